@@ -1,0 +1,155 @@
+use std::{collections::BTreeMap, rc::Rc};
+
+use super::{Change, State, Step, provenance::Origins};
+use crate::{
+    object::ObjectKey,
+    recording::{Declared, Event, Header, Item, Outcome, Recording, Role, StepKind, StepStart, Verb},
+};
+
+/// The steps of a recording that ended, skipped ones included.
+pub struct History<'r> {
+    pub header: &'r Header,
+    pub baseline: Rc<State<'r>>,
+    pub steps: Vec<Step<'r>>,
+    /// Why the recording cannot prove that nothing went wrong: gaps, an error of the harness, a missing end.
+    pub flaws: Vec<String>,
+    pub(super) origins: Origins<'r>,
+}
+
+impl<'r> History<'r> {
+    pub fn new(recording: &'r Recording) -> Self {
+        let mut history = Self {
+            header: &recording.header,
+            baseline: Rc::default(),
+            steps: Vec::new(),
+            flaws: Vec::new(),
+            origins: Origins::default(),
+        };
+        let mut state = State::new();
+        let mut open: Option<Step> = None;
+        let mut round = 0;
+        let mut ended = false;
+        for entry in &recording.entries {
+            match (&entry.event, &mut open) {
+                (Event::StepStart(start), _) => {
+                    if history.steps.is_empty() {
+                        history.baseline = Rc::new(state.clone());
+                    }
+                    open = Some(history.open(start));
+                    round = 0;
+                }
+                (Event::Change { verb, object }, step) => {
+                    let key = object.key();
+                    let previous =
+                        if *verb == Verb::Deleted { state.remove(&key) } else { state.insert(key.clone(), object) };
+                    if let Some(step) = step {
+                        step.changes.push(Change { at: entry.at, round, verb: *verb, key, object, previous });
+                    }
+                }
+                (Event::StepEnd { outcome, inventory }, step) => {
+                    if let Some(step) = step.take() {
+                        history.close(Step { outcome, after: Rc::new(state.clone()), ..step }, inventory);
+                    }
+                }
+                (Event::Gap { reason }, _) => history.flaws.push(format!("the recording has a gap: {reason}")),
+                (Event::End { error }, _) => {
+                    history.flaws.extend(error.clone());
+                    ended = true;
+                }
+                (Event::Round { number, new_commit }, Some(step)) => {
+                    round = *number;
+                    step.rounds.push((round, *new_commit));
+                }
+                (Event::Request(request), Some(step)) => step.requests.push((round, request)),
+                (Event::Manifest(manifest), Some(step)) => step.manifests.push((round, manifest)),
+                (Event::Revision(revision), Some(step)) => step.revisions.push((round, revision)),
+                (Event::Engine(said), Some(step)) => step.engine.push((round, said)),
+                (Event::Drift(drift), Some(step)) => step.drifts.push(drift),
+                (Event::Probe(probe), Some(step)) => step.probes.push(probe),
+                (Event::Unsettled { object, state }, Some(step)) => step.unsettled.push((object, state)),
+                (_, None) => {}
+            }
+        }
+        if !ended || (history.flaws.is_empty() && history.steps.len() < recording.header.steps.len()) {
+            let (done, planned) = (history.steps.len(), recording.header.steps.len());
+            history.flaws.push(format!("the recording is cut short, after {done} of {planned} steps"));
+        }
+        history.origins = Origins::of(&history);
+        history
+    }
+
+    /// The steps that were not skipped.
+    pub fn ran(&self) -> impl DoubleEndedIterator<Item = &Step<'r>> {
+        self.steps.iter().filter(|step| *step.outcome != Outcome::Skipped)
+    }
+
+    pub fn previous(&self, step: &Step) -> Option<&Step<'r>> {
+        self.steps.get(step.index.checked_sub(1)?)
+    }
+
+    /// The last delivery of the step's release that succeeded before it, since the release was last uninstalled.
+    pub fn previous_delivery(&self, step: &Step) -> Option<&Step<'r>> {
+        (self.steps[..step.index].iter().rev())
+            .find(|earlier| earlier.release == step.release && earlier.kind.is_engine_step() && earlier.succeeded())
+            .filter(|earlier| earlier.kind.delivers())
+    }
+
+    fn open(&self, start: &'r StepStart) -> Step<'r> {
+        let previous = self.steps.last();
+        let before = previous.map_or(&self.baseline, |step| &step.after);
+        Step {
+            index: self.steps.len(),
+            start,
+            outcome: &Outcome::Skipped,
+            before: before.clone(),
+            after: before.clone(),
+            changes: Vec::new(),
+            requests: Vec::new(),
+            manifests: Vec::new(),
+            revisions: Vec::new(),
+            engine: Vec::new(),
+            rounds: Vec::new(),
+            drifts: Vec::new(),
+            probes: Vec::new(),
+            unsettled: Vec::new(),
+            declarations: previous.map(|step| step.declarations.clone()).unwrap_or_default(),
+        }
+    }
+
+    fn close(&mut self, mut step: Step<'r>, inventory: &[Item]) {
+        let held: BTreeMap<&str, u64> =
+            step.after.values().map(|object| (object.uid(), object.resource_version())).collect();
+        let listed: BTreeMap<&str, u64> = inventory.iter().map(|item| (item.uid.as_str(), item.version)).collect();
+        if held != listed {
+            self.flaws.push(format!("the changes recorded up to step {} do not add up to its inventory", step.name));
+        }
+        if let Some(release) = step.start.release.as_deref().filter(|_| step.succeeded()) {
+            if step.kind == StepKind::Uninstall {
+                step.declarations.remove(release);
+            } else if step.kind.delivers() {
+                match delivered(&step) {
+                    Some(objects) => drop(step.declarations.insert(release, Rc::new(objects))),
+                    None if step.unchanged => {}
+                    None => self
+                        .flaws
+                        .push(format!("what step {} delivered is not known: its chart did not render", step.name)),
+                }
+            }
+        }
+        self.steps.push(step);
+    }
+}
+
+fn delivered<'r>(step: &Step<'r>) -> Option<BTreeMap<ObjectKey, &'r Declared>> {
+    let (stored, rendered) = (step.stored(), step.rendered());
+    // An engine that finds nothing to do writes no revision, and the one that it wrote before still stands.
+    if stored.is_none() && (rendered.is_none() || step.unchanged) {
+        return None;
+    }
+    let from_rendering = rendered
+        .iter()
+        .flat_map(|manifest| &manifest.objects)
+        .filter(|declared| stored.is_none() || declared.role == Role::CrdFolder);
+    let objects = from_rendering.chain(stored.iter().flat_map(|manifest| &manifest.objects));
+    Some(objects.map(|declared| (declared.object.key(), declared)).collect())
+}

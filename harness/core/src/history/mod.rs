@@ -1,0 +1,11 @@
+//! A recording indexed by step, for checks to ask questions of.
+
+mod build;
+#[cfg(test)]
+pub(crate) mod fixture;
+mod provenance;
+mod step;
+
+pub use build::History;
+pub use provenance::Provenance;
+pub use step::{Change, State, Step};

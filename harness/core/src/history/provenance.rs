@@ -1,0 +1,86 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::History;
+use crate::{
+    object::{Object, ObjectKey},
+    recording::{Actor, Declared, Request, StepKind, Verb},
+};
+
+/// How one object, by its UID, came to exist.
+#[derive(Clone, Copy, Debug)]
+pub enum Provenance<'r> {
+    /// It was there before the first step.
+    Baseline,
+    /// The engine made it for this release, as this template.
+    Chart { release: &'r str, declared: &'r Declared },
+    /// One of the user's own steps made it.
+    User,
+    /// A chart's controller made it at run time.
+    Controller { client: &'r str },
+    /// Kubernetes made it: a ReplicaSet, a Pod, a StatefulSet's claim, or the empty shell
+    /// that one of its controllers leaves when it patches an object just deleted.
+    Kubernetes,
+    /// The engine made it, but no manifest that we have lists it.
+    Engine,
+}
+
+#[derive(Default)]
+pub(super) struct Origins<'r>(BTreeMap<&'r str, Provenance<'r>>);
+
+impl<'r> Origins<'r> {
+    pub fn of(history: &History<'r>) -> Self {
+        let mut origins = BTreeMap::new();
+        let mut templates: BTreeMap<ObjectKey, (&str, &Declared)> = BTreeMap::new();
+        for step in &history.steps {
+            for (_, manifest) in &step.manifests {
+                templates.extend(
+                    manifest
+                        .objects
+                        .iter()
+                        .map(|declared| (declared.object.key(), (manifest.release.as_str(), declared))),
+                );
+            }
+            let mut creations: BTreeMap<&ObjectKey, Vec<&Request>> = BTreeMap::new();
+            let mut generated = BTreeSet::new();
+            for (_, request) in step.requests.iter().rev().filter(|(_, request)| request.code == 201) {
+                match request.subresource.as_deref() {
+                    None if request.object.name.is_empty() => {
+                        drop(generated.insert((request.actor, &request.object, &request.client)))
+                    }
+                    None | Some("status") => creations.entry(&request.object).or_default().push(request),
+                    Some(_) => {}
+                }
+            }
+            for change in step.changes.iter().filter(|change| change.verb == Verb::Added) {
+                let unnamed = ObjectKey { name: String::new(), ..change.key.clone() };
+                let creator = match creations.get_mut(&change.key).and_then(Vec::pop) {
+                    Some(request) => Some((request.actor, &request.client)),
+                    None => (generated.iter())
+                        .find(|(_, key, _)| **key == unnamed && change.object.owners().is_empty())
+                        .map(|(actor, _, client)| (*actor, *client)),
+                };
+                let template =
+                    templates.get(&change.key).or_else(|| templates.get(&unnamed).filter(|_| creator.is_some()));
+                let origin = match (creator, template) {
+                    (Some((Actor::User, _)), _) => Provenance::User,
+                    (Some((Actor::Controller, client)), _) => Provenance::Controller { client },
+                    (Some((Actor::Kubernetes | Actor::Harness, _)), _) => Provenance::Kubernetes,
+                    (_, Some((release, declared))) => Provenance::Chart { release, declared },
+                    (Some((Actor::Engine, _)), None) => Provenance::Engine,
+                    (None, None) if step.kind == StepKind::Apply && step.targets.contains(&change.key) => {
+                        Provenance::User
+                    }
+                    (None, None) => Provenance::Kubernetes,
+                };
+                origins.insert(change.object.uid(), origin);
+            }
+        }
+        Self(origins)
+    }
+}
+
+impl<'r> History<'r> {
+    pub fn provenance(&self, object: &Object) -> Provenance<'r> {
+        self.origins.0.get(object.uid()).copied().unwrap_or(Provenance::Baseline)
+    }
+}

@@ -1,0 +1,98 @@
+use std::{collections::BTreeMap, ops::Deref, rc::Rc};
+
+use crate::{
+    object::{Object, ObjectKey},
+    recording::{
+        Declared, Drift, EngineState, Manifest, Origin, Outcome, Request, Revision, StepStart, Verb, probe::Probe,
+    },
+};
+
+/// Every object in the cluster at one moment.
+pub type State<'r> = BTreeMap<ObjectKey, &'r Object>;
+
+pub struct Change<'r> {
+    pub at: u64,
+    pub round: u32,
+    pub verb: Verb,
+    pub key: ObjectKey,
+    /// For a deletion, the last state.
+    pub object: &'r Object,
+    pub previous: Option<&'r Object>,
+}
+
+/// One step that ended, and all that was recorded during it. A number in a pair is the round.
+pub struct Step<'r> {
+    pub index: usize,
+    pub start: &'r StepStart,
+    pub outcome: &'r Outcome,
+    pub before: Rc<State<'r>>,
+    pub after: Rc<State<'r>>,
+    pub changes: Vec<Change<'r>>,
+    pub requests: Vec<(u32, &'r Request)>,
+    pub manifests: Vec<(u32, &'r Manifest)>,
+    pub revisions: Vec<(u32, &'r Revision)>,
+    pub engine: Vec<(u32, &'r EngineState)>,
+    /// The forced passes, each with whether it came with a new commit.
+    pub rounds: Vec<(u32, bool)>,
+    pub drifts: Vec<&'r Drift>,
+    pub probes: Vec<&'r Probe>,
+    pub unsettled: Vec<(&'r ObjectKey, &'r str)>,
+    /// By release: what it asks for once this step is over. See [`Step::declared`].
+    pub(super) declarations: BTreeMap<&'r str, Rc<BTreeMap<ObjectKey, &'r Declared>>>,
+}
+
+impl Deref for Step<'_> {
+    type Target = StepStart;
+
+    fn deref(&self) -> &StepStart {
+        self.start
+    }
+}
+
+impl<'r> Step<'r> {
+    pub fn succeeded(&self) -> bool {
+        *self.outcome == Outcome::Succeeded
+    }
+
+    /// What `release` asks for once this step is over: the objects of its last delivery that succeeded,
+    /// as Helm stored them or else as rendered, with `crds/`. `None` before its install and after a successful uninstall.
+    pub fn declared(&self, release: &str) -> Option<&BTreeMap<ObjectKey, &'r Declared>> {
+        self.declarations.get(release).map(Rc::as_ref)
+    }
+
+    /// Every object that some release asks for once this step is over, with that release.
+    pub fn all_declared(&self) -> impl Iterator<Item = (&'r str, &ObjectKey, &'r Declared)> {
+        (self.declarations.iter())
+            .flat_map(|(release, objects)| objects.iter().map(|(key, declared)| (*release, key, *declared)))
+    }
+
+    /// driftsim's own rendering of what this step tried to deliver, whether or not that worked.
+    pub fn rendered(&self) -> Option<&'r Manifest> {
+        self.own_manifests().find(|manifest| manifest.origin == Origin::Rendered)
+    }
+
+    /// The last revision that this step wrote to Helm's storage.
+    pub fn stored(&self) -> Option<&'r Manifest> {
+        self.own_manifests().filter(|manifest| manifest.origin != Origin::Rendered).last()
+    }
+
+    pub fn changes_to<'a>(&'a self, key: &'a ObjectKey) -> impl DoubleEndedIterator<Item = &'a Change<'r>> {
+        self.changes.iter().filter(move |change| change.key == *key)
+    }
+
+    pub fn requests_to<'a>(&'a self, key: &'a ObjectKey) -> impl DoubleEndedIterator<Item = &'r Request> {
+        self.requests.iter().map(|(_, request)| *request).filter(move |request| request.object == *key)
+    }
+
+    /// The last accepted request to delete `key`. There is none for an object that went with its CRD or namespace.
+    pub fn deleter(&self, key: &ObjectKey) -> Option<&'r Request> {
+        self.requests_to(key).rfind(|request| request.verb == "delete" && request.succeeded())
+    }
+
+    fn own_manifests(&self) -> impl Iterator<Item = &'r Manifest> {
+        self.manifests
+            .iter()
+            .map(|(_, manifest)| *manifest)
+            .filter(|manifest| Some(&manifest.release) == self.release.as_ref())
+    }
+}

@@ -1,0 +1,98 @@
+use std::fmt;
+
+/// A mistake in what the user gave us. Nothing has been started; the exit code is 2.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputError(Box<Details>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Details {
+    message: String,
+    file: Option<String>,
+    position: Option<(usize, usize)>,
+    line: Option<String>,
+    help: Option<String>,
+}
+
+/// Characters of the offending line shown on each side of the column.
+const CONTEXT: usize = 60;
+
+impl InputError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Details { message: message.into(), ..Details::default() }))
+    }
+
+    /// A word that is not one of `known`, with the nearest one as a suggestion.
+    pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<&str> = known.into_iter().collect();
+        let error = Self::new(format!("unknown {what} `{word}`"));
+        match nearest(word, known.iter().copied()) {
+            Some(nearest) => error.help(format!("did you mean `{nearest}`?")),
+            None if known.is_empty() => error,
+            None => error.help(format!("use one of: {}", known.join(", "))),
+        }
+    }
+
+    pub fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self.0.file = Some(file.to_string());
+        self
+    }
+
+    /// Line and column count from 1.
+    pub fn at(mut self, file: impl fmt::Display, line: usize, column: usize) -> Self {
+        self.0.position = Some((line, column));
+        self.in_file(file)
+    }
+
+    /// Shows the offending line of `source`. Not for files that may hold secrets.
+    pub fn quoting(mut self, source: &str) -> Self {
+        self.0.line = self.0.position.and_then(|(line, _)| source.lines().nth(line.checked_sub(1)?)).map(Into::into);
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    pub fn has_position(&self) -> bool {
+        self.0.position.is_some()
+    }
+
+    /// The same error with its file named in the message, so that it can be placed where another file refers to it.
+    pub fn nested(mut self) -> Self {
+        if let Some(file) = self.0.file.take() {
+            self.0.message = format!("{file}: {}", self.0.message);
+        }
+        self
+    }
+}
+
+/// The known word that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let plain = |word: &str| word.to_lowercase().replace(['-', '_'], "");
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&plain(word), &plain(candidate)), candidate))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { message, file, position, line, help } = &*self.0;
+        match (file, position) {
+            (Some(file), Some((line, column))) => write!(f, "{file}:{line}:{column}: {message}")?,
+            (Some(file), None) => write!(f, "{file}: {message}")?,
+            _ => f.write_str(message)?,
+        }
+        if let (Some(line), Some((_, column))) = (line, position) {
+            let start = column.saturating_sub(CONTEXT);
+            let shown: String = line.chars().skip(start).take(2 * CONTEXT).collect();
+            write!(f, "\n  | {shown}\n  | {:>width$}", "^", width = column - start)?;
+        }
+        help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+    }
+}
+
+impl std::error::Error for InputError {}

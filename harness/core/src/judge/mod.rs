@@ -1,0 +1,7 @@
+//! From a recording to a verdict.
+
+pub mod effect;
+mod merge;
+mod verdict;
+
+pub use verdict::{Accepted, Judged, Policy, Reported, Verdict, judge};

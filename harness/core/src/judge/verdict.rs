@@ -1,0 +1,157 @@
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{
+    effect::{Effect, effects},
+    merge,
+};
+use crate::{
+    checks::{CheckId, Finding, Judgement, Severity},
+    history::{History, Step},
+    object::ObjectPattern,
+    recording::{Outcome, StepKind},
+    scenario::Expect,
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy {
+    pub deny_warnings: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Inconclusive,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Inconclusive => "inconclusive",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Accepted {
+    Expected,
+    Allowed,
+}
+
+/// A finding as reports show it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Reported {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub accepted: Option<Accepted>,
+    /// The reason in the `allow` entry.
+    pub reason: Option<String>,
+    /// What other checks saw of the same cause.
+    pub related: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Judged {
+    pub verdict: Verdict,
+    pub findings: Vec<Reported>,
+    /// The `expect` entries that nothing met.
+    pub missing: Vec<String>,
+    /// The `allow` entries that nothing needed.
+    pub unused: Vec<String>,
+    /// Why the trial proves less than it should. A trial with any of these does not pass.
+    pub inconclusive: Vec<String>,
+    pub not_checked: Vec<String>,
+    pub effects: Vec<Effect>,
+}
+
+pub fn judge(history: &History, policy: Policy) -> Judged {
+    let mut said = Judgement::default();
+    CheckId::ALL.iter().for_each(|id| (id.check().run)(history, &mut said));
+    let header = history.header;
+    let findings: Vec<Reported> = merge::by_cause(said.findings)
+        .into_iter()
+        .map(|(finding, related)| {
+            let allow = header.allow.iter().find(|entry| fits(&finding, entry.check, &entry.object, &entry.step));
+            let expected = header.expect.iter().any(|entry| meets(&finding, entry));
+            let accepted = if expected { Some(Accepted::Expected) } else { allow.map(|_| Accepted::Allowed) };
+            Reported {
+                accepted,
+                reason: allow.filter(|_| !expected).map(|entry| entry.reason.clone()),
+                finding,
+                related,
+            }
+        })
+        .collect();
+    let mut inconclusive = history.flaws.clone();
+    inconclusive.extend(said.unknown);
+    let mut not_checked = said.not_checked;
+    let mut baseline_failed = false;
+    if let Some((failed, skipped)) = first_skip(history) {
+        let accepted =
+            |how| findings.iter().any(|found| found.finding.step == failed.name && found.accepted == Some(how));
+        if accepted(Accepted::Expected) {
+            not_checked.push(format!("{skipped}: skipped after step {} failed as expected", failed.name));
+        } else if failed.kind == StepKind::Install {
+            baseline_failed = true;
+            inconclusive.push(format!("the baseline did not install, so these steps were not run: {skipped}"));
+        } else {
+            inconclusive.push(format!("step {} failed, so these steps were not run: {skipped}", failed.name));
+        }
+    }
+    // The absence of a finding means something only if the trial had every chance to show it.
+    let missing: Vec<String> = (header.expect.iter())
+        .filter(|entry| !findings.iter().any(|found| meets(&found.finding, entry)))
+        .map(describe)
+        .collect();
+    let unused = (header.allow.iter())
+        .filter(|entry| !findings.iter().any(|found| fits(&found.finding, entry.check, &entry.object, &entry.step)))
+        .map(|entry| name(entry.check, &entry.object, &entry.step))
+        .collect();
+    let worst_passing = if policy.deny_warnings { Severity::Note } else { Severity::Warning };
+    let faulty = findings.iter().any(|found| found.accepted.is_none() && found.finding.severity < worst_passing);
+    let verdict = match (faulty && !baseline_failed, inconclusive.is_empty(), missing.is_empty()) {
+        (true, _, _) | (false, true, false) => Verdict::Fail,
+        (false, false, _) => Verdict::Inconclusive,
+        (false, true, true) => Verdict::Pass,
+    };
+    not_checked.sort();
+    not_checked.dedup();
+    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects: effects(history) }
+}
+
+/// The step whose failure made the trial skip others, and their names.
+fn first_skip<'a, 'r>(history: &'a History<'r>) -> Option<(&'a Step<'r>, String)> {
+    let skipped: Vec<&Step> = history.steps.iter().filter(|step| *step.outcome == Outcome::Skipped).collect();
+    let failed = history.steps[..skipped.first()?.index].iter().rfind(|step| step.outcome.failure().is_some())?;
+    Some((failed, skipped.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ")))
+}
+
+fn fits(finding: &Finding, check: CheckId, object: &Option<ObjectPattern>, step: &Option<String>) -> bool {
+    finding.check == check
+        && object.as_ref().is_none_or(|pattern| pattern.matches(&finding.object))
+        && step.as_ref().is_none_or(|step| *step == finding.step)
+}
+
+fn meets(finding: &Finding, entry: &Expect) -> bool {
+    fits(finding, entry.check, &entry.object, &entry.step)
+        && entry.severity.is_none_or(|severity| severity == finding.severity)
+        && entry.message.iter().all(|piece| finding.message.contains(piece))
+}
+
+fn name(check: CheckId, object: &Option<ObjectPattern>, step: &Option<String>) -> String {
+    let object = object.as_ref().map(|object| format!(" on {object}")).unwrap_or_default();
+    let step = step.as_ref().map(|step| format!(" at step {step}")).unwrap_or_default();
+    format!("{check}{object}{step}")
+}
+
+fn describe(entry: &Expect) -> String {
+    let severity = entry.severity.map(|severity| format!(" of severity {severity}")).unwrap_or_default();
+    let saying: String = entry.message.iter().map(|piece| format!(", saying \"{piece}\"")).collect();
+    format!("{}{severity}{saying}", name(entry.check, &entry.object, &entry.step))
+}

@@ -1,0 +1,21 @@
+//! The pure half of driftsim: scenario files, plans, recordings, checks and reports.
+//! It starts no program and talks to no cluster.
+//!
+//! This crate is an internal part of the `driftsim` crate, which holds the public API.
+//! Its items may change in any release.
+#![doc(hidden)]
+
+pub mod chart_ref;
+pub mod checks;
+pub mod history;
+mod input_error;
+pub mod judge;
+pub mod object;
+pub mod plan;
+pub mod recording;
+pub mod report;
+pub mod scenario;
+pub mod values;
+pub mod yaml;
+
+pub use input_error::{InputError, nearest};

@@ -1,0 +1,11 @@
+//! Kubernetes objects as plain JSON, their identity, and paths into them.
+
+mod diff;
+mod key;
+mod path;
+mod view;
+
+pub use diff::{FieldChange, diff, missing_from};
+pub use key::{ObjectKey, ObjectPattern};
+pub use path::{FieldPath, Segment};
+pub use view::{Object, items, text};

@@ -1,0 +1,123 @@
+use std::{ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FieldPath, ObjectKey};
+
+/// A JSON string's text; empty for anything else.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A JSON array's items; empty for anything else.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// One state of one object. Cheap to clone; index it like JSON: `object["spec"]["replicas"]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Object(Arc<Value>);
+
+impl From<Value> for Object {
+    fn from(value: Value) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
+impl Deref for Object {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl Object {
+    pub fn to_value(&self) -> Value {
+        Value::clone(self)
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.group(), self.kind(), self.namespace(), self.name())
+    }
+
+    pub fn api_version(&self) -> &str {
+        text(&self["apiVersion"])
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn kind(&self) -> &str {
+        text(&self["kind"])
+    }
+
+    pub fn name(&self) -> &str {
+        text(&self["metadata"]["name"])
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self["metadata"]["namespace"].as_str().filter(|name| !name.is_empty())
+    }
+
+    pub fn uid(&self) -> &str {
+        text(&self["metadata"]["uid"])
+    }
+
+    /// The resource version as a number. With etcd as the store it orders all writes in a cluster.
+    pub fn resource_version(&self) -> u64 {
+        text(&self["metadata"]["resourceVersion"]).parse().unwrap_or_default()
+    }
+
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self["metadata"]["labels"][name].as_str()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self["metadata"]["annotations"][name].as_str()
+    }
+
+    pub fn owners(&self) -> &[Value] {
+        items(&self["metadata"]["ownerReferences"])
+    }
+
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        items(&self["metadata"]["finalizers"]).iter().map(text)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Value> {
+        items(&self["status"]["conditions"]).iter().find(|condition| condition["type"] == kind)
+    }
+
+    pub fn condition_is_true(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition["status"] == "True")
+    }
+
+    /// A pod that a Service would send traffic to.
+    pub fn is_ready_pod(&self) -> bool {
+        self.kind() == "Pod" && !self.is_terminating() && self.condition_is_true("Ready")
+    }
+
+    /// Whether this Service's selector picks `pod`. A Service without a selector picks nothing.
+    pub fn selects(&self, pod: &Object) -> bool {
+        let selector = self["spec"]["selector"].as_object().filter(|labels| !labels.is_empty());
+        self.namespace() == pod.namespace()
+            && selector.is_some_and(|labels| labels.iter().all(|(name, value)| pod.label(name) == value.as_str()))
+    }
+
+    /// The field managers that own `path` or something below it, by `metadata.managedFields`.
+    pub fn managers_of(&self, path: &FieldPath) -> Vec<&str> {
+        items(&self["metadata"]["managedFields"])
+            .iter()
+            .filter(|entry| path.is_in_field_set(&entry["fieldsV1"], self))
+            .map(|entry| text(&entry["manager"]))
+            .collect()
+    }
+}

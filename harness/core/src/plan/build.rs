@@ -1,0 +1,317 @@
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use serde_json::{Map, Value};
+
+use super::{
+    Action, Applied, Condition, Edit, Plan, PlannedStep, Selection,
+    release::{Track, below, mistake},
+};
+use crate::{
+    InputError,
+    object::{FieldPath, ObjectPattern},
+    recording::StepKind,
+    scenario::{Apply, EngineKind, ScenarioFile, Step, engines::Mistake},
+    yaml,
+};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+
+impl Plan {
+    /// Reads the files that the scenario names and refuses what cannot work.
+    pub fn new(file: ScenarioFile) -> Result<Self, InputError> {
+        let dir = std::path::absolute(file.dir.join(".")).map_err(|error| InputError::new(error.to_string()))?;
+        let (namespaces, charts) = Default::default();
+        let mut plan = Self { file: file.clone(), dir, namespaces, steps: Vec::new(), charts, executes: None };
+        plan.fill(&file).and_then(|()| plan.check_accepted()).map_err(|(path, error)| file.place(&path, error))?;
+        plan.cells(&Selection::default())?;
+        Ok(plan)
+    }
+
+    fn fill(&mut self, file: &ScenarioFile) -> Result<(), Mistake> {
+        let scenario = &file.scenario;
+        let mut builder = Builder { dir: &file.dir, tracks: Vec::new() };
+        for (name, block) in &scenario.releases {
+            let track = Track::new(name, block).map_err(below(&format!("releases.{name}")))?;
+            self.namespaces.insert(name.clone(), track.namespace.into());
+            builder.tracks.push(track);
+        }
+        for (index, controller) in scenario.controllers.iter().enumerate() {
+            let path = format!("controllers.{index}");
+            controller.check(&file.dir).map_err(below(&path))?;
+            if controller.executes() {
+                self.executes.get_or_insert(path);
+            }
+        }
+        for (index, step) in scenario.steps.iter().enumerate() {
+            let (word, kind, given) = head(step);
+            let path = format!("steps.{index}.{word}");
+            let name = self.step_name(word, kind, given).map_err(below(&path))?;
+            let (action, continue_on_failure) = builder.action(step, kind, &name).map_err(below(&path))?;
+            let mut executes = kind == StepKind::Run;
+            if let Action::Deliver(delivery) = &action {
+                executes = delivery.release.settings.helm.post_renderer.is_some();
+                for chart in std::iter::once(&delivery.chart).chain(delivery.other_charts.values()) {
+                    self.charts.entry(chart.clone()).or_insert_with(|| format!("{path}.chart"));
+                }
+            }
+            if executes {
+                self.executes.get_or_insert(path);
+            }
+            self.steps.push(PlannedStep { name, kind, action, continue_on_failure });
+        }
+        let unused =
+            self.namespaces.keys().find(|name| self.deliveries().all(|delivery| delivery.release.name != **name));
+        match unused {
+            Some(name) => Err(mistake(
+                &format!("releases.{name}"),
+                format!("no step installs release `{name}`"),
+                "add an `install` step",
+            )),
+            None if self.namespaces.is_empty() => {
+                Err(mistake("releases", "the scenario has no release", "add one, and an `install` step"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn step_name(&self, word: &str, kind: StepKind, given: &Option<String>) -> Result<String, Mistake> {
+        let taken = |name: &String| self.steps.iter().any(|step| step.name == *name);
+        match given {
+            Some(name) if taken(name) => Err(mistake("name", format!("two steps are named `{name}`"), "rename one")),
+            Some(name) => Ok(name.clone()),
+            None => {
+                let number = self.steps.iter().filter(|step| step.kind == kind).count() + 1;
+                let names = (number..).map(|number| if number == 1 { word.into() } else { format!("{word}-{number}") });
+                Ok(names.into_iter().find(|name| !taken(name)).unwrap_or_default())
+            }
+        }
+    }
+
+    /// An entry that can never apply would make a scenario pass without testing what it says.
+    fn check_accepted(&self) -> Result<(), Mistake> {
+        let scenario = &self.file.scenario;
+        let expected = scenario
+            .expect
+            .iter()
+            .enumerate()
+            .map(|(i, entry)| (format!("expect.{i}"), &entry.step, &entry.engine, &entry.helm));
+        let allowed = scenario
+            .allow
+            .iter()
+            .enumerate()
+            .map(|(i, entry)| (format!("allow.{i}"), &entry.step, &entry.engine, &entry.helm));
+        for (path, step, engines, helm) in expected.chain(allowed) {
+            let names = || self.steps.iter().map(|step| step.name.as_str());
+            if let Some(step) = step.as_deref().filter(|step| !names().any(|name| name == *step)) {
+                return Err((format!("{path}.step"), InputError::unknown("step", step, names())));
+            }
+            if let Some(major) = helm.as_deref().filter(|major| !["3", "4"].contains(major)) {
+                return Err((format!("{path}.helm"), InputError::unknown("major version of Helm", major, ["3", "4"])));
+            }
+            let matrix = &scenario.matrix.engine;
+            let mut named = engines.iter().chain(helm.as_ref().map(|_| &EngineKind::Helm));
+            if let Some(engine) = named.find(|engine| !matrix.is_empty() && !matrix.contains(engine)) {
+                let message = format!("the matrix never runs `{engine}`");
+                return Err(mistake(&format!("{path}.engine"), message, "add it to `matrix.engine`"));
+            }
+        }
+        match scenario.allow.iter().position(|entry| entry.reason.trim().is_empty()) {
+            Some(index) => Err(mistake(
+                &format!("allow.{index}.reason"),
+                "the reason is empty",
+                "say why the finding is acceptable",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn head(step: &Step) -> (&'static str, StepKind, &Option<String>) {
+    match step {
+        Step::Install(step) => ("install", StepKind::Install, &step.name),
+        Step::Upgrade(step) => ("upgrade", StepKind::Upgrade, &step.name),
+        Step::Interrupt(step) => ("interrupt", StepKind::Interrupt, &step.name),
+        Step::Rollback(step) => ("rollback", StepKind::Rollback, &step.name),
+        Step::Uninstall(step) => ("uninstall", StepKind::Uninstall, &step.name),
+        Step::Apply(step) => ("apply", StepKind::Apply, &step.name),
+        Step::Patch(step) => ("patch", StepKind::Patch, &step.name),
+        Step::Delete(step) => ("delete", StepKind::Delete, &step.name),
+        Step::Wait(step) => ("wait", StepKind::Wait, &step.name),
+        Step::Assert(step) => ("assert", StepKind::Assert, &step.name),
+        Step::Drift(step) => ("drift", StepKind::Drift, &step.name),
+        Step::Outage(step) => ("outage", StepKind::Outage, &step.name),
+        Step::Restore(step) => ("restore", StepKind::Restore, &step.name),
+        Step::Run(step) => ("run", StepKind::Run, &step.name),
+    }
+}
+
+struct Builder<'a> {
+    dir: &'a Path,
+    tracks: Vec<Track<'a>>,
+}
+
+impl<'a> Builder<'a> {
+    /// The action, and whether the trial goes on if it fails.
+    fn action(&mut self, step: &Step, kind: StepKind, name: &str) -> Result<(Action, bool), Mistake> {
+        let dir = self.dir;
+        Ok(match step {
+            Step::Install(step) | Step::Upgrade(step) | Step::Interrupt(step) => {
+                let delivery = self.track(&step.release)?.deliver(kind, name, step, dir)?;
+                (Action::Deliver(delivery.into()), step.continue_on_failure)
+            }
+            Step::Rollback(step) => {
+                (Action::Deliver(self.track(&step.release)?.roll_back(name)?.into()), step.continue_on_failure)
+            }
+            Step::Uninstall(step) => {
+                (Action::Uninstall(self.track(&step.release)?.uninstall()?.into()), step.continue_on_failure)
+            }
+            Step::Apply(step) => (Action::Apply(self.applied(step)?), false),
+            Step::Patch(step) => {
+                let edit = edit(&step.merge, &step.json, false, "`merge` and `json`")?;
+                let (subresource, manager) = (step.subresource.clone(), step.field_manager.clone());
+                (Action::Edit { object: step.object.clone(), edit, subresource, manager }, false)
+            }
+            Step::Delete(step) => (
+                Action::Edit { object: step.object.clone(), edit: Edit::Delete, subresource: None, manager: None },
+                false,
+            ),
+            Step::Wait(step) => {
+                let condition = condition(&step.object, step.absent, step.count, &step.condition, &step.fields)?;
+                (
+                    Action::Expect {
+                        condition,
+                        within: step.timeout.map_or(DEFAULT_WAIT, |span| span.0),
+                        engines: Vec::new(),
+                    },
+                    false,
+                )
+            }
+            Step::Assert(step) => {
+                let condition = condition(&step.object, step.absent, step.count, &step.condition, &step.fields)?;
+                (Action::Expect { condition, within: Duration::ZERO, engines: step.engine.to_vec() }, true)
+            }
+            Step::Drift(step) => {
+                let release = self.track(&step.release)?.current()?.release.clone().into();
+                let edit = edit(&step.merge, &step.json, step.delete, "`merge`, `json` and `delete`")?;
+                (Action::Drift { release, object: step.object.clone(), edit }, false)
+            }
+            Step::Outage(step) | Step::Restore(step) => {
+                (Action::Outage { workload: step.workload.clone(), down: kind == StepKind::Outage }, false)
+            }
+            Step::Run(step) if step.command.is_empty() => {
+                return Err(mistake("command", "the command is empty", "list the program and its arguments"));
+            }
+            Step::Run(step) => (Action::Run(step.clone()), false),
+        })
+    }
+
+    fn track(&mut self, name: &Option<String>) -> Result<&mut Track<'a>, Mistake> {
+        let names: Vec<&str> = self.tracks.iter().map(|track| track.name).collect();
+        let index = match name {
+            Some(name) => (names.iter().position(|known| known == name))
+                .ok_or_else(|| ("release".to_string(), InputError::unknown("release", name, names.iter().copied())))?,
+            None if names.len() == 1 => 0,
+            None if names.is_empty() => {
+                return Err(mistake("", "the scenario has no release", "name one under `releases`"));
+            }
+            None => {
+                return Err(mistake(
+                    "",
+                    "this step does not say which release it is for",
+                    &format!("add `release`: one of {}", names.join(", ")),
+                ));
+            }
+        };
+        Ok(&mut self.tracks[index])
+    }
+
+    fn applied(&mut self, step: &Apply) -> Result<Applied, Mistake> {
+        let mut objects = Vec::new();
+        let unnamed = |object: &Value| !object["metadata"]["name"].is_string();
+        if let Some(file) = &step.file {
+            let path = self.dir.join(file);
+            let name = path.display().to_string();
+            let documents = yaml::read_text(&path).and_then(|text| yaml::objects(&name, &text));
+            for document in documents.map_err(|error| ("file".to_string(), error))? {
+                if unnamed(&document.value) {
+                    return Err((
+                        "file".into(),
+                        InputError::new("this object has no `metadata.name`").at(name, document.line, 1),
+                    ));
+                }
+                objects.push(document.value);
+            }
+        }
+        for (index, object) in step.objects.iter().cloned().map(Value::from).enumerate() {
+            if unnamed(&object) || !object["apiVersion"].is_string() || !object["kind"].is_string() {
+                return Err(mistake(
+                    &format!("objects.{index}"),
+                    "this object is incomplete",
+                    "give `apiVersion`, `kind` and `metadata.name`",
+                ));
+            }
+            objects.push(object);
+        }
+        if objects.is_empty() {
+            let error =
+                InputError::new("there is no object to apply").help("give a file that holds objects, or `objects`");
+            return Err(("file".into(), step.file.iter().fold(error, |error, file| error.in_file(file.display()))));
+        }
+        let shared =
+            self.tracks.first().filter(|first| self.tracks.iter().all(|track| track.namespace == first.namespace));
+        let namespace = match (&step.namespace, shared) {
+            (Some(namespace), _) => namespace,
+            (None, Some(first)) if step.release.is_none() => first.namespace,
+            _ => self.track(&step.release)?.namespace,
+        };
+        Ok(Applied {
+            objects,
+            namespace: namespace.into(),
+            server_side: step.server_side,
+            manager: step.field_manager.clone(),
+        })
+    }
+}
+
+type Fields = Map<String, Value>;
+
+fn edit(merge: &Option<Fields>, json: &Option<Vec<Fields>>, delete: bool, choices: &str) -> Result<Edit, Mistake> {
+    match (merge, json, delete) {
+        (Some(merge), None, false) => Ok(Edit::Merge(merge.clone().into())),
+        (None, Some(operations), false) => {
+            let operations = Value::from(operations.clone());
+            match serde_json::from_value::<json_patch::Patch>(operations.clone()) {
+                Ok(_) => Ok(Edit::Json(operations)),
+                Err(error) => Err(mistake(
+                    "json",
+                    format!("this is not a JSON Patch: {error}"),
+                    "write [{op: replace, path: /spec/replicas, value: 2}]",
+                )),
+            }
+        }
+        (None, None, true) => Ok(Edit::Delete),
+        _ => Err(mistake("", "the step does not say exactly what to change", &format!("give one of {choices}"))),
+    }
+}
+
+fn condition(
+    object: &ObjectPattern,
+    absent: bool,
+    count: Option<usize>,
+    status: &Option<String>,
+    fields: &BTreeMap<FieldPath, Value>,
+) -> Result<Condition, Mistake> {
+    if (absent && count.is_some()) || ((absent || count == Some(0)) && (status.is_some() || !fields.is_empty())) {
+        return Err(mistake(
+            "absent",
+            "an object that is absent has nothing else to check",
+            "split this into two steps",
+        ));
+    }
+    Ok(Condition {
+        object: object.clone(),
+        count: if absent { Some(0) } else { count },
+        status: status.clone(),
+        fields: fields.clone(),
+    })
+}

@@ -1,0 +1,147 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    time::Duration,
+};
+
+use serde_json::Value;
+
+use crate::{
+    chart_ref::ChartRef,
+    object::{FieldPath, ObjectPattern},
+    recording::StepKind,
+    scenario::{
+        EngineKind, Run, ScenarioFile,
+        engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
+    },
+};
+
+/// A scenario that has passed every check that needs no program.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub file: ScenarioFile,
+    /// The scenario's folder, absolute.
+    pub dir: PathBuf,
+    /// Each release's namespace.
+    pub namespaces: BTreeMap<String, String>,
+    pub steps: Vec<PlannedStep>,
+    /// Every chart, with the dotted path to its first mention.
+    pub charts: BTreeMap<ChartRef, String>,
+    /// The dotted path to the first thing that starts a program of the scenario's choosing.
+    pub executes: Option<String>,
+}
+
+impl Plan {
+    pub fn needs_network(&self) -> bool {
+        self.file.scenario.tags.iter().any(|tag| tag == "network") || self.charts.keys().any(ChartRef::needs_network)
+    }
+
+    pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Deliver(delivery) => Some(&**delivery),
+            _ => None,
+        })
+    }
+
+    pub fn distinct_namespaces(&self) -> BTreeSet<&str> {
+        self.namespaces.values().map(String::as_str).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PlannedStep {
+    pub name: String,
+    pub kind: StepKind,
+    pub action: Action,
+    pub continue_on_failure: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Deliver(Box<Delivery>),
+    Uninstall(Box<ReleaseRef>),
+    Apply(Applied),
+    Edit {
+        object: ObjectPattern,
+        edit: Edit,
+        subresource: Option<String>,
+        manager: Option<String>,
+    },
+    /// A `wait`, or with no time an `assert`. It holds under other engines than those listed.
+    Expect {
+        condition: Condition,
+        within: Duration,
+        engines: Vec<EngineKind>,
+    },
+    Drift {
+        release: Box<ReleaseRef>,
+        object: ObjectPattern,
+        edit: Edit,
+    },
+    Outage {
+        workload: ObjectPattern,
+        down: bool,
+    },
+    Run(Run),
+}
+
+/// A release with the settings in force for one step.
+#[derive(Clone, Debug)]
+pub struct ReleaseRef {
+    pub name: String,
+    pub namespace: String,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub helm: HelmOptions,
+    pub argocd: ArgoCdOptions,
+    pub flux: FluxOptions,
+    pub terraform: TerraformOptions,
+    pub helm_operator: HelmOperatorOptions,
+}
+
+/// The state that an engine is asked to reach.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub release: ReleaseRef,
+    /// `Install`, `Upgrade`, `Interrupt` or `Rollback`. A rollback holds the chart, values and settings to go back to.
+    pub kind: StepKind,
+    pub chart: ChartRef,
+    /// The charts of further Argo CD sources, by the text that names them.
+    pub other_charts: BTreeMap<String, ChartRef>,
+    /// All the user's values, merged: always a map.
+    pub values: Value,
+    /// The `--set` expressions among them. Helm keeps their integers whole, but reads a file's as floats.
+    pub set: Vec<String>,
+    /// False if the values were carried over from the previous delivery.
+    pub gives_values: bool,
+    /// The step whose delivery a rollback goes back to.
+    pub restores: Option<String>,
+    pub step: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Applied {
+    pub objects: Vec<Value>,
+    pub namespace: String,
+    pub server_side: bool,
+    pub manager: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Edit {
+    Merge(Value),
+    Json(Value),
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub object: ObjectPattern,
+    /// `None` means at least one.
+    pub count: Option<usize>,
+    pub status: Option<String>,
+    pub fields: BTreeMap<FieldPath, Value>,
+}

@@ -1,0 +1,234 @@
+use serde::{Deserialize, Serialize};
+
+use super::{ChartInfo, Manifest, probe::Probe};
+use crate::object::{FieldPath, Object, ObjectKey};
+
+/// One line of a recording after the header.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Milliseconds since the trial began.
+    pub at: u64,
+    pub event: Event,
+}
+
+/// Events between a `StepStart` and its `StepEnd` belong to that step. Changes
+/// before the first step are the baseline: what the cluster held already.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    StepStart(StepStart),
+    /// Changes to one kind are in order; different kinds may be a few milliseconds out.
+    Change {
+        verb: Verb,
+        object: Object,
+    },
+    Request(Request),
+    Manifest(Manifest),
+    Revision(Revision),
+    /// What follows came after the step had settled, in this forced pass with unchanged input. The step's own action is round 0.
+    Round {
+        number: u32,
+        new_commit: bool,
+    },
+    /// What the engine said of a release at the end of the current round.
+    Engine(EngineState),
+    Drift(Drift),
+    Probe(Probe),
+    /// Something had not come to rest when the step ended.
+    Unsettled {
+        object: ObjectKey,
+        state: String,
+    },
+    StepEnd {
+        outcome: Outcome,
+        inventory: Vec<Item>,
+    },
+    /// The recorder may have missed something.
+    Gap {
+        reason: String,
+    },
+    /// The last line. `error` says why the harness could not finish the trial.
+    End {
+        error: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepStart {
+    /// Unique in the trial.
+    pub name: String,
+    pub kind: StepKind,
+    /// The release that an engine step acts on.
+    pub release: Option<String>,
+    /// The chart that the step delivers.
+    pub chart: Option<ChartInfo>,
+    /// The objects or the pattern that any other step acts on.
+    pub targets: Vec<ObjectKey>,
+    /// The step delivers the same chart and values as the release's previous delivery.
+    pub unchanged: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Install,
+    Upgrade,
+    Rollback,
+    /// An upgrade in the middle of which the engine is killed.
+    Interrupt,
+    Uninstall,
+    Apply,
+    Patch,
+    Delete,
+    Wait,
+    Assert,
+    Drift,
+    Outage,
+    Restore,
+    Run,
+}
+
+impl StepKind {
+    /// The engine is handed a chart.
+    pub fn delivers(self) -> bool {
+        matches!(self, Self::Install | Self::Upgrade | Self::Rollback | Self::Interrupt)
+    }
+
+    pub fn is_engine_step(self) -> bool {
+        self.delivers() || self == Self::Uninstall
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    /// The engine or the API server said no, or an assertion does not hold; the message is theirs, whole.
+    Failed {
+        message: String,
+    },
+    /// The engine neither finished nor gave up in time; the message is the last state seen.
+    Stalled {
+        message: String,
+    },
+    /// The engine was killed, as the step asked.
+    Interrupted,
+    /// Not run, because an earlier step failed.
+    Skipped,
+}
+
+impl Outcome {
+    /// Why the step did not get through.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Failed { message } | Self::Stalled { message } => Some(message),
+            _ => None,
+        }
+    }
+}
+
+/// One object of a step's closing inventory. Its content is in its last `Change`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub uid: String,
+    pub version: u64,
+}
+
+/// Who made a request. Each has credentials of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    Engine,
+    /// The scenario's own `apply`, `patch`, `delete`, `drift` and `run` steps.
+    User,
+    /// The chart's controllers, declared or real.
+    Controller,
+    /// The API server, the controller manager and the simulated node.
+    Kubernetes,
+    /// driftsim's own set-up and probes.
+    Harness,
+}
+
+/// A write from the audit log. Dry runs, and accepted writes to `status`, are left out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub actor: Actor,
+    /// The field manager if the request named one, else the controller in its user agent, such as `generic-garbage-collector`.
+    pub client: String,
+    /// `create`, `update`, `patch`, `delete` or `deletecollection`.
+    pub verb: String,
+    /// The name is empty where the server generates it.
+    pub object: ObjectKey,
+    pub subresource: Option<String>,
+    pub code: u16,
+    /// The server's reason for a refusal.
+    pub message: Option<String>,
+}
+
+impl Request {
+    pub fn succeeded(&self) -> bool {
+        self.code < 300
+    }
+}
+
+/// A write to Helm's release storage. The Secrets themselves are not recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub release: String,
+    pub number: u64,
+    /// Helm's status, such as `deployed`, `failed` or `pending-upgrade`; `purged` once the Secret is deleted.
+    pub status: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EngineState {
+    pub release: String,
+    pub phase: Phase,
+    /// The engine's own words, such as `Synced/Healthy` or `Ready=False UpgradeFailed: …`.
+    pub summary: String,
+    /// The objects that the engine says differ from what it wants.
+    pub differing: Vec<ObjectKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// The engine found nothing to do.
+    Settled,
+    /// It synced, upgraded or corrected something in this round, and succeeded.
+    Acted,
+    /// It sees a difference and has left it: a plan that is not empty, OutOfSync, a drift warning.
+    Differs,
+    /// It has failed and will try again without limit.
+    Retrying,
+    /// It has failed and given up.
+    Failed,
+}
+
+/// A `drift` step's change, and what the engine's settings say it will do about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Drift {
+    pub release: String,
+    pub object: ObjectKey,
+    /// The edited fields; none if the object was deleted.
+    pub fields: Vec<FieldPath>,
+    pub promise: DriftPromise,
+    /// The setting behind the promise, such as `selfHeal is on`.
+    pub because: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DriftPromise {
+    Nothing,
+    Notice,
+    Heal,
+}

@@ -1,0 +1,68 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::scenario::{Allow, EngineKind, Expect};
+
+/// The first line of a recording: all that judging needs besides the events.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    /// The scenario's name.
+    pub scenario: String,
+    /// The matrix cell, such as `helm-4.2.0,k8s-1.34.3`.
+    pub cell: String,
+    pub description: Option<String>,
+    pub engine: EngineKind,
+    pub traits: EngineTraits,
+    /// Each release's namespace.
+    pub releases: BTreeMap<String, String>,
+    /// The names of the planned steps.
+    pub steps: Vec<String>,
+    /// Each program's version.
+    pub programs: BTreeMap<String, String>,
+    pub simulated: Vec<Simulated>,
+    /// What a reader should know about how the trial was run.
+    pub remarks: Vec<String>,
+    /// The entries that apply to this cell.
+    pub expect: Vec<Expect>,
+    pub allow: Vec<Allow>,
+}
+
+/// How an engine behaves, so that checks need not ask for its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EngineTraits {
+    /// It passes over a release again and again without being asked.
+    pub reconciles: bool,
+    /// It makes Helm releases: templates can use `lookup` and `.Release.IsUpgrade`, and `crds/` is apart from the manifest.
+    pub helm_storage: bool,
+    /// Its uninstall deletes CRDs that are templates.
+    pub deletes_crds: bool,
+}
+
+/// A part that a model stood in for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Simulated {
+    pub name: String,
+    /// What the model does, and so what the trial did not check.
+    pub detail: String,
+}
+
+impl Simulated {
+    pub fn new(name: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { name: name.into(), detail: detail.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChartInfo {
+    /// As the user wrote it, without credentials.
+    pub reference: String,
+    pub name: String,
+    pub version: String,
+    pub app_version: Option<String>,
+    /// SHA-256 of the chart's files.
+    pub digest: String,
+    /// The git or OCI tag that was asked for. A branch or a commit is no tag.
+    pub tag: Option<String>,
+}

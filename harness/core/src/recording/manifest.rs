@@ -1,0 +1,45 @@
+use serde::{Deserialize, Serialize};
+
+use crate::object::{FieldPath, Object};
+
+/// The objects that a release's chart asks for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub release: String,
+    pub origin: Origin,
+    pub objects: Vec<Declared>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// driftsim's own `helm template` of the step's chart and values, after the step, as the engine would
+    /// render it. It includes `crds/`. A chart that does not render has no such manifest.
+    Rendered,
+    /// The newest revision in Helm's storage: exactly what was delivered, without `crds/`.
+    Stored { revision: u64 },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declared {
+    /// With the namespace that it lands in; a cluster-scoped object has none.
+    pub object: Object,
+    /// The file, such as `widget/templates/deployment.yaml`.
+    pub template: String,
+    pub role: Role,
+    /// The fields that differed between two renderings of the same input: random, generated or timed values.
+    /// `metadata.name` is among them if the other rendering has no such object.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unstable: Vec<FieldPath>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// An ordinary template.
+    Resource,
+    /// A template that the engine treats as a hook. Test hooks are among them.
+    Hook,
+    /// A file in `crds/`.
+    CrdFolder,
+}

@@ -1,0 +1,17 @@
+//! What happened in one trial, in the order it happened. Checks read nothing else.
+
+mod event;
+mod file;
+mod header;
+mod manifest;
+pub mod probe;
+mod redact;
+
+pub use event::{
+    Actor, Drift, DriftPromise, EngineState, Entry, Event, Item, Outcome, Phase, Request, Revision, StepKind,
+    StepStart, Verb,
+};
+pub use file::{FORMAT_VERSION, Recording};
+pub use header::{ChartInfo, EngineTraits, Header, Simulated};
+pub use manifest::{Declared, Manifest, Origin, Role};
+pub use redact::{Redactor, SecretClass};

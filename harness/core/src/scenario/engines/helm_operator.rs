@@ -1,0 +1,14 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Mistake;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HelmOperatorOptions {}
+
+impl HelmOperatorOptions {
+    pub fn check(&self) -> Result<(), Mistake> {
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Allow, Expect, Matrix, Step,
+    controller::Controller,
+    engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
+    forms::{self, is_default},
+};
+
+pub const SCENARIO_VERSION: u32 = 1;
+
+/// A driftsim scenario. Paths in it are relative to its file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Scenario {
+    /// The format's version: 1.
+    #[schemars(range(min = 1, max = 1))]
+    pub version: u32,
+    /// What the scenario shows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    /// Words to select it by. `network` marks a need for the network that its chart references do not show.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Vec<String>,
+    /// One trial runs for each combination.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub matrix: Matrix,
+    /// The releases, by name.
+    #[serde(deserialize_with = "forms::map_of_optional")]
+    #[schemars(with = "BTreeMap<String, Option<Release>>")]
+    pub releases: BTreeMap<String, Release>,
+    /// What the chart's pods would do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub controllers: Vec<Controller>,
+    /// Run in order. After a step fails, only `uninstall` steps run.
+    pub steps: Vec<Step>,
+    /// The trial passes only if each of these findings appears.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expect: Vec<Expect>,
+    /// Findings that do not fail the trial. An unused entry is reported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow: Vec<Allow>,
+}
+
+/// Where a release goes and how each engine delivers it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Release {
+    /// Created before the first step. The default is the release's name.
+    pub namespace: Option<String>,
+    /// Flags for the `helm` engine.
+    pub helm: Option<HelmOptions>,
+    /// Application fields for the `argocd` engine.
+    pub argocd: Option<ArgoCdOptions>,
+    /// HelmRelease fields for the `flux` engine.
+    pub flux: Option<FluxOptions>,
+    /// `helm_release` attributes for the `terraform` engine.
+    pub terraform: Option<TerraformOptions>,
+    /// Settings for the `helm-operator` engine.
+    #[serde(alias = "helm-operator")]
+    pub helm_operator: Option<HelmOperatorOptions>,
+}

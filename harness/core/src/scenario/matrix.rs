@@ -1,0 +1,85 @@
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{OneOrMany, forms::is_default};
+use crate::InputError;
+
+/// The engines and program versions to run with. A version is a prefix, and stands for the newest pinned one that fits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Matrix {
+    /// The default is `helm`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub engine: OneOrMany<EngineKind>,
+    /// Helm versions, such as `3` or `4.2.0`. They multiply only the `helm` engine's trials.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "OneOrMany<Version>")]
+    pub helm: OneOrMany<String>,
+    /// Argo CD versions, such as `2.12`. They multiply only the `argocd` engine's trials.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "OneOrMany<Version>")]
+    pub argocd: OneOrMany<String>,
+    /// Kubernetes versions, such as `1.30`.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "OneOrMany<Version>")]
+    pub kubernetes: OneOrMany<String>,
+}
+
+/// Tells editors that a version needs no quotes.
+#[derive(JsonSchema)]
+#[schemars(inline, description = "", extend("type" = ["string", "number"]))]
+pub(super) struct Version;
+
+/// The tool that delivers the chart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EngineKind {
+    Helm,
+    #[serde(rename = "argocd")]
+    ArgoCd,
+    Flux,
+    Terraform,
+    HelmOperator,
+}
+
+impl EngineKind {
+    pub const ALL: [Self; 5] = [Self::Helm, Self::ArgoCd, Self::Flux, Self::Terraform, Self::HelmOperator];
+
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Helm => "helm",
+            Self::ArgoCd => "argocd",
+            Self::Flux => "flux",
+            Self::Terraform => "terraform",
+            Self::HelmOperator => "helm-operator",
+        }
+    }
+
+    /// The name for prose.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Helm => "Helm",
+            Self::ArgoCd => "Argo CD",
+            Self::Flux => "Flux",
+            Self::Terraform => "Terraform",
+            Self::HelmOperator => "helm-operator",
+        }
+    }
+}
+
+impl fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.id())
+    }
+}
+
+impl FromStr for EngineKind {
+    type Err = InputError;
+
+    fn from_str(word: &str) -> Result<Self, InputError> {
+        let found = Self::ALL.into_iter().find(|engine| engine.id() == word);
+        found.ok_or_else(|| InputError::unknown("engine", word, Self::ALL.map(Self::id)))
+    }
+}

@@ -1,0 +1,17 @@
+//! The scenario file format. These types yield the parser, the JSON Schema and the reference page.
+
+mod accept;
+pub mod controller;
+pub mod engines;
+mod file;
+mod forms;
+mod load;
+mod matrix;
+mod step;
+
+pub use accept::{Allow, Expect};
+pub use file::{Release, SCENARIO_VERSION, Scenario};
+pub use forms::{OneOrMany, Span};
+pub use load::{ScenarioFile, find};
+pub use matrix::{EngineKind, Matrix};
+pub use step::{Apply, Assert, Delete, Deliver, DriftStep, PatchStep, ReleaseStep, Run, Step, Wait, Workload};

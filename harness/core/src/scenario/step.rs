@@ -1,0 +1,337 @@
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use schemars::{JsonSchema, Schema, json_schema};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{Error, MapAccess, Visitor, value::MapAccessDeserializer},
+};
+use serde_json::{Map, Value};
+
+use super::{
+    OneOrMany, Span,
+    engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
+    forms::{Shorthand, word_or_map, word_or_map_schema},
+};
+use crate::object::{FieldPath, ObjectPattern};
+
+/// One step: a map with one of these keys. `upgrade`, `rollback` and `uninstall` can be the bare word.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(remote = "Self", rename_all = "camelCase")]
+#[schemars(transform = allow_bare_words)]
+pub enum Step {
+    /// Delivers a release for the first time. A string is the chart.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Deliver>")]
+    Install(Deliver),
+    /// Delivers another chart or other values. With neither, it delivers the same again. A string is the chart.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Deliver>")]
+    Upgrade(Deliver),
+    /// Starts an upgrade, and kills the engine once it has changed the first object. A string is the chart.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Deliver>")]
+    Interrupt(Deliver),
+    /// Goes back to the chart and values before the last change. A string is the release.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<ReleaseStep>")]
+    Rollback(ReleaseStep),
+    /// Removes a release. A string is the release.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<ReleaseStep>")]
+    Uninstall(ReleaseStep),
+    /// Applies the user's own objects. A string is the file.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Apply>")]
+    Apply(Apply),
+    /// Edits objects as the user.
+    Patch(PatchStep),
+    /// Deletes objects as the user. A string is the object.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Delete>")]
+    Delete(Delete),
+    /// Waits until objects are in a state.
+    Wait(Wait),
+    /// Requires objects to be in a state now.
+    Assert(Assert),
+    /// Edits or deletes one of a release's objects behind the engine's back, then lets the engine react.
+    Drift(DriftStep),
+    /// Makes a workload's pods unready until `restore`. A string is the workload.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Workload>")]
+    Outage(Workload),
+    /// Ends an outage. A string is the workload.
+    #[serde(deserialize_with = "word_or_map")]
+    #[schemars(schema_with = "word_or_map_schema::<Workload>")]
+    Restore(Workload),
+    /// Runs a program with the trial's kubeconfig. Needs `--allow-exec`.
+    Run(Run),
+}
+
+const BARE_WORDS: [&str; 3] = ["upgrade", "rollback", "uninstall"];
+
+fn allow_bare_words(schema: &mut Schema) {
+    if let Some(Value::Array(forms)) = schema.get_mut("oneOf") {
+        forms.push(json_schema!({"enum": BARE_WORDS}).into());
+    }
+}
+
+impl Serialize for Step {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Step::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Step {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(StepVisitor)
+    }
+}
+
+struct StepVisitor;
+
+impl<'de> Visitor<'de> for StepVisitor {
+    type Value = Step;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a step, such as `install: {chart: ./chart}` or `uninstall`")
+    }
+
+    fn visit_str<E: Error>(self, word: &str) -> Result<Step, E> {
+        let alone = serde::de::value::MapDeserializer::new([(word, ())].into_iter());
+        Step::deserialize(MapAccessDeserializer::new(alone))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Step, A::Error> {
+        let step = Step::deserialize(MapAccessDeserializer::new(&mut map))?;
+        match map.next_key::<String>()? {
+            None => Ok(step),
+            Some(key) => Err(Error::custom(format!(
+                "a step has one key, but `{key}` is a second; indent it under the first, or start a new step with `-`"
+            ))),
+        }
+    }
+}
+
+/// A chart and its values for one release.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Deliver {
+    /// The step's name in reports. The default is its kind, numbered from the second on: `upgrade`, `upgrade-2`.
+    pub name: Option<String>,
+    /// Needed where the scenario has several releases.
+    pub release: Option<String>,
+    /// A chart reference, or `@VERSION` for another version of the previous one. The default is the previous chart.
+    pub chart: Option<String>,
+    /// Values files, merged in order. A step that gives no values in any form keeps the previous ones; one that gives any replaces them all.
+    pub values_files: OneOrMany<PathBuf>,
+    /// Values, merged over the files. `{}` clears the previous values.
+    pub values: Option<Map<String, Value>>,
+    /// `--set` expressions, applied last.
+    pub set: OneOrMany<String>,
+    /// Run the next steps even if this one fails.
+    pub continue_on_failure: bool,
+    /// Merged over the release's block, for this step only.
+    pub helm: Option<HelmOptions>,
+    /// Merged over the release's block, for this step only.
+    pub argocd: Option<ArgoCdOptions>,
+    /// Merged over the release's block, for this step only.
+    pub flux: Option<FluxOptions>,
+    /// Merged over the release's block, for this step only.
+    pub terraform: Option<TerraformOptions>,
+    /// Merged over the release's block, for this step only.
+    #[serde(alias = "helm-operator")]
+    pub helm_operator: Option<HelmOperatorOptions>,
+}
+
+/// A step that needs only a release.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ReleaseStep {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// Needed where the scenario has several releases.
+    pub release: Option<String>,
+    /// Run the next steps even if this one fails.
+    pub continue_on_failure: bool,
+}
+
+/// Objects to apply, as `kubectl apply` would.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Apply {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// A YAML or JSON file of objects.
+    pub file: Option<PathBuf>,
+    /// Objects written in place, applied after the file's.
+    pub objects: Vec<Map<String, Value>>,
+    /// The release whose namespace is the default. Needed where releases have different namespaces.
+    pub release: Option<String>,
+    /// The namespace for objects that name none.
+    pub namespace: Option<String>,
+    /// Apply on the server, taking conflicting fields over.
+    pub server_side: bool,
+    /// The field manager to write as.
+    pub field_manager: Option<String>,
+}
+
+/// An edit. Give `merge` or `json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PatchStep {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// The objects to edit. At least one must exist.
+    pub object: ObjectPattern,
+    /// A JSON merge patch.
+    pub merge: Option<Map<String, Value>>,
+    /// JSON Patch operations.
+    pub json: Option<Vec<Map<String, Value>>>,
+    /// Such as `status` or `scale`.
+    pub subresource: Option<String>,
+    /// The field manager to write as.
+    pub field_manager: Option<String>,
+}
+
+/// A deletion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Delete {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// The objects to delete. At least one must exist.
+    pub object: ObjectPattern,
+}
+
+/// A state to wait for. Unless `count` or `absent` says otherwise, at least one object must exist.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// The objects to look at.
+    pub object: ObjectPattern,
+    /// None exists.
+    #[serde(default)]
+    pub absent: bool,
+    /// Exactly this many exist.
+    pub count: Option<usize>,
+    /// In each, this status condition is `True`.
+    pub condition: Option<String>,
+    /// In each, these fields have these values. `null` means that the field is absent.
+    #[serde(default)]
+    pub fields: BTreeMap<FieldPath, Value>,
+    /// The default is `30s`.
+    pub timeout: Option<Span>,
+}
+
+/// A state that must hold. Unless `count` or `absent` says otherwise, at least one object must exist.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Assert {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// The objects to look at.
+    pub object: ObjectPattern,
+    /// None exists.
+    #[serde(default)]
+    pub absent: bool,
+    /// Exactly this many exist.
+    pub count: Option<usize>,
+    /// In each, this status condition is `True`.
+    pub condition: Option<String>,
+    /// In each, these fields have these values. `null` means that the field is absent.
+    #[serde(default)]
+    pub fields: BTreeMap<FieldPath, Value>,
+    /// Assert it only under these engines.
+    #[serde(default)]
+    pub engine: OneOrMany<super::EngineKind>,
+}
+
+/// A manual change. Give `merge`, `json` or `delete`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DriftStep {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// Needed where the scenario has several releases.
+    pub release: Option<String>,
+    /// The objects to change. At least one must exist.
+    pub object: ObjectPattern,
+    /// A JSON merge patch.
+    pub merge: Option<Map<String, Value>>,
+    /// JSON Patch operations.
+    pub json: Option<Vec<Map<String, Value>>>,
+    /// Delete the objects.
+    #[serde(default)]
+    pub delete: bool,
+}
+
+/// A Deployment, StatefulSet or DaemonSet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Workload {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// Such as `Deployment/web`. It need not exist yet, but must by the end of the trial.
+    pub workload: ObjectPattern,
+}
+
+/// A program to run in the scenario's folder. It gets `KUBECONFIG`, `PATH` and `env`, and no other variable of the user's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    /// The step's name in reports.
+    pub name: Option<String>,
+    /// The program and its arguments. No shell reads them.
+    pub command: Vec<String>,
+    /// More environment variables.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// The default is `60s`.
+    pub timeout: Option<Span>,
+}
+
+fn given(word: &str) -> Option<String> {
+    (!word.is_empty()).then(|| word.into())
+}
+
+impl Shorthand for Deliver {
+    const EXPECTING: &str = "a chart, or a map with `chart`";
+
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { chart: given(word), ..Self::default() })
+    }
+}
+
+impl Shorthand for ReleaseStep {
+    const EXPECTING: &str = "a release's name, or a map with `release`";
+
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { release: given(word), ..Self::default() })
+    }
+}
+
+impl Shorthand for Apply {
+    const EXPECTING: &str = "a file, or a map with `file` or `objects`";
+
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { file: given(word).map(Into::into), ..Self::default() })
+    }
+}
+
+impl Shorthand for Delete {
+    const EXPECTING: &str = "Kind/name, or a map with `object`";
+
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { name: None, object: word.parse()? })
+    }
+}
+
+impl Shorthand for Workload {
+    const EXPECTING: &str = "Kind/name, or a map with `workload`";
+
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { name: None, workload: word.parse()? })
+    }
+}

@@ -1,0 +1,161 @@
+//! Chart values: files, `--set` expressions, and Helm's way of merging them.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::{InputError, object::Segment, yaml};
+
+/// Helm's limit on a list index in `--set`.
+const MAX_INDEX: usize = 65_536;
+
+/// Maps merge deeply; anything else, null too, replaces.
+pub fn merge(base: &mut Value, over: &Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            over.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, over) => *base = over.clone(),
+    }
+}
+
+/// A values file. Several documents merge in order.
+pub fn read(path: &Path) -> Result<Value, InputError> {
+    let file = path.display().to_string();
+    let mut values = Map::new().into();
+    for document in yaml::documents(&file, &yaml::read_text(path)?)? {
+        if !document.value.is_object() {
+            return Err(InputError::new("values must be a map of keys").at(file, document.line, 1));
+        }
+        merge(&mut values, &document.value);
+    }
+    Ok(values)
+}
+
+/// Applies a `--set` expression such as `a.b=1,c[0].d={x,y}`. With `as_strings` it is `--set-string`.
+pub fn set(values: &mut Value, expression: &str, as_strings: bool) -> Result<(), InputError> {
+    let mut scanner = Scanner(expression.chars().peekable());
+    let scalar = |word: String| if as_strings { word.into() } else { typed(word) };
+    while scanner.0.peek().is_some() {
+        let path =
+            scanner.path().map_err(|why| InputError::new(why).help("write KEY=VALUE, such as image.tag=1.2.3"))?;
+        *place(values, &path) = if scanner.0.next_if_eq(&'{').is_some() {
+            scanner.list()?.into_iter().map(scalar).collect()
+        } else {
+            scalar(scanner.until(",").0)
+        };
+    }
+    Ok(())
+}
+
+struct Scanner<'a>(std::iter::Peekable<std::str::Chars<'a>>);
+
+impl Scanner<'_> {
+    /// The text up to one of `stops`, and which one it was. A backslash escapes the next character.
+    fn until(&mut self, stops: &str) -> (String, Option<char>) {
+        let mut word = String::new();
+        while let Some(c) = self.0.next() {
+            match c {
+                '\\' => word.extend(self.0.next()),
+                _ if stops.contains(c) => return (word, Some(c)),
+                _ => word.push(c),
+            }
+        }
+        (word, None)
+    }
+
+    fn path(&mut self) -> Result<Vec<Segment>, String> {
+        let mut path = Vec::new();
+        loop {
+            let (key, stop) = self.until("=[.,");
+            match (key.is_empty(), stop) {
+                (_, Some(',') | None) => return Err("a key has no value".into()),
+                (false, _) => path.push(Segment::Key(key)),
+                (true, _) if matches!(path.last(), Some(Segment::Index(_))) => {}
+                (true, _) => return Err("a key is empty".into()),
+            }
+            if path.len() > yaml::MAX_DEPTH {
+                return Err(format!("a key is nested deeper than {} levels", yaml::MAX_DEPTH));
+            }
+            match stop {
+                Some('=') => return Ok(path),
+                Some('[') => {
+                    let index = self.until("]").0.parse().ok().filter(|index| *index <= MAX_INDEX);
+                    path.push(Segment::Index(index.ok_or(format!("a list index must be from 0 to {MAX_INDEX}"))?));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn list(&mut self) -> Result<Vec<String>, InputError> {
+        let mut words = Vec::new();
+        loop {
+            let (word, stop) = self.until(",}");
+            words.push(word);
+            if stop.ok_or_else(|| InputError::new("a list must end with `}`"))? == '}' {
+                self.0.next_if_eq(&',');
+                return Ok(words);
+            }
+        }
+    }
+}
+
+fn typed(word: String) -> Value {
+    match word.to_lowercase().as_str() {
+        "true" => true.into(),
+        "false" => false.into(),
+        "null" => Value::Null,
+        "0" => 0.into(),
+        digits => digits.parse::<i64>().ok().filter(|_| !digits.starts_with('0')).map_or(word.into(), Into::into),
+    }
+}
+
+fn place<'a>(values: &'a mut Value, path: &[Segment]) -> &'a mut Value {
+    path.iter().fold(values, |value, segment| match segment {
+        Segment::Index(index) => {
+            let mut items = if let Value::Array(items) = value.take() { items } else { Vec::new() };
+            items.resize(items.len().max(index + 1), Value::Null);
+            *value = items.into();
+            &mut value[index]
+        }
+        Segment::Key(key) | Segment::Named(key) => {
+            if !value.is_object() {
+                *value = Map::new().into();
+            }
+            &mut value[key]
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn set_follows_helms_grammar() {
+        let mut values = json!({"a": {"kept": 1}});
+        set(&mut values, r"a.b=1,c[1].d={x,2},e\.f=1\,5,g=007,h=null,i=True,j=1.5,k=,l=a=b", false).unwrap();
+        let expected = json!({
+            "a": {"kept": 1, "b": 1}, "c": [null, {"d": ["x", 2]}], "e.f": "1,5", "g": "007",
+            "h": null, "i": true, "j": "1.5", "k": "", "l": "a=b",
+        });
+        assert_eq!(values, expected);
+    }
+
+    #[test]
+    fn malformed_expressions_are_refused() {
+        for expression in ["a", "a=1,b", "=1", "a[x]=1", "a[99999999]=1", "a={1", "a..b=1"] {
+            assert!(set(&mut json!({}), expression, false).is_err(), "{expression}");
+        }
+    }
+
+    #[test]
+    fn merging_keeps_null_so_that_helm_can_drop_a_default() {
+        let mut values = json!({"a": {"b": 1, "c": [1, 2]}});
+        merge(&mut values, &json!({"a": {"b": null, "c": [3]}}));
+        assert_eq!(values, json!({"a": {"b": null, "c": [3]}}));
+    }
+}

@@ -1,0 +1,229 @@
+//! The helm program, run as a person or a pipeline runs it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context as _, Result};
+use driftsim_core::{
+    InputError,
+    object::{FieldPath, Object},
+    plan::{Cell, Delivery, Plan, ReleaseRef, version_fits},
+    recording::{Actor, DriftPromise, EngineState, EngineTraits, Outcome, Phase, StepKind},
+    scenario::{Span, engines::HelmOptions},
+};
+use serde_json::json;
+
+use super::{Context, Description, Engine, Pass};
+use crate::{
+    helm::{Helm, Template, stored_releases},
+    process::{Command, Output, pause},
+    programs::Program,
+};
+
+const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(60));
+
+struct HelmEngine {
+    context: Context,
+    helm: Helm,
+    /// The revision that each step left, for a rollback to name.
+    revisions: BTreeMap<String, u64>,
+}
+
+pub(super) fn check(plan: &Plan, cell: &Cell) -> Result<(), InputError> {
+    let too_old =
+        cell.helm.as_deref().filter(|version| ["3.14", "3.15", "3.16"].iter().any(|old| version_fits(old, version)));
+    match too_old {
+        Some(version) if plan.deliveries().any(|delivery| on(delivery.release.settings.helm.take_ownership)) => {
+            let error =
+                InputError::new(format!("Helm {version} has no `--take-ownership`")).help("use Helm 3.17 or later");
+            Err(plan.file.place("matrix.helm", error))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn start(context: Context) -> Result<Box<dyn Engine>> {
+    let helm = Helm::new(context.programs.get(Program::Helm, context.cell.helm.as_deref())?, &context.cluster)?;
+    Ok(Box::new(HelmEngine { context, helm, revisions: BTreeMap::new() }))
+}
+
+fn on(flag: Option<bool>) -> bool {
+    flag == Some(true)
+}
+
+/// Helm's timeout holds for each hook and each wait, so a whole command may take several times as long.
+fn limit(options: &HelmOptions) -> Duration {
+    options.timeout.unwrap_or(DEFAULT_TIMEOUT).0 * 5 + Duration::from_secs(300)
+}
+
+impl HelmEngine {
+    fn base(&self, verb: &str, release: &ReleaseRef) -> Command {
+        let options = &release.settings.helm;
+        (self.helm.command().args([verb, &release.name]))
+            .flag("namespace", &release.namespace)
+            .flag("timeout", options.timeout.unwrap_or(DEFAULT_TIMEOUT).to_string())
+            .args(on(options.wait).then_some("--wait"))
+            .args(on(options.no_hooks).then_some("--no-hooks"))
+    }
+
+    fn command(&self, delivery: &Delivery) -> Result<Command> {
+        let (options, v4) = (&delivery.release.settings.helm, self.helm.is_v4());
+        let (installs, rolls_back) = (delivery.kind == StepKind::Install, delivery.kind == StepKind::Rollback);
+        let upgrades = !installs && !rolls_back;
+        let verb = if installs {
+            "install"
+        } else if upgrades {
+            "upgrade"
+        } else {
+            "rollback"
+        };
+        let flags = [
+            (options.wait_for_jobs, true, "--wait-for-jobs"),
+            (options.skip_crds, !rolls_back, "--skip-crds"),
+            (options.take_ownership, !rolls_back, "--take-ownership"),
+            (options.atomic, !rolls_back, if v4 { "--rollback-on-failure" } else { "--atomic" }),
+            (options.force, !installs, if v4 { "--force-replace" } else { "--force" }),
+            (options.force_conflicts, v4, "--force-conflicts"),
+            (options.cleanup_on_fail, !installs, "--cleanup-on-fail"),
+            (options.reuse_values, upgrades, "--reuse-values"),
+            (options.reset_values, upgrades, "--reset-values"),
+            (options.reset_then_reuse_values, upgrades, "--reset-then-reuse-values"),
+        ];
+        let server_side = options.server_side.or(on(options.force).then_some(false)).filter(|_| v4);
+        let command = (self.base(verb, &delivery.release))
+            .args(flags.into_iter().filter(|(flag, applies, _)| on(*flag) && *applies).map(|(_, _, name)| name))
+            .args(server_side.map(|choice| format!("--server-side={choice}")));
+        if rolls_back {
+            // Without a number Helm goes back one revision, which is right if the step to restore wrote none.
+            let revision = delivery.restores.as_ref().and_then(|step| self.revisions.get(step));
+            return Ok(command.args(revision.map(u64::to_string)));
+        }
+        let command = command.arg(&self.context.charts.get(&delivery.chart)?.dir).args(self.post_renderer(options)?);
+        let own_mode = upgrades
+            && [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on);
+        if own_mode && !delivery.gives_values {
+            return Ok(command);
+        }
+        // Given no values at all, Helm would reuse the previous ones.
+        let clears = upgrades && !own_mode && delivery.gives_values && delivery.values == json!({});
+        Ok(command
+            .flag("values", self.helm.values_file(&delivery.values)?)
+            .args(delivery.set.iter().map(|expression| format!("--set={expression}")))
+            .args(clears.then_some("--reset-values")))
+    }
+
+    /// The arguments for the user's post-renderer. Helm 4 runs only plugins, so it gets one that hands over to the program.
+    fn post_renderer(&self, options: &HelmOptions) -> Result<Vec<String>> {
+        let Some(command) = &options.post_renderer else { return Ok(Vec::new()) };
+        let (name, shell) = ("driftsim-post-renderer", "/bin/sh");
+        if self.helm.is_v4() {
+            let plugin = json!({
+                "apiVersion": "v1", "type": "postrenderer/v1", "name": name, "version": "1.0.0",
+                "runtime": "subprocess", "runtimeConfig": {"platformCommand": [{"command": shell}]},
+            });
+            let dir = self.helm.home().join("plugins").join(name);
+            std::fs::create_dir_all(&dir)
+                .and_then(|()| std::fs::write(dir.join("plugin.yaml"), plugin.to_string()))
+                .context("cannot write a Helm plugin")?;
+        }
+        let dir = self.context.plan.dir.to_string_lossy();
+        let args = ["-c", r#"cd "$0" && exec "$@""#, &dir].into_iter().chain(command.iter().map(String::as_str));
+        let program = format!("--post-renderer={}", if self.helm.is_v4() { name } else { shell });
+        Ok(std::iter::once(program).chain(args.map(|arg| format!("--post-renderer-args={arg}"))).collect())
+    }
+
+    fn outcome(&self, output: &Output) -> Result<Outcome> {
+        if output.success() {
+            return Ok(Outcome::Succeeded);
+        }
+        // A control plane that died is not the chart's fault.
+        self.context.cluster.ensure_running()?;
+        Ok(Outcome::Failed { message: Helm::error(output) })
+    }
+
+    fn newest_revision(&self, release: &ReleaseRef) -> Result<Option<u64>> {
+        let stored = stored_releases(self.context.cluster.api(Actor::Harness), &release.namespace, &release.name)?;
+        Ok(stored.last().map(|stored| stored.revision))
+    }
+}
+
+impl Engine for HelmEngine {
+    fn describe(&self) -> Description {
+        let mut options = self.context.plan.deliveries().map(|delivery| &delivery.release.settings.helm);
+        let ignored = !self.helm.is_v4() && options.any(|options| on(options.server_side));
+        Description {
+            traits: EngineTraits { reconciles: false, helm_storage: true, deletes_crds: true },
+            programs: [("helm".into(), self.helm.program.version.clone())].into(),
+            simulated: Vec::new(),
+            remarks: ignored
+                .then(|| "Helm 3 has no server-side apply, so `serverSide` had no effect.".into())
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    fn helm(&self) -> &Helm {
+        &self.helm
+    }
+
+    fn templates(&self, delivery: &Delivery) -> Result<Vec<Template>> {
+        let options = &delivery.release.settings.helm;
+        let mut template = Template::of(delivery, self.context.charts.get(&delivery.chart)?);
+        (template.set, template.skip_crds, template.args) =
+            (delivery.set.clone(), on(options.skip_crds), self.post_renderer(options)?);
+        template.args.extend(on(options.no_hooks).then(|| "--no-hooks".into()));
+        // Under a reuse mode, the values in force are those that Helm stored.
+        if [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on) {
+            let stored =
+                stored_releases(self.context.cluster.api(Actor::Harness), &template.namespace, &template.release)?;
+            if let Some(stored) =
+                stored.iter().find(|stored| Some(&stored.revision) == self.revisions.get(&delivery.step))
+            {
+                template.values =
+                    Some(stored.payload()?["config"].take()).filter(|config| config.is_object()).unwrap_or(json!({}));
+            }
+        }
+        Ok(vec![template])
+    }
+
+    fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {
+        let output = self.command(delivery)?.output(limit(&delivery.release.settings.helm))?;
+        if output.success()
+            && let Some(revision) = self.newest_revision(&delivery.release)?
+        {
+            self.revisions.insert(delivery.step.clone(), revision);
+        }
+        self.outcome(&output)
+    }
+
+    fn interrupt(&mut self, delivery: &Delivery, begun: &dyn Fn() -> bool) -> Result<Outcome> {
+        let child = self.command(delivery)?.start()?;
+        let deadline = std::time::Instant::now() + limit(&delivery.release.settings.helm);
+        while !child.has_exited() && std::time::Instant::now() < deadline {
+            if begun() {
+                return Ok(Outcome::Interrupted);
+            }
+            pause(Duration::from_millis(1))?;
+        }
+        self.outcome(&child.wait(Duration::ZERO)?)
+    }
+
+    fn uninstall(&mut self, release: &ReleaseRef) -> Result<Outcome> {
+        if self.newest_revision(release)?.is_none() {
+            return Ok(Outcome::Succeeded);
+        }
+        self.outcome(&self.base("uninstall", release).output(limit(&release.settings.helm))?)
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        Vec::new()
+    }
+
+    fn reconcile(&mut self, release: &ReleaseRef, _: Pass) -> Result<EngineState> {
+        let summary = "Helm does nothing between commands".into();
+        Ok(EngineState { release: release.name.clone(), phase: Phase::Settled, summary, differing: Vec::new() })
+    }
+
+    fn drift_promise(&self, _: &ReleaseRef, _: &Object, _: &[FieldPath]) -> (DriftPromise, String) {
+        (DriftPromise::Nothing, "Helm looks at a release only when it is run".into())
+    }
+}

@@ -1,0 +1,10 @@
+//! The tools that deliver a chart. Each runs outside the cluster, as host processes with a kubeconfig.
+
+mod argocd;
+mod contract;
+mod flux;
+mod helm;
+mod helm_operator;
+mod terraform;
+
+pub use contract::{Context, ControllerChoice, Description, Engine, Pass, check, start};

@@ -1,0 +1,9 @@
+//! The helm program and Helm's formats, for every engine that needs them.
+
+mod program;
+mod render;
+mod storage;
+
+pub use program::Helm;
+pub use render::{Renderer, Template};
+pub use storage::{StoredRelease, stored_releases};

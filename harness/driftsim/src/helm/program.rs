@@ -1,0 +1,64 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use anyhow::{Context, Result};
+use driftsim_core::recording::Actor;
+use serde_json::Value;
+
+use crate::{
+    cluster::Cluster,
+    process::{Command, Output},
+    programs::Installed,
+};
+
+/// A helm binary with private folders, bound to one cluster.
+#[derive(Clone, Debug)]
+pub struct Helm {
+    pub program: Installed,
+    home: PathBuf,
+    kubeconfig: PathBuf,
+}
+
+impl Helm {
+    /// It acts as the engine.
+    pub fn new(program: Installed, cluster: &Cluster) -> Result<Self> {
+        let home = cluster.workspace().dir(&format!("helm-{}", program.version))?;
+        Ok(Self { program, home, kubeconfig: cluster.kubeconfig(Actor::Engine) })
+    }
+
+    /// Helm 4 renames flags, applies on the server and takes post-renderers only as plugins.
+    pub fn is_v4(&self) -> bool {
+        !self.program.version.starts_with("3.")
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn command(&self) -> Command {
+        Command::new(&self.program.path)
+            .env("HOME", &self.home)
+            .env("HELM_PLUGINS", self.home.join("plugins"))
+            .env("KUBECONFIG", &self.kubeconfig)
+            // The client's own rate limit would only slow a private cluster down.
+            .env("HELM_QPS", "1000")
+            .env("HELM_BURST_LIMIT", "2000")
+    }
+
+    /// Writes values to a new private file, so that they appear on no command line.
+    pub fn values_file(&self, values: &Value) -> Result<PathBuf> {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let path = self.home.join(format!("values-{}.json", NEXT.fetch_add(1, Ordering::Relaxed)));
+        std::fs::write(&path, values.to_string()).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// A failed command's own error, without the warnings and log lines before it.
+    pub fn error(output: &Output) -> String {
+        let stderr = format!("\n{}", output.stderr);
+        let message = stderr.split_once("\nError: ").map_or(&*stderr, |(_, message)| message);
+        message.replace("Use --debug flag to render out invalid YAML", "").trim().into()
+    }
+}

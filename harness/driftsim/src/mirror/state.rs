@@ -1,0 +1,163 @@
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Condvar, Mutex, MutexGuard},
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::Result;
+use driftsim_core::{
+    object::{Object, ObjectKey, ObjectPattern},
+    recording::Verb,
+};
+
+use super::watch::Watch;
+use crate::api::{Api, Resource};
+
+pub(super) type Kind = (String, String);
+
+/// An entry of the journal.
+pub enum Notice {
+    Change(Verb, Object),
+    /// Changes may have been missed; the text says which and why.
+    Gap(String),
+}
+
+/// A handle on the copy. Cheap to clone. Events (the kind) are not mirrored.
+///
+/// It trails the server by a moment: after a write, wait for the state that you need or call [`Mirror::barrier`].
+#[derive(Clone)]
+pub struct Mirror(Arc<Shared>);
+
+struct Shared {
+    api: Api,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub objects: BTreeMap<ObjectKey, Object>,
+    pub watches: BTreeMap<Kind, Watch>,
+    pub stopped: bool,
+    journal: Vec<(SystemTime, Notice)>,
+    generation: u64,
+}
+
+impl Mirror {
+    /// Lists every kind and starts watching. The journal begins with what exists, as additions.
+    pub fn start(api: &Api) -> Result<Self> {
+        let mirror = Self(Arc::new(Shared { api: api.clone(), state: Mutex::default(), changed: Condvar::new() }));
+        let mut kinds = BTreeMap::<Kind, Resource>::new();
+        for resource in api.discover()?.into_iter().filter(|resource| resource.watchable && resource.kind != "Event") {
+            kinds.entry((resource.group.clone(), resource.kind.clone())).or_insert(resource);
+        }
+        let mut state = mirror.state();
+        for (kind, resource) in kinds {
+            state.watches.insert(kind, Watch::start(&mirror, vec![resource], None));
+        }
+        drop(state);
+        mirror.barrier().inspect_err(|_| mirror.stop())?;
+        Ok(mirror)
+    }
+
+    /// Ends the watches. They hold the mirror alive until then.
+    pub fn stop(&self) {
+        let mut state = self.state();
+        state.stopped = true;
+        state.watches.clear();
+    }
+
+    pub fn get(&self, key: &ObjectKey) -> Option<Object> {
+        self.state().objects.get(key).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Object> {
+        self.state().objects.values().cloned().collect()
+    }
+
+    pub fn of_kind(&self, group: &str, kind: &str) -> Vec<Object> {
+        self.state().of_kind(group, kind).map(|(_, object)| object.clone()).collect()
+    }
+
+    pub fn matching(&self, pattern: &ObjectPattern) -> Vec<Object> {
+        self.state().objects.iter().filter(|(key, _)| pattern.matches(key)).map(|(_, object)| object.clone()).collect()
+    }
+
+    /// A number that grows with every change.
+    pub fn generation(&self) -> u64 {
+        self.state().generation
+    }
+
+    /// Blocks until the generation has passed `seen`, or for `limit`. Returns the generation.
+    pub fn wait_for_change(&self, seen: u64, limit: Duration) -> u64 {
+        self.0.changed.wait_timeout_while(self.state(), limit, |state| state.generation == seen).unwrap().0.generation
+    }
+
+    /// Asks `look` after every change until it answers. `None` if `limit` passes first.
+    pub fn wait_for<T>(&self, limit: Duration, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+        let deadline = Instant::now() + limit;
+        loop {
+            let seen = self.generation();
+            let answer = look()?;
+            if answer.is_some() || Instant::now() > deadline {
+                return Ok(answer);
+            }
+            crate::process::pause(Duration::from_millis(5))?;
+            self.wait_for_change(seen, Duration::from_millis(100));
+        }
+    }
+
+    /// Hands over the journal so far, and the objects as it leaves them. Only the recorder calls this.
+    pub fn drain(&self) -> (Vec<(SystemTime, Notice)>, Vec<Object>) {
+        let mut state = self.state();
+        (std::mem::take(&mut state.journal), state.objects.values().cloned().collect())
+    }
+
+    pub(super) fn api(&self) -> &Api {
+        &self.0.api
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap()
+    }
+
+    pub(super) fn note(&self, state: &mut State, notice: Notice) {
+        if let Notice::Change(verb, object) = &notice {
+            let previous = match verb {
+                Verb::Deleted => state.objects.remove(&object.key()),
+                _ => state.objects.insert(object.key(), object.clone()),
+            };
+            if object.key().is_crd() {
+                self.follow_crd(state, *verb, previous.as_ref(), object);
+            }
+        }
+        state.journal.push((SystemTime::now(), notice));
+        state.generation += 1;
+        self.0.changed.notify_all();
+    }
+
+    /// Makes the copy of one kind equal to a fresh list.
+    pub(super) fn replace_kind(&self, state: &mut State, (group, kind): &Kind, listed: Vec<Object>) {
+        let mut held: BTreeMap<String, Object> =
+            state.of_kind(group, kind).map(|(_, object)| (object.uid().into(), object.clone())).collect();
+        let mut changes = Vec::new();
+        for object in listed {
+            match held.remove(object.uid()) {
+                None => changes.push(Notice::Change(Verb::Added, object)),
+                Some(old) if old.resource_version() != object.resource_version() => {
+                    changes.push(Notice::Change(Verb::Modified, object));
+                }
+                Some(_) => {}
+            }
+        }
+        for notice in held.into_values().map(|object| Notice::Change(Verb::Deleted, object)).chain(changes) {
+            self.note(state, notice);
+        }
+    }
+}
+
+impl State {
+    pub fn of_kind<'a>(&'a self, group: &'a str, kind: &'a str) -> impl Iterator<Item = (&'a ObjectKey, &'a Object)> {
+        self.objects.range(ObjectKey::new(group, kind, None, "")..).take_while(move |(key, _)| key.is(group, kind))
+    }
+}

@@ -1,0 +1,135 @@
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    fmt,
+    fs::File,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+
+use super::{Child, Output, group::Group};
+
+/// What a child sees of the user's environment unless it asks for more.
+const PASSED_ON: [&str; 3] = ["PATH", "LANG", "TZ"];
+
+/// A program to run in a process group of its own. It starts with an almost
+/// empty environment, so no ambient kubeconfig, Helm folder or proxy reaches it.
+#[derive(Clone, Debug)]
+pub struct Command {
+    program: PathBuf,
+    args: Vec<OsString>,
+    env: BTreeMap<OsString, OsString>,
+    dir: Option<PathBuf>,
+    stdin: Vec<u8>,
+}
+
+impl Command {
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        let env = PASSED_ON.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect();
+        Self { program: program.into(), args: Vec::new(), env, dir: None, stdin: Vec::new() }
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+
+    /// Adds `--name=value` as one argument, so that a value cannot be taken for another flag.
+    pub fn flag(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut arg = OsString::from(format!("--{name}="));
+        arg.push(value);
+        self.arg(arg)
+    }
+
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.env.insert(name.as_ref().into(), value.as_ref().into());
+        self
+    }
+
+    /// Passes on the user's environment, for programs that need their credentials.
+    /// Variables already set stay, and `keep` can withhold others.
+    pub fn inherit_env(mut self, keep: impl Fn(&str) -> bool) -> Self {
+        for (name, value) in std::env::vars_os().filter(|(name, _)| keep(&name.to_string_lossy())) {
+            self.env.entry(name).or_insert(value);
+        }
+        self
+    }
+
+    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.dir = Some(dir.into());
+        self
+    }
+
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.stdin = bytes.into();
+        self
+    }
+
+    /// Runs to the end. A failing exit status is a value; passing `limit` is an error.
+    pub fn output(&self, limit: Duration) -> Result<Output> {
+        self.start()?.wait(limit)
+    }
+
+    /// Runs to the end and returns standard output. A failing exit status is an error.
+    pub fn read(&self, limit: Duration) -> Result<String> {
+        let output = self.output(limit)?;
+        anyhow::ensure!(output.success(), "`{self}` failed:\n{}", output.stderr.trim_end());
+        Ok(output.stdout)
+    }
+
+    /// Starts the program with its output kept for [`Child::wait`].
+    pub fn start(&self) -> Result<Child> {
+        self.spawn(tempfile::tempfile()?, tempfile::tempfile()?)
+    }
+
+    /// Starts a server, with both output streams appended to `log`.
+    pub fn serve(&self, log: &Path) -> Result<Child> {
+        let open = || {
+            let file = File::options().create(true).read(true).append(true).open(log);
+            file.with_context(|| format!("cannot write {}", log.display()))
+        };
+        self.spawn(open()?, open()?)
+    }
+
+    // Output goes to files, not pipes: a grandchild that holds a pipe open would make the end of a command wait for it.
+    fn spawn(&self, stdout: File, stderr: File) -> Result<Child> {
+        let group = Group::new()?;
+        let id = group.id();
+        // As a string, so that duct looks a bare name up on PATH.
+        let mut expression = duct::cmd(self.program.as_os_str(), &self.args)
+            .full_env(&self.env)
+            .stdin_bytes(self.stdin.clone())
+            .stdout_file(stdout.try_clone()?)
+            .stderr_file(stderr.try_clone()?)
+            .unchecked()
+            .before_spawn(move |command| {
+                command.process_group(id);
+                Ok(())
+            });
+        if let Some(dir) = &self.dir {
+            expression = expression.dir(dir);
+        }
+        let handle = expression.start().with_context(|| format!("cannot start {}", self.program.display()))?;
+        Ok(Child { handle, command: self.to_string(), stdout, stderr, _group: group })
+    }
+}
+
+/// The command line, quoted so that it can be pasted into a shell.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quote = |word: &OsStr| {
+            let word = word.to_string_lossy();
+            let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,@+".contains(c));
+            if plain { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+        };
+        f.write_str(&quote(self.program.as_os_str()))?;
+        self.args.iter().try_for_each(|arg| write!(f, " {}", quote(arg)))
+    }
+}

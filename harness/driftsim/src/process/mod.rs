@@ -1,0 +1,12 @@
+//! Child processes that cannot outlive the harness, and the folders they work in.
+
+mod child;
+mod command;
+mod group;
+mod interrupt;
+mod workspace;
+
+pub use child::{Child, Output};
+pub use command::Command;
+pub use interrupt::{check_interrupted, interrupt_on_signals, pause};
+pub use workspace::{Workspace, free_port};

@@ -1,0 +1,95 @@
+use std::{
+    fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    sync::Once,
+};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+const PREFIX: &str = "driftsim-";
+const LOCK: &str = "workspace.lock";
+
+/// Unix socket paths end at about 104 bytes, so a longer TMPDIR is passed over.
+const LONGEST_PARENT: usize = 48;
+
+/// A scratch folder that only this user can enter, removed on drop.
+/// Folders that a killed run left are swept by the next run.
+pub struct Workspace {
+    dir: TempDir,
+    _lock: File,
+}
+
+impl Workspace {
+    pub fn new() -> Result<Self> {
+        static SWEEP: Once = Once::new();
+        let parent = Some(std::env::temp_dir()).filter(|dir| dir.as_os_str().len() <= LONGEST_PARENT);
+        let parent = parent.unwrap_or_else(|| "/tmp".into());
+        SWEEP.call_once(|| sweep(&parent));
+        let dir = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir_in(&parent)
+            .with_context(|| format!("cannot create a folder in {}", parent.display()))?;
+        // Locked before it gets its name, so that no sweep finds it unlocked.
+        let lock = tempfile::NamedTempFile::new_in(&dir)?;
+        lock.as_file().lock()?;
+        Ok(Self { _lock: lock.persist(dir.path().join(LOCK))?, dir })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// A folder inside, created if it is new.
+    pub fn dir(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.path().join(name);
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        Ok(dir)
+    }
+
+    /// Writes a file inside, with the folders above it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        self.dir(name.rsplit_once('/').map_or("", |(parent, _)| parent))?;
+        let path = self.path().join(name);
+        fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+}
+
+fn sweep(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(|dir| dir.is_dir() && dir.uid() == rustix::process::geteuid().as_raw());
+        if ours && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+/// A loopback port that was free a moment ago. Another process can take it first, so retry a failed bind.
+pub fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_removes_only_abandoned_workspaces() {
+        let parent = tempfile::tempdir().unwrap();
+        let names = ["driftsim-dead", "driftsim-live", "driftsim-checkout"];
+        let [dead, live, foreign] = names.map(|name| parent.path().join(name));
+        for dir in [&dead, &live, &foreign] {
+            fs::create_dir(dir).unwrap();
+        }
+        File::create(dead.join(LOCK)).unwrap();
+        let lock = File::create(live.join(LOCK)).unwrap();
+        lock.lock().unwrap();
+        sweep(parent.path());
+        assert_eq!([dead, live, foreign].map(|dir| dir.exists()), [false, true, true]);
+    }
+}
