@@ -1,7 +1,126 @@
-//! Questions put to the cluster or to the chart after a step, and their answers.
+//! Questions put to the cluster or to the chart after a step, and their answers. Every write among them is a dry run.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Declared;
+use crate::object::{FieldPath, Object, ObjectKey};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Probe {}
+pub enum Probe {
+    /// After every step, for each CRD that has objects.
+    Resources(Resources),
+    /// After every step, for each admission webhook that nothing serves, if a write that it matches could be found.
+    Webhook(WebhookWrite),
+    /// After an upgrade to another chart that succeeded, if the user sets values.
+    Values(ValueEffects),
+    /// After an upgrade or rollback that succeeded and was not a mere repeat.
+    Fresh(Fresh),
+}
+
+/// What can still be done with one CRD's objects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    pub crd: ObjectKey,
+    /// One for each served version.
+    pub reads: Vec<Read>,
+    pub writes: Vec<DryRun>,
+}
+
+/// A list of a CRD's objects in one version. The server prunes as it reads, which no watch shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Read {
+    pub version: String,
+    pub objects: Vec<Object>,
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DryRun {
+    pub object: ObjectKey,
+    /// The version that the object was last written in if that is still served, else the storage version.
+    pub version: String,
+    pub operation: Operation,
+    pub refusal: Option<String>,
+    /// For an accepted `Update`: the fields that would not survive the trip to the storage version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<FieldPath>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    /// An update that changes nothing.
+    Update,
+    /// The update with which a deletion ends.
+    RemoveFinalizers,
+    Delete,
+    /// For an object that exists, a validation of its whole content: an update is excused for the parts that it leaves alone.
+    Create,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Update => "update",
+            Self::RemoveFinalizers => "remove the finalizers of",
+            Self::Delete => "delete",
+            Self::Create => "create",
+        })
+    }
+}
+
+/// A write that matches the rules and selectors of an admission webhook with no Service, port or ready pod behind it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WebhookWrite {
+    pub configuration: ObjectKey,
+    /// The webhook's name within the configuration.
+    pub webhook: String,
+    pub operation: Operation,
+    pub object: ObjectKey,
+    /// The server's failure to call this very webhook. `None` if the write went through, as with `failurePolicy: Ignore`.
+    pub refusal: Option<String>,
+}
+
+impl WebhookWrite {
+    /// The effect on users, as a sentence for a finding.
+    pub fn effect(&self) -> String {
+        let attempt = format!("A dry run to {} a matching {}", self.operation, self.object.kind);
+        match &self.refusal {
+            Some(refusal) => format!("{attempt} was refused: {}.", refusal.trim_end_matches('.')),
+            None => format!("{attempt} went through without the webhook's say."),
+        }
+    }
+}
+
+/// What varying the user's values did to the renderings of the previous chart and of this one. It holds no value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ValueEffects {
+    pub ignored: Vec<IgnoredValue>,
+    /// The values that were left unexamined, because there was a limit to the renderings or a chart did not render.
+    pub undecided: Vec<FieldPath>,
+}
+
+/// A value that shaped the previous chart's output and does not shape this one's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IgnoredValue {
+    pub path: FieldPath,
+    /// The fields that it shaped; an empty path stands for the object's existence.
+    pub shaped: Vec<(ObjectKey, FieldPath)>,
+    /// The key of the new chart that most likely took its place. Varying that key does change the output.
+    pub successor: Option<FieldPath>,
+}
+
+/// What a cluster that never held the previous version would get.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fresh {
+    /// Each delivered object as the server would store it from its template alone: with defaults, in canonical form,
+    /// without empty fields. CRDs, hooks and objects for which no dry run got through are left out.
+    pub admitted: Vec<Object>,
+    /// The templates that come out differently, or only, when the chart is rendered as an install into an empty cluster.
+    pub on_install: Vec<Declared>,
+    /// The objects that such an install does not render.
+    pub upgrade_only: Vec<ObjectKey>,
+}
