@@ -1,0 +1,107 @@
+//! Reads a chart's folder as Helm does: through symbolic links, without what `.helmignore` lists.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use driftsim_core::{InputError, yaml};
+
+use super::{
+    files::{Files, MAX_ENTRIES, too_many},
+    ignore::{self, Rules},
+};
+
+/// How far links and `file://` dependencies may lead.
+#[derive(Clone, Copy)]
+pub(super) enum Reach<'a> {
+    /// The user's own folder.
+    Anywhere,
+    /// Someone else's files, which must not pull this machine's files into a release. The path is canonical.
+    Checkout(&'a Path),
+}
+
+impl Reach<'_> {
+    /// The canonical form of `path`, which messages call `shown`.
+    pub(super) fn resolve(self, path: &Path, shown: &Path) -> Result<PathBuf, InputError> {
+        let real = path.canonicalize().map_err(|error| match fs::read_link(path) {
+            Ok(target) => {
+                InputError::new(format!("cannot follow the link {} to {}: {error}", shown.display(), target.display()))
+            }
+            Err(_) => unreadable(shown, &error),
+        })?;
+        match self {
+            Self::Checkout(root) if !real.starts_with(root) => {
+                Err(InputError::new(format!("{} leads out of the repository", shown.display())))
+            }
+            _ => Ok(real),
+        }
+    }
+}
+
+/// `dir` is canonical.
+pub(super) fn read(dir: &Path, reach: Reach) -> Result<Files, InputError> {
+    let rules = dir.join(ignore::FILE);
+    let rules = match rules.is_file() {
+        true => yaml::read_text(&reach.resolve(&rules, Path::new(ignore::FILE))?)?,
+        false => String::new(),
+    };
+    let mut walk = Walk { reach, rules: Rules::parse(&rules)?, files: Files::default(), above: Vec::new(), seen: 0 };
+    walk.folder(dir, Path::new(""))?;
+    Ok(walk.files)
+}
+
+struct Walk<'a> {
+    reach: Reach<'a>,
+    rules: Rules,
+    files: Files,
+    /// The folders that we are inside of.
+    above: Vec<PathBuf>,
+    seen: usize,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, real: &Path, inside: &Path) -> Result<(), InputError> {
+        if self.above.iter().any(|above| above.starts_with(real)) {
+            return Err(InputError::new(format!(
+                "the link {} makes a loop: it leads to a folder above it",
+                inside.display()
+            )));
+        }
+        self.above.push(real.into());
+        let names = fs::read_dir(real).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = names.map_err(|error| unreadable(real, &error))?;
+        names.sort();
+        // A repository's history is no part of a chart, and git cannot commit the name for Argo CD.
+        for name in names.iter().filter(|name| *name != ".git") {
+            self.entry(&real.join(name), inside.join(name))?;
+        }
+        self.above.pop();
+        Ok(())
+    }
+
+    fn entry(&mut self, path: &Path, inside: PathBuf) -> Result<(), InputError> {
+        if self.rules.ignore(&inside, path.is_dir()) {
+            return Ok(());
+        }
+        self.seen += 1;
+        if self.seen > MAX_ENTRIES {
+            return Err(too_many());
+        }
+        let real = self.reach.resolve(path, &inside)?;
+        let metadata = real.metadata().map_err(|error| unreadable(&inside, &error))?;
+        if metadata.is_dir() {
+            self.folder(&real, &inside)
+        } else if metadata.is_file() {
+            let file = File::open(&real).map_err(|error| unreadable(&inside, &error))?;
+            self.files.add(inside, metadata.len(), file)
+        } else {
+            Err(InputError::new(format!("{} is neither a file nor a folder", inside.display())))
+        }
+    }
+}
+
+pub(super) fn unreadable(path: &Path, error: &io::Error) -> InputError {
+    InputError::new(format!("cannot read {}: {error}", path.display()))
+}

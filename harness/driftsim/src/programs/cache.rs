@@ -1,0 +1,90 @@
+//! Folders of the cache that are either whole or absent, whatever runs beside us and however we end.
+
+use std::{
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+
+use crate::process::pause;
+
+/// One installed program's folder, and the name of its binary.
+pub(super) struct Entry {
+    dir: PathBuf,
+    binary: String,
+}
+
+impl Entry {
+    pub(super) fn new(cache: &Path, name: &str, binary: impl Into<String>) -> Self {
+        Self { dir: cache.join("programs").join(name), binary: binary.into() }
+    }
+
+    pub(super) fn binary(&self) -> Option<PathBuf> {
+        self.binary_in(&self.dir)
+    }
+
+    /// A Terraform provider lies deep in `plugins`, under its source address.
+    fn binary_in(&self, dir: &Path) -> Option<PathBuf> {
+        let plain = dir.join("bin").join(&self.binary);
+        if plain.is_file() { Some(plain) } else { search(&dir.join("plugins"), &self.binary) }
+    }
+
+    /// Has `fill` write the folder's content, unless another thread or process does so first.
+    /// `fill` gets the folder to fill and one for its downloads.
+    pub(super) fn install(
+        &self,
+        on_wait: impl FnOnce(),
+        fill: impl FnOnce(&Path, &Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let _lock = self.lock(on_wait)?;
+        if let Some(binary) = self.binary() {
+            return Ok(binary);
+        }
+        let scratch = self.dir.with_added_extension("partial");
+        // Only the lock's holder writes these, so what is there was left by a killed run, or damaged by hand.
+        for stale in [&scratch, &self.dir].into_iter().filter(|dir| dir.exists()) {
+            fs::remove_dir_all(stale).with_context(|| format!("cannot remove {}", stale.display()))?;
+        }
+        let filled = self.fill_and_rename(&scratch, fill);
+        let _ = fs::remove_dir_all(&scratch);
+        filled?;
+        self.binary().with_context(|| format!("{} was removed while we installed it", self.dir.display()))
+    }
+
+    fn fill_and_rename(&self, scratch: &Path, fill: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<()> {
+        let content = scratch.join("content");
+        fs::create_dir_all(&content).with_context(|| format!("cannot create {}", content.display()))?;
+        fill(&content, scratch)?;
+        let binary = self.binary_in(&content).with_context(|| format!("the download holds no {}", self.binary))?;
+        // Else a power cut could leave the name without the bytes.
+        File::open(binary)?.sync_all()?;
+        fs::rename(&content, &self.dir).with_context(|| format!("cannot create {}", self.dir.display()))
+    }
+
+    /// Polls, so that Ctrl-C ends the wait. The holder's own stall timeout bounds it.
+    fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
+        let path = self.dir.with_added_extension("lock");
+        let parent = path.parent().context("a cache entry has a parent")?;
+        let file = fs::create_dir_all(parent).and_then(|()| File::create(&path)).with_context(|| {
+            format!("cannot write in {}; set DRIFTSIM_CACHE to a folder that you can write", parent.display())
+        })?;
+        let mut on_wait = Some(on_wait);
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => on_wait.take().into_iter().for_each(|on_wait| on_wait()),
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+                }
+            }
+            pause(Duration::from_millis(100))?;
+        }
+    }
+}
+
+fn search(dir: &Path, name: &str) -> Option<PathBuf> {
+    let mut paths = fs::read_dir(dir).ok()?.flatten().map(|entry| entry.path());
+    paths.find_map(|path| if path.is_file() && path.ends_with(name) { Some(path) } else { search(&path, name) })
+}

@@ -1,0 +1,102 @@
+//! What each program is called, where it comes from and how it tells its version.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Program {
+    Etcd,
+    KubeApiserver,
+    KubeControllerManager,
+    Kubectl,
+    Helm,
+    ArgoCd,
+    Redis,
+    Flux,
+    OpenTofu,
+    HelmProvider,
+    SourceController,
+    HelmController,
+    HelmOperator,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    /// A conda-forge package, with the packages of the shared libraries that it links.
+    Conda { package: &'static str, libraries: &'static [&'static str] },
+    /// An image in Flux's registry. Its tag is `v` and the version.
+    Image { repository: &'static str, version: &'static str },
+    /// Only the user can supply it.
+    User,
+}
+
+impl Program {
+    pub(super) const ALL: [Self; 13] = [
+        Self::Etcd,
+        Self::KubeApiserver,
+        Self::KubeControllerManager,
+        Self::Kubectl,
+        Self::Helm,
+        Self::ArgoCd,
+        Self::Redis,
+        Self::Flux,
+        Self::OpenTofu,
+        Self::HelmProvider,
+        Self::SourceController,
+        Self::HelmController,
+        Self::HelmOperator,
+    ];
+
+    /// The name of its binary.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::KubeApiserver => "kube-apiserver",
+            Self::KubeControllerManager => "kube-controller-manager",
+            Self::Kubectl => "kubectl",
+            Self::Helm => "helm",
+            Self::ArgoCd => "argocd",
+            Self::Redis => "redis-server",
+            Self::Flux => "flux",
+            Self::OpenTofu => "tofu",
+            Self::HelmProvider => "terraform-provider-helm",
+            Self::SourceController => "source-controller",
+            Self::HelmController => "helm-controller",
+            Self::HelmOperator => "helm-operator",
+        }
+    }
+
+    /// The environment variable that names the user's own binary.
+    pub fn setting(self) -> String {
+        format!("DRIFTSIM_{}", self.name().to_uppercase().replace('-', "_"))
+    }
+
+    pub(super) fn origin(self) -> Origin {
+        let conda = |package| Origin::Conda { package, libraries: &[] };
+        match self {
+            Self::Etcd => conda("etcd"),
+            Self::KubeApiserver | Self::KubeControllerManager => conda("kubernetes-server"),
+            Self::Kubectl => conda("kubernetes-client"),
+            Self::Helm => conda("kubernetes-helm"),
+            Self::ArgoCd => conda("argocd-cli"),
+            Self::Redis => Origin::Conda { package: "redis-server", libraries: &["openssl"] },
+            Self::Flux => conda("flux"),
+            Self::OpenTofu => conda("opentofu"),
+            Self::HelmProvider => conda("terraform-provider-helm"),
+            Self::SourceController => Origin::Image { repository: "fluxcd/source-controller", version: "1.8.5" },
+            Self::HelmController => Origin::Image { repository: "fluxcd/helm-controller", version: "1.5.5" },
+            Self::HelmOperator => Origin::User,
+        }
+    }
+
+    /// The arguments that make it print its version, if it can.
+    pub(super) fn version_args(self) -> Option<&'static [&'static str]> {
+        match self {
+            Self::Etcd | Self::KubeApiserver | Self::KubeControllerManager | Self::Redis | Self::Flux => {
+                Some(&["--version"])
+            }
+            Self::Kubectl => Some(&["version", "--client"]),
+            Self::Helm => Some(&["version", "--short"]),
+            Self::ArgoCd => Some(&["version", "--client", "--short"]),
+            Self::OpenTofu | Self::HelmOperator => Some(&["version"]),
+            Self::HelmProvider | Self::SourceController | Self::HelmController => None,
+        }
+    }
+}
