@@ -1,8 +1,11 @@
 //! Runs Helm chart upgrades on a real Kubernetes API server and finds the faults that exit 0.
+//!
+//! The product is the `driftsim` program. The library's whole API is [`Suite`], which makes scenario files `cargo test` cases.
 #![allow(dead_code, unused_imports)]
 
 mod api;
 mod charts;
+mod cli;
 mod cluster;
 mod controllers;
 mod engines;
@@ -11,3 +14,12 @@ mod mirror;
 mod probes;
 mod process;
 mod programs;
+mod progress;
+mod recorder;
+mod runner;
+mod suite;
+mod trial;
+
+#[doc(hidden)]
+pub use cli::main;
+pub use suite::Suite;

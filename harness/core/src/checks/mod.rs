@@ -25,4 +25,5 @@ mod upgrade_residue;
 mod version_mismatch;
 
 pub use catalog::{Check, CheckId, Judgement};
+pub use drift::{Reaction, Response, reactions};
 pub use finding::{Cause, Finding, Severity, Topic};

@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use super::{
     merge,
 };
 use crate::{
-    checks::{CheckId, Finding, Judgement, Severity},
+    checks::{CheckId, Finding, Judgement, Reaction, Severity, reactions},
     history::{History, Step},
     object::ObjectPattern,
     recording::{Outcome, StepKind},
@@ -68,6 +68,7 @@ pub struct Judged {
     pub inconclusive: Vec<String>,
     pub not_checked: Vec<String>,
     pub effects: Vec<Effect>,
+    pub drifts: Vec<Reaction>,
 }
 
 pub fn judge(history: &History, policy: Policy) -> Judged {
@@ -97,12 +98,23 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
             |how| findings.iter().any(|found| found.finding.step == failed.name && found.accepted == Some(how));
         if accepted(Accepted::Expected) {
             not_checked.push(format!("{skipped}: skipped after step {} failed as expected", failed.name));
-        } else if failed.kind == StepKind::Install {
+        } else if is_baseline(history, failed) {
             baseline_failed = true;
-            inconclusive.push(format!("the baseline did not install, so these steps were not run: {skipped}"));
+            inconclusive
+                .push(format!("the baseline failed at step {}, so these steps were not run: {skipped}", failed.name));
         } else {
             inconclusive.push(format!("step {} failed, so these steps were not run: {skipped}", failed.name));
         }
+    }
+    // An error explains a cluster that does not come to rest. Without one, nobody knows how it would have ended.
+    if findings.iter().all(|found| found.finding.severity != Severity::Error) {
+        let unsettled = history.ran().flat_map(|step| step.unsettled.iter().map(move |unsettled| (step, unsettled)));
+        let first_seen: BTreeMap<_, _> =
+            unsettled.rev().map(|(step, (object, state))| (object, (step, state))).collect();
+        inconclusive.extend(
+            (first_seen.iter())
+                .map(|(object, (step, state))| format!("{object} did not settle in step {}: {state}", step.name)),
+        );
     }
     // The absence of a finding means something only if the trial had every chance to show it.
     let missing: Vec<String> = (header.expect.iter())
@@ -122,7 +134,25 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
     };
     not_checked.sort();
     not_checked.dedup();
-    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects: effects(history) }
+    Judged {
+        verdict,
+        findings,
+        missing,
+        unused,
+        inconclusive,
+        not_checked,
+        effects: effects(history),
+        drifts: reactions(history),
+    }
+}
+
+/// Whether `failed` only prepared the cluster for the first step that is under test.
+fn is_baseline(history: &History, failed: &Step) -> bool {
+    let tested = history
+        .steps
+        .iter()
+        .find(|step| matches!(step.kind, StepKind::Upgrade | StepKind::Interrupt | StepKind::Drift));
+    failed.kind != StepKind::Wait && tested.is_some_and(|tested| tested.index > failed.index)
 }
 
 /// The step whose failure made the trial skip others, and their names.

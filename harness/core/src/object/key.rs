@@ -62,6 +62,10 @@ impl ObjectPattern {
             && self.namespace.as_deref().is_none_or(|own| fits(own, namespace))
     }
 
+    pub fn has_wildcard(&self) -> bool {
+        [&self.kind, &self.name].iter().any(|part| part.contains(['*', '?']))
+    }
+
     pub fn matches_kind(&self, group: &str, kind: &str) -> bool {
         WildMatch::new_case_insensitive(&self.kind).matches(kind)
             && self.group.as_deref().is_none_or(|own| own == group)

@@ -192,7 +192,15 @@ impl<'a> Builder<'a> {
             }
             Step::Drift(step) => {
                 let release = self.track(&step.release)?.current()?.release.clone().into();
-                let edit = edit(&step.merge, &step.json, step.delete, "`merge`, `json` and `delete`")?;
+                let edit = match (step.nudge, step.merge.is_some() || step.json.is_some() || step.delete) {
+                    (true, false) => None,
+                    (true, true) => {
+                        return Err(mistake("nudge", "`nudge` chooses the edit itself", "remove the other edit"));
+                    }
+                    (false, _) => {
+                        Some(edit(&step.merge, &step.json, step.delete, "`merge`, `json`, `nudge` and `delete`")?)
+                    }
+                };
                 (Action::Drift { release, object: step.object.clone(), edit }, false)
             }
             Step::Outage(step) | Step::Restore(step) => {

@@ -1,8 +1,4 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
@@ -42,10 +38,6 @@ impl Plan {
             _ => None,
         })
     }
-
-    pub fn distinct_namespaces(&self) -> BTreeSet<&str> {
-        self.namespaces.values().map(String::as_str).collect()
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -73,10 +65,11 @@ pub enum Action {
         within: Duration,
         engines: Vec<EngineKind>,
     },
+    /// Without an edit, driftsim chooses one for each object.
     Drift {
         release: Box<ReleaseRef>,
         object: ObjectPattern,
-        edit: Edit,
+        edit: Option<Edit>,
     },
     Outage {
         workload: ObjectPattern,

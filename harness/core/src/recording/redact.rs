@@ -71,7 +71,8 @@ impl Redactor {
         self.learn_below("", values);
     }
 
-    pub fn redact(mut self, mut recording: Recording) -> Recording {
+    /// Redacts a recording, and `texts` such as logs with what it learns from the recording.
+    pub fn redact<'a>(mut self, mut recording: Recording, texts: impl Iterator<Item = &'a mut String>) -> Recording {
         for entry in &recording.entries {
             match &entry.event {
                 Event::Change { object, .. } => self.learn_object(object),
@@ -82,6 +83,7 @@ impl Redactor {
             }
         }
         let scrubber = Scrubber::new(&self);
+        texts.for_each(|text| scrubber.any(text));
         for entry in &mut recording.entries {
             match &mut entry.event {
                 Event::Change { object, .. } => scrubber.object(object),
@@ -117,7 +119,7 @@ impl Redactor {
         }
     }
 
-    fn learn_object(&mut self, object: &Object) {
+    pub fn learn_object(&mut self, object: &Object) {
         let metadata = &object["metadata"];
         let labels = metadata["labels"].as_object().into_iter().flat_map(|labels| labels.values()).map(text);
         let keys =

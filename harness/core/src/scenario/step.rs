@@ -248,7 +248,7 @@ pub struct Assert {
     pub engine: OneOrMany<super::EngineKind>,
 }
 
-/// A manual change. Give `merge`, `json` or `delete`.
+/// A manual change. Give `merge`, `json`, `nudge` or `delete`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DriftStep {
@@ -256,12 +256,15 @@ pub struct DriftStep {
     pub name: Option<String>,
     /// Needed where the scenario has several releases.
     pub release: Option<String>,
-    /// The objects to change. At least one must exist.
+    /// The objects to change. At least one must exist. Wildcards match only the release's own objects, without hooks.
     pub object: ObjectPattern,
     /// A JSON merge patch.
     pub merge: Option<Map<String, Value>>,
     /// JSON Patch operations.
     pub json: Option<Vec<Map<String, Value>>>,
+    /// Change one field that the chart sets, of driftsim's choice: the replicas, a value, a label or an annotation.
+    #[serde(default)]
+    pub nudge: bool,
     /// Delete the objects.
     #[serde(default)]
     pub delete: bool,

@@ -54,6 +54,17 @@ impl Child {
         }
     }
 
+    /// Asks a server to finish its work and exit, and kills it if it has not after `limit`.
+    pub fn terminate(self, limit: Duration) {
+        if !self.has_exited() {
+            for pid in self.handle.pids().into_iter().filter_map(|id| rustix::process::Pid::from_raw(id.cast_signed()))
+            {
+                let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
+            }
+            let _ = self.handle.wait_timeout(limit);
+        }
+    }
+
     pub fn has_exited(&self) -> bool {
         !matches!(self.handle.try_wait(), Ok(None))
     }

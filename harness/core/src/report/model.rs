@@ -1,0 +1,112 @@
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{
+    history::History,
+    judge::{Judged, Policy, Verdict, judge},
+    recording::{ChartInfo, Outcome, Recording, Simulated, StepKind},
+    scenario::EngineKind,
+};
+
+/// The JSON report. Fields may be added; none is renamed or removed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    version: u32,
+    pub trials: Vec<TrialReport>,
+    pub not_run: Vec<NotRun>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NotRun {
+    pub scenario: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TrialReport {
+    pub name: String,
+    pub scenario: String,
+    pub cell: String,
+    pub description: Option<String>,
+    pub engine: EngineKind,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub judged: Judged,
+    pub steps: Vec<StepReport>,
+    pub programs: BTreeMap<String, String>,
+    /// The names in `simulations`.
+    simulated: Vec<String>,
+    pub simulations: Vec<Simulated>,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepReport {
+    pub name: String,
+    pub kind: StepKind,
+    pub chart: Option<ChartInfo>,
+    pub outcome: &'static str,
+}
+
+impl Report {
+    pub fn new(trials: Vec<TrialReport>, not_run: Vec<NotRun>) -> Self {
+        Self { version: 1, trials, not_run }
+    }
+
+    /// A run without trials has tested nothing, so it does not pass.
+    pub fn verdict(&self) -> Verdict {
+        match (self.count(Verdict::Fail), self.count(Verdict::Inconclusive), self.trials.len()) {
+            (1.., _, _) => Verdict::Fail,
+            (0, 0, 1..) => Verdict::Pass,
+            _ => Verdict::Inconclusive,
+        }
+    }
+
+    pub fn json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report is plain JSON") + "\n"
+    }
+
+    pub(super) fn count(&self, verdict: Verdict) -> usize {
+        self.trials.iter().filter(|trial| trial.judged.verdict == verdict).count()
+    }
+
+    /// The trials of each scenario, in the order run.
+    pub(super) fn scenarios(&self) -> impl Iterator<Item = &[TrialReport]> {
+        self.trials.chunk_by(|a, b| a.scenario == b.scenario)
+    }
+}
+
+impl TrialReport {
+    pub fn of(recording: &Recording, policy: Policy) -> Self {
+        let (header, history) = (&recording.header, History::new(recording));
+        let steps = history.steps.iter().map(|step| StepReport {
+            name: step.name.clone(),
+            kind: step.kind,
+            chart: step.chart.clone(),
+            outcome: match step.outcome {
+                Outcome::Succeeded => "succeeded",
+                Outcome::Failed { .. } => "failed",
+                Outcome::Stalled { .. } => "stalled",
+                Outcome::Interrupted => "interrupted",
+                Outcome::Skipped => "skipped",
+            },
+        });
+        let mut simulated: Vec<String> = header.simulated.iter().map(|part| part.name.clone()).collect();
+        simulated.dedup();
+        Self {
+            name: format!("{} [{}]", header.scenario, header.cell),
+            scenario: header.scenario.clone(),
+            cell: header.cell.clone(),
+            description: header.description.clone(),
+            engine: header.engine,
+            seconds: (recording.entries.last().map_or(0, |entry| entry.at) / 100) as f64 / 10.0,
+            judged: judge(&history, policy),
+            steps: steps.collect(),
+            programs: header.programs.clone(),
+            simulated,
+            simulations: header.simulated.clone(),
+            remarks: header.remarks.clone(),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+use anstyle::{AnsiColor, Style};
+use tabled::{builder::Builder, settings};
+
+use super::{Report, TrialReport, printable, stories::Story, text::paint_verdict};
+use crate::{
+    checks::{Reaction, Response, Severity},
+    judge::{Accepted, Reported},
+};
+
+/// Rows under a header, in the one style that driftsim prints.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    format!("{}\n", Builder::from_iter(rows).build().with(settings::Style::rounded()))
+}
+
+pub(super) fn paint(style: Style, text: impl std::fmt::Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// The severity, or how the finding was accepted.
+pub(super) fn standing(found: &Reported) -> String {
+    let (word, colour) = match (found.accepted, found.finding.severity) {
+        (Some(Accepted::Expected), _) => ("expected", AnsiColor::Green),
+        (Some(Accepted::Allowed), _) => ("allowed", AnsiColor::Green),
+        (None, Severity::Error) => ("error", AnsiColor::Red),
+        (None, Severity::Warning) => ("warning", AnsiColor::Yellow),
+        (None, Severity::Note) => ("note", AnsiColor::Cyan),
+    };
+    paint(colour.on_default().bold(), word)
+}
+
+/// A row for each trial.
+pub(super) fn verdicts(report: &Report) -> String {
+    let row = |trial: &TrialReport| {
+        let findings = &trial.judged.findings;
+        let mut kinds: Vec<(String, usize)> = Vec::new();
+        for found in
+            findings.iter().filter(|found| found.accepted.is_some() || found.finding.severity != Severity::Note)
+        {
+            let kind = format!("{} {}", standing(found), found.finding.check);
+            match kinds.iter_mut().find(|(known, _)| *known == kind) {
+                Some((_, count)) => *count += 1,
+                None => kinds.push((kind, 1)),
+            }
+        }
+        let lines = kinds.into_iter().map(|(kind, count)| if count > 1 { format!("{kind} ×{count}") } else { kind });
+        let missing = (!trial.judged.missing.is_empty()).then(|| "an expected finding is missing".into());
+        let findings = lines.chain(missing).collect::<Vec<_>>().join("\n");
+        vec![
+            printable(&trial.scenario),
+            printable(&trial.cell),
+            paint_verdict(trial.judged.verdict),
+            findings,
+            format!("{:.1}", trial.seconds),
+        ]
+    };
+    let header = ["Scenario", "Cell", "Verdict", "Findings", "Seconds"].map(String::from).to_vec();
+    table([header].into_iter().chain(report.trials.iter().map(row)))
+}
+
+/// A row for each fault and a column for each trial of one scenario.
+pub(super) fn findings_by_cell(trials: &[TrialReport], stories: &[Story]) -> String {
+    let row = |head: String, cell: &dyn Fn(&TrialReport) -> String| {
+        [head].into_iter().chain(trials.iter().map(cell)).collect()
+    };
+    let faults = stories.iter().map(|story| {
+        let lead = &story.lead().finding;
+        row(format!("{} {}", lead.check, printable(&lead.object.to_string())), &|trial| match story.in_trial(trial) {
+            Some(found) if found.finding.check != lead.check => {
+                format!("{} ({})", standing(found), found.finding.check)
+            }
+            Some(found) => standing(found),
+            None => "-".into(),
+        })
+    });
+    let totals = [
+        row("Verdict".into(), &|trial| paint_verdict(trial.judged.verdict)),
+        row("Seconds".into(), &|trial| format!("{:.1}", trial.seconds)),
+    ];
+    table([row("Finding".into(), &|trial| printable(&trial.cell))].into_iter().chain(faults).chain(totals))
+}
+
+/// A row for each manual change and a column for each trial of one scenario. Empty if there was none.
+pub(super) fn drifts(trials: &[TrialReport]) -> String {
+    let same = |a: &Reaction, b: &Reaction| a.step == b.step && a.object == b.object;
+    let mut changes: Vec<&Reaction> = Vec::new();
+    for reaction in trials.iter().flat_map(|trial| &trial.judged.drifts) {
+        if !changes.iter().any(|known| same(known, reaction)) {
+            changes.push(reaction);
+        }
+    }
+    let row = |change: &&Reaction| {
+        let what = change.fields.first().map_or("deleted".into(), |field| format!("edited {field}"));
+        let responses = trials.iter().map(|trial| match trial.judged.drifts.iter().find(|own| same(own, change)) {
+            Some(Reaction { response: Response::Healed, .. }) => paint(AnsiColor::Green.on_default(), "healed"),
+            Some(Reaction { response: Response::Noticed, .. }) => paint(AnsiColor::Yellow.on_default(), "noticed"),
+            Some(Reaction { response: Response::Missed, .. }) => "missed".into(),
+            None => "-".into(),
+        });
+        [printable(&change.object.to_string()), printable(&what)].into_iter().chain(responses).collect()
+    };
+    let header = ["Object".into(), "Drift".into()]
+        .into_iter()
+        .chain(trials.iter().map(|trial| printable(&trial.cell)))
+        .collect();
+    if changes.is_empty() { String::new() } else { table([header].into_iter().chain(changes.iter().map(row))) }
+}

@@ -1,0 +1,219 @@
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use driftsim_core::{judge::Policy, plan::Selection, scenario::EngineKind};
+
+use crate::{engines::ControllerChoice, runner::Options};
+
+/// Runs Helm chart upgrades on a real Kubernetes API server and finds the faults that exit 0.
+#[derive(Debug, Parser)]
+#[command(name = "driftsim", version, after_help = "Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Never download a program or a chart
+    #[arg(long, global = true, env = "DRIFTSIM_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub offline: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run scenario files
+    Run {
+        #[command(flatten)]
+        scenarios: Scenarios,
+        #[command(flatten)]
+        running: Running,
+    },
+    /// Install one chart, upgrade to another, deliver it again and uninstall, with no scenario file
+    Upgrade {
+        /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION or git+URL#PATH@REF
+        from: String,
+        /// The same, or just @VERSION
+        to: String,
+        /// Roll back before the uninstall
+        #[arg(long)]
+        rollback: bool,
+        #[command(flatten)]
+        release: Release,
+        #[command(flatten)]
+        running: Running,
+    },
+    /// Edit and delete every object of a chart, and show what each engine notices, heals or misses
+    Drift {
+        /// A chart, as for `upgrade`
+        chart: String,
+        #[command(flatten)]
+        release: Release,
+        #[command(flatten)]
+        running: Running,
+    },
+    /// List scenarios and their matrix cells
+    List {
+        #[command(flatten)]
+        scenarios: Scenarios,
+        #[command(flatten)]
+        cells: Cells,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Check scenario files without starting anything
+    Validate {
+        /// Scenario files, or folders to search
+        #[arg(default_value = "scenarios")]
+        paths: Vec<PathBuf>,
+    },
+    /// Judge saved recordings again, with no cluster
+    Replay {
+        /// The .jsonl files that --out wrote
+        #[arg(required = true)]
+        recordings: Vec<PathBuf>,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Explain a check, or list them all
+    Explain { check: Option<String> },
+    /// Show which programs are present and where they come from
+    Doctor,
+}
+
+#[derive(Debug, Args)]
+pub struct Scenarios {
+    /// Scenario files, or folders searched for *.scenario.yaml and *.scenario.yml
+    #[arg(default_value = "scenarios")]
+    pub paths: Vec<PathBuf>,
+    /// Only scenarios with one of these tags
+    #[arg(long, value_delimiter = ',')]
+    pub tag: Vec<String>,
+    /// Only each scenario's first matrix cell
+    #[arg(long)]
+    pub quick: bool,
+    /// From folders, also take scenarios that need the network
+    #[arg(long)]
+    pub network: bool,
+    /// Let scenarios start programs: `run` steps, real controllers and post-renderers
+    #[arg(long)]
+    pub allow_exec: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Release")]
+pub struct Release {
+    /// The release's name [default: the chart's name]
+    #[arg(long, value_name = "NAME")]
+    pub release: Option<String>,
+    /// Its namespace [default: the release's name]
+    #[arg(short, long, value_name = "NS")]
+    pub namespace: Option<String>,
+    /// A values file; later ones win
+    #[arg(short = 'f', long, value_name = "FILE")]
+    pub values: Vec<PathBuf>,
+    /// A value, as for helm
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Your own objects, applied after the install
+    #[arg(long, value_name = "FILE")]
+    pub objects: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Matrix")]
+pub struct Cells {
+    /// The engines; for a scenario that lists its own, those of them to keep [default: helm]
+    #[arg(long, value_delimiter = ',', value_parser = engine_names())]
+    pub engine: Vec<EngineKind>,
+    /// Helm versions for the helm engine: 3, 4 or X.Y.Z [default: the newest]
+    #[arg(long, value_delimiter = ',', value_name = "VERSION")]
+    pub helm: Vec<String>,
+    /// Argo CD versions [default: the newest]
+    #[arg(long, value_delimiter = ',', value_name = "X.Y")]
+    pub argocd: Vec<String>,
+    /// Kubernetes versions [default: the newest]
+    #[arg(long, value_delimiter = ',', value_name = "X.Y")]
+    pub kubernetes: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Running {
+    #[command(flatten)]
+    pub cells: Cells,
+    /// Where trials run
+    #[arg(long, value_enum, default_value_t, help_heading = "Running")]
+    pub cluster: ClusterKind,
+    /// What stands behind the flux and helm-operator engines
+    #[arg(long, value_enum, default_value_t, help_heading = "Running")]
+    pub controllers: ControllerChoice,
+    /// Trials at once [default: the number of cores, from 2 to 8]
+    #[arg(short, long, value_name = "N", help_heading = "Running")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Save the reports, the recordings and the programs' logs in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Report")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub reporting: Reporting,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Report")]
+pub struct Reporting {
+    /// What goes to standard output
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Let warnings fail a trial too
+    #[arg(long, value_enum)]
+    pub deny: Option<Deny>,
+    /// Tell every finding in full, in scenarios that passed too
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+pub enum ClusterKind {
+    /// A real control plane as child processes, with a simulated node
+    #[default]
+    Local,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Deny {
+    Warnings,
+}
+
+fn engine_names() -> impl TypedValueParser<Value = EngineKind> {
+    PossibleValuesParser::new(EngineKind::ALL.map(EngineKind::id)).try_map(|name| name.parse::<EngineKind>())
+}
+
+impl Cells {
+    pub fn selection(&self) -> Selection {
+        let Self { engine, helm, argocd, kubernetes } = self;
+        Selection {
+            engines: engine.clone(),
+            helm: helm.clone(),
+            argocd: argocd.clone(),
+            kubernetes: kubernetes.clone(),
+        }
+    }
+}
+
+impl Reporting {
+    pub fn policy(&self) -> Policy {
+        Policy { deny_warnings: self.deny.is_some() }
+    }
+}
+
+impl Running {
+    pub fn options(&self, offline: bool) -> Options {
+        let (jobs, policy) = (self.jobs.map(usize::from), self.reporting.policy());
+        Options { offline, controllers: self.controllers, jobs, policy, out: self.out.clone() }
+    }
+}

@@ -1,0 +1,69 @@
+//! Live progress on standard error: a spinner for each trial on a terminal, plain lines elsewhere.
+
+use std::{io::IsTerminal, time::Duration};
+
+use driftsim_core::report::{TrialReport, paint_verdict, printable};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+pub struct Progress {
+    bars: MultiProgress,
+    silent: bool,
+}
+
+pub struct Line<'a> {
+    progress: &'a Progress,
+    bar: ProgressBar,
+    label: String,
+}
+
+impl Progress {
+    pub fn on_stderr() -> Self {
+        Self { bars: MultiProgress::new(), silent: false }
+    }
+
+    /// Shows downloads only: for test runners, which print their own lines.
+    pub fn downloads_only() -> Self {
+        Self { silent: true, ..Self::on_stderr() }
+    }
+
+    pub fn bars(&self) -> MultiProgress {
+        self.bars.clone()
+    }
+
+    pub fn trial(&self, name: &str, (number, total): (usize, usize)) -> Line<'_> {
+        let label = format!("[{number}/{total}] {}", printable(name));
+        let mut bar = ProgressBar::hidden();
+        if !self.silent && std::io::stderr().is_terminal() {
+            let style = ProgressStyle::with_template("{spinner} {prefix}: {wide_msg} {elapsed}")
+                .expect("the template is valid");
+            bar = self.bars.add(ProgressBar::new_spinner().with_style(style).with_prefix(label.clone()));
+            bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        Line { progress: self, bar, label }
+    }
+
+    fn print(&self, line: &str) {
+        if !self.silent {
+            self.bars.suspend(|| anstream::eprintln!("{line}"));
+        }
+    }
+}
+
+impl Line<'_> {
+    pub fn stage(&self, stage: &str) {
+        if self.bar.is_hidden() {
+            self.progress.print(&format!("{}: {}", self.label, printable(stage)));
+        }
+        self.bar.set_message(printable(stage));
+    }
+
+    pub fn finish(self, report: &TrialReport) {
+        self.bar.finish_and_clear();
+        self.progress.print(&format!(
+            "{}: {} in {:.1} s",
+            self.label,
+            paint_verdict(report.judged.verdict),
+            report.seconds
+        ));
+    }
+}

@@ -1,0 +1,92 @@
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{BufRead, BufReader},
+    path::Path,
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result};
+use driftsim_core::{
+    object::{ObjectKey, text},
+    recording::Request,
+};
+use serde_json::Value;
+
+use crate::{api::Resource, cluster::actor_of};
+
+/// Every kind that the cluster has served so far, by group and plural.
+pub(super) type Kinds = BTreeMap<(String, String), Resource>;
+
+/// Follows the API server's audit log.
+pub(super) struct AuditLog {
+    file: BufReader<File>,
+    /// A line that the server is still writing.
+    partial: Vec<u8>,
+}
+
+impl AuditLog {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).with_context(|| format!("cannot read the audit log {}", path.display()))?;
+        Ok(Self { file: BufReader::new(file), partial: Vec::new() })
+    }
+
+    /// The writes logged since the last call.
+    pub fn read(&mut self, kinds: &Kinds) -> Result<Vec<(SystemTime, Request)>> {
+        let mut requests = Vec::new();
+        while self.file.read_until(b'\n', &mut self.partial)? > 0 && self.partial.ends_with(b"\n") {
+            let event = serde_json::from_slice(&self.partial).context("the audit log has a damaged line")?;
+            requests.extend(request(&event, kinds));
+            self.partial.clear();
+        }
+        Ok(requests)
+    }
+}
+
+fn request(event: &Value, kinds: &Kinds) -> Option<(SystemTime, Request)> {
+    let target = &event["objectRef"];
+    let resource = kinds.get(&(text(&target["apiGroup"]).into(), text(&target["resource"]).into()))?;
+    let query = text(&event["requestURI"]).split_once('?').map_or("", |(_, query)| query);
+    let parameter =
+        |name| form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value);
+    let code = u16::try_from(event["responseStatus"]["code"].as_u64()?).ok()?;
+    let subresource = target["subresource"].as_str();
+    let verb = text(&event["verb"]);
+    let writes = ["create", "update", "patch", "delete", "deletecollection"].contains(&verb);
+    let noise = !resource.watchable || resource.kind == "Event" || (subresource == Some("status") && code == 200);
+    if !writes || noise || parameter("dryRun").is_some() {
+        return None;
+    }
+    let namespace = target["namespace"].as_str().filter(|_| resource.namespaced);
+    let request = Request {
+        actor: actor_of(text(&event["user"]["username"])),
+        client: parameter("fieldManager").map_or_else(|| client(text(&event["userAgent"])).into(), Into::into),
+        verb: verb.into(),
+        object: ObjectKey::new(&resource.group, &resource.kind, namespace, text(&target["name"])),
+        subresource: subresource.map(Into::into),
+        code,
+        message: event["responseStatus"]["message"].as_str().filter(|_| code >= 300).map(Into::into),
+    };
+    Some((humantime::parse_rfc3339(text(&event["stageTimestamp"])).ok()?, request))
+}
+
+/// `program/version (platform) kubernetes/commit`, to which the controller manager appends `/controller`.
+fn client(agent: &str) -> &str {
+    let controller = agent.split_once(" kubernetes/").and_then(|(_, rest)| rest.split_once('/'));
+    controller
+        .map_or_else(|| agent.split('/').next().unwrap_or(agent), |(_, name)| name.rsplit(':').next().unwrap_or(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_client_is_the_controller_or_else_the_program() {
+        let manager = "kube-controller-manager/v1.34.3 (linux/amd64) kubernetes/df11db1";
+        assert_eq!(client(&format!("{manager}/generic-garbage-collector")), "generic-garbage-collector");
+        assert_eq!(client(&format!("{manager}/system:serviceaccount:kube-system:job-controller")), "job-controller");
+        assert_eq!(client(manager), "kube-controller-manager");
+        assert_eq!(client("Helm/4.2.0"), "Helm");
+    }
+}

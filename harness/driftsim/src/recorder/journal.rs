@@ -1,0 +1,117 @@
+use std::time::SystemTime;
+
+use anyhow::Result;
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    recording::{Actor, Entry, Event, Item, Revision, Verb},
+};
+
+use super::audit::{AuditLog, Kinds};
+use crate::{api::Resource, cluster::Cluster, helm::StoredRelease, mirror::Notice};
+
+/// Collects a trial's events. They hold secrets until the recording is redacted.
+pub struct Recorder {
+    started: SystemTime,
+    entries: Vec<Entry>,
+    audit: Option<AuditLog>,
+    kinds: Kinds,
+}
+
+/// What one [`Recorder::catch_up`] saw.
+pub struct Caught {
+    /// The recorded objects as they now stand.
+    pub objects: Vec<Object>,
+    /// The engine changed an object or wrote a revision.
+    pub engine_acted: bool,
+}
+
+impl Caught {
+    pub fn inventory(&self) -> Vec<Item> {
+        self.objects
+            .iter()
+            .map(|object| Item { uid: object.uid().into(), version: object.resource_version() })
+            .collect()
+    }
+}
+
+impl Recorder {
+    pub fn new() -> Self {
+        Self { started: SystemTime::now(), entries: Vec::new(), audit: None, kinds: Kinds::new() }
+    }
+
+    pub fn record(&mut self, event: Event) {
+        self.entries.push(self.entry(SystemTime::now(), event));
+    }
+
+    /// Every kind that the cluster has served at some time in the trial.
+    pub fn kinds(&self) -> impl Iterator<Item = &Resource> {
+        self.kinds.values()
+    }
+
+    /// Records all that has happened up to now, except to the objects that `is_own` names.
+    pub fn catch_up(&mut self, cluster: &Cluster, is_own: &dyn Fn(&ObjectKey) -> bool) -> Result<Caught> {
+        cluster.mirror().barrier()?;
+        let (journal, mut objects) = cluster.mirror().drain();
+        objects.retain(|object| !is_own(&object.key()) && StoredRelease::of(object).is_none());
+        let mut audit = match self.audit.take() {
+            Some(audit) => audit,
+            None => {
+                self.learn(cluster.api(Actor::Harness).discover()?);
+                AuditLog::open(&cluster.audit_log())?
+            }
+        };
+        let mut entries = Vec::new();
+        let mut changed = std::collections::BTreeSet::new();
+        let mut engine_acted = false;
+        for (time, notice) in journal {
+            let event = match notice {
+                Notice::Gap(reason) => Event::Gap { reason },
+                Notice::Change(verb, object) => {
+                    let key = object.key();
+                    if key.is_crd() {
+                        self.learn(Resource::served_by(&object));
+                    }
+                    if let Some(stored) = StoredRelease::of(&object) {
+                        engine_acted = true;
+                        let status = if verb == Verb::Deleted { "purged".into() } else { stored.status };
+                        Event::Revision(Revision { release: stored.name, number: stored.revision, status })
+                    } else if is_own(&key) {
+                        continue;
+                    } else {
+                        changed.insert(key);
+                        Event::Change { verb, object }
+                    }
+                }
+            };
+            entries.push(self.entry(time, event));
+        }
+        for (time, request) in audit.read(&self.kinds)? {
+            let storage = request.object.kind == "Secret" && request.object.name.starts_with("sh.helm.release.");
+            // driftsim's own writes are dry runs, which a deletion's log entry does not show.
+            if !(is_own(&request.object) || request.actor == Actor::Harness || (storage && request.succeeded())) {
+                engine_acted |=
+                    request.actor == Actor::Engine && request.succeeded() && changed.contains(&request.object);
+                entries.push(self.entry(time, Event::Request(request)));
+            }
+        }
+        self.audit = Some(audit);
+        entries.sort_by_key(|entry| entry.at);
+        self.entries.append(&mut entries);
+        Ok(Caught { objects, engine_acted })
+    }
+
+    pub fn finish(mut self, error: Option<String>) -> Vec<Entry> {
+        self.record(Event::End { error });
+        self.entries
+    }
+
+    fn learn(&mut self, resources: Vec<Resource>) {
+        self.kinds.extend(
+            resources.into_iter().map(|resource| ((resource.group.clone(), resource.plural.clone()), resource)),
+        );
+    }
+
+    fn entry(&self, time: SystemTime, event: Event) -> Entry {
+        Entry { at: time.duration_since(self.started).unwrap_or_default().as_millis() as u64, event }
+    }
+}

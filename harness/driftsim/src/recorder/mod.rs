@@ -1,0 +1,6 @@
+//! Turns the mirror's journal and the audit log into a recording's events.
+
+mod audit;
+mod journal;
+
+pub use journal::{Caught, Recorder};

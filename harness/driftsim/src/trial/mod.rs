@@ -1,0 +1,12 @@
+//! One trial: a plan, run in one matrix cell, on a fresh cluster, into a recording.
+
+mod apply;
+mod condition;
+mod delivery;
+mod drift;
+mod session;
+mod slot;
+mod start;
+mod user;
+
+pub use start::{Finished, Tools, Trial};

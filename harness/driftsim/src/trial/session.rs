@@ -1,0 +1,210 @@
+//! The loop over a plan's steps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+use driftsim_core::{
+    object::{Object, ObjectKey, ObjectPattern},
+    plan::{Action, PlannedStep},
+    recording::{Event, Outcome, StepKind, StepStart},
+};
+
+use super::{apply, delivery::Installed};
+use crate::{
+    controllers::Controllers,
+    engines::{Context, Engine},
+    helm::{Renderer, StoredRelease},
+    probes::{Prober, Probing},
+    process::check_interrupted,
+    recorder::{Caught, Recorder},
+};
+
+/// Controllers and Kubernetes take turns until both rest, or this often where they fight.
+const SETTLE_TURNS: usize = 4;
+
+// The engine stops first, then the controllers; the context holds the cluster.
+pub(super) struct Session<'a> {
+    pub engine: Box<dyn Engine>,
+    pub controllers: Controllers,
+    pub context: Context,
+    pub recorder: &'a mut Recorder,
+    pub installed: BTreeMap<String, Installed>,
+    /// The UIDs of the storage Secrets whose manifest is recorded.
+    pub seen_revisions: BTreeSet<String>,
+    pub prober: Prober,
+    /// The UIDs of what the cluster held before the first step.
+    baseline: BTreeSet<String>,
+    /// The workloads that `outage` steps name, until one is seen.
+    unseen_outages: Vec<ObjectPattern>,
+    unsettled: Vec<(ObjectKey, String)>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        context: Context,
+        engine: Box<dyn Engine>,
+        controllers: Controllers,
+        recorder: &'a mut Recorder,
+    ) -> Self {
+        let (installed, seen_revisions, prober, baseline, unseen_outages, unsettled) = Default::default();
+        Self {
+            engine,
+            controllers,
+            context,
+            recorder,
+            installed,
+            seen_revisions,
+            prober,
+            baseline,
+            unseen_outages,
+            unsettled,
+        }
+    }
+
+    pub fn run(&mut self, progress: &dyn Fn(&str)) -> Result<()> {
+        let plan = self.context.plan.clone();
+        self.settle()?;
+        let mut caught = self.catch_up()?;
+        self.baseline = caught.objects.iter().map(|object| object.uid().into()).collect();
+        let (mut failed, mut skipped) = (false, false);
+        for step in &plan.steps {
+            check_interrupted()?;
+            progress(&step.name);
+            let start = self.start_of(step)?;
+            let cleans_up =
+                step.kind == StepKind::Uninstall && start.release.iter().any(|name| self.installed.contains_key(name));
+            self.recorder.record(Event::StepStart(start.clone()));
+            let outcome = if failed && !cleans_up {
+                skipped = true;
+                Outcome::Skipped
+            } else {
+                let outcome = self.perform(step, &start)?;
+                caught = self.catch_up()?;
+                outcome
+            };
+            self.context.cluster.ensure_running()?;
+            for (object, state) in std::mem::take(&mut self.unsettled) {
+                self.recorder.record(Event::Unsettled { object, state });
+            }
+            self.unseen_outages.retain(|pattern| !caught.objects.iter().any(|object| pattern.matches(&object.key())));
+            failed |= outcome.failure().is_some() && !step.continue_on_failure;
+            self.recorder.record(Event::StepEnd { outcome, inventory: caught.inventory() });
+        }
+        let outages =
+            self.unseen_outages.iter().map(|pattern| format!("the outage had no effect: {pattern} never existed"));
+        let shortcomings: Vec<String> = self.controllers.shortcomings().into_iter().chain(outages).collect();
+        // Skipped steps explain these, and have their own say in the verdict.
+        if !shortcomings.is_empty() && !skipped {
+            bail!("{}", shortcomings.join("; "));
+        }
+        Ok(())
+    }
+
+    fn start_of(&self, step: &PlannedStep) -> Result<StepStart> {
+        let mut start = StepStart {
+            name: step.name.clone(),
+            kind: step.kind,
+            release: None,
+            chart: None,
+            targets: Vec::new(),
+            unchanged: false,
+        };
+        let keys = |objects: Vec<Object>| objects.iter().map(Object::key).collect();
+        match &step.action {
+            Action::Deliver(delivery) => {
+                start.release = Some(delivery.release.name.clone());
+                start.chart = Some(self.context.charts.get(&delivery.chart)?.info.clone());
+                start.unchanged = self.is_unchanged(delivery)?;
+            }
+            Action::Uninstall(release) => start.release = Some(release.name.clone()),
+            Action::Apply(applied) => start.targets = keys(apply::placed(applied, self.recorder.kinds())),
+            Action::Drift { release, object, edit } => {
+                start.release = Some(release.name.clone());
+                start.targets = keys(self.drift_targets(&release.name, object, edit.as_ref()));
+            }
+            Action::Edit { object, .. } | Action::Outage { workload: object, .. } => {
+                start.targets = keys(self.matching(object))
+            }
+            Action::Expect { condition, .. } => {
+                let pattern = &condition.object;
+                let group = pattern.group.as_deref().unwrap_or_default();
+                let named = ObjectKey::new(group, &pattern.kind, pattern.namespace.as_deref(), &pattern.name);
+                start.targets = vec![self.matching(pattern).first().map_or(named, Object::key)];
+            }
+            Action::Run(_) => {}
+        }
+        Ok(start)
+    }
+
+    fn perform(&mut self, step: &PlannedStep, start: &StepStart) -> Result<Outcome> {
+        let outcome = match &step.action {
+            Action::Deliver(delivery) => return self.deliver(delivery, start.unchanged),
+            Action::Expect { condition, within, engines } => {
+                let applies = engines.is_empty() || engines.contains(&self.context.cell.engine);
+                let outcome = if applies { self.expect(condition, *within)? } else { Outcome::Succeeded };
+                if step.kind == StepKind::Assert {
+                    return Ok(outcome);
+                }
+                outcome
+            }
+            Action::Uninstall(release) => {
+                self.installed.remove(&release.name);
+                self.engine.uninstall(release)?
+            }
+            Action::Apply(applied) => self.apply(applied)?,
+            Action::Edit { object, edit, subresource, manager } => {
+                self.edit(object, edit, subresource.as_deref(), manager.as_deref())?
+            }
+            Action::Drift { release, object, edit } => self.drift(release, object, edit.as_ref())?,
+            Action::Outage { workload, down } => {
+                self.context.cluster.set_outage(workload, *down);
+                self.unseen_outages.push(workload.clone());
+                Outcome::Succeeded
+            }
+            Action::Run(run) => self.run_program(run)?,
+        };
+        self.settle()?;
+        let (cluster, helm) = (&self.context.cluster, self.engine.helm());
+        let renderer = &Renderer::new(helm, cluster, self.engine.describe().traits)?;
+        let probing = Probing {
+            cluster,
+            renderer,
+            kind: step.kind,
+            outcome: &outcome,
+            delivered: &[],
+            previous: &[],
+            rendered: None,
+            stored: None,
+        };
+        self.prober.probe(&probing)?.into_iter().for_each(|probe| self.recorder.record(Event::Probe(probe)));
+        Ok(outcome)
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        for _ in 0..SETTLE_TURNS {
+            self.unsettled = self.context.cluster.settle()?;
+            if !self.controllers.settle()? {
+                break;
+            }
+        }
+        self.unsettled.retain(|(key, _)| !self.engine.is_own(key));
+        Ok(())
+    }
+
+    pub fn catch_up(&mut self) -> Result<Caught> {
+        self.recorder.catch_up(&self.context.cluster, &|key| self.engine.is_own(key))
+    }
+
+    /// What a pattern names. Wildcards pass over the engine's own objects and what was there before the first step.
+    pub fn matching(&self, pattern: &ObjectPattern) -> Vec<Object> {
+        let mut objects = self.context.cluster.mirror().matching(pattern);
+        if pattern.has_wildcard() {
+            objects.retain(|object| {
+                !self.baseline.contains(object.uid())
+                    && !self.engine.is_own(&object.key())
+                    && StoredRelease::of(object).is_none()
+            });
+        }
+        objects
+    }
+}

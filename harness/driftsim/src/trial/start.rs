@@ -1,0 +1,191 @@
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::{Result, anyhow};
+use driftsim_core::{
+    plan::{Action, Cell, Plan, version_fits},
+    recording::{Actor, FORMAT_VERSION, Header, Recording, Redactor},
+    scenario::EngineKind,
+};
+use serde_json::json;
+
+use super::{session::Session, slot::Slot};
+use crate::{
+    api::Write,
+    charts::Charts,
+    cluster::Cluster,
+    controllers::Controllers,
+    engines::{self, Context, ControllerChoice},
+    process::check_interrupted,
+    programs::Programs,
+    recorder::Recorder,
+};
+
+/// How much of the end of each program's log is kept.
+const LOG_BYTES: usize = 1 << 20;
+
+/// What all trials of a run share.
+pub struct Tools {
+    pub programs: Arc<Programs>,
+    pub charts: Arc<Charts>,
+    pub controllers: ControllerChoice,
+    /// How many clusters may run at once, over all of this user's driftsim processes.
+    pub max_clusters: usize,
+    pub keep_logs: bool,
+}
+
+#[derive(Clone)]
+pub struct Trial {
+    pub plan: Arc<Plan>,
+    pub cell: Cell,
+}
+
+/// What a trial leaves, without secrets.
+pub struct Finished {
+    pub recording: Recording,
+    /// Each program's log, by file name.
+    pub logs: BTreeMap<String, String>,
+}
+
+impl Trial {
+    pub fn name(&self) -> String {
+        format!("{} [{}]", self.plan.file.name, self.cell.label())
+    }
+
+    /// Never fails: what goes wrong ends the recording, which is then inconclusive.
+    pub fn run(&self, tools: &Tools, progress: &dyn Fn(&str)) -> Finished {
+        let slot = check_interrupted().and_then(|()| Slot::take(tools.programs.cache(), tools.max_clusters, progress));
+        let mut recorder = Recorder::new();
+        let mut header = self.header();
+        let mut logs = BTreeMap::new();
+        let result = slot.and_then(|_slot| {
+            let attempt = || {
+                self.plan.charts.keys().try_for_each(|chart| tools.charts.get(chart).map(drop))?;
+                progress("starting the cluster");
+                let cluster = Arc::new(Cluster::start(&tools.programs, self.cell.kubernetes.as_deref())?);
+                let result = self.on_cluster(&cluster, tools, &mut recorder, &mut header, progress);
+                header.programs.extend(cluster.programs());
+                header.simulated.splice(..0, cluster.simulated());
+                if tools.keep_logs {
+                    logs = read_logs(&cluster.workspace().path().join("logs"));
+                }
+                // A program that has died explains whatever failed after it.
+                cluster.ensure_running().and(result)
+            };
+            catch_unwind(AssertUnwindSafe(attempt))
+                .unwrap_or_else(|_| Err(anyhow!("driftsim itself crashed; please report this")))
+        });
+        keep_applicable(&mut header);
+        let entries = recorder.finish(result.err().map(|error| format!("{error:#}")));
+        let recording = self.redactor().redact(Recording { header, entries }, logs.values_mut());
+        Finished { recording, logs }
+    }
+
+    fn on_cluster(
+        &self,
+        cluster: &Arc<Cluster>,
+        tools: &Tools,
+        recorder: &mut Recorder,
+        header: &mut Header,
+        progress: &dyn Fn(&str),
+    ) -> Result<()> {
+        self.create_namespaces(cluster)?;
+        progress(&format!("starting {}", self.cell.engine.title()));
+        let context = Context {
+            cluster: cluster.clone(),
+            programs: tools.programs.clone(),
+            charts: tools.charts.clone(),
+            plan: self.plan.clone(),
+            cell: self.cell.clone(),
+            controllers: tools.controllers,
+        };
+        let engine = engines::start(context.clone())?;
+        let mut session = Session::new(context, engine, Controllers::start(cluster, &self.plan)?, recorder);
+        let result = session.run(progress);
+        let engine = session.engine.describe();
+        (header.traits, header.programs, header.remarks) = (engine.traits, engine.programs, engine.remarks);
+        header.simulated = [engine.simulated, session.controllers.simulated()].concat();
+        result
+    }
+
+    /// Each carries Helm's marks of ownership, so that a chart that ships its own namespace can adopt it.
+    fn create_namespaces(&self, cluster: &Cluster) -> Result<()> {
+        for (release, namespace) in &self.plan.namespaces {
+            let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
+                "name": namespace,
+                "labels": {"app.kubernetes.io/managed-by": "Helm"},
+                "annotations": {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace},
+            }});
+            match cluster.api(Actor::Harness).create(&object, Write::by("driftsim"))? {
+                Err(refusal) if refusal.code != 409 => return Err(refusal.into()),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn header(&self) -> Header {
+        let (scenario, cell) = (&self.plan.file.scenario, &self.cell);
+        Header {
+            format: FORMAT_VERSION,
+            scenario: self.plan.file.name.clone(),
+            cell: cell.label(),
+            description: scenario.description.clone(),
+            engine: cell.engine,
+            traits: Default::default(),
+            releases: self.plan.namespaces.clone(),
+            steps: self.plan.steps.iter().map(|step| step.name.clone()).collect(),
+            programs: BTreeMap::new(),
+            simulated: Vec::new(),
+            remarks: Vec::new(),
+            expect: scenario.expect.clone(),
+            allow: scenario.allow.clone(),
+        }
+    }
+
+    fn redactor(&self) -> Redactor {
+        let mut key = [0; 32];
+        getrandom::fill(&mut key).expect("the system has a source of random numbers");
+        let mut redactor = Redactor::new(key);
+        let scenario = serde_json::to_value(&self.plan.file.scenario).unwrap_or_default();
+        redactor.learn_values(&scenario);
+        for step in &self.plan.steps {
+            match &step.action {
+                Action::Deliver(delivery) => redactor.learn_values(&delivery.values),
+                Action::Apply(applied) => {
+                    applied.objects.iter().for_each(|object| redactor.learn_object(&object.clone().into()))
+                }
+                _ => {}
+            }
+        }
+        redactor
+    }
+}
+
+/// Drops the `expect` and `allow` entries for other engines and other versions of Helm.
+fn keep_applicable(header: &mut Header) {
+    let helm = header.programs.get("helm").filter(|_| header.engine == EngineKind::Helm);
+    let applies = |engines: &[EngineKind], major: &Option<String>| {
+        (engines.is_empty() || engines.contains(&header.engine))
+            && major.as_deref().is_none_or(|major| helm.is_some_and(|helm| version_fits(major, helm)))
+    };
+    header.expect.retain(|entry| applies(&entry.engine, &entry.helm));
+    header.allow.retain(|entry| applies(&entry.engine, &entry.helm));
+}
+
+fn read_logs(dir: &Path) -> BTreeMap<String, String> {
+    let read = |entry: std::fs::DirEntry| {
+        let bytes = std::fs::read(entry.path()).ok()?;
+        // From the start of a line, so that no secret is cut in two and missed.
+        let cut = bytes
+            .len()
+            .checked_sub(LOG_BYTES)
+            .map(|cut| cut + bytes[cut..].iter().take_while(|byte| **byte != b'\n').count());
+        Some((entry.file_name().to_string_lossy().into(), String::from_utf8_lossy(&bytes[cut.unwrap_or(0)..]).into()))
+    };
+    std::fs::read_dir(dir).into_iter().flatten().flatten().filter_map(read).collect()
+}

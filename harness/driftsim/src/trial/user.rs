@@ -1,0 +1,84 @@
+//! The `patch`, `delete` and `run` steps.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use driftsim_core::{
+    object::{Object, ObjectPattern},
+    plan::Edit,
+    recording::{Actor, Outcome},
+    scenario::Run,
+};
+
+use super::session::Session;
+use crate::{
+    api::{Patch, Reply, Write},
+    process::Command,
+    programs::Program,
+};
+
+pub(super) const AS_A_PERSON: Write = Write::by("kubectl-edit");
+const RUN_LIMIT: Duration = Duration::from_secs(60);
+
+impl Session<'_> {
+    pub fn edit(
+        &self,
+        pattern: &ObjectPattern,
+        edit: &Edit,
+        subresource: Option<&str>,
+        manager: Option<&str>,
+    ) -> Result<Outcome> {
+        let objects = self.matching(pattern);
+        if objects.is_empty() {
+            return Ok(Outcome::Failed { message: self.nothing_matches(pattern) });
+        }
+        let write = Write { subresource, manager: manager.unwrap_or(AS_A_PERSON.manager), ..AS_A_PERSON };
+        for object in objects {
+            if let Err(refusal) = self.change(&object, edit, write)? {
+                return Ok(Outcome::Failed { message: format!("{}: {refusal}", object.key()) });
+            }
+        }
+        Ok(Outcome::Succeeded)
+    }
+
+    /// Makes one edit as the user. Returns the object as a patch left it.
+    pub fn change(&self, object: &Object, edit: &Edit, write: Write) -> Result<Reply<Option<Object>>> {
+        let api = self.context.cluster.api(Actor::User);
+        Ok(match edit {
+            Edit::Merge(patch) => api.patch(&object.key(), Patch::Merge(patch), write)?.map(Some),
+            Edit::Json(patch) => api.patch(&object.key(), Patch::Json(patch), write)?.map(Some),
+            // An object that went with its owner a moment ago is deleted all the same.
+            Edit::Delete => api
+                .delete(&object.key())?
+                .or_else(|refusal| if refusal.code == 404 { Ok(()) } else { Err(refusal) })
+                .map(|()| None),
+        })
+    }
+
+    /// The program finds the trial's own kubectl and helm first on its PATH.
+    pub fn run_program(&self, run: &Run) -> Result<Outcome> {
+        let (cluster, dir) = (&self.context.cluster, &self.context.plan.dir);
+        let bin = cluster.workspace().dir("run/bin")?;
+        let kubectl = self.context.programs.get(Program::Kubectl, None)?.path;
+        for (name, program) in [("kubectl", &kubectl), ("helm", &self.engine.helm().program.path)] {
+            if !bin.join(name).exists() {
+                std::os::unix::fs::symlink(program, bin.join(name))?;
+            }
+        }
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(std::iter::once(bin).chain(std::env::split_paths(&inherited)))?;
+        let (program, args) = (&run.command[0], &run.command[1..]);
+        let program = if program.contains('/') { dir.join(program) } else { program.into() };
+        let command = (Command::new(program).args(args).dir(dir))
+            .env("PATH", path)
+            .env("HOME", cluster.workspace().dir("run")?)
+            .env("KUBECONFIG", cluster.kubeconfig(Actor::User));
+        let command = run.env.iter().fold(command, |command, (name, value)| command.env(name, value));
+        let output = command.output(run.timeout.map_or(RUN_LIMIT, |span| span.0))?;
+        if output.success() {
+            return Ok(Outcome::Succeeded);
+        }
+        let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
+        Ok(Outcome::Failed { message: format!("`{}` ended with {}: {}", run.command[0], output.status, said.trim()) })
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    driftsim::Suite::new("../../scenarios").quick().allow_exec().run()
+}
