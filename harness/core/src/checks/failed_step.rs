@@ -1,3 +1,60 @@
-use super::Check;
+use super::{
+    Check, CheckId, Finding, Severity, Topic,
+    lifecycle::{failure_of, last_declared, list, quote, release_key},
+};
+use crate::{
+    history::{History, Step},
+    recording::{Outcome, StepKind},
+};
 
-pub(super) const CHECK: Check = Check { summary: "", explanation: "", run: |_, _| {} };
+mod aftermath;
+mod class;
+mod fields;
+mod refusal;
+mod story;
+
+use class::Class;
+use refusal::Refusal;
+
+pub(super) const CHECK: Check = Check {
+    summary: "The engine or the API server refused a step, or the step did not finish",
+    explanation: include_str!("failed_step/explanation.md"),
+    run: |history, judgement| judgement.findings.extend(history.ran().filter_map(|step| diagnose(history, step))),
+};
+
+/// The finding for a step that failed or stalled. `wait` and `assert` have a check of their own.
+pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
+    let said = step.outcome.failure().filter(|_| !matches!(step.kind, StepKind::Wait | StepKind::Assert))?;
+    let refusal = Refusal::of(history, step, said);
+    let story = story::tell(history, step, &refusal);
+    let ended = if matches!(step.outcome, Outcome::Stalled { .. }) { "did not finish" } else { "failed" };
+    let label = story.label.map(|label| format!(" ({label})")).unwrap_or_default();
+    // Where we can add little, the program's own words are all there is.
+    let room = if matches!(refusal.class, Class::Other | Class::Render | Class::Invalid | Class::Waiting) {
+        1200
+    } else {
+        330
+    };
+    let sentences = [
+        Some(format!("Step {} {ended}{label}.", step.name)),
+        story.cause,
+        Some(format!("The message was: {}.", quote(refusal.text, room).trim_end_matches('.'))),
+        (!refusal.others.is_empty()).then(|| format!("The API server also refused {}.", list(&refusal.others))),
+        aftermath::describe(history, step),
+    ];
+    let message = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let object = refusal.object.clone().unwrap_or_else(|| release_key(history, step));
+    let declared = step.attempted().get(&object).copied().or_else(|| Some(last_declared(history, step, &object)?.1));
+    let mut finding = Finding::new(CheckId::FailedStep, Severity::Error, step, &object, message)
+        .remedy(story.remedy)
+        .template(refusal.template().or(declared.map(|declared| declared.template.as_str())))
+        .because(&failure_of(step), Topic::Refused);
+    finding.field = story.fields.first().cloned();
+    finding.causes.extend(story.causes);
+    let refused = refusal.object.iter().chain(&refusal.others);
+    let finding = refused.fold(finding, |finding, key| finding.because(key, Topic::Refused));
+    Some(story.fields.into_iter().fold(finding, |finding, field| finding.about(Topic::Field(field))))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,3 +1,25 @@
-use super::Check;
+use super::{
+    Check, CheckId, Judgement, Severity,
+    lifecycle::{leftovers, report_once},
+};
+use crate::history::History;
 
-pub(super) const CHECK: Check = Check { summary: "", explanation: "", run: |_, _| {} };
+pub(super) const CHECK: Check = Check {
+    summary: "Any other object stays behind after an upgrade drops it or the release is removed",
+    explanation: include_str!("leaked_object/explanation.md"),
+    run,
+};
+
+fn run(history: &History, judgement: &mut Judgement) {
+    for left in leftovers(history) {
+        if !(left.key.is_crd() || left.key.is_webhook_configuration() || left.key.is_api_service()) {
+            let severity = if left.reason.is_by_design() { Severity::Note } else { Severity::Warning };
+            let grants = left.key.group == "rbac.authorization.k8s.io" && left.key.kind.ends_with("Binding");
+            let effect = if grants { "The permissions that it grants stay in force." } else { "" };
+            report_once(judgement, left.finding(history, CheckId::LeakedObject, severity, effect));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

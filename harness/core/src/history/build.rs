@@ -127,7 +127,7 @@ impl<'r> History<'r> {
             if step.kind == StepKind::Uninstall {
                 step.declarations.remove(release);
             } else if step.kind.delivers() {
-                match delivered(&step) {
+                match delivered(&step, release) {
                     Some(objects) => drop(step.declarations.insert(release, Rc::new(objects))),
                     None if step.unchanged => {}
                     None => self
@@ -140,7 +140,7 @@ impl<'r> History<'r> {
     }
 }
 
-fn delivered<'r>(step: &Step<'r>) -> Option<BTreeMap<ObjectKey, &'r Declared>> {
+fn delivered<'r>(step: &Step<'r>, release: &str) -> Option<BTreeMap<ObjectKey, &'r Declared>> {
     let (stored, rendered) = (step.stored(), step.rendered());
     // An engine that finds nothing to do writes no revision, and the one that it wrote before still stands.
     if stored.is_none() && (rendered.is_none() || step.unchanged) {
@@ -150,6 +150,9 @@ fn delivered<'r>(step: &Step<'r>) -> Option<BTreeMap<ObjectKey, &'r Declared>> {
         .iter()
         .flat_map(|manifest| &manifest.objects)
         .filter(|declared| stored.is_none() || declared.role == Role::CrdFolder);
-    let objects = from_rendering.chain(stored.iter().flat_map(|manifest| &manifest.objects));
+    // Helm does not store `crds/`, so without a rendering the last known folder is the best evidence.
+    let known_crds = (step.declared(release).into_iter().flat_map(|objects| objects.values().copied()))
+        .filter(|declared| rendered.is_none() && declared.role == Role::CrdFolder);
+    let objects = known_crds.chain(from_rendering).chain(stored.iter().flat_map(|manifest| &manifest.objects));
     Some(objects.map(|declared| (declared.object.key(), declared)).collect())
 }

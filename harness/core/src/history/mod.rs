@@ -1,11 +1,13 @@
 //! A recording indexed by step, for checks to ask questions of.
 
 mod build;
+mod edits;
 #[cfg(test)]
 pub(crate) mod fixture;
 mod provenance;
 mod step;
 
 pub use build::History;
+pub use edits::edits;
 pub use provenance::Provenance;
 pub use step::{Change, State, Step};

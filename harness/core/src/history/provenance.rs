@@ -45,7 +45,7 @@ impl<'r> Origins<'r> {
             for (_, request) in step.requests.iter().rev().filter(|(_, request)| request.code == 201) {
                 match request.subresource.as_deref() {
                     None if request.object.name.is_empty() => {
-                        drop(generated.insert((request.actor, &request.object, &request.client)))
+                        generated.insert((request.actor, &request.object, &request.client));
                     }
                     None | Some("status") => creations.entry(&request.object).or_default().push(request),
                     Some(_) => {}

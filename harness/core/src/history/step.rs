@@ -76,6 +76,21 @@ impl<'r> Step<'r> {
         self.own_manifests().filter(|manifest| manifest.origin != Origin::Rendered).last()
     }
 
+    /// What this step tried to deliver, whether or not that worked: Helm's stored revision over our own rendering.
+    pub fn attempted(&self) -> BTreeMap<ObjectKey, &'r Declared> {
+        // After a failure the last revision may be the engine's own rollback, so the rendering counts for more.
+        let (stored, rendered) = (self.stored(), self.rendered());
+        let manifests =
+            if self.succeeded() { [rendered, stored] } else { [stored.filter(|_| rendered.is_none()), rendered] };
+        let objects = manifests.into_iter().flatten().flat_map(|manifest| &manifest.objects);
+        objects.map(|declared| (declared.object.key(), declared)).collect()
+    }
+
+    /// Whether `round` is a forced pass that brought nothing new, not even an empty commit.
+    pub fn is_plain_round(&self, round: u32) -> bool {
+        self.rounds.contains(&(round, false))
+    }
+
     pub fn changes_to<'a>(&'a self, key: &'a ObjectKey) -> impl DoubleEndedIterator<Item = &'a Change<'r>> {
         self.changes.iter().filter(move |change| change.key == *key)
     }

@@ -1,8 +1,16 @@
 //! What an upgrade did to the cluster, in short.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
-use crate::{history::History, object::ObjectKey};
+use crate::{
+    history::{History, Provenance, Step, edits},
+    object::{FieldChange, Object, ObjectKey, Segment},
+    recording::{Role, StepKind},
+};
+
+const VERSION_LABELS: [&str; 4] = ["helm.sh/chart", "app.kubernetes.io/version", "chart", "version"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Effect {
@@ -17,6 +25,98 @@ pub struct Effect {
     pub relabelled: usize,
 }
 
-pub fn effects(_history: &History) -> Vec<Effect> {
-    Vec::new()
+/// One for each upgrade and rollback that ran. Hooks, and what Kubernetes makes by itself, are left out.
+pub fn effects(history: &History) -> Vec<Effect> {
+    let upgrades = history.ran().filter(|step| step.kind.delivers() && step.kind != StepKind::Install);
+    upgrades.map(|step| effect(history, step)).collect()
+}
+
+fn effect(history: &History, step: &Step) -> Effect {
+    let mut effect = Effect { step: step.name.clone(), ..Effect::default() };
+    let counts = |object: &&&Object| match history.provenance(object) {
+        Provenance::Chart { declared, .. } => declared.role != Role::Hook,
+        Provenance::Kubernetes => false,
+        Provenance::Baseline => step.all_declared().any(|(_, key, _)| *key == object.key()),
+        _ => true,
+    };
+    let touched: BTreeSet<&ObjectKey> = step.changes.iter().map(|change| &change.key).collect();
+    for key in touched {
+        let [before, after] = [&step.before, &step.after]
+            .map(|state| state.get(key).filter(counts).filter(|object| !object.is_terminating()));
+        let list = match (before, after) {
+            (None, None) => continue,
+            (None, Some(_)) => &mut effect.created,
+            (Some(_), None) => &mut effect.deleted,
+            (Some(old), Some(new)) if old.uid() != new.uid() => &mut effect.recreated,
+            (Some(old), Some(new)) => match edits(old, new) {
+                edits if edits.is_empty() => continue,
+                edits if restarts(new, &edits) => &mut effect.restarted,
+                edits if edits.iter().all(is_version_label) => {
+                    effect.relabelled += 1;
+                    continue;
+                }
+                _ => &mut effect.changed,
+            },
+        };
+        list.push(key.clone());
+    }
+    effect
+}
+
+/// Any change to the pod template replaces the pods, a version label too.
+fn restarts(workload: &Object, edits: &[FieldChange]) -> bool {
+    workload.group() == "apps"
+        && ["Deployment", "StatefulSet", "DaemonSet"].contains(&workload.kind())
+        && workload["spec"]["updateStrategy"]["type"] != "OnDelete"
+        && edits.iter().any(|edit| edit.path.is_under(&["spec", "template"]))
+}
+
+fn is_version_label(edit: &FieldChange) -> bool {
+    matches!(&edit.path.0[..], [.., Segment::Key(map), Segment::Key(label)] if map == "labels" && VERSION_LABELS.contains(&label.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        history::fixture::{Fixture, key, namespaced},
+        recording::Actor,
+    };
+
+    #[test]
+    fn an_upgrade_is_summed_up_with_version_labels_folded_and_hooks_left_out() {
+        let map = |name: &str, rest| namespaced("v1", "ConfigMap", name, rest);
+        let version = |number: &str| {
+            let labels = json!({"metadata": {"labels": {"helm.sh/chart": number}}});
+            [
+                map("labelled", labels.clone()),
+                map("edited", json!({"data": {"a": number}})),
+                namespaced("apps/v1", "Deployment", "web", json!({"spec": {"template": labels}})),
+                map("replaced", json!({})),
+                map(number, json!({})),
+                map("same", json!({})),
+                map(
+                    "hook",
+                    json!({"metadata": {"annotations": {"helm.sh/hook": "pre-upgrade"}}, "data": {"a": number}}),
+                ),
+            ]
+        };
+        let (old, new) = (version("1"), version("2"));
+        let mut fixture = Fixture::helm();
+        fixture.install(&old.each_ref()).deliver(StepKind::Upgrade, "upgrade", &new.each_ref());
+        fixture.delete(Actor::Engine, "helm", &old[4]).delete(Actor::Engine, "helm", &old[3]);
+        fixture.write(Actor::Engine, "helm", &new[3]).end();
+        let expected = Effect {
+            step: "upgrade".into(),
+            created: vec![key(&new[4])],
+            deleted: vec![key(&old[4])],
+            recreated: vec![key(&new[3])],
+            restarted: vec![key(&new[2])],
+            changed: vec![key(&new[1])],
+            relabelled: 1,
+        };
+        assert_eq!(effects(&History::new(&fixture.finished())), [expected]);
+    }
 }

@@ -1,8 +1,6 @@
 //! One cause, one finding.
 
-use std::collections::BTreeMap;
-
-use crate::checks::{Cause, Finding};
+use crate::checks::{Cause, CheckId, Finding, Topic};
 
 /// Groups findings that share a cause. A group is led by its most severe finding,
 /// then the one of the earliest step, then the first check in the catalogue.
@@ -13,25 +11,95 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<(Finding, Vec<Finding>
         (a.severity, a.step_index, a.check, &a.object).cmp(&(b.severity, b.step_index, b.check, &b.object))
     });
     let mut groups: Vec<(Finding, Vec<Finding>)> = Vec::new();
-    let mut leaders: BTreeMap<Cause, Vec<usize>> = BTreeMap::new();
     for finding in findings {
-        let candidates = finding.causes.iter().filter_map(|cause| leaders.get(cause)).flatten();
-        // One check's findings on different objects are each worth a line, and each needs its own `allow`.
-        let leader = candidates
-            .filter(|index| groups[**index].0.check != finding.check || groups[**index].0.object == finding.object);
-        match leader.min().copied() {
-            Some(index) => {
-                let (leader, others) = &mut groups[index];
-                let repeats = |told: &Finding| told.check == finding.check && told.object == finding.object;
-                if !repeats(leader) && !others.iter().any(repeats) {
-                    others.push(finding);
-                }
-            }
-            None => {
-                finding.causes.iter().for_each(|cause| leaders.entry(cause.clone()).or_default().push(groups.len()));
-                groups.push((finding, Vec::new()));
-            }
+        match groups.iter_mut().find(|(leader, _)| leads(leader, &finding)) {
+            Some((leader, others))
+                if repeats(leader, &finding) || others.iter().any(|told| repeats(told, &finding)) => {}
+            Some((_, others)) => others.push(finding),
+            None => groups.push((finding, Vec::new())),
         }
     }
     groups
+}
+
+fn leads(leader: &Finding, finding: &Finding) -> bool {
+    // One check's findings on different objects are each worth a line, and each needs its own `allow`.
+    (leader.check != finding.check || leader.object == finding.object)
+        && leader.causes.iter().any(|own| finding.causes.iter().any(|other| same(own, other)))
+}
+
+fn same(Cause(own_object, own): &Cause, Cause(object, other): &Cause) -> bool {
+    own_object == object
+        && match (own, other) {
+            (Topic::Field(a), Topic::Field(b)) => a.starts_with(b) || b.starts_with(a),
+            _ => own == other,
+        }
+}
+
+/// A fault that lasts is told once, but every step that it made fail is named.
+fn repeats(told: &Finding, finding: &Finding) -> bool {
+    told.check == finding.check
+        && told.object == finding.object
+        && (finding.check != CheckId::FailedStep || told.step == finding.step)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        checks::{CheckId::*, Severity},
+        history::{History, fixture::Fixture},
+        object::ObjectKey,
+        recording::StepKind,
+    };
+
+    fn key(name: &str) -> ObjectKey {
+        ObjectKey::new("", "Secret", None, name)
+    }
+
+    fn found(check: CheckId, severity: Severity, step: usize, name: &str) -> Finding {
+        let recording = Fixture::helm().install(&[]).deliver(StepKind::Upgrade, "upgrade", &[]).end().finished();
+        Finding::new(check, severity, &History::new(&recording).steps[step], &key(name), "")
+    }
+
+    fn checks(findings: Vec<Finding>) -> Vec<Vec<CheckId>> {
+        let groups = by_cause(findings).into_iter();
+        groups.map(|(leader, rest)| [leader].iter().chain(&rest).map(|found| found.check).collect()).collect()
+    }
+
+    #[test]
+    fn the_most_severe_leads_then_the_earliest_then_the_first_in_the_catalogue() {
+        let findings = [
+            found(LeakedWebhook, Severity::Warning, 0, "a"),
+            found(OrphanedCrd, Severity::Error, 1, "a"),
+            found(FailedStep, Severity::Error, 0, "a"),
+            found(DataLoss, Severity::Error, 0, "a"),
+        ];
+        let findings = findings.map(|finding| finding.about(Topic::Removed)).to_vec();
+        assert_eq!(checks(findings), [[DataLoss, FailedStep, OrphanedCrd, LeakedWebhook]]);
+    }
+
+    #[test]
+    fn a_field_is_one_cause_with_its_parts_but_not_with_its_siblings() {
+        let on = |check, path: &str| found(check, Severity::Error, 0, "a").about(Topic::Field(path.parse().unwrap()));
+        let findings = vec![on(EndlessUpgrade, "data.a"), on(DataLoss, "data"), on(Drift, "data.b")];
+        assert_eq!(checks(findings), [vec![EndlessUpgrade, DataLoss], vec![Drift]]);
+    }
+
+    #[test]
+    fn a_chain_of_links_does_not_join_its_ends() {
+        let findings = vec![
+            found(LeakedWebhook, Severity::Error, 0, "a").about(Topic::Leftover),
+            found(DataLoss, Severity::Error, 0, "b").about(Topic::Removed).because(&key("a"), Topic::Leftover),
+            found(Drift, Severity::Error, 0, "b").about(Topic::Removed),
+        ];
+        assert_eq!(checks(findings), [vec![LeakedWebhook, DataLoss], vec![Drift]]);
+    }
+
+    #[test]
+    fn a_lasting_fault_is_told_once_but_each_failed_step_is_kept() {
+        let twice = |check| [0, 1].map(|step| found(check, Severity::Error, step, "a").about(Topic::Refused)).to_vec();
+        assert_eq!(checks(twice(StaleCrd)), [[StaleCrd]]);
+        assert_eq!(checks(twice(FailedStep)), [[FailedStep, FailedStep]]);
+    }
 }

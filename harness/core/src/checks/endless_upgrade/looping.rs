@@ -1,0 +1,191 @@
+//! An engine that succeeds, and still finds something to do on every pass.
+
+use std::collections::BTreeSet;
+
+use super::unstable::{self, Unstable};
+use crate::{
+    checks::{
+        CheckId, Finding, Severity, Topic,
+        lifecycle::{fights, list, quote, recreations, release_key, shared_objects},
+    },
+    history::{History, Provenance, Step, edits},
+    object::{FieldPath, ObjectKey, missing_from},
+    recording::{Actor, EngineState, Manifest, Origin, Phase, Role, Verb},
+};
+
+/// One pass that acts may be a late write; this many at the end are a loop.
+const LOOP: usize = 2;
+
+/// The objects whose churn `ownership-conflict` and `delete-recreate` tell with its cause.
+pub(super) fn explained_elsewhere(history: &History) -> BTreeSet<ObjectKey> {
+    let fought = fights(history).into_iter().map(|fight| fight.key);
+    let shared =
+        shared_objects(history).into_iter().filter(|shared| !shared.rewrites.is_empty() && !shared.handed_over);
+    let recreated =
+        recreations(history).into_iter().filter(|again| again.unprompted && again.declared.role != Role::Hook);
+    fought.chain(shared.map(|shared| shared.key)).chain(recreated.map(|again| again.key)).cloned().collect()
+}
+
+pub(super) fn finding(history: &History, step: &Step, explained: &BTreeSet<ObjectKey>) -> Option<Finding> {
+    let states = step
+        .engine
+        .iter()
+        .filter(|(round, state)| step.is_plain_round(*round) && Some(&state.release) == step.release.as_ref());
+    let mut restless: Vec<(u32, &EngineState)> = states
+        .rev()
+        .copied()
+        .take_while(|(round, state)| state.phase != Phase::Settled || wrote_revision(step, *round))
+        .collect();
+    restless.reverse();
+    if restless.len() < LOOP {
+        return None;
+    }
+    let traits = history.header.traits;
+    if restless.iter().all(|(round, _)| wrote_revision(step, *round)) || !traits.reconciles {
+        return Some(upgrading(history, step, &restless));
+    }
+    let mut excused = explained.clone();
+    // An engine without Helm's storage keeps a rendering until the next commit. It was our forced refresh that rendered anew.
+    if !traits.helm_storage {
+        excused.extend(unstable::rendered(step).iter().map(|(declared, _)| declared.object.key()));
+        excused.extend(rerendered(history, step));
+    }
+    correcting(history, step, &restless, &excused)
+}
+
+fn wrote_revision(step: &Step, round: u32) -> bool {
+    step.revisions.iter().any(|(own, revision)| *own == round && Some(&revision.release) == step.release.as_ref())
+}
+
+/// A new revision on every pass, or a plan that is never empty.
+fn upgrading(history: &History, step: &Step, passes: &[(u32, &EngineState)]) -> Finding {
+    let (engine, release) = (history.header.engine.title(), release_key(history, step));
+    let (name, passes_text) = (&release.name, format!("{} forced passes", passes.len()));
+    let opening = if history.header.traits.reconciles {
+        format!(
+            "{engine} upgrades release {name} for ever: each of {passes_text} with unchanged input wrote a new revision."
+        )
+    } else {
+        format!(
+            "{engine}'s plan for release {name} is never empty: each of {passes_text} with unchanged input found something to change."
+        )
+    };
+    let stored: Vec<&Manifest> = (step.manifests.iter().map(|(_, manifest)| *manifest))
+        .filter(|manifest| manifest.origin != Origin::Rendered && manifest.release == *name)
+        .collect();
+    let moving = match stored[..] {
+        [.., older, newer] => moved(older, newer),
+        _ => Vec::new(),
+    };
+    let (fields, cause) = match (moving, unstable::rendered(step)) {
+        (moving, _) if !moving.is_empty() => {
+            let cause = format!("The revisions differ in {}.", unstable::name(&moving));
+            (moving, cause)
+        }
+        (_, random) if stored.len() > 1 => {
+            let cause = format!(
+                "The revisions are all alike, but the rendering that {engine} compares them with differs in {}, \
+                 as happens when it is made without `lookup`.",
+                unstable::name(&random)
+            );
+            (random, cause)
+        }
+        (_, random) => {
+            let cause = format!("Two renderings of the same input differ in {}.", unstable::name(&random));
+            (random, cause)
+        }
+    };
+    unstable::about(&fields, Severity::Error, step, format!("{opening} {cause}")).unwrap_or_else(|| {
+        let said = quote(&passes[passes.len() - 1].1.summary, 400);
+        let message = format!("{opening} No field of the manifest changes. {engine} says: {said}.");
+        Finding::new(CheckId::EndlessUpgrade, Severity::Error, step, &release, message).remedy(
+            "Look for a value that the chart looks up or generates, a comment that changes, or a setting of the engine that is new on every pass.",
+        )
+    })
+}
+
+fn moved<'r>(older: &Manifest, newer: &'r Manifest) -> Vec<Unstable<'r>> {
+    let mut fields = Vec::new();
+    for declared in newer.objects.iter().filter(|declared| declared.role != Role::Hook) {
+        match older.objects.iter().find(|old| old.object.key() == declared.object.key()) {
+            Some(old) => {
+                fields.extend(edits(&old.object, &declared.object).into_iter().map(|edit| (declared, edit.path)))
+            }
+            None => fields.push((declared, FieldPath::of(&["metadata", "name"]))),
+        }
+    }
+    fields.sort_by_key(|(declared, _)| declared.object.kind() != "Secret");
+    fields
+}
+
+/// Objects that forced passes gave names or values never seen before, such as a time that our two renderings shared.
+fn rerendered(history: &History, step: &Step) -> BTreeSet<ObjectKey> {
+    let fresh = step.changes.iter().enumerate().filter(|(index, change)| {
+        let earlier = || step.changes[..*index].iter().filter(|earlier| earlier.key == change.key);
+        let is_new = |field: &FieldPath| earlier().all(|earlier| field.get(earlier.object) != field.get(change.object));
+        change.round > 0
+            && step.requests.iter().any(|(round, write)| {
+                *round == change.round && write.actor == Actor::Engine && write.object == change.key
+            })
+            && match change.verb {
+                Verb::Modified => change.edits().iter().any(|edit| is_new(&edit.path)),
+                _ => matches!(history.provenance(change.object), Provenance::Engine),
+            }
+    });
+    fresh.map(|(_, change)| change.key.clone()).collect()
+}
+
+/// The engine sees a difference in some objects that its writes do not remove.
+fn correcting(
+    history: &History,
+    step: &Step,
+    passes: &[(u32, &EngineState)],
+    excused: &BTreeSet<ObjectKey>,
+) -> Option<Finding> {
+    let declared = step.declared(step.release.as_deref()?)?;
+    let written = |round: u32| -> BTreeSet<&ObjectKey> {
+        let writes = step.requests.iter().filter(|(own, request)| *own == round && request.actor == Actor::Engine);
+        writes.map(|(_, request)| &request.object).collect()
+    };
+    let suspects = |(round, state): &(u32, &EngineState)| {
+        let mut keys = written(*round);
+        // A sync that an excused object set off also applies others, to no effect.
+        if keys.iter().any(|key| excused.contains(key)) || !state.differing.is_empty() {
+            keys.clear();
+        }
+        keys.into_iter().chain(&state.differing).cloned().collect::<BTreeSet<_>>()
+    };
+    let always = passes[passes.len() - LOOP..].iter().map(suspects).reduce(|a, b| &a & &b)?;
+    let keys: Vec<&ObjectKey> = (always.iter())
+        .filter(|key| !excused.contains(key) && declared.get(key).is_some_and(|own| own.role != Role::Hook))
+        .collect();
+    let (key, template) = (*keys.first()?, declared[*keys.first()?]);
+    let live = step.after.get(key);
+    let unmet = live.map(|live| missing_from(&template.object, live)).unwrap_or_default();
+    let fields: Vec<FieldPath> =
+        unmet.into_iter().map(|change| change.path).filter(|path| !path.is_under(&["status"])).collect();
+    let engine = history.header.engine.title();
+    let acts =
+        passes.iter().filter(|(round, state)| state.phase == Phase::Acted || written(*round).contains(key)).count()
+            >= LOOP;
+    let (severity, opening) = match acts {
+        true => (
+            Severity::Error,
+            format!(
+                "{engine} keeps applying {} with unchanged input, and never finds it as it should be.",
+                list(&keys)
+            ),
+        ),
+        false => (Severity::Warning, format!("{engine} sees a lasting difference in {}, and leaves it.", list(&keys))),
+    };
+    let cause = match fields[..] {
+        _ if live.is_none() => format!("{key} does not exist."),
+        [] => format!("{engine} says: {}.", quote(&passes[passes.len() - 1].1.summary, 400)),
+        _ => format!("The cluster does not keep {} as the chart writes it.", list(&fields)),
+    };
+    let finding = Finding::new(CheckId::EndlessUpgrade, severity, step, key, format!("{opening} {cause}"))
+        .remedy("Write the field as the API server stores it, leave it out if the server drops it or another writer owns it, or tell the engine to ignore it.")
+        .template(Some(&template.template));
+    let finding = Finding { field: fields.first().cloned(), ..finding };
+    Some(fields.into_iter().fold(finding, |finding, field| finding.about(Topic::Field(field))))
+}

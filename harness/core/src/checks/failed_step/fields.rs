@@ -1,0 +1,59 @@
+//! The fields behind a refusal.
+
+use crate::{
+    checks::lifecycle::last_declared,
+    history::{History, Step, edits},
+    object::{FieldChange, FieldPath, ObjectKey, missing_from},
+};
+
+/// What may change in the kinds for which the API server blames the whole `spec`.
+const MUTABLE: [(&str, &[&str]); 2] = [
+    (
+        "StatefulSet",
+        &[
+            "replicas",
+            "ordinals",
+            "template",
+            "updateStrategy",
+            "revisionHistoryLimit",
+            "persistentVolumeClaimRetentionPolicy",
+            "minReadySeconds",
+        ],
+    ),
+    ("PersistentVolumeClaim", &["resources", "volumeAttributesClassName"]),
+];
+
+/// The field in `Kind "name" is invalid: spec.selector: Invalid value: …`.
+pub(super) fn blamed(text: &str) -> Option<FieldPath> {
+    let (path, _) = text.split_once("is invalid: ")?.1.trim_start_matches('[').split_once(": ")?;
+    path.parse().ok().filter(|_| !path.contains(' '))
+}
+
+/// The other manager and the fields in `conflict with "manager" using apps/v1: .spec.replicas`.
+pub(super) fn conflict(text: &str) -> (Option<String>, Vec<FieldPath>) {
+    let text = text.replace("\\\"", "\"");
+    let rest = ["conflict with \"", "conflicts with \""].iter().find_map(|phrase| Some(text.split_once(phrase)?.1));
+    let Some((manager, rest)) = rest.and_then(|rest| rest.split_once('"')) else { return (None, Vec::new()) };
+    let paths = rest.split_whitespace().filter(|word| word.starts_with('.'));
+    (Some(manager.into()), paths.filter_map(|path| path.replace('"', "").parse().ok()).collect())
+}
+
+/// What the step tried to change in the part of `key` that the API server will not have changed.
+pub(super) fn immutable(history: &History, step: &Step, key: &ObjectKey, text: &str) -> Vec<FieldChange> {
+    let Some(wanted) = step.attempted().get(key).map(|declared| &declared.object) else { return Vec::new() };
+    let part = blamed(text).unwrap_or_default();
+    let mutable = MUTABLE.iter().find(|(kind, _)| *kind == key.kind && part == FieldPath::of(&["spec"]));
+    let offends = |change: &FieldChange| {
+        (change.path.starts_with(&part) || part.starts_with(&change.path))
+            && !change.path.is_under(&["metadata"])
+            && !mutable.is_some_and(|(_, names)| names.iter().any(|name| change.path.is_under(&["spec", name])))
+    };
+    // The previous template is free of the server's defaults, so it also shows what the new one leaves out.
+    let previous = last_declared(history, step, key).map(|(_, declared)| edits(&declared.object, wanted));
+    let changes: Vec<FieldChange> = previous.into_iter().flatten().filter(offends).collect();
+    if !changes.is_empty() {
+        return changes;
+    }
+    let unmet = step.before.get(key).into_iter().flat_map(|live| missing_from(wanted, live));
+    unmet.map(|change| FieldChange { old: change.new, new: change.old, ..change }).filter(offends).collect()
+}

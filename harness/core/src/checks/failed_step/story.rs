@@ -1,0 +1,236 @@
+//! For each class of refusal, its cause in our own words and the usual remedy.
+
+use super::{Class, Refusal, fields};
+use crate::{
+    checks::{
+        Cause, Topic,
+        lifecycle::{crd_of, last_declared, list, named_backend, show},
+    },
+    history::{History, Provenance, Step},
+    object::{FieldPath, ObjectKey, items},
+    recording::Role,
+};
+
+#[derive(Default)]
+pub(super) struct Story {
+    /// The kind of failure, in a word or two.
+    pub label: Option<&'static str>,
+    pub cause: Option<String>,
+    pub remedy: &'static str,
+    pub fields: Vec<FieldPath>,
+    pub causes: Vec<Cause>,
+}
+
+fn story(label: &'static str, cause: Option<String>, remedy: &'static str) -> Story {
+    Story { label: Some(label), cause, remedy, ..Story::default() }
+}
+
+pub(super) fn tell(history: &History, step: &Step, refusal: &Refusal) -> Story {
+    let (key, text) = (refusal.object.as_ref(), refusal.text);
+    let subject = key.map_or("an object".into(), ToString::to_string);
+    match refusal.class {
+        Class::Immutable => immutable(history, step, refusal, &subject),
+        Class::Ownership => story(
+            "ownership",
+            key.map(|key| format!("{key} exists already and Helm will not adopt it: {}.", holder(history, step, key))),
+            "Give the object a name of its own, or hand it over first: upgrade with `--take-ownership`, or set the label \
+             `app.kubernetes.io/managed-by: Helm` and the annotations `meta.helm.sh/release-name` and `meta.helm.sh/release-namespace`.",
+        ),
+        Class::ApplyConflict => {
+            let (manager, fields) = fields::conflict(text);
+            let cause = manager.filter(|_| !fields.is_empty()).map(|manager| {
+                format!("The step sets {} of {subject}, which {manager} has written since and now owns.", list(&fields))
+            });
+            let remedy = "Leave the field out of the template, or take it back with `--force-conflicts`.";
+            Story { fields, ..story("apply conflict", cause, remedy) }
+        }
+        Class::TooLarge => too_large(text, &subject),
+        Class::Unserved => unserved(history, step, refusal),
+        Class::Webhook => webhook(step, text, &subject),
+        Class::Render => {
+            let place = refusal.template().map(|template| format!(" in {template}")).unwrap_or_default();
+            let remedy = if text.contains("nil pointer") {
+                "Let the template cope with the missing key, as in `(.Values.a).b` or with `dig`. `--reuse-values` leaves out \
+                 the new chart's defaults; `--reset-then-reuse-values` does not."
+            } else {
+                "Correct the template or the values; `helm template --debug` with the same values shows the place."
+            };
+            story("render error", Some(format!("The chart does not render with these values{place}.")), remedy)
+        }
+        Class::Invalid => {
+            let cause = Some(format!("The API server does not accept {subject} as it is written."));
+            let crd = key.and_then(|key| if key.is_crd() { Some(key.clone()) } else { Some(crd_of(key, &step.after)?.key()) });
+            Story {
+                fields: fields::blamed(text).into_iter().collect(),
+                causes: crd.into_iter().map(|crd| Cause(crd, Topic::Schema)).collect(),
+                ..story("invalid object", cause, "Correct the field. For a custom resource, check that the live CRD is the one that this version ships.")
+            }
+        }
+        Class::Locked => story(
+            "release locked",
+            Some("An earlier operation was cut off and left its revision pending, which Helm takes for one still running.".into()),
+            "Roll back to the last deployed revision, or delete the pending revision's Secret, and try again.",
+        ),
+        Class::Waiting => waiting(history, step),
+        Class::Other => Story { remedy: "Read the message, and the programs' logs that `--out` saves.", ..Story::default() },
+    }
+}
+
+fn immutable(history: &History, step: &Step, refusal: &Refusal, subject: &str) -> Story {
+    let changes =
+        refusal.object.as_ref().map(|key| fields::immutable(history, step, key, refusal.text)).unwrap_or_default();
+    let blamed = fields::blamed(refusal.text);
+    let told = changes
+        .iter()
+        .map(|change| format!("{} from {} to {}", change.path, show(change.old.as_ref()), show(change.new.as_ref())));
+    let cause = match &blamed {
+        _ if !changes.is_empty() => {
+            format!("The step changes {} in {subject}, which cannot be done once it exists.", list(told))
+        }
+        Some(field) => format!("The step changes {field} of {subject}, which cannot be done once it exists."),
+        None => format!("The step changes a part of {subject} that is fixed once it exists."),
+    };
+    let remedy = match refusal.object.as_ref().map(|key| key.kind.as_str()) {
+        Some("Job") => {
+            "Put the chart's version or a hash of the pod template into the Job's name, or make the Job a hook."
+        }
+        Some("StatefulSet") => {
+            "Keep the field as it was, or have users delete the StatefulSet with `--cascade=orphan` before they upgrade."
+        }
+        _ => {
+            "Keep the field as it was, or give the object a new name so that it is replaced. Otherwise users must delete it before they upgrade."
+        }
+    };
+    let fields = if changes.is_empty() {
+        blamed.into_iter().collect()
+    } else {
+        changes.into_iter().map(|change| change.path).collect()
+    };
+    Story { fields, ..story("immutable field", Some(cause), remedy) }
+}
+
+fn holder(history: &History, step: &Step, key: &ObjectKey) -> String {
+    match (last_declared(history, step, key), step.before.get(key).map(|object| history.provenance(object))) {
+        (Some((_, old)), _) if old.role == Role::CrdFolder => {
+            format!("it was installed from `crds/` ({}), where objects get no ownership metadata", old.template)
+        }
+        (Some((_, old)), _) if old.role == Role::Hook => {
+            "it was created as a hook, and hooks get no ownership metadata".into()
+        }
+        (Some((release, _)), _) if Some(release) != step.release.as_deref() => {
+            format!("it belongs to release {release}")
+        }
+        (_, Some(Provenance::User)) => "the user created it".into(),
+        (_, Some(Provenance::Controller { client })) => format!("the controller {client} created it at run time"),
+        _ => "it lacks this release's ownership metadata".into(),
+    }
+}
+
+fn too_large(text: &str, subject: &str) -> Story {
+    let fields = fields::blamed(text).into_iter().collect();
+    let (cause, remedy) = if text.contains("metadata.annotations: Too long") {
+        (
+            format!(
+                "Client-side apply copies all of {subject} into an annotation, and metadata.annotations may hold only 256 KiB."
+            ),
+            "Apply it on the server: for Argo CD, annotate it with `argocd.argoproj.io/sync-options: ServerSideApply=true`.",
+        )
+    } else if text.contains("sh.helm.release.") {
+        (
+            "Helm stores the whole chart and its manifest in one Secret, which may hold only 1 MiB.".into(),
+            "Leave files out with `.helmignore`, or move large CRDs into a chart of their own.",
+        )
+    } else {
+        (format!("The API server's limit on size is exceeded by {subject}."), "Shorten the field, or split the object.")
+    };
+    Story { fields, ..story("too large", Some(cause), remedy) }
+}
+
+fn unserved(history: &History, step: &Step, refusal: &Refusal) -> Story {
+    const MISSING: &str = "Install the CRD first. Helm does not install a new file in `crds/` on an upgrade, \
+        and cannot create a templated CRD and its objects in one step.";
+    let Some(key) = &refusal.object else { return story("removed API or missing CRD", None, MISSING) };
+    let stored = refusal.text.contains("current release manifest") || !step.kind.delivers();
+    let old = last_declared(history, step, key).map(|(_, declared)| declared);
+    let declared = if stored { old } else { step.attempted().get(key).copied().or(old) };
+    let version = declared.map_or("its API version", |declared| declared.object.api_version());
+    let crd = crd_of(key, &step.after);
+    let shipped = step.attempted().into_iter().find(|(own, declared)| {
+        let spec = &declared.object["spec"];
+        own.is_crd() && spec["group"] == key.group && spec["names"]["kind"] == key.kind
+    });
+    let causes =
+        crd.map(|crd| crd.key()).or(shipped.as_ref().map(|(own, _)| own.clone())).map(|crd| Cause(crd, Topic::Schema));
+    let built_in = !key.group.contains('.')
+        || (key.group.ends_with(".k8s.io")
+            && crd.is_none()
+            && step.after.keys().any(|own| {
+                own.is_api_service() && own.name.split_once('.').is_some_and(|(_, group)| group == key.group)
+            }));
+    let told = if crd.is_none() && !built_in {
+        let source = shipped.map(|(_, declared)| {
+            format!(" The chart ships it in {}, but it was not installed in time.", declared.template)
+        });
+        let cause =
+            format!("{key} needs a CRD for {version} that the cluster does not have.{}", source.unwrap_or_default());
+        story("missing CRD", Some(cause), MISSING)
+    } else if stored && step.kind.is_engine_step() {
+        story(
+            "removed API",
+            Some(format!(
+                "The release that Helm has stored holds {key} as {version}, which the cluster no longer serves, so Helm cannot read its own record."
+            )),
+            "Upgrade to a chart that uses the new version before the old one is removed. Afterwards, rewrite the stored release with the mapkubeapis plugin.",
+        )
+    } else {
+        let versions =
+            crd.into_iter().flat_map(|crd| items(&crd["spec"]["versions"])).filter(|version| version["served"] == true);
+        let served = list(versions.filter_map(|version| version["name"].as_str()));
+        let instead = if served.is_empty() { served } else { format!(" Its live CRD serves {served}.") };
+        story(
+            "removed API",
+            Some(format!("{key} is written as {version}, which the cluster does not serve.{instead}")),
+            "Use an API version that the cluster serves, or update the CRD before this step.",
+        )
+    };
+    Story { fields: vec![FieldPath::of(&["apiVersion"])], causes: causes.into_iter().collect(), ..told }
+}
+
+fn webhook(step: &Step, text: &str, subject: &str) -> Story {
+    let backend = named_backend(text, step).map(|object| object.key());
+    let webhook = backend.as_ref().map_or("A webhook".into(), |key| format!("The webhook of {key}"));
+    if text.contains("denied the request") {
+        let cause = format!("{webhook} denied the write to {subject}.");
+        return story(
+            "webhook",
+            Some(cause),
+            "Change the object so that the webhook admits it, or exempt it from the webhook.",
+        );
+    }
+    let remedy = "Keep the release's own objects out of its webhook with a `namespaceSelector` or `objectSelector`, so that it can be \
+        repaired while the webhook is down. To get going now, bring the webhook's server back or delete its configuration.";
+    Story {
+        causes: backend.iter().map(|key| Cause(key.clone(), Topic::Backend)).collect(),
+        ..story("webhook", Some(format!("{webhook} must answer for {subject}, and could not be reached.")), remedy)
+    }
+}
+
+fn waiting(history: &History, step: &Step) -> Story {
+    let held: Vec<_> = (step.after.iter())
+        .filter(|(_, object)| object.is_terminating() && !matches!(history.provenance(object), Provenance::Kubernetes))
+        .collect();
+    let deletions = held.iter().map(|(key, object)| match list(object.finalizers()) {
+        finalizers if finalizers.is_empty() => format!("{key} (terminating)"),
+        finalizers => format!("{key} (held by the finalizer {finalizers})"),
+    });
+    let unsettled = step.unsettled.iter().filter(|(key, _)| held.iter().all(|(own, _)| own != key));
+    let pending = list(deletions.chain(unsettled.map(|(key, state)| format!("{key} ({state})"))));
+    Story {
+        causes: held.iter().map(|(key, _)| Cause((*key).clone(), Topic::Stuck)).collect(),
+        ..story(
+            "waited in vain",
+            (!pending.is_empty()).then(|| format!("When it ended, these had not come to rest: {pending}.")),
+            "Find out why the object does not become ready or go away. Raise the timeout only if it was still making progress.",
+        )
+    }
+}

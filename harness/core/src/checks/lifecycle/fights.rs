@@ -1,0 +1,135 @@
+//! Fields and objects that two writers take from each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::{
+    history::{Change, History, Step},
+    object::{FieldChange, FieldPath, ObjectKey},
+    recording::{Actor, Declared, Outcome, Role},
+};
+
+/// The engine undid a controller's value, and the controller wrote its own again.
+pub struct Fight<'a, 'r> {
+    pub key: &'a ObjectKey,
+    pub field: FieldPath,
+    pub declared: &'r Declared,
+    /// Where the engine first undid it.
+    pub step: &'a Step<'r>,
+    pub rival: &'r str,
+    pub rival_value: Option<Value>,
+    /// How often the engine undid it.
+    pub resets: usize,
+}
+
+#[derive(Default)]
+struct Score<'a, 'r> {
+    rival_holds: bool,
+    first_reset: Option<(&'a Step<'r>, &'r Declared)>,
+    resets: usize,
+    comeback: Option<(&'r str, Option<Value>)>,
+}
+
+/// The audit log does not say which write made which change. So a change to the chart's value counts as the engine's,
+/// and one away from it as a controller's if a controller wrote to the object in that step.
+pub fn fights<'a, 'r>(history: &'a History<'r>) -> Vec<Fight<'a, 'r>> {
+    let requests = history.steps.iter().flat_map(|step| &step.requests).map(|(_, request)| request);
+    let engine: BTreeSet<&str> =
+        requests.filter(|request| request.actor == Actor::Engine).map(|request| request.client.as_str()).collect();
+    let mut scores: BTreeMap<(&ObjectKey, FieldPath), Score> = BTreeMap::new();
+    for step in history.ran().filter(|step| *step.outcome == Outcome::Succeeded) {
+        let templates: BTreeMap<&ObjectKey, &Declared> = (step.all_declared())
+            .filter(|(_, _, declared)| declared.role != Role::Hook)
+            .map(|(_, key, declared)| (key, declared))
+            .collect();
+        for change in &step.changes {
+            let Some(declared) = templates.get(&change.key) else { continue };
+            for edit in change.edits().into_iter().filter(|edit| !is_aggregated(change, edit)) {
+                let score = scores.entry((&change.key, edit.path.clone())).or_default();
+                if asks_for(declared, &edit) {
+                    if std::mem::take(&mut score.rival_holds) {
+                        score.first_reset.get_or_insert((step, declared));
+                        score.resets += 1;
+                    }
+                } else if let Some(rival) = rival(step, change, &edit.path, &engine) {
+                    score.rival_holds = true;
+                    score.comeback = score.first_reset.map(|_| (rival, edit.new));
+                }
+            }
+        }
+    }
+    let fights = scores.into_iter().filter_map(|((key, field), score)| {
+        let ((step, declared), (rival, rival_value)) = score.first_reset.zip(score.comeback)?;
+        Some(Fight { key, field, declared, step, rival, rival_value, resets: score.resets })
+    });
+    fights.collect()
+}
+
+/// The rules of an aggregated ClusterRole are Kubernetes' to fill in, and `rules: []` is the documented way to write one.
+fn is_aggregated(change: &Change, edit: &FieldChange) -> bool {
+    change.object["aggregationRule"].is_object() && edit.path.is_under(&["rules"])
+}
+
+fn asks_for(declared: &Declared, edit: &FieldChange) -> bool {
+    match (edit.path.get(&declared.object), &edit.new) {
+        (Some(wanted), Some(written)) => wanted == written,
+        // The server drops an empty value.
+        (Some(wanted), None) => wanted.is_null() || wanted == "" || wanted.as_array().is_some_and(Vec::is_empty),
+        (None, _) => false,
+    }
+}
+
+fn rival<'r>(step: &Step<'r>, change: &Change<'r>, field: &FieldPath, engine: &BTreeSet<&str>) -> Option<&'r str> {
+    let writes: Vec<_> = step.requests_to(&change.key).filter(|request| request.succeeded()).collect();
+    if writes.iter().any(|request| request.actor == Actor::User) {
+        return None;
+    }
+    let write = writes.iter().find(|request| matches!(request.actor, Actor::Controller | Actor::Kubernetes))?;
+    match &change.object.managers_of(field)[..] {
+        [] => Some(&write.client),
+        managers => managers.iter().copied().find(|manager| !engine.contains(manager)),
+    }
+}
+
+/// An object that two releases declare at once.
+pub struct Shared<'a, 'r> {
+    pub key: &'a ObjectKey,
+    /// Where the second release began to declare it.
+    pub step: &'a Step<'r>,
+    pub owners: [(&'r str, &'r Declared); 2],
+    /// The fields of each rewrite by the engine while both declared it.
+    pub rewrites: Vec<Vec<FieldPath>>,
+    /// A later delivery of one release stopped declaring it.
+    pub handed_over: bool,
+}
+
+pub fn shared_objects<'a, 'r>(history: &'a History<'r>) -> Vec<Shared<'a, 'r>> {
+    // Helm creates what is in `crds/` only if it is missing, so any number of charts may ship it.
+    let is_managed = |declared: &Declared| match declared.role {
+        Role::Resource => true,
+        Role::CrdFolder => !history.header.traits.helm_storage,
+        Role::Hook => false,
+    };
+    let mut shared: BTreeMap<&ObjectKey, Shared> = BTreeMap::new();
+    for step in history.ran() {
+        let mut owners: BTreeMap<&ObjectKey, Vec<(&str, &Declared)>> = BTreeMap::new();
+        for (release, key, declared) in step.all_declared().filter(|(_, _, declared)| is_managed(declared)) {
+            owners.entry(key).or_default().push((release, declared));
+        }
+        owners.retain(|_, owners| owners.len() > 1);
+        for known in shared.values_mut().filter(|known| step.kind.delivers() && !owners.contains_key(known.key)) {
+            known.handed_over |= known.owners.iter().all(|(release, _)| step.declared(release).is_some());
+        }
+        for (key, owners) in owners {
+            let owners = [owners[0], owners[1]];
+            let entry =
+                shared.entry(key).or_insert(Shared { key, step, owners, rewrites: Vec::new(), handed_over: false });
+            if step.requests_to(key).any(|request| request.actor == Actor::Engine && request.succeeded()) {
+                let edits = step.changes_to(key).map(Change::edits).filter(|edits| !edits.is_empty());
+                entry.rewrites.extend(edits.map(|edits| edits.into_iter().map(|edit| edit.path).collect()));
+            }
+        }
+    }
+    shared.into_values().collect()
+}

@@ -1,0 +1,72 @@
+//! Pieces of findings' sentences.
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use crate::{
+    history::{History, Step},
+    object::{Object, ObjectKey},
+    recording::Actor,
+};
+
+/// `a, b and c`; a long list ends with how many more there are.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 5;
+    let mut words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if words.len() > SHOWN {
+        let more = words.split_off(SHOWN - 1).len();
+        words.push(format!("{more} more"));
+    }
+    match words.pop() {
+        Some(last) if !words.is_empty() => format!("{} and {last}", words.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Another program's words on one line. A long text loses its middle, where servers dump whole objects.
+pub fn quote(text: &str, limit: usize) -> String {
+    let letters: Vec<char> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    if letters.len() <= limit {
+        return letters.into_iter().collect();
+    }
+    let (head, tail) = (&letters[..limit * 2 / 3], &letters[letters.len() - limit / 3..]);
+    format!("{} … {}", String::from_iter(head), String::from_iter(tail))
+}
+
+pub fn show(value: Option<&Value>) -> String {
+    value.map_or("nothing".into(), |value| quote(&value.to_string(), 90))
+}
+
+/// The annotation that makes `object` a hook, as it is written.
+pub fn hook_annotation(object: &Object) -> Option<String> {
+    let found = |name| object.annotation(name).map(|events| format!("`{name}: {events}`"));
+    ["helm.sh/hook", "argocd.argoproj.io/hook"].into_iter().find_map(found)
+}
+
+/// Who deleted `key` during `step`, as the subject of a sentence.
+pub fn deleted_by(history: &History, step: &Step, key: &ObjectKey) -> String {
+    match step.deleter(key) {
+        Some(request) if request.actor == Actor::Engine => history.header.engine.title().into(),
+        Some(request) if request.actor == Actor::User => "The user".into(),
+        Some(request) if request.actor == Actor::Controller => format!("The controller {}", request.client),
+        Some(request) => format!("Kubernetes ({})", request.client),
+        None => "Kubernetes".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_lists_and_long_quotations_are_cut() {
+        assert_eq!([list(1..1), list(1..2), list(1..4), list(1..9)], ["", "1", "1, 2 and 3", "1, 2, 3, 4 and 4 more"]);
+        assert_eq!(quote("a\n  b", 6), "a b");
+        assert_eq!(quote("äbcdefghij", 6), "äbcd … ij");
+    }
+}

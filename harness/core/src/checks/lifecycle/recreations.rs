@@ -1,0 +1,67 @@
+//! Objects of a chart that the engine creates again after they were deleted.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    history::{Change, History, Provenance, Step},
+    object::{Object, ObjectKey},
+    recording::{Actor, Declared, Verb},
+};
+
+pub struct Recreation<'a, 'r> {
+    pub key: &'a ObjectKey,
+    pub declared: &'r Declared,
+    pub old: &'r Object,
+    pub new: &'r Object,
+    pub deleted_in: &'a Step<'r>,
+    pub created_in: &'a Step<'r>,
+    /// No command and no commit asked the engine to act.
+    pub unprompted: bool,
+}
+
+/// In order. An object that the user deleted, or that the chart dropped and later brought back, is not among them.
+pub fn recreations<'a, 'r>(history: &'a History<'r>) -> Vec<Recreation<'a, 'r>> {
+    let mut found = Vec::new();
+    let mut gone: BTreeMap<&ObjectKey, (&Step, &Object)> = BTreeMap::new();
+    for step in history.ran() {
+        for change in &step.changes {
+            let key = &change.key;
+            match (change.verb, history.provenance(change.object)) {
+                (Verb::Deleted, Provenance::Kubernetes) => {}
+                (Verb::Deleted, _) if !user_deleted(history, step, change) => {
+                    gone.insert(key, (step, change.object));
+                }
+                (Verb::Added, Provenance::Chart { declared, .. }) => {
+                    let Some((deleted_in, old)) = gone.remove(key) else { continue };
+                    let unprompted = history.header.traits.reconciles && is_unprompted(step, change, old);
+                    found.push(Recreation {
+                        key,
+                        declared,
+                        old,
+                        new: change.object,
+                        deleted_in,
+                        created_in: step,
+                        unprompted,
+                    });
+                }
+                _ => {}
+            }
+        }
+        gone.retain(|key, _| step.all_declared().any(|(_, declared, _)| declared == *key));
+    }
+    found
+}
+
+/// Also true of what went with something that the user deleted, and of a deletion that a finalizer held until now.
+fn user_deleted(history: &History, step: &Step, change: &Change) -> bool {
+    let living = |earlier: &&Step| earlier.before.get(&change.key).is_none_or(|object| !object.is_terminating());
+    let began = history.steps[..=step.index].iter().rfind(living).unwrap_or(step);
+    began.requests.iter().any(|(_, request)| request.actor == Actor::User && request.verb.starts_with("delete"))
+}
+
+fn is_unprompted(step: &Step, creation: &Change, old: &Object) -> bool {
+    // A command or a commit accounts for one creation in its round.
+    let second = (step.changes_to(&creation.key))
+        .any(|change| change.verb == Verb::Added && change.round == creation.round && change.object.uid() == old.uid());
+    second || step.is_plain_round(creation.round) || !step.kind.is_engine_step()
+}
