@@ -29,6 +29,12 @@ impl Mirror {
     ///
     /// A kind that cannot be listed in any version keeps its last known objects: that is a fault of the CRD, for the probes to report.
     pub fn barrier(&self) -> Result<()> {
+        // Any list names the revision of the whole store. If that has not moved, there is nothing to wait for.
+        let revision =
+            text(&self.api().get_path("/api/v1/namespaces?limit=1")??["metadata"]["resourceVersion"]).parse()?;
+        if self.state().complete_at == revision {
+            return Ok(());
+        }
         // CRDs first, because they decide which other kinds there are.
         for crds in [true, false] {
             let kinds: Vec<(Kind, Vec<Resource>)> = (self.state().watches.iter())
@@ -45,6 +51,7 @@ impl Mirror {
             })?;
             behind.into_iter().for_each(|listing| self.restart(listing.kind));
         }
+        self.state().complete_at = revision;
         Ok(())
     }
 

@@ -39,6 +39,8 @@ pub(super) struct State {
     pub objects: BTreeMap<ObjectKey, Object>,
     pub watches: BTreeMap<Kind, Watch>,
     pub stopped: bool,
+    /// The store's revision when the last completed barrier began.
+    pub complete_at: u64,
     journal: Vec<(SystemTime, Notice)>,
     generation: u64,
 }
@@ -86,6 +88,12 @@ impl Mirror {
     /// A number that grows with every change.
     pub fn generation(&self) -> u64 {
         self.state().generation
+    }
+
+    /// Counts as a change, for those who wait for one and also depend on something outside the cluster.
+    pub fn wake(&self) {
+        self.state().generation += 1;
+        self.0.changed.notify_all();
     }
 
     /// Blocks until the generation has passed `seen`, or for `limit`. Returns the generation.

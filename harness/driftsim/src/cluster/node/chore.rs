@@ -1,0 +1,82 @@
+use anyhow::Result;
+use driftsim_core::object::{Object, items};
+use http::Request;
+use serde_json::{Value, json};
+
+use super::{machine::NODE_NAME, pods, volumes};
+use crate::{
+    api::{Api, Patch, Reply, Write},
+    cluster::{network, scene::Scene},
+};
+
+pub(super) const WRITE: Write = Write::by("driftsim-node");
+
+/// Something that the node has yet to do for an object.
+pub struct Chore {
+    pub object: Object,
+    /// The object's state until then.
+    pub state: &'static str,
+    pub(super) action: Action,
+}
+
+pub(super) enum Action {
+    Bind,
+    Status(Value),
+    Create(Value),
+    Remove,
+}
+
+pub fn chores(scene: &Scene) -> Vec<Chore> {
+    let mirror = &scene.mirror;
+    let mut exposed = mirror.of_kind("", "Service");
+    exposed.retain(|service| service["spec"]["type"] == "LoadBalancer");
+    exposed.extend(mirror.of_kind("networking.k8s.io", "Ingress"));
+    (mirror.of_kind("", "Pod").into_iter().filter_map(|pod| pods::chore(scene, pod)))
+        .chain(volumes::chores(mirror))
+        .chain(exposed.into_iter().filter_map(address))
+        .collect()
+}
+
+fn address(object: Object) -> Option<Chore> {
+    let lacks_one = !object.is_terminating() && items(&object["status"]["loadBalancer"]["ingress"]).is_empty();
+    let action = Action::Status(json!({"loadBalancer": {"ingress": [{"ip": network::LOAD_BALANCER}]}}));
+    lacks_one.then_some(Chore { object, state: "has no address", action })
+}
+
+/// One pass over everything that is due.
+pub fn work(scene: &Scene) -> Result<()> {
+    for chore in chores(scene).iter().filter(|chore| scene.attempts.is_due(&chore.object)) {
+        scene.attempts.note(&chore.object, chore.perform(&scene.api)?);
+    }
+    Ok(())
+}
+
+impl Chore {
+    // Each write names the UID, because a StatefulSet's next pod has the same name.
+    fn perform(&self, api: &Api) -> Result<Reply<Option<Object>>> {
+        let (object, uid) = (&self.object, self.object.uid());
+        Ok(match &self.action {
+            Action::Bind => {
+                let (namespace, name) = (object.namespace().unwrap_or_default(), object.name());
+                let binding = json!({
+                    "apiVersion": "v1",
+                    "kind": "Binding",
+                    "metadata": {"name": name, "uid": uid},
+                    "target": {"kind": "Node", "name": NODE_NAME},
+                });
+                let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/binding?fieldManager={}", WRITE.manager);
+                let request = Request::post(path).header("content-type", "application/json");
+                api.send(request.body(serde_json::to_vec(&binding)?)?)?.map(|_| None)
+            }
+            Action::Status(status) => {
+                let patch = json!({"metadata": {"uid": uid}, "status": status});
+                api.patch_as(object, Patch::Merge(&patch), WRITE.to("status"))?.map(Some)
+            }
+            Action::Create(other) => api.create(other, WRITE)?.map(|_| None),
+            Action::Remove => {
+                let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
+                api.delete_with(object, &options)?.map(|()| None)
+            }
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! Objects on their way out, and whether anything that runs here will finish the job.
+
+use std::collections::BTreeSet;
+
+use driftsim_core::object::{Object, items, text};
+use serde_json::Value;
+
+use super::pending::{Need, Outlook, Pending};
+
+const FOREGROUND: &str = "foregroundDeletion";
+
+/// The namespace controller's reports that it cannot go on.
+const NAMESPACE_FAILURES: [&str; 2] = ["NamespaceDeletionDiscoveryFailure", "NamespaceDeletionContentFailure"];
+
+pub struct Deletions<'a> {
+    objects: &'a [Object],
+    uids: BTreeSet<&'a str>,
+}
+
+impl<'a> Deletions<'a> {
+    pub fn new(objects: &'a [Object]) -> Self {
+        Self { objects, uids: objects.iter().map(Object::uid).collect() }
+    }
+
+    /// An object that only a foreign finalizer holds is at rest, and so is whatever waits for that object.
+    pub fn pending(&self) -> Vec<Pending> {
+        let one = |object: &Object| match object.is_terminating() {
+            true => self.terminating(object),
+            false => self.garbage(object),
+        };
+        self.objects.iter().filter_map(one).collect()
+    }
+
+    /// Whether the garbage collector has something to do for this object.
+    pub fn awaits_collector(&self, object: &Object) -> bool {
+        match object.is_terminating() {
+            true => object.finalizers().any(|name| name == "orphan" || name == FOREGROUND && !self.is_blocked(object)),
+            false => self.garbage(object).is_some(),
+        }
+    }
+
+    fn garbage(&self, object: &Object) -> Option<Pending> {
+        let leaving = |reference: &&Value| {
+            let uid = text(&reference["uid"]);
+            !self.uids.contains(uid)
+                || self.objects.iter().any(|owner| {
+                    owner.is_terminating() && owner.uid() == uid && owner.finalizers().any(|name| name == FOREGROUND)
+                })
+        };
+        let gone: Vec<&Value> = object.owners().iter().filter(leaving).collect();
+        let owner = gone.first()?;
+        // The collector passes over an owner that it cannot look up: of a kind that is not served, or in a namespace.
+        if !gone.iter().all(|owner| self.can_resolve(object, owner)) {
+            return None;
+        }
+        let need = if gone.len() == object.owners().len() { Need::Delete } else { Need::Update };
+        let state = format!("outlives its owner {}/{}", text(&owner["kind"]), text(&owner["name"]));
+        Some(Pending::new(object, state, Outlook::Needs(need)))
+    }
+
+    fn can_resolve(&self, dependent: &Object, owner: &Value) -> bool {
+        let group = text(&owner["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+        let crd = self
+            .objects
+            .iter()
+            .find(|crd| crd["spec"]["group"] == group && crd["spec"]["names"]["kind"] == owner["kind"]);
+        let namespaced = match crd {
+            Some(crd) => crd["spec"]["scope"] == "Namespaced",
+            None if group.contains('.') && !group.ends_with(".k8s.io") => return false,
+            None => !(text(&owner["kind"]).starts_with("Cluster") || CLUSTER_WIDE.contains(&text(&owner["kind"]))),
+        };
+        dependent.namespace().is_some() || !namespaced
+    }
+
+    fn terminating(&self, object: &Object) -> Option<Pending> {
+        if object.key().is("", "Namespace") && !items(&object["spec"]["finalizers"]).is_empty() {
+            return self.namespace(object);
+        }
+        let due = object.finalizers().find(|name| match *name {
+            "orphan" | "batch.kubernetes.io/job-tracking" => true,
+            FOREGROUND => !self.is_blocked(object),
+            "kubernetes.io/pvc-protection" => !self.objects.iter().any(|pod| uses(pod, object)),
+            "kubernetes.io/pv-protection" => object["status"]["phase"] != "Bound",
+            "customresourcecleanup.apiextensions.k8s.io" => {
+                let (group, kind) = (text(&object["spec"]["group"]), text(&object["spec"]["names"]["kind"]));
+                !only_held(self.objects.iter().filter(|other| other.kind() == kind && other.group() == group))
+            }
+            _ => false,
+        })?;
+        let failure = object.condition("Terminating").filter(|state| state["reason"] == "InstanceDeletionFailed");
+        Some(match failure {
+            Some(failure) => Pending::new(object, text(&failure["message"]), Outlook::Doubtful),
+            None => Pending::new(object, format!("is being deleted and waits for {due}"), Outlook::Needs(Need::Update)),
+        })
+    }
+
+    /// Whether a foreground deletion waits for a dependent, which then answers for itself.
+    fn is_blocked(&self, owner: &Object) -> bool {
+        let blocks = |reference: &Value| reference["uid"] == owner.uid() && reference["blockOwnerDeletion"] == true;
+        self.objects.iter().any(|object| object.owners().iter().any(blocks))
+    }
+
+    fn namespace(&self, namespace: &Object) -> Option<Pending> {
+        let failure = NAMESPACE_FAILURES.into_iter().find(|kind| namespace.condition_is_true(kind));
+        let content = self.objects.iter().filter(|object| object.namespace() == Some(namespace.name()));
+        match failure.and_then(|kind| namespace.condition(kind)) {
+            Some(failure) => Some(Pending::new(namespace, text(&failure["message"]), Outlook::Doubtful)),
+            None if only_held(content) && namespace.condition_is_true("NamespaceFinalizersRemaining") => None,
+            None => Some(Pending::new(namespace, "is being emptied", Outlook::Certain)),
+        }
+    }
+}
+
+/// Built-in kinds without a namespace that own things, beside those named `Cluster…`.
+const CLUSTER_WIDE: [&str; 8] = [
+    "APIService",
+    "CustomResourceDefinition",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "StorageClass",
+    "ValidatingWebhookConfiguration",
+];
+
+/// Whether there are objects, and each has been deleted and has a finalizer.
+fn only_held<'a>(objects: impl Iterator<Item = &'a Object>) -> bool {
+    let mut objects = objects.peekable();
+    objects.peek().is_some() && objects.all(|object| object.is_terminating() && object.finalizers().next().is_some())
+}
+
+fn uses(pod: &Object, claim: &Object) -> bool {
+    let mounts = |volume: &Value| volume["persistentVolumeClaim"]["claimName"] == claim.name();
+    pod.kind() == "Pod" && pod.namespace() == claim.namespace() && items(&pod["spec"]["volumes"]).iter().any(mounts)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(name: &str, finalizer: Option<&str>, owner: Option<&str>) -> Object {
+        let owners =
+            owner.map(|uid| json!([{"apiVersion": "v1", "kind": "ConfigMap", "uid": uid, "blockOwnerDeletion": true}]));
+        let metadata = json!({
+            "name": name,
+            "uid": name,
+            "namespace": "shop",
+            "ownerReferences": owners,
+            "deletionTimestamp": finalizer.map(|_| "now"),
+            "finalizers": finalizer.map(|name| [name]),
+        });
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).into()
+    }
+
+    fn pending(objects: &[Object]) -> Vec<String> {
+        Deletions::new(objects).pending().iter().map(|pending| pending.object.name().into()).collect()
+    }
+
+    #[test]
+    fn a_foreign_finalizer_puts_its_object_and_the_waiting_owner_at_rest() {
+        let owner = object("owner", Some(FOREGROUND), None);
+        assert!(pending(&[owner.clone(), object("part", Some("example.com/hold"), Some("owner"))]).is_empty());
+        assert_eq!(pending(&[owner.clone(), object("part", None, Some("owner"))]), ["part"]);
+        assert_eq!(pending(&[owner]), ["owner"]);
+    }
+
+    #[test]
+    fn a_dependent_is_pending_only_once_its_owner_is_gone() {
+        let part = object("part", None, Some("owner"));
+        assert!(pending(&[object("owner", None, None), part.clone()]).is_empty());
+        assert_eq!(pending(&[part]), ["part"]);
+    }
+}

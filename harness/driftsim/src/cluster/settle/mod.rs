@@ -1,0 +1,11 @@
+//! Tells when the cluster has come to rest, by named conditions on the mirror.
+
+mod deletions;
+mod pending;
+mod reminder;
+mod services;
+mod wait;
+mod workloads;
+
+pub use reminder::Reminder;
+pub use wait::settle;

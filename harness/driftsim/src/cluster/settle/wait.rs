@@ -1,0 +1,167 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use driftsim_core::object::{Object, ObjectKey};
+use serde_json::json;
+
+use super::{
+    deletions::Deletions,
+    pending::{Need, Outlook, Pending},
+    services,
+    workloads::{self, end_of},
+};
+use crate::{
+    api::{Patch, Write},
+    cluster::{Cluster, node, owners::lineage, scene::seconds_ago},
+    process::pause,
+};
+
+const LIMIT: Duration = Duration::from_secs(180);
+/// How long an object may stay in one state, by its outlook.
+const CERTAIN: Duration = Duration::from_secs(90);
+const DOUBTFUL: Duration = Duration::from_secs(8);
+const INTENDED: Duration = Duration::from_millis(700);
+/// After this long in one state, a write that a controller needs is tried as a dry run, and again as often.
+const PROBE: Duration = Duration::from_millis(700);
+/// A controller whose write would now pass gets this long before its back-off is cut short.
+const BACK_OFF: Duration = Duration::from_secs(10);
+/// An object that is rewritten or replaced this often within one wait is being fought over.
+const RESTLESS: usize = 4;
+
+/// Waits until nothing is pending, or nothing that is can still be expected to change.
+pub fn settle(cluster: &Cluster) -> Result<Vec<(ObjectKey, String)>> {
+    let (mirror, started) = (cluster.mirror(), Instant::now());
+    let mut wait =
+        Wait { cluster, seen: BTreeMap::new(), editions: BTreeMap::new(), aged: BTreeSet::new(), restarted: false };
+    mirror.barrier()?;
+    let mut confirmed = true;
+    loop {
+        cluster.ensure_running()?;
+        let generation = mirror.generation();
+        let (busy, left) = wait.look()?;
+        if !busy && confirmed || started.elapsed() > LIMIT {
+            return Ok(left.into_iter().collect());
+        }
+        // Kinds reach the mirror separately, so rest counts only when it is seen right after a barrier.
+        confirmed = !busy;
+        if busy {
+            pause(Duration::from_millis(20))?;
+            mirror.wait_for_change(generation, Duration::from_millis(100));
+        } else {
+            mirror.barrier()?;
+        }
+    }
+}
+
+struct Wait<'a> {
+    cluster: &'a Cluster,
+    /// By UID and state.
+    seen: BTreeMap<(String, String), Seen>,
+    /// Each UID and generation that an object has had.
+    editions: BTreeMap<ObjectKey, BTreeSet<(String, u64)>>,
+    /// The Jobs whose time to live was cut short.
+    aged: BTreeSet<String>,
+    restarted: bool,
+}
+
+struct Seen {
+    since: Instant,
+    probed: Instant,
+    refusal: Option<String>,
+}
+
+impl Wait<'_> {
+    /// Whether to go on waiting, and what to report otherwise.
+    fn look(&mut self) -> Result<(bool, BTreeMap<ObjectKey, String>)> {
+        let mirror = self.cluster.mirror();
+        let objects = mirror.all();
+        for object in objects.iter().filter(|object| matches!(object.group(), "apps" | "batch")) {
+            let edition = (object.uid().into(), object["metadata"]["generation"].as_u64().unwrap_or_default());
+            // A rollout rewrites ReplicaSets in many steps, and a deletion counts as a generation.
+            if object.owners().is_empty() && !object.is_terminating() {
+                self.editions.entry(object.key()).or_default().insert(edition);
+            }
+        }
+        let restless: BTreeSet<ObjectKey> =
+            self.editions.iter().filter(|(_, seen)| seen.len() >= RESTLESS).map(|(key, _)| key.clone()).collect();
+        let mut left: BTreeMap<_, _> =
+            restless.iter().map(|key| (key.clone(), "keeps being rewritten".into())).collect();
+        let (mut busy, mut earlier) = (false, std::mem::take(&mut self.seen));
+        for pending in self.pending(&objects) {
+            let object = &pending.object;
+            let target = crate::cluster::owners::owner_key(object, &object["spec"]["scaleTargetRef"]);
+            if lineage(mirror, object).iter().chain([&target]).any(|key| restless.contains(key)) {
+                continue;
+            }
+            self.age_job(object)?;
+            let (id, now) = ((object.uid().to_owned(), pending.state.clone()), Instant::now());
+            let mut seen = earlier.remove(&id).unwrap_or(Seen { since: now, probed: now, refusal: None });
+            busy |= self.is_worth_waiting(&pending, &mut seen)?;
+            if pending.outlook != Outlook::Intended {
+                left.entry(object.key()).or_insert(seen.refusal.clone().unwrap_or(pending.state));
+            }
+            self.seen.insert(id, seen);
+        }
+        Ok((busy, left))
+    }
+
+    fn pending(&self, objects: &[Object]) -> Vec<Pending> {
+        let scene = &self.cluster.scene;
+        let own_work = (node::chores(scene).into_iter().map(|chore| (chore.object, chore.state)))
+            .chain(
+                self.cluster.stand_in.awaiting_injection().into_iter().map(|object| (object, "has no usable caBundle")),
+            )
+            .map(|(object, state)| match scene.attempts.refusal(&object) {
+                Some(refusal) => Pending::new(&object, format!("{state}: {refusal}"), Outlook::Doubtful),
+                None => Pending::new(&object, state, Outlook::Certain),
+            });
+        let by_kind = objects.iter().filter_map(|object| match (object.group(), object.kind()) {
+            ("batch", "Job") => workloads::job(scene, object),
+            ("autoscaling", "HorizontalPodAutoscaler") => workloads::autoscaler(scene, object),
+            _ => services::pending(&scene.mirror, object),
+        });
+        own_work.chain(workloads::rollouts(scene)).chain(by_kind).chain(Deletions::new(objects).pending()).collect()
+    }
+
+    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut Seen) -> Result<bool> {
+        let waited = seen.since.elapsed();
+        let need = match pending.outlook {
+            Outlook::Certain => return Ok(waited < CERTAIN),
+            Outlook::Doubtful => return Ok(waited < DOUBTFUL),
+            Outlook::Intended => return Ok(waited < INTENDED),
+            Outlook::Stuck => return Ok(false),
+            Outlook::Needs(need) => need,
+        };
+        if seen.probed.elapsed() > PROBE {
+            seen.refusal = need.refusal(&self.cluster.scene.api, &pending.object)?;
+            seen.probed = Instant::now();
+        }
+        let has_failed = need == Need::NewPod && pending.object.condition("ReplicaFailure").is_some();
+        let patience = if has_failed { BACK_OFF } else { 3 * BACK_OFF };
+        if seen.refusal.is_none() && waited > patience && !std::mem::replace(&mut self.restarted, true) {
+            self.cluster.plane.restart_manager()?;
+        }
+        Ok(seen.refusal.is_none() && waited < CERTAIN)
+    }
+
+    /// Moves a finished Job's end into the past, so that the real controller finds its time to live over.
+    fn age_job(&mut self, job: &Object) -> Result<()> {
+        let life =
+            job["spec"]["ttlSecondsAfterFinished"].as_u64().filter(|life| *life > 0 && job.key().is("batch", "Job"));
+        let Some((life, end)) = life.zip(end_of(job)).filter(|_| !job.is_terminating()) else { return Ok(()) };
+        if self.aged.insert(job.uid().into()) {
+            let scene = &self.cluster.scene;
+            let patch = json!([
+                {"op": "test", "path": "/metadata/uid", "value": job.uid()},
+                {"op": "replace", "path": format!("/status/conditions/{end}/lastTransitionTime"), "value": seconds_ago(life + 1)},
+            ]);
+            if scene.api.patch_as(job, Patch::Json(&patch), Write::by("driftsim-clock").to("status"))?.is_ok() {
+                scene.disclose("Job TTL", "a finished Job's ttlSecondsAfterFinished passes before its step ends");
+            }
+        }
+        Ok(())
+    }
+}

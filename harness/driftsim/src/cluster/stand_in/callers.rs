@@ -1,0 +1,72 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use driftsim_core::object::{FieldPath, Object, Segment, items, text};
+use serde_json::Value;
+
+use crate::mirror::Mirror;
+
+pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+pub const ADMISSION_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+
+/// One place that makes the API server call a Service: a webhook, a CRD's conversion or an APIService.
+#[derive(Clone)]
+pub struct Caller {
+    pub object: Object,
+    /// The path of its `caBundle`.
+    pub field: FieldPath,
+    pub namespace: String,
+    /// The name that the server's certificate must hold.
+    pub host: String,
+    /// Decoded. Empty means the system's authorities.
+    pub bundle: String,
+    /// A failed call does no harm.
+    pub optional: bool,
+}
+
+pub fn host_of(namespace: &str, service: &str) -> String {
+    format!("{service}.{namespace}.svc")
+}
+
+/// Every object that can hold a caller.
+pub fn holders(mirror: &Mirror) -> Vec<Object> {
+    (ADMISSION_KINDS.map(|kind| (ADMISSION_GROUP, kind)).into_iter())
+        .chain([("apiextensions.k8s.io", "CustomResourceDefinition"), ("apiregistration.k8s.io", "APIService")])
+        .flat_map(|(group, kind)| mirror.of_kind(group, kind))
+        .collect()
+}
+
+pub fn callers(holders: &[Object]) -> Vec<Caller> {
+    holders.iter().flat_map(callers_in).collect()
+}
+
+fn callers_in(object: &Object) -> Vec<Caller> {
+    let key = |name: &str| Segment::Key(name.into());
+    let places = if object.key().is_crd() {
+        vec![(FieldPath::of(&["spec", "conversion", "webhook", "clientConfig"]), false)]
+    } else if object.key().is_api_service() {
+        vec![(FieldPath::of(&["spec"]), false)]
+    } else {
+        let place = |(index, webhook): (usize, &Value)| {
+            let path = FieldPath(vec![key("webhooks"), Segment::Index(index), key("clientConfig")]);
+            (path, webhook["failurePolicy"] == "Ignore")
+        };
+        items(&object["webhooks"]).iter().enumerate().map(place).collect()
+    };
+    let caller = |(path, optional): (FieldPath, bool)| {
+        let config = path.get(object).filter(|config| config["insecureSkipTLSVerify"] != true)?;
+        let (namespace, name) = (config["service"]["namespace"].as_str()?, text(&config["service"]["name"]));
+        Some(Caller {
+            object: object.clone(),
+            field: path.child(key("caBundle")),
+            namespace: namespace.into(),
+            host: host_of(namespace, name),
+            bundle: decode(&config["caBundle"]),
+            optional,
+        })
+    };
+    places.into_iter().filter_map(caller).collect()
+}
+
+/// The text in a base64 field.
+pub fn decode(field: &Value) -> String {
+    String::from_utf8_lossy(&BASE64_STANDARD.decode(text(field)).unwrap_or_default()).into_owned()
+}

@@ -1,0 +1,110 @@
+//! Mends a `caBundle` that no certificate at hand can satisfy, as a CA injector would.
+
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use driftsim_core::object::{FieldPath, Object, Segment, items};
+use serde_json::{Value, json};
+
+use super::{
+    StandIn,
+    callers::{Caller, callers, holders},
+    keyring::{certificates, roots},
+};
+use crate::api::{Patch, Reply, Write};
+
+/// The field manager of these writes. They are driftsim's doing, so no check may hold them against a chart.
+pub const CA_INJECTOR: &str = "driftsim-ca-injector";
+
+impl StandIn {
+    /// The objects with a `caBundle` that is yet to be mended.
+    pub fn awaiting_injection(&self) -> Vec<Object> {
+        self.injections().into_iter().map(|(caller, _)| caller.object).collect()
+    }
+
+    pub fn inject(&self) -> Result<()> {
+        let scene = &self.scene;
+        let due = || self.injections().into_iter().filter(|(caller, _)| scene.attempts.is_due(&caller.object));
+        for (caller, _) in due() {
+            // The Secret with the key may be ahead of the mirror.
+            let secrets = scene.api.resource("", Some("v1"), "Secret")?.context("Secrets are not served")?;
+            let secrets = scene.api.list(&secrets, Some(&caller.namespace))?.unwrap_or_default();
+            self.keyring.lock().unwrap().learn(&secrets);
+        }
+        let due: Vec<_> = due().collect();
+        for batch in due.chunk_by(|(a, _), (b, _)| a.object.uid() == b.object.uid()) {
+            scene.disclose("CA injector", "adds driftsim's authority to a caBundle whose key no Secret holds");
+            scene.attempts.note(&batch[0].0.object, self.write(batch)?.map(Some));
+        }
+        Ok(())
+    }
+
+    /// Each caller that would not trust the stand-in, with the bundle that would make it.
+    fn injections(&self) -> Vec<(Caller, String)> {
+        let (mirror, own) = (&self.scene.mirror, self.scene.authority.pem());
+        let respected = self.respected.lock().unwrap().clone();
+        let anything_real = !self.hosted.lock().unwrap().is_empty();
+        let all = callers(&holders(mirror));
+        let mut keyring = self.keyring.lock().unwrap();
+        keyring.learn(&mirror.of_kind("", "Secret"));
+        let mut injections = Vec::new();
+        for caller in all.iter().filter(|caller| anything_real || !caller.optional) {
+            let declared = caller.object.managers_of(&caller.field).iter().any(|name| respected.contains(*name));
+            if declared || keyring.trusted_by(&[&caller.bundle], &caller.host).is_some() {
+                continue;
+            }
+            // One Service has one certificate, so a chart's own must do for its other callers too.
+            let others: Vec<&str> =
+                all.iter().filter(|other| other.host == caller.host).map(|other| &*other.bundle).collect();
+            let served = keyring.trusted_by(&others, &caller.host);
+            let anchor = served.as_ref().map_or(&own, |pair| &pair.pem);
+            let holds =
+                certificates(anchor).first().is_some_and(|anchor| certificates(&caller.bundle).contains(anchor));
+            if !(holds || served.is_none() && caller.bundle.is_empty()) {
+                let kept = if roots(&caller.bundle).is_empty() { "" } else { &caller.bundle };
+                injections.push((caller.clone(), format!("{anchor}\n{kept}")));
+            }
+        }
+        injections
+    }
+
+    /// Writes the bundles of one object.
+    fn write(&self, batch: &[(Caller, String)]) -> Result<Reply<Object>> {
+        let (api, object) = (&self.scene.api, &batch[0].0.object);
+        let set = |path: String, value: Value| json!({"op": "add", "path": path, "value": value});
+        let unchanged =
+            |object: &Object| set("/metadata/resourceVersion".into(), object["metadata"]["resourceVersion"].clone());
+        let bundles =
+            batch.iter().map(|(caller, bundle)| set(pointer(&caller.field), BASE64_STANDARD.encode(bundle).into()));
+        let patch = bundles.chain([unchanged(object)]).collect();
+        let mut reply = api.patch_as(object, Patch::Json(&patch), Write::by(CA_INJECTOR))?;
+
+        // A write takes the field from its owner, and Helm 4's next apply would conflict. Whether a real
+        // injector would do that is unknown, so Helm gets the field back. The other engines apply by force.
+        let by_helm = |object: &Object| {
+            let entries = items(&object["metadata"]["managedFields"]);
+            entries.iter().position(|entry| entry["manager"] == "helm" && entry["operation"] == "Apply")
+        };
+        let Some(before) = by_helm(object).map(|index| &object["metadata"]["managedFields"][index]) else {
+            return Ok(reply);
+        };
+        if let Ok(written) = &reply {
+            let others = items(&written["metadata"]["managedFields"]).iter();
+            let others = others.filter(|entry| {
+                entry["manager"] != CA_INJECTOR && (entry["manager"] != "helm" || entry["operation"] != "Apply")
+            });
+            let entries = others.chain([before]).cloned().collect();
+            let patch = json!([set("/metadata/managedFields".into(), entries)]);
+            reply = api.patch_as(object, Patch::Json(&patch), Write::by(CA_INJECTOR))?;
+        }
+        Ok(reply)
+    }
+}
+
+/// As a JSON Pointer. A caller's path has plain keys and indices only.
+fn pointer(path: &FieldPath) -> String {
+    let part = |segment: &Segment| match segment {
+        Segment::Key(name) | Segment::Named(name) => format!("/{name}"),
+        Segment::Index(index) => format!("/{index}"),
+    };
+    path.0.iter().map(part).collect()
+}

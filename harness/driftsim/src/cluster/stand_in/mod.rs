@@ -1,0 +1,14 @@
+//! What answers when the API server dials a Service: a stand-in for the webhooks and aggregated APIs of pods that do not run.
+
+mod answers;
+mod backend;
+mod callers;
+mod egress;
+mod injector;
+mod keyring;
+mod switchboard;
+
+pub use backend::is_backed;
+pub use egress::Egress;
+pub use injector::CA_INJECTOR;
+pub use switchboard::StandIn;

@@ -1,0 +1,101 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Context, Result, bail};
+use driftsim_core::object::{Object, ObjectKey};
+use rustls::ClientConfig;
+
+use super::{
+    backend::reach,
+    callers::{ADMISSION_GROUP, ADMISSION_KINDS, callers, holders, host_of},
+    keyring::{Keyring, Pair, roots},
+};
+use crate::cluster::{owners::lineage, scene::Scene};
+
+/// Decides who answers a call to a Service, and with which certificate.
+pub struct StandIn {
+    pub(super) scene: Arc<Scene>,
+    pub(super) keyring: Mutex<Keyring>,
+    /// The loopback ports of real controllers, by their workload.
+    pub(super) hosted: Mutex<BTreeMap<ObjectKey, u16>>,
+    /// Field managers whose `caBundle` is never replaced.
+    pub(super) respected: Mutex<BTreeSet<String>>,
+}
+
+/// A call that is to be accepted.
+pub(super) struct Line {
+    pub host: String,
+    pub pair: Arc<Pair>,
+    /// The real controller to pass the call on to.
+    pub onward: Option<(u16, ClientConfig)>,
+}
+
+impl StandIn {
+    pub fn new(scene: Arc<Scene>) -> Self {
+        let (keyring, hosted, respected) = Default::default();
+        Self { scene, keyring, hosted, respected }
+    }
+
+    /// Sends the calls for a workload's pods to a loopback port, or ends that.
+    pub fn route(&self, workload: &ObjectKey, port: Option<u16>) {
+        let mut hosted = self.hosted.lock().unwrap();
+        hosted.remove(workload);
+        hosted.extend(port.map(|port| (workload.clone(), port)));
+        self.scene.mirror.wake();
+    }
+
+    /// Leaves every `caBundle` that this field manager writes as it is.
+    pub fn respect(&self, manager: &str) {
+        self.respected.lock().unwrap().insert(manager.into());
+    }
+
+    /// `target` is `host:port`. The error is the reason to refuse.
+    pub(super) fn accept(&self, target: &str) -> Result<Line> {
+        let (address, port) = target.rsplit_once(':').context("the address has no port")?;
+        if !address.parse::<Ipv4Addr>().is_ok_and(crate::cluster::network::is_service) {
+            self.scene
+                .disclose("outside addresses", "webhooks given by URL or ExternalName are refused, never dialled");
+            bail!("driftsim dials no address outside the cluster's Services");
+        }
+        let (service, pods) = reach(&self.scene, address, port.parse()?)?;
+        let host = host_of(service.namespace().unwrap_or_default(), service.name());
+        let callers = callers(&self.current_holders()?);
+        let bundles: Vec<&str> =
+            callers.iter().filter(|caller| caller.host == host).map(|caller| &*caller.bundle).collect();
+        let known = self.keyring.lock().unwrap().trusted_by(&bundles, &host);
+        let pair = match known {
+            Some(pair) => pair,
+            None => Arc::new(Pair::new(&self.scene.authority.issue(vec![host.clone()])?)?),
+        };
+        let hosted = self.hosted.lock().unwrap().clone();
+        let port =
+            pods.iter().flat_map(|pod| lineage(&self.scene.mirror, pod)).find_map(|key| hosted.get(&key).copied());
+        // The controller serves the certificate that it was handed, or one of its own that its callers trust.
+        let onward = port.map(|port| {
+            let trusted = roots(&format!("{}\n{}", self.scene.authority.pem(), bundles.join("\n")));
+            (port, ClientConfig::builder().with_root_certificates(trusted).with_no_client_auth())
+        });
+        Ok(Line { host, pair, onward })
+    }
+
+    /// Where a chart brings certificates, a mirror that is a moment behind would pick the wrong one.
+    fn current_holders(&self) -> Result<Vec<Object>> {
+        let Scene { api, mirror, .. } = &*self.scene;
+        let mut holders = holders(mirror);
+        let mut keyring = self.keyring.lock().unwrap();
+        keyring.learn(&mirror.of_kind("", "Secret"));
+        if keyring.is_empty() {
+            return Ok(holders);
+        }
+        drop(keyring);
+        holders.retain(|holder| holder.group() != ADMISSION_GROUP);
+        for kind in ADMISSION_KINDS {
+            let resource = api.resource(ADMISSION_GROUP, Some("v1"), kind)?.context("webhooks are not served")?;
+            holders.extend(api.list(&resource, None)??);
+        }
+        Ok(holders)
+    }
+}
