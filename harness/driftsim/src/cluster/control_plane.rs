@@ -131,6 +131,7 @@ fn connect(workspace: &Workspace, authority: &Authority, tokens: &Tokens, port: 
 
 fn write_settings(workspace: &Workspace, authority: &Authority, tokens: &Tokens, egress: &Path) -> Result<()> {
     let serving = authority.issue(vec!["127.0.0.1".into(), "localhost".into()])?;
+    let accounts = rcgen::KeyPair::generate()?;
     let audit = json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
@@ -156,7 +157,8 @@ fn write_settings(workspace: &Workspace, authority: &Authority, tokens: &Tokens,
         ("ca.crt", authority.pem()),
         ("serving.crt", serving.certificate),
         ("serving.key", serving.key),
-        ("accounts.key", rcgen::KeyPair::generate()?.serialize_pem()),
+        ("accounts.key", accounts.serialize_pem()),
+        ("accounts.pub", accounts.public_key_pem()),
         ("tokens.csv", tokens.file()),
         ("audit-policy.json", audit.to_string()),
         ("egress.json", egress.to_string()),
@@ -203,7 +205,7 @@ fn api_server_command(program: &Installed, dir: &Path, port: u16) -> Command {
             "--anonymous-auth=false",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
-            "--service-account-key-file=accounts.key",
+            "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",
             "--egress-selector-config-file=egress.json",
             "--audit-policy-file=audit-policy.json",

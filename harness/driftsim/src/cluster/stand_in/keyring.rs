@@ -6,8 +6,9 @@ use std::{
 use anyhow::Result;
 use driftsim_core::object::Object;
 use rustls::{
-    RootCertStore, ServerConfig,
+    ClientConfig, RootCertStore, ServerConfig,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier, verify_server_name},
+    crypto::{CryptoProvider, ring},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
@@ -25,7 +26,9 @@ impl Pair {
     /// Fails unless the key belongs to the certificate.
     pub fn new(identity: &Identity) -> Result<Self> {
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
-        let builder = ServerConfig::builder().with_no_client_auth();
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth();
         let server = builder.with_single_cert(certificates(&identity.certificate), key)?;
         Ok(Self { pem: identity.certificate.clone(), server: Arc::new(server) })
     }
@@ -38,9 +41,19 @@ impl Pair {
         if certificates(bundle).contains(leaf) {
             return ParsedCertificate::try_from(leaf).is_ok_and(|leaf| verify_server_name(&leaf, &name).is_ok());
         }
-        (WebPkiServerVerifier::builder(Arc::new(roots(bundle))).build())
+        (WebPkiServerVerifier::builder_with_provider(Arc::new(roots(bundle)), provider()).build())
             .is_ok_and(|verifier| verifier.verify_server_cert(leaf, rest, &name, &[], UnixTime::now()).is_ok())
     }
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+/// A client that trusts the authorities in `pem`.
+pub fn client(pem: &str) -> Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(builder.with_root_certificates(roots(pem)).with_no_client_auth())
 }
 
 pub fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
@@ -106,13 +119,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{api::install_tls_provider, cluster::authority::Authority};
+    use crate::cluster::authority::Authority;
 
     const HOST: &str = "hooks.shop.svc";
 
     #[test]
     fn each_bundle_of_a_rotation_finds_its_own_pair() {
-        install_tls_provider();
         let mut keyring = Keyring::default();
         let [old, new] = ["1", "2"].map(|version| {
             let authority = Authority::new().unwrap();

@@ -11,7 +11,7 @@ use rustls::ClientConfig;
 use super::{
     backend::reach,
     callers::{ADMISSION_GROUP, ADMISSION_KINDS, callers, holders, host_of},
-    keyring::{Keyring, Pair, roots},
+    keyring::{Keyring, Pair, client},
 };
 use crate::cluster::{owners::lineage, scene::Scene};
 
@@ -74,10 +74,10 @@ impl StandIn {
         let port =
             pods.iter().flat_map(|pod| lineage(&self.scene.mirror, pod)).find_map(|key| hosted.get(&key).copied());
         // The controller serves the certificate that it was handed, or one of its own that its callers trust.
-        let onward = port.map(|port| {
-            let trusted = roots(&format!("{}\n{}", self.scene.authority.pem(), bundles.join("\n")));
-            (port, ClientConfig::builder().with_root_certificates(trusted).with_no_client_auth())
-        });
+        let onward = match port {
+            Some(port) => Some((port, client(&format!("{}\n{}", self.scene.authority.pem(), bundles.join("\n")))?)),
+            None => None,
+        };
         Ok(Line { host, pair, onward })
     }
 
