@@ -1,0 +1,119 @@
+//! Writes a release's Application.
+
+use driftsim_core::{
+    object::ObjectKey,
+    plan::ReleaseRef,
+    scenario::engines::{ArgoCdOptions, argocd::SyncBackoff},
+};
+use serde_json::{Value, json};
+
+use super::{
+    settings::{self, BACK_OFF_SECONDS, GROUP, NAMESPACE},
+    source::Source,
+};
+
+/// Argo CD's own limit for an automated sync. It has to be written out along with the back-off.
+const AUTOMATED_RETRIES: i64 = 5;
+
+/// The time that an operation is backdated to.
+pub(super) const LONG_AGO: &str = "2000-01-01T00:00:00Z";
+
+pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
+
+pub(super) fn key(release: &str) -> ObjectKey {
+    ObjectKey::new(GROUP, "Application", Some(NAMESPACE), release)
+}
+
+/// With the finalizer that makes its deletion cascade.
+pub(super) fn blank(release: &str) -> Value {
+    let mut app = settings::object("Application", release, json!({}));
+    app["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
+    app
+}
+
+/// Gives `app` the release's settings and sources, at `revision`.
+pub(super) fn declare(app: &mut Value, release: &ReleaseRef, sources: &[Source], url: &str, revision: &str) {
+    let options = &release.settings.argocd;
+    let mut sources: Vec<Value> = sources.iter().map(Source::spec).collect();
+    sources.iter_mut().for_each(|source| source["repoURL"] = url.into());
+    let mut spec = json!({
+        "project": "default",
+        "destination": {"server": "https://kubernetes.default.svc", "namespace": release.namespace},
+        "syncPolicy": sync_policy(options),
+        "ignoreDifferences": options.ignore_differences,
+    });
+    match &sources[..] {
+        [only] => spec["source"] = only.clone(),
+        _ => spec["sources"] = sources.into(),
+    }
+    drop_unset(&mut spec);
+    app["spec"] = spec;
+    app["metadata"]["annotations"] = json!(options.annotations.clone().unwrap_or_default());
+    point_at(app, revision);
+    if options.automated().is_none() {
+        request_sync(app, options, revision);
+    }
+}
+
+/// Names the commit rather than the branch, so that new files and new settings take effect together,
+/// and every status says which commit it is about.
+pub(super) fn point_at(app: &mut Value, revision: &str) {
+    let spec = &mut app["spec"];
+    match spec.get_mut("sources").and_then(Value::as_array_mut) {
+        Some(sources) => sources.iter_mut().for_each(|source| source["targetRevision"] = revision.into()),
+        None => spec["source"]["targetRevision"] = revision.into(),
+    }
+}
+
+/// Asks for a comparison. It is no hard refresh, which would render again where Argo CD left alone would not.
+pub(super) fn request_refresh(app: &mut Value) {
+    app["metadata"]["annotations"][REFRESH] = "normal".into();
+}
+
+/// Ends the pause before the next self-heal or retry.
+pub(super) fn end_back_off(app: &mut Value) {
+    if let Some(finished) = app.pointer_mut("/status/operationState/finishedAt").filter(|time| time.is_string()) {
+        *finished = LONG_AGO.into();
+    }
+}
+
+fn sync_policy(options: &ArgoCdOptions) -> Value {
+    let mut policy = options.sync_policy.clone().unwrap_or_default();
+    policy.automated = options.automated();
+    if policy.automated.is_some() && policy.retry.is_none() {
+        policy.retry.get_or_insert_default().limit = Some(AUTOMATED_RETRIES);
+    }
+    if let Some(retry) = &mut policy.retry {
+        let duration = Some(format!("{BACK_OFF_SECONDS}s"));
+        retry.backoff = Some(SyncBackoff { duration, factor: Some(1), max_duration: None });
+    }
+    json!(policy)
+}
+
+/// What Argo CD's API server writes for `argocd app sync`.
+fn request_sync(app: &mut Value, options: &ArgoCdOptions, revision: &str) {
+    let prune = options.operation.as_ref().and_then(|operation| operation.sync.as_ref()?.prune).unwrap_or(true);
+    let (spec, policy) = (&app["spec"], &app["spec"]["syncPolicy"]);
+    let revisions = spec["sources"].as_array().map(|sources| vec![revision; sources.len()]);
+    let mut operation = json!({
+        "initiatedBy": {"username": "driftsim"},
+        "retry": policy["retry"],
+        "sync": {"revision": revision, "revisions": revisions, "prune": prune, "syncOptions": policy["syncOptions"]},
+    });
+    drop_unset(&mut operation);
+    app["operation"] = operation;
+    if let Some(status) = app.get_mut("status").and_then(Value::as_object_mut) {
+        status.remove("operationState");
+    }
+}
+
+fn drop_unset(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| !value.is_null() && *value != json!([]));
+            map.values_mut().for_each(drop_unset);
+        }
+        Value::Array(list) => list.iter_mut().for_each(drop_unset),
+        _ => {}
+    }
+}

@@ -1,0 +1,151 @@
+//! The three programs, each with private folders and addresses.
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result};
+use driftsim_core::recording::Actor;
+
+use super::settings::{BACK_OFF_SECONDS, NAMESPACE};
+use crate::{
+    cluster::Cluster,
+    process::{Child, Command, free_port},
+};
+
+const START_LIMIT: Duration = Duration::from_secs(180);
+const BIND_ATTEMPTS: usize = 3;
+
+pub(super) struct Binaries<'a> {
+    pub argocd: &'a Path,
+    pub redis: &'a Path,
+    pub helm: &'a Path,
+    pub git: &'a Path,
+}
+
+/// The fields drop in the order in which the programs must stop.
+pub(super) struct Servers {
+    controller: Option<Child>,
+    repo_server: Child,
+    redis: Child,
+    _checkouts: Checkouts,
+    controller_command: Command,
+    controller_log: PathBuf,
+}
+
+impl Servers {
+    /// Starts all but the controller, which needs its settings first.
+    pub fn start(cluster: &Cluster, binaries: &Binaries) -> Result<Self> {
+        let workspace = cluster.workspace();
+        let (home, logs) = (workspace.dir("argocd")?, workspace.dir("logs")?);
+        let (bin, tmp) = (workspace.dir("argocd/bin")?, workspace.dir("argocd/tmp")?);
+        for (name, program) in [("helm", binaries.helm), ("git", binaries.git)] {
+            symlink(program, bin.join(name)).with_context(|| format!("cannot link to {}", program.display()))?;
+        }
+        let socket = home.join("redis.sock");
+        let redis = Command::new(binaries.redis)
+            .args(["--port", "0", "--save", "", "--unixsocketperm", "700", "--unixsocket"])
+            .arg(&socket)
+            .dir(&home)
+            .serve(&logs.join("redis.log"))?;
+        redis.wait_until("Redis to listen", START_LIMIT, || socket.exists())?;
+
+        let mut argocd = Command::new(binaries.argocd)
+            .dir(&home)
+            .env("HOME", &home)
+            .env("PATH", &bin)
+            .env("TMPDIR", &tmp)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_ALLOW_PROTOCOL", "file")
+            .env("ARGOCD_GPG_ENABLED", "false")
+            .env("ARGOCD_ASK_PASS_SOCK", home.join("ask.sock"))
+            // They live for a minute, so memory is cheaper than collecting it.
+            .env("GOGC", "400")
+            .env("GOMEMLIMIT", "1GiB")
+            .flag("redis", &socket)
+            .flag("redis-compress", "none")
+            .flag("logformat", "text")
+            .flag("metrics-port", "0");
+        for name in ["GNUPGHOME", "TLS_DATA_PATH", "SSH_DATA_PATH", "PLUGINSOCKFILEPATH", "GPG_DATA_PATH"] {
+            argocd = argocd.env(format!("ARGOCD_{name}"), workspace.dir(&format!("argocd/{}", name.to_lowercase()))?);
+        }
+        let checkouts = Checkouts(tmp.join("_argocd-repo"));
+        let (repo_server, port) = start_repo_server(&argocd, &logs.join("argocd-repo-server.log"))?;
+        Ok(Self {
+            controller: None,
+            repo_server,
+            redis,
+            _checkouts: checkouts,
+            controller_command: controller(argocd, &cluster.kubeconfig(Actor::Engine), port),
+            controller_log: logs.join("argocd-application-controller.log"),
+        })
+    }
+
+    /// Starts the controller unless it runs.
+    pub fn start_controller(&mut self) -> Result<()> {
+        if self.controller.is_none() {
+            self.controller = Some(self.controller_command.serve(&self.controller_log)?);
+        }
+        Ok(())
+    }
+
+    pub fn kill_controller(&mut self) {
+        self.controller = None;
+    }
+
+    pub fn ensure_running(&self) -> Result<()> {
+        [&self.redis, &self.repo_server].into_iter().chain(&self.controller).try_for_each(Child::ensure_running)
+    }
+}
+
+fn start_repo_server(argocd: &Command, log: &Path) -> Result<(Child, u16)> {
+    let mut attempts = 1;
+    loop {
+        let port = free_port()?;
+        let child = (argocd.clone().env("ARGOCD_BINARY_NAME", "argocd-repo-server"))
+            .env("ARGOCD_EXEC_TIMEOUT", "5m")
+            .args(["--address=127.0.0.1", "--metrics-address=127.0.0.1", "--disable-tls"])
+            .flag("port", port.to_string())
+            .serve(log)?;
+        // Its own word, because whoever answers on the port could be someone else.
+        let logged = |line: &str| fs::read_to_string(log).is_ok_and(|text| text.contains(line));
+        let listening = format!("is listening on 127.0.0.1:{port}");
+        match child.wait_until("Argo CD's repo server to listen", START_LIMIT, || logged(&listening)) {
+            Err(_) if attempts < BIND_ATTEMPTS && logged("address already in use") => attempts += 1,
+            result => return result.map(|()| (child, port)),
+        }
+    }
+}
+
+/// Settings that only some versions have go in the environment, which the others ignore.
+fn controller(argocd: Command, kubeconfig: &Path, repo_server_port: u16) -> Command {
+    argocd
+        .env("ARGOCD_BINARY_NAME", "argocd-application-controller")
+        .env("ARGOCD_FAKE_IN_CLUSTER", "true")
+        .env("KUBECONFIG", kubeconfig)
+        .env("ARGOCD_K8S_CLIENT_QPS", "1000")
+        .env("ARGOCD_ENABLE_K8S_EVENT", "none")
+        .env("ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING", "false")
+        .env("ARGOCD_APPLICATION_CONTROLLER_SELF_HEAL_BACKOFF_TIMEOUT_SECONDS", "0")
+        // With none, the next wave could read a workload's health from before the change.
+        .env("ARGOCD_SYNC_WAVE_DELAY", "1")
+        .flag("namespace", NAMESPACE)
+        .flag("repo-server", format!("127.0.0.1:{repo_server_port}"))
+        .flag("self-heal-timeout-seconds", BACK_OFF_SECONDS.to_string())
+        .args(["--repo-server-plaintext", "--repo-server-timeout-seconds=300", "--repo-error-grace-period-seconds=0"])
+        .args(["--status-processors=2", "--operation-processors=2"])
+}
+
+/// The repo server takes all permissions off its idle checkouts, so the workspace could not be removed.
+struct Checkouts(PathBuf);
+
+impl Drop for Checkouts {
+    fn drop(&mut self) {
+        let open = |dir: &Path| drop(fs::set_permissions(dir, fs::Permissions::from_mode(0o700)));
+        open(&self.0);
+        fs::read_dir(&self.0).into_iter().flatten().flatten().for_each(|checkout| open(&checkout.path()));
+    }
+}
