@@ -1,7 +1,16 @@
-use anyhow::Result;
+//! operator-sdk's helm-operator: a driver that speaks only through the operator's custom resource and reads its log,
+//! and behind it the real program or a model.
 
-use super::{Context, Engine};
+#[cfg(test)]
+mod conformance;
+mod engine;
+mod installation;
+mod log;
+mod manifest;
+mod model;
+mod operator;
+mod resource;
+mod steps;
+mod values;
 
-pub(super) fn start(_context: Context) -> Result<Box<dyn Engine>> {
-    anyhow::bail!("not written yet")
-}
+pub(super) use engine::start;

@@ -1,7 +1,9 @@
-use anyhow::Result;
+//! OpenTofu with the Helm provider's `helm_release`: one configuration and one state for each release.
 
-use super::{Context, Engine};
+mod configuration;
+mod engine;
+mod messages;
+mod planned;
+mod tofu;
 
-pub(super) fn start(_context: Context) -> Result<Box<dyn Engine>> {
-    anyhow::bail!("not written yet")
-}
+pub(super) use engine::start;

@@ -1,0 +1,81 @@
+//! What a pass does, as a pure function of what it finds.
+
+/// What a pass finds before it changes anything.
+#[derive(Clone, Debug, Default)]
+pub struct Situation<'a> {
+    pub deleting: bool,
+    pub has_finalizer: bool,
+    /// The name of the chart in the operator's folder.
+    pub chart: &'a str,
+    /// The name of the chart in Helm's storage.
+    pub stored_chart: Option<&'a str>,
+    /// The deployed revision's manifest.
+    pub deployed: Option<&'a str>,
+    /// The dry run's manifest or error, once it has been made.
+    pub candidate: Option<Result<&'a str, &'a str>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    /// End with this in the log, and nothing in the status.
+    Refuse(String),
+    Nothing,
+    Uninstall,
+    Install,
+    /// Make the dry run, and ask again.
+    DryRun,
+    GiveUp(String),
+    Upgrade,
+    CorrectDrift,
+}
+
+pub fn decide(situation: &Situation) -> Action {
+    if let Some(stored) = situation.stored_chart.filter(|stored| *stored != situation.chart) {
+        return Action::Refuse(format!(
+            "duplicate release name: the release is of chart \"{stored}\", not \"{}\"",
+            situation.chart
+        ));
+    }
+    match (situation.deployed, situation.candidate) {
+        _ if situation.deleting && situation.has_finalizer => Action::Uninstall,
+        _ if situation.deleting => Action::Nothing,
+        (None, _) => Action::Install,
+        (Some(_), None) => Action::DryRun,
+        (Some(_), Some(Err(error))) => Action::GiveUp(error.into()),
+        // The text counts, comments and all. The chart's version, its hooks and the values do not.
+        (Some(deployed), Some(Ok(candidate))) if deployed != candidate => Action::Upgrade,
+        (Some(_), Some(Ok(_))) => Action::CorrectDrift,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn installed() -> Situation<'static> {
+        let (stored_chart, deployed) = (Some("app"), Some("a: 1"));
+        Situation { has_finalizer: true, chart: "app", stored_chart, deployed, ..Situation::default() }
+    }
+
+    #[test]
+    fn only_the_manifests_text_calls_for_an_upgrade() {
+        let after = |candidate| decide(&Situation { candidate, ..installed() });
+        assert_eq!(after(None), Action::DryRun);
+        assert_eq!(after(Some(Ok("a: 1"))), Action::CorrectDrift);
+        assert_eq!(after(Some(Ok("a: 1 # one"))), Action::Upgrade);
+        assert_eq!(after(Some(Err("no"))), Action::GiveUp("no".into()));
+    }
+
+    #[test]
+    fn a_release_with_no_deployed_revision_is_installed_afresh() {
+        assert_eq!(decide(&Situation { deployed: None, ..installed() }), Action::Install);
+    }
+
+    #[test]
+    fn a_deletion_needs_the_finalizer_and_the_same_chart() {
+        let deleting = || Situation { deleting: true, ..installed() };
+        assert_eq!(decide(&deleting()), Action::Uninstall);
+        assert_eq!(decide(&Situation { has_finalizer: false, ..deleting() }), Action::Nothing);
+        assert!(matches!(decide(&Situation { chart: "renamed", ..deleting() }), Action::Refuse(_)));
+    }
+}

@@ -1,0 +1,116 @@
+//! The custom resource that stands for one release.
+//!
+//! An operator serves one chart for each kind, so every release has an API group of its own.
+
+use driftsim_core::{
+    object::{Object, ObjectKey, items, text},
+    scenario::engines::HelmOperatorOptions,
+};
+use serde_json::{Map, Value, json};
+
+/// What the operator's annotations, label and finalizer begin with.
+pub const PREFIX: &str = "helm.sdk.operatorframework.io/";
+pub const KIND: &str = "ChartRelease";
+pub const VERSION: &str = "v1";
+const DOMAIN: &str = ".helm-operator.driftsim.invalid";
+
+pub fn key(namespace: &str, release: &str) -> ObjectKey {
+    ObjectKey::new(&format!("{release}{DOMAIN}"), KIND, Some(namespace), release)
+}
+
+pub fn is_own(key: &ObjectKey) -> bool {
+    key.group.ends_with(DOMAIN) || (key.is_crd() && key.name.ends_with(DOMAIN))
+}
+
+pub fn definition(key: &ObjectKey) -> Object {
+    Object::from(json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("chartreleases.{}", key.group)},
+        "spec": {
+            "group": key.group,
+            "scope": "Namespaced",
+            "names": {"kind": KIND, "plural": "chartreleases"},
+            "versions": [{
+                "name": VERSION, "served": true, "storage": true, "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }],
+        },
+    }))
+}
+
+pub fn new(key: &ObjectKey, spec: &Value, options: &HelmOperatorOptions) -> Value {
+    let flags = [
+        ("upgrade-force", options.upgrade_force),
+        ("rollback-force", options.rollback_force),
+        ("uninstall-wait", options.uninstall_wait),
+    ];
+    let annotations: Map<_, _> =
+        flags.into_iter().filter_map(|(name, on)| Some((format!("{PREFIX}{name}"), on?.to_string().into()))).collect();
+    json!({
+        "apiVersion": format!("{}/{VERSION}", key.group),
+        "kind": KIND,
+        "metadata": {"name": key.name, "namespace": key.namespace, "annotations": annotations},
+        "spec": spec,
+    })
+}
+
+pub fn flag(resource: &Object, name: &str) -> Option<bool> {
+    resource.annotation(&format!("{PREFIX}{name}"))?.parse().ok()
+}
+
+pub fn owns(resource: &Object, object: &Object) -> bool {
+    object.owners().iter().any(|owner| owner["uid"] == resource.uid())
+}
+
+/// How a pass ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// With a reason such as `UpgradeSuccessful`.
+    Deployed(String),
+    Failed {
+        reason: String,
+        message: String,
+    },
+}
+
+impl Verdict {
+    /// `None` until a pass has written the status. `Deployed` stays true beside a failure, so failures come first.
+    pub fn of(resource: &Object) -> Option<Self> {
+        let holding = |kind: &str| {
+            let mut conditions = items(&resource["status"]["conditions"]).iter();
+            conditions.find(|condition| condition["type"] == kind && condition["status"] == "True")
+        };
+        match holding("Irreconcilable").or(holding("ReleaseFailed")) {
+            Some(failure) => Some(Self::Failed {
+                reason: text(&failure["reason"]).into(),
+                message: text(&failure["message"]).into(),
+            }),
+            None => holding("Deployed").map(|deployed| Self::Deployed(text(&deployed["reason"]).into())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_counts_although_deployed_stays_true() {
+        let resource = Object::from(json!({"status": {"conditions": [
+            {"type": "Deployed", "status": "True", "reason": "InstallSuccessful"},
+            {"type": "ReleaseFailed", "status": "True", "reason": "UpgradeError", "message": "no"},
+        ]}}));
+        assert_eq!(
+            Verdict::of(&resource),
+            Some(Verdict::Failed { reason: "UpgradeError".into(), message: "no".into() })
+        );
+    }
+
+    #[test]
+    fn only_our_definition_and_resources_are_our_own() {
+        let key = key("shop", "web");
+        assert!(is_own(&key) && is_own(&definition(&key).key()));
+        assert!(!is_own(&ObjectKey::new("example.com", KIND, Some("shop"), "web")));
+    }
+}

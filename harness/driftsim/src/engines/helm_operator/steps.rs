@@ -1,0 +1,150 @@
+//! Turns passes into what a step reports. The operator itself never says that it has finished or given up.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    recording::{Actor, EngineState, Outcome, Phase},
+};
+
+use super::{
+    installation::{Installation, PassEnd},
+    log,
+    resource::{self, Verdict},
+};
+
+/// A failure that outlasts this many tries is not a passing one.
+const TRIES: usize = 3;
+
+/// A chart that prints `.Release.IsUpgrade` is upgraded once more after its install, and then rests.
+const FOLLOW_UPS: usize = 2;
+
+const NUDGE: Duration = Duration::from_secs(1);
+
+fn retrying(reason: &str, message: &str) -> String {
+    format!("{message}\nhelm-operator reports {reason} and retries without limit")
+}
+
+impl Installation {
+    /// The outcome of the delivery that has been set, and whether the operator has come to rest.
+    pub fn deliver(&mut self) -> Result<(Outcome, bool)> {
+        let mut first_failure = None;
+        for _ in 0..TRIES {
+            match self.pass()? {
+                PassEnd::Verdict(Verdict::Failed { reason, message }) => {
+                    first_failure.get_or_insert(retrying(&reason, &message));
+                }
+                PassEnd::Hanging(state) => {
+                    return Ok((Outcome::Stalled { message: first_failure.unwrap_or(state) }, false));
+                }
+                _ => return Ok((Outcome::Succeeded, self.comes_to_rest()?)),
+            }
+        }
+        Ok((Outcome::Stalled { message: first_failure.unwrap_or_default() }, false))
+    }
+
+    /// Every pass that upgrades starts another with its status write. Those belong to the delivery.
+    fn comes_to_rest(&mut self) -> Result<bool> {
+        for _ in 0..FOLLOW_UPS {
+            let before = self.revision()?;
+            if !matches!(self.pass()?, PassEnd::Verdict(Verdict::Deployed(_))) {
+                return Ok(false);
+            }
+            if self.revision()? == before {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// One forced pass, and whether it left Helm's storage alone.
+    pub fn reconcile(&mut self) -> Result<(EngineState, bool)> {
+        let cluster = self.host.cluster.clone();
+        let api = cluster.api(Actor::Harness);
+        let before = self.revision()?;
+        let mut suspects = Vec::new();
+        for wanted in self.maintained()? {
+            let key = wanted.object.key();
+            // An object that cannot be read fails the pass, which says why.
+            let Ok(live) = api.get(&key) else { continue };
+            if live.as_ref().is_none_or(|live| wanted.differs_from(live)) {
+                suspects.push((key, live.as_ref().map(edition)));
+            }
+        }
+        let end = self.pass()?;
+        let after = self.revision()?;
+        let mut differing: Vec<ObjectKey> = Vec::new();
+        let (phase, summary) = match end {
+            PassEnd::Verdict(Verdict::Failed { reason, message }) => (Phase::Retrying, retrying(&reason, &message)),
+            PassEnd::Hanging(state) => (Phase::Retrying, state),
+            _ if after != before => {
+                (Phase::Acted, "Deployed=True; its dry run differed from the deployed manifest, so it upgraded".into())
+            }
+            _ => {
+                for (key, old) in suspects {
+                    if old.is_none() || api.get(&key)?.as_ref().map(edition) != old {
+                        differing.push(key);
+                    }
+                }
+                if differing.is_empty() {
+                    (Phase::Settled, "Deployed=True".into())
+                } else {
+                    (Phase::Acted, "Deployed=True; it restored objects to the deployed manifest".into())
+                }
+            }
+        };
+        let rests = after == before && phase != Phase::Retrying;
+        Ok((EngineState { release: self.watch.resource.name.clone(), phase, summary, differing }, rests))
+    }
+
+    /// Deletes the custom resource, and waits until it is gone. What it still owned is left to the garbage collector.
+    pub fn uninstall(&mut self) -> Result<Outcome> {
+        let Some(resource) = self.resource()? else { return Ok(Outcome::Succeeded) };
+        let position = self.log.end();
+        self.host.cluster.api(Actor::Engine).delete(&resource.key())??;
+        let started = Instant::now();
+        while let Some(held) = self.resource()? {
+            self.start()?;
+            self.ensure_running()?;
+            let excerpt = self.log.since(position)?;
+            let errors = [excerpt.errors(log::UNINSTALL_FAILED), excerpt.errors(log::NO_MANAGER)].concat();
+            let is_late = started.elapsed() > self.timeout();
+            if errors.len() >= TRIES || is_late {
+                let message = match errors.first() {
+                    Some(error) => retrying("UninstallError", error),
+                    None => self.uninstall_state(&held)?,
+                };
+                return Ok(Outcome::Stalled { message });
+            }
+            let mirror = self.host.cluster.mirror();
+            let gone = mirror.wait_for(NUDGE, || Ok(mirror.get(&resource.key()).is_none().then_some(())))?;
+            // Under `uninstall-wait` the operator would look again only after its period.
+            if gone.is_none() && resource::flag(&held, "uninstall-wait") == Some(true) {
+                self.trigger()?;
+            }
+        }
+        self.stop();
+        Ok(Outcome::Succeeded)
+    }
+
+    fn uninstall_state(&self, resource: &Object) -> Result<String> {
+        let objects = self.host.cluster.mirror().all();
+        let held = objects.iter().filter(|object| object.is_terminating() && object.uid() != resource.uid());
+        let held: Vec<String> = held
+            .filter(|object| object.annotation("meta.helm.sh/release-name") == Some(resource.name()))
+            .map(|object| format!("{} ({})", object.key(), object.finalizers().collect::<Vec<_>>().join(", ")))
+            .collect();
+        if held.is_empty() {
+            return self.last_state();
+        }
+        Ok(format!("helm-operator waits without limit for the deletion of {}", held.join(", ")))
+    }
+}
+
+/// What changes with an edit, but where possible not with the status.
+fn edition(object: &Object) -> (u64, String) {
+    let metadata = &object["metadata"];
+    let generation = metadata["generation"].as_u64().unwrap_or(object.resource_version());
+    (generation, format!("{}{}", metadata["labels"], metadata["annotations"]))
+}
