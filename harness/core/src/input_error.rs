@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::recording::may_hold_credential;
+
 /// A mistake in what the user gave us. Nothing has been started; the exit code is 2.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InputError(Box<Details>);
@@ -43,9 +45,10 @@ impl InputError {
         self.in_file(file)
     }
 
-    /// Shows the offending line of `source`. Not for files that may hold secrets.
+    /// Shows the offending line of `source`, unless it may hold a credential.
     pub fn quoting(mut self, source: &str) -> Self {
-        self.0.line = self.0.position.and_then(|(line, _)| source.lines().nth(line.checked_sub(1)?)).map(Into::into);
+        let line = self.0.position.and_then(|(line, _)| source.lines().nth(line.checked_sub(1)?));
+        self.0.line = line.filter(|line| !may_hold_credential(line)).map(Into::into);
         self
     }
 

@@ -4,6 +4,8 @@ mod build;
 mod cells;
 mod release;
 mod steps;
+#[cfg(test)]
+mod tests;
 
 pub use cells::{Cell, MAX_CELLS, Selection, version_fits};
 pub use steps::{Action, Applied, Condition, Delivery, Edit, Plan, PlannedStep, ReleaseRef, Settings};

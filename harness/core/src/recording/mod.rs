@@ -6,6 +6,8 @@ mod header;
 mod manifest;
 pub mod probe;
 mod redact;
+#[cfg(test)]
+mod tests;
 
 pub use event::{
     Actor, Drift, DriftPromise, EngineState, Entry, Event, Item, Outcome, Phase, Request, Revision, StepKind,
@@ -14,4 +16,5 @@ pub use event::{
 pub use file::{FORMAT_VERSION, Recording};
 pub use header::{ChartInfo, EngineTraits, Header, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
+pub(crate) use redact::may_hold_credential;
 pub use redact::{Redactor, SecretClass};

@@ -209,6 +209,12 @@ fn names_a_credential(key: &str) -> bool {
     !key.starts_with("existing") && ENDINGS.iter().any(|ending| key.ends_with(ending))
 }
 
+/// Whether a line of a user's file has a credential's key, or an address with a user in it.
+pub(crate) fn may_hold_credential(line: &str) -> bool {
+    let has_user = |rest: &str| rest.split('/').next().is_some_and(|authority| authority.contains('@'));
+    line.split([':', '=', '"', '\'']).any(names_a_credential) || line.split("://").skip(1).any(has_user)
+}
+
 fn url_password(word: &str) -> Option<&str> {
     let authority = word.split_once("://")?.1.split('/').next()?;
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)

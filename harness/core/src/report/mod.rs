@@ -4,6 +4,8 @@ mod escape;
 mod model;
 mod stories;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use escape::printable;

@@ -45,6 +45,13 @@ pub struct Scenario {
     pub allow: Vec<Allow>,
 }
 
+impl Scenario {
+    /// The JSON Schema, in the draft that editors know best.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().into()
+    }
+}
+
 /// Where a release goes and how each engine delivers it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]

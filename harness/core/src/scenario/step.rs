@@ -97,6 +97,9 @@ impl<'de> Visitor<'de> for StepVisitor {
     }
 
     fn visit_str<E: Error>(self, word: &str) -> Result<Step, E> {
+        if ["patch", "wait", "assert", "drift", "run"].contains(&word) {
+            return Err(Error::custom(format!("`{word}` needs keys; write `{word}: {{…}}`")));
+        }
         let alone = serde::de::value::MapDeserializer::new([(word, ())].into_iter());
         Step::deserialize(MapAccessDeserializer::new(alone))
     }

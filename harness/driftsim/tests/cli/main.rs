@@ -3,10 +3,15 @@
 mod argocd;
 mod charts;
 mod cluster;
+mod commands;
 mod controllers;
+mod engines;
 mod flux;
+mod helm;
 mod helm_operator;
+mod isolation;
 mod probes;
 mod programs;
+mod steps;
 mod support;
 mod terraform;

@@ -70,6 +70,8 @@ impl Project {
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_driftsim"));
         command.current_dir(self.path()).args(args.split_whitespace());
+        // No test may reach the public image registry.
+        command.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1");
         command
     }
 

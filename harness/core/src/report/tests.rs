@@ -1,0 +1,79 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    history::fixture::{Fixture, namespaced},
+    judge::{Policy, Verdict},
+    object::ObjectKey,
+    recording::{Simulated, StepKind},
+    scenario::EngineKind,
+};
+
+/// An upgrade that adds an object, then an assertion that fails with `failure` if there is one.
+fn trial(engine: EngineKind, scenario: &str, failure: Option<&str>) -> TrialReport {
+    let mut fixture = Fixture::helm();
+    (fixture.recording.header.engine, fixture.recording.header.cell) = (engine, engine.to_string());
+    fixture.recording.header.scenario = scenario.into();
+    fixture.recording.header.simulated.push(Simulated::new("kubelet", "pods turn ready without running"));
+    fixture
+        .install(&[])
+        .deliver(StepKind::Upgrade, "upgrade", &[&namespaced("v1", "ConfigMap", "new", json!({}))])
+        .end();
+    fixture.begin_with(StepKind::Assert, "assert", |start| {
+        start.targets.push(ObjectKey::new("", "Service", Some("app"), "web"))
+    });
+    match failure {
+        Some(message) => fixture.fail(message),
+        None => fixture.end(),
+    };
+    let mut report = TrialReport::of(&fixture.finished(), Policy::default());
+    report.judged.not_checked.clear();
+    report
+}
+
+fn plain(report: &Report) -> String {
+    let text = report.text(TextOptions::default());
+    text.split('\u{1b}')
+        .enumerate()
+        .map(|(index, piece)| if index == 0 { piece } else { piece.split_once('m').unwrap().1 })
+        .collect()
+}
+
+#[test]
+fn one_scenario_under_several_engines_tells_a_cause_once() {
+    let failure = Some("no object matches Service/web");
+    let trials = [(EngineKind::Helm, failure), (EngineKind::ArgoCd, None), (EngineKind::Flux, failure)];
+    insta::assert_snapshot!(plain(&Report::new(
+        trials.map(|(engine, failure)| trial(engine, "web", failure)).into(),
+        Vec::new()
+    )));
+}
+
+#[test]
+fn many_scenarios_get_a_row_each_and_only_failures_a_story() {
+    let trials =
+        vec![trial(EngineKind::Helm, "good", None), trial(EngineKind::Helm, "bad\u{1b}[2J", Some("x\n::error::y"))];
+    let not_run = vec![NotRun { scenario: "remote".into(), reason: "needs --network".into() }];
+    insta::assert_snapshot!(plain(&Report::new(trials, not_run)));
+}
+
+#[test]
+fn the_json_report_keeps_its_promised_fields() {
+    let report: Value =
+        serde_json::from_str(&Report::new(vec![trial(EngineKind::ArgoCd, "web", Some("gone"))], Vec::new()).json())
+            .unwrap();
+    let promised = json!({"version": 1, "trials": [{
+        "name": "web [argocd]", "engine": "argocd", "verdict": "fail", "seconds": 0.0, "simulated": ["kubelet"],
+        "findings": [{
+            "check": "failed-assertion", "severity": "error", "step": "assert", "message": "Step assert failed: gone.",
+            "object": {"kind": "Service", "namespace": "app", "name": "web"},
+        }],
+    }]});
+    assert_eq!(crate::object::missing_from(&promised, &report), []);
+    assert_eq!(report["trials"][0]["findings"][0].get("accepted"), Some(&Value::Null));
+}
+
+#[test]
+fn a_run_without_trials_does_not_pass() {
+    assert_eq!(Report::new(Vec::new(), Vec::new()).verdict(), Verdict::Inconclusive);
+}

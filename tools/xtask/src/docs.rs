@@ -1,0 +1,43 @@
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use driftsim_core::{checks::CheckId, scenario::Scenario};
+
+use crate::reference;
+
+const GENERATED: &str = "<!-- Made by `cargo xtask docs`. Edit the code, not this file. -->\n";
+
+pub fn run(check: bool) -> Result<()> {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    let schema = Scenario::schema();
+    for (name, content) in [
+        ("checks.md", format!("{GENERATED}{}", checks())),
+        ("scenario-reference.md", format!("{GENERATED}{}", reference::page(&schema))),
+        ("scenario.schema.json", format!("{schema:#}\n")),
+    ] {
+        let path = docs.join(name);
+        if check {
+            ensure!(
+                fs::read_to_string(&path).is_ok_and(|saved| saved == content),
+                "docs/{name} is stale; run `cargo xtask docs`"
+            );
+        } else {
+            fs::write(&path, content).with_context(|| format!("cannot write docs/{name}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn checks() -> String {
+    let mut page = String::from(
+        "# Checks\n\nEvery check runs after every step of every trial. `driftsim explain CHECK` prints its section.\n\
+         [Reports](reports.md) says how findings become a verdict.\n\n| Check | Reports |\n|---|---|\n",
+    );
+    for id in CheckId::ALL {
+        page += &format!("| [`{id}`](#{id}) | {} |\n", id.check().summary.trim_end_matches('.'));
+    }
+    for id in CheckId::ALL {
+        page += &format!("\n## {id}\n\n{}\n", id.check().explanation.trim());
+    }
+    page
+}
