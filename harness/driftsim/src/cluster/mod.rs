@@ -6,6 +6,7 @@
 mod authority;
 mod control_plane;
 mod credentials;
+mod hosting;
 mod local;
 mod network;
 mod node;
@@ -17,4 +18,6 @@ mod worker;
 
 pub use credentials::actor_of;
 pub use local::Cluster;
+pub use owners::pods_of;
 pub use stand_in::CA_INJECTOR;
+pub use worker::Worker;

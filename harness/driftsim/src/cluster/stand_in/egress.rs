@@ -1,4 +1,9 @@
-use std::{net::Ipv4Addr, path::Path, sync::Arc};
+use std::{
+    net::Ipv4Addr,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -16,6 +21,9 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::{StandIn, answers::answer};
 use crate::api::runtime;
+
+/// Below the 10 s that a webhook call may take by default.
+const CONTROLLER_START: Duration = Duration::from_secs(8);
 
 /// The HTTP proxy through which the API server opens every connection. It dials nothing but a real controller on loopback.
 pub struct Egress(JoinHandle<()>);
@@ -60,7 +68,7 @@ async fn serve(stream: UnixStream, stand_in: Arc<StandIn>) -> Result<()> {
         None => None,
         Some((port, client)) => {
             let dial = async {
-                let plain = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+                let plain = connect(port).await?;
                 anyhow::Ok(TlsConnector::from(Arc::new(client)).connect(line.host.try_into()?, plain).await?)
             };
             match dial.await {
@@ -80,6 +88,17 @@ async fn serve(stream: UnixStream, stand_in: Arc<StandIn>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The pod counts as ready before the process listens, so a controller that is starting gets a moment.
+async fn connect(port: u16) -> std::io::Result<TcpStream> {
+    let deadline = Instant::now() + CONTROLLER_START;
+    loop {
+        match TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
+            Err(_) if Instant::now() < deadline => tokio::time::sleep(Duration::from_millis(50)).await,
+            outcome => return outcome,
+        }
+    }
 }
 
 /// The API server quotes the status line in its error, so the reason reaches the engine and the report.

@@ -8,13 +8,13 @@ use driftsim_core::object::Object;
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier, verify_server_name},
-    crypto::{CryptoProvider, ring},
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
 
 use super::callers::decode;
-use crate::cluster::authority::Identity;
+use crate::{api::install_tls_provider, cluster::authority::Identity};
 
 /// A certificate with its key, ready to serve.
 pub struct Pair {
@@ -47,7 +47,8 @@ impl Pair {
 }
 
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(ring::default_provider())
+    install_tls_provider();
+    CryptoProvider::get_default().expect("one has just been installed").clone()
 }
 
 /// A client that trusts the authorities in `pem`.

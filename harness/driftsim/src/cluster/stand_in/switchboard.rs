@@ -1,11 +1,11 @@
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     net::Ipv4Addr,
     sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result, bail};
-use driftsim_core::object::{Object, ObjectKey};
+use driftsim_core::{object::Object, scenario::controller::Controller};
 use rustls::ClientConfig;
 
 use super::{
@@ -19,8 +19,8 @@ use crate::cluster::{owners::lineage, scene::Scene};
 pub struct StandIn {
     pub(super) scene: Arc<Scene>,
     pub(super) keyring: Mutex<Keyring>,
-    /// The loopback ports of real controllers, by their workload.
-    pub(super) hosted: Mutex<BTreeMap<ObjectKey, u16>>,
+    /// The loopback ports of real controllers, by their entry in the scenario.
+    pub(super) hosted: Mutex<Vec<(Controller, u16)>>,
     /// Field managers whose `caBundle` is never replaced.
     pub(super) respected: Mutex<BTreeSet<String>>,
 }
@@ -39,12 +39,19 @@ impl StandIn {
         Self { scene, keyring, hosted, respected }
     }
 
-    /// Sends the calls for a workload's pods to a loopback port, or ends that.
-    pub fn route(&self, workload: &ObjectKey, port: Option<u16>) {
-        let mut hosted = self.hosted.lock().unwrap();
-        hosted.remove(workload);
-        hosted.extend(port.map(|port| (workload.clone(), port)));
-        self.scene.mirror.wake();
+    /// Sends the calls for a controller's pods to a loopback port.
+    pub fn route(&self, controller: &Controller, port: u16) {
+        self.hosted.lock().unwrap().push((controller.clone(), port));
+    }
+
+    /// Whether a webhook or an APIService names a Service that selects this pod.
+    pub fn is_called(&self, pod: &Object) -> bool {
+        let mirror = &self.scene.mirror;
+        let callers = callers(&holders(mirror));
+        mirror.of_kind("", "Service").iter().filter(|service| service.selects(pod)).any(|service| {
+            let host = host_of(service.namespace().unwrap_or_default(), service.name());
+            callers.iter().any(|caller| caller.host == host)
+        })
     }
 
     /// Leaves every `caBundle` that this field manager writes as it is.
@@ -70,15 +77,19 @@ impl StandIn {
             Some(pair) => pair,
             None => Arc::new(Pair::new(&self.scene.authority.issue(vec![host.clone()])?)?),
         };
-        let hosted = self.hosted.lock().unwrap().clone();
-        let port =
-            pods.iter().flat_map(|pod| lineage(&self.scene.mirror, pod)).find_map(|key| hosted.get(&key).copied());
+        let port = pods.iter().find_map(|pod| self.port_of(pod));
         // The controller serves the certificate that it was handed, or one of its own that its callers trust.
         let onward = match port {
             Some(port) => Some((port, client(&format!("{}\n{}", self.scene.authority.pem(), bundles.join("\n")))?)),
             None => None,
         };
         Ok(Line { host, pair, onward })
+    }
+
+    fn port_of(&self, pod: &Object) -> Option<u16> {
+        let owners = lineage(&self.scene.mirror, pod);
+        let hosts = |entry: &Controller| entry.runs_in(pod) && owners.iter().any(|key| entry.workload.matches(key));
+        self.hosted.lock().unwrap().iter().find(|(entry, _)| hosts(entry)).map(|(_, port)| *port)
     }
 
     /// Where a chart brings certificates, a mirror that is a moment behind would pick the wrong one.

@@ -1,0 +1,54 @@
+//! The local cluster, seen through scenarios: its node, its stand-in for webhooks, and when it counts as settled.
+
+mod node;
+mod settle;
+mod stand_in;
+
+use crate::support::Run;
+
+/// A Service `name` whose port 443 leads to the pods labelled `app: NAME`.
+pub fn service(name: &str) -> String {
+    format!(
+        "apiVersion: v1
+kind: Service
+metadata: {{name: {name}}}
+spec: {{selector: {{app: {name}}}, ports: [{{port: 443, targetPort: 9443}}]}}
+"
+    )
+}
+
+/// A fail-closed webhook on ConfigMaps labelled `gate`. `client` is the inside of its `clientConfig`.
+pub fn webhook(name: &str, client: &str) -> String {
+    format!(
+        "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: {name}}}
+webhooks:
+  - name: {name}.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {{ {client} }}
+    objectSelector: {{matchExpressions: [{{key: gate, operator: Exists}}]}}
+    rules: [{{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}}]
+"
+    )
+}
+
+/// A step named `name` that applies a ConfigMap with the label `gate`.
+pub fn knock(name: &str, gate: &str) -> String {
+    format!(
+        "apply: {{name: {name}, objects: [{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, labels: {{gate: {gate}}}}}}}]}}"
+    )
+}
+
+pub fn simulated(run: &Run) -> Vec<String> {
+    serde_json::from_value(run.trials()[0]["simulated"].clone()).unwrap()
+}
+
+/// The message of the only error.
+#[track_caller]
+pub fn only_error(run: &Run, step: &str) -> String {
+    let errors: Vec<_> = run.findings().into_iter().filter(|finding| finding["severity"] == "error").collect();
+    assert!(errors.len() == 1 && errors[0]["step"] == step, "{}", run.stdout);
+    errors[0]["message"].as_str().unwrap().into()
+}

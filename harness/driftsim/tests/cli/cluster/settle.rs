@@ -1,0 +1,66 @@
+use super::simulated;
+use crate::support::{Project, deployment};
+
+const CHART: &str = "
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec: {minReplicas: 3, maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: brief}
+spec:
+  ttlSecondsAfterFinished: 86400
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: example.invalid/job}]}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: doomed}
+spec:
+  backoffLimit: 1
+  template:
+    metadata: {annotations: {driftsim/pod: fail}}
+    spec: {restartPolicy: Never, containers: [{name: main, image: example.invalid/job}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: sick}
+spec:
+  selector: {matchLabels: {app: sick}}
+  template:
+    metadata: {labels: {app: sick}, annotations: {driftsim/pod: unready}}
+    spec: {containers: [{name: main, image: example.invalid/sick}]}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: refused}
+spec:
+  serviceName: refused
+  selector: {matchLabels: {app: refused}}
+  template:
+    metadata: {labels: {app: refused}}
+    spec: {serviceAccountName: nobody, containers: [{name: main, image: example.invalid/refused}]}
+";
+
+#[test]
+fn a_step_ends_when_the_controllers_have_acted_and_names_what_cannot_rest() {
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[CHART, &deployment("web")]);
+    let scenario = "version: 1
+releases: {app: }
+steps:
+  - install: a
+  - assert: {object: Deployment/web, fields: {status.availableReplicas: 3}}
+  - assert: {object: Job/brief, absent: true}
+  - assert: {object: Job/doomed, condition: Failed, fields: {status.failed: 2}}
+  - assert: {object: Pod/sick-*, fields: {status.phase: Running, 'status.containerStatuses[0].ready': false}}
+";
+    let run = project.run(scenario, "");
+    assert!(!run.summary().iter().any(|finding| finding.contains("failed-")), "{}", run.stdout);
+    assert!(simulated(&run).contains(&"Job TTL".into()));
+    assert!(
+        run.stdout.contains("StatefulSet/refused") && run.stdout.contains(r#"serviceaccount \"nobody\" not found"#)
+    );
+    assert!(!run.stdout.contains("Deployment/sick"), "{}", run.stdout);
+}
