@@ -7,7 +7,7 @@ use std::{
 };
 
 use driftsim_core::InputError;
-use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use tar::{EntryType, Header};
 
 use super::{
@@ -18,25 +18,31 @@ use super::{
 /// The files' limit, and room for each entry's headers and padding.
 const MAX_STREAM: u64 = MAX_BYTES + MAX_ENTRIES as u64 * 2048;
 
+const MAX_LINKS: usize = 200;
+
 pub(super) fn open(path: &Path) -> Result<Files, InputError> {
     read(File::open(path).map_err(|error| unreadable(path, &error))?)
 }
 
 /// The files below the archive's top folder.
 pub(super) fn read(packed: impl Read) -> Result<Files, InputError> {
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(packed).take(MAX_STREAM));
+    let mut archive = tar::Archive::new(GzDecoder::new(packed).take(MAX_STREAM));
     let files = entries(&mut archive);
-    if archive.into_inner().limit() == 0 {
+    let mut rest = archive.into_inner();
+    // gzip's checksum comes last.
+    let files = files.and_then(|files| io::copy(&mut rest, &mut io::sink()).map(|_| files).map_err(damaged));
+    if rest.limit() == 0 {
         return Err(InputError::new(format!("the archive expands past the limit of {} MiB", MAX_BYTES >> 20)));
     }
     files
 }
 
+fn damaged(error: io::Error) -> InputError {
+    InputError::new(format!("this is not a whole gzipped tar archive: {error}"))
+        .help("give a chart's folder, or a .tgz that `helm package` made")
+}
+
 fn entries(archive: &mut tar::Archive<impl Read>) -> Result<Files, InputError> {
-    let damaged = |error: io::Error| {
-        InputError::new(format!("this is not a whole gzipped tar archive: {error}"))
-            .help("give a chart's folder, or a .tgz that `helm package` made")
-    };
     let mut files = Files::default();
     let mut links = Vec::new();
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
@@ -50,10 +56,12 @@ fn entries(archive: &mut tar::Archive<impl Read>) -> Result<Files, InputError> {
         }
         let name = entry.path().map_err(damaged)?.into_owned();
         let refuse = |fault: &str| InputError::new(format!("the archive's entry {} {fault}", name.display()));
+        // macOS's tar stores a file's attributes beside it under `._NAME`.
+        if name.iter().any(|part| part.as_encoded_bytes().starts_with(b"._") || part == ".git") {
+            continue;
+        }
         let path = inside(&name).ok_or_else(|| refuse("lies outside the chart's folder"))?;
         match kind {
-            // macOS's tar stores a file's attributes beside it under such a name.
-            _ if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._")) => {}
             EntryType::Regular => files.add(path, entry.size(), entry)?,
             EntryType::Symlink | EntryType::Link => {
                 let target = entry.link_name().map_err(damaged)?.unwrap_or_default();
@@ -83,7 +91,6 @@ fn inside(name: &Path) -> Option<PathBuf> {
 
 /// Replaces each link with a copy of its target. Links to links, or to folders with links, wait for those.
 fn follow(mut links: Vec<(PathBuf, PathBuf)>, mut files: Files) -> Result<Files, InputError> {
-    const MAX_LINKS: usize = 200;
     if links.len() > MAX_LINKS {
         return Err(InputError::new(format!("the archive holds more than the limit of {MAX_LINKS} links")));
     }
@@ -100,7 +107,7 @@ fn follow(mut links: Vec<(PathBuf, PathBuf)>, mut files: Files) -> Result<Files,
         if copies.is_empty() {
             return Err(InputError::new(format!("the link {} leads to nothing in the archive", link.display())));
         }
-        copies.into_iter().try_for_each(|(path, bytes)| files.add(path, bytes.len() as u64, &*bytes))?;
+        copies.into_iter().try_for_each(|(path, bytes)| files.insert(path, &bytes))?;
     }
     Ok(files)
 }

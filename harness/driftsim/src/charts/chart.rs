@@ -4,11 +4,7 @@ use anyhow::{Context, Result};
 use driftsim_core::recording::ChartInfo;
 use serde_json::{Map, Value};
 
-use super::{
-    archive,
-    files::Files,
-    metadata::{self, Metadata},
-};
+use super::{archive, files::Files, metadata};
 
 /// A private copy with its dependencies in `charts/` and no symbolic links. Shared between trials: never write to it.
 #[derive(Debug)]

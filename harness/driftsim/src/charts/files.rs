@@ -2,8 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    fmt, fs,
     io::Read,
+    ops::Bound,
     path::{Path, PathBuf},
 };
 
@@ -16,7 +17,7 @@ pub(super) const MAX_BYTES: u64 = 100 << 20;
 pub(super) const MAX_ENTRIES: usize = 20_000;
 
 /// Regular files by their path inside the chart. No path leaves the chart.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Files {
     content: BTreeMap<PathBuf, Vec<u8>>,
     bytes: u64,
@@ -33,6 +34,11 @@ impl Files {
         if self.content.len() >= MAX_ENTRIES {
             return Err(too_many());
         }
+        let after = self.content.range::<Path, _>((Bound::Excluded(&*path), Bound::Unbounded)).next();
+        let is_folder = after.is_some_and(|(next, _)| next.starts_with(&path));
+        if is_folder || path.ancestors().skip(1).any(|above| self.content.contains_key(above)) {
+            return Err(InputError::new(format!("{} uses one name for a file and for a folder", path.display())));
+        }
         let mut bytes = Vec::new();
         (reader.take(size).read_to_end(&mut bytes))
             .map_err(|error| InputError::new(format!("cannot read {}: {error}", path.display())))?;
@@ -40,9 +46,8 @@ impl Files {
         Ok(())
     }
 
-    /// Adds another chart's files below `dir`.
-    pub(super) fn nest(&mut self, dir: &Path, other: &Self) -> Result<(), InputError> {
-        other.iter().try_for_each(|(path, bytes)| self.add(dir.join(path), bytes.len() as u64, bytes))
+    pub(super) fn insert(&mut self, path: PathBuf, bytes: &[u8]) -> Result<(), InputError> {
+        self.add(path, bytes.len() as u64, bytes)
     }
 
     pub(super) fn get(&self, path: impl AsRef<Path>) -> Option<&[u8]> {
@@ -70,6 +75,13 @@ impl Files {
             (fs::create_dir_all(path.parent().unwrap_or(dir)).and_then(|()| fs::write(&path, bytes)))
                 .with_context(|| format!("cannot write {}", path.display()))
         })
+    }
+}
+
+/// Without the content, which may hold secrets.
+impl fmt::Debug for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.content.keys()).finish()
     }
 }
 

@@ -11,6 +11,7 @@ use driftsim_core::{InputError, yaml};
 use super::{
     files::{Files, MAX_ENTRIES, too_many},
     ignore::{self, Rules},
+    metadata,
 };
 
 /// How far links and `file://` dependencies may lead.
@@ -29,6 +30,9 @@ impl Reach<'_> {
             Ok(target) => {
                 InputError::new(format!("cannot follow the link {} to {}: {error}", shown.display(), target.display()))
             }
+            Err(_) if error.kind() == io::ErrorKind::NotFound => {
+                InputError::new(format!("{} does not exist", shown.display()))
+            }
             Err(_) => unreadable(shown, &error),
         })?;
         match self {
@@ -42,6 +46,9 @@ impl Reach<'_> {
 
 /// `dir` is canonical.
 pub(super) fn read(dir: &Path, reach: Reach) -> Result<Files, InputError> {
+    if !dir.join(metadata::FILE).exists() {
+        return Err(InputError::new(format!("the folder holds no {}", metadata::FILE)));
+    }
     let rules = dir.join(ignore::FILE);
     let rules = match rules.is_file() {
         true => yaml::read_text(&reach.resolve(&rules, Path::new(ignore::FILE))?)?,

@@ -1,4 +1,4 @@
-//! What we need of Chart.yaml.
+//! What we need of Chart.yaml and the files beside it.
 
 use driftsim_core::{InputError, yaml};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -13,6 +13,29 @@ pub(super) struct Metadata {
     pub name: String,
     pub version: String,
     pub app_version: Option<String>,
+}
+
+/// The list in Chart.yaml and Chart.lock, or in the requirements files of `apiVersion: v1`.
+#[derive(Deserialize)]
+struct Listing {
+    dependencies: Option<Vec<Dependency>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Dependency {
+    pub name: String,
+    pub version: Option<String>,
+    pub repository: Option<String>,
+}
+
+/// The dependencies in the first of `names` that lists any.
+pub(super) fn dependencies(files: &Files, names: [&str; 2]) -> Result<Vec<Dependency>, InputError> {
+    for name in names {
+        if let Some(Listing { dependencies: Some(listed) }) = document(files, name)? {
+            return Ok(listed);
+        }
+    }
+    Ok(Vec::new())
 }
 
 impl Metadata {

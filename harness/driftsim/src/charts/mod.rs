@@ -1,12 +1,24 @@
 //! Fetches a chart from wherever it lives into a private, self-contained copy.
+//!
+//! Every source yields the chart's files in memory. Missing dependencies are added there, and only then is the copy
+//! written, so nothing ever writes to the user's folder.
 
 mod archive;
 mod chart;
+mod credentials;
+mod dependencies;
 mod files;
 mod folder;
+mod git;
 mod ignore;
+mod memo;
 mod metadata;
+mod pull;
+mod range;
 mod store;
+#[cfg(test)]
+mod tests;
+mod user;
 
 pub use chart::Chart;
 pub use store::Charts;

@@ -1,52 +1,140 @@
+//! From a reference to a finished copy.
+
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::Result;
-use driftsim_core::{chart_ref::ChartRef, recording::ChartInfo};
+use driftsim_core::{
+    InputError,
+    chart_ref::{Address, ChartRef},
+    recording::ChartInfo,
+};
 
 use super::{
     Chart, archive,
+    dependencies::{self, Missing, Source},
+    files::Files,
     folder::{self, Reach},
+    git::Checkout,
     ignore,
+    memo::Memo,
     metadata::Metadata,
+    pull::Puller,
+    range::excludes,
+    user::User,
 };
 use crate::{process::Workspace, programs::Programs};
 
 /// Fetches each reference once per run. The copies go when this is dropped.
 pub struct Charts {
-    programs: Arc<Programs>,
+    offline: bool,
+    user: User,
+    puller: Puller,
     workspace: Workspace,
-    charts: Mutex<BTreeMap<ChartRef, Arc<Chart>>>,
+    charts: Memo<ChartRef, Arc<Chart>>,
+    checkouts: Memo<(Address, String), Arc<Checkout>>,
 }
 
 impl Charts {
     pub fn new(programs: Arc<Programs>) -> Result<Self> {
-        Ok(Self { programs, workspace: Workspace::new()?, charts: Mutex::default() })
+        Self::for_user(programs, User::new(std::env::vars_os()))
     }
 
-    /// The error is an [`InputError`](driftsim_core::InputError) where the reference is at fault, and any other where the network or a server is.
+    pub(super) fn for_user(programs: Arc<Programs>, user: User) -> Result<Self> {
+        let (offline, puller) = (programs.offline(), Puller::new(programs, user.clone()));
+        Ok(Self { offline, user, puller, workspace: Workspace::new()?, charts: Memo::new(), checkouts: Memo::new() })
+    }
+
+    /// The error is an [`InputError`] where the reference is at fault, and any other where the network or a server is.
     pub fn get(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
-        let mut charts = self.charts.lock().unwrap();
-        if let Some(chart) = charts.get(reference) {
-            return Ok(chart.clone());
-        }
-        let ChartRef::Local(path) = reference;
-        let path = Reach::Anywhere.resolve(path, path)?;
-        let mut files = if path.is_dir() { folder::read(&path, Reach::Anywhere) } else { archive::open(&path) }?;
+        let copy = || self.copy(reference).map(Arc::new).map_err(|error| within(format!("chart {reference}"), error));
+        self.charts.get(reference.clone(), copy)
+    }
+
+    fn copy(&self, reference: &ChartRef) -> Result<Chart> {
+        let (mut files, tag) = self.fetch(reference)?;
+        // It has done its work. Helm would apply it again, to the dependencies that we added and to unpacked archives.
         files.remove(ignore::FILE);
         let Metadata { name, version, app_version } = Metadata::of(&files)?;
-        let dir = self.workspace.dir(&format!("{}/{name}", charts.len()))?;
+        let dir = tempfile::tempdir_in(self.workspace.path())?.keep().join(&name);
         files.write(&dir)?;
-        let info = ChartInfo {
-            reference: reference.to_string(),
-            name,
-            version,
-            app_version,
-            digest: files.digest(),
-            tag: None,
+        let (reference, digest) = (reference.to_string(), files.digest());
+        Ok(Chart { info: ChartInfo { reference, name, version, app_version, digest, tag }, dir, files })
+    }
+
+    fn fetch(&self, reference: &ChartRef) -> Result<(Files, Option<String>)> {
+        match reference {
+            ChartRef::Local(path) => {
+                Ok((self.load(&Reach::Anywhere.resolve(path, path)?, Reach::Anywhere, &[])?, None))
+            }
+            ChartRef::Http { repository, chart, version } => {
+                let packed = self.puller.http(self.reachable(repository)?, chart, version)?;
+                Ok((archive::read(&*packed)?, None))
+            }
+            ChartRef::Oci { chart, version } => {
+                let packed = self.puller.oci(self.reachable(chart)?, version)?;
+                let exact = semver::Version::parse(version.trim_start_matches('v')).is_ok();
+                Ok((archive::read(&*packed)?, exact.then(|| version.clone())))
+            }
+            ChartRef::Git { repository, path, revision } => {
+                let fetch = || Checkout::fetch(&self.user, self.reachable(repository)?, revision).map(Arc::new);
+                let checkout = self.checkouts.get((repository.clone(), revision.clone()), fetch)?;
+                let reach = Reach::Checkout(&checkout.root);
+                let path = reach.resolve(&checkout.root.join(path), Path::new(path))?;
+                Ok((self.load(&path, reach, &[])?, checkout.tag.clone()))
+            }
+        }
+    }
+
+    fn reachable<'a>(&self, address: &'a Address) -> Result<&'a Address, InputError> {
+        if self.offline && !address.is_on_this_machine() {
+            let error = InputError::new(format!("--offline forbids fetching from {address}"));
+            return Err(error.help("leave out --offline, or use a copy on this machine"));
+        }
+        Ok(address)
+    }
+
+    /// Reads an archive as it is, or a folder with what it depends on. `dependents` are the folders that led here.
+    fn load(&self, path: &Path, reach: Reach, dependents: &[PathBuf]) -> Result<Files> {
+        if path.is_file() {
+            return Ok(archive::open(path)?);
+        }
+        if dependents.iter().any(|dependent| dependent == path) {
+            return Err(InputError::new("the chart depends on itself").into());
+        }
+        let mut files = folder::read(path, reach)?;
+        let dependents = [dependents, &[path.into()]].concat();
+        for missing in dependencies::missing(&files)? {
+            (self.add(&missing, &mut files, path, reach, &dependents))
+                .map_err(|error| within(format!("dependency {}", missing.name), error))?;
+        }
+        Ok(files)
+    }
+
+    fn add(&self, missing: &Missing, to: &mut Files, dir: &Path, reach: Reach, dependents: &[PathBuf]) -> Result<()> {
+        let Missing { name, version, .. } = missing;
+        let mut files = match missing.source(&self.user)? {
+            Source::Folder(path) => self.load(&reach.resolve(&dir.join(path), path)?, reach, dependents)?,
+            Source::Http(address) => archive::read(&*self.puller.http(self.reachable(&address)?, name, version)?)?,
+            Source::Oci(address) => archive::read(&*self.puller.oci(self.reachable(&address)?, version)?)?,
         };
-        Ok(charts.entry(reference.clone()).or_insert(Arc::new(Chart { info, dir, files })).clone())
+        files.remove(ignore::FILE);
+        let found = Metadata::of(&files)?;
+        if found.name != *name || excludes(version, &found.version) {
+            let message = format!("its repository holds {} {}, not {name} {version}", found.name, found.version);
+            return Err(InputError::new(message).help("correct Chart.yaml, or run `helm dependency update`").into());
+        }
+        let folder = Path::new("charts").join(format!("{name}-{}", found.version.replace('/', "_")));
+        Ok(files.iter().try_for_each(|(path, bytes)| to.insert(folder.join(path), bytes))?)
+    }
+}
+
+/// Says where an error happened. Context on top of an [`InputError`] would be lost when that is shown alone.
+fn within(place: String, error: anyhow::Error) -> anyhow::Error {
+    match error.downcast::<InputError>() {
+        Ok(input) => InputError::new(format!("{place}: {input}")).into(),
+        Err(other) => other.context(place),
     }
 }

@@ -3,10 +3,16 @@
 mod cache;
 mod catalog;
 mod conda;
+mod doctor;
 mod download;
+mod image;
 mod own;
 mod pins;
+mod registry;
 mod resolve;
+mod settings;
+#[cfg(test)]
+pub mod tests;
 
 pub use catalog::Program;
 pub use resolve::{Installed, Programs};

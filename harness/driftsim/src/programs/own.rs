@@ -24,10 +24,10 @@ pub(super) struct Own {
 
 impl Own {
     /// `value` is a path, or a bare name to look up on PATH.
-    pub(super) fn from_setting(program: Program, value: &OsStr) -> Result<Self, InputError> {
+    pub(super) fn from_setting(program: Program, value: &OsStr, search_path: &OsStr) -> Result<Self, InputError> {
         let path = Path::new(value);
         let bare = !value.as_encoded_bytes().contains(&b'/');
-        let found = bare.then(|| search_path(path)).flatten().or_else(|| executable(path));
+        let found = bare.then(|| search(path, search_path)).flatten().or_else(|| executable(path));
         found.map(|path| Self::new(program, path)).ok_or_else(|| {
             let fault = if path.exists() { "is not an executable file" } else { "does not exist" };
             InputError::new(format!("{} names {}, which {fault}", program.setting(), path.display()))
@@ -35,8 +35,8 @@ impl Own {
         })
     }
 
-    pub(super) fn on_path(program: Program) -> Option<Self> {
-        search_path(Path::new(program.name())).map(|path| Self::new(program, path))
+    pub(super) fn on_path(program: Program, search_path: &OsStr) -> Option<Self> {
+        search(Path::new(program.name()), search_path).map(|path| Self::new(program, path))
     }
 
     fn new(program: Program, path: PathBuf) -> Self {
@@ -66,8 +66,8 @@ fn executable(path: &Path) -> Option<PathBuf> {
     (metadata.is_file() && metadata.permissions().mode() & 0o111 != 0).then(|| std::path::absolute(path).ok())?
 }
 
-fn search_path(name: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).find_map(|dir| executable(&dir.join(name)))
+pub(super) fn search(name: &Path, search_path: &OsStr) -> Option<PathBuf> {
+    env::split_paths(search_path).find_map(|dir| executable(&dir.join(name)))
 }
 
 /// The first X.Y.Z of the first clause. Later clauses give the versions of Go and of libraries.

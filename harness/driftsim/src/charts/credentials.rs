@@ -1,0 +1,89 @@
+//! Reads the logins that the user's Helm already has. Helm itself only ever gets copies.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use driftsim_core::{InputError, chart_ref::Address, yaml};
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::user::User;
+
+/// An entry of repositories.yaml.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Repository {
+    pub name: String,
+    url: String,
+    username: Option<String>,
+    password: Option<String>,
+    cert_file: Option<String>,
+    key_file: Option<String>,
+    ca_file: Option<String>,
+    #[serde(rename = "insecure_skip_tls_verify")]
+    insecure: bool,
+    #[serde(rename = "pass_credentials_all")]
+    pass_credentials: bool,
+}
+
+#[derive(Deserialize)]
+struct Repositories {
+    repositories: Option<Vec<Repository>>,
+}
+
+/// How to reach `address`: the user's entry for it, if any. A login in the address wins.
+pub(super) fn repository(user: &User, address: &Address) -> Result<Repository> {
+    let same = |entry: &Repository| Address::parse(&entry.url).is_ok_and(|url| url.to_string() == address.to_string());
+    let known =
+        repositories(user)?.into_iter().filter(same).max_by_key(|entry| entry.username.as_ref().map(String::len));
+    let mut entry = known.unwrap_or_default();
+    let listed = Address::parse(&entry.url).ok();
+    if let Some((username, password)) = login(address).or_else(|| login(listed.as_ref()?)) {
+        (entry.username, entry.password) = (Some(username), Some(password));
+    }
+    entry.url = address.expose_query();
+    Ok(entry)
+}
+
+/// The address behind a dependency's `@name`.
+pub(super) fn named(user: &User, name: &str) -> Result<Address> {
+    let entry = repositories(user)?.into_iter().find(|entry| entry.name == name).ok_or_else(|| {
+        InputError::new(format!("your Helm knows no repository named `{name}`")).help("add it with `helm repo add`")
+    })?;
+    Ok(Address::parse(&entry.url)?)
+}
+
+/// Helm's registry configuration for `address`. Helm falls back on Docker's by itself, and only reads that.
+pub(super) fn registry_config(user: &User, address: &Address) -> Result<Vec<u8>> {
+    if let Some((username, password)) = login(address) {
+        let auth = BASE64_STANDARD.encode(format!("{username}:{password}"));
+        return Ok(json!({"auths": {address.host(): {"auth": auth}}}).to_string().into_bytes());
+    }
+    match helm_file(user, "HELM_REGISTRY_CONFIG", "registry/config.json") {
+        Some(path) => fs::read(&path).with_context(|| format!("cannot read {}", path.display())),
+        None => Ok("{}".into()),
+    }
+}
+
+fn login(address: &Address) -> Option<(String, String)> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    address.login().map(|(username, password)| (decode(username), decode(password)))
+}
+
+fn repositories(user: &User) -> Result<Vec<Repository>> {
+    let Some(path) = helm_file(user, "HELM_REPOSITORY_CONFIG", "repositories.yaml") else { return Ok(Vec::new()) };
+    // The parser's message could quote a password.
+    let file: Option<Repositories> = yaml::parse("", &yaml::read_text(&path)?)
+        .map_err(|_| anyhow!("{} is not a valid list of Helm repositories; see `helm repo list`", path.display()))?;
+    Ok(file.and_then(|file| file.repositories).unwrap_or_default())
+}
+
+/// Looks where Helm looks.
+fn helm_file(user: &User, variable: &str, name: &str) -> Option<PathBuf> {
+    let default = if cfg!(target_os = "macos") { "Library/Preferences/helm" } else { ".config/helm" };
+    let home = (user.path("HELM_CONFIG_HOME").or_else(|| Some(user.path("XDG_CONFIG_HOME")?.join("helm"))))
+        .or_else(|| Some(user.path("HOME")?.join(default)));
+    user.path(variable).or_else(|| Some(home?.join(name))).filter(|path| path.is_file())
+}

@@ -1,0 +1,104 @@
+//! Which dependencies a chart lacks, and where each comes from.
+//!
+//! `helm dependency build` would not do: it wants every repository added first, looks for `file://` paths from the
+//! copy, and replaces what is vendored.
+
+use std::{collections::BTreeSet, path::Path};
+
+use anyhow::Result;
+use driftsim_core::{InputError, chart_ref::Address};
+
+use super::{
+    archive, credentials,
+    files::Files,
+    metadata::{self, Dependency, Metadata},
+    range::excludes,
+    user::User,
+};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Missing {
+    pub name: String,
+    /// The locked version, else the declared range.
+    pub version: String,
+    repository: String,
+}
+
+pub(super) enum Source<'a> {
+    Folder(&'a Path),
+    Http(Address),
+    Oci(Address),
+}
+
+/// Like Helm, it takes any subchart of the right name for present.
+pub(super) fn missing(files: &Files) -> Result<BTreeSet<Missing>, InputError> {
+    let declared = metadata::dependencies(files, [metadata::FILE, "requirements.yaml"])?;
+    if declared.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let present = subcharts(files)?;
+    let lacking = declared.into_iter().filter(|dependency| !present.contains(&dependency.name));
+    lacking.map(|dependency| locked(dependency, files)).collect()
+}
+
+fn subcharts(files: &Files) -> Result<BTreeSet<String>, InputError> {
+    let mut names = BTreeSet::new();
+    for (path, bytes) in files.iter() {
+        let name = |files: Result<Files, InputError>| {
+            Ok(Metadata::of(&files?)?.name).map_err(|error: InputError| error.nested().in_file(path.display()))
+        };
+        match *path.to_string_lossy().split('/').collect::<Vec<_>>() {
+            ["charts", first, ..] if first.starts_with(['_', '.']) => {}
+            ["charts", file] if file.ends_with(".tgz") => {
+                names.insert(name(archive::read(bytes))?);
+            }
+            ["charts", _, metadata::FILE] => {
+                let mut files = Files::default();
+                names.insert(name(files.insert(metadata::FILE.into(), bytes).map(|()| files))?);
+            }
+            _ => {}
+        }
+    }
+    Ok(names)
+}
+
+fn locked(dependency: Dependency, files: &Files) -> Result<Missing, InputError> {
+    let Dependency { name, version, repository } = dependency;
+    let range = version.filter(|range| !range.is_empty()).unwrap_or_else(|| "*".into());
+    let lock = metadata::dependencies(files, ["Chart.lock", "requirements.lock"])?;
+    // Aliases can lock one chart at several versions.
+    let versions: Vec<String> =
+        lock.into_iter().filter(|entry| entry.name == name).filter_map(|entry| entry.version).collect();
+    let version = match (versions.iter().find(|version| !excludes(&range, version)), versions.first()) {
+        (Some(fitting), _) => fitting.clone(),
+        (None, None) => range,
+        (None, Some(stale)) => {
+            let error = InputError::new(format!("the lock file has {name} {stale}, but the chart asks for {range}"));
+            return Err(error.help("run `helm dependency update`"));
+        }
+    };
+    Ok(Missing { name, version, repository: repository.unwrap_or_default() })
+}
+
+impl Missing {
+    pub(super) fn source(&self, user: &User) -> Result<Source<'_>> {
+        let refuse =
+            |fault: &str| Err(InputError::new(fault).help("put the dependency in the chart's charts/ folder").into());
+        let text = &self.repository;
+        if text.is_empty() {
+            return refuse("it is not in charts/ and names no repository");
+        }
+        if let Some(path) = text.strip_prefix("file://") {
+            return Ok(Source::Folder(Path::new(path)));
+        }
+        let address = match text.strip_prefix('@').or_else(|| text.strip_prefix("alias:")) {
+            Some(name) => credentials::named(user, name)?,
+            None => Address::parse(text)?,
+        };
+        match address.scheme() {
+            "oci" => Ok(Source::Oci(address.join(&self.name))),
+            "http" | "https" => Ok(Source::Http(address)),
+            other => refuse(&format!("{other}:// needs a Helm plugin, and driftsim runs none")),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Helm's version ranges, which differ from Cargo's: a bare version is exact, a space means "and", and `||` is "or".
+
+use semver::{Version, VersionReq};
+
+/// Whether `version` is certainly outside `range`. What we cannot read is left to Helm.
+pub(super) fn excludes(range: &str, version: &str) -> bool {
+    let Ok(version) = Version::parse(version.trim_start_matches('v')) else { return false };
+    // Helm's `>=1.0.0-0` admits the pre-releases of every later version, and Cargo's does not.
+    version.pre.is_empty()
+        && range.split("||").all(|part| requirement(part).is_some_and(|part| !part.matches(&version)))
+}
+
+fn requirement(text: &str) -> Option<VersionReq> {
+    let text = text.split_once(" - ").map_or_else(|| text.into(), |(low, high)| format!(">={low} <={high}"));
+    let (mut comparators, mut operator) = (Vec::new(), "");
+    for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
+        let (sign, number) = word.split_at(word.find(|c| !"<>=~^!".contains(c)).unwrap_or(word.len()));
+        operator = if sign.is_empty() { operator } else { sign };
+        if !number.is_empty() {
+            comparators.push(format!(
+                "{}{}",
+                if operator.is_empty() { "=" } else { operator },
+                number.trim_start_matches('v')
+            ));
+            operator = "";
+        }
+    }
+    VersionReq::parse(&comparators.join(",")).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_mean_what_they_mean_to_helm() {
+        let inside = [
+            "1.2.3",
+            "v1.2.3",
+            "1.2",
+            "1.x.x",
+            "~1.2.0",
+            "^1",
+            ">= 1.0.0 < 2",
+            "1 - 1.4",
+            "2.x || 1.x",
+            "*",
+            "",
+            "!=2",
+        ];
+        for range in inside {
+            assert!(!excludes(range, "1.2.3"), "{range}");
+        }
+        for range in ["1.2.0", "1.1", "2.x.x", "~1.1.0", ">=1.0.0, <1.2", "1.3 - 2", "0.x || 2.x"] {
+            assert!(excludes(range, "1.2.3"), "{range}");
+        }
+    }
+}

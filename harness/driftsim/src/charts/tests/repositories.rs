@@ -1,0 +1,100 @@
+use std::fs;
+
+use serde_json::json;
+
+use super::{Machine, snapshot};
+use crate::programs::tests::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, Server, reply};
+
+impl Machine {
+    /// Packages lib 1.0.0 and 1.1.0 into `served`.
+    fn publish(&self) {
+        for version in ["1.0.0", "1.1.0"] {
+            self.chart("lib", version, "").helm().args(["package", "lib", "--destination=served"]).read(LIMIT).unwrap();
+        }
+    }
+
+    fn serve_repository(&self) -> Server {
+        self.publish();
+        self.helm().args(["repo", "index", "served"]).read(LIMIT).unwrap();
+        let root = self.dir.path().to_owned();
+        Server::with_password(move |request| match fs::read(root.join(&request.path[1..])) {
+            Ok(body) => reply(200, "", &body),
+            Err(_) => reply(404, "", b""),
+        })
+    }
+
+    fn log_in(&self, args: &[&str]) {
+        let (user, password) = LOGIN.split_once(':').unwrap();
+        self.helm().args(args).flag("username", user).flag("password", password).read(LIMIT).unwrap();
+    }
+
+    /// `app` takes the newest lib from `repository`, until Chart.lock names the older one.
+    fn builds_dependency_from(&self, repository: &str) {
+        let listed =
+            |version| format!("dependencies: [{{name: lib, version: '{version}', repository: '{repository}'}}]");
+        assert_eq!(self.chart("app", "1.0.0", &listed("1.x.x")).renders("app"), ["app-1.0.0", "lib-1.1.0"]);
+        assert_eq!(self.write("app/Chart.lock", listed("1.0.0")).renders("app"), ["app-1.0.0", "lib-1.0.0"]);
+        assert!(!self.path("app/charts").exists());
+        fs::remove_dir_all(self.path("app")).unwrap();
+    }
+}
+
+#[test]
+fn a_helm_repository_gets_the_password_from_the_address() {
+    let machine = Machine::new();
+    let server = machine.serve_repository();
+    let base = format!("http://{ENCODED_LOGIN}@{}", server.address);
+    let charts = machine.charts();
+    for version in ["1.0.0", "1.1.0"] {
+        let chart = machine.get(&charts, &format!("{base}/served#lib@{version}")).unwrap();
+        assert_eq!((&*chart.info.version, &chart.info.tag), (version, &None));
+    }
+    assert_eq!(server.count("index.yaml"), 1);
+    machine.refuses(&format!("{base}/served#lib@3.0.0"), "lists no chart `lib` at version 3.0.0");
+    machine.refuses(&format!("{base}/served#other@1.0.0"), "lists no chart `other`");
+    machine.refuses(&format!("{base}/gone#lib@1.0.0"), "404 Not Found");
+    machine.cannot_fetch(&format!("http://{}/served#lib@1.0.0", server.address), "log in with `helm repo add");
+    machine.cannot_fetch(&format!("http://{ENCODED_LOGIN}@127.0.0.1:1#lib@1.0.0"), "connection refused");
+}
+
+#[test]
+fn a_helm_repository_gets_the_password_that_the_users_helm_has() {
+    let machine = Machine::new();
+    let url = format!("http://{}/served", machine.serve_repository().address);
+    machine.log_in(&["repo", "add", "team", &format!("{url}/")]);
+    let before = snapshot(&machine.path("home"));
+    assert_eq!(machine.renders(&format!("{url}#lib@1.0.0")), ["lib-1.0.0"]);
+    machine.builds_dependency_from(&url);
+    machine.builds_dependency_from("@team");
+    assert_eq!(snapshot(&machine.path("home")), before);
+}
+
+#[test]
+#[ignore = "needs docker-registry on PATH"]
+fn a_registry_gets_the_password_from_helm_docker_or_the_address() {
+    let machine = Machine::new();
+    machine.write("htpasswd", HTPASSWD).publish();
+    let registry = Registry::start(&json!({"htpasswd": {"realm": "test", "path": machine.path("htpasswd")}}));
+    let base = format!("oci://{}/team", registry.host);
+    machine.log_in(&["registry", "login", "--plain-http", &registry.host]);
+    let push = |file| machine.helm().args(["push", "--plain-http", file, &base]).output(LIMIT).unwrap();
+    let pushed =
+        ["served/lib-1.0.0.tgz", "served/lib-1.1.0.tgz"].map(push).map(|output| output.stdout + &output.stderr);
+    let digest = pushed[0].lines().find_map(|line| line.strip_prefix("Digest: ")).unwrap();
+
+    let before = snapshot(&machine.path("home"));
+    for (asked, version, tag) in [("1.0.0", "1.0.0", Some("1.0.0")), ("^1", "1.1.0", None), (digest, "1.0.0", None)] {
+        let info = machine.get(&machine.charts(), &format!("{base}/lib@{asked}")).unwrap().info.clone();
+        assert_eq!((&*info.version, info.tag.as_deref()), (version, tag));
+    }
+    machine.builds_dependency_from(&base);
+    machine.refuses(&format!("{base}/lib@3.0.0"), "not found");
+    machine.refuses(&format!("{base}/other@1.0.0"), "not found");
+    assert_eq!(snapshot(&machine.path("home")), before);
+
+    let (reference, config) = (format!("{base}/lib@1.0.0"), ".config/helm/registry/config.json");
+    fs::remove_file(machine.path("home").join(config)).unwrap();
+    machine.cannot_fetch(&reference, "log in with `helm registry login`");
+    assert_eq!(machine.renders(&reference.replace("://", &format!("://{ENCODED_LOGIN}@"))), ["lib-1.0.0"]);
+    assert_eq!(machine.write("home/.docker/config.json", &before[config]).renders(&reference), ["lib-1.0.0"]);
+}

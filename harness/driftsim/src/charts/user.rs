@@ -1,0 +1,24 @@
+//! The user's environment, which git and helm need to find credentials, proxies and certificates.
+
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
+
+use crate::process::Command;
+
+#[derive(Clone)]
+pub(super) struct User(BTreeMap<String, OsString>);
+
+impl User {
+    pub(super) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        Self(variables.into_iter().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect())
+    }
+
+    pub(super) fn path(&self, variable: &str) -> Option<PathBuf> {
+        self.0.get(variable).filter(|value| !value.is_empty()).map(Into::into)
+    }
+
+    /// `program` with the variables that `keep` lets through, and messages in English, because we read them.
+    pub(super) fn command(&self, program: impl Into<PathBuf>, keep: impl Fn(&str) -> bool) -> Command {
+        let kept = self.0.iter().filter(|(name, _)| keep(name));
+        kept.fold(Command::new(program), |command, (name, value)| command.env(name, value)).env("LC_ALL", "C")
+    }
+}

@@ -1,0 +1,105 @@
+//! What is on this machine, and what a run would download.
+
+use std::path::Path;
+
+use indicatif::HumanBytes;
+use tabled::{builder::Builder, settings::Style};
+
+use super::{Program, Programs, download::server, own::search, resolve::Pinned};
+
+/// What `driftsim upgrade` needs with no options.
+const DEFAULT_TRIAL: [Program; 4] =
+    [Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager, Program::Helm];
+
+enum State {
+    Present,
+    Obtainable,
+    Missing,
+}
+
+struct Row {
+    state: State,
+    version: String,
+    detail: String,
+}
+
+impl Programs {
+    /// The text of `driftsim doctor`, and whether a default trial could run. Downloads nothing.
+    pub fn doctor(&self) -> (String, bool) {
+        let mut table = Builder::new();
+        table.push_record(["program", "needed for", "version", "state"]);
+        let (mut missing, mut to_download) = (Vec::new(), Vec::new());
+        for program in Program::ALL {
+            let Row { state, version, detail } = self.row(program);
+            table.push_record([program.name(), purpose(program), &version, &detail]);
+            match state {
+                State::Missing if DEFAULT_TRIAL.contains(&program) => missing.push(program.name()),
+                State::Obtainable if DEFAULT_TRIAL.contains(&program) => to_download.push(program.name()),
+                _ => {}
+            }
+        }
+        let git = search(Path::new("git"), &self.settings.search_path);
+        let git = git.map_or_else(|| "missing: put it on PATH".into(), |path| format!("yours: {}", path.display()));
+        table.push_record(["git", "git sources, Argo CD", "", &git]);
+        let verdict = match (&*missing, &*to_download) {
+            ([], []) => "A default trial can run.".into(),
+            ([], names) => format!("A default trial can run, after it has downloaded {}.", names.join(", ")),
+            (names, _) => format!("A default trial cannot run: it lacks {}.", names.join(", ")),
+        };
+        let table = table.build().with(Style::psql()).to_string();
+        let table: Vec<&str> = table.lines().map(str::trim_end).collect();
+        let (platform, cache, channel) =
+            (&self.settings.platform, self.cache().display(), server(&self.settings.channel));
+        let text = format!(
+            "{}\n\nplatform: {platform}\ncache:    {cache}\npackages: {channel}\n\n{verdict}\n",
+            table.join("\n")
+        );
+        (text, missing.is_empty())
+    }
+
+    fn row(&self, program: Program) -> Row {
+        if let Some(own) = self.own(program) {
+            return Row {
+                state: State::Present,
+                version: own.version,
+                detail: format!("yours: {}", own.path.display()),
+            };
+        }
+        let Ok(pinned) = self.pinned(program, self.companion_version(program).as_deref()) else {
+            let detail = format!("missing: no package, set {}", program.setting());
+            return Row { state: State::Missing, version: String::new(), detail };
+        };
+        let cached = |pinned: &Pinned| pinned.entry(self.cache(), program).binary().is_some();
+        let (state, detail) = match &pinned {
+            _ if cached(&pinned) => (State::Present, "installed".into()),
+            _ if self.offline() => {
+                (State::Missing, format!("missing: leave out --offline, or set {}", program.setting()))
+            }
+            Pinned::Packages(bundle) => (State::Obtainable, format!("on first use ({})", HumanBytes(bundle.size()))),
+            Pinned::Image { .. } => (State::Obtainable, "with --controllers real; else a model".into()),
+        };
+        let pins = self.pins(program);
+        let others: Vec<&str> = pins
+            .iter()
+            .filter(|pin| cached(pin))
+            .map(Pinned::version)
+            .filter(|other| *other != pinned.version())
+            .collect();
+        let others =
+            if others.is_empty() { String::new() } else { format!("; also in the cache: {}", others.join(", ")) };
+        Row { state, version: pinned.version().into(), detail: detail + &others }
+    }
+}
+
+fn purpose(program: Program) -> &'static str {
+    match program {
+        Program::Etcd | Program::KubeApiserver | Program::KubeControllerManager => "the local cluster",
+        Program::Kubectl => "applying objects",
+        Program::Helm => "every trial",
+        Program::ArgoCd | Program::Redis => "Argo CD",
+        Program::Flux => "Flux",
+        Program::OpenTofu | Program::HelmProvider => "Terraform",
+        Program::SourceController | Program::HelmController => "the real Flux",
+        Program::HelmOperator => "the real helm-operator",
+    }
+}

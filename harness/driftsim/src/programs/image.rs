@@ -1,0 +1,82 @@
+//! Takes a controller's binary out of Flux's image. Those binaries are static, so they run outside it.
+
+use std::{
+    env::consts,
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::read::MultiGzDecoder;
+
+use super::{
+    Program,
+    registry::{Descriptor, Repository},
+};
+
+const FOLDER: &str = "usr/local/bin";
+const MAX_BINARY_BYTES: u64 = 1 << 30;
+
+/// This machine's processor, as images name it.
+pub(super) fn architecture() -> &'static str {
+    match consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    }
+}
+
+/// Writes `bin/NAME` in `into`.
+pub(super) fn unpack(
+    mut image: Repository,
+    program: Program,
+    version: &str,
+    into: &Path,
+    scratch: &Path,
+) -> Result<()> {
+    let mut manifest = image.manifest(&format!("v{version}"))?;
+    if !manifest.manifests.is_empty() {
+        let ours = manifest.manifests.iter().find(|entry| {
+            entry.platform.as_ref().is_some_and(|it| it.os == consts::OS && it.architecture == architecture())
+        });
+        let ours = ours.with_context(|| format!("the image is not built for {}/{}", consts::OS, architecture()))?;
+        manifest = image.manifest(&ours.digest)?;
+    }
+    let (name, archive) = (program.name(), scratch.join("layer"));
+    fs::create_dir(into.join("bin"))?;
+    // The topmost layer wins, so those below the binary are never downloaded.
+    for layer in manifest.layers.iter().rev() {
+        image.save_blob(layer, &format!("{name} {version}"), &archive)?;
+        let taken = take(open(layer, &archive)?, &Path::new(FOLDER).join(name), &into.join("bin").join(name));
+        if taken.with_context(|| format!("cannot unpack the layer {}", layer.digest))? {
+            return Ok(());
+        }
+    }
+    bail!("the image holds no /{FOLDER}/{name}")
+}
+
+fn open(layer: &Descriptor, archive: &Path) -> Result<Box<dyn Read>> {
+    let file = File::open(archive)?;
+    match &layer.media_type {
+        kind if kind.ends_with("gzip") => Ok(Box::new(MultiGzDecoder::new(file))),
+        kind if kind.ends_with("tar") => Ok(Box::new(file)),
+        kind => bail!("cannot read a layer of type {kind}"),
+    }
+}
+
+/// Copies the one file, if the layer has it. Nothing else in the layer touches the disk.
+fn take(layer: impl Read, wanted: &Path, to: &Path) -> Result<bool> {
+    for entry in tar::Archive::new(layer).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?;
+        if Path::new("/").join(&path) == Path::new("/").join(wanted) {
+            ensure!(entry.header().entry_type().is_file(), "{} is not a plain file", wanted.display());
+            ensure!(entry.size() <= MAX_BINARY_BYTES, "{} is larger than 1 GiB", wanted.display());
+            io::copy(&mut entry, &mut File::options().write(true).create_new(true).mode(0o755).open(to)?)?;
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,73 @@
+//! The environment variables that say where programs come from.
+
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
+
+use driftsim_core::{InputError, chart_ref::Address};
+use reqwest::Url;
+
+use super::{Program, conda, own::Own, pins};
+
+pub(super) const CONDA_MIRROR: &str = "DRIFTSIM_CONDA_MIRROR";
+pub(super) const IMAGE_MIRROR: &str = "DRIFTSIM_IMAGE_MIRROR";
+
+/// Where Flux publishes its images.
+const FLUX_REGISTRY: &str = "ghcr.io";
+
+pub(super) struct Settings {
+    pub cache: PathBuf,
+    /// It ends with a slash, as `registry` does.
+    pub channel: Url,
+    pub registry: Url,
+    pub platform: String,
+    pub overrides: BTreeMap<Program, Own>,
+    /// The value of PATH.
+    pub search_path: OsString,
+}
+
+impl Settings {
+    pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, InputError> {
+        // CI systems pass an unset input as an empty variable.
+        let setting = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let text = |name| setting(name).map(|value| value.to_string_lossy().into_owned());
+        let cache = setting("DRIFTSIM_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("driftsim")));
+        let cache = cache
+            .and_then(|cache| std::path::absolute(cache).ok())
+            .ok_or_else(|| InputError::new("this user has no cache folder").help("set DRIFTSIM_CACHE to a folder"))?;
+        let search_path = setting("PATH").unwrap_or_default();
+        let mut overrides = BTreeMap::new();
+        for program in Program::ALL {
+            if let Some(value) = setting(&program.setting()) {
+                overrides.insert(program, Own::from_setting(program, &value, &search_path)?);
+            }
+        }
+        let channel = text(CONDA_MIRROR).map_or_else(|| Ok(conda::default_channel()), |text| channel(&text))?;
+        let registry = registry(text(IMAGE_MIRROR).as_deref().unwrap_or(FLUX_REGISTRY))?;
+        Ok(Self { cache, channel, registry, platform: pins::platform(), overrides, search_path })
+    }
+}
+
+fn channel(text: &str) -> Result<Url, InputError> {
+    folder_url(text).ok_or_else(|| {
+        InputError::new(format!("{CONDA_MIRROR} is not an http or https address"))
+            .help("give the address of your copy of conda-forge: the folder that holds linux-64/")
+    })
+}
+
+/// Without a scheme it is HTTPS, except on this machine.
+fn registry(text: &str) -> Result<Url, InputError> {
+    let plain = format!("http://{text}");
+    let url = match Address::parse(&plain) {
+        _ if text.contains("://") => folder_url(text),
+        Ok(address) if address.is_on_this_machine() => folder_url(&plain),
+        _ => folder_url(&format!("https://{text}")),
+    };
+    url.filter(|url| url.username().is_empty() && url.password().is_none()).ok_or_else(|| {
+        InputError::new(format!("{IMAGE_MIRROR} is not a registry's address"))
+            .help("write HOST[:PORT][/PREFIX], without a login: images are pulled anonymously")
+    })
+}
+
+fn folder_url(text: &str) -> Option<Url> {
+    let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok();
+    url.filter(|url| ["http", "https"].contains(&url.scheme()) && url.query().is_none())
+}
