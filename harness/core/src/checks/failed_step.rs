@@ -1,5 +1,5 @@
 use super::{
-    Check, CheckId, Finding, Severity, Topic,
+    Cause, Check, CheckId, Finding, Severity, Topic,
     lifecycle::{failure_of, last_declared, list, quote, release_key},
 };
 use crate::{
@@ -27,6 +27,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     let said = step.outcome.failure().filter(|_| !matches!(step.kind, StepKind::Wait | StepKind::Assert))?;
     let refusal = Refusal::of(history, step, said);
     let story = story::tell(history, step, &refusal);
+    let aftermath = aftermath::of(history, step);
     let ended = if matches!(step.outcome, Outcome::Stalled { .. }) { "did not finish" } else { "failed" };
     let label = story.label.map(|label| format!(" ({label})")).unwrap_or_default();
     // Where we can add little, the program's own words are all there is.
@@ -40,7 +41,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
         story.cause,
         Some(format!("The message was: {}.", quote(refusal.text, room).trim_end_matches('.'))),
         (!refusal.others.is_empty()).then(|| format!("The API server also refused {}.", list(&refusal.others))),
-        aftermath::describe(history, step),
+        aftermath.sentences,
     ];
     let message = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
     let object = refusal.object.clone().unwrap_or_else(|| release_key(history, step));
@@ -51,6 +52,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
         .because(&failure_of(step), Topic::Refused);
     finding.field = story.fields.first().cloned();
     finding.causes.extend(story.causes);
+    finding.causes.extend(aftermath.stranded.into_iter().map(|key| Cause(key.clone(), Topic::Leftover)));
     let refused = refusal.object.iter().chain(&refusal.others);
     let finding = refused.fold(finding, |finding, key| finding.because(key, Topic::Refused));
     Some(story.fields.into_iter().fold(finding, |finding, field| finding.about(Topic::Field(field))))

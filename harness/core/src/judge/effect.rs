@@ -25,7 +25,7 @@ pub struct Effect {
     pub relabelled: usize,
 }
 
-/// One for each upgrade and rollback that ran. Hooks, and what Kubernetes makes by itself, are left out.
+/// One for each upgrade and rollback that ran. Hook Jobs with their RBAC, and what Kubernetes makes by itself, are left out.
 pub fn effects(history: &History) -> Vec<Effect> {
     let upgrades = history.ran().filter(|step| step.kind.delivers() && step.kind != StepKind::Install);
     upgrades.map(|step| effect(history, step)).collect()
@@ -34,7 +34,7 @@ pub fn effects(history: &History) -> Vec<Effect> {
 fn effect(history: &History, step: &Step) -> Effect {
     let mut effect = Effect { step: step.name.clone(), ..Effect::default() };
     let counts = |object: &&&Object| match history.provenance(object) {
-        Provenance::Chart { declared, .. } => declared.role != Role::Hook,
+        Provenance::Chart { declared, .. } => declared.role != Role::Hook || !is_scaffolding(object),
         Provenance::Kubernetes => false,
         Provenance::Baseline => step.all_declared().any(|(_, key, _)| *key == object.key()),
         _ => true,
@@ -61,6 +61,10 @@ fn effect(history: &History, step: &Step) -> Effect {
         list.push(key.clone());
     }
     effect
+}
+
+fn is_scaffolding(hook: &Object) -> bool {
+    ["Job", "Pod", "ServiceAccount"].contains(&hook.kind()) || hook.group() == "rbac.authorization.k8s.io"
 }
 
 /// Any change to the pod template replaces the pods, a version label too.
@@ -97,9 +101,11 @@ mod tests {
                 map("replaced", json!({})),
                 map(number, json!({})),
                 map("same", json!({})),
-                map(
+                namespaced(
+                    "batch/v1",
+                    "Job",
                     "hook",
-                    json!({"metadata": {"annotations": {"helm.sh/hook": "pre-upgrade"}}, "data": {"a": number}}),
+                    json!({"metadata": {"annotations": {"helm.sh/hook": "pre-upgrade"}}, "spec": {"a": number}}),
                 ),
             ]
         };

@@ -1,29 +1,49 @@
 //! What a failed step leaves in the cluster.
 
 use crate::{
-    checks::lifecycle::list,
-    history::{History, Provenance, Step, edits},
+    checks::lifecycle::{Reason, list},
+    history::{History, Provenance, State, Step, edits},
     object::{Object, ObjectKey},
     recording::{Actor, Role, StepKind},
 };
 
-pub(super) fn describe(history: &History, step: &Step) -> Option<String> {
-    let is_template = |object: &Object| {
+#[derive(Default)]
+pub(super) struct Aftermath<'a> {
+    pub sentences: Option<String>,
+    /// What the failure made a later uninstall miss.
+    pub stranded: Vec<&'a ObjectKey>,
+}
+
+pub(super) fn of<'a>(history: &History, step: &'a Step) -> Aftermath<'a> {
+    if step.kind == StepKind::Uninstall {
+        let stranded: Vec<_> = templates(history, step, &step.after).map(|(key, _)| key).collect();
+        let sentences = (!stranded.is_empty()).then(|| format!("It left {} in the cluster.", list(&stranded)));
+        Aftermath { sentences, stranded }
+    } else if step.kind.delivers() {
+        half_applied(history, step)
+    } else {
+        Aftermath::default()
+    }
+}
+
+/// The objects in `state` that came from ordinary templates of the step's release.
+fn templates<'a, 'r>(
+    history: &History,
+    step: &Step,
+    state: &'a State<'r>,
+) -> impl Iterator<Item = (&'a ObjectKey, &'r Object)> {
+    state.iter().map(|(key, object)| (key, *object)).filter(|(_, object)| {
         matches!(history.provenance(object), Provenance::Chart { release, declared }
             if Some(release) == step.release.as_deref() && declared.role == Role::Resource)
-    };
-    if step.kind == StepKind::Uninstall {
-        let left = list(step.after.iter().filter(|(_, object)| is_template(object)).map(|(key, _)| key));
-        return (!left.is_empty()).then(|| format!("It left {left} in the cluster."));
-    }
-    if !step.kind.delivers() {
-        return None;
-    }
+    })
+}
+
+fn half_applied<'a>(history: &History, step: &'a Step) -> Aftermath<'a> {
     let written =
         |key: &ObjectKey| step.requests_to(key).any(|request| request.actor == Actor::Engine && request.succeeded());
-    let (mut created, mut changed, mut deleted, mut kept) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut created, mut changed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
     let attempted = step.attempted();
-    for (key, object) in step.after.iter().filter(|(_, object)| is_template(object)) {
+    for (key, object) in templates(history, step, &step.after) {
         match step.before.get(key) {
             None => created.push(key),
             Some(old) if written(key) && !edits(old, object).is_empty() => changed.push(key),
@@ -31,12 +51,8 @@ pub(super) fn describe(history: &History, step: &Step) -> Option<String> {
             Some(_) => {}
         }
     }
-    deleted.extend(
-        step.before
-            .iter()
-            .filter(|(key, old)| is_template(old) && !step.after.contains_key(key) && written(key))
-            .map(|(key, _)| key),
-    );
+    let before = templates(history, step, &step.before).map(|(key, _)| key);
+    let deleted = before.filter(|key| !step.after.contains_key(key) && written(key)).collect();
     let done: Vec<String> = [("created", &created), ("updated", &changed), ("deleted", &deleted)]
         .into_iter()
         .filter(|(_, keys)| !keys.is_empty())
@@ -46,17 +62,20 @@ pub(super) fn describe(history: &History, step: &Step) -> Option<String> {
         [] => "The release's objects are as they were before the step.".to_string(),
         _ => format!("The release is half applied: the step {}.", done.join("; it ")),
     };
-    if !kept.is_empty() {
+    if !done.is_empty() && !kept.is_empty() {
         told += &format!(" It did not get to remove {}.", list(&kept));
     }
-    let uninstall = history.steps[step.index..]
-        .iter()
-        .find(|later| later.release == step.release && later.kind == StepKind::Uninstall);
-    if let Some(uninstall) = uninstall.filter(|uninstall| uninstall.succeeded()) {
-        let stranded = list(kept.iter().chain(&created).filter(|key| uninstall.after.contains_key(key)));
-        if !stranded.is_empty() {
-            told += &format!(" Step {} then left {stranded} behind.", uninstall.name);
-        }
+    let mut later = history.steps[step.index..].iter().filter(|later| later.release == step.release);
+    let uninstall = later.find(|later| later.kind == StepKind::Uninstall && later.succeeded());
+    let mut stranded = [kept, created].concat();
+    stranded.retain(|key| uninstall.is_some_and(|uninstall| is_missed(history, uninstall, key)));
+    if let Some(uninstall) = uninstall.filter(|_| !stranded.is_empty()) {
+        told += &format!(" Step {} then left {} behind.", uninstall.name, list(&stranded));
     }
-    Some(told)
+    Aftermath { sentences: Some(told), stranded }
+}
+
+fn is_missed(history: &History, uninstall: &Step, key: &ObjectKey) -> bool {
+    let left = uninstall.after.get(key).filter(|object| !object.is_terminating());
+    left.is_some_and(|object| matches!(Reason::of(history, uninstall, object, None), Reason::Overlooked))
 }

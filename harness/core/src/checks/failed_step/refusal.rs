@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::Class;
 use crate::{
+    checks::lifecycle::crd_of,
     history::{History, Step},
-    object::ObjectKey,
-    recording::{Actor, Outcome, Request},
+    object::{ObjectKey, items, text},
+    recording::{Actor, Declared, Outcome, Request, StepKind},
 };
 
 pub(super) struct Refusal<'r> {
@@ -31,6 +34,9 @@ impl<'r> Refusal<'r> {
         if let Some((key, text)) = position.map(|position| refused.remove(position)) {
             let others = refused.into_iter().map(|(key, _)| key.clone()).collect();
             return Self { class: Class::of(text), text, object: Some(key.clone()), others };
+        }
+        if let Some(key) = unreadable(history, step).filter(|_| class == Class::Other) {
+            return Self { class: Class::Unserved, text: said, object: Some(key), others: Vec::new() };
         }
         let held = step.after.values().any(|object| object.is_terminating());
         let waits = class == Class::Other
@@ -64,6 +70,20 @@ fn refused_writes<'r>(step: &Step<'r>) -> Vec<(&'r ObjectKey, &'r str)> {
         }
     }
     refused.into_iter().collect()
+}
+
+/// An object of the stored release in a version that its CRD does not serve. Helm's uninstall fails on it without saying why.
+fn unreadable(history: &History, step: &Step) -> Option<ObjectKey> {
+    let uninstalls = step.kind == StepKind::Uninstall && history.header.traits.helm_storage;
+    let stored = step.declared(step.release.as_deref()?).filter(|_| uninstalls)?;
+    let unserved = |(key, declared): &(&ObjectKey, &&Declared)| {
+        let is_served = |version: &Value| {
+            version["served"] == true
+                && declared.object.api_version() == format!("{}/{}", key.group, text(&version["name"]))
+        };
+        crd_of(key, &step.before).is_some_and(|crd| !items(&crd["spec"]["versions"]).iter().any(is_served))
+    };
+    stored.iter().find(unserved).map(|(key, _)| key.clone())
 }
 
 /// Engines routinely delete what is gone, create what exists, and lose races.

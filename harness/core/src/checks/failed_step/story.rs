@@ -7,7 +7,7 @@ use crate::{
         lifecycle::{crd_of, last_declared, list, named_backend, show},
     },
     history::{History, Provenance, Step},
-    object::{FieldPath, ObjectKey, items},
+    object::{FieldChange, FieldPath, ObjectKey, items},
     recording::Role,
 };
 
@@ -80,12 +80,14 @@ fn immutable(history: &History, step: &Step, refusal: &Refusal, subject: &str) -
     let changes =
         refusal.object.as_ref().map(|key| fields::immutable(history, step, key, refusal.text)).unwrap_or_default();
     let blamed = fields::blamed(refusal.text);
-    let told = changes
-        .iter()
-        .map(|change| format!("{} from {} to {}", change.path, show(change.old.as_ref()), show(change.new.as_ref())));
+    let told = changes.iter().map(|FieldChange { path, old, new }| match (old, new) {
+        (None, _) => format!("adds {path}"),
+        (_, None) => format!("removes {path}"),
+        _ => format!("changes {path} from {} to {}", show(old.as_ref()), show(new.as_ref())),
+    });
     let cause = match &blamed {
         _ if !changes.is_empty() => {
-            format!("The step changes {} in {subject}, which cannot be done once it exists.", list(told))
+            format!("The step {} in {subject}, which cannot be done once it exists.", list(told))
         }
         Some(field) => format!("The step changes {field} of {subject}, which cannot be done once it exists."),
         None => format!("The step changes a part of {subject} that is fixed once it exists."),

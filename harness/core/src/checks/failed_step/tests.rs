@@ -3,7 +3,6 @@ use serde_json::json;
 use super::*;
 use crate::{checks::lifecycle::samples::*, history::fixture::*, recording::*, scenario::EngineKind};
 
-use crate::checks::Cause;
 use serde_json::Value;
 
 /// An upgrade from `old` to `new` that the API server refuses with `answer`.
@@ -76,6 +75,20 @@ fn failures_without_a_write_are_traced_to_their_object_by_the_message() {
         fixture.attempt(StepKind::Upgrade, "upgrade", &[&crd(), &new, &budget, &other, &config_map("a")]).fail(&said);
         assert_eq!(one(&fixture, &[piece]).object, key(object));
     }
+}
+
+#[test]
+fn an_uninstall_that_gives_no_reason_is_traced_to_a_removed_api() {
+    let newer = with(&crd(), json!({"spec": {"versions": [{"name": "v2", "served": true}]}}));
+    let mut fixture = Fixture::helm();
+    fixture
+        .install(&[&crd(), &gadget("a")])
+        .begin(StepKind::Apply, "apply")
+        .write(Actor::User, "kubectl", &newer)
+        .end();
+    fixture.begin(StepKind::Uninstall, "uninstall").fail("failed to delete release: app");
+    let finding = assert_one(fixture.findings(&CHECK), Severity::Error, "uninstall", &["removed API"]);
+    assert!(finding.causes.contains(&Cause(key(&gadget("a")), Topic::Refused)));
 }
 
 #[test]

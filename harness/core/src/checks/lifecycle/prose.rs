@@ -35,7 +35,9 @@ pub fn quote(text: &str, limit: usize) -> String {
         return letters.into_iter().collect();
     }
     let (head, tail) = (&letters[..limit * 2 / 3], &letters[letters.len() - limit / 3..]);
-    format!("{} … {}", String::from_iter(head), String::from_iter(tail))
+    let (head, tail) = (String::from_iter(head), String::from_iter(tail));
+    let head = head.rsplit_once(' ').map_or(&*head, |(words, _)| words);
+    format!("{head} … {}", tail.split_once(' ').map_or(&*tail, |(_, words)| words))
 }
 
 pub fn show(value: Option<&Value>) -> String {
@@ -68,5 +70,6 @@ mod tests {
         assert_eq!([list(1..1), list(1..2), list(1..4), list(1..9)], ["", "1", "1, 2 and 3", "1, 2, 3, 4 and 4 more"]);
         assert_eq!(quote("a\n  b", 6), "a b");
         assert_eq!(quote("äbcdefghij", 6), "äbcd … ij");
+        assert_eq!(quote("Invalid value: {a:1,b:2,c:3,d:4,e:5,f:6,g:7}: immutable", 36), "Invalid value: … immutable");
     }
 }

@@ -27,7 +27,7 @@ pub enum Reason {
 
 impl Reason {
     /// For an object that the engine made.
-    pub(super) fn of(history: &History, step: &Step, object: &Object, declared: Option<&Declared>) -> Self {
+    pub fn of(history: &History, step: &Step, object: &Object, declared: Option<&Declared>) -> Self {
         let (traits, uninstall) = (history.header.traits, step.kind == StepKind::Uninstall);
         let role = declared.map(|declared| declared.role);
         if role == Some(Role::CrdFolder) && traits.helm_storage {
