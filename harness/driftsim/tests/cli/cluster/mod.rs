@@ -42,7 +42,9 @@ pub fn knock(name: &str, gate: &str) -> String {
 }
 
 pub fn simulated(run: &Run) -> Vec<String> {
-    serde_json::from_value(run.trials()[0]["simulated"].clone()).unwrap()
+    let mut names: Vec<String> = serde_json::from_value(run.trials()[0]["simulated"].clone()).unwrap();
+    names.sort();
+    names
 }
 
 /// The message of the only error.
