@@ -5,6 +5,7 @@ use driftsim_core::{
     object::{FieldPath, Object, ObjectKey},
     plan::{Delivery, ReleaseRef},
     recording::{DriftPromise, EngineState, Outcome, Simulated, StepKind},
+    scenario::engines::helm_operator::DryRunOption,
 };
 use serde_json::json;
 
@@ -132,11 +133,14 @@ impl Engine for HelmOperator {
     }
 
     fn templates(&self, delivery: &Delivery) -> Result<Vec<Template>> {
+        let options = &delivery.release.settings.helm_operator;
         let mut template = Template::of(delivery, self.context.charts.get(&delivery.chart)?);
-        template.values = values::in_force(&delivery.values, &delivery.release.settings.helm_operator)?;
+        template.values = values::in_force(&delivery.values, options)?;
         template.set = values::whole_numbers(&template.values);
         // The pass after an install renders the chart as an upgrade, and delivers that if it differs.
         template.is_upgrade = true;
+        // It is this rendering, the dry run, whose instability makes the operator loop.
+        template.lookups = options.dry_run_option == Some(DryRunOption::Server);
         Ok(vec![template])
     }
 
@@ -171,7 +175,6 @@ impl Engine for HelmOperator {
         let displaced = self.displaced_watch(release)?;
         let installation = self.installation(release)?;
         if let Some(watch) = displaced {
-            installation.stop();
             installation.watch = watch;
         }
         let outcome = installation.uninstall()?;

@@ -28,6 +28,8 @@ pub struct Installation {
     pub watch: Watch,
     pub log: Log,
     operator: Option<Operator>,
+    /// What a pass that outlasted the timeout was doing. No other pass can start before it ends.
+    hanging: Option<String>,
 }
 
 /// How the wait for a pass ended.
@@ -49,7 +51,7 @@ impl Installation {
             .with_context(|| format!("the API server accepted {} but does not serve it", definition.key()))?;
         let name = format!("helm-operator-{}-{}.log", watch.namespace(), watch.resource.name);
         let log = Log(host.cluster.workspace().write(&format!("logs/{name}"), "")?);
-        Ok(Self { host, watch, log, operator: None })
+        Ok(Self { host, watch, log, operator: None, hanging: None })
     }
 
     /// The custom resource is written as the engine, whose own object it is.
@@ -69,7 +71,7 @@ impl Installation {
     /// the new values with the old chart.
     pub fn set(&mut self, watch: Watch, spec: &Value) -> Result<()> {
         self.stop();
-        self.watch = watch;
+        (self.watch, self.hanging) = (watch, None);
         let wanted = resource::new(&self.watch.resource, spec, &self.watch.options);
         if self.resource()?.is_none() {
             self.api().create(&wanted, WRITE)??;
@@ -90,11 +92,20 @@ impl Installation {
     }
 
     pub fn stop(&mut self) {
+        if self.is_hanging() {
+            self.kill();
+        }
         self.operator.take().into_iter().for_each(Operator::stop);
     }
 
     pub fn kill(&mut self) {
         self.operator = None;
+    }
+
+    /// Whether the pass that outlasted the timeout has still written no verdict.
+    fn is_hanging(&self) -> bool {
+        let resource = self.host.cluster.mirror().get(&self.watch.resource);
+        self.hanging.is_some() && resource.is_some_and(|resource| Verdict::of(&resource).is_none())
     }
 
     pub fn ensure_running(&self) -> Result<()> {
@@ -118,6 +129,10 @@ impl Installation {
 
     /// Forces a pass and waits for its end, or until `abandon` holds.
     pub fn pass_unless(&mut self, abandon: &dyn Fn() -> bool) -> Result<PassEnd> {
+        if let Some(state) = self.hanging.clone().filter(|_| self.is_hanging()) {
+            return Ok(PassEnd::Hanging(state));
+        }
+        self.hanging = None;
         let position = self.log.end();
         let cleared = self.trigger()?.with_context(|| {
             format!("the operator's {} is gone, as happens when its namespace is deleted", self.watch.resource)
@@ -140,7 +155,10 @@ impl Installation {
             };
             Ok(verdict.map(PassEnd::Verdict))
         })?;
-        end.map_or_else(|| self.last_state().map(PassEnd::Hanging), Ok)
+        match end {
+            Some(end) => Ok(end),
+            None => Ok(PassEnd::Hanging(self.hanging.insert(self.last_state()?).clone())),
+        }
     }
 
     pub fn revisions(&self) -> Result<Vec<StoredRelease>> {

@@ -101,6 +101,8 @@ impl Installation {
     /// Deletes the custom resource, and waits until it is gone. What it still owned is left to the garbage collector.
     pub fn uninstall(&mut self) -> Result<Outcome> {
         let Some(resource) = self.resource()? else { return Ok(Outcome::Succeeded) };
+        // A hanging pass would keep the operator from ever seeing the deletion, and a retry would race with it.
+        self.stop();
         let position = self.log.end();
         self.host.cluster.api(Actor::Engine).delete(&resource.key())??;
         let started = Instant::now();
