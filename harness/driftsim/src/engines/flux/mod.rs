@@ -1,15 +1,26 @@
-use anyhow::Result;
+//! Flux: a driver that speaks only Flux's API, and behind that API the real controllers or a model of them.
+//!
+//! The driver publishes a chart on loopback, writes a HelmRepository and a HelmRelease,
+//! and follows the HelmRelease's status and events. It cannot tell which controllers answer.
 
-use super::{Context, Engine};
+#[cfg(test)]
+mod conformance;
+mod controllers;
+mod crds;
+mod driver;
+mod events;
+mod follow;
+mod installation;
+mod model;
+mod objects;
+mod policy;
+mod post_render;
+mod progress;
+mod promise;
+mod removal;
+mod server;
+mod status;
+mod values;
 
-pub(super) fn start(_context: Context) -> Result<Box<dyn Engine>> {
-    anyhow::bail!("not written yet")
-}
-
-pub(super) fn check(
-    _plan: &driftsim_core::plan::Plan,
-    _programs: &crate::programs::Programs,
-    _controllers: super::ControllerChoice,
-) -> Result<(), driftsim_core::InputError> {
-    Ok(())
-}
+pub(super) use controllers::check;
+pub(super) use driver::start;

@@ -1,0 +1,141 @@
+//! Waits for Flux to finish with a request, to give up, or to go in circles.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use driftsim_core::{object::Object, scenario::engines::FluxOptions};
+
+use super::{
+    events::Event,
+    installation::Installation,
+    objects::{Address, DEFAULT_TIMEOUT, REQUESTED_AT, generation, is_observed},
+    progress::{Progress, Request},
+    status::{RECONCILING, Status},
+};
+
+/// How long a HelmRelease must stay as it is to show that no pass is running.
+const QUIET: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Finished,
+    /// Flux would go on waiting or retrying.
+    Endless,
+    /// Nothing was to be seen for the whole of [`patience`].
+    Silent,
+    /// The caller's own condition held.
+    Stopped,
+}
+
+pub struct Followed {
+    pub end: End,
+    pub status: Status,
+    pub events: Vec<Event>,
+}
+
+/// A timeout holds for each hook and each wait, so one action may take several times as long.
+pub fn patience(options: &FluxOptions) -> Duration {
+    let timeouts = [
+        options.timeout.or(Some(DEFAULT_TIMEOUT)),
+        options.install.as_ref().and_then(|it| it.timeout),
+        options.upgrade.as_ref().and_then(|it| it.timeout),
+        options.test.as_ref().and_then(|it| it.timeout),
+        options.rollback.as_ref().and_then(|it| it.timeout),
+        options.uninstall.as_ref().and_then(|it| it.timeout),
+    ];
+    timeouts.into_iter().flatten().map(|span| span.0).max().unwrap_or_default() * 5 + Duration::from_secs(120)
+}
+
+/// One request on its way.
+pub struct Follower<'a> {
+    flux: &'a Installation,
+    release: Address,
+    written: u64,
+    mark: usize,
+    pub request: Request,
+}
+
+impl<'a> Follower<'a> {
+    /// `written` is the server's answer to the request, and `mark` the place among the events just before it.
+    pub fn new(flux: &'a Installation, written: &Object, mark: usize, rounds: i64) -> Result<Self> {
+        let mut before = Status::of(written)?;
+        if before.last_attempted_generation != generation(written) {
+            before.clear_failures();
+        }
+        let options = serde_json::from_value(written["spec"].clone()).context("cannot read the HelmRelease's spec")?;
+        let request = Request { token: token(written), generation: generation(written), options, before, rounds };
+        Ok(Self { flux, release: written.into(), written: written.resource_version(), mark, request })
+    }
+
+    /// A loop that writes is halted before this returns, so that the cluster can be looked at in peace.
+    pub fn follow(&mut self, stop: &dyn Fn() -> bool) -> Result<Followed> {
+        let patience = patience(&self.request.options);
+        let (mut status, mut phase, mut since) = (self.request.before.clone(), (Progress::Working, 0), Instant::now());
+        let end = self.flux.wait_for(patience * 20, || {
+            if stop() {
+                return Ok(Some(End::Stopped));
+            }
+            let mirror = self.flux.cluster.mirror();
+            if let Some(seen) =
+                mirror.get(&self.release.release_key()).filter(|it| it.resource_version() >= self.written)
+            {
+                status = Status::of(&seen)?;
+            }
+            let stalled = mirror
+                .get(&self.release.chart_key())
+                .is_some_and(|it| is_observed(&it) && it.condition_is_true("Stalled"));
+            let progress = self.request.progress(&status, &self.events(), stalled);
+            if (progress, status.failures) != phase {
+                (phase, since) = ((progress, status.failures), Instant::now());
+            }
+            Ok(match progress {
+                Progress::Finished => Some(End::Finished),
+                Progress::Looping { .. } => Some(End::Endless),
+                Progress::Blocked(grace) => (since.elapsed() > grace).then_some(End::Endless),
+                Progress::Working => (since.elapsed() > patience).then_some(End::Silent),
+                Progress::Resting => {
+                    self.request.token = token(&self.flux.poke(&self.release)??);
+                    None
+                }
+            })
+        })?;
+        let end = end.unwrap_or(End::Silent);
+        ensure!(
+            end != End::Silent || status.conditions.iter().any(|it| it.observed_generation == self.request.generation),
+            "helm-controller did not take up HelmRelease/{} in {} s",
+            self.release.name,
+            patience.as_secs()
+        );
+        if end == End::Endless && phase.0 == (Progress::Looping { writes: true }) {
+            status = self.halt(patience)?.unwrap_or(status);
+        }
+        Ok(Followed { end, status, events: self.events() })
+    }
+
+    fn events(&self) -> Vec<Event> {
+        self.flux.events.since(self.mark, &self.release)
+    }
+
+    /// Lets the running pass end, and returns the status that it leaves.
+    fn halt(&self, limit: Duration) -> Result<Option<Status>> {
+        let Ok(hidden) = self.flux.hide(&self.release)? else { return Ok(None) };
+        let (mut version, mut since) = (hidden.resource_version(), Instant::now());
+        self.flux.wait_for(limit, || {
+            let Some(seen) = self.flux.cluster.mirror().get(&hidden.key()) else { return Ok(None) };
+            if seen.resource_version() != version {
+                (version, since) = (seen.resource_version(), Instant::now());
+            }
+            if since.elapsed() < QUIET {
+                return Ok(None);
+            }
+            // Another pass may have begun just before. Flux cannot update the conditions of an object that it does not see.
+            let (status, newest) = (Status::of(&seen)?, self.flux.newest_revision(&self.release)?);
+            let busy = newest.is_some_and(|it| it.status.starts_with("pending") || it.status == "uninstalling");
+            Ok((!busy || status.reason(RECONCILING) != "Progressing").then_some(status))
+        })
+    }
+}
+
+fn token(release: &Object) -> String {
+    release.annotation(REQUESTED_AT).unwrap_or_default().into()
+}

@@ -1,0 +1,23 @@
+//! A model of helm-controller 1.5, and of as much of source-controller as the driver needs.
+//!
+//! It reconciles Flux's own objects, and runs the real Helm 4 for every release action.
+//! [`decide`] holds its decisions and touches nothing; the other modules observe and act.
+
+mod actions;
+mod chart_crds;
+mod decide;
+mod drift;
+mod environment;
+mod helm_run;
+mod job_hold;
+mod pass;
+mod release;
+mod scheduler;
+mod source;
+mod storage;
+mod worker;
+
+pub use environment::{Environment, unmodelled_field};
+pub use scheduler::helm_controller;
+pub use source::source_controller;
+pub use worker::Worker;

@@ -1,0 +1,134 @@
+//! The Flux objects that stand for one release.
+
+use std::time::Duration;
+
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    plan::ReleaseRef,
+    scenario::{Span, engines::FluxOptions},
+};
+use serde_json::{Value, json};
+
+pub const HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
+pub const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
+
+pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
+pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
+pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
+
+/// The controllers see only objects with this label, so they never fetch a source that a chart brings.
+pub const WATCHED: &str = "driftsim/watched";
+
+pub const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(60));
+const DEFAULT_INTERVAL: Span = Span(Duration::from_secs(3600));
+
+pub fn is_watched(object: &Object) -> bool {
+    object.label(WATCHED).is_some()
+}
+
+/// The name and namespace that a release shares with its HelmRelease and its HelmRepository.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl From<&ReleaseRef> for Address {
+    fn from(release: &ReleaseRef) -> Self {
+        Self::new(&release.namespace, &release.name)
+    }
+}
+
+impl From<&Object> for Address {
+    fn from(object: &Object) -> Self {
+        Self::new(object.namespace().unwrap_or_default(), object.name())
+    }
+}
+
+impl Address {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn release_key(&self) -> ObjectKey {
+        ObjectKey::new(HELM_GROUP, "HelmRelease", Some(&self.namespace), &self.name)
+    }
+
+    pub fn repository_key(&self) -> ObjectKey {
+        ObjectKey::new(SOURCE_GROUP, "HelmRepository", Some(&self.namespace), &self.name)
+    }
+
+    /// The HelmChart that helm-controller makes for the HelmRelease.
+    pub fn chart_key(&self) -> ObjectKey {
+        ObjectKey::new(SOURCE_GROUP, "HelmChart", Some(&self.namespace), &format!("{}-{}", self.namespace, self.name))
+    }
+
+    /// The labels that Flux puts on what it delivers.
+    pub fn origin_labels(&self) -> Value {
+        json!({format!("{HELM_GROUP}/name"): self.name, format!("{HELM_GROUP}/namespace"): self.namespace})
+    }
+
+    pub fn repository(&self, url: &str, token: &str) -> Value {
+        json!({
+            "apiVersion": format!("{SOURCE_GROUP}/v1"), "kind": "HelmRepository", "metadata": self.metadata(token),
+            "spec": {"url": url, "interval": DEFAULT_INTERVAL},
+        })
+    }
+
+    pub fn release(&self, chart: &str, version: &str, options: &FluxOptions, values: &Value, token: &str) -> Value {
+        let mut spec = spec_of(options);
+        spec["values"] = values.clone();
+        spec["chart"] = json!({
+            "metadata": {"labels": {WATCHED: "true"}},
+            "spec": {"chart": chart, "version": version, "sourceRef": {"kind": "HelmRepository", "name": self.name}},
+        });
+        let metadata = self.metadata(token);
+        json!({"apiVersion": format!("{HELM_GROUP}/v2"), "kind": "HelmRelease", "metadata": metadata, "spec": spec})
+    }
+
+    fn metadata(&self, token: &str) -> Value {
+        json!({
+            "name": self.name, "namespace": self.namespace,
+            "labels": {WATCHED: "true"}, "annotations": {REQUESTED_AT: token},
+        })
+    }
+}
+
+/// The user's fields over driftsim's defaults.
+pub fn spec_of(options: &FluxOptions) -> Value {
+    let (interval, timeout) = (options.interval.or(Some(DEFAULT_INTERVAL)), options.timeout.or(Some(DEFAULT_TIMEOUT)));
+    without_nulls(json!(FluxOptions { interval, timeout, ..options.clone() }))
+}
+
+pub fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(map) => {
+            map.into_iter().filter(|(_, item)| !item.is_null()).map(|(key, item)| (key, without_nulls(item))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}
+
+pub fn generation(object: &Object) -> i64 {
+    object["metadata"]["generation"].as_i64().unwrap_or_default()
+}
+
+/// Whether the object's status describes its present spec.
+pub fn is_observed(object: &Object) -> bool {
+    object["status"]["observedGeneration"] == generation(object)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unset_fields_are_left_out_but_a_null_value_is_kept() {
+        let options = serde_json::from_value(json!({"upgrade": {"crds": "Skip"}})).unwrap();
+        let release = Address::new("shop", "web").release("web", "1.0.0", &options, &json!({"probe": null}), "1");
+        assert_eq!(release["spec"]["upgrade"], json!({"crds": "Skip"}));
+        assert_eq!(release["spec"]["values"], json!({"probe": null}));
+        assert_eq!(release["spec"]["timeout"], "60s");
+    }
+}

@@ -1,0 +1,151 @@
+//! A HelmRelease's `status`: what the driver reads and the model writes.
+
+use std::{collections::BTreeMap, time::SystemTime};
+
+use anyhow::{Context, Result};
+use driftsim_core::object::Object;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const READY: &str = "Ready";
+pub const RELEASED: &str = "Released";
+pub const REMEDIATED: &str = "Remediated";
+pub const TEST_SUCCESS: &str = "TestSuccess";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+
+/// The CRD refuses a condition's message above 32,768 characters.
+const LONGEST_MESSAGE: usize = 20_000;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub observed_generation: i64,
+    pub conditions: Vec<Condition>,
+    /// Newest first.
+    pub history: Vec<Snapshot>,
+    /// Every failed Helm action.
+    pub failures: i64,
+    /// The failures that use up the install's retries.
+    pub install_failures: i64,
+    pub upgrade_failures: i64,
+    pub last_attempted_generation: i64,
+    pub last_attempted_revision: String,
+    pub last_attempted_config_digest: String,
+    pub last_attempted_release_action: Option<ReleaseAction>,
+    pub last_handled_reconcile_at: String,
+    pub last_handled_force_at: String,
+    pub last_handled_reset_at: String,
+    pub observed_post_renderers_digest: String,
+    pub observed_common_metadata_digest: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ReleaseAction {
+    Install,
+    Upgrade,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: Truth,
+    pub reason: String,
+    pub message: String,
+    #[serde(default)]
+    pub observed_generation: i64,
+    pub last_transition_time: String,
+}
+
+/// A revision as the controller last saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Snapshot {
+    pub name: String,
+    pub namespace: String,
+    pub version: u64,
+    pub status: String,
+    pub digest: String,
+    pub chart_name: String,
+    pub chart_version: String,
+    pub config_digest: String,
+    pub first_deployed: String,
+    pub last_deployed: String,
+    /// `None` until the tests have run.
+    pub test_hooks: Option<BTreeMap<String, Value>>,
+}
+
+impl Snapshot {
+    pub fn failed_a_test(&self) -> bool {
+        self.test_hooks.iter().flatten().any(|(_, hook)| hook["phase"] == "Failed")
+    }
+}
+
+pub fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
+impl Status {
+    pub fn of(release: &Object) -> Result<Self> {
+        let status = Option::<Self>::deserialize(&release["status"]).context("cannot read a HelmRelease's status")?;
+        Ok(status.unwrap_or_default())
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub fn is(&self, kind: &str, truth: Truth) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == truth)
+    }
+
+    pub fn reason(&self, kind: &str) -> &str {
+        self.condition(kind).map_or("", |condition| &condition.reason)
+    }
+
+    pub fn latest(&self) -> Option<&Snapshot> {
+        self.history.iter().max_by_key(|snapshot| snapshot.version)
+    }
+
+    /// Such as `Ready=False UpgradeFailed: …`.
+    pub fn summary(&self) -> String {
+        self.condition(READY).or(self.condition(RECONCILING)).map_or("no condition is set".into(), |it| {
+            format!("{}={:?} {}: {}", it.kind, it.status, it.reason, it.message)
+        })
+    }
+
+    /// Reconciling and Stalled exclude each other.
+    pub fn set(&mut self, kind: &str, status: Truth, reason: &str, message: &str, generation: i64) {
+        self.remove(kind);
+        if [RECONCILING, STALLED].contains(&kind) {
+            self.remove(RECONCILING);
+            self.remove(STALLED);
+        }
+        self.conditions.push(Condition {
+            kind: kind.into(),
+            status,
+            reason: reason.into(),
+            message: message.chars().take(LONGEST_MESSAGE).collect(),
+            observed_generation: generation,
+            last_transition_time: now(),
+        });
+    }
+
+    pub fn remove(&mut self, kind: &str) {
+        self.conditions.retain(|condition| condition.kind != kind);
+    }
+
+    pub fn clear_failures(&mut self) {
+        (self.failures, self.install_failures, self.upgrade_failures) = (0, 0, 0);
+    }
+}
