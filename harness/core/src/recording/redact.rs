@@ -57,7 +57,7 @@ impl SecretClass {
 pub struct Redactor {
     key: [u8; 32],
     secrets: BTreeSet<String>,
-    /// Names, labels and keys. A secret that is one of them hides nothing, and replacing it would break references.
+    /// Names, kinds and keys. A secret that is one of them hides nothing, and replacing it would break references.
     public: BTreeSet<String>,
 }
 
@@ -120,14 +120,9 @@ impl Redactor {
     }
 
     pub fn learn_object(&mut self, object: &Object) {
-        let metadata = &object["metadata"];
-        let labels = metadata["labels"].as_object().into_iter().flat_map(|labels| labels.values()).map(text);
         let keys =
             ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object()).flat_map(|map| map.keys());
-        let words = [object.name(), object.kind(), object.api_version()]
-            .into_iter()
-            .chain(labels)
-            .chain(keys.map(String::as_str));
+        let words = [object.name(), object.kind(), object.api_version()].into_iter().chain(keys.map(String::as_str));
         for word in words {
             if !self.public.contains(word) {
                 self.public.insert(word.into());
