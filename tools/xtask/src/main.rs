@@ -1,6 +1,7 @@
 //! Generators for the files that are made from the code. With `--check` each fails if its files are stale.
 
 mod docs;
+mod pins;
 mod reference;
 
 use anyhow::{Result, bail};
@@ -10,6 +11,8 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["docs"] => docs::run(false),
         ["docs", "--check"] => docs::run(true),
+        ["pins"] => pins::run(false),
+        ["pins", "--check"] => pins::run(true),
         _ => bail!("usage: cargo xtask docs|pins [--check]"),
     }
 }
