@@ -100,8 +100,11 @@ impl ArgoCd {
     fn submit(&mut self, delivery: &Delivery) -> Result<App> {
         let (release, name) = (&delivery.release, &delivery.release.name);
         self.configure(release)?;
-        // Argo CD looks at no new commit while a sync runs.
-        if let Some(app) = self.instance.get(name)?.filter(App::is_operating) {
+        if let Some(app) = self.instance.get(name)? {
+            if app.0.is_terminating() {
+                return Ok(app);
+            }
+            // Argo CD looks at no new commit while a sync runs.
             let (Rest::Idle(app) | Rest::Stuck(app, _)) = self.instance.finish_operation(app, self.patience())?;
             self.terminate(&app, &format!("step `{}`", delivery.step))?;
         }

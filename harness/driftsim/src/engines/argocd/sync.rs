@@ -15,6 +15,12 @@ use super::{
 /// A sync that still makes progress is given this long.
 const SYNC_LIMIT: Duration = Duration::from_secs(900);
 
+/// Argo CD's default limit. It also bounds failures whose text changes every time.
+const MOST_RETRIES: i64 = 5;
+
+/// Argo CD is going in circles if it starts this many syncs after one refresh.
+const MOST_OPERATIONS: usize = 3;
+
 /// How long a sync may stand still before the cluster is asked whether anything is under way.
 pub(super) const QUIET: Duration = Duration::from_millis(1500);
 
@@ -44,15 +50,18 @@ impl Instance {
     /// `patience` is how long an operation must stand still in a settled cluster to count as stuck.
     pub fn follow(&self, asked: &App, patience: Duration) -> Result<Rest> {
         let name = asked.0.name();
-        let mut seen = asked.clone();
+        let (mut seen, mut operations) = (asked.clone(), 0);
         loop {
             // Argo CD starts a sync before it writes the comparison that called for it.
             let app = self.wait_until("compare", &seen, App::is_compared)?;
             if !app.is_operating() && !seen.is_operating() && app.operation() == seen.operation() {
                 return Ok(Rest::Idle(app));
             }
+            operations += 1;
             match self.finish_operation(app, patience)? {
-                Rest::Idle(app) if !app.is_operating() => seen = self.edit(name, request_refresh)?,
+                Rest::Idle(app) if !app.is_operating() && operations < MOST_OPERATIONS => {
+                    seen = self.edit(name, request_refresh)?
+                }
                 rest => return Ok(rest),
             }
         }
@@ -137,9 +146,6 @@ impl Instance {
         self.wait_until("terminate the sync of", &asked, |app| !app.is_operating()).map(drop)
     }
 }
-
-/// Argo CD's default limit. It also bounds failures whose text changes every time.
-const MOST_RETRIES: i64 = 5;
 
 fn retry_now(app: &mut Value, for_the_last_time: bool) {
     let state = &app["status"]["operationState"];
