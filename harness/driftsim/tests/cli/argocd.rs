@@ -31,7 +31,7 @@ fn application_fields_reach_both_major_versions() {
     project.chart("a", "1.0.0", &[&config_map("app", data), &config_map("old", "{}")]);
     project.write("a/values.yaml", "{dropped: default, file: default}");
     project.write("a/prod.yaml", "{file: prod, inline: prod}").write("a/note.txt", "{a,b}");
-    project.chart("b", "2.0.0", &[&config_map("app", "{}")]);
+    project.chart("b", "2.0.0", &[&config_map("app", "{}")]).write("b/note.txt", "");
     let argocd = "
       syncPolicy:
         syncOptions: [CreateNamespace=true, ServerSideApply=true]
@@ -133,7 +133,7 @@ fn endless_retries_and_rendering_errors_end_with_the_cause() {
   - upgrade: b
   - assert: {object: ConfigMap/app, fields: {data.fixed: 'yes'}}
 expect:
-  - {check: failed-step, step: refused, object: ConfigMap/app, message: [not a key, without limit]}
+  - {check: endless-upgrade, step: refused, object: ConfigMap/app, message: [not a key, without limit]}
   - {check: failed-step, step: broken, message: no licence key}";
     let run = project.run(&scenario("{syncPolicy: {automated: {}, retry: {limit: -1}}}", steps), "").exits(0);
     assert!(run.stdout.contains("would have blocked step `broken`"), "{}", run.stdout);

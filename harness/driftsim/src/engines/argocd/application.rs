@@ -11,6 +11,7 @@ use super::{
     settings::{self, BACK_OFF_SECONDS, GROUP, NAMESPACE},
     source::Source,
 };
+use crate::cluster::CA_INJECTOR;
 
 /// Argo CD's own limit for an automated sync. It has to be written out along with the back-off.
 const AUTOMATED_RETRIES: i64 = 5;
@@ -40,7 +41,7 @@ pub(super) fn declare(app: &mut Value, release: &ReleaseRef, sources: &[Source],
         "project": "default",
         "destination": {"server": "https://kubernetes.default.svc", "namespace": release.namespace},
         "syncPolicy": sync_policy(options),
-        "ignoreDifferences": options.ignore_differences,
+        "ignoreDifferences": ignored_differences(options),
     });
     match &sources[..] {
         [only] => spec["source"] = only.clone(),
@@ -75,6 +76,18 @@ pub(super) fn end_back_off(app: &mut Value) {
     if let Some(finished) = app.pointer_mut("/status/operationState/finishedAt").filter(|time| time.is_string()) {
         *finished = LONG_AGO.into();
     }
+}
+
+/// The user's rules, and those that hide the simulated cluster's own `caBundle`s, which are no drift.
+fn ignored_differences(options: &ArgoCdOptions) -> Vec<Value> {
+    let injected = [
+        ("admissionregistration.k8s.io", "*WebhookConfiguration"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition"),
+        ("apiregistration.k8s.io", "APIService"),
+    ];
+    let injected =
+        injected.map(|(group, kind)| json!({"group": group, "kind": kind, "managedFieldsManagers": [CA_INJECTOR]}));
+    options.ignore_differences.iter().flatten().map(|rule| json!(rule)).chain(injected).collect()
 }
 
 fn sync_policy(options: &ArgoCdOptions) -> Value {
