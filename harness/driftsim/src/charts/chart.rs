@@ -2,7 +2,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use driftsim_core::recording::ChartInfo;
-use serde_json::{Map, Value};
 
 use super::{archive, files::Files, metadata};
 
@@ -32,8 +31,8 @@ impl Chart {
 
     /// As JSON, which is YAML too.
     fn metadata_with(&self, version: &str) -> Result<String> {
-        let mut fields: Map<String, Value> = metadata::document(&self.files, metadata::FILE)?.unwrap_or_default();
-        fields.insert("version".into(), version.into());
-        Ok(Value::Object(fields).to_string())
+        let mut fields = metadata::document(metadata::FILE, self.files.get(metadata::FILE).unwrap_or_default())?;
+        fields["version"] = version.into();
+        Ok(fields.to_string())
     }
 }

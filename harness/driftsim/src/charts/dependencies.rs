@@ -44,27 +44,20 @@ pub(super) fn missing(files: &Files) -> Result<BTreeSet<Missing>, InputError> {
 fn subcharts(files: &Files) -> Result<BTreeSet<String>, InputError> {
     let mut names = BTreeSet::new();
     for (path, bytes) in files.iter() {
-        let name = |files: Result<Files, InputError>| {
-            Ok(Metadata::of(&files?)?.name).map_err(|error: InputError| error.nested().in_file(path.display()))
+        let metadata = match *path.to_string_lossy().split('/').collect::<Vec<_>>() {
+            ["charts", first, ..] if first.starts_with(['_', '.']) => continue,
+            ["charts", file] if file.ends_with(".tgz") => archive::read(bytes).and_then(|files| Metadata::of(&files)),
+            ["charts", _, metadata::FILE] => Metadata::parse(bytes),
+            _ => continue,
         };
-        match *path.to_string_lossy().split('/').collect::<Vec<_>>() {
-            ["charts", first, ..] if first.starts_with(['_', '.']) => {}
-            ["charts", file] if file.ends_with(".tgz") => {
-                names.insert(name(archive::read(bytes))?);
-            }
-            ["charts", _, metadata::FILE] => {
-                let mut files = Files::default();
-                names.insert(name(files.insert(metadata::FILE.into(), bytes).map(|()| files))?);
-            }
-            _ => {}
-        }
+        names.insert(metadata.map_err(|error| InputError::new(format!("{}: {error}", path.display())))?.name);
     }
     Ok(names)
 }
 
 fn locked(dependency: Dependency, files: &Files) -> Result<Missing, InputError> {
     let Dependency { name, version, repository } = dependency;
-    let range = version.filter(|range| !range.is_empty()).unwrap_or_else(|| "*".into());
+    let range = version.unwrap_or_else(|| "*".into());
     let lock = metadata::dependencies(files, ["Chart.lock", "requirements.lock"])?;
     // Aliases can lock one chart at several versions.
     let versions: Vec<String> =

@@ -1,58 +1,71 @@
-//! What we need of Chart.yaml and the files beside it.
+//! What we need of Chart.yaml and the files beside it, read as leniently as Helm reads them.
 
-use driftsim_core::{InputError, yaml};
-use serde::{Deserialize, de::DeserializeOwned};
+use driftsim_core::{InputError, object::items, yaml};
+use serde_json::Value;
 
 use super::files::Files;
 
 pub(super) const FILE: &str = "Chart.yaml";
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct Metadata {
     pub name: String,
     pub version: String,
     pub app_version: Option<String>,
 }
 
-/// The list in Chart.yaml and Chart.lock, or in the requirements files of `apiVersion: v1`.
-#[derive(Deserialize)]
-struct Listing {
-    dependencies: Option<Vec<Dependency>>,
-}
-
-#[derive(Deserialize)]
 pub(super) struct Dependency {
     pub name: String,
     pub version: Option<String>,
     pub repository: Option<String>,
 }
 
-/// The dependencies in the first of `names` that lists any.
+impl Metadata {
+    pub(super) fn of(files: &Files) -> Result<Self, InputError> {
+        Self::parse(
+            files.get(FILE).ok_or_else(|| InputError::new(format!("{FILE} is missing, or .helmignore hides it")))?,
+        )
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, InputError> {
+        let fields = document(FILE, bytes)?;
+        let required = |key| text(&fields[key]).ok_or_else(|| InputError::new(format!("{FILE} has no `{key}`")));
+        let name = required("name")?;
+        // The name becomes a folder's.
+        if [".", ".."].contains(&&*name) || name.contains(['/', '\\', '\0']) {
+            return Err(InputError::new(format!("`{name}` cannot be a chart's name")).in_file(FILE));
+        }
+        Ok(Self { name, version: required("version")?, app_version: text(&fields["appVersion"]) })
+    }
+}
+
+/// The dependencies in the first of `names` that lists any. `apiVersion: v1` keeps them in other files than `v2`.
 pub(super) fn dependencies(files: &Files, names: [&str; 2]) -> Result<Vec<Dependency>, InputError> {
     for name in names {
-        if let Some(Listing { dependencies: Some(listed) }) = document(files, name)? {
-            return Ok(listed);
+        let fields = document(name, files.get(name).unwrap_or_default())?;
+        let dependency = |entry: &Value| {
+            let name =
+                text(&entry["name"]).ok_or_else(|| InputError::new("a dependency has no `name`").in_file(name))?;
+            Ok(Dependency { name, version: text(&entry["version"]), repository: text(&entry["repository"]) })
+        };
+        if let listed @ [_, ..] = items(&fields["dependencies"]) {
+            return listed.iter().map(dependency).collect();
         }
     }
     Ok(Vec::new())
 }
 
-impl Metadata {
-    pub(super) fn of(files: &Files) -> Result<Self, InputError> {
-        let metadata: Self = document(files, FILE)?.ok_or_else(|| {
-            InputError::new(format!("{FILE} is missing or empty")).help("check the path, and the chart's .helmignore")
-        })?;
-        // The name becomes a folder's.
-        if ["", ".", ".."].contains(&&*metadata.name) || metadata.name.contains(['/', '\\', '\0']) {
-            return Err(InputError::new(format!("`{}` cannot be a chart's name", metadata.name)).in_file(FILE));
-        }
-        Ok(metadata)
-    }
+/// The first document, or null.
+pub(super) fn document(name: &str, bytes: &[u8]) -> Result<Value, InputError> {
+    let documents = yaml::documents(name, String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))?;
+    Ok(documents.into_iter().next().map(|document| document.value).unwrap_or_default())
 }
 
-/// `None` if the file is missing or empty.
-pub(super) fn document<T: DeserializeOwned>(files: &Files, name: &str) -> Result<Option<T>, InputError> {
-    let Some(bytes) = files.get(name) else { return Ok(None) };
-    yaml::parse(name, String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))
+/// Helm too makes `1.1` of an unquoted `1.10`.
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        Value::Number(number) => number.as_f64().map(|number| number.to_string()),
+        Value::Bool(flag) => Some(flag.to_string()),
+        _ => None,
+    }
 }

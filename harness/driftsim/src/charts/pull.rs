@@ -100,7 +100,8 @@ fn pulled(address: &Address, output: &Output, dir: &Path) -> Result<Vec<u8>> {
 /// Tells a wrong reference from a server that refuses or cannot be reached.
 fn failure(address: &Address, said: &str) -> anyhow::Error {
     let said = address.scrub(said);
-    let lower = said.to_lowercase();
+    // Without the address, where a chart may well be called `credential-helper`.
+    let lower = said.replace(address.to_string().trim_start_matches("oci://"), "").to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     if says(&["unauthorized", "forbidden", "denied", "credential", "authorization failed"]) {
         let login = if address.scheme() == "oci" { "helm registry login" } else { "helm repo add --username" };

@@ -1,1 +1,59 @@
-//! Tests.
+//! `doctor` and the settings that choose programs. Downloads are tested beside their code.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use crate::support::{Project, Run};
+
+/// Runs with an empty cache and a mirror that nothing serves.
+fn fresh(project: &Project, args: &str, variables: &[(&str, &str)]) -> Run {
+    let mut command = project.command(args);
+    command.env("DRIFTSIM_CACHE", "cache").env("DRIFTSIM_CONDA_MIRROR", "http://me:sesame@127.0.0.1:1/sesame");
+    for name in ["DRIFTSIM_ETCD", "DRIFTSIM_HELM", "DRIFTSIM_KUBE_APISERVER", "DRIFTSIM_KUBE_CONTROLLER_MANAGER"] {
+        command.env_remove(name);
+    }
+    let run = Run::of(command.envs(variables.iter().copied()));
+    assert!(!run.stdout.contains("sesame") && !run.stderr.contains("sesame"), "{run:?}");
+    run
+}
+
+fn row<'a>(run: &'a Run, program: &str) -> Vec<&'a str> {
+    let mut rows = run.stdout.lines().map(|line| line.split('|').map(str::trim).collect::<Vec<_>>());
+    rows.find(|cells| cells[0] == program).unwrap()
+}
+
+#[test]
+fn doctor_tells_what_a_run_would_download_and_downloads_nothing() {
+    let project = Project::new();
+    let online = fresh(&project, "doctor", &[]).exits(0);
+    assert!(row(&online, "helm")[3].starts_with("on first use"), "{}", online.stdout);
+    let offline = fresh(&project, "doctor --offline", &[("DRIFTSIM_ETCD", "true")]).exits(3);
+    assert_eq!(row(&offline, "etcd")[2], "unknown");
+    assert!(offline.stdout.contains("it lacks kube-apiserver, kube-controller-manager, helm."), "{}", offline.stdout);
+    assert!(!project.path().join("cache").exists());
+}
+
+#[test]
+fn the_controller_manager_follows_the_users_api_server() {
+    let project = Project::new();
+    let server = project.write("server", "#!/bin/sh\necho Kubernetes v1.31.9\n").path().join("server");
+    fs::set_permissions(server, fs::Permissions::from_mode(0o755)).unwrap();
+    let run = fresh(&project, "doctor", &[("DRIFTSIM_KUBE_APISERVER", "./server")]).exits(0);
+    assert_eq!(["kube-apiserver", "kube-controller-manager"].map(|name| row(&run, name)[2]), ["1.31.9", "1.31.4"]);
+}
+
+#[test]
+fn an_unreachable_mirror_is_inconclusive_and_says_what_to_set() {
+    let project = Project::new();
+    let run = fresh(project.chart("app", "1.0.0", &[]), "upgrade app app --format json", &[]).exits(3);
+    let reason = run.trials()[0]["inconclusive"].to_string();
+    assert!(reason.contains("from http://127.0.0.1:1") && reason.contains("DRIFTSIM_CONDA_MIRROR"), "{reason}");
+}
+
+#[test]
+fn a_version_or_a_binary_that_does_not_exist_is_bad_input() {
+    let project = Project::new();
+    let run = fresh(project.chart("app", "1.0.0", &[]), "upgrade app app --kubernetes 1.3", &[]).exits(2);
+    assert!(run.stderr.contains("use one of 1.29.4, "), "{}", run.stderr);
+    let run = fresh(&project, "upgrade app app", &[("DRIFTSIM_HELM", "./gone")]).exits(2);
+    assert!(run.stderr.contains("DRIFTSIM_HELM names ./gone, which does not exist"), "{}", run.stderr);
+}

@@ -10,7 +10,7 @@ fn depends(name: &str, version: &str, repository: &str) -> String {
 #[test]
 fn a_copy_has_the_files_that_helm_would_package() {
     let machine = Machine::new();
-    (machine.chart("app", "1.0.0", "appVersion: 1.10\n").chart("app/charts/sub", "2.0.0", ""))
+    (machine.chart("app", "1.0.0", "appVersion: 0.9\nappVersion: 1.10\n").chart("app/charts/sub", "2.0.0", ""))
         .write("app/.helmignore", "*.bak\nci/\n")
         .write("app/templates/old.bak", "{{")
         .write("app/templates/.swap", "{{")
@@ -21,11 +21,11 @@ fn a_copy_has_the_files_that_helm_would_package() {
     let charts = machine.charts();
     let chart = machine.get(&charts, "app").unwrap();
     assert_eq!(machine.rendering(&chart.dir), ["app-1.0.0", "sub-2.0.0"]);
-    assert_eq!(chart.info.app_version.as_deref(), Some("1.10"));
     assert!(Arc::ptr_eq(&chart, &machine.get(&charts, "./app/").unwrap()));
 
     machine.helm().args(["package", "app"]).read(LIMIT).unwrap();
     let packaged = machine.get(&charts, "app-1.0.0.tgz").unwrap();
+    assert_eq!([&chart, &packaged].map(|chart| chart.info.app_version.as_deref()), [Some("1.1"); 2]);
     assert!(snapshot(&chart.dir).keys().eq(snapshot(&packaged.dir).keys()));
     assert_eq!(snapshot(&chart.dir)["crds/a.yaml"], b"kind: A");
 
@@ -109,7 +109,7 @@ fn faulty_folders_are_named() {
     machine.chart("own", "1.0.0", "").link("own/a", "a").refuses("own", "cannot follow the link a to a");
     machine.chart("dead", "1.0.0", "").link("dead/a", "gone").refuses("dead", "cannot follow the link a to gone");
     machine.chart("device", "1.0.0", "").link("device/a", "/dev/null").refuses("device", "neither a file nor a folder");
-    machine.write("bad/Chart.yaml", "name: bad\n").refuses("bad", "version");
+    machine.write("bad/Chart.yaml", "name: bad\n").refuses("bad", "Chart.yaml has no `version`");
     machine.write("bad/Chart.yaml", "name: ../bad\nversion: 1.0.0").refuses("bad", "cannot be a chart's name");
     std::fs::File::create(machine.chart("big", "1.0.0", "").path("big/data")).unwrap().set_len(1 << 40).unwrap();
     machine.refuses("big", "data takes the chart past the limit of 100 MiB");
