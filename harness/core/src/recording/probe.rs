@@ -18,6 +18,8 @@ pub enum Probe {
     Values(ValueEffects),
     /// After an upgrade or rollback that succeeded and was not a mere repeat.
     Fresh(Fresh),
+    /// After a delivery that renders Secrets and was not a mere repeat.
+    Secrets(SecretOrigins),
 }
 
 /// What can still be done with one CRD's objects.
@@ -123,4 +125,13 @@ pub struct Fresh {
     pub on_install: Vec<Declared>,
     /// The objects that such an install does not render.
     pub upgrade_only: Vec<ObjectKey>,
+}
+
+/// What the digests in a recording cannot tell about the values of a chart's Secrets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SecretOrigins {
+    /// Values that an empty cluster would get anew, and that only `lookup` keeps steady.
+    pub looked_up: Vec<(ObjectKey, FieldPath)>,
+    /// Salted hashes and dates: they differ in each rendering, though no credential does.
+    pub harmless: Vec<(ObjectKey, FieldPath)>,
 }

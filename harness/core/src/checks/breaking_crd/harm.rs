@@ -1,0 +1,96 @@
+//! What worked on a CRD's objects before a step and no longer does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    checks::{
+        Judgement,
+        content::{converts_by_webhook, declared_by, resources, sentence, served_versions},
+        lifecycle::list,
+    },
+    history::{History, Step},
+    object::{Object, ObjectKey, text},
+    recording::probe::{DryRun, Operation, Resources},
+};
+
+#[derive(Default)]
+pub(super) struct Harm<'r> {
+    pub objects: BTreeSet<&'r ObjectKey>,
+    pub sentences: Vec<String>,
+}
+
+pub(super) fn assess<'r>(history: &History<'r>, step: &Step<'r>, crd: &Object, judgement: &mut Judgement) -> Harm<'r> {
+    let (key, mut harm) = (crd.key(), Harm::default());
+    let of_crd = |own: &&ObjectKey| own.is(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["kind"]));
+    if !step.before.keys().filter(of_crd).any(|own| step.after.contains_key(own)) {
+        return harm;
+    }
+    let earlier =
+        history.ran().rfind(|earlier| earlier.index < step.index).and_then(|earlier| resources(earlier, &key));
+    let (Some(before), Some(now)) = (earlier, resources(step, &key)) else {
+        judgement
+            .unknown
+            .push(format!("the objects of {key} were not probed around step {}, which changed it", step.name));
+        return harm;
+    };
+    unreadable(before, now, &mut harm);
+    let stranded: BTreeMap<&ObjectKey, &str> = (before.writes.iter())
+        .filter(|write| !served_versions(crd).any(|version| version == write.version))
+        .filter(|write| step.after.contains_key(&write.object))
+        // A release moves its own objects to a version that it serves.
+        .filter(|write| {
+            declared_by(history, step, &write.object).is_none_or(|(own, _)| Some(own) != step.release.as_deref())
+        })
+        .map(|write| (&write.object, write.version.as_str()))
+        .collect();
+    if let Some(version) = stranded.values().next() {
+        let objects = list(stranded.keys());
+        harm.sentences.push(format!("{objects} can no longer be read or applied as written, in {version}."));
+        harm.objects.extend(stranded.keys());
+    }
+    let mut refused = Vec::new();
+    for write in now.writes.iter().filter(|write| write.refusal.as_deref().is_some_and(is_schemas_doing)) {
+        let same = |old: &&DryRun| old.object == write.object && old.operation == write.operation;
+        match before.writes.iter().find(same).filter(|old| old.refusal.is_none()) {
+            Some(old) if old.version != write.version && converts_by_webhook(crd) => {
+                judgement
+                    .not_checked
+                    .push(format!("{} in {}: it needs a real conversion", write.object, write.version));
+            }
+            Some(_) => refused.push(write),
+            None => {}
+        }
+    }
+    harm.objects.extend(refused.iter().map(|write| &write.object));
+    harm.sentences.extend(tell(&refused));
+    harm
+}
+
+/// A webhook that cannot be reached is another check's, and one that says no is doing its job.
+fn is_schemas_doing(refusal: &str) -> bool {
+    !["failed calling webhook", "conversion webhook", "admission webhook"].iter().any(|words| refusal.contains(words))
+}
+
+fn unreadable<'r>(before: &'r Resources, now: &Resources, harm: &mut Harm<'r>) {
+    let worked = before.reads.iter().all(|read| read.refusal.is_none());
+    let mut refusals = now.reads.iter().filter_map(|read| Some((&read.version, read.refusal.as_deref()?)));
+    if let Some((version, refusal)) = refusals.find(|(_, refusal)| worked && is_schemas_doing(refusal)) {
+        harm.sentences.push(format!("Its objects can no longer be listed in {version}: {}", sentence(refusal)));
+        harm.objects.extend(before.writes.iter().map(|write| &write.object));
+    }
+}
+
+fn tell(refused: &[&DryRun]) -> Option<String> {
+    let worst = refused.iter().min_by_key(|write| write.operation)?;
+    let failing = |operation| refused.iter().any(|write| write.object == worst.object && write.operation == operation);
+    let undeletable = failing(Operation::Delete) || failing(Operation::RemoveFinalizers);
+    let state = match (failing(Operation::Update), undeletable) {
+        (true, true) => "can be neither updated nor deleted",
+        (true, false) => "can no longer be updated",
+        (false, true) => "can no longer be deleted",
+        (false, false) => "would now be refused if created again or restored, as would an edit to the invalid part",
+    };
+    let finalizer = if failing(Operation::RemoveFinalizers) { ", and a finalizer cannot be removed" } else { "" };
+    let alike = refused.iter().filter(|write| write.operation == worst.operation).map(|write| &write.object);
+    Some(format!("{} {state}{finalizer}. A dry run says: {}", list(alike), sentence(worst.refusal.as_deref()?)))
+}

@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::reference::{Reference, Target, references};
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity, Topic,
+        content::{actor, chart, declared_by, no_pod_ran, selected, template_of},
+        lifecycle::{list, show},
+    },
+    history::{History, Provenance, State, Step},
+    object::{Object, ObjectKey, text},
+    recording::{Role, StepKind},
+};
+
+pub(super) fn run(history: &History, judgement: &mut Judgement) {
+    for step in history.ran().filter(|step| step.kind.is_engine_step() && step.succeeded()) {
+        let before = starting_point(history, step);
+        // By what is missing: all that point at one lost object have one cause.
+        let mut broken: BTreeMap<ObjectKey, Vec<(&Object, Reference)>> = BTreeMap::new();
+        for (key, object) in step.after.iter().filter(|(_, object)| matters(history, step, object)) {
+            for reference in references(object) {
+                if reference.target.resolves(&step.after, object) || !resolved(before, object, &reference) {
+                    continue;
+                }
+                let missing = reference.target.key().unwrap_or(key).clone();
+                match unrun_maker(history, step, &missing) {
+                    Some(maker) => {
+                        judgement.not_checked.push(format!("whether {maker} makes {missing}, which {key} needs"))
+                    }
+                    None => broken.entry(missing).or_default().push((object, reference)),
+                }
+            }
+        }
+        judgement.findings.extend(broken.values().map(|referrers| finding(history, step, before, referrers)));
+    }
+}
+
+/// The state before the step, or before the failed attempts that it follows: what they broke may stay broken.
+fn starting_point<'a, 'r>(history: &'a History<'r>, step: &'a Step<'r>) -> &'a State<'r> {
+    let attempts = history.steps[..step.index].iter().rev().take_while(|one| one.kind.delivers() && !one.succeeded());
+    &attempts.last().unwrap_or(step).before
+}
+
+fn matters(history: &History, step: &Step, object: &Object) -> bool {
+    let finished = object.condition_is_true("Complete") || object["status"]["phase"] == "Succeeded";
+    let wanted = match declared_by(history, step, &object.key()) {
+        Some((_, declared)) => declared.role == Role::Resource,
+        None => matches!(history.provenance(object), Provenance::User) && step.kind != StepKind::Uninstall,
+    };
+    wanted && !finished && !object.is_terminating()
+}
+
+/// Whether its target was there, or the same field led to something else that was.
+fn resolved(before: &State, object: &Object, reference: &Reference) -> bool {
+    let namespace = |target: &Target| target.key().map(|key| key.namespace.clone());
+    let same_field = before.get(&object.key()).is_some_and(|old| {
+        references(old).iter().any(|earlier| {
+            earlier.field == reference.field
+                && namespace(&earlier.target) == namespace(&reference.target)
+                && earlier.target.resolves(before, old)
+        })
+    });
+    same_field || (reference.target.key().is_some() && reference.target.resolves(before, object))
+}
+
+/// A Job or custom resource that names a missing Secret or ConfigMap other than to read it, and so may be what makes it.
+fn unrun_maker(history: &History, step: &Step, missing: &ObjectKey) -> Option<ObjectKey> {
+    if !no_pod_ran(history) || !matches!(missing.kind.as_str(), "Secret" | "ConfigMap") {
+        return None;
+    }
+    let mut makers = step.all_declared().filter(|(_, key, declared)| {
+        let custom = key.group.contains('.') && !key.group.ends_with(".k8s.io");
+        let reads = || references(&declared.object).iter().any(|reference| reference.target.key() == Some(missing));
+        let unnamed_target = custom && key.name == missing.name;
+        (custom || key.is("batch", "Job"))
+            && (unnamed_target || mentions(&declared.object["spec"], &missing.name))
+            && !reads()
+    });
+    makers.next().map(|(_, key, _)| key.clone())
+}
+
+fn mentions(value: &Value, name: &str) -> bool {
+    match value {
+        Value::String(words) => {
+            words.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)).any(|word| word == name)
+        }
+        Value::Array(list) => list.iter().any(|item| mentions(item, name)),
+        Value::Object(map) => map.iter().any(|(key, item)| key != "metadata" && mentions(item, name)),
+        _ => false,
+    }
+}
+
+fn finding(history: &History, step: &Step, before: &State, referrers: &[(&Object, Reference)]) -> Finding {
+    let (object, Reference { field, target, effect }) = &referrers[0];
+    let key = object.key();
+    let story = match target {
+        Target::Pods => lost_pods(step, before, object),
+        Target::PodPort(port) => {
+            format!("{key} sends traffic to the port {}, which its pods do not have.", port["targetPort"])
+        }
+        Target::Part(missing, part) if Target::Object(missing.clone()).resolves(&step.after, object) => {
+            let noun = if missing.kind == "Service" { "port" } else { "key" };
+            format!("{field} of {key} needs the {noun} {part} of {missing}, which has none.")
+        }
+        Target::Object(missing) | Target::Part(missing, _) if before.contains_key(missing) => {
+            format!("{field} of {key} names {missing}. {} deleted that.", actor(history, step.deleter(missing)))
+        }
+        Target::Object(missing) | Target::Part(missing, _) => {
+            format!("{field} of {key} now names {missing}, which does not exist.")
+        }
+    };
+    let mut others: Vec<ObjectKey> =
+        referrers.iter().map(|(other, _)| other.key()).filter(|other| *other != key).collect();
+    others.dedup();
+    let others = if others.is_empty() { String::new() } else { format!(" The same goes for {}.", list(others)) };
+    let cause = if step.kind.delivers() { format!(", which delivered {}", chart(step)) } else { String::new() };
+    let message = format!("{story} The reference held until step {}{cause}. {effect}{others}", step.name);
+    let finding = Finding::new(CheckId::BrokenReference, Severity::Error, step, &key, message)
+        .remedy("Change a reference and its target together, from one helper, and keep the names that users refer to.")
+        .field(field)
+        .template(template_of(history, step, object))
+        .about(Topic::Field(field.clone()));
+    match target.key() {
+        Some(missing) => finding.because(missing, Topic::Removed),
+        None => finding.about(Topic::Backend),
+    }
+}
+
+fn lost_pods(step: &Step, before: &State, service: &Object) -> String {
+    let old = before.get(&service.key()).copied().unwrap_or(service);
+    let former = selected(before, old);
+    let cause = match former.iter().find(|one| one.kind() != "Pod").map(|workload| workload.key()) {
+        _ if old["spec"]["selector"] != service["spec"]["selector"] => {
+            format!("It was {}.", show(Some(&old["spec"]["selector"])))
+        }
+        Some(workload) if step.after.contains_key(&workload) => {
+            format!("The pods of {workload} have other labels now.")
+        }
+        Some(workload) => format!("{workload}, whose pods it matched, is gone."),
+        None => format!("It matched {}.", list(former.iter().map(|pod| text(&pod["metadata"]["name"])))),
+    };
+    format!("The selector {} of {} matches no pod. {cause}", show(Some(&service["spec"]["selector"])), service.key())
+}

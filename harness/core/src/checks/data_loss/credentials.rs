@@ -1,0 +1,153 @@
+//! Generated Secret values that a delivery replaced or removed.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity, Topic,
+        content::{actor, callers, chart, deliveries, outside_writer, template_of},
+        lifecycle::list,
+    },
+    history::{History, State, Step},
+    object::{FieldPath, Object, ObjectKey, text},
+    recording::{Actor, SecretClass, StepKind, probe::Probe},
+};
+
+/// One value that is no longer anywhere.
+struct Lost<'r> {
+    path: FieldPath,
+    digest: &'r str,
+    replaced: bool,
+}
+
+pub(super) fn check(history: &History, judgement: &mut Judgement) {
+    let mut reported = BTreeSet::new();
+    for (step, release) in deliveries(history) {
+        for (key, old) in step.before.iter().filter(|(key, _)| key.is("", "Secret")) {
+            let lost = lost_values(history, step, release, old);
+            if let Some(finding) = finding(history, step, old, &lost) {
+                judgement.findings.extend(reported.insert((key, finding.severity)).then_some(finding));
+            }
+        }
+    }
+}
+
+fn lost_values<'r>(history: &History<'r>, step: &Step<'r>, release: &str, old: &'r Object) -> Vec<Lost<'r>> {
+    let key = old.key();
+    if !step.requests_to(&key).any(|request| request.actor == Actor::Engine && request.succeeded()) {
+        return Vec::new();
+    }
+    let earlier = history.previous_delivery(step);
+    let mut lost = Vec::new();
+    for (name, value) in old["data"].as_object().into_iter().flatten() {
+        let (path, digest) = (FieldPath::of(&["data", name]), text(value));
+        let now = step.after.get(&key).map_or("", |secret| text(&secret["data"][name]));
+        let generated = |step: &Step| is_generated(history, step, release, &key, &path);
+        // A controller that made a certificate makes another, but whatever it initialised with a password keeps the old one.
+        let by_controller = !is_tls(digest)
+            && outside_writer(history, step, old, &path).is_some_and(|request| request.actor == Actor::Controller);
+        let is_lost = match now {
+            _ if digest.is_empty() || now == digest => false,
+            "" => {
+                let moved = (step.after.values().filter(|other| other.kind() == "Secret"))
+                    .any(|other| other["data"].as_object().is_some_and(|data| data.values().any(|own| own == value)));
+                // A rollback is meant to remove what the upgrade brought.
+                !moved && step.kind != StepKind::Rollback && (by_controller || earlier.is_some_and(generated))
+            }
+            _ => by_controller || generated(step),
+        };
+        if is_lost {
+            lost.push(Lost { path, digest, replaced: !now.is_empty() });
+        }
+    }
+    lost
+}
+
+/// Whether the chart that `step` delivered makes this value up.
+fn is_generated(history: &History, step: &Step, release: &str, key: &ObjectKey, path: &FieldPath) -> bool {
+    let names = |places: &[(ObjectKey, FieldPath)]| places.iter().any(|(own, field)| own == key && field == path);
+    let mut generated = false;
+    // A repeat is neither rendered nor probed again, so look back to the delivery that it repeats.
+    for step in history.steps[..=step.index].iter().rev() {
+        if !step.kind.delivers() || step.release.as_deref() != Some(release) {
+            continue;
+        }
+        let rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
+        generated |= rendered.filter(|own| own.object.key() == *key).any(|own| own.unstable.contains(path));
+        for probe in &step.probes {
+            match probe {
+                Probe::Secrets(origins) if names(&origins.harmless) => return false,
+                Probe::Secrets(origins) => generated |= names(&origins.looked_up),
+                _ => {}
+            }
+        }
+        if !step.unchanged {
+            break;
+        }
+    }
+    generated
+}
+
+fn is_tls(digest: &str) -> bool {
+    matches!(SecretClass::of_digest(digest), Some(SecretClass::Certificate | SecretClass::PrivateKey))
+}
+
+fn bundles<'r>(state: &State<'r>) -> BTreeSet<(ObjectKey, FieldPath, &'r str)> {
+    let of = |object: &&'r Object| {
+        let (key, callers) = (object.key(), callers(object));
+        callers.into_iter().map(move |caller| (key.clone(), caller.bundle_path, caller.bundle))
+    };
+    state.values().flat_map(of).filter(|(_, _, bundle)| !bundle.is_empty()).collect()
+}
+
+fn finding(history: &History, step: &Step, secret: &Object, lost: &[Lost]) -> Option<Finding> {
+    let (key, first) = (secret.key(), lost.first()?);
+    let (before, now) = (bundles(&step.before), bundles(&step.after));
+    let outdated = now.iter().find(|(_, _, bundle)| lost.iter().any(|value| value.digest == *bundle));
+    let renewed: Vec<_> = before.difference(&now).collect();
+    let replaced = lost.iter().any(|value| value.replaced);
+    let with_bundle = lost.iter().all(|value| is_tls(value.digest)) && outdated.is_none() && !renewed.is_empty();
+    let (severity, effect) = match outdated {
+        // The certificate went with its webhook, or comes from elsewhere now.
+        _ if with_bundle && !replaced => return None,
+        _ if with_bundle => (
+            Severity::Warning,
+            "The caBundle changed with it, so calls fail only until the pods have loaded the new certificate.".into(),
+        ),
+        Some((caller, ..)) => (Severity::Error, format!("The caBundle of {caller} still holds the old certificate.")),
+        None => {
+            (Severity::Error, "Whatever was set up with the old value still expects it, and it is gone.".to_string())
+        }
+    };
+    let request = step.requests_to(&key).rfind(|request| request.actor == Actor::Engine);
+    let (writer, fields) = (actor(history, request), list(lost.iter().map(|value| &value.path)));
+    let deed = if replaced {
+        format!(
+            "{writer} regenerated {fields} of {key} in step {}: {} renders a new value in its place.",
+            step.name,
+            chart(step)
+        )
+    } else {
+        format!(
+            "{writer} removed the generated {fields} of {key} in step {}, as it delivered {}.",
+            step.name,
+            chart(step)
+        )
+    };
+    let remedy = if history.header.traits.helm_storage {
+        "Keep the Secret's name and keys and reuse its values with `lookup`, or take them from values or an existing Secret."
+    } else {
+        "Take the value from values or an existing Secret: `lookup` finds nothing under this engine."
+    };
+    let mut finding = Finding::new(CheckId::DataLoss, severity, step, &key, format!("{deed} {effect}"))
+        .remedy(remedy)
+        .field(&first.path)
+        .template(template_of(history, step, secret));
+    if step.deleter(&key).is_some() {
+        finding = finding.about(Topic::Removed);
+    }
+    for (caller, path, _) in renewed.into_iter().filter(|_| with_bundle) {
+        finding = finding.because(caller, Topic::Field(path.clone()));
+    }
+    Some(lost.iter().fold(finding, |finding, value| finding.about(Topic::Field(value.path.clone()))))
+}

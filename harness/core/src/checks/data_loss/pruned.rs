@@ -1,0 +1,92 @@
+//! Fields of custom resources that a changed CRD drops.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity, Topic,
+        content::{chart, converts_by_webhook, declared_by, deliveries, resources, schema_at, template_of},
+        lifecycle::list,
+    },
+    history::{History, Step},
+    object::{FieldPath, Object, ObjectKey, Segment, diff},
+    recording::probe::{DryRun, Operation, Resources},
+};
+
+/// A CRD and its objects at one moment.
+#[derive(Clone, Copy)]
+struct Side<'r> {
+    crd: &'r Object,
+    probed: &'r Resources,
+}
+
+impl<'r> Side<'r> {
+    fn update(self, key: &ObjectKey) -> Option<(&'r DryRun, &'r Object)> {
+        let write =
+            self.probed.writes.iter().find(|write| write.object == *key && write.operation == Operation::Update)?;
+        let read = self.probed.reads.iter().find(|read| read.version == write.version)?;
+        Some((write, read.objects.iter().find(|object| object.key() == *key)?))
+    }
+}
+
+pub(super) fn check(history: &History, judgement: &mut Judgement) {
+    for (step, release) in deliveries(history) {
+        let Some(earlier) = history.ran().rfind(|earlier| earlier.index < step.index) else { continue };
+        for (key, crd) in step.after.iter().filter(|(key, _)| key.is_crd()) {
+            // Probes that are missing here are `breaking-crd`'s to report.
+            let old = step.before.get(key).filter(|old| old["spec"] != crd["spec"]).zip(resources(earlier, key));
+            let Some(((old, before), probed)) = old.zip(resources(step, key)) else { continue };
+            let (before, now) = (Side { crd: old, probed: before }, Side { crd, probed });
+            let mut lost = BTreeMap::new();
+            for write in probed.writes.iter().filter(|write| write.operation == Operation::Update) {
+                // The release is free to drop fields from its own objects.
+                if declared_by(history, step, &write.object).is_none_or(|(own, _)| own != release) {
+                    lost.extend(lost_fields(before, now, &write.object).map(|fields| (&write.object, fields)));
+                }
+            }
+            if !lost.is_empty() {
+                judgement.findings.push(finding(history, step, crd, &lost));
+            }
+        }
+    }
+}
+
+fn lost_fields(before: Side, now: Side, key: &ObjectKey) -> Option<BTreeSet<FieldPath>> {
+    let ((old_write, old), (write, new)) = before.update(key).zip(now.update(key))?;
+    // Across versions, the stand-in for a webhook drops fields that the real one would have moved.
+    let simulated = converts_by_webhook(now.crd);
+    let rewritten = old.resource_version() != new.resource_version();
+    if old.uid() != new.uid() || (simulated && (rewritten || old_write.version != write.version)) {
+        return None;
+    }
+    let gone = diff(old, new).into_iter().filter(|change| change.new.is_none()).map(|change| change.path);
+    let gone = gone.filter(|path| schema_at(now.crd, &write.version, path).is_null());
+    let going = write.dropped.iter().filter(|path| !simulated && !old_write.dropped.contains(path)).cloned();
+    let is_data = |path: &FieldPath| {
+        !path.is_under(&["metadata"]) && !path.is_under(&["status"]) && !is_default(before.crd, old_write, old, path)
+    };
+    Some(gone.chain(going).filter(is_data).collect::<BTreeSet<_>>()).filter(|fields| !fields.is_empty())
+}
+
+/// Whether the field, or something that holds it, is just what the old schema filled in.
+fn is_default(crd: &Object, write: &DryRun, object: &Object, path: &FieldPath) -> bool {
+    let prefixes = (1..=path.0.len()).map(|length| FieldPath(Vec::<Segment>::from(&path.0[..length])));
+    prefixes.into_iter().any(|prefix| prefix.get(object) == schema_at(crd, &write.version, &prefix).get("default"))
+}
+
+fn finding(history: &History, step: &Step, crd: &Object, lost: &BTreeMap<&ObjectKey, BTreeSet<FieldPath>>) -> Finding {
+    let fields: BTreeSet<&FieldPath> = lost.values().flatten().collect();
+    let message = format!(
+        "The schema that {} gives {} in step {} has no place for {}, which the API server now prunes from {}. \
+         The next write to an object makes the loss permanent.",
+        chart(step),
+        crd.key(),
+        step.name,
+        list(&fields),
+        list(lost.keys()),
+    );
+    Finding::new(CheckId::DataLoss, Severity::Error, step, &crd.key(), message)
+        .remedy("Keep the field in the schema, marked as deprecated, until existing objects have been migrated.")
+        .template(template_of(history, step, crd))
+        .about(Topic::Schema)
+}

@@ -1,0 +1,141 @@
+use serde_json::{Value, json};
+
+use super::CHECK;
+use crate::{
+    checks::{
+        Finding,
+        Severity::{Error, Warning},
+        content::samples::{crd_with, users_gadget},
+        lifecycle::samples::{assert_one, config_map, crd, webhook, with},
+    },
+    history::fixture::{Fixture, clusterwide, key, namespaced, template},
+    object::FieldPath,
+    recording::{
+        Actor, Declared, Origin, StepKind,
+        probe::{Probe, SecretOrigins},
+    },
+};
+
+fn claim(name: &str) -> Value {
+    namespaced("v1", "PersistentVolumeClaim", name, json!({}))
+}
+
+fn secret(digest: &str) -> Value {
+    namespaced("v1", "Secret", "auth", json!({"data": {"value": format!("<secret:{digest}>")}}))
+}
+
+fn value() -> FieldPath {
+    FieldPath::of(&["data", "value"])
+}
+
+/// An open upgrade in which the Secret's generated value changes.
+fn regenerating(installed: &[&Value], new: &Value) -> Fixture {
+    let mut fixture = Fixture::helm();
+    fixture.install(installed).begin(StepKind::Upgrade, "upgrade");
+    fixture.manifest(Origin::Rendered, vec![Declared { unstable: vec![value()], ..template(new) }]);
+    fixture.write(Actor::Engine, "helm", new);
+    fixture
+}
+
+#[test]
+fn a_renamed_claim_is_lost_but_an_uninstalled_one_is_not() {
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&claim("old")]).upgrading(&[&claim("new")]).delete(Actor::Engine, "helm", &claim("old")).end();
+    let pieces =
+        ["Helm deleted PersistentVolumeClaim/old", "no longer renders it", "PersistentVolumeClaim/new starts empty"];
+    assert_one(fixture.uninstall_deleting(&[&claim("new")]).findings(&CHECK), Error, "upgrade", &pieces);
+}
+
+#[test]
+fn a_rollback_that_removes_the_upgrades_claim_is_a_warning() {
+    let mut fixture = Fixture::helm();
+    fixture.install(&[]).upgrading(&[&claim("new")]).end().deliver(StepKind::Rollback, "rollback", &[]);
+    assert_one(fixture.delete(Actor::Engine, "helm", &claim("new")).end().findings(&CHECK), Warning, "rollback", &[]);
+}
+
+#[test]
+fn a_crd_and_its_objects_are_one_finding_and_on_uninstall_a_warning() {
+    let mine = users_gadget(json!({}));
+    for (kind, severity) in [(StepKind::Upgrade, Error), (StepKind::Uninstall, Warning)] {
+        let mut fixture = Fixture::helm();
+        fixture.install(&[&crd()]).user_makes(&mine).begin(kind, "step").delete(Actor::Engine, "helm", &crd());
+        let finding = assert_one(fixture.vanish(&mine).end().findings(&CHECK), severity, "step", &["Gadget/mine"]);
+        assert_eq!(finding.object, key(&crd()));
+    }
+}
+
+#[test]
+fn a_namespace_takes_the_users_objects_with_it_unless_the_user_deletes_it() {
+    let (namespace, notes) = (clusterwide("v1", "Namespace", "app", json!({})), config_map("notes"));
+    let findings = |kind, actor| {
+        let mut fixture = Fixture::helm();
+        fixture.install(&[&namespace]).begin(StepKind::Apply, "apply").write(Actor::User, "kubectl", &notes).end();
+        fixture.begin(kind, "step").delete(actor, "", &namespace).vanish(&notes).end().findings(&CHECK)
+    };
+    assert_one(findings(StepKind::Upgrade, Actor::Engine), Error, "step", &["Namespace/app", "took ConfigMap/notes"]);
+    assert_eq!(findings(StepKind::Delete, Actor::User), []);
+}
+
+/// The findings when a schema with `zone` gives way to one without.
+fn pruning(zone: Value, probed: bool) -> Vec<Finding> {
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&crd_with(json!({"zone": zone}))]).user_makes(&users_gadget(json!({"zone": "a"})));
+    fixture.upgrading(&[&crd_with(json!({}))]);
+    if probed {
+        fixture.reads(&users_gadget(json!({})), &[], "");
+    }
+    fixture.end().findings(&CHECK)
+}
+
+#[test]
+fn a_pruned_field_is_lost_unless_it_was_a_default_or_nobody_looked() {
+    assert_one(pruning(json!({}), true), Error, "upgrade", &["spec.zone", "Gadget/mine"]);
+    assert_eq!(pruning(json!({"default": "a"}), true), []);
+    assert_eq!(pruning(json!({}), false), []);
+}
+
+#[test]
+fn a_regenerated_password_is_reported_once() {
+    let mut fixture = regenerating(&[&secret("text:1")], &secret("text:2"));
+    fixture.end().repeating().write(Actor::Engine, "helm", &secret("text:3")).end();
+    assert_one(fixture.findings(&CHECK), Error, "upgrade", &["Helm regenerated data.value of Secret/auth"]);
+}
+
+#[test]
+fn a_given_value_and_a_salted_hash_may_change() {
+    assert_eq!(
+        Fixture::helm().install(&[&secret("text:1")]).upgrading(&[&secret("text:2")]).end().findings(&CHECK),
+        []
+    );
+    let origins = SecretOrigins { harmless: vec![(key(&secret("")), value())], ..SecretOrigins::default() };
+    assert_eq!(
+        regenerating(&[&secret("text:1")], &secret("text:2")).probe(Probe::Secrets(origins)).end().findings(&CHECK),
+        []
+    );
+}
+
+#[test]
+fn a_looked_up_password_is_lost_with_its_secret_unless_it_moves() {
+    let findings = |digest| {
+        let origins = SecretOrigins { looked_up: vec![(key(&secret("")), value())], ..SecretOrigins::default() };
+        let renamed = with(&secret(digest), json!({"metadata": {"name": "other"}}));
+        let mut fixture = Fixture::helm();
+        fixture.deliver(StepKind::Install, "install", &[&secret("text:1")]).probe(Probe::Secrets(origins)).end();
+        fixture.upgrading(&[&renamed]).delete(Actor::Engine, "helm", &secret("")).end().findings(&CHECK)
+    };
+    assert_one(findings("text:2"), Error, "upgrade", &["removed the generated data.value"]);
+    assert_eq!(findings("text:1"), []);
+}
+
+#[test]
+fn a_certificate_is_a_warning_only_if_its_bundle_is_renewed_with_it() {
+    let trusting = |digest: &str| {
+        let mut webhook = webhook();
+        webhook["webhooks"][0]["clientConfig"]["caBundle"] = format!("<secret:{digest}>").into();
+        webhook
+    };
+    let renewing = || regenerating(&[&secret("cert:1"), &trusting("cert:1")], &secret("cert:2"));
+    let both = renewing().write(Actor::Engine, "helm", &trusting("cert:2")).end().findings(&CHECK);
+    assert_one(both, Warning, "upgrade", &["caBundle changed with it"]);
+    assert_one(renewing().end().findings(&CHECK), Error, "upgrade", &["still holds the old certificate"]);
+}

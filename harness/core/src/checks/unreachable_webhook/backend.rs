@@ -1,0 +1,192 @@
+//! Callers with no Service, port or pod behind them.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity, Topic,
+        content::{Caller, actor, callers, declared_by, has_target_port, resources, selected, sentence, template_of},
+        lifecycle::{list, show},
+    },
+    history::{History, Provenance, State, Step},
+    object::{Object, ObjectKey, items, text},
+    recording::{StepKind, probe::Probe},
+};
+
+enum Gap {
+    Service,
+    /// The Service exists; the text says what it lacks.
+    Behind(String),
+}
+
+struct Dead<'r> {
+    caller: Caller<'r>,
+    service: ObjectKey,
+    gap: Gap,
+}
+
+pub(super) fn check(history: &History, judgement: &mut Judgement) {
+    // Those that were reported, or that the user broke, for as long as they stay dead.
+    let mut known = BTreeSet::new();
+    for step in history.ran() {
+        let mut still_dead = BTreeSet::new();
+        for (key, object) in step.after.iter() {
+            let dead = dead_callers(history, step, object, judgement);
+            let Some(first) = dead.first() else { continue };
+            let users_doing = !step.kind.is_engine_step() && {
+                let was_dead = history.previous(step).zip(step.before.get(key));
+                was_dead.is_none_or(|(earlier, old)| dead_callers(history, earlier, old, judgement).is_empty())
+            };
+            if known.contains(key) || users_doing {
+                still_dead.insert(key.clone());
+            } else if is_charts_doing(history, step, key, first) {
+                still_dead.insert(key.clone());
+                judgement.findings.push(finding(history, step, object, &dead));
+            }
+        }
+        known = still_dead;
+    }
+}
+
+fn dead_callers<'r>(history: &History, step: &Step, object: &'r Object, judgement: &mut Judgement) -> Vec<Dead<'r>> {
+    let never_converts = object.kind() == "CustomResourceDefinition" && items(&object["spec"]["versions"]).len() < 2;
+    if never_converts || object.is_terminating() || matches!(history.provenance(object), Provenance::Baseline) {
+        return Vec::new();
+    }
+    let mut dead = Vec::new();
+    for caller in callers(object) {
+        let found = caller.service.clone().ok_or("is given by URL").and_then(|service| {
+            let gap = gap(&step.after, &service, caller.port)?;
+            Ok(gap.map(|gap| Dead { caller, service, gap }))
+        });
+        match found {
+            Ok(found) => dead.extend(found),
+            Err(why) => judgement.not_checked.push(format!("whether {} is reachable: its backend {why}", object.key())),
+        }
+    }
+    dead
+}
+
+/// The error says why the backend is out of sight.
+fn gap(state: &State, service: &ObjectKey, port: u64) -> Result<Option<Gap>, &'static str> {
+    let Some(service) = state.get(service) else { return Ok(Some(Gap::Service)) };
+    let spec = &service["spec"];
+    if spec["type"] == "ExternalName" {
+        return Err("is outside the cluster");
+    }
+    let Some(entry) = items(&spec["ports"]).iter().find(|entry| entry["port"] == port) else {
+        let ports = list(items(&spec["ports"]).iter().map(|entry| &entry["port"]));
+        return Ok(Some(Gap::Behind(format!("has no port {port}, only {ports}"))));
+    };
+    if spec["selector"].is_null() {
+        return Err("is a Service without a selector");
+    }
+    let picked = selected(state, service);
+    // A DaemonSet without pods only says that this cluster lacks its kind of node.
+    let lack = if !picked.iter().any(|object| matches!(object.kind(), "Pod" | "DaemonSet")) {
+        let idle = picked.first().map(|workload| match workload.condition("ReplicaFailure") {
+            Some(failure) => format!(" ({} cannot create any: {})", workload.key(), text(&failure["message"])),
+            None => format!(" ({} has none)", workload.key()),
+        });
+        format!("selects no pod with {}{}", show(Some(&spec["selector"])), idle.unwrap_or_default())
+    } else if !has_target_port(&picked, entry) {
+        format!("sends port {port} to the container port {}, which its pods do not have", entry["targetPort"])
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(Gap::Behind(lack)))
+}
+
+fn is_charts_doing(history: &History, step: &Step, key: &ObjectKey, dead: &Dead) -> bool {
+    match step.kind {
+        StepKind::Uninstall => step.succeeded() && declared_by(history, step, key).is_some(),
+        kind if !kind.delivers() => false,
+        _ if step.succeeded() => true,
+        // A failed step may just not have got as far as the Service, unless its chart has none.
+        _ => step.rendered().is_some_and(|manifest| {
+            let renders = |key: &ObjectKey| manifest.objects.iter().any(|declared| declared.object.key() == *key);
+            matches!(dead.gap, Gap::Service) && renders(key) && !renders(&dead.service)
+        }),
+    }
+}
+
+fn finding(history: &History, step: &Step, object: &Object, dead: &[Dead]) -> Finding {
+    let (key, Dead { service, gap, .. }) = (object.key(), &dead[0]);
+    let subject = match object.kind() {
+        "APIService" => format!("{key} is served by"),
+        "CustomResourceDefinition" => format!("The conversion webhook of {key} calls"),
+        _ => {
+            let alike = dead.iter().filter(|other| other.service == *service);
+            format!("{key} sends {} to", list(alike.map(|dead| text(&dead.caller.entry["name"]))))
+        }
+    };
+    let (cause, remedy) = match gap {
+        Gap::Behind(lack) => (format!("{lack}."), "Make the webhook's port, the Service and the pods' labels agree."),
+        Gap::Service if step.before.contains_key(service) => (
+            format!("no longer exists. {} deleted it in step {}.", actor(history, step.deleter(service)), step.name),
+            "Remove the webhook together with its Service, or point it at the Service that took over.",
+        ),
+        Gap::Service => (
+            format!("does not exist.{}", own_services(step)),
+            "Ship that Service, or take its name and namespace from the release. Files in crds/ are not templates, \
+             so a CRD that names a Service belongs in templates/.",
+        ),
+    };
+    let message = format!("{subject} Service {}, which {cause} {}", address(service), effect(step, object, dead));
+    let mut finding = Finding::new(CheckId::UnreachableWebhook, Severity::Error, step, &key, message)
+        .remedy(remedy)
+        .template(template_of(history, step, object))
+        .about(Topic::Backend);
+    for dead in dead {
+        finding = finding.because(&dead.service, Topic::Backend);
+    }
+    if key.is_crd() {
+        let objects = resources(step, &key).into_iter().flat_map(|found| &found.writes);
+        finding =
+            objects.fold(finding.about(Topic::Stuck), |finding, write| finding.because(&write.object, Topic::Stuck));
+    }
+    if step.succeeded() && declared_by(history, step, &key).is_none() {
+        finding.about(Topic::Leftover)
+    } else {
+        finding
+    }
+}
+
+fn address(service: &ObjectKey) -> String {
+    format!("{}/{}", service.namespace.as_deref().unwrap_or_default(), service.name)
+}
+
+fn own_services(step: &Step) -> String {
+    let rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
+    let services = rendered.map(|declared| declared.object.key()).filter(|key| key.is("", "Service"));
+    match list(services.map(|key| address(&key))) {
+        names if names.is_empty() => String::new(),
+        names => format!(" The release has Service {names}."),
+    }
+}
+
+fn effect(step: &Step, object: &Object, dead: &[Dead]) -> String {
+    let key = object.key();
+    if key.is_api_service() {
+        return "While it is unavailable, discovery fails for its group and no namespace can finish deleting.".into();
+    }
+    if key.is_crd() {
+        let kind = text(&object["spec"]["names"]["kind"]);
+        let mut reads = resources(step, &key).into_iter().flat_map(|found| &found.reads);
+        return match reads.find_map(|read| Some((&read.version, read.refusal.as_ref()?))) {
+            Some((version, refusal)) => format!("Listing {kind} objects in {version} fails: {}", sentence(refusal)),
+            None => format!("Every read or write of a {kind} that needs a conversion will fail."),
+        };
+    }
+    let writes = step.probes.iter().filter_map(|probe| match probe {
+        Probe::Webhook(write) if write.configuration == key => Some(write),
+        _ => None,
+    });
+    match writes.min_by_key(|write| write.refusal.is_none()) {
+        Some(write) => write.effect(),
+        None if dead.iter().all(|dead| dead.caller.entry["failurePolicy"] == "Ignore") => {
+            "Its failurePolicy is Ignore, so matching writes go through unchecked.".into()
+        }
+        None => "Every write that it matches will be refused.".into(),
+    }
+}

@@ -1,0 +1,45 @@
+//! Callers that lost the CA with which the API server verifies their backend.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity, Topic,
+        content::{callers, chart, deliveries, outside_writer, template_of},
+    },
+    history::History,
+    recording::Actor,
+};
+
+pub(super) fn check(history: &History, judgement: &mut Judgement) {
+    let mut reported = BTreeSet::new();
+    for (step, _) in deliveries(history) {
+        for (key, old) in step.before.iter() {
+            let Some(new) = step.after.get(key).filter(|new| new.resource_version() != old.resource_version()) else {
+                continue;
+            };
+            let emptied = callers(new).into_iter().filter(|caller| caller.bundle.is_empty()).find_map(|caller| {
+                let injected = caller.bundle_path.get(old).is_some_and(|bundle| bundle != "");
+                let injector = outside_writer(history, step, old, &caller.bundle_path).filter(|_| injected)?;
+                Some((caller.bundle_path, &injector.client))
+            });
+            let Some((path, injector)) = emptied else { continue };
+            let by_engine = step.requests_to(key).any(|request| request.actor == Actor::Engine && request.succeeded());
+            if !by_engine || !reported.insert(key) {
+                continue;
+            }
+            let message = format!(
+                "{} emptied {path} of {key} in step {}, as it delivered {}. {injector} had injected the bundle, and \
+                 nothing put it back. Without it the API server cannot verify the backend, and every call fails.",
+                history.header.engine.title(),
+                step.name,
+                chart(step),
+            );
+            let finding = Finding::new(CheckId::UnreachableWebhook, Severity::Error, step, key, message)
+                .remedy("Leave caBundle out of the template when something else injects it: an empty string is a value too.")
+                .template(template_of(history, step, new))
+                .field(&path);
+            judgement.findings.push(finding.about(Topic::Field(path)));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+use serde_json::{Value, json};
+
+use super::CHECK;
+use crate::{
+    checks::{
+        Cause,
+        Severity::Error,
+        Topic,
+        content::samples::service_for,
+        lifecycle::samples::{assert_one, config_map, converting_crd, webhook, with},
+    },
+    history::fixture::{Fixture, clusterwide, key, namespaced},
+    recording::{
+        Actor, StepKind,
+        probe::{Operation, Probe, WebhookWrite},
+    },
+};
+
+/// A webhook with its Service and a pod.
+fn served() -> Fixture {
+    let pod = namespaced("v1", "Pod", "web-1", json!({"metadata": {"labels": {"app": "web"}}}));
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&webhook(), &service_for("web"), &pod]);
+    fixture
+}
+
+fn converting() -> Value {
+    with(&converting_crd(), json!({"spec": {"conversion": {"strategy": "Webhook"}}}))
+}
+
+#[test]
+fn a_webhook_left_without_its_service_is_reported_once_with_its_real_effect() {
+    let write = WebhookWrite {
+        configuration: key(&webhook()),
+        webhook: "check.example.com".into(),
+        operation: Operation::Create,
+        object: key(&config_map("probe")),
+        refusal: Some("service not found".into()),
+    };
+    let mut fixture = served();
+    fixture.upgrading(&[]).delete(Actor::Engine, "helm", &service_for("web")).probe(Probe::Webhook(write)).end();
+    let pieces = ["Service app/web", "Helm deleted it", "create a matching ConfigMap was refused: service not found"];
+    let finding = assert_one(fixture.repeating().end().findings(&CHECK), Error, "upgrade", &pieces);
+    assert!(finding.causes.contains(&Cause(key(&webhook()), Topic::Leftover)));
+}
+
+#[test]
+fn a_missing_port_pod_or_named_target_is_named() {
+    for (change, piece) in [
+        (json!({"ports": [{"port": 8443}]}), "has no port 443, only 8443"),
+        (json!({"selector": {"app": "other"}}), "selects no pod"),
+        (json!({"ports": [{"port": 443, "targetPort": "https"}]}), "container port \"https\""),
+    ] {
+        let service = with(&service_for("web"), json!({"spec": change}));
+        assert_one(served().upgrading(&[&webhook(), &service]).end().findings(&CHECK), Error, "upgrade", &[piece]);
+    }
+}
+
+#[test]
+fn conversion_webhooks_and_api_services_are_judged_too() {
+    let spec = json!({"spec": {"service": {"name": "web", "namespace": "app"}}});
+    let api = clusterwide("apiregistration.k8s.io/v1", "APIService", "v1.example.com", spec);
+    assert_one(Fixture::helm().install(&[&api]).findings(&CHECK), Error, "install", &["discovery fails"]);
+    assert_one(Fixture::helm().install(&[&converting()]).findings(&CHECK), Error, "install", &["conversion webhook"]);
+}
+
+#[test]
+fn a_served_webhook_and_a_conversion_that_is_never_needed_pass() {
+    let single = with(&converting(), json!({"spec": {"versions": [{"name": "v1"}]}}));
+    assert_eq!(served().findings(&CHECK), []);
+    assert_eq!(Fixture::helm().install(&[&single]).findings(&CHECK), []);
+}
+
+#[test]
+fn what_the_user_broke_or_a_failed_step_left_undone_is_not_the_charts_fault() {
+    let mut fixture = served();
+    fixture.begin(StepKind::Delete, "delete").delete(Actor::User, "kubectl", &service_for("web")).end();
+    assert_eq!(fixture.repeating().end().findings(&CHECK), []);
+    let mut fixture = Fixture::helm();
+    fixture.attempt(StepKind::Install, "install", &[&webhook(), &service_for("web")]);
+    assert_eq!(fixture.write(Actor::Engine, "helm", &webhook()).fail("timed out").findings(&CHECK), []);
+}
+
+#[test]
+fn a_backend_out_of_sight_is_not_checked() {
+    let service = with(&service_for("web"), json!({"spec": {"selector": null}}));
+    let judged = Fixture::helm().install(&[&webhook(), &service]).judge(&CHECK);
+    assert_eq!(judged.findings, []);
+    assert!(judged.not_checked[0].contains("without a selector"));
+}
+
+#[test]
+fn an_injected_bundle_that_the_engine_empties_is_reported_unless_it_comes_back() {
+    let mut injected = webhook();
+    injected["webhooks"][0]["clientConfig"]["caBundle"] = "Y2E=".into();
+    let owned = json!({"f:webhooks": {r#"k:{"name":"check.example.com"}"#: {"f:clientConfig": {"f:caBundle": {}}}}});
+    injected["metadata"]["managedFields"] = json!([{"manager": "injector", "fieldsV1": owned}]);
+    let emptied = || {
+        let mut fixture = served();
+        fixture
+            .begin(StepKind::Apply, "apply")
+            .write(Actor::User, "injector", &injected)
+            .end()
+            .upgrading(&[&webhook()]);
+        fixture
+    };
+    assert_one(emptied().end().findings(&CHECK), Error, "upgrade", &["Helm emptied", "injector had injected"]);
+    assert_eq!(emptied().write(Actor::Controller, "injector", &injected).end().findings(&CHECK), []);
+}

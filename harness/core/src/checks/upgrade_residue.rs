@@ -1,3 +1,0 @@
-use super::Check;
-
-pub(super) const CHECK: Check = Check { summary: "", explanation: "", run: |_, _| {} };

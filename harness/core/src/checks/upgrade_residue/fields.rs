@@ -1,0 +1,73 @@
+//! The fields in which a live object differs from its template, with all the innocent differences taken out.
+
+use serde_json::Value;
+
+use crate::{
+    history::{History, Step},
+    object::{FieldChange, FieldPath, Object, Segment, diff, items},
+    recording::{Actor, Declared},
+};
+
+/// Labels that engines overwrite for their own bookkeeping.
+const ENGINE_LABELS: [&str; 2] = ["app.kubernetes.io/managed-by", "app.kubernetes.io/instance"];
+
+/// In each change, `old` is what a fresh object has and `new` what the live one has.
+#[derive(Default)]
+pub(super) struct Residue {
+    /// Fields that the template sets.
+    pub wrong: Vec<FieldChange>,
+    /// Fields that only an earlier template set.
+    pub lingering: Vec<FieldChange>,
+}
+
+pub(super) fn compare(history: &History, step: &Step, declared: &Declared, fresh: &Object, live: &Object) -> Residue {
+    let key = live.key();
+    let earlier =
+        history.previous_delivery(step).and_then(|earlier| earlier.declared(step.release.as_deref()?)?.get(&key));
+    let requests: Vec<_> = history.steps[..=step.index].iter().flat_map(|step| step.requests_to(&key)).collect();
+    let is_engine = |manager: &&str| requests.iter().any(|one| one.actor == Actor::Engine && one.client == *manager);
+    let edited = requests.iter().any(|one| matches!(one.actor, Actor::User | Actor::Controller) && one.succeeded());
+    let mut residue = Residue::default();
+    for change in diff(fresh, live).into_iter().filter(|change| is_content(&change.path)) {
+        let path = &change.path;
+        let managers = live.managers_of(path);
+        let foreign =
+            if change.new.is_some() { !managers.is_empty() && !managers.iter().any(is_engine) } else { edited };
+        if foreign || is_unstable(declared, path) || is_reordered(fresh, live, path) {
+            continue;
+        }
+        let wanted = set(&declared.object, path);
+        let once_wanted = earlier.and_then(|earlier| set(&earlier.object, path));
+        let kept = step.before.get(&key).is_some_and(|old| set(old, path) == change.new.as_ref());
+        // Without Helm's own record, a third value is one that the engine's rendering made up, such as a time.
+        let made_up = step.stored().is_none() && !kept && change.new.is_some();
+        if wanted.is_some() && change.old.is_some() && !made_up && !(kept && wanted == once_wanted) {
+            residue.wrong.push(change);
+        } else if wanted.is_none() && once_wanted.is_some() && kept && change.new.is_some() {
+            residue.lingering.push(change);
+        }
+    }
+    residue
+}
+
+pub(super) fn is_content(path: &FieldPath) -> bool {
+    let tagged = path.is_under(&["metadata", "annotations"])
+        || (path.is_under(&["metadata", "labels"]) && !ENGINE_LABELS.contains(&path.last_key().unwrap_or_default()));
+    tagged || !["metadata", "status", "apiVersion"].iter().any(|field| path.is_under(&[field]))
+}
+
+pub(super) fn is_unstable(declared: &Declared, path: &FieldPath) -> bool {
+    declared.unstable.iter().any(|field| path.starts_with(field) || field.starts_with(path))
+}
+
+fn set<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a Value> {
+    path.get(object).filter(|value| !value.is_null())
+}
+
+/// A merge may keep the items of a list in another order.
+fn is_reordered(fresh: &Value, live: &Value, path: &FieldPath) -> bool {
+    let Some(end) = path.0.iter().position(|segment| matches!(segment, Segment::Index(_))) else { return false };
+    let list = FieldPath(path.0[..end].to_vec());
+    let [fresh, live] = [fresh, live].map(|object| list.get(object).map_or(&[][..], items));
+    fresh.len() == live.len() && fresh.iter().all(|item| item.is_object() && live.contains(item))
+}

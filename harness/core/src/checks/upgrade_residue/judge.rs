@@ -1,0 +1,147 @@
+use super::fields::{compare, is_content, is_unstable};
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity, Topic,
+        content::{actor, chart, deliveries},
+        lifecycle::{list, release_key, show},
+    },
+    history::{History, Step},
+    object::{FieldChange, FieldPath, diff, missing_from},
+    recording::{
+        Actor, Declared, Role, StepKind,
+        probe::{Fresh, Probe},
+    },
+};
+
+pub(super) fn run(history: &History, judgement: &mut Judgement) {
+    for (step, release) in deliveries(history) {
+        if !matches!(step.kind, StepKind::Upgrade | StepKind::Rollback) || !step.succeeded() || step.unchanged {
+            continue;
+        }
+        let Some(fresh) =
+            step.probes.iter().find_map(|probe| if let Probe::Fresh(fresh) = probe { Some(fresh) } else { None })
+        else {
+            judgement.unknown.push(format!("step {} was not compared with a fresh install", step.name));
+            continue;
+        };
+        let mut found = Vec::new();
+        for (key, declared) in step.declared(release).into_iter().flatten() {
+            if declared.role == Role::Resource && !key.is_crd() {
+                found.extend(against_rendering(history, step, declared, fresh, judgement));
+            }
+        }
+        let idle = !step
+            .requests
+            .iter()
+            .any(|(_, request)| request.actor == Actor::Engine && step.after.contains_key(&request.object));
+        if idle && found.iter().filter(|finding| finding.severity == Severity::Error).count() > 1 {
+            found = vec![nothing_delivered(history, step, &found)];
+        }
+        judgement.findings.extend(found);
+        judgement.findings.extend(against_install(history, step, release, fresh));
+    }
+}
+
+fn against_rendering(
+    history: &History,
+    step: &Step,
+    declared: &Declared,
+    fresh: &Fresh,
+    judgement: &mut Judgement,
+) -> Option<Finding> {
+    let key = declared.object.key();
+    let Some(live) = step.after.get(&key) else { return missing(history, step, declared) };
+    let Some(admitted) = fresh.admitted.iter().find(|object| object.key() == key) else {
+        if missing_from(&declared.object, live).iter().any(|change| is_content(&change.path)) {
+            judgement
+                .not_checked
+                .push(format!("whether {key} is as its template says: the server refused a dry run of it"));
+        }
+        return None;
+    };
+    let residue = compare(history, step, declared, admitted, live);
+    let (severity, changes, story, remedy) = if !residue.wrong.is_empty() {
+        let story =
+            format!("is not what {} renders, though {} reported success", chart(step), history.header.engine.title());
+        let remedy =
+            "Look for list items with one key, which a merge confuses, and for engine settings that skip the field.";
+        (Severity::Error, residue.wrong, story, remedy)
+    } else {
+        let story = format!("keeps what {} no longer renders, and so differs from a fresh install", chart(step));
+        (
+            Severity::Warning,
+            residue.lingering,
+            story,
+            "Set the field to its new value explicitly instead of leaving it out.",
+        )
+    };
+    let first = changes.first()?;
+    let message = format!("After step {}, {key} {story}: {}.", step.name, list(changes.iter().map(told)));
+    let finding = Finding::new(CheckId::UpgradeResidue, severity, step, &key, message)
+        .remedy(remedy)
+        .field(&first.path)
+        .template(Some(&declared.template));
+    Some(changes.iter().fold(finding, |finding, change| finding.about(Topic::Field(change.path.clone()))))
+}
+
+fn told(change: &FieldChange) -> String {
+    format!("{} holds {} instead of {}", change.path, show(change.new.as_ref()), show(change.old.as_ref()))
+}
+
+fn missing(history: &History, step: &Step, declared: &Declared) -> Option<Finding> {
+    let key = declared.object.key();
+    let deleter = history.steps[..=step.index].iter().rev().find_map(|step| step.deleter(&key));
+    let unnamed = key.name.is_empty() || is_unstable(declared, &FieldPath::of(&["metadata", "name"]));
+    if unnamed || deleter.is_some_and(|request| request.actor != Actor::Engine) {
+        return None;
+    }
+    let cause = match step.deleter(&key) {
+        Some(request) => format!("{} deleted it in that step.", actor(history, Some(request))),
+        None => format!("{} reported success all the same.", history.header.engine.title()),
+    };
+    let message = format!("{} renders {key}, but the cluster lacks it after step {}. {cause}", chart(step), step.name);
+    let finding = Finding::new(CheckId::UpgradeResidue, Severity::Error, step, &key, message)
+        .remedy("Deliver the release again. An object that was a hook or another release's may be deleted under its old role.")
+        .template(Some(&declared.template));
+    Some(finding.about(Topic::Removed))
+}
+
+fn nothing_delivered(history: &History, step: &Step, found: &[Finding]) -> Finding {
+    let message = format!(
+        "{} reported success for step {} but wrote nothing, so {} differ from what {} renders.",
+        history.header.engine.title(),
+        step.name,
+        list(found.iter().map(|finding| &finding.object)),
+        chart(step),
+    );
+    Finding::new(CheckId::UpgradeResidue, Severity::Error, step, &release_key(history, step), message)
+        .remedy("Give every change to the chart a new version, and look for an engine setting that holds it back.")
+}
+
+fn against_install(history: &History, step: &Step, release: &str, fresh: &Fresh) -> Option<Finding> {
+    let declared = step.declared(release)?;
+    let mut differences = Vec::new();
+    for on_install in &fresh.on_install {
+        let key = on_install.object.key();
+        match declared.get(&key) {
+            Some(delivered) => {
+                let changes = diff(&on_install.object, &delivered.object).into_iter().map(|change| change.path);
+                let paths = list(changes.filter(|path| is_content(path) && !is_unstable(on_install, path)));
+                differences.extend((!paths.is_empty()).then(|| format!("differ in {paths} of {key}")));
+            }
+            None if !step.after.contains_key(&key) => differences.push(format!("have {key}")),
+            None => {}
+        }
+    }
+    differences.extend(fresh.upgrade_only.iter().map(|key| format!("lack {key}")));
+    let message = format!(
+        "Compared with the cluster after step {}, a fresh install of {} would {}.",
+        step.name,
+        chart(step),
+        list(&differences),
+    );
+    let finding = Finding::new(CheckId::UpgradeResidue, Severity::Warning, step, &release_key(history, step), message)
+        .remedy("Let no lasting object depend on .Release.IsInstall, .Release.IsUpgrade or what `lookup` finds of an older version.")
+        .template(fresh.on_install.first().map(|declared| declared.template.as_str()));
+    (!differences.is_empty()).then_some(finding)
+}

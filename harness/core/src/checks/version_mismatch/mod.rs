@@ -1,0 +1,118 @@
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{
+    Check, CheckId, Finding, Judgement, Severity,
+    content::deliveries,
+    lifecycle::{list, release_key},
+};
+use crate::history::History;
+
+pub(super) const CHECK: Check = Check {
+    summary: "A git or OCI tag that holds another version than it names",
+    explanation: "\
+### What it reports
+
+A chart fetched by a git or OCI tag, where the version in the tag matches none of the chart's version, its app version
+and the tags of the images that it deploys.
+
+### Why it hurts
+
+Whoever points Argo CD or Flux at the tag believes that they run that release, fixes included, and runs another. Flux
+does not upgrade at all between two tags that hold the same chart version.
+
+### Bad
+
+The release job cuts tag `v1.4.0` and bumps the chart afterwards, so the tag holds:
+
+```yaml
+version: 1.3.2
+appVersion: 1.3.2
+```
+
+### Good
+
+Bump first and tag that commit:
+
+```yaml
+version: 1.4.0
+appVersion: 1.4.0
+```
+
+### Limits
+
+Only the numbers are compared: prefixes such as `v` or `chart-`, and suffixes such as `-rc.1`, are passed over, and
+`v1.4` matches any 1.4.x. Branches, commits and tags without a dotted number are not judged.",
+    run,
+};
+
+fn run(history: &History, judgement: &mut Judgement) {
+    let mut seen = BTreeSet::new();
+    for (step, release) in deliveries(history) {
+        let Some((chart, tag)) = step.chart.as_ref().and_then(|chart| Some((chart, chart.tag.as_ref()?))) else {
+            continue;
+        };
+        let Some(named) = numbers(tag) else { continue };
+        let fits = |version: &str| numbers(version).is_some_and(|own| own.iter().zip(&named).all(|(a, b)| a == b));
+        if !seen.insert((release, &chart.reference))
+            || fits(&chart.version)
+            || chart.app_version.as_deref().is_some_and(fits)
+        {
+            continue;
+        }
+        let Some(manifest) = step.stored().or(step.rendered()) else {
+            let reason = format!("whether tag {tag} matches an image: step {} has no manifest", step.name);
+            if step.succeeded() { &mut judgement.unknown } else { &mut judgement.not_checked }.push(reason);
+            continue;
+        };
+        let mut image_tags = BTreeSet::new();
+        manifest.objects.iter().for_each(|declared| collect_image_tags(&declared.object, &mut image_tags));
+        if image_tags.iter().any(|tag| fits(tag)) {
+            continue;
+        }
+        let held = [
+            Some(format!("chart version {}", chart.version)),
+            chart.app_version.as_ref().map(|version| format!("app version {version}")),
+            (!image_tags.is_empty()).then(|| format!("images tagged {}", list(&image_tags))),
+        ];
+        let message = format!(
+            "Tag {tag} of {} holds {}. Step {} asked for that tag, and so deploys another version than the tag names.",
+            chart.name,
+            list(held.into_iter().flatten()),
+            step.name,
+        );
+        let finding =
+            Finding::new(CheckId::VersionMismatch, Severity::Error, step, &release_key(history, step), message);
+        judgement.findings.push(
+            finding
+                .remedy(
+                    "Bump Chart.yaml and the image tag before cutting the tag, or deploy the published chart instead.",
+                )
+                .template(Some(&format!("{}/Chart.yaml", chart.name))),
+        );
+    }
+}
+
+/// The first dotted number in a tag or version, or the first with three parts if there are several.
+fn numbers(text: &str) -> Option<Vec<u64>> {
+    let runs = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    let parsed = runs.filter_map(|run| run.trim_matches('.').split('.').map(|part| part.parse().ok()).collect());
+    parsed.filter(|parts: &Vec<u64>| parts.len() > 1).min_by_key(|parts| parts.len() < 3)
+}
+
+/// Looks under every `image` key, since custom resources name images too.
+fn collect_image_tags<'a>(value: &'a Value, tags: &mut BTreeSet<&'a str>) {
+    match value {
+        Value::Object(map) => {
+            let name = value["image"].as_str().and_then(|image| image.split('@').next()?.rsplit('/').next());
+            tags.extend(name.and_then(|name| name.split_once(':')).map(|(_, tag)| tag));
+            map.values().for_each(|item| collect_image_tags(item, tags));
+        }
+        Value::Array(list) => list.iter().for_each(|item| collect_image_tags(item, tags)),
+        _ => {}
+    }
+}

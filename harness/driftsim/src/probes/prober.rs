@@ -1,0 +1,63 @@
+use anyhow::Result;
+use driftsim_core::recording::{Actor, Manifest, Outcome, StepKind, probe::Probe};
+
+use super::{fresh, install::AsInstall, resources::ResourceProber, values, webhooks};
+use crate::{
+    api::Write,
+    cluster::Cluster,
+    helm::{Renderer, Template},
+};
+
+pub(super) const DRY_RUN: Write = Write::by("driftsim").dry_run();
+
+/// A step that has settled.
+pub struct Probing<'a> {
+    pub cluster: &'a Cluster,
+    pub renderer: &'a Renderer<'a>,
+    pub kind: StepKind,
+    pub outcome: &'a Outcome,
+    /// How to render what the step delivered, the release's own chart first. Empty for other steps and for an unchanged delivery.
+    pub delivered: &'a [Template],
+    /// The same for the release's previous delivery.
+    pub previous: &'a [Template],
+    /// The rendering of `delivered`.
+    pub rendered: Option<&'a Manifest>,
+    /// What the step wrote to Helm's storage.
+    pub stored: Option<&'a Manifest>,
+}
+
+/// Lives as long as the trial, so that it need not ask again about what has not changed.
+#[derive(Default)]
+pub struct Prober {
+    resources: ResourceProber,
+}
+
+impl Prober {
+    /// Changes nothing in the cluster: every write is a dry run.
+    pub fn probe(&mut self, step: &Probing) -> Result<Vec<Probe>> {
+        let (api, mirror) = (step.cluster.api(Actor::Harness), step.cluster.mirror());
+        let mut probes: Vec<Probe> = self.resources.probe(api, mirror)?.into_iter().map(Probe::Resources).collect();
+        probes.extend(webhooks::probe(api, mirror)?.into_iter().map(Probe::Webhook));
+        if step.delivered.is_empty() {
+            return Ok(probes);
+        }
+        let succeeded = *step.outcome == Outcome::Succeeded;
+        let moved = succeeded && matches!(step.kind, StepKind::Upgrade | StepKind::Rollback);
+        let rendered = step.rendered.map_or(&[][..], |manifest| &manifest.objects);
+        let has_secrets = rendered.iter().any(|declared| declared.object.kind() == "Secret");
+        if moved || has_secrets {
+            let as_install = AsInstall::render(step.renderer, step.delivered, rendered)?;
+            probes.extend(has_secrets.then(|| Probe::Secrets(as_install.secret_origins())));
+            if moved {
+                let admitted = fresh::admit(api, mirror, step.stored.map_or(rendered, |manifest| &manifest.objects))?;
+                probes.push(Probe::Fresh(as_install.fresh(admitted)));
+            }
+        }
+        if succeeded && step.kind == StepKind::Upgrade {
+            for (old, new) in step.previous.iter().zip(step.delivered) {
+                probes.extend(values::probe(step.renderer, old, new)?.map(Probe::Values));
+            }
+        }
+        Ok(probes)
+    }
+}

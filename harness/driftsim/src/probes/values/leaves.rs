@@ -1,0 +1,69 @@
+//! Single values, and the ways of varying one.
+
+use driftsim_core::object::{FieldPath, Segment};
+use serde_json::{Value, json};
+
+/// Five digits pass for a port, and Helm prints them without an exponent.
+const FIRST_MARKER: usize = 41_003;
+
+/// One scalar, empty map or empty list among a chart's values.
+#[derive(Clone, Debug)]
+pub(super) struct Leaf {
+    pub path: FieldPath,
+    pub value: Value,
+    number: usize,
+}
+
+pub(super) fn leaves(values: &Value) -> Vec<Leaf> {
+    let mut found = Vec::new();
+    collect(FieldPath::default(), values, &mut found);
+    found
+}
+
+fn collect(path: FieldPath, value: &Value, found: &mut Vec<Leaf>) {
+    match value {
+        Value::Object(map) if !map.is_empty() || path.0.is_empty() => {
+            map.iter().for_each(|(key, item)| collect(path.child(Segment::Key(key.clone())), item, found));
+        }
+        Value::Array(list) if !list.is_empty() => {
+            list.iter().enumerate().for_each(|(index, item)| collect(path.child(Segment::Index(index)), item, found));
+        }
+        _ => found.push(Leaf { path, value: value.clone(), number: FIRST_MARKER + found.len() }),
+    }
+}
+
+impl Leaf {
+    /// Text that shows in the output if the varied value is printed.
+    pub fn marker(&self) -> Option<String> {
+        match self.value {
+            Value::String(_) => Some(format!("zq{}", self.number)),
+            Value::Number(_) => Some(self.number.to_string()),
+            _ => None,
+        }
+    }
+
+    /// Another value of the same type. `None` removes the key, which undoes a null.
+    pub fn varied(&self) -> Option<Value> {
+        let word = format!("zq{}", self.number);
+        Some(match &self.value {
+            Value::Null => return None,
+            Value::Bool(on) => (!on).into(),
+            Value::Number(_) => self.number.into(),
+            // A tail leaves the start, which templates often test; a line of its own would break a block of YAML.
+            Value::String(text) => format!("{}{word}", text.trim_end()).into(),
+            Value::Array(_) => json!([{"name": word}]),
+            Value::Object(_) => json!({&word: word}),
+        })
+    }
+}
+
+/// Sets a value, or with `None` removes it.
+pub(super) fn put(values: &mut Value, path: &FieldPath, value: Option<Value>) {
+    let Some((last, parent)) = path.0.split_last() else { return };
+    match (value, last, FieldPath(parent.to_vec()).entry(values)) {
+        (None, Segment::Key(key), Some(Value::Object(map))) => drop(map.remove(key)),
+        (None, Segment::Index(index), Some(Value::Array(list))) if *index < list.len() => drop(list.remove(*index)),
+        (Some(value), ..) => path.entry(values).into_iter().for_each(|place| *place = value.clone()),
+        _ => {}
+    }
+}
