@@ -40,8 +40,8 @@ fn text_stays_text_and_a_chart_of_the_same_version_is_upgraded_with_a_remark() {
 #[test]
 fn with_the_manifest_experiment_drift_heals_and_a_plan_that_is_never_empty_is_an_error() {
     let project = Project::new();
-    project.chart("a", "1.0.0", &[&config_map("main", "{a: b}")]);
-    project.chart("b", "2.0.0", &[&config_map("main", "{a: '{{ .Release.Revision }}'}")]);
+    let main = |data| config_map("main, labels: {app.kubernetes.io/managed-by: Helm}", data);
+    project.chart("a", "1.0.0", &[&main("{a: b}")]).chart("b", "2.0.0", &[&main("{a: '{{ .Release.Revision }}'}")]);
     let steps = "
   - install: a
   - drift: {object: ConfigMap/main, merge: {data: {a: edited}}}
@@ -67,4 +67,12 @@ expect: [{check: failed-step, step: install, message: '99999'}]
 ";
     let run = run(&project, "{}", steps).exits(0);
     assert!(run.stdout.contains("not in Terraform's state"), "{}", run.stdout);
+}
+
+#[test]
+fn the_manifest_experiments_need_for_helms_label_is_explained() {
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&config_map("main", "{a: b}")]);
+    let steps = " [install: a]\nexpect: [{check: failed-step, message: [ConfigMap/main, 'managed-by: Helm']}]";
+    run(&project, "{experiments: {manifest: true}}", steps).exits(0);
 }

@@ -1,7 +1,10 @@
 //! OpenTofu's machine-readable output. Unlike its text for people, it prints no attribute's value in a plan.
 
-use driftsim_core::object::text;
+use driftsim_core::object::{Object, diff, text};
 use serde_json::Value;
+
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const FIELDS_SHOWN: usize = 5;
 
 pub struct Messages(Vec<Value>);
 
@@ -33,15 +36,28 @@ fn describe(diagnostic: &Value) -> String {
         return format!("{summary}: {detail}").trim_matches([':', ' ', '\n']).into();
     }
     // The detail quotes the attribute twice in full, with all the values in it.
-    let rest = [" value for .", " value: ."].into_iter().find_map(|lead| Some(detail.split_once(lead)?.1));
-    let attribute = rest.and_then(|rest| rest.split([':', '[', '.']).next());
-    match attribute {
-        Some("manifest" | "resources") => format!(
-            "{summary}: with the `manifest` experiment, the chart's objects came out differently in the plan and in the apply"
-        ),
-        Some(attribute) => format!("{summary}: `{attribute}` changed between the plan and the apply"),
-        None => summary.into(),
-    }
+    let (Some(planned), Some(applied)) = (quoted(detail, "was"), quoted(detail, "but now")) else {
+        let rest = [" value for .", " value: ."].into_iter().find_map(|lead| Some(detail.split_once(lead)?.1));
+        let attribute = rest.and_then(|rest| rest.split([':', '\n']).next()).unwrap_or("an attribute");
+        return format!("{summary}: {attribute} changed between the plan and the apply");
+    };
+    let paths: Vec<_> = diff(&planned, &applied).into_iter().map(|change| change.path).collect();
+    let hint = if paths.iter().any(|path| path.last_key() == Some(MANAGED_BY)) {
+        format!("; the provider needs the chart itself to set the label `{MANAGED_BY}: Helm`")
+    } else {
+        String::new()
+    };
+    let fields = paths.iter().take(FIELDS_SHOWN).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let object = Object::from(applied).key();
+    let place = if object.kind.is_empty() { "the manifest".into() } else { object.to_string() };
+    format!("{summary}: with the `manifest` experiment, the plan and the apply differ in {fields} of {place}{hint}")
+}
+
+/// The JSON document in the Go string that follows `lead`.
+fn quoted(detail: &str, lead: &str) -> Option<Value> {
+    let rest = detail.split_once(&format!(" {lead} cty.StringVal("))?.1;
+    let document: String = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?;
+    serde_json::from_str(&document).ok().filter(Value::is_object)
 }
 
 #[cfg(test)]
@@ -64,13 +80,14 @@ mod tests {
     }
 
     #[test]
-    fn an_inconsistent_plan_is_told_once_and_without_the_manifests() {
-        let summary = "Provider produced inconsistent final plan";
-        let messages = output(&[
-            ("error", summary, "invalid new value for .manifest: was cty.StringVal(\"hunter2\")"),
-            ("error", summary, "invalid new value for .resources[\"v1/secret\"]: was cty.StringVal(\"hunter2\")"),
-        ]);
-        assert!(messages.errors().contains("`manifest` experiment") && !messages.errors().contains('\n'));
-        assert!(!messages.log().contains("hunter2"));
+    fn an_inconsistent_plan_names_the_field_but_not_its_values() {
+        let secret = |password: &str| {
+            json!(json!({"kind": "Secret", "metadata": {"name": "login"}, "data": {"password": password}}).to_string())
+        };
+        let (old, new) = (secret("hunter1"), secret("hunter2"));
+        let detail = format!("new value: .resources[\"a\"]: was cty.StringVal({old}), but now cty.StringVal({new}).");
+        let messages = output(&[("error", "Provider produced inconsistent final plan", &detail)]);
+        assert!(messages.errors().ends_with("differ in data.password of Secret/login"), "{}", messages.errors());
+        assert!(!messages.log().contains("hunter"));
     }
 }
