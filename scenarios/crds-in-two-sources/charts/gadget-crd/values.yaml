@@ -1,0 +1,1 @@
+largestSize: 10

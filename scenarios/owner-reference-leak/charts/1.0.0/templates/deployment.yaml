@@ -1,0 +1,16 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: widget
+spec:
+  selector:
+    matchLabels: {app: widget}
+  template:
+    metadata:
+      labels: {app: widget}
+    spec:
+      containers:
+        - name: controller
+          image: example.invalid/widget:{{ .Chart.AppVersion }}
+          ports:
+            - {name: webhook, containerPort: 8443}
