@@ -8,7 +8,6 @@ use driftsim_core::{
     plan::Applied,
     recording::{Actor, Outcome},
 };
-use serde_json::json;
 
 use super::session::Session;
 use crate::{api::Resource, process::Command, programs::Program};
@@ -49,8 +48,9 @@ impl Session<'_> {
             if index > 0 && !crds.is_empty() {
                 self.settle()?;
             }
-            let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-            let output = kubectl.clone().stdin(list.to_string()).output(LIMIT)?;
+            // kubectl validates a `List` on the client, which refuses the partial objects of a server-side apply.
+            let stream: String = objects.iter().map(|object| format!("{}\n", **object)).collect();
+            let output = kubectl.clone().stdin(stream).output(LIMIT)?;
             if !output.success() {
                 return Ok(Outcome::Failed { message: output.stderr.trim().into() });
             }

@@ -2,7 +2,7 @@
 
 use crate::support::{Project, config_map, deployment};
 
-const SETTINGS: &str = "{version: '{{ .Chart.Version }}', word: {{ .Values.word | quote }}}";
+const SETTINGS: &str = "{version: '{{ .Chart.Version }}', word: {{ .Values.word | default \"none\" | quote }}}";
 
 /// Its pod never ends, so an upgrade is still waiting for it when the engine is killed.
 const ENDLESS_HOOK: &str = "{{- if .Values.hang }}
@@ -23,6 +23,7 @@ version: 1
 releases:
   app:
     namespace: shop
+    helm: {forceConflicts: true}
     flux: {driftDetection: {mode: enabled}}
 steps:
 - install: {chart: one, values: {word: 'a ${b} %{c} \"d\", e'}}
