@@ -59,12 +59,32 @@ impl Workspace {
     }
 }
 
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        remove(self.path());
+    }
+}
+
+fn remove(dir: &Path) {
+    // Argo CD's repo server takes its own user's permissions off its checkouts.
+    fn reopen(dir: &Path) {
+        let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .for_each(|entry| reopen(&entry.path()));
+    }
+
+    reopen(dir);
+    let _ = fs::remove_dir_all(dir);
+}
+
 fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.metadata().is_ok_and(|dir| dir.is_dir() && dir.uid() == rustix::process::geteuid().as_raw());
         if ours && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            let _ = fs::remove_dir_all(entry.path());
+            remove(&entry.path());
         }
     }
 }
@@ -87,6 +107,8 @@ mod tests {
             fs::create_dir(dir).unwrap();
         }
         File::create(dead.join(LOCK)).unwrap();
+        fs::create_dir_all(dead.join("closed/inner")).unwrap();
+        fs::set_permissions(dead.join("closed"), fs::Permissions::from_mode(0o000)).unwrap();
         let lock = File::create(live.join(LOCK)).unwrap();
         lock.lock().unwrap();
         sweep(parent.path());
