@@ -7,7 +7,7 @@ use super::{
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
-        content::{chart, deliveries, template_of},
+        content::{chart, converts_by_webhook, deliveries, template_of},
     },
     history::History,
     recording::StepKind,
@@ -52,6 +52,10 @@ pub(super) fn run(history: &History, judgement: &mut Judgement) {
                 )
                 .template(shipped.map(|declared| declared.template.as_str()).or(template_of(history, step, live)))
                 .about(Topic::Schema);
+            // If the new webhook is dead, that is the story.
+            if severity == Severity::Warning && converts_by_webhook(live) && !converts_by_webhook(old) {
+                finding = finding.about(Topic::Backend);
+            }
             if !applied && !step.succeeded() {
                 finding = finding.about(Topic::Refused);
             }

@@ -8,7 +8,7 @@ use crate::{
         content::{actor, callers, chart, deliveries, outside_writer, template_of},
         lifecycle::list,
     },
-    history::{History, State, Step},
+    history::{History, Step},
     object::{FieldPath, Object, ObjectKey, text},
     recording::{Actor, SecretClass, StepKind, probe::Probe},
 };
@@ -92,19 +92,21 @@ fn is_tls(digest: &str) -> bool {
     matches!(SecretClass::of_digest(digest), Some(SecretClass::Certificate | SecretClass::PrivateKey))
 }
 
-fn bundles<'r>(state: &State<'r>) -> BTreeSet<(ObjectKey, FieldPath, &'r str)> {
-    let of = |object: &&'r Object| {
+fn bundles<'r>(objects: impl Iterator<Item = &'r Object>) -> BTreeSet<(ObjectKey, FieldPath, &'r str)> {
+    let of = |object: &'r Object| {
         let (key, callers) = (object.key(), callers(object));
         callers.into_iter().map(move |caller| (key.clone(), caller.bundle_path, caller.bundle))
     };
-    state.values().flat_map(of).filter(|(_, _, bundle)| !bundle.is_empty()).collect()
+    objects.flat_map(of).filter(|(_, _, bundle)| !bundle.is_empty()).collect()
 }
 
 fn finding(history: &History, step: &Step, secret: &Object, lost: &[Lost]) -> Option<Finding> {
     let (key, first) = (secret.key(), lost.first()?);
-    let (before, now) = (bundles(&step.before), bundles(&step.after));
+    let (before, now) = (bundles(step.before.values().copied()), bundles(step.after.values().copied()));
     let outdated = now.iter().find(|(_, _, bundle)| lost.iter().any(|value| value.digest == *bundle));
-    let renewed: Vec<_> = before.difference(&now).collect();
+    // The simulated injector may have put its own CA back over the one that the chart delivered.
+    let passing = bundles(step.changes.iter().map(|change| change.object));
+    let renewed: Vec<_> = before.difference(&now).chain(passing.difference(&before)).collect();
     let replaced = lost.iter().any(|value| value.replaced);
     let with_bundle = lost.iter().all(|value| is_tls(value.digest)) && outdated.is_none() && !renewed.is_empty();
     let (severity, effect) = match outdated {

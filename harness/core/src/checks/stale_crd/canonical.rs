@@ -108,7 +108,9 @@ fn drop_zeros(value: &mut Value) {
 
 /// A path into a canonical spec in words, such as `version v2`, `spec.size in v1` or `the maximum of spec.size in v1`.
 pub(super) fn describe(path: &FieldPath) -> String {
-    let [Segment::Key(_), Segment::Named(version), rest @ ..] = &path.0[..] else { return format!("spec.{path}") };
+    let [Segment::Key(_), Segment::Named(version), rest @ ..] = &path.0[..] else {
+        return format!("spec.{}", FieldPath(path.0.iter().take(2).cloned().collect()));
+    };
     let mut rest = match rest {
         [] => return format!("version {version}"),
         [Segment::Key(key), rest @ ..] if key == "schema" => rest,

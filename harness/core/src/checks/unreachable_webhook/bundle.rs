@@ -20,7 +20,11 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
             };
             let emptied = callers(new).into_iter().filter(|caller| caller.bundle.is_empty()).find_map(|caller| {
                 let injected = caller.bundle_path.get(old).is_some_and(|bundle| bundle != "");
-                let injector = outside_writer(history, step, old, &caller.bundle_path).filter(|_| injected)?;
+                // The simulated injector may have taken the field over since, to add its own CA.
+                let states = history.steps[..step.index].iter().flat_map(|earlier| earlier.changes_to(key));
+                let mut writers =
+                    states.filter_map(|state| outside_writer(history, step, state.object, &caller.bundle_path));
+                let injector = writers.next_back().filter(|_| injected)?;
                 Some((caller.bundle_path, &injector.client))
             });
             let Some((path, injector)) = emptied else { continue };
