@@ -175,7 +175,7 @@ fn effect(step: &Step, object: &Object, dead: &[Dead]) -> String {
         let mut reads = resources(step, &key).into_iter().flat_map(|found| &found.reads);
         return match reads.find_map(|read| Some((&read.version, read.refusal.as_ref()?))) {
             Some((version, refusal)) => format!("Listing {kind} objects in {version} fails: {}", sentence(refusal)),
-            None => format!("Every read or write of a {kind} that needs a conversion will fail."),
+            None => format!("Every read or write of {kind} objects that needs a conversion will fail."),
         };
     }
     let writes = step.probes.iter().filter_map(|probe| match probe {
