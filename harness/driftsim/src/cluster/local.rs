@@ -1,4 +1,8 @@
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use anyhow::{Context, Result};
 use driftsim_core::{
@@ -12,7 +16,7 @@ use super::{
     credentials::kubeconfig_name,
     node,
     scene::Scene,
-    settle::{Reminder, settle},
+    settle::{GivenUp, Reminder, settle},
     stand_in::{Egress, StandIn},
     worker::Worker,
 };
@@ -27,6 +31,7 @@ pub struct Cluster {
     egress: Egress,
     pub(super) scene: Arc<Scene>,
     pub(super) plane: Arc<ControlPlane>,
+    pub(super) given_up: Mutex<GivenUp>,
     workspace: Workspace,
 }
 
@@ -41,11 +46,12 @@ impl Cluster {
         let scene = Arc::new(Scene::new(plane.apis[&Actor::Kubernetes].clone(), mirror.clone(), authority));
         let stand_in = Arc::new(StandIn::new(scene.clone()));
         let egress = Egress::listen(&socket, stand_in.clone()).inspect_err(|_| mirror.stop())?;
-        let mut cluster = Self { workers: Vec::new(), stand_in, egress, scene, plane, workspace };
+        let mut cluster =
+            Self { workers: Vec::new(), stand_in, egress, scene, plane, given_up: Mutex::default(), workspace };
 
         node::register(&cluster.scene, cluster.version())?;
         let (scene, stand_in) = (cluster.scene.clone(), cluster.stand_in.clone());
-        let mut reminder = Reminder::new(cluster.plane.clone(), mirror.clone());
+        let mut reminder = Reminder::new(cluster.plane.clone(), scene.clone());
         cluster.workers = vec![
             Worker::start("the simulated node", &mirror, move || node::work(&scene))?,
             Worker::start("the simulated CA injector", &mirror, move || stand_in.inject())?,

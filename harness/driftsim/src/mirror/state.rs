@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Condvar, Mutex, MutexGuard},
     time::{Duration, Instant, SystemTime},
 };
@@ -41,6 +41,7 @@ pub(super) struct State {
     pub stopped: bool,
     /// The store's revision when the last completed barrier began.
     pub complete_at: u64,
+    deleted: BTreeSet<String>,
     journal: Vec<(SystemTime, Notice)>,
     generation: u64,
 }
@@ -83,6 +84,11 @@ impl Mirror {
 
     pub fn matching(&self, pattern: &ObjectPattern) -> Vec<Object> {
         self.state().objects.iter().filter(|(key, _)| pattern.matches(key)).map(|(_, object)| object.clone()).collect()
+    }
+
+    /// The UID of every object that has been seen to go.
+    pub fn deleted(&self) -> BTreeSet<String> {
+        self.state().deleted.clone()
     }
 
     /// A number that grows with every change.
@@ -132,7 +138,10 @@ impl Mirror {
     pub(super) fn note(&self, state: &mut State, notice: Notice) {
         if let Notice::Change(verb, object) = &notice {
             let previous = match verb {
-                Verb::Deleted => state.objects.remove(&object.key()),
+                Verb::Deleted => {
+                    state.deleted.insert(object.uid().into());
+                    state.objects.remove(&object.key())
+                }
                 _ => state.objects.insert(object.key(), object.clone()),
             };
             if object.key().is_crd() {

@@ -6,20 +6,9 @@ use std::{
 };
 
 use crate::{
-    cluster::{knock, only_error, service, simulated, webhook},
+    cluster::{GADGETS, knock, only_error, service, simulated, webhook},
     support::{Project, config_map, deployment},
 };
-
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: gadgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Gadget, plural: gadgets}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
-";
 
 const RIGHTS: &str = "
 apiVersion: rbac.authorization.k8s.io/v1
@@ -37,7 +26,7 @@ subjects: [{kind: ServiceAccount, name: default, namespace: app}]
 #[test]
 fn declared_behaviour_holds_only_while_the_workload_is_ready() {
     let project = Project::new();
-    project.chart("a", "1.0.0", &[&deployment("web"), &config_map("settings", "{a: b}"), CRD]);
+    project.chart("a", "1.0.0", &[&deployment("web"), &config_map("settings", "{a: b}"), GADGETS]);
     let scenario = "version: 1
 releases: {app: }
 controllers:

@@ -6,6 +6,7 @@ use driftsim_core::object::{Object, items, text};
 use serde_json::Value;
 
 use super::pending::{Need, Outlook, Pending};
+use crate::cluster::owners::owner_key;
 
 const FOREGROUND: &str = "foregroundDeletion";
 
@@ -15,11 +16,13 @@ const NAMESPACE_FAILURES: [&str; 2] = ["NamespaceDeletionDiscoveryFailure", "Nam
 pub struct Deletions<'a> {
     objects: &'a [Object],
     uids: BTreeSet<&'a str>,
+    /// The UIDs of objects that existed once.
+    deleted: BTreeSet<String>,
 }
 
 impl<'a> Deletions<'a> {
-    pub fn new(objects: &'a [Object]) -> Self {
-        Self { objects, uids: objects.iter().map(Object::uid).collect() }
+    pub fn new(objects: &'a [Object], deleted: BTreeSet<String>) -> Self {
+        Self { objects, uids: objects.iter().map(Object::uid).collect(), deleted }
     }
 
     /// An object that only a foreign finalizer holds is at rest, and so is whatever waits for that object.
@@ -49,7 +52,7 @@ impl<'a> Deletions<'a> {
         };
         let gone: Vec<&Value> = object.owners().iter().filter(leaving).collect();
         let owner = gone.first()?;
-        // The collector passes over an owner that it cannot look up: of a kind that is not served, or in a namespace.
+        // The collector passes over an owner that it cannot look up: of an unknown kind, or in a namespace.
         if !gone.iter().all(|owner| self.can_resolve(object, owner)) {
             return None;
         }
@@ -58,22 +61,36 @@ impl<'a> Deletions<'a> {
         Some(Pending::new(object, state, Outlook::Needs(need)))
     }
 
+    /// Whether all the object's owners went together with their CRD.
+    pub fn is_stranded(&self, object: &Object) -> bool {
+        let unserved =
+            |owner: &Value| is_custom(&owner_key(object, owner).group) && self.crd_of(object, owner).is_none();
+        !object.is_terminating() && object.owners().iter().all(unserved) && self.garbage(object).is_some()
+    }
+
+    fn crd_of(&self, dependent: &Object, owner: &Value) -> Option<&Object> {
+        let key = owner_key(dependent, owner);
+        self.objects.iter().find(|crd| crd["spec"]["group"] == key.group && crd["spec"]["names"]["kind"] == key.kind)
+    }
+
     fn can_resolve(&self, dependent: &Object, owner: &Value) -> bool {
-        let group = text(&owner["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+        let group = owner_key(dependent, owner).group;
         let crd = self
             .objects
             .iter()
             .find(|crd| crd["spec"]["group"] == group && crd["spec"]["names"]["kind"] == owner["kind"]);
-        let namespaced = match crd {
+        let namespaced = match self.crd_of(dependent, owner) {
             Some(crd) => crd["spec"]["scope"] == "Namespaced",
-            None if group.contains('.') && !group.ends_with(".k8s.io") => return false,
+            None if is_custom(&group) => {
+                return self.deleted.contains(text(&owner["uid"])) && dependent.namespace().is_some();
+            }
             None => !(text(&owner["kind"]).starts_with("Cluster") || CLUSTER_WIDE.contains(&text(&owner["kind"]))),
         };
         dependent.namespace().is_some() || !namespaced
     }
 
     fn terminating(&self, object: &Object) -> Option<Pending> {
-        if object.key().is("", "Namespace") && !items(&object["spec"]["finalizers"]).is_empty() {
+        if object.key().is("", "Namespace") && items(&object["spec"]["finalizers"]).contains(&"kubernetes".into()) {
             return self.namespace(object);
         }
         let due = object.finalizers().find(|name| match *name {
@@ -123,6 +140,10 @@ const CLUSTER_WIDE: [&str; 8] = [
     "ValidatingWebhookConfiguration",
 ];
 
+fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io")
+}
+
 /// Whether there are objects, and each has been deleted and has a finalizer.
 fn only_held<'a>(objects: impl Iterator<Item = &'a Object>) -> bool {
     let mut objects = objects.peekable();
@@ -155,7 +176,7 @@ mod tests {
     }
 
     fn pending(objects: &[Object]) -> Vec<String> {
-        Deletions::new(objects).pending().iter().map(|pending| pending.object.name().into()).collect()
+        Deletions::new(objects, BTreeSet::new()).pending().iter().map(|pending| pending.object.name().into()).collect()
     }
 
     #[test]
@@ -164,6 +185,15 @@ mod tests {
         assert!(pending(&[owner.clone(), object("part", Some("example.com/hold"), Some("owner"))]).is_empty());
         assert_eq!(pending(&[owner.clone(), object("part", None, Some("owner"))]), ["part"]);
         assert_eq!(pending(&[owner]), ["owner"]);
+    }
+
+    #[test]
+    fn an_owner_of_an_unserved_kind_counts_as_gone_only_if_it_existed() {
+        let mut part = object("part", None, Some("owner")).to_value();
+        part["metadata"]["ownerReferences"][0]["apiVersion"] = "example.com/v1".into();
+        let objects = [Object::from(part)];
+        assert!(pending(&objects).is_empty());
+        assert!(Deletions::new(&objects, ["owner".into()].into()).is_stranded(&objects[0]));
     }
 
     #[test]

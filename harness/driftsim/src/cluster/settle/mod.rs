@@ -1,5 +1,6 @@
 //! Tells when the cluster has come to rest, by named conditions on the mirror.
 
+mod churn;
 mod deletions;
 mod pending;
 mod reminder;
@@ -8,4 +9,4 @@ mod wait;
 mod workloads;
 
 pub use reminder::Reminder;
-pub use wait::settle;
+pub use wait::{GivenUp, settle};

@@ -39,6 +39,11 @@ impl Pending {
     pub fn new(object: &Object, state: impl Into<String>, outlook: Outlook) -> Self {
         Self { object: object.clone(), state: state.into(), outlook }
     }
+
+    /// Equal for as long as the same object stays in the same state.
+    pub fn id(&self) -> (String, String) {
+        (self.object.uid().into(), self.state.clone())
+    }
 }
 
 impl Need {

@@ -6,9 +6,10 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::object::{Object, text};
+use serde_json::json;
 
 use super::deletions::Deletions;
-use crate::{cluster::control_plane::ControlPlane, mirror::Mirror};
+use crate::cluster::{control_plane::ControlPlane, scene::Scene};
 
 /// Time for a collector that does know the kind to act.
 const GRACE: Duration = Duration::from_secs(1);
@@ -17,36 +18,51 @@ const GRACE: Duration = Duration::from_secs(1);
 /// their objects waits for it, this restarts the controller manager, so the collector stays the real one.
 pub struct Reminder {
     plane: Arc<ControlPlane>,
-    mirror: Mirror,
+    scene: Arc<Scene>,
     /// The UIDs of the CRDs that were established at the last start.
     known: BTreeSet<String>,
     waiting_since: Option<Instant>,
 }
 
 impl Reminder {
-    pub fn new(plane: Arc<ControlPlane>, mirror: Mirror) -> Self {
-        Self { plane, mirror, known: BTreeSet::new(), waiting_since: None }
+    pub fn new(plane: Arc<ControlPlane>, scene: Arc<Scene>) -> Self {
+        Self { plane, scene, known: BTreeSet::new(), waiting_since: None }
     }
 
     pub fn pass(&mut self) -> Result<()> {
-        let mut new = self.mirror.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
-        new.retain(|crd| crd.condition_is_true("Established") && !self.known.contains(crd.uid()));
-        if new.is_empty() || !self.is_awaited(&new) {
+        let objects = self.scene.mirror.all();
+        let deletions = Deletions::new(&objects, self.scene.mirror.deleted());
+        let is_new = |crd: &&Object| {
+            crd.kind() == "CustomResourceDefinition"
+                && crd.condition_is_true("Established")
+                && !self.known.contains(crd.uid())
+        };
+        let new: Vec<&Object> = objects.iter().filter(is_new).collect();
+        let kinds: BTreeSet<&str> = new.iter().map(|crd| text(&crd["spec"]["names"]["kind"])).collect();
+        let involved = |object: &&Object| {
+            kinds.contains(object.kind()) || object.owners().iter().any(|owner| kinds.contains(text(&owner["kind"])))
+        };
+        let awaited = objects.iter().filter(involved).any(|object| deletions.awaits_collector(object));
+        let stranded: Vec<&Object> = objects.iter().filter(|object| deletions.is_stranded(object)).collect();
+        if !awaited && stranded.is_empty() {
             self.waiting_since = None;
         } else if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > GRACE {
-            self.known.extend(new.iter().map(|crd| crd.uid().into()));
-            self.plane.restart_manager()?;
+            self.waiting_since = None;
+            stranded.into_iter().try_for_each(|object| self.collect(object))?;
+            if awaited {
+                self.known.extend(new.iter().map(|crd| crd.uid().into()));
+                self.plane.restart_manager()?;
+            }
         }
         Ok(())
     }
 
-    fn is_awaited(&self, crds: &[Object]) -> bool {
-        let kinds: BTreeSet<&str> = crds.iter().map(|crd| text(&crd["spec"]["names"]["kind"])).collect();
-        let objects = self.mirror.all();
-        let deletions = Deletions::new(&objects);
-        let involved = |object: &&Object| {
-            kinds.contains(object.kind()) || object.owners().iter().any(|owner| kinds.contains(text(&owner["kind"])))
-        };
-        objects.iter().filter(involved).any(|object| deletions.awaits_collector(object))
+    /// The collector can no longer learn of a CRD that is gone. On an older cluster it would have known it.
+    fn collect(&self, object: &Object) -> Result<()> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": object.uid()}});
+        if self.scene.api.delete_with(object, &options)?.is_ok() {
+            self.scene.disclose("garbage collector", "deletes the dependents of objects that went with a new CRD");
+        }
+        Ok(())
     }
 }

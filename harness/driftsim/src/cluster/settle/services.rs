@@ -19,6 +19,7 @@ pub fn pending(mirror: &Mirror, object: &Object) -> Option<Pending> {
         ("", "PersistentVolume") => volume(mirror, object),
         ("", "Service") => service(mirror, object),
         ("", "Endpoints") => endpoints(mirror, object),
+        ("", "ResourceQuota") => quota(object),
         ("", "Namespace") => namespace(mirror, object),
         _ => None,
     }?;
@@ -97,6 +98,11 @@ fn endpoints(mirror: &Mirror, endpoints: &Object) -> State {
         .any(|entry| entry["manager"] == "kube-controller-manager");
     let alone = managed && mirror.get(&ObjectKey { kind: "Service".into(), ..endpoints.key() }).is_none();
     alone.then(|| ("outlive their Service".into(), Outlook::Doubtful))
+}
+
+/// Until a quota has a status, the API server refuses everything that it covers.
+fn quota(quota: &Object) -> State {
+    (quota["status"]["hard"] != quota["spec"]["hard"]).then(|| ("has not been counted yet".into(), Outlook::Doubtful))
 }
 
 fn namespace(mirror: &Mirror, namespace: &Object) -> State {

@@ -8,6 +8,7 @@ use driftsim_core::object::{Object, ObjectKey};
 use serde_json::json;
 
 use super::{
+    churn::Churn,
     deletions::Deletions,
     pending::{Need, Outlook, Pending},
     services,
@@ -15,7 +16,11 @@ use super::{
 };
 use crate::{
     api::{Patch, Write},
-    cluster::{Cluster, node, owners::lineage, scene::seconds_ago},
+    cluster::{
+        Cluster, node,
+        owners::{lineage, owner_key},
+        scene::seconds_ago,
+    },
     process::pause,
 };
 
@@ -23,25 +28,26 @@ const LIMIT: Duration = Duration::from_secs(180);
 /// How long an object may stay in one state, by its outlook.
 const CERTAIN: Duration = Duration::from_secs(90);
 const DOUBTFUL: Duration = Duration::from_secs(8);
-const INTENDED: Duration = Duration::from_millis(700);
+const BRIEF: Duration = Duration::from_millis(700);
 /// After this long in one state, a write that a controller needs is tried as a dry run, and again as often.
 const PROBE: Duration = Duration::from_millis(700);
 /// A controller whose write would now pass gets this long before its back-off is cut short.
 const BACK_OFF: Duration = Duration::from_secs(10);
-/// An object that is rewritten or replaced this often within one wait is being fought over.
-const RESTLESS: usize = 4;
+
+/// The UIDs and states that an earlier wait gave up on. Every step settles several times, and should not pay for them each time.
+pub type GivenUp = BTreeSet<(String, String)>;
 
 /// Waits until nothing is pending, or nothing that is can still be expected to change.
 pub fn settle(cluster: &Cluster) -> Result<Vec<(ObjectKey, String)>> {
     let (mirror, started) = (cluster.mirror(), Instant::now());
     let mut wait =
-        Wait { cluster, seen: BTreeMap::new(), editions: BTreeMap::new(), aged: BTreeSet::new(), restarted: false };
+        Wait { cluster, seen: BTreeMap::new(), churn: Churn::default(), aged: BTreeSet::new(), restarted: false };
     mirror.barrier()?;
     let mut confirmed = true;
     loop {
         cluster.ensure_running()?;
         let generation = mirror.generation();
-        let (busy, left) = wait.look()?;
+        let (busy, left) = wait.look(confirmed)?;
         if !busy && confirmed || started.elapsed() > LIMIT {
             return Ok(left.into_iter().collect());
         }
@@ -60,8 +66,7 @@ struct Wait<'a> {
     cluster: &'a Cluster,
     /// By UID and state.
     seen: BTreeMap<(String, String), Seen>,
-    /// Each UID and generation that an object has had.
-    editions: BTreeMap<ObjectKey, BTreeSet<(String, u64)>>,
+    churn: Churn,
     /// The Jobs whose time to live was cut short.
     aged: BTreeSet<String>,
     restarted: bool,
@@ -74,32 +79,24 @@ struct Seen {
 }
 
 impl Wait<'_> {
-    /// Whether to go on waiting, and what to report otherwise.
-    fn look(&mut self) -> Result<(bool, BTreeMap<ObjectKey, String>)> {
+    /// Whether to go on waiting, and what to report otherwise. A `last` look takes no earlier refusal for granted.
+    fn look(&mut self, last: bool) -> Result<(bool, BTreeMap<ObjectKey, String>)> {
         let mirror = self.cluster.mirror();
         let objects = mirror.all();
-        for object in objects.iter().filter(|object| matches!(object.group(), "apps" | "batch")) {
-            let edition = (object.uid().into(), object["metadata"]["generation"].as_u64().unwrap_or_default());
-            // A rollout rewrites ReplicaSets in many steps, and a deletion counts as a generation.
-            if object.owners().is_empty() && !object.is_terminating() {
-                self.editions.entry(object.key()).or_default().insert(edition);
-            }
-        }
-        let restless: BTreeSet<ObjectKey> =
-            self.editions.iter().filter(|(_, seen)| seen.len() >= RESTLESS).map(|(key, _)| key.clone()).collect();
+        let restless = self.churn.restless(&objects);
         let mut left: BTreeMap<_, _> =
             restless.iter().map(|key| (key.clone(), "keeps being rewritten".into())).collect();
         let (mut busy, mut earlier) = (false, std::mem::take(&mut self.seen));
         for pending in self.pending(&objects) {
             let object = &pending.object;
-            let target = crate::cluster::owners::owner_key(object, &object["spec"]["scaleTargetRef"]);
+            let target = owner_key(object, &object["spec"]["scaleTargetRef"]);
             if lineage(mirror, object).iter().chain([&target]).any(|key| restless.contains(key)) {
                 continue;
             }
             self.age_job(object)?;
-            let (id, now) = ((object.uid().to_owned(), pending.state.clone()), Instant::now());
+            let (id, now) = (pending.id(), Instant::now());
             let mut seen = earlier.remove(&id).unwrap_or(Seen { since: now, probed: now, refusal: None });
-            busy |= self.is_worth_waiting(&pending, &mut seen)?;
+            busy |= self.is_worth_waiting(&pending, &mut seen, last)?;
             if pending.outlook != Outlook::Intended {
                 left.entry(object.key()).or_insert(seen.refusal.clone().unwrap_or(pending.state));
             }
@@ -123,19 +120,29 @@ impl Wait<'_> {
             ("autoscaling", "HorizontalPodAutoscaler") => workloads::autoscaler(scene, object),
             _ => services::pending(&scene.mirror, object),
         });
-        own_work.chain(workloads::rollouts(scene)).chain(by_kind).chain(Deletions::new(objects).pending()).collect()
+        own_work
+            .chain(workloads::rollouts(scene))
+            .chain(by_kind)
+            .chain(Deletions::new(objects, scene.mirror.deleted()).pending())
+            .collect()
     }
 
-    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut Seen) -> Result<bool> {
+    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut Seen, last: bool) -> Result<bool> {
         let waited = seen.since.elapsed();
         let need = match pending.outlook {
             Outlook::Certain => return Ok(waited < CERTAIN),
-            Outlook::Doubtful => return Ok(waited < DOUBTFUL),
-            Outlook::Intended => return Ok(waited < INTENDED),
+            Outlook::Doubtful => {
+                let (mut given_up, id) = (self.cluster.given_up.lock().unwrap(), pending.id());
+                if waited > DOUBTFUL {
+                    given_up.insert(id.clone());
+                }
+                return Ok(waited < BRIEF || !given_up.contains(&id));
+            }
+            Outlook::Intended => return Ok(waited < BRIEF),
             Outlook::Stuck => return Ok(false),
             Outlook::Needs(need) => need,
         };
-        if seen.probed.elapsed() > PROBE {
+        if seen.probed.elapsed() > PROBE || last && seen.refusal.is_some() {
             seen.refusal = need.refusal(&self.cluster.scene.api, &pending.object)?;
             seen.probed = Instant::now();
         }

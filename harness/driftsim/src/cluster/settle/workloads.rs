@@ -47,6 +47,10 @@ fn rollout(scene: &Scene, workload: &Object) -> Option<Pending> {
     if let Some(pod) = pods.iter().find(|pod| pod["metadata"]["deletionGracePeriodSeconds"] == 0) {
         return pending(format!("{state}; a finalizer holds {}", pod.key()), Outlook::Doubtful);
     }
+    if let Some(failure) = workload.condition("Progressing").filter(|state| state["reason"] == "ReplicaSetCreateError")
+    {
+        return pending(text(&failure["message"]).into(), Outlook::Doubtful);
+    }
     match workload.condition("ReplicaFailure") {
         Some(failure) => pending(text(&failure["message"]).into(), Outlook::Needs(Need::NewPod)),
         None => pending(state, Outlook::Needs(Need::NewPod)),

@@ -1,8 +1,12 @@
 //! Which pods a Service's port leads to.
 
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use driftsim_core::object::{Object, items};
 
 use crate::{
@@ -40,24 +44,30 @@ pub fn is_backed(mirror: &Mirror, service: &Object, port: u64) -> bool {
     !ready_pods(mirror, service, port).is_empty()
 }
 
-/// The Service at a cluster IP, and its ready pods on that port. The error is the reason to refuse.
-///
-/// Pods here start in no time, so one that is on its way is waited for. Otherwise
-/// the machine's load would decide whether a chart's own objects pass its webhook.
-pub fn reach(scene: &Scene, address: &str, port: u64) -> Result<(Object, Vec<Object>)> {
-    let mirror = &scene.mirror;
-    let find = || mirror.of_kind("", "Service").into_iter().find(|service| service["spec"]["clusterIP"] == address);
-    // The API server has just read this Service, so the mirror is about to.
-    let Some(service) = mirror.wait_for(START_UP, || Ok(find()))? else { bail!("no Service has this address") };
-    let ready = || Some(ready_pods(mirror, &service, port)).filter(|pods| !pods.is_empty());
-    mirror.wait_for(START_UP, || Ok((ready().is_some() || !is_on_its_way(scene, &service, port)).then_some(())))?;
-    match ready() {
-        Some(pods) => Ok((service, pods)),
-        None => bail!(
-            "Service {}/{} has no ready pod on port {port}",
-            service.namespace().unwrap_or_default(),
-            service.name()
-        ),
+/// Since when calls have been waiting for each Service's first pod, by its UID.
+#[derive(Default)]
+pub struct Queues(Mutex<BTreeMap<String, Instant>>);
+
+impl Queues {
+    /// The Service at a cluster IP, and its ready pods on that port. The error is the reason to refuse.
+    ///
+    /// Pods here start in no time, so one that is on its way is waited for. Otherwise
+    /// the machine's load would decide whether a chart's own objects pass its webhook.
+    pub fn reach(&self, scene: &Scene, address: &str, port: u64) -> Result<(Object, Vec<Object>)> {
+        let mirror = &scene.mirror;
+        let find = || mirror.of_kind("", "Service").into_iter().find(|service| service["spec"]["clusterIP"] == address);
+        // The API server has just read this Service, so the mirror is about to.
+        let Some(service) = mirror.wait_for(START_UP, || Ok(find()))? else { bail!("no Service has this address") };
+        // Calls share one allowance, because the pod's own creation and binding may be among them.
+        let since = *self.0.lock().unwrap().entry(service.uid().into()).or_insert_with(Instant::now);
+        let decided = || is_backed(mirror, &service, port) || !is_on_its_way(scene, &service, port);
+        if mirror.wait_for(START_UP.saturating_sub(since.elapsed()), || Ok(decided().then_some(())))?.is_some() {
+            self.0.lock().unwrap().remove(service.uid());
+        }
+        let pods = ready_pods(mirror, &service, port);
+        let namespace = service.namespace().unwrap_or_default();
+        ensure!(!pods.is_empty(), "Service {namespace}/{} has no ready pod on port {port}", service.name());
+        Ok((service, pods))
     }
 }
 

@@ -9,11 +9,11 @@ use driftsim_core::{object::Object, scenario::controller::Controller};
 use rustls::ClientConfig;
 
 use super::{
-    backend::reach,
+    backend::Queues,
     callers::{ADMISSION_GROUP, ADMISSION_KINDS, callers, holders, host_of},
     keyring::{Keyring, Pair, client},
 };
-use crate::cluster::{owners::lineage, scene::Scene};
+use crate::cluster::{network, owners::lineage, scene::Scene};
 
 /// Decides who answers a call to a Service, and with which certificate.
 pub struct StandIn {
@@ -23,6 +23,7 @@ pub struct StandIn {
     pub(super) hosted: Mutex<Vec<(Controller, u16)>>,
     /// Field managers whose `caBundle` is never replaced.
     pub(super) respected: Mutex<BTreeSet<String>>,
+    queues: Queues,
 }
 
 /// A call that is to be accepted.
@@ -35,8 +36,8 @@ pub(super) struct Line {
 
 impl StandIn {
     pub fn new(scene: Arc<Scene>) -> Self {
-        let (keyring, hosted, respected) = Default::default();
-        Self { scene, keyring, hosted, respected }
+        let (keyring, hosted, respected, queues) = Default::default();
+        Self { scene, keyring, hosted, respected, queues }
     }
 
     /// Sends the calls for a controller's pods to a loopback port.
@@ -62,12 +63,12 @@ impl StandIn {
     /// `target` is `host:port`. The error is the reason to refuse.
     pub(super) fn accept(&self, target: &str) -> Result<Line> {
         let (address, port) = target.rsplit_once(':').context("the address has no port")?;
-        if !address.parse::<Ipv4Addr>().is_ok_and(crate::cluster::network::is_service) {
+        if !address.parse::<Ipv4Addr>().is_ok_and(network::is_service) {
             self.scene
                 .disclose("outside addresses", "webhooks given by URL or ExternalName are refused, never dialled");
             bail!("driftsim dials no address outside the cluster's Services");
         }
-        let (service, pods) = reach(&self.scene, address, port.parse()?)?;
+        let (service, pods) = self.queues.reach(&self.scene, address, port.parse()?)?;
         let host = host_of(service.namespace().unwrap_or_default(), service.name());
         let callers = callers(&self.current_holders()?);
         let bundles: Vec<&str> =

@@ -6,6 +6,17 @@ mod stand_in;
 
 use crate::support::Run;
 
+pub const GADGETS: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gadgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Gadget, plural: gadgets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+";
+
 /// A Service `name` whose port 443 leads to the pods labelled `app: NAME`.
 pub fn service(name: &str) -> String {
     format!(

@@ -1,4 +1,4 @@
-use super::simulated;
+use super::{GADGETS, simulated};
 use crate::support::{Project, deployment};
 
 const CHART: &str = "
@@ -63,4 +63,25 @@ steps:
         run.stdout.contains("StatefulSet/refused") && run.stdout.contains(r#"serviceaccount \"nobody\" not found"#)
     );
     assert!(!run.stdout.contains("Deployment/sick"), "{}", run.stdout);
+}
+
+#[test]
+fn what_a_custom_resource_owned_goes_even_if_its_crd_was_short_lived() {
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&deployment("web"), GADGETS]);
+    let scenario = "version: 1
+releases: {app: }
+controllers:
+  - while: Deployment/web
+    create:
+      objects:
+        - {apiVersion: example.com/v1, kind: Gadget, metadata: {name: one}}
+        - {apiVersion: v1, kind: Secret, metadata: {name: part}}
+    own: {objects: Secret/part, by: Gadget/one}
+steps:
+  - install: a
+  - uninstall
+  - assert: {object: Secret/part, absent: true}
+";
+    project.run(scenario, "").exits(0);
 }
