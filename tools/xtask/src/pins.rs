@@ -51,7 +51,15 @@ fn served(platform: &str) -> Result<Vec<Value>> {
     let mut pins = Vec::new();
     for (package, versions) in WANTED {
         let mut search = Command::new("micromamba");
-        search.args(["search", "--json", "--override-channels", "--channel=conda-forge", "--platform", platform, package]);
+        search.args([
+            "search",
+            "--json",
+            "--override-channels",
+            "--channel=conda-forge",
+            "--platform",
+            platform,
+            package,
+        ]);
         let output = search.output().context("cannot start micromamba; is it on PATH?")?;
         let answer: Value = serde_json::from_slice(&output.stdout)
             .with_context(|| format!("{search:?} failed: {}", String::from_utf8_lossy(&output.stderr)))?;

@@ -38,7 +38,8 @@ pub fn chores(scene: &Scene) -> Vec<Chore> {
 }
 
 fn address(object: Object) -> Option<Chore> {
-    let lacks_one = !object.is_terminating() && items(&object["status"]["loadBalancer"]["ingress"]).is_empty();
+    let wants_one = !object.is_terminating() && object.annotation("driftsim/address") != Some("none");
+    let lacks_one = wants_one && items(&object["status"]["loadBalancer"]["ingress"]).is_empty();
     let action = Action::Status(json!({"loadBalancer": {"ingress": [{"ip": network::LOAD_BALANCER}]}}));
     lacks_one.then_some(Chore { object, state: "has no address", action })
 }

@@ -75,10 +75,6 @@ impl<'a> Deletions<'a> {
 
     fn can_resolve(&self, dependent: &Object, owner: &Value) -> bool {
         let group = owner_key(dependent, owner).group;
-        let crd = self
-            .objects
-            .iter()
-            .find(|crd| crd["spec"]["group"] == group && crd["spec"]["names"]["kind"] == owner["kind"]);
         let namespaced = match self.crd_of(dependent, owner) {
             Some(crd) => crd["spec"]["scope"] == "Namespaced",
             None if is_custom(&group) => {

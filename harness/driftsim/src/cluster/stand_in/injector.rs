@@ -15,6 +15,8 @@ use crate::api::{Patch, Reply, Write};
 /// The field manager of these writes. They are driftsim's doing, so no check may hold them against a chart.
 pub const CA_INJECTOR: &str = "driftsim-ca-injector";
 
+const ARGOCD: &str = "argocd-controller";
+
 impl StandIn {
     /// The objects with a `caBundle` that is yet to be mended.
     pub fn awaiting_injection(&self) -> Vec<Object> {
@@ -78,22 +80,17 @@ impl StandIn {
         let patch = bundles.chain([unchanged(object)]).collect();
         let mut reply = api.patch_as(object, Patch::Json(&patch), Write::by(CA_INJECTOR))?;
 
-        // A write takes the field from its owner, and Helm 4's next apply would conflict. Whether a real
-        // injector would do that is unknown, so Helm gets the field back. The other engines apply by force.
-        let by_helm = |object: &Object| {
-            let entries = items(&object["metadata"]["managedFields"]);
-            entries.iter().position(|entry| entry["manager"] == "helm" && entry["operation"] == "Apply")
-        };
-        let Some(before) = by_helm(object).map(|index| &object["metadata"]["managedFields"][index]) else {
-            return Ok(reply);
-        };
-        if let Ok(written) = &reply {
-            let others = items(&written["metadata"]["managedFields"]).iter();
-            let others = others.filter(|entry| {
-                entry["manager"] != CA_INJECTOR && (entry["manager"] != "helm" || entry["operation"] != "Apply")
-            });
-            let entries = others.chain([before]).cloned().collect();
-            let patch = json!([set("/metadata/managedFields".into(), entries)]);
+        // A write takes the field from its owner, and Helm 4's next apply would conflict. Whether a real injector
+        // would do that is unknown, so the owner gets the field back. Argo CD can ignore only what we keep.
+        let by_argocd = batch.iter().any(|(caller, _)| object.managers_of(&caller.field).contains(&ARGOCD));
+        if let Some(written) = reply.as_ref().ok().filter(|_| !by_argocd) {
+            let entries = |object: &Object, of_status: bool| {
+                let mut entries = items(&object["metadata"]["managedFields"]).to_vec();
+                entries.retain(|entry| (entry["subresource"] == "status") == of_status);
+                entries
+            };
+            let owners = [entries(object, false), entries(written, true)].concat();
+            let patch = json!([set("/metadata/managedFields".into(), owners.into())]);
             reply = api.patch_as(object, Patch::Json(&patch), Write::by(CA_INJECTOR))?;
         }
         Ok(reply)
