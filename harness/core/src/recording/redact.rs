@@ -8,7 +8,7 @@ use hmac::{Hmac, Mac};
 use serde_json::Value;
 use sha2::Sha256;
 
-use super::{Event, Recording};
+use super::{Event, Recording, probe::Probe};
 use crate::object::{Object, items, text};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -94,6 +94,13 @@ impl Redactor {
                 Event::StepEnd { outcome, .. } => scrubber.any(outcome),
                 Event::Request(request) => scrubber.any(&mut request.message),
                 Event::Engine(state) => scrubber.any(&mut state.summary),
+                Event::Probe(Probe::Fresh(fresh)) => (fresh.admitted.iter_mut())
+                    .chain(fresh.on_install.iter_mut().map(|declared| &mut declared.object))
+                    .for_each(|object| scrubber.object(object)),
+                Event::Probe(Probe::Resources(found)) => {
+                    found.reads.iter_mut().for_each(|read| scrubber.any(read));
+                    found.writes.iter_mut().for_each(|write| scrubber.any(&mut write.refusal));
+                }
                 Event::Probe(probe) => scrubber.any(probe),
                 Event::Unsettled { state: text, .. }
                 | Event::Gap { reason: text }
