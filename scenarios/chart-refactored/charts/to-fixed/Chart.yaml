@@ -1,0 +1,3 @@
+apiVersion: v2
+name: fleet
+version: 0.6.2

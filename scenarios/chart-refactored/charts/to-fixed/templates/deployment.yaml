@@ -1,0 +1,20 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: fleet
+spec:
+  selector:
+    matchLabels:
+      app: fleet
+  template:
+    metadata:
+      labels:
+        app: fleet
+    spec:
+      serviceAccountName: fleet-controller
+      containers:
+        - name: main
+          image: example.invalid/fleet:{{ .Chart.Version }}
+          env:
+            - name: CLUSTER_NAME
+              value: {{ .Values.clusterName | default .Values.controller.clusterName | quote }}

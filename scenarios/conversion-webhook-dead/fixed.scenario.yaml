@@ -1,0 +1,13 @@
+version: 1
+description: Both versions have one schema, so the CRD needs no conversion webhook.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  locker:
+steps:
+  - install: charts/from
+  - apply: objects.yaml
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,13 @@
+version: 1
+description: The CRD is a template in both versions, so every engine upgrades it.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  quota:
+steps:
+  - install: charts/from-fixed
+  - apply: objects.yaml
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,12 @@
+version: 1
+description: The password comes from the values, and never changes.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  broker:
+steps:
+  - install: charts/from-fixed
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,19 @@
+version: 1
+description: Version 2 changes the Service's selector to a label that no pod has.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  portal:
+steps:
+  - install: charts/from
+  - upgrade: charts/to
+  - upgrade: {name: repeat}
+  - uninstall
+expect:
+  - check: broken-reference
+    object: Service/portal
+    step: upgrade
+    message:
+      - 'matches no pod'
+      - 'It was {"app":"portal","role":"frontend"}'

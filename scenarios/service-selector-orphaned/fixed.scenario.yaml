@@ -1,0 +1,12 @@
+version: 1
+description: The selector stays as it was, and still matches the pods.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  portal:
+steps:
+  - install: charts/from
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,16 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}-fleet
+spec:
+  selector:
+    matchLabels:
+      app: {{ .Release.Name }}-fleet
+  template:
+    metadata:
+      labels:
+        app: {{ .Release.Name }}-fleet
+    spec:
+      containers:
+        - name: main
+          image: example.invalid/fleet:{{ .Chart.Version }}

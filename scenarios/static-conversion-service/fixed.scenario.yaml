@@ -1,0 +1,12 @@
+version: 1
+description: The CRD is a template that names the release's own Service.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  infra:
+steps:
+  - install: charts/from-fixed
+  - apply: objects.yaml
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}

@@ -1,0 +1,6 @@
+apiVersion: fleet.example.test/v1beta1
+kind: Pool
+metadata:
+  name: default
+spec:
+  size: 1

@@ -1,0 +1,13 @@
+version: 1
+description: Version 2 still honours the old key.
+matrix:
+  engine: [helm]
+  helm: [3]
+releases:
+  mailer:
+steps:
+  - install: {chart: charts/from, valuesFiles: values.yaml}
+  - upgrade: charts/to-fixed
+  - assert: {object: Deployment/mailer, fields: {spec.replicas: 3}}
+  - upgrade: {name: repeat}
+  - uninstall
