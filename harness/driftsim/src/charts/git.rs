@@ -87,6 +87,9 @@ struct Git<'a> {
 
 impl<'a> Git<'a> {
     fn init(user: &User, repository: &'a Address, dir: &Path) -> Result<Self> {
+        // Git reads a bundle by its path, but not by a `file://` address.
+        let address = repository.expose_all();
+        let origin = address.strip_prefix("file://").filter(|path| Path::new(path).is_file()).unwrap_or(&address);
         let command = (user.command("git", |name| !WITHHELD.contains(&name)))
             .env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh")
             .env("GIT_TERMINAL_PROMPT", "0")
@@ -95,7 +98,7 @@ impl<'a> Git<'a> {
             .env("SSH_ASKPASS", "false")
             .env("SSH_ASKPASS_REQUIRE", "force")
             // Through the environment, to keep a password off the command lines that errors show.
-            .env("DRIFTSIM_GIT_ORIGIN", repository.expose_all())
+            .env("DRIFTSIM_GIT_ORIGIN", origin)
             .flag("config-env", "remote.origin.url=DRIFTSIM_GIT_ORIGIN")
             .flag("git-dir", dir)
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
