@@ -7,6 +7,9 @@ use crate::mirror::Mirror;
 pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 pub const ADMISSION_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
+/// Readers of PEM skip text between certificates.
+pub const END_OF_ADDITION: &str = "\n# The certificate above was added by driftsim.\n";
+
 /// One place that makes the API server call a Service: a webhook, a CRD's conversion or an APIService.
 #[derive(Clone)]
 pub struct Caller {
@@ -16,8 +19,10 @@ pub struct Caller {
     pub namespace: String,
     /// The name that the server's certificate must hold.
     pub host: String,
-    /// Decoded. Empty means the system's authorities.
+    /// Decoded, and without what the injector added.
     pub bundle: String,
+    /// What the injector added. It never decides which certificate is served.
+    pub added: String,
     /// A failed call does no harm.
     pub optional: bool,
 }
@@ -54,12 +59,15 @@ fn callers_in(object: &Object) -> Vec<Caller> {
     let caller = |(path, optional): (FieldPath, bool)| {
         let config = path.get(object).filter(|config| config["insecureSkipTLSVerify"] != true)?;
         let (namespace, name) = (config["service"]["namespace"].as_str()?, text(&config["service"]["name"]));
+        let whole = decode(&config["caBundle"]);
+        let (added, bundle) = whole.split_once(END_OF_ADDITION).unwrap_or(("", &whole));
         Some(Caller {
             object: object.clone(),
             field: path.child(key("caBundle")),
             namespace: namespace.into(),
             host: host_of(namespace, name),
-            bundle: decode(&config["caBundle"]),
+            bundle: bundle.into(),
+            added: added.into(),
             optional,
         })
     };

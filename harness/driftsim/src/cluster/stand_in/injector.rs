@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{
     StandIn,
-    callers::{Caller, callers, holders},
-    keyring::{certificates, roots},
+    callers::{Caller, END_OF_ADDITION, callers, holders},
+    keyring::roots,
 };
 use crate::api::{Patch, Reply, Write};
 
@@ -59,11 +59,11 @@ impl StandIn {
                 all.iter().filter(|other| other.host == caller.host).map(|other| &*other.bundle).collect();
             let served = keyring.trusted_by(&others, &caller.host);
             let anchor = served.as_ref().map_or(&own, |pair| &pair.pem);
-            let holds =
-                certificates(anchor).first().is_some_and(|anchor| certificates(&caller.bundle).contains(anchor));
-            if !(holds || served.is_none() && caller.bundle.is_empty()) {
+            // An empty field stands for the system's authorities, which are ours.
+            let by_default = served.is_none() && caller.bundle.is_empty() && caller.added.is_empty();
+            if !(by_default || caller.added == *anchor || caller.bundle.contains(anchor)) {
                 let kept = if roots(&caller.bundle).is_empty() { "" } else { &caller.bundle };
-                injections.push((caller.clone(), format!("{anchor}\n{kept}")));
+                injections.push((caller.clone(), format!("{anchor}{END_OF_ADDITION}{kept}")));
             }
         }
         injections

@@ -57,7 +57,7 @@ pub fn client(pem: &str) -> Result<ClientConfig> {
     Ok(builder.with_root_certificates(roots(pem)).with_no_client_auth())
 }
 
-pub fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
+fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
     CertificateDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok).collect()
 }
 

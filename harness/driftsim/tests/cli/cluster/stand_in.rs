@@ -84,9 +84,10 @@ data: {{ca.crt: {{{{ b64enc $ca.Cert }}}}, tls.crt: {{{{ b64enc $pair.Cert }}}},
     let project = Project::new();
     project.chart("a", "1.0.0", &templates.each_ref().map(String::as_str));
     let scenario = format!(
-        "version: 1\nreleases: {{app: }}\nsteps:\n  - install: a\n  - {}\n  - upgrade\n  - {}\n",
+        "version: 1\nreleases: {{app: }}\nsteps:\n  - install: a\n  - {}\n  - upgrade\n  - {}\n  - rollback\n  - {}\n",
         knock("before", "open"),
-        knock("after", "open")
+        knock("after", "open"),
+        knock("back", "open")
     );
     let run = project.run(&scenario, "").exits(0);
     assert_eq!(simulated(&run), ["CA injector", "admission webhooks", "kubelet"]);
