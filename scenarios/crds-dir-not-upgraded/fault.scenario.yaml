@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 adds a field to a CRD in crds/, which Helm never upgrades. Argo CD and Flux do.
 matrix:
-  engine: [helm]
+  engine: [helm, argocd, flux]
   helm: [3]
 releases:
   quota:

@@ -1,7 +1,7 @@
 version: 1
 description: The Secret uses randAlphaNum, so each upgrade replaces the password.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3]
 releases:
   broker:

@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 renames the PersistentVolumeClaim, so the old one is deleted with its data.
 matrix:
-  engine: [helm]
+  engine: [helm, argocd, flux]
   helm: [3]
 releases:
   album:

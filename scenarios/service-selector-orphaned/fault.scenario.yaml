@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 changes the Service's selector to a label that no pod has.
 matrix:
-  engine: [helm]
+  engine: [helm, argocd, flux]
   helm: [3]
 releases:
   portal:

@@ -1,7 +1,7 @@
 version: 1
 description: Version 2's file in crds/ names the conversion Service kube-system/fleet, whatever the release is called. Helm leaves the old CRD in place; Argo CD and Flux install the dead one.
 matrix:
-  engine: [helm]
+  engine: [helm, argocd, flux]
   helm: [3]
 releases:
   infra:

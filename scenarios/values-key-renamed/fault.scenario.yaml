@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 renames replicaCount to server.replicas, and three replicas silently become one.
 matrix:
-  engine: [helm]
+  engine: [helm, argocd, flux]
   helm: [3]
 releases:
   mailer:
