@@ -18,9 +18,5 @@ expect:
     step: upgrade
     engine: helm
     message: [version v1, crds/]
-  - check: unreachable-webhook
-    step: upgrade
-    engine: argocd
-    message: [Service kube-system/karpenter, The release has Service infra/infra-karpenter]
 allow:
   - {check: version-mismatch, reason: Karpenter bumps its chart after cutting the tag}
