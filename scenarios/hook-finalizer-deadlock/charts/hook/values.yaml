@@ -1,0 +1,1 @@
+maxNodes: 10

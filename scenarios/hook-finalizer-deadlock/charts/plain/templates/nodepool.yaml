@@ -1,0 +1,6 @@
+apiVersion: pools.example.com/v1
+kind: NodePool
+metadata:
+  name: default
+spec:
+  maxNodes: {{ .Values.maxNodes }}
