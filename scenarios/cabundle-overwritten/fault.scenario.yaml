@@ -2,7 +2,7 @@ version: 1
 description: Version 2 renders an empty caBundle over the one that an injector wrote.
 matrix:
   engine: [helm]
-  helm: [3]
+  helm: [3, 4]
 releases:
   inspector:
 steps:
@@ -20,3 +20,11 @@ expect:
       - 'emptied'
       - 'clientConfig.caBundle'
       - 'injector had injected'
+  - check: failed-step
+    object: ValidatingWebhookConfiguration/inspector
+    step: upgrade
+    helm: 4
+    message:
+      - 'conflict'
+      - 'injector'
+      - 'caBundle'
