@@ -4,7 +4,7 @@ description: >-
   that dead webhook, while Helm leaves the CRDs of 0.37 in place.
 tags: [network]
 matrix:
-  engine: [helm]
+  engine: [helm, argocd]
   helm: [3]
 releases:
   infra:
@@ -18,5 +18,9 @@ expect:
     step: upgrade
     engine: helm
     message: [version v1, crds/]
+  - check: unreachable-webhook
+    step: upgrade
+    engine: argocd
+    message: [Service kube-system/karpenter, The release has Service infra/infra-karpenter]
 allow:
   - {check: version-mismatch, reason: Karpenter bumps its chart after cutting the tag}
