@@ -18,4 +18,4 @@ expect:
     object: ValidatingWebhookConfiguration/validation.widget
     step: upgrade
     engine: argocd
-    message: [owner reference, Namespace/widgets]
+    message: owner reference to Namespace/widgets, written by widget

@@ -61,7 +61,7 @@ impl Instance {
             _ if !held.is_empty() => {
                 Some(Outcome::Stalled { message: format!("the deletion cannot go on:\n{}", held.join("\n")) })
             }
-            // Argo CD 2.12 keeps the condition after it has got past the error.
+            // The condition outlasts its error, so it is weaker evidence than a finalizer.
             Some(message) if still_for > patience * 3 => Some(Outcome::Failed { message }),
             _ => (still_for > UNEXPLAINED).then(|| self.unexplained(app)),
         }
