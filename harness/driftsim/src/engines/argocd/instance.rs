@@ -38,7 +38,7 @@ impl Instance {
         let servers = Servers::start(&cluster, binaries)?;
         let served = || {
             let found = settings::KINDS.map(|kind| api.resource(settings::GROUP, None, kind));
-            Ok(found.into_iter().collect::<Result<Option<Vec<_>>>>()?)
+            found.into_iter().collect::<Result<Option<Vec<_>>>>()
         };
         cluster.mirror().wait_for(LIMIT, served)?.context("the API server does not serve Argo CD's CRDs")?;
         for object in settings::fixed_objects() {

@@ -15,9 +15,10 @@ mod instance;
 mod promise;
 mod repository;
 mod servers;
+mod session;
 mod settings;
 mod source;
 mod status;
 mod sync;
 
-pub(super) use engine::start;
+pub(super) use session::start;

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -31,7 +31,6 @@ pub(super) struct Servers {
     controller: Option<Child>,
     repo_server: Child,
     redis: Child,
-    _checkouts: Checkouts,
     controller_command: Command,
     controller_log: PathBuf,
 }
@@ -72,13 +71,11 @@ impl Servers {
         for name in ["GNUPGHOME", "TLS_DATA_PATH", "SSH_DATA_PATH", "PLUGINSOCKFILEPATH", "GPG_DATA_PATH"] {
             argocd = argocd.env(format!("ARGOCD_{name}"), workspace.dir(&format!("argocd/{}", name.to_lowercase()))?);
         }
-        let checkouts = Checkouts(tmp.join("_argocd-repo"));
         let (repo_server, port) = start_repo_server(&argocd, &logs.join("argocd-repo-server.log"))?;
         Ok(Self {
             controller: None,
             repo_server,
             redis,
-            _checkouts: checkouts,
             controller_command: controller(argocd, &cluster.kubeconfig(Actor::Engine), port),
             controller_log: logs.join("argocd-application-controller.log"),
         })
@@ -137,15 +134,4 @@ fn controller(argocd: Command, kubeconfig: &Path, repo_server_port: u16) -> Comm
         .flag("self-heal-timeout-seconds", BACK_OFF_SECONDS.to_string())
         .args(["--repo-server-plaintext", "--repo-server-timeout-seconds=300", "--repo-error-grace-period-seconds=0"])
         .args(["--status-processors=2", "--operation-processors=2"])
-}
-
-/// The repo server takes all permissions off its idle checkouts, so the workspace could not be removed.
-struct Checkouts(PathBuf);
-
-impl Drop for Checkouts {
-    fn drop(&mut self) {
-        let open = |dir: &Path| drop(fs::set_permissions(dir, fs::Permissions::from_mode(0o700)));
-        open(&self.0);
-        fs::read_dir(&self.0).into_iter().flatten().flatten().for_each(|checkout| open(&checkout.path()));
-    }
 }
