@@ -8,7 +8,7 @@ use driftsim_core::{object::Object, scenario::engines::FluxOptions};
 use super::{
     events::Event,
     installation::Installation,
-    objects::{Address, DEFAULT_TIMEOUT, REQUESTED_AT, generation, is_observed},
+    objects::{Address, DEFAULT_TIMEOUT, FORCE_AT, REQUESTED_AT, generation, is_observed},
     progress::{Progress, Request},
     status::{RECONCILING, Status},
 };
@@ -50,7 +50,8 @@ pub fn patience(options: &FluxOptions) -> Duration {
 pub struct Follower<'a> {
     flux: &'a Installation,
     release: Address,
-    written: u64,
+    /// The resource version of the newest state seen.
+    version: u64,
     mark: usize,
     pub request: Request,
 }
@@ -63,8 +64,10 @@ impl<'a> Follower<'a> {
             before.clear_failures();
         }
         let options = serde_json::from_value(written["spec"].clone()).context("cannot read the HelmRelease's spec")?;
-        let request = Request { token: token(written), generation: generation(written), options, before, rounds };
-        Ok(Self { flux, release: written.into(), written: written.resource_version(), mark, request })
+        let force = Some(token(written)).filter(|token| written.annotation(FORCE_AT) == Some(token));
+        let request =
+            Request { token: token(written), generation: generation(written), force, options, before, rounds };
+        Ok(Self { flux, release: written.into(), version: written.resource_version(), mark, request })
     }
 
     /// A loop that writes is halted before this returns, so that the cluster can be looked at in peace.
@@ -77,9 +80,9 @@ impl<'a> Follower<'a> {
             }
             let mirror = self.flux.cluster.mirror();
             if let Some(seen) =
-                mirror.get(&self.release.release_key()).filter(|it| it.resource_version() >= self.written)
+                mirror.get(&self.release.release_key()).filter(|it| it.resource_version() > self.version)
             {
-                status = Status::of(&seen)?;
+                (status, self.version) = (Status::of(&seen)?, seen.resource_version());
             }
             let stalled = mirror
                 .get(&self.release.chart_key())

@@ -149,18 +149,9 @@ fn read(text: &str) -> Result<Vec<Value>> {
     Ok(yaml::objects("the rendered manifest", text)?.into_iter().map(|document| document.value).collect())
 }
 
-/// JSON, which no YAML reader can mistake, with the characters escaped that YAML does not take as they are.
+/// JSON, so that no YAML reader takes a string for a number or a boolean.
 fn write(object: &Value) -> String {
-    let mut text = String::new();
-    for c in object.to_string().chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-                text.push_str(&format!("\\u{:04x}", u32::from(c)));
-            }
-            _ => text.push(c),
-        }
-    }
-    text + "\n"
+    format!("{object}\n")
 }
 
 /// Helm itself applies both.

@@ -22,6 +22,8 @@ const MOST_ROUNDS: i64 = 10;
 pub struct Request {
     pub token: String,
     pub generation: i64,
+    /// The value of `forceAt`, if the request forces an upgrade.
+    pub force: Option<String>,
     pub options: FluxOptions,
     /// The status before, with the counters zeroed if the request zeroes them.
     pub before: Status,
@@ -47,7 +49,9 @@ impl Request {
     pub fn progress(&self, status: &Status, events: &[Event], chart_is_stalled: bool) -> Progress {
         let handled = status.last_handled_reconcile_at == self.token;
         let observed = handled && status.observed_generation == self.generation;
-        if observed && (on(self.options.suspend) || status.condition(RECONCILING).is_none()) {
+        // A pass that ends before it looks at the release answers the token too, and may leave no condition.
+        let forced = self.force.as_ref().is_none_or(|token| status.last_handled_force_at == *token);
+        if observed && (on(self.options.suspend) || (forced && status.condition(RECONCILING).is_none())) {
             return Progress::Finished;
         }
         let policy = FailurePolicy::active(&self.options, status);
@@ -135,7 +139,7 @@ mod tests {
 
     fn request(options: Value) -> Request {
         let options = serde_json::from_value(options).unwrap();
-        Request { token: "7".into(), generation: 2, options, before: status(&[], 0, 0), rounds: ROUNDS }
+        Request { token: "7".into(), generation: 2, force: None, options, before: status(&[], 0, 0), rounds: ROUNDS }
     }
 
     fn status(conditions: &[(&str, Truth, &str)], failures: i64, upgrade_failures: i64) -> Status {
@@ -169,6 +173,8 @@ mod tests {
     fn the_answer_to_an_earlier_request_is_not_taken() {
         let stale = Status { last_handled_reconcile_at: "6".into(), ..status(&[(READY, Truth::True, "")], 0, 0) };
         assert_eq!(request(json!({})).progress(&stale, &[], false), Progress::Working);
+        let forcing = Request { force: Some("7".into()), ..request(json!({})) };
+        assert_eq!(forcing.progress(&status(&[(READY, Truth::True, "")], 0, 0), &[], false), Progress::Working);
     }
 
     #[test]

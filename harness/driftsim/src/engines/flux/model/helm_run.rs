@@ -151,7 +151,7 @@ fn run(release: &Release, command: Command, mut jobs: Option<JobHold>) -> Answer
     while !child.has_exited() {
         release.stop.check()?;
         jobs.iter_mut().try_for_each(JobHold::hold_new)?;
-        pause(Duration::from_millis(5))?;
+        pause(Duration::from_millis(10))?;
     }
     let output = child.wait(Duration::ZERO)?;
     if output.success() {

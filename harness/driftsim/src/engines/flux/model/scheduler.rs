@@ -64,7 +64,7 @@ fn schedule<'scope>(
                 slot.running = Some(scope.spawn(move || run(environment, stop, release)));
             }
         }
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(Duration::from_millis(20));
     }
     Ok(())
 }

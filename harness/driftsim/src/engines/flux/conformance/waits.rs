@@ -1,0 +1,84 @@
+//! Rows 42 to 48: what each way of waiting makes of an object.
+
+use serde_json::{Value, json};
+
+use self::Verdict::{Early, Passes, Timeout};
+use super::{Case, case, charts::*, rig::Rig};
+
+/// A timeout that is meant to pass. It lets Flux's poller look twice.
+pub const SHORT: &str = "7s";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    Passes,
+    Early,
+    Timeout,
+}
+
+pub fn cases() -> Vec<Case> {
+    type Objects = fn(&Rig) -> Chart;
+    let rows: [(&str, Objects, [Verdict; 3]); 8] = [
+        ("42", |_| chart(1).with(deployment("web", "unready")), [Timeout, Timeout, Passes]),
+        ("43-deployment", |_| chart(1).with(past_its_deadline()), [Early, Timeout, Passes]),
+        ("43-job", |_| chart(1).with(job("fail")), [Early, Timeout, Passes]),
+        ("44", |_| chart(1).with(hook(job("fail"), "pre-install")), [Early, Early, Early]),
+        ("45", |rig| custom(rig, condition("Ready", "False")), [Timeout, Passes, Passes]),
+        ("46", |rig| custom(rig, condition("Stalled", "True")), [Early, Passes, Passes]),
+        ("47", |_| chart(1).with(load_balancer()), [Passes, Timeout, Passes]),
+        ("48", |rig| custom(rig, json!({})).with(paused()).with(without_nodes()), [Passes, Passes, Passes]),
+    ];
+    let ways = [
+        ("poller", json!({})),
+        ("legacy", json!({"waitStrategy": {"name": "legacy"}})),
+        ("none", json!({"install": {"disableWait": true}})),
+    ];
+    let mut cases = Vec::new();
+    for (row, chart, verdicts) in rows {
+        for ((way, spec), verdict) in ways.clone().into_iter().zip(verdicts) {
+            cases.push(case(format!("{row}-{way}"), move |rig| wait(rig, &chart(rig), spec.clone(), verdict)));
+        }
+    }
+    cases
+}
+
+fn wait(rig: &Rig, chart: &Chart, spec: Value, verdict: Verdict) {
+    let seen = rig.deliver(chart, if verdict == Timeout { merged(spec, json!({"timeout": SHORT})) } else { spec });
+    if verdict == Passes {
+        seen.is("OK(InstallSucceeded) [1 deployed]");
+        return;
+    }
+    let message = seen.is("Fail(InstallFailed) Stalled [1 failed] f=1/1/0").status.summary();
+    let timed_out = ["context deadline", "timeout waiting", "timed out"].iter().any(|words| message.contains(words));
+    assert_eq!(timed_out, verdict == Timeout, "{message}");
+}
+
+fn past_its_deadline() -> Value {
+    merged(deployment("web", "unready"), json!({"spec": {"progressDeadlineSeconds": 1}}))
+}
+
+fn paused() -> Value {
+    merged(deployment("web", "unready"), json!({"spec": {"paused": true}}))
+}
+
+fn without_nodes() -> Value {
+    let nowhere = json!({"template": {"spec": {"nodeSelector": {"example.test/pool": "none"}}}});
+    merged(deployment("agent", "ready"), json!({"kind": "DaemonSet", "spec": nowhere}))
+}
+
+fn load_balancer() -> Value {
+    let spec = json!({"type": "LoadBalancer", "ports": [{"port": 80}]});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": spec});
+    annotated(service, "driftsim/address", "none")
+}
+
+fn condition(kind: &str, status: &str) -> Value {
+    json!({"status": {"conditions": [{"type": kind, "status": status, "reason": "Set", "message": "by the chart"}]}})
+}
+
+/// The CRD is there before, so that no way of waiting races with it.
+fn custom(rig: &Rig, content: Value) -> Chart {
+    rig.create(crd(&rig.group(), "Thing", "1"));
+    rig.wait("the CRD", || rig.api().resource(&rig.group(), None, "Thing").unwrap().is_some());
+    let thing = json!({"apiVersion": format!("{}/v1", rig.group()), "kind": "Thing", "metadata": {"name": "a"}});
+    chart(1).with(merged(thing, content))
+}

@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: ledger
+spec:
+  ports:
+    - name: http_api
+      port: 80

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: ledger
+version: 1.0.1

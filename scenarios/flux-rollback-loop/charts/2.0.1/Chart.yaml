@@ -1,0 +1,3 @@
+apiVersion: v2
+name: relay
+version: 2.0.1
