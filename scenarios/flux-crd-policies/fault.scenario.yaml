@@ -24,3 +24,4 @@ steps:
       fields: {"spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.soil.type": string}
 expect:
   - {check: stale-crd, object: CustomResourceDefinition/beds.garden.example.test, step: skip, message: soil}
+  - {check: stale-crd, object: CustomResourceDefinition/ponds.garden.example.test, step: skip, message: not in the cluster}

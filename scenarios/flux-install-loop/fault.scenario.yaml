@@ -10,4 +10,4 @@ steps:
   - install: charts/1.0.0
   - uninstall
 expect:
-  - {check: endless-upgrade, step: install, message: http_api}
+  - {check: endless-upgrade, object: Service/ledger, step: install, message: [uninstalling, http_api]}

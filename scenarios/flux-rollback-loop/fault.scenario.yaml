@@ -11,4 +11,4 @@ steps:
   - upgrade: charts/2.0.0
   - uninstall
 expect:
-  - {check: endless-upgrade, step: upgrade, message: immutable}
+  - {check: endless-upgrade, object: Deployment/relay, step: upgrade, message: [rolling back, immutable]}

@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     fs,
 };
 
@@ -11,7 +11,10 @@ use driftsim_core::{
     object::{FieldPath, Object, ObjectKey},
     plan::{Delivery, ReleaseRef},
     recording::{ChartInfo, DriftPromise, EngineState, Outcome, Phase, Simulated, StepKind},
-    scenario::engines::flux::{CrdPolicy, DriftMode},
+    scenario::engines::{
+        FluxOptions,
+        flux::{CrdPolicy, DriftMode},
+    },
 };
 use serde_json::{Value, json};
 
@@ -36,7 +39,7 @@ use crate::{
 };
 
 struct Driver {
-    /// By step. They serve the renderings that the runner asks for.
+    /// One for each release and set of edits. They serve the renderings that the runner asks for.
     post_renderers: RefCell<BTreeMap<String, PostRenderer>>,
     flux: Installation,
     context: Context,
@@ -153,6 +156,17 @@ impl Driver {
         Ok((followed, failure))
     }
 
+    /// Even with no post-renderers of the user's, Flux adds its labels.
+    fn post_render_args(&self, release: &Address, options: &FluxOptions) -> Result<Vec<String>> {
+        let edits = json!([release.name, options.post_renderers, options.common_metadata]).to_string();
+        Ok(match self.post_renderers.borrow_mut().entry(edits) {
+            Entry::Occupied(known) => known.get().args(),
+            Entry::Vacant(new) => {
+                new.insert(PostRenderer::start(&self.flux.helm, &self.context.programs, release, options)?).args()
+            }
+        })
+    }
+
     fn note_end(&mut self, release: &Address, end: End) {
         self.looping.remove(&release.name);
         self.looping.extend((end == End::Endless).then(|| release.name.clone()));
@@ -219,14 +233,7 @@ impl Engine for Driver {
         };
         template.args.extend(on(no_hooks).then(|| "--no-hooks".into()));
         template.args.extend(on(no_schema).then(|| "--skip-schema-validation".into()));
-        if options.post_renderers.is_some() || options.common_metadata.is_some() {
-            let mut renderers = self.post_renderers.borrow_mut();
-            if !renderers.contains_key(&delivery.step) {
-                let renderer = PostRenderer::start(&self.flux.helm, &self.context.programs, &release, options)?;
-                renderers.insert(delivery.step.clone(), renderer);
-            }
-            template.args.extend(renderers[&delivery.step].args());
-        }
+        template.args.extend(self.post_render_args(&release, options)?);
         Ok(vec![template])
     }
 
