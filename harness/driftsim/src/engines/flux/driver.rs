@@ -1,8 +1,7 @@
 //! Flux as an [`Engine`].
 
 use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet},
     fs,
 };
 
@@ -10,27 +9,23 @@ use anyhow::{Context as _, Result, bail, ensure};
 use driftsim_core::{
     object::{FieldPath, Object, ObjectKey},
     plan::{Delivery, ReleaseRef},
-    recording::{ChartInfo, DriftPromise, EngineState, Outcome, Phase, Simulated, StepKind},
-    scenario::engines::{
-        FluxOptions,
-        flux::{CrdPolicy, DriftMode},
-    },
+    recording::{ChartInfo, DriftPromise, EngineState, Outcome, Phase, Simulated},
+    scenario::engines::flux::DriftMode,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     events::{self, Event},
-    follow::{End, Followed, Follower, patience},
+    follow::{End, Followed, Follower},
     installation::{Installation, TRAITS},
     objects::{Address, FORCE_AT},
     policy::{drift_mode, on},
-    post_render::PostRenderer,
     progress::{ROUNDS, explain},
     promise::promise,
     removal,
+    rendering::Renderings,
     server::Package,
     status::{READY, Truth},
-    values,
 };
 use crate::{
     api::Refusal,
@@ -39,12 +34,11 @@ use crate::{
 };
 
 struct Driver {
-    /// One for each release and set of edits. They serve the renderings that the runner asks for.
-    post_renderers: RefCell<BTreeMap<String, PostRenderer>>,
+    renderings: Renderings,
     flux: Installation,
     context: Context,
-    /// The chart and values that each release was last given.
-    given: BTreeMap<String, (ChartInfo, Value)>,
+    /// The charts and values that each release has been given since its install.
+    given: BTreeMap<String, Vec<(ChartInfo, Value)>>,
     /// The releases that Flux was retrying without end when it was last looked at.
     looping: BTreeSet<String>,
     remarks: BTreeSet<String>,
@@ -52,8 +46,8 @@ struct Driver {
 
 pub fn start(context: Context) -> Result<Box<dyn Engine>> {
     let flux = Installation::start(context.cluster.clone(), context.programs.clone(), context.controllers)?;
-    let (post_renderers, given, looping, remarks) = Default::default();
-    Ok(Box::new(Driver { post_renderers, flux, context, given, looping, remarks }))
+    let (renderings, given, looping, remarks) = Default::default();
+    Ok(Box::new(Driver { renderings, flux, context, given, looping, remarks }))
 }
 
 impl Driver {
@@ -68,13 +62,19 @@ impl Driver {
 
     fn request(&mut self, delivery: &Delivery, stop: &dyn Fn() -> bool) -> Result<Outcome> {
         let (release, options) = (Address::from(&delivery.release), &delivery.release.settings.flux);
-        if let Some(message) = self.await_earlier_deletion(&delivery.release)? {
+        if let Some(message) = removal::await_earlier_deletion(&self.flux, &release, options)? {
             return Ok(Outcome::Stalled { message });
         }
         let chart = self.publish(&release, delivery)?;
-        let previous = self.given.insert(release.name.clone(), (chart.clone(), delivery.values.clone()));
-        let same_number = |old: &ChartInfo| (&old.name, &old.version) == (&chart.name, &chart.version);
-        let forced = previous.as_ref().is_some_and(|(old, _)| same_number(old) && old.digest != chart.digest);
+        let given = self.given.entry(release.name.clone()).or_default();
+        let unchanged =
+            given.last().is_some_and(|(old, values)| old.digest == chart.digest && *values == delivery.values);
+        // Not only the last chart counts: a remediation may have gone back to an earlier one.
+        let namesake = given.iter().rfind(|(old, _)| (&old.name, &old.version) == (&chart.name, &chart.version));
+        let forced = namesake.is_some_and(|(old, _)| old.digest != chart.digest) && !on(options.suspend);
+        if !on(options.suspend) {
+            given.push((chart.clone(), delivery.values.clone()));
+        }
         let manifest = |token: &str| release.release(&chart.name, &chart.version, options, &delivery.values, token);
         let token = self.flux.token();
         let mut first = manifest(&token);
@@ -94,10 +94,6 @@ impl Driver {
         }
         let (mut followed, mut failure) = self.submit(&first, &chart.version, stop)?;
         if followed.end == End::Finished && on(options.suspend) {
-            let unchanged =
-                previous.as_ref().is_some_and(|(old, values)| old.digest == chart.digest && *values == delivery.values);
-            self.given.remove(&release.name);
-            self.given.extend(previous.map(|previous| (release.name.clone(), previous)));
             let message = "the HelmRelease is suspended, so Flux delivers nothing".into();
             return Ok(if unchanged { Outcome::Succeeded } else { Outcome::Stalled { message } });
         }
@@ -115,23 +111,6 @@ impl Driver {
             (End::Finished, Some(message)) => Outcome::Failed { message },
             (End::Endless | End::Silent, Some(message)) => Outcome::Stalled { message },
         })
-    }
-
-    /// An uninstall that did not end well may have left the HelmRelease on its way out. Returns why it stays.
-    fn await_earlier_deletion(&self, release: &ReleaseRef) -> Result<Option<String>> {
-        let (address, api) = (Address::from(release), self.flux.api());
-        let key = address.release_key();
-        if !api.get(&key)?.is_some_and(|old| old.is_terminating()) {
-            return Ok(None);
-        }
-        let (mark, _) = (self.flux.events.mark(), self.flux.poke(&address)?);
-        let end = self.flux.wait_for(patience(&release.settings.flux), || {
-            let events = self.flux.events.since(mark, &address);
-            let fails_again = events::count(&events, "UninstallFailed") > 1;
-            let failure = events::last(&events, &["UninstallFailed"]).filter(|_| fails_again);
-            Ok(if api.get(&key)?.is_none() { Some(None) } else { failure.map(|event| Some(event.message.clone())) })
-        })?;
-        Ok(end.unwrap_or_else(|| Some(format!("the earlier {key} is still being deleted"))))
     }
 
     fn publish(&self, release: &Address, delivery: &Delivery) -> Result<ChartInfo> {
@@ -154,17 +133,6 @@ impl Driver {
             _ => Some(explain(&followed.status, &followed.events)),
         };
         Ok((followed, failure))
-    }
-
-    /// Even with no post-renderers of the user's, Flux adds its labels.
-    fn post_render_args(&self, release: &Address, options: &FluxOptions) -> Result<Vec<String>> {
-        let edits = json!([release.name, options.post_renderers, options.common_metadata]).to_string();
-        Ok(match self.post_renderers.borrow_mut().entry(edits) {
-            Entry::Occupied(known) => known.get().args(),
-            Entry::Vacant(new) => {
-                new.insert(PostRenderer::start(&self.flux.helm, &self.context.programs, release, options)?).args()
-            }
-        })
     }
 
     fn note_end(&mut self, release: &Address, end: End) {
@@ -210,31 +178,7 @@ impl Engine for Driver {
     }
 
     fn templates(&self, delivery: &Delivery) -> Result<Vec<Template>> {
-        let (release, options) = (Address::from(&delivery.release), &delivery.release.settings.flux);
-        let (install, upgrade) =
-            (options.install.clone().unwrap_or_default(), options.upgrade.clone().unwrap_or_default());
-        let installs = delivery.kind == StepKind::Install;
-        let mut template = Template::of(delivery, self.context.charts.get(&delivery.chart)?);
-        let references = options.values_from.as_deref().unwrap_or_default();
-        if let Ok(values) = values::compose(self.flux.api(), &release.namespace, references, &delivery.values)? {
-            template.values = values;
-        }
-        if !installs
-            && on(upgrade.preserve_values)
-            && let Some(stored) = self.flux.newest_revision(&release)?
-        {
-            template.values = Some(stored.payload()?["config"].take()).filter(Value::is_object).unwrap_or(json!({}));
-        }
-        // CRDs that Flux installs but never updates are still the release's, and go stale.
-        template.skip_crds = install.crds == Some(CrdPolicy::Skip) && (installs || upgrade.crds == install.crds);
-        let (no_hooks, no_schema) = match installs {
-            true => (install.disable_hooks, install.disable_schema_validation),
-            false => (upgrade.disable_hooks, upgrade.disable_schema_validation),
-        };
-        template.args.extend(on(no_hooks).then(|| "--no-hooks".into()));
-        template.args.extend(on(no_schema).then(|| "--skip-schema-validation".into()));
-        template.args.extend(self.post_render_args(&release, options)?);
-        Ok(vec![template])
+        Ok(vec![self.renderings.template(&self.flux, &self.context, delivery)?])
     }
 
     fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {

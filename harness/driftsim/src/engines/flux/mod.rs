@@ -18,6 +18,7 @@ mod post_render;
 mod progress;
 mod promise;
 mod removal;
+mod rendering;
 mod server;
 mod status;
 mod values;

@@ -20,7 +20,7 @@ pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
 pub const WATCHED: &str = "driftsim/watched";
 
 pub const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(60));
-const DEFAULT_INTERVAL: Span = Span(Duration::from_secs(3600));
+pub const DEFAULT_INTERVAL: Span = Span(Duration::from_secs(3600));
 
 pub fn is_watched(object: &Object) -> bool {
     object.label(WATCHED).is_some()

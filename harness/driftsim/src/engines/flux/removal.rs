@@ -18,6 +18,7 @@ use super::{
     policy::on,
     status::Status,
 };
+use crate::api::Reply;
 
 /// How long held objects must stay as they are before nothing is expected to free them.
 const QUIET: Duration = Duration::from_secs(3);
@@ -73,9 +74,25 @@ pub fn uninstall(flux: &Installation, release: &Address, options: &FluxOptions) 
     })
 }
 
+/// An uninstall that did not end well may have left the HelmRelease on its way out. Returns why it stays.
+pub fn await_earlier_deletion(flux: &Installation, release: &Address, options: &FluxOptions) -> Result<Option<String>> {
+    let (key, api) = (release.release_key(), flux.api());
+    if !api.get(&key)?.is_some_and(|old| old.is_terminating()) {
+        return Ok(None);
+    }
+    let (mark, _) = (flux.events.mark(), flux.poke(release)?);
+    let end = flux.wait_for(patience(options), || {
+        let events = flux.events.since(mark, release);
+        let fails_again = events::count(&events, "UninstallFailed") > 1;
+        let failure = events::last(&events, &["UninstallFailed"]).filter(|_| fails_again);
+        Ok(if api.get(&key)?.is_none() { Some(None) } else { failure.map(|event| Some(event.message.clone())) })
+    })?;
+    Ok(end.unwrap_or_else(|| Some(format!("the earlier {key} is still being deleted"))))
+}
+
 /// A step's settings hold for that step only, so those that steer an uninstall are put back first.
 /// That happens out of the controller's sight, because a new spec would make it retry a failed release.
-fn delete(flux: &Installation, old: &Object, options: &FluxOptions) -> Result<crate::api::Reply<()>> {
+fn delete(flux: &Installation, old: &Object, options: &FluxOptions) -> Result<Reply<()>> {
     let (release, wanted) = (Address::from(old), spec_of(options));
     let fields = ["suspend", "timeout", "uninstall"];
     let patch = |value: &dyn Fn(&str) -> Value| json!({"spec": Value::from_iter(fields.map(|key| (key, value(key))))});

@@ -5,6 +5,7 @@
 
 mod actions;
 mod chart_crds;
+mod converge;
 mod decide;
 mod drift;
 mod environment;

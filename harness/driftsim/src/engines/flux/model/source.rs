@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use driftsim_core::object::{Object, items, text};
+use driftsim_core::{
+    object::{Object, items, text},
+    recording::Actor,
+};
 use serde_json::{Value, json};
 
 use super::{Environment, Worker};
@@ -14,7 +17,6 @@ use crate::{
         status::{READY, STALLED, Status, Truth, now},
     },
 };
-use driftsim_core::recording::Actor;
 
 pub fn source_controller(environment: Arc<Environment>) -> Result<Worker> {
     install_tls_provider();
