@@ -1,7 +1,6 @@
 //! Runs Helm chart upgrades on a real Kubernetes API server and finds the faults that exit 0.
 //!
 //! The product is the `driftsim` program. The library's whole API is [`Suite`], which makes scenario files `cargo test` cases.
-#![allow(dead_code, unused_imports)]
 
 mod api;
 mod charts;

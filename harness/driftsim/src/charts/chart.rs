@@ -24,11 +24,6 @@ impl Chart {
         archive::write(&self.info.name, files, to).with_context(|| format!("cannot write {}", to.display()))
     }
 
-    /// Copies the chart into the new folder `to`.
-    pub fn copy_to(&self, to: &Path) -> Result<()> {
-        self.files.write(to)
-    }
-
     /// As JSON, which is YAML too.
     fn metadata_with(&self, version: &str) -> Result<String> {
         let mut fields = metadata::document(metadata::FILE, self.files.get(metadata::FILE).unwrap_or_default())?;

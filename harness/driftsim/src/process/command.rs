@@ -53,15 +53,6 @@ impl Command {
         self
     }
 
-    /// Passes on the user's environment, for programs that need their credentials.
-    /// Variables already set stay, and `keep` can withhold others.
-    pub fn inherit_env(mut self, keep: impl Fn(&str) -> bool) -> Self {
-        for (name, value) in std::env::vars_os().filter(|(name, _)| keep(&name.to_string_lossy())) {
-            self.env.entry(name).or_insert(value);
-        }
-        self
-    }
-
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = Some(dir.into());
         self

@@ -1,9 +1,6 @@
 //! Installs a program from its pinned conda packages.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rattler_conda_types::{Channel, ChannelConfig};

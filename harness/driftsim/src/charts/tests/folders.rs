@@ -35,17 +35,16 @@ fn a_copy_has_the_files_that_helm_would_package() {
 }
 
 #[test]
-fn packages_and_copies_are_the_same_chart() {
+fn a_package_is_the_same_chart_unless_its_version_is_changed() {
     let machine = Machine::new();
     machine.chart("app", "1.0.0", "").write(&format!("app/files/{}", "long".repeat(40)), "x");
     let charts = machine.charts();
     let chart = machine.get(&charts, "app").unwrap();
-    chart.copy_to(&machine.path("copy")).unwrap();
     chart.package(None, &machine.path("same.tgz")).unwrap();
     chart.package(Some("1.0.0+2"), &machine.path("other.tgz")).unwrap();
-    let same = ["copy", "same.tgz", "other.tgz"]
-        .map(|text| machine.get(&charts, text).unwrap().info.digest == chart.info.digest);
-    assert_eq!(same, [true, true, false]);
+    let same =
+        ["same.tgz", "other.tgz"].map(|text| machine.get(&charts, text).unwrap().info.digest == chart.info.digest);
+    assert_eq!(same, [true, false]);
     assert_eq!(machine.rendering(&machine.path("other.tgz")), ["app-1.0.0+2"]);
 }
 
