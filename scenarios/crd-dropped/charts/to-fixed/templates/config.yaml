@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: depot
+data:
+  version: {{ .Chart.Version | quote }}

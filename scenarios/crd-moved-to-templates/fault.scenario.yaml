@@ -1,0 +1,21 @@
+version: 1
+description: Version 2 moves a CRD from crds/ to templates/, and Helm refuses to adopt it.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  tally:
+steps:
+  - install: charts/from
+  - apply: objects.yaml
+  - upgrade: charts/to
+  - upgrade: {name: repeat}
+  - uninstall
+expect:
+  - check: failed-step
+    object: CustomResourceDefinition/counters.tally.example.test
+    step: upgrade
+    engine: helm
+    message:
+      - '(ownership)'
+      - 'installed from `crds/`'

@@ -1,0 +1,13 @@
+version: 1
+description: The CRD stays in crds/.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  tally:
+steps:
+  - install: charts/from
+  - apply: objects.yaml
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

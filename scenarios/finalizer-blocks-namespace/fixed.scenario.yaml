@@ -1,0 +1,12 @@
+version: 1
+description: The object has no finalizer, so it goes with the release.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  mesh:
+steps:
+  - install: charts/from
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,12 @@
+version: 1
+description: The webhook configuration is an ordinary template, so the upgrade removes it with its server.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  porter:
+steps:
+  - install: charts/from-fixed
+  - upgrade: charts/to
+  - upgrade: {name: repeat}
+  - uninstall

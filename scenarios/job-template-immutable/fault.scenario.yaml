@@ -1,0 +1,20 @@
+version: 1
+description: An ordinary Job keeps its name while its image changes, and the upgrade stops half applied.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  schema:
+steps:
+  - install: charts/from
+  - upgrade: charts/to
+  - upgrade: {name: repeat}
+  - uninstall
+expect:
+  - check: failed-step
+    object: Job/schema-migrate
+    step: upgrade
+    message:
+      - 'immutable field'
+      - 'containers[name=main].image'
+      - 'updated ConfigMap/schema'

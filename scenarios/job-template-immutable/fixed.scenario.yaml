@@ -1,0 +1,12 @@
+version: 1
+description: The Job's name carries the version, so each version gets a new Job.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  schema:
+steps:
+  - install: charts/from
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,18 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ticker
+spec:
+  selector:
+    matchLabels:
+      app: ticker
+  template:
+    metadata:
+      labels:
+        app: ticker
+      annotations:
+        rollme: {{ randAlphaNum 8 | quote }}
+    spec:
+      containers:
+        - name: main
+          image: registry.example.invalid/ticker:{{ .Chart.Version }}

@@ -1,0 +1,11 @@
+version: 1
+description: The template copes with the missing key.
+matrix:
+  engine: [helm]
+  helm: [3, 4]
+releases:
+  cache:
+steps:
+  - install: {chart: charts/from, valuesFiles: values.yaml}
+  - upgrade: {chart: charts/to-fixed, helm: {reuseValues: true}}
+  - uninstall

@@ -1,0 +1,19 @@
+version: 1
+description: Version 2 adds a label to the Deployment's selector, which cannot change.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  kiosk:
+steps:
+  - install: charts/from
+  - upgrade: charts/to
+  - upgrade: {name: repeat}
+  - uninstall
+expect:
+  - check: failed-step
+    object: Deployment/kiosk
+    step: upgrade
+    message:
+      - 'immutable field'
+      - 'spec.selector.matchLabels.component'

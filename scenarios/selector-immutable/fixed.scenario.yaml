@@ -1,0 +1,12 @@
+version: 1
+description: The new label goes on the pods only, and the selector stays as it was.
+matrix:
+  engine: [helm, argocd]
+  helm: [3, 4]
+releases:
+  kiosk:
+steps:
+  - install: charts/from
+  - upgrade: charts/to-fixed
+  - upgrade: {name: repeat}
+  - uninstall

@@ -1,0 +1,13 @@
+version: 1
+description: The webhook leaves its own namespace alone, so the rollback gets through the outage.
+matrix:
+  engine: [helm]
+  helm: [3, 4]
+releases:
+  warden:
+steps:
+  - install: charts/from
+  - upgrade: charts/to-fixed
+  - outage: Deployment/warden
+  - rollback
+  - uninstall
