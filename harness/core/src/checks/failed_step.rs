@@ -12,6 +12,7 @@ mod class;
 mod fields;
 mod refusal;
 mod story;
+mod waiting;
 
 use class::Class;
 use refusal::Refusal;

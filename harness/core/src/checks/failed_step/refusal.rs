@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Class;
+use super::{Class, waiting};
 use crate::{
     checks::lifecycle::crd_of,
     history::{History, Step},
@@ -42,7 +42,8 @@ impl<'r> Refusal<'r> {
         let waits = class == Class::Other
             && (matches!(step.outcome, Outcome::Stalled { .. }) || held && said.contains("already exists"));
         let class = if waits { Class::Waiting } else { class };
-        let object = mentioned(history, step, said).filter(|_| class != Class::Render);
+        let awaited = || Some(waiting::pending(history, step).first().filter(|_| class == Class::Waiting)?.0.clone());
+        let object = mentioned(history, step, said).filter(|_| class != Class::Render).or_else(awaited);
         Self { class, text: said, object, others: Vec::new() }
     }
 

@@ -1,6 +1,6 @@
 //! For each class of refusal, its cause in our own words and the usual remedy.
 
-use super::{Class, Refusal, fields};
+use super::{Class, Refusal, fields, waiting};
 use crate::{
     checks::{
         Cause, Topic,
@@ -71,7 +71,7 @@ pub(super) fn tell(history: &History, step: &Step, refusal: &Refusal) -> Story {
             Some("An earlier operation was cut off and left its revision pending, which Helm takes for one still running.".into()),
             "Roll back to the last deployed revision, or delete the pending revision's Secret, and try again.",
         ),
-        Class::Waiting => waiting(history, step),
+        Class::Waiting => waited(history, step),
         Class::Other => Story { remedy: "Read the message, and the programs' logs that `--out` saves.", ..Story::default() },
     }
 }
@@ -217,21 +217,15 @@ fn webhook(step: &Step, text: &str, subject: &str) -> Story {
     }
 }
 
-fn waiting(history: &History, step: &Step) -> Story {
-    let held: Vec<_> = (step.after.iter())
-        .filter(|(_, object)| object.is_terminating() && !matches!(history.provenance(object), Provenance::Kubernetes))
-        .collect();
-    let deletions = held.iter().map(|(key, object)| match list(object.finalizers()) {
-        finalizers if finalizers.is_empty() => format!("{key} (terminating)"),
-        finalizers => format!("{key} (held by the finalizer {finalizers})"),
-    });
-    let unsettled = step.unsettled.iter().filter(|(key, _)| held.iter().all(|(own, _)| own != key));
-    let pending = list(deletions.chain(unsettled.map(|(key, state)| format!("{key} ({state})"))));
+fn waited(history: &History, step: &Step) -> Story {
+    let pending = waiting::pending(history, step);
+    let states = list(pending.iter().map(|(key, state)| format!("{key} ({state})")));
+    let held = pending.iter().filter(|(key, _)| waiting::is_held(step, key));
     Story {
-        causes: held.iter().map(|(key, _)| Cause((*key).clone(), Topic::Stuck)).collect(),
+        causes: held.map(|(key, _)| Cause((*key).clone(), Topic::Stuck)).collect(),
         ..story(
             "waited in vain",
-            (!pending.is_empty()).then(|| format!("When it ended, these had not come to rest: {pending}.")),
+            (!pending.is_empty()).then(|| format!("When it ended, these had not come to rest: {states}.")),
             "Find out why the object does not become ready or go away. Raise the timeout only if it was still making progress.",
         )
     }

@@ -116,8 +116,8 @@ fn a_half_applied_upgrade_says_what_it_did_and_what_it_stranded() {
 fn a_timeout_says_what_was_not_ready() {
     let mut fixture = Fixture::helm();
     fixture.install(&[]).deliver(StepKind::Upgrade, "upgrade", &[&deployment(json!({}))]);
-    fixture.event(Event::Unsettled { object: key(&deployment(json!({}))), state: "0 of 1 ready".into() });
-    one(fixture.fail("context deadline exceeded"), &["Deployment/web (0 of 1 ready)"]);
+    let finding = one(fixture.fail("context deadline exceeded"), &["Deployment/web (0 of 1 pods ready)"]);
+    assert_eq!(finding.object, key(&deployment(json!({}))));
 }
 
 #[test]

@@ -10,6 +10,9 @@ use crate::{
     recording::{Actor, Declared, Outcome, Role},
 };
 
+/// The local cluster's own writer of CA bundles, which is no part of any chart.
+const CA_INJECTOR: &str = "driftsim-ca-injector";
+
 /// The engine undid a controller's value, and the controller wrote its own again.
 pub struct Fight<'a, 'r> {
     pub key: &'a ObjectKey,
@@ -85,10 +88,12 @@ fn rival<'r>(step: &Step<'r>, change: &Change<'r>, field: &FieldPath, engine: &B
     if writes.iter().any(|request| request.actor == Actor::User) {
         return None;
     }
-    let write = writes.iter().find(|request| matches!(request.actor, Actor::Controller | Actor::Kubernetes))?;
+    let write = (writes.iter()).find(|request| {
+        matches!(request.actor, Actor::Controller | Actor::Kubernetes) && request.client != CA_INJECTOR
+    })?;
     match &change.object.managers_of(field)[..] {
         [] => Some(&write.client),
-        managers => managers.iter().copied().find(|manager| !engine.contains(manager)),
+        managers => managers.iter().copied().find(|manager| !engine.contains(manager) && *manager != CA_INJECTOR),
     }
 }
 

@@ -47,6 +47,19 @@ fn a_field_that_the_chart_leaves_out_and_aggregated_rules_are_the_controllers() 
 }
 
 #[test]
+fn the_simulated_ca_injector_is_no_rival() {
+    let trusting =
+        |bundle: &str| with(&webhook(), json!({"webhooks": [{"name": "a", "clientConfig": {"caBundle": bundle}}]}));
+    for (client, findings) in [("driftsim-ca-injector", 0), ("cainjector", 1)] {
+        let mut fixture = Fixture::helm();
+        for (kind, name) in [(StepKind::Install, "install"), (StepKind::Upgrade, "upgrade")] {
+            fixture.deliver(kind, name, &[&trusting("Cg==")]).write(Actor::Kubernetes, client, &trusting("ca")).end();
+        }
+        assert_eq!(fixture.findings(&CHECK).len(), findings);
+    }
+}
+
+#[test]
 fn without_a_record_of_another_writer_nobody_is_accused() {
     let findings = reset_after(Actor::Engine).write(Actor::Engine, "helm", &sized(3)).end().findings(&CHECK);
     assert_eq!(findings, []);

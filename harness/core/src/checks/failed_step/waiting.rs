@@ -1,0 +1,54 @@
+//! What a step that ran out of time was waiting for.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    history::{History, Provenance, Step},
+    object::{Object, ObjectKey},
+};
+
+/// Each object that had not come to rest when the step ended, with its state: deletions first.
+pub(super) fn pending<'a>(history: &History, step: &'a Step) -> Vec<(&'a ObjectKey, String)> {
+    let mut states: BTreeMap<&ObjectKey, String> =
+        step.unsettled.iter().map(|(key, state)| (*key, state.to_string())).collect();
+    for (key, object) in step.after.iter() {
+        let state = match history.provenance(object) {
+            Provenance::Kubernetes => None,
+            _ if object.is_terminating() => Some(match object.finalizers().collect::<Vec<_>>().join(", ") {
+                finalizers if finalizers.is_empty() => "terminating".into(),
+                finalizers => format!("held by the finalizer {finalizers}"),
+            }),
+            Provenance::Chart { release, .. } if Some(release) == step.release.as_deref() => unready(object),
+            _ => None,
+        };
+        states.extend(state.map(|state| (key, state)));
+    }
+    let mut pending: Vec<_> = states.into_iter().collect();
+    pending.sort_by_key(|(key, _)| (!is_held(step, key), matches!(key.kind.as_str(), "Pod" | "ReplicaSet")));
+    pending
+}
+
+pub(super) fn is_held(step: &Step, key: &ObjectKey) -> bool {
+    step.after.get(key).is_some_and(|object| object.is_terminating())
+}
+
+fn unready(object: &Object) -> Option<String> {
+    let status = |name: &str| object["status"][name].as_u64().unwrap_or_default();
+    let (wanted, ready, updated) = match (object.group(), object.kind()) {
+        ("apps", "Deployment" | "StatefulSet") => {
+            (object["spec"]["replicas"].as_u64().unwrap_or(1), status("readyReplicas"), status("updatedReplicas"))
+        }
+        ("apps", "DaemonSet") => {
+            (status("desiredNumberScheduled"), status("numberReady"), status("updatedNumberScheduled"))
+        }
+        ("batch", "Job") if object.condition_is_true("Failed") => return Some("failed".into()),
+        ("batch", "Job") => return (!object.condition_is_true("Complete")).then(|| "not finished".into()),
+        ("", "PersistentVolumeClaim") => return (object["status"]["phase"] == "Pending").then(|| "not bound".into()),
+        _ => return None,
+    };
+    if ready < wanted {
+        return Some(format!("{ready} of {wanted} pods ready"));
+    }
+    // In a rollout that hangs, the pods that are ready are the old ones.
+    (updated < wanted || status("replicas") > wanted).then(|| "its new pods have not replaced the old ones".into())
+}
