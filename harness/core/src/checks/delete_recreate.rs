@@ -22,7 +22,7 @@ const HOOK_REMEDY: &str = "Remove the hook annotation, so that the object is upd
     A hook suits only what can be thrown away on every run.";
 
 fn run(history: &History, judgement: &mut Judgement) {
-    for step in history.ran().filter(|step| step.kind.delivers() && step.outcome.failure().is_some()) {
+    for step in history.ran().filter(|step| step.kind.delivers()) {
         blocked(history, step).into_iter().for_each(|finding| report_once(judgement, finding));
     }
     let mut by_object: BTreeMap<&ObjectKey, Vec<Recreation>> = BTreeMap::new();
@@ -39,7 +39,7 @@ fn hook_sentence(history: &History, object: &Object) -> Option<String> {
     Some(format!(" It is a hook ({annotation}), and {engine} deletes a hook before it runs it again."))
 }
 
-/// Objects that a failed delivery deleted in order to create them anew, and that a finalizer holds.
+/// Objects that a delivery deleted in order to create them anew, and that a finalizer holds.
 fn blocked(history: &History, step: &Step) -> Vec<Finding> {
     let findings = step.attempted().into_iter().filter_map(|(key, declared)| {
         let held = step.after.get(&key).filter(|object| object.is_terminating())?;
@@ -47,8 +47,17 @@ fn blocked(history: &History, step: &Step) -> Vec<Finding> {
         // An engine that undoes a failed step also deletes what that step has made.
         step.before.get(&key).filter(|old| old.uid() == held.uid())?;
         let hook = hook_sentence(history, &declared.object).filter(|_| declared.role == Role::Hook);
+        let policy = declared.object.annotation("helm.sh/hook-delete-policy").unwrap_or_default();
+        let result = match step.outcome.failure() {
+            Some(_) => "could not finish",
+            // Helm 4 does not wait for the deletion, and applies the hook onto the dying object.
+            None if step.succeeded() && hook.is_some() && !policy.contains("hook-succeeded") => {
+                "reported success on an object that is being deleted"
+            }
+            None => return None,
+        };
         let message = format!(
-            "{} deleted {key} in order to create it again, but the finalizer {} holds the deletion, so step {} could not finish.{} \
+            "{} deleted {key} in order to create it again, but the finalizer {} holds the deletion, so step {} {result}.{} \
              The object is left terminating, and whatever depends on it will be torn down once the finalizer is released.",
             history.header.engine.title(),
             list(held.finalizers()),

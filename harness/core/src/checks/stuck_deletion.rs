@@ -84,7 +84,7 @@ fn finalized(history: &History, step: &Step, objects: &[&Object]) -> Finding {
         message += &format!(" The same holds {}.", list(objects[1..].iter().map(|other| other.key())));
     }
     if !waiting.is_empty() {
-        message += &format!(" While it stays, {} cannot finish deleting.", list(&waiting));
+        message += &format!(" While it stays, it blocks any deletion of {}.", list(&waiting));
     }
     let mut finding = Finding::new(CheckId::StuckDeletion, Severity::Error, step, &key, message)
         .template(declared.map(|declared| declared.template.as_str()))

@@ -54,6 +54,16 @@ fn a_hook_that_deadlocks_on_a_finalizer_is_one_finding_that_names_the_annotation
     assert_eq!(finding.check, CheckId::DeleteRecreate);
 }
 
+#[test]
+fn a_hook_that_is_applied_while_its_finalizer_holds_it_is_an_error_although_the_step_succeeds() {
+    let pool = hook(&gadget("pool"));
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&pool]).attempt(StepKind::Upgrade, "upgrade", &[&pool]);
+    fixture.request(Actor::Engine, "helm", "delete", key(&pool), 200, None);
+    fixture.write(Actor::Engine, "helm", &terminating(&pool, "example.com/drain")).end();
+    assert_one(fixture.findings(&CHECK), Severity::Error, "upgrade", &["reported success", "helm.sh/hook"]);
+}
+
 fn expiring(engine: EngineKind) -> Fixture {
     let mut fixture = Fixture::new(engine);
     fixture.install(&[]).deliver(StepKind::Upgrade, "upgrade", &[&job()]).delete(Actor::Kubernetes, "ttl", &job());
