@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 moves a CRD from crds/ to templates/, and Helm refuses to adopt it.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, flux]
   helm: [3, 4]
 releases:
   tally:

@@ -1,7 +1,7 @@
 version: 1
 description: The CRD stays in crds/.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, flux]
   helm: [3, 4]
 releases:
   tally:

@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 ships an object with a finalizer beside its operator, and the uninstall removes both at once.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3, 4]
 releases:
   mesh:

@@ -1,7 +1,7 @@
 version: 1
 description: The object has no finalizer, so it goes with the release.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3, 4]
 releases:
   mesh:

@@ -1,7 +1,7 @@
 version: 1
 description: Version 1 creates its webhook configuration as a hook, so it stays when version 2 drops the webhook and its server.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3, 4]
 releases:
   porter:

@@ -1,7 +1,7 @@
 version: 1
 description: The webhook configuration is an ordinary template, so the upgrade removes it with its server.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3, 4]
 releases:
   porter:

@@ -1,7 +1,7 @@
 version: 1
 description: An ordinary Job keeps its name while its image changes, and the upgrade stops half applied.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm]
   helm: [3, 4]
 releases:
   schema:

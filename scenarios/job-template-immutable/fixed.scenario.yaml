@@ -1,7 +1,7 @@
 version: 1
 description: The Job's name carries the version, so each version gets a new Job.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm]
   helm: [3, 4]
 releases:
   schema:

@@ -1,7 +1,7 @@
 version: 1
 description: The stored release names an API version that the cluster has stopped serving, so Helm can neither upgrade nor uninstall it.
 matrix:
-  engine: [helm]
+  engine: [helm, flux]
   helm: [3, 4]
 releases:
   router:
@@ -18,4 +18,11 @@ expect:
     engine: helm
     message:
       - 'removed API'
+      - 'Lane/default as router.example.test/v1beta1'
+  - check: endless-upgrade
+    object: Lane/default
+    step: upgrade
+    engine: flux
+    message:
+      - 'without limit'
       - 'Lane/default as router.example.test/v1beta1'

@@ -1,7 +1,7 @@
 version: 1
 description: Version 1 already uses the API version that stays.
 matrix:
-  engine: [helm]
+  engine: [helm, flux]
   helm: [3, 4]
 releases:
   router:

@@ -1,7 +1,7 @@
 version: 1
 description: Version 2 adds a label to the Deployment's selector, which cannot change.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3, 4]
 releases:
   kiosk:

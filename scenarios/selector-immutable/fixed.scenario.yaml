@@ -1,7 +1,7 @@
 version: 1
 description: The new label goes on the pods only, and the selector stays as it was.
 matrix:
-  engine: [helm, argocd]
+  engine: [helm, argocd, flux]
   helm: [3, 4]
 releases:
   kiosk:
