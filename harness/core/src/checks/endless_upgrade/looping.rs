@@ -45,6 +45,12 @@ pub(super) fn finding(history: &History, step: &Step, explained: &BTreeSet<Objec
         return Some(upgrading(history, step, &restless));
     }
     let mut excused = explained.clone();
+    // A difference that the user made, and that the engine only points out, is not the chart's doing.
+    if restless.iter().all(|(_, state)| state.phase == Phase::Differs) {
+        let requests = history.steps[..step.index].iter().flat_map(|earlier| &earlier.requests);
+        let edited = requests.filter(|(_, request)| request.actor == Actor::User && request.succeeded());
+        excused.extend(edited.map(|(_, request)| request.object.clone()));
+    }
     // An engine without Helm's storage keeps a rendering until the next commit. It was our forced refresh that rendered anew.
     if !traits.helm_storage {
         excused.extend(unstable::rendered(step).iter().map(|(declared, _)| declared.object.key()));
