@@ -33,6 +33,7 @@ against_both![
     a_failure_that_is_retried_for_ever_tells_its_cause,
     overrides_win_and_what_the_operator_would_skip_is_remarked,
     a_hook_that_never_ends_is_named,
+    an_install_whose_every_dry_run_fails_is_no_success,
 ];
 
 fn a_failure_that_is_retried_for_ever_tells_its_cause(controllers: &str) {
@@ -88,6 +89,14 @@ spec:
     let run = run(&project, controllers, "{}", steps).exits(1);
     let message = run.findings()[0]["message"].to_string();
     assert!(message.contains("Job/migrate") && message.contains("pending-upgrade"), "{message}");
+}
+
+fn an_install_whose_every_dry_run_fails_is_no_success(controllers: &str) {
+    let project = Project::new();
+    let guard = r#"{{ if .Release.IsUpgrade }}{{ fail "give the current password" }}{{ end }}"#;
+    project.chart("a", "1.0.0", &[&config_map("main", "{}"), guard]);
+    let steps = " [install: a, uninstall]\nexpect: [{check: endless-upgrade, message: give the current password}]";
+    run(&project, controllers, "{}", steps).exits(0);
 }
 
 #[test]

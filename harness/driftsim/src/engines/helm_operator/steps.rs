@@ -28,34 +28,31 @@ fn retrying(reason: &str, message: &str) -> String {
 
 impl Installation {
     /// The outcome of the delivery that has been set, and whether the operator has come to rest.
+    ///
+    /// Every pass that upgrades starts another with its status write. Those belong to the delivery:
+    /// a chart that installs and then fails every dry run has not been delivered.
     pub fn deliver(&mut self) -> Result<(Outcome, bool)> {
-        let mut first_failure = None;
-        for _ in 0..TRIES {
+        let (mut failures, mut revisions) = (Vec::new(), Vec::new());
+        loop {
             match self.pass()? {
-                PassEnd::Verdict(Verdict::Failed { reason, message }) => {
-                    first_failure.get_or_insert(retrying(&reason, &message));
-                }
+                PassEnd::Verdict(Verdict::Failed { reason, message }) => failures.push(retrying(&reason, &message)),
                 PassEnd::Hanging(state) => {
-                    return Ok((Outcome::Stalled { message: first_failure.unwrap_or(state) }, false));
+                    return Ok((Outcome::Stalled { message: failures.into_iter().next().unwrap_or(state) }, false));
                 }
-                _ => return Ok((Outcome::Succeeded, self.comes_to_rest()?)),
+                _ => {
+                    failures.clear();
+                    let revision = self.revision()?;
+                    let rests = revisions.last() == Some(&revision);
+                    if rests || revisions.len() == FOLLOW_UPS {
+                        return Ok((Outcome::Succeeded, rests));
+                    }
+                    revisions.push(revision);
+                }
+            }
+            if failures.len() == TRIES {
+                return Ok((Outcome::Stalled { message: failures.swap_remove(0) }, false));
             }
         }
-        Ok((Outcome::Stalled { message: first_failure.unwrap_or_default() }, false))
-    }
-
-    /// Every pass that upgrades starts another with its status write. Those belong to the delivery.
-    fn comes_to_rest(&mut self) -> Result<bool> {
-        for _ in 0..FOLLOW_UPS {
-            let before = self.revision()?;
-            if !matches!(self.pass()?, PassEnd::Verdict(Verdict::Deployed(_))) {
-                return Ok(false);
-            }
-            if self.revision()? == before {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// One forced pass, and whether it left Helm's storage alone.
