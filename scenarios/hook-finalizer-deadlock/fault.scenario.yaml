@@ -4,7 +4,7 @@ description: >-
   deletion while a node uses it. The upgrade fails without a word about the hook; under Helm 4 it even succeeds.
 matrix:
   engine: [helm, terraform, argocd]
-  helm: 3
+  helm: [3, 4]
 releases:
   pools:
 controllers:

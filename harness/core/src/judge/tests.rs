@@ -83,3 +83,9 @@ fn a_gap_or_an_unsettled_cluster_is_never_a_pass_and_excuses_a_missing_finding()
         assert_eq!(judged(&fixture, json!([{"check": "drift"}]), json!([])).verdict, Verdict::Inconclusive);
     }
 }
+
+#[test]
+fn an_upgrade_in_which_the_engine_wrote_nothing_is_listed_as_not_checked() {
+    let listed = judged(&clean(), json!([]), json!([])).not_checked;
+    assert!(listed.iter().any(|line| line.starts_with("what step upgrade brings")), "{listed:?}");
+}

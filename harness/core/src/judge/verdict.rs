@@ -10,7 +10,7 @@ use crate::{
     checks::{CheckId, Finding, Judgement, Reaction, Severity, reactions},
     history::{History, Step},
     object::ObjectPattern,
-    recording::{Outcome, StepKind},
+    recording::{Actor, Outcome, StepKind},
     scenario::Expect,
 };
 
@@ -132,6 +132,9 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
         (false, false, _) => Verdict::Inconclusive,
         (false, true, true) => Verdict::Pass,
     };
+    not_checked.extend(history.ran().filter(|step| passed_over(step)).map(|step| {
+        format!("what step {} brings: {} saw no reason to write anything, or to run a hook", step.name, header.engine.title())
+    }));
     not_checked.sort();
     not_checked.dedup();
     Judged {
@@ -144,6 +147,12 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
         effects: effects(history),
         drifts: reactions(history),
     }
+}
+
+/// Whether the engine took new input and did nothing, as Argo CD does when only a hook has changed.
+fn passed_over(step: &Step) -> bool {
+    let wrote = !step.revisions.is_empty() || step.requests.iter().any(|(_, request)| request.actor == Actor::Engine);
+    step.kind == StepKind::Upgrade && step.succeeded() && !step.unchanged && !wrote
 }
 
 /// Whether `failed` only prepared the cluster for the first step that is under test.
