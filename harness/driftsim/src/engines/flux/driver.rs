@@ -12,13 +12,13 @@ use driftsim_core::{
     recording::{ChartInfo, DriftPromise, EngineState, Outcome, Phase, Simulated},
     scenario::engines::flux::DriftMode,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     events::{self, Event},
     follow::{End, Followed, Follower},
     installation::{Installation, TRAITS},
-    objects::{Address, FORCE_AT},
+    objects::{Address, FORCE_AT, REQUESTED_AT},
     policy::{drift_mode, on},
     progress::{ROUNDS, explain},
     promise::promise,
@@ -93,6 +93,13 @@ impl Driver {
             first["spec"]["driftDetection"]["mode"] = "disabled".into();
         }
         let (mut followed, mut failure) = self.submit(&first, &chart.version, stop)?;
+        // A force is lost if its first pass ends early, as when the chart has yet to be fetched. By now it has been.
+        let tried = ["InstallSucceeded", "InstallFailed", "UpgradeSucceeded", "UpgradeFailed"];
+        if forced && followed.end == End::Finished && events::last(&followed.events, &tried).is_none() {
+            let token = self.flux.token();
+            first["metadata"]["annotations"] = json!({REQUESTED_AT: token, FORCE_AT: token});
+            (followed, failure) = self.submit(&first, &chart.version, stop)?;
+        }
         if followed.end == End::Finished && on(options.suspend) {
             let message = "the HelmRelease is suspended, so Flux delivers nothing".into();
             return Ok(if unchanged { Outcome::Succeeded } else { Outcome::Stalled { message } });

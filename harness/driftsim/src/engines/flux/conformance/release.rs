@@ -71,6 +71,7 @@ fn same_version(rig: &Rig) {
     assert_ne!(rig.data("random")["value"], first["value"]);
     assert_eq!(rig.data("random")["text"], "old", "a refresh keeps the cached archive");
     rig.flux.drop_cached_chart(&rig.at).unwrap();
+    rig.poke().is(UPGRADED);
     for revision in 3..=8 {
         let seen = rig.request(FORCE_AT);
         assert!(seen.storage.ends_with(&format!("{revision} deployed]")), "{seen:#?}");
@@ -198,11 +199,13 @@ fn dependencies(rig: &Rig) {
 
 fn missing_version(rig: &Rig) {
     rig.install(&chart(1), json!({}));
-    let written = rig.write(&chart(2), json!({}));
-    rig.follow(&written).is_endless("Ready=F/SourceNotReady Released=T/InstallSucceeded");
-    let source = rig.api().get(&rig.at.chart_key()).unwrap().unwrap();
-    assert_eq!(source.condition("Stalled").unwrap()["reason"], "InvalidChartReference");
+    rig.write(&chart(2), json!({}));
+    let source = || rig.api().get(&rig.at.chart_key()).unwrap().unwrap();
+    rig.wait("the HelmChart to stall", || {
+        source().condition("Stalled").is_some_and(|it| it["reason"] == "InvalidChartReference")
+    });
+    rig.poke().is_endless("Ready=F/SourceNotReady Released=T/InstallSucceeded");
     rig.publish(&chart(2));
     rig.wait("the upgrade", || rig.data("main")["v"] == "2");
-    rig.follow(&written).is(UPGRADED);
+    rig.poke().is(UPGRADED);
 }

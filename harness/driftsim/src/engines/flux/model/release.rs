@@ -68,9 +68,11 @@ impl<'a> Release<'a> {
     }
 
     /// The value of a `forceAt` or `resetAt` annotation, and whether it is a request that is still open.
+    /// Any pass that answers its `requestedAt` closes it, even one that ends before it gets this far.
     pub fn request(&self, annotation: &str, handled: &str) -> (String, bool) {
         let token = self.object.annotation(annotation).unwrap_or(handled);
-        (token.into(), token != handled && self.object.annotation(REQUESTED_AT) == Some(token))
+        let is_new = token != handled && token != self.status.last_handled_reconcile_at;
+        (token.into(), is_new && self.object.annotation(REQUESTED_AT) == Some(token))
     }
 
     pub fn mark(&mut self, kind: &str, truth: Truth, reason: &str, message: &str) {
