@@ -4,7 +4,7 @@ use super::*;
 use crate::{
     history::{History, fixture::Fixture},
     object::ObjectKey,
-    recording::{Event, Outcome, StepKind},
+    recording::{Event, Outcome, StepKind, probe::Probe},
 };
 
 fn judged(fixture: &Fixture, expect: Value, allow: Value) -> Judged {
@@ -20,7 +20,11 @@ fn verdict(fixture: &Fixture) -> Verdict {
 
 fn clean() -> Fixture {
     let mut fixture = Fixture::helm();
-    fixture.install(&[]).deliver(StepKind::Upgrade, "upgrade", &[]).end();
+    fixture
+        .install(&[])
+        .deliver(StepKind::Upgrade, "upgrade", &[])
+        .event(Event::Probe(Probe::Fresh(Default::default())))
+        .end();
     fixture
 }
 

@@ -133,7 +133,11 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
         (false, true, true) => Verdict::Pass,
     };
     not_checked.extend(history.ran().filter(|step| passed_over(step)).map(|step| {
-        format!("what step {} brings: {} saw no reason to write anything, or to run a hook", step.name, header.engine.title())
+        format!(
+            "what step {} brings: {} saw no reason to write anything, or to run a hook",
+            step.name,
+            header.engine.title()
+        )
     }));
     not_checked.sort();
     not_checked.dedup();

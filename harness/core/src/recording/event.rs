@@ -157,6 +157,9 @@ pub enum Actor {
     Harness,
 }
 
+/// The field manager of the simulated CA injector. Its writes are never the chart's fault.
+pub const CA_INJECTOR: &str = "driftsim-ca-injector";
+
 /// A write from the audit log. Dry runs, and accepted writes to `status`, are left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {

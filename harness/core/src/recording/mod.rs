@@ -10,8 +10,8 @@ mod redact;
 mod tests;
 
 pub use event::{
-    Actor, Drift, DriftPromise, EngineState, Entry, Event, Item, Outcome, Phase, Request, Revision, StepKind,
-    StepStart, Verb,
+    Actor, CA_INJECTOR, Drift, DriftPromise, EngineState, Entry, Event, Item, Outcome, Phase, Request, Revision,
+    StepKind, StepStart, Verb,
 };
 pub use file::{FORMAT_VERSION, Recording};
 pub use header::{ChartInfo, EngineTraits, Header, Simulated};

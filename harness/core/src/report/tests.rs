@@ -5,7 +5,7 @@ use crate::{
     history::fixture::{Fixture, namespaced},
     judge::{Policy, Verdict},
     object::ObjectKey,
-    recording::{Simulated, StepKind},
+    recording::{Event, Simulated, StepKind, probe::Probe},
     scenario::EngineKind,
 };
 
@@ -15,10 +15,8 @@ fn trial(engine: EngineKind, scenario: &str, failure: Option<&str>) -> TrialRepo
     (fixture.recording.header.engine, fixture.recording.header.cell) = (engine, engine.to_string());
     fixture.recording.header.scenario = scenario.into();
     fixture.recording.header.simulated.push(Simulated::new("kubelet", "pods turn ready without running"));
-    fixture
-        .install(&[])
-        .deliver(StepKind::Upgrade, "upgrade", &[&namespaced("v1", "ConfigMap", "new", json!({}))])
-        .end();
+    fixture.install(&[]).deliver(StepKind::Upgrade, "upgrade", &[&namespaced("v1", "ConfigMap", "new", json!({}))]);
+    fixture.event(Event::Probe(Probe::Fresh(Default::default()))).end();
     fixture.begin_with(StepKind::Assert, "assert", |start| {
         start.targets.push(ObjectKey::new("", "Service", Some("app"), "web"))
     });

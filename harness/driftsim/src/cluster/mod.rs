@@ -19,5 +19,4 @@ mod worker;
 pub use credentials::actor_of;
 pub use local::Cluster;
 pub use owners::pods_of;
-pub use stand_in::CA_INJECTOR;
 pub use worker::Worker;

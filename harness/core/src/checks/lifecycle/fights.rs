@@ -7,11 +7,8 @@ use serde_json::Value;
 use crate::{
     history::{Change, History, Step},
     object::{FieldChange, FieldPath, ObjectKey},
-    recording::{Actor, Declared, Outcome, Role},
+    recording::{Actor, CA_INJECTOR, Declared, Outcome, Role},
 };
-
-/// The local cluster's own writer of CA bundles, which is no part of any chart.
-const CA_INJECTOR: &str = "driftsim-ca-injector";
 
 /// The engine undid a controller's value, and the controller wrote its own again.
 pub struct Fight<'a, 'r> {

@@ -2,7 +2,10 @@
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftsim_core::object::{FieldPath, Object, Segment, items};
+use driftsim_core::{
+    object::{FieldPath, Object, Segment, items},
+    recording::CA_INJECTOR,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,9 +14,6 @@ use super::{
     keyring::roots,
 };
 use crate::api::{Patch, Reply, Write};
-
-/// The field manager of these writes. They are driftsim's doing, so no check may hold them against a chart.
-pub const CA_INJECTOR: &str = "driftsim-ca-injector";
 
 const ARGOCD: &str = "argocd-controller";
 

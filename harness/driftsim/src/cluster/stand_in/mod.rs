@@ -10,5 +10,4 @@ mod switchboard;
 
 pub use backend::is_backed;
 pub use egress::Egress;
-pub use injector::CA_INJECTOR;
 pub use switchboard::StandIn;

@@ -3,6 +3,7 @@
 use driftsim_core::{
     object::ObjectKey,
     plan::ReleaseRef,
+    recording::CA_INJECTOR,
     scenario::engines::{ArgoCdOptions, argocd::SyncBackoff},
 };
 use serde_json::{Value, json};
@@ -11,7 +12,6 @@ use super::{
     settings::{self, BACK_OFF_SECONDS, GROUP, NAMESPACE},
     source::Source,
 };
-use crate::cluster::CA_INJECTOR;
 
 /// Argo CD's own limit for an automated sync. It has to be written out along with the back-off.
 const AUTOMATED_RETRIES: i64 = 5;

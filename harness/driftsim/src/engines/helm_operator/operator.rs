@@ -50,7 +50,7 @@ impl Watch {
 
 /// Dropping it is a crash.
 pub enum Operator {
-    Real(Child),
+    Real(Box<Child>),
     Model(Model),
 }
 
@@ -79,7 +79,7 @@ impl Operator {
             .flag("metrics-bind-address", "0")
             .flag("health-probe-bind-address", "0")
             .flag("zap-stacktrace-level", "panic");
-        command.serve(log.path()).map(Self::Real)
+        command.serve(log.path()).map(|child| Self::Real(child.into()))
     }
 
     pub fn ensure_running(&self) -> Result<()> {
