@@ -52,7 +52,7 @@ fn wants_real(programs: &Programs, choice: ControllerChoice) -> Result<bool> {
 }
 
 enum Running {
-    Real(Child),
+    Real(Box<Child>),
     Model(Worker),
 }
 
@@ -86,7 +86,7 @@ impl Controllers {
                 .flag("feature-gates", "DirectSourceFetch=true");
             let child = start_source_controller(cluster, &source)?;
             let versions = [("source-controller".into(), source.version), ("helm-controller".into(), helm.version)];
-            (Running::Real(child), Some(helm_command), versions.into())
+            (Running::Real(child.into()), Some(helm_command), versions.into())
         } else {
             (Running::Model(model::source_controller(environment.clone())?), None, BTreeMap::new())
         };
@@ -109,7 +109,7 @@ impl Controllers {
         if self.helm.is_none() {
             let log = self.environment.cluster.workspace().dir("logs")?.join("helm-controller.log");
             self.helm = Some(match &self.helm_command {
-                Some(command) => Running::Real(command.serve(&log)?),
+                Some(command) => Running::Real(command.serve(&log)?.into()),
                 None => Running::Model(model::helm_controller(self.environment.clone())),
             });
         }

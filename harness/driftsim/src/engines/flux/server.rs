@@ -35,11 +35,14 @@ pub struct Server {
     task: AbortHandle,
 }
 
+/// By chart name and version.
+type Archives = BTreeMap<(String, String), Bytes>;
+
 struct Site {
     /// Every path starts with this random word, so that other users of the machine cannot read the charts.
     root: String,
-    /// By the repository's path, then by chart name and version.
-    repositories: Mutex<BTreeMap<String, BTreeMap<(String, String), Bytes>>>,
+    /// By path.
+    repositories: Mutex<BTreeMap<String, Archives>>,
     events: Events,
 }
 

@@ -40,7 +40,7 @@ fn suspended(rig: &Rig) {
 fn account_deleted(rig: &Rig) {
     rig.create(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "deployer"}}));
     let spec = json!({"serviceAccountName": "deployer"});
-    rig.deliver(&chart(1), spec).is_endless("Ready=F/StateError").with_storage("[]");
+    rig.deliver(&chart(1), spec).goes_on("Ready=F/StateError").with_storage("[]");
     rig.create(json!({
         "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "deployer"},
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},

@@ -98,7 +98,7 @@ fn never_converges(rig: &Rig) {
     let chart = chart(1).with(scaler("v1", 2)).with(scaler("v2", 3));
     let unwaited = json!({"install": {"disableWait": true}});
     rig.install(&chart, unwaited.clone());
-    let seen = rig.deliver(&chart, merged(unwaited, detecting("enabled"))).is_endless("Ready=U/Progressing Released=T");
+    let seen = rig.deliver(&chart, merged(unwaited, detecting("enabled"))).goes_on("Ready=U/Progressing Released=T");
     assert!(seen.events.join(" ").starts_with(&format!("{CORRECTED} DriftDetected ").repeat(2)), "{seen:?}");
 }
 
@@ -117,7 +117,7 @@ fn refused(rig: &Rig, mode: &str, obstruct: fn(&Rig)) {
     obstruct(rig);
     let wanted = merged(config_map("main", json!({"v": "1"})), json!({"metadata": {"namespace": rig.at.namespace}}));
     rig.wait("the refusal", || rig.api().apply(&wanted, true, Write::by("user").dry_run()).unwrap().is_err());
-    rig.poke().is_endless("Ready=F/StateError Released=T Reconciling=T/Progressing").with_events("");
+    rig.poke().goes_on("Ready=F/StateError Released=T Reconciling=T/Progressing").with_events("");
     rig.flux.hide(&rig.at).unwrap().unwrap();
 }
 

@@ -28,7 +28,7 @@ pub fn cases() -> Vec<Case> {
         }),
         case("24", nothing_to_roll_back_to),
         case("25-install", |rig| {
-            let seen = rig.deliver(&bad(1), remediating("install", json!({"retries": -1}))).is_endless("");
+            let seen = rig.deliver(&bad(1), remediating("install", json!({"retries": -1}))).goes_on("");
             assert!(
                 seen.with_counters("n/n/0")
                     .events
@@ -37,7 +37,7 @@ pub fn cases() -> Vec<Case> {
             );
         }),
         case("25-upgrade", |rig| {
-            let seen = upgrade(rig, bad(2), json!({"retries": -1})).is_endless("").with_counters("n/0/n");
+            let seen = upgrade(rig, bad(2), json!({"retries": -1})).goes_on("").with_counters("n/0/n");
             assert!(seen.status.latest().unwrap().version >= 2 * seen.status.failures as u64, "{seen:#?}");
         }),
         case("26-upgrade", retry_on_failure),
@@ -54,7 +54,7 @@ pub fn cases() -> Vec<Case> {
         }),
         case("29-endless", |rig| {
             failing_rollback(rig, json!({"retries": 1}))
-                .is_endless("")
+                .goes_on("")
                 .failed_with("PendingRelease")
                 .with_counters("n/0/1");
         }),
@@ -126,7 +126,7 @@ fn uninstall_strategy(rig: &Rig) {
 }
 
 fn fails_early(rig: &Rig, to: Chart) {
-    let seen = upgrade(rig, to, json!({"retries": 1})).is_endless("Reconciling=T/Progressing");
+    let seen = upgrade(rig, to, json!({"retries": 1})).goes_on("Reconciling=T/Progressing");
     seen.failed_with("UpgradeFailed").with_storage("[1 deployed]").with_counters("n/0/0");
     assert_eq!(rig.data("main")["v"], "1");
     // The retries would go on taking time from the other cases.
@@ -143,7 +143,7 @@ fn nothing_to_roll_back_to(rig: &Rig) {
 fn retry_on_failure(rig: &Rig) {
     rig.install(&chart(1), json!({}));
     let seen = rig.deliver(&bad(2), json!({"upgrade": {"strategy": {"name": "RetryOnFailure"}}}));
-    let seen = seen.is_endless("Fail(UpgradeFailed) Reconciling=T/ProgressingWithRetry").with_counters("n/0/n");
+    let seen = seen.goes_on("Fail(UpgradeFailed) Reconciling=T/ProgressingWithRetry").with_counters("n/0/n");
     assert_eq!(seen.status.latest().unwrap().version, 1 + seen.status.failures as u64);
     rig.create(config_map("cure", json!({})));
     let cured = rig.poke();

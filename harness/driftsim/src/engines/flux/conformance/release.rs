@@ -168,7 +168,7 @@ fn adoption(rig: &Rig) {
 fn no_adoption(rig: &Rig) {
     foreign_object(rig);
     let seen = rig.deliver(&chart(1), json!({"install": {"disableTakeOwnership": true}}));
-    seen.is_endless("").with_storage("[]").with_counters("n/0/0").failed_with("InstallFailed");
+    seen.goes_on("").with_storage("[]").with_counters("n/0/0").failed_with("InstallFailed");
     rig.remove();
     assert_eq!(rig.data("main"), json!({"foreign": "x"}));
 }
@@ -182,19 +182,19 @@ fn post_renderers(rig: &Rig) {
     rig.deliver(&chart(1), patched("/data/v")).is(UPGRADED);
     assert_eq!(rig.data("main")["v"], "patched");
     rig.deliver(&chart(1), patched("/no/such/field")).is(&format!("{UPGRADED} f=1/0/0")).with_events("UpgradeFailed");
-    let seen = rig.deliver(&chart(2), patched("/no/such/field")).is_endless("").with_counters("n/0/0");
+    let seen = rig.deliver(&chart(2), patched("/no/such/field")).goes_on("").with_counters("n/0/0");
     seen.with_storage("[1 superseded, 2 deployed]").failed_with("UpgradeFailed");
 }
 
 fn dependencies(rig: &Rig) {
     let (base, spec) = (rig.beside("base"), json!({"dependsOn": [{"name": "base"}]}));
-    let seen = rig.deliver(&chart(1), spec).is_endless("Ready=F/DependencyNotReady").with_storage("[]");
+    let seen = rig.deliver(&chart(1), spec).goes_on("Ready=F/DependencyNotReady").with_storage("[]");
     assert!(seen.events.contains(&"DependencyNotReady".into()), "{seen:?}");
     base.install(&chart(1), json!({}));
     rig.wait("the install", || rig.storage("app") == "[1 deployed]");
     rig.poke().is(INSTALLED);
     base.deliver(&bad(2), json!({}));
-    rig.poke().is_endless("Ready=F/DependencyNotReady Released=T/InstallSucceeded").with_storage("[1 deployed]");
+    rig.poke().goes_on("Ready=F/DependencyNotReady Released=T/InstallSucceeded").with_storage("[1 deployed]");
 }
 
 fn missing_version(rig: &Rig) {
@@ -204,7 +204,7 @@ fn missing_version(rig: &Rig) {
     rig.wait("the HelmChart to stall", || {
         source().condition("Stalled").is_some_and(|it| it["reason"] == "InvalidChartReference")
     });
-    rig.poke().is_endless("Ready=F/SourceNotReady Released=T/InstallSucceeded");
+    rig.poke().goes_on("Ready=F/SourceNotReady Released=T/InstallSucceeded");
     rig.publish(&chart(2));
     rig.wait("the upgrade", || rig.data("main")["v"] == "2");
     rig.poke().is(UPGRADED);

@@ -38,7 +38,7 @@ fn metadata(rig: &Rig) {
 }
 
 fn refused(rig: &Rig, chart: Chart) {
-    rig.deliver(&chart, json!({})).is_endless("").failed_with("InstallFailed").with_storage("[]");
+    rig.deliver(&chart, json!({})).goes_on("").failed_with("InstallFailed").with_storage("[]");
     rig.remove();
 }
 
@@ -67,7 +67,7 @@ fn subchart_crds(rig: &Rig) {
 
 fn missing_values(rig: &Rig) {
     let from = |optional: bool| json!({"valuesFrom": [{"kind": "Secret", "name": "none", "optional": optional}]});
-    rig.deliver(&chart(1), from(false)).is_endless("Ready=F/ValuesError").with_storage("[]");
+    rig.deliver(&chart(1), from(false)).goes_on("Ready=F/ValuesError").with_storage("[]");
     rig.deliver(&chart(1), from(true)).is("OK(InstallSucceeded) [1 deployed]");
 }
 

@@ -31,7 +31,7 @@ impl Seen {
 
     /// Flux has not finished, and has at least these conditions.
     #[track_caller]
-    pub fn is_endless(self, expected: &str) -> Self {
+    pub fn goes_on(self, expected: &str) -> Self {
         let actual = self.conditions();
         let has = |wanted: &str| actual.iter().any(|condition| condition.starts_with(wanted));
         assert!(self.endless && has("Reconciling=T") && expected.split_whitespace().all(has), "{self:#?}");

@@ -21,6 +21,8 @@ use crate::{
 
 const LONGEST_HISTORY: usize = 5;
 
+type Observed = (State, Storage, Vec<Difference>);
+
 impl Release<'_> {
     pub fn converge(&mut self, mut target: Target) -> Result<Next> {
         let interval = Next::After(self.options.interval.unwrap_or(DEFAULT_INTERVAL).0);
@@ -67,7 +69,7 @@ impl Release<'_> {
         }
     }
 
-    fn observe(&self, wanted: &mut Wanted) -> Result<Result<(State, Storage, Vec<Difference>), String>> {
+    fn observe(&self, wanted: &mut Wanted) -> Result<Result<Observed, String>> {
         let storage = match Storage::read(self, &self.name) {
             Ok(storage) => storage,
             Err(error) => return Ok(Err(error.downcast::<Refusal>()?.message)),
