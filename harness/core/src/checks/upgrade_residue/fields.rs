@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     history::{History, Step},
     object::{FieldChange, FieldPath, Object, Segment, diff, items},
-    recording::{Actor, Declared},
+    recording::{Actor, CA_INJECTOR, Declared},
 };
 
 /// Labels that engines overwrite for their own bookkeeping.
@@ -27,13 +27,16 @@ pub(super) fn compare(history: &History, step: &Step, declared: &Declared, fresh
     let requests: Vec<_> = history.steps[..=step.index].iter().flat_map(|step| step.requests_to(&key)).collect();
     let is_engine = |manager: &&str| requests.iter().any(|one| one.actor == Actor::Engine && one.client == *manager);
     let edited = requests.iter().any(|one| matches!(one.actor, Actor::User | Actor::Controller) && one.succeeded());
+    // The simulated injector hands the field back to the engine, so the managers do not show its writes.
+    let injected = requests.iter().any(|one| one.client == CA_INJECTOR);
     let mut residue = Residue::default();
     for change in diff(fresh, live).into_iter().filter(|change| is_content(&change.path)) {
         let path = &change.path;
         let managers = live.managers_of(path);
         let foreign =
             if change.new.is_some() { !managers.is_empty() && !managers.iter().any(is_engine) } else { edited };
-        if foreign || is_unstable(declared, path) || is_reordered(fresh, live, path) {
+        let mended = injected && path.last_key() == Some("caBundle");
+        if foreign || mended || is_unstable(declared, path) || is_reordered(fresh, live, path) {
             continue;
         }
         let wanted = set(&declared.object, path);
