@@ -77,7 +77,7 @@ fn two_charts_with_one_version_are_upgraded_by_the_real_controllers() {
 /// The checks must judge what Flux delivered, not what the bare chart renders.
 fn edits_then_ready_with_nothing_applied(controllers: &str) {
     let patching = |path: &str| {
-        let patch = format!("'[{{op: replace, path: {path}, value: patched}}]'");
+        let patch = format!("'- {{op: replace, path: {path}, value: patched}}'");
         format!("{{postRenderers: [{{kustomize: {{patches: [{{target: {{kind: ConfigMap}}, patch: {patch}}}]}}}}]}}")
     };
     let steps = format!(

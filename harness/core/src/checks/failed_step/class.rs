@@ -55,7 +55,8 @@ const PHRASES: [(Class, &[&str]); 10] = [
 ];
 
 /// Helm's own checks of a chart and its values, and Argo CD's word for any of them.
-const BEFORE_RENDERING: [&str; 5] = [
+const BEFORE_RENDERING: [&str; 6] = [
+    "post render",
     "values don't meet the specifications",
     "chart requires kubeversion",
     "missing in charts/ directory",
