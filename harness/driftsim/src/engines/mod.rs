@@ -8,3 +8,7 @@ mod helm_operator;
 mod terraform;
 
 pub use contract::{Context, ControllerChoice, Description, Engine, Pass, check, start};
+
+/// Flux's conformance suite keeps every core busy and would starve helm-operator's cases, so it runs alone.
+#[cfg(test)]
+static CONFORMANCE: std::sync::RwLock<()> = std::sync::RwLock::new(());

@@ -23,7 +23,7 @@ use self::rig::Rig;
 use super::installation::Installation;
 use crate::{
     cluster::Cluster,
-    engines::ControllerChoice,
+    engines::{CONFORMANCE, ControllerChoice},
     programs::{Program, Programs},
 };
 
@@ -43,6 +43,7 @@ fn programs() -> Arc<Programs> {
 }
 
 fn conform(choice: ControllerChoice) {
+    let _alone = CONFORMANCE.write();
     let programs = programs();
     let cluster = Arc::new(Cluster::start(&programs, None).unwrap());
     let flux = Installation::start(cluster, programs, choice).unwrap();

@@ -21,6 +21,7 @@ use super::super::{
 use crate::{
     api::{Api, Patch, Reply, Write},
     cluster::Cluster,
+    engines::CONFORMANCE,
     helm::Helm,
     programs::{Program, Programs},
 };
@@ -36,6 +37,7 @@ pub struct Bench {
     /// Also what the names of the case's cluster-scoped objects begin with.
     pub namespace: String,
     charts: usize,
+    _turn: std::sync::RwLockReadGuard<'static, ()>,
 }
 
 fn shared_cluster(programs: &Programs) -> Arc<Cluster> {
@@ -48,6 +50,7 @@ fn shared_cluster(programs: &Programs) -> Arc<Cluster> {
 
 impl Bench {
     pub fn new(case: &str, real: bool) -> Self {
+        let _turn = CONFORMANCE.read().unwrap_or_else(PoisonError::into_inner);
         let hidden = indicatif::MultiProgress::with_draw_target(indicatif::ProgressDrawTarget::hidden());
         let programs = Programs::from_env(false, hidden).unwrap();
         let namespace = format!("{}-{}", if real { "real" } else { "model" }, &case[4..6]);
@@ -63,7 +66,7 @@ impl Bench {
             options: options.clone(),
         };
         let installation = Installation::new(Host { cluster, helm, real }, watch).unwrap();
-        let bench = Self { installation, options, spec: json!({}), namespace, charts: 0 };
+        let bench = Self { installation, options, spec: json!({}), namespace, charts: 0, _turn };
         bench.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": bench.namespace}})).unwrap();
         bench
     }
