@@ -17,6 +17,7 @@ use driftsim_core::{
 
 use crate::{
     charts::Charts,
+    cluster::Provision,
     engines::{self, ControllerChoice},
     programs::{Program, Programs},
     progress::Progress,
@@ -27,6 +28,7 @@ use crate::{
 pub struct Options {
     pub offline: bool,
     pub controllers: ControllerChoice,
+    pub provision: Provision,
     pub jobs: Option<usize>,
     pub policy: Policy,
     /// Where recordings and logs go.
@@ -57,6 +59,7 @@ impl Runner {
             programs,
             charts,
             controllers: options.controllers,
+            provision: options.provision.clone(),
             max_clusters,
             keep_logs: options.out.is_some(),
         };
@@ -79,6 +82,7 @@ impl Runner {
                     .map_err(|error| plan.file.place(&format!("matrix.{axis}.{index}"), error))?;
             }
         }
+        self.tools.provision.check(plan, &cells)?;
         cells.iter().try_for_each(|cell| engines::check(plan, cell, programs, self.tools.controllers))?;
         Ok(cells.into_iter().map(|cell| Trial { plan: plan.clone(), cell }).collect())
     }

@@ -1,5 +1,8 @@
 use super::Plan;
-use crate::{InputError, scenario::EngineKind};
+use crate::{
+    InputError,
+    scenario::{ClusterKind, EngineKind},
+};
 
 pub const MAX_CELLS: usize = 256;
 
@@ -10,15 +13,17 @@ pub struct Cell {
     pub helm: Option<String>,
     pub argocd: Option<String>,
     pub kubernetes: Option<String>,
+    pub cluster: ClusterKind,
 }
 
-/// The command line's say over a matrix: engines narrow it, versions replace its own.
+/// The command line's say over a matrix: engines and clusters narrow it, versions replace its own.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub engines: Vec<EngineKind>,
     pub helm: Vec<String>,
     pub argocd: Vec<String>,
     pub kubernetes: Vec<String>,
+    pub clusters: Vec<ClusterKind>,
 }
 
 /// Whether `version` begins with the whole numbers of `prefix`: `1.3` does not fit `1.30.3`.
@@ -28,16 +33,18 @@ pub fn version_fits(prefix: &str, version: &str) -> bool {
 }
 
 impl Cell {
-    /// Such as `helm-3,k8s-1.30`: only what the matrix chose, so that it stays the same when pins move.
+    /// Such as `helm-3,k8s-1.30,kind`: only what the matrix chose, so that it stays the same when pins move.
     pub fn label(&self) -> String {
         let version = self.helm.as_ref().or(self.argocd.as_ref()).map(|version| format!("-{version}"));
         let kubernetes = self.kubernetes.as_ref().map(|version| format!(",k8s-{version}"));
-        format!("{}{}{}", self.engine, version.unwrap_or_default(), kubernetes.unwrap_or_default())
+        let cluster = self.cluster.runs_pods().then(|| format!(",{}", self.cluster.id()));
+        [Some(self.engine.to_string()), version, kubernetes, cluster].into_iter().flatten().collect()
     }
 }
 
 impl Plan {
-    /// The cells in the order written; the first is the scenario's quick cell. Empty if the selection leaves no engine.
+    /// The cells in the order written; the first is the scenario's quick cell. Empty if the selection leaves no engine
+    /// or no cluster.
     pub fn cells(&self, selection: &Selection) -> Result<Vec<Cell>, InputError> {
         let matrix = &self.file.scenario.matrix;
         let engines: Vec<EngineKind> = match (&*matrix.engine, &*selection.engines) {
@@ -50,19 +57,38 @@ impl Plan {
             versions if applies && !versions.is_empty() => versions.iter().cloned().map(Some).collect(),
             _ => vec![None],
         };
+        let scenario = &self.file.scenario;
+        let clusters = match (scenario.clusters(), &*selection.clusters) {
+            ([], []) if scenario.companions.is_empty() => vec![ClusterKind::Local],
+            ([], []) => vec![ClusterKind::Kind],
+            (only, []) | ([], only) => only.to_vec(),
+            // A scenario that wants real pods gets them on an existing cluster too.
+            (own, chosen) => {
+                let fits = |cluster: &ClusterKind| own.iter().any(|own| own.runs_pods() == cluster.runs_pods());
+                chosen.iter().copied().filter(fits).collect()
+            }
+        };
+        let places =
+            clusters.into_iter().filter(|cluster| scenario.companions.is_empty() || *cluster == ClusterKind::Kind);
+        let places: Vec<_> = places
+            .flat_map(|cluster| {
+                let versions = axis(cluster != ClusterKind::Existing, &matrix.kubernetes, &selection.kubernetes);
+                versions.into_iter().map(move |version| (cluster, version))
+            })
+            .collect();
         let mut cells = Vec::new();
         let mut count = 0;
         for engine in engines {
             for helm in axis(engine == EngineKind::Helm, &matrix.helm, &selection.helm) {
                 for argocd in axis(engine == EngineKind::ArgoCd, &matrix.argocd, &selection.argocd) {
-                    for kubernetes in axis(true, &matrix.kubernetes, &selection.kubernetes) {
+                    for (cluster, kubernetes) in places.iter().cloned() {
                         count += 1;
                         if count > MAX_CELLS {
                             let error =
                                 InputError::new(format!("the matrix has more than the limit of {MAX_CELLS} cells"));
                             return Err(self.file.place("matrix", error));
                         }
-                        let cell = Cell { engine, helm: helm.clone(), argocd: argocd.clone(), kubernetes };
+                        let cell = Cell { engine, helm: helm.clone(), argocd: argocd.clone(), kubernetes, cluster };
                         if !cells.contains(&cell) {
                             cells.push(cell);
                         }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allow, Expect, Matrix, Step,
+    Allow, ClusterKind, Companion, Expect, Matrix, OneOrMany, Step,
     controller::Controller,
     engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
     forms::{self, is_default},
@@ -28,11 +28,20 @@ pub struct Scenario {
     /// One trial runs for each combination.
     #[serde(default, skip_serializing_if = "is_default")]
     pub matrix: Matrix,
+    /// Short for `matrix.cluster`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: OneOrMany<ClusterKind>,
+    /// Images to load from the local Docker engine into a kind cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<String>,
+    /// Containers that run beside a kind cluster, by the name under which pods reach them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub companions: BTreeMap<String, Companion>,
     /// The releases, by name.
     #[serde(deserialize_with = "forms::map_of_optional")]
     #[schemars(with = "BTreeMap<String, Option<Release>>")]
     pub releases: BTreeMap<String, Release>,
-    /// What the chart's pods would do.
+    /// What the chart's pods would do. Not used on a cluster where pods run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub controllers: Vec<Controller>,
     /// Run in order. After a step fails, only `uninstall` steps run.
@@ -46,6 +55,11 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// The clusters that it names, in either place.
+    pub fn clusters(&self) -> &[ClusterKind] {
+        if self.cluster.is_empty() { &self.matrix.cluster } else { &self.cluster }
+    }
+
     /// The JSON Schema, in the draft that editors know best.
     pub fn schema() -> serde_json::Value {
         schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().into()

@@ -25,6 +25,45 @@ pub struct Matrix {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "OneOrMany<Version>")]
     pub kubernetes: OneOrMany<String>,
+    /// The default is `local`. `existing` can be chosen only on the command line.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster: OneOrMany<ClusterKind>,
+}
+
+/// Where a trial runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ClusterKind {
+    #[default]
+    Local,
+    Kind,
+    #[schemars(skip)]
+    Existing,
+}
+
+impl ClusterKind {
+    pub const ALL: [Self; 3] = [Self::Local, Self::Kind, Self::Existing];
+
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::Kind => "kind",
+            Self::Existing => "existing",
+        }
+    }
+
+    pub fn runs_pods(self) -> bool {
+        self != Self::Local
+    }
+}
+
+impl FromStr for ClusterKind {
+    type Err = InputError;
+
+    fn from_str(word: &str) -> Result<Self, InputError> {
+        let found = Self::ALL.into_iter().find(|cluster| cluster.id() == word);
+        found.ok_or_else(|| InputError::unknown("cluster", word, Self::ALL.map(Self::id)))
+    }
 }
 
 /// Tells editors that a version needs no quotes.

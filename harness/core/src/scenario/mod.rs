@@ -1,6 +1,7 @@
 //! The scenario file format. These types yield the parser, the JSON Schema and the reference page.
 
 mod accept;
+mod companion;
 pub mod controller;
 pub mod engines;
 mod file;
@@ -10,8 +11,9 @@ mod matrix;
 mod step;
 
 pub use accept::{Allow, Expect};
+pub use companion::Companion;
 pub use file::{Release, SCENARIO_VERSION, Scenario};
 pub use forms::{OneOrMany, Span};
 pub use load::{ScenarioFile, find};
-pub use matrix::{EngineKind, Matrix};
+pub use matrix::{ClusterKind, EngineKind, Matrix};
 pub use step::{Apply, Assert, Delete, Deliver, DriftStep, PatchStep, ReleaseStep, Run, Step, Wait, Workload};

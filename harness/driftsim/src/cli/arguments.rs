@@ -4,9 +4,14 @@ use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use driftsim_core::{judge::Policy, plan::Selection, scenario::EngineKind};
+use driftsim_core::{
+    judge::Policy,
+    plan::Selection,
+    scenario::{ClusterKind, EngineKind},
+};
 
-use crate::{engines::ControllerChoice, runner::Options};
+use super::{clusters, workflows};
+use crate::{cluster::Provision, engines::ControllerChoice, runner::Options};
 
 /// Runs Helm chart upgrades on a real Kubernetes API server and finds the faults that exit 0.
 #[derive(Debug, Parser)]
@@ -51,6 +56,8 @@ pub enum Command {
         #[command(flatten)]
         running: Running,
     },
+    #[command(flatten)]
+    Workflow(workflows::Command),
     /// List scenarios and their matrix cells
     List {
         #[command(flatten)]
@@ -78,6 +85,8 @@ pub enum Command {
     Explain { check: Option<String> },
     /// Show which programs are present and where they come from
     Doctor,
+    /// Remove the clusters, containers and folders that killed runs and --keep left
+    Clean(clusters::Clean),
 }
 
 #[derive(Debug, Args)]
@@ -134,15 +143,17 @@ pub struct Cells {
     /// Kubernetes versions [default: the newest]
     #[arg(long, value_delimiter = ',', value_name = "X.Y")]
     pub kubernetes: Vec<String>,
+    /// Where trials run; for a scenario that names its own, those of them to keep [default: local]
+    #[arg(long, value_delimiter = ',', value_parser = cluster_names())]
+    pub cluster: Vec<ClusterKind>,
 }
 
 #[derive(Debug, Args)]
 pub struct Running {
     #[command(flatten)]
     pub cells: Cells,
-    /// Where trials run
-    #[arg(long, value_enum, default_value_t, help_heading = "Running")]
-    pub cluster: ClusterKind,
+    #[command(flatten)]
+    pub provision: Provision,
     /// What stands behind the flux and helm-operator engines
     #[arg(long, value_enum, default_value_t, help_heading = "Running")]
     pub controllers: ControllerChoice,
@@ -177,13 +188,6 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-pub enum ClusterKind {
-    /// A real control plane as child processes, with a simulated node
-    #[default]
-    Local,
-}
-
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Deny {
     Warnings,
@@ -193,14 +197,19 @@ fn engine_names() -> impl TypedValueParser<Value = EngineKind> {
     PossibleValuesParser::new(EngineKind::ALL.map(EngineKind::id)).try_map(|name| name.parse::<EngineKind>())
 }
 
+fn cluster_names() -> impl TypedValueParser<Value = ClusterKind> {
+    PossibleValuesParser::new(ClusterKind::ALL.map(ClusterKind::id)).try_map(|name| name.parse::<ClusterKind>())
+}
+
 impl Cells {
     pub fn selection(&self) -> Selection {
-        let Self { engine, helm, argocd, kubernetes } = self;
+        let Self { engine, helm, argocd, kubernetes, cluster } = self;
         Selection {
             engines: engine.clone(),
             helm: helm.clone(),
             argocd: argocd.clone(),
             kubernetes: kubernetes.clone(),
+            clusters: cluster.clone(),
         }
     }
 }
@@ -214,6 +223,13 @@ impl Reporting {
 impl Running {
     pub fn options(&self, offline: bool) -> Options {
         let (jobs, policy) = (self.jobs.map(usize::from), self.reporting.policy());
-        Options { offline, controllers: self.controllers, jobs, policy, out: self.out.clone() }
+        Options {
+            offline,
+            controllers: self.controllers,
+            provision: self.provision.clone(),
+            jobs,
+            policy,
+            out: self.out.clone(),
+        }
     }
 }

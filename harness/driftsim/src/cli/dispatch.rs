@@ -12,7 +12,7 @@ use driftsim_core::{
 
 use super::{
     arguments::{Cli, Command, Running},
-    inspect, one_off, output, scenarios,
+    clusters, inspect, one_off, output, scenarios, workflows,
 };
 use crate::{
     process::interrupt_on_signals,
@@ -51,6 +51,7 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
             let plan = one_off::drift(runner, &chart, &release)?;
             Ok((runner.trials(&plan.into(), &running.cells.selection())?, Vec::new()))
         }),
+        Command::Workflow(command) => workflows::dispatch(command, offline),
         Command::List { scenarios, cells, format } => {
             scenarios::list(&idle_runner()?, &scenarios, &cells.selection(), format)
         }
@@ -58,10 +59,11 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
         Command::Replay { recordings, reporting } => inspect::replay(&recordings, &reporting),
         Command::Explain { check } => inspect::explain(check.as_deref()),
         Command::Doctor => inspect::doctor(offline),
+        Command::Clean(clean) => clusters::clean(&clean, offline),
     }
 }
 
-fn run(
+pub(super) fn run(
     running: &Running,
     offline: bool,
     select: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,

@@ -17,7 +17,7 @@ use super::{session::Session, slot::Slot};
 use crate::{
     api::Write,
     charts::Charts,
-    cluster::Cluster,
+    cluster::{Cluster, Provision},
     controllers::Controllers,
     engines::{self, Context, ControllerChoice},
     process::check_interrupted,
@@ -33,6 +33,7 @@ pub struct Tools {
     pub programs: Arc<Programs>,
     pub charts: Arc<Charts>,
     pub controllers: ControllerChoice,
+    pub provision: Provision,
     /// How many clusters may run at once, over all of this user's driftsim processes.
     pub max_clusters: usize,
     pub keep_logs: bool,
