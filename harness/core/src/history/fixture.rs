@@ -69,6 +69,7 @@ impl Fixture {
             remarks: Vec::new(),
             expect: Vec::new(),
             allow: Vec::new(),
+            not_checked: Vec::new(),
         };
         Self { recording: Recording { header, entries: Vec::new() }, live: BTreeMap::new(), version: 0 }
     }

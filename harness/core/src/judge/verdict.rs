@@ -91,7 +91,7 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
         .collect();
     let mut inconclusive = history.flaws.clone();
     inconclusive.extend(said.unknown);
-    let mut not_checked = said.not_checked;
+    let mut not_checked = [said.not_checked, header.not_checked.clone()].concat();
     let mut baseline_failed = false;
     if let Some((failed, skipped)) = first_skip(history) {
         let accepted =

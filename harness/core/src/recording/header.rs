@@ -27,6 +27,9 @@ pub struct Header {
     /// The entries that apply to this cell.
     pub expect: Vec<Expect>,
     pub allow: Vec<Allow>,
+    /// What the scenario or the run knowingly left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
 }
 
 /// How an engine behaves, so that checks need not ask for its name.

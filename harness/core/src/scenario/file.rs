@@ -52,6 +52,9 @@ pub struct Scenario {
     /// Findings that do not fail the trial. An unused entry is reported.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow: Vec<Allow>,
+    /// What the scenario knowingly leaves out. Reports list it under "Not checked".
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub not_checked: Vec<String>,
 }
 
 impl Scenario {

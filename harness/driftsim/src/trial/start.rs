@@ -145,6 +145,7 @@ impl Trial {
             remarks: Vec::new(),
             expect: scenario.expect.clone(),
             allow: scenario.allow.clone(),
+            not_checked: scenario.not_checked.clone(),
         }
     }
 
