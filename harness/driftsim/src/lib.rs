@@ -3,6 +3,7 @@
 //! The product is the `driftsim` program. The library's whole API is [`Suite`], which makes scenario files `cargo test` cases.
 
 mod api;
+mod bundle;
 mod charts;
 mod cli;
 mod cluster;
@@ -16,6 +17,7 @@ mod programs;
 mod progress;
 mod recorder;
 mod runner;
+mod saving;
 mod suite;
 mod trial;
 

@@ -1,27 +1,28 @@
 //! Runs trials side by side and gathers their reports.
 
 use std::{
-    fs::{self, File},
-    io::BufWriter,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use driftsim_core::{
     InputError,
     judge::{Policy, Verdict},
     plan::{Plan, Selection},
-    report::TrialReport,
+    report::{TrialReport, repetition},
+    scenario::ClusterKind,
 };
 
 use crate::{
+    bundle::Opened,
     charts::Charts,
     cluster::Provision,
     engines::{self, ControllerChoice},
     programs::{Program, Programs},
     progress::Progress,
-    trial::{Finished, Tools, Trial},
+    saving::{self, Stems},
+    trial::{Tools, Trial},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +41,16 @@ pub struct Runner {
     progress: Progress,
     options: Options,
     jobs: usize,
+    stems: Stems,
+    bundles: Mutex<Vec<Arc<Opened>>>,
+}
+
+/// One run of a trial.
+struct Job<'a> {
+    trial: &'a Trial,
+    cell: String,
+    name: String,
+    stem: String,
 }
 
 impl Runner {
@@ -63,7 +74,7 @@ impl Runner {
             max_clusters,
             keep_logs: options.out.is_some(),
         };
-        Ok(Self { tools, progress, options, jobs })
+        Ok(Self { tools, progress, options, jobs, stems: Stems::default(), bundles: Mutex::default() })
     }
 
     /// A plan's trials, or the mistake that would keep one from running. Starts and downloads nothing.
@@ -75,6 +86,10 @@ impl Runner {
             ("argocd", Program::ArgoCd, &matrix.argocd, &selection.argocd),
             ("kubernetes", Program::KubeApiserver, &matrix.kubernetes, &selection.kubernetes),
         ] {
+            // Other clusters bring their own Kubernetes.
+            if program == Program::KubeApiserver && cells.iter().all(|cell| cell.cluster != ClusterKind::Local) {
+                continue;
+            }
             chosen.iter().try_for_each(|version| programs.check_version(program, version))?;
             for (index, version) in own.iter().enumerate().filter(|_| chosen.is_empty()) {
                 programs
@@ -101,20 +116,40 @@ impl Runner {
         &self.tools.charts
     }
 
+    pub fn programs(&self) -> &Programs {
+        &self.tools.programs
+    }
+
+    /// Keeps a bundle's files for the trials of its plan.
+    pub fn hold(&self, bundle: Opened) -> Arc<Opened> {
+        let bundle = Arc::new(bundle);
+        self.bundles.lock().unwrap().push(bundle.clone());
+        bundle
+    }
+
     /// The reports, in the order of `trials`.
     pub fn run(&self, trials: &[Trial]) -> Result<Vec<TrialReport>, InputError> {
+        self.repeat(trials, 1)
+    }
+
+    /// Runs each trial `times` times, each time on a new cluster.
+    pub fn repeat(&self, trials: &[Trial], times: usize) -> Result<Vec<TrialReport>, InputError> {
         trials.chunk_by(|a, b| Arc::ptr_eq(&a.plan, &b.plan)).try_for_each(|same| self.fetch_charts(&same[0].plan))?;
-        if let Some(out) = &self.options.out {
-            fs::create_dir_all(out)
-                .map_err(|error| InputError::new(format!("cannot create it: {error}")).in_file(out.display()))?;
-        }
-        let queue = Mutex::new(trials.iter().enumerate());
+        self.options.out.as_deref().map_or(Ok(()), saving::prepare)?;
+        let runs = trials.iter().flat_map(|trial| (1..=times).map(move |number| (trial, number)));
+        let jobs = runs.map(|(trial, number)| {
+            let cell = if times > 1 { repetition(&trial.cell.label(), number) } else { trial.cell.label() };
+            let name = format!("{} [{cell}]", trial.plan.file.name);
+            Job { trial, stem: self.stems.take(&name), cell, name }
+        });
+        let jobs: Vec<Job> = jobs.collect();
+        let queue = Mutex::new(jobs.iter().enumerate());
         let reports = Mutex::new(Vec::new());
         std::thread::scope(|scope| {
-            for _ in 0..self.jobs.min(trials.len()) {
+            for _ in 0..self.jobs.min(jobs.len()) {
                 scope.spawn(|| {
-                    while let Some((index, trial)) = { queue.lock().unwrap().next() } {
-                        let report = self.run_one(trial, (index + 1, trials.len()));
+                    while let Some((index, job)) = { queue.lock().unwrap().next() } {
+                        let report = self.run_one(job, (index + 1, jobs.len()));
                         reports.lock().unwrap().push((index, report));
                     }
                 });
@@ -125,32 +160,32 @@ impl Runner {
         Ok(reports.into_iter().map(|(_, report)| report).collect())
     }
 
-    fn run_one(&self, trial: &Trial, position: (usize, usize)) -> TrialReport {
-        let line = self.progress.trial(&trial.name(), position);
-        let finished = trial.run(&self.tools, &|stage| line.stage(stage));
-        let mut report = TrialReport::of(&finished.recording, self.options.policy);
-        if let Some(Err(error)) = self.options.out.as_deref().map(|out| save(&finished, out, &trial.name())) {
-            report.judged.inconclusive.push(format!("{error:#}"));
-            if report.judged.verdict == Verdict::Pass {
-                report.judged.verdict = Verdict::Inconclusive;
+    fn run_one(&self, Job { trial, cell, name, stem }: &Job, position: (usize, usize)) -> TrialReport {
+        let line = self.progress.trial(name, position);
+        let mut finished = trial.run(&self.tools, &|stage| line.stage(stage));
+        finished.recording.header.cell.clone_from(cell);
+        if let Some(bundle) = self.bundles.lock().unwrap().iter().find(|own| Arc::ptr_eq(&own.plan, &trial.plan)) {
+            bundle.annotate(&mut finished.recording);
+        }
+        let mut report = TrialReport::illustrated(&finished.recording, self.options.policy);
+        match &self.options.out {
+            Some(out) => match saving::save(&finished, out, stem) {
+                Ok(file) => report.recording = Some(file),
+                Err(error) => report.doubt(format!("{error:#}")),
+            },
+            // The pods' logs are what explains such a trial, and they are gone with its cluster.
+            None if trial.cell.cluster.runs_pods()
+                && report.judged.verdict != Verdict::Pass
+                && !finished.logs.is_empty() =>
+            {
+                report.remarks.push(match saving::save_aside(&finished, stem) {
+                    Ok(dir) => format!("the recording and the logs are in {}", dir.display()),
+                    Err(error) => format!("{error:#}"),
+                });
             }
+            None => {}
         }
         line.finish(&report);
         report
     }
-}
-
-/// Writes `NAME.jsonl` and `NAME.logs/`, where NAME is the trial's name made safe for a file.
-fn save(finished: &Finished, out: &Path, name: &str) -> Result<()> {
-    let words = name.split(|c: char| !(c.is_alphanumeric() || "-_.".contains(c))).filter(|word| !word.is_empty());
-    let stem = words.collect::<Vec<_>>().join("_");
-    let (file, logs) = (out.join(format!("{stem}.jsonl")), out.join(format!("{stem}.logs")));
-    let write = || {
-        finished.recording.write(BufWriter::new(File::create(&file)?))?;
-        finished
-            .logs
-            .iter()
-            .try_for_each(|(name, log)| fs::create_dir_all(&logs).and_then(|()| fs::write(logs.join(name), log)))
-    };
-    write().with_context(|| format!("cannot save {}", file.display()))
 }

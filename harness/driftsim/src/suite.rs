@@ -5,7 +5,7 @@ use driftsim_core::{
     judge::Verdict,
     plan::{Plan, Selection},
     report::{Report, TextOptions},
-    scenario::{ScenarioFile, find},
+    scenario::{ClusterKind, ScenarioFile, find},
 };
 use libtest_mimic::{Arguments, Failed};
 
@@ -25,7 +25,7 @@ use crate::{
 /// }
 /// ```
 ///
-/// A case fails unless its verdict is `pass`. Cases that need the network are ignored unless asked for with `--include-ignored`.
+/// A case fails unless its verdict is `pass`. Cases that need the network or Docker are ignored unless asked for with `--include-ignored`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Suite {
@@ -80,6 +80,7 @@ impl Suite {
         let reasons = [
             (forbidden, "needs allow_exec"),
             (trial.plan.needs_network(), "needs the network"),
+            (trial.cell.cluster == ClusterKind::Kind, "needs Docker"),
             (self.quick && index > 0, "full matrix only"),
         ];
         let reason = reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason);

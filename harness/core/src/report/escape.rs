@@ -6,13 +6,51 @@ pub fn printable(text: &str) -> String {
         match c {
             '\n' => shown.push(c),
             '\t' => shown.push(' '),
-            _ if c.is_control() || reorders(c) => shown.extend(c.escape_default()),
+            // XML cannot hold the last two.
+            _ if c.is_control() || reorders(c) || matches!(c, '\u{fffe}' | '\u{ffff}') => {
+                shown.extend(c.escape_default())
+            }
             _ => shown.push(c),
         }
     }
     // A CI runner obeys `::command::` at the start of a line, and wrapping can put any word there. Its older form works anywhere.
     let words = shown.split_inclusive(char::is_whitespace);
     words.map(|word| if word.starts_with("::") { format!("\\{word}") } else { word.replace("##[", "#\\#[") }).collect()
+}
+
+/// One line that GitHub's Markdown shows as it is: no markup, link, mention or table cell comes of it.
+pub(super) fn markdown(text: &str) -> String {
+    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut shown = String::with_capacity(line.len());
+    for (index, c) in line.char_indices() {
+        let (before, after) = (&line[..index], &line[index + c.len_utf8()..]);
+        let starts_block = match c {
+            '-' | '+' | '=' => before.is_empty(),
+            '.' | ')' => {
+                before.bytes().all(|byte| byte.is_ascii_digit()) && (after.is_empty() || after.starts_with(' '))
+            }
+            _ => false,
+        };
+        let starts_link = (c == ':' && after.starts_with("//")) || (c == '.' && before.ends_with("www"));
+        match c {
+            '<' => shown.push_str("&lt;"),
+            '>' => shown.push_str("&gt;"),
+            '&' => shown.push_str("&amp;"),
+            // GitHub finds mentions after it has read the escapes, but not across a word joiner.
+            '@' if !before.ends_with(char::is_alphanumeric) => shown.push_str("@\u{2060}"),
+            _ if starts_block || starts_link || "\\`*_[]|~#$".contains(c) => shown.extend(['\\', c]),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The start of a long text, and a mark that there was more.
+pub(super) fn clipped(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}… (cut)", &text[..end]),
+        None => text.into(),
+    }
 }
 
 #[cfg(test)]
@@ -25,5 +63,17 @@ mod tests {
             printable("a\u{1b}[2J\r\n::error::x ##[group] std::fmt"),
             "a\\u{1b}[2J\\r\n\\::error::x #\\#[group] std::fmt"
         );
+    }
+
+    #[test]
+    fn markdown_makes_no_markup_link_or_mention() {
+        for (text, shown) in [
+            ("<b>|`a`\n# [x](y)", r"&lt;b&gt;\|\`a\` \# \[x\](y)"),
+            ("- 1. a-b 1.2", r"\- 1. a-b 1.2"),
+            ("12. see https://a.test www.a.test", r"12\. see https\://a.test www\.a.test"),
+            ("@team web@1.0.0", "@\u{2060}team web@1.0.0"),
+        ] {
+            assert_eq!(markdown(text), shown);
+        }
     }
 }

@@ -1,14 +1,30 @@
 //! What a run found, for people and for programs. The same recordings give the same report, byte for byte.
 
+mod annotations;
+mod changes;
 mod escape;
+mod evidence;
+mod html;
+mod junit;
+mod markdown;
+mod matrix;
 mod model;
+mod repeats;
+mod saved;
+mod sections;
+mod shard;
 mod stories;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod text;
 
+pub use annotations::Place;
 pub use escape::printable;
 pub use model::{NotRun, Report, TrialReport};
+pub use repeats::repetition;
+pub use saved::{SavedReport, SavedTrial};
+pub use sections::counted;
+pub use shard::{Part, Shard, check_parts};
 pub use tables::table;
 pub use text::{TextOptions, paint_verdict};

@@ -1,7 +1,13 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::{
+    Part,
+    changes::Changes,
+    evidence::Evidence,
+    repeats::{Repeated, repeats},
+};
 use crate::{
     history::History,
     judge::{Judged, Policy, Verdict, judge},
@@ -15,9 +21,22 @@ pub struct Report {
     version: u32,
     pub trials: Vec<TrialReport>,
     pub not_run: Vec<NotRun>,
+    /// Why the run as a whole proves less than it should. A run with any of these does not pass.
+    pub inconclusive: Vec<String>,
+    /// What the command has to say beside its trials.
+    pub remarks: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Part>,
+    /// How many results `merge` joined into this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) changes: Option<Changes>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) repeats: Vec<Repeated>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NotRun {
     pub scenario: String,
     pub reason: String,
@@ -39,6 +58,11 @@ pub struct TrialReport {
     simulated: Vec<String>,
     pub simulations: Vec<Simulated>,
     pub remarks: Vec<String>,
+    pub deny_warnings: bool,
+    /// The name of its recording's file, where one was saved.
+    pub recording: Option<String>,
+    #[serde(skip)]
+    pub(super) evidence: Option<Arc<Evidence>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -51,14 +75,24 @@ pub struct StepReport {
 
 impl Report {
     pub fn new(trials: Vec<TrialReport>, not_run: Vec<NotRun>) -> Self {
-        Self { version: 1, trials, not_run }
+        Self {
+            version: 1,
+            repeats: repeats(&trials),
+            trials,
+            not_run,
+            inconclusive: Vec::new(),
+            remarks: Vec::new(),
+            shard: None,
+            merged: None,
+            changes: None,
+        }
     }
 
     /// A run without trials has tested nothing, so it does not pass.
     pub fn verdict(&self) -> Verdict {
         match (self.count(Verdict::Fail), self.count(Verdict::Inconclusive), self.trials.len()) {
             (1.., _, _) => Verdict::Fail,
-            (0, 0, 1..) => Verdict::Pass,
+            (0, 0, 1..) if self.inconclusive.is_empty() => Verdict::Pass,
             _ => Verdict::Inconclusive,
         }
     }
@@ -79,7 +113,26 @@ impl Report {
 
 impl TrialReport {
     pub fn of(recording: &Recording, policy: Policy) -> Self {
-        let (header, history) = (&recording.header, History::new(recording));
+        Self::judging(recording, &History::new(recording), policy)
+    }
+
+    /// With the timeline and the field diffs that the HTML page shows.
+    pub fn illustrated(recording: &Recording, policy: Policy) -> Self {
+        let history = History::new(recording);
+        let report = Self::judging(recording, &history, policy);
+        Self { evidence: Some(Evidence::of(recording, &history, &report.judged.findings).into()), ..report }
+    }
+
+    /// Adds a reason why the trial proves less than it should. A failure stays one.
+    pub fn doubt(&mut self, reason: String) {
+        self.judged.inconclusive.push(reason);
+        if self.judged.verdict == Verdict::Pass {
+            self.judged.verdict = Verdict::Inconclusive;
+        }
+    }
+
+    fn judging(recording: &Recording, history: &History, policy: Policy) -> Self {
+        let header = &recording.header;
         let steps = history.steps.iter().map(|step| StepReport {
             name: step.name.clone(),
             kind: step.kind,
@@ -101,12 +154,15 @@ impl TrialReport {
             description: header.description.clone(),
             engine: header.engine,
             seconds: (recording.entries.last().map_or(0, |entry| entry.at) / 100) as f64 / 10.0,
-            judged: judge(&history, policy),
+            judged: judge(history, policy),
             steps: steps.collect(),
             programs: header.programs.clone(),
             simulated,
             simulations: header.simulated.clone(),
             remarks: header.remarks.clone(),
+            deny_warnings: policy.deny_warnings,
+            recording: None,
+            evidence: None,
         }
     }
 }

@@ -1,10 +1,14 @@
 use anstyle::{AnsiColor, Style};
 use tabled::{builder::Builder, settings};
 
-use super::{Report, TrialReport, printable, stories::Story, text::paint_verdict};
+use super::{
+    Report, TrialReport, printable,
+    stories::{Story, standing_word},
+    text::paint_verdict,
+};
 use crate::{
     checks::{Reaction, Response, Severity},
-    judge::{Accepted, Reported},
+    judge::Reported,
 };
 
 /// Rows under a header, in the one style that driftsim prints.
@@ -16,16 +20,14 @@ pub(super) fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// The severity, or how the finding was accepted.
 pub(super) fn standing(found: &Reported) -> String {
-    let (word, colour) = match (found.accepted, found.finding.severity) {
-        (Some(Accepted::Expected), _) => ("expected", AnsiColor::Green),
-        (Some(Accepted::Allowed), _) => ("allowed", AnsiColor::Green),
-        (None, Severity::Error) => ("error", AnsiColor::Red),
-        (None, Severity::Warning) => ("warning", AnsiColor::Yellow),
-        (None, Severity::Note) => ("note", AnsiColor::Cyan),
+    let colour = match (found.accepted, found.finding.severity) {
+        (Some(_), _) => AnsiColor::Green,
+        (None, Severity::Error) => AnsiColor::Red,
+        (None, Severity::Warning) => AnsiColor::Yellow,
+        (None, Severity::Note) => AnsiColor::Cyan,
     };
-    paint(colour.on_default().bold(), word)
+    paint(colour.on_default().bold(), standing_word(found))
 }
 
 /// A row for each trial.
@@ -79,8 +81,8 @@ pub(super) fn findings_by_cell(trials: &[TrialReport], stories: &[Story]) -> Str
     table([row("Finding".into(), &|trial| printable(&trial.cell))].into_iter().chain(faults).chain(totals))
 }
 
-/// A row for each manual change and a column for each trial of one scenario. Empty if there was none.
-pub(super) fn drifts(trials: &[TrialReport]) -> String {
+/// A header, then a row for each manual change with a column for each trial of one scenario. Empty if there was none.
+pub(super) fn drift_rows(trials: &[TrialReport]) -> Vec<Vec<String>> {
     let same = |a: &Reaction, b: &Reaction| a.step == b.step && a.object == b.object;
     let mut changes: Vec<&Reaction> = Vec::new();
     for reaction in trials.iter().flat_map(|trial| &trial.judged.drifts) {
@@ -91,16 +93,27 @@ pub(super) fn drifts(trials: &[TrialReport]) -> String {
     let row = |change: &&Reaction| {
         let what = change.fields.first().map_or("deleted".into(), |field| format!("edited {field}"));
         let responses = trials.iter().map(|trial| match trial.judged.drifts.iter().find(|own| same(own, change)) {
-            Some(Reaction { response: Response::Healed, .. }) => paint(AnsiColor::Green.on_default(), "healed"),
-            Some(Reaction { response: Response::Noticed, .. }) => paint(AnsiColor::Yellow.on_default(), "noticed"),
-            Some(Reaction { response: Response::Missed, .. }) => "missed".into(),
-            None => "-".into(),
+            Some(Reaction { response: Response::Healed, .. }) => "healed",
+            Some(Reaction { response: Response::Noticed, .. }) => "noticed",
+            Some(Reaction { response: Response::Missed, .. }) => "missed",
+            None => "-",
         });
-        [printable(&change.object.to_string()), printable(&what)].into_iter().chain(responses).collect()
+        [change.object.to_string(), what].into_iter().chain(responses.map(Into::into)).collect()
     };
-    let header = ["Object".into(), "Drift".into()]
-        .into_iter()
-        .chain(trials.iter().map(|trial| printable(&trial.cell)))
-        .collect();
-    if changes.is_empty() { String::new() } else { table([header].into_iter().chain(changes.iter().map(row))) }
+    let header = ["Object".into(), "Drift".into()].into_iter().chain(trials.iter().map(|trial| trial.cell.clone()));
+    if changes.is_empty() {
+        Vec::new()
+    } else {
+        [header.collect()].into_iter().chain(changes.iter().map(row)).collect()
+    }
+}
+
+pub(super) fn drifts(trials: &[TrialReport]) -> String {
+    let cell = |text: &String| match text.as_str() {
+        "healed" => paint(AnsiColor::Green.on_default(), text),
+        "noticed" => paint(AnsiColor::Yellow.on_default(), text),
+        _ => printable(text),
+    };
+    let rows = drift_rows(trials);
+    if rows.is_empty() { String::new() } else { table(rows.iter().map(|row| row.iter().map(cell).collect())) }
 }

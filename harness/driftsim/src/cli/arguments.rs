@@ -5,12 +5,14 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use driftsim_core::{
+    InputError,
     judge::Policy,
     plan::Selection,
+    report::Shard,
     scenario::{ClusterKind, EngineKind},
 };
 
-use super::{clusters, workflows};
+use super::{bundle, clusters, list, merge, workflows};
 use crate::{cluster::Provision, engines::ControllerChoice, runner::Options};
 
 /// Runs Helm chart upgrades on a real Kubernetes API server and finds the faults that exit 0.
@@ -26,7 +28,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Run scenario files
+    /// Run scenario files or bundles
     Run {
         #[command(flatten)]
         scenarios: Scenarios,
@@ -59,14 +61,11 @@ pub enum Command {
     #[command(flatten)]
     Workflow(workflows::Command),
     /// List scenarios and their matrix cells
-    List {
-        #[command(flatten)]
-        scenarios: Scenarios,
-        #[command(flatten)]
-        cells: Cells,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
+    List(list::List),
+    /// Join the results of shards, and show what is new or fixed against an earlier result
+    Merge(merge::Merge),
+    /// Pack a scenario with its charts, program versions and recording into one file, without secrets
+    Bundle(bundle::Bundle),
     /// Check scenario files without starting anything
     Validate {
         /// Scenario files, or folders to search
@@ -75,7 +74,7 @@ pub enum Command {
     },
     /// Judge saved recordings again, with no cluster
     Replay {
-        /// The .jsonl files that --out wrote
+        /// The .jsonl files that --out wrote, or bundles
         #[arg(required = true)]
         recordings: Vec<PathBuf>,
         #[command(flatten)]
@@ -87,13 +86,18 @@ pub enum Command {
     Doctor,
     /// Remove the clusters, containers and folders that killed runs and --keep left
     Clean(clusters::Clean),
+    /// Print a script that completes driftsim's commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]
 pub struct Scenarios {
-    /// Scenario files, or folders searched for *.scenario.yaml and *.scenario.yml
+    /// Scenario files, bundles, or folders searched for *.scenario.yaml and *.scenario.yml
     #[arg(default_value = "scenarios")]
     pub paths: Vec<PathBuf>,
+    /// Only trials whose name, such as `pvc-renamed/fault [helm-3]`, holds one of these; `*` stands for any text
+    #[arg(long, value_name = "TEXT")]
+    pub name: Vec<String>,
     /// Only scenarios with one of these tags
     #[arg(long, value_delimiter = ',')]
     pub tag: Vec<String>,
@@ -126,6 +130,9 @@ pub struct Release {
     /// Your own objects, applied after the install
     #[arg(long, value_name = "FILE")]
     pub objects: Vec<PathBuf>,
+    /// Also write the scenario to this file, or several to this folder, for `run`
+    #[arg(long, value_name = "PATH")]
+    pub save: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -160,6 +167,12 @@ pub struct Running {
     /// Trials at once [default: the number of cores, from 2 to 8]
     #[arg(short, long, value_name = "N", help_heading = "Running")]
     pub jobs: Option<NonZeroUsize>,
+    /// Run only the I-th of N equal parts of the trials; `merge` joins the results
+    #[arg(long, value_name = "I/N", help_heading = "Running")]
+    pub shard: Option<Shard>,
+    /// Run each trial N times, and show how often each finding appears
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000), help_heading = "Running")]
+    pub repeat: Option<u16>,
     /// Save the reports, the recordings and the programs' logs in this folder
     #[arg(long, value_name = "DIR", help_heading = "Report")]
     pub out: Option<PathBuf>,
@@ -179,6 +192,9 @@ pub struct Reporting {
     /// Tell every finding in full, in scenarios that passed too
     #[arg(short, long)]
     pub verbose: bool,
+    /// Under GitHub Actions, write no annotations and no job summary
+    #[arg(long)]
+    pub no_github: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
@@ -186,6 +202,9 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Junit,
+    Markdown,
+    Html,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -221,6 +240,15 @@ impl Reporting {
 }
 
 impl Running {
+    /// For a command whose trials cannot be split or repeated.
+    pub fn refuse_fan_out(&self, command: &str) -> Result<(), InputError> {
+        match (self.shard, self.repeat) {
+            (None, None) => Ok(()),
+            _ => Err(InputError::new(format!("`{command}` takes neither --shard nor --repeat"))
+                .help("it chooses each trial by the result of the one before")),
+        }
+    }
+
     pub fn options(&self, offline: bool) -> Options {
         let (jobs, policy) = (self.jobs.map(usize::from), self.reporting.policy());
         Options {

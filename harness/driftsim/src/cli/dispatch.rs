@@ -7,12 +7,12 @@ use clap::Parser;
 use driftsim_core::{
     InputError,
     judge::Verdict,
-    report::{NotRun, Report, printable},
+    report::{NotRun, Part, Report, Shard, counted, printable},
 };
 
 use super::{
     arguments::{Cli, Command, Running},
-    clusters, inspect, one_off, output, scenarios, workflows,
+    bundle, clusters, inspect, list, merge, one_off, output, scenarios, workflows,
 };
 use crate::{
     process::interrupt_on_signals,
@@ -41,7 +41,7 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
     let idle_runner = || Runner::new(Options { offline, ..Options::default() }, Progress::on_stderr());
     match command {
         Command::Run { scenarios, running } => {
-            run(&running, offline, |runner| Ok(scenarios::select(runner, &scenarios, &running.cells.selection())?))
+            run(&running, offline, |runner| scenarios::select(runner, &scenarios, &running.cells.selection()))
         }
         Command::Upgrade { from, to, rollback, release, running } => run(&running, offline, |runner| {
             let plan = one_off::upgrade(runner, [&from, &to], rollback, &release)?;
@@ -52,14 +52,15 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
             Ok((runner.trials(&plan.into(), &running.cells.selection())?, Vec::new()))
         }),
         Command::Workflow(command) => workflows::dispatch(command, offline),
-        Command::List { scenarios, cells, format } => {
-            scenarios::list(&idle_runner()?, &scenarios, &cells.selection(), format)
-        }
+        Command::List(arguments) => list::list(&idle_runner()?, &arguments),
+        Command::Merge(arguments) => merge::merge(&arguments),
+        Command::Bundle(arguments) => bundle::bundle(&arguments, offline),
         Command::Validate { paths } => scenarios::validate(&idle_runner()?, &paths),
         Command::Replay { recordings, reporting } => inspect::replay(&recordings, &reporting),
         Command::Explain { check } => inspect::explain(check.as_deref()),
         Command::Doctor => inspect::doctor(offline),
         Command::Clean(clean) => clusters::clean(&clean, offline),
+        Command::Completions { shell } => inspect::completions(shell),
     }
 }
 
@@ -68,12 +69,47 @@ pub(super) fn run(
     offline: bool,
     select: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
 ) -> Result<Verdict> {
+    run_with(running, offline, select, |_| {})
+}
+
+/// Lets `amend` add to the report before it is printed.
+pub(super) fn run_with(
+    running: &Running,
+    offline: bool,
+    select: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
+    amend: impl FnOnce(&mut Report),
+) -> Result<Verdict> {
     interrupt_on_signals()?;
     let runner = Runner::new(running.options(offline), Progress::on_stderr())?;
     let (trials, not_run) = select(&runner)?;
     if trials.is_empty() {
-        let reasons: String = not_run.iter().map(|entry| format!("\n  {}: {}", entry.scenario, entry.reason)).collect();
-        return Err(InputError::new(format!("there is nothing to run{reasons}")).into());
+        return Err(nothing_to_run(&not_run).into());
     }
-    output::report(&Report::new(runner.run(&trials)?, not_run), &running.reporting, running.out.as_deref())
+    let (trials, part) = match running.shard {
+        Some(shard) => {
+            let settings = (env!("CARGO_PKG_VERSION"), running.controllers, running.repeat, running.reporting.deny);
+            let (trials, part) = share(shard, trials, &format!("{settings:?}"))?;
+            (trials, Some(part))
+        }
+        None => (trials, None),
+    };
+    let mut report = Report::new(runner.repeat(&trials, running.repeat.map_or(1, usize::from))?, not_run);
+    report.shard = part;
+    amend(&mut report);
+    output::report(&report, &running.reporting, running.out.as_deref())
+}
+
+pub(super) fn nothing_to_run(not_run: &[NotRun]) -> InputError {
+    let reasons: String = not_run.iter().map(|entry| format!("\n  {}: {}", entry.scenario, entry.reason)).collect();
+    InputError::new(format!("there is nothing to run{reasons}"))
+}
+
+/// A shard's trials. Sorting by engine first gives each shard as many of the slow ones.
+pub(super) fn share(shard: Shard, trials: Vec<Trial>, settings: &str) -> Result<(Vec<Trial>, Part), InputError> {
+    let (trials, part) = shard.take(trials, |trial| format!("{} {}", trial.cell.engine, trial.name()), settings);
+    if trials.is_empty() {
+        let error = InputError::new(format!("shard {shard} is empty: the run has {}", counted(part.total, "trial")));
+        return Err(error.help("use fewer shards; `driftsim list --format github-matrix` never gives an empty one"));
+    }
+    Ok((trials, part))
 }

@@ -1,9 +1,13 @@
 //! The command line.
 
 mod arguments;
+mod bundle;
 mod clusters;
 mod dispatch;
+mod github;
 mod inspect;
+mod list;
+mod merge;
 mod one_off;
 mod output;
 mod scenarios;

@@ -9,7 +9,21 @@ use driftsim_core::{
     report::{Report, TextOptions},
 };
 
-use super::arguments::{Format, Reporting};
+use super::{
+    arguments::{Format, Reporting},
+    github,
+};
+
+/// What `--out` saves.
+const FILES: [(&str, Format); 5] = [
+    (JSON_FILE, Format::Json),
+    ("report.txt", Format::Text),
+    ("report.xml", Format::Junit),
+    ("report.md", Format::Markdown),
+    ("report.html", Format::Html),
+];
+
+pub const JSON_FILE: &str = "report.json";
 
 /// Writes to standard output, with colours only on a terminal. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -19,19 +33,32 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// Prints the report, saves it in every format, and hands it to GitHub Actions. A failure of one spares the others.
 pub fn report(report: &Report, reporting: &Reporting, out: Option<&Path>) -> Result<Verdict> {
-    let text = |verbose| report.text(TextOptions { verbose });
-    print(&match reporting.format {
-        Format::Text => text(reporting.verbose),
-        Format::Json => report.json(),
-    })?;
+    let printed = print(&render(report, reporting.format, reporting.verbose));
+    if !reporting.no_github {
+        github::publish(report, reporting.verbose);
+    }
     if let Some(out) = out {
-        for (name, content) in
-            [("report.txt", anstream::adapter::strip_str(&text(true)).to_string()), ("report.json", report.json())]
-        {
+        for (name, format) in FILES {
+            let content = match format {
+                Format::Text => anstream::adapter::strip_str(&render(report, format, true)).to_string(),
+                _ => render(report, format, reporting.verbose),
+            };
             let path = out.join(name);
-            std::fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+            (std::fs::create_dir_all(out).and_then(|()| std::fs::write(&path, content)))
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    Ok(report.verdict())
+    printed.map(|()| report.verdict())
+}
+
+fn render(report: &Report, format: Format, verbose: bool) -> String {
+    match format {
+        Format::Text => report.text(TextOptions { verbose }),
+        Format::Json => report.json(),
+        Format::Junit => report.junit(),
+        Format::Markdown => report.markdown(TextOptions { verbose }),
+        Format::Html => report.html(),
+    }
 }

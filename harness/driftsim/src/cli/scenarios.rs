@@ -1,4 +1,4 @@
-//! Commands that read scenario files.
+//! Finds scenario files and bundles, and chooses among their trials.
 
 use std::{
     collections::BTreeSet,
@@ -11,28 +11,66 @@ use driftsim_core::{
     InputError,
     judge::Verdict,
     plan::{Plan, Selection},
-    report::{NotRun, printable, table},
-    scenario::{ScenarioFile, find},
+    report::{NotRun, counted},
+    scenario::{ClusterKind, ScenarioFile, find},
 };
-use serde_json::json;
 
-use super::{
-    arguments::{Format, Scenarios},
-    output,
+use super::{arguments::Scenarios, output};
+use crate::{
+    bundle::{Opened, is_bundle},
+    runner::Runner,
+    trial::Trial,
 };
-use crate::{runner::Runner, trial::Trial};
+
+const NEEDS_DOCKER: &str = "needs Docker; pass --cluster kind";
 
 /// A scenario with its trials.
-struct Loaded {
-    plan: Arc<Plan>,
-    path: PathBuf,
+pub struct Loaded {
+    pub plan: Arc<Plan>,
+    pub path: PathBuf,
     /// Named on the command line, not found in a folder.
     named: bool,
-    trials: Vec<Trial>,
+    pub trials: Vec<Trial>,
+    /// Why `run` would leave it out.
+    pub obstacle: Option<&'static str>,
+    /// The cells that `run` would leave out although it runs others.
+    needing_docker: Vec<String>,
+    /// A stranger's containers run only if the user asks for that.
+    is_bundle_with_pods: bool,
+}
+
+fn read(runner: &Runner, name: &str, path: &Path, named: bool, selection: &Selection) -> Result<Loaded> {
+    let (plan, trials, is_bundle_with_pods) = if named && is_bundle(path) {
+        let bundle = runner.hold(Opened::read(path)?);
+        let mut trials: Vec<Trial> = Vec::new();
+        for own in bundle.selections(selection) {
+            let more = runner.trials(&bundle.plan, &own).map_err(|error| {
+                InputError::new(format!("{error}\n  --helm, --argocd and --kubernetes replace a bundle's versions"))
+                    .in_file(path.display())
+            })?;
+            let new: Vec<_> =
+                more.into_iter().filter(|trial| trials.iter().all(|known| known.cell != trial.cell)).collect();
+            trials.extend(new);
+        }
+        let with_pods = bundle.ran_pods() || trials.iter().any(|trial| trial.cell.cluster.runs_pods());
+        (bundle.plan.clone(), trials, with_pods)
+    } else {
+        let plan = Arc::new(Plan::new(ScenarioFile::read(name, path)?)?);
+        (plan.clone(), runner.trials(&plan, selection)?, false)
+    };
+    Ok(Loaded {
+        plan,
+        path: path.into(),
+        named,
+        trials,
+        obstacle: None,
+        needing_docker: Vec::new(),
+        is_bundle_with_pods,
+    })
 }
 
 /// Reads every file once, and reports the mistakes of all files together.
-fn load(runner: &Runner, paths: &[PathBuf], selection: &Selection) -> Result<Vec<Loaded>, InputError> {
+fn load(runner: &Runner, paths: &[PathBuf], selection: &Selection) -> Result<Vec<Loaded>> {
     let (mut loaded, mut mistakes) = (Vec::new(), Vec::new());
     let (mut files, mut names) = (BTreeSet::new(), BTreeSet::new());
     for root in paths {
@@ -40,110 +78,104 @@ fn load(runner: &Runner, paths: &[PathBuf], selection: &Selection) -> Result<Vec
             find(root)?.into_iter().filter(|(_, path)| files.insert(path.canonicalize().unwrap_or(path.clone())))
         {
             let name = if names.insert(name.clone()) { name } else { path.display().to_string() };
-            let read = |path: &Path| {
-                let plan = Arc::new(Plan::new(ScenarioFile::read(&name, path)?)?);
-                Ok(Loaded { trials: runner.trials(&plan, selection)?, plan, path: path.into(), named: path == root })
-            };
-            match read(&path) {
+            match read(runner, &name, &path, path == *root, selection) {
                 Ok(scenario) => loaded.push(scenario),
-                Err(mistake) => mistakes.push(InputError::to_string(&mistake)),
+                Err(error) => mistakes.push(error.downcast::<InputError>()?.to_string()),
             }
         }
     }
     mistakes.dedup();
-    if mistakes.is_empty() { Ok(loaded) } else { Err(InputError::new(mistakes.join("\nerror: "))) }
+    if mistakes.is_empty() { Ok(loaded) } else { Err(InputError::new(mistakes.join("\nerror: ")).into()) }
 }
 
-fn tagged(runner: &Runner, scenarios: &Scenarios, selection: &Selection) -> Result<Vec<Loaded>, InputError> {
+/// The scenarios that the filters leave, each with what `run` would do about it.
+pub fn chosen(runner: &Runner, scenarios: &Scenarios, selection: &Selection) -> Result<Vec<Loaded>> {
     let mut loaded = load(runner, &scenarios.paths, selection)?;
     let known: BTreeSet<&str> =
         loaded.iter().flat_map(|one| &one.plan.file.scenario.tags).map(String::as_str).collect();
     if let Some(tag) = scenarios.tag.iter().find(|tag| !known.contains(tag.as_str())) {
-        return Err(InputError::unknown("tag", tag, known));
+        return Err(InputError::unknown("tag", tag, known).into());
+    }
+    if let Some(text) = scenarios.name.iter().find(|text| !loaded.iter().any(|one| one.is_named(text))) {
+        let error = InputError::new(format!("no trial's name holds `{text}`"));
+        return Err(error.help("`driftsim list` shows the scenarios and their cells").into());
     }
     loaded.retain(|one| {
-        scenarios.tag.is_empty() || one.plan.file.scenario.tags.iter().any(|tag| scenarios.tag.contains(tag))
+        (scenarios.tag.is_empty() || one.plan.file.scenario.tags.iter().any(|tag| scenarios.tag.contains(tag)))
+            && (scenarios.name.is_empty() || scenarios.name.iter().any(|text| one.is_named(text)))
     });
-    if scenarios.quick {
-        loaded.iter_mut().for_each(|one| one.trials.truncate(1));
-    }
+    loaded.iter_mut().for_each(|one| one.narrow(scenarios, selection));
     Ok(loaded)
 }
 
+fn holds(name: &str, text: &str) -> bool {
+    text.split('*').try_fold(name, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
+}
+
 impl Loaded {
-    /// Why `run` would leave it out.
-    fn obstacle(&self, scenarios: &Scenarios) -> Option<&'static str> {
-        if self.trials.is_empty() {
-            Some("its matrix has none of the chosen engines")
+    fn is_named(&self, text: &str) -> bool {
+        holds(&self.plan.file.name, text) || self.trials.iter().any(|trial| holds(&trial.name(), text))
+    }
+
+    fn narrow(&mut self, scenarios: &Scenarios, selection: &Selection) {
+        let names = &scenarios.name;
+        self.trials.retain(|trial| names.is_empty() || names.iter().any(|text| holds(&trial.name(), text)));
+        let unasked =
+            |trial: &Trial| trial.cell.cluster == ClusterKind::Kind && selection.clusters.is_empty() && !self.named;
+        self.obstacle = if self.trials.is_empty() {
+            let anywhere = self.plan.cells(&Selection { clusters: Vec::new(), ..selection.clone() });
+            Some(match anywhere.is_ok_and(|cells| cells.is_empty()) {
+                true => "its matrix has none of the chosen engines",
+                false => "it runs on none of the chosen clusters",
+            })
+        } else if self.is_bundle_with_pods && selection.clusters.is_empty() {
+            Some("the bundle's containers would run; pass --cluster kind if you trust it, or --cluster local")
+        } else if self.trials.iter().all(unasked) {
+            Some(NEEDS_DOCKER)
         } else if self.plan.executes.is_some() && !scenarios.allow_exec {
             Some("starts a program; needs --allow-exec")
         } else {
             (self.plan.needs_network() && !scenarios.network && !self.named).then_some("needs --network")
+        };
+        if self.obstacle.is_none() {
+            let left_out = self.trials.extract_if(.., |trial| unasked(trial));
+            self.needing_docker = left_out.map(|trial| trial.name()).collect();
+        }
+        if scenarios.quick {
+            self.trials.truncate(1);
+            self.needing_docker.clear();
         }
     }
 }
 
-pub fn select(
-    runner: &Runner,
-    scenarios: &Scenarios,
-    selection: &Selection,
-) -> Result<(Vec<Trial>, Vec<NotRun>), InputError> {
+pub fn select(runner: &Runner, scenarios: &Scenarios, selection: &Selection) -> Result<(Vec<Trial>, Vec<NotRun>)> {
+    let loaded = chosen(runner, scenarios, selection)?;
+    loaded.iter().filter(|one| one.named).try_for_each(|one| check_trust(&one.plan, scenarios.allow_exec))?;
+    Ok(runnable(&loaded))
+}
+
+pub fn check_trust(plan: &Plan, allow_exec: bool) -> Result<(), InputError> {
+    let Some(path) = plan.executes.as_ref().filter(|_| !allow_exec) else { return Ok(()) };
+    let error = InputError::new("this starts a program on your machine");
+    Err(plan.file.place(path, error.help("read it, and if you trust it pass --allow-exec")))
+}
+
+pub fn runnable(loaded: &[Loaded]) -> (Vec<Trial>, Vec<NotRun>) {
     let (mut trials, mut not_run) = (Vec::new(), Vec::new());
-    for one in tagged(runner, scenarios, selection)? {
-        if let Some(path) = one.plan.executes.as_ref().filter(|_| one.named && !scenarios.allow_exec) {
-            let error = InputError::new("this starts a program on your machine")
-                .help("read it, and if you trust it pass --allow-exec");
-            return Err(one.plan.file.place(path, error));
-        }
-        match one.obstacle(scenarios) {
-            Some(reason) => not_run.push(NotRun { scenario: one.plan.file.name.clone(), reason: reason.into() }),
-            None => trials.extend(one.trials),
+    let entry = |name: &String, reason: &str| NotRun { scenario: name.clone(), reason: reason.into() };
+    for one in loaded {
+        not_run.extend(one.needing_docker.iter().map(|name| entry(name, NEEDS_DOCKER)));
+        match one.obstacle {
+            Some(reason) => not_run.push(entry(&one.plan.file.name, reason)),
+            None => trials.extend(one.trials.iter().cloned()),
         }
     }
-    Ok((trials, not_run))
-}
-
-pub fn list(runner: &Runner, scenarios: &Scenarios, selection: &Selection, format: Format) -> Result<Verdict> {
-    let loaded = tagged(runner, scenarios, selection)?;
-    let cells = |one: &Loaded| one.trials.iter().map(|trial| trial.cell.label()).collect::<Vec<_>>();
-    output::print(&match format {
-        Format::Text => {
-            let row = |one: &Loaded| {
-                let file = &one.plan.file;
-                [
-                    &file.name,
-                    &cells(one).join(" "),
-                    &file.scenario.tags.join(" "),
-                    one.obstacle(scenarios).unwrap_or_default(),
-                ]
-                .map(printable)
-                .to_vec()
-            };
-            table(
-                [["Scenario", "Cells", "Tags", "Not run"].map(String::from).to_vec()]
-                    .into_iter()
-                    .chain(loaded.iter().map(row)),
-            )
-        }
-        Format::Json => {
-            let entry = |one: &Loaded| {
-                let (name, scenario) = (&one.plan.file.name, &one.plan.file.scenario);
-                let steps: Vec<&str> = one.plan.steps.iter().map(|step| step.name.as_str()).collect();
-                json!({
-                    "name": name, "file": one.path.to_string_lossy(), "description": scenario.description, "tags": scenario.tags,
-                    "steps": steps, "cells": cells(one), "not_run": one.obstacle(scenarios),
-                })
-            };
-            format!("{:#}\n", json!({"version": 1, "scenarios": loaded.iter().map(entry).collect::<Vec<_>>()}))
-        }
-    })?;
-    Ok(Verdict::Pass)
+    (trials, not_run)
 }
 
 pub fn validate(runner: &Runner, paths: &[PathBuf]) -> Result<Verdict> {
     let loaded = load(runner, paths, &Selection::default())?;
-    let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let trials = loaded.iter().map(|one| one.trials.len()).sum();
-    output::print(&format!("valid: {} with {}\n", count(loaded.len(), "scenario"), count(trials, "trial")))?;
+    output::print(&format!("valid: {} with {}\n", counted(loaded.len(), "scenario"), counted(trials, "trial")))?;
     Ok(Verdict::Pass)
 }

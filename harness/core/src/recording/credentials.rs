@@ -1,0 +1,154 @@
+//! Tells secrets from other text.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::{
+    object::{Object, items, text},
+    yaml,
+};
+
+/// Shorter text occurs by chance.
+const SHORTEST: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Credentials {
+    pub secrets: BTreeSet<String>,
+    /// Names, kinds and keys. A secret that is one of them hides nothing, and replacing it would break references.
+    pub public: BTreeSet<String>,
+}
+
+impl Credentials {
+    pub fn learn_below(&mut self, key: &str, value: &Value) {
+        match value {
+            // An environment variable's name says what its value is.
+            Value::Object(map) => map.iter().for_each(|(own, item)| {
+                let named = map.get("name").filter(|_| own == "value").map(text);
+                self.learn_below(named.unwrap_or(own), item);
+            }),
+            Value::Array(list) => list.iter().for_each(|item| self.learn_below(key, item)),
+            Value::String(word) if names_a_credential(key) => self.learn(word),
+            Value::String(word) => url_password(word).into_iter().for_each(|password| self.learn(password)),
+            Value::Number(number) if names_a_credential(key) => self.learn(&number.to_string()),
+            _ => {}
+        }
+    }
+
+    pub fn learn_object(&mut self, object: &Object) {
+        let keys =
+            ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object()).flat_map(|map| map.keys());
+        let words = [object.name(), object.kind(), object.api_version()].into_iter().chain(keys.map(String::as_str));
+        for word in words {
+            if !self.public.contains(word) {
+                self.public.insert(word.into());
+            }
+        }
+        if !is_secret(object) {
+            let pod = [&object["spec"]["template"]["spec"], &object["spec"]];
+            for container in
+                pod.iter().flat_map(|pod| items(&pod["containers"]).iter().chain(items(&pod["initContainers"])))
+            {
+                self.learn_below("", &container["env"]);
+            }
+            return;
+        }
+        for (name, bytes) in secret_values(object) {
+            let word = String::from_utf8(bytes).unwrap_or_default();
+            self.learn_held(&name, &word);
+            // A whole values file or configuration, whose parts turn up one by one.
+            let documents = word.contains(':').then(|| yaml::documents("", &word).ok()).flatten().unwrap_or_default();
+            for document in documents.iter().filter(|document| document.value.is_object()) {
+                self.learn_below("", &document.value);
+                strings("", &document.value, &mut |key, leaf| self.learn_held(key, leaf));
+            }
+        }
+    }
+
+    /// Learns what a Secret holds under `key`, unless it is an everyday word.
+    pub fn learn_held(&mut self, key: &str, word: &str) {
+        if names_a_credential(key) || (word.len() >= 8 && !is_plain_word(word)) {
+            self.learn(word);
+        }
+    }
+
+    /// The secrets that can be replaced wherever they occur.
+    pub fn hidden(&self) -> impl Iterator<Item = &String> {
+        self.secrets.iter().filter(|secret| !self.public.iter().any(|word| word.contains(*secret)))
+    }
+
+    pub fn learn(&mut self, secret: &str) {
+        if secret.trim().len() >= SHORTEST
+            && !["true", "false", "none", "null"].contains(&secret.to_lowercase().as_str())
+        {
+            self.secrets.insert(secret.into());
+        }
+    }
+}
+
+pub(super) fn is_plain_word(word: &str) -> bool {
+    word.len() < 16 && word.chars().all(|c| c.is_ascii_alphabetic())
+}
+
+/// Visits every string in `value` with the key that it stands under.
+pub(super) fn strings(key: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {
+    match value {
+        Value::Object(map) => map.iter().for_each(|(key, item)| strings(key, item, visit)),
+        Value::Array(list) => list.iter().for_each(|item| strings(key, item, visit)),
+        Value::String(word) => visit(key, word),
+        _ => {}
+    }
+}
+
+pub(super) fn is_secret(object: &Value) -> bool {
+    object["kind"] == "Secret" && object["apiVersion"] == "v1"
+}
+
+pub(super) fn secret_values(secret: &Value) -> Vec<(String, Vec<u8>)> {
+    let mut values = Vec::new();
+    for field in ["data", "stringData"] {
+        for (name, value) in secret[field].as_object().into_iter().flatten() {
+            let written = value
+                .as_str()
+                .map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, Into::into);
+            let decoded =
+                (field == "data").then(|| BASE64_STANDARD.decode(written.replace(['\n', '\r'], "")).ok()).flatten();
+            values.push((name.clone(), decoded.unwrap_or(written.into_bytes())));
+        }
+    }
+    values
+}
+
+/// Whether a value under this key, such as `adminPassword`, is taken for a secret.
+pub fn names_a_credential(key: &str) -> bool {
+    const ENDINGS: [&str; 14] = [
+        "password",
+        "passwd",
+        "pass",
+        "passphrase",
+        "pwd",
+        "secret",
+        "token",
+        "credential",
+        "credentials",
+        "apikey",
+        "accesskey",
+        "secretkey",
+        "privatekey",
+        "licensekey",
+    ];
+    let key = key.to_lowercase().replace(['-', '_', '.'], "");
+    !key.starts_with("existing") && ENDINGS.iter().any(|ending| key.ends_with(ending))
+}
+
+/// Whether a line of a user's file has a credential's key, or an address with a user in it.
+pub(crate) fn may_hold_credential(line: &str) -> bool {
+    let has_user = |rest: &str| rest.split('/').next().is_some_and(|authority| authority.contains('@'));
+    line.split([':', '=', '"', '\'']).any(names_a_credential) || line.split("://").skip(1).any(has_user)
+}
+
+pub(super) fn url_password(word: &str) -> Option<&str> {
+    let authority = word.split_once("://")?.1.split('/').next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}

@@ -1,0 +1,72 @@
+//! Workflow commands that GitHub Actions shows on a pull request's files.
+
+use super::{
+    Report, TrialReport, counted,
+    escape::{clipped, printable},
+    sections,
+    stories::{is_open, stories},
+};
+use crate::checks::{Finding, Severity};
+
+/// GitHub shows this many annotations of each level for a step.
+const SHOWN: usize = 10;
+
+/// GitHub's limit for a message is 4,096 characters.
+const MESSAGE: usize = 3_500;
+
+/// A file, from the repository's root, and a line in it.
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
+struct Annotation {
+    title: String,
+    message: String,
+    place: Option<Place>,
+}
+
+impl Report {
+    /// A line for each error and warning that nobody has accepted, and for each other reason not to pass.
+    pub fn annotations(&self, locate: impl Fn(&TrialReport, &Finding) -> Option<Place>) -> String {
+        let unplaced = |title: &str, message: String| Annotation { title: title.into(), message, place: None };
+        let mut errors: Vec<_> = self.inconclusive.iter().map(|why| unplaced("Inconclusive", why.clone())).collect();
+        let mut warnings = Vec::new();
+        for trials in self.scenarios() {
+            let scenario = &trials[0].scenario;
+            for story in stories(trials).iter().filter(|story| is_open(story.lead())) {
+                let (trial, finding) = (story.0[0].0, &story.lead().finding);
+                let details = story.details(true).into_iter().map(|(label, text)| format!("\n{label}: {text}"));
+                let fails = finding.severity == Severity::Error || trial.deny_warnings;
+                if fails { &mut errors } else { &mut warnings }.push(Annotation {
+                    title: format!("{}: {}", finding.check, finding.object),
+                    message: format!("{}\n{}\nScenario: {scenario}", finding.message, details.collect::<String>()),
+                    place: locate(trial, finding),
+                });
+            }
+            for list in sections::faults(trials) {
+                let level = if list.title.starts_with("Unused") { &mut warnings } else { &mut errors };
+                level.push(unplaced(list.title, format!("{scenario}: {}", list.items.join("\n"))));
+            }
+        }
+        let mut lines = String::new();
+        for (level, mut annotations) in [("error", errors), ("warning", warnings)] {
+            if annotations.len() > SHOWN {
+                let more = counted(annotations.split_off(SHOWN - 1).len(), &format!("more {level}"));
+                annotations.push(unplaced("driftsim", format!("The report has {more}.")));
+            }
+            lines.extend(annotations.iter().map(|annotation| annotation.command(level)));
+        }
+        lines
+    }
+}
+
+impl Annotation {
+    fn command(&self, level: &str) -> String {
+        let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
+        let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+        let place = self.place.as_ref().map(|Place { file, line }| format!("file={},line={line},", property(file)));
+        let (title, message) = (property(&clipped(&self.title, 200)), data(&clipped(&self.message, MESSAGE)));
+        format!("::{level} {}title={title}::{message}\n", place.unwrap_or_default())
+    }
+}

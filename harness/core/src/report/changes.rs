@@ -1,0 +1,95 @@
+//! What is new or fixed against an earlier result.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{Report, SavedReport, SavedTrial, TrialReport, stories::is_open};
+use crate::object::ObjectKey;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(super) struct Changes {
+    new: Vec<Fault>,
+    fixed: Vec<Fault>,
+    verdicts: Vec<Turn>,
+    /// Trials that only the earlier result has.
+    gone: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Fault {
+    trial: String,
+    check: String,
+    object: ObjectKey,
+    severity: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Turn {
+    trial: String,
+    from: String,
+    to: String,
+}
+
+impl Report {
+    /// Compares trials of the same name. The verdict stays as it is.
+    pub fn compare(&mut self, earlier: &SavedReport) {
+        let mut before: BTreeMap<&str, &SavedTrial> =
+            earlier.trials.iter().map(|trial| (&*trial.name, trial)).collect();
+        let mut changes = Changes::default();
+        for trial in &self.trials {
+            changes.add(trial, before.remove(&*trial.name));
+        }
+        changes.gone = before.into_keys().map(Into::into).collect();
+        self.changes = Some(changes);
+    }
+}
+
+impl Changes {
+    fn add(&mut self, trial: &TrialReport, earlier: Option<&SavedTrial>) {
+        let fault = |check: &str, object: &ObjectKey, severity: String| Fault {
+            trial: trial.name.clone(),
+            check: check.into(),
+            object: object.clone(),
+            severity,
+        };
+        let findings = &trial.judged.findings;
+        let now: BTreeSet<Fault> = (findings.iter().filter(|found| is_open(found)).map(|found| &found.finding))
+            .map(|found| fault(found.check.id(), &found.object, found.severity.to_string()))
+            .collect();
+        let then: BTreeSet<Fault> = (earlier.iter().flat_map(|earlier| &earlier.findings))
+            .filter(|found| found.accepted.is_none() && found.severity != "note")
+            .map(|found| fault(&found.check, &found.object, found.severity.clone()))
+            .collect();
+        self.new.extend(now.difference(&then).cloned());
+        // A finding is not fixed by being accepted, by being told under another's name, or by a trial cut short.
+        let seen = findings.iter().flat_map(|found| [&found.finding].into_iter().chain(&found.related));
+        let seen: Vec<_> = seen.map(|finding| (finding.check.id(), &finding.object)).collect();
+        if trial.judged.inconclusive.is_empty() {
+            self.fixed.extend(then.into_iter().filter(|old| !seen.contains(&(&old.check, &old.object))));
+        }
+        let to = trial.judged.verdict.to_string();
+        if let Some(earlier) = earlier.filter(|earlier| earlier.verdict != to) {
+            self.verdicts.push(Turn { trial: trial.name.clone(), from: earlier.verdict.clone(), to });
+        }
+    }
+
+    pub fn lists(&self) -> Vec<(&'static str, Vec<String>)> {
+        let faults = |faults: &[Fault]| {
+            let line =
+                |Fault { trial, check, object, severity }: &Fault| format!("{trial}: {severity} {check} on {object}");
+            faults.iter().map(line).collect()
+        };
+        let turn = |Turn { trial, from, to }: &Turn| format!("{trial}: was {from}, is {to}");
+        let lists: Vec<(_, Vec<String>)> = vec![
+            ("New since the earlier result", faults(&self.new)),
+            ("Fixed since the earlier result", faults(&self.fixed)),
+            ("Changed verdicts", self.verdicts.iter().map(turn).collect()),
+            ("Only in the earlier result", self.gone.clone()),
+        ];
+        match lists.iter().all(|(_, items)| items.is_empty()) {
+            true => vec![("Against the earlier result", vec!["nothing is new, and nothing is fixed".into()])],
+            false => lists,
+        }
+    }
+}

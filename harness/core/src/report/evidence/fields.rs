@@ -1,0 +1,85 @@
+//! The fields of a finding's object that changed, or should have.
+
+use serde_json::Value;
+
+use crate::{
+    checks::Finding,
+    history::{History, Step, edits},
+    object::{FieldChange, FieldPath, Object, missing_from},
+    recording::Verb,
+    report::escape::clipped,
+};
+
+const COMPARISONS: usize = 4;
+const ROWS: usize = 12;
+const VALUE: usize = 300;
+
+/// Two states of an object.
+#[derive(Debug)]
+pub struct Comparison {
+    pub title: String,
+    pub sides: [&'static str; 2],
+    /// A field and its value on each side.
+    pub rows: Vec<(String, [Option<String>; 2])>,
+    /// The fields that were left out.
+    pub more: usize,
+}
+
+type Found = (String, [&'static str; 2], Vec<FieldChange>);
+
+/// If the finding names a field and that differs, only that is shown.
+pub fn compare(history: &History, finding: &Finding) -> Vec<Comparison> {
+    let Some(step) = history.steps.get(finding.step_index) else { return Vec::new() };
+    let mut found = changes(step, finding);
+    if found.is_empty() || !step.succeeded() {
+        found.extend(unmet(step, finding));
+    }
+    let concerns = |change: &FieldChange| {
+        finding.field.as_ref().is_some_and(|field| change.path.starts_with(field) || field.starts_with(&change.path))
+    };
+    if found.iter().any(|(_, _, changes)| changes.iter().any(concerns)) {
+        found.iter_mut().for_each(|(_, _, changes)| changes.retain(concerns));
+    }
+    found.retain(|(_, _, changes)| !changes.is_empty());
+    let shown = |value: &Option<Value>| value.as_ref().map(|value| clipped(&value.to_string(), VALUE));
+    let row = |change: &FieldChange| (change.path.to_string(), [shown(&change.old), shown(&change.new)]);
+    let comparison = |(title, sides, changes): Found| Comparison {
+        title,
+        sides,
+        rows: changes.iter().take(ROWS).map(row).collect(),
+        more: changes.len().saturating_sub(ROWS),
+    };
+    found.into_iter().take(COMPARISONS).map(comparison).collect()
+}
+
+fn changes(step: &Step, finding: &Finding) -> Vec<Found> {
+    let mut found = Vec::new();
+    let mut last: Option<&Object> = step.before.get(&finding.object).copied();
+    for change in step.changes_to(&finding.object) {
+        let when = match change.round {
+            0 => format!("in step {}", step.name),
+            round => format!("in forced pass {round} of step {}", step.name),
+        };
+        match (change.verb, last.replace(change.object)) {
+            (Verb::Added, Some(old)) => {
+                let path = FieldPath::of(&["metadata", "uid"]);
+                let uid = FieldChange { path, old: Some(old.uid().into()), new: Some(change.object.uid().into()) };
+                let fields = [uid].into_iter().chain(edits(old, change.object)).collect();
+                found.push((format!("Deleted and created again {when}"), ["Old object", "New object"], fields));
+            }
+            _ => found.push((format!("Changed {when}"), ["Before", "After"], change.edits())),
+        }
+    }
+    found.retain(|(_, _, fields)| !fields.is_empty());
+    found
+}
+
+/// The server adds and rewrites fields by itself, so this says something only where a write is known to be missing.
+fn unmet(step: &Step, finding: &Finding) -> Option<Found> {
+    let (live, wanted) = (step.after.get(&finding.object)?, *step.attempted().get(&finding.object)?);
+    let telling = finding.field.is_some() || !step.succeeded() || finding.object.is_crd();
+    let mut fields = missing_from(&wanted.object, live);
+    fields.retain(|field| telling && !field.path.is_under(&["status"]) && !field.path.is_under(&["apiVersion"]));
+    fields.iter_mut().for_each(|field| std::mem::swap(&mut field.old, &mut field.new));
+    Some((format!("After step {}", step.name), ["In the cluster", "In the chart"], fields))
+}

@@ -1,0 +1,141 @@
+//! A recording as a grid, with a lane for each object. Columns keep the order of events and not their times: a
+//! recreate takes milliseconds of a trial that takes seconds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::signs::{Moment, Subject, moments};
+use crate::{history::History, judge::Reported, object::ObjectKey, recording::Recording};
+
+const LANES: usize = 40;
+
+/// What a lane shows of one pass. A fight between two controllers can have thousands.
+const MARKS: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sign {
+    Created,
+    /// Created, where an object of this name was deleted.
+    Recreated,
+    Changed,
+    /// Its deletion has begun.
+    Terminating,
+    Deleted,
+    Refused,
+    /// The engine says that it differs from what it wants.
+    Differs,
+    /// The engine synced, upgraded or wrote a revision.
+    Acted,
+    /// The engine found nothing to do.
+    Settled,
+}
+
+#[derive(Debug)]
+pub struct Mark {
+    pub column: usize,
+    pub sign: Sign,
+    pub told: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Lane {
+    pub label: String,
+    /// The object, unless it is the engine's lane.
+    pub object: Option<ObjectKey>,
+    /// The object was there before the first step.
+    pub existed: bool,
+    pub faulty: bool,
+    pub recreations: usize,
+    /// The forced passes in which it was written, although nothing had changed.
+    pub restless: usize,
+    pub marks: Vec<Mark>,
+}
+
+/// A step's own action, or one of its forced passes.
+#[derive(Debug)]
+pub struct Pass {
+    pub step: String,
+    pub failed: bool,
+    pub round: u32,
+    pub columns: std::ops::Range<usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct Timeline {
+    pub passes: Vec<Pass>,
+    pub lanes: Vec<Lane>,
+    pub hidden_lanes: usize,
+    pub hidden_marks: usize,
+}
+
+impl Timeline {
+    pub fn of(recording: &Recording, history: &History, findings: &[Reported]) -> Self {
+        let faulty: BTreeSet<&ObjectKey> = findings.iter().map(|found| &found.finding.object).collect();
+        let passes = moments(recording, history, &faulty);
+        let mut lanes: BTreeMap<&Subject, Lane> = BTreeMap::new();
+        for (pass, moments) in &passes {
+            let mut written = BTreeSet::new();
+            for Moment { subject, sign, .. } in moments {
+                let lane = lanes.entry(subject).or_insert_with(|| Lane::new(subject, history, &faulty));
+                lane.recreations += usize::from(*sign == Sign::Recreated);
+                let writes = matches!(sign, Sign::Changed | Sign::Recreated | Sign::Acted);
+                lane.restless += usize::from(writes && pass.forced && written.insert(subject));
+            }
+        }
+        let mut ranked: Vec<_> = lanes.into_iter().collect();
+        ranked.sort_by_key(|(_, lane)| (lane.object.is_some(), !lane.faulty, lane.recreations + lane.restless == 0));
+        let hidden_lanes = ranked.len().saturating_sub(LANES);
+        ranked.truncate(LANES);
+        let rows: BTreeMap<&Subject, usize> = ranked.iter().map(|(subject, _)| *subject).zip(0..).collect();
+        let mut timeline =
+            Self { lanes: ranked.into_iter().map(|(_, lane)| lane).collect(), hidden_lanes, ..Self::default() };
+        for (pass, moments) in &passes {
+            let start = timeline.columns();
+            let end =
+                timeline.place(start, moments.iter().filter_map(|moment| Some((*rows.get(&moment.subject)?, moment))));
+            let (step, failed, round) = (pass.step.clone(), pass.failed, pass.round);
+            timeline.passes.push(Pass { step, failed, round, columns: start..end });
+        }
+        timeline
+    }
+
+    pub fn columns(&self) -> usize {
+        self.passes.last().map_or(0, |pass| pass.columns.end)
+    }
+
+    /// Marks share a column until one meets another in its lane. Returns the first free column.
+    fn place<'a>(&mut self, mut column: usize, moments: impl Iterator<Item = (usize, &'a Moment)>) -> usize {
+        let mut moments: Vec<_> = moments.collect();
+        // The last marks are kept, so that a lane ends as its object did.
+        let mut counts = vec![0; self.lanes.len()];
+        let before = moments.len();
+        moments.reverse();
+        moments.retain(|(row, _)| {
+            counts[*row] += 1;
+            counts[*row] <= MARKS
+        });
+        self.hidden_marks += before - moments.len();
+        for (row, moment) in moments.into_iter().rev() {
+            let marks = &mut self.lanes[row].marks;
+            column += usize::from(marks.last().is_some_and(|last| last.column == column));
+            marks.push(Mark { column, sign: moment.sign, told: moment.told.clone() });
+        }
+        column + 1
+    }
+}
+
+impl Lane {
+    fn new(subject: &Subject, history: &History, faulty: &BTreeSet<&ObjectKey>) -> Self {
+        match subject {
+            Subject::Engine(release) => {
+                Self { label: format!("{}: {release}", history.header.engine.title()), ..Self::default() }
+            }
+            Subject::Object(key) => Self {
+                label: key.to_string(),
+                object: Some(key.clone()),
+                existed: history.baseline.contains_key(key),
+                faulty: faulty.contains(key),
+                ..Self::default()
+            },
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! What the HTML page shows of a recording beyond its findings. It is small, however long the recording is.
+
+mod fields;
+mod lanes;
+mod signs;
+
+pub(super) use fields::Comparison;
+pub(super) use lanes::{Lane, Mark, Sign, Timeline};
+
+use crate::{history::History, judge::Reported, recording::Recording};
+
+/// Findings after this many get no field diff.
+const COMPARED: usize = 100;
+
+#[derive(Debug)]
+pub(super) struct Evidence {
+    pub timeline: Timeline,
+    /// In the order of the findings.
+    pub comparisons: Vec<Vec<Comparison>>,
+}
+
+impl Evidence {
+    pub fn of(recording: &Recording, history: &History, findings: &[Reported]) -> Self {
+        let compare = |found: &Reported| fields::compare(history, &found.finding);
+        Self {
+            timeline: Timeline::of(recording, history, findings),
+            comparisons: findings.iter().take(COMPARED).map(compare).collect(),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+use maud::{Markup, html};
+
+use super::{badge, items, timeline, worst};
+use crate::{
+    judge::Verdict,
+    report::{
+        TrialReport,
+        evidence::Comparison,
+        printable, sections,
+        stories::{Story, is_open, standing_word, stories},
+        tables::drift_rows,
+    },
+};
+
+/// A scenario shows this many timelines at once; the others are a click away.
+const OPEN_TIMELINES: usize = 3;
+
+pub(super) fn scenario(number: usize, trials: &[TrialReport], single: bool) -> Markup {
+    let stories = stories(trials);
+    let open = single || worst(trials) != Verdict::Pass || stories.iter().any(|story| is_open(story.lead()));
+    let mut ordered: Vec<&TrialReport> = trials.iter().collect();
+    ordered.sort_by_key(|trial| (trial.judged.verdict == Verdict::Pass, trial.judged.findings.is_empty()));
+    html! {
+        details.scenario open[open] {
+            summary { (badge(worst(trials))) " " (printable(&trials[0].scenario)) }
+            // A browser opens the `details` around the target of a link.
+            div id={ "s" (number) } {
+                @if let Some(description) = &trials[0].description { p.description { (printable(description)) } }
+                @for section in sections::faults(trials) { h3 { (section.title) } (items(&section)) }
+                @for told in &stories { (story(told, trials.len() > 1)) }
+                (drifts(trials))
+                @for (index, trial) in ordered.iter().enumerate() {
+                    details.trial open[index < OPEN_TIMELINES] {
+                        summary {
+                            "Timeline of " b { (printable(&trial.cell)) } " " (badge(trial.judged.verdict))
+                            small { (format!(" {:.1} s", trial.seconds)) }
+                        }
+                        @match trial.evidence.as_ref().filter(|evidence| !evidence.timeline.lanes.is_empty()) {
+                            Some(evidence) => (timeline::timeline(&evidence.timeline)),
+                            None => p { "Nothing was recorded." },
+                        }
+                    }
+                }
+                @for section in sections::background(trials) { h3 { (section.title) } (items(&section)) }
+            }
+        }
+    }
+}
+
+fn story(story: &Story, name_cells: bool) -> Markup {
+    let (trial, found) = story.0[0];
+    let index = trial.judged.findings.iter().position(|own| std::ptr::eq(own, found));
+    let comparisons = trial.evidence.as_ref().and_then(|evidence| evidence.comparisons.get(index?));
+    html! {
+        article class={ "finding " (standing_word(found)) } {
+            h3 { span.standing { (standing_word(found)) } " " code { (found.finding.check) } " " (printable(&story.place())) }
+            p { (printable(&found.finding.message)) }
+            dl { @for (label, text) in story.details(name_cells) { dt { (label) } dd { (printable(&text)) } } }
+            @for own in comparisons.into_iter().flatten() { (comparison(own)) }
+        }
+    }
+}
+
+fn comparison(Comparison { title, sides, rows, more }: &Comparison) -> Markup {
+    html! {
+        table.diff {
+            thead { tr { th { (printable(title)) } @for side in sides { th { (side) } } } }
+            tbody {
+                @for (field, values) in rows {
+                    tr {
+                        td { (printable(field)) }
+                        @for (class, value) in ["old", "new"].iter().zip(values) {
+                            @match value {
+                                Some(value) => td class=(class) { (printable(value)) },
+                                None => td { i { "absent" } },
+                            }
+                        }
+                    }
+                }
+                @if *more > 0 { tr { td colspan="3" { i { "and " (more) " more" } } } }
+            }
+        }
+    }
+}
+
+fn drifts(trials: &[TrialReport]) -> Markup {
+    html! {
+        @if let Some((header, rows)) = drift_rows(trials).split_first() {
+            div.scroll { table.matrix {
+                thead { tr { @for title in header { th { (printable(title)) } } } }
+                tbody { @for row in rows { tr { @for cell in row { td { (printable(cell)) } } } } }
+            } }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Draws a timeline as SVG. A bar is one life of an object, so a recreate breaks it and a loop repeats in every pass.
+
+use maud::{Markup, html};
+
+use crate::report::{
+    counted,
+    evidence::{Lane, Mark, Sign, Timeline},
+    printable,
+};
+
+// In pixels.
+const LABELS: usize = 330;
+const NOTES: usize = 150;
+const PLOT: usize = 640;
+const HEAD: usize = 40;
+const ROW: usize = 24;
+const NARROWEST_COLUMN: usize = 14;
+const LETTER: usize = 7;
+
+const LEGEND: [(Sign, &str); 9] = [
+    (Sign::Created, "created"),
+    (Sign::Changed, "changed"),
+    (Sign::Terminating, "being deleted"),
+    (Sign::Deleted, "deleted"),
+    (Sign::Recreated, "created again"),
+    (Sign::Refused, "refused or failed"),
+    (Sign::Differs, "differs"),
+    (Sign::Acted, "engine acted"),
+    (Sign::Settled, "nothing to do"),
+];
+
+pub(super) fn timeline(timeline: &Timeline) -> Markup {
+    let edges = edges(timeline);
+    let (right, height) = (edges[timeline.columns()], HEAD + ROW * timeline.lanes.len());
+    let width = right + NOTES;
+    html! {
+        div.scroll { svg.timeline width=(width) height=(height) role="img" aria-label="What happened to each object" {
+            @for pass in &timeline.passes {
+                @let (left, right) = (edges[pass.columns.start], edges[pass.columns.end]);
+                @if pass.round == 0 {
+                    line.step x1=(left) x2=(left) y1="0" y2=(height) {}
+                    text.step.failed[pass.failed] x=(left + 5) y="14" { (step_label(&pass.step, pass.failed)) }
+                } @else {
+                    rect.forced x=(left + 1) y="20" width=(right - left - 2) height=(height - 20) {
+                        title { "Forced pass " (pass.round) ", with unchanged input" }
+                    }
+                    text.round x=((left + right) / 2) y="33" { "↻" (pass.round) }
+                }
+            }
+            line.step x1=(right) x2=(right) y1="0" y2=(height) {}
+            @for (row, own) in timeline.lanes.iter().enumerate() {
+                g.lane.faulty[own.faulty] transform={ "translate(0 " (HEAD + ROW * row + ROW / 2) ")" } {
+                    @if own.faulty { rect.row y="-11" width=(width) height="22" {} }
+                    (lane(own, &edges))
+                }
+            }
+        } }
+        p.legend {
+            @for (sign, meaning) in LEGEND.iter().filter(|(sign, _)| uses(timeline, *sign)) {
+                span { svg width="16" height="16" viewBox="-8 -8 16 16" { (shape(*sign, None)) } (meaning) }
+            }
+            @if timeline.passes.iter().any(|pass| pass.round > 0) { span { "↻ a forced pass with unchanged input" } }
+            @if timeline.hidden_lanes > 0 { span { b { (counted(timeline.hidden_lanes, "more object")) " not drawn" } } }
+            @if timeline.hidden_marks > 0 { span { b { (counted(timeline.hidden_marks, "more event")) " not drawn" } } }
+        }
+    }
+}
+
+fn uses(timeline: &Timeline, sign: Sign) -> bool {
+    timeline.lanes.iter().flat_map(|lane| &lane.marks).any(|mark| mark.sign == sign)
+}
+
+fn step_label(name: &str, failed: bool) -> String {
+    format!("{}{}", shortened(name, 24), if failed { " failed" } else { "" })
+}
+
+/// Without its middle: the kind is at the start, and what tells objects apart at the end.
+fn shortened(text: &str, most: usize) -> String {
+    let letters: Vec<char> = printable(text).chars().collect();
+    match letters.len() > most {
+        true => [&letters[..most / 2 - 1], &['…'], &letters[letters.len() - most / 2..]].concat().into_iter().collect(),
+        false => letters.into_iter().collect(),
+    }
+}
+
+/// Where each column begins, and the last ends. A step is at least as wide as its name.
+fn edges(timeline: &Timeline) -> Vec<usize> {
+    let usual = (PLOT / timeline.columns().max(1)).clamp(NARROWEST_COLUMN, 44);
+    let mut edges = vec![LABELS];
+    for step in timeline.passes.chunk_by(|_, next| next.round > 0) {
+        let columns: usize = step.iter().map(|pass| pass.columns.len()).sum();
+        let name = step_label(&step[0].step, step[0].failed).chars().count() * LETTER + 12;
+        for pass in step {
+            let width = usual.max(name.div_ceil(columns)).max(3 * LETTER / pass.columns.len());
+            pass.columns.clone().for_each(|column| edges.push(edges[column] + width));
+        }
+    }
+    edges
+}
+
+fn lane(lane: &Lane, edges: &[usize]) -> Markup {
+    let (end, x) = (edges[edges.len() - 1], |mark: &Mark| (edges[mark.column] + edges[mark.column + 1]) / 2);
+    let mut lives = Vec::new();
+    let mut living = lane.existed.then_some((LABELS, false));
+    for mark in &lane.marks {
+        match mark.sign {
+            Sign::Created | Sign::Recreated => living = Some((x(mark), mark.sign == Sign::Recreated)),
+            Sign::Deleted => lives.extend(living.take().map(|life| (life, x(mark)))),
+            _ => {}
+        }
+    }
+    lives.extend(living.map(|life| (life, end)));
+    let namespace = lane.object.as_ref().and_then(|key| key.namespace.as_ref()).map(|name| format!(" in {name}"));
+    html! {
+        text.label.engine[lane.object.is_none()] x=(LABELS - 8) y="4" {
+            (shortened(&lane.label, (LABELS - 8) / LETTER))
+            title { (printable(&format!("{}{}", lane.label, namespace.unwrap_or_default()))) }
+        }
+        line.track x1=(LABELS) x2=(end) {}
+        @for ((from, again), to) in lives { rect.life.again[again] x=(from) y="-4" width=(to - from) height="8" {} }
+        @for mark in &lane.marks { (shape(mark.sign, Some((x(mark), &mark.told)))) }
+        text.note x=(end + 8) y="4" {
+            @match (lane.recreations, lane.restless) {
+                (0, 0) => {},
+                (0, passes) if lane.object.is_none() => { "acts again ×" (passes) },
+                (0, passes) => { "changes again ×" (passes) },
+                (1, _) => "recreated",
+                (times, _) => { "recreated ×" (times) },
+            }
+        }
+    }
+}
+
+/// Each sign has a shape of its own, so that none depends on its colour.
+fn shape(sign: Sign, at: Option<(usize, &str)>) -> Markup {
+    const DISC: &str = "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0";
+    let (class, path) = match sign {
+        Sign::Created => ("created", DISC),
+        Sign::Recreated => ("recreated", "M-7-2h5v-5h4v5h5v4h-5v5h-4v-5h-5z"),
+        Sign::Changed => ("changed", "M0-6 6 0 0 6-6 0z"),
+        Sign::Terminating => ("terminating", "M-5-6h10l-10 12h10z"),
+        Sign::Deleted => ("deleted", "M-5-5 5 5M5-5-5 5"),
+        Sign::Refused => ("refused", "M0-6 6 5H-6z"),
+        Sign::Differs => ("differs", "M0-5 5 0 0 5-5 0z"),
+        Sign::Acted => ("acted", "M-4-6 6 0-4 6z"),
+        Sign::Settled => ("settled", "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0"),
+    };
+    html! {
+        path class=(class) d=(path) transform=[at.map(|(x, _)| format!("translate({x})"))] {
+            @if let Some((_, told)) = at { title { (printable(told)) } }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Chooses what stays when a page would be too long.
+
+use crate::report::counted;
+
+/// GitHub's limit for a comment, in characters. No text has more of them than bytes, so bytes are counted.
+pub const LIMIT: usize = 65_536;
+
+/// Kept free for the note on what was cut.
+const NOTE: usize = 1_000;
+
+/// What each rank gets before any gets more, so that no flood of findings pushes out the rest.
+const SHARE: usize = 6_000;
+
+/// What is kept first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    NotChecked,
+    Simulated,
+    Notice,
+    Failure,
+    Warning,
+    Matrix,
+    Setting,
+    Detail,
+}
+
+impl Rank {
+    const ALL: [(Self, &str); 8] = [
+        (Self::NotChecked, "unchecked item"),
+        (Self::Simulated, "simulated part"),
+        (Self::Notice, "summary line"),
+        (Self::Failure, "failure"),
+        (Self::Warning, "warning"),
+        (Self::Matrix, "matrix row"),
+        (Self::Setting, "not-run or program line"),
+        (Self::Detail, "other detail"),
+    ];
+}
+
+/// A part that stays or goes as a whole. A heading is shown once over the blocks in a row that have it.
+pub struct Block {
+    pub rank: Rank,
+    pub heading: String,
+    pub text: String,
+}
+
+/// `head`, then the blocks that fit in their order, then a note on those that do not, then the blocks from `ending` on.
+pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
+    let mut kept = vec![false; blocks.len()];
+    let mut groups = Vec::new();
+    for (group, same) in blocks.chunk_by(|a, b| a.heading == b.heading).enumerate() {
+        groups.extend(same.iter().map(|_| group));
+    }
+    let mut headed = vec![false; blocks.len()];
+    let mut room = LIMIT.saturating_sub(head.len() + NOTE);
+    for allowance in [SHARE, LIMIT] {
+        for (rank, _) in Rank::ALL {
+            let mut left = allowance;
+            for (index, block) in blocks.iter().enumerate().filter(|(_, block)| block.rank == rank) {
+                let size = block.text.len() + if headed[groups[index]] { 0 } else { block.heading.len() };
+                if !kept[index] && size <= left.min(room) {
+                    (kept[index], headed[groups[index]]) = (true, true);
+                    (left, room) = (left - size, room - size);
+                }
+            }
+        }
+    }
+    let mut page = head;
+    let mut last = None;
+    for (index, block) in blocks.iter().enumerate() {
+        if index == ending {
+            page += &note(blocks, &kept);
+        }
+        if kept[index] {
+            if last.replace(groups[index]) != Some(groups[index]) {
+                page += &block.heading;
+            }
+            page += &block.text;
+        }
+    }
+    page
+}
+
+fn note(blocks: &[Block], kept: &[bool]) -> String {
+    let cut = |(rank, noun): (Rank, &str)| {
+        let count = blocks.iter().zip(kept).filter(|(block, kept)| block.rank == rank && !**kept).count();
+        (count > 0).then(|| counted(count, noun))
+    };
+    match Rank::ALL.into_iter().filter_map(cut).collect::<Vec<_>>().join(", ") {
+        cut if cut.is_empty() => cut,
+        cut => format!("\n> **Cut to fit 65,536 characters:** {cut}. The HTML and JSON reports have everything.\n"),
+    }
+}

@@ -1,0 +1,146 @@
+//! GitHub's Markdown, short enough for a pull-request comment.
+
+mod fit;
+
+use fit::{Block, Rank};
+
+use super::{
+    Report, TextOptions, TrialReport,
+    escape::{clipped, markdown},
+    matrix::{self, Outcome},
+    sections::{self, Section},
+    stories::{Story, is_open, standing_word, stories},
+    tables::drift_rows,
+};
+use crate::{checks::Severity, judge::Verdict};
+
+/// The characters of a message, and of a name, that are shown.
+const MESSAGE: usize = 1_500;
+const NAME: usize = 200;
+
+const LEGEND: &str =
+    "✅ passed, ❌ failed, ⚠️ inconclusive. A check in *italics* found what the scenario expects or allows.";
+
+impl Report {
+    /// At most 65,536 characters, with a note on whatever was left out for that.
+    pub fn markdown(&self, options: TextOptions) -> String {
+        let verdict = self.verdict();
+        let head = format!("## {} driftsim: {verdict}\n\n{}\n", icon(verdict), sections::tally(self));
+        let in_full = options.verbose || self.scenarios().count() == 1;
+        let mut blocks: Vec<Block> =
+            sections::notices(self).iter().flat_map(|list| items(Rank::Notice, list)).collect();
+        blocks.extend(grid(self));
+        blocks.extend(self.scenarios().flat_map(|trials| scenario(trials, in_full)));
+        let ending = blocks.len();
+        for list in sections::limits(self, usize::MAX) {
+            let rank = match list.title {
+                "Not checked" => Rank::NotChecked,
+                "Simulated" => Rank::Simulated,
+                _ => Rank::Setting,
+            };
+            blocks.extend(items(rank, &list));
+        }
+        fit::fit(head, &blocks, ending)
+    }
+}
+
+fn icon(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "✅",
+        Verdict::Fail => "❌",
+        Verdict::Inconclusive => "⚠️",
+    }
+}
+
+fn name(text: &str) -> String {
+    markdown(&clipped(text, NAME))
+}
+
+fn prose(text: &str) -> String {
+    markdown(&clipped(text, MESSAGE))
+}
+
+fn items(rank: Rank, list: &Section) -> Vec<Block> {
+    let block = |item: &String| Block {
+        rank,
+        heading: format!("\n### {}\n\n", list.title),
+        text: format!("- {}\n", prose(item)),
+    };
+    list.items.iter().map(block).collect()
+}
+
+fn row(cells: impl IntoIterator<Item = String>) -> String {
+    format!("| {} |\n", cells.into_iter().collect::<Vec<_>>().join(" | "))
+}
+
+fn header(cells: Vec<String>) -> String {
+    let rule = "|---".repeat(cells.len());
+    format!("{}{rule}|\n", row(cells))
+}
+
+fn grid(report: &Report) -> Vec<Block> {
+    let engines = matrix::engines(report);
+    let titles = ["Scenario"].into_iter().chain(engines.iter().map(|engine| engine.title())).map(Into::into);
+    let heading = format!("\n### Matrix\n\n{LEGEND}\n\n{}", header(titles.collect()));
+    let block = |trials: &[TrialReport]| {
+        let cell = |engine| matrix::outcomes(trials, engine).iter().map(outcome).collect::<Vec<_>>().join("<br>");
+        let text = row([name(&trials[0].scenario)].into_iter().chain(engines.iter().copied().map(cell)));
+        Block { rank: Rank::Matrix, heading: heading.clone(), text }
+    };
+    report.scenarios().map(block).collect()
+}
+
+fn outcome(outcome: &Outcome) -> String {
+    let check = |(check, standing): &(&str, &str)| match *standing {
+        "error" => format!("**{check}**"),
+        "warning" => format!("{check} (warning)"),
+        _ => format!("*{check}*"),
+    };
+    let mut words: Vec<String> = outcome.checks.iter().map(check).collect();
+    words.extend(outcome.lacks_expected.then(|| "an expected finding is missing".into()));
+    if outcome.verdict == Verdict::Inconclusive {
+        words.insert(0, "inconclusive".into());
+    }
+    let parts = [name(&outcome.variants()), words.join(", ")].into_iter().filter(|part| !part.is_empty());
+    format!("{} {}", icon(outcome.verdict), parts.collect::<Vec<_>>().join(": ")).trim_end().into()
+}
+
+fn scenario(trials: &[TrialReport], in_full: bool) -> Vec<Block> {
+    let description = trials[0].description.as_deref().map(|text| format!("\n{}\n", prose(text)));
+    let heading = format!("\n### {}\n{}", name(&trials[0].scenario), description.unwrap_or_default());
+    let block = |rank, text| Block { rank, heading: heading.clone(), text };
+    let mut blocks = Vec::new();
+    for told in stories(trials).iter().filter(|told| in_full || is_open(told.lead())) {
+        let rank = match (is_open(told.lead()), told.lead().finding.severity) {
+            (true, Severity::Error) => Rank::Failure,
+            (true, _) => Rank::Warning,
+            (false, _) => Rank::Detail,
+        };
+        blocks.push(block(rank, story(told, trials.len() > 1)));
+    }
+    let faults = sections::faults(trials).into_iter().map(|list| (Rank::Failure, list));
+    let background = sections::background(trials).into_iter().filter(|_| in_full).map(|list| (Rank::Detail, list));
+    for (rank, list) in faults.chain(background) {
+        blocks.extend(list.items.iter().map(|item| block(rank, format!("\n**{}:** {}\n", list.title, prose(item)))));
+    }
+    let mut drifts =
+        drift_rows(trials).into_iter().map(|cells| cells.iter().map(|cell| name(cell)).collect::<Vec<_>>());
+    if let Some(titles) = drifts.next().filter(|_| in_full) {
+        blocks.push(block(Rank::Detail, format!("\n{}{}", header(titles), drifts.map(row).collect::<String>())));
+    }
+    blocks
+}
+
+fn story(story: &Story, name_cells: bool) -> String {
+    let found = story.lead();
+    let details = story.details(name_cells).into_iter().map(|(label, text)| format!("- {label}: {}\n", prose(&text)));
+    let details = Some(details.collect::<String>()).filter(|details| !details.is_empty());
+    format!(
+        "\n**{} `{}`** {}\n\n> {}\n{}",
+        standing_word(found),
+        found.finding.check,
+        prose(&story.place()),
+        prose(&found.finding.message),
+        details.map(|details| format!("\n{details}")).unwrap_or_default()
+    )
+}

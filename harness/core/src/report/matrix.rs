@@ -1,0 +1,64 @@
+//! The grid of scenarios and engines that Markdown and HTML show.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Report, TrialReport,
+    stories::{is_open, standing_word},
+};
+use crate::{judge::Verdict, scenario::EngineKind};
+
+/// More variants than this, all alike, are only counted.
+const NAMED: usize = 3;
+
+/// The trials of one scenario and engine that came out alike.
+pub(super) struct Outcome<'a> {
+    pub verdict: Verdict,
+    /// Each check that found something, with its standing. Notes are left out.
+    pub checks: Vec<(&'static str, &'static str)>,
+    pub lacks_expected: bool,
+    pub trials: Vec<&'a TrialReport>,
+    alone: bool,
+}
+
+pub(super) fn engines(report: &Report) -> BTreeSet<EngineKind> {
+    report.trials.iter().map(|trial| trial.engine).collect()
+}
+
+pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<Outcome<'_>> {
+    let mut outcomes: Vec<Outcome> = Vec::new();
+    for trial in trials.iter().filter(|trial| trial.engine == engine) {
+        let shown = trial.judged.findings.iter().filter(|found| found.accepted.is_some() || is_open(found));
+        let checks: BTreeSet<_> = shown.map(|found| (found.finding.check.id(), standing_word(found))).collect();
+        let (verdict, checks, lacks_expected) =
+            (trial.judged.verdict, Vec::from_iter(checks), !trial.judged.missing.is_empty());
+        let alike = |known: &&mut Outcome| {
+            (known.verdict, &known.checks, known.lacks_expected) == (verdict, &checks, lacks_expected)
+        };
+        match outcomes.iter_mut().find(alike) {
+            Some(known) => known.trials.push(trial),
+            None => outcomes.push(Outcome { verdict, checks, lacks_expected, trials: vec![trial], alone: false }),
+        }
+    }
+    if let [only] = &mut outcomes[..] {
+        only.alone = true;
+    }
+    outcomes
+}
+
+impl Outcome<'_> {
+    /// What tells its cells from the engine's name, such as `3, 4`. Empty if nothing does.
+    pub fn variants(&self) -> String {
+        if self.alone && self.trials.len() > NAMED {
+            return format!("all {}", self.trials.len());
+        }
+        let variant = |trial: &&TrialReport| {
+            let rest = trial.cell.strip_prefix(trial.engine.id()).unwrap_or(&trial.cell);
+            match rest.trim_start_matches(['-', ',']) {
+                "" if !self.alone || self.trials.len() > 1 => "default".into(),
+                rest => rest.replace(',', " "),
+            }
+        };
+        self.trials.iter().map(variant).collect::<Vec<String>>().join(", ")
+    }
+}

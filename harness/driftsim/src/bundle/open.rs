@@ -1,0 +1,192 @@
+//! Unpacks a bundle to run or to replay it.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use driftsim_core::{
+    InputError,
+    plan::{Plan, Selection},
+    recording::{Event, Recording},
+    scenario::{ClusterKind, EngineKind, ScenarioFile},
+    yaml::MAX_FILE_BYTES,
+};
+use serde_json::Value;
+
+use super::{
+    archive::{self, Files},
+    confine,
+    manifest::{self, Manifest, Recorded},
+};
+use crate::process::Workspace;
+
+/// A bundle in a private folder, which goes when this is dropped.
+pub struct Opened {
+    pub plan: Arc<Plan>,
+    manifest: Manifest,
+    dir: PathBuf,
+    _workspace: Workspace,
+}
+
+fn read(path: &Path) -> Result<(Files, Manifest), InputError> {
+    let read = || {
+        let files =
+            archive::read(File::open(path).map_err(|error| InputError::new(format!("cannot read it: {error}")))?)?;
+        let malformed = |error| InputError::new(format!("its {} is not valid: {error}", manifest::FILE));
+        let no_bundle = || {
+            InputError::new(format!("this archive has no {}", manifest::FILE)).help("`driftsim bundle` makes bundles")
+        };
+        let fields: Value =
+            serde_json::from_slice(small(&files, manifest::FILE)?.ok_or_else(no_bundle)?).map_err(malformed)?;
+        if fields["version"] != manifest::VERSION {
+            let error = InputError::new(format!("this driftsim does not read bundle version {}", fields["version"]));
+            return Err(error.help(format!("it reads version {}", manifest::VERSION)));
+        }
+        Ok((files, serde_json::from_value(fields).map_err(malformed)?))
+    };
+    read().map_err(|error: InputError| error.in_file(path.display()))
+}
+
+/// A file that is parsed whole.
+fn small<'a>(files: &'a Files, name: &str) -> Result<Option<&'a [u8]>, InputError> {
+    match files.get(name) {
+        Some(file) if file.bytes.len() as u64 > MAX_FILE_BYTES => {
+            Err(InputError::new(format!("its {name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)))
+        }
+        file => Ok(file.map(|file| &*file.bytes)),
+    }
+}
+
+/// Writes nothing to the disk.
+pub fn recordings(path: &Path) -> Result<Vec<Recording>, InputError> {
+    let (mut files, manifest) = read(path)?;
+    let recording = |Recorded { recording, .. }: &Recorded| {
+        let name = format!("{}:{recording}", path.display());
+        let file = files.remove(recording).ok_or_else(|| InputError::new("the bundle lacks it").in_file(&name))?;
+        Recording::read(&name, &*file.bytes)
+    };
+    manifest.trials.iter().map(recording).collect()
+}
+
+impl Opened {
+    pub fn read(path: &Path) -> Result<Self> {
+        let (files, manifest) = read(path)?;
+        Self::new(path, &files, manifest)
+    }
+
+    pub(super) fn new(name: &Path, files: &Files, manifest: Manifest) -> Result<Self> {
+        let refuse = |message: String| InputError::new(message).in_file(name.display());
+        let text = small(files, manifest::SCENARIO).map_err(|error| error.in_file(name.display()))?;
+        let text = text.ok_or_else(|| refuse(format!("the bundle lacks {}", manifest::SCENARIO)))?;
+        let shown = PathBuf::from(format!("{}:{}", name.display(), manifest::SCENARIO));
+        let mut file = ScenarioFile::parse(&manifest.scenario, &shown, String::from_utf8_lossy(text).into())?;
+        if let Some((path, error)) = confine::escape(serde_json::to_value(&file.scenario)?, &manifest) {
+            return Err(file.place(&path, error).into());
+        }
+        let workspace = Workspace::new()?;
+        file.dir = workspace.dir("bundle")?;
+        // A chart is delivered as an archive, because a folder's dependencies would be fetched from wherever it says.
+        for folder in manifest.charts.keys() {
+            let name = folder.strip_prefix("charts/").filter(|name| archive::inside(name).as_deref() == Some(name));
+            let name = name
+                .filter(|name| !name.contains('/'))
+                .ok_or_else(|| refuse(format!("{folder} cannot be a chart's folder")))?;
+            let prefix = format!("{folder}/");
+            let own =
+                files.range(prefix.clone()..).map_while(|(path, content)| Some((path.strip_prefix(&prefix)?, content)));
+            if own.clone().any(|(path, content)| path.ends_with("values.schema.json") && refers_out(&content.bytes)) {
+                return Err(
+                    refuse(format!("a values schema in {folder} refers to a file or an address outside it")).into()
+                );
+            }
+            archive::write(own, File::create(workspace.dir("bundle/charts")?.join(name))?)?;
+        }
+        let in_chart = |path: &str| path.match_indices('/').any(|(end, _)| manifest.charts.contains_key(&path[..end]));
+        for (path, content) in files.iter().filter(|(path, _)| !in_chart(path) && !manifest.charts.contains_key(*path))
+        {
+            let written = workspace.write(&format!("bundle/{path}"), &content.bytes)?;
+            fs::set_permissions(written, fs::Permissions::from_mode(if content.executable { 0o700 } else { 0o600 }))?;
+        }
+        Ok(Self { dir: file.dir.clone(), plan: Plan::new(file)?.into(), manifest, _workspace: workspace })
+    }
+
+    /// One for each recorded trial, with its program versions, unless the command line chooses otherwise.
+    pub fn selections(&self, chosen: &Selection) -> Vec<Selection> {
+        let recorded = &self.manifest.trials;
+        let selection = |engine: EngineKind, like: &Recorded| {
+            let version = |chosen: &[String], program: &str, applies: bool| match like.programs.get(program) {
+                Some(version) if chosen.is_empty() && applies && like.cluster != ClusterKind::Existing => {
+                    vec![version.clone()]
+                }
+                _ => chosen.to_vec(),
+            };
+            Selection {
+                engines: vec![engine],
+                helm: version(&chosen.helm, "helm", engine == EngineKind::Helm && like.engine == engine),
+                argocd: version(&chosen.argocd, "argocd", engine == EngineKind::ArgoCd),
+                kubernetes: version(
+                    &chosen.kubernetes,
+                    "kube-apiserver",
+                    chosen.clusters.iter().all(|own| *own == like.cluster),
+                ),
+                clusters: chosen.clusters.clone(),
+            }
+        };
+        let Some(first) = recorded.first() else { return vec![chosen.clone()] };
+        let wanted = |like: &&Recorded| chosen.engines.is_empty() || chosen.engines.contains(&like.engine);
+        let unrecorded = chosen.engines.iter().filter(|engine| recorded.iter().all(|like| like.engine != **engine));
+        (recorded.iter().filter(wanted).map(|like| selection(like.engine, like)))
+            .chain(unrecorded.map(|engine| selection(*engine, first)))
+            .collect()
+    }
+
+    /// Whether the chart's containers ran when it was recorded.
+    pub fn ran_pods(&self) -> bool {
+        self.manifest.trials.iter().any(|trial| trial.cluster.runs_pods())
+    }
+
+    /// Puts back what the charts lost by being copied, and names the programs that are not the recorded ones.
+    pub fn annotate(&self, recording: &mut Recording) {
+        for entry in &mut recording.entries {
+            if let Event::StepStart(start) = &mut entry.event
+                && let Some(chart) = &mut start.chart
+                && let Ok(folder) = Path::new(&chart.reference).strip_prefix(&self.dir)
+                && let Some(origin) = self.manifest.charts.get(&*folder.to_string_lossy())
+            {
+                (chart.reference, chart.tag) = (format!("bundle:{}", origin.reference), origin.tag.clone());
+            }
+        }
+        let header = &mut recording.header;
+        let differences = |like: &Recorded| -> Vec<String> {
+            let differing = like.programs.iter().filter(|(name, version)| header.programs.get(*name) != Some(version));
+            differing.map(|(name, version)| format!("{name} {version}")).collect()
+        };
+        let alike = self.manifest.trials.iter().filter(|like| like.engine == header.engine);
+        if let Some(unused) = alike.map(differences).min_by_key(Vec::len).filter(|unused| !unused.is_empty()) {
+            header
+                .remarks
+                .push(format!("the bundle was recorded with {}, which this trial did not use", unused.join(", ")));
+        }
+    }
+}
+
+/// Helm follows a schema's references to files and over the network.
+fn refers_out(schema: &[u8]) -> bool {
+    fn within(value: &Value) -> bool {
+        let leaves = |(key, item): (&String, &Value)| match (key.as_str(), item.as_str()) {
+            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => !target.starts_with('#'),
+            ("$schema", Some(target)) => {
+                !["http", "https"].iter().any(|scheme| target.starts_with(&format!("{scheme}://json-schema.org/")))
+            }
+            _ => within(item),
+        };
+        value.as_object().is_some_and(|map| map.iter().any(leaves))
+            || value.as_array().is_some_and(|list| list.iter().any(within))
+    }
+
+    !schema.is_empty() && serde_json::from_slice(schema).ok().is_none_or(|schema| within(&schema))
+}

@@ -1,0 +1,175 @@
+//! Makes a bundle.
+
+use std::{collections::BTreeMap, fs, io::Write, os::unix::fs::PermissionsExt, path::Path};
+
+use anyhow::{Context, Result};
+use driftsim_core::{
+    InputError,
+    chart_ref::ChartRef,
+    object::items,
+    plan::Plan,
+    recording::{Event, Placeholders, Recording},
+    report::counted,
+};
+use serde_json::Value;
+
+use super::{
+    Opened,
+    archive::{self, Content, Files},
+    confine, flatten,
+    manifest::{self, Manifest, Origin, Recorded},
+    secrets,
+};
+use crate::runner::Runner;
+
+/// A bundle in memory.
+pub struct Draft {
+    files: Files,
+    manifest: Manifest,
+    placeholders: Placeholders,
+    /// What its maker should know.
+    remarks: Vec<String>,
+}
+
+impl Draft {
+    pub fn new(runner: &Runner, plan: &Plan) -> Result<Self> {
+        runner.fetch_charts(plan)?;
+        let (mut files, mut charts, mut folders) = (Files::new(), BTreeMap::new(), BTreeMap::new());
+        for (reference, number) in plan.charts.keys().zip(1..) {
+            let chart = runner.charts().get(reference)?;
+            let title = format!("{}-{}", chart.info.name, chart.info.version);
+            let folder =
+                format!("charts/{number}-{}", title.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"));
+            add_chart(runner, &chart.dir, &folder, &mut files)?;
+            charts.insert(
+                folder.clone(),
+                Origin { reference: chart.info.reference.clone(), tag: chart.info.tag.clone() },
+            );
+            folders.insert(reference, folder);
+        }
+        let mut scenario = flatten::flatten(plan, &folders)?;
+        let mut remarks = add_programs(&mut scenario, &plan.dir, &mut files)?;
+        let (mut placeholders, unrendered) = secrets::find(runner, plan, &scenario, &files)?;
+        remarks.extend(unrendered.iter().map(|step| {
+            format!("the chart of step {step} does not render without a cluster, so its secrets were told by their keys alone")
+        }));
+        files.iter_mut().for_each(|(path, content)| secrets::replace(&mut placeholders, path, content));
+        placeholders.value(&mut scenario);
+        flatten::drop_outdated_sets(&mut scenario);
+        files.insert(manifest::SCENARIO.into(), flatten::scenario_text(&scenario).into());
+        archive::check_size(&files)?;
+        let (driftsim, scenario) = (env!("CARGO_PKG_VERSION").into(), plan.file.name.clone());
+        let manifest = Manifest { version: manifest::VERSION, driftsim, scenario, charts, trials: Vec::new() };
+        Ok(Self { files, manifest, placeholders, remarks })
+    }
+
+    /// The bundle as its receiver will have it.
+    pub fn open(&self, name: &Path) -> Result<Opened> {
+        Opened::new(name, &self.files, self.manifest.clone())
+    }
+
+    /// Adds a recording of the scenario as its user has it. `file` names it in errors.
+    pub fn add_earlier(
+        &mut self,
+        runner: &Runner,
+        plan: &Plan,
+        file: &Path,
+        recording: &Recording,
+    ) -> Result<Recording> {
+        let digests = plan.charts.keys().map(|chart| Ok(runner.charts().get(chart)?.info.digest.clone()));
+        let digests = digests.collect::<Result<Vec<_>>>()?;
+        let foreign_chart = recording.entries.iter().any(|entry| {
+            matches!(&entry.event, Event::StepStart(start) if start.chart.iter().any(|chart| !digests.contains(&chart.digest)))
+        });
+        if foreign_chart || recording.header.steps.iter().ne(plan.steps.iter().map(|step| &step.name)) {
+            let error = InputError::new("this was recorded with other steps or other charts than the scenario has");
+            return Err(error.in_file(file.display()).help("leave out --recording to record it again").into());
+        }
+        self.add(recording)
+    }
+
+    /// Returns the recording as the bundle holds it.
+    pub fn add(&mut self, recording: &Recording) -> Result<Recording> {
+        let mut written = Vec::new();
+        recording.write(&mut written)?;
+        let mut lines = String::new();
+        // The trial knew fewer secrets than we do if it ran with the real ones.
+        for line in written.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
+            let mut value = serde_json::from_slice(line)?;
+            self.replace_strings(&mut value);
+            lines += &format!("{value}\n");
+        }
+        let path = format!("recordings/{}-{}.jsonl", self.manifest.trials.len() + 1, recording.header.engine);
+        self.manifest.trials.push(Recorded::of(&recording.header, path.clone()));
+        let held = Recording::read(&path, lines.as_bytes())?;
+        self.files.insert(path, lines.into());
+        Ok(held)
+    }
+
+    fn replace_strings(&mut self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.placeholders.text(text),
+            Value::Array(list) => list.iter_mut().for_each(|item| self.replace_strings(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.replace_strings(item)),
+            _ => {}
+        }
+    }
+
+    /// Returns what to tell its maker.
+    pub fn write(mut self, to: impl Write) -> Result<Vec<String>> {
+        self.files.insert(manifest::FILE.into(), (serde_json::to_string_pretty(&self.manifest)? + "\n").into());
+        archive::check_size(&self.files)?;
+        archive::write(self.files.iter().map(|(path, content)| (path.as_str(), content)), to)?;
+        let held = format!(
+            "it holds the scenario, {} and {}, with placeholders for {}",
+            counted(self.manifest.charts.len(), "chart"),
+            counted(self.manifest.trials.len(), "recording"),
+            counted(self.placeholders.count(), "secret"),
+        );
+        Ok([held].into_iter().chain(self.remarks).collect())
+    }
+}
+
+/// Packed dependencies are unpacked, so that their secrets can be found and a reader can see them.
+fn add_chart(runner: &Runner, dir: &Path, folder: &str, files: &mut Files) -> Result<()> {
+    let unreadable = || format!("cannot read {}", dir.display());
+    for entry in fs::read_dir(dir).with_context(unreadable)? {
+        let entry = entry.with_context(unreadable)?;
+        let (path, below) = (entry.path(), format!("{folder}/{}", entry.file_name().to_string_lossy()));
+        match below.strip_suffix(".tgz").filter(|_| folder.ends_with("/charts")) {
+            _ if path.is_dir() => add_chart(runner, &path, &below, files)?,
+            Some(unpacked) => add_chart(runner, &runner.charts().get(&ChartRef::Local(path))?.dir, unpacked, files)?,
+            None => drop(files.insert(below, fs::read(path).with_context(unreadable)?.into())),
+        }
+        // Archives within archives could otherwise fill the memory.
+        if entry.file_name().as_encoded_bytes().ends_with(b".tgz") {
+            archive::check_size(files)?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds the files in the scenario's folder that its commands name. Returns a remark on each file elsewhere.
+fn add_programs(scenario: &mut Value, dir: &Path, files: &mut Files) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    confine::visit(scenario, "", &mut |key, _, value| {
+        if ["command", "postRenderer"].contains(&key) {
+            words.extend(items(value).iter().filter_map(Value::as_str).map(String::from));
+        }
+    });
+    let mut remarks = Vec::new();
+    for word in words.iter().filter(|word| dir.join(word).is_file()) {
+        let Some(path) = archive::inside(word) else {
+            remarks.push(format!("{word} is outside the scenario's folder, and is not in the bundle"));
+            continue;
+        };
+        let read = |file: &Path| {
+            Ok(Content { bytes: fs::read(file)?, executable: file.metadata()?.permissions().mode() & 0o100 != 0 })
+        };
+        let content: std::io::Result<_> = read(&dir.join(word));
+        files.insert(path, content.with_context(|| format!("cannot read {word}"))?);
+    }
+    remarks.sort();
+    remarks.dedup();
+    Ok(remarks)
+}

@@ -1,0 +1,119 @@
+//! `driftsim list`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use driftsim_core::{
+    InputError,
+    judge::Verdict,
+    report::{Shard, printable, table},
+};
+use serde_json::{Value, json};
+
+use super::{
+    arguments::{Cells, Scenarios},
+    dispatch::{nothing_to_run, share},
+    output,
+    scenarios::{self, Loaded},
+};
+use crate::{runner::Runner, trial::Trial};
+
+/// GitHub refuses a matrix of more jobs.
+const MAX_JOBS: u16 = 256;
+
+/// Enough to be worth a job's own start and downloads.
+const TRIALS_PER_JOB: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    scenarios: Scenarios,
+    /// What goes to standard output
+    #[arg(long, value_enum, default_value_t)]
+    format: ListFormat,
+    /// Only the trials that `run --shard I/N` would take
+    #[arg(long, value_name = "I/N", conflicts_with = "shards")]
+    shard: Option<Shard>,
+    /// github-matrix: at most this many jobs, up to 256 [default: one for every 20 trials]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_JOBS)))]
+    shards: Option<u16>,
+    #[command(flatten)]
+    cells: Cells,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+enum ListFormat {
+    #[default]
+    Text,
+    Json,
+    /// One line for a job's `strategy.matrix`, with an entry for each shard
+    GithubMatrix,
+}
+
+pub fn list(runner: &Runner, arguments: &List) -> Result<Verdict> {
+    let is_matrix = arguments.format == ListFormat::GithubMatrix;
+    if (is_matrix && arguments.shard.is_some()) || (!is_matrix && arguments.shards.is_some()) {
+        return Err(
+            InputError::new("--shards goes with --format github-matrix, and --shard with the other formats").into()
+        );
+    }
+    let mut loaded = scenarios::chosen(runner, &arguments.scenarios, &arguments.cells.selection())?;
+    let (trials, not_run) = scenarios::runnable(&loaded);
+    if trials.is_empty() && (is_matrix || arguments.shard.is_some()) {
+        return Err(nothing_to_run(&not_run).into());
+    }
+    if let Some(shard) = arguments.shard {
+        let own: BTreeSet<String> = share(shard, trials.clone(), "")?.0.iter().map(Trial::name).collect();
+        loaded.iter_mut().for_each(|one| one.trials.retain(|trial| own.contains(&trial.name())));
+        loaded.retain(|one| !one.trials.is_empty());
+    }
+    output::print(&match arguments.format {
+        ListFormat::Text => {
+            let header = ["Scenario", "Cells", "Tags", "Not run"].map(String::from).to_vec();
+            table([header].into_iter().chain(loaded.iter().map(row)))
+        }
+        ListFormat::Json => {
+            format!("{:#}\n", json!({"version": 1, "scenarios": loaded.iter().map(entry).collect::<Vec<_>>()}))
+        }
+        ListFormat::GithubMatrix => format!("{}\n", github_matrix(trials.len(), arguments.shards)),
+    })?;
+    Ok(Verdict::Pass)
+}
+
+fn cells(one: &Loaded) -> Vec<String> {
+    one.trials.iter().map(|trial| trial.cell.label()).collect()
+}
+
+fn row(one: &Loaded) -> Vec<String> {
+    let file = &one.plan.file;
+    [&file.name, &cells(one).join(" "), &file.scenario.tags.join(" "), one.obstacle.unwrap_or_default()]
+        .map(printable)
+        .to_vec()
+}
+
+fn entry(one: &Loaded) -> Value {
+    let (name, scenario) = (&one.plan.file.name, &one.plan.file.scenario);
+    let steps: Vec<&str> = one.plan.steps.iter().map(|step| step.name.as_str()).collect();
+    json!({
+        "name": name, "file": one.path.to_string_lossy(), "description": scenario.description, "tags": scenario.tags,
+        "steps": steps, "cells": cells(one), "not_run": one.obstacle,
+    })
+}
+
+/// It holds numbers only, so nothing of a scenario's can reach a workflow's shell through it.
+fn github_matrix(trials: usize, most: Option<u16>) -> Value {
+    let count = most.map_or(trials.div_ceil(TRIALS_PER_JOB), usize::from).min(trials).min(MAX_JOBS.into());
+    let job = |index: usize| json!({"shard": Shard { index, count }.to_string(), "id": format!("{index}-of-{count}")});
+    json!({"include": (1..=count).map(job).collect::<Vec<_>>()})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_matrix_has_no_empty_job_and_never_more_than_github_takes() {
+        let jobs = |trials, most| github_matrix(trials, most)["include"].as_array().unwrap().len();
+        assert_eq!([jobs(1, None), jobs(170, None), jobs(3, Some(8)), jobs(9000, None)], [1, 9, 3, 256]);
+    }
+}
