@@ -11,7 +11,7 @@ const FILE: &str = "harness/driftsim/src/programs/pins.json";
 const PLATFORMS: [&str; 2] = ["linux-64", "linux-aarch64"];
 
 /// Oldest first: the last version is the default.
-const WANTED: [(&str, &str); 10] = [
+const WANTED: [(&str, &str); 11] = [
     ("argocd-cli", "2.12.3 3.1.9 3.3.6 3.4.3"),
     ("etcd", "3.4.16"),
     ("flux", "2.8.8"),
@@ -20,6 +20,7 @@ const WANTED: [(&str, &str); 10] = [
         "kubernetes-helm",
         "3.14.4 3.15.1 3.15.4 3.16.4 3.17.1 3.17.3 3.18.5 3.19.0 4.0.0 4.0.1 4.0.2 4.0.4 4.0.5 4.1.0 4.1.1 4.1.3 4.2.0",
     ),
+    ("kubernetes-kind", "0.31.0"),
     ("kubernetes-server", "1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3"),
     ("openssl", "3.5.9"),
     ("opentofu", "1.11.5"),

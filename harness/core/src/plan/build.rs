@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Action, Applied, Condition, Edit, Plan, PlannedStep, Selection,
+    clusters::check_clusters,
     release::{Track, below, mistake},
 };
 use crate::{
@@ -41,6 +42,10 @@ impl Plan {
             if controller.executes() {
                 self.executes.get_or_insert(path);
             }
+        }
+        check_clusters(scenario)?;
+        if let Some(name) = scenario.companions.keys().next() {
+            self.executes.get_or_insert(format!("companions.{name}"));
         }
         for (index, step) in scenario.steps.iter().enumerate() {
             let (word, kind, given) = head(step);

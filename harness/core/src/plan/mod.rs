@@ -2,6 +2,7 @@
 
 mod build;
 mod cells;
+mod clusters;
 mod release;
 mod steps;
 #[cfg(test)]

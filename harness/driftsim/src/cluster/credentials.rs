@@ -3,7 +3,9 @@ use std::{collections::BTreeMap, fmt::Write};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use driftsim_core::recording::Actor;
-use serde_json::json;
+use serde_json::{Value, json};
+
+use crate::{api::Api, process::Workspace};
 
 const USERS: [(Actor, &str); 5] = [
     (Actor::Engine, "driftsim-engine"),
@@ -13,13 +15,17 @@ const USERS: [(Actor, &str); 5] = [
     (Actor::Harness, "driftsim-harness"),
 ];
 
-/// The actor behind a user name in the audit log. Only a chart's controllers use ServiceAccounts.
+/// The actor behind a user name, if only a chart's controllers use ServiceAccounts.
 pub fn actor_of(user: &str) -> Actor {
     match USERS.iter().find(|(_, name)| *name == user) {
         Some((actor, _)) => *actor,
         None if user.starts_with("system:serviceaccount:") => Actor::Controller,
         None => Actor::Kubernetes,
     }
+}
+
+pub fn user_name(actor: Actor) -> &'static str {
+    USERS.iter().find(|(known, _)| *known == actor).map_or("", |(_, name)| name)
 }
 
 pub fn kubeconfig_name(actor: Actor) -> String {
@@ -37,6 +43,15 @@ impl Tokens {
             Ok((*actor, hex::encode(bytes)))
         };
         USERS.iter().map(token).collect::<Result<_>>().map(Self)
+    }
+
+    /// Writes each actor's kubeconfig for a server on loopback, and connects with it.
+    pub fn connect(&self, workspace: &Workspace, authority: &str, port: u16) -> Result<BTreeMap<Actor, Api>> {
+        let one = |(actor, token): (&Actor, &String)| {
+            let path = workspace.write(&kubeconfig_name(*actor), kubeconfig(port, authority, token, "default"))?;
+            Ok((*actor, Api::connect(&path)?))
+        };
+        self.0.iter().map(one).collect()
     }
 
     /// The API server's token file, in which every actor is an administrator.
@@ -61,6 +76,22 @@ pub fn kubeconfig(port: u16, authority: &str, token: &str, namespace: &str) -> S
         "users": [{"name": "driftsim", "user": {"token": token}}],
     })
     .to_string()
+}
+
+/// Logs who made each write, and nothing of its content.
+pub fn audit_policy() -> Value {
+    json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived", "ResponseStarted"],
+        "rules": [
+            {"level": "None", "resources": [
+                {"group": "", "resources": ["events"]},
+                {"group": "events.k8s.io", "resources": ["events"]},
+            ]},
+            {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
+        ],
+    })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a scenario's controllers need from the cluster, beyond its API.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use driftsim_core::{
     object::{Object, text},
     recording::Actor,
@@ -32,23 +32,24 @@ impl Cluster {
         match self.api(Actor::Harness).send(request)? {
             Err(refusal) if refusal.code == 404 => Ok(None),
             reply => {
-                Ok(Some(kubeconfig(self.plane.port, &self.authority(), text(&reply?["status"]["token"]), namespace)))
+                let port = self.backend.local().context("a controller runs on the host only beside a local cluster")?.plane.port;
+                Ok(Some(kubeconfig(port, &self.authority(), text(&reply?["status"]["token"]), namespace)))
             }
         }
     }
 
     /// Passes the API server's calls to this controller's pods on to a loopback port.
     pub fn route_webhooks(&self, controller: &Controller, port: u16) {
-        self.stand_in.route(controller, port);
+        self.backend.local().inspect(|local| local.stand_in.route(controller, port));
     }
 
     /// Whether a webhook or an APIService names a Service that selects this pod.
     pub fn is_called(&self, pod: &Object) -> bool {
-        self.stand_in.is_called(pod)
+        self.backend.local().is_some_and(|local| local.stand_in.is_called(pod))
     }
 
     /// Keeps the simulated CA injector off every `caBundle` that this field manager writes.
     pub fn respect_bundles_of(&self, manager: &str) {
-        self.stand_in.respect(manager);
+        self.backend.local().inspect(|local| local.stand_in.respect(manager));
     }
 }

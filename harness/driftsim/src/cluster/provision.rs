@@ -1,10 +1,18 @@
 use std::path::PathBuf;
 
+use driftsim_core::{
+    InputError,
+    plan::{Cell, Plan},
+    scenario::ClusterKind,
+};
+
+use super::{existing, kind};
+
 /// The user's say in how clusters are made.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Provision {
-    /// Leave each cluster up after its last step before the uninstall, and print how to reach and remove it
+    /// Skip the closing uninstall, leave the cluster up, and print how to reach and remove it
     #[arg(long)]
     pub keep: bool,
     /// kind: the node image [default: kind's image for the Kubernetes version]
@@ -26,11 +34,35 @@ pub struct Provision {
 
 impl Provision {
     /// Refuses, before anything starts, settings that do not fit these cells.
-    pub fn check(
-        &self,
-        _plan: &driftsim_core::plan::Plan,
-        _cells: &[driftsim_core::plan::Cell],
-    ) -> Result<(), driftsim_core::InputError> {
+    pub fn check(&self, plan: &Plan, cells: &[Cell]) -> Result<(), InputError> {
+        let on = |cluster| cells.iter().filter(move |cell| cell.cluster == cluster);
+        if self.node_image.is_none() {
+            for cell in on(ClusterKind::Kind) {
+                kind::node_image(cell.kubernetes.as_deref()).map_err(|error| match plan.file.scenario.matrix.kubernetes.is_empty() {
+                    true => error,
+                    false => plan.file.place("matrix.kubernetes", error),
+                })?;
+            }
+        }
+        if on(ClusterKind::Existing).next().is_some() {
+            let (kubeconfig, context) = self.target()?;
+            existing::Upstream::read(kubeconfig, context)?;
+        } else if !cells.is_empty() && (self.kubeconfig.is_some() || self.context.is_some()) {
+            return Err(InputError::new("--kubeconfig and --context are for an existing cluster").help("add --cluster existing"));
+        }
         Ok(())
+    }
+
+    /// The existing cluster's kubeconfig and context. Neither ever comes from the environment.
+    pub(super) fn target(&self) -> Result<(&PathBuf, &str), InputError> {
+        let (Some(kubeconfig), Some(context)) = (&self.kubeconfig, &self.context) else {
+            return Err(InputError::new("--cluster existing needs --kubeconfig FILE and --context NAME")
+                .help("driftsim never takes them from the environment, so that it cannot reach a cluster by accident"));
+        };
+        if !self.allow_changes {
+            return Err(InputError::new(format!("the trial would install and delete objects in context `{context}`"))
+                .help("if that cluster is meant for tests, pass --allow-changes"));
+        }
+        Ok((kubeconfig, context))
     }
 }

@@ -1,15 +1,16 @@
 use std::{
     collections::BTreeMap,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::{Duration, Instant, SystemTime},
 };
 
 use driftsim_core::{
     object::{Object, ObjectPattern},
     recording::Simulated,
+    scenario::ClusterKind,
 };
 
-use super::{authority::Authority, owners::lineage};
+use super::{authority::Authority, owners::lineage, pods::Pulls};
 use crate::{
     api::{Api, Reply},
     mirror::Mirror,
@@ -19,19 +20,21 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// What the simulated parts of a cluster share.
 pub struct Scene {
+    pub kind: ClusterKind,
     /// Writes as Kubernetes itself.
     pub api: Api,
     pub mirror: Mirror,
     pub authority: Authority,
     pub attempts: Attempts,
+    pub pulls: Pulls,
     outages: Mutex<Vec<ObjectPattern>>,
     simulated: Mutex<BTreeMap<String, String>>,
 }
 
 impl Scene {
-    pub fn new(api: Api, mirror: Mirror, authority: Authority) -> Self {
-        let (attempts, outages, simulated) = Default::default();
-        Self { api, mirror, authority, attempts, outages, simulated }
+    pub fn new(kind: ClusterKind, api: Api, mirror: Mirror, authority: Authority) -> Arc<Self> {
+        let (attempts, pulls, outages, simulated) = Default::default();
+        Arc::new(Self { kind, api, mirror, authority, attempts, pulls, outages, simulated })
     }
 
     pub fn set_outage(&self, workload: &ObjectPattern, down: bool) {

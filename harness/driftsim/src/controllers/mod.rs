@@ -5,5 +5,6 @@ mod declared;
 mod hosted;
 mod presence;
 mod set;
+mod stillness;
 
 pub use set::Controllers;

@@ -1,28 +1,21 @@
-use std::{
-    sync::{Arc, Mutex},
-    time::{Duration, Instant},
-};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use driftsim_core::{plan::Plan, recording::Simulated};
 
-use super::{declared::Declared, hosted::Hosted};
+use super::{declared::Declared, hosted::Hosted, stillness::Stillness};
 use crate::{
     cluster::{Cluster, Worker},
-    mirror::Mirror,
 };
 
 /// One behaviour can give another work, and two can undo each other for ever.
 const PASSES: usize = 5;
 
-/// Nothing tells when a real controller is done, so it counts as done when the cluster has been still this long.
-const STILL: Duration = Duration::from_millis(1500);
-const STILL_LIMIT: Duration = Duration::from_secs(15);
-
-/// The scenario's controllers, at work in the background until dropped.
+/// The scenario's controllers, at work in the background until dropped. Where pods run, those are the controllers.
 pub struct Controllers {
     worker: Option<Worker>,
     members: Arc<Mutex<Members>>,
+    stillness: Mutex<Stillness>,
     cluster: Arc<Cluster>,
 }
 
@@ -47,7 +40,7 @@ impl Members {
 
 impl Controllers {
     pub fn start(cluster: &Arc<Cluster>, plan: &Plan) -> Result<Self> {
-        let entries = &plan.file.scenario.controllers;
+        let entries = if cluster.runs_pods() { &[][..] } else { &plan.file.scenario.controllers };
         let mut members = Members::default();
         for (index, entry) in entries.iter().enumerate() {
             match &entry.run {
@@ -59,12 +52,13 @@ impl Controllers {
         let (shared, place) = (members.clone(), cluster.clone());
         let pass = move || shared.lock().unwrap().pass(&place).map(drop);
         let worker = (!entries.is_empty()).then(|| Worker::start("the scenario's controllers", cluster.mirror(), pass));
-        Ok(Self { worker: worker.transpose()?, members, cluster: cluster.clone() })
+        Ok(Self { worker: worker.transpose()?, members, stillness: Mutex::default(), cluster: cluster.clone() })
     }
 
     /// Waits until each has acted on the cluster as it is now. True if any changed something since the last call.
     pub fn settle(&self) -> Result<bool> {
-        let Some(worker) = &self.worker else { return Ok(false) };
+        let await_stillness = || self.stillness.lock().unwrap().await_in(self.cluster.mirror());
+        let Some(worker) = &self.worker else { return Ok(self.cluster.runs_pods() && await_stillness()?) };
         worker.ensure_running()?;
         let mut members = self.members.lock().unwrap();
         for _ in 0..PASSES {
@@ -79,7 +73,7 @@ impl Controllers {
             any_real |= hosted.await_listening(&self.cluster)?;
         }
         drop(members);
-        let stirred = any_real && await_stillness(self.cluster.mirror())?;
+        let stirred = any_real && await_stillness()?;
         worker.ensure_running()?;
         Ok(std::mem::take(&mut self.members.lock().unwrap().changed) || stirred)
     }
@@ -97,20 +91,3 @@ impl Controllers {
     }
 }
 
-/// True if anything changed meanwhile, apart from the Leases that leader election renews for ever.
-fn await_stillness(mirror: &Mirror) -> Result<bool> {
-    let state = || {
-        let objects = mirror.all().into_iter().filter(|object| object.kind() != "Lease");
-        objects.map(|object| object.resource_version()).collect::<Vec<_>>()
-    };
-    let first = state();
-    let (mut last, mut since) = (first.clone(), Instant::now());
-    mirror.wait_for(STILL_LIMIT, || {
-        let now = state();
-        if now != last {
-            (last, since) = (now, Instant::now());
-        }
-        Ok((since.elapsed() > STILL).then_some(()))
-    })?;
-    Ok(last != first)
-}

@@ -29,6 +29,9 @@ impl Mirror {
     ///
     /// A kind that cannot be listed in any version keeps its last known objects: that is a fault of the CRD, for the probes to report.
     pub fn barrier(&self) -> Result<()> {
+        if let Some(outcome) = self.catch_up_view() {
+            return outcome;
+        }
         // Any list names the revision of the whole store. If that has not moved, there is nothing to wait for.
         let revision =
             text(&self.api().get_path("/api/v1/namespaces?limit=1")??["metadata"]["resourceVersion"]).parse()?;
@@ -63,7 +66,8 @@ impl Mirror {
                     let position = text(&list["metadata"]["resourceVersion"]).parse()?;
                     return Ok(Some(Listing { kind, position, objects: resource.items_of(list) }));
                 }
-                Err(refusal) if refusal.code == 404 || refusal.message.contains("conver") => {}
+                // 503 is an aggregated API that is down.
+                Err(refusal) if [404, 503].contains(&refusal.code) || refusal.message.contains("conver") => {}
                 Err(refusal) => anyhow::bail!("cannot list {}: {refusal}", resource.plural),
             }
         }

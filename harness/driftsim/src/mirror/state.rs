@@ -32,7 +32,11 @@ struct Shared {
     api: Api,
     state: Mutex<State>,
     changed: Condvar,
+    /// A view has no watches. This brings it up to date.
+    catch_up: Option<CatchUp>,
 }
+
+type CatchUp = Box<dyn Fn(&Mirror) -> Result<()> + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct State {
@@ -49,7 +53,7 @@ pub(super) struct State {
 impl Mirror {
     /// Lists every kind and starts watching. The journal begins with what exists, as additions.
     pub fn start(api: &Api) -> Result<Self> {
-        let mirror = Self(Arc::new(Shared { api: api.clone(), state: Mutex::default(), changed: Condvar::new() }));
+        let mirror = Self(Arc::new(Shared { api: api.clone(), state: Mutex::default(), changed: Condvar::new(), catch_up: None }));
         let mut kinds = BTreeMap::<Kind, Resource>::new();
         for resource in api.discover()?.into_iter().filter(|resource| resource.watchable && resource.kind != "Event") {
             kinds.entry((resource.group.clone(), resource.kind.clone())).or_insert(resource);
@@ -61,6 +65,25 @@ impl Mirror {
         drop(state);
         mirror.barrier().inspect_err(|_| mirror.stop())?;
         Ok(mirror)
+    }
+
+    /// A mirror of just the notices that it is [fed](Self::feed). Its barrier is `catch_up`.
+    pub fn view(api: &Api, catch_up: impl Fn(&Self) -> Result<()> + Send + Sync + 'static) -> Self {
+        let state = Mutex::new(State { stopped: true, ..State::default() });
+        Self(Arc::new(Shared { api: api.clone(), state, changed: Condvar::new(), catch_up: Some(Box::new(catch_up)) }))
+    }
+
+    pub fn feed(&self, notice: Notice) {
+        self.note(&mut self.state(), notice);
+    }
+
+    /// Hands over the journal so far, for a view.
+    pub fn take_notices(&self) -> Vec<Notice> {
+        std::mem::take(&mut self.state().journal).into_iter().map(|(_, notice)| notice).collect()
+    }
+
+    pub(super) fn catch_up_view(&self) -> Option<Result<()>> {
+        self.0.catch_up.as_ref().map(|catch_up| catch_up(self))
     }
 
     /// Ends the watches. They hold the mirror alive until then.

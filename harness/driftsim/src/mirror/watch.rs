@@ -73,7 +73,7 @@ impl Follower<'_> {
             let listed = self.resource.items_of(list);
             return self.advance(Some(position), |state| self.mirror.replace_kind(state, &self.kind, listed));
         };
-        let stream = api.stream(&format!("{path}?watch=true&resourceVersion={position}")).await?;
+        let stream = api.stream(&format!("{path}?watch=true&allowWatchBookmarks=true&resourceVersion={position}")).await?;
         let mut lines = std::pin::pin!(stream.lines());
         while let Some(line) = lines.try_next().await? {
             let mut event: Value = serde_json::from_str(&line)?;
@@ -82,6 +82,11 @@ impl Follower<'_> {
                 "ADDED" => Verb::Added,
                 "MODIFIED" => Verb::Modified,
                 "DELETED" => Verb::Deleted,
+                // It keeps a quiet watch's place on a cluster that compacts its history.
+                "BOOKMARK" => {
+                    self.advance(Some(object.resource_version()), |_| {})?;
+                    continue;
+                }
                 _ if object["code"] == 410 => {
                     let gap = format!("the watch on {} lost its place: {}", self.kind.1, text(&object["message"]));
                     return self.advance(None, |state| self.mirror.note(state, Notice::Gap(gap)));

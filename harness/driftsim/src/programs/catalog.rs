@@ -6,6 +6,7 @@ pub enum Program {
     KubeApiserver,
     KubeControllerManager,
     Kubectl,
+    Kind,
     Helm,
     ArgoCd,
     Redis,
@@ -28,11 +29,12 @@ pub(super) enum Origin {
 }
 
 impl Program {
-    pub(super) const ALL: [Self; 13] = [
+    pub(super) const ALL: [Self; 14] = [
         Self::Etcd,
         Self::KubeApiserver,
         Self::KubeControllerManager,
         Self::Kubectl,
+        Self::Kind,
         Self::Helm,
         Self::ArgoCd,
         Self::Redis,
@@ -51,6 +53,7 @@ impl Program {
             Self::KubeApiserver => "kube-apiserver",
             Self::KubeControllerManager => "kube-controller-manager",
             Self::Kubectl => "kubectl",
+            Self::Kind => "kind",
             Self::Helm => "helm",
             Self::ArgoCd => "argocd",
             Self::Redis => "redis-server",
@@ -74,6 +77,7 @@ impl Program {
             Self::Etcd => conda("etcd"),
             Self::KubeApiserver | Self::KubeControllerManager => conda("kubernetes-server"),
             Self::Kubectl => conda("kubernetes-client"),
+            Self::Kind => conda("kubernetes-kind"),
             Self::Helm => conda("kubernetes-helm"),
             Self::ArgoCd => conda("argocd-cli"),
             Self::Redis => Origin::Conda { package: "redis-server", libraries: &["openssl"] },
@@ -89,7 +93,7 @@ impl Program {
     /// The arguments that make it print its version, if it can.
     pub(super) fn version_args(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::Etcd | Self::KubeApiserver | Self::KubeControllerManager | Self::Redis | Self::Flux => {
+            Self::Etcd | Self::KubeApiserver | Self::KubeControllerManager | Self::Redis | Self::Flux | Self::Kind => {
                 Some(&["--version"])
             }
             Self::Kubectl => Some(&["version", "--client"]),

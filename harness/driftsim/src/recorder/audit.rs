@@ -13,7 +13,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use crate::{api::Resource, cluster::actor_of};
+use crate::{api::Resource, cluster::Cluster};
 
 /// Every kind that the cluster has served so far, by group and plural.
 pub(super) type Kinds = BTreeMap<(String, String), Resource>;
@@ -32,18 +32,18 @@ impl AuditLog {
     }
 
     /// The writes logged since the last call.
-    pub fn read(&mut self, kinds: &Kinds) -> Result<Vec<(SystemTime, Request)>> {
+    pub fn read(&mut self, kinds: &Kinds, cluster: &Cluster) -> Result<Vec<(SystemTime, Request)>> {
         let mut requests = Vec::new();
         while self.file.read_until(b'\n', &mut self.partial)? > 0 && self.partial.ends_with(b"\n") {
             let event = serde_json::from_slice(&self.partial).context("the audit log has a damaged line")?;
-            requests.extend(request(&event, kinds));
+            requests.extend(request(&event, kinds, cluster));
             self.partial.clear();
         }
         Ok(requests)
     }
 }
 
-fn request(event: &Value, kinds: &Kinds) -> Option<(SystemTime, Request)> {
+fn request(event: &Value, kinds: &Kinds, cluster: &Cluster) -> Option<(SystemTime, Request)> {
     let target = &event["objectRef"];
     let resource = kinds.get(&(text(&target["apiGroup"]).into(), text(&target["resource"]).into()))?;
     let query = text(&event["requestURI"]).split_once('?').map_or("", |(_, query)| query);
@@ -59,7 +59,7 @@ fn request(event: &Value, kinds: &Kinds) -> Option<(SystemTime, Request)> {
     }
     let namespace = target["namespace"].as_str().filter(|_| resource.namespaced);
     let request = Request {
-        actor: actor_of(text(&event["user"]["username"])),
+        actor: cluster.actor_of(text(&event["user"]["username"])),
         client: parameter("fieldManager").map_or_else(|| client(text(&event["userAgent"])).into(), Into::into),
         verb: verb.into(),
         object: ObjectKey::new(&resource.group, &resource.kind, namespace, text(&target["name"])),

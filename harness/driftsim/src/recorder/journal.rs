@@ -85,7 +85,7 @@ impl Recorder {
             };
             entries.push(self.entry(time, event));
         }
-        for (time, request) in audit.read(&self.kinds)? {
+        for (time, request) in audit.read(&self.kinds, cluster)? {
             let storage = request.object.kind == "Secret" && request.object.name.starts_with("sh.helm.release.");
             // driftsim's own writes are dry runs, which a deletion's log entry does not show.
             if !(is_own(&request.object) || request.actor == Actor::Harness || (storage && request.succeeded())) {

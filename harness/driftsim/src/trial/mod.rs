@@ -4,9 +4,11 @@ mod apply;
 mod condition;
 mod delivery;
 mod drift;
+pub mod kept;
 mod session;
 mod slot;
 mod start;
 mod user;
+mod vacancy;
 
 pub use start::{Finished, Tools, Trial};

@@ -61,13 +61,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn run(&mut self, progress: &dyn Fn(&str)) -> Result<()> {
-        let plan = self.context.plan.clone();
+    pub fn run(&mut self, steps: &[PlannedStep], progress: &dyn Fn(&str)) -> Result<()> {
         self.settle()?;
         let mut caught = self.catch_up()?;
         self.baseline = caught.objects.iter().map(|object| object.uid().into()).collect();
         let (mut failed, mut skipped) = (false, false);
-        for step in &plan.steps {
+        for step in steps {
             check_interrupted()?;
             progress(&step.name);
             let start = self.start_of(step)?;
@@ -82,7 +81,7 @@ impl<'a> Session<'a> {
                 caught = self.catch_up()?;
                 outcome
             };
-            self.context.cluster.ensure_running()?;
+            self.context.cluster.close_step()?;
             for (object, state) in std::mem::take(&mut self.unsettled) {
                 self.recorder.record(Event::Unsettled { object, state });
             }

@@ -1,6 +1,7 @@
 use std::{fs::File, path::Path, sync::Once, time::Duration};
 
 use anyhow::{Context, Result};
+use driftsim_core::scenario::ClusterKind;
 
 use crate::process::pause;
 
@@ -11,8 +12,10 @@ pub(super) struct Slot {
 
 impl Slot {
     /// Waits for one of `count` slots. Each is held by a trial whose every wait has a deadline.
-    pub fn take(cache: &Path, count: usize, progress: &dyn Fn(&str)) -> Result<Self> {
-        let dir = cache.join("slots");
+    /// Trials on an existing cluster would meet each other's objects, so they take turns.
+    pub fn take(cache: &Path, cluster: ClusterKind, count: usize, progress: &dyn Fn(&str)) -> Result<Self> {
+        let (folder, count) = if cluster == ClusterKind::Existing { ("slots/existing", 1) } else { ("slots", count) };
+        let dir = cache.join(folder);
         let unwritable = || format!("cannot write in {}; set DRIFTSIM_CACHE to another folder", dir.display());
         std::fs::create_dir_all(&dir).with_context(unwritable)?;
         let said = Once::new();

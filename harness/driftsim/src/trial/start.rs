@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::Arc,
@@ -9,11 +9,11 @@ use anyhow::{Result, anyhow};
 use driftsim_core::{
     plan::{Action, Cell, Plan, version_fits},
     recording::{Actor, FORMAT_VERSION, Header, Recording, Redactor},
-    scenario::EngineKind,
+    scenario::{ClusterKind, EngineKind},
 };
 use serde_json::json;
 
-use super::{session::Session, slot::Slot};
+use super::{kept, session::Session, slot::Slot, vacancy};
 use crate::{
     api::Write,
     charts::Charts,
@@ -59,23 +59,31 @@ impl Trial {
 
     /// Never fails: what goes wrong ends the recording, which is then inconclusive.
     pub fn run(&self, tools: &Tools, progress: &dyn Fn(&str)) -> Finished {
-        let slot = check_interrupted().and_then(|()| Slot::take(tools.programs.cache(), tools.max_clusters, progress));
+        let slot = check_interrupted().and_then(|()| Slot::take(tools.programs.cache(), self.cell.cluster, tools.max_clusters, progress));
         let mut recorder = Recorder::new();
-        let mut header = self.header();
+        let mut header = self.header(tools.provision.keep);
         let mut logs = BTreeMap::new();
         let result = slot.and_then(|_slot| {
             let attempt = || {
                 self.plan.charts.keys().try_for_each(|chart| tools.charts.get(chart).map(drop))?;
                 progress("starting the cluster");
-                let cluster = Arc::new(Cluster::start(&tools.programs, self.cell.kubernetes.as_deref())?);
+                let cluster = Arc::new(Cluster::provide(&tools.programs, &tools.provision, &self.plan, &self.cell)?);
                 let result = self.on_cluster(&cluster, tools, &mut recorder, &mut header, progress);
                 header.programs.extend(cluster.programs());
                 header.simulated.splice(..0, cluster.simulated());
-                if tools.keep_logs {
+                if result.is_err() {
+                    cluster.save_logs();
+                }
+                if tools.keep_logs || cluster.runs_pods() {
                     logs = read_logs(&cluster.workspace().path().join("logs"));
                 }
                 // A program that has died explains whatever failed after it.
-                cluster.ensure_running().and(result)
+                let result = cluster.ensure_running().and(result);
+                if !kept::holds(&cluster) {
+                    progress("cleaning up");
+                    header.remarks.extend(cluster.vacate());
+                }
+                result
             };
             catch_unwind(AssertUnwindSafe(attempt))
                 .unwrap_or_else(|_| Err(anyhow!("driftsim itself crashed; please report this")))
@@ -94,6 +102,9 @@ impl Trial {
         header: &mut Header,
         progress: &dyn Fn(&str),
     ) -> Result<()> {
+        if self.cell.cluster == ClusterKind::Existing {
+            vacancy::ensure(cluster, tools, &self.plan)?;
+        }
         self.create_namespaces(cluster)?;
         progress(&format!("starting {}", self.cell.engine.title()));
         let context = Context {
@@ -106,10 +117,16 @@ impl Trial {
         };
         let engine = engines::start(context.clone())?;
         let mut session = Session::new(context, engine, Controllers::start(cluster, &self.plan)?, recorder);
-        let result = session.run(progress);
+        let result = session.run(&self.plan.steps[..header.steps.len()], progress);
         let engine = session.engine.describe();
         (header.traits, header.programs, header.remarks) = (engine.traits, engine.programs, engine.remarks);
         header.simulated = [engine.simulated, session.controllers.simulated()].concat();
+        if cluster.runs_pods() && !self.plan.file.scenario.controllers.is_empty() {
+            header.remarks.push("The scenario's `controllers` were not used, because the chart's own pods ran.".into());
+        }
+        if tools.provision.keep && check_interrupted().is_ok() {
+            header.remarks.extend(kept::hold(self.name(), cluster, session.controllers).err());
+        }
         result
     }
 
@@ -126,11 +143,18 @@ impl Trial {
                 _ => {}
             }
         }
-        Ok(())
+        let namespaces: BTreeSet<&str> = self.plan.namespaces.values().map(String::as_str).chain(["default"]).collect();
+        namespaces.into_iter().try_for_each(|namespace| cluster.introduce_companions(namespace))
     }
 
-    fn header(&self) -> Header {
+    fn header(&self, keep: bool) -> Header {
         let (scenario, cell) = (&self.plan.file.scenario, &self.cell);
+        let (steps, spared) = self.plan.steps.split_at(if keep { kept::steps_to_run(&self.plan) } else { self.plan.steps.len() });
+        let mut not_checked = scenario.not_checked.clone();
+        not_checked.extend(spared.iter().map(|step| format!("step {}: left out for --keep", step.name)));
+        if cell.cluster == ClusterKind::Existing {
+            not_checked.push("objects that the trial did not make, and who inside the cluster deleted an object".into());
+        }
         Header {
             format: FORMAT_VERSION,
             scenario: self.plan.file.name.clone(),
@@ -139,13 +163,13 @@ impl Trial {
             engine: cell.engine,
             traits: Default::default(),
             releases: self.plan.namespaces.clone(),
-            steps: self.plan.steps.iter().map(|step| step.name.clone()).collect(),
+            steps: steps.iter().map(|step| step.name.clone()).collect(),
             programs: BTreeMap::new(),
             simulated: Vec::new(),
             remarks: Vec::new(),
             expect: scenario.expect.clone(),
             allow: scenario.allow.clone(),
-            not_checked: scenario.not_checked.clone(),
+            not_checked,
         }
     }
 

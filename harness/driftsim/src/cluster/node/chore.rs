@@ -1,9 +1,9 @@
 use anyhow::Result;
-use driftsim_core::object::{Object, items};
+use driftsim_core::{object::{Object, items}, scenario::ClusterKind};
 use http::Request;
 use serde_json::{Value, json};
 
-use super::{machine::NODE_NAME, pods, volumes};
+use super::{machine::NODE_NAME, outage, pods, volumes};
 use crate::{
     api::{Api, Patch, Reply, Write},
     cluster::{network, scene::Scene},
@@ -22,19 +22,26 @@ pub struct Chore {
 pub(super) enum Action {
     Bind,
     Status(Value),
+    Patch(Value),
     Create(Value),
     Remove,
 }
 
+/// Where pods run, little is left to simulate: outages, and on kind the load balancer that it lacks.
 pub fn chores(scene: &Scene) -> Vec<Chore> {
     let mirror = &scene.mirror;
-    let mut exposed = mirror.of_kind("", "Service");
-    exposed.retain(|service| service["spec"]["type"] == "LoadBalancer");
-    exposed.extend(mirror.of_kind("networking.k8s.io", "Ingress"));
-    (mirror.of_kind("", "Pod").into_iter().filter_map(|pod| pods::chore(scene, pod)))
-        .chain(volumes::chores(mirror))
-        .chain(exposed.into_iter().filter_map(address))
-        .collect()
+    let all = mirror.of_kind("", "Pod").into_iter();
+    let mut chores: Vec<Chore> = match scene.kind {
+        ClusterKind::Local => all.filter_map(|pod| pods::chore(scene, pod)).chain(volumes::chores(mirror)).collect(),
+        _ => all.filter_map(|pod| outage::chore(scene, pod)).collect(),
+    };
+    if scene.kind != ClusterKind::Existing {
+        let mut exposed = mirror.of_kind("", "Service");
+        exposed.retain(|service| service["spec"]["type"] == "LoadBalancer");
+        exposed.extend(mirror.of_kind("networking.k8s.io", "Ingress"));
+        chores.extend(exposed.into_iter().filter_map(address));
+    }
+    chores
 }
 
 fn address(object: Object) -> Option<Chore> {
@@ -47,6 +54,9 @@ fn address(object: Object) -> Option<Chore> {
 /// One pass over everything that is due.
 pub fn work(scene: &Scene) -> Result<()> {
     for chore in chores(scene).iter().filter(|chore| scene.attempts.is_due(&chore.object)) {
+        if scene.kind.runs_pods() && matches!(chore.action, Action::Status(_)) {
+            scene.disclose("load balancer", "LoadBalancer Services and Ingresses get an address that leads nowhere");
+        }
         scene.attempts.note(&chore.object, chore.perform(&scene.api)?);
     }
     Ok(())
@@ -72,6 +82,10 @@ impl Chore {
             Action::Status(status) => {
                 let patch = json!({"metadata": {"uid": uid}, "status": status});
                 api.patch_as(object, Patch::Merge(&patch), WRITE.to("status"))?.map(Some)
+            }
+            Action::Patch(spec) => {
+                let patch = json!({"metadata": {"uid": uid}, "spec": spec});
+                api.patch_as(object, Patch::Strategic(&patch), WRITE)?.map(Some)
             }
             Action::Create(other) => api.create(other, WRITE)?.map(|_| None),
             Action::Remove => {

@@ -2,6 +2,7 @@
 
 mod chore;
 mod machine;
+mod outage;
 mod pods;
 mod volumes;
 

@@ -25,16 +25,16 @@ pub enum Fate {
 }
 
 /// Whether the pod's annotation keeps it from turning ready.
-pub fn is_marked(pod: &Object) -> bool {
-    matches!(pod.annotation(ANNOTATION), Some("unready" | "fail"))
+pub fn is_marked(scene: &Scene, pod: &Object) -> bool {
+    !scene.kind.runs_pods() && matches!(pod.annotation(ANNOTATION), Some("unready" | "fail"))
 }
 
 pub fn fate(scene: &Scene, pod: &Object) -> Fate {
     let ends = matches!(text(&pod["spec"]["restartPolicy"]), "Never" | "OnFailure");
     match reported(pod) {
         Some(end @ (Fate::Succeeded | Fate::Failed)) => end,
-        _ if ends && pod.annotation(ANNOTATION) == Some("fail") => Fate::Failed,
-        _ if is_marked(pod) || scene.is_down(pod) => Fate::Unready,
+        _ if ends && is_marked(scene, pod) && pod.annotation(ANNOTATION) == Some("fail") => Fate::Failed,
+        _ if is_marked(scene, pod) || scene.is_down(pod) => Fate::Unready,
         _ if ends => Fate::Succeeded,
         _ => Fate::Ready,
     }

@@ -25,6 +25,12 @@ impl<'a> Deletions<'a> {
         Self { objects, uids: objects.iter().map(Object::uid).collect(), deleted }
     }
 
+    /// Counts these as present too, where they own something.
+    pub fn beside(mut self, others: &'a [Object]) -> Self {
+        self.uids.extend(others.iter().map(Object::uid));
+        self
+    }
+
     /// An object that only a foreign finalizer holds is at rest, and so is whatever waits for that object.
     pub fn pending(&self) -> Vec<Pending> {
         let one = |object: &Object| match object.is_terminating() {

@@ -3,6 +3,7 @@
 mod churn;
 mod deletions;
 mod pending;
+mod real;
 mod reminder;
 mod services;
 mod wait;

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use anyhow::Result;
 use driftsim_core::object::{Object, items};
 use serde_json::{Value, json};
@@ -22,6 +24,10 @@ pub enum Outlook {
     Needs(Need),
     /// A controller sees to it soon or never, and nothing tells which.
     Doubtful,
+    /// Real pods see to it within this time, or never.
+    Within(Duration),
+    /// As `Within`, but never reported.
+    Perhaps(Duration),
     /// It stays as it is because the scenario says so, once the controllers have had their turn. Never reported.
     Intended,
     /// Nothing will change it.

@@ -17,7 +17,8 @@ const GRACE: Duration = Duration::from_secs(1);
 /// The garbage collector looks for new CRDs every 30 s, and no flag changes that. When one of
 /// their objects waits for it, this restarts the controller manager, so the collector stays the real one.
 pub struct Reminder {
-    plane: Arc<ControlPlane>,
+    /// Only a local cluster's manager is ours to restart.
+    plane: Option<Arc<ControlPlane>>,
     scene: Arc<Scene>,
     /// The UIDs of the CRDs that were established at the last start.
     known: BTreeSet<String>,
@@ -25,7 +26,7 @@ pub struct Reminder {
 }
 
 impl Reminder {
-    pub fn new(plane: Arc<ControlPlane>, scene: Arc<Scene>) -> Self {
+    pub fn new(plane: Option<Arc<ControlPlane>>, scene: Arc<Scene>) -> Self {
         Self { plane, scene, known: BTreeSet::new(), waiting_since: None }
     }
 
@@ -49,9 +50,9 @@ impl Reminder {
         } else if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > GRACE {
             self.waiting_since = None;
             stranded.into_iter().try_for_each(|object| self.collect(object))?;
-            if awaited {
+            if let Some(plane) = self.plane.as_ref().filter(|_| awaited) {
                 self.known.extend(new.iter().map(|crd| crd.uid().into()));
-                self.plane.restart_manager()?;
+                plane.restart_manager()?;
             }
         }
         Ok(())

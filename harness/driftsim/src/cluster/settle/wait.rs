@@ -11,7 +11,7 @@ use super::{
     churn::Churn,
     deletions::Deletions,
     pending::{Need, Outlook, Pending},
-    services,
+    real, services,
     workloads::{self, end_of},
 };
 use crate::{
@@ -25,6 +25,7 @@ use crate::{
 };
 
 const LIMIT: Duration = Duration::from_secs(180);
+const LIMIT_WITH_PODS: Duration = Duration::from_secs(600);
 /// How long an object may stay in one state, by its outlook.
 const CERTAIN: Duration = Duration::from_secs(90);
 const DOUBTFUL: Duration = Duration::from_secs(8);
@@ -42,14 +43,15 @@ pub fn settle(cluster: &Cluster) -> Result<Vec<(ObjectKey, String)>> {
     let (mirror, started) = (cluster.mirror(), Instant::now());
     let mut wait =
         Wait { cluster, seen: BTreeMap::new(), churn: Churn::default(), aged: BTreeSet::new(), restarted: false };
+    let limit = if cluster.runs_pods() { LIMIT_WITH_PODS } else { LIMIT };
     mirror.barrier()?;
     let mut confirmed = true;
     loop {
         cluster.ensure_running()?;
         let generation = mirror.generation();
         let (busy, left) = wait.look(confirmed)?;
-        if !busy && confirmed || started.elapsed() > LIMIT {
-            return Ok(left.into_iter().collect());
+        if !busy && confirmed || started.elapsed() > limit {
+            return Ok(left.into_iter().map(|(key, state)| real::with_warning(&cluster.scene, key, state)).collect());
         }
         // Kinds reach the mirror separately, so rest counts only when it is seen right after a barrier.
         confirmed = !busy;
@@ -97,7 +99,7 @@ impl Wait<'_> {
             let (id, now) = (pending.id(), Instant::now());
             let mut seen = earlier.remove(&id).unwrap_or(Seen { since: now, probed: now, refusal: None });
             busy |= self.is_worth_waiting(&pending, &mut seen, last)?;
-            if pending.outlook != Outlook::Intended {
+            if !matches!(pending.outlook, Outlook::Intended | Outlook::Perhaps(_)) {
                 left.entry(object.key()).or_insert(seen.refusal.clone().unwrap_or(pending.state));
             }
             self.seen.insert(id, seen);
@@ -107,9 +109,10 @@ impl Wait<'_> {
 
     fn pending(&self, objects: &[Object]) -> Vec<Pending> {
         let scene = &self.cluster.scene;
+        let uninjected = self.cluster.backend.local().map(|local| local.stand_in.awaiting_injection());
         let own_work = (node::chores(scene).into_iter().map(|chore| (chore.object, chore.state)))
             .chain(
-                self.cluster.stand_in.awaiting_injection().into_iter().map(|object| (object, "has no usable caBundle")),
+                uninjected.into_iter().flatten().map(|object| (object, "has no usable caBundle")),
             )
             .map(|(object, state)| match scene.attempts.refusal(&object) {
                 Some(refusal) => Pending::new(&object, format!("{state}: {refusal}"), Outlook::Doubtful),
@@ -120,24 +123,18 @@ impl Wait<'_> {
             ("autoscaling", "HorizontalPodAutoscaler") => workloads::autoscaler(scene, object),
             _ => services::pending(&scene.mirror, object),
         });
-        own_work
-            .chain(workloads::rollouts(scene))
-            .chain(by_kind)
-            .chain(Deletions::new(objects, scene.mirror.deleted()).pending())
-            .collect()
+        let foreign = self.cluster.foreign_objects();
+        let deletions = Deletions::new(objects, scene.mirror.deleted()).beside(&foreign).pending();
+        let pending = own_work.chain(workloads::rollouts(scene)).chain(by_kind).chain(deletions).collect();
+        if self.cluster.runs_pods() { real::amend(scene, pending) } else { pending }
     }
 
     fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut Seen, last: bool) -> Result<bool> {
         let waited = seen.since.elapsed();
         let need = match pending.outlook {
             Outlook::Certain => return Ok(waited < CERTAIN),
-            Outlook::Doubtful => {
-                let (mut given_up, id) = (self.cluster.given_up.lock().unwrap(), pending.id());
-                if waited > DOUBTFUL {
-                    given_up.insert(id.clone());
-                }
-                return Ok(waited < BRIEF || !given_up.contains(&id));
-            }
+            Outlook::Doubtful => return Ok(self.has_hope(pending, waited, DOUBTFUL)),
+            Outlook::Within(limit) | Outlook::Perhaps(limit) => return Ok(self.has_hope(pending, waited, limit)),
             Outlook::Intended => return Ok(waited < BRIEF),
             Outlook::Stuck => return Ok(false),
             Outlook::Needs(need) => need,
@@ -149,9 +146,17 @@ impl Wait<'_> {
         let has_failed = need == Need::NewPod && pending.object.condition("ReplicaFailure").is_some();
         let patience = if has_failed { BACK_OFF } else { 3 * BACK_OFF };
         if seen.refusal.is_none() && waited > patience && !std::mem::replace(&mut self.restarted, true) {
-            self.cluster.plane.restart_manager()?;
+            self.cluster.backend.local().map_or(Ok(()), |local| local.plane.restart_manager())?;
         }
         Ok(seen.refusal.is_none() && waited < CERTAIN)
+    }
+
+    fn has_hope(&self, pending: &Pending, waited: Duration, limit: Duration) -> bool {
+        let (mut given_up, id) = (self.cluster.given_up.lock().unwrap(), pending.id());
+        if waited > limit {
+            given_up.insert(id.clone());
+        }
+        waited < BRIEF || !given_up.contains(&id)
     }
 
     /// Moves a finished Job's end into the past, so that the real controller finds its time to live over.

@@ -1,0 +1,70 @@
+//! Removes what the ledgers of ended processes name, and nothing else.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Result, ensure};
+
+use super::{Ledger, Note, existing, kind};
+use crate::process::{Workspace, pause};
+
+const RELEASE_LIMIT: Duration = Duration::from_secs(300);
+const LOOK: Duration = Duration::from_millis(100);
+
+/// What `clean` did, a line for each thing.
+#[derive(Default)]
+pub struct Sweep {
+    pub removed: Vec<String>,
+    pub left: Vec<String>,
+    /// How many processes hold clusters for `--keep`, and were left to it.
+    pub kept: usize,
+}
+
+pub fn sweep(cache: &Path, kept: bool, allow_changes: bool) -> Result<Sweep> {
+    let mut sweep = Sweep::default();
+    for ledger in Ledger::all(cache).iter().filter(|ledger| ledger.notes().contains(&Note::Kept)) {
+        match (ledger.is_abandoned(), kept) {
+            (true, _) => ledger.close(),
+            (false, false) => sweep.kept += 1,
+            (false, true) => {
+                release(ledger)?;
+                sweep.removed.push("what a run with --keep left".into());
+            }
+        }
+    }
+    for ledger in Ledger::all(cache).iter().filter(|ledger| ledger.is_abandoned()) {
+        let (what, outcome) = match ledger.notes().into_iter().next() {
+            Some(Note::Kind { name, docker_host }) => (format!("kind cluster {name}"), kind::remove(&name, docker_host)),
+            Some(Note::Existing { kubeconfig, context }) => {
+                let remove = || {
+                    ensure!(allow_changes, "pass --allow-changes to delete them");
+                    let left = existing::remove(&existing::Upstream::connect(&kubeconfig, &context)?, ledger)?;
+                    ensure!(left.is_empty(), "{}", left.join("; "));
+                    Ok(())
+                };
+                (format!("a trial's objects in context {context} of {}", kubeconfig.display()), remove())
+            }
+            _ => continue,
+        };
+        match outcome {
+            Ok(()) => {
+                ledger.close();
+                sweep.removed.push(what);
+            }
+            Err(error) => sweep.left.push(format!("{what}: {error:#}")),
+        }
+    }
+    // The first workspace of a process removes those of ended ones.
+    Workspace::new()?;
+    Ok(sweep)
+}
+
+fn release(keeper: &Ledger) -> Result<()> {
+    keeper.add(&Note::Release)?;
+    let started = std::time::Instant::now();
+    while !keeper.is_abandoned() {
+        ensure!(started.elapsed() < RELEASE_LIMIT, "a kept cluster was not removed within {RELEASE_LIMIT:?}");
+        pause(LOOK)?;
+    }
+    keeper.close();
+    Ok(())
+}
