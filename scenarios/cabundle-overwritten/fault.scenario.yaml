@@ -3,6 +3,7 @@ description: Version 2 renders an empty caBundle over the one that an injector w
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   inspector:
 steps:

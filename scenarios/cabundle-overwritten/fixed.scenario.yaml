@@ -3,6 +3,7 @@ description: The template leaves caBundle out, so the injected one survives.
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   inspector:
 steps:

@@ -3,6 +3,7 @@ description: A patch release merges two Deployments, renames the ServiceAccount 
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   fleet:
 steps:

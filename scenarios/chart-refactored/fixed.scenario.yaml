@@ -3,6 +3,7 @@ description: The Deployments are merged, but the account keeps its name and the 
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   fleet:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 adds a storage version whose conversion webhook names a S
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   locker:
 steps:

@@ -3,6 +3,7 @@ description: Both versions have one schema, so the CRD needs no conversion webho
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   locker:
 steps:

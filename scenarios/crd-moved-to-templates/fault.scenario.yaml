@@ -3,6 +3,7 @@ description: Version 2 moves a CRD from crds/ to templates/, and Helm refuses to
 matrix:
   engine: [helm, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   tally:
 steps:

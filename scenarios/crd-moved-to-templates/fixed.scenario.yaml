@@ -3,6 +3,7 @@ description: The CRD stays in crds/.
 matrix:
   engine: [helm, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   tally:
 steps:

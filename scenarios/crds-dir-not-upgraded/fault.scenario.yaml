@@ -3,6 +3,7 @@ description: Version 2 adds a field to a CRD in crds/, which Helm never upgrades
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   quota:
 steps:

@@ -3,6 +3,7 @@ description: The CRD is a template in both versions, so every engine upgrades it
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   quota:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 requires a field that old objects lack and forbids editin
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   fleet:
 steps:

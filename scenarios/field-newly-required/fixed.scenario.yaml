@@ -3,6 +3,7 @@ description: The new field has a default, so old objects stay valid and their fi
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   fleet:
 steps:

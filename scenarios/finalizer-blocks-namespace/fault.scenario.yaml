@@ -3,6 +3,7 @@ description: Version 2 ships an object with a finalizer beside its operator, and
 matrix:
   engine: [helm, argocd, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   mesh:
 steps:

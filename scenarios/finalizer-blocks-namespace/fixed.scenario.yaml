@@ -3,6 +3,7 @@ description: The object has no finalizer, so it goes with the release.
 matrix:
   engine: [helm, argocd, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   mesh:
 steps:

@@ -4,6 +4,7 @@ description: >-
   and `enabled` creates the Job again on every pass.
 matrix:
   engine: flux
+images: [driftsim.invalid/stand-in]
 releases:
   almanac:
 steps:

@@ -4,6 +4,7 @@ description: >-
   and stays under `warn` and `disabled`.
 matrix:
   engine: flux
+images: [driftsim.invalid/stand-in]
 releases:
   almanac:
     flux:

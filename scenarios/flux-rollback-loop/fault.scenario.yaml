@@ -2,6 +2,7 @@ version: 1
 description: With unlimited retries, Flux upgrades and rolls back for ever a chart that changes a selector.
 matrix:
   engine: flux
+images: [driftsim.invalid/stand-in]
 releases:
   relay:
     flux:

@@ -2,6 +2,7 @@ version: 1
 description: The new label goes on the pods only, so the first upgrade succeeds.
 matrix:
   engine: flux
+images: [driftsim.invalid/stand-in]
 releases:
   relay:
     flux:

@@ -5,6 +5,7 @@ description: >-
 matrix:
   engine: [helm, terraform, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   pools:
 controllers:

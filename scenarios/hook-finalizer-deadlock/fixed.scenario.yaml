@@ -3,6 +3,7 @@ description: Without the hook annotation the custom resource is updated in place
 matrix:
   engine: [helm, terraform, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   pools:
 controllers:

@@ -3,6 +3,7 @@ description: Version 1 creates its webhook configuration as a hook, so it stays 
 matrix:
   engine: [helm, argocd, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   porter:
 steps:

@@ -3,6 +3,7 @@ description: The webhook configuration is an ordinary template, so the upgrade r
 matrix:
   engine: [helm, argocd, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   porter:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 sets replicas beside an autoscaler, and each undoes the o
 matrix:
   engine: [helm, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   shop:
 steps:

@@ -3,6 +3,7 @@ description: The chart leaves replicas to the autoscaler.
 matrix:
   engine: [helm, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   shop:
 steps:

@@ -3,6 +3,7 @@ description: An ordinary Job keeps its name while its image changes, and the upg
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   schema:
 steps:

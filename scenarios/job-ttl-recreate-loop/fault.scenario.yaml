@@ -3,6 +3,7 @@ description: Version 2 adds an ordinary Job that Kubernetes deletes when it has 
 matrix:
   engine: [helm, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   seeder:
 steps:

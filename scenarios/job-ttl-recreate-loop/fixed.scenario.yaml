@@ -3,6 +3,7 @@ description: The Job has no time to live, so it stays and runs once.
 matrix:
   engine: [helm, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   seeder:
 steps:

@@ -3,6 +3,7 @@ description: A controller adds an owner to its webhook configuration, so Argo CD
 matrix:
   engine: [argocd, helm]
   argocd: [3, "2.12"]
+images: [driftsim.invalid/stand-in]
 releases:
   widget:
     namespace: widgets

@@ -3,6 +3,7 @@ description: The Secret uses randAlphaNum, so each upgrade replaces the password
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   broker:
 steps:

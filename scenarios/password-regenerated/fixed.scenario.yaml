@@ -3,6 +3,7 @@ description: The password comes from the values, and never changes.
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   broker:
 steps:

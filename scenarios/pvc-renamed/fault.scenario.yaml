@@ -3,6 +3,7 @@ description: Version 2 renames the PersistentVolumeClaim, so the old one is dele
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   album:
 steps:

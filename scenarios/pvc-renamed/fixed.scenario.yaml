@@ -3,6 +3,7 @@ description: The claim keeps its name.
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   album:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 restarts its pods with a random annotation, so no two ren
 matrix:
   engine: [helm, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   ticker:
 steps:

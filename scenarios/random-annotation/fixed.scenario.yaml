@@ -3,6 +3,7 @@ description: The annotation is a checksum of the configuration, and changes only
 matrix:
   engine: [helm, argocd]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   ticker:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 reads a new nested default, which --reuse-values leaves o
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   cache:
 steps:

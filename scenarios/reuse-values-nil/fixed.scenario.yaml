@@ -3,6 +3,7 @@ description: The template copes with the missing key.
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   cache:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 adds a label to the Deployment's selector, which cannot c
 matrix:
   engine: [helm, argocd, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   kiosk:
 steps:

@@ -3,6 +3,7 @@ description: The new label goes on the pods only, and the selector stays as it w
 matrix:
   engine: [helm, argocd, flux]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   kiosk:
 steps:

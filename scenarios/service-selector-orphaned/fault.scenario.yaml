@@ -3,6 +3,7 @@ description: Version 2 changes the Service's selector to a label that no pod has
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   portal:
 steps:

@@ -3,6 +3,7 @@ description: The selector stays as it was, and still matches the pods.
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   portal:
 steps:

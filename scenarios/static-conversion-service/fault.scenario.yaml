@@ -3,6 +3,7 @@ description: Version 2's file in crds/ names the conversion Service kube-system/
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   infra:
 steps:

@@ -3,6 +3,7 @@ description: The CRD is a template that names the release's own Service.
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   infra:
 steps:

@@ -3,6 +3,7 @@ description: Version 2 renames replicaCount to server.replicas, and three replic
 matrix:
   engine: [helm, argocd, flux]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   mailer:
 steps:

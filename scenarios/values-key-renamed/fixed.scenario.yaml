@@ -3,6 +3,7 @@ description: Version 2 still honours the old key.
 matrix:
   engine: [helm]
   helm: [3]
+images: [driftsim.invalid/stand-in]
 releases:
   mailer:
 steps:

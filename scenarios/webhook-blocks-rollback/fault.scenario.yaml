@@ -3,6 +3,7 @@ description: Version 2 adds a webhook that guards its own Deployment, so it cann
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   warden:
 steps:

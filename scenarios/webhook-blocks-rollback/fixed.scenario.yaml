@@ -3,6 +3,7 @@ description: The webhook leaves its own namespace alone, so the rollback gets th
 matrix:
   engine: [helm]
   helm: [3, 4]
+images: [driftsim.invalid/stand-in]
 releases:
   warden:
 steps:

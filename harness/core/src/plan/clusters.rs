@@ -8,7 +8,11 @@ pub(super) fn check_clusters(scenario: &Scenario) -> Result<(), Mistake> {
         return Err(mistake(place, "the cluster is set here and in the matrix", "keep one"));
     }
     if scenario.clusters().contains(&ClusterKind::Existing) {
-        return Err(mistake(place, "a file cannot choose an existing cluster", "write `kind`, and pass --cluster existing"));
+        return Err(mistake(
+            place,
+            "a file cannot choose an existing cluster",
+            "write `kind`, and pass --cluster existing",
+        ));
     }
     if !scenario.companions.is_empty() && scenario.clusters().contains(&ClusterKind::Local) {
         return Err(mistake(place, "no pod runs on `local`, so none could reach a companion", "use `kind`"));
@@ -20,7 +24,11 @@ pub(super) fn check_clusters(scenario: &Scenario) -> Result<(), Mistake> {
             return Err(mistake(&format!("companions.{name}"), format!("`{name}` cannot be a host name"), help));
         }
         if companion.ports.is_empty() || companion.ports.contains(&0) {
-            return Err(mistake(&format!("companions.{name}.ports"), "pods need a port to reach it", "list one, from 1 up"));
+            return Err(mistake(
+                &format!("companions.{name}.ports"),
+                "pods need a port to reach it",
+                "list one, from 1 up",
+            ));
         }
     }
     Ok(())

@@ -72,7 +72,9 @@ async fn work(flags: Flags) -> Result<()> {
     }
     let client = kube::Client::try_default().await?;
     let bundle = match flags.webhook {
-        Some(port) => Some(webhook::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?, client.default_namespace())?),
+        Some(port) => {
+            Some(webhook::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?, client.default_namespace())?)
+        }
         None => None,
     };
     operator::Operator { client, bundle, duties: flags.duties }.run().await

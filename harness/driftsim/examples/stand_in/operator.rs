@@ -64,7 +64,8 @@ impl Operator {
     }
 
     async fn tend_crds(&self) -> Result<()> {
-        let tend = |crd: &mut Value| _ = crd.pointer_mut("/spec/conversion/webhook/clientConfig").map(|it| self.inject(it));
+        let tend =
+            |crd: &mut Value| _ = crd.pointer_mut("/spec/conversion/webhook/clientConfig").map(|it| self.inject(it));
         if self.bundle.is_some() { self.update_each(CRDS, tend).await } else { Ok(()) }
     }
 
@@ -102,7 +103,8 @@ impl Operator {
             let mut object = before.clone();
             change(&mut object);
             if object != *before {
-                let path = format!("{collection}/{}?fieldManager={}", text(&object["metadata"]["name"]), self.duties.name);
+                let path =
+                    format!("{collection}/{}?fieldManager={}", text(&object["metadata"]["name"]), self.duties.name);
                 let request = Request::put(&path).header("content-type", "application/json");
                 self.client.request::<Value>(request.body(object.to_string().into_bytes())?).await?;
                 println!("updated {path}");

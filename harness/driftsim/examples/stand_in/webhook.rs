@@ -25,7 +25,12 @@ pub fn serve(listener: TcpListener, namespace: &str) -> Result<String> {
     let key = KeyPair::generate()?;
     let certificate = CertificateParams::new([format!("*.{namespace}.svc")])?.signed_by(&key, &authority)?;
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.into()], key)?;
+    #[allow(deprecated, reason = "ring is the one provider that this workspace builds")]
+    let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = builder
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.into()], key)?;
     let tls = TlsAcceptor::from(Arc::new(config));
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {

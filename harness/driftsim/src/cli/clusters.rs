@@ -69,7 +69,8 @@ fn delegate() -> Result<ExitCode> {
     let (mut line, theirs) = UnixStream::pair()?;
     line.set_read_timeout(Some(LOOK))?;
     let arguments = std::env::args_os().skip(1);
-    let keeper = Command::new(std::env::current_exe()?).args(arguments).env(KEEPER, "1").stdin(OwnedFd::from(theirs)).spawn();
+    let keeper =
+        Command::new(std::env::current_exe()?).args(arguments).env(KEEPER, "1").stdin(OwnedFd::from(theirs)).spawn();
     let mut keeper = keeper.context("cannot start the process that keeps the cluster")?;
     let (mut code, mut told) = ([0], false);
     loop {

@@ -66,7 +66,8 @@ impl Cluster {
         let (workers, given_up, built_in) = Default::default();
         let mut cluster = Self { workers, backend, scene: scene.clone(), given_up, access, built_in, workspace };
         let accounts = scene.mirror.of_kind("", "ServiceAccount").into_iter().filter(|one| one.name() != "default");
-        let user = |one: Object| format!("system:serviceaccount:{}:{}", one.namespace().unwrap_or_default(), one.name());
+        let user =
+            |one: Object| format!("system:serviceaccount:{}:{}", one.namespace().unwrap_or_default(), one.name());
         cluster.built_in = accounts.map(user).chain(scene.mirror.all().iter().map(|one| one.uid().into())).collect();
         let mut reminder = Reminder::new(plane, scene.clone());
         cluster.keep_at("the garbage collector's reminder", move || reminder.pass())?;

@@ -32,7 +32,12 @@ impl Cluster {
         match self.api(Actor::Harness).send(request)? {
             Err(refusal) if refusal.code == 404 => Ok(None),
             reply => {
-                let port = self.backend.local().context("a controller runs on the host only beside a local cluster")?.plane.port;
+                let port = self
+                    .backend
+                    .local()
+                    .context("a controller runs on the host only beside a local cluster")?
+                    .plane
+                    .port;
                 Ok(Some(kubeconfig(port, &self.authority(), text(&reply?["status"]["token"]), namespace)))
             }
         }

@@ -33,7 +33,9 @@ pub fn sweep(cache: &Path, kept: bool, allow_changes: bool) -> Result<Sweep> {
     }
     for ledger in Ledger::all(cache).iter().filter(|ledger| ledger.is_abandoned()) {
         let (what, outcome) = match ledger.notes().into_iter().next() {
-            Some(Note::Kind { name, docker_host }) => (format!("kind cluster {name}"), kind::remove(&name, docker_host)),
+            Some(Note::Kind { name, docker_host }) => {
+                (format!("kind cluster {name}"), kind::remove(&name, docker_host))
+            }
             Some(Note::Existing { kubeconfig, context }) => {
                 let remove = || {
                     ensure!(allow_changes, "pass --allow-changes to delete them");

@@ -42,7 +42,8 @@ impl Cluster {
         let authority = Authority::new()?;
         let socket = workspace.path().join("egress.sock");
         let plane = Arc::new(ControlPlane::start(programs, kubernetes, &workspace, &authority, &socket)?);
-        let access = Access { apis: plane.apis.clone(), version: plane.version.clone(), programs: plane.programs.clone() };
+        let access =
+            Access { apis: plane.apis.clone(), version: plane.version.clone(), programs: plane.programs.clone() };
         let mirror = Mirror::start(&plane.apis[&Actor::Harness])?;
         let scene = Scene::new(ClusterKind::Local, plane.apis[&Actor::Kubernetes].clone(), mirror.clone(), authority);
         let stand_in = Arc::new(StandIn::new(scene.clone()));

@@ -26,7 +26,7 @@ mod worker;
 
 pub use handle::Cluster;
 pub use ledger::{Ledger, Note};
-pub use leftovers::{Sweep, sweep};
+pub use leftovers::sweep;
 pub use owners::pods_of;
 pub use provision::Provision;
 pub use worker::Worker;

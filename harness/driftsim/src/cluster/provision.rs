@@ -38,9 +38,11 @@ impl Provision {
         let on = |cluster| cells.iter().filter(move |cell| cell.cluster == cluster);
         if self.node_image.is_none() {
             for cell in on(ClusterKind::Kind) {
-                kind::node_image(cell.kubernetes.as_deref()).map_err(|error| match plan.file.scenario.matrix.kubernetes.is_empty() {
-                    true => error,
-                    false => plan.file.place("matrix.kubernetes", error),
+                kind::node_image(cell.kubernetes.as_deref()).map_err(|error| {
+                    match plan.file.scenario.matrix.kubernetes.is_empty() {
+                        true => error,
+                        false => plan.file.place("matrix.kubernetes", error),
+                    }
                 })?;
             }
         }
@@ -48,7 +50,8 @@ impl Provision {
             let (kubeconfig, context) = self.target()?;
             existing::Upstream::read(kubeconfig, context)?;
         } else if !cells.is_empty() && (self.kubeconfig.is_some() || self.context.is_some()) {
-            return Err(InputError::new("--kubeconfig and --context are for an existing cluster").help("add --cluster existing"));
+            return Err(InputError::new("--kubeconfig and --context are for an existing cluster")
+                .help("add --cluster existing"));
         }
         Ok(())
     }
@@ -56,8 +59,9 @@ impl Provision {
     /// The existing cluster's kubeconfig and context. Neither ever comes from the environment.
     pub(super) fn target(&self) -> Result<(&PathBuf, &str), InputError> {
         let (Some(kubeconfig), Some(context)) = (&self.kubeconfig, &self.context) else {
-            return Err(InputError::new("--cluster existing needs --kubeconfig FILE and --context NAME")
-                .help("driftsim never takes them from the environment, so that it cannot reach a cluster by accident"));
+            return Err(InputError::new("--cluster existing needs --kubeconfig FILE and --context NAME").help(
+                "driftsim never takes them from the environment, so that it cannot reach a cluster by accident",
+            ));
         };
         if !self.allow_changes {
             return Err(InputError::new(format!("the trial would install and delete objects in context `{context}`"))

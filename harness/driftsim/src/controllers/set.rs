@@ -4,9 +4,7 @@ use anyhow::Result;
 use driftsim_core::{plan::Plan, recording::Simulated};
 
 use super::{declared::Declared, hosted::Hosted, stillness::Stillness};
-use crate::{
-    cluster::{Cluster, Worker},
-};
+use crate::cluster::{Cluster, Worker};
 
 /// One behaviour can give another work, and two can undo each other for ever.
 const PASSES: usize = 5;
@@ -90,4 +88,3 @@ impl Controllers {
         declared.chain(members.hosted.iter().flat_map(Hosted::shortcomings)).collect()
     }
 }
-

@@ -53,7 +53,12 @@ pub(super) struct State {
 impl Mirror {
     /// Lists every kind and starts watching. The journal begins with what exists, as additions.
     pub fn start(api: &Api) -> Result<Self> {
-        let mirror = Self(Arc::new(Shared { api: api.clone(), state: Mutex::default(), changed: Condvar::new(), catch_up: None }));
+        let mirror = Self(Arc::new(Shared {
+            api: api.clone(),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            catch_up: None,
+        }));
         let mut kinds = BTreeMap::<Kind, Resource>::new();
         for resource in api.discover()?.into_iter().filter(|resource| resource.watchable && resource.kind != "Event") {
             kinds.entry((resource.group.clone(), resource.kind.clone())).or_insert(resource);

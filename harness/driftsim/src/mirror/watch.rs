@@ -73,7 +73,8 @@ impl Follower<'_> {
             let listed = self.resource.items_of(list);
             return self.advance(Some(position), |state| self.mirror.replace_kind(state, &self.kind, listed));
         };
-        let stream = api.stream(&format!("{path}?watch=true&allowWatchBookmarks=true&resourceVersion={position}")).await?;
+        let stream =
+            api.stream(&format!("{path}?watch=true&allowWatchBookmarks=true&resourceVersion={position}")).await?;
         let mut lines = std::pin::pin!(stream.lines());
         while let Some(line) = lines.try_next().await? {
             let mut event: Value = serde_json::from_str(&line)?;

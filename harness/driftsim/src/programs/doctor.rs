@@ -95,6 +95,7 @@ fn purpose(program: Program) -> &'static str {
     match program {
         Program::Etcd | Program::KubeApiserver | Program::KubeControllerManager => "the local cluster",
         Program::Kubectl => "applying objects",
+        Program::Kind => "--cluster kind",
         Program::Helm => "every trial",
         Program::ArgoCd | Program::Redis => "Argo CD",
         Program::Flux => "Flux",

@@ -34,7 +34,10 @@ impl Kept {
 pub(super) fn steps_to_run(plan: &Plan) -> usize {
     let expected = &plan.file.scenario.expect;
     let needed = |name: &String| expected.iter().any(|entry| entry.step.as_ref().is_none_or(|step| step == name));
-    plan.steps.iter().rposition(|step| step.kind != StepKind::Uninstall || needed(&step.name)).map_or(0, |last| last + 1)
+    plan.steps
+        .iter()
+        .rposition(|step| step.kind != StepKind::Uninstall || needed(&step.name))
+        .map_or(0, |last| last + 1)
 }
 
 /// The error is a remark for the report.

@@ -59,7 +59,8 @@ impl Trial {
 
     /// Never fails: what goes wrong ends the recording, which is then inconclusive.
     pub fn run(&self, tools: &Tools, progress: &dyn Fn(&str)) -> Finished {
-        let slot = check_interrupted().and_then(|()| Slot::take(tools.programs.cache(), self.cell.cluster, tools.max_clusters, progress));
+        let slot = check_interrupted()
+            .and_then(|()| Slot::take(tools.programs.cache(), self.cell.cluster, tools.max_clusters, progress));
         let mut recorder = Recorder::new();
         let mut header = self.header(tools.provision.keep);
         let mut logs = BTreeMap::new();
@@ -149,11 +150,13 @@ impl Trial {
 
     fn header(&self, keep: bool) -> Header {
         let (scenario, cell) = (&self.plan.file.scenario, &self.cell);
-        let (steps, spared) = self.plan.steps.split_at(if keep { kept::steps_to_run(&self.plan) } else { self.plan.steps.len() });
+        let (steps, spared) =
+            self.plan.steps.split_at(if keep { kept::steps_to_run(&self.plan) } else { self.plan.steps.len() });
         let mut not_checked = scenario.not_checked.clone();
         not_checked.extend(spared.iter().map(|step| format!("step {}: left out for --keep", step.name)));
         if cell.cluster == ClusterKind::Existing {
-            not_checked.push("objects that the trial did not make, and who inside the cluster deleted an object".into());
+            not_checked
+                .push("objects that the trial did not make, and who inside the cluster deleted an object".into());
         }
         Header {
             format: FORMAT_VERSION,

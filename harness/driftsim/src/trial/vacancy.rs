@@ -15,7 +15,8 @@ const MOST_NAMED: usize = 5;
 /// Refuses, before anything is written, a cluster that holds one of the plan's releases or an object that its charts render.
 pub(super) fn ensure(cluster: &Cluster, tools: &Tools, plan: &Plan) -> Result<()> {
     let foreign = cluster.foreign_objects();
-    let ours = |stored: &StoredRelease| plan.namespaces.get(&stored.name).map(String::as_str) == stored.secret.namespace();
+    let ours =
+        |stored: &StoredRelease| plan.namespaces.get(&stored.name).map(String::as_str) == stored.secret.namespace();
     let releases = foreign.iter().filter_map(StoredRelease::of).filter(ours);
     let releases: BTreeSet<String> = releases.map(|stored| format!("release {}", stored.name)).collect();
 

@@ -40,7 +40,11 @@ impl Call {
 
     /// The path of one object in the collection.
     pub fn path_of(&self, name: &str) -> String {
-        format!("{}/{}", self.collection, form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20"))
+        format!(
+            "{}/{}",
+            self.collection,
+            form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
+        )
     }
 }
 

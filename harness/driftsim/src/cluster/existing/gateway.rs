@@ -15,10 +15,6 @@ use http_body_util::BodyExt;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use kube::client::Body;
-use rustls::{
-    ServerConfig,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
 use serde_json::{Value, json};
 use tokio::{
     net::TcpListener,
@@ -34,7 +30,7 @@ use super::{
 };
 use crate::{
     api::runtime,
-    cluster::{Ledger, Note, authority::Identity},
+    cluster::{Ledger, Note, authority::Identity, stand_in::Pair},
 };
 
 /// What the gateway and the mirror's filter share.
@@ -56,9 +52,7 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn listen(desk: Arc<Desk>, identity: &Identity) -> Result<Self> {
-        let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
-        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
-        let tls = TlsAcceptor::from(Arc::new(ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?));
+        let tls = TlsAcceptor::from(Pair::new(identity)?.server);
         let listener = runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
         let port = listener.local_addr()?.port();
         let task = runtime().spawn(async move {
@@ -71,7 +65,9 @@ impl Gateway {
                     // In a task of its own, so that a write is noted even if its client is killed while it waits.
                     let service = service_fn(|request| {
                         let answer = tokio::spawn(desk.clone().answer(request));
-                        async { Ok::<_, Infallible>(answer.await.unwrap_or_else(|error| status(502, &error.to_string()))) }
+                        async {
+                            Ok::<_, Infallible>(answer.await.unwrap_or_else(|error| status(502, &error.to_string())))
+                        }
                     });
                     anyhow::Ok(http1::Builder::new().serve_connection(TokioIo::new(handshake.await?), service).await?)
                 });
@@ -103,7 +99,9 @@ impl Desk {
         let (mut head, body) = request.into_parts();
         let given = head.headers.remove(header::AUTHORIZATION);
         let fits = |token: &String| given.as_ref().is_some_and(|given| *given == format!("Bearer {token}"));
-        let Some((actor, _)) = self.tokens.iter().find(|(_, token)| fits(token)) else { return status(401, "Unauthorized") };
+        let Some((actor, _)) = self.tokens.iter().find(|(_, token)| fits(token)) else {
+            return status(401, "Unauthorized");
+        };
         for name in [header::HOST, header::CONNECTION, header::TRANSFER_ENCODING, header::ACCEPT_ENCODING] {
             head.headers.remove(name);
         }
@@ -125,7 +123,8 @@ impl Desk {
     async fn write(&self, actor: Actor, call: &Call, mut head: Parts, body: Vec<u8>) -> Result<Response<Body>> {
         let sent: Value = serde_json::from_slice(&body).unwrap_or_default();
         let query = head.uri.query().unwrap_or_default().to_owned();
-        let agent = head.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default().to_owned();
+        let agent =
+            head.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default().to_owned();
         // A deletion with a body takes its options from there alone.
         let dry_run = match head.method == Method::DELETE && !body.is_empty() {
             true => !items(&sent["dryRun"]).is_empty(),
@@ -155,23 +154,39 @@ impl Desk {
         }
         let names = [call.name.as_deref().unwrap_or_default(), answer.name(), text(&sent["metadata"]["name"])];
         let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
-        self.writes.log(Entry { actor, verb, call, name, query: &query, agent: &agent, code, message: text(&answer["message"]) })?;
+        self.writes.log(Entry {
+            actor,
+            verb,
+            call,
+            name,
+            query: &query,
+            agent: &agent,
+            code,
+            message: text(&answer["message"]),
+        })?;
         Ok(Response::from_parts(head, body.into()))
     }
 
     async fn ensure_own(&self, verb: &str, call: &Call) -> Result<()> {
         let own = match &call.name {
             _ if call.plural == "events" && verb != "deletecollection" => true,
-            None => verb == "create" || call.namespace.iter().any(|name| self.scope.lock().unwrap().has_namespace(name)),
+            None => {
+                verb == "create" || call.namespace.iter().any(|name| self.scope.lock().unwrap().has_namespace(name))
+            }
             Some(name) => match self.upstream.ask(Method::GET, &call.path_of(name), None).await? {
                 (200, object) => self.scope.lock().unwrap().is_own(&object.into()),
                 (404, _) => true,
                 // Such as a custom resource whose conversion webhook is down.
-                _ => self.ledger.notes().iter().any(|note| matches!(note, Note::Made { path, .. } if *path == call.path_of(name))),
+                _ => self
+                    .ledger
+                    .notes()
+                    .iter()
+                    .any(|note| matches!(note, Note::Made { path, .. } if *path == call.path_of(name))),
             },
         };
         if !own {
-            let name = [call.namespace.as_deref(), call.name.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("/");
+            let name =
+                [call.namespace.as_deref(), call.name.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("/");
             bail!("driftsim refused to {verb} {} {name}, which the trial did not make", call.plural);
         }
         Ok(())

@@ -64,7 +64,8 @@ pub fn remove(upstream: &Upstream, ledger: &Ledger) -> Result<Vec<String>> {
     // Callers twice, because a controller may have put its webhook back.
     for now in [Turn::Callers, Turn::Managed, Turn::Rest, Turn::Namespaces, Turn::Callers] {
         let started = Instant::now();
-        let mut due: Vec<_> = made().filter(|(turn, ..)| *turn == now).map(|(_, path, uid)| (path, uid, String::new())).collect();
+        let mut due: Vec<_> =
+            made().filter(|(turn, ..)| *turn == now).map(|(_, path, uid)| (path, uid, String::new())).collect();
         while !due.is_empty() {
             for (path, uid, _) in std::mem::take(&mut due) {
                 let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});

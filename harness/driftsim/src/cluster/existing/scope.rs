@@ -32,11 +32,18 @@ impl Scope {
     /// The releases' namespaces are shown with what Kubernetes puts into every namespace, so that they read as usual.
     pub fn new<'a>(before: &[Object], namespaces: impl Iterator<Item = &'a str>) -> Self {
         let furnished = |name| {
-            [("Namespace", None, name), ("ServiceAccount", Some(name), "default"), ("ConfigMap", Some(name), "kube-root-ca.crt")]
+            [
+                ("Namespace", None, name),
+                ("ServiceAccount", Some(name), "default"),
+                ("ConfigMap", Some(name), "kube-root-ca.crt"),
+            ]
         };
         Self {
             before: before.iter().map(|object| object.uid().into()).collect(),
-            context: namespaces.flat_map(furnished).map(|(kind, place, name)| ObjectKey::new("", kind, place, name)).collect(),
+            context: namespaces
+                .flat_map(furnished)
+                .map(|(kind, place, name)| ObjectKey::new("", kind, place, name))
+                .collect(),
             ..Self::default()
         }
     }
@@ -49,7 +56,9 @@ impl Scope {
             self.kinds.insert((text(&object["spec"]["group"]).into(), text(&object["spec"]["names"]["kind"]).into()));
         }
         if object.key().is("", "Pod") {
-            let claims = items(&object["spec"]["volumes"]).iter().filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str());
+            let claims = items(&object["spec"]["volumes"])
+                .iter()
+                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str());
             self.keys.extend(claims.map(|name| ObjectKey::new("", "PersistentVolumeClaim", object.namespace(), name)));
         }
     }
@@ -68,7 +77,8 @@ impl Scope {
 
     fn stems_from_own(&self, object: &Object) -> bool {
         let key = object.key();
-        let is_service = |namespace: Option<&str>, name: &str| self.keys.contains(&ObjectKey::new("", "Service", namespace, name));
+        let is_service =
+            |namespace: Option<&str>, name: &str| self.keys.contains(&ObjectKey::new("", "Service", namespace, name));
         let served = |target: &Value| is_service(target["namespace"].as_str(), text(&target["name"]));
         let hooks = items(&object["webhooks"]);
         object.namespace().is_some_and(|name| self.has_namespace(name))
@@ -106,7 +116,8 @@ impl Scope {
             seen.push((if first && verb == Verb::Modified { Verb::Added } else { verb }, object));
         }
         if waiting.len() > MOST_WAITING {
-            let latest: BTreeMap<String, _> = waiting.into_iter().map(|change| (change.1.uid().into(), change)).collect();
+            let latest: BTreeMap<String, _> =
+                waiting.into_iter().map(|change| (change.1.uid().into(), change)).collect();
             waiting = latest.into_values().filter(|(verb, _)| *verb != Verb::Deleted).collect();
         }
         self.waiting = waiting;
@@ -132,8 +143,9 @@ mod tests {
 
     #[test]
     fn descent_makes_only_new_objects_the_trials_whenever_it_shows() {
-        let [old, pod, set, web, stranger] = [("old", Some("web")), ("pod", Some("set")), ("set", Some("web")), ("web", None), ("stranger", None)]
-            .map(|(name, owner)| object("ConfigMap", name, owner));
+        let [old, pod, set, web, stranger] =
+            [("old", Some("web")), ("pod", Some("set")), ("set", Some("web")), ("web", None), ("stranger", None)]
+                .map(|(name, owner)| object("ConfigMap", name, owner));
         let mut scope = Scope::new(std::slice::from_ref(&old), ["shared"].into_iter());
         assert!(sift(&mut scope, &[&old, &pod, &set, &web, &stranger]).is_empty());
         scope.claim(&web);
@@ -146,7 +158,9 @@ mod tests {
         let hook = |name: &str| {
             let hooks = json!([{"clientConfig": {"service": {"namespace": "shared", "name": name}}}]);
             let (version, kind) = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
-            Object::from(json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "uid": format!("hook-{name}")}, "webhooks": hooks}))
+            Object::from(
+                json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "uid": format!("hook-{name}")}, "webhooks": hooks}),
+            )
         };
         let mut scope = Scope::default();
         scope.claim(&object("Service", "ours", None));

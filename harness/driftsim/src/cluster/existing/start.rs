@@ -147,14 +147,27 @@ impl Filter {
             key.is_webhook_configuration() || key.is_api_service() || key.is("", "PersistentVolumeClaim")
         };
         for (object, call) in adopted.iter().filter(stands_alone).filter_map(|it| Some((it, call_for(it)?))) {
-            self.desk.ledger.add(&Note::Made { path: call.path_of(object.name()), uid: object.uid().into(), by_user: false })?;
+            self.desk.ledger.add(&Note::Made {
+                path: call.path_of(object.name()),
+                uid: object.uid().into(),
+                by_user: false,
+            })?;
         }
         for (change, object) in seen {
             let previous = view.get(&object.key()).filter(|_| change != Verb::Added);
             let (verb, code) = if change == Verb::Added { ("create", 201) } else { ("update", 200) };
             for (actor, agent) in self.desk.writes.inside_writers(previous.as_ref(), &object) {
                 let Some(call) = call_for(&object) else { continue };
-                self.desk.writes.log(Entry { actor, verb, call: &call, name: object.name(), query: "", agent, code, message: "" })?;
+                self.desk.writes.log(Entry {
+                    actor,
+                    verb,
+                    call: &call,
+                    name: object.name(),
+                    query: "",
+                    agent,
+                    code,
+                    message: "",
+                })?;
             }
             view.feed(Notice::Change(change, object));
         }

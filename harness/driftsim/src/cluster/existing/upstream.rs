@@ -22,10 +22,12 @@ impl Upstream {
     /// The file, if it has this context.
     pub fn read(kubeconfig: &Path, context: &str) -> Result<Kubeconfig, InputError> {
         let mistake = |error: InputError| error.in_file(kubeconfig.display());
-        let bytes = std::fs::read(kubeconfig).map_err(|error| mistake(InputError::new(format!("cannot read it: {error}"))))?;
+        let bytes =
+            std::fs::read(kubeconfig).map_err(|error| mistake(InputError::new(format!("cannot read it: {error}"))))?;
         // The parser's own message would quote the lines around the mistake, and with them a credential.
         let file = Kubeconfig::read_from(kubeconfig).ok().filter(|_| !bytes.is_empty());
-        let file = file.ok_or_else(|| mistake(InputError::new("it is no kubeconfig").help("`kubectl config view` says why")))?;
+        let file =
+            file.ok_or_else(|| mistake(InputError::new("it is no kubeconfig").help("`kubectl config view` says why")))?;
         let names = || file.contexts.iter().map(|context| context.name.as_str());
         if !names().any(|name| name == context) {
             return Err(mistake(InputError::unknown("context", context, names())));
@@ -56,7 +58,10 @@ impl Upstream {
         let request = request.header("user-agent", "driftsim").body(body.into())?;
         let exchange = async {
             let (head, body) = self.forward(request).await?.into_parts();
-            anyhow::Ok((head.status.as_u16(), serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default()))
+            anyhow::Ok((
+                head.status.as_u16(),
+                serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default(),
+            ))
         };
         async { tokio::time::timeout(LIMIT, exchange).await? }.await.context("the cluster's API server does not answer")
     }

@@ -61,10 +61,14 @@ impl Writes {
     pub fn inside_writers<'a>(&self, previous: Option<&Object>, object: &'a Object) -> Vec<(Actor, &'a str)> {
         let earlier = previous.map_or(&[][..], |previous| items(&previous["metadata"]["managedFields"]));
         // An entry also shrinks when another manager takes one of its fields, but only its own write renews its time.
-        let is_new = |entry: &Value| !earlier.iter().any(|old| ["manager", "operation", "time"].iter().all(|key| old[key] == entry[key]));
+        let is_new = |entry: &Value| {
+            !earlier.iter().any(|old| ["manager", "operation", "time"].iter().all(|key| old[key] == entry[key]))
+        };
         let outside = self.managers.lock().unwrap();
         let entries = items(&object["metadata"]["managedFields"]).iter();
-        let managers = entries.filter(|entry| entry["subresource"] != "status" && is_new(entry)).map(|entry| text(&entry["manager"]));
+        let managers = entries
+            .filter(|entry| entry["subresource"] != "status" && is_new(entry))
+            .map(|entry| text(&entry["manager"]));
         let actor = |manager| if KUBERNETES.contains(&manager) { Actor::Kubernetes } else { Actor::Controller };
         managers.filter(|manager| !outside.contains(*manager)).map(|manager| (actor(manager), manager)).collect()
     }

@@ -50,7 +50,8 @@ impl Companions {
         let container = request.start()?;
 
         let output = || String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned();
-        let ending = || output().lines().last().map_or("it printed nothing".into(), |line| format!("its last line: {line}"));
+        let ending =
+            || output().lines().last().map_or("it printed nothing".into(), |line| format!("its last line: {line}"));
         let started = Instant::now();
         let address = loop {
             let address = container.get_bridge_ip_address();
@@ -73,16 +74,20 @@ impl Companions {
     /// The cluster's DNS does not know Docker's names, so each gets a Service without a selector.
     pub fn introduce(&self, api: &Api, namespace: &str) -> Result<()> {
         for Running { name, address, ports, .. } in &self.0 {
-            let ports: Vec<_> = ports.iter().map(|port| json!({"name": format!("port-{port}"), "port": port})).collect();
-            let labels = json!({"kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "driftsim"});
+            let ports: Vec<_> =
+                ports.iter().map(|port| json!({"name": format!("port-{port}"), "port": port})).collect();
+            let labels =
+                json!({"kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "driftsim"});
             let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
-            let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": ports}});
+            let service =
+                json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": ports}});
             let slice = json!({
                 "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": metadata, "addressType": "IPv4",
                 "endpoints": [{"addresses": [address], "conditions": {"ready": true}}], "ports": ports,
             });
             for object in [slice, service] {
-                api.create(&object, Write::by("driftsim"))?.with_context(|| format!("cannot name the companion {name}"))?;
+                api.create(&object, Write::by("driftsim"))?
+                    .with_context(|| format!("cannot name the companion {name}"))?;
             }
         }
         Ok(())
@@ -92,7 +97,8 @@ impl Companions {
 /// Asks from the node, because not every host can reach a container's address.
 fn closed_port(cluster: &str, address: IpAddr, ports: &[u16]) -> Result<Option<u16>> {
     for port in ports {
-        let knock = docker::command("docker").args(["exec", &format!("{cluster}-control-plane"), "timeout", "2", "bash", "-c"]);
+        let knock =
+            docker::command("docker").args(["exec", &format!("{cluster}-control-plane"), "timeout", "2", "bash", "-c"]);
         if !knock.arg(format!(": </dev/tcp/{address}/{port}")).output(LIMIT)?.success() {
             return Ok(Some(*port));
         }

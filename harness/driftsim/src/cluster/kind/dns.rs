@@ -6,7 +6,11 @@ use anyhow::{Context, Result};
 use driftsim_core::object::{Object, ObjectKey, items};
 use serde_json::json;
 
-use crate::{api::{Api, Patch, Write}, cluster::pods::Trouble, mirror::Mirror};
+use crate::{
+    api::{Api, Patch, Write},
+    cluster::pods::Trouble,
+    mirror::Mirror,
+};
 
 const DNS_LIMIT: Duration = Duration::from_secs(240);
 

@@ -1,4 +1,9 @@
-use std::{collections::BTreeMap, fs, path::{Path, PathBuf}, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,7 +14,12 @@ use driftsim_core::{
     scenario::ClusterKind,
 };
 
-use super::{companions::Companions, config, dns::{await_dns, hurry_dns}, docker};
+use super::{
+    companions::Companions,
+    config,
+    dns::{await_dns, hurry_dns},
+    docker,
+};
 use crate::{
     api::Api,
     cluster::{
@@ -138,4 +148,3 @@ fn save_images(images: Vec<&String>, workspace: &Workspace) -> Result<Option<Pat
     );
     Ok(Some(archive))
 }
-

@@ -1,5 +1,8 @@
 use anyhow::Result;
-use driftsim_core::{object::{Object, items}, scenario::ClusterKind};
+use driftsim_core::{
+    object::{Object, items},
+    scenario::ClusterKind,
+};
 use http::Request;
 use serde_json::{Value, json};
 

@@ -18,7 +18,10 @@ pub(super) fn chore(scene: &Scene, pod: Object) -> Option<Chore> {
     let (state, action) = match (scene.is_down(&pod), stopped) {
         (true, false) => {
             let stop = |container: &Value| json!({"name": container["name"], "image": STOPPED});
-            ("is not stopped for the outage", Action::Patch(json!({"containers": Vec::from_iter(containers.iter().map(stop))})))
+            (
+                "is not stopped for the outage",
+                Action::Patch(json!({"containers": Vec::from_iter(containers.iter().map(stop))})),
+            )
         }
         (false, true) => ("is still stopped after the outage", Action::Remove),
         _ => return None,

@@ -27,7 +27,9 @@ impl Pulls {
         for pod in scene.mirror.of_kind("", "Pod") {
             let declared = || ["initContainers", "containers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
             for status in containers(&pod) {
-                let Some(container) = declared().find(|container| container["name"] == status["name"]) else { continue };
+                let Some(container) = declared().find(|container| container["name"] == status["name"]) else {
+                    continue;
+                };
                 let (image, waiting) = (text(&container["image"]), &status["state"]["waiting"]);
                 if matches!(text(&waiting["reason"]), "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull") {
                     let why = format!("image {image} of {} cannot be pulled: {}", pod.key(), text(&waiting["message"]));
@@ -49,7 +51,9 @@ impl Pulls {
 
     fn ensure_none_older(&self, age: Duration) -> Result<()> {
         if let Some((_, why)) = self.0.lock().unwrap().values().find(|(since, _)| since.elapsed() >= age) {
-            bail!("{why}\n  help: check its name and the registry; on kind, --load-image or `images:` loads a local image");
+            bail!(
+                "{why}\n  help: check its name and the registry; on kind, --load-image or `images:` loads a local image"
+            );
         }
         Ok(())
     }

@@ -53,7 +53,10 @@ fn container(status: &Value) -> Option<(String, Duration)> {
         return Some((format!("container {name} cannot start: {reason}: {}", text(&waiting["message"])), REFUSED));
     }
     let ends = ["state", "lastState"].into_iter().map(|when| &status[when]["terminated"]);
-    let end = ends.into_iter().find(|end| end.is_object()).filter(|end| end["exitCode"] != 0 || reason == "CrashLoopBackOff")?;
+    let end = ends
+        .into_iter()
+        .find(|end| end.is_object())
+        .filter(|end| end["exitCode"] != 0 || reason == "CrashLoopBackOff")?;
     let said = end["message"].as_str().map(|message| format!(": {}", message.trim())).unwrap_or_default();
     let exit = format!("container {name} exits with code {} ({}){said}", end["exitCode"], text(&end["reason"]));
     (status["ready"] != true).then_some((exit, CRASHING))
@@ -66,7 +69,8 @@ mod tests {
     use super::*;
 
     fn reason(phase: &str, container: Value) -> Option<String> {
-        let pod = json!({"spec": {"restartPolicy": "Always"}, "status": {"phase": phase, "containerStatuses": [container]}});
+        let pod =
+            json!({"spec": {"restartPolicy": "Always"}, "status": {"phase": phase, "containerStatuses": [container]}});
         Trouble::of(&pod.into()).map(|trouble| trouble.reason)
     }
 

@@ -105,8 +105,10 @@ mod tests {
             let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
             Object::from(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": status}))
         };
-        let held = Object::from(json!({"spec": {"holderIdentity": "shop-op-5d4f-abcde_1234", "leaseDurationSeconds": 15}}));
-        let outlook = |pods: &[&str]| lease(&held, &Vec::from_iter(pods.iter().copied().map(ready))).map(|it| it.outlook);
+        let held =
+            Object::from(json!({"spec": {"holderIdentity": "shop-op-5d4f-abcde_1234", "leaseDurationSeconds": 15}}));
+        let outlook =
+            |pods: &[&str]| lease(&held, &Vec::from_iter(pods.iter().copied().map(ready))).map(|it| it.outlook);
         assert_eq!(outlook(&["shop-op-77aa-vwxyz"]), Some(Outlook::Perhaps(Duration::from_secs(20))));
         assert_eq!(outlook(&["shop-op-77aa-vwxyz", "shop-op-5d4f-abcde"]), None);
         assert_eq!(outlook(&["web-77aa-vwxyz"]), None);

@@ -111,9 +111,7 @@ impl Wait<'_> {
         let scene = &self.cluster.scene;
         let uninjected = self.cluster.backend.local().map(|local| local.stand_in.awaiting_injection());
         let own_work = (node::chores(scene).into_iter().map(|chore| (chore.object, chore.state)))
-            .chain(
-                uninjected.into_iter().flatten().map(|object| (object, "has no usable caBundle")),
-            )
+            .chain(uninjected.into_iter().flatten().map(|object| (object, "has no usable caBundle")))
             .map(|(object, state)| match scene.attempts.refusal(&object) {
                 Some(refusal) => Pending::new(&object, format!("{state}: {refusal}"), Outlook::Doubtful),
                 None => Pending::new(&object, state, Outlook::Certain),

@@ -36,7 +36,8 @@ fn rollout(scene: &Scene, workload: &Object) -> Option<Pending> {
         return None;
     }
     // A Deployment replaces unready pods of an older template. The other kinds may wait for them.
-    let lasting = workload.kind() != "Deployment" || scene.is_down(workload) || is_marked(scene, &template_pod(workload));
+    let lasting =
+        workload.kind() != "Deployment" || scene.is_down(workload) || is_marked(scene, &template_pod(workload));
     let gated = |pod: &Object| !items(&pod["spec"]["schedulingGates"]).is_empty();
     let held = pods.iter().any(|pod| gated(pod) || lasting && fate(scene, pod) == Fate::Unready);
     let Progress { wanted, updated, available, .. } = progress;

@@ -10,4 +10,5 @@ mod switchboard;
 
 pub use backend::is_backed;
 pub use egress::Egress;
+pub use keyring::Pair;
 pub use switchboard::StandIn;

@@ -14,7 +14,7 @@ spec:
       serviceAccountName: fleet-controller
       containers:
         - name: main
-          image: example.invalid/fleet:{{ .Chart.Version }}
+          image: driftsim.invalid/stand-in:{{ .Chart.Version }}
           env:
             - name: CLUSTER_NAME
               value: {{ .Values.controller.clusterName | quote }}

@@ -9,4 +9,5 @@ spec:
       restartPolicy: Never
       containers:
         - name: seed
-          image: example.invalid/almanac:1.0.0
+          image: driftsim.invalid/stand-in:1.0.0
+          args: [--exit=0]

@@ -11,4 +11,4 @@ spec:
     spec:
       containers:
         - name: relay
-          image: example.invalid/relay:{{ .Chart.Version }}
+          image: driftsim.invalid/stand-in:{{ .Chart.Version }}

@@ -11,4 +11,9 @@ spec:
     spec:
       containers:
         - name: main
-          image: example.invalid/pools:{{ .Chart.Version }}
+          image: driftsim.invalid/stand-in:{{ .Chart.Version }}
+          args:
+            - --name=pools
+            - --collection=/apis/pools.example.com/v1/nodepools
+            - --finalizer=pools.example.com/drain
+            - --until-gone=node-

@@ -11,6 +11,7 @@ spec:
     spec:
       containers:
         - name: controller
-          image: example.invalid/widget:{{ .Chart.AppVersion }}
+          image: driftsim.invalid/stand-in:{{ .Chart.AppVersion }}
+          args: [--name=widget, --webhook=8443{{ if .Values.own }}, --own{{ end }}]
           ports:
             - {name: webhook, containerPort: 8443}

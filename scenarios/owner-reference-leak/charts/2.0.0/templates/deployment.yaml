@@ -11,4 +11,4 @@ spec:
     spec:
       containers:
         - name: controller
-          image: example.invalid/widget:{{ .Chart.AppVersion }}
+          image: driftsim.invalid/stand-in:{{ .Chart.AppVersion }}

@@ -15,4 +15,4 @@ spec:
     spec:
       containers:
         - name: main
-          image: registry.example.invalid/ticker:{{ .Chart.Version }}
+          image: driftsim.invalid/stand-in:{{ .Chart.Version }}

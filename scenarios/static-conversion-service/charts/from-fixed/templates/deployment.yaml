@@ -13,4 +13,4 @@ spec:
     spec:
       containers:
         - name: main
-          image: example.invalid/fleet:{{ .Chart.Version }}
+          image: driftsim.invalid/stand-in:{{ .Chart.Version }}

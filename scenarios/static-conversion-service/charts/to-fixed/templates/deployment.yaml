@@ -13,4 +13,5 @@ spec:
     spec:
       containers:
         - name: main
-          image: example.invalid/fleet:{{ .Chart.Version }}
+          image: driftsim.invalid/stand-in:{{ .Chart.Version }}
+          args: [--webhook=443]

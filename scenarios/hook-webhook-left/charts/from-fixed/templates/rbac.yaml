@@ -1,0 +1,14 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: porter
+rules:
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: porter
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: porter}
+subjects:
+  - {kind: ServiceAccount, name: default, namespace: {{ .Release.Namespace }} }
