@@ -104,11 +104,12 @@ impl Kind {
             .flag("image", image)
             .flag("config", settings)
             .flag("kubeconfig", &kubeconfig);
-        let created = create.read(LIMIT);
+        let created = create.output(LIMIT);
         if check_interrupted().is_err() {
             std::thread::sleep(AFTERMATH);
         }
-        created?;
+        let created = created?;
+        ensure!(created.success(), "kind cannot create a cluster from {image}:\n{}", errors(&created.stderr));
         let written = serde_json::to_value(kube::config::Kubeconfig::read_from(kubeconfig)?)?;
         let cluster = &written["clusters"][0]["cluster"];
         let authority = String::from_utf8(BASE64_STANDARD.decode(text(&cluster["certificate-authority-data"]))?)?;
@@ -147,4 +148,25 @@ fn save_images(images: Vec<&String>, workspace: &Workspace) -> Result<Option<Pat
         saved.stderr.trim()
     );
     Ok(Some(archive))
+}
+
+/// kind passes on hundreds of lines of kubeadm's log, and a stack trace.
+fn errors(output: &str) -> String {
+    let is_error = |line: &&str| {
+        ["ERROR", "error", "docker:", "Command Output: Error"].iter().any(|start| line.starts_with(start))
+    };
+    let errors: Vec<&str> = output.lines().filter(is_error).collect();
+    if errors.is_empty() { output.trim().into() } else { errors.join("\n") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pinned_kind_installs_and_runs() {
+        let programs = Programs::from_env(false, Default::default()).unwrap();
+        let kind = programs.get(Program::Kind, None).unwrap();
+        assert!(docker::command(&kind.path).arg("--version").read(LIMIT).unwrap().contains(&kind.version));
+    }
 }
