@@ -5,6 +5,7 @@ mod contract;
 mod flux;
 mod helm;
 mod helm_operator;
+mod own_crds;
 mod terraform;
 
 pub use contract::{Context, ControllerChoice, Description, Engine, Pass, check, start};

@@ -19,6 +19,8 @@ const AUTOMATED_RETRIES: i64 = 5;
 /// The time that an operation is backdated to.
 pub(super) const LONG_AGO: &str = "2000-01-01T00:00:00Z";
 
+pub(super) const IN_CLUSTER: &str = "https://kubernetes.default.svc";
+
 pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
 
 pub(super) fn key(release: &str) -> ObjectKey {
@@ -39,7 +41,7 @@ pub(super) fn declare(app: &mut Value, release: &ReleaseRef, sources: &[Source],
     sources.iter_mut().for_each(|source| source["repoURL"] = url.into());
     let mut spec = json!({
         "project": "default",
-        "destination": {"server": "https://kubernetes.default.svc", "namespace": release.namespace},
+        "destination": {"server": IN_CLUSTER, "namespace": release.namespace},
         "syncPolicy": sync_policy(options),
         "ignoreDifferences": ignored_differences(options),
     });

@@ -59,7 +59,7 @@ impl Engine for ArgoCd {
 
     fn uninstall(&mut self, release: &ReleaseRef) -> Result<Outcome> {
         // The settings stay as they are: under another tracking method, Argo CD would not find the release's objects.
-        self.instance.servers.start_controller()?;
+        self.instance.start_controller()?;
         let Some(app) = self.instance.get(&release.name)? else { return Ok(Outcome::Succeeded) };
         self.terminate(&app, "its deletion")?;
         self.installed.remove(&release.name);
@@ -72,7 +72,7 @@ impl Engine for ArgoCd {
 
     fn reconcile(&mut self, release: &ReleaseRef, pass: Pass) -> Result<EngineState> {
         let name = &release.name;
-        self.instance.servers.start_controller()?;
+        self.instance.start_controller()?;
         let repository = self.repositories.get_mut(name).with_context(|| format!("{name} was never delivered"))?;
         let revision = pass.new_commit.then(|| repository.commit_nothing()).transpose()?;
         let asked = (self.instance)

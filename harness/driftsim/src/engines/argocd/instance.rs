@@ -15,12 +15,12 @@ use super::{
     settings::{self, Config},
     status::App,
 };
-use crate::{api::Write, cluster::Cluster, process::pause};
+use crate::{api::Write, cluster::Cluster, engines::own_crds, process::pause};
 
 /// For anything that Argo CD does without waiting for the chart's objects.
 pub(super) const LIMIT: Duration = Duration::from_secs(300);
 
-const WRITE: Write = Write::by("driftsim");
+pub(super) const WRITE: Write = Write::by("driftsim");
 
 pub(super) struct Instance {
     pub servers: Servers,
@@ -30,20 +30,10 @@ pub(super) struct Instance {
 
 impl Instance {
     pub fn start(cluster: Arc<Cluster>, binaries: &Binaries, config: Config) -> Result<Self> {
-        let api = cluster.api(Actor::Harness);
-        let crds = settings::KINDS.map(|kind| Object::from(settings::crd(kind)));
-        for crd in &crds {
-            api.create(crd, WRITE)?.context("cannot create Argo CD's CRDs")?;
-        }
-        let servers = Servers::start(&cluster, binaries)?;
-        let served = || {
-            let found = settings::KINDS.map(|kind| api.resource(settings::GROUP, None, kind));
-            found.into_iter().collect::<Result<Option<Vec<_>>>>()
-        };
-        cluster.mirror().wait_for(LIMIT, served)?.context("the API server does not serve Argo CD's CRDs")?;
-        for object in settings::fixed_objects() {
-            api.create(&object, WRITE)?.context("cannot create Argo CD's own objects")?;
-        }
+        let servers = std::thread::scope(|scope| {
+            let servers = scope.spawn(|| Servers::start(&cluster, binaries));
+            furnish(&cluster).and(servers.join().expect("starting a program does not panic"))
+        })?;
         let mut instance = Self { servers, cluster, config: Config::new() };
         instance.configure(config)?;
         Ok(instance)
@@ -61,7 +51,7 @@ impl Instance {
             self.cluster.api(Actor::Harness).apply(&map, true, WRITE)?.context("cannot write argocd-cm")?;
             self.config = config;
         }
-        self.servers.start_controller()
+        self.start_controller()
     }
 
     /// As the server has it now.
@@ -131,4 +121,17 @@ impl Instance {
         self.cluster.ensure_running()?;
         self.servers.ensure_running()
     }
+}
+
+fn furnish(cluster: &Cluster) -> Result<()> {
+    let api = cluster.api(Actor::Harness);
+    let crds = settings::KINDS.map(|kind| Object::from(settings::crd(kind)));
+    for crd in &crds {
+        api.create(crd, WRITE)?.context("cannot create Argo CD's CRDs")?;
+    }
+    own_crds::await_served(cluster, api, &crds)?;
+    for object in settings::fixed_objects() {
+        api.create(&object, WRITE)?.context("cannot create Argo CD's own objects")?;
+    }
+    Ok(())
 }

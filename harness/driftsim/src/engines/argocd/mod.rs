@@ -18,6 +18,7 @@ mod servers;
 mod session;
 mod settings;
 mod source;
+mod startup;
 mod status;
 mod sync;
 

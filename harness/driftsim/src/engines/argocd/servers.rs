@@ -81,11 +81,12 @@ impl Servers {
         })
     }
 
-    /// Starts the controller unless it runs.
+    pub fn has_controller(&self) -> bool {
+        self.controller.is_some()
+    }
+
     pub fn start_controller(&mut self) -> Result<()> {
-        if self.controller.is_none() {
-            self.controller = Some(self.controller_command.serve(&self.controller_log)?);
-        }
+        self.controller = Some(self.controller_command.serve(&self.controller_log)?);
         Ok(())
     }
 

@@ -4,10 +4,12 @@ use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
 use driftsim_core::{object::Object, recording::Actor, yaml};
+use serde_json::Value;
 
 use crate::{
     api::Write,
     cluster::Cluster,
+    engines::own_crds,
     process::Command,
     programs::{Installed, Programs},
 };
@@ -20,23 +22,12 @@ pub fn install(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Resu
     for crd in &crds {
         api.create(crd, Write::by("flux"))?.with_context(|| format!("cannot create Flux's CRD {}", crd.name()))?;
     }
-    let served = cluster.mirror().wait_for(LIMIT, || {
-        let established =
-            |crd: &Object| cluster.mirror().get(&crd.key()).is_some_and(|it| it.condition_is_true("Established"));
-        if !crds.iter().all(established) {
-            return Ok(None);
-        }
-        // Discovery trails the condition, and a controller that starts in between exits.
-        let resources = api.discover()?;
-        let listed = |crd: &Object| resources.iter().any(|it| crd.name() == format!("{}.{}", it.plural, it.group));
-        Ok(crds.iter().all(listed).then_some(()))
-    })?;
-    served.with_context(|| format!("the API server did not serve Flux's CRDs within {} s", LIMIT.as_secs()))?;
+    own_crds::await_served(cluster, api, &crds)?;
     Ok(crds)
 }
 
 fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Vec<Object>> {
-    let path = programs.cache().join(format!("flux-crds-{}.json", flux.version));
+    let path = programs.cache().join(format!("flux-bare-crds-{}.json", flux.version));
     if let Some(crds) = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         return Ok(crds);
     }
@@ -44,7 +35,10 @@ fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Ve
         .flag("components", "source-controller,helm-controller")
         .env("HOME", cluster.workspace().dir("flux")?)
         .read(LIMIT)?;
-    let objects = yaml::objects("flux install --export", &manifests)?.into_iter().map(|it| Object::from(it.value));
+    let objects = yaml::objects("flux install --export", &manifests)?.into_iter().map(|mut it| {
+        drop_descriptions(&mut it.value);
+        Object::from(it.value)
+    });
     let crds: Vec<Object> = objects.filter(|object| object.key().is_crd()).collect();
     let keep = || {
         let file = tempfile::NamedTempFile::new_in(programs.cache())?;
@@ -54,4 +48,16 @@ fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Ve
     // A cache that cannot be written only costs time.
     let _ = keep();
     Ok(crds)
+}
+
+/// They are most of a CRD, and the API server would merge them into its OpenAPI documents for every client to parse.
+fn drop_descriptions(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|key, item| key != "description" || !item.is_string());
+            map.values_mut().for_each(drop_descriptions);
+        }
+        Value::Array(list) => list.iter_mut().for_each(drop_descriptions),
+        _ => {}
+    }
 }

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     api::{Api, Patch, Write},
+    engines::own_crds,
     helm::{StoredRelease, stored_releases},
 };
 
@@ -45,10 +46,9 @@ impl Installation {
     /// Defines the release's kind. Starts nothing.
     pub fn new(host: Host, watch: Watch) -> Result<Self> {
         let definition = resource::definition(&watch.resource);
-        host.cluster.api(Actor::Harness).apply(&definition, true, WRITE)??;
-        let served = || host.cluster.api(Actor::Harness).resource(&watch.resource.group, None, resource::KIND);
-        (host.cluster.mirror().wait_for(DEFAULT_TIMEOUT, served)?)
-            .with_context(|| format!("the API server accepted {} but does not serve it", definition.key()))?;
+        let api = host.cluster.api(Actor::Harness);
+        api.apply(&definition, true, WRITE)??;
+        own_crds::await_served(&host.cluster, api, &[definition])?;
         let name = format!("helm-operator-{}-{}.log", watch.namespace(), watch.resource.name);
         let log = Log(host.cluster.workspace().write(&format!("logs/{name}"), "")?);
         Ok(Self { host, watch, log, operator: None, hanging: None })
