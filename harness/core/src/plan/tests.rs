@@ -150,7 +150,7 @@ fn limits_are_refused() {
     for (text, cause) in [
         (format!("{HEAD}matrix: {{kubernetes: [{versions}]}}\nsteps:\n- install: a\n"), "limit of 256 cells"),
         (format!("{HEAD}#{}", " ".repeat(16 << 20)), "limit of 16 mib"),
-        (with_values(&format!("      a: {}{}\n", "[".repeat(120), "]".repeat(120))), "depth"),
+        (with_values(&format!("      a: {}{}\n", "[".repeat(120), "]".repeat(120))), "limit of 100 levels"),
         (with_values(&format!("      l0: &l0 [x]\n{aliases}")), "limit"),
     ] {
         let error = plan(text).0.unwrap_err().to_string();

@@ -1,6 +1,7 @@
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
+use super::{read, untyped::Untyped};
 use crate::{InputError, object::items};
 
 /// One document of a YAML stream.
@@ -11,11 +12,15 @@ pub struct Document {
 
 /// Every document that is not empty. As in Helm and kubectl, the last of two equal keys wins.
 pub fn documents(file: &str, text: &str) -> Result<Vec<Document>, InputError> {
-    let documents: Vec<Spanned<Value>> = super::read::all(file, text, DuplicateKeyPolicy::LastWins)?;
+    let mut options = read::options();
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    // Without it the parser keeps `on` as text where it is a key.
+    options.no_schema = true;
+    let documents: Vec<Spanned<Untyped>> = read::all(file, text, &options)?;
     Ok(documents
         .into_iter()
-        .filter(|document| !document.value.is_null())
-        .map(|document| Document { line: document.referenced.line() as usize, value: document.value })
+        .filter(|document| !document.value.0.is_null())
+        .map(|document| Document { line: document.referenced.line() as usize, value: document.value.0 })
         .collect())
 }
 
@@ -48,6 +53,19 @@ mod tests {
             "a": true, "b": 420, "c": 1.1, "d": 9007199254740993_u64, "e": null, "f": "on", "1": "x", "g": 2, "h": "2024-01-01",
         });
         assert_eq!(documents("f", text).unwrap()[0].value, expected);
+    }
+
+    /// The expectation is what `toJson .Values` prints under Helm 4.2.0.
+    #[test]
+    fn odd_keys_and_numbers_mean_what_they_mean_to_helm() {
+        let text = "# é\na: [1234e567, 1e400, 0x1F, 1_000, 1:30, 12345678901234567890123, inf, 0o17, y]\n\
+            on: 1\n'off': 2\n1.10: a\n0644: b\nn: c\nb: &b {p: 1}\nm: {<<: *b, q: 2}\n";
+        let expected = json!({
+            "a": ["1234e567", "1e400", 31, 1000, "1:30", 1.2345678901234568e22, "inf", 15, true],
+            "true": 1, "off": 2, "1.1": "a", "420": "b", "false": "c", "b": {"p": 1}, "m": {"p": 1, "q": 2},
+        });
+        assert_eq!(documents("f", text).unwrap()[0].value, expected);
+        assert!(documents("f", "a: .inf").is_err());
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod locate;
 mod manifest;
 mod read;
+mod untyped;
 
 pub use locate::locate;
 pub use manifest::{Document, documents, objects};

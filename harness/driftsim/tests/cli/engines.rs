@@ -4,6 +4,10 @@ use crate::support::{Project, config_map, deployment};
 
 const SETTINGS: &str = "{version: '{{ .Chart.Version }}', word: {{ .Values.word | default \"none\" | quote }}}";
 
+/// What the chart makes of values that YAML readers disagree on.
+const MEANING: &str = "{scalars: '{{ .Values.flag }} {{ .Values.mode }} {{ .Values.tag }} {{ .Values.commit }} \
+    {{ hasKey .Values \"dropped\" }}', numbers: '{{ .Values.million }} {{ .Values.huge }}'}";
+
 /// Its pod never ends, so an upgrade is still waiting for it when the engine is killed.
 const ENDLESS_HOOK: &str = "{{- if .Values.hang }}
 apiVersion: batch/v1
@@ -26,7 +30,18 @@ releases:
     helm: {forceConflicts: true}
     flux: {driftDetection: {mode: enabled}}
 steps:
-- install: {chart: one, values: {word: 'a ${b} %{c} \"d\", e'}}
+- install:
+    chart: one
+    values:
+      word: 'a ${b} %{c} \"d\", e'
+      flag: on
+      mode: 0644
+      tag: 1.10
+      commit: 1234e567
+      million: 1000000
+      huge: 9007199254740993
+      dropped: null
+- assert: {object: ConfigMap/old, fields: {data: {scalars: true 420 1.1 1234e567 false, numbers: NUMBERS}}}
 - assert: {object: ConfigMap/shop/settings, fields: {data: {version: 1.0.0, word: 'a ${b} %{c} \"d\", e'}}}
 - upgrade: {chart: two, values: {word: new}}
 - assert: {object: ConfigMap/settings, fields: {data: {version: 2.0.0, word: new}}}
@@ -45,7 +60,7 @@ expect:
 ";
 
 fn keeps_the_contract(engine: &str, arguments: &str, drift: &str, refusal: &str) {
-    let (settings, old) = (config_map("settings", SETTINGS), config_map("old", "{}"));
+    let (settings, old) = (config_map("settings", SETTINGS), config_map("old", MEANING));
     let invalid = "apiVersion: v1\nkind: Service\nmetadata: {name: invalid}\nspec: {ports: [{port: 99999}]}\n";
     let added = config_map("added", "{}");
     let project = Project::new();
@@ -53,9 +68,12 @@ fn keeps_the_contract(engine: &str, arguments: &str, drift: &str, refusal: &str)
         .chart("one", "1.0.0", &[&settings, &old])
         .chart("two", "2.0.0", &[&settings])
         .chart("edited", "1.0.0", &[&settings, &old, &added])
-        .chart("invalid", "3.0.0", &[&settings, &old, &added, invalid]);
-    let run =
-        project.run(&LIFE.replace("CHECK", refusal), &format!("--engine {engine} {arguments} --out out")).exits(0);
+        .chart("invalid", "3.0.0", &[&settings, &old, &added, invalid])
+        .write("one/values.yaml", "dropped: default");
+    // Helm reads a file's numbers as floats. helm-operator reads them from its custom resource, as integers.
+    let numbers = if engine == "helm-operator" { "1000000 9007199254740993" } else { "1e+06 9.007199254740992e+15" };
+    let scenario = LIFE.replace("CHECK", refusal).replace("NUMBERS", numbers);
+    let run = project.run(&scenario, &format!("--engine {engine} {arguments} --out out")).exits(0);
     let trial = &run.trials()[0];
     assert_eq!((&trial["engine"], &trial["drifts"][0]["response"]), (&engine.into(), &drift.into()));
     assert_eq!(run.findings().len(), 1, "{:?}", run.summary());
