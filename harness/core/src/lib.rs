@@ -12,6 +12,8 @@ mod input_error;
 pub mod judge;
 pub mod object;
 pub mod plan;
+#[cfg(test)]
+mod properties;
 pub mod recording;
 pub mod report;
 pub mod scenario;

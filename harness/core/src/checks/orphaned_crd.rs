@@ -52,7 +52,7 @@ fn finding(history: &History, left: &Leftover) -> Finding {
 }
 
 fn dropped_here(history: &History, left: &Leftover) -> bool {
-    history.previous(left.step).is_some_and(|before| before.all_declared().any(|(_, key, _)| key == left.key))
+    history.previous(left.step).is_some_and(|before| before.declares(left.key))
 }
 
 #[cfg(test)]

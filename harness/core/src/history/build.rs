@@ -43,6 +43,7 @@ impl<'r> History<'r> {
                     let previous =
                         if *verb == Verb::Deleted { state.remove(&key) } else { state.insert(key.clone(), object) };
                     if let Some(step) = step {
+                        step.changed.entry(key.clone()).or_default().push(step.changes.len());
                         step.changes.push(Change { at: entry.at, round, verb: *verb, key, object, previous });
                     }
                 }
@@ -60,7 +61,10 @@ impl<'r> History<'r> {
                     round = *number;
                     step.rounds.push((round, *new_commit));
                 }
-                (Event::Request(request), Some(step)) => step.requests.push((round, request)),
+                (Event::Request(request), Some(step)) => {
+                    step.requested.entry(&request.object).or_default().push(step.requests.len());
+                    step.requests.push((round, request));
+                }
                 (Event::Manifest(manifest), Some(step)) => step.manifests.push((round, manifest)),
                 (Event::Revision(revision), Some(step)) => step.revisions.push((round, revision)),
                 (Event::Engine(said), Some(step)) => step.engine.push((round, said)),
@@ -113,6 +117,8 @@ impl<'r> History<'r> {
             probes: Vec::new(),
             unsettled: Vec::new(),
             declarations: previous.map(|step| step.declarations.clone()).unwrap_or_default(),
+            changed: BTreeMap::new(),
+            requested: BTreeMap::new(),
         }
     }
 

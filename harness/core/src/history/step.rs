@@ -39,6 +39,9 @@ pub struct Step<'r> {
     pub unsettled: Vec<(&'r ObjectKey, &'r str)>,
     /// By release: what it asks for once this step is over. See [`Step::declared`].
     pub(super) declarations: BTreeMap<&'r str, Rc<BTreeMap<ObjectKey, &'r Declared>>>,
+    /// By object: its places in `changes` and in `requests`.
+    pub(super) changed: BTreeMap<ObjectKey, Vec<usize>>,
+    pub(super) requested: BTreeMap<&'r ObjectKey, Vec<usize>>,
 }
 
 impl Deref for Step<'_> {
@@ -64,6 +67,11 @@ impl<'r> Step<'r> {
     pub fn all_declared(&self) -> impl Iterator<Item = (&'r str, &ObjectKey, &'r Declared)> {
         (self.declarations.iter())
             .flat_map(|(release, objects)| objects.iter().map(|(key, declared)| (*release, key, *declared)))
+    }
+
+    /// Whether some release asks for `key` once this step is over.
+    pub fn declares(&self, key: &ObjectKey) -> bool {
+        self.declarations.values().any(|objects| objects.contains_key(key))
     }
 
     /// driftsim's own rendering of what this step tried to deliver, whether or not that worked.
@@ -92,11 +100,11 @@ impl<'r> Step<'r> {
     }
 
     pub fn changes_to<'a>(&'a self, key: &'a ObjectKey) -> impl DoubleEndedIterator<Item = &'a Change<'r>> {
-        self.changes.iter().filter(move |change| change.key == *key)
+        self.changed.get(key).into_iter().flatten().map(|index| &self.changes[*index])
     }
 
     pub fn requests_to<'a>(&'a self, key: &'a ObjectKey) -> impl DoubleEndedIterator<Item = &'r Request> {
-        self.requests.iter().map(|(_, request)| *request).filter(move |request| request.object == *key)
+        self.requested.get(key).into_iter().flatten().map(|index| self.requests[*index].1)
     }
 
     /// The last accepted request to delete `key`. There is none for an object that went with its CRD or namespace.

@@ -36,7 +36,7 @@ fn effect(history: &History, step: &Step) -> Effect {
     let counts = |object: &&&Object| match history.provenance(object) {
         Provenance::Chart { declared, .. } => declared.role != Role::Hook || !is_scaffolding(object),
         Provenance::Kubernetes => false,
-        Provenance::Baseline => step.all_declared().any(|(_, key, _)| *key == object.key()),
+        Provenance::Baseline => step.declares(&object.key()),
         _ => true,
     };
     let touched: BTreeSet<&ObjectKey> = step.changes.iter().map(|change| &change.key).collect();

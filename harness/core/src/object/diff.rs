@@ -35,7 +35,7 @@ fn walk(path: &FieldPath, old: &Value, new: &Value, changes: &mut Vec<FieldChang
         (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
             let keys: BTreeSet<&String> =
                 [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
-            for key in keys {
+            for key in keys.into_iter().filter(|key| old[key] != new[key]) {
                 walk(&path.child(Segment::Key(key.clone())), &old[key], &new[key], changes);
             }
         }

@@ -112,6 +112,9 @@ impl fmt::Display for FieldPath {
                 Segment::Key(key) if position == 0 => f.write_str(key)?,
                 Segment::Key(key) => write!(f, ".{key}")?,
                 Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Named(name) if name.contains(']') || name.starts_with('"') => {
+                    write!(f, "[name={}]", Value::from(name.as_str()))?;
+                }
                 Segment::Named(name) => write!(f, "[name={name}]")?,
             }
         }
@@ -145,15 +148,22 @@ fn next_segment(text: &str) -> Option<(Segment, &str)> {
         return (!key.is_empty()).then(|| (Segment::Key(key.into()), rest));
     };
     if inner.starts_with('"') {
-        let mut strings = serde_json::Deserializer::from_str(inner).into_iter::<String>();
-        let key = strings.next()?.ok()?;
-        return Some((Segment::Key(key), inner[strings.byte_offset()..].strip_prefix(']')?));
+        return quoted(inner).map(|(key, rest)| (Segment::Key(key), rest));
+    } else if let Some(name) = inner.strip_prefix("name=").filter(|name| name.starts_with('"')) {
+        return quoted(name).map(|(name, rest)| (Segment::Named(name), rest));
     }
     let (item, rest) = inner.split_once(']')?;
     match item.strip_prefix("name=") {
         Some(name) => Some((Segment::Named(name.into()), rest)),
         None => Some((Segment::Index(item.parse().ok()?), rest)),
     }
+}
+
+/// A JSON string, and what follows the bracket after it.
+fn quoted(text: &str) -> Option<(String, &str)> {
+    let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
+    let word = strings.next()?.ok()?;
+    Some((word, text[strings.byte_offset()..].strip_prefix(']')?))
 }
 
 impl TryFrom<String> for FieldPath {

@@ -1,4 +1,7 @@
-use std::io::{self, BufRead, Write};
+use std::{
+    io::{self, BufRead, Read, Write},
+    thread,
+};
 
 use serde::Deserialize;
 
@@ -6,6 +9,11 @@ use super::{Entry, Header};
 use crate::InputError;
 
 pub const FORMAT_VERSION: u32 = 1;
+
+/// A line can hold all that a chart renders.
+const MAX_LINE_BYTES: u64 = 128 << 20;
+const BATCH_BYTES: usize = 16 << 20;
+const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// A header and its events. On disk it is JSON Lines: the header, then one entry a line.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,41 +35,106 @@ impl Recording {
 
     /// Reads a recording; `file` names it in errors. One that ends early reads as far as its whole lines go, and is judged inconclusive.
     pub fn read(file: &str, input: impl BufRead) -> Result<Self, InputError> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-
-        let mut header = None;
+        let mut lines = Lines { file, input, number: 0 };
+        let first = lines.next()?.ok_or_else(|| InputError::new("the recording is empty").in_file(file))?;
+        let header = header(file, &first)?;
         let mut entries = Vec::new();
-        for (index, line) in input.lines().enumerate() {
-            let line = line.map_err(|error| InputError::new(format!("cannot read it: {error}")).in_file(file))?;
-            let line = line.trim_start_matches('\u{feff}').trim();
-            let malformed = |error: serde_json::Error| {
-                InputError::new(format!("not a line of a driftsim recording: {error}")).at(
-                    file,
-                    index + 1,
-                    error.column(),
-                )
-            };
-            if line.is_empty() {
-                continue;
+        loop {
+            let batch = lines.batch()?;
+            if batch.is_empty() {
+                return Ok(Self { header, entries });
             }
-            if header.is_some() {
-                match serde_json::from_str(line) {
-                    Err(error) if error.is_eof() => break,
-                    entry => entries.push(entry.map_err(malformed)?),
+            for (line, entry) in batch.iter().zip(parse(&batch)) {
+                match entry {
+                    Err(error) if error.is_eof() => return Ok(Self { header, entries }),
+                    entry => entries.push(entry.map_err(|error| line.malformed(file, &error))?),
                 }
-                continue;
             }
-            let Version { format } = serde_json::from_str(line).map_err(malformed)?;
-            if format > FORMAT_VERSION {
-                let error = InputError::new(format!("recording format {format} is newer than this driftsim reads"));
-                return Err(error.in_file(file).help("use a newer driftsim"));
-            }
-            header = Some(serde_json::from_str(line).map_err(malformed)?);
         }
-        let header = header.ok_or_else(|| InputError::new("the recording is empty").in_file(file))?;
-        Ok(Self { header, entries })
+    }
+}
+
+fn header(file: &str, line: &Line) -> Result<Header, InputError> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+
+    let Version { format } = serde_json::from_slice(&line.bytes).map_err(|error| line.malformed(file, &error))?;
+    if format > FORMAT_VERSION {
+        let error = InputError::new(format!("recording format {format} is newer than this driftsim reads"));
+        return Err(error.in_file(file).help("use a newer driftsim"));
+    }
+    serde_json::from_slice(&line.bytes).map_err(|error| line.malformed(file, &error))
+}
+
+/// Parses the two halves of a batch side by side, since parsing is most of a replay.
+fn parse(batch: &[Line]) -> Vec<serde_json::Result<Entry>> {
+    let all = |lines: &[Line]| lines.iter().map(|line| serde_json::from_slice(&line.bytes)).collect::<Vec<_>>();
+    let size: usize = batch.iter().map(|line| line.bytes.len()).sum();
+    if size < BATCH_BYTES / 16 {
+        return all(batch);
+    }
+    let mut passed = 0;
+    let in_first_half = |line: &&Line| {
+        passed += line.bytes.len();
+        passed - line.bytes.len() / 2 <= size / 2
+    };
+    let (first, second) = batch.split_at(batch.iter().take_while(in_first_half).count());
+    thread::scope(|scope| {
+        let second = scope.spawn(|| all(second));
+        all(first).into_iter().chain(second.join().expect("parsing does not panic")).collect()
+    })
+}
+
+struct Line {
+    number: usize,
+    bytes: Vec<u8>,
+}
+
+impl Line {
+    fn malformed(&self, file: &str, error: &serde_json::Error) -> InputError {
+        InputError::new(format!("not a line of a driftsim recording: {error}")).at(file, self.number, error.column())
+    }
+}
+
+/// The lines that are not blank. They stay bytes, because a cut may fall inside a character.
+struct Lines<'a, R> {
+    file: &'a str,
+    input: R,
+    number: usize,
+}
+
+impl<R: BufRead> Lines<'_, R> {
+    fn next(&mut self) -> Result<Option<Line>, InputError> {
+        let mut bytes = Vec::new();
+        while bytes.is_empty() {
+            self.number += 1;
+            let read = (&mut self.input).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes);
+            match read.map_err(|error| InputError::new(format!("cannot read it: {error}")).in_file(self.file))? {
+                0 => return Ok(None),
+                count if count as u64 == MAX_LINE_BYTES => {
+                    let message = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+                    return Err(InputError::new(message).at(self.file, self.number, 1));
+                }
+                _ => {}
+            }
+            if bytes.starts_with(BOM) {
+                bytes.drain(..BOM.len());
+            }
+            bytes.truncate(bytes.trim_ascii_end().len());
+        }
+        Ok(Some(Line { number: self.number, bytes }))
+    }
+
+    fn batch(&mut self) -> Result<Vec<Line>, InputError> {
+        let (mut lines, mut size) = (Vec::new(), 0);
+        while size < BATCH_BYTES
+            && let Some(line) = self.next()?
+        {
+            size += line.bytes.len();
+            lines.push(line);
+        }
+        Ok(lines)
     }
 }

@@ -1,9 +1,11 @@
 //! The delivered chart rendered as an install into an empty cluster.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::{
-    object::{FieldPath, Object, diff, text},
+    object::{FieldPath, Object, ObjectKey, diff, text},
     recording::{
         Declared, Role,
         probe::{Fresh, SecretOrigins},
@@ -16,13 +18,14 @@ use crate::helm::{Renderer, Template};
 pub(super) struct AsInstall<'a> {
     /// As the engine rendered it.
     rendered: &'a [Declared],
+    by_key: BTreeMap<ObjectKey, &'a Declared>,
     /// `None` if that is the same, or if the chart does not render as an install.
     objects: Option<Vec<Declared>>,
 }
 
 impl<'a> AsInstall<'a> {
     pub fn render(renderer: &Renderer, delivered: &[Template], rendered: &'a [Declared]) -> Result<Self> {
-        let same = Self { rendered, objects: None };
+        let same = Self { rendered, by_key: by_key(rendered), objects: None };
         if rendered.is_empty() || !delivered.iter().any(|template| template.lookups || template.is_upgrade) {
             return Ok(same);
         }
@@ -36,7 +39,7 @@ impl<'a> AsInstall<'a> {
             }
             objects.extend(own);
         }
-        Ok(Self { rendered, objects: Some(objects) })
+        Ok(Self { objects: Some(objects), ..same })
     }
 
     pub fn fresh(&self, admitted: Vec<Object>) -> Fresh {
@@ -44,7 +47,9 @@ impl<'a> AsInstall<'a> {
         let lasting = |declared: &&Declared| {
             declared.role == Role::Resource && !declared.unstable.contains(&FieldPath::of(&["metadata", "name"]))
         };
-        let upgrade_only = self.rendered.iter().filter(lasting).filter(|declared| twin(objects, declared).is_none());
+        let installed = by_key(objects);
+        let upgrade_only =
+            self.rendered.iter().filter(lasting).filter(|one| !installed.contains_key(&one.object.key()));
         Fresh {
             admitted,
             on_install: objects.iter().filter(lasting).filter(|declared| self.differs(declared)).cloned().collect(),
@@ -59,7 +64,7 @@ impl<'a> AsInstall<'a> {
             let place = (secret.object.key(), path.clone());
             if is_harmless(&plain_value(&secret.object, path)) {
                 origins.harmless.push(place);
-            } else if twin(self.rendered, secret).is_some_and(|rendered| !rendered.unstable.contains(path)) {
+            } else if self.twin(secret).is_some_and(|rendered| !rendered.unstable.contains(path)) {
                 origins.looked_up.push(place);
             }
         }
@@ -68,7 +73,7 @@ impl<'a> AsInstall<'a> {
 
     /// Whether the engine's rendering lacks this object, or has another value in a field that is not known to be random.
     fn differs(&self, declared: &Declared) -> bool {
-        twin(self.rendered, declared).is_none_or(|rendered| {
+        self.twin(declared).is_none_or(|rendered| {
             let is_random = |path: &FieldPath| {
                 let stored = FieldPath::of(&["data", path.last_key().unwrap_or_default()]);
                 rendered.unstable.iter().chain(&declared.unstable).any(|field| field == path || *field == stored)
@@ -76,10 +81,15 @@ impl<'a> AsInstall<'a> {
             diff(&rendered.object, &declared.object).iter().any(|change| !is_random(&change.path))
         })
     }
+
+    fn twin(&self, declared: &Declared) -> Option<&Declared> {
+        self.by_key.get(&declared.object.key()).copied()
+    }
 }
 
-fn twin<'a>(objects: &'a [Declared], declared: &Declared) -> Option<&'a Declared> {
-    objects.iter().find(|other| other.object.key() == declared.object.key())
+/// Of two with one key, the first.
+fn by_key(objects: &[Declared]) -> BTreeMap<ObjectKey, &Declared> {
+    objects.iter().rev().map(|declared| (declared.object.key(), declared)).collect()
 }
 
 fn plain_value(secret: &Object, path: &FieldPath) -> String {

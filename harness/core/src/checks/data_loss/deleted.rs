@@ -16,8 +16,9 @@ use crate::{
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| step.kind.is_engine_step()) {
         let mut losses: BTreeMap<ObjectKey, (&Object, Vec<&Object>)> = BTreeMap::new();
+        let by_uid: BTreeMap<&str, &Object> = step.before.values().map(|object| (object.uid(), *object)).collect();
         for object in step.before.values().copied().filter(|object| went(step, object)) {
-            let root = root_cause(step, object);
+            let root = root_cause(step, &by_uid, object);
             if is_loss(history, step, object, root) {
                 losses.entry(root.key()).or_insert((root, Vec::new())).1.push(object);
             }
@@ -36,10 +37,10 @@ fn is_claim(object: &Object) -> bool {
 }
 
 /// The CRD, namespace or owner that took the object with it; else the object itself.
-fn root_cause<'r>(step: &Step<'r>, object: &'r Object) -> &'r Object {
+fn root_cause<'r>(step: &Step<'r>, by_uid: &BTreeMap<&str, &'r Object>, object: &'r Object) -> &'r Object {
     let key = object.key();
     let namespace = object.namespace().and_then(|name| step.before.get(&ObjectKey::new("", "Namespace", None, name)));
-    let owners = object.owners().iter().filter_map(|owner| step.before.values().find(|one| owner["uid"] == one.uid()));
+    let owners = object.owners().iter().filter_map(|owner| by_uid.get(owner["uid"].as_str()?));
     let direct = step.deleter(&key).is_some_and(|request| request.actor == Actor::Engine);
     let mut holders = crd_of(&key, &step.before).into_iter().chain(namespace.copied()).chain(owners.copied());
     holders.find(|holder| !direct && went(step, holder)).unwrap_or(object)

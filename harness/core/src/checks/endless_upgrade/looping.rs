@@ -1,6 +1,6 @@
 //! An engine that succeeds, and still finds something to do on every pass.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::unstable::{self, Unstable};
 use crate::{
@@ -112,8 +112,9 @@ fn upgrading(history: &History, step: &Step, passes: &[(u32, &EngineState)]) -> 
 
 fn moved<'r>(older: &Manifest, newer: &'r Manifest) -> Vec<Unstable<'r>> {
     let mut fields = Vec::new();
+    let older: BTreeMap<_, _> = older.objects.iter().rev().map(|old| (old.object.key(), old)).collect();
     for declared in newer.objects.iter().filter(|declared| declared.role != Role::Hook) {
-        match older.objects.iter().find(|old| old.object.key() == declared.object.key()) {
+        match older.get(&declared.object.key()) {
             Some(old) => {
                 fields.extend(edits(&old.object, &declared.object).into_iter().map(|edit| (declared, edit.path)))
             }
@@ -126,8 +127,8 @@ fn moved<'r>(older: &Manifest, newer: &'r Manifest) -> Vec<Unstable<'r>> {
 
 /// Objects that forced passes gave names or values never seen before, such as a time that our two renderings shared.
 fn rerendered(history: &History, step: &Step) -> BTreeSet<ObjectKey> {
-    let fresh = step.changes.iter().enumerate().filter(|(index, change)| {
-        let earlier = || step.changes[..*index].iter().filter(|earlier| earlier.key == change.key);
+    let fresh = step.changes.iter().filter(|change| {
+        let earlier = || step.changes_to(&change.key).take_while(|earlier| !std::ptr::eq(*earlier, *change));
         let is_new = |field: &FieldPath| earlier().all(|earlier| field.get(earlier.object) != field.get(change.object));
         change.round > 0
             && step.requests.iter().any(|(round, write)| {
@@ -138,7 +139,7 @@ fn rerendered(history: &History, step: &Step) -> BTreeSet<ObjectKey> {
                 _ => matches!(history.provenance(change.object), Provenance::Engine),
             }
     });
-    fresh.map(|(_, change)| change.key.clone()).collect()
+    fresh.map(|change| change.key.clone()).collect()
 }
 
 /// The engine sees a difference in some objects that its writes do not remove.

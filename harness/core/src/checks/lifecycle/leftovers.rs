@@ -109,7 +109,7 @@ fn follows_a_failure(history: &History, step: &Step, key: &ObjectKey) -> bool {
         .iter()
         .filter(|earlier| earlier.release == step.release && earlier.outcome.failure().is_some());
     failed.any(|failed| {
-        let declared = failed.all_declared().any(|(_, own, _)| own == key);
+        let declared = failed.declares(key);
         failed.kind.delivers() && declared != failed.attempted().contains_key(key)
     })
 }

@@ -75,7 +75,8 @@ pub fn instances<'a>(crd: &Object, state: &'a State) -> Vec<&'a ObjectKey> {
 }
 
 pub fn crd_of<'r>(key: &ObjectKey, state: &State<'r>) -> Option<&'r Object> {
-    state.iter().find(|(own, crd)| own.is_crd() && defines(crd, key)).map(|(_, crd)| *crd)
+    let crds = state.range(ObjectKey::new("apiextensions.k8s.io", "CustomResourceDefinition", None, "")..);
+    crds.take_while(|(own, _)| own.is_crd()).map(|(_, crd)| *crd).find(|crd| defines(crd, key))
 }
 
 /// The webhook configuration, CRD or APIService whose backend an error message of the API server blames.

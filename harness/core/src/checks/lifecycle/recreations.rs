@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     history::{Change, History, Provenance, Step},
     object::{Object, ObjectKey},
-    recording::{Actor, Declared, Verb},
+    recording::{Actor, Declared, Request, Verb},
 };
 
 pub struct Recreation<'a, 'r> {
@@ -23,12 +23,15 @@ pub struct Recreation<'a, 'r> {
 pub fn recreations<'a, 'r>(history: &'a History<'r>) -> Vec<Recreation<'a, 'r>> {
     let mut found = Vec::new();
     let mut gone: BTreeMap<&ObjectKey, (&Step, &Object)> = BTreeMap::new();
+    let by_user = |(_, request): &(u32, &Request)| request.actor == Actor::User && request.verb.starts_with("delete");
+    let user_deletes: Vec<bool> = history.steps.iter().map(|step| step.requests.iter().any(by_user)).collect();
     for step in history.ran() {
         for change in &step.changes {
             let key = &change.key;
             match (change.verb, history.provenance(change.object)) {
                 (Verb::Deleted, Provenance::Kubernetes) => {}
-                (Verb::Deleted, _) if !user_deleted(history, step, change) => {
+                // What went with something that the user deleted is the user's doing too.
+                (Verb::Deleted, _) if !user_deletes[deletion_began(history, step, change)] => {
                     gone.insert(key, (step, change.object));
                 }
                 (Verb::Added, Provenance::Chart { declared, .. }) => {
@@ -47,16 +50,15 @@ pub fn recreations<'a, 'r>(history: &'a History<'r>) -> Vec<Recreation<'a, 'r>> 
                 _ => {}
             }
         }
-        gone.retain(|key, _| step.all_declared().any(|(_, declared, _)| declared == *key));
+        gone.retain(|key, _| step.declares(key));
     }
     found
 }
 
-/// Also true of what went with something that the user deleted, and of a deletion that a finalizer held until now.
-fn user_deleted(history: &History, step: &Step, change: &Change) -> bool {
+/// The index of the step in which the object was deleted: an earlier one if a finalizer held it until now.
+fn deletion_began(history: &History, step: &Step, change: &Change) -> usize {
     let living = |earlier: &&Step| earlier.before.get(&change.key).is_none_or(|object| !object.is_terminating());
-    let began = history.steps[..=step.index].iter().rfind(living).unwrap_or(step);
-    began.requests.iter().any(|(_, request)| request.actor == Actor::User && request.verb.starts_with("delete"))
+    history.steps[..=step.index].iter().rfind(living).unwrap_or(step).index
 }
 
 fn is_unprompted(step: &Step, creation: &Change, old: &Object) -> bool {

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use super::fields::{compare, is_content, is_unstable};
 use crate::{
     checks::{
@@ -6,7 +8,7 @@ use crate::{
         lifecycle::{list, release_key, show},
     },
     history::{History, Step},
-    object::{FieldChange, FieldPath, diff, missing_from},
+    object::{FieldChange, FieldPath, Object, diff, missing_from},
     recording::{
         Actor, Declared, Role, StepKind,
         probe::{Fresh, Probe},
@@ -24,10 +26,11 @@ pub(super) fn run(history: &History, judgement: &mut Judgement) {
             judgement.unknown.push(format!("step {} was not compared with a fresh install", step.name));
             continue;
         };
+        let admitted: BTreeMap<_, _> = fresh.admitted.iter().rev().map(|object| (object.key(), object)).collect();
         let mut found = Vec::new();
         for (key, declared) in step.declared(release).into_iter().flatten() {
             if declared.role == Role::Resource && !key.is_crd() {
-                found.extend(against_rendering(history, step, declared, fresh, judgement));
+                found.extend(against_rendering(history, step, declared, admitted.get(key).copied(), judgement));
             }
         }
         let idle = !step
@@ -46,12 +49,12 @@ fn against_rendering(
     history: &History,
     step: &Step,
     declared: &Declared,
-    fresh: &Fresh,
+    admitted: Option<&Object>,
     judgement: &mut Judgement,
 ) -> Option<Finding> {
     let key = declared.object.key();
     let Some(live) = step.after.get(&key) else { return missing(history, step, declared) };
-    let Some(admitted) = fresh.admitted.iter().find(|object| object.key() == key) else {
+    let Some(admitted) = admitted else {
         if missing_from(&declared.object, live).iter().any(|change| is_content(&change.path)) {
             judgement
                 .not_checked
