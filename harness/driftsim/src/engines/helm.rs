@@ -131,6 +131,10 @@ impl HelmEngine {
         Ok(std::iter::once(program).chain(args.map(|arg| format!("--post-renderer-args={arg}"))).collect())
     }
 
+    fn run(&self, command: &Command, release: &ReleaseRef) -> Result<Output> {
+        command.start()?.wait_while(limit(&release.settings.helm), || self.context.cluster.ensure_running())
+    }
+
     fn outcome(&self, output: &Output) -> Result<Outcome> {
         if output.success() {
             return Ok(Outcome::Succeeded);
@@ -186,7 +190,7 @@ impl Engine for HelmEngine {
     }
 
     fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {
-        let output = self.command(delivery)?.output(limit(&delivery.release.settings.helm))?;
+        let output = self.run(&self.command(delivery)?, &delivery.release)?;
         if output.success()
             && let Some(revision) = self.newest_revision(&delivery.release)?
         {
@@ -211,7 +215,7 @@ impl Engine for HelmEngine {
         if self.newest_revision(release)?.is_none() {
             return Ok(Outcome::Succeeded);
         }
-        self.outcome(&self.base("uninstall", release).output(limit(&release.settings.helm))?)
+        self.outcome(&self.run(&self.base("uninstall", release), release)?)
     }
 
     fn passes(&self) -> Vec<Pass> {

@@ -45,6 +45,8 @@ impl Helm {
             // The client's own rate limit would only slow a private cluster down.
             .env("HELM_QPS", "1000")
             .env("HELM_BURST_LIMIT", "2000")
+            // It lives for a moment, so memory is cheaper than collecting it.
+            .env("GOGC", "400")
     }
 
     /// Writes values to a new private file, so that they appear on no command line.

@@ -9,8 +9,11 @@ use anyhow::{Result, bail};
 
 use super::{check_interrupted, group::Group, pause};
 
-const TAIL_BYTES: u64 = 4096;
+const TAIL_BYTES: u64 = 1 << 20;
+const LINE_BYTES: usize = 4096;
 const TAIL_LINES: usize = 12;
+/// In bytes. With less free, a write may have failed already.
+const LEAST_ROOM: u64 = 4 << 20;
 
 /// A running program. Dropping it kills the program and everything that it started.
 pub struct Child {
@@ -38,16 +41,23 @@ impl Output {
 impl Child {
     /// Waits for the program's own exit. Death by a signal is an error: it says nothing about the program's input.
     pub fn wait(self, limit: Duration) -> Result<Output> {
+        self.wait_while(limit, || Ok(()))
+    }
+
+    /// As [`wait`](Self::wait), but ends with the first error of `healthy`: a client may wait long for a dead server.
+    pub fn wait_while(self, limit: Duration, healthy: impl Fn() -> Result<()>) -> Result<Output> {
         let deadline = Instant::now() + limit;
         loop {
             if let Some(output) = self.handle.wait_timeout(Duration::from_millis(100))? {
                 let status = output.status;
+                self.ensure_room()?;
                 if status.code().is_none() {
                     bail!("`{}` was killed ({status}){}", self.command, self.tail());
                 }
                 return Ok(Output { status, stdout: read(&self.stdout, 0)?, stderr: read(&self.stderr, 0)? });
             }
             check_interrupted()?;
+            healthy()?;
             if Instant::now() > deadline {
                 bail!("`{}` was still running after {} s{}", self.command, limit.as_secs(), self.tail());
             }
@@ -71,6 +81,7 @@ impl Child {
 
     /// Fails with the command and the end of its log if a server has exited.
     pub fn ensure_running(&self) -> Result<()> {
+        self.ensure_room()?;
         match self.handle.try_wait()? {
             None => Ok(()),
             Some(output) => bail!("`{}` stopped ({}){}", self.command, output.status, self.tail()),
@@ -85,7 +96,18 @@ impl Child {
             if Instant::now() > deadline {
                 bail!("waited {} s for {what}; `{}` is running{}", limit.as_secs(), self.command, self.tail());
             }
-            pause(Duration::from_millis(25))?;
+            pause(Duration::from_millis(15))?;
+        }
+        Ok(())
+    }
+
+    /// On a full disk Helm cuts its output short and the API server drops audit lines, and neither fails.
+    fn ensure_room(&self) -> Result<()> {
+        let disk = rustix::fs::fstatvfs(&self.stdout);
+        // A file system without a size reports none.
+        if disk.is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM) {
+            let dir = std::env::temp_dir();
+            bail!("the disk that holds {} is full; free some space, or set TMPDIR to another folder", dir.display());
         }
         Ok(())
     }
@@ -93,7 +115,12 @@ impl Child {
     fn tail(&self) -> String {
         let size = self.stderr.metadata().map_or(0, |metadata| metadata.len());
         let text = read(&self.stderr, size.saturating_sub(TAIL_BYTES)).unwrap_or_default();
-        let lines: Vec<&str> = text.lines().collect();
+        let mut lines: Vec<&str> = text.lines().collect();
+        // A Go program that crashes says why before pages of stack traces.
+        let crash = lines.iter().rposition(|line| line.starts_with("panic: ") || line.starts_with("fatal error: "));
+        lines.truncate(crash.map_or(lines.len(), |index| index + 1));
+        // Lines stay whole or go, so that no secret is cut in two and missed.
+        lines.retain(|line| line.len() <= LINE_BYTES);
         match &lines[lines.len().saturating_sub(TAIL_LINES)..] {
             [] => ", and printed no error".into(),
             last => format!("; its output ends:\n{}", last.join("\n")),
@@ -137,6 +164,13 @@ mod tests {
         let child = shell("echo no such port >&2; exit 1").start().unwrap();
         let error = child.wait_until("the port", LIMIT, || false).unwrap_err().to_string();
         assert!(error.contains("stopped") && error.ends_with("no such port"), "{error}");
+    }
+
+    #[test]
+    fn a_crash_is_reported_with_its_reason_and_not_its_stack() {
+        let child = shell("(echo 'panic: no space'; seq 5000) >&2; exit 2").start().unwrap();
+        let error = child.wait_until("the port", LIMIT, || false).unwrap_err().to_string();
+        assert!(error.ends_with("ends:\npanic: no space"), "{error}");
     }
 
     #[test]

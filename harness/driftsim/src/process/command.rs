@@ -1,5 +1,6 @@
 use std::{
     collections::BTreeMap,
+    env,
     ffi::{OsStr, OsString},
     fmt,
     fs::File,
@@ -28,7 +29,7 @@ pub struct Command {
 
 impl Command {
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        let env = PASSED_ON.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect();
+        let env = PASSED_ON.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))).collect();
         Self { program: program.into(), args: Vec::new(), env, dir: None, stdin: Vec::new() }
     }
 
@@ -77,7 +78,8 @@ impl Command {
 
     /// Starts the program with its output kept for [`Child::wait`].
     pub fn start(&self) -> Result<Child> {
-        self.spawn(tempfile::tempfile()?, tempfile::tempfile()?)
+        let open = || tempfile::tempfile().with_context(|| format!("cannot write in {}", env::temp_dir().display()));
+        self.spawn(open()?, open()?)
     }
 
     /// Starts a server, with both output streams appended to `log`.

@@ -23,6 +23,8 @@ use super::{
     settings::{CONDA_MIRROR, IMAGE_MIRROR, Settings},
 };
 
+const CONTROL_PLANE: [Program; 3] = [Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager];
+
 #[derive(Clone, Debug)]
 pub struct Installed {
     pub path: PathBuf,
@@ -160,6 +162,10 @@ impl Programs {
         match (program.origin(), known) {
             (Origin::User, _) => InputError::new(format!("{wanted} is not on this machine{own}"))
                 .help(format!("put it on PATH, or {remedy}")),
+            (_, []) if CONTROL_PLANE.contains(&program) => {
+                InputError::new(format!("driftsim has no package of {wanted} for {}{own}", self.settings.platform))
+                    .help(format!("use `--cluster kind`, which needs Docker and no such package, or {remedy}"))
+            }
             (_, []) => {
                 InputError::new(format!("driftsim has no package of {wanted} for {}{own}", self.settings.platform))
                     .help(remedy)

@@ -7,41 +7,15 @@ use std::{
     net::TcpListener,
     path::{Path, PathBuf},
     process::{Child, Stdio},
-    time::{Duration, Instant, SystemTime},
+    time::SystemTime,
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::support::{Project, Run, config_map, deployment};
-
-/// A process by its id and start time, which together are never used again.
-#[derive(Clone, Debug, PartialEq)]
-struct Process {
-    id: i32,
-    parent: i32,
-    started: String,
-    name: String,
-}
-
-fn processes() -> Vec<Process> {
-    let read = |entry: fs::DirEntry| {
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        let (head, tail) = stat.rsplit_once(") ")?;
-        let ((id, name), fields) = (head.split_once(" (")?, tail.split(' ').collect::<Vec<_>>());
-        let process = Process {
-            id: id.parse().ok()?,
-            parent: fields[1].parse().ok()?,
-            started: fields[19].into(),
-            name: name.into(),
-        };
-        (fields[0] != "Z").then_some(process)
-    };
-    fs::read_dir("/proc").unwrap().flatten().filter_map(read).collect()
-}
-
-fn signal(id: i32, signal: Signal) {
-    kill_process(Pid::from_raw(id).unwrap(), signal).unwrap();
-}
+use crate::{
+    reliability::processes::{Process, eventually, family_of, none_survives, signal},
+    support::{Project, Run, config_map, deployment},
+};
 
 /// A trial that is in the middle of its last step, and all the processes below it.
 fn mid_trial(project: &Project) -> (Child, Vec<Process>) {
@@ -53,33 +27,11 @@ fn mid_trial(project: &Project) -> (Child, Vec<Process>) {
     let mut progress = BufReader::new(child.stderr.as_mut().unwrap()).lines();
     assert!(progress.any(|line| line.unwrap().ends_with(": run")), "the trial ended early");
     eventually(|| project.path().join("running").exists());
-    let all = processes();
-    let mut family: Vec<Process> =
-        all.iter().filter(|process| process.id == child.id().cast_signed()).cloned().collect();
-    let mut next = 0;
-    while let Some(id) = family.get(next).map(|parent| parent.id) {
-        family.extend(all.iter().filter(|process| process.parent == id).cloned());
-        next += 1;
-    }
+    let family = family_of(&child);
     for name in ["etcd", "kube-apiserver", "kube-controller", "sleep"] {
         assert!(family.iter().any(|process| process.name == name), "{name} is not among {family:?}");
     }
     (child, family)
-}
-
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never came about");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-fn none_survives(family: &[Process]) {
-    eventually(|| {
-        !processes().iter().any(|alive| family.iter().any(|own| (own.id, &own.started) == (alive.id, &alive.started)))
-    });
 }
 
 #[test]

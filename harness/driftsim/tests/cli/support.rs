@@ -72,6 +72,8 @@ impl Project {
         command.current_dir(self.path()).args(args.split_whitespace());
         // No test may reach the public image registry.
         command.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1");
+        // Nor write into the annotations and the job summary of the CI that runs it.
+        command.env_remove("GITHUB_ACTIONS");
         command
     }
 
