@@ -1,5 +1,7 @@
-//! Generators for the files that are made from the code. With `--check` each fails if its files are stale.
+//! The benchmark, and generators for the files that are made from the code. With `--check` each generator fails if its
+//! files are stale.
 
+mod bench;
 mod docs;
 mod pins;
 mod reference;
@@ -13,6 +15,7 @@ fn main() -> Result<()> {
         ["docs", "--check"] => docs::run(true),
         ["pins"] => pins::run(false),
         ["pins", "--check"] => pins::run(true),
-        _ => bail!("usage: cargo xtask docs|pins [--check]"),
+        ["bench", ref rest @ ..] => bench::run(rest),
+        _ => bail!("usage: cargo xtask docs|pins [--check], or cargo xtask bench [ROW...] [--quick] [--driftsim PATH]"),
     }
 }

@@ -1,0 +1,90 @@
+//! Runs programs and times them.
+
+use std::{
+    fs,
+    io::{Read, Seek},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+
+const LIMIT: Duration = Duration::from_secs(900);
+/// Linux's `USER_HZ`.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+pub struct Sample {
+    pub seconds: f64,
+    /// Of every program that was started and waited for.
+    pub cpu_seconds: f64,
+    /// The peak resident memory of driftsim itself; 0 for other work.
+    pub megabytes: f64,
+}
+
+pub fn median(samples: &[Sample], field: fn(&Sample) -> f64) -> f64 {
+    let mut values: Vec<f64> = samples.iter().map(field).collect();
+    values.sort_by(f64::total_cmp);
+    (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
+}
+
+pub fn timed(work: impl FnOnce() -> Result<()>) -> Result<Sample> {
+    let (cpu, started) = (children_cpu()?, Instant::now());
+    work()?;
+    Ok(Sample { seconds: started.elapsed().as_secs_f64(), cpu_seconds: children_cpu()? - cpu, megabytes: 0.0 })
+}
+
+fn children_cpu() -> Result<f64> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let fields = stat.rsplit_once(") ").context("cannot read /proc/self/stat")?.1.split(' ');
+    Ok(fields.skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+}
+
+/// Standard output. Any other exit status than 0 is an error.
+pub fn run(command: &mut Command) -> Result<String> {
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let program = command.get_program().display();
+    ensure!(output.status.success(), "{program} ended with {}\n{stdout}{stderr}", output.status);
+    Ok(stdout.into())
+}
+
+/// Times a program that must exit with 0, and follows its own peak memory, which `wait` would mix with its children's.
+pub fn watched(command: &mut Command) -> Result<Sample> {
+    let (mut log, mut kilobytes) = (tempfile::tempfile()?, 0.0);
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    let sample = timed(|| {
+        let mut child = Running(command.spawn()?);
+        let status = format!("/proc/{}/status", child.0.id());
+        poll("driftsim to end", || {
+            let text = fs::read_to_string(&status)?;
+            let peak = text.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+            kilobytes = peak.map_or(Ok(kilobytes), |peak| peak.trim().parse())?;
+            Ok(child.0.try_wait()?.is_some())
+        })?;
+        let (status, mut said) = (child.0.wait()?, String::new());
+        log.rewind().and_then(|()| log.read_to_string(&mut said))?;
+        ensure!(status.success(), "driftsim ended with {status}\n{said}");
+        Ok(())
+    })?;
+    Ok(Sample { megabytes: kilobytes * 1024.0 / 1e6, ..sample })
+}
+
+pub fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + LIMIT;
+    while !holds()? {
+        ensure!(Instant::now() < deadline, "waited {} s for {what}", LIMIT.as_secs());
+        thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}
+
+/// Killed when dropped.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}

@@ -1,0 +1,102 @@
+//! The targets, and the tables that hold the results against them.
+
+use super::{
+    Results,
+    measure::{Sample, median},
+    work::{Bench, Work, Work::*},
+};
+
+pub struct Row {
+    pub name: &'static str,
+    targets: &'static [(&'static str, Figure, Bound)],
+}
+
+enum Figure {
+    /// Of the two medians, the first for one trial if it is a suite.
+    Ratio(Work, Work),
+    Seconds(Work),
+    Megabytes(Work),
+}
+
+enum Bound {
+    AtMost(f64),
+    AtLeast(f64),
+}
+
+use Bound::{AtLeast, AtMost};
+use Figure::{Megabytes, Ratio, Seconds};
+
+pub static ROWS: [Row; 8] = [
+    Row { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.5))] },
+    Row { name: "kind", targets: &[("kind and ct ÷ Helm trial", Ratio(Kind, Helm), AtLeast(7.0))] },
+    Row { name: "argocd", targets: &[("Argo CD trial ÷ floor", Ratio(ArgoCd, Floor), AtMost(4.0))] },
+    Row { name: "flux-model", targets: &[("Flux model trial ÷ floor", Ratio(FluxModel, Floor), AtMost(2.5))] },
+    Row { name: "flux-real", targets: &[("real Flux trial ÷ bare Flux", Ratio(FluxReal, BareFlux), AtMost(1.2))] },
+    Row { name: "suite", targets: &[("one trial of the suite ÷ floor", Ratio(Suite, Floor), AtMost(0.5))] },
+    Row {
+        name: "objects",
+        targets: &[
+            ("large chart ÷ small chart", Ratio(LargeChart, SmallChart), AtMost(11.0)),
+            ("the harness's peak memory, large chart", Megabytes(LargeChart), AtMost(200.0)),
+        ],
+    },
+    Row {
+        name: "replay",
+        targets: &[
+            ("long replay", Seconds(LongReplay), AtMost(2.0)),
+            ("long replay ÷ short replay", Ratio(LongReplay, ShortReplay), AtMost(11.0)),
+        ],
+    },
+];
+
+impl Row {
+    pub fn work(&self) -> impl Iterator<Item = Work> {
+        self.targets.iter().flat_map(|(_, figure, _)| match *figure {
+            Ratio(first, second) => [first, second],
+            Seconds(only) | Megabytes(only) => [only, only],
+        })
+    }
+}
+
+pub fn tables(bench: &Bench, rows: &[&Row], results: &Results) -> String {
+    let mut text = String::from("| Row | Figure | Target | Measured | Met |\n|---|---|---|---|---|\n");
+    for row in rows {
+        for (title, figure, bound) in row.targets {
+            text += &format!("| `{}` | {title} | {} |\n", row.name, cells(bench, figure, bound, results));
+        }
+    }
+    text += "\n| Work | Runs | Median, s | Range, s | CPU, s |\n|---|---|---|---|---|\n";
+    for (work, samples) in results.iter().filter_map(|(work, result)| Some((work, result.as_ref().ok()?))) {
+        let times = || samples.iter().map(|sample| sample.seconds);
+        let (least, most) = (times().fold(f64::MAX, f64::min), times().fold(0.0, f64::max));
+        // The node's processes are Docker's children, not ours.
+        let cpu = if *work == Kind { "-".into() } else { format!("{:.1}", median(samples, |it| it.cpu_seconds)) };
+        let (title, runs, seconds) = (bench.title(*work), samples.len(), median(samples, |sample| sample.seconds));
+        text += &format!("| {title} | {runs} | {seconds:.2} | {least:.2} to {most:.2} | {cpu} |\n");
+    }
+    format!("{text}\n{}\n", bench.setting())
+}
+
+/// The target, the figure and whether it is met.
+fn cells(bench: &Bench, figure: &Figure, bound: &Bound, results: &Results) -> String {
+    let of = |work: &Work, field: fn(&Sample) -> f64| results[work].as_ref().map(|samples| median(samples, field));
+    let seconds = |work: &Work| of(work, |sample| sample.seconds).map(|time| time / bench.trials(*work) as f64);
+    let (value, unit) = match figure {
+        Ratio(first, second) => (seconds(first).and_then(|first| Ok(first / seconds(second)?)), "×"),
+        Seconds(work) => (seconds(work), "s"),
+        Megabytes(work) => (of(work, |sample| sample.megabytes), "MB"),
+    };
+    let (words, limit) = match bound {
+        AtMost(limit) => ("at most", *limit),
+        AtLeast(limit) => ("at least", *limit),
+    };
+    let outcome = match value {
+        Ok(value) => {
+            let met = if matches!(bound, AtMost(_)) { value <= limit } else { value >= limit };
+            let digits = if unit == "MB" { 0 } else { 2 };
+            format!("{value:.digits$} {unit} | {}", if met { "yes" } else { "no" })
+        }
+        Err(reason) => format!("not measured: {} | -", reason.lines().next().unwrap_or_default().replace('|', "/")),
+    };
+    format!("{words} {limit} {unit} | {outcome}")
+}

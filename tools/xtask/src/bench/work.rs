@@ -1,0 +1,163 @@
+//! The pieces of work that are timed.
+
+use std::{cell::OnceCell, fs, path::PathBuf, process::Command, thread};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{
+    bare,
+    bare_flux::BareFlux,
+    inputs,
+    kind::Kind,
+    measure::{Sample, run, timed, watched},
+    programs::Programs,
+    recording,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    Helm,
+    Floor,
+    ArgoCd,
+    FluxModel,
+    FluxReal,
+    BareFlux,
+    Kind,
+    Suite,
+    SmallChart,
+    LargeChart,
+    ShortReplay,
+    LongReplay,
+}
+
+pub struct Bench {
+    driftsim: PathBuf,
+    /// One run of each, at a tenth of the size, to see that it works.
+    quick: bool,
+    dir: TempDir,
+    kind: OnceCell<Kind>,
+    flux: OnceCell<BareFlux>,
+}
+
+impl Bench {
+    /// Makes one trial, which installs and warms the programs that all work needs, and leaves a recording.
+    pub fn new(driftsim: PathBuf, quick: bool) -> Result<Self> {
+        let (driftsim, dir) = (std::path::absolute(driftsim)?, TempDir::new()?);
+        let bench = Self { driftsim, quick, dir, kind: OnceCell::new(), flux: OnceCell::new() };
+        inputs::pair(bench.dir.path(), "one", 1)?;
+        inputs::pair(bench.dir.path(), "few", 10)?;
+        run(&mut bench.driftsim("upgrade few/old few/new --out seed"))?;
+        Ok(bench)
+    }
+
+    pub fn runs(&self, work: Work) -> usize {
+        match work {
+            _ if self.quick => 1,
+            Work::Helm | Work::Floor | Work::ShortReplay | Work::LongReplay => 5,
+            Work::Suite | Work::LargeChart => 1,
+            _ => 3,
+        }
+    }
+
+    /// In trials, objects or events.
+    fn size(&self, work: Work) -> usize {
+        let full = match work {
+            Work::Suite => 40,
+            Work::SmallChart => 200,
+            Work::LargeChart => 2000,
+            Work::ShortReplay => 10_000,
+            Work::LongReplay => 100_000,
+            _ => return 1,
+        };
+        if self.quick { full / 10 } else { full }
+    }
+
+    pub fn trials(&self, work: Work) -> usize {
+        if work == Work::Suite { self.size(work) } else { 1 }
+    }
+
+    pub fn title(&self, work: Work) -> String {
+        let size = self.size(work);
+        match work {
+            Work::Helm => "Helm trial".into(),
+            Work::Floor => "floor".into(),
+            Work::ArgoCd => "Argo CD trial".into(),
+            Work::FluxModel => "Flux model trial".into(),
+            Work::FluxReal => "real Flux trial".into(),
+            Work::BareFlux => "bare Flux".into(),
+            Work::Kind => "kind and ct".into(),
+            Work::Suite => format!("suite of {size} Helm trials"),
+            Work::SmallChart => format!("small chart: {size} objects"),
+            Work::LargeChart => format!("large chart: {size} objects"),
+            Work::ShortReplay => format!("short replay: {size} events"),
+            Work::LongReplay => format!("long replay: {size} events"),
+        }
+    }
+
+    /// Does what is not timed. An error says why the work cannot be measured on this machine.
+    pub fn prepare(&self, work: Work) -> Result<()> {
+        let (dir, size, programs) = (self.dir.path(), self.size(work), Programs::of(&self.driftsim)?);
+        if matches!(work, Work::FluxReal | Work::BareFlux) {
+            let mut controllers = ["source-controller", "helm-controller"].into_iter();
+            (controllers.try_for_each(|name| programs.path(name).map(drop)))
+                .context("set DRIFTSIM_SOURCE_CONTROLLER and DRIFTSIM_HELM_CONTROLLER")?;
+        }
+        let lacks = |name| programs.path(name).is_err();
+        match work {
+            // A first trial downloads its programs.
+            Work::ArgoCd if lacks("argocd") || lacks("redis-server") => self.sample(work).map(drop)?,
+            Work::FluxModel | Work::FluxReal if lacks("flux") => self.sample(work).map(drop)?,
+            Work::BareFlux => drop(self.flux.set(BareFlux::prepare(&programs, &dir.join("one"))?)),
+            Work::Kind => drop(self.kind.set(Kind::prepare(&programs, dir)?)),
+            Work::Suite => inputs::suite(dir, size)?,
+            Work::SmallChart | Work::LargeChart => inputs::pair(dir, &size.to_string(), size)?,
+            Work::ShortReplay | Work::LongReplay => {
+                let mut saved = fs::read_dir(dir.join("seed"))?.flatten().map(|entry| entry.path());
+                let seed = saved.find(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
+                let seed = seed.context("the first trial left no recording")?;
+                recording::multiply(&seed, &dir.join(format!("{size}.jsonl")), size)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn sample(&self, work: Work) -> Result<Sample> {
+        let (size, programs) = (self.size(work), Programs::of(&self.driftsim)?);
+        let trial = "upgrade one/old one/new --engine";
+        watched(&mut self.driftsim(&match work {
+            Work::Floor => return timed(|| bare::floor(&programs, &self.dir.path().join("one"))),
+            Work::BareFlux => return timed(|| self.flux.get().context("not prepared")?.run(&programs)),
+            Work::Kind => return self.kind.get().context("not prepared")?.sample(),
+            Work::Helm => format!("{trial} helm"),
+            Work::ArgoCd => format!("{trial} argocd"),
+            Work::FluxModel => format!("{trial} flux --controllers model"),
+            Work::FluxReal => format!("{trial} flux --controllers real"),
+            Work::Suite => "run suite".into(),
+            Work::SmallChart | Work::LargeChart => format!("upgrade {size}/old {size}/new"),
+            Work::ShortReplay | Work::LongReplay => format!("replay {size}.jsonl"),
+        }))
+    }
+
+    /// The machine and the programs, in one line.
+    pub fn setting(&self) -> String {
+        let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let versions = Programs::of(&self.driftsim).map(|programs| {
+            ["kube-apiserver", "etcd", "helm", "argocd", "flux"]
+                .map(|name| format!("{name} {}", programs.version(name)))
+        });
+        let model = model.map_or("an unknown processor", |(_, model)| model);
+        format!("{cores} cores of {model}; {}.", versions.unwrap_or_default().join(", "))
+    }
+
+    fn driftsim(&self, args: &str) -> Command {
+        let mut command = Command::new(&self.driftsim);
+        // The wait for another process's cluster is not driftsim's speed.
+        command.args(args.split(' ')).current_dir(&self.dir).env("DRIFTSIM_MAX_CLUSTERS", "64");
+        command.env_remove("GITHUB_ACTIONS");
+        command
+    }
+}
