@@ -74,6 +74,11 @@ impl Address {
         Self { path: format!("{}/{name}", self.path), ..self.clone() }
     }
 
+    /// With its leading `/`, or `:` in git's short form.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     pub(super) fn has_path(&self) -> bool {
         !self.path.is_empty()
     }

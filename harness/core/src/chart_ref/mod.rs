@@ -1,6 +1,7 @@
 //! Where a chart comes from.
 
 mod address;
+mod forms;
 mod reference;
 #[cfg(test)]
 mod tests;

@@ -2,15 +2,14 @@
 
 use std::{
     fmt,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
-use super::Address;
+use super::{
+    Address,
+    forms::{GIT, checked_revision, checked_version, forms, git, git_address, http, local, oci},
+};
 use crate::InputError;
-
-const OCI: &str = "oci://HOST/PATH/CHART@VERSION";
-const HTTP: &str = "https://HOST/REPO#CHART@VERSION";
-const GIT: &str = "git+URL#PATH@REF";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChartRef {
@@ -44,6 +43,46 @@ impl ChartRef {
         }
     }
 
+    /// Reads a reference that may lack its `@VERSION`, and says whether it has one. If not, give it one with [`Self::at`].
+    pub fn parse_open(text: &str, dir: &Path) -> Result<(Self, bool), InputError> {
+        let tail = text.rsplit(if text.contains('#') { '#' } else { '/' }).next().unwrap_or_default();
+        match Self::parse(text, dir, None) {
+            Err(_) if !tail.contains('@') && (text.contains("://") || text.starts_with("git+")) => {
+                Ok((Self::parse(&format!("{text}@HEAD"), dir, None)?, false))
+            }
+            parsed => parsed.map(|chart| (chart.version().is_some(), chart)).map(|(given, chart)| (chart, given)),
+        }
+    }
+
+    /// Reads what may follow `git+`: the address of a git repository, or a folder that starts from `dir`.
+    pub fn repository(text: &str, dir: &Path) -> Result<Address, InputError> {
+        git_address(text, dir)
+    }
+
+    /// What follows the `@`.
+    pub fn version(&self) -> Option<&str> {
+        match self {
+            Self::Local(_) => None,
+            Self::Oci { version, .. } | Self::Http { version, .. } | Self::Git { revision: version, .. } => {
+                Some(version)
+            }
+        }
+    }
+
+    /// As text that [`Self::parse`] reads, with the credentials. Never show it.
+    pub fn expose(&self) -> String {
+        self.text(Address::expose_all)
+    }
+
+    fn text(&self, address: fn(&Address) -> String) -> String {
+        match self {
+            Self::Local(path) => path.display().to_string(),
+            Self::Oci { chart, version } => format!("{}@{version}", address(chart)),
+            Self::Http { repository, chart, version } => format!("{}#{chart}@{version}", address(repository)),
+            Self::Git { repository, path, revision } => format!("git+{}#{path}@{revision}", address(repository)),
+        }
+    }
+
     /// The same chart at another version or revision.
     pub fn at(&self, wanted: &str) -> Result<Self, InputError> {
         let mut other = self.clone();
@@ -71,135 +110,9 @@ impl ChartRef {
     }
 }
 
-fn forms() -> String {
-    format!("a chart is a folder, a .tgz, {OCI}, {HTTP} or {GIT}")
-}
-
-fn lacks(part: &str, form: &str) -> InputError {
-    InputError::new(format!("the chart reference names no {part}")).help(format!("write {form}"))
-}
-
-fn local(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
-    if text.trim().is_empty() {
-        return Err(InputError::new("the chart is empty text").help(forms()));
-    }
-    let path: PathBuf = dir.join(text).components().filter(|part| *part != Component::CurDir).collect();
-    let path = if path.as_os_str().is_empty() { ".".into() } else { path };
-    let refuse = |fault: &str, help: String| Err(InputError::new(format!("{} {fault}", path.display())).help(help));
-    match path.metadata() {
-        Err(_) if text.rsplit_once('@').is_some_and(|(before, _)| before.contains(':')) => {
-            Err(InputError::new("the chart is no path here, and no address with a scheme").help(forms()))
-        }
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => refuse("does not exist", forms()),
-        Err(error) => refuse(&format!("cannot be read: {error}"), forms()),
-        Ok(found) if found.is_dir() && !path.join("Chart.yaml").is_file() => {
-            let help = chart_below(&path, 2).map(|chart| format!("did you mean {}?", chart.display()));
-            refuse("holds no Chart.yaml", help.unwrap_or_else(forms))
-        }
-        Ok(_) if path.ends_with("Chart.yaml") => refuse("is only a part of a chart", "name its folder".into()),
-        Ok(found) if !found.is_dir() && !found.is_file() => refuse("is neither a folder nor a file", forms()),
-        Ok(_) => Ok(ChartRef::Local(path)),
-    }
-}
-
-fn chart_below(dir: &Path, depth: usize) -> Option<PathBuf> {
-    let depth = depth.checked_sub(1)?;
-    let inside = dir.read_dir().ok()?.flatten().take(100).map(|entry| entry.path());
-    inside
-        .filter_map(|path| if path.join("Chart.yaml").is_file() { Some(path) } else { chart_below(&path, depth) })
-        .min()
-}
-
-fn oci(text: &str) -> Result<ChartRef, InputError> {
-    let (address, version) =
-        text.rsplit_once('@').filter(|(_, version)| !version.contains('/')).ok_or_else(|| lacks("@VERSION", OCI))?;
-    let chart = Address::parse(address)?;
-    if !chart.has_path() {
-        return Err(lacks("chart", OCI));
-    }
-    Ok(ChartRef::Oci { chart, version: checked_version(version)? })
-}
-
-fn http(text: &str) -> Result<ChartRef, InputError> {
-    let (address, fragment) = text.rsplit_once('#').ok_or_else(|| lacks("#CHART", HTTP))?;
-    let repository = Address::parse(address)?;
-    let (chart, version) = fragment.split_once('@').ok_or_else(|| lacks("@VERSION", HTTP))?;
-    if chart.is_empty() || chart.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control()) {
-        return Err(lacks("valid CHART", HTTP));
-    }
-    Ok(ChartRef::Http { repository, chart: chart.into(), version: checked_version(version)? })
-}
-
-fn git(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
-    let (address, fragment) =
-        text.rsplit_once('#').ok_or_else(|| lacks("#PATH", &format!("{GIT}, with `.` for the repository's root")))?;
-    let repository = git_address(address, dir)?;
-    // Both sides can hold one: `packages/@scope/chart@chart@1.0.0`.
-    let mut marks = fragment.match_indices('@').map(|(index, _)| index);
-    let mark = marks.find(|index| !fragment[..*index].ends_with('/')).or_else(|| fragment.rfind('@'));
-    let (path, revision) = fragment.split_at(mark.ok_or_else(|| lacks("@REF", GIT))?);
-    let parts: Vec<&str> = path.split('/').filter(|part| !["", "."].contains(part)).collect();
-    if parts.contains(&"..") {
-        return Err(
-            InputError::new("the path in a git reference cannot hold `..`").help("start it at the repository's root")
-        );
-    }
-    let path = if parts.is_empty() { ".".into() } else { parts.join("/") };
-    Ok(ChartRef::Git { repository, path, revision: checked_revision(&revision[1..])? })
-}
-
-fn git_address(text: &str, dir: &Path) -> Result<Address, InputError> {
-    let unknown = || {
-        InputError::new("git+ is followed by no repository that driftsim can fetch")
-            .help("give an https, http, ssh, git or file address, USER@HOST:PATH, or a folder")
-    };
-    if let Some(path) = text.strip_prefix("file://").filter(|path| path.starts_with('/')) {
-        return Ok(Address::file(path.into()));
-    }
-    let path = text.strip_prefix("file://").unwrap_or(text);
-    if path.contains("://") {
-        let address = Address::parse(path)?;
-        let plain_user = address.login().is_none_or(|(user, _)| address.scheme() != "ssh" || !user.starts_with('-'));
-        let known = plain_user && ["https", "http", "ssh", "git"].contains(&address.scheme());
-        return known.then_some(address).ok_or_else(unknown);
-    }
-    match dir.join(path).canonicalize() {
-        Ok(folder) if !path.is_empty() => Ok(Address::file(folder.to_string_lossy().replace('%', "%25"))),
-        _ => Address::scp(path).ok_or_else(unknown),
-    }
-}
-
-fn checked_version(version: &str) -> Result<String, InputError> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || ".-+_:^~*<>=!|, ".contains(c);
-    if version.trim().is_empty() || version.starts_with('-') || !version.chars().all(allowed) {
-        return Err(InputError::new("what follows `@` is no chart version").help("write one such as @1.2.3"));
-    }
-    Ok(version.into())
-}
-
-/// Git's rules for a ref's name, which also keep out options and refspecs.
-fn checked_revision(revision: &str) -> Result<String, InputError> {
-    let forbidden = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
-    if revision.is_empty()
-        || revision.starts_with(['-', '+'])
-        || revision.contains(forbidden)
-        || revision.contains("..")
-    {
-        return Err(
-            InputError::new("what follows `@` is no git tag, branch or commit").help("write one such as @v1.2.3")
-        );
-    }
-    Ok(revision.into())
-}
-
 /// Without credentials.
 impl fmt::Display for ChartRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Local(path) => write!(f, "{}", path.display()),
-            Self::Oci { chart, version } => write!(f, "{chart}@{version}"),
-            Self::Http { repository, chart, version } => write!(f, "{repository}#{chart}@{version}"),
-            Self::Git { repository, path, revision } => write!(f, "git+{repository}#{path}@{revision}"),
-        }
+        f.write_str(&self.text(Address::to_string))
     }
 }

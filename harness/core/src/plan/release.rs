@@ -66,6 +66,9 @@ impl<'a> Track<'a> {
             let chart = ChartRef::parse(text, dir, None).map_err(|error| (format!("argocd.{path}"), error))?;
             other_charts.insert(text.to_string(), chart);
         }
+        let same_as = step.same_as.as_deref().map(|text| ChartRef::parse(text, dir, None));
+        let same_as = same_as.transpose().map_err(|error| ("sameAs".to_string(), error))?;
+        other_charts.extend(step.same_as.clone().zip(same_as.clone()));
         let gives_values = step.values.is_some() || !step.values_files.is_empty() || !step.set.is_empty();
         let (values, set) = match previous {
             Some(previous) if !gives_values => (previous.values.clone(), previous.set.clone()),
@@ -76,6 +79,7 @@ impl<'a> Track<'a> {
             release,
             kind,
             chart,
+            same_as,
             other_charts,
             values,
             set,
@@ -103,6 +107,7 @@ impl<'a> Track<'a> {
             kind: StepKind::Rollback,
             restores: Some(target.step.clone()),
             step: name.into(),
+            same_as: None,
             ..target.clone()
         };
         self.deliveries.push(delivery.clone());

@@ -102,7 +102,9 @@ pub struct Delivery {
     /// `Install`, `Upgrade`, `Interrupt` or `Rollback`. A rollback holds the chart, values and settings to go back to.
     pub kind: StepKind,
     pub chart: ChartRef,
-    /// The charts of further Argo CD sources, by the text that names them.
+    /// A copy of `chart` from elsewhere, to compare it with.
+    pub same_as: Option<ChartRef>,
+    /// The charts of further Argo CD sources and `same_as`, by the text that names them.
     pub other_charts: BTreeMap<String, ChartRef>,
     /// All the user's values, merged: always a map.
     pub values: Value,

@@ -20,6 +20,17 @@ pub enum Probe {
     Fresh(Fresh),
     /// After a delivery that renders Secrets and was not a mere repeat.
     Secrets(SecretOrigins),
+    /// After a delivery that has `sameAs`.
+    Twin(Twin),
+}
+
+/// How a step's chart compares with another copy that should be the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Twin {
+    /// The other copy, without credentials.
+    pub reference: String,
+    /// The files that differ, by their path in the chart, each with how.
+    pub differences: Vec<(String, String)>,
 }
 
 /// What can still be done with one CRD's objects.

@@ -125,6 +125,8 @@ pub struct Deliver {
     pub release: Option<String>,
     /// A chart reference, or `@VERSION` for another version of the previous one. The default is the previous chart.
     pub chart: Option<String>,
+    /// Another copy of this chart, such as the git tag of a published version. If their files differ, that is a `version-mismatch`.
+    pub same_as: Option<String>,
     /// Values files, merged in order. A step that gives no values in any form keeps the previous ones; one that gives any replaces them all.
     pub values_files: OneOrMany<PathBuf>,
     /// Values, merged over the files. `{}` clears the previous values.

@@ -1,13 +1,13 @@
 //! Reads the logins that the user's Helm already has. Helm itself only ever gets copies.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::{InputError, chart_ref::Address, yaml};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::user::User;
 
@@ -65,6 +65,29 @@ pub(super) fn registry_config(user: &User, address: &Address) -> Result<Vec<u8>>
         Some(path) => fs::read(&path).with_context(|| format!("cannot read {}", path.display())),
         None => Ok("{}".into()),
     }
+}
+
+/// The user and password for a registry, from where Helm would take them.
+pub(super) fn registry_login(user: &User, address: &Address) -> Result<Option<(String, String)>> {
+    let docker = user.path("DOCKER_CONFIG").or_else(|| Some(user.path("HOME")?.join(".docker")));
+    let docker = docker.and_then(|folder| fs::read(folder.join("config.json")).ok());
+    let hub = ["docker.io", "registry-1.docker.io"].contains(&address.host()).then_some("https://index.docker.io/v1/");
+    let servers = [address.host(), &format!("https://{}", address.host())].map(String::from);
+    let servers: Vec<String> = servers.into_iter().chain(hub.map(Into::into)).collect();
+    let configs = [Some(registry_config(user, address)?), docker];
+    let mut configs = configs.iter().flatten().filter_map(|bytes| serde_json::from_slice::<Value>(bytes).ok());
+    Ok(configs.find_map(|config| servers.iter().find_map(|server| stored_login(user, &config, server))))
+}
+
+fn stored_login(user: &User, config: &Value, server: &str) -> Option<(String, String)> {
+    if let Some(auth) = config["auths"][server]["auth"].as_str().filter(|auth| !auth.is_empty()) {
+        let pair = String::from_utf8(BASE64_STANDARD.decode(auth).ok()?).ok()?;
+        return pair.split_once(':').map(|(name, password)| (name.into(), password.into()));
+    }
+    let helper = config["credHelpers"][server].as_str().or(config["credsStore"].as_str())?;
+    let ask = user.command(format!("docker-credential-{helper}"), |_| true).arg("get").stdin(server);
+    let answer: Value = serde_json::from_str(&ask.read(Duration::from_secs(60)).ok()?).ok()?;
+    Some((answer["Username"].as_str()?.into(), answer["Secret"].as_str()?.into()))
 }
 
 fn login(address: &Address) -> Option<(String, String)> {

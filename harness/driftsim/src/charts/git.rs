@@ -15,7 +15,7 @@ use crate::process::{Command, Workspace};
 const LIMIT: Duration = Duration::from_secs(600);
 
 /// Set inside git's hooks, where they would turn our commands on the user's repository; or they print credentials.
-const WITHHELD: [&str; 11] = [
+pub(super) const WITHHELD: [&str; 11] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CURL_VERBOSE",
@@ -66,6 +66,14 @@ impl Checkout {
         let tag = name.and_then(|name| name.strip_prefix("refs/tags/").map(Into::into));
         Ok(Self { root, tag, _workspace: workspace })
     }
+}
+
+/// The names of a repository's tags.
+pub(super) fn tags(user: &User, repository: &Address) -> Result<Vec<String>> {
+    let workspace = Workspace::new()?;
+    let listed =
+        Git::init(user, repository, &workspace.dir("git")?)?.run(&["ls-remote", "--tags", "--refs", "origin"])?;
+    Ok(listed.lines().filter_map(|line| Some(line.split_once("\trefs/tags/")?.1.into())).collect())
 }
 
 fn unknown(revision: &str, refs: &BTreeSet<&str>) -> InputError {

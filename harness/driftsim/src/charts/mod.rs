@@ -5,6 +5,7 @@
 
 mod archive;
 mod chart;
+mod compare;
 mod credentials;
 mod dependencies;
 mod files;
@@ -15,10 +16,18 @@ mod memo;
 mod metadata;
 mod pull;
 mod range;
+mod registry;
+mod releases;
 mod store;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod user;
+mod work_tree;
 
 pub use chart::Chart;
+pub use range::Range;
+pub use releases::{Naming, Released};
 pub use store::Charts;
+pub use tags::version_in;
+pub use work_tree::WorkTree;

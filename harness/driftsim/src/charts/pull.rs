@@ -3,8 +3,12 @@
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use driftsim_core::{InputError, chart_ref::Address};
-use serde_json::json;
+use driftsim_core::{
+    InputError,
+    chart_ref::Address,
+    object::{items, text},
+};
+use serde_json::{Value, json};
 
 use super::{credentials, memo::Memo, user::User};
 use crate::{
@@ -40,6 +44,16 @@ impl Puller {
             return Err(error.help("`helm search repo --versions` shows what a repository holds").into());
         }
         pulled(repository, &output, into.path())
+    }
+
+    /// Every version of `chart` in the repository's index.
+    pub(super) fn versions(&self, repository: &Address, chart: &str) -> Result<Vec<String>> {
+        let home = self.homes.get(repository.clone(), || self.fetch_index(repository))?;
+        let name = format!("{NAME}/{chart}");
+        let search = self.helm(home.path())?.args(["search", "repo", "--versions", "--devel", "--output=json", "--"]);
+        let found: Value = serde_json::from_str(&search.arg(&name).read(LIMIT)?).context("helm listed no JSON")?;
+        let entries = items(&found).iter().filter(|entry| entry["name"] == name);
+        Ok(entries.map(|entry| text(&entry["version"]).into()).collect())
     }
 
     /// The packaged chart.

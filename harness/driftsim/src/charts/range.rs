@@ -1,6 +1,34 @@
 //! Helm's version ranges, which differ from Cargo's: a bare version is exact, a space means "and", and `||` is "or".
 
-use semver::{Version, VersionReq};
+use std::str::FromStr;
+
+use semver::{Prerelease, Version, VersionReq};
+
+/// A range that the user gave to choose releases by.
+#[derive(Clone, Debug)]
+pub struct Range(Vec<VersionReq>);
+
+impl Range {
+    /// A pre-release counts as the version that it leads to, unless the range speaks of it itself.
+    pub fn holds(&self, version: &Version) -> bool {
+        let release = Version { pre: Prerelease::EMPTY, ..version.clone() };
+        self.0.iter().any(|part| part.matches(version) || part.matches(&release))
+    }
+
+    pub fn names_prerelease(&self) -> bool {
+        self.0.iter().flat_map(|part| &part.comparators).any(|comparator| !comparator.pre.is_empty())
+    }
+}
+
+impl FromStr for Range {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let read = |part: &str| if part.trim() == "*" { Some(VersionReq::STAR) } else { requirement(part) };
+        let parts: Option<_> = text.split("||").map(read).collect();
+        parts.map(Self).ok_or("write a range such as 1.x, ^1.2 or '>=1.2.0 <2.0.0'")
+    }
+}
 
 /// Whether `version` is certainly outside `range`. What we cannot read is left to Helm.
 pub(super) fn excludes(range: &str, version: &str) -> bool {

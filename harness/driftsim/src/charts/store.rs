@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use driftsim_core::{
     InputError,
     chart_ref::{Address, ChartRef},
@@ -30,8 +30,8 @@ use crate::{process::Workspace, programs::Programs};
 /// Fetches each reference once per run. The copies go when this is dropped.
 pub struct Charts {
     offline: bool,
-    user: User,
-    puller: Puller,
+    pub(super) user: User,
+    pub(super) puller: Puller,
     workspace: Workspace,
     charts: Memo<ChartRef, Arc<Chart>>,
     checkouts: Memo<(Address, String), Arc<Checkout>>,
@@ -49,8 +49,26 @@ impl Charts {
 
     /// The error is an [`InputError`] where the reference is at fault, and any other where the network or a server is.
     pub fn get(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
-        let copy = || self.copy(reference).map(Arc::new).map_err(|error| within(format!("chart {reference}"), error));
-        self.charts.get(reference.clone(), copy)
+        self.charts.get(reference.clone(), || self.shared_copy(reference))
+    }
+
+    /// For a reference that we found ourselves. What is wrong with it is no mistake of the user's, here or in later calls of `get`.
+    pub fn get_found(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
+        self.charts.get(reference.clone(), || self.shared_copy(reference).map_err(|error| anyhow!("{error:#}")))
+    }
+
+    /// The folder with the files of one revision. It lasts as long as `self`.
+    pub fn checkout(&self, repository: &Address, revision: &str) -> Result<PathBuf> {
+        Ok(self.fetch_revision(repository, revision)?.root.clone())
+    }
+
+    fn fetch_revision(&self, repository: &Address, revision: &str) -> Result<Arc<Checkout>> {
+        let fetch = || Checkout::fetch(&self.user, self.reachable(repository)?, revision).map(Arc::new);
+        self.checkouts.get((repository.clone(), revision.into()), fetch)
+    }
+
+    fn shared_copy(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
+        self.copy(reference).map(Arc::new).map_err(|error| within(format!("chart {reference}"), error))
     }
 
     fn copy(&self, reference: &ChartRef) -> Result<Chart> {
@@ -79,8 +97,7 @@ impl Charts {
                 Ok((archive::read(&*packed)?, exact.then(|| version.clone())))
             }
             ChartRef::Git { repository, path, revision } => {
-                let fetch = || Checkout::fetch(&self.user, self.reachable(repository)?, revision).map(Arc::new);
-                let checkout = self.checkouts.get((repository.clone(), revision.clone()), fetch)?;
+                let checkout = self.fetch_revision(repository, revision)?;
                 let reach = Reach::Checkout(&checkout.root);
                 let path = reach.resolve(&checkout.root.join(path), Path::new(path))?;
                 Ok((self.load(&path, reach, &[])?, checkout.tag.clone()))
@@ -88,7 +105,7 @@ impl Charts {
         }
     }
 
-    fn reachable<'a>(&self, address: &'a Address) -> Result<&'a Address, InputError> {
+    pub(super) fn reachable<'a>(&self, address: &'a Address) -> Result<&'a Address, InputError> {
         if self.offline && !address.is_on_this_machine() {
             let error = InputError::new(format!("--offline forbids fetching from {address}"));
             return Err(error.help("leave out --offline, or use a copy on this machine"));

@@ -45,11 +45,11 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
         }
         Command::Upgrade { from, to, rollback, release, running } => run(&running, offline, |runner| {
             let plan = one_off::upgrade(runner, [&from, &to], rollback, &release)?;
-            Ok((runner.trials(&plan.into(), &running.cells.selection())?, Vec::new()))
+            Ok((one_off::trials(runner, plan, release.save.as_deref(), &running.cells.selection())?, Vec::new()))
         }),
         Command::Drift { chart, release, running } => run(&running, offline, |runner| {
             let plan = one_off::drift(runner, &chart, &release)?;
-            Ok((runner.trials(&plan.into(), &running.cells.selection())?, Vec::new()))
+            Ok((one_off::trials(runner, plan, release.save.as_deref(), &running.cells.selection())?, Vec::new()))
         }),
         Command::Workflow(command) => workflows::dispatch(command, offline),
         Command::List(arguments) => list::list(&idle_runner()?, &arguments),

@@ -1,20 +1,30 @@
 //! The scenarios that `upgrade` and `drift` stand for.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::{
     InputError,
     chart_ref::ChartRef,
-    plan::Plan,
+    plan::{Plan, Selection},
     recording::ChartInfo,
     scenario::{
         self, Apply, Deliver, DriftStep, OneOrMany, ReleaseStep, SCENARIO_VERSION, Scenario, ScenarioFile, Step,
     },
 };
 
-use super::arguments::Release;
-use crate::runner::Runner;
+use super::{arguments::Release, workflows};
+use crate::{runner::Runner, trial::Trial};
+
+/// The plan's trials. With `save`, its scenario is written there first.
+pub fn trials(runner: &Runner, plan: Plan, save: Option<&Path>, selection: &Selection) -> Result<Vec<Trial>> {
+    let plan = Arc::new(plan);
+    let trials = runner.trials(&plan, selection)?;
+    if let Some(path) = save {
+        workflows::save(&[plan], selection, path)?;
+    }
+    Ok(trials)
+}
 
 pub fn upgrade(runner: &Runner, [from, to]: [&str; 2], rollback: bool, release: &Release) -> Result<Plan> {
     let first = ChartRef::parse(from, Path::new(""), None)?;
@@ -71,8 +81,7 @@ fn plan(name: String, chart: &str, info: &ChartInfo, release: &Release, later: V
     });
     let objects =
         release.objects.iter().map(|file| Step::Apply(Apply { file: Some(file.clone()), ..Apply::default() }));
-    // A chart's name may hold what a release's may not.
-    let default_name = || info.name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let default_name = || workflows::release_name(&info.name);
     let block = scenario::Release { namespace: release.namespace.clone(), ..Default::default() };
     let scenario = Scenario {
         version: SCENARIO_VERSION,

@@ -39,18 +39,22 @@ pub fn report(report: &Report, reporting: &Reporting, out: Option<&Path>) -> Res
     if !reporting.no_github {
         github::publish(report, reporting.verbose);
     }
-    if let Some(out) = out {
-        for (name, format) in FILES {
-            let content = match format {
-                Format::Text => anstream::adapter::strip_str(&render(report, format, true)).to_string(),
-                _ => render(report, format, reporting.verbose),
-            };
-            let path = out.join(name);
-            (std::fs::create_dir_all(out).and_then(|()| std::fs::write(&path, content)))
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-    }
+    out.map_or(Ok(()), |out| save(report, reporting.verbose, out))?;
     printed.map(|()| report.verdict())
+}
+
+/// Writes the report into the folder `out` in every format.
+pub fn save(report: &Report, verbose: bool, out: &Path) -> Result<()> {
+    for (name, format) in FILES {
+        let content = match format {
+            Format::Text => anstream::adapter::strip_str(&render(report, format, true)).to_string(),
+            _ => render(report, format, verbose),
+        };
+        let path = out.join(name);
+        (std::fs::create_dir_all(out).and_then(|()| std::fs::write(&path, content)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
 }
 
 fn render(report: &Report, format: Format, verbose: bool) -> String {

@@ -89,6 +89,9 @@ impl Session<'_> {
             rendered: fresh.as_ref(),
             stored: stored.as_ref(),
         })?;
+        if let Some(twin) = &delivery.same_as {
+            self.recorder.record(Event::Probe(self.context.charts.compare(&delivery.chart, twin)?));
+        }
         let rendered = if unchanged { last_rendered.clone() } else { fresh };
         let events = rendered.clone().map(Event::Manifest).into_iter().chain(probes.into_iter().map(Event::Probe));
         events.for_each(|event| self.recorder.record(event));

@@ -1,5 +1,6 @@
 #[cfg(test)]
 mod tests;
+mod twin;
 
 use std::collections::BTreeSet;
 
@@ -18,7 +19,8 @@ pub(super) const CHECK: Check = Check {
 ### What it reports
 
 A chart fetched by a git or OCI tag, where the version in the tag matches none of the chart's version, its app version
-and the tags of the images that it deploys.
+and the tags of the images that it deploys. Also a chart whose files differ from those of the step's `sameAs`, which is
+how `gate` compares a published chart with its git tag.
 
 ### Why it hurts
 
@@ -51,6 +53,7 @@ Only the numbers are compared: prefixes such as `v` or `chart-`, and suffixes su
 };
 
 fn run(history: &History, judgement: &mut Judgement) {
+    twin::run(history, judgement);
     let mut seen = BTreeSet::new();
     for (step, release) in deliveries(history) {
         let Some((chart, tag)) = step.chart.as_ref().and_then(|chart| Some((chart, chart.tag.as_ref()?))) else {

@@ -1,9 +1,13 @@
 use std::fs;
 
+use driftsim_core::chart_ref::ChartRef;
 use serde_json::json;
 
 use super::{Machine, snapshot};
-use crate::programs::tests::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, Server, reply};
+use crate::{
+    charts::Naming,
+    programs::tests::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, Server, reply},
+};
 
 impl Machine {
     /// Packages lib 1.0.0 and 1.1.0 into `served`.
@@ -26,6 +30,12 @@ impl Machine {
     fn log_in(&self, args: &[&str]) {
         let (user, password) = LOGIN.split_once(':').unwrap();
         self.helm().args(args).flag("username", user).flag("password", password).read(LIMIT).unwrap();
+    }
+
+    fn versions(&self, source: &str) -> anyhow::Result<Vec<String>> {
+        let (source, _) = ChartRef::parse_open(source, self.dir.path())?;
+        let released = self.charts().released(&source, &Naming::default())?;
+        Ok(released.iter().map(|one| one.chart.version().unwrap().into()).collect())
     }
 
     /// `app` takes the newest lib from `repository`, until Chart.lock names the older one.
@@ -64,6 +74,8 @@ fn a_helm_repository_gets_the_password_that_the_users_helm_has() {
     machine.log_in(&["repo", "add", "team", &format!("{url}/")]);
     let before = snapshot(&machine.path("home"));
     assert_eq!(machine.renders(&format!("{url}#lib@1.0.0")), ["lib-1.0.0"]);
+    assert_eq!(machine.versions(&format!("{url}#lib")).unwrap(), ["1.0.0", "1.1.0"]);
+    assert_eq!(machine.versions(&format!("{url}#li")).unwrap(), [""; 0]);
     machine.builds_dependency_from(&url);
     machine.builds_dependency_from("@team");
     assert_eq!(snapshot(&machine.path("home")), before);
@@ -87,6 +99,8 @@ fn a_registry_gets_the_password_from_helm_docker_or_the_address() {
         let info = machine.get(&machine.charts(), &format!("{base}/lib@{asked}")).unwrap().info.clone();
         assert_eq!((&*info.version, info.tag.as_deref()), (version, tag));
     }
+    assert_eq!(machine.versions(&format!("{base}/lib")).unwrap(), ["1.0.0", "1.1.0"]);
+    assert!(machine.versions(&format!("{base}/other")).unwrap_err().to_string().contains("has no chart at"));
     machine.builds_dependency_from(&base);
     machine.refuses(&format!("{base}/lib@3.0.0"), "not found");
     machine.refuses(&format!("{base}/other@1.0.0"), "not found");
@@ -95,6 +109,22 @@ fn a_registry_gets_the_password_from_helm_docker_or_the_address() {
     let (reference, config) = (format!("{base}/lib@1.0.0"), ".config/helm/registry/config.json");
     fs::remove_file(machine.path("home").join(config)).unwrap();
     machine.cannot_fetch(&reference, "log in with `helm registry login`");
+    assert!(machine.versions(&format!("{base}/lib")).unwrap_err().to_string().contains("401"));
     assert_eq!(machine.renders(&reference.replace("://", &format!("://{ENCODED_LOGIN}@"))), ["lib-1.0.0"]);
     assert_eq!(machine.write("home/.docker/config.json", &before[config]).renders(&reference), ["lib-1.0.0"]);
+}
+
+#[test]
+fn tags_are_listed_page_by_page_with_a_token() {
+    let server = Server::start(|request, _| {
+        let realm = format!("WWW-Authenticate: Bearer realm=\"http://{}/token\"\r\n", request.headers["host"]);
+        match request.headers.get("authorization").map(String::as_str) {
+            _ if request.path.starts_with("/token") => reply(200, "", br#"{"token": "t"}"#),
+            None => reply(401, &realm, b""),
+            _ if request.path.contains("last=") => reply(200, "", br#"{"tags": ["1.9.0_b.1", "1.9", "v1.2.0"]}"#),
+            _ => reply(200, "Link: </v2/lib/tags/list?last=x>; rel=\"next\"\r\n", br#"{"tags": ["1.10.0", "latest"]}"#),
+        }
+    });
+    let versions = Machine::new().versions(&format!("oci://{}/lib", server.address));
+    assert_eq!(versions.unwrap(), ["v1.2.0", "1.9.0+b.1", "1.10.0"]);
 }

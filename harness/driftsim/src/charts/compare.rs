@@ -1,0 +1,118 @@
+//! Whether two copies of a chart would deploy the same, whatever packaging did to their files.
+
+use std::{collections::BTreeSet, path::Path};
+
+use anyhow::Result;
+use driftsim_core::{
+    chart_ref::ChartRef,
+    object::items,
+    recording::probe::{Probe, Twin},
+};
+use serde_json::Value;
+
+use super::{Chart, Charts, files::Files, metadata};
+
+/// The fields of Chart.yaml that reach the cluster or decide what is installed.
+const FIELDS: [&str; 4] = ["name", "version", "appVersion", "kubeVersion"];
+
+impl Charts {
+    pub fn compare(&self, chart: &ChartRef, twin: &ChartRef) -> Result<Probe> {
+        let differences = self.get(chart)?.differences(&*self.get(twin)?);
+        Ok(Probe::Twin(Twin { reference: twin.to_string(), differences }))
+    }
+}
+
+impl Chart {
+    /// Each file that differs, with how. No value is quoted but Chart.yaml's.
+    pub fn differences(&self, other: &Chart) -> Vec<(String, String)> {
+        differences(&self.files, &other.files)
+    }
+}
+
+fn differences(first: &Files, second: &Files) -> Vec<(String, String)> {
+    let paths: BTreeSet<&Path> = first.iter().chain(second.iter()).map(|(path, _)| path).collect();
+    let in_both = |root: &Path| [first, second].iter().all(|files| files.get(root.join(metadata::FILE)).is_some());
+    // Packaging adds and leaves out other files, and puts dependencies under other names.
+    let deployed = |path: &Path| {
+        let special = |part: &&Path| ["templates", "crds", "files", "values.yaml"].iter().any(|it| part.ends_with(it));
+        path.ancestors().filter(special).filter_map(Path::parent).any(in_both)
+    };
+    let how = |path: &Path| match (first.get(path), second.get(path)) {
+        (Some(first), Some(second)) if deployed(path) || !is_prose(path) => changed(path, first, second),
+        (Some(_), None) if deployed(path) => Some("is only in the first".into()),
+        (None, Some(_)) if deployed(path) => Some("is only in the second".into()),
+        _ => None,
+    };
+    paths.into_iter().filter_map(|path| Some((path.display().to_string(), how(path)?))).collect()
+}
+
+fn is_prose(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    ["md", "gotmpl", "lock", "tgz"].iter().any(|it| ending == *it)
+        || ["ci", "tests"].iter().any(|it| path.starts_with(it))
+}
+
+fn changed(path: &Path, first: &[u8], second: &[u8]) -> Option<String> {
+    let unix = |bytes: &[u8]| bytes.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>();
+    if unix(first) == unix(second) {
+        return None;
+    }
+    match [first, second].map(|bytes| metadata::document("", bytes)) {
+        [Ok(first), Ok(second)] if path.ends_with(metadata::FILE) => {
+            let pairs = described(&first).into_iter().zip(described(&second));
+            let told = pairs.filter(|(a, b)| a != b).map(|((field, a), (_, b))| format!("{field} {a} against {b}"));
+            Some(told.collect::<Vec<_>>().join(", ")).filter(|told| !told.is_empty()).map(|told| format!("has {told}"))
+        }
+        [Ok(first), Ok(second)] if path.ends_with("values.yaml") && first == second => None,
+        _ => Some("differs".into()),
+    }
+}
+
+fn described(chart: &Value) -> Vec<(&'static str, String)> {
+    let word = |value: &Value| if value.is_null() { "none".into() } else { value.to_string().replace('"', "") };
+    let dependency = |entry: &Value| format!("{} {}", word(&entry["name"]), word(&entry["version"]));
+    let dependencies: Vec<String> = items(&chart["dependencies"]).iter().map(dependency).collect();
+    let fields = FIELDS.iter().map(|field| (*field, word(&chart[field])));
+    fields.chain([("dependencies", format!("[{}]", dependencies.join(", ")))]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn told(second: &[(&str, &str)]) -> Vec<String> {
+        let base = [
+            ("Chart.yaml", "# Ours\nname: app\nversion: 1.0.0\nappVersion: 2\n"),
+            ("README.md", "a"),
+            ("templates/a.yaml", "a\n"),
+            ("values.yaml", "a: 1 # one"),
+        ];
+        let files = |more: &[(&str, &str)]| {
+            let mut files = Files::default();
+            base.iter().chain(more).for_each(|(path, text)| files.insert(path.into(), text.as_bytes()).unwrap());
+            files
+        };
+        differences(&files(&[]), &files(second)).into_iter().map(|(file, how)| format!("{file} {how}")).collect()
+    }
+
+    #[test]
+    fn what_packaging_does_is_no_difference() {
+        let packaged = [
+            ("Chart.yaml", "annotations: {a: b}\nappVersion: '2'\nname: app\nversion: 1.0.0\n"),
+            ("LICENSE", ""),
+            ("README.md", "b"),
+            ("charts/lib/Chart.yaml", "name: lib"),
+            ("charts/lib/templates/b.yaml", ""),
+            ("templates/a.yaml", "a\r\n"),
+            ("values.yaml", "a: 1"),
+        ];
+        assert_eq!(told(&packaged), [""; 0]);
+    }
+
+    #[test]
+    fn what_reaches_the_cluster_is() {
+        let other = [("Chart.yaml", "{name: app, version: 1.0.0, appVersion: 3}"), ("crds/a", ""), ("values.yaml", "")];
+        let expected = ["Chart.yaml has appVersion 2 against 3", "crds/a is only in the second", "values.yaml differs"];
+        assert_eq!(told(&other), expected);
+    }
+}

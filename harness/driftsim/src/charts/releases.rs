@@ -1,0 +1,118 @@
+//! The released versions of a chart.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result};
+use driftsim_core::chart_ref::ChartRef;
+use semver::Version;
+
+use super::{
+    Charts, git,
+    metadata::{self, Metadata},
+    registry,
+    tags::{self, version_in},
+};
+
+/// How deep a repository is searched for a chart that has moved.
+const DEPTH: usize = 4;
+
+/// What tells a chart's git tags from others.
+#[derive(Clone, Debug, Default)]
+pub struct Naming {
+    /// The name in Chart.yaml, if it is known.
+    pub chart: Option<String>,
+    /// What its tags start with, if the user says so.
+    pub prefix: Option<String>,
+}
+
+/// A listed version. Only [`Charts::locate`] tells whether a git tag holds the chart.
+#[derive(Clone, Debug)]
+pub struct Released {
+    pub version: Version,
+    pub chart: ChartRef,
+    doubtful: bool,
+}
+
+impl Released {
+    pub fn new(version: Version, chart: ChartRef) -> Self {
+        Self { version, chart, doubtful: false }
+    }
+}
+
+impl Charts {
+    /// The versions beside `source`, from the lowest up. A folder or an archive has none.
+    pub fn released(&self, source: &ChartRef, naming: &Naming) -> Result<Vec<Released>> {
+        let published = |name: String| Some((version_in(&name.replace('_', "+"))?, name, false));
+        let listed: Vec<(Version, String, bool)> = match source {
+            ChartRef::Local(_) => Vec::new(),
+            ChartRef::Http { repository, chart, .. } => {
+                self.puller.versions(self.reachable(repository)?, chart)?.into_iter().filter_map(published).collect()
+            }
+            ChartRef::Oci { chart, .. } => {
+                let tags = registry::tags(&self.user, self.reachable(chart)?).map_err(|error| {
+                    if error.is::<reqwest::Error>() { error.context(format!("cannot list {chart}")) } else { error }
+                })?;
+                // A tag cannot hold `+`, so Helm writes `_`. Signatures and moving tags are no versions.
+                let versions = tags.into_iter().map(|tag| tag.replace('_', "+"));
+                versions
+                    .filter(|tag| Version::parse(tag.trim_start_matches('v')).is_ok())
+                    .filter_map(published)
+                    .collect()
+            }
+            ChartRef::Git { repository, path, .. } => {
+                let all = git::tags(&self.user, self.reachable(repository)?)?;
+                let folder = Path::new(path).file_name().map(|name| name.to_string_lossy().into());
+                let names: Vec<String> = naming.chart.iter().cloned().chain(folder).collect();
+                let own = tags::releases(&all, &names, naming.prefix.as_deref());
+                own.into_iter().map(|tag| (tag.version, tag.name.into(), tag.doubtful)).collect()
+            }
+        };
+        let release = |(version, name, doubtful): (_, String, _)| {
+            Some(Released { version, chart: source.at(&name).ok()?, doubtful })
+        };
+        let mut released: Vec<Released> = listed.into_iter().filter_map(release).collect();
+        released.sort_by(|a, b| (&a.version, a.doubtful).cmp(&(&b.version, b.doubtful)));
+        released.dedup_by(|a, b| a.version == b.version);
+        // Tags of another form count only for the time before the present form.
+        let first_sure = released.iter().find(|one| !one.doubtful).map(|one| one.version.clone());
+        released.retain(|one| !one.doubtful || first_sure.as_ref().is_none_or(|first| one.version < *first));
+        Ok(released)
+    }
+
+    /// The chart of a release, also where it has moved since. `None` for a git tag that is no release of it.
+    pub fn locate(&self, released: &Released, naming: &Naming) -> Result<Option<ChartRef>> {
+        let ChartRef::Git { repository, path, revision } = &released.chart else {
+            return Ok(Some(released.chart.clone()));
+        };
+        let root = self.checkout(repository, revision).with_context(|| format!("cannot check out tag {revision}"))?;
+        let usual = root.join(path);
+        let found = match &naming.chart {
+            _ if usual.is_file() || usual.join(metadata::FILE).is_file() => Some(usual),
+            Some(name) => search(&root, name, DEPTH),
+            None => None,
+        };
+        let confirmed =
+            |dir: &Path| read(dir).is_some_and(|own| version_in(&own.version) == Some(released.version.clone()));
+        Ok(found.filter(|dir| !released.doubtful || confirmed(dir)).map(|dir| {
+            let below = dir.strip_prefix(&root).unwrap_or(&dir).to_string_lossy();
+            let path = if below.is_empty() { ".".into() } else { below.into() };
+            ChartRef::Git { repository: repository.clone(), path, revision: revision.clone() }
+        }))
+    }
+}
+
+fn read(dir: &Path) -> Option<Metadata> {
+    Metadata::parse(&fs::read(dir.join(metadata::FILE)).ok()?).ok()
+}
+
+/// The least deep chart called `name`. Other charts' subcharts are not looked at.
+fn search(dir: &Path, name: &str, depth: usize) -> Option<std::path::PathBuf> {
+    if let Some(chart) = read(dir) {
+        return (chart.name == name).then(|| dir.into());
+    }
+    let depth = depth.checked_sub(1)?;
+    let folders = fs::read_dir(dir).ok()?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders
+        .filter_map(|entry| search(&entry.path(), name, depth))
+        .min_by_key(|path| (path.iter().count(), path.clone()))
+}

@@ -1,0 +1,105 @@
+//! The git repository around a user's file. It is only ever read.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use driftsim_core::{
+    InputError,
+    chart_ref::{Address, ChartRef},
+};
+
+use super::{Charts, git::WITHHELD};
+use crate::process::Command;
+
+const LIMIT: Duration = Duration::from_secs(120);
+
+pub struct WorkTree {
+    /// Canonical.
+    pub root: PathBuf,
+    pub address: Address,
+    git: Command,
+}
+
+impl Charts {
+    /// `None` if `path` is in no repository.
+    pub fn work_tree(&self, path: &Path) -> Result<Option<WorkTree>> {
+        let unreadable = |error| InputError::new(format!("cannot read it: {error}")).in_file(path.display());
+        let path = path.canonicalize().map_err(unreadable)?;
+        let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+        if !dir.ancestors().any(|above| above.join(".git").exists()) {
+            return Ok(None);
+        }
+        let git = self.user.command("git", |name| !WITHHELD.contains(&name));
+        let git = git.env("GIT_OPTIONAL_LOCKS", "0").args(["-c", "core.fsmonitor=false"]);
+        let output = git.clone().dir(dir).args(["rev-parse", "--show-toplevel"]).output(LIMIT)?;
+        if !output.success() {
+            bail!("git cannot read the repository around {}: {}", dir.display(), output.stderr.trim_end());
+        }
+        let root = Path::new(output.stdout.trim_end_matches('\n')).canonicalize()?;
+        let address = ChartRef::repository(&root.to_string_lossy(), &root)?;
+        Ok(Some(WorkTree { git: git.dir(&root), root, address }))
+    }
+}
+
+impl WorkTree {
+    /// `path` as git names it.
+    pub fn inside(&self, path: &Path) -> Result<String, InputError> {
+        let below = path.canonicalize().ok().and_then(|path| Some(path.strip_prefix(&self.root).ok()?.to_owned()));
+        let outside = || InputError::new(format!("it is not in the repository {}", self.root.display()));
+        let below = below.ok_or_else(|| outside().in_file(path.display()))?;
+        Ok(if below.as_os_str().is_empty() { ".".into() } else { below.to_string_lossy().into() })
+    }
+
+    /// Whether the clone lacks history, and so perhaps tags.
+    pub fn is_shallow(&self) -> bool {
+        self.ask(&["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer == "true")
+    }
+
+    /// The address of `origin`, or else of the first remote.
+    pub fn origin(&self) -> Option<Address> {
+        let mut remotes = self.remotes();
+        remotes.sort_by_key(|(name, _)| name != "origin");
+        remotes.into_iter().next().map(|(_, address)| address)
+    }
+
+    /// Whether `other` is this repository or one of its remotes, over whichever protocol.
+    pub fn is_clone_of(&self, other: &Address) -> bool {
+        let place = |address: &Address| {
+            let path = address.path().trim_matches([':', '/']).trim_end_matches(".git");
+            format!("{}/{path}", address.host().split(':').next().unwrap_or_default()).to_lowercase()
+        };
+        let remotes = self.remotes().into_iter().map(|(_, address)| address);
+        remotes.chain([self.address.clone()]).any(|own| place(&own) == place(other))
+    }
+
+    /// The whole id of what git's `revision` syntax names.
+    pub fn commit(&self, revision: &str) -> Result<String, InputError> {
+        let wanted = format!("{revision}^{{commit}}");
+        self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &wanted]).ok_or_else(|| {
+            InputError::new(format!("the repository {} has no commit `{revision}`", self.root.display()))
+                .help("fetch it first; in GitHub Actions, check out with `fetch-depth: 0` and name origin/BRANCH")
+        })
+    }
+
+    /// Whether the files below `path` are now other than in `commit`.
+    pub fn changed_since(&self, commit: &str, path: &str) -> bool {
+        self.ask(&["diff", "--quiet", "--no-ext-diff", commit, "--", path]).is_none()
+            || self.ask(&["ls-files", "--others", "--exclude-standard", "--", path]).is_some_and(|new| !new.is_empty())
+    }
+
+    fn remotes(&self) -> Vec<(String, Address)> {
+        let listed = self.ask(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        let remote = |line: &str| {
+            let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
+            Some((name.into(), ChartRef::repository(url, &self.root).ok()?))
+        };
+        listed.lines().filter_map(remote).collect()
+    }
+
+    fn ask(&self, args: &[&str]) -> Option<String> {
+        Some(self.git.clone().args(args).read(LIMIT).ok()?.trim().into())
+    }
+}

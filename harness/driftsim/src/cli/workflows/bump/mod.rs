@@ -1,0 +1,144 @@
+//! `bump`: a user's own Application or HelmRelease, from one version to another.
+
+mod argocd;
+mod argocd_source;
+mod change;
+mod flux;
+mod flux_source;
+mod lenient;
+mod manifests;
+mod side;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use change::Change;
+use driftsim_core::{InputError, judge::Verdict, plan::Plan, report::NotRun};
+use side::Side;
+use subject::Subject;
+
+use super::{config::Config, draft, say};
+use crate::{
+    cli::{
+        arguments::{Release, Running},
+        dispatch,
+    },
+    runner::Runner,
+    trial::Trial,
+};
+
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("change").required(true).multiple(true).args(["to", "from", "base"]))]
+pub struct Bump {
+    /// Files or folders with the Application or HelmRelease, and with its source and values objects
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+    /// The new version [default: the one in the files]
+    #[arg(long, value_name = "VERSION")]
+    to: Option<String>,
+    /// The old version [default: the one in the files]
+    #[arg(long, value_name = "VERSION")]
+    from: Option<String>,
+    /// Take the old version and values from this git commit. Alone, it tests every release that has changed since
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Only the Application or HelmRelease of this name
+    #[arg(long, value_name = "[NAMESPACE/]NAME")]
+    name: Option<String>,
+    /// Which of an Application's several charts is bumped
+    #[arg(long, value_name = "NAME")]
+    chart: Option<String>,
+    /// What Flux would put for ${NAME}
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variables::parse)]
+    var: Vec<(String, String)>,
+    /// Roll back at the end
+    #[arg(long)]
+    rollback: bool,
+    /// Uninstall at the end
+    #[arg(long)]
+    uninstall: bool,
+    /// Prerequisites and accepted findings, as for `gate`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    release: Release,
+    #[command(flatten)]
+    running: Running,
+}
+
+impl Bump {
+    pub fn run(&self, offline: bool) -> Result<Verdict> {
+        dispatch::run(&self.running, offline, |runner| self.trials(runner))
+    }
+
+    fn trials(&self, runner: &Runner) -> Result<(Vec<Trial>, Vec<NotRun>)> {
+        let (plans, not_run) = self.plans(runner)?;
+        let selection = self.running.cells.selection();
+        let (plans, others): (Vec<_>, Vec<_>) = plans.into_iter().partition(|plan| {
+            selection.engines.is_empty() || selection.engines.contains(&plan.file.scenario.matrix.engine[0])
+        });
+        let other = |plan: &Arc<Plan>| NotRun {
+            scenario: plan.file.name.clone(),
+            reason: format!("it is for {}, which --engine leaves out", plan.file.scenario.matrix.engine[0]),
+        };
+        let not_run = not_run.into_iter().chain(others.iter().map(other)).collect();
+        Ok((draft::trials(runner, &plans, &self.release, &selection)?, not_run))
+    }
+
+    fn plans(&self, runner: &Runner) -> Result<(Vec<Arc<Plan>>, Vec<NotRun>)> {
+        let config = Config::find(self.config.as_deref(), None)?;
+        let tree = runner.charts().work_tree(&self.paths[0])?;
+        let now = Side::now(runner.charts(), tree.as_ref(), self)?;
+        let then = self.base.as_deref().map(|base| now.at(base)).transpose()?;
+        let subjects = subject::choose(&now.manifests, self.name.as_deref(), self.to.is_some() || self.from.is_some())?;
+        let (mut plans, mut not_run) = (Vec::<Arc<Plan>>::new(), Vec::new());
+        for subject in &subjects {
+            let skipped = |reason: &str| NotRun { scenario: subject.to_string(), reason: reason.into() };
+            let earlier = then.as_ref().map_or(Some(subject.clone()), |then| subject.counterpart(&then.manifests));
+            let Some(earlier) = earlier else {
+                not_run.push(skipped("it is new, so there is nothing to upgrade from"));
+                continue;
+            };
+            let change = match Change::between((then.as_ref().unwrap_or(&now), &earlier), (&now, subject), self) {
+                Ok(Some(change)) => change,
+                Ok(None) => continue,
+                // One of many, which nobody has touched: a folder of plain manifests, say.
+                Err(error) if subjects.len() > 1 && earlier.value == subject.value && error.is::<InputError>() => {
+                    not_run.push(skipped(format!("{error:#}").lines().next().unwrap_or_default()));
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            let plan = change.plan(runner, &label(subject, &subjects), self, &config)?;
+            plan.file.scenario.not_checked.iter().for_each(|note| say(&format!("{subject}: {note}")));
+            plans.push(plan);
+        }
+        if plans.is_empty() {
+            return Err(self.unchanged(&subjects, &not_run).into());
+        }
+        Ok((plans, not_run))
+    }
+
+    fn unchanged(&self, subjects: &[Subject], not_run: &[NotRun]) -> InputError {
+        let reasons: String = not_run.iter().map(|entry| format!("\n  {}: {}", entry.scenario, entry.reason)).collect();
+        match &self.base {
+            Some(base) => InputError::new(format!(
+                "there is no bump to test: no chart, value or policy has changed since {base}{reasons}"
+            )),
+            None => InputError::new(format!("there is no bump to test: {} is at that version", subjects[0]))
+                .help("if the file has the new version already, give the old one with --from or --base"),
+        }
+    }
+}
+
+/// The name, with the file if another has the same.
+fn label(subject: &Subject, all: &[Subject]) -> String {
+    match all.iter().filter(|other| other.name() == subject.name()).count() {
+        1 => subject.name().into(),
+        _ => format!("{} ({}:{})", subject.name(), subject.relative.display(), subject.line),
+    }
+}

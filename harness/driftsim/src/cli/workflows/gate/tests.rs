@@ -1,0 +1,111 @@
+use std::sync::Arc;
+
+use driftsim_core::{InputError, plan::Plan};
+use serde_json::json;
+
+use super::Gate;
+use crate::cli::workflows::testing::{Repository, runner};
+
+impl Repository {
+    fn release(&self, dir: &str, version: &str, tag: &str) -> &Self {
+        self.chart(dir, version).commit().git(&format!("tag {tag}"))
+    }
+
+    fn gate(&self, line: &str) -> Vec<Arc<Plan>> {
+        self.arguments::<Gate>(line).plans(&runner()).unwrap().0
+    }
+
+    fn names(&self, line: &str) -> Vec<String> {
+        self.gate(line).iter().map(|plan| plan.file.name.trim_start_matches("app ").into()).collect()
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, message: &str) {
+        let error = self.arguments::<Gate>(line).plans(&runner()).unwrap_err();
+        assert!(error.is::<InputError>() && error.to_string().contains(message), "{error:#}");
+    }
+}
+
+#[test]
+fn releases_are_chosen_by_version_and_a_breaking_bump_is_not_skipped() {
+    let repository = Repository::new();
+    for version in ["1.2.0", "1.9.0", "1.10.0", "2.0.0", "3.0.0-rc.1", "4.0.0"] {
+        repository.release("charts/app", version, &format!("v{version}"));
+    }
+    repository.git("tag other-2.5.0").chart("charts/app", "3.0.0");
+    assert_eq!(repository.names("./charts/app"), ["2.0.0 to 3.0.0", "1.10.0 to 3.0.0", "1.9.0 to 3.0.0"]);
+    assert_eq!(repository.names("./charts/app --last 1 --prereleases"), ["3.0.0-rc.1 to 3.0.0"]);
+    assert_eq!(repository.names("./charts/app --versions <1.10"), ["1.9.0 to 3.0.0", "1.2.0 to 3.0.0"]);
+    repository.refuses("./charts/app --versions 7.x", "none is in --versions");
+    let steps: Vec<_> = repository.gate("./charts/app")[0].steps.iter().map(|step| step.name.clone()).collect();
+    assert_eq!(steps, ["install", "upgrade", "repeat", "rollback", "roll-forward", "uninstall"]);
+}
+
+#[test]
+fn a_release_that_is_the_working_tree_is_no_baseline() {
+    let repository = Repository::new();
+    repository.chart("app", "1.0.0").commit().refuses("./app", "there is no release of app");
+    repository.git("tag 1.0.0").refuses("./app", "1.0.0 is the same chart");
+    assert_eq!(repository.write("app/values.yaml", "a: 1").names("./app"), ["1.0.0 to 1.0.0"]);
+}
+
+#[test]
+fn a_chart_is_followed_through_a_move_and_a_new_way_of_tagging() {
+    let repository = Repository::new();
+    repository.commit().git("tag v0.1.0");
+    repository.release("chart", "1.0.0", "v1.0.0").git("mv chart app").release("app", "1.1.0", "chart/v1.1.0");
+    repository.release("app", "1.1.1", "v1.7.0").chart("app", "2.0.0");
+    assert_eq!(repository.names("./app"), ["1.1.0 to 2.0.0", "1.0.0 to 2.0.0"]);
+}
+
+#[test]
+fn tags_that_number_the_application_still_give_baselines() {
+    let repository = Repository::new();
+    repository.release("app", "0.1.0", "v5.0.0").release("app", "0.1.0", "v5.1.0").chart("app", "0.2.0");
+    assert_eq!(repository.names("./app"), ["5.1.0 to 0.2.0"]);
+}
+
+#[test]
+fn a_shallow_clone_asks_its_remote() {
+    let repository = Repository::new();
+    repository.release("app", "1.0.0", "app-1.0.0").chart("app", "1.1.0").commit();
+    repository.git(&format!("clone --depth=1 --no-tags file://{} clone", repository.dir.path().display()));
+    assert_eq!(repository.names("./clone/app"), ["1.0.0 to 1.1.0"]);
+    repository.git("-C clone remote remove origin").refuses("./clone/app", "fetch-depth: 0");
+}
+
+#[test]
+fn an_edited_values_file_is_tested_as_released_too() {
+    let repository = Repository::new();
+    repository
+        .write("app/.helmignore", "ci/")
+        .write("app/ci/ha-values.yaml", "size: 1")
+        .release("app", "1.0.0", "v1.0.0");
+    repository
+        .write("app/ci/ha-values.yaml", "size: 2")
+        .write("app/ci/new-values.yml", "")
+        .write("app/ci/notes.yaml", "");
+    let plans = repository.chart("app", "1.1.0").gate("./app --set a=b");
+    let sizes = |plan: &Arc<Plan>| json!(plan.deliveries().map(|one| &one.values["size"]).collect::<Vec<_>>());
+    let expected = [json!([1, 2, 2, 1, 2]), json!([1, 1, 1, 1, 1]), json!([null, null, null, null, null])];
+    assert_eq!(plans.iter().map(sizes).collect::<Vec<_>>(), expected);
+    assert!(plans.iter().flat_map(|plan| plan.deliveries()).all(|one| one.values["a"] == "b"));
+}
+
+#[test]
+fn the_config_file_is_checked_and_fitted_to_the_run() {
+    let repository = Repository::new();
+    repository.release("app", "1.0.0", "v1.0.0").chart("app", "1.1.0");
+    let allow = "allow:\n- {check: drift, reason: a, engine: flux}\n- {check: stale-crd, reason: b, step: rollback}\n";
+    repository.write("driftsim.yaml", &format!("\u{feff}engine: [helm, flux]\r\n{allow}"));
+    let allowed = |line| repository.gate(line)[0].file.scenario.allow.len();
+    assert_eq!((allowed("./app"), allowed("./app --engine argocd")), (2, 1));
+    for (text, message) in [
+        ("prerequisite: []", "driftsim.yaml:1:1: unknown key `prerequisite`"),
+        ("prerequisites:\n- chart: gone", "driftsim.yaml:2:"),
+        ("prerequisites:\n- chart: .", "two releases are named `app`"),
+        ("allow: [{check: drift, reason: a, step: upgarde}]", "did you mean `upgrade`?"),
+    ] {
+        repository.write("app/driftsim.yaml", text).refuses("./app", message);
+    }
+}
