@@ -8,15 +8,31 @@ on:
 permissions:
   contents: read
 
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup update stable
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/driftsim
-          key: programs-${{ hashFiles('harness/driftsim/src/programs/**') }}
-      - run: rustup update stable
-      - run: .ci/run
+          path: |
+            ~/.cache/driftsim
+            ~/.cargo/registry
+          key: ci-${{ hashFiles('Cargo.lock', 'harness/driftsim/src/programs/pins.json') }}
+          restore-keys: ci-
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
+        env:
+          # Ubuntu lets only this browser have its sandbox.
+          CHROMIUM: google-chrome

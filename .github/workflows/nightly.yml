@@ -9,19 +9,49 @@ permissions:
   contents: read
 
 jobs:
-  matrix:
+  build:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup update stable
+      - run: cargo build --release --locked
+      - uses: actions/upload-artifact@v4
+        with:
+          name: driftsim
+          path: target/release/driftsim
+          retention-days: 2
+          overwrite: true
+
+  suite:
+    name: ${{ matrix.name }}
+    needs: build
     strategy:
       fail-fast: false
       matrix:
-        engine: [helm, argocd, flux, terraform, helm-operator]
-    steps:
-      - uses: actions/checkout@v4
-      - run: rustup update stable
-      - run: cargo run --release -- run --network --allow-exec --engine ${{ matrix.engine }} --out results/raw
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
-        with:
-          name: ${{ matrix.engine }}
-          path: results/raw
+        include:
+          # Every scenario's own engines and Helm versions, on every Kubernetes version.
+          - name: local
+            select: --allow-exec --kubernetes 1.29,1.30,1.31,1.32,1.33,1.34
+            shards: 16
+          - name: older-helm
+            select: --allow-exec --engine helm --helm 3.14,3.17,4.0
+            shards: 4
+          - name: kind
+            select: --allow-exec --cluster kind --quick
+            shards: 8
+          - name: real-flux
+            select: --allow-exec --engine flux
+            flags: --controllers real
+            shards: 3
+          - name: network
+            select: --allow-exec --network --tag network
+            shards: 2
+    uses: ./.github/workflows/suite.yml
+    with:
+      name: ${{ matrix.name }}
+      select: ${{ matrix.select }}
+      flags: ${{ matrix.flags || '' }}
+      shards: ${{ matrix.shards }}

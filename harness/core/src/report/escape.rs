@@ -15,7 +15,20 @@ pub fn printable(text: &str) -> String {
     }
     // A CI runner obeys `::command::` at the start of a line, and wrapping can put any word there. Its older form works anywhere.
     let words = shown.split_inclusive(char::is_whitespace);
-    words.map(|word| if word.starts_with("::") { format!("\\{word}") } else { word.replace("##[", "#\\#[") }).collect()
+    let shown: String = words.flat_map(|word| [if word.starts_with("::") { "\\" } else { "" }, word]).collect();
+    shown.replace("##[", "#\\#[")
+}
+
+/// The same JSON, in which neither a terminal nor a CI runner finds anything to obey.
+pub fn inert_json(json: &str) -> String {
+    let mut inert = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => inert.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => inert.push(c),
+        }
+    }
+    inert.replace("##[", "#\\u0023[")
 }
 
 /// One line that GitHub's Markdown shows as it is: no markup, link, mention or table cell comes of it.

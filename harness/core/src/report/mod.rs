@@ -20,7 +20,7 @@ mod tests;
 mod text;
 
 pub use annotations::Place;
-pub use escape::printable;
+pub use escape::{inert_json, printable};
 pub use model::{NotRun, Report, TrialReport};
 pub use repeats::repetition;
 pub use saved::{SavedReport, SavedTrial};

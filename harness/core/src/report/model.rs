@@ -6,6 +6,7 @@ use super::{
     Part,
     changes::Changes,
     evidence::Evidence,
+    inert_json,
     repeats::{Repeated, repeats},
 };
 use crate::{
@@ -98,7 +99,7 @@ impl Report {
     }
 
     pub fn json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report is plain JSON") + "\n"
+        inert_json(&serde_json::to_string_pretty(self).expect("a report is plain JSON")) + "\n"
     }
 
     pub(super) fn count(&self, verdict: Verdict) -> usize {

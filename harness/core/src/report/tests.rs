@@ -1,3 +1,6 @@
+mod formats;
+mod runs;
+
 use serde_json::{Value, json};
 
 use super::*;

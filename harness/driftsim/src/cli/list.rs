@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_core::{
     InputError,
     judge::Verdict,
-    report::{Shard, printable, table},
+    report::{Shard, inert_json, printable, table},
 };
 use serde_json::{Value, json};
 
@@ -72,9 +72,10 @@ pub fn list(runner: &Runner, arguments: &List) -> Result<Verdict> {
             let header = ["Scenario", "Cells", "Tags", "Not run"].map(String::from).to_vec();
             table([header].into_iter().chain(loaded.iter().map(row)))
         }
-        ListFormat::Json => {
-            format!("{:#}\n", json!({"version": 1, "scenarios": loaded.iter().map(entry).collect::<Vec<_>>()}))
-        }
+        ListFormat::Json => inert_json(&format!(
+            "{:#}\n",
+            json!({"version": 1, "scenarios": loaded.iter().map(entry).collect::<Vec<_>>()})
+        )),
         ListFormat::GithubMatrix => format!("{}\n", github_matrix(trials.len(), arguments.shards)),
     })?;
     Ok(Verdict::Pass)

@@ -1,0 +1,86 @@
+name: driftsim
+description: Tests Helm chart upgrades on a real Kubernetes API server, and annotates the templates at fault
+
+inputs:
+  command:
+    description: "`gate`, `bump`, `run`, `upgrade` or `drift`"
+    default: gate
+  path:
+    description: The command's charts, manifests or scenarios, one on each line
+    required: true
+  engine:
+    description: The engines, such as `helm,argocd,flux`. The default is the command's own.
+    default: ""
+  args:
+    description: More arguments, one on each line, such as `--last=5`. No shell reads them.
+    default: ""
+  out:
+    description: The folder for the reports, the recordings and the logs
+    default: driftsim-report
+  artifact:
+    description: The name to upload that folder under. With an empty name, nothing is uploaded.
+    default: driftsim-report
+
+outputs:
+  verdict:
+    description: "`pass`, `fail`, `bad-input` or `inconclusive`. The step fails unless it is `pass`."
+    value: ${{ steps.run.outputs.verdict }}
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH/../../.."
+        digest=$(find Cargo.toml Cargo.lock harness -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
+        echo "key=driftsim-${ImageOS:-$RUNNER_OS}-$RUNNER_ARCH-${digest%% *}" >>"$GITHUB_OUTPUT"
+        echo "$HOME/.cache/driftsim-action/bin" >>"$GITHUB_PATH"
+    - id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: |
+          ~/.cache/driftsim-action
+          ~/.cache/driftsim
+        key: ${{ steps.source.outputs.key }}
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH/../../.."
+        rustup toolchain install stable --profile minimal --no-self-update
+        cargo +stable install --locked --force --path harness/driftsim --root "$HOME/.cache/driftsim-action" \
+          --target-dir "$RUNNER_TEMP/driftsim-build"
+    - id: run
+      shell: bash
+      env:
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_PATH: ${{ inputs.path }}
+        INPUT_ENGINE: ${{ inputs.engine }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_OUT: ${{ inputs.out }}
+      run: |
+        arguments=("$INPUT_COMMAND" "--out=$INPUT_OUT")
+        [ -z "$INPUT_ENGINE" ] || arguments+=("--engine=$INPUT_ENGINE")
+        while read -r line; do
+          [ -z "$line" ] || arguments+=("$line")
+        done <<<"$INPUT_ARGS"$'\n--\n'"$INPUT_PATH"
+        code=0
+        driftsim "${arguments[@]}" || code=$?
+        verdicts=(pass fail bad-input)
+        echo "verdict=${verdicts[code]:-inconclusive}" >>"$GITHUB_OUTPUT"
+        exit "$code"
+    # Saved after a failure too, or a red pull request would build it on every push.
+    - if: ${{ !cancelled() && steps.cache.outputs.cache-hit != 'true' && steps.run.outcome != 'skipped' }}
+      uses: actions/cache/save@v4
+      with:
+        path: |
+          ~/.cache/driftsim-action
+          ~/.cache/driftsim
+        key: ${{ steps.source.outputs.key }}
+    - if: ${{ !cancelled() && inputs.artifact != '' }}
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ inputs.out }}
+        if-no-files-found: ignore
+        overwrite: true

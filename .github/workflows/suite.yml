@@ -1,0 +1,127 @@
+# Runs scenarios in shards and merges the results. The caller has uploaded the program as the artifact `driftsim`.
+name: Suite
+
+on:
+  workflow_call:
+    inputs:
+      name:
+        description: Tells this suite's artifacts and earlier results from those of others
+        type: string
+        required: true
+      select:
+        description: The arguments that choose the trials, split at spaces
+        type: string
+        required: true
+      flags:
+        description: More arguments for `driftsim run`, split at spaces
+        type: string
+        default: ""
+      shards:
+        description: The most jobs to use
+        type: number
+        required: true
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  SELECT: ${{ inputs.select }}
+
+jobs:
+  plan:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    outputs:
+      matrix: ${{ steps.list.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/built
+      - id: list
+        env:
+          SHARDS: ${{ inputs.shards }}
+        run: |
+          read -ra select <<<"$SELECT"
+          matrix=$(driftsim list "${select[@]}" --format github-matrix --shards "$SHARDS")
+          echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
+
+  shard:
+    name: shard ${{ matrix.shard }}
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/built
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/driftsim
+          key: programs-${{ inputs.name }}-${{ hashFiles('harness/driftsim/src/programs/pins.json') }}
+      - name: Build the image that the bundled charts run
+        if: contains(inputs.select, '--cluster kind')
+        run: tools/kind/stand-in
+      - id: run
+        env:
+          FLAGS: ${{ inputs.flags }}
+          SHARD: ${{ matrix.shard }}
+        run: |
+          read -ra arguments <<<"$SELECT $FLAGS"
+          driftsim run "${arguments[@]}" --shard "$SHARD" --out shard --no-github
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: shard.${{ inputs.name }}.${{ matrix.id }}
+          path: shard
+          retention-days: 14
+          overwrite: true
+
+  merge:
+    needs: [plan, shard]
+    # Also when shards have failed or are lost: that is what it reports.
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/built
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard.${{ inputs.name }}.*
+          path: shards
+      - name: Fetch the previous night's result
+        uses: actions/cache/restore@v4
+        with:
+          path: merged/report.json
+          key: result.${{ inputs.name }}.${{ github.run_id }}.${{ github.run_attempt }}
+          restore-keys: result.${{ inputs.name }}.
+      - id: merge
+        run: |
+          against=()
+          if [ -f merged/report.json ]; then
+            mv merged/report.json previous.json
+            against=(--against previous.json)
+          fi
+          driftsim merge shards "${against[@]}" --out merged
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() && hashFiles('merged/report.json') != '' }}
+        with:
+          path: merged/report.json
+          key: result.${{ inputs.name }}.${{ github.run_id }}.${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: report.${{ inputs.name }}
+          path: merged
+          overwrite: true

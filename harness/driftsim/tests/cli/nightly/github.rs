@@ -1,0 +1,180 @@
+//! The commands in the files under .github, taken from those files.
+
+use std::{fs, path::Path, process::Command};
+
+use driftsim_core::object::{items, text};
+use serde_json::Value;
+
+use super::workflow::{Step, read, steps};
+use crate::support::{Project, Run, config_map, repository};
+
+const SUITE: &str = "workflows/suite.yml";
+const ACTION: &str = "actions/driftsim/action.yml";
+const RELEASE: &str = "workflows/release.yml";
+
+/// Helm leaves it behind, because it is a hook.
+const LEAKY: &str = "# A comment first.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: guard, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}
+webhooks:
+- {name: guard.example.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: app, name: guard}}}
+";
+
+/// Its quotes make it a YAML scalar.
+const HOSTILE: &str = r#""<script>x()</script> ]]> a|b `c`\n::error::forged \e[2J""#;
+
+fn project() -> Project {
+    let scenario = |chart: &str| {
+        format!(
+            "version: 1\ndescription: {HOSTILE}\nreleases: {{app: }}\nsteps: [{{install: ../{chart}}}, uninstall]\n"
+        )
+    };
+    let project = Project::new();
+    project
+        .chart("clean", "1.0.0", &[&config_map("settings", "{a: b}")])
+        .chart("leaky", "1.0.0", &[LEAKY])
+        .write("scenarios/clean.scenario.yaml", scenario("clean"))
+        .write("scenarios/leaky.scenario.yaml", scenario("leaky"));
+    project
+}
+
+fn plan(dir: &Path, select: &str, shards: &str) -> Vec<Value> {
+    let done = Step::new(SUITE, "list", dir, &[("inputs.select", select), ("inputs.shards", shards)]).exits(0);
+    let matrix: Value = serde_json::from_str(done.outputs.strip_prefix("matrix=").unwrap()).unwrap();
+    assert_eq!(done.outputs.lines().count(), 1);
+    items(&matrix["include"]).to_vec()
+}
+
+fn shard(dir: &Path, select: &str, flags: &str, shard: &str) -> Step {
+    Step::new(SUITE, "run", dir, &[("inputs.select", select), ("inputs.flags", flags), ("matrix.shard", shard)])
+}
+
+#[test]
+fn no_expression_reaches_a_shell_and_every_driftsim_command_is_one_that_a_test_runs() {
+    let names = |dir: &str| {
+        fs::read_dir(repository().join(".github").join(dir)).unwrap().map(|entry| entry.unwrap().file_name())
+    };
+    let files = (names("workflows").map(|name| format!("workflows/{}", name.display())))
+        .chain(names("actions").map(|name| format!("actions/{}/action.yml", name.display())));
+    let mut calling = Vec::new();
+    for file in files {
+        for step in steps(&file) {
+            assert!(!text(&step["run"]).contains("${{"), "{file}: {step}");
+            calling.extend(
+                text(&step["run"])
+                    .split([' ', '\n', '('])
+                    .any(|word| word == "driftsim")
+                    .then(|| format!("{file} {}", text(&step["id"]))),
+            );
+        }
+    }
+    calling.sort();
+    let tested =
+        [(ACTION, "run"), (RELEASE, "pack"), (RELEASE, "try"), (SUITE, "list"), (SUITE, "merge"), (SUITE, "run")];
+    assert_eq!(calling, tested.map(|(file, id)| format!("{file} {id}")));
+}
+
+#[test]
+fn every_suite_of_the_nightly_has_bundled_trials_and_flags_that_run_takes() {
+    let project = project();
+    project
+        .write("scenarios/remote.scenario.yaml", project.read("scenarios/clean.scenario.yaml") + "tags: [network]\n");
+    for suite in items(&read("workflows/nightly.yml")["jobs"]["suite"]["strategy"]["matrix"]["include"]) {
+        let select = text(&suite["select"]);
+        assert_eq!(plan(&repository(), select, &suite["shards"].to_string()).len(), suite["shards"], "{select}");
+        // Even without programs, a trial on kind would go to the Docker engine.
+        let done = shard(project.path(), &select.replace("kind", "local"), text(&suite["flags"]), "1/1")
+            .without_programs()
+            .exits(3);
+        assert_eq!(done.summary, "", "only the merge writes a summary");
+    }
+}
+
+#[test]
+fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
+    let (project, select) = (project(), "--allow-exec");
+    let (dir, merge) = (project.path(), || Step::new(SUITE, "merge", project.path(), &[("inputs.select", select)]));
+    let jobs = plan(dir, select, "8");
+    assert_eq!(jobs.len(), 2);
+    fs::create_dir(dir.join("shards")).unwrap();
+    let run_job = |job: &Value, code| {
+        shard(dir, select, "", text(&job["shard"])).exits(code);
+        fs::rename(dir.join("shard"), dir.join("shards").join(text(&job["id"]))).unwrap();
+    };
+
+    run_job(&jobs[0], 0);
+    let lacking = merge().exits(3);
+    assert!(lacking.summary.contains("⚠️ driftsim: inconclusive") && lacking.summary.contains("shard 2/2 is missing"));
+    assert!(project.read("merged/report.xml").contains("errors=\"1\""));
+
+    run_job(&jobs[1], 1);
+    let whole = merge().exits(1);
+    let new = "### New since the earlier result\n\n- scenarios/leaky \\[helm\\]: error leaked-webhook on";
+    assert!(whole.summary.contains(new), "{}", whole.summary);
+    let commands: Vec<_> =
+        whole.run.stderr.lines().chain(whole.run.stdout.lines()).filter(|line| line.trim().starts_with("::")).collect();
+    assert!(
+        matches!(commands[..], [only] if only.starts_with("::error file=leaky/templates/0.yaml,line=3,title=leaked-webhook")),
+        "{commands:?}"
+    );
+    assert_eq!(project.read("merged/report.html").matches("<svg class=\"timeline\"").count(), 2);
+    for format in ["txt", "md", "xml", "html"] {
+        let saved = project.read(&format!("merged/report.{format}"));
+        assert!(
+            saved.contains("forged") && !saved.contains('\u{1b}') && (format == "txt" || !saved.contains("<script")),
+            "{saved}"
+        );
+    }
+
+    let mut json = project.command("merge shards --format json");
+    let json = Run::of(json.env("GITHUB_ACTIONS", "true").env_remove("GITHUB_STEP_SUMMARY")).exits(1);
+    assert!(json.trials().len() == 2 && json.stderr.starts_with("::error "), "{}", json.stderr);
+}
+
+#[test]
+fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
+    let (project, chart) = (Project::new(), "my $(touch forged) chart");
+    project.chart(chart, "1.0.0", &[&config_map("settings", "{a: b}")]);
+    for args in ["init -q", "add .", "-c user.name=a -c user.email=a@example.test commit -qm one", "tag v1.0.0"] {
+        let mut git = Command::new("git");
+        Run::of(git.args(args.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(project.path())).exits(0);
+    }
+    project.chart(chart, "1.1.0", &[&config_map("settings", "{a: b}"), LEAKY]);
+    let defaults = &read(ACTION)["inputs"];
+    let action = |args: &str| {
+        let [command, out] = ["command", "out"].map(|input| text(&defaults[input]["default"]));
+        let inputs = [
+            ("inputs.command", command),
+            ("inputs.path", chart),
+            ("inputs.engine", "helm"),
+            ("inputs.args", args),
+            ("inputs.out", out),
+        ];
+        Step::new(ACTION, "run", project.path(), &inputs)
+    };
+    let done = action("--last=1\n\n  --format=json\n").exits(1);
+    assert_eq!(done.outputs, "verdict=fail\n");
+    assert!(done.run.summary()[0].starts_with("error leaked-webhook"), "{}", done.run.stdout);
+    assert!(done.run.stderr.contains(&format!("::error file={chart}/templates/1.yaml,line=3,")), "{}", done.run.stderr);
+    assert!(done.summary.contains("❌ driftsim: fail") && project.path().join("driftsim-report/report.html").exists());
+    assert_eq!(action("--last=1; touch forged").exits(2).outputs, "verdict=bad-input\n");
+    assert!(!project.path().join("forged").exists());
+}
+
+#[test]
+fn a_release_holds_the_program_and_completions_that_bash_loads() {
+    let (project, tag) = (project(), concat!("v", env!("CARGO_PKG_VERSION")));
+    project.write("LICENSE", "").write("README.md", "");
+    let step = |id: &str, tag: &str| Step::new(RELEASE, id, project.path(), &[("github.ref_name", tag)]);
+    assert!(step("pack", "v99.0.0").exits(1).run.stdout.contains("The tag is v99.0.0"));
+    let mut pack = step("pack", tag);
+    // A debug build is large.
+    pack.command.env("GZIP", "-1");
+    pack.exits(0);
+    let complete = "(cd dist && sha256sum --quiet --check SHA256SUMS) && source driftsim-v*/completions/driftsim.bash
+        COMP_WORDS=(driftsim merge --ag) COMP_CWORD=2; _driftsim driftsim --ag merge; echo \"${COMPREPLY[@]}\"";
+    let completed = Run::of(Command::new("bash").args(["-c", complete]).current_dir(project.path())).exits(0);
+    assert_eq!(completed.stdout, "--against\n");
+    assert!(step("try", tag).without_programs().exits(3).run.stdout.contains("2 inconclusive"));
+}
