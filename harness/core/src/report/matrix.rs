@@ -47,7 +47,7 @@ pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<Outcom
 }
 
 impl Outcome<'_> {
-    /// What tells its cells from the engine's name, such as `3, 4`. Empty if nothing does.
+    /// What tells its cells from the engine's name, such as `v3, v4`. Empty if nothing does.
     pub fn variants(&self) -> String {
         if self.alone && self.trials.len() > NAMED {
             return format!("all {}", self.trials.len());
@@ -56,6 +56,7 @@ impl Outcome<'_> {
             let rest = trial.cell.strip_prefix(trial.engine.id()).unwrap_or(&trial.cell);
             match rest.trim_start_matches(['-', ',']) {
                 "" if !self.alone || self.trials.len() > 1 => "default".into(),
+                rest if rest.starts_with(|c: char| c.is_ascii_digit()) => format!("v{}", rest.replace(',', " ")),
                 rest => rest.replace(',', " "),
             }
         };

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use crate::{
     checks::Finding,
-    history::{History, Step, edits},
-    object::{FieldChange, FieldPath, Object, missing_from},
+    history::{Change, History, Step, edits},
+    object::{FieldChange, FieldPath, missing_from},
     recording::Verb,
     report::escape::clipped,
 };
 
-const COMPARISONS: usize = 4;
+const COMPARISONS: usize = 3;
 const ROWS: usize = 12;
 const VALUE: usize = 300;
 
@@ -30,7 +30,7 @@ type Found = (String, [&'static str; 2], Vec<FieldChange>);
 /// If the finding names a field and that differs, only that is shown.
 pub fn compare(history: &History, finding: &Finding) -> Vec<Comparison> {
     let Some(step) = history.steps.get(finding.step_index) else { return Vec::new() };
-    let mut found = changes(step, finding);
+    let mut found = recreation(history, step, finding).map_or_else(|| changes(step, finding), |found| vec![found]);
     if found.is_empty() || !step.succeeded() {
         found.extend(unmet(step, finding));
     }
@@ -52,26 +52,32 @@ pub fn compare(history: &History, finding: &Finding) -> Vec<Comparison> {
     found.into_iter().take(COMPARISONS).map(comparison).collect()
 }
 
-fn changes(step: &Step, finding: &Finding) -> Vec<Found> {
-    let mut found = Vec::new();
-    let mut last: Option<&Object> = step.before.get(&finding.object).copied();
-    for change in step.changes_to(&finding.object) {
-        let when = match change.round {
-            0 => format!("in step {}", step.name),
-            round => format!("in forced pass {round} of step {}", step.name),
-        };
-        match (change.verb, last.replace(change.object)) {
-            (Verb::Added, Some(old)) => {
-                let path = FieldPath::of(&["metadata", "uid"]);
-                let uid = FieldChange { path, old: Some(old.uid().into()), new: Some(change.object.uid().into()) };
-                let fields = [uid].into_iter().chain(edits(old, change.object)).collect();
-                found.push((format!("Deleted and created again {when}"), ["Old object", "New object"], fields));
-            }
-            _ => found.push((format!("Changed {when}"), ["Before", "After"], change.edits())),
-        }
+fn when(step: &Step, change: &Change) -> String {
+    match change.round {
+        0 => format!("in step {}", step.name),
+        round => format!("in forced pass {round} of step {}", step.name),
     }
-    found.retain(|(_, _, fields)| !fields.is_empty());
-    found
+}
+
+fn changes(step: &Step, finding: &Finding) -> Vec<Found> {
+    let alive = step.changes_to(&finding.object).filter(|change| !change.object.is_terminating());
+    let changed = |change: &Change| (format!("Changed {}", when(step, change)), ["Before", "After"], change.edits());
+    alive.map(changed).filter(|(_, _, fields)| !fields.is_empty()).collect()
+}
+
+/// The first in the step. Each object is taken as it last stood, after Kubernetes has filled in its part.
+fn recreation(history: &History, step: &Step, finding: &Finding) -> Option<Found> {
+    let changes = || history.steps[..=step.index].iter().flat_map(|own| own.changes_to(&finding.object));
+    let settled = |uid: &str| changes().rfind(|change| change.object.uid() == uid && !change.object.is_terminating());
+    let (deletion, creation) = changes().zip(changes().skip(1)).find(|(first, second)| {
+        first.verb == Verb::Deleted && step.changes_to(&finding.object).any(|own| std::ptr::eq(own, *second))
+    })?;
+    let [old, new] = [deletion, creation].map(|end| settled(end.object.uid()).unwrap_or(end).object);
+    let [old_uid, new_uid] = [old, new].map(|object| Some(Value::from(object.uid())));
+    let mut fields = edits(old, new);
+    fields.retain(|field| (&field.old, &field.new) != (&old_uid, &new_uid));
+    fields.insert(0, FieldChange { path: FieldPath::of(&["metadata", "uid"]), old: old_uid, new: new_uid });
+    Some((format!("Deleted and created again {}", when(step, creation)), ["Old object", "New object"], fields))
 }
 
 /// The server adds and rewrites fields by itself, so this says something only where a write is known to be missing.

@@ -9,13 +9,15 @@ use crate::report::{
 };
 
 // In pixels.
-const LABELS: usize = 330;
 const NOTES: usize = 150;
-const PLOT: usize = 640;
+const PAGE: usize = 1_190;
 const HEAD: usize = 40;
 const ROW: usize = 24;
 const NARROWEST_COLUMN: usize = 14;
 const LETTER: usize = 7;
+
+/// In letters.
+const LABEL: usize = 48;
 
 const LEGEND: [(Sign, &str); 9] = [
     (Sign::Created, "created"),
@@ -85,8 +87,11 @@ fn shortened(text: &str, most: usize) -> String {
 
 /// Where each column begins, and the last ends. A step is at least as wide as its name.
 fn edges(timeline: &Timeline) -> Vec<usize> {
-    let usual = (PLOT / timeline.columns().max(1)).clamp(NARROWEST_COLUMN, 44);
-    let mut edges = vec![LABELS];
+    let letters = timeline.lanes.iter().map(|lane| shortened(&lane.label, LABEL).chars().count()).max();
+    let labels = (letters.unwrap_or(0) + 3) * LETTER;
+    // The spare columns leave room for the passes that their names widen.
+    let usual = (PAGE - labels - NOTES) / (timeline.columns() + timeline.passes.len() / 2).max(1);
+    let (usual, mut edges) = (usual.clamp(NARROWEST_COLUMN, 44), vec![labels]);
     for step in timeline.passes.chunk_by(|_, next| next.round > 0) {
         let columns: usize = step.iter().map(|pass| pass.columns.len()).sum();
         let name = step_label(&step[0].step, step[0].failed).chars().count() * LETTER + 12;
@@ -101,7 +106,7 @@ fn edges(timeline: &Timeline) -> Vec<usize> {
 fn lane(lane: &Lane, edges: &[usize]) -> Markup {
     let (end, x) = (edges[edges.len() - 1], |mark: &Mark| (edges[mark.column] + edges[mark.column + 1]) / 2);
     let mut lives = Vec::new();
-    let mut living = lane.existed.then_some((LABELS, false));
+    let mut living = lane.existed.then_some((edges[0], false));
     for mark in &lane.marks {
         match mark.sign {
             Sign::Created | Sign::Recreated => living = Some((x(mark), mark.sign == Sign::Recreated)),
@@ -112,11 +117,11 @@ fn lane(lane: &Lane, edges: &[usize]) -> Markup {
     lives.extend(living.map(|life| (life, end)));
     let namespace = lane.object.as_ref().and_then(|key| key.namespace.as_ref()).map(|name| format!(" in {name}"));
     html! {
-        text.label.engine[lane.object.is_none()] x=(LABELS - 8) y="4" {
-            (shortened(&lane.label, (LABELS - 8) / LETTER))
+        text.label.engine[lane.object.is_none()] x=(edges[0] - 8) y="4" {
+            (shortened(&lane.label, LABEL))
             title { (printable(&format!("{}{}", lane.label, namespace.unwrap_or_default()))) }
         }
-        line.track x1=(LABELS) x2=(end) {}
+        line.track x1=(edges[0]) x2=(end) {}
         @for ((from, again), to) in lives { rect.life.again[again] x=(from) y="-4" width=(to - from) height="8" {} }
         @for mark in &lane.marks { (shape(mark.sign, Some((x(mark), &mark.told)))) }
         text.note x=(end + 8) y="4" {
