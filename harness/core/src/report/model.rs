@@ -56,7 +56,7 @@ pub struct TrialReport {
     pub steps: Vec<StepReport>,
     pub programs: BTreeMap<String, String>,
     /// The names in `simulations`.
-    simulated: Vec<String>,
+    pub(super) simulated: Vec<String>,
     pub simulations: Vec<Simulated>,
     pub remarks: Vec<String>,
     pub deny_warnings: bool,

@@ -23,12 +23,12 @@ use crate::{
 
 /// The `driftsim` program.
 pub fn main() -> ExitCode {
-    match dispatch(Cli::parse()) {
+    clusters::keeping(|| match dispatch(Cli::parse()) {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
         Ok(Verdict::Fail) => ExitCode::from(1),
         Ok(Verdict::Inconclusive) => ExitCode::from(3),
         Err(error) => fail(&error),
-    }
+    })
 }
 
 /// Prints an error. Bad input exits 2; anything else has proved nothing, and exits 3.
