@@ -67,3 +67,22 @@ pub fn escape(mut scenario: Value, manifest: &Manifest) -> Option<(String, Input
     let error = InputError::new("this names something outside the bundle").help("a bundle may use only its own files");
     first.map(|path| (path, error))
 }
+
+/// Helm follows a schema's references to files and over the network.
+pub fn is_schema_that_refers_out(path: &str, schema: &[u8]) -> bool {
+    fn within(value: &Value) -> bool {
+        let leaves = |(key, item): (&String, &Value)| match (key.as_str(), item.as_str()) {
+            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => !target.starts_with('#'),
+            ("$schema", Some(target)) => {
+                !["http", "https"].iter().any(|scheme| target.starts_with(&format!("{scheme}://json-schema.org/")))
+            }
+            _ => within(item),
+        };
+        value.as_object().is_some_and(|map| map.iter().any(leaves))
+            || value.as_array().is_some_and(|list| list.iter().any(within))
+    }
+
+    path.ends_with("values.schema.json")
+        && !schema.is_empty()
+        && serde_json::from_slice(schema).ok().is_none_or(|schema| within(&schema))
+}

@@ -98,7 +98,7 @@ impl Opened {
             let prefix = format!("{folder}/");
             let own =
                 files.range(prefix.clone()..).map_while(|(path, content)| Some((path.strip_prefix(&prefix)?, content)));
-            if own.clone().any(|(path, content)| path.ends_with("values.schema.json") && refers_out(&content.bytes)) {
+            if own.clone().any(|(path, content)| confine::is_schema_that_refers_out(path, &content.bytes)) {
                 return Err(
                     refuse(format!("a values schema in {folder} refers to a file or an address outside it")).into()
                 );
@@ -172,21 +172,4 @@ impl Opened {
                 .push(format!("the bundle was recorded with {}, which this trial did not use", unused.join(", ")));
         }
     }
-}
-
-/// Helm follows a schema's references to files and over the network.
-fn refers_out(schema: &[u8]) -> bool {
-    fn within(value: &Value) -> bool {
-        let leaves = |(key, item): (&String, &Value)| match (key.as_str(), item.as_str()) {
-            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => !target.starts_with('#'),
-            ("$schema", Some(target)) => {
-                !["http", "https"].iter().any(|scheme| target.starts_with(&format!("{scheme}://json-schema.org/")))
-            }
-            _ => within(item),
-        };
-        value.as_object().is_some_and(|map| map.iter().any(leaves))
-            || value.as_array().is_some_and(|list| list.iter().any(within))
-    }
-
-    !schema.is_empty() && serde_json::from_slice(schema).ok().is_none_or(|schema| within(&schema))
 }

@@ -49,6 +49,10 @@ impl Draft {
         }
         let mut scenario = flatten::flatten(plan, &folders)?;
         let mut remarks = add_programs(&mut scenario, &plan.dir, &mut files)?;
+        let schemas = files.extract_if(.., |path, content| confine::is_schema_that_refers_out(path, &content.bytes));
+        remarks.extend(
+            schemas.map(|(path, _)| format!("{path} is left out, because it refers to other files or addresses")),
+        );
         let (mut placeholders, unrendered) = secrets::find(runner, plan, &scenario, &files)?;
         remarks.extend(unrendered.iter().map(|step| {
             format!("the chart of step {step} does not render without a cluster, so its secrets were told by their keys alone")

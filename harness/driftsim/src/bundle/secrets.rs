@@ -34,7 +34,7 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
             .env("HOME", home.path())
             .args(["template", &delivery.release.name, "--namespace", &delivery.release.namespace])
             .arg(&runner.charts().get(&delivery.chart)?.dir)
-            .flag("--values", home.write("values.json", delivery.values.to_string())?)
+            .flag("values", home.write("values.json", delivery.values.to_string())?)
             .output(Duration::from_secs(120))?;
         match yaml::objects("", &output.stdout).ok().filter(|_| output.success()) {
             Some(objects) => sources.rendered.extend(objects.into_iter().map(|object| object.value)),

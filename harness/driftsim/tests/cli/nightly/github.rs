@@ -12,11 +12,11 @@ const SUITE: &str = "workflows/suite.yml";
 const ACTION: &str = "actions/driftsim/action.yml";
 const RELEASE: &str = "workflows/release.yml";
 
-/// Helm leaves it behind, because it is a hook.
-const LEAKY: &str = "# A comment first.
+/// Nothing serves it.
+const DEAD_WEBHOOK: &str = "# A comment first.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-metadata: {name: guard, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}
+metadata: {name: guard}
 webhooks:
 - {name: guard.example.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: app, name: guard}}}
 ";
@@ -33,9 +33,9 @@ fn project() -> Project {
     let project = Project::new();
     project
         .chart("clean", "1.0.0", &[&config_map("settings", "{a: b}")])
-        .chart("leaky", "1.0.0", &[LEAKY])
+        .chart("faulty", "1.0.0", &[DEAD_WEBHOOK])
         .write("scenarios/clean.scenario.yaml", scenario("clean"))
-        .write("scenarios/leaky.scenario.yaml", scenario("leaky"));
+        .write("scenarios/faulty.scenario.yaml", scenario("faulty"));
     project
 }
 
@@ -110,12 +110,12 @@ fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
 
     run_job(&jobs[1], 1);
     let whole = merge().exits(1);
-    let new = "### New since the earlier result\n\n- scenarios/leaky \\[helm\\]: error leaked-webhook on";
+    let new = "### New since the earlier result\n\n- scenarios/faulty \\[helm\\]: error unreachable-webhook on";
     assert!(whole.summary.contains(new), "{}", whole.summary);
     let commands: Vec<_> =
         whole.run.stderr.lines().chain(whole.run.stdout.lines()).filter(|line| line.trim().starts_with("::")).collect();
     assert!(
-        matches!(commands[..], [only] if only.starts_with("::error file=leaky/templates/0.yaml,line=3,title=leaked-webhook")),
+        matches!(commands[..], [only] if only.starts_with("::error file=faulty/templates/0.yaml,line=3,title=unreachable-webhook")),
         "{commands:?}"
     );
     assert_eq!(project.read("merged/report.html").matches("<svg class=\"timeline\"").count(), 2);
@@ -140,7 +140,7 @@ fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
         let mut git = Command::new("git");
         Run::of(git.args(args.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(project.path())).exits(0);
     }
-    project.chart(chart, "1.1.0", &[&config_map("settings", "{a: b}"), LEAKY]);
+    project.chart(chart, "1.1.0", &[&config_map("settings", "{a: b}"), DEAD_WEBHOOK]);
     let defaults = &read(ACTION)["inputs"];
     let action = |args: &str| {
         let [command, out] = ["command", "out"].map(|input| text(&defaults[input]["default"]));
@@ -155,7 +155,7 @@ fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
     };
     let done = action("--last=1\n\n  --format=json\n").exits(1);
     assert_eq!(done.outputs, "verdict=fail\n");
-    assert!(done.run.summary()[0].starts_with("error leaked-webhook"), "{}", done.run.stdout);
+    assert!(done.run.summary()[0].starts_with("error unreachable-webhook"), "{}", done.run.stdout);
     assert!(done.run.stderr.contains(&format!("::error file={chart}/templates/1.yaml,line=3,")), "{}", done.run.stderr);
     assert!(done.summary.contains("❌ driftsim: fail") && project.path().join("driftsim-report/report.html").exists());
     assert_eq!(action("--last=1; touch forged").exits(2).outputs, "verdict=bad-input\n");

@@ -94,6 +94,7 @@ fn a_bundle_takes_the_files_of_commands_and_only_a_recording_of_its_own_scenario
     project
         .chart("chart", "1.0.0", &[&config_map("settings", "{a: b}")])
         .write("bin/check.sh", "curl --token=planted-in-script\n")
+        .write("chart/values.schema.json", r#"{"$defs": {"unused": {"$ref": "common.json"}}}"#)
         .write("own.yaml", scenario)
         .write("other.yaml", scenario.replace("run:", "upgrade, run:"));
     assert!(project.driftsim("bundle own.yaml").exits(2).stderr.contains("--allow-exec"));
@@ -101,7 +102,8 @@ fn a_bundle_takes_the_files_of_commands_and_only_a_recording_of_its_own_scenario
     let recording = format!("--recording out/{}", saved[0]["recording"].as_str().unwrap());
     let refused = project.driftsim(&format!("bundle other.yaml -o b.tgz {recording}")).exits(2);
     assert!(refused.stderr.contains("other steps or other charts") && !project.path().join("b.tgz").exists());
-    project.driftsim(&format!("bundle own.yaml -o b.tgz {recording}")).exits(3);
+    let made = project.driftsim(&format!("bundle own.yaml -o b.tgz {recording}")).exits(3);
+    assert!(made.stdout.contains("values.schema.json is left out"), "{}", made.stdout);
     assert_eq!(unpacked(&project.path().join("b.tgz"))["bundle/bin/check.sh"], "curl --token=placeholder1xxxxxxxx\n");
     assert!(project.driftsim("run b.tgz").exits(2).stderr.contains("--allow-exec"));
 }
