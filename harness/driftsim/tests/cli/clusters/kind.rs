@@ -87,7 +87,8 @@ steps:
     let why = trial["inconclusive"].to_string();
     assert!(why.contains("Deployment/web") && why.contains("CreateContainerConfigError"), "{trial}");
     assert!(why.contains(r#"secret \"absent\" not found"#) && !why.contains("Job/visit"), "{trial}");
-    let logs = std::fs::read_dir(project.path().join("out/test_helm_kind.logs")).unwrap();
+    let saved = std::fs::read_dir(project.path().join("out")).unwrap().flatten();
+    let logs = saved.filter_map(|entry| std::fs::read_dir(entry.path()).ok()).flatten();
     let logs: String = logs.map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
     assert!(logs.contains("greeter:7000 says: hello from the companion"), "{logs}");
     assert!(logs.contains("Warning Pod/web-"), "{logs}");
