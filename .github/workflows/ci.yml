@@ -34,5 +34,7 @@ jobs:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
       - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
         env:
+          # With it, the tests on kind use the runner's own Docker engine.
+          DRIFTSIM_NODE_IMAGE: kindest/node:v1.34.3
           # Ubuntu lets only this browser have its sandbox.
           CHROMIUM: google-chrome

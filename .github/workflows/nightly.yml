@@ -17,11 +17,14 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup update stable
-      - run: cargo build --release --locked
+      - run: |
+          cargo build --release --locked --bins --examples
+          mkdir built
+          cp target/release/{driftsim,examples/stand_in} built
       - uses: actions/upload-artifact@v4
         with:
           name: driftsim
-          path: target/release/driftsim
+          path: built
           retention-days: 2
           overwrite: true
 

@@ -1,4 +1,5 @@
-# Runs scenarios in shards and merges the results. The caller has uploaded the program as the artifact `driftsim`.
+# Runs scenarios in shards and merges the results.
+# The caller has uploaded driftsim and stand_in as the artifact `driftsim`.
 name: Suite
 
 on:
@@ -69,7 +70,7 @@ jobs:
           key: programs-${{ inputs.name }}-${{ hashFiles('harness/driftsim/src/programs/pins.json') }}
       - name: Build the image that the bundled charts run
         if: contains(inputs.select, '--cluster kind')
-        run: tools/kind/stand-in
+        run: STAND_IN=$(command -v stand_in) tools/kind/stand-in
       - id: run
         env:
           FLAGS: ${{ inputs.flags }}

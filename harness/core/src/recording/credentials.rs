@@ -148,7 +148,36 @@ pub(crate) fn may_hold_credential(line: &str) -> bool {
     line.split([':', '=', '"', '\'']).any(names_a_credential) || line.split("://").skip(1).any(has_user)
 }
 
+/// People leave a `#` in a password unescaped, so one ends the authority only after a web address's host or port.
 pub(super) fn url_password(word: &str) -> Option<&str> {
-    let authority = word.split_once("://")?.1.split('/').next()?;
+    let (scheme, rest) = word.split_once("://")?;
+    let mut authority = rest.split('/').next()?;
+    if let Some((before, _)) =
+        authority.split_once(['#', '?']).filter(|_| scheme.ends_with("http") || scheme.ends_with("https"))
+        && (before.contains('@') || before.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()))
+    {
+        authority = before;
+    }
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_port_and_a_charts_name_are_no_password() {
+        let urls = ["https://host:8443#minio@5.4.0", "https://me:word@host:8443#minio@5.4.0", "pg://me:12#4@db"];
+        assert_eq!(urls.map(url_password), [None, Some("word"), Some("12#4")]);
+    }
+
+    #[test]
+    fn a_values_file_in_a_secret_is_learnt_value_by_value() {
+        let values = json!({"values.yaml": "db: {password: tiny, dsn: host=db-1, mode: standalone}"});
+        let mut known = Credentials::default();
+        known.learn_object(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}).into());
+        assert_eq!(["tiny", "host=db-1", "standalone"].map(|word| known.secrets.contains(word)), [true, true, false]);
+    }
 }

@@ -25,6 +25,18 @@ pub(super) fn engines(report: &Report) -> BTreeSet<EngineKind> {
     report.trials.iter().map(|trial| trial.engine).collect()
 }
 
+pub(super) fn worst(trials: &[TrialReport]) -> Verdict {
+    let occurs = |verdict: &Verdict| trials.iter().any(|trial| trial.judged.verdict == *verdict);
+    [Verdict::Fail, Verdict::Inconclusive].into_iter().find(occurs).unwrap_or(Verdict::Pass)
+}
+
+/// Each scenario's trials: those with a failure first, then those that are inconclusive.
+pub(super) fn rows(report: &Report) -> Vec<&[TrialReport]> {
+    let mut rows: Vec<_> = report.scenarios().collect();
+    rows.sort_by_key(|trials| [Verdict::Fail, Verdict::Inconclusive].map(|bad| worst(trials) != bad));
+    rows
+}
+
 pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<Outcome<'_>> {
     let mut outcomes: Vec<Outcome> = Vec::new();
     for trial in trials.iter().filter(|trial| trial.engine == engine) {

@@ -6,7 +6,7 @@ mod timeline;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{
-    Report, TrialReport,
+    Report,
     matrix::{self, Outcome},
     printable,
     sections::{self, Section},
@@ -20,8 +20,6 @@ impl Report {
     pub fn html(&self) -> String {
         let verdict = self.verdict();
         let single = self.scenarios().count() == 1;
-        let mut scenarios: Vec<_> = self.scenarios().enumerate().collect();
-        scenarios.sort_by_key(|(_, trials)| [Verdict::Fail, Verdict::Inconclusive].map(|bad| worst(trials) != bad));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -39,7 +37,7 @@ impl Report {
                     }
                     @for section in sections::notices(self) { section { h2 { (section.title) } (items(&section)) } }
                     (grid(self))
-                    @for (number, trials) in scenarios { (scenario::scenario(number, trials, single)) }
+                    @for (number, trials) in matrix::rows(self).into_iter().enumerate() { (scenario::scenario(number, trials, single)) }
                     footer {
                         @for section in sections::limits(self, usize::MAX) { h2 { (section.title) } (items(&section)) }
                     }
@@ -48,11 +46,6 @@ impl Report {
         };
         page.into_string() + "\n"
     }
-}
-
-fn worst(trials: &[TrialReport]) -> Verdict {
-    let occurs = |verdict: &Verdict| trials.iter().any(|trial| trial.judged.verdict == *verdict);
-    [Verdict::Fail, Verdict::Inconclusive].into_iter().find(occurs).unwrap_or(Verdict::Pass)
 }
 
 fn badge(verdict: Verdict) -> Markup {
@@ -69,7 +62,7 @@ fn grid(report: &Report) -> Markup {
         @if !engines.is_empty() {
             div.scroll { table.matrix {
                 thead { tr { th { "Scenario" } @for engine in &engines { th { (engine.title()) } } } }
-                tbody { @for (number, trials) in report.scenarios().enumerate() {
+                tbody { @for (number, trials) in matrix::rows(report).into_iter().enumerate() {
                     tr {
                         th { a href={ "#s" (number) } { (printable(&trials[0].scenario)) } }
                         @for engine in &engines {

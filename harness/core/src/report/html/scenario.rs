@@ -1,11 +1,12 @@
 use maud::{Markup, html};
 
-use super::{badge, items, timeline, worst};
+use super::{badge, items, timeline};
 use crate::{
     judge::Verdict,
     report::{
         TrialReport,
         evidence::Comparison,
+        matrix::worst,
         printable, sections,
         stories::{Story, is_open, standing_word, stories},
         tables::drift_rows,

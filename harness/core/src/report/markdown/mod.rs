@@ -30,7 +30,7 @@ impl Report {
         let mut blocks: Vec<Block> =
             sections::notices(self).iter().flat_map(|list| items(Rank::Notice, list)).collect();
         blocks.extend(grid(self));
-        blocks.extend(self.scenarios().flat_map(|trials| scenario(trials, in_full)));
+        blocks.extend(matrix::rows(self).into_iter().flat_map(|trials| scenario(trials, in_full)));
         let ending = blocks.len();
         for list in sections::limits(self, usize::MAX) {
             let rank = match list.title {
@@ -87,7 +87,7 @@ fn grid(report: &Report) -> Vec<Block> {
         let text = row([name(&trials[0].scenario)].into_iter().chain(engines.iter().copied().map(cell)));
         Block { rank: Rank::Matrix, heading: heading.clone(), text }
     };
-    report.scenarios().map(block).collect()
+    matrix::rows(report).into_iter().map(block).collect()
 }
 
 fn outcome(outcome: &Outcome) -> String {
