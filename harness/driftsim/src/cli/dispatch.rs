@@ -69,16 +69,6 @@ pub(super) fn run(
     offline: bool,
     select: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
 ) -> Result<Verdict> {
-    run_with(running, offline, select, |_| {})
-}
-
-/// Lets `amend` add to the report before it is printed.
-pub(super) fn run_with(
-    running: &Running,
-    offline: bool,
-    select: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
-    amend: impl FnOnce(&mut Report),
-) -> Result<Verdict> {
     interrupt_on_signals()?;
     let runner = Runner::new(running.options(offline), Progress::on_stderr())?;
     let (trials, not_run) = select(&runner)?;
@@ -95,7 +85,6 @@ pub(super) fn run_with(
     };
     let mut report = Report::new(runner.repeat(&trials, running.repeat.map_or(1, usize::from))?, not_run);
     report.shard = part;
-    amend(&mut report);
     output::report(&report, &running.reporting, running.out.as_deref())
 }
 
