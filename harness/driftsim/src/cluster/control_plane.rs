@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{
     authority::Authority,
-    credentials::{Tokens, kubeconfig, kubeconfig_name},
+    credentials::{Tokens, audit_policy, kubeconfig_name},
     network,
 };
 use crate::{
@@ -74,7 +74,7 @@ impl ControlPlane {
         let (api_server, port, apis) = loop {
             let port = free_port()?;
             let child = api_server_command(&server, &dir, port).serve(&log)?;
-            let apis = connect(workspace, authority, &tokens, port)?;
+            let apis = tokens.connect(workspace, &authority.pem(), port)?;
             // Another cluster that won the port cannot pass for this one: it has another authority.
             let ready = || etcd.has_exited() || matches!(apis[&Actor::Harness].get_path("/readyz"), Ok(Ok(_)));
             let outcome = child.wait_until("the API server to be ready", START_LIMIT, ready);
@@ -121,29 +121,9 @@ impl ControlPlane {
     }
 }
 
-fn connect(workspace: &Workspace, authority: &Authority, tokens: &Tokens, port: u16) -> Result<BTreeMap<Actor, Api>> {
-    let one = |(actor, token): (&Actor, &String)| {
-        let path = workspace.write(&kubeconfig_name(*actor), kubeconfig(port, &authority.pem(), token, "default"))?;
-        Ok((*actor, Api::connect(&path)?))
-    };
-    tokens.0.iter().map(one).collect()
-}
-
 fn write_settings(workspace: &Workspace, authority: &Authority, tokens: &Tokens, egress: &Path) -> Result<()> {
     let serving = authority.issue(vec!["127.0.0.1".into(), "localhost".into()])?;
     let accounts = rcgen::KeyPair::generate()?;
-    let audit = json!({
-        "apiVersion": "audit.k8s.io/v1",
-        "kind": "Policy",
-        "omitStages": ["RequestReceived", "ResponseStarted"],
-        "rules": [
-            {"level": "None", "resources": [
-                {"group": "", "resources": ["events"]},
-                {"group": "events.k8s.io", "resources": ["events"]},
-            ]},
-            {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
-        ],
-    });
     // `cluster` carries connections to Services and nodes, `controlplane` those to webhooks given by URL.
     let selections = ["cluster", "controlplane"].map(|name| {
         json!({"name": name, "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": egress}}}})
@@ -160,7 +140,7 @@ fn write_settings(workspace: &Workspace, authority: &Authority, tokens: &Tokens,
         ("accounts.key", accounts.serialize_pem()),
         ("accounts.pub", accounts.public_key_pem()),
         ("tokens.csv", tokens.file()),
-        ("audit-policy.json", audit.to_string()),
+        ("audit-policy.json", audit_policy().to_string()),
         ("egress.json", egress.to_string()),
     ] {
         workspace.write(&format!("cluster/{name}"), content)?;

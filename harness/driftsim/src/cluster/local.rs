@@ -44,7 +44,7 @@ impl Cluster {
         let plane = Arc::new(ControlPlane::start(programs, kubernetes, &workspace, &authority, &socket)?);
         let access =
             Access { apis: plane.apis.clone(), version: plane.version.clone(), programs: plane.programs.clone() };
-        let mirror = Mirror::start(&plane.apis[&Actor::Harness])?;
+        let mirror = Mirror::from_the_beginning(&plane.apis[&Actor::Harness])?;
         let scene = Scene::new(ClusterKind::Local, plane.apis[&Actor::Kubernetes].clone(), mirror.clone(), authority);
         let stand_in = Arc::new(StandIn::new(scene.clone()));
         let egress = Egress::listen(&socket, stand_in.clone()).inspect_err(|_| mirror.stop())?;

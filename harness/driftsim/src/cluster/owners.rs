@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use driftsim_core::object::{Object, ObjectKey, text};
 use serde_json::Value;
 
@@ -31,6 +33,16 @@ pub fn pods_of(mirror: &Mirror, workload: &Object) -> Vec<Object> {
     let key = workload.key();
     let mut pods = mirror.of_kind("", "Pod");
     pods.retain(|pod| pod.namespace() == workload.namespace() && lineage(mirror, pod).contains(&key));
+    pods
+}
+
+/// [`pods_of`] for every workload at once.
+pub fn pods_by_workload(mirror: &Mirror) -> BTreeMap<ObjectKey, Vec<Object>> {
+    let mut pods: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for pod in mirror.of_kind("", "Pod") {
+        let owners: BTreeSet<ObjectKey> = lineage(mirror, &pod).into_iter().collect();
+        owners.into_iter().for_each(|key| pods.entry(key).or_default().push(pod.clone()));
+    }
     pods
 }
 

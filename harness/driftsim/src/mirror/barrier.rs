@@ -38,6 +38,10 @@ impl Mirror {
         if self.state().complete_at == revision {
             return Ok(());
         }
+        if self.has_seen_all_up_to(revision)? {
+            self.state().complete_at = revision;
+            return Ok(());
+        }
         // CRDs first, because they decide which other kinds there are.
         for crds in [true, false] {
             let kinds: Vec<(Kind, Vec<Resource>)> = (self.state().watches.iter())

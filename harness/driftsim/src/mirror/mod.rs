@@ -6,6 +6,7 @@
 
 mod barrier;
 mod state;
+mod tally;
 mod watch;
 
 pub use state::{Mirror, Notice};

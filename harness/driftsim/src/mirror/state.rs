@@ -10,8 +10,11 @@ use driftsim_core::{
     recording::Verb,
 };
 
-use super::watch::Watch;
+use super::{tally::Tally, watch::Watch};
 use crate::api::{Api, Resource};
+
+/// That of an empty etcd.
+const FIRST_REVISION: u64 = 1;
 
 pub(super) type Kind = (String, String);
 
@@ -45,6 +48,7 @@ pub(super) struct State {
     pub stopped: bool,
     /// The store's revision when the last completed barrier began.
     pub complete_at: u64,
+    pub tally: Option<Tally>,
     deleted: BTreeSet<String>,
     journal: Vec<(SystemTime, Notice)>,
     generation: u64,
@@ -53,6 +57,21 @@ pub(super) struct State {
 impl Mirror {
     /// Lists every kind and starts watching. The journal begins with what exists, as additions.
     pub fn start(api: &Api) -> Result<Self> {
+        let mirror = Self::watching(api, None)?;
+        mirror.barrier().inspect_err(|_| mirror.stop())?;
+        Ok(mirror)
+    }
+
+    /// For a new cluster that keeps every kind in one etcd and never compacts it. The watches replay its short history,
+    /// so the copy fills without a list, and is complete only after a [`barrier`](Self::barrier).
+    pub fn from_the_beginning(api: &Api) -> Result<Self> {
+        let mirror = Self::watching(api, Some(FIRST_REVISION))?;
+        let tally = Tally::start(&mirror, FIRST_REVISION);
+        mirror.state().tally = Some(tally);
+        Ok(mirror)
+    }
+
+    fn watching(api: &Api, position: Option<u64>) -> Result<Self> {
         let mirror = Self(Arc::new(Shared {
             api: api.clone(),
             state: Mutex::default(),
@@ -65,10 +84,9 @@ impl Mirror {
         }
         let mut state = mirror.state();
         for (kind, resource) in kinds {
-            state.watches.insert(kind, Watch::start(&mirror, vec![resource], None));
+            state.watches.insert(kind, Watch::start(&mirror, vec![resource], position));
         }
         drop(state);
-        mirror.barrier().inspect_err(|_| mirror.stop())?;
         Ok(mirror)
     }
 
@@ -96,6 +114,7 @@ impl Mirror {
         let mut state = self.state();
         state.stopped = true;
         state.watches.clear();
+        state.tally = None;
     }
 
     pub fn get(&self, key: &ObjectKey) -> Option<Object> {

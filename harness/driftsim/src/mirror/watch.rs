@@ -95,7 +95,10 @@ impl Follower<'_> {
                 _ => bail!("{}", object["message"]),
             };
             let position = object.resource_version();
-            self.advance(Some(position), |state| self.mirror.note(state, Notice::Change(verb, object)))?;
+            self.advance(Some(position), |state| {
+                state.tally.iter_mut().for_each(|tally| tally.seen.insert(position));
+                self.mirror.note(state, Notice::Change(verb, object));
+            })?;
         }
         bail!("the server closed the watch")
     }

@@ -96,7 +96,7 @@ impl Child {
             if Instant::now() > deadline {
                 bail!("waited {} s for {what}; `{}` is running{}", limit.as_secs(), self.command, self.tail());
             }
-            pause(Duration::from_millis(15))?;
+            pause(Duration::from_millis(25))?;
         }
         Ok(())
     }

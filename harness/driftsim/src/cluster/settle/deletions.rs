@@ -16,13 +16,26 @@ const NAMESPACE_FAILURES: [&str; 2] = ["NamespaceDeletionDiscoveryFailure", "Nam
 pub struct Deletions<'a> {
     objects: &'a [Object],
     uids: BTreeSet<&'a str>,
+    /// The UIDs of owners that wait for their dependents to go, and of those that a dependent holds up.
+    foreground: BTreeSet<&'a str>,
+    blocked: BTreeSet<&'a str>,
+    crds: Vec<&'a Object>,
     /// The UIDs of objects that existed once.
     deleted: BTreeSet<String>,
 }
 
 impl<'a> Deletions<'a> {
     pub fn new(objects: &'a [Object], deleted: BTreeSet<String>) -> Self {
-        Self { objects, uids: objects.iter().map(Object::uid).collect(), deleted }
+        let waits = |owner: &&Object| owner.is_terminating() && owner.finalizers().any(|name| name == FOREGROUND);
+        let blocking = objects.iter().flat_map(Object::owners).filter(|owner| owner["blockOwnerDeletion"] == true);
+        Self {
+            objects,
+            uids: objects.iter().map(Object::uid).collect(),
+            foreground: objects.iter().filter(waits).map(Object::uid).collect(),
+            blocked: blocking.map(|owner| text(&owner["uid"])).collect(),
+            crds: objects.iter().filter(|object| object.kind() == "CustomResourceDefinition").collect(),
+            deleted,
+        }
     }
 
     /// Counts these as present too, where they own something.
@@ -51,10 +64,7 @@ impl<'a> Deletions<'a> {
     fn garbage(&self, object: &Object) -> Option<Pending> {
         let leaving = |reference: &&Value| {
             let uid = text(&reference["uid"]);
-            !self.uids.contains(uid)
-                || self.objects.iter().any(|owner| {
-                    owner.is_terminating() && owner.uid() == uid && owner.finalizers().any(|name| name == FOREGROUND)
-                })
+            !self.uids.contains(uid) || self.foreground.contains(uid)
         };
         let gone: Vec<&Value> = object.owners().iter().filter(leaving).collect();
         let owner = gone.first()?;
@@ -76,7 +86,10 @@ impl<'a> Deletions<'a> {
 
     fn crd_of(&self, dependent: &Object, owner: &Value) -> Option<&Object> {
         let key = owner_key(dependent, owner);
-        self.objects.iter().find(|crd| crd["spec"]["group"] == key.group && crd["spec"]["names"]["kind"] == key.kind)
+        self.crds
+            .iter()
+            .copied()
+            .find(|crd| crd["spec"]["group"] == key.group && crd["spec"]["names"]["kind"] == key.kind)
     }
 
     fn can_resolve(&self, dependent: &Object, owner: &Value) -> bool {
@@ -115,8 +128,7 @@ impl<'a> Deletions<'a> {
 
     /// Whether a foreground deletion waits for a dependent, which then answers for itself.
     fn is_blocked(&self, owner: &Object) -> bool {
-        let blocks = |reference: &Value| reference["uid"] == owner.uid() && reference["blockOwnerDeletion"] == true;
-        self.objects.iter().any(|object| object.owners().iter().any(blocks))
+        self.blocked.contains(owner.uid())
     }
 
     fn namespace(&self, namespace: &Object) -> Option<Pending> {

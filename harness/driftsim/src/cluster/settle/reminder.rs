@@ -23,14 +23,20 @@ pub struct Reminder {
     /// The UIDs of the CRDs that were established at the last start.
     known: BTreeSet<String>,
     waiting_since: Option<Instant>,
+    looked: Instant,
 }
 
 impl Reminder {
     pub fn new(plane: Option<Arc<ControlPlane>>, scene: Arc<Scene>) -> Self {
-        Self { plane, scene, known: BTreeSet::new(), waiting_since: None }
+        Self { plane, scene, known: BTreeSet::new(), waiting_since: None, looked: Instant::now() }
     }
 
     pub fn pass(&mut self) -> Result<()> {
+        // A look takes in every object, and a large chart changes thousands in a row.
+        if self.looked.elapsed() < GRACE / 5 {
+            return Ok(());
+        }
+        self.looked = Instant::now();
         let objects = self.scene.mirror.all();
         let deletions = Deletions::new(&objects, self.scene.mirror.deleted());
         let is_new = |crd: &&Object| {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::pending::{Need, Outlook, Pending};
 use crate::cluster::{
     node::{Fate, fate, is_marked},
-    owners::{owner_key, pods_of, template_pod, workloads},
+    owners::{owner_key, pods_by_workload, pods_of, template_pod, workloads},
     scene::Scene,
 };
 
@@ -20,14 +20,15 @@ pub fn rollouts(scene: &Scene) -> Vec<Pending> {
     workloads.retain(|workload| {
         !workload.is_terminating() && !workload.owners().iter().any(|owner| owner["kind"] == "Deployment")
     });
-    workloads.iter().filter_map(|workload| rollout(scene, workload)).collect()
+    let pods = pods_by_workload(&scene.mirror);
+    let own = |workload: &Object| pods.get(&workload.key()).map_or(&[][..], Vec::as_slice);
+    workloads.iter().filter_map(|workload| rollout(scene, workload, own(workload))).collect()
 }
 
-fn rollout(scene: &Scene, workload: &Object) -> Option<Pending> {
+fn rollout(scene: &Scene, workload: &Object, pods: &[Object]) -> Option<Pending> {
     let pending = |state: String, outlook| Some(Pending::new(workload, state, outlook));
     let observed = count(&workload["status"]["observedGeneration"]) >= count(&workload["metadata"]["generation"]);
     let progress = Progress::of(workload);
-    let pods = pods_of(&scene.mirror, workload);
     let ready = pods.iter().filter(|pod| pod.is_ready_pod()).count() as u64;
     if observed && ready != progress.ready {
         return pending(format!("its status counts {} ready pods of {ready}", progress.ready), Outlook::Certain);

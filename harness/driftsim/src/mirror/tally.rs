@@ -1,0 +1,104 @@
+//! Shows that a copy is complete without listing every kind.
+//!
+//! Each write to etcd takes the next revision, and its watch event carries that number. A copy that has seen every
+//! number up to the store's has missed nothing. A number stays unseen for a write that no watch shows, such as the
+//! table of node ports; the barrier then lists.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use driftsim_core::object::text;
+use futures_util::{AsyncBufReadExt, TryStreamExt};
+use serde_json::Value;
+use tokio::task::AbortHandle;
+
+use super::Mirror;
+use crate::api::runtime;
+
+/// An event that is later than this only costs the lists.
+const GRACE: Duration = Duration::from_millis(60);
+
+pub(super) struct Tally {
+    pub seen: Revisions,
+    /// Events are not mirrored, but take revisions too.
+    events: AbortHandle,
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.events.abort();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Revisions(BTreeSet<u64>);
+
+impl Revisions {
+    pub fn insert(&mut self, revision: u64) {
+        self.0.insert(revision);
+    }
+
+    /// How many revisions after `complete`, up to `wanted`, have not been seen. Forgets the earlier ones.
+    fn missing(&mut self, complete: u64, wanted: u64) -> u64 {
+        self.0 = self.0.split_off(&(complete + 1));
+        wanted.saturating_sub(complete) - self.0.range(..=wanted).count() as u64
+    }
+}
+
+impl Tally {
+    pub fn start(mirror: &Mirror, position: u64) -> Self {
+        let mirror = mirror.clone();
+        // If it fails, barriers list.
+        let task = runtime().spawn(async move {
+            let stream = mirror.api().stream(&format!("/api/v1/events?watch=true&resourceVersion={position}")).await?;
+            let mut lines = std::pin::pin!(stream.lines());
+            while let Some(line) = lines.try_next().await? {
+                let event: Value = serde_json::from_str(&line)?;
+                let revision = text(&event["object"]["metadata"]["resourceVersion"]).parse()?;
+                mirror.state().tally.iter_mut().for_each(|tally| tally.seen.insert(revision));
+            }
+            anyhow::Ok(())
+        });
+        Self { seen: Revisions::default(), events: task.abort_handle() }
+    }
+}
+
+impl Mirror {
+    /// Whether the watches show every write up to `revision`. Waits for as long as they keep coming.
+    pub(super) fn has_seen_all_up_to(&self, revision: u64) -> Result<bool> {
+        let missing = || {
+            let mut state = self.state();
+            let complete = Some(state.complete_at).filter(|complete| *complete > 0)?;
+            Some(state.tally.as_mut()?.seen.missing(complete, revision))
+        };
+        let (mut last, mut since) = (u64::MAX, Instant::now());
+        while let Some(now) = missing() {
+            if now == 0 {
+                return Ok(true);
+            } else if now < last {
+                (last, since) = (now, Instant::now());
+            } else if since.elapsed() > GRACE {
+                break;
+            }
+            crate::process::pause(Duration::from_millis(2))?;
+        }
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_revisions_between_the_two_count() {
+        let mut seen = Revisions([3, 5, 6, 8, 11].into());
+        assert_eq!(seen.missing(4, 6), 0);
+        assert_eq!(seen.missing(4, 9), 2);
+        assert_eq!(seen.missing(6, 8), 1);
+        assert_eq!(seen.missing(9, 8), 0);
+    }
+}
