@@ -1,6 +1,7 @@
 //! The helm program and Helm's formats, for every engine that needs them.
 
 mod program;
+mod reach;
 mod render;
 mod storage;
 

@@ -13,7 +13,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::Helm;
+use super::{Helm, reach::may_ask_the_cluster};
 use crate::{api::Resource, charts::Chart, cluster::Cluster};
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -112,7 +112,7 @@ impl<'a> Renderer<'a> {
             .args((!template.skip_crds).then_some("--include-crds"))
             .args(template.is_upgrade.then_some("--is-upgrade"))
             .args(&template.args);
-        if template.lookups {
+        if template.lookups && may_ask_the_cluster(template) {
             // With the server at hand Helm 4 also validates the objects, which may be just what is wrong with them.
             let lenient = self.helm.is_v4().then_some(["--take-ownership", "--disable-openapi-validation"]);
             let output = command.clone().arg("--dry-run=server").args(lenient.into_iter().flatten()).output(LIMIT)?;
