@@ -94,7 +94,10 @@ struct Line {
 
 impl Line {
     fn malformed(&self, file: &str, error: &serde_json::Error) -> InputError {
-        InputError::new(format!("not a line of a driftsim recording: {error}")).at(file, self.number, error.column())
+        // The parser saw only this line, so its own line number is always 1.
+        let cause = error.to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+        InputError::new(format!("not a line of a driftsim recording: {cause}")).at(file, self.number, error.column())
     }
 }
 

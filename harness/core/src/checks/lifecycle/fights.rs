@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     history::{Change, History, Step},
     object::{FieldChange, FieldPath, ObjectKey},
-    recording::{Actor, CA_INJECTOR, Declared, Outcome, Role},
+    recording::{Actor, CA_INJECTOR, Declared, Outcome, Request, Role},
 };
 
 /// The engine undid a controller's value, and the controller wrote its own again.
@@ -35,15 +35,20 @@ struct Score<'a, 'r> {
 /// and one away from it as a controller's if a controller wrote to the object in that step.
 pub fn fights<'a, 'r>(history: &'a History<'r>) -> Vec<Fight<'a, 'r>> {
     let requests = history.steps.iter().flat_map(|step| &step.requests).map(|(_, request)| request);
-    let engine: BTreeSet<&str> =
-        requests.filter(|request| request.actor == Actor::Engine).map(|request| request.client.as_str()).collect();
+    let engine: BTreeSet<&str> = requests
+        .clone()
+        .filter(|request| request.actor == Actor::Engine)
+        .map(|request| request.client.as_str())
+        .collect();
+    let contested: BTreeSet<&ObjectKey> =
+        requests.filter(|request| may_be_a_rival(request)).map(|request| &request.object).collect();
     let mut scores: BTreeMap<(&ObjectKey, FieldPath), Score> = BTreeMap::new();
     for step in history.ran().filter(|step| *step.outcome == Outcome::Succeeded) {
         let templates: BTreeMap<&ObjectKey, &Declared> = (step.all_declared())
             .filter(|(_, _, declared)| declared.role != Role::Hook)
             .map(|(_, key, declared)| (key, declared))
             .collect();
-        for change in &step.changes {
+        for change in step.changes.iter().filter(|change| contested.contains(&change.key)) {
             let Some(declared) = templates.get(&change.key) else { continue };
             for edit in change.edits().into_iter().filter(|edit| !is_aggregated(change, edit)) {
                 let score = scores.entry((&change.key, edit.path.clone())).or_default();
@@ -80,14 +85,16 @@ fn asks_for(declared: &Declared, edit: &FieldChange) -> bool {
     }
 }
 
+fn may_be_a_rival(request: &Request) -> bool {
+    matches!(request.actor, Actor::Controller | Actor::Kubernetes) && request.client != CA_INJECTOR
+}
+
 fn rival<'r>(step: &Step<'r>, change: &Change<'r>, field: &FieldPath, engine: &BTreeSet<&str>) -> Option<&'r str> {
     let writes: Vec<_> = step.requests_to(&change.key).filter(|request| request.succeeded()).collect();
     if writes.iter().any(|request| request.actor == Actor::User) {
         return None;
     }
-    let write = (writes.iter()).find(|request| {
-        matches!(request.actor, Actor::Controller | Actor::Kubernetes) && request.client != CA_INJECTOR
-    })?;
+    let write = writes.iter().find(|request| may_be_a_rival(request))?;
     match &change.object.managers_of(field)[..] {
         [] => Some(&write.client),
         managers => managers.iter().copied().find(|manager| !engine.contains(manager) && *manager != CA_INJECTOR),

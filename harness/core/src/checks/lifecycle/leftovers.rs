@@ -43,7 +43,7 @@ pub fn leftovers<'a, 'r>(history: &'a History<'r>) -> Vec<Leftover<'a, 'r>> {
     for step in steps {
         let Some(release) = step.release.as_deref() else { continue };
         // Without a manifest, what the release asks for is unknown; the history lists that as a flaw.
-        if step.kind.delivers() && step.attempted().is_empty() && step.rendered().is_none() {
+        if step.kind.delivers() && step.rendered().is_none() && step.attempted().is_empty() {
             continue;
         }
         for (key, object) in step.after.iter().filter(|(key, object)| !is_wanted_or_going(history, step, key, object)) {
