@@ -53,8 +53,10 @@ fn a_helm_releases_secrets_are_used_and_written_nowhere() {
 ---\napiVersion: v1\nkind: Secret\nmetadata: {{name: shop}}
 stringData: {{values.yaml: '{{stored: true, dsn: sesame-4711}}', w: sesame}}\n"
     );
+    let same = project.write("shop.yaml", &objects).driftsim("bump shop.yaml --from * --to 2.0.0").exits(2);
+    assert!(same.stderr.contains("is at that version"), "{same:?}");
     let line = "bump shop.yaml --to 2.0.0 --controllers model --format json --out out --save out/shop.scenario.yaml";
-    let run = project.write("shop.yaml", objects).driftsim(line).exits(1);
+    let run = project.driftsim(line).exits(1);
     assert_eq!(run.summary()[0], "error data-loss PersistentVolumeClaim/data upgrade");
     let files = fs::read_dir(project.path().join("out")).unwrap().map(|entry| entry.unwrap().path());
     let texts = files.filter(|path| path.is_file()).map(|path| fs::read_to_string(path).unwrap());

@@ -32,12 +32,17 @@ fn charts(application: &Value) -> Vec<&Value> {
     let plain = |source: &&Value| ["directory", "kustomize", "plugin"].iter().any(|key| !source[key].is_null());
     let (sure, unsure): (Vec<_>, Vec<_>) = (sources(application).into_iter().filter(|source| !plain(source)))
         .filter(|source| word(&source["chart"]).or(word(&source["path"])).is_some() || source["ref"].is_null())
-        .partition(|source| {
-            word(&source["chart"]).is_some()
-                || !source["helm"].is_null()
-                || text(&source["repoURL"]).starts_with("oci://")
-        });
+        .partition(|source| is_surely_chart(source));
     if sure.is_empty() { unsure } else { sure }
+}
+
+fn is_surely_chart(source: &Value) -> bool {
+    word(&source["chart"]).is_some() || !source["helm"].is_null() || text(&source["repoURL"]).starts_with("oci://")
+}
+
+/// False for an Application that does not itself say that it holds a chart.
+pub(super) fn says_helm(release: &Value) -> bool {
+    release["kind"] != "Application" || sources(release).into_iter().any(is_surely_chart)
 }
 
 fn chart_name(source: &Value) -> &str {

@@ -103,19 +103,23 @@ impl Bump {
                 not_run.push(skipped("it is new, so there is nothing to upgrade from"));
                 continue;
             };
-            let change = match Change::between((then.as_ref().unwrap_or(&now), &earlier), (&now, subject), self) {
-                Ok(Some(change)) => change,
-                Ok(None) => continue,
-                // One of many, which nobody has touched: a folder of plain manifests, say.
-                Err(error) if subjects.len() > 1 && earlier.value == subject.value && error.is::<InputError>() => {
-                    not_run.push(skipped(format!("{error:#}").lines().next().unwrap_or_default()));
-                    continue;
+            let change = Change::between((then.as_ref().unwrap_or(&now), &earlier), (&now, subject), self);
+            let plan = |change: Change| change.plan(runner, &label(subject, &subjects), self, &config);
+            let untouched = change.is_err() && earlier.value == subject.value;
+            match change.and_then(|change| change.map(plan).transpose()) {
+                Ok(plan) => {
+                    let notes = plan.iter().flat_map(|plan| &plan.file.scenario.not_checked);
+                    notes.for_each(|note| say(&format!("{subject}: {note}")));
+                    plans.extend(plan);
+                }
+                Err(error) if subjects.len() == 1 || !error.is::<InputError>() => return Err(error),
+                // Among many, some deliver plain manifests.
+                Err(_) if untouched && !argocd::says_helm(&subject.value) => {}
+                Err(error) if untouched || !argocd::says_helm(&subject.value) => {
+                    not_run.push(skipped(error.to_string().lines().next().unwrap_or_default()));
                 }
                 Err(error) => return Err(error),
-            };
-            let plan = change.plan(runner, &label(subject, &subjects), self, &config)?;
-            plan.file.scenario.not_checked.iter().for_each(|note| say(&format!("{subject}: {note}")));
-            plans.push(plan);
+            }
         }
         if plans.is_empty() {
             return Err(self.unchanged(&subjects, &not_run).into());

@@ -99,13 +99,14 @@ impl<'a> Side<'a> {
 
     /// What the kustomizations around `subject` may do to it, which we do not.
     pub fn kustomize_note(&self, subject: &Manifest) -> Option<String> {
-        let edits = |file: &Value| {
+        let kinds = [&subject.value["kind"], &Value::Null];
+        let patches = |file: &Value| {
             let mut patches = ["patches", "patchesJson6902"].iter().flat_map(|key| items(&file[key]));
-            patches.any(|patch| {
-                patch["patch"].is_string() && [&subject.value["kind"], &Value::Null].contains(&&patch["target"]["kind"])
-            }) || ["components", "replacements"].iter().any(|key| !items(&file[key]).is_empty())
+            patches.any(|patch| patch["patch"].is_string() && kinds.contains(&&patch["target"]["kind"]))
         };
-        self.reader.kustomizations(&subject.file).iter().any(edits).then(|| {
+        let adds = |file: &Value| ["components", "replacements"].iter().any(|key| !items(&file[key]).is_empty());
+        let files = self.reader.kustomizations(&subject.file);
+        (files.iter().any(patches) || files.first().is_some_and(adds)).then(|| {
             "not honoured: the inline patches, components and replacements of the kustomizations around it; \
              give the output of `kustomize build` instead"
                 .into()
@@ -176,13 +177,15 @@ impl<'a> Side<'a> {
 
     /// Whether `new` is `old`, or the same files in the working tree.
     pub fn is_unchanged(&self, old: &ChartRef, new: &ChartRef) -> bool {
+        let digest = |chart| self.charts.get(chart).ok().map(|chart| chart.info.digest.clone());
         match (old, new, self.tree) {
             (ChartRef::Git { repository, path, revision }, ChartRef::Local(dir), Some(tree)) => {
                 *repository == tree.address
                     && tree.inside(dir).is_ok_and(|now| now == *path)
                     && !tree.changed_since(revision, path)
             }
-            _ => old == new,
+            // A range may come to the very version that is asked for.
+            _ => old == new || digest(old).is_some_and(|own| Some(own) == digest(new)),
         }
     }
 }

@@ -142,6 +142,8 @@ fn a_base_commit_gives_the_old_chart_and_values_of_what_has_changed() {
     repository
         .write("apps/web.yaml", &release(&spec))
         .write("idler/r.yaml", &release(&spec[..FROM_TEAM.len() - 1]).replace("web", "idle"));
+    let plain = application("source: {repoURL: 'https://a.invalid/r.git', path: sources}");
+    repository.write("apps/plain.yaml", &plain.replace("web", "plain"));
     let plans = || repository.arguments::<Bump>("./apps ./idler --base HEAD").plans(&runner());
     repository.commit();
     assert!(plans().unwrap_err().to_string().contains("has changed since HEAD"));

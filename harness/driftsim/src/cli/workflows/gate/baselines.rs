@@ -11,6 +11,8 @@ use crate::{
     cli::workflows::say,
 };
 
+const TAGS: &str = "its git tags";
+
 pub(super) struct Wanted {
     pub naming: Naming,
     pub last: usize,
@@ -24,8 +26,8 @@ pub(super) struct Baseline {
     pub chart: ChartRef,
     /// The git tag of a published version.
     pub twin: Option<ChartRef>,
-    /// Why a published version has no twin.
-    pub unchecked: Option<String>,
+    /// What its reports must name as not checked.
+    pub unchecked: Vec<String>,
 }
 
 /// From the newest down, and never none.
@@ -42,20 +44,24 @@ pub(super) fn find(
             let source = source(text, &candidate.info.name)?;
             (charts.released(&source, naming)?, source.to_string().trim_end_matches("@HEAD").to_string())
         }
-        None => (tagged(charts, dir, naming)?, "its git tags".into()),
+        None => (tagged(charts, dir, naming)?, TAGS.into()),
     };
     let own = version_in(&candidate.info.version);
     let mut baselines: Vec<Baseline> = Vec::new();
     let (mut digests, mut passed_over) = (vec![candidate.info.digest.clone()], Vec::new());
     // A version below every release, such as 0.0.0, is one that packaging replaces.
     let ceiling = own.filter(|own| listed.first().is_some_and(|first| first.version <= *own));
+    // Git tags may number the application instead, until one shows that they do not.
+    let mut numbers_are_the_charts = listed.iter().all(|one| !matches!(one.chart, ChartRef::Git { .. }));
+    let mut later_ones = Vec::new();
     for released in chosen(&listed, wanted).into_iter().rev() {
         if baselines.len() == wanted.last {
             break;
         }
         let version = &released.version;
-        if ceiling.as_ref().is_some_and(|own| version > own) {
-            passed_over.push(format!("{version} is later than the working tree"));
+        let later = |version: &Version| ceiling.as_ref().is_some_and(|own| version > own);
+        if later(version) && numbers_are_the_charts {
+            later_ones.push(version.to_string());
             continue;
         }
         let Some(chart) = charts.locate(released, naming)? else {
@@ -64,6 +70,11 @@ pub(super) fn find(
         };
         // One that cannot be fetched stays, and makes its trials inconclusive.
         if let Ok(copy) = charts.get_found(&chart) {
+            if let Some(held) = version_in(&copy.info.version).filter(later) {
+                numbers_are_the_charts |= held == *version;
+                later_ones.push(version.to_string());
+                continue;
+            }
             let packaged = !matches!(chart, ChartRef::Git { .. });
             if digests.contains(&copy.info.digest) || (packaged && copy.differences(candidate).is_empty()) {
                 passed_over.push(format!("{version} is the same chart as the working tree or a later release"));
@@ -71,9 +82,14 @@ pub(super) fn find(
             }
             digests.push(copy.info.digest.clone());
         }
-        baselines.push(Baseline { version: version.clone(), chart, twin: None, unchecked: None });
+        baselines.push(Baseline { version: version.clone(), chart, twin: None, unchecked: Vec::new() });
     }
+    later_ones.reverse();
+    let later =
+        (!later_ones.is_empty()).then(|| format!("releases later than the working tree: {}", some(&later_ones)));
+    baselines.iter_mut().for_each(|baseline| baseline.unchecked.extend(later.clone()));
     passed_over.reverse();
+    passed_over.extend(later);
     if baselines.is_empty() {
         return Err(nothing(&candidate.info.name, &place, &listed, &passed_over).into());
     }
@@ -142,7 +158,7 @@ fn pair(charts: &Charts, baseline: &mut Baseline, tags: &Result<Vec<Released>>, 
         Err(error) => {
             let error = format!("{error:#}");
             let why = error.lines().next().unwrap_or_default();
-            baseline.unchecked = Some(format!("whether the published {} matches its git tag: {why}", baseline.version));
+            baseline.unchecked.push(format!("whether the published {} matches its git tag: {why}", baseline.version));
         }
     }
 }
@@ -151,6 +167,7 @@ fn nothing(name: &str, place: &str, listed: &[Released], passed_over: &[String])
     let error = |why: String| InputError::new(format!("there is no release of {name} to test against in {place}{why}"));
     let versions: Vec<String> = listed.iter().map(|one| one.version.to_string()).collect();
     match (&*versions, passed_over) {
+        ([], _) if place != TAGS => error(String::new()).help("check the address and the chart's name"),
         ([], _) => error(String::new()).help(format!(
             "tags such as v1.2.3, {name}-1.2.3 or chart/v1.2.3 count, and `git fetch --tags` brings them; \
              set `tagPrefix` in driftsim.yaml for others, or name the published chart with --from"

@@ -118,7 +118,7 @@ impl Gate {
         // The uninstall must be the new version's.
         draft.upgrade("roll-forward", upgrade)?;
         draft.uninstall();
-        draft.scenario.not_checked = baseline.unchecked.iter().cloned().collect();
+        draft.scenario.not_checked = baseline.unchecked.clone();
         let name = format!("{} {} to {}{}", chart.info.name, baseline.version, chart.info.version, variant.label);
         Ok(draft.finish(name, &selection.engines)?)
     }

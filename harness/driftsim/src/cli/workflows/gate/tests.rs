@@ -61,8 +61,9 @@ fn a_chart_is_followed_through_a_move_and_a_new_way_of_tagging() {
 #[test]
 fn tags_that_number_the_application_still_give_baselines() {
     let repository = Repository::new();
+    repository.release("app", "0.0.1", "v0.1.0");
     repository.release("app", "0.1.0", "v5.0.0").release("app", "0.1.0", "v5.1.0").chart("app", "0.2.0");
-    assert_eq!(repository.names("./app"), ["5.1.0 to 0.2.0"]);
+    assert_eq!(repository.names("./app"), ["5.1.0 to 0.2.0", "0.1.0 to 0.2.0"]);
 }
 
 #[test]

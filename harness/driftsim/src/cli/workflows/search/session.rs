@@ -177,12 +177,9 @@ pub(super) fn step_name(route: &[Released], index: usize) -> String {
 }
 
 impl Attempt {
-    /// The findings of the trials that got past their baseline.
+    /// An inconclusive trial's findings count for nothing.
     pub fn findings(&self) -> impl Iterator<Item = &Reported> {
-        let judged = self.reports.iter().filter(|report| {
-            report.judged.verdict != Verdict::Inconclusive
-                || report.steps.iter().any(|step| step.name == "install" && step.outcome == "succeeded")
-        });
+        let judged = self.reports.iter().filter(|report| report.judged.verdict != Verdict::Inconclusive);
         judged.flat_map(|report| &report.judged.findings)
     }
 
