@@ -55,7 +55,7 @@ impl Bench {
         match work {
             _ if self.quick => 1,
             Work::Helm | Work::Floor | Work::ShortReplay | Work::LongReplay => 5,
-            Work::Kind => 2,
+            Work::Kind | Work::FluxReal | Work::BareFlux | Work::SmallChart => 2,
             Work::Suite | Work::LargeChart => 1,
             _ => 3,
         }
