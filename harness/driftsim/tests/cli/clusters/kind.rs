@@ -113,6 +113,7 @@ fn on_kind_ctrl_c_removes_the_cluster_and_clean_removes_only_what_a_kill_left() 
     ensure_node_image();
     let project = Apart::new();
     project.0.chart("chart", "1.0.0", &[]);
+    #[allow(clippy::zombie_processes, reason = "`stop` waits for it")]
     let node = || {
         let child = project.at_stage("upgrade chart chart --cluster kind", "starting the cluster");
         loop {
