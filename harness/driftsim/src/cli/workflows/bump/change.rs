@@ -48,7 +48,11 @@ impl Change {
         let is_flux = new.1.value["kind"] == "HelmRelease";
         let chart = bump.chart.clone().or_else(|| argocd::changed_chart(&old.1.value, &new.1.value));
         let read = |(side, subject): (&Side, &Subject), version: &Option<String>| {
+            let valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
             let wanted = match is_flux {
+                _ if subject.name().is_empty() || !subject.name().chars().all(valid) => {
+                    Err(InputError::new("`metadata.name` is missing, or no name that Kubernetes takes").into())
+                }
                 true => flux::wanted(side, subject, version.as_deref()),
                 false => argocd::wanted(side, subject, chart.as_deref(), version.as_deref()),
             };

@@ -63,6 +63,9 @@ fn each_kind_of_source_gives_its_chart() {
     assert_eq!(charts(release("chartRef: {kind: OCIRepository, name: team}")), "oci://a.invalid/web@1.1.0 2.0.0");
     let missing = repository.write("apps/web.yaml", &release(FROM_TEAM)).change("./apps --to 2").err().unwrap();
     assert!(missing.to_string().contains("web.yaml:1:1: HelmRepository/team, which"), "{missing}");
+    let nameless = release(FROM_TEAM).replace("{name: web}", "{}");
+    let nameless = repository.write("apps/web.yaml", &nameless).change("./apps --to 2").err().unwrap();
+    assert!(nameless.to_string().contains("web.yaml:1:1: `metadata.name` is missing"), "{nameless}");
     let url = format!("file://{}", repository.dir.path().display());
     repository
         .commit()
