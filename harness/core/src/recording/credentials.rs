@@ -66,6 +66,18 @@ impl Credentials {
         }
     }
 
+    /// For an object that the user wrote. A ConfigMap of theirs may hold a values file, whose keys tell as they do in any other.
+    pub fn learn_users_object(&mut self, object: &Object) {
+        self.learn_object(object);
+        if object.key().is("", "ConfigMap") {
+            self.learn_below("", &object["data"]);
+            strings("", &object["data"], &mut |_, file| {
+                let documents = yaml::documents("", file).unwrap_or_default();
+                documents.iter().for_each(|document| self.learn_below("", &document.value));
+            });
+        }
+    }
+
     /// Learns what a Secret holds under `key`, unless it is an everyday word.
     pub fn learn_held(&mut self, key: &str, word: &str) {
         if names_a_credential(key) || (word.len() >= 8 && !is_plain_word(word)) {
@@ -179,5 +191,13 @@ mod tests {
         let mut known = Credentials::default();
         known.learn_object(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}).into());
         assert_eq!(["tiny", "host=db-1", "standalone"].map(|word| known.secrets.contains(word)), [true, true, false]);
+    }
+
+    #[test]
+    fn a_users_config_map_gives_up_only_what_its_keys_call_a_credential() {
+        let data = json!({"values.yaml": "db: {password: sesame, host: db-1.example.com}", "apiToken": "open-up"});
+        let mut known = Credentials::default();
+        known.learn_users_object(&json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data}).into());
+        assert_eq!(Vec::from_iter(&known.secrets), ["open-up", "sesame"]);
     }
 }

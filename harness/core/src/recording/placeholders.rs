@@ -178,7 +178,7 @@ fn learn_written(known: &mut Credentials, text: &str) {
 /// Learns the objects anywhere in `value`, and what steps write into Secrets or expect in them.
 fn learn_within(known: &mut Credentials, value: &Value) {
     if value["apiVersion"].is_string() && value["kind"].is_string() {
-        known.learn_object(&value.clone().into());
+        known.learn_users_object(&value.clone().into());
     }
     if [&value["object"], &value["objects"]].iter().any(|target| text(target).to_lowercase().starts_with("secret/")) {
         let edits = items(&value["json"]).iter().map(|operation| &operation["value"]);

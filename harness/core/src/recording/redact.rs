@@ -68,17 +68,18 @@ impl Redactor {
         self.known.learn_below("", values);
     }
 
+    /// An object that the user's own step applies.
     pub fn learn_object(&mut self, object: &Object) {
-        self.known.learn_object(object);
+        self.known.learn_users_object(object);
     }
 
     /// Redacts a recording, and `texts` such as logs with what it learns from the recording.
     pub fn redact<'a>(mut self, mut recording: Recording, texts: impl Iterator<Item = &'a mut String>) -> Recording {
         for entry in &recording.entries {
             match &entry.event {
-                Event::Change { object, .. } => self.learn_object(object),
+                Event::Change { object, .. } => self.known.learn_object(object),
                 Event::Manifest(manifest) => {
-                    manifest.objects.iter().for_each(|declared| self.learn_object(&declared.object))
+                    manifest.objects.iter().for_each(|declared| self.known.learn_object(&declared.object))
                 }
                 _ => {}
             }
