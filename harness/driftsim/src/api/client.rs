@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use driftsim_core::object::text;
 use futures_util::AsyncBufRead;
-use http::Request;
+use http::{Request, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
@@ -17,6 +17,8 @@ use super::{Resource, runtime};
 
 /// Above the 30 s that an admission webhook may take.
 const REQUEST_LIMIT: Duration = Duration::from_secs(70);
+/// How often a request is sent again, a second apart, to a server that says it is busy.
+const BUSY_RETRIES: usize = 10;
 
 /// The server's answer. Methods return `Result<Reply<T>>`: the outer error means that no answer came.
 pub type Reply<T> = Result<T, Refusal>;
@@ -65,7 +67,15 @@ impl Api {
     pub async fn send_async(&self, request: Request<Vec<u8>>) -> Result<Reply<Value>> {
         let line = format!("{} {}", request.method(), request.uri().path());
         let exchange = async {
-            let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+            let mut response = self.client.send(request.clone().map(Into::into)).await?;
+            for _ in 0..BUSY_RETRIES {
+                if response.status() != StatusCode::TOO_MANY_REQUESTS || !response.headers().contains_key(RETRY_AFTER) {
+                    break;
+                }
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                response = self.client.send(request.clone().map(Into::into)).await?;
+            }
+            let (head, body) = response.into_parts();
             anyhow::Ok((head.status, body.collect().await?.to_bytes()))
         };
         let (status, bytes) = async { tokio::time::timeout(REQUEST_LIMIT, exchange).await? }
@@ -85,5 +95,39 @@ impl Api {
 
     pub async fn stream(&self, path: &str) -> Result<impl AsyncBufRead + use<>> {
         Ok(self.client.request_stream(Request::get(path).body(Vec::new())?).await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        net::TcpListener,
+    };
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_request_is_repeated_only_while_the_server_asks_for_that() {
+        let (listener, file) = (TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let kubeconfig = json!({
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+        });
+        std::fs::write(&file, kubeconfig.to_string()).unwrap();
+        std::thread::spawn(move || {
+            for head in ["429 Busy\r\nretry-after: 1", "200 OK", "429 Denied"] {
+                let mut stream = listener.accept().unwrap().0;
+                BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+                write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 1\r\n\r\n7").unwrap();
+            }
+        });
+        crate::api::install_tls_provider();
+        let api = Api::connect(file.path()).unwrap();
+        assert_eq!(api.get_path("/").unwrap().unwrap(), 7);
+        assert_eq!(api.get_path("/").unwrap().unwrap_err().code, 429);
     }
 }

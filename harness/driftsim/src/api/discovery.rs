@@ -51,6 +51,11 @@ impl Resource {
         format!("/{root}/{}{}/{}", self.api_version(), scope.unwrap_or_default(), self.plural)
     }
 
+    /// A watch cache that is not ready refuses a list without a limit, and passes one with a limit on to etcd.
+    pub fn list_path(&self, namespace: Option<&str>) -> String {
+        format!("{}?limit={}", self.path(namespace), i32::MAX)
+    }
+
     pub fn object_path(&self, namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", self.path(namespace), escape(name))
     }

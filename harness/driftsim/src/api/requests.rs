@@ -74,7 +74,7 @@ impl Api {
     }
 
     pub fn list(&self, resource: &Resource, namespace: Option<&str>) -> Result<Reply<Vec<Object>>> {
-        Ok(self.get_path(&resource.path(namespace))?.map(|list| resource.items_of(list)))
+        Ok(self.get_path(&resource.list_path(namespace))?.map(|list| resource.items_of(list)))
     }
 
     pub fn create(&self, object: &Value, write: Write) -> Result<Reply<Object>> {

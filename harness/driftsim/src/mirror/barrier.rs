@@ -64,7 +64,7 @@ impl Mirror {
 
     async fn listing(&self, kind: Kind, versions: Vec<Resource>) -> Result<Option<Listing>> {
         for resource in versions {
-            let request = Request::get(resource.path(None)).header("accept", METADATA_ONLY).body(Vec::new())?;
+            let request = Request::get(resource.list_path(None)).header("accept", METADATA_ONLY).body(Vec::new())?;
             match self.api().send_async(request).await? {
                 Ok(list) => {
                     let position = text(&list["metadata"]["resourceVersion"]).parse()?;

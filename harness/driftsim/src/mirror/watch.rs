@@ -1,6 +1,6 @@
 use std::{
     sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail};
@@ -20,6 +20,9 @@ use super::{
 use crate::api::{Resource, runtime};
 
 const RETRY: Duration = Duration::from_millis(100);
+/// A server with a watch cache builds it anew for a new or changed CRD, and the cache knows nothing from before.
+/// For this long, a watch that is told so lists again, and that is no gap.
+const NEW_CACHE: Duration = Duration::from_secs(30);
 
 /// The task that follows one kind. Dropping it ends the task.
 pub(super) struct Watch {
@@ -27,6 +30,7 @@ pub(super) struct Watch {
     pub versions: Vec<Resource>,
     /// The last resource version seen. `None` until the first list.
     pub position: Option<u64>,
+    crd_changed: Option<Instant>,
     /// Tells this task from an aborted one that is still delivering its last event.
     id: u64,
     task: AbortHandle,
@@ -52,7 +56,7 @@ impl Watch {
                 tokio::time::sleep(RETRY).await;
             }
         });
-        Self { versions, position, id, task: task.abort_handle() }
+        Self { versions, position, crd_changed: None, id, task: task.abort_handle() }
     }
 }
 
@@ -68,7 +72,7 @@ impl Follower<'_> {
         let (api, path) = (self.mirror.api(), self.resource.path(None));
         let position = self.mirror.state().watches.get(&self.kind).and_then(|watch| watch.position);
         let Some(position) = position else {
-            let list = api.send_async(Request::get(path).body(Vec::new())?).await??;
+            let list = api.send_async(Request::get(self.resource.list_path(None)).body(Vec::new())?).await??;
             let position = text(&list["metadata"]["resourceVersion"]).parse()?;
             let listed = self.resource.items_of(list);
             return self.advance(Some(position), |state| self.mirror.replace_kind(state, &self.kind, listed));
@@ -88,6 +92,7 @@ impl Follower<'_> {
                     self.advance(Some(object.resource_version()), |_| {})?;
                     continue;
                 }
+                _ if object["code"] == 410 && self.has_new_cache() => return self.advance(None, |_| {}),
                 _ if object["code"] == 410 => {
                     let gap = format!("the watch on {} lost its place: {}", self.kind.1, text(&object["message"]));
                     return self.advance(None, |state| self.mirror.note(state, Notice::Gap(gap)));
@@ -101,6 +106,11 @@ impl Follower<'_> {
             })?;
         }
         bail!("the server closed the watch")
+    }
+
+    fn has_new_cache(&self) -> bool {
+        let changed = self.mirror.state().watches.get(&self.kind).and_then(|watch| watch.crd_changed);
+        changed.is_some_and(|time| time.elapsed() < NEW_CACHE)
     }
 
     fn advance(&self, position: Option<u64>, apply: impl FnOnce(&mut State)) -> Result<()> {
@@ -132,7 +142,9 @@ impl Mirror {
                 Some(watch) => watch.position,
                 None => previous.map(Object::resource_version),
             };
-            state.watches.insert(kind, Watch::start(self, Resource::served_by(crd), position));
+            let mut watch = Watch::start(self, Resource::served_by(crd), position);
+            watch.crd_changed = Some(Instant::now());
+            state.watches.insert(kind, watch);
         }
     }
 }

@@ -1,14 +1,14 @@
-//! A cluster that `--keep` left plays the user's own.
+//! A cluster that `--keep` left plays the user's own, and so does one that kind made with its default settings.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, process::Command};
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{Apart, stop};
+use super::{Apart, node_image, stop};
 use crate::{
     cluster::{GADGETS, service, webhook},
-    support::{Project, config_map, deployment},
+    support::{Project, Run, config_map, deployment},
 };
 
 /// Everything of the kinds that the trials make, as `UID version kind/name`.
@@ -107,6 +107,48 @@ fn a_trial_on_an_existing_cluster_sees_and_removes_only_its_own() {
 
     project.driftsim("clean --kept").exits(0);
     assert!(!Path::new(kubeconfig).exists());
+}
+
+/// Unlike driftsim's own clusters it has a watch cache and client certificates.
+struct PlainKind<'a>(&'a Apart);
+
+impl PlainKind<'_> {
+    fn kind(&self, args: &str) -> Command {
+        let cached = std::fs::read_dir(self.0.0.path().join("cache/programs")).unwrap().flatten();
+        let cached = cached.map(|entry| entry.path().join("bin/kind")).find(|path| path.exists());
+        let mut command = Command::new(cached.unwrap_or("kind".into()));
+        command.args(args.split(' ')).arg(format!("--name=plain-{}", std::process::id()));
+        command.arg("--kubeconfig=config").current_dir(self.0.0.path());
+        command
+    }
+}
+
+impl Drop for PlainKind<'_> {
+    fn drop(&mut self) {
+        let _ = self.kind("delete cluster").output();
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn on_kind_with_its_defaults_an_existing_clusters_new_and_changed_crds_leave_no_gap() {
+    let project = Apart::new();
+    let cluster = PlainKind(&project);
+    Run::of(&mut cluster.kind(&format!("create cluster --image={}", node_image()))).exits(0);
+    let changed = GADGETS.replace("{type: object}", "{type: object, description: changed}");
+    (project.0.write("gadget.yaml", "{apiVersion: example.com/v1, kind: Gadget, metadata: {name: mine}}"))
+        .chart("v1", "1.0.0", &[GADGETS])
+        .chart("v2", "2.0.0", &[&changed])
+        .chart("v3", "3.0.0", &[&config_map("app", "{a: b}")]);
+    let there = format!("--cluster existing --kubeconfig config --context kind-plain-{}", std::process::id());
+    let run = |args: &str| {
+        project.driftsim(&format!("upgrade {args} --objects gadget.yaml {there} --allow-changes --format json"))
+    };
+
+    run("v1 v2 --engine helm,argocd,flux").exits(0);
+    let lossy = run("v1 v3").exits(1);
+    assert!(lossy.summary().iter().any(|line| line.starts_with("error data-loss")), "{}", lossy.stdout);
+    assert!(lossy.stdout.contains("Gadget/mine"), "{}", lossy.stdout);
 }
 
 #[test]

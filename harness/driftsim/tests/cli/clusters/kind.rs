@@ -4,15 +4,10 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use super::{Apart, stop};
+use super::{Apart, node_image, stop};
 use crate::support::{Project, Run, config_map, deployment, repository};
 
 const STAND_IN: &str = "driftsim.invalid/stand-in";
-
-/// Without it kind would pull its public image, which no test may do.
-fn ensure_node_image() {
-    assert!(std::env::var_os("DRIFTSIM_NODE_IMAGE").is_some(), "set DRIFTSIM_NODE_IMAGE; see docs/kind.md");
-}
 
 fn docker(args: &str) -> String {
     Run::of(Command::new("docker").args(args.split(' '))).exits(0).stdout
@@ -20,7 +15,7 @@ fn docker(args: &str) -> String {
 
 /// Runs a bundled scenario on both clusters, and returns the errors that they agree on.
 fn agreed_errors(scenario: &str, cell: &str) -> Vec<String> {
-    ensure_node_image();
+    node_image();
     let project = Project::new();
     let mut command = project.command(&format!("run --cluster local,kind --format json {cell}"));
     let run = Run::of(command.arg(repository().join("scenarios").join(scenario))).exits(0);
@@ -62,7 +57,7 @@ fn on_kind_a_flux_upgrade_leaves_a_hooks_webhook() {
 #[test]
 #[ignore = "needs Docker"]
 fn on_kind_a_pod_reaches_a_companion_by_name_and_one_that_cannot_start_says_why() {
-    ensure_node_image();
+    node_image();
     let project = Project::new();
     let visit = format!(
         "apiVersion: batch/v1\nkind: Job\nmetadata: {{name: visit}}\nspec:\n  template:\n    spec:
@@ -98,7 +93,7 @@ steps:
 #[test]
 #[ignore = "needs Docker"]
 fn on_kind_an_image_that_cannot_be_pulled_is_not_the_charts_fault() {
-    ensure_node_image();
+    node_image();
     let project = Project::new();
     project.chart("v1", "1.0.0", &[&config_map("settings", "{}")]).chart("v2", "2.0.0", &[&deployment("web")]);
     let scenario = "version: 1\ncluster: kind\nreleases: {app: {helm: {wait: true, timeout: 5s}}}\nsteps: [install: v1, upgrade: v2]";
@@ -110,7 +105,7 @@ fn on_kind_an_image_that_cannot_be_pulled_is_not_the_charts_fault() {
 #[test]
 #[ignore = "needs Docker"]
 fn on_kind_ctrl_c_removes_the_cluster_and_clean_removes_only_what_a_kill_left() {
-    ensure_node_image();
+    node_image();
     let project = Apart::new();
     project.0.chart("chart", "1.0.0", &[]);
     #[allow(clippy::zombie_processes, reason = "`stop` waits for it")]

@@ -55,6 +55,11 @@ impl Drop for Apart {
     }
 }
 
+/// Without it kind would pull its public image, which no test may do.
+fn node_image() -> String {
+    std::env::var("DRIFTSIM_NODE_IMAGE").expect("set DRIFTSIM_NODE_IMAGE; see docs/kind.md")
+}
+
 fn stop(child: Child, signal: Signal) -> Run {
     kill_process(Pid::from_child(&child), signal).unwrap();
     child.wait_with_output().unwrap().into()
