@@ -1,4 +1,4 @@
-use std::{fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 /// An object's address. It holds no API version and no UID, so it outlasts a
 /// version bump and a re-creation.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectKey {
     pub group: String,
     pub kind: String,
@@ -20,7 +20,7 @@ impl ObjectKey {
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.group == group && self.kind == kind
+        self.kind == kind && self.group == group
     }
 
     pub fn is_crd(&self) -> bool {
@@ -33,6 +33,21 @@ impl ObjectKey {
 
     pub fn is_api_service(&self) -> bool {
         self.is("apiregistration.k8s.io", "APIService")
+    }
+}
+
+/// By its fields in turn.
+impl Ord for ObjectKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // The core group is an empty string, whose dangling pointer makes glibc's AVX-512 `memcmp` very slow.
+        (self.group.bytes().cmp(other.group.bytes()))
+            .then_with(|| (&self.kind, &self.namespace, &self.name).cmp(&(&other.kind, &other.namespace, &other.name)))
+    }
+}
+
+impl PartialOrd for ObjectKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -154,6 +169,19 @@ mod tests {
             assert_eq!(parsed.matches(&key), expected, "{pattern}");
             assert_eq!(parsed.to_string(), pattern);
         }
+    }
+
+    #[test]
+    fn keys_sort_by_group_kind_namespace_and_name() {
+        let sorted = [
+            ObjectKey::new("", "Secret", Some("b"), "z"),
+            ObjectKey::new("", "Service", None, "z"),
+            ObjectKey::new("", "Service", Some("a"), "z"),
+            ObjectKey::new("", "Service", Some("b"), "a"),
+            ObjectKey::new("", "Service", Some("b"), "b"),
+            ObjectKey::new("apps", "Deployment", Some("a"), "a"),
+        ];
+        assert!(sorted.windows(2).all(|pair| pair[0] < pair[1]));
     }
 
     #[test]

@@ -56,11 +56,11 @@ pub fn leftovers<'a, 'r>(history: &'a History<'r>) -> Vec<Leftover<'a, 'r>> {
 }
 
 fn is_wanted_or_going(history: &History, step: &Step, key: &ObjectKey, object: &Object) -> bool {
-    let namespace = key.namespace.as_deref().map(|name| ObjectKey::new("", "Namespace", None, name));
+    let namespace = || step.after.get(&ObjectKey::new("", "Namespace", None, key.namespace.as_deref()?));
     let mut declarations = history.header.releases.keys().filter_map(|release| step.declared(release));
-    object.is_terminating()
-        || namespace.and_then(|key| step.after.get(&key)).is_some_and(|namespace| namespace.is_terminating())
-        || declarations.any(|objects| objects.contains_key(key))
+    declarations.any(|objects| objects.contains_key(key))
+        || object.is_terminating()
+        || namespace().is_some_and(|namespace| namespace.is_terminating())
 }
 
 fn why_left<'r>(
