@@ -3,6 +3,7 @@ version: 1
 description: Tag v1.1.0 was cut before the chart was bumped, so it holds version 1.0.0.
 matrix:
   engine: [helm]
+images: [driftsim.invalid/stand-in]
 releases:
   beacon:
 steps:

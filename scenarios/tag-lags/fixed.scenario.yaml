@@ -3,6 +3,7 @@ version: 1
 description: Tag v1.1.1 was cut after the chart was bumped.
 matrix:
   engine: [helm]
+images: [driftsim.invalid/stand-in]
 releases:
   beacon:
 steps:
