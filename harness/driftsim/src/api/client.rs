@@ -67,16 +67,16 @@ impl Api {
     pub async fn send_async(&self, request: Request<Vec<u8>>) -> Result<Reply<Value>> {
         let line = format!("{} {}", request.method(), request.uri().path());
         let exchange = async {
-            let mut response = self.client.send(request.clone().map(Into::into)).await?;
-            for _ in 0..BUSY_RETRIES {
-                if response.status() != StatusCode::TOO_MANY_REQUESTS || !response.headers().contains_key(RETRY_AFTER) {
-                    break;
+            let mut retries = 0;
+            loop {
+                let (head, body) = self.client.send(request.clone().map(Into::into)).await?.into_parts();
+                let busy = head.status == StatusCode::TOO_MANY_REQUESTS && head.headers.contains_key(RETRY_AFTER);
+                if !busy || retries == BUSY_RETRIES {
+                    return anyhow::Ok((head.status, body.collect().await?.to_bytes()));
                 }
+                retries += 1;
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                response = self.client.send(request.clone().map(Into::into)).await?;
             }
-            let (head, body) = response.into_parts();
-            anyhow::Ok((head.status, body.collect().await?.to_bytes()))
         };
         let (status, bytes) = async { tokio::time::timeout(REQUEST_LIMIT, exchange).await? }
             .await
@@ -100,31 +100,22 @@ impl Api {
 
 #[cfg(test)]
 mod tests {
-    use std::{
-        io::{BufRead, BufReader, Write},
-        net::TcpListener,
-    };
-
     use serde_json::json;
 
     use super::*;
+    use crate::programs::tests::servers::{Server, reply};
 
     #[test]
     fn a_request_is_repeated_only_while_the_server_asks_for_that() {
-        let (listener, file) = (TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let replies = [reply(429, "Retry-After: 1\r\n", b"7"), reply(200, "", b"7"), reply(429, "", b"7")];
+        let server = Server::start(move |_, earlier| replies[earlier].clone());
+        let file = tempfile::NamedTempFile::new().unwrap();
         let kubeconfig = json!({
             "current-context": "c",
             "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", server.address)}}],
         });
         std::fs::write(&file, kubeconfig.to_string()).unwrap();
-        std::thread::spawn(move || {
-            for head in ["429 Busy\r\nretry-after: 1", "200 OK", "429 Denied"] {
-                let mut stream = listener.accept().unwrap().0;
-                BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-                write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 1\r\n\r\n7").unwrap();
-            }
-        });
         crate::api::install_tls_provider();
         let api = Api::connect(file.path()).unwrap();
         assert_eq!(api.get_path("/").unwrap().unwrap(), 7);
