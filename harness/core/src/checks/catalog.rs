@@ -1,3 +1,5 @@
+use std::{sync::Mutex, thread};
+
 use super::{CheckId, Finding};
 use crate::history::History;
 
@@ -32,6 +34,27 @@ impl Judgement {
             self.findings.push(finding);
         }
     }
+}
+
+/// What every check says, in the catalog's order. No check reads another's findings, so two run at a time.
+pub fn all_checks(history: &History) -> Judgement {
+    let mut said: Vec<Judgement> = CheckId::ALL.iter().map(|_| Judgement::default()).collect();
+    let queue = Mutex::new(CheckId::ALL.iter().zip(&mut said));
+    let work = || {
+        while let Some((id, own)) = { queue.lock().unwrap().next() } {
+            (id.check().run)(history, own);
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(work);
+        work();
+    });
+    said.into_iter().fold(Judgement::default(), |mut all, own| {
+        all.findings.extend(own.findings);
+        all.unknown.extend(own.unknown);
+        all.not_checked.extend(own.not_checked);
+        all
+    })
 }
 
 impl CheckId {

@@ -29,7 +29,7 @@ mod unreachable_webhook;
 mod upgrade_residue;
 mod version_mismatch;
 
-pub use catalog::{Check, Judgement};
+pub use catalog::{Check, Judgement, all_checks};
 pub use drift::{DriftReport, Response, drift_reports};
 pub use finding::{Cause, Finding, Remedies, Topic};
 pub use shared::{converts_by_webhook, list};

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Change, State, Step, provenance::Origins};
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
 /// The steps of a recording that ended, skipped ones included.
 pub struct History<'r> {
     pub header: &'r Header,
-    pub baseline: Rc<State<'r>>,
+    pub baseline: Arc<State<'r>>,
     pub steps: Vec<Step<'r>>,
     /// Why the recording cannot prove that nothing went wrong: gaps, an error of the harness, a missing end.
     pub flaws: Vec<String>,
@@ -20,7 +20,7 @@ impl<'r> History<'r> {
     pub fn new(recording: &'r Recording) -> Self {
         let mut history = Self {
             header: &recording.header,
-            baseline: Rc::default(),
+            baseline: Arc::default(),
             steps: Vec::new(),
             flaws: Vec::new(),
             origins: Origins::default(),
@@ -33,7 +33,7 @@ impl<'r> History<'r> {
             match (&entry.event, &mut open) {
                 (Event::StepStart(start), _) => {
                     if history.steps.is_empty() {
-                        history.baseline = Rc::new(state.clone());
+                        history.baseline = Arc::new(state.clone());
                     }
                     open = Some(history.open(start));
                     round = 0;
@@ -49,7 +49,7 @@ impl<'r> History<'r> {
                 }
                 (Event::StepEnd { outcome, inventory }, step) => {
                     if let Some(step) = step.take() {
-                        history.close(Step { outcome, after: Rc::new(state.clone()), ..step }, inventory);
+                        history.close(Step { outcome, after: Arc::new(state.clone()), ..step }, inventory);
                     }
                 }
                 (Event::Gap { reason }, _) => history.flaws.push(format!("the recording has a gap: {reason}")),
@@ -161,7 +161,7 @@ impl<'r> History<'r> {
                 step.declarations.remove(release);
             } else if step.kind.delivers() {
                 match delivered(&step, release) {
-                    Some(objects) => drop(step.declarations.insert(release, Rc::new(objects))),
+                    Some(objects) => drop(step.declarations.insert(release, Arc::new(objects))),
                     None if step.unchanged => {}
                     None => {
                         let source = if step.chart.is_some() { "chart" } else { "source" };

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, ops::Deref, rc::Rc};
+use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use crate::{
     object::{Object, ObjectKey},
@@ -26,8 +26,8 @@ pub struct Step<'r> {
     pub index: usize,
     pub start: &'r StepStart,
     pub outcome: &'r Outcome,
-    pub before: Rc<State<'r>>,
-    pub after: Rc<State<'r>>,
+    pub before: Arc<State<'r>>,
+    pub after: Arc<State<'r>>,
     pub changes: Vec<Change<'r>>,
     pub requests: Vec<(u32, &'r Request)>,
     pub manifests: Vec<(u32, &'r Manifest)>,
@@ -46,7 +46,7 @@ pub struct Step<'r> {
     /// is the user's own and comes after such a step.
     pub runs_past_release: bool,
     /// By release: what it asks for once this step is over. See [`Step::declared`].
-    pub(super) declarations: BTreeMap<&'r str, Rc<BTreeMap<ObjectKey, &'r Declared>>>,
+    pub(super) declarations: BTreeMap<&'r str, Arc<BTreeMap<ObjectKey, &'r Declared>>>,
     /// By object: its places in `changes` and in `requests`.
     pub(super) changed: BTreeMap<ObjectKey, Vec<usize>>,
     pub(super) requested: BTreeMap<&'r ObjectKey, Vec<usize>>,
@@ -78,7 +78,7 @@ impl<'r> Step<'r> {
     /// What `release` asks for once this step is over: the objects of its last delivery that succeeded,
     /// as Helm stored them or else as rendered, with `crds/`. `None` before its install and after a successful uninstall.
     pub fn declared(&self, release: &str) -> Option<&BTreeMap<ObjectKey, &'r Declared>> {
-        self.declarations.get(release).map(Rc::as_ref)
+        self.declarations.get(release).map(Arc::as_ref)
     }
 
     /// Every object that some release asks for once this step is over, with that release.

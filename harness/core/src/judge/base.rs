@@ -1,8 +1,7 @@
 //! Faults that a repository or a chart has with or without the change under test.
 
-use super::verdict::all_checks;
 use crate::{
-    checks::{Cause, CheckId, Finding, Severity, Topic},
+    checks::{Cause, CheckId, Finding, Severity, Topic, all_checks},
     history::History,
     recording::{Known, Recording},
 };

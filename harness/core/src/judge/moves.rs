@@ -1,8 +1,8 @@
 //! Which move of the platform a finding comes from.
 
-use super::{base::identity, verdict::all_checks};
+use super::base::identity;
 use crate::{
-    checks::{CheckId, Finding, Severity},
+    checks::{CheckId, Finding, Severity, all_checks},
     history::History,
     recording::{Known, Outcome, Recording, StepKind},
 };

@@ -8,7 +8,7 @@ use super::{
     merge, moves, new_hooks, released,
 };
 use crate::{
-    checks::{CheckId, DriftReport, Finding, Judgement, Severity, drift_reports},
+    checks::{CheckId, DriftReport, Finding, Severity, all_checks, drift_reports},
     history::{History, Step},
     object::ObjectPattern,
     recording::{Outcome, StepKind},
@@ -70,12 +70,6 @@ pub struct Judged {
     pub not_checked: Vec<String>,
     pub effects: Vec<Effect>,
     pub drifts: Vec<DriftReport>,
-}
-
-pub(super) fn all_checks(history: &History) -> Judgement {
-    let mut said = Judgement::default();
-    CheckId::ALL.iter().for_each(|id| (id.check().run)(history, &mut said));
-    said
 }
 
 pub fn judge(history: &History, policy: Policy) -> Judged {

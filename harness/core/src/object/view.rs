@@ -1,6 +1,6 @@
-use std::{ops::Deref, sync::Arc};
+use std::{fmt, ops::Deref, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::{FieldPath, ObjectKey};
@@ -16,13 +16,24 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 /// One state of one object. Cheap to clone; index it like JSON: `object["spec"]["replicas"]`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Object(Arc<Value>);
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(from = "Value")]
+pub struct Object(Arc<Keyed>);
+
+/// Every check asks every object for its kind and name, so they are looked up once.
+#[derive(PartialEq)]
+struct Keyed {
+    key: ObjectKey,
+    value: Value,
+}
 
 impl From<Value> for Object {
     fn from(value: Value) -> Self {
-        Self(Arc::new(value))
+        let group = text(&value["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+        let metadata = &value["metadata"];
+        let namespace = metadata["namespace"].as_str().filter(|name| !name.is_empty());
+        let key = ObjectKey::new(group, text(&value["kind"]), namespace, text(&metadata["name"]));
+        Self(Arc::new(Keyed { key, value }))
     }
 }
 
@@ -30,7 +41,19 @@ impl Deref for Object {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        &self.0
+        &self.0.value
+    }
+}
+
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.value.serialize(serializer)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.value.fmt(f)
     }
 }
 
@@ -40,7 +63,7 @@ impl Object {
     }
 
     pub fn key(&self) -> ObjectKey {
-        ObjectKey::new(self.group(), self.kind(), self.namespace(), self.name())
+        self.0.key.clone()
     }
 
     pub fn api_version(&self) -> &str {
@@ -48,19 +71,19 @@ impl Object {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        &self.0.key.group
     }
 
     pub fn kind(&self) -> &str {
-        text(&self["kind"])
+        &self.0.key.kind
     }
 
     pub fn name(&self) -> &str {
-        text(&self["metadata"]["name"])
+        &self.0.key.name
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self["metadata"]["namespace"].as_str().filter(|name| !name.is_empty())
+        self.0.key.namespace.as_deref()
     }
 
     pub fn uid(&self) -> &str {
