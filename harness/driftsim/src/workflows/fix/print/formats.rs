@@ -95,7 +95,8 @@ pub fn text(answers: &[Answer], verbose: bool) -> String {
     let section = |answer: &Answer| {
         let (Parts { summary, instructions, remarks, config, tried }, target) = (Parts::of(answer), &answer.target);
         let [from, to] = &target.versions;
-        let title = printable(&format!("{} {from} to {to} [{}]", target.name, target.cell));
+        let versions = if from == to { to.clone() } else { format!("{from} to {to}") };
+        let title = printable(&format!("{} {versions} [{}]", target.name, target.cell));
         let mut paragraphs = vec![format!("{title}\n{summary}\n")];
         for (Instruction { text, blocks }, number) in instructions.iter().zip(1..) {
             paragraphs.push(format!("{number}. {text}\n"));
@@ -123,8 +124,9 @@ pub fn markdown(answers: &[Answer], verbose: bool) -> String {
     let section = |answer: &Answer| {
         let (Parts { summary, instructions, remarks, config, tried }, target) = (Parts::of(answer), &answer.target);
         let ([from, to], engine) = (target.versions.each_ref().map(code), target.engine.title());
+        let versions = if from == to { to } else { format!("from {from} to {to}") };
         let mut paragraphs =
-            vec![format!("## Upgrading {} from {from} to {to} with {engine}\n", code(&target.name)), summary + "\n"];
+            vec![format!("## Upgrading {} {versions} with {engine}\n", code(&target.name)), summary + "\n"];
         for (Instruction { text, blocks }, number) in instructions.iter().zip(1..) {
             let marker = format!("{number}. ");
             paragraphs.push(format!("{marker}{text}\n"));

@@ -96,6 +96,14 @@ fn the_config_reads_back_as_the_same_steps_without_their_namespace() {
 }
 
 #[test]
+fn a_version_that_stays_is_named_once() {
+    let mut answers = [answer(EngineKind::Helm, CHART, "[delete: Job/a]")];
+    answers[0].target.versions[1] = "1.0.0".into();
+    assert_eq!(text(&answers, false).lines().next(), Some("app 1.0.0 [helm]"));
+    assert_eq!(markdown(&answers, false).lines().next(), Some("## Upgrading `app` `1.0.0` with Helm"));
+}
+
+#[test]
 fn in_markdown_the_charts_words_stay_in_code() {
     let mut answer = answer(EngineKind::Helm, CHART, "[delete: 'Job/a```b']");
     answer.target.name = "<b>`x`\n# @team".into();
