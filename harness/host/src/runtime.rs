@@ -2,6 +2,10 @@
 
 use std::sync::LazyLock;
 
+use rustls::crypto::{
+    CryptoProvider,
+    ring::{self, kx_group},
+};
 use tokio::runtime::Runtime;
 
 /// Code that runs on it must not call blocking methods, except in `spawn_blocking`.
@@ -15,6 +19,8 @@ pub fn runtime() -> &'static Runtime {
 
 #[allow(deprecated, reason = "ring is the one provider, because it builds with a C compiler alone")]
 pub fn install_tls_provider() {
+    // The fastest first, since a client starts every handshake with it.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
     // Fails only if the program that embeds us has chosen a provider already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = CryptoProvider { kx_groups, ..ring::default_provider() }.install_default();
 }

@@ -11,7 +11,7 @@ use driftsim_host::{
 use serde_json::json;
 
 use crate::{
-    authority::Authority,
+    authority::{Authority, new_key},
     credentials::{AUDIT_LOG, audit_policy, kubeconfig_name},
     network,
     service_range::ServiceRange,
@@ -34,7 +34,7 @@ const CONTROLLER_FROM_1_34: &str = "volumeattributesclass-protection-controller"
 pub(super) fn write_settings(workspace: &Workspace, authority: &Authority, users: String) -> Result<()> {
     let egress = workspace.path().join(EGRESS_SOCKET);
     let serving = authority.issue(vec!["127.0.0.1".into(), "localhost".into()])?;
-    let accounts = rcgen::KeyPair::generate()?;
+    let accounts = new_key()?;
     // `cluster` carries connections to Services and nodes, `controlplane` those to webhooks given by URL.
     let selections = ["cluster", "controlplane"].map(|name| {
         json!({"name": name, "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": egress}}}})

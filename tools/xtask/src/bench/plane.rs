@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
 use reqwest::{Certificate, Method, blocking::Client};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -118,11 +118,12 @@ pub fn free_port() -> Result<u16> {
 
 /// Returns the authority's certificate and the token.
 fn write_credentials(dir: &Path, url: &str) -> Result<(String, String)> {
+    let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "bench");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
-    let (key, accounts) = (KeyPair::generate()?, KeyPair::generate()?);
+    let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
+    let (key, accounts) = (new_key()?, new_key()?);
     let serving = CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
     let token = fs::read_to_string("/proc/sys/kernel/random/uuid")?.trim().to_string();
     let kubeconfig = json!({
