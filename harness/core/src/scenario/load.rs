@@ -26,10 +26,13 @@ impl ScenarioFile {
         Self { name: name.into(), dir: PathBuf::new(), scenario, source: None }
     }
 
+    #[inline]
     pub fn read(name: &str, path: &Path) -> Result<Self, InputError> {
         Self::parse(name, path, yaml::read_text(path)?)
     }
 
+    // Inlined, so that the large parser is compiled once, in the crate that also reads driftsim.yaml with most of it.
+    #[inline]
     pub fn parse(name: &str, path: &Path, text: String) -> Result<Self, InputError> {
         #[derive(Deserialize)]
         struct Head {
