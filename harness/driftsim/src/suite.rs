@@ -52,7 +52,10 @@ impl Suite {
 
     /// Takes libtest's arguments from the command line. Return the result from `main`.
     pub fn run(self) -> ExitCode {
-        let arguments = Arguments::from_args();
+        let mut arguments = Arguments::from_args();
+        // libtest reads this variable, and its mimic does not.
+        let threads = std::env::var("RUST_TEST_THREADS").ok().and_then(|count| count.parse().ok());
+        arguments.test_threads = arguments.test_threads.or(threads);
         match self.cases() {
             Ok(cases) => libtest_mimic::run(&arguments, cases).exit_code(),
             Err(error) => crate::exit::fail(&error),
