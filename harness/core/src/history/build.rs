@@ -144,6 +144,7 @@ impl<'r> History<'r> {
             stuck: Vec::new(),
             unsettled: Vec::new(),
             declarations: previous.map(|step| step.declarations.clone()).unwrap_or_default(),
+            attempted: BTreeMap::new(),
             changed: BTreeMap::new(),
             requested: BTreeMap::new(),
         }
@@ -156,6 +157,7 @@ impl<'r> History<'r> {
         if held != listed {
             self.flaws.push(format!("the changes recorded up to step {} do not add up to its inventory", step.name));
         }
+        step.attempted = step.find_attempted();
         if let Some(release) = step.start.unit.as_deref().filter(|_| step.succeeded()) {
             if step.kind == StepKind::Uninstall {
                 step.declarations.remove(release);

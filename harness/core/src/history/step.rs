@@ -47,6 +47,7 @@ pub struct Step<'r> {
     pub runs_past_release: bool,
     /// By release: what it asks for once this step is over. See [`Step::declared`].
     pub(super) declarations: BTreeMap<&'r str, Arc<BTreeMap<ObjectKey, &'r Declared>>>,
+    pub(super) attempted: BTreeMap<ObjectKey, &'r Declared>,
     /// By object: its places in `changes` and in `requests`.
     pub(super) changed: BTreeMap<ObjectKey, Vec<usize>>,
     pub(super) requested: BTreeMap<&'r ObjectKey, Vec<usize>>,
@@ -103,7 +104,11 @@ impl<'r> Step<'r> {
     }
 
     /// What this step tried to deliver, whether or not that worked: Helm's stored revision over our own rendering.
-    pub fn attempted(&self) -> BTreeMap<ObjectKey, &'r Declared> {
+    pub fn attempted(&self) -> &BTreeMap<ObjectKey, &'r Declared> {
+        &self.attempted
+    }
+
+    pub(super) fn find_attempted(&self) -> BTreeMap<ObjectKey, &'r Declared> {
         // After a failure the last revision may be the engine's own rollback, so the rendering counts for more.
         let (stored, rendered) = (self.stored(), self.rendered());
         let manifests =

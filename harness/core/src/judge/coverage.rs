@@ -100,7 +100,7 @@ fn unrun_containers(history: &History) -> Vec<String> {
     for (key, declared) in deliveries(history).flat_map(Step::attempted).filter(|(key, _)| !ran.contains(key)) {
         let generated = declared.object["metadata"]["generateName"].as_str().filter(|_| key.name.is_empty());
         let name = format!("{key}{}", generated.map(|prefix| format!("{prefix}*")).unwrap_or_default());
-        if let Some(group) = group(&key, declared) {
+        if let Some(group) = group(key, declared) {
             groups.entry(group).or_default().insert(name);
         }
     }

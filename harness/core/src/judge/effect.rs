@@ -111,11 +111,11 @@ fn by_unit(history: &History, step: &Step, effect: &Effect) -> Vec<UnitEffect> {
         (&effect.restarted, |unit| &mut unit.restarted),
         (&effect.changed, |unit| &mut unit.changed),
     ];
-    let declared =
-        [Some(step), history.previous_delivery(step)].map(|step| step.map(Step::attempted).unwrap_or_default());
+    let declared = [Some(step), history.previous_delivery(step)].map(|step| step.map(Step::attempted));
     let mut units: BTreeMap<&str, UnitEffect> = BTreeMap::new();
     for (key, list) in lists.iter().flat_map(|(keys, list)| keys.iter().map(move |key| (key, list))) {
-        let name = declared.iter().find_map(|objects| objects.get(key)?.member.as_deref()).unwrap_or("no unit");
+        let name =
+            declared.iter().flatten().find_map(|objects| objects.get(key)?.member.as_deref()).unwrap_or("no unit");
         let unit = units.entry(name).or_insert_with(|| UnitEffect { unit: name.into(), ..UnitEffect::default() });
         list(unit).push(key.clone());
         if let Some((old, new)) = step.before.get(key).zip(step.after.get(key)) {

@@ -59,8 +59,10 @@ impl ObjectKey {
 impl Ord for ObjectKey {
     fn cmp(&self, other: &Self) -> Ordering {
         // The core group is an empty string, whose dangling pointer makes glibc's AVX-512 `memcmp` very slow.
-        (self.group.bytes().cmp(other.group.bytes()))
-            .then_with(|| (&self.kind, &self.namespace, &self.name).cmp(&(&other.kind, &other.namespace, &other.name)))
+        let [own, others] = [self, other].map(|key| {
+            (Some(key.group.as_str()).filter(|group| !group.is_empty()), &key.kind, &key.namespace, &key.name)
+        });
+        own.cmp(&others)
     }
 }
 

@@ -18,12 +18,14 @@ pub fn items(value: &Value) -> &[Value] {
 /// One state of one object. Cheap to clone; index it like JSON: `object["spec"]["replicas"]`.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(from = "Value")]
-pub struct Object(Arc<Keyed>);
+pub struct Object(Arc<Parsed>);
 
-/// Every check asks every object for its kind and name, so they are looked up once.
+/// Every check asks every object for these, so they are looked up once.
 #[derive(PartialEq)]
-struct Keyed {
+struct Parsed {
     key: ObjectKey,
+    uid: Box<str>,
+    is_terminating: bool,
     value: Value,
 }
 
@@ -33,7 +35,8 @@ impl From<Value> for Object {
         let metadata = &value["metadata"];
         let namespace = metadata["namespace"].as_str().filter(|name| !name.is_empty());
         let key = ObjectKey::new(group, text(&value["kind"]), namespace, text(&metadata["name"]));
-        Self(Arc::new(Keyed { key, value }))
+        let (uid, is_terminating) = (text(&metadata["uid"]).into(), metadata["deletionTimestamp"].is_string());
+        Self(Arc::new(Parsed { key, uid, is_terminating, value }))
     }
 }
 
@@ -87,7 +90,7 @@ impl Object {
     }
 
     pub fn uid(&self) -> &str {
-        text(&self["metadata"]["uid"])
+        &self.0.uid
     }
 
     /// The resource version as a number. With etcd as the store it orders all writes in a cluster.
@@ -112,7 +115,7 @@ impl Object {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self["metadata"]["deletionTimestamp"].is_string()
+        self.0.is_terminating
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Value> {

@@ -50,11 +50,11 @@ fn replaces(step: &Step) -> String {
 
 /// Objects that a delivery deleted in order to create them anew, and that a finalizer holds.
 fn blocked(step: &Step) -> Vec<Finding> {
-    let findings = step.attempted().into_iter().filter_map(|(key, declared)| {
-        let held = step.after.get(&key).filter(|object| object.is_terminating())?;
-        step.deleter(&key).filter(|request| request.actor == Actor::Engine)?;
+    let findings = step.attempted().iter().filter_map(|(key, declared)| {
+        let held = step.after.get(key).filter(|object| object.is_terminating())?;
+        step.deleter(key).filter(|request| request.actor == Actor::Engine)?;
         // An engine that undoes a failed step also deletes what that step has made.
-        step.before.get(&key).filter(|old| old.uid() == held.uid())?;
+        step.before.get(key).filter(|old| old.uid() == held.uid())?;
         let hook = hook_sentence(step, &declared.object).filter(|_| declared.role == Role::Hook);
         let policy = declared.object.annotation("helm.sh/hook-delete-policy").unwrap_or_default();
         let result = match step.outcome.failure() {
@@ -70,7 +70,7 @@ fn blocked(step: &Step) -> Vec<Finding> {
             None => ("Update the object in place instead of replacing it.", advice::stop_replacing(step)),
         };
         let headline = "An object in use is deleted to be replaced, and stays terminating";
-        let finding = Finding::new(CheckId::DeleteRecreate, Severity::Error, step, &key, headline)
+        let finding = Finding::new(CheckId::DeleteRecreate, Severity::Error, step, key, headline)
             .evidence(format!(
                 "{} deleted {key} in order to create it again, but the finalizer {} holds the deletion, so step \
                  {} {result}. \

@@ -17,7 +17,7 @@ pub(super) fn unserved<'r>(step: &Step<'r>, said: &str) -> Vec<&'r Object> {
         said.contains(&format!("kind \"{kind}\" in version \"{version}\""))
             || said.contains(&format!("{}/{kind} for requested resource", object.group()))
     };
-    step.attempted().into_values().map(|declared| &declared.object).filter(is_named).collect()
+    step.attempted().values().map(|declared| &declared.object).filter(is_named).collect()
 }
 
 /// Whether the release has never shipped a CRD of the object's group, and nothing in the trial defines its kind.

@@ -107,7 +107,7 @@ fn mentioned(history: &History, step: &Step, said: &str) -> Option<ObjectKey> {
         .collect();
     let previous = history.previous(step).into_iter().flat_map(Step::all_declared).map(|(_, key, _)| key.clone());
     let candidates: BTreeSet<ObjectKey> =
-        step.attempted().into_keys().chain(previous).chain(step.targets.iter().cloned()).collect();
+        step.attempted().keys().cloned().chain(previous).chain(step.targets.iter().cloned()).collect();
     let distance = |key: &ObjectKey| {
         let kind = key.kind.to_lowercase();
         let is_kind = |word: &str| {

@@ -26,13 +26,12 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal) -> Di
     let declared = if stored { old } else { step.attempted().get(key).copied().or(old) };
     let version = declared.map_or("its API version", |declared| declared.object.api_version());
     let crd = crd_of(key, &step.after);
-    let shipped = step.attempted().into_iter().find(|(own, declared)| {
+    let shipped = step.attempted().iter().find(|(own, declared)| {
         let spec = &declared.object["spec"];
         own.is_crd() && spec["group"] == key.group && spec["names"]["kind"] == key.kind
     });
-    let causes =
-        crd.map(|crd| crd.key()).or(shipped.as_ref().map(|(own, _)| own.clone())).map(|crd| Cause(crd, Topic::Schema));
-    let in_crd_folder = shipped.as_ref().is_some_and(|(_, declared)| declared.role == Role::CrdFolder);
+    let causes = crd.map(|crd| crd.key()).or(shipped.map(|(own, _)| own.clone())).map(|crd| Cause(crd, Topic::Schema));
+    let in_crd_folder = shipped.is_some_and(|(_, declared)| declared.role == Role::CrdFolder);
     let told = if crd.is_none() && !key.is_built_in() {
         let source = shipped.map(|(_, declared)| {
             format!(

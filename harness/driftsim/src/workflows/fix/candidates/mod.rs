@@ -94,7 +94,7 @@ impl<'a> Transition<'a> {
             namespace: history.header.units.get(release)?,
             live: State::clone(&step.before),
             old: history.previous_delivery(step)?.declared(release)?.clone(),
-            new: step.attempted(),
+            new: step.attempted().clone(),
             refused: refused.map(|it| (it.object.clone(), it.code)).collect(),
             ignored: ignored.collect(),
             lookup,
