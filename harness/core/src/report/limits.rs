@@ -31,8 +31,9 @@ pub(super) fn in_brief(report: &Report) -> Vec<Section> {
 
 fn ending(report: &Report, mut simulated: Vec<String>, unchecked: Vec<String>) -> Vec<Section> {
     let not_run = report.not_run.iter().map(|entry| format!("{}: {}", entry.scenario, entry.reason)).collect();
-    if report.unchanged {
-        return sections([("Not run", not_run)]);
+    let idle = ("Changed, but deploys nothing", report.idle_parts());
+    if report.trials.is_empty() {
+        return sections([idle, ("Not run", not_run)]);
     }
     let mut programs =
         lines(report, |trial| trial.programs.iter().map(|(name, version)| format!("{name} {version}")).collect());
@@ -41,6 +42,7 @@ fn ending(report: &Report, mut simulated: Vec<String>, unchecked: Vec<String>) -
         simulated.push("nothing".into());
     }
     sections([
+        idle,
         ("Not run", not_run),
         ("Real programs", (!programs.is_empty()).then(|| programs.join(", ")).into_iter().collect()),
         ("Simulated", simulated),

@@ -1,5 +1,6 @@
 //! What a run found, for people and for programs. The same recordings give the same report, byte for byte.
 
+mod accounting;
 mod annotations;
 mod changes;
 mod diagnostic;
@@ -25,6 +26,7 @@ mod tables;
 mod tests;
 mod text;
 
+pub use accounting::{Account, Changed, Coverage};
 pub use annotations::Place;
 pub use escape::{inert_json, printable};
 pub use model::{NotRun, Report, TrialReport};

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Part,
+    Account, Part,
     changes::Changes,
     evidence::Evidence,
     excerpt::{Excerpt, excerpts},
@@ -25,6 +25,9 @@ pub struct Report {
     pub not_run: Vec<NotRun>,
     /// Why the run as a whole proves less than it should. A run with any of these does not pass.
     pub inconclusive: Vec<String>,
+    /// For a command that compares with a base: each changed file and unit, and whether it was tested.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accounting: Vec<Account>,
     /// What the command has to say beside its trials.
     pub remarks: Vec<String>,
     /// What to do next, as sentences in which backticks enclose a command.
@@ -101,6 +104,7 @@ impl Report {
             trials,
             not_run,
             inconclusive: Vec::new(),
+            accounting: Vec::new(),
             remarks: Vec::new(),
             next: Vec::new(),
             unchanged: false,

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use serde::Deserialize;
 
-use super::{NotRun, Part};
+use super::{Account, NotRun, Part};
 use crate::{InputError, object::ObjectKey};
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -19,6 +19,8 @@ pub struct SavedReport {
     pub inconclusive: Vec<String>,
     #[serde(default)]
     pub remarks: Vec<String>,
+    #[serde(default)]
+    pub accounting: Vec<Account>,
     #[serde(default)]
     pub unchanged: bool,
     pub shard: Option<Part>,

@@ -9,6 +9,8 @@ use crate::judge::Verdict;
 pub(super) fn totals(report: &Report) -> String {
     if report.unchanged {
         return "nothing to test".into();
+    } else if report.trials.is_empty() {
+        return "nothing was tested".into();
     }
     let [passed, failed, inconclusive] =
         [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(|verdict| report.count(verdict));

@@ -47,6 +47,7 @@ pub fn merge(arguments: &Merge) -> Result<Report> {
         saving::prepare(out)?;
     }
     let (mut trials, mut not_run, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut accounting = BTreeSet::new();
     for (file, (_, saved)) in files.iter().zip(&results) {
         for trial in &saved.trials {
             match judge(file, trial, arguments.policy) {
@@ -56,6 +57,7 @@ pub fn merge(arguments: &Merge) -> Result<Report> {
                 }
             }
         }
+        accounting.extend(saved.accounting.iter().cloned());
         add_new(&mut not_run, &saved.not_run);
         // That a shard had nothing to do says nothing of the run.
         if !saved.unchanged || results.iter().all(|(_, saved)| saved.unchanged) {
@@ -68,6 +70,7 @@ pub fn merge(arguments: &Merge) -> Result<Report> {
     let mut report = Report::new(trials, not_run);
     report.unchanged = inconclusive.is_empty() && results.iter().all(|(_, saved)| saved.unchanged);
     (report.inconclusive, report.remarks, report.merged) = (inconclusive, remarks, Some(results.len()));
+    report.accounting = accounting.into_iter().collect();
     earlier.iter().for_each(|earlier| report.compare(earlier));
     Ok(report)
 }

@@ -35,6 +35,8 @@ pub struct Member {
     pub inputs: Vec<Inputs>,
     /// It may declare further units or the engine's settings, so it is always loaded.
     pub may_be_parent: bool,
+    /// Its engine leaves it alone. It is loaded all the same, because the units inside it go on working.
+    pub is_suspended: bool,
     /// One that shows without loading it.
     pub problem: Option<Problem>,
 }
@@ -169,6 +171,7 @@ impl Member {
             settings,
             inputs,
             may_be_parent: false,
+            is_suspended: false,
             problem: None,
         }
     }
