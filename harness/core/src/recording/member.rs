@@ -13,6 +13,18 @@ pub struct MemberState {
     pub changed: bool,
     /// Why it is not ready; empty if it is.
     pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub oversights: Vec<Oversight>,
+}
+
+/// A mistake in a unit that its engine passes over without a complaint.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Oversight {
+    /// `object` uses a variable that has no value and no default, and gets empty text for it.
+    UnsetVariable { name: String, object: ObjectKey },
+    /// The files of a chart have changed and its version has not, so the engine keeps the old ones.
+    StaleChart { name: String, version: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

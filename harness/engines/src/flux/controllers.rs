@@ -146,12 +146,25 @@ impl Controllers {
         self.helm = None;
     }
 
+    /// Has helm-controller act as this account for the HelmReleases that name none.
+    pub fn set_default_account(&mut self, account: Option<&str>) -> Result<()> {
+        let former = std::mem::replace(&mut *self.environment.default_account.lock().unwrap(), account.map(Into::into));
+        if former.as_deref() != account && !self.is_model() {
+            self.kill();
+        }
+        self.revive()
+    }
+
     /// Starts helm-controller unless it runs.
     pub fn revive(&mut self) -> Result<()> {
         if self.helm.is_none() {
             let log = self.environment.cluster.workspace().dir("logs")?.join("helm-controller.log");
             self.helm = Some(match &self.helm_command {
-                Some(command) => Running::Real(command.serve(&log)?.into()),
+                Some(command) => {
+                    let account = self.environment.default_account.lock().unwrap().clone();
+                    let flag = account.map(|name| format!("--default-service-account={name}"));
+                    Running::Real(command.clone().args(flag).serve(&log)?.into())
+                }
                 None => Running::Model(model::helm_controller(self.environment.clone())),
             });
         }

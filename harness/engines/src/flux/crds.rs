@@ -1,11 +1,14 @@
 //! Flux's own CRDs, taken from the flux program.
 
-use std::{fs, time::Duration};
+use std::{fs, sync::Mutex, time::Duration};
 
 use anyhow::{Context, Result};
-use driftsim_cluster::{Cluster, api::Write};
+use driftsim_cluster::{
+    Cluster,
+    api::{Api, Patch, Write},
+};
 use driftsim_core::{
-    object::{Object, text},
+    object::{Object, ObjectKey, items, text},
     recording::Actor,
     yaml,
 };
@@ -13,41 +16,77 @@ use driftsim_host::{
     process::Command,
     programs::{Installed, Programs},
 };
-use serde_json::Value;
+use http::{Request, header::ACCEPT};
+use serde_json::{Value, json};
 
-use super::objects::KUSTOMIZE_GROUP;
+use super::{objects::KUSTOMIZE_GROUP, setup::Setup, versions};
+use crate::repository::digest;
 
 const LIMIT: Duration = Duration::from_secs(120);
+const WRITE: Write = Write::by("flux");
 
-/// Returns the CRDs once the cluster serves them. `whole` is for a repository, which has Kustomizations and may be older.
-pub fn install(cluster: &Cluster, programs: &Programs, flux: &Installed, whole: bool) -> Result<Vec<Object>> {
-    let (mut crds, api) = (cached(cluster, programs, flux)?, cluster.api(Actor::Engine));
-    crds = match whole {
-        true => crds.iter().map(with_older_versions).collect(),
-        false => crds.into_iter().filter(|crd| crd["spec"]["group"] != KUSTOMIZE_GROUP).collect(),
-    };
-    for crd in &crds {
-        api.create(crd, Write::by("flux"))?.with_context(|| format!("cannot create Flux's CRD {}", crd.name()))?;
-    }
-    cluster.await_served(api, &crds)?;
-    Ok(crds)
+/// Flux's CRDs in a trial's cluster.
+pub struct Crds {
+    /// As the flux program has them.
+    shipped: Vec<Object>,
+    installed: Mutex<Vec<Object>>,
 }
 
-/// Fields that an older version had and the present one lacks are dropped, as Flux's own migration does.
-fn with_older_versions(crd: &Object) -> Object {
-    let mut crd = crd.to_value();
-    if let Some(versions) = crd["spec"]["versions"].as_array_mut() {
-        let stored = versions.iter().find(|version| version["storage"] == true).cloned().unwrap_or_default();
-        for name in [1, 2].map(|number| format!("{}beta{number}", text(&stored["name"]))) {
-            let mut older = stored.clone();
-            (older["name"], older["storage"]) = (name.as_str().into(), false.into());
-            older["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-preserve-unknown-fields"] =
-                true.into();
-            versions.retain(|version| version["name"] != name);
-            versions.push(older);
+impl Crds {
+    /// Returns once the cluster serves them. Only a repository has a `setup`, and Kustomizations.
+    pub fn install(cluster: &Cluster, programs: &Programs, flux: &Installed, setup: Option<&Setup>) -> Result<Self> {
+        let api = cluster.api(Actor::Engine);
+        let mut shipped = cached(cluster, programs, flux)?;
+        shipped.retain(|crd| setup.is_some() || crd["spec"]["group"] != KUSTOMIZE_GROUP);
+        let crds = Vec::from_iter(shipped.iter().map(|crd| setup.map_or(crd.clone(), |setup| edition(crd, setup))));
+        for crd in &crds {
+            api.create(crd, WRITE)?.with_context(|| format!("cannot create Flux's CRD {}", crd.name()))?;
         }
+        cluster.await_served(api, &crds)?;
+        Ok(Self { shipped, installed: crds.into() })
     }
+
+    pub fn contains(&self, key: &ObjectKey) -> bool {
+        self.shipped.iter().any(|crd| crd.key() == *key)
+    }
+
+    /// Gives them the versions and rules of another setup, and returns once those are in force.
+    pub fn adopt(&self, cluster: &Cluster, setup: &Setup) -> Result<()> {
+        let api = cluster.api(Actor::Engine);
+        for (shipped, installed) in self.shipped.iter().zip(self.installed.lock().unwrap().iter_mut()) {
+            let crd = edition(shipped, setup);
+            if crd == *installed {
+                continue;
+            }
+            let patch = json!({"spec": {"versions": crd["spec"]["versions"]}});
+            api.patch(&crd.key(), Patch::Merge(&patch), WRITE)?
+                .with_context(|| format!("cannot update Flux's CRD {}", crd.name()))?;
+            let served = cluster.mirror().wait_for(LIMIT, || Ok(is_in_force(api, &crd)?.then_some(())))?;
+            served.with_context(|| format!("the API server did not take up the new rules of {}", crd.name()))?;
+            *installed = crd;
+        }
+        Ok(())
+    }
+}
+
+/// A shipped CRD for a setup. Its one printer column is named by a digest of the rest, so a listing tells it from others.
+fn edition(shipped: &Object, setup: &Setup) -> Object {
+    let mut crd = versions::adapted(shipped, setup).to_value();
+    drop_descriptions(&mut crd);
+    let column = json!({"name": digest(&crd), "type": "string", "jsonPath": ".kind"});
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = json!([column]);
     crd.into()
+}
+
+/// The API server takes up a CRD's new rules a moment after it has stored them, and its new columns with them.
+fn is_in_force(api: &Api, crd: &Object) -> Result<bool> {
+    let version = &crd["spec"]["versions"][0];
+    let parts = [&crd["spec"]["group"], &version["name"], &crd["spec"]["names"]["plural"]].map(text);
+    let request = Request::get(format!("/apis/{}?limit=1", parts.join("/")))
+        .header(ACCEPT, "application/json;as=Table;v=v1;g=meta.k8s.io")
+        .body(Vec::new())?;
+    let is_own = |column: &Value| column["name"] == version["additionalPrinterColumns"][0]["name"];
+    Ok(api.send(request)?.is_ok_and(|table| items(&table["columnDefinitions"]).iter().any(is_own)))
 }
 
 fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Vec<Object>> {

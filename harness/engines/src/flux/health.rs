@@ -23,22 +23,25 @@ pub fn inventory(kustomization: &Object) -> Vec<ObjectKey> {
     items(&kustomization["status"]["inventory"]["entries"]).iter().filter_map(key).collect()
 }
 
+/// The object that an entry of `healthChecks` names.
+pub fn target_of(check: &Value) -> ObjectKey {
+    let api_version = check["apiVersion"].as_str().unwrap_or("apps/v1");
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let namespace = check["namespace"].as_str().filter(|name| !name.is_empty());
+    ObjectKey::new(group, text(&check["kind"]), namespace, text(&check["name"]))
+}
+
 /// The objects that a Kustomization checks and that are not healthy.
 pub fn unhealthy(kustomization: &Object, live: &Snapshot) -> Vec<ObjectKey> {
-    let named = |it: &Value| {
-        let group = text(&it["apiVersion"])
-            .split_once('/')
-            .map_or(if it["apiVersion"].is_null() { "apps" } else { "" }, |(group, _)| group);
-        ObjectKey::new(group, text(&it["kind"]), it["namespace"].as_str(), text(&it["name"]))
-    };
     let spec = &kustomization["spec"];
+    let applied = inventory(kustomization);
     let checked = if spec["wait"] == true {
-        inventory(kustomization)
+        applied.clone()
     } else {
-        items(&spec["healthChecks"]).iter().map(named).collect()
+        items(&spec["healthChecks"]).iter().map(target_of).collect()
     };
     // A Job may have been cleaned up after its success.
-    let is_healthy = |key: &ObjectKey| live.get(key).map_or(key.kind == "Job" && spec["wait"] == true, is_current);
+    let is_healthy = |key: &ObjectKey| live.get(key).map_or(key.kind == "Job" && applied.contains(key), is_current);
     checked.into_iter().filter(|key| *key != kustomization.key() && !is_healthy(key)).collect()
 }
 
@@ -64,10 +67,8 @@ fn is_current(object: &Object) -> bool {
                 status["observedGeneration"].is_i64()
                     && all_are(&status["desiredNumberScheduled"], &["updatedNumberScheduled", "numberReady"])
             }
-            ("batch", "Job") => {
-                object.condition_is_true("Complete")
-                    || (status["startTime"].is_string() && !object.condition_is_true("Failed"))
-            }
+            // kustomize-controller has a rule of its own for Jobs: kstatus would pass one that has only started.
+            ("batch", "Job") => object.condition_is_true("Complete") || spec["suspend"] == true,
             ("", "PersistentVolumeClaim") => status["phase"] == "Bound",
             ("", "Pod") => object.is_ready_pod() || ["Succeeded", "Failed"].contains(&text(&status["phase"])),
             ("apiextensions.k8s.io", _) => object.condition_is_true("Established"),

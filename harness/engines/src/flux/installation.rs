@@ -14,7 +14,7 @@ use driftsim_cluster::{
     api::{Api, Patch, Reply, Write},
 };
 use driftsim_core::{
-    object::{Object, ObjectKey},
+    object::Object,
     recording::{Actor, Declared, EngineFacts, Simulated},
 };
 use driftsim_host::programs::{Program, Programs};
@@ -23,11 +23,12 @@ use serde_json::{Value, json};
 use super::{
     builder::Builder,
     controllers::Controllers,
-    crds,
+    crds::Crds,
     events::Events,
     model::Environment,
-    objects::{Address, REQUESTED_AT, WATCHED, is_observed},
+    objects::{Address, HELM_GROUP, REQUESTED_AT, WATCHED, is_observed},
     server::{Package, Server},
+    setup::Setup,
 };
 use crate::{
     ControllerChoice, Description,
@@ -45,7 +46,7 @@ pub struct Installation {
     pub server: Server,
     tokens: AtomicU64,
     pub events: Events,
-    pub crds: Vec<ObjectKey>,
+    pub crds: Crds,
     pub version: String,
     pub helm: Helm,
     pub cluster: Arc<Cluster>,
@@ -58,21 +59,33 @@ impl Installation {
 
     /// For a repository it has kustomize-controller, and the caller stands in for source-controller.
     pub fn start_for(
-        repository: Option<Arc<Builder>>,
+        repository: Option<(Arc<Builder>, &Setup)>,
         cluster: Arc<Cluster>,
         programs: Arc<Programs>,
         choice: ControllerChoice,
     ) -> Result<Self> {
         let flux = programs.get(Program::Flux, None)?;
+        let (repository, setup) = repository.unzip();
         let network = repository.as_ref().map_or(&[][..], |builder| &builder.network);
         let helm = Helm::new(programs.get(Program::Helm, Some("4"))?, &cluster)?.through(network);
-        let crds = crds::install(&cluster, &programs, &flux, repository.is_some())?.iter().map(Object::key).collect();
+        let crds = Crds::install(&cluster, &programs, &flux, setup)?;
         let events = Events::default();
         let server = Server::start(events.clone())?;
-        let environment =
-            Environment { cluster: cluster.clone(), programs, helm: helm.clone(), events: events.clone() };
+        let environment = Environment {
+            cluster: cluster.clone(),
+            programs,
+            helm: helm.clone(),
+            events: events.clone(),
+            default_account: Mutex::default(),
+        };
         let controllers = Controllers::start(Arc::new(environment), choice, &server.events_url(), repository)?.into();
         Ok(Self { controllers, server, tokens: AtomicU64::new(1), events, crds, version: flux.version, helm, cluster })
+    }
+
+    /// From now on the CRDs and helm-controller are as a repository sets them up.
+    pub fn adopt(&self, setup: &Setup) -> Result<()> {
+        self.crds.adopt(&self.cluster, setup)?;
+        self.controllers().set_default_account(setup.default_account(HELM_GROUP))
     }
 
     pub fn describe(&self) -> Description {

@@ -22,10 +22,13 @@ mod promise;
 mod removal;
 mod rendering;
 mod server;
+mod setup;
 mod status;
 pub(crate) mod units;
 mod values;
+mod versions;
 
 pub(crate) use builder::Builder;
 pub(crate) use controllers::check;
 pub(crate) use driver::start;
+pub(crate) use objects::is_flux_crd;

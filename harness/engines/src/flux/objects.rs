@@ -32,6 +32,11 @@ pub fn is_watched(object: &Object) -> bool {
     object.label(WATCHED).is_some()
 }
 
+/// Whether it defines a kind of the controllers that a trial runs.
+pub fn is_flux_crd(object: &Object) -> bool {
+    object.key().is_crd() && [HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP].contains(&text(&object["spec"]["group"]))
+}
+
 /// The name and namespace that a release shares with its HelmRelease and its HelmRepository.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
@@ -143,6 +148,21 @@ pub fn dependencies(unit: &Object) -> Vec<ObjectKey> {
         ObjectKey::new(unit.group(), unit.kind(), it["namespace"].as_str().or(unit.namespace()), text(&it["name"]))
     };
     items(&unit["spec"]["dependsOn"]).iter().map(key).collect()
+}
+
+/// Whether a label or an annotation `kustomize.toolkit.fluxcd.io/NAME` has this value.
+pub fn says(object: &Object, name: &str, value: &str) -> bool {
+    let name = format!("{KUSTOMIZE_GROUP}/{name}");
+    [object.label(&name), object.annotation(&name)].into_iter().flatten().any(|own| own.eq_ignore_ascii_case(value))
+}
+
+/// Whether the objects of a Kustomization go when it is deleted.
+pub fn deletes_its_objects(kustomization: &Object) -> bool {
+    match text(&kustomization["spec"]["deletionPolicy"]) {
+        "Delete" | "WaitForTermination" => true,
+        "Orphan" => false,
+        _ => kustomization["spec"]["prune"] == true,
+    }
 }
 
 /// The user's fields over driftsim's defaults.

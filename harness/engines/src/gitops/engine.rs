@@ -122,7 +122,7 @@ impl GitOps {
                 "on an empty cluster it needs a CRD first, which driftsim installed by hand. {}",
                 reason(&it).unwrap_or_default()
             );
-            MemberState { unit, standing: Standing::FailsInBase, changed: false, reason }
+            MemberState { unit, standing: Standing::FailsInBase, changed: false, reason, oversights: Vec::new() }
         };
         Ok(helped.map(state).collect())
     }
@@ -165,7 +165,7 @@ impl GitOps {
         };
         let changed =
             scope.changed.contains(unit) || (!scope.survey.members.contains_key(unit) && (ran || self.is_fresh(unit)));
-        MemberState { unit: unit.clone(), standing, changed, reason }
+        MemberState { unit: unit.clone(), standing, changed, reason, oversights: self.controllers.oversights(unit) }
     }
 
     /// For a unit that no survey knows: whether a chart has made or changed it in this step.
@@ -249,6 +249,7 @@ impl Engine for GitOps {
     fn prepare(&mut self, delivery: &Delivery) -> Result<Vec<Member>> {
         let scope = self.scopes[&delivery.step].clone();
         self.previous = self.current.replace(scope.clone());
+        self.controllers.prepare(&scope)?;
         self.simulated.extend(prerequisites::provide(&self.context.cluster, &scope, self.previous.as_deref())?);
         let (mut members, has_moved) = (Vec::new(), std::mem::take(&mut self.has_moved));
         let kept = self

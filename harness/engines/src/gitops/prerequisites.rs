@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::reach::{defined_by, kind_of};
 use crate::{
-    flux::units::ENCRYPTED,
+    flux::{is_flux_crd, units::ENCRYPTED},
     repository::{Scope, bootstrap_key, is_engines, key_of},
 };
 
@@ -86,11 +86,12 @@ pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>
 /// Applies what no unit declares, and creates what the first units need to get going. Returns the first refusal.
 pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>) -> Result<Option<String>> {
     let (survey, top, api) = (&scope.survey, bootstrap_key(), cluster.api(Actor::Engine));
+    let is_withheld = |object: &Object| survey.engine == EngineKind::Flux && is_flux_crd(object);
     let dropped = previous
         .into_iter()
         .flat_map(|it| it.running[&top].all())
         .filter(|it| !survey.declared.contains_key(&key_of(it)));
-    for object in dropped {
+    for object in dropped.filter(|object| !is_withheld(object)) {
         let _ = api.delete(&object.key())?;
     }
     let first = || survey.members.values().filter(|member| member.parent.as_ref() == Some(&top));
@@ -104,7 +105,8 @@ pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option
     let is_due = |it: &&Object| {
         survey.declarer(&key_of(it)) == Some(&top) || (is_seed(it) && cluster.mirror().get(&it.key()).is_none())
     };
-    let mut objects: Vec<&Object> = survey.bootstrap.iter().filter(is_due).collect();
+    let mut objects: Vec<&Object> =
+        survey.bootstrap.iter().filter(is_due).filter(|object| !is_withheld(object)).collect();
     objects.sort_by_key(|it| (!it.key().is_crd() && it.kind() != "Namespace", is_engines(&it.key())));
     // kustomize-controller must be able to remove a field that was first applied by hand.
     let write = Write::by(if survey.engine == EngineKind::Flux { "kustomize-controller" } else { "kubectl" });

@@ -114,9 +114,7 @@ impl Surveyor {
         }
         let (tree, objects) = self.bootstrap(source)?;
         let namespace = if engine == EngineKind::Flux { "flux-system" } else { "argocd" };
-        let delivered =
-            objects.iter().filter(|object| engine != EngineKind::Flux || !flux::units::Loader::is_flux_crd(object));
-        let bootstrap: Vec<Object> = delivered.map(|object| placed(object.to_value(), Some(namespace))).collect();
+        let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
         let origin = Origin::new(&self.sources, source, tree, &bootstrap)?;
         let (members, declared) = Default::default();
         let mut survey = Survey { engine, argocd: argocd.map(Into::into), origin, members, declared, bootstrap };
@@ -199,9 +197,12 @@ impl Surveyor {
             return Ok(Arc::new(problem.clone().into()));
         } else if member.parent.is_none() {
             let own = declared.values().filter(|(_, unit)| *unit == member.key);
+            let (withheld, delivered): (Vec<_>, Vec<_>) = own
+                .map(|(object, _)| object.clone())
+                .partition(|object| survey.engine == EngineKind::Flux && flux::is_flux_crd(object));
             let objects =
-                own.map(|(object, _)| Declared::new(object.clone(), "the bootstrap", Role::Resource)).collect();
-            return Ok(Arc::new(Content { objects, ..Content::default() }));
+                delivered.into_iter().map(|object| Declared::new(object, "the bootstrap", Role::Resource)).collect();
+            return Ok(Arc::new(Content { objects, withheld, ..Content::default() }));
         }
         let name = format!("{} {:?}", member.fingerprint, survey.argocd);
         self.with(|state| {

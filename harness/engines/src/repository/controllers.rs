@@ -5,7 +5,7 @@ use std::{
 };
 
 use anyhow::Result;
-use driftsim_core::object::ObjectKey;
+use driftsim_core::{object::ObjectKey, recording::Oversight};
 
 use super::{
     member::{ChartUse, Member},
@@ -54,6 +54,16 @@ pub trait Controllers {
     fn describe(&self) -> Description;
 
     fn is_own(&self, key: &ObjectKey) -> bool;
+
+    /// Makes the engine what `scope` declares it to be, before any chart of that is rendered.
+    fn prepare(&mut self, _scope: &Scope) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the engine passes over in a unit without a complaint.
+    fn oversights(&self, _unit: &ObjectKey) -> Vec<Oversight> {
+        Vec::new()
+    }
 
     /// How the engine renders one of a unit's charts.
     fn template(&self, member: &Member, chart: &ChartUse, installs: bool) -> Result<Template>;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use driftsim_core::{
     InputError,
     object::{Object, ObjectKey},
-    recording::{ChartInfo, Declared},
+    recording::{ChartInfo, Declared, Oversight},
     values::Values,
 };
 use driftsim_host::sources::{Chart, Inputs, Tree};
@@ -48,6 +48,8 @@ pub struct Content {
     pub charts: Vec<ChartUse>,
     /// What the charts give without a cluster. A trial renders them anew.
     pub rendered: Vec<Object>,
+    /// Flux's own CRDs. They say which rules hold in the user's cluster, and a trial does not deliver them.
+    pub withheld: Vec<Object>,
     /// A chart does not render so, perhaps for want of a CRD.
     pub wants_a_cluster: bool,
     /// The engine makes this namespace if it is missing.
@@ -66,6 +68,8 @@ pub struct KustomizationPlan {
     pub variables: BTreeMap<String, String>,
     /// After its own.
     pub patches: Vec<Value>,
+    /// The variables that its objects use and that none of its sources gives.
+    pub unset_variables: Vec<Oversight>,
 }
 
 #[derive(Clone)]
@@ -137,7 +141,7 @@ impl From<Problem> for Content {
 
 impl Content {
     pub fn all(&self) -> impl Iterator<Item = &Object> {
-        self.objects.iter().map(|declared| &declared.object).chain(&self.rendered)
+        self.objects.iter().map(|declared| &declared.object).chain(&self.rendered).chain(&self.withheld)
     }
 
     /// Whether both deliver the same. What is random in one is so in the other.
@@ -152,6 +156,7 @@ impl Content {
         self.problem.is_none()
             && other.problem.is_none()
             && objects(self) == objects(other)
+            && self.withheld == other.withheld
             && charts(self) == charts(other)
     }
 }

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use driftsim_core::InputError;
 
+use super::glob::Glob;
+
 pub(super) const FILE: &str = ".helmignore";
 
 /// Helm adds this rule to every folder.
@@ -12,17 +14,11 @@ const HIDDEN_TEMPLATES: &str = "templates/.?*";
 pub(super) struct Rules(Vec<Rule>);
 
 struct Rule {
-    pattern: Vec<Token>,
+    pattern: Glob,
     negated: bool,
     only_folders: bool,
     /// It is held against the whole path, not the last name.
     anchored: bool,
-}
-
-enum Token {
-    Star,
-    Literal(char),
-    Class { negated: bool, ranges: Vec<(char, char)> },
 }
 
 impl Rules {
@@ -43,7 +39,7 @@ impl Rules {
         let (whole, name) = (letters(path.as_os_str()), letters(path.file_name().unwrap_or_default()));
         self.0.iter().any(|rule| {
             let applies = is_folder || !rule.only_folders;
-            (applies && matches(&rule.pattern, if rule.anchored { &whole } else { &name })) != rule.negated
+            (applies && rule.pattern.matches(if rule.anchored { &whole } else { &name })) != rule.negated
         })
     }
 }
@@ -56,63 +52,12 @@ impl Rule {
         let text = line.strip_prefix('!').unwrap_or(line);
         let text = text.strip_suffix('/').unwrap_or(text);
         Some(Self {
-            pattern: tokens(text.strip_prefix('/').unwrap_or(text))?,
+            pattern: Glob::parse(text.strip_prefix('/').unwrap_or(text))?,
             negated: line.starts_with('!'),
             only_folders: line.ends_with('/'),
             anchored: text.contains('/'),
         })
     }
-}
-
-/// The syntax of Go's `filepath.Match`.
-fn tokens(pattern: &str) -> Option<Vec<Token>> {
-    let mut rest = pattern.chars().peekable();
-    let mut tokens = Vec::new();
-    while let Some(next) = rest.next() {
-        tokens.push(match next {
-            '*' => Token::Star,
-            '?' => Token::Class { negated: true, ranges: vec![('/', '/')] },
-            '\\' => Token::Literal(rest.next()?),
-            '[' => {
-                let negated = rest.next_if_eq(&'^').is_some();
-                let mut ranges = Vec::new();
-                while ranges.is_empty() || rest.next_if_eq(&']').is_none() {
-                    let low = class_member(&mut rest)?;
-                    ranges.push((low, if rest.next_if_eq(&'-').is_some() { class_member(&mut rest)? } else { low }));
-                }
-                Token::Class { negated, ranges }
-            }
-            literal => Token::Literal(literal),
-        });
-    }
-    Some(tokens)
-}
-
-fn class_member(rest: &mut impl Iterator<Item = char>) -> Option<char> {
-    match rest.next()? {
-        '\\' => rest.next(),
-        '-' | ']' => None,
-        member => Some(member),
-    }
-}
-
-/// Tracks every position that the pattern so far can reach, so many stars cost no more than few.
-fn matches(pattern: &[Token], text: &[char]) -> bool {
-    let mut reached: Vec<bool> = (0..=text.len()).map(|position| position == 0).collect();
-    for token in pattern {
-        let mut next = vec![reached[0] && matches!(token, Token::Star)];
-        for (position, letter) in text.iter().enumerate() {
-            next.push(match token {
-                Token::Star => reached[position + 1] || (next[position] && *letter != '/'),
-                Token::Literal(literal) => reached[position] && literal == letter,
-                Token::Class { negated, ranges } => {
-                    reached[position] && ranges.iter().any(|(low, high)| (low..=high).contains(&letter)) != *negated
-                }
-            });
-        }
-        reached = next;
-    }
-    reached[text.len()]
 }
 
 #[cfg(test)]

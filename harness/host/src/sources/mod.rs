@@ -12,6 +12,7 @@ mod edited;
 mod files;
 mod folder;
 mod git;
+mod glob;
 mod ignore;
 mod inputs;
 mod manifests;
@@ -24,6 +25,7 @@ mod pull;
 mod range;
 mod releases;
 mod siblings;
+mod source_ignore;
 mod store;
 mod tags;
 #[cfg(test)]

@@ -90,18 +90,6 @@ impl Sources {
         self.workspace.path().join("store.git")
     }
 
-    /// The files of `tree` that neither its files named `per_folder` nor these patterns exclude. `strong` wins over both.
-    pub fn not_ignored(&self, tree: &Tree, weak: &str, per_folder: &str, strong: &str) -> Result<Vec<PathBuf>> {
-        let scratch = tempfile::tempdir_in(self.workspace.path())?;
-        fs::write(scratch.path().join("weak"), weak)?;
-        let patterns = strong.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let listed = (self.on(&tree.dir, scratch.path())?.args(["ls-files", "-z", "--others"]))
-            .flag("exclude-from", scratch.path().join("weak"))
-            .flag("exclude-per-directory", per_folder)
-            .args(patterns.map(|pattern| format!("--exclude={pattern}")));
-        Ok(listed.read(LIMIT)?.split_terminator('\0').map(Into::into).collect())
-    }
-
     /// A folder that lasts as long as `self`.
     pub fn scratch(&self) -> Result<PathBuf> {
         Ok(tempfile::tempdir_in(self.workspace.path())?.keep().canonicalize()?)

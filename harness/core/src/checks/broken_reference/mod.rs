@@ -5,6 +5,7 @@ mod reference;
 mod target;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn run(history: &History, judgement: &mut Judgement) {
+    judgement.findings.extend(variables::findings(history));
     for step in history.ran().filter(|step| step.kind.is_engine_step() && step.succeeded()) {
         let before = starting_point(history, step);
         // By what is missing: all that point at one lost object have one cause.

@@ -1,4 +1,5 @@
 mod same_as;
+mod stale_chart;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ pub(super) const CHECK: Check = Check {
 
 fn run(history: &History, judgement: &mut Judgement) {
     same_as::run(history, judgement);
+    stale_chart::run(history, judgement);
     let mut seen = BTreeSet::new();
     for (step, release) in deliveries(history) {
         let Some((chart, tag)) = step.chart.as_ref().and_then(|chart| Some((chart, chart.tag.as_ref()?))) else {

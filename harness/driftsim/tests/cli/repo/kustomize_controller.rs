@@ -1,7 +1,7 @@
 //! The conformance cases of kustomize-controller. Each runs unchanged against the model and the real program.
 
 use super::{flux_bootstrap, kustomization, standings};
-use crate::support::{Project, Run, config_map};
+use crate::support::{Project, Run, config_map, deployment};
 
 /// A Kustomization with its folder before and after a commit, and what must hold then. An empty folder removes the Kustomization.
 struct Case {
@@ -25,11 +25,35 @@ fn frozen(name: &str, mark: &str, value: &str) -> String {
     map(name, mark, value) + "immutable: true\n"
 }
 
+/// With a parallelism of 0 it starts and never finishes.
+fn job(name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: batch/v1\nkind: Job\nmetadata: {{name: {name}}}
+spec: {{template: {{spec: {{restartPolicy: Never, containers: [{{name: a, image: example.invalid/a}}]}}}}, {spec}}}\n"
+    )
+}
+
+/// A policy that forbids any update of the ConfigMap `guarded`, with status 403.
+const GUARD: &str = "---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: guard}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [configmaps]}]}
+  validations:
+    - {expression: \"object.metadata.name != 'guarded' || object.data == oldObject.data\", reason: Forbidden, message: v is immutable}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: guard}
+spec: {policyName: guard, validationActions: [Deny]}
+";
+
 fn run(cases: &[Case], controllers: &str) -> Run {
     let project = Project::new();
     for (side, root) in ["old", "new"].into_iter().enumerate() {
         let settings = config_map("settings, namespace: flux-system", "{FROM: map, BOTH: map}");
-        project.write(&format!("{root}/cluster/sync.yaml"), flux_bootstrap() + "---\n" + &settings);
+        project.write(&format!("{root}/cluster/sync.yaml"), flux_bootstrap() + "---\n" + &settings + GUARD);
         project.write(
             &format!("{root}/part/kustomization.yaml"),
             "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\ncommonAnnotations: {from: part}\n",
@@ -106,6 +130,21 @@ fn applying(controllers: &str) {
             added(map("after", "", "a")),
             &["ConfigMap/after"],
         ),
+        case("guarded", "prune: true, force: true", edited("guarded", ""), &["ConfigMap/guarded, fields: {data.v: b}"]),
+        case("unknown", "prune: true", added(job("unknown", "colour: red") + "shape: round\n"), &["Job/unknown"]),
+        case(
+            "keys",
+            "prune: true",
+            ["{kept: a, dropped: b}", "{kept: a}"]
+                .map(|keys| format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: keys}}\nstringData: {keys}\n")),
+            &["Secret/keys, fields: {data.dropped: null}"],
+        ),
+        case(
+            "jobs",
+            "prune: true, wait: true",
+            added(job("finished", "") + &job("suspended", "suspend: true")),
+            &["Job/finished, fields: {status.succeeded: 1}"],
+        ),
     ];
     let run = run(&cases, controllers);
     let errors: Vec<_> = run.summary().into_iter().filter(|line| line.starts_with("error")).collect();
@@ -117,6 +156,7 @@ fn failing(controllers: &str) {
     let added = |name| [String::new(), map(name, "", "a")];
     let stuck = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: stuck}\nspec:\n  selector: {matchLabels: {a: b}}
   template: {metadata: {labels: {a: b}}, spec: {serviceAccountName: Not_A_Name, containers: [{name: a, image: example.invalid/a}]}}\n";
+    let role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: odd}\ncolour: red\n";
     let cases = [
         case("a-immutable", "prune: true", ["a", "b"].map(|it| map("beside", "", it) + &frozen("z", "", it)), &[]),
         case("b-dependent", "prune: true, dependsOn: [{name: a-immutable}]", edited("dependent"), &[]),
@@ -127,6 +167,8 @@ fn failing(controllers: &str) {
             &[],
         ),
         case("d-invalid", "prune: true", [String::new(), stuck.into()], &[]),
+        case("d-job", "prune: true, wait: true", [String::new(), job("endless", "parallelism: 0, completions: 1")], &[]),
+        case("d-role", "prune: true", [String::new(), role.into()], &[]),
         case("e-other", "prune: true", edited("other"), &[]),
     ];
     let run = run(&cases, controllers).exits(1);
@@ -134,7 +176,79 @@ fn failing(controllers: &str) {
     assert_eq!(ready, ["cluster ready", "e-other ready"], "{}", run.stdout);
     // A refused dry run keeps the whole Kustomization back, and what depends on it.
     let evidence = run.findings()[0]["evidence"].as_str().unwrap().to_string();
-    assert!(evidence.ends_with("the step created ConfigMap/absent; it updated ConfigMap/other."), "{evidence}");
+    assert!(evidence.ends_with("the step created ConfigMap/absent and Job/endless; it updated ConfigMap/other."), "{evidence}");
+}
+
+/// The change locks both controllers down and tightens a CRD. The `unbound` units name no account, and the default one has no rights.
+fn locking_down(controllers: &str) {
+    let project = Project::new();
+    let release = |name: &str, rest: &str| {
+        format!(
+            "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: {name}, namespace: flux-system}}
+spec: {{interval: 168h, chart: {{spec: {{chart: chart, sourceRef: {{kind: GitRepository, name: flux-system}}}}}}{rest}}}\n"
+        )
+    };
+    let controller = |name: &str| {
+        deployment(name).replace("{{ .Chart.Version }}'", "v1.8.5', args: [--default-service-account=nobody]").replacen(
+            "}\n",
+            ", namespace: flux-system, labels: {app.kubernetes.io/part-of: flux}}\n",
+            1,
+        )
+    };
+    let crd = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition
+metadata: {name: buckets.source.toolkit.fluxcd.io}
+spec:
+  group: source.toolkit.fluxcd.io
+  names: {kind: Bucket, plural: buckets}
+  versions:
+    - name: v1
+      served: true
+      schema: {openAPIV3Schema: {properties: {spec: {type: object, properties: {future: {type: string}}}}}}\n";
+    let bucket = |name: &str, field: &str| {
+        format!(
+            "apiVersion: source.toolkit.fluxcd.io/v1\nkind: Bucket\nmetadata: {{name: {name}}}\nspec: {{{field}: a}}\n"
+        )
+    };
+    let account = ", serviceAccountName: kustomize-controller";
+    let unit = |name: &str, rest: &str| kustomization(name, &format!(", prune: true, targetNamespace: default{rest}"));
+    for root in ["old", "new"] {
+        let bootstrap = flux_bootstrap().replace("prune: true", &format!("prune: true{account}"));
+        project.write(&format!("{root}/cluster/sync.yaml"), bootstrap + &release("stale", account));
+        let templates = [config_map("'{{ .Release.Name }}'", "{}"), config_map("'{{ .Release.Name }}-old'", "{}")];
+        let templates = Vec::from_iter(templates.iter().map(String::as_str).take(if root == "old" { 2 } else { 1 }));
+        project.chart(&format!("{root}/chart"), "1.0.0", &templates);
+    }
+    let units = [unit("bound", account), unit("unbound", ""), unit("future", account), unit("past", account)];
+    project
+        .write("new/cluster/flux.yaml", [&controller("kustomize-controller"), &controller("helm-controller"), crd].join("---\n"))
+        .write("new/cluster/units.yaml", units.concat() + &release("chart", account) + &release("unbound-chart", ""))
+        .write("new/bound/all.yaml", map("bound", "", "a"))
+        .write("new/unbound/all.yaml", map("unbound", "", "a"))
+        .write("new/future/all.yaml", bucket("future", "future"))
+        .write("new/past/all.yaml", bucket("past", "endpoint"));
+    let scenario = "version: 1\nmatrix: {engine: flux}\nreleases: {all: {namespace: default}}\nsteps:
+- install: {repository: {root: old, path: cluster}}\n- upgrade: {repository: {root: new}}\n";
+    let run = project.run(scenario, &format!("--controllers {controllers}")).exits(1);
+    let mut standings = standings(&run);
+    standings.sort();
+    let expected = [
+        "bound ready",
+        "chart ready",
+        "cluster ready",
+        "future ready",
+        "past failed",
+        "stale ready",
+        "unbound failed",
+        "unbound-chart failed",
+    ];
+    assert_eq!(standings, expected, "{}", run.stdout);
+    assert!(run.stdout.contains("system:serviceaccount:flux-system:nobody"), "{}", run.stdout);
+    assert!(run.summary().contains(&"warning version-mismatch HelmRelease/stale upgrade".into()), "{}", run.stdout);
+}
+
+#[test]
+fn the_model_obeys_the_repositorys_own_flux() {
+    locking_down("model");
 }
 
 #[test]
@@ -157,4 +271,10 @@ fn the_real_kustomize_controller_applies_and_deletes_so() {
 #[ignore = "needs Flux's kustomize-controller and helm-controller on this machine"]
 fn the_real_kustomize_controller_fails_so() {
     failing("real --offline");
+}
+
+#[test]
+#[ignore = "needs Flux's kustomize-controller and helm-controller on this machine"]
+fn the_real_controllers_obey_the_repositorys_own_flux() {
+    locking_down("real --offline");
 }

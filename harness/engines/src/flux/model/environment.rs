@@ -1,6 +1,11 @@
 //! What the model works with, and what it cannot do.
 
-use std::{fs::File, io::Write, path::PathBuf, sync::Arc};
+use std::{
+    fs::File,
+    io::Write,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Api};
@@ -11,7 +16,7 @@ use serde_json::Value;
 use crate::{
     flux::{
         events::{Event, Events},
-        objects::Address,
+        objects::{Address, HELM_GROUP},
         status::now,
     },
     helm::Helm,
@@ -22,13 +27,22 @@ pub struct Environment {
     pub programs: Arc<Programs>,
     pub helm: Helm,
     pub events: Events,
+    /// helm-controller's `--default-service-account`.
+    pub default_account: Mutex<Option<String>>,
 }
 
 impl Environment {
-    /// A connection and a kubeconfig that act as a unit's `serviceAccountName`, if it has one.
+    /// The ServiceAccount that a unit's controller acts as. The copy of a Kustomization names even the default one.
+    pub(super) fn account_of(&self, unit: &Object) -> Option<String> {
+        let own = unit["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());
+        own.map(Into::into)
+            .or_else(|| self.default_account.lock().unwrap().clone().filter(|_| unit.group() == HELM_GROUP))
+    }
+
+    /// A connection and a kubeconfig that act as a unit's account, if it has one.
     pub(super) fn connect_as(&self, unit: &Object) -> Result<(Api, PathBuf)> {
         let (cluster, own) = (&self.cluster, self.cluster.kubeconfig(Actor::Engine));
-        let Some(account) = unit["spec"]["serviceAccountName"].as_str() else {
+        let Some(account) = self.account_of(unit) else {
             return Ok((cluster.api(Actor::Engine).clone(), own));
         };
         let mut config: Value = yaml::parse("kubeconfig", &yaml::read_text(&own)?)?.unwrap_or_default();

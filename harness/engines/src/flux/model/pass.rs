@@ -55,8 +55,8 @@ pub fn run(environment: &Environment, stop: &Stop, object: Object) -> Result<Nex
 impl Release<'_> {
     /// Whether the HelmRelease may go.
     fn finalize(&mut self) -> Result<bool> {
-        let account = self.options.service_account_name.as_ref();
-        let account = account.map(|name| ObjectKey::new("", "ServiceAccount", Some(&self.address.namespace), name));
+        let account = self.environment.account_of(&self.object);
+        let account = account.map(|name| ObjectKey::new("", "ServiceAccount", Some(&self.address.namespace), &name));
         let can_act = account.map(|key| self.own_api().get(&key)).transpose()?.is_none_or(|found| found.is_some());
         if can_act && self.uninstall(RELEASED)? != Ran::Fully {
             return Ok(false);

@@ -17,6 +17,7 @@ use crate::flux::{
     objects::{Address, REQUESTED_AT, generation, without_nulls},
     policy::on,
     status::{READY, RELEASED, REMEDIATED, STALLED, Status, TEST_SUCCESS, Truth},
+    versions::options_of,
 };
 
 /// For Flux's own objects.
@@ -47,8 +48,7 @@ pub fn digest(value: &impl Serialize) -> String {
 
 impl<'a> Release<'a> {
     pub fn new(environment: &'a Environment, stop: &'a Stop, object: Object) -> Result<Self> {
-        let options: FluxOptions =
-            serde_json::from_value(object["spec"].clone()).context("cannot read a HelmRelease")?;
+        let options = options_of(&object).context("cannot read a HelmRelease")?;
         let (address, status) = (Address::from(&object), Status::of(&object)?);
         let (api, kubeconfig) = environment.connect_as(&object)?;
         let Address { name, namespace } = Address::of_release(&object);

@@ -12,7 +12,7 @@ use driftsim_core::{
     object::{Object, ObjectKey, items, text},
     yaml,
 };
-use driftsim_host::sources::{Range, Tree, below};
+use driftsim_host::sources::{Inputs, Range, Tree, below};
 use regex::Regex;
 
 use super::secrets::without_encryption;
@@ -21,17 +21,13 @@ use crate::{
     repository::{Declarations, Origin, Problem, digest},
 };
 
-/// What source-controller leaves out unless a source has its own `ignore`.
-const IGNORED: &str = "*.jpg\n*.jpeg\n*.gif\n*.png\n*.wmv\n*.flv\n*.tar.gz\n*.zip\n.github/\n.circleci/\n.travis.yml\n.gitlab-ci.yml\n\
-    appveyor.yml\n.drone.yml\ncloudbuild.yaml\ncodeship-services.yml\ncodeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml\n";
-
 /// Each file by its place in the artifact.
 type Layout = BTreeMap<PathBuf, PathBuf>;
 
 #[derive(Default)]
 pub(super) struct Artifacts {
     packed: BTreeMap<String, Arc<Tree>>,
-    /// By commit and `ignore`.
+    /// By commit, and by the settings that leave files out.
     kept: BTreeMap<(String, String), Arc<Layout>>,
 }
 
@@ -76,6 +72,28 @@ pub(super) fn generator<'a>(
         .find_map(|it| Some((it, items(&it["spec"]["artifacts"]).iter().find(|entry| entry["name"] == key.name)?)))
 }
 
+fn refuse_includes(key: &ObjectKey, declared: &Declarations) -> Result<(), Problem> {
+    match declared.get(key).filter(|(source, _)| !items(&source["spec"]["include"]).is_empty()) {
+        Some(_) => Err(Problem::Unavailable(format!("{key} includes other repositories, which driftsim does not"))),
+        None => Ok(()),
+    }
+}
+
+/// Where a chart of a GitRepository is read from.
+pub(super) struct ChartFiles {
+    pub tree: Arc<Tree>,
+    layout: Arc<Layout>,
+    /// The source leaves out no file of the chart.
+    pub is_whole: bool,
+}
+
+impl ChartFiles {
+    /// Whether the artifact has a file at this path from its top.
+    pub fn has(&self, file: &Path) -> bool {
+        self.layout.contains_key(file)
+    }
+}
+
 impl Artifacts {
     pub fn of(
         &mut self,
@@ -86,17 +104,27 @@ impl Artifacts {
     ) -> Result<Arc<Tree>, Problem> {
         let layout = match generator(key, declared).filter(|_| key.kind == "ExternalArtifact") {
             Some((generator, entry)) => Arc::new(self.generated(generator, entry, origin, declared)?),
-            None => self.layout(key, origin, declared)?,
+            None => refuse_includes(key, declared).and_then(|()| self.layout(key, origin, declared))?,
         };
+        self.pack(key, &layout, origin, builder)
+    }
+
+    fn pack(
+        &mut self,
+        key: &ObjectKey,
+        layout: &Arc<Layout>,
+        origin: &Origin,
+        builder: &Builder,
+    ) -> Result<Arc<Tree>, Problem> {
         // A source's layout is kept, so its address stands for it without a look at thousands of files.
-        let name = digest(&(key.kind == "ExternalArtifact").then_some(&*layout).ok_or(Arc::as_ptr(&layout) as usize));
+        let name = digest(&(key.kind == "ExternalArtifact").then_some(&**layout).ok_or(Arc::as_ptr(layout) as usize));
         if let Some(packed) = self.packed.get(&name) {
             return Ok(packed.clone());
         }
         let packed = origin
             .sources
             .scratch()
-            .and_then(|dir| copy(&layout, &dir).and_then(|()| builder.add(dir)))
+            .and_then(|dir| copy(layout, &dir).and_then(|()| builder.add(dir)))
             .map_err(Problem::of)?;
         Ok(self.packed.entry(name).or_insert(packed).clone())
     }
@@ -104,11 +132,6 @@ impl Artifacts {
     fn layout(&mut self, key: &ObjectKey, origin: &Origin, declared: &Declarations) -> Result<Arc<Layout>, Problem> {
         let source = declared.get(key).map(|(source, _)| source);
         let tree = match (&*key.kind, source) {
-            ("GitRepository", Some(source)) if !items(&source["spec"]["include"]).is_empty() => {
-                return Err(Problem::Unavailable(format!(
-                    "{key} includes other repositories, which driftsim does not"
-                )));
-            }
             ("GitRepository", _) => git_tree(key, origin, declared)?,
             ("OCIRepository", Some(source)) => {
                 let (address, reference) =
@@ -119,15 +142,44 @@ impl Artifacts {
             (_, Some(_)) => return Err(Problem::Unavailable(format!("driftsim cannot fetch from {key}"))),
             (_, None) => return Err(Problem::Unavailable(format!("its source {key} is not in the repository"))),
         };
-        let own = source.and_then(|source| source["spec"]["ignore"].as_str());
-        let name = (tree.commit.clone(), format!("{own:?}"));
+        let spec = source.map_or(&serde_json::Value::Null, |source| &source["spec"]);
+        let ignore = text(&spec["ignore"]);
+        let sparse_checkout = Vec::from_iter(items(&spec["sparseCheckout"]).iter().map(text));
+        let name = (tree.commit.clone(), digest(&(ignore, &sparse_checkout)));
         if let Some(layout) = self.kept.get(&name) {
             return Ok(layout.clone());
         }
-        let files =
-            origin.sources.not_ignored(&tree, own.map_or(IGNORED, |_| ""), ".sourceignore", own.unwrap_or_default());
-        let files = files.map_err(Problem::of)?.into_iter().map(|file| (file.clone(), tree.dir.join(file)));
-        Ok(self.kept.entry(name).or_insert(Arc::new(files.filter(|(_, path)| !path.is_symlink()).collect())).clone())
+        let exists = |folder: &str| {
+            below(Path::new(""), Path::new(folder.trim_start_matches('/')))
+                .is_some_and(|path| tree.dir.join(path).exists())
+        };
+        if let Some(folder) = sparse_checkout.iter().find(|folder| !exists(folder)) {
+            return Err(Problem::Broken(format!("{folder}, which `sparseCheckout` of {key} names, does not exist")));
+        }
+        let files = tree.packed_by_flux(ignore, &sparse_checkout).map_err(Problem::of)?;
+        let layout = files.into_iter().map(|file| (file.clone(), tree.dir.join(file))).collect();
+        Ok(self.kept.entry(name).or_insert(Arc::new(layout)).clone())
+    }
+
+    /// The files that source-controller builds the chart at `path` of a GitRepository from. That is the repository's own
+    /// tree, which needs no copy, unless the artifact lacks a file of the chart.
+    pub fn for_chart(
+        &mut self,
+        key: &ObjectKey,
+        path: &str,
+        origin: &Origin,
+        declared: &Declarations,
+        builder: &Builder,
+    ) -> Result<ChartFiles, Problem> {
+        let tree = git_tree(key, origin, declared)?;
+        let layout = self.layout(key, origin, declared)?;
+        let mut inputs = Inputs::new(&tree);
+        inputs.add(Path::new(""), path).map_err(Problem::Unavailable)?;
+        // source-controller packs no link, and so no file that only a link leads to.
+        if inputs.files().all(|file| layout.contains_key(file)) {
+            return Ok(ChartFiles { tree, layout, is_whole: true });
+        }
+        Ok(ChartFiles { tree: self.pack(key, &layout, origin, builder)?, layout, is_whole: false })
     }
 
     fn generated(
@@ -157,7 +209,9 @@ impl Artifacts {
             };
             // As with `cp`: a pattern gives what is in the folder, and a plain name the file or folder itself.
             let top = if fixed == path { Path::new(fixed).parent().unwrap_or(Path::new("")) } else { Path::new(fixed) };
-            for (file, real) in self.layout(&source_key(source, generator.namespace()), origin, declared)?.iter() {
+            let source = source_key(source, generator.namespace());
+            refuse_includes(&source, declared)?;
+            for (file, real) in self.layout(&source, origin, declared)?.iter() {
                 match file.strip_prefix(top) {
                     Ok(_) if file == Path::new(fixed) && !to.is_empty() && !to.ends_with('/') => {
                         layout.insert(target.clone(), real.clone())
@@ -179,11 +233,9 @@ fn copy(layout: &Layout, into: &Path) -> Result<()> {
             .and_then(|text| yaml::documents("", text).ok())
             .filter(|all| all.iter().any(|it| it.value["sops"].is_object()))
         {
-            bytes = documents
-                .into_iter()
-                .map(|it| format!("---\n{}\n", without_encryption(it.value)))
-                .collect::<String>()
-                .into();
+            // A single document stays JSON, as a generator's `.dockerconfigjson` must be.
+            let texts = documents.into_iter().map(|document| format!("{}\n", without_encryption(document.value)));
+            bytes = Vec::from_iter(texts).join("---\n").into();
         }
         let path = into.join(place);
         fs::create_dir_all(path.parent().ok_or_else(|| anyhow!("a file has no folder"))?)?;

@@ -1,12 +1,15 @@
 //! A HelmRelease's chart and values, as its source and helm-controller would make them.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use driftsim_core::{
     chart_ref::{Address as Url, ChartRef},
     object::{Object, ObjectKey, items, text},
-    scenario::engines::FluxOptions,
     values::{self as helm_values, Values},
     yaml,
 };
@@ -17,11 +20,14 @@ use driftsim_host::{
 };
 use serde_json::{Value, json};
 
-use super::{artifacts, secrets};
+use super::{
+    artifacts::{self, ChartFiles},
+    secrets,
+};
 use crate::{
     flux::{
         objects::{Address, source_key},
-        values,
+        values, versions,
     },
     repository::{ChartUse, Content, Declarations, Member, Origin, Problem, digest, placed},
 };
@@ -29,7 +35,7 @@ use crate::{
 const LIMIT: Duration = Duration::from_secs(120);
 
 /// The settings of the chart, in the form of a HelmChart's spec, and its source. An OCIRepository has no settings.
-fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (&'a Value, ObjectKey) {
+pub(super) fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (&'a Value, ObjectKey) {
     let (spec, namespace) = (&release["spec"], release.namespace());
     let referred = source_key(&spec["chartRef"], namespace);
     match declared.get(&referred).filter(|_| referred.kind == "HelmChart") {
@@ -39,7 +45,10 @@ fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (&'a Value, 
     }
 }
 
-pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarations) {
+/// Finds the files of the chart at a path of a GitRepository.
+pub(super) type FindFiles<'a> = &'a mut dyn FnMut(&ObjectKey, &str) -> Result<ChartFiles, Problem>;
+
+pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarations, find_files: FindFiles) {
     let release = &member.object.clone();
     let ((settings, source), references) = (template(release, declared), items(&release["spec"]["valuesFrom"]));
     member.namespace = Some(Address::of_release(release).namespace);
@@ -53,10 +62,14 @@ pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarat
         .needs
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
     let is_own = declared.get(&source).is_none_or(|(it, _)| origin.is_own(text(&it["spec"]["url"])));
-    if let Some(Ok(tree)) =
-        (source.kind == "GitRepository" && is_own).then(|| artifacts::git_tree(&source, origin, declared))
+    let folder = text(&settings["chart"]).trim_start_matches('/');
+    let mut packed_values = Vec::new();
+    if let Some(files) =
+        (source.kind == "GitRepository" && is_own).then(|| find_files(&source, folder)).and_then(Result::ok)
     {
-        let mut inputs = Inputs::new(&tree);
+        packed_values
+            .extend(items(&settings["valuesFiles"]).iter().map(|file| values_path(file).map(|path| files.has(&path))));
+        let mut inputs = Inputs::new(&files.tree);
         let mut paths = items(&settings["valuesFiles"]).iter().chain([&settings["chart"]]);
         member.problem = paths
             .try_for_each(|path| inputs.add(Path::new(""), text(path).trim_start_matches('/')))
@@ -65,16 +78,26 @@ pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarat
         member.inputs.push(inputs);
     }
     let needed = Vec::from_iter(member.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
-    member.fingerprint = digest(&(release, needed, Vec::from_iter(member.inputs.iter().map(Inputs::digest))));
-    if let Err(error) = serde_json::from_value::<FluxOptions>(release["spec"].clone()) {
-        member.problem = Some(Problem::Broken(format!("its spec is not one that Flux takes: {error}")));
-    }
+    let inputs = Vec::from_iter(member.inputs.iter().map(Inputs::digest));
+    member.fingerprint = digest(&(release, needed, inputs, packed_values));
 }
 
-pub(super) fn load(member: &Member, origin: &Origin, declared: &Declarations, programs: &Programs) -> Result<Content> {
-    let (release, target) = (&member.object, Address::of_release(&member.object));
-    let options: FluxOptions = serde_json::from_value(release["spec"].clone())?;
-    let (published, chart) = match chart(release, origin, declared) {
+/// An entry of `valuesFiles` as a path from the top of its source, unless it leads out of that.
+fn values_path(entry: &Value) -> Option<PathBuf> {
+    below(Path::new(""), Path::new(text(entry).trim_start_matches('/')))
+}
+
+pub(super) fn load(
+    member: &Member,
+    origin: &Origin,
+    declared: &Declarations,
+    programs: &Programs,
+    find_files: FindFiles,
+) -> Result<Content> {
+    let release = &member.object;
+    let target = Address::of_release(release);
+    let options = versions::options_of(release)?;
+    let (published, chart) = match chart(release, origin, declared, find_files) {
         Ok(charts) => charts,
         Err(problem) => return Ok(problem.into()),
     };
@@ -124,7 +147,12 @@ pub(super) fn load(member: &Member, origin: &Origin, declared: &Declarations, pr
 }
 
 /// The chart as its source has it, and as Helm gets it.
-fn chart(release: &Object, origin: &Origin, declared: &Declarations) -> Result<(Arc<Chart>, Arc<Chart>), Problem> {
+fn chart(
+    release: &Object,
+    origin: &Origin,
+    declared: &Declarations,
+    find_files: FindFiles,
+) -> Result<(Arc<Chart>, Arc<Chart>), Problem> {
     let ((settings, key), sources) = (template(release, declared), &origin.sources);
     let (name, source) =
         (text(&settings["chart"]).trim_start_matches('/'), declared.get(&key).map(|(source, _)| source));
@@ -143,12 +171,21 @@ fn chart(release: &Object, origin: &Origin, declared: &Declarations) -> Result<(
     let (mut marks, mut root) = (Vec::new(), None);
     let published = match (&*key.kind, source) {
         ("GitRepository", _) => {
-            let tree = artifacts::git_tree(&key, origin, declared)?;
-            let own = || sources.chart_within(&tree.dir, Path::new(name), name).map(Arc::new);
-            let foreign = source.and_then(|source| origin.foreign_chart(url, Origin::revision_of(source), name));
-            let chart = foreign.map_or_else(own, |reference| sources.chart(&reference)).map_err(Problem::of)?;
+            let files = find_files(&key, name)?;
+            let packed = || sources.chart_within(&files.tree.dir, Path::new(name), name).map(Arc::new);
+            let foreign = source
+                .filter(|_| files.is_whole)
+                .and_then(|source| origin.foreign_chart(url, Origin::revision_of(source), name));
+            if !files.is_whole
+                && below(Path::new(""), Path::new(name)).is_some_and(|path| !files.tree.dir.join(path).exists())
+            {
+                return Err(Problem::Broken(format!(
+                    "the chart {name} is not in the artifact of {key}: .sourceignore, `ignore` or `sparseCheckout` leaves it out"
+                )));
+            }
+            let chart = foreign.map_or_else(packed, |reference| sources.chart(&reference)).map_err(Problem::of)?;
             marks.extend((settings["reconcileStrategy"] == "Revision").then(|| chart.info.digest[..12].to_string()));
-            root = Some(tree.dir.clone());
+            root = Some(files);
             chart
         }
         ("HelmRepository", Some(_)) => {
@@ -163,9 +200,12 @@ fn chart(release: &Object, origin: &Origin, declared: &Declarations) -> Result<(
         (_, None) => return Err(Problem::Unavailable(format!("its source {key} is not in the repository"))),
     };
     let mut merged = None;
-    for file in items(&settings["valuesFiles"]).iter().map(text) {
-        let path = below(Path::new(""), Path::new(file.trim_start_matches('/')))
-            .map(|it| root.as_ref().unwrap_or(&published.dir).join(it));
+    for entry in items(&settings["valuesFiles"]) {
+        let file = text(entry);
+        let path = values_path(entry).and_then(|path| match &root {
+            Some(files) => files.has(&path).then(|| files.tree.dir.join(path)),
+            None => Some(published.dir.join(path)),
+        });
         match path.filter(|path| path.is_file()).map(|path| helm_values::read(&path)) {
             Some(Ok(values)) => helm_values::merge(merged.get_or_insert(json!({})), &values),
             None if settings["ignoreMissingValuesFiles"] == true => {}

@@ -1,34 +1,29 @@
 //! What a Kustomization builds, and the copy of it that its controller gets.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, LazyLock},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
-    recording::{Declared, Role},
+    recording::{Declared, Oversight, Role},
 };
-use driftsim_host::sources::{Sources, Tree};
-use regex::Regex;
+use driftsim_host::sources::Tree;
 use serde_json::{Value, json};
 
-use super::{artifacts, secrets::STAND_IN};
+use super::{
+    artifacts,
+    secrets::{self, STAND_IN},
+    variables::{self, variables_in},
+};
 use crate::{
     flux::{
-        builder::{self, Builder, Built},
-        objects::{HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, source_key},
+        builder::{self, Builder},
+        objects::{HELM_GROUP, is_flux_crd, source_key},
+        setup::Setup,
         values,
     },
     repository::{Content, Declarations, KustomizationPlan, Member, Origin, Problem, digest},
 };
-
-/// The names of the variables in `text` that have no default.
-fn variables_in(text: &str) -> impl Iterator<Item = String> {
-    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\$+)\{([A-Za-z_]\w*)\}").unwrap());
-    VARIABLE.captures_iter(text).filter(|found| found[1].len() % 2 == 1).map(|found| found[2].into())
-}
 
 pub(super) fn describe(
     member: &mut Member,
@@ -75,35 +70,64 @@ pub(super) fn load(
         .filter(|key| ["ConfigMap", "Secret"].contains(&&*key.kind) && !declared.contains_key(key))
         .cloned()
         .collect();
-    let mut plan = KustomizationPlan { artifact, variables: BTreeMap::new(), patches: Vec::new() };
+    let mut plan =
+        KustomizationPlan { artifact, variables: BTreeMap::new(), patches: Vec::new(), unset_variables: Vec::new() };
     let resolved = |plan: &KustomizationPlan| {
         let mut spec = spec_of(&member.object, plan, &stand_ins);
         values::substitute_from(&get, member.object.namespace(), &mut spec).map(|_| spec)
     };
-    if member.object["spec"]["postBuild"].is_object() {
-        // Only the missing objects know which variables they give, so any that nothing else gives is taken for theirs.
-        let given = resolved(&plan)?["postBuild"]["substitute"].take();
-        let texts = member
-            .inputs
-            .iter()
-            .flat_map(|it| it.texts())
-            .chain([member.object["spec"].to_string()])
-            .filter(|_| !stand_ins.is_empty());
-        let open = texts.flat_map(|text| Vec::from_iter(variables_in(&text))).filter(|name| given.get(name).is_none());
-        plan.variables = open.map(|name| (name, STAND_IN.into())).chain(origin.variables.clone()).collect();
+    let post_build = &member.object["spec"]["postBuild"];
+    if post_build.is_object() {
+        plan.variables = origin.variables.clone();
+        if post_build["substituteStrategy"] == "Always" {
+            // Flux 2.8 substitutes only if it has a variable.
+            plan.variables.insert("_".into(), String::new());
+        }
+        let mut spec = resolved(&plan)?;
+        let given = spec["postBuild"]["substitute"].take();
+        let texts = member.inputs.iter().flat_map(|inputs| inputs.texts()).chain([member.object["spec"].to_string()]);
+        let named = texts.flat_map(|text| Vec::from_iter(variables_in(&text)));
+        let open = Vec::from_iter(named.filter(|name| given.get(name).is_none()));
+        let is_declared = |entry: &Value| declared.contains_key(&values::named_by(entry, member.object.namespace()));
+        let knows_all = items(&post_build["substituteFrom"]).iter().all(is_declared);
+        let substitutes = given.as_object().is_some_and(|given| !given.is_empty());
+        if !stand_ins.is_empty() {
+            // Only the missing objects know which variables they give, so any that nothing else gives is taken for theirs.
+            plan.variables.extend(open.into_iter().map(|name| (name, STAND_IN.into())));
+        } else if knows_all && substitutes && !open.is_empty() {
+            // The files also have variables in comments, and in what a patch removes.
+            spec["postBuild"] = Value::Null;
+            let unsubstituted = builder.build(&plan.artifact.commit, &spec)?;
+            plan.unset_variables = variables::unset(&unsubstituted.unwrap_or_default(), &given);
+        }
+    }
+    if let Some(why) = strict_refusal(&plan.unset_variables, declared) {
+        return Ok(Problem::Broken(why).into());
     }
     let mut built = builder.build(&plan.artifact.commit, &resolved(&plan)?)?;
+    let withheld = built.iter().flatten().filter(|object| is_flux_crd(object)).cloned().collect();
     plan.patches = built.iter().flatten().filter_map(patch_for).collect();
     if !plan.patches.is_empty() {
         built = builder.build(&plan.artifact.commit, &resolved(&plan)?)?;
     }
     let file = builder::folder_of(&member.object["spec"]).display().to_string();
-    Ok(match built {
+    Ok(match built.and_then(|objects| secrets::refuse_undecrypted(&member.object, &objects).map(|()| objects)) {
         Ok(objects) => {
             let objects = objects.into_iter().map(|object| Declared::new(object, &file, Role::Resource)).collect();
-            Content { objects, stand_ins, kustomization: Some(plan), ..Content::default() }
+            Content { objects, withheld, stand_ins, kustomization: Some(plan), ..Content::default() }
         }
         Err(message) => Problem::Broken(message).into(),
+    })
+}
+
+/// Why the repository's Flux fails a build with these unset variables, if it does.
+fn strict_refusal(unset: &[Oversight], declared: &Declarations) -> Option<String> {
+    let Some(Oversight::UnsetVariable { name, object }) = unset.first() else { return None };
+    Setup::of(declared).is_strict().then(|| {
+        format!(
+            "{object} uses the variable ${{{name}}}, which has no value and no default, and the repository's Flux \
+             substitutes strictly"
+        )
     })
 }
 
@@ -118,10 +142,6 @@ fn patch_for(object: &Object) -> Option<Value> {
         return None;
     };
     Some(json!({"target": target, "patch": patch.to_string()}))
-}
-
-pub(super) fn is_flux_crd(object: &Object) -> bool {
-    object.key().is_crd() && [HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP].contains(&text(&object["spec"]["group"]))
 }
 
 /// The user's spec without what only their cluster has. `missing` are the objects whose variables are stood in for.
@@ -140,26 +160,4 @@ pub(super) fn spec_of(unit: &Object, plan: &KustomizationPlan, missing: &[Object
         plan.variables.iter().for_each(|(name, value)| settings["substitute"][name] = value.as_str().into());
     }
     spec
-}
-
-/// `objects` after a `postBuild` with these variables. Others that have no default stay as they are written.
-pub fn substitute(
-    objects: &[Object],
-    variables: &[(String, String)],
-    sources: &Sources,
-    builder: &Builder,
-) -> Result<Built> {
-    let stream: String = objects.iter().map(|object| format!("---\n{}\n", **object)).collect();
-    if !stream.contains("${") {
-        return Ok(Ok(objects.to_vec()));
-    }
-    let dir = sources.scratch()?;
-    std::fs::write(dir.join("objects.yaml"), &stream)?;
-    // Flux substitutes only if it has a variable.
-    let open = variables_in(&stream)
-        .filter(|name| !stream.contains(&format!("${{{name}:")) && !stream.contains(&format!("${{{name}=")))
-        .chain(["_".into()]);
-    let all: BTreeMap<String, String> =
-        open.map(|name| (name.clone(), format!("${{{name}}}"))).chain(variables.iter().cloned()).collect();
-    builder.build(&builder.add(dir)?.commit, &json!({"postBuild": {"substitute": all}}))
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use driftsim_core::object::{Object, ObjectKey};
+use driftsim_core::object::Object;
 use driftsim_host::{programs::Programs, sources::Tree};
 
-use super::{artifacts::Artifacts, charts, kustomization};
+use super::{artifacts::Artifacts, charts, house_rules, kustomization};
 use crate::{
     flux::{
         builder::Builder,
@@ -25,23 +25,19 @@ impl Loader {
         Self { builder, artifacts: Artifacts::default() }
     }
 
-    pub fn is_flux_crd(object: &Object) -> bool {
-        kustomization::is_flux_crd(object)
-    }
-
     pub fn describe(&mut self, unit: &Object, origin: &Origin, declared: &Declarations) -> Member {
         let (mut member, spec) = (Member::new(unit), &unit["spec"]);
         member.depends_on = dependencies(unit);
-        member.destination = spec["kubeConfig"]["secretRef"]["name"].as_str().unwrap_or_default().into();
+        let cluster = ["secretRef", "configMapRef"].iter().find_map(|field| spec["kubeConfig"][field]["name"].as_str());
+        member.destination = cluster.unwrap_or_default().into();
         if unit.group() == HELM_GROUP {
-            charts::describe(&mut member, origin, declared);
+            charts::describe(&mut member, origin, declared, &mut |source, path| {
+                self.artifacts.for_chart(source, path, origin, declared, &self.builder)
+            });
         } else {
             kustomization::describe(&mut member, self.artifact(unit, origin, declared), origin, declared);
         }
-        let account = spec["serviceAccountName"]
-            .as_str()
-            .map(|name| ObjectKey::new("", "ServiceAccount", unit.namespace(), name));
-        member.needs.extend(account.filter(|key| declared.contains_key(key)));
+        house_rules::apply(&mut member, declared);
         if spec["suspend"] == true {
             member.problem = Some(Problem::Suspended);
         }
@@ -57,7 +53,9 @@ impl Loader {
         gateway: &Gateway,
     ) -> Result<Content> {
         if member.key.group == HELM_GROUP {
-            return charts::load(member, origin, declared, programs);
+            return charts::load(member, origin, declared, programs, &mut |source, path| {
+                self.artifacts.for_chart(source, path, origin, declared, &self.builder)
+            });
         }
         gateway.take_problem();
         let content = match self.artifact(&member.object, origin, declared) {

@@ -6,14 +6,19 @@
 
 mod artifacts;
 mod charts;
+mod health_checks;
+mod held_charts;
+mod house_rules;
 mod kustomization;
 mod loader;
+mod own_crds;
 mod relay;
 mod releases;
 mod secrets;
 mod sources;
+mod variables;
 
-pub use kustomization::substitute;
 pub use loader::Loader;
 pub use relay::Relay;
 pub use secrets::{ENCRYPTED, without_encryption};
+pub use variables::substitute;

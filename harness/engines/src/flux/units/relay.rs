@@ -6,16 +6,18 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use driftsim_cluster::{api::Write, mirror::Snapshot};
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
-    recording::{Actor, Simulated, member_name},
+    recording::{Actor, Oversight, Simulated, member_name},
 };
 use serde_json::{Value, json};
 
 use super::{
-    kustomization,
+    health_checks,
+    held_charts::HeldCharts,
+    house_rules, kustomization, own_crds,
     releases::Request,
     secrets,
     sources::{self, Sources},
@@ -28,7 +30,9 @@ use crate::{
         installation::Installation,
         objects::{Address, HELM_GROUP, KUSTOMIZE_GROUP, WATCHED, dependencies, generation, is_watched},
         rendering::Renderings,
+        setup::Setup,
         status::{HEALTH_CHECKS, READY, RECONCILING, Status},
+        versions,
     },
     helm::Template,
     repository::{ChartUse, Controllers, Member, Order, Progress, Progresses, Retry, Scope, digest, is_engines},
@@ -54,27 +58,53 @@ pub struct Relay {
     flux: Arc<Installation>,
     context: Context,
     scope: Arc<Scope>,
+    /// The scope of the step before.
+    previous: Option<Arc<Scope>>,
+    setup: Setup,
+    held_charts: HeldCharts,
+    /// The Kustomizations that are not handed over, because they would prune Flux's own CRDs. Each has that in words.
+    pruners: BTreeMap<ObjectKey, String>,
+}
+
+/// The rights that every installation of Flux gives its controllers' accounts. A unit may name one as its own.
+fn controllers_binding(setup: &Setup) -> Value {
+    let subject = |name| json!({"kind": "ServiceAccount", "name": name, "namespace": setup.namespace()});
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": sources::NAMESPACE},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": (["kustomize-controller", "helm-controller"].map(subject)),
+    })
 }
 
 impl Relay {
     pub fn start(context: &Context, builder: Arc<Builder>, scope: Arc<Scope>) -> Result<Self> {
+        let setup = Setup::of(&scope.survey.declared);
         let flux = Installation::start_for(
-            Some(builder),
+            Some((builder, &setup)),
             context.cluster.clone(),
             context.programs.clone(),
             context.controllers,
         )?;
-        let (flux, (requests, copies, applied, retried, renderings)) = (Arc::new(flux), Default::default());
+        let flux = Arc::new(flux);
+        context
+            .cluster
+            .api(Actor::Harness)
+            .create(&controllers_binding(&setup), Write::by("driftsim"))?
+            .context("cannot give Flux's accounts their rights")?;
         Ok(Self {
-            requests,
-            copies,
-            applied,
-            retried,
-            renderings,
+            requests: BTreeMap::new(),
+            copies: BTreeMap::new(),
+            applied: BTreeSet::new(),
+            retried: BTreeSet::new(),
+            renderings: Renderings::default(),
             sources: Sources::new(flux.clone())?,
             flux,
             context: context.clone(),
             scope,
+            previous: None,
+            setup,
+            held_charts: HeldCharts::default(),
+            pruners: BTreeMap::new(),
         })
     }
 
@@ -103,15 +133,17 @@ impl Relay {
         // Only a new request starts a pass.
         (spec["interval"], spec["retryInterval"]) = ("24h".into(), "24h".into());
         spec["sourceRef"] = self.sources.publish(&plan.artifact)?;
-        let is_declared =
-            |check: &&Value| scope.objects().any(|it| check["kind"] == it.kind() && check["name"] == it.name());
-        let is_whole = scope.survey.members.keys().all(|unit| scope.running.contains_key(unit));
-        spec["healthChecks"] =
-            items(&spec["healthChecks"]).iter().filter(|check| is_whole || is_declared(check)).cloned().collect();
+        let is_binding = |check: &&Value| health_checks::is_binding(check, &key, scope, self.previous.as_deref());
+        spec["healthChecks"] = items(&spec["healthChecks"]).iter().filter(is_binding).cloned().collect();
+        if let Some(account) = house_rules::account_of(original, &self.setup) {
+            spec["serviceAccountName"] = account.into();
+        }
         let name = format!("{}-{}", &key.name[..key.name.len().min(50)], &digest(&key.name)[..8]);
         let annotations = json!({ORIGINAL: original.uid(), ORIGINAL_NAME: key.name});
-        let metadata =
-            json!({"name": name, "namespace": key.namespace, "labels": {WATCHED: "true"}, "annotations": annotations});
+        // A `readyExpr` may look at the labels of `self`.
+        let mut labels = original["metadata"]["labels"].clone();
+        labels[WATCHED] = "true".into();
+        let metadata = json!({"name": name, "namespace": key.namespace, "labels": labels, "annotations": annotations});
         let copy = json!({"apiVersion": format!("{KUSTOMIZE_GROUP}/v1"), "kind": key.kind, "metadata": metadata, "spec": spec});
         let written = self.context.cluster.api(Actor::Harness).apply(&copy, true, Write::by("driftsim"))?;
         self.applied.remove(&key);
@@ -171,6 +203,13 @@ impl Relay {
             return self.requests[&key].progress();
         }
         self.requests.remove(&key);
+        let installed = release["status"]["history"][0]["chartName"].as_str();
+        ensure!(
+            release["spec"]["upgrade"]["chartNameChangeStrategy"] != "InPlaceUpdate"
+                || installed.is_none_or(|name| name == content.charts[0].chart.info.name),
+            "{} changes its chart in place, which Flux 2.8 cannot do, and a trial runs that version",
+            member_name(&key)
+        );
         if release["spec"]["kubeConfig"].is_object() {
             return Ok(Progress::Failed("it would be delivered to another cluster".into(), Retry::No));
         } else if let Some(why) = self.obstacle(&key, order) {
@@ -223,6 +262,16 @@ impl Controllers for Relay {
             .simulated
             .extend(model.filter(|_| self.scope.survey.members.keys().any(|key| key.group == KUSTOMIZE_GROUP)));
         description.simulated.extend(self.sources.simulated());
+        let units = || self.scope.running.keys().map(|unit| &self.scope.survey.members[unit].object);
+        let is_modelled = |unit: &&Object| {
+            let controller = if unit.group() == HELM_GROUP { "helm-controller" } else { "kustomize-controller" };
+            !description.programs.contains_key(controller)
+        };
+        let mut awaited = units().filter(is_modelled).flat_map(|unit| items(&unit["spec"]["dependsOn"]));
+        if awaited.any(|dependency| dependency["readyExpr"].is_string()) {
+            let detail = "the model has no CEL, and waited for each dependency to be ready instead";
+            description.simulated.push(Simulated::new("dependsOn[].readyExpr", detail));
+        }
         description
     }
 
@@ -233,19 +282,35 @@ impl Controllers for Relay {
     }
 
     fn template(&self, member: &Member, chart: &ChartUse, installs: bool) -> Result<Template> {
-        let (template, options) =
-            (Template { is_upgrade: !installs, ..chart.template(&self.flux.helm) }, member.object["spec"].clone());
+        let mut template = Template { is_upgrade: !installs, ..chart.template(&self.flux.helm) };
+        if let Some(stale) = self.held_charts.stale(&member.key).filter(|_| !installs) {
+            template.chart = stale.clone();
+        }
         self.renderings.with_options(
             &self.flux,
             &self.context.programs,
             template,
             &Address::from(&member.object),
-            &serde_json::from_value(options)?,
+            &versions::options_of(&member.object)?,
         )
     }
 
+    fn prepare(&mut self, scope: &Scope) -> Result<()> {
+        self.held_charts = self.held_charts.after(scope);
+        self.setup = Setup::of(&scope.survey.declared);
+        self.flux.adopt(&self.setup)
+    }
+
+    fn oversights(&self, unit: &ObjectKey) -> Vec<Oversight> {
+        let plan = self.scope.running.get(unit).and_then(|content| content.kustomization.as_ref());
+        let unset = plan.into_iter().flat_map(|plan| plan.unset_variables.iter().cloned());
+        unset.chain(self.held_charts.oversight(unit)).collect()
+    }
+
     fn begin(&mut self, scope: &Arc<Scope>) -> Result<()> {
-        self.scope = scope.clone();
+        let former = std::mem::replace(&mut self.scope, scope.clone());
+        self.previous = Some(former).filter(|former| !Arc::ptr_eq(former, scope));
+        self.pruners = self.previous.as_ref().map(|previous| own_crds::pruners(previous, scope)).unwrap_or_default();
         // A HelmRelease must not meet its new spec before its new chart.
         let releases = self.context.cluster.mirror().of_kind(HELM_GROUP, "HelmRelease");
         releases.iter().filter(|it| is_watched(it)).try_for_each(|it| self.flux.hide(&it.into()).map(drop))?;
@@ -275,6 +340,8 @@ impl Controllers for Relay {
                 progresses.insert(key, Progress::Working);
             }
         }
+        progresses
+            .extend(self.pruners.iter().map(|(unit, harm)| (unit.clone(), Progress::Failed(harm.clone(), Retry::No))));
         self.sources.declare_all_ready(&live, &self.scope)?;
         let units = Vec::from_iter(originals.into_iter().chain(live.of_kind(HELM_GROUP, "HelmRelease")));
         // A unit that is left out needs a status only if another may look at it.

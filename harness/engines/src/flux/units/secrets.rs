@@ -4,16 +4,20 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::object::{Object, ObjectKey, text};
 use serde_json::{Value, json};
 
-use crate::repository::digest;
+use crate::{flux::objects::KUSTOMIZE_GROUP, repository::digest};
 
 /// It is a valid name and a valid host.
 pub const STAND_IN: &str = "stand-in";
 /// On a stand-in for an encrypted Secret. It changes with the encrypted text, so that a change to that is seen.
 pub const ENCRYPTED: &str = "driftsim/encrypted";
 
-/// A file of values gets none.
+/// A file of values gets none, and an image pull Secret no login. The API server insists on JSON in those.
 fn value_for(key: &str) -> &'static str {
-    if [".yaml", ".yml", ".json"].iter().any(|ending| key.ends_with(ending)) { "{}" } else { STAND_IN }
+    if [".yaml", ".yml", ".json", ".dockerconfigjson", ".dockercfg"].iter().any(|ending| key.ends_with(ending)) {
+        "{}"
+    } else {
+        STAND_IN
+    }
 }
 
 /// A document that SOPS has encrypted, with stand-ins for its values. Any other stays as it is.
@@ -44,6 +48,24 @@ pub fn without_encryption(mut document: Value) -> Value {
         document["metadata"]["annotations"][ENCRYPTED] = mark[..12].into();
     }
     document
+}
+
+/// Fails if a Kustomization with no `decryption` has built a Secret that is encrypted.
+pub fn refuse_undecrypted(unit: &Object, objects: &[Object]) -> Result<(), String> {
+    let is_meant_so = |secret: &Object| {
+        secret
+            .annotation(&format!("{KUSTOMIZE_GROUP}/decrypt"))
+            .is_some_and(|mode| mode.eq_ignore_ascii_case("disabled"))
+    };
+    let mut encrypted = objects.iter().filter(|object| object.annotation(ENCRYPTED).is_some() && !is_meant_so(object));
+    let Some(secret) = encrypted.next().filter(|_| !unit["spec"]["decryption"].is_object()) else { return Ok(()) };
+    // kustomize-controller looks for the `sops` field only after it has normalized the Secret, which drops that field
+    // unless `data` holds something that is not base64.
+    let effect = match secret["data"].as_object().is_some_and(|data| !data.is_empty()) {
+        true => "Flux refuses it",
+        false => "Flux delivers the encrypted text as its values",
+    };
+    Err(format!("{} is encrypted with SOPS and the Kustomization has no `decryption`, so {effect}", secret.key()))
 }
 
 /// For the entries of `valuesFrom` that name `key`.
@@ -79,5 +101,29 @@ mod tests {
         );
         assert!(one.get("sops").is_none() && one != secret("b"));
         assert_eq!(without_encryption(json!({"sops": {"enabled": true}})), json!({"sops": {"enabled": true}}));
+    }
+
+    fn pull_secret(annotations: Value) -> Object {
+        without_encryption(json!({
+            "kind": "Secret", "metadata": {"name": "registry", "annotations": annotations}, "sops": {"mac": "a"},
+            "data": {".dockerconfigjson": "ENC[AES256_GCM,data:x,type:str]"},
+        }))
+        .into()
+    }
+
+    #[test]
+    fn the_stand_in_of_a_pull_secret_is_json() {
+        assert_eq!(pull_secret(json!({}))["data"][".dockerconfigjson"], BASE64_STANDARD.encode("{}"));
+    }
+
+    #[test]
+    fn an_encrypted_secret_needs_decryption_unless_it_opts_out() {
+        let plain = Object::from(json!({"spec": {}}));
+        let decrypting = Object::from(json!({"spec": {"decryption": {"provider": "sops"}}}));
+        let secrets = [pull_secret(json!({}))];
+        assert!(refuse_undecrypted(&plain, &secrets).unwrap_err().starts_with("Secret/registry is encrypted"));
+        assert_eq!(refuse_undecrypted(&decrypting, &secrets), Ok(()));
+        let opted_out = pull_secret(json!({format!("{KUSTOMIZE_GROUP}/decrypt"): "Disabled"}));
+        assert_eq!(refuse_undecrypted(&plain, &[opted_out]), Ok(()));
     }
 }

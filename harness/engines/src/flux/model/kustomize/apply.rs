@@ -3,23 +3,30 @@
 use std::{panic::resume_unwind, thread, time::Duration};
 
 use anyhow::Result;
-use driftsim_cluster::{Stop, api::Api, mirror::Snapshot};
+use driftsim_cluster::{
+    Stop,
+    api::{Api, Refusal},
+    mirror::Snapshot,
+};
 use driftsim_core::{
     history::edits,
     object::{Object, ObjectKey},
-    recording::member_name,
+    recording::{Actor, member_name},
     values::merge,
 };
 use serde_json::{Value, json};
 
-use super::{WRITE, in_sync::InSync};
-use crate::flux::{model::Environment, objects::KUSTOMIZE_GROUP};
+use super::{WRITE, in_sync::InSync, normalize};
+use crate::flux::{
+    model::Environment,
+    objects::{KUSTOMIZE_GROUP, says},
+};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// How many dry runs kustomize-controller makes at once.
 const CONCURRENT_SSA: usize = 4;
 /// Flux's order, by kind. Other kinds come at the empty name.
-const ORDER: [&str; 23] = [
+const ORDER: [&str; 26] = [
     "CustomResourceDefinition",
     "Namespace",
     "ClusterRole",
@@ -27,11 +34,14 @@ const ORDER: [&str; 23] = [
     "RuntimeClass",
     "PriorityClass",
     "StorageClass",
+    "VolumeSnapshotClass",
+    "IngressClass",
+    "GatewayClass",
+    "ClusterRoleBinding",
     "ResourceQuota",
     "ServiceAccount",
     "Role",
     "RoleBinding",
-    "ClusterRoleBinding",
     "ConfigMap",
     "Secret",
     "Service",
@@ -68,14 +78,14 @@ fn stage(object: &Object) -> u8 {
     }
 }
 
-/// Whether a label or an annotation `kustomize.toolkit.fluxcd.io/NAME` has this value.
-fn says(object: &Object, name: &str, value: &str) -> bool {
-    let name = format!("{KUSTOMIZE_GROUP}/{name}");
-    [object.label(&name), object.annotation(&name)].into_iter().flatten().any(|own| own.eq_ignore_ascii_case(value))
-}
-
 fn is_ignored(object: &Object) -> bool {
     says(object, "reconcile", "disabled") || says(object, "ssa", "ignore")
+}
+
+/// Flux takes any conflict or invalid change for one to an immutable field, and knows a webhook's or a policy's by its words.
+fn is_about_immutability(refusal: &Refusal) -> bool {
+    [409, 422].contains(&refusal.code)
+        || ["is immutable", "immutable field"].iter().any(|words| refusal.message.contains(words))
 }
 
 impl<'a> Applier<'a> {
@@ -133,7 +143,7 @@ impl<'a> Applier<'a> {
     }
 
     fn try_out(&self, object: &Object, cluster: &Snapshot, in_sync: Option<&InSync>) -> Result<Tried> {
-        let mut wanted = object.to_value();
+        let mut wanted = normalize::normalized(object);
         merge(&mut wanted["metadata"], &json!({"labels": self.owner_labels()}));
         let kind = self.api.resource(object.group(), object.api_version().rsplit('/').next(), object.kind())?;
         match kind.map(|kind| kind.namespaced) {
@@ -141,7 +151,7 @@ impl<'a> Applier<'a> {
             Some(false) => drop(wanted["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"))),
             _ => {}
         }
-        let wanted = Object::from(wanted);
+        let mut wanted = Object::from(wanted);
         let seen = cluster.get(&wanted.key());
         if seen.zip(in_sync).is_some_and(|(live, in_sync)| in_sync.holds(&wanted, live)) {
             return Ok(Ok((wanted, None)));
@@ -155,11 +165,19 @@ impl<'a> Applier<'a> {
         }
         let forces =
             self.unit["spec"]["force"] == true || live.iter().chain([object]).any(|it| says(it, "force", "enabled"));
-        Ok(match (self.api.apply(&wanted, true, WRITE.dry_run())?, live) {
+        let mut answer = self.api.apply(&wanted, true, WRITE.dry_run())?;
+        // An unknown field is always refused, so the schema, which is large, is read only after a refusal.
+        if answer.is_err()
+            && let Some(known) =
+                normalize::without_unknown_fields(self.environment.cluster.api(Actor::Engine), &wanted)?
+        {
+            wanted = known;
+            answer = self.api.apply(&wanted, true, WRITE.dry_run())?;
+        }
+        Ok(match (answer, live) {
             (Ok(result), Some(live)) if edits(&live, &result).is_empty() => Ok((wanted, None)),
             (Ok(_), _) => Ok((wanted.clone(), Some(wanted))),
-            // Flux takes any invalid change for one to an immutable field.
-            (Err(refusal), Some(live)) if forces && [409, 422].contains(&refusal.code) => {
+            (Err(refusal), Some(live)) if forces && is_about_immutability(&refusal) => {
                 let (mirror, _) = (self.environment.cluster.mirror(), self.api.delete(&live.key())?);
                 let is_gone = || mirror.get(&live.key()).is_none_or(|it| it.uid() != live.uid());
                 mirror.wait_for(LIMIT, || self.stop.check().map(|()| is_gone().then_some(())))?;

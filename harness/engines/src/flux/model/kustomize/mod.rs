@@ -2,6 +2,7 @@
 
 mod apply;
 mod in_sync;
+mod normalize;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -21,7 +22,7 @@ use super::Environment;
 use crate::flux::{
     builder::Builder,
     health,
-    objects::{KUSTOMIZE_GROUP, dependencies, generation, is_observed, is_watched, source_key},
+    objects::{KUSTOMIZE_GROUP, deletes_its_objects, dependencies, generation, is_observed, is_watched, source_key},
     status::{HEALTH_CHECKS, READY, RECONCILING, Status, Truth},
     values,
 };
@@ -125,12 +126,7 @@ impl Model<'_> {
     }
 
     fn finalize(&self, unit: &Object) -> Result<()> {
-        let deletes = match text(&unit["spec"]["deletionPolicy"]) {
-            "Delete" | "WaitForTermination" => true,
-            "Orphan" => false,
-            _ => unit["spec"]["prune"] == true,
-        };
-        if deletes {
+        if deletes_its_objects(unit) {
             // Flux lets a Kustomization go whose account cannot delete any more.
             let _ = Applier::new(self.environment, unit, self.stop)?.delete(health::inventory(unit))?;
         }

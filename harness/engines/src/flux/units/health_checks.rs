@@ -1,0 +1,45 @@
+//! Which of a Kustomization's `healthChecks` a trial can hold it to, when only some units run.
+
+use driftsim_core::object::{ObjectKey, items};
+use serde_json::Value;
+
+use crate::{
+    flux::{health::target_of, objects::HELM_GROUP},
+    repository::Scope,
+};
+
+/// Whether the Kustomization `unit` must meet `check`. `previous` is the scope of the step before.
+pub(super) fn is_binding(check: &Value, unit: &ObjectKey, scope: &Scope, previous: Option<&Scope>) -> bool {
+    let survey = &scope.survey;
+    let target = target_of(check);
+    let is_delivered_in = |scope: &Scope| {
+        // An object that names no namespace gets one only in the cluster.
+        let is_there = |key: &ObjectKey| {
+            key.namespace.is_none() || target.namespace.is_none() || key.namespace == target.namespace
+        };
+        scope
+            .objects()
+            .map(|object| object.key())
+            .any(|key| key.kind == target.kind && key.name == target.name && is_there(&key))
+    };
+    let mut resting = survey.members.values().filter(|member| !scope.running.contains_key(&member.key)).peekable();
+    if is_delivered_in(scope) || resting.peek().is_none() {
+        return true;
+    }
+    if survey.declared.contains_key(&target) {
+        return false;
+    }
+    let Some(previous) = previous else { return false };
+    // A unit that no longer loads may still have it.
+    let is_dropped = is_delivered_in(previous) && previous.running.keys().all(|key| !scope.problems.contains_key(key));
+    // An older check is met on the user's cluster, by whatever means.
+    let was_checked = previous.survey.members.get(unit).is_some_and(|member| {
+        items(&member.object["spec"]["healthChecks"]).iter().any(|older| target_of(older) == target)
+    });
+    // What a HelmRelease renders is unknown until it runs, and so is all of a Kustomization that does not load.
+    let may_be_elsewhere = resting.any(|member| match member.key.group == HELM_GROUP {
+        true => target.namespace.is_none() || member.namespace == target.namespace,
+        false => member.problem.is_some(),
+    });
+    is_dropped || !(was_checked || may_be_elsewhere)
+}

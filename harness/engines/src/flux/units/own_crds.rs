@@ -1,0 +1,43 @@
+//! A change that would prune one of Flux's own CRDs. A trial never delivers those, since its controllers need them.
+
+use std::collections::BTreeMap;
+
+use driftsim_core::object::{Object, ObjectKey, text};
+
+use crate::{
+    flux::{
+        objects::{KUSTOMIZE_GROUP, deletes_its_objects, says},
+        setup::{Setup, declared_of_kind},
+    },
+    repository::Scope,
+};
+
+/// The Kustomizations that would prune a CRD whose kind is still in use, each with that harm in words.
+pub(super) fn pruners(previous: &Scope, scope: &Scope) -> BTreeMap<ObjectKey, String> {
+    let survey = &scope.survey;
+    // The Flux Operator takes the CRDs over.
+    if Setup::of(&survey.declared).has_operator() {
+        return BTreeMap::new();
+    }
+    let prunes = |unit: &ObjectKey| match survey.members.get(unit) {
+        Some(member) => scope.running.contains_key(unit) && member.object["spec"]["prune"] == true,
+        None => {
+            let parent = previous.parent(unit).and_then(|parent| survey.members.get(parent));
+            let is_deleted = parent.is_none_or(|parent| parent.object["spec"]["prune"] != false);
+            is_deleted && deletes_its_objects(&previous.survey.members[unit].object)
+        }
+    };
+    let harm = |crd: &Object| {
+        let kind = text(&crd["spec"]["names"]["kind"]);
+        let is_pruned = !survey.declared.contains_key(&crd.key()) && !says(crd, "prune", "disabled");
+        let user =
+            declared_of_kind(&survey.declared, text(&crd["spec"]["group"]), kind).next().filter(|_| is_pruned)?;
+        Some(format!(
+            "it would prune Flux's own CRD {}, and with that every {kind}, such as {}",
+            crd.name(),
+            user.key()
+        ))
+    };
+    let units = previous.running.iter().filter(|(unit, _)| unit.group == KUSTOMIZE_GROUP && prunes(unit));
+    units.filter_map(|(unit, content)| Some((unit.clone(), content.withheld.iter().find_map(harm)?))).collect()
+}
