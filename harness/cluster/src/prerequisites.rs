@@ -4,12 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use driftsim_core::{
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey},
     recording::{Declared, Need, Role, StandIn},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{api::Write, handle::Cluster, mirror::Snapshot, needs::Intent, node, simulation::STAND_IN};
+use crate::{
+    api::Write,
+    handle::Cluster,
+    mirror::Snapshot,
+    needs::{
+        Intent,
+        definitions::{self, Kind, Wanted},
+    },
+    node,
+    simulation::STAND_IN,
+};
 
 impl Cluster {
     /// Call it before each delivery and each `apply`.
@@ -19,21 +29,26 @@ impl Cluster {
             |it: &&Declared| !intent.unit.is_empty() && it.role != Role::CrdFolder && !it.is_hook_only_of("test");
         let delivered: Vec<Object> =
             intent.declared().iter().filter(is_delivered).map(|it| it.object.clone()).collect();
-        let definitions = (!intent.precedes_others).then(|| intent.later.clone());
+        let given = (!intent.precedes_others).then(|| intent.later.clone());
         simulation.expect(intent, &objects);
         if !simulation.is_private {
             return Ok(());
         }
         let mut missing = namespaces(&objects, &delivered);
-        if let Some(definitions) = definitions {
+        if let Some(given) = given {
             let own: BTreeSet<String> = (simulation.needs().own_keys().filter(|key| key.is_crd()))
                 .filter_map(|key| Some(key.name.split_once('.')?.1.into()))
                 .collect();
-            missing.extend(crds(&objects, delivered.iter().filter(|it| !own.contains(it.group())), &definitions));
+            let foreign = delivered.iter().filter(|object| !own.contains(object.group()));
+            let clusterwide = simulation.needs().clusterwide.clone();
+            for Wanted { user, need, crd } in definitions::wanted(&objects, foreign, &given, &clusterwide) {
+                if !self.is_mistyped_built_in(&objects, &user)? {
+                    missing.push((user, need, crd));
+                }
+            }
         }
         let mut crds = Vec::new();
-        for (user, object) in missing {
-            let need = Need::Object(object.key());
+        for (user, need, object) in missing {
             let provider = simulation.needs().provider(&objects, &need, &user, false);
             // After a refusal the engine meets the lack, and tells of it.
             if provider.is_stood_in_for() && simulation.api.apply(&object, true, Write::by("driftsim"))?.is_ok() {
@@ -45,6 +60,21 @@ impl Cluster {
             self.await_served(&simulation.api, &crds)?;
         }
         node::reconcile(simulation)
+    }
+
+    /// Whether Kubernetes has this kind in a group of almost the same name. No cluster has a CRD for such a slip.
+    fn is_mistyped_built_in(&self, objects: &Snapshot, key: &ObjectKey) -> Result<bool> {
+        for group in definitions::built_in_groups_like(objects, &key.group) {
+            if self.simulation().api.resource(group, None, &key.kind)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Notes the kinds whose objects show that they have no namespace, for the CRDs that may stand in for them.
+    pub fn expect_clusterwide(&self, kinds: impl IntoIterator<Item = Kind>) {
+        self.simulation().needs().clusterwide.extend(kinds);
     }
 
     /// Notes for the report that an engine has stood in for something.
@@ -59,66 +89,10 @@ impl Cluster {
 }
 
 /// Each with the first object that needs it.
-fn namespaces(objects: &Snapshot, delivered: &[Object]) -> Vec<(ObjectKey, Object)> {
+fn namespaces(objects: &Snapshot, delivered: &[Object]) -> Vec<(ObjectKey, Need, Object)> {
     let users: BTreeMap<&str, &Object> = delivered.iter().rev().filter_map(|it| Some((it.namespace()?, it))).collect();
     let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {STAND_IN: "true"}}});
     let all = users.into_iter().map(|(name, user)| (user.key(), Object::from(namespace(name))));
-    all.filter(|(_, namespace)| objects.get(&namespace.key()).is_none()).collect()
-}
-
-fn crds<'a>(
-    objects: &Snapshot,
-    delivered: impl Iterator<Item = &'a Object>,
-    definitions: &[Object],
-) -> Vec<(ObjectKey, Object)> {
-    let mut kinds: BTreeMap<(&str, &str), (ObjectKey, BTreeSet<&str>)> = BTreeMap::new();
-    for object in delivered.filter(|object| !object.key().is_built_in()) {
-        let (_, versions) = kinds.entry((object.group(), object.kind())).or_insert((object.key(), BTreeSet::new()));
-        versions.extend(object.api_version().rsplit('/').next());
-    }
-    let stand_in = |((group, kind), (user, mut versions)): ((&str, &str), (ObjectKey, BTreeSet<&str>))| {
-        let defines = |crd: &&Object| crd["spec"]["group"] == group && crd["spec"]["names"]["kind"] == kind;
-        let crd = match objects.of_kind("apiextensions.k8s.io", "CustomResourceDefinition").find(defines) {
-            Some(live) => {
-                let served: Vec<&str> = items(&live["spec"]["versions"]).iter().map(|it| text(&it["name"])).collect();
-                versions.retain(|version| !served.contains(version));
-                live.label(STAND_IN).filter(|_| !versions.is_empty())?;
-                definition(&user, served.into_iter().chain(versions))
-            }
-            None if objects
-                .of_kind("apiregistration.k8s.io", "APIService")
-                .any(|it| it["spec"]["group"] == group && it["spec"]["service"].is_object()) =>
-            {
-                return None;
-            }
-            None => {
-                definitions.iter().find(defines).cloned().unwrap_or_else(|| definition(&user, versions.into_iter()))
-            }
-        };
-        Some((user, crd))
-    };
-    kinds.into_iter().filter_map(stand_in).collect()
-}
-
-/// A CRD that takes any content. Its first version is the stored one.
-fn definition<'a>(user: &ObjectKey, versions: impl Iterator<Item = &'a str>) -> Object {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version = |(index, name)| json!({"name": name, "served": true, "storage": index == 0, "schema": schema});
-    let is_clusterwide = user.kind.starts_with("Cluster") && user.kind != "Cluster" || user.kind.ends_with("Class");
-    Object::from(json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {
-            "name": format!("{}.{}", user.plural(), user.group),
-            "labels": {STAND_IN: "true"},
-            // A group under k8s.io is refused without this.
-            "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"},
-        },
-        "spec": {
-            "group": user.group,
-            "scope": if is_clusterwide { "Cluster" } else { "Namespaced" },
-            "names": {"kind": user.kind, "plural": user.plural()},
-            "versions": versions.enumerate().map(version).collect::<Value>(),
-        },
-    }))
+    let missing = all.filter(|(_, namespace)| objects.get(&namespace.key()).is_none());
+    missing.map(|(user, namespace)| (user, Need::Object(namespace.key()), namespace)).collect()
 }

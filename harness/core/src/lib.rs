@@ -13,6 +13,7 @@ mod credential_names;
 pub mod history;
 mod input_error;
 pub mod judge;
+mod misspelling;
 pub mod object;
 pub mod plan;
 pub mod pods;
@@ -26,3 +27,4 @@ pub mod yaml;
 
 pub use credential_names::names_a_credential;
 pub use input_error::{InputError, nearest};
+pub use misspelling::is_misspelling;

@@ -1,13 +1,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
+    is_misspelling,
     object::{Object, ObjectKey},
-    pods::mentions,
+    pods::{listed_keys, made_secrets, mentions},
     recording::{Declared, Need, Provider, StandIn},
 };
 use serde_json::Value;
 
-use super::makers::{self, Maker};
+use super::{
+    definitions::Kind,
+    makers::{self, Maker},
+};
 use crate::mirror::Snapshot;
 
 /// What is about to be delivered to a unit, or applied by the user.
@@ -46,6 +50,8 @@ pub struct Needs {
     /// Those of `met` that came under the current intent.
     fresh: BTreeSet<Need>,
     untold: Vec<StandIn>,
+    /// The custom kinds that are known to have no namespace.
+    pub(crate) clusterwide: BTreeSet<Kind>,
 }
 
 impl Needs {
@@ -56,6 +62,9 @@ impl Needs {
         self.intents.push(intent);
         self.ran.clear();
         self.fresh.clear();
+        for need in Vec::from_iter(self.met.keys().filter(|need| self.is_unlisted(need)).cloned()) {
+            self.met.remove(&need);
+        }
     }
 
     pub fn current(&self) -> Option<&Intent> {
@@ -103,7 +112,9 @@ impl Needs {
     pub fn provider(&self, objects: &Snapshot, need: &Need, workload: &ObjectKey, after_init: bool) -> Provider {
         let is_change = self.current().is_some_and(|intent| intent.is_change && intent.objects.is_some());
         let unsure = if is_change { Provider::Assumed } else { Provider::Environment };
-        if let Some(known) = self.met.get(need).or_else(|| self.provider_of_whole(need)) {
+        if self.is_unlisted(need) {
+            return Provider::Nobody;
+        } else if let Some(known) = self.met.get(need).or_else(|| self.provider_of_whole(need)) {
             return known.clone();
         }
         let Some(key) = need.object().filter(|key| !self.met.contains_key(&Need::Object((*key).clone()))) else {
@@ -123,21 +134,58 @@ impl Needs {
             return Provider::Engine;
         }
         let own = self.declared(workload).map(|(intent, _)| intent).or(self.current());
-        let search = makers::Search { objects, intents: &self.intents, own, ran: &self.ran, key, workload, after_init };
+        let is_new = is_change && live.is_none() && declared.is_none();
+        let is_mistyped = is_new && self.declared_names(key).any(|name| is_misspelling(&key.name, name));
+        let mut earlier = self.met.keys().filter_map(Need::object).filter(|other| is_sibling(other, key));
+        let is_suspect = is_mistyped || (is_new && earlier.any(|other| is_misspelling(&key.name, &other.name)));
+        let search = makers::Search {
+            objects,
+            intents: &self.intents,
+            own,
+            ran: &self.ran,
+            key,
+            workload,
+            after_init,
+            is_suspect,
+        };
         // A chart that fills a Secret itself leaves its keys to another program only by telling that program the name.
         let is_filled = declared.is_some_and(has_data);
-        let maker = search.best().filter(|maker| maker.names_it || !is_filled);
+        let maker = search.best().filter(|maker| maker.names_it || !(is_filled || is_suspect));
         let otherwise = maker.as_ref().map_or(Provider::Nobody, |maker| Provider::LateMaker(maker.key.clone()));
         match maker {
             Some(Maker { key, has_run: true, is_foreign: false, .. }) => Provider::Maker(key),
             Some(Maker { names_it: true, has_run: false, .. }) => otherwise,
             Some(Maker { is_foreign: true, .. }) if live.is_none() && !self.was_declared(key) => unsure,
             Some(Maker { is_foreign: true, .. }) => Provider::Nobody,
-            _ if live.is_some() || self.was_declared(key) => otherwise,
+            _ if live.is_some() || is_mistyped || self.was_declared(key) => otherwise,
             Some(Maker { comes_anyway: true, .. }) if is_change => otherwise,
             _ if !is_change || is_the_clusters(key) || is_named_by_value(own, &key.name) => unsure,
             _ => otherwise,
         }
+    }
+
+    fn all_declared(&self) -> impl Iterator<Item = &Object> {
+        self.intents.iter().flat_map(Intent::declared).map(|declared| &declared.object)
+    }
+
+    /// Whether it is a key of a Secret whose makers list their keys, and not this one.
+    fn is_unlisted(&self, need: &Need) -> bool {
+        let Need::Key(secret, key) = need else { return false };
+        listed_keys(self.all_declared(), secret).is_some_and(|keys| !keys.contains(key.as_str()))
+            && self.declared(secret).is_none()
+    }
+
+    /// The names of the objects of `key`'s kind and namespace that are declared, or that a custom resource says it makes.
+    /// None for what comes with a cluster, since the cluster has many more.
+    fn declared_names<'a>(&'a self, key: &'a ObjectKey) -> impl Iterator<Item = &'a str> {
+        let neighbours = self
+            .all_declared()
+            .filter(|object| !is_the_clusters(key) && object.namespace() == key.namespace.as_deref());
+        neighbours.flat_map(|object| match key.kind.as_str() {
+            kind if kind == object.kind() => vec![object.name()],
+            "Secret" => made_secrets(object),
+            _ => Vec::new(),
+        })
     }
 
     fn provider_of_whole(&self, need: &Need) -> Option<&Provider> {
@@ -154,6 +202,10 @@ impl Needs {
     fn was_declared(&self, key: &ObjectKey) -> bool {
         self.once_declared.values().any(|keys| keys.contains(key))
     }
+}
+
+fn is_sibling(one: &ObjectKey, other: &ObjectKey) -> bool {
+    one.is(&other.group, &other.kind) && one.namespace == other.namespace
 }
 
 fn has_data(object: &Object) -> bool {

@@ -4,23 +4,27 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, ObjectKey, items},
-    pods::{account_of, allows, containers, inputs, mentions, pod_of, rules_of},
+    pods::{account_of, allows, containers, inputs, made_secrets, mentions, pod_of, rules_of},
     recording::{Declared, Role},
 };
+use serde_json::Value;
 
 use super::Intent;
 use crate::{mirror::Snapshot, objects::pods_of};
 
 /// Custom resources that only read the Secrets that they name.
-const READERS: [&str; 12] = [
+const READERS: [&str; 15] = [
+    "ClusterSecretStore",
     "Gateway",
     "GRPCRoute",
     "HTTPRoute",
     "IngressRoute",
     "PodMonitor",
     "PrometheusRule",
+    "PushSecret",
     "Route",
     "ScaledObject",
+    "SecretStore",
     "ServiceMonitor",
     "TriggerAuthentication",
     "VerticalPodAutoscaler",
@@ -47,6 +51,8 @@ pub(super) struct Search<'a> {
     pub key: &'a ObjectKey,
     pub workload: &'a ObjectKey,
     pub after_init: bool,
+    /// The name is nearly that of another object, so only a maker that spells it out counts.
+    pub is_suspect: bool,
 }
 
 impl Search<'_> {
@@ -92,21 +98,27 @@ impl Search<'_> {
         let (object, key, name) = (&declared.object, declared.object.key(), &self.key.name);
         let (spec, annotations) = (&object["spec"], object["metadata"]["annotations"].as_object());
         let mut annotations = annotations.into_iter().flatten();
-        let names_it = match [&spec["secretName"], &spec["target"]["name"]].into_iter().find(|it| it.is_string()) {
+        let made = made_secrets(object);
+        let has_run = self.objects.get(&key).is_some() || self.ran.contains(&key);
+        let names_it = match made.first() {
             _ if key == *self.key || READERS.contains(&object.kind()) => false,
             // As cert-manager does for an Ingress, and OpenShift for a Service.
             _ if key.is_built_in() => annotations.any(|(own, value)| {
                 own.starts_with("cert-manager.io/") && mentions(&spec["tls"], name)
                     || own.ends_with("secret-name") && value == name
             }),
-            Some(target) => target == name,
+            Some(_) => made.contains(&name.as_str()),
+            // Some operators make the Secret that a reference names. Most only read it, so no pod waits for another unit's.
+            None if mentions(spec, name) => {
+                has_run || !only_refers_to(spec, name) || (self.comes_anyway(declared) && self.is_beside(declared))
+            }
             // Operators name what they make after their resource.
             None => {
-                mentions(spec, name)
-                    || key.namespace == self.key.namespace && name.split('.').any(|part| part.starts_with(&key.name))
+                !self.is_suspect
+                    && key.namespace == self.key.namespace
+                    && name.split('.').any(|part| part.starts_with(&key.name))
             }
         };
-        let has_run = self.objects.get(&key).is_some() || self.ran.contains(&key);
         (names_it && self.key.namespace.is_some()).then(|| Maker {
             key,
             has_run,
@@ -116,9 +128,28 @@ impl Search<'_> {
         })
     }
 
+    /// Whether the same unit of a repository declares the workload.
+    fn is_beside(&self, maker: &Declared) -> bool {
+        let mut own = self.own.into_iter().flat_map(Intent::declared);
+        own.any(|declared| declared.member == maker.member && declared.object.key() == *self.workload)
+    }
+
     fn comes_anyway(&self, maker: &Declared) -> bool {
         let stage = |it: &Declared| (it.role, it.object.annotation("argocd.argoproj.io/sync-wave").map(String::from));
         let mut own = self.own.into_iter().flat_map(Intent::declared);
         maker.role == Role::Resource && own.any(|it| it.object.key() == *self.workload && stage(it) == stage(maker))
+    }
+}
+
+/// Whether `name` shows only under keys such as `tokenSecretRef` and `envFrom`, which are for reading.
+fn only_refers_to(value: &Value, name: &str) -> bool {
+    let reads = |key: &str| {
+        let is_reference = ["Ref", "Refs", "From", "PullSecrets"].iter().any(|end| key.ends_with(end));
+        (is_reference || key.starts_with("existing")) && !key.starts_with("write")
+    };
+    match value {
+        Value::Object(map) => map.iter().all(|(key, item)| reads(key) || only_refers_to(item, name)),
+        Value::Array(list) => list.iter().all(|item| only_refers_to(item, name)),
+        _ => !mentions(value, name),
     }
 }

@@ -148,3 +148,41 @@ fn more_nodes_cover_fewer() {
     needs.stand_in(&StandIn { object: web(), need: Need::Nodes(5), provider: Provider::Environment });
     assert_eq!([4, 5, 6].map(|count| needs.is_met(&Need::Nodes(count))), [true, true, false]);
 }
+
+#[test]
+fn a_key_that_its_maker_does_not_list_is_nobodys_even_if_it_was_stood_in_for() {
+    let external = |name: &str| {
+        [object("external-secrets.io/v1", "ExternalSecret", "auth", json!({"spec": {"data": [{"secretKey": name}]}}))]
+    };
+    let mut needs = upgrading(&external("user"), json!({}));
+    for need in [whole(), key("user")] {
+        let provider = provider(&needs, &external("user"), &need);
+        assert!(provider.is_stood_in_for());
+        needs.stand_in(&StandIn { object: web(), need, provider });
+    }
+    assert_eq!(provider(&needs, &external("user"), &key("token")), Provider::Nobody);
+    needs.expect(intent(&external("token"), json!({}), true));
+    assert!(!needs.is_met(&key("user")));
+    assert!(provider(&needs, &external("token"), &key("token")).is_stood_in_for());
+}
+
+#[test]
+fn a_misspelling_of_a_declared_secret_is_nobodys_whatever_is_named_like_it() {
+    let all =
+        [object("v1", "Secret", "shop-login", json!({})), object("example.com/v1", "Database", "shop", json!({}))];
+    let needs = upgrading(&all, json!({"names": ["shop-logni", "shop-app"]}));
+    let of = |name| provider(&needs, &all, &Need::Object(ObjectKey::new("", "Secret", Some("app"), name)));
+    assert_eq!(of("shop-logni"), Provider::Nobody);
+    assert_eq!(of("shop-app"), Provider::Maker(all[1].key()));
+}
+
+#[test]
+fn no_pod_waits_for_a_later_resource_that_only_refers_to_its_secret() {
+    for (field, is_awaited) in [("tokenSecretRef", false), ("writeConnectionSecretToRef", true)] {
+        let later = object("example.com/v1", "Backend", "vault", json!({"spec": {field: {"name": "auth"}}}));
+        let mut needs = Needs::default();
+        needs.expect(intent(std::slice::from_ref(&later), json!({}), false));
+        let expected = if is_awaited { Provider::LateMaker(later.key()) } else { Provider::Environment };
+        assert_eq!(provider(&needs, &[], &whole()), expected);
+    }
+}

@@ -24,6 +24,8 @@ pub enum Need {
     Scheduler(String),
     /// A controller that sets this condition of a pod.
     ReadinessGate(String),
+    /// A further version of another project's CRD.
+    Version(ObjectKey, String),
 }
 
 impl Need {
@@ -40,6 +42,7 @@ impl fmt::Display for Need {
         match self {
             Self::Object(key) => write!(f, "{key}"),
             Self::Key(object, key) => write!(f, "the key {key} of {object}"),
+            Self::Version(crd, version) => write!(f, "the version {version} of {crd}"),
             Self::Volume(claim) => write!(f, "a volume for {claim}"),
             Self::NodeLabels(labels) => write!(f, "a node with {labels}"),
             Self::Nodes(count) => write!(f, "{count} nodes"),

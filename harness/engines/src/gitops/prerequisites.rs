@@ -11,7 +11,7 @@ use driftsim_core::{
 };
 use serde_json::json;
 
-use super::reach::{defined_by, kind_of};
+use super::reach::{Kind, defined_by, kind_of};
 use crate::{
     flux::{is_flux_crd, units::ENCRYPTED},
     repository::{Scope, bootstrap_key, is_engines, key_of},
@@ -40,8 +40,18 @@ pub(super) fn awaited_crds(scope: &Scope) -> impl Iterator<Item = &Object> {
     scope.objects().filter(move |it| defined_by(it).is_some_and(|kind| used.contains(&kind)))
 }
 
+/// The custom kinds whose objects get no namespace, from their own text or from their unit. In a change, an object of the
+/// same kind that has one shows that the others have forgotten theirs.
+fn clusterwide_kinds(scope: &Scope, is_change: bool) -> BTreeSet<Kind> {
+    let known = scope.objects().chain(scope.survey.declared.values().map(|(object, _)| object));
+    let namespaced: BTreeSet<Kind> = known.filter(|object| object.namespace().is_some()).map(kind_of).collect();
+    let bare = scope.objects().filter(|object| object.namespace().is_none() && !object.key().is_built_in());
+    bare.map(kind_of).filter(|kind| !(is_change && namespaced.contains(kind))).collect()
+}
+
 /// Returns what the report must call simulated, beside the cluster's own stand-ins.
 pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>) -> Result<Vec<Simulated>> {
+    cluster.expect_clusterwide(clusterwide_kinds(scope, previous.is_some()));
     let borrowed = install_crds(cluster, scope.borrowed.iter())?;
     let mut simulated = Vec::from_iter(
         borrowed.iter().map(|crd| Simulated::new(crd.key().to_string(), "taken from a unit that did not run")),

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use self::{
     finding::finding,
     reference::{Reference, references},
-    target::Target,
+    target::{Target, listed},
 };
 use crate::{
     checks::{Check, Judgement, Severity, shared::declared_by},
@@ -45,8 +45,12 @@ fn run(history: &History, judgement: &mut Judgement) {
                     false => None,
                 };
                 let missing = reference.target.key().unwrap_or(key).clone();
-                let Some(severity) = severity.filter(|_| !is_stood_in_for(history, step, &missing)) else { continue };
-                match unrun_creator(history, step, &missing) {
+                let is_listed = listed(&step.after, &missing).is_some();
+                let is_known = is_listed || listed(before, &missing).is_some();
+                let Some(severity) = severity.filter(|_| is_known || !is_stood_in_for(history, step, &missing)) else {
+                    continue;
+                };
+                match unrun_creator(history, step, &missing).filter(|_| !is_listed) {
                     Some(maker) => {
                         judgement.not_checked.push(format!("whether {maker} makes {missing}, which {key} needs"))
                     }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{reference::Reference, target::Target};
+use super::{
+    reference::Reference,
+    target::{Target, listed},
+};
 use crate::{
     checks::Severity,
     history::{History, Step},
@@ -35,6 +38,7 @@ pub(super) fn severity(history: &History, step: &Step, object: &Object, referenc
     match &reference.target {
         // `stuck-rollout` has seen these pods try to start. A CronJob's have not.
         _ if pod_of(object).is_some() && object.kind() != "CronJob" => None,
+        Target::Part(key, _) if !exists && listed(&step.after, key).is_some() => Some(Severity::Error),
         Target::Part(key, _) if exists => (key.kind == "Service" || step.declares(key)).then_some(Severity::Error),
         Target::PodPort(_) | Target::MonitoredPort(_) => Some(Severity::Error),
         Target::Pods => (is_own(object.namespace()) && !made_later()).then_some(Severity::Error),

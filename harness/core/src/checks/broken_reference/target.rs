@@ -1,12 +1,14 @@
 //! What a reference may point at, and whether that is there.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::{
     checks::shared::{has_target_port, selected},
     history::State,
     object::{Object, ObjectKey, items, picks, text},
-    pods::{containers, pod_of},
+    pods::{containers, listed_keys, pod_of},
 };
 
 #[derive(Clone, PartialEq)]
@@ -35,7 +37,10 @@ impl Target {
     pub fn resolves(&self, state: &State, from: &Object) -> bool {
         let live = |key| state.get(key).filter(|object| !object.is_terminating());
         match self {
-            Self::Object(key) => live(key).is_some(),
+            Self::Object(key) => live(key).is_some() || listed(state, key).is_some(),
+            Self::Part(key, part) if live(key).is_none() => {
+                listed(state, key).is_some_and(|keys| keys.contains(text(part)))
+            }
             Self::Part(key, part) => live(key).is_some_and(|object| {
                 ["data", "binaryData"].iter().any(|field| object[field].get(text(part)).is_some())
                     || object["spec"]["type"] == "ExternalName"
@@ -58,6 +63,11 @@ impl Target {
             }
         }
     }
+}
+
+/// The keys of a Secret that an operator would make, if its custom resource lists them all.
+pub(super) fn listed<'r>(state: &State<'r>, secret: &ObjectKey) -> Option<BTreeSet<&'r str>> {
+    listed_keys(state.values().copied().filter(|object| !object.is_terminating()), secret)
 }
 
 /// The Services that a ServiceMonitor selects, or the workloads whose pods a PodMonitor does.

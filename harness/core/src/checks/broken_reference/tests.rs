@@ -131,3 +131,15 @@ fn a_binding_that_misses_the_workloads_account_is_reported() {
     let moved = findings(&[&old, &binding("app", "old"), &before], &[&old, &new, &binding("app", "old"), &after]);
     assert_one(moved, Warning, "upgrade", &["RoleBinding/web stayed with ServiceAccount/old"]);
 }
+
+#[test]
+fn a_key_that_an_external_secret_stops_listing_is_lost() {
+    let external = |spec| namespaced("external-secrets.io/v1", "ExternalSecret", "auth", json!({"spec": spec}));
+    let listing = |key: &str| external(json!({"data": [{"secretKey": key}]}));
+    let reading = |key: &str| mounting(json!({"secretName": "auth", "items": [{"key": key, "path": "file"}]}));
+    let old = [&listing("user"), &reading("user")];
+    assert_one(findings(&old, &[&listing("token"), &reading("user")]), Error, "upgrade", &["has no key"]);
+    assert_one(findings(&old, &[&reading("user")]), Error, "upgrade", &["Secret/auth"]);
+    assert_eq!(findings(&old, &[&listing("token"), &reading("token")]), []);
+    assert_eq!(findings(&old, &[&external(json!({"dataFrom": [{}]})), &reading("user")]), []);
+}

@@ -26,7 +26,9 @@ pub(super) fn findings(history: &History, step: &Step, surging: &[Finding]) -> V
 fn finding(history: &History, step: &Step, object: &ObjectKey, needs: &BTreeSet<&Need>) -> Finding {
     let keys = || needs.iter().filter_map(|need| need.object());
     let headline = match &*object.kind {
-        _ if keys().any(|key| key.is_crd() || key.is("", "Namespace")) => {
+        _ if needs.iter().any(|need| matches!(need, Need::Version(..)))
+            || keys().any(|key| key.is_crd() || key.is("", "Namespace")) =>
+        {
             "The upgrade fails unless your cluster meets a new need"
         }
         "PersistentVolumeClaim" => "A claim gets no volume unless your cluster meets a new need",

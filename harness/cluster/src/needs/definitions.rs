@@ -1,0 +1,155 @@
+//! The CRDs that stand in for other projects' own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftsim_core::{
+    is_misspelling,
+    object::{Object, ObjectKey, items, text},
+    recording::Need,
+};
+use serde_json::{Value, json};
+
+use crate::{mirror::Snapshot, simulation::STAND_IN};
+
+/// A group and a kind.
+pub type Kind = (String, String);
+
+/// A CRD that the cluster lacks, or that lacks a version.
+pub struct Wanted {
+    /// The first object that needs it.
+    pub user: ObjectKey,
+    pub need: Need,
+    pub crd: Object,
+}
+
+/// What `delivered` needs. `given` are CRDs to take in place of made-up ones.
+pub fn wanted<'a>(
+    live: &Snapshot,
+    delivered: impl Iterator<Item = &'a Object>,
+    given: &[Object],
+    clusterwide: &BTreeSet<Kind>,
+) -> Vec<Wanted> {
+    let mut kinds: BTreeMap<Kind, BTreeMap<&str, ObjectKey>> = BTreeMap::new();
+    for object in delivered.filter(|object| !object.key().is_built_in()) {
+        let users = kinds.entry((object.group().into(), object.kind().into())).or_default();
+        users.entry(object.api_version().rsplit('/').next().unwrap_or_default()).or_insert_with(|| object.key());
+    }
+    let crds = || live.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
+    let stand_in = |(kind, mut users): (Kind, BTreeMap<&str, ObjectKey>)| {
+        let is_in_group = |crd: &&Object| crd["spec"]["group"] == kind.0;
+        let defines = |crd: &&Object| is_in_group(crd) && crd["spec"]["names"]["kind"] == kind.1;
+        if let Some(known) = crds().find(defines) {
+            known.label(STAND_IN)?;
+            let served = Vec::from_iter(items(&known["spec"]["versions"]).iter().map(|version| text(&version["name"])));
+            users.retain(|version, _| !served.contains(version));
+            let (version, user) = users.first_key_value()?;
+            let versions = served.into_iter().chain(users.keys().copied());
+            let crd = definition(user, versions, known["spec"]["scope"] == "Cluster");
+            return Some(Wanted { user: user.clone(), need: Need::Version(crd.key(), (*version).into()), crd });
+        }
+        let is_aggregated = (live.of_kind("apiregistration.k8s.io", "APIService"))
+            .any(|service| service["spec"]["group"] == kind.0 && service["spec"]["service"].is_object());
+        let is_mistyped = (crds().filter(is_in_group).filter(|crd| crd.label(STAND_IN).is_none()))
+            .any(|crd| is_misspelling(&kind.1, text(&crd["spec"]["names"]["kind"])));
+        let user = users.values().next().filter(|_| !is_aggregated && !is_mistyped)?.clone();
+        let is_clusterwide = clusterwide.contains(&kind)
+            || (user.kind.starts_with("Cluster") && user.kind != "Cluster")
+            || user.kind.ends_with("Class");
+        let made_up = || definition(&user, users.keys().copied(), is_clusterwide);
+        let crd = given.iter().find(defines).cloned().unwrap_or_else(made_up);
+        Some(Wanted { user, need: Need::Object(crd.key()), crd })
+    };
+    kinds.into_iter().filter_map(stand_in).collect()
+}
+
+/// The groups of Kubernetes' own that `group` may be a misspelling of, such as `apps` for `apps.k8s.io`.
+pub fn built_in_groups_like<'a>(live: &'a Snapshot, group: &str) -> BTreeSet<&'a str> {
+    let (first, domain) = group.split_once('.').unwrap_or((group, ""));
+    let is_kubernetes = |domain: &str| {
+        ["io", "k8s", "k8s.io", "k8.io", "k8s.com", "kubernetes.io"].contains(&domain) || domain.ends_with(".k8s.io")
+    };
+    let is_like = |own: &&str| {
+        let own_first = own.split('.').next().unwrap_or_default();
+        is_misspelling(group, own)
+            || (is_kubernetes(domain) && (first == own_first || is_misspelling(first, own_first)))
+    };
+    let served = live.of_kind("apiregistration.k8s.io", "APIService").map(|service| text(&service["spec"]["group"]));
+    served.filter(|own| ObjectKey::new(own, "", None, "").is_built_in()).filter(is_like).collect()
+}
+
+/// A CRD that takes any content. Its first version is the stored one.
+fn definition<'a>(user: &ObjectKey, versions: impl Iterator<Item = &'a str>, is_clusterwide: bool) -> Object {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = |(index, name)| json!({"name": name, "served": true, "storage": index == 0, "schema": schema});
+    Object::from(json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": format!("{}.{}", user.plural(), user.group),
+            "labels": {STAND_IN: "true"},
+            // A group under k8s.io is refused without this.
+            "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"},
+        },
+        "spec": {
+            "group": user.group,
+            "scope": if is_clusterwide { "Cluster" } else { "Namespaced" },
+            "names": {"kind": user.kind, "plural": user.plural()},
+            "versions": versions.enumerate().map(version).collect::<Value>(),
+        },
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn object(version: &str, kind: &str) -> Object {
+        json!({"apiVersion": format!("example.test/{version}"), "kind": kind, "metadata": {"name": "one"}}).into()
+    }
+
+    fn wanted_on(live: &[Object], object: &Object, clusterwide: &[&str]) -> Vec<Wanted> {
+        let kinds = clusterwide.iter().map(|kind| ("example.test".into(), (*kind).into())).collect();
+        wanted(&Snapshot::from_iter(live.iter().cloned()), std::iter::once(object), &[], &kinds)
+    }
+
+    #[test]
+    fn a_new_version_is_a_new_need_and_keeps_the_scope() {
+        let live = [wanted_on(&[], &object("v1", "Pool"), &["Pool"]).remove(0).crd];
+        assert!(wanted_on(&live, &object("v1", "Pool"), &[]).is_empty());
+        let next = wanted_on(&live, &object("v11", "Pool"), &[]).remove(0);
+        assert_eq!(next.need, Need::Version(live[0].key(), "v11".into()));
+        assert_eq!(next.crd["spec"]["scope"], "Cluster");
+    }
+
+    #[test]
+    fn a_misspelling_of_a_real_kind_gets_no_stand_in() {
+        let mut real = wanted_on(&[], &object("v1", "Certificate"), &[]).remove(0).crd.to_value();
+        real["metadata"]["labels"] = json!({});
+        let live = [real.into()];
+        assert!(wanted_on(&live, &object("v1", "Certficate"), &[]).is_empty());
+        assert_eq!(wanted_on(&live, &object("v1", "Issuer"), &[]).len(), 1);
+    }
+
+    #[test]
+    fn only_a_near_miss_is_taken_for_a_group_of_kubernetes() {
+        let service = |group| {
+            let metadata = json!({"name": format!("v1.{group}")});
+            let version = "apiregistration.k8s.io/v1";
+            json!({"apiVersion": version, "kind": "APIService", "metadata": metadata, "spec": {"group": group}}).into()
+        };
+        let live = Snapshot::from_iter(["apps", "networking.k8s.io", "rbac.authorization.k8s.io"].map(service));
+        for (group, expected) in [
+            ("networking.k8s.oi", "networking.k8s.io"),
+            ("netwroking.k8s.io", "networking.k8s.io"),
+            ("networking.k8.io", "networking.k8s.io"),
+            ("rbac.authorisation.k8s.io", "rbac.authorization.k8s.io"),
+            ("apps.k8s.io", "apps"),
+            ("networking.x-k8s.io", ""),
+            ("networking.gke.io", ""),
+            ("gateway.networking.k8s.io", ""),
+            ("apps.kruise.io", ""),
+        ] {
+            assert_eq!(String::from_iter(built_in_groups_like(&live, group)), expected, "{group}");
+        }
+    }
+}
