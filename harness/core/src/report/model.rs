@@ -114,11 +114,6 @@ impl Report {
         }
     }
 
-    pub fn unchanged_since(base: &str, not_run: Vec<NotRun>) -> Self {
-        let remarks = vec![format!("Nothing that is deployed has changed since {base}, so there is nothing to test.")];
-        Self { unchanged: true, remarks, ..Self::new(Vec::new(), not_run) }
-    }
-
     /// Any other run without trials has tested nothing, so it does not pass.
     pub fn verdict(&self) -> Verdict {
         match (self.count(Verdict::Fail), self.count(Verdict::Inconclusive), self.trials.len()) {

@@ -31,10 +31,56 @@ pub struct Document {
 
 /// Every document that is not empty. The last of two equal keys wins, also where `<<` brings one of them.
 pub fn documents(file: &str, text: &str) -> Result<Vec<Document>, InputError> {
+    read(file, text).map_err(|(error, _)| error)
+}
+
+/// Refuses a text that passes a limit, itself or in YAML that one of its strings holds. Any other mistake is left to
+/// whoever reads it, since it may be a template or no YAML at all.
+pub fn check_limits(file: &str, text: &str) -> Result<(), InputError> {
+    fn check_strings(file: &str, value: &Value) -> Result<(), InputError> {
+        match value {
+            Value::String(inner) => check_limits(&format!("{file} (a text inside it)"), inner),
+            Value::Array(list) => list.iter().try_for_each(|item| check_strings(file, item)),
+            Value::Object(map) => map.values().try_for_each(|item| check_strings(file, item)),
+            _ => Ok(()),
+        }
+    }
+
+    let has_mark = |mark| {
+        text.split(mark)
+            .skip(1)
+            .any(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || "_-".contains(next)))
+    };
+    // Without aliases, a node takes two bytes and a document four.
+    let may_pass = (has_mark('&') && has_mark('*'))
+        || text.len() > 2 * MAX_NODES
+        || text.matches("\n---").count() >= MAX_DOCUMENTS;
+    match may_pass.then(|| read(file, text)) {
+        // A text that is one string would be read again and again.
+        Some(Ok(documents)) => documents
+            .iter()
+            .filter(|document| !document.value.is_string())
+            .try_for_each(|document| check_strings(file, &document.value)),
+        Some(Err((error, Fault::Limit))) => Err(error),
+        Some(Err((_, Fault::Mistake))) | None => Ok(()),
+    }
+}
+
+enum Fault {
+    Limit,
+    Mistake,
+}
+
+fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, Fault)> {
     let (mut text, mut respellings) = (Cow::from(text), 0);
     loop {
         let (message, mark) = match Reader::documents(&text) {
             Ok(documents) => return Ok(documents),
+            Err(Refusal::Limit(limit, mark)) => {
+                let error =
+                    InputError::new(limit.to_string()).at(file, mark.line as usize + 1, mark.column as usize + 1);
+                return Err((error, Fault::Limit));
+            }
             Err(Refusal::Content(message, mark)) => (message, Some(mark)),
             Err(Refusal::Syntax(error)) => {
                 if let Some(respelled) = respell(&text, &error).filter(|_| respellings < MAX_RESPELLINGS) {
@@ -49,7 +95,7 @@ pub fn documents(file: &str, text: &str) -> Result<Vec<Document>, InputError> {
             || place_of(&text, |c| c.is_control() && !c.is_whitespace()),
             |mark| (mark.line as usize + 1, mark.column as usize + 1),
         );
-        return Err(InputError::new(message).at(file, line, column));
+        return Err((InputError::new(message).at(file, line, column), Fault::Mistake));
     }
 }
 
@@ -69,6 +115,7 @@ fn respell(text: &str, error: &libyaml_safer::Error) -> Option<String> {
 enum Refusal {
     Syntax(libyaml_safer::Error),
     Content(String, Mark),
+    Limit(Limit, Mark),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -97,7 +144,7 @@ impl<'r> Reader<'r> {
             match reader.next()? {
                 EventData::StreamEnd => return Ok(documents),
                 EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
-                _ if documents.len() == MAX_DOCUMENTS => return Err(reader.refuse(Limit::Documents)),
+                _ if documents.len() == MAX_DOCUMENTS => return Err(Refusal::Limit(Limit::Documents, reader.mark)),
                 event => {
                     let (line, value) = (reader.mark.line as usize + 1, reader.node(event, 1)?);
                     documents.extend((!value.is_null()).then_some(Document { value, line }));
@@ -201,7 +248,10 @@ impl<'r> Reader<'r> {
             (self.size.nodes > MAX_NODES, Limit::Nodes),
             (self.size.bytes > MAX_TEXT_BYTES, Limit::TextBytes),
         ];
-        passed.into_iter().find(|(passed, _)| *passed).map_or(Ok(()), |(_, limit)| Err(self.refuse(limit)))
+        passed
+            .into_iter()
+            .find(|(passed, _)| *passed)
+            .map_or(Ok(()), |(_, limit)| Err(Refusal::Limit(limit, self.mark)))
     }
 }
 
@@ -251,6 +301,19 @@ mod tests {
             assert!(read(text).unwrap_err().starts_with(place), "{:?}", read(text));
         }
         assert!(read(&format!("[{}]", "0,".repeat(MAX_NODES))).unwrap_err().contains("limit of 1000000 nodes"));
+    }
+
+    #[test]
+    fn a_limit_holds_inside_a_string_and_a_template_is_left_alone() {
+        let level = |depth: usize| format!("l{depth}: &l{depth} [{}]\n", format!("*l{},", depth - 1).repeat(9));
+        let bomb = format!("l0: &l0 [a]\n{}", (1..10).map(level).collect::<String>());
+        for text in [bomb.clone(), json!({"patches": [{"patch": bomb}]}).to_string()] {
+            assert!(check_limits("f", &text).unwrap_err().to_string().contains("aliases repeat more than the limit"));
+        }
+        assert!(check_limits("f", &"---\na: b\n".repeat(30_000)).unwrap_err().to_string().contains("20000 documents"));
+        for text in ["a: &a 1\nb: *a\n{{ end }}: : :", "tom &jerry *star"] {
+            assert_eq!(check_limits("f", text), Ok(()));
+        }
     }
 
     proptest! {

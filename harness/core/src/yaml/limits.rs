@@ -6,7 +6,7 @@ pub const MAX_DEPTH: usize = 100;
 pub(super) const MAX_NODES: usize = 1_000_000;
 pub(super) const MAX_ALIASED_NODES: usize = 100_000;
 pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
-pub(super) const MAX_DOCUMENTS: usize = 20_000;
+pub const MAX_DOCUMENTS: usize = 20_000;
 
 /// A limit that a file went past, in the words of the docs.
 #[derive(Debug, Error)]

@@ -8,8 +8,8 @@ mod scalar;
 mod text;
 mod typed;
 
-pub use document::{Document, documents};
-pub use limits::{MAX_DEPTH, MAX_FILE_BYTES};
+pub use document::{Document, check_limits, documents};
+pub use limits::{MAX_DEPTH, MAX_DOCUMENTS, MAX_FILE_BYTES};
 pub use locate::locate;
 pub use manifest::objects;
 pub use text::{decode, read_text};

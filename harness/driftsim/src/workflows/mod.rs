@@ -1,5 +1,6 @@
 //! What the commands do, one module for each. They take plain options, return what they found, and print nothing.
 
+mod accounting;
 pub mod bump;
 pub mod bundle;
 mod config;

@@ -14,12 +14,14 @@ use driftsim_core::{
     object::{ObjectKey, ObjectPattern},
     plan::{Plan, RepositorySource, Selection},
     recording::{Event, Recording, Standing, member_name},
-    report::{NotRun, Report, TrialReport, counted},
+    report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
     scenario::{self, Allow, Deliver, EngineKind},
 };
-use driftsim_engines::{Problem, Survey, bootstrap_key};
+use driftsim_engines::{ChangedFile, Problem, Survey, bootstrap_key};
+use driftsim_host::sources::Tree;
 
 use super::{
+    accounting::{Ledger, account},
     config::Config,
     draft::{Draft, ReleaseOptions, deliver_repository},
     save::save_each,
@@ -68,13 +70,14 @@ impl Repo {
             before.as_ref().is_some_and(|it| it.submodules.get(*path) != Some(commit))
         };
         let submodule = now.submodules.iter().find(is_moved).map(|(path, _)| path);
-        let unchanged = |unseen| Ok(Report::unchanged_since(self.base.as_deref().unwrap_or_default(), unseen));
+        let base_name = self.base.as_deref().unwrap_or_default();
         let engine = self.engine(surveyor.engine_of(&head)?)?;
         // A move of the platform reaches every unit.
         let (moves, first) = (selection.has_range(), selection.before_moves());
         let all = self.all || moves;
-        if !all && submodule.is_none() && before.as_ref().is_some_and(|it| it.commit == now.commit) {
-            return unchanged(Vec::new());
+        let is_same = |before: &Arc<Tree>| before.commit == now.commit && before.omitted_differences(&now).is_empty();
+        if !all && before.as_ref().is_some_and(is_same) {
+            return Ok(Report::without_trials(base_name, Vec::new()));
         }
         let survey =
             |state: &RepositorySource| surveyor.survey(state, engine, first.argocd.first().map(String::as_str));
@@ -93,16 +96,18 @@ impl Repo {
             }
         }
         let reach = surveyor.reach(old.as_deref(), &new, all)?;
-        if reach.selections.is_empty() {
-            let mut unseen = Vec::new();
-            for key in new.members.values().filter(|member| member.may_be_parent).map(|member| &member.key) {
-                unseen.extend(surveyor.load(&new, key)?.problem.as_ref().map(|problem| NotRun {
-                    scenario: member_name(key),
-                    reason: format!("the units inside it are unknown, since it cannot be loaded: {problem}"),
-                }));
+        let files = before.as_ref().map(|before| surveyor.changed_files(before, old.as_deref(), &new)).transpose()?;
+        let accounts = |trials: &[TrialReport]| match before.as_ref().zip(files.as_ref()) {
+            Some((before, files)) => {
+                let ledger =
+                    Ledger::new(&reach.changed, trials, if old.is_some() { "upgrade" } else { "fresh-install" });
+                self.accounts(&ledger, files, before, &new)
             }
+            None => Vec::new(),
+        };
+        if reach.selections.is_empty() {
             surveyor.rest();
-            return unchanged(unseen);
+            return Ok(Report::without_trials(base_name, accounts(&[])));
         }
         let units = |keys: &mut dyn Iterator<Item = &ObjectKey>| keys.filter(|key| **key != bootstrap_key()).count();
         let changed =
@@ -114,7 +119,7 @@ impl Repo {
             changed.unwrap_or_default()
         ));
 
-        let setting = Setting { repo: self, runner, config, selection, all, engine, head, survey: new };
+        let setting = Setting { repo: self, runner, config, selection, all, engine, head, survey: new.clone() };
         let (mut plans, mut trials, mut not_run) = (Vec::new(), Vec::new(), Vec::new());
         for (destination, selected) in &reach.selections {
             let place = if destination.is_empty() {
@@ -155,7 +160,19 @@ impl Repo {
             let selections: Vec<Selection> = plans.iter().map(|plan| setting.selection_for(plan)).collect();
             save_each(runner, &Vec::from_iter(plans.iter().zip(&selections)), path)
         })?;
-        Ok(Report::new(trials, not_run))
+        let accounts = accounts(&trials);
+        let mut report = Report::new(trials, not_run);
+        report.account(accounts);
+        Ok(report)
+    }
+
+    fn accounts(&self, ledger: &Ledger, files: &[ChangedFile], before: &Tree, new: &Survey) -> Vec<Account> {
+        let unread = (Coverage::DeploysNothing, format!("no unit of {} reads it", self.path.display()));
+        let of_file = |file: &ChangedFile| {
+            let entry = ledger.entry_for(file, before, new).unwrap_or_else(|| unread.clone());
+            account(Changed::File(file.path.display().to_string()), entry)
+        };
+        files.iter().map(of_file).chain(ledger.accounts()).collect()
     }
 
     /// The working tree, the base, and the config file.
@@ -171,7 +188,7 @@ impl Repo {
             )
         })?;
         let commit = match (&self.base, &git) {
-            (Some(base), Some(git)) => Some(git.commit(base)?),
+            (Some(base), Some(git)) => Some(git.base_commit(base)?),
             (Some(_), None) => {
                 return Err(mistake("--base needs a git repository, and this is in none", "leave out --base").into());
             }
@@ -186,7 +203,8 @@ impl Repo {
         }
         let config = match &self.config {
             Some(file) => Config::find(Some(file), None)?,
-            None => Config::of_repository(&root, git.as_ref().zip(commit.as_deref()))?,
+            // The settings are the base's newest, which a branch cannot escape by starting from an old commit.
+            None => Config::of_repository(&root, git.as_ref().zip(self.base.as_deref()))?,
         };
         let variables = config.variables(&self.variables);
         let head = RepositorySource {
@@ -219,19 +237,20 @@ impl Setting<'_> {
         Ok(draft.finish(name, &[self.engine.into()])?)
     }
 
-    fn step(&self, state: &RepositorySource, units: &BTreeSet<ObjectKey>) -> Deliver {
+    /// With `may_be_whole`, a step that runs every unit names none.
+    fn step(&self, state: &RepositorySource, units: &BTreeSet<ObjectKey>, may_be_whole: bool) -> Deliver {
         let names = units.iter().filter(|key| **key != bootstrap_key()).map(member_name).collect();
-        let is_whole = self.survey.members.keys().eq(units) && (self.all || self.repo.base.is_none());
+        let is_whole = self.survey.members.keys().eq(units) && may_be_whole;
         deliver_repository(&RepositorySource { units: (!is_whole).then_some(names), ..state.clone() })
     }
 
     fn change(&self, name: String, base: Option<&RepositorySource>, units: &BTreeSet<ObjectKey>) -> Result<Arc<Plan>> {
         self.plan(name, |draft| {
-            draft.install(Deliver { released: true, ..self.step(base.unwrap_or(&self.head), units) })?;
+            draft.install(Deliver { released: true, ..self.step(base.unwrap_or(&self.head), units, self.all) })?;
             if self.selection.has_range() {
                 draft.move_and_redeliver(Deliver::default())?;
             }
-            base.map_or(Ok(()), |_| draft.upgrade("upgrade", self.step(&self.head, units)))
+            base.map_or(Ok(()), |_| draft.upgrade("upgrade", self.step(&self.head, units, self.all)))
         })
     }
 
@@ -249,7 +268,7 @@ impl Setting<'_> {
                 known.iter().filter(|it| it.check == CheckId::FailedStep).map(|it| it.object.clone()).collect();
             for key in &units {
                 let problem = self.runner.surveyor().load(&self.survey, key)?.problem.clone();
-                down.extend(problem.filter(|it| *it != Problem::Suspended).map(|_| key.clone()));
+                down.extend(problem.filter(|_| !self.survey.members[key].is_suspended).map(|_| key.clone()));
             }
             units.retain(|key| !down.contains(key) && self.survey.ancestors(key).all(|above| !down.contains(above)));
             if units.iter().all(|key| *key == bootstrap_key()) {
@@ -257,7 +276,7 @@ impl Setting<'_> {
             }
         }
         let plan = self.plan(name, |draft| {
-            draft.install_only(self.step(&self.head, &units));
+            draft.install_only(self.step(&self.head, &units, known.is_none()));
             Ok(())
         })?;
         let dropped: BTreeSet<ObjectKey> = selected.difference(&units).cloned().collect();

@@ -124,6 +124,15 @@ impl Run {
         self.trials().iter().flat_map(|trial| trial["findings"].as_array().unwrap().clone()).collect()
     }
 
+    /// Each changed file and unit as `name status`.
+    pub fn accounting(&self) -> Vec<String> {
+        let line = |entry: &Value| {
+            let name = entry["file"].as_str().or(entry["unit"].as_str()).unwrap();
+            format!("{name} {}", entry["status"].as_str().unwrap())
+        };
+        self.json()["accounting"].as_array().unwrap().iter().map(line).collect()
+    }
+
     /// Each finding as `severity check Kind/name step`.
     pub fn summary(&self) -> Vec<String> {
         let line = |found: &Value| {

@@ -7,13 +7,19 @@ use driftsim_core::{InputError, yaml};
 use driftsim_host::{
     process::Command,
     programs::{Program, Programs},
-    sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, helm_error},
+    sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, helm_error, is_manifest},
 };
 use serde_json::Value;
 
 use crate::repository::{Gateway, Problem};
 
 const LIMIT: Duration = Duration::from_secs(300);
+
+/// A kustomization or a Chart.yaml stands for its folder.
+pub(super) fn built_from(path: &Path) -> &Path {
+    let is_index = KUSTOMIZATIONS.iter().chain(&["Chart.yaml"]).any(|name| path.ends_with(name));
+    path.parent().filter(|_| is_index).unwrap_or(path)
+}
 
 pub(super) struct Reader<'a> {
     pub programs: &'a Programs,
@@ -25,10 +31,9 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// A chart is rendered, a kustomization is built, and any other folder is searched. A path that does not exist is empty.
     pub fn read(&self, path: &Path) -> Result<Vec<Value>> {
+        let path = built_from(path);
         let real = self.tree.dir.join(path);
-        if KUSTOMIZATIONS.iter().any(|name| path.ends_with(name)) || path.ends_with("Chart.yaml") {
-            return self.read(path.parent().unwrap_or(path));
-        } else if real.is_file() {
+        if real.is_file() {
             let name = path.display().to_string();
             let documents = yaml::documents(&name, &yaml::decode(&name, &std::fs::read(&real)?)?)?;
             let opened =
@@ -52,9 +57,6 @@ impl Reader<'_> {
             .map(|it| it.file_name())
             .collect();
         names.sort();
-        let is_manifest = |name: &Path| {
-            name.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending == *own))
-        };
         let inside =
             names.into_iter().filter(|name| !name.to_string_lossy().starts_with('.')).map(|name| path.join(name));
         let found = inside.filter(|it| is_manifest(it) || self.tree.dir.join(it).is_dir()).map(|it| self.read(&it));

@@ -18,12 +18,17 @@ use driftsim_core::{
 };
 use serde_json::json;
 
-use super::{converge::Convergence, prerequisites, scoping::takers};
+use super::{
+    converge::Convergence,
+    prerequisites,
+    scoping::{Position, takers},
+    standings::Standings,
+};
 use crate::{
     Context, Description, Engine, Member, Pass, argocd, flux,
     helm::Build,
     repository::{
-        Content, Controllers, Problem, Progress, Progresses, Retry, Scope, bootstrap_key, is_engines, is_unit, key_of,
+        Content, Controllers, Problem, Progress, Progresses, Retry, Scope, bootstrap_key, is_engines, key_of,
     },
 };
 
@@ -46,21 +51,31 @@ struct GitOps {
     has_moved: bool,
 }
 
+/// What each step that delivers the repository runs, in their order.
+fn scopes(context: &Context) -> Result<Vec<(String, Arc<Scope>)>> {
+    let mut steps = Vec::new();
+    for delivery in context.plan.deliveries() {
+        let Some(source) = delivery.source.as_repository() else { continue };
+        let survey = context.surveyor.survey(source, context.engine.kind, context.engine.argocd.as_deref())?;
+        steps.push((delivery, source, survey));
+    }
+    let ((.., first), (.., last)) = steps.first().zip(steps.last()).context("no step delivers a repository")?;
+    let mut scopes: Vec<(String, Arc<Scope>)> = Vec::new();
+    for (delivery, source, survey) in &steps {
+        let previous = scopes.last().map(|(_, scope)| &**scope).filter(|_| delivery.kind != StepKind::Install);
+        let position = Position { previous, first, last, is_alone: steps.len() == 1 };
+        let scope = context.surveyor.scope(survey.clone(), source, &position)?;
+        scopes.push((delivery.step.clone(), scope.into()));
+    }
+    Ok(scopes)
+}
+
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
-    let (surveyor, mut scopes, mut previous) = (&context.surveyor, Vec::new(), None::<Arc<Scope>>);
-    let scoped = context.plan.deliveries().try_for_each(|delivery| {
-        let Some(source) = delivery.source.as_repository() else { return Ok(()) };
-        let survey = surveyor.survey(source, context.engine.kind, context.engine.argocd.as_deref())?;
-        let scope = Arc::new(surveyor.scope(
-            survey,
-            source,
-            previous.as_deref().filter(|_| delivery.kind != StepKind::Install),
-        )?);
-        scopes.push((delivery.step.clone(), previous.insert(scope).clone()));
-        anyhow::Ok(())
-    });
+    let surveyor = &context.surveyor;
+    let scopes = scopes(&context);
     surveyor.rest();
-    let first = scoped.and_then(|()| scopes.first().context("no step delivers a repository"))?.1.clone();
+    let scopes = scopes?;
+    let first = scopes[0].1.clone();
     let (gateway, builder) = surveyor.tools()?;
     let controllers: Box<dyn Controllers> = match context.engine.kind {
         EngineKind::Flux => Box::new(flux::units::Relay::start(&context, builder, first)?),
@@ -86,7 +101,7 @@ impl GitOps {
     /// With `by_hand` the bootstrap is applied too.
     fn converge(&mut self, scope: &Scope, held: BTreeSet<ObjectKey>, by_hand: bool) -> Result<()> {
         let (cluster, previous) = (&*self.context.cluster, self.previous.as_deref());
-        let refusal = self.progresses.get(&bootstrap_key()).and_then(reason);
+        let refusal = self.progresses.get(&bootstrap_key()).and_then(Progress::reason);
         let bootstrap =
             &|| if by_hand { prerequisites::apply_bootstrap(cluster, scope, previous) } else { Ok(refusal.clone()) };
         let hopeless = &if by_hand { BTreeSet::new() } else { self.unready() };
@@ -120,7 +135,7 @@ impl GitOps {
         let state = |(unit, it): (ObjectKey, Progress)| {
             let reason = format!(
                 "on an empty cluster it needs a CRD first, which driftsim installed by hand. {}",
-                reason(&it).unwrap_or_default()
+                it.reason().unwrap_or_default()
             );
             MemberState { unit, standing: Standing::FailsInBase, changed: false, reason, oversights: Vec::new() }
         };
@@ -144,47 +159,17 @@ impl GitOps {
         }
     }
 
-    fn state_of(&self, scope: &Scope, unit: &ObjectKey) -> MemberState {
-        let failed = if self.failing.contains(unit) { Standing::FailsInBase } else { Standing::Failed };
-        let ran = self.previous.as_ref().is_some_and(|previous| previous.running.contains_key(unit));
-        let is_live =
-            self.context.cluster.mirror().of_kind(&unit.group, &unit.kind).iter().any(|it| key_of(it) == *unit);
-        let (standing, reason) = match (self.progresses.get(unit).map(reason), scope.problems.get(unit)) {
-            (Some(Some(why)), _) => (failed, why),
-            (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
-            (_, Some(Problem::Unavailable(why))) => (Standing::NotLoaded, why.clone()),
-            (_, Some(Problem::Suspended)) => (Standing::LeftOut, "suspended".into()),
-            (Some(None), _) => (Standing::Ready, String::new()),
-            _ if scope.survey.members.contains_key(unit) => (Standing::LeftOut, "not reached by the change".into()),
-            _ if ran && !is_live => (Standing::Removed, String::new()),
-            _ if ran => (Standing::LeftOut, "no longer declared, but not pruned".into()),
-            _ => (
-                Standing::NotLoaded,
-                "it is made by a chart, which driftsim did not take for a parent of other units".into(),
-            ),
-        };
-        let changed =
-            scope.changed.contains(unit) || (!scope.survey.members.contains_key(unit) && (ran || self.is_fresh(unit)));
-        MemberState { unit: unit.clone(), standing, changed, reason, oversights: self.controllers.oversights(unit) }
-    }
-
-    /// For a unit that no survey knows: whether a chart has made or changed it in this step.
-    fn is_fresh(&self, unit: &ObjectKey) -> bool {
-        let declares = |scope: &Option<Arc<Scope>>| {
-            scope.iter().flat_map(|it| it.objects()).find(|it| key_of(it) == *unit).cloned()
-        };
-        declares(&self.current) != declares(&self.previous)
-    }
-
     fn note_states(&mut self, scope: &Scope) {
-        let ran = self.previous.iter().flat_map(|previous| previous.running.keys().cloned());
-        let known = scope.survey.members.keys().cloned().chain(ran).chain(self.progresses.keys().cloned());
-        let units: BTreeSet<ObjectKey> = known.chain(scope.objects().map(key_of).filter(is_unit)).collect();
-        self.states = units.iter().map(|unit| self.state_of(scope, unit)).collect();
-        self.states.retain(|it| it.unit != bootstrap_key() || it.standing != Standing::Ready);
-        // Those that only wait for another come last.
-        let progresses = &self.progresses;
-        self.states.sort_by_key(|it| matches!(progresses.get(&it.unit), Some(Progress::Waiting(_))));
+        let mirror = self.context.cluster.mirror();
+        let standings = Standings {
+            scope,
+            previous: self.previous.as_deref(),
+            controllers: &*self.controllers,
+            progresses: &self.progresses,
+            failing: &self.failing,
+            is_live: &|unit| mirror.of_kind(&unit.group, &unit.kind).iter().any(|live| key_of(live) == *unit),
+        };
+        self.states = standings.all();
     }
 
     fn outcome(&self) -> Outcome {
@@ -211,13 +196,6 @@ impl GitOps {
         let namespace = member.namespace.clone().unwrap_or("default".into());
         builds.push(Build::Objects { objects: content.objects.clone(), namespace });
         Ok(builds)
-    }
-}
-
-fn reason(progress: &Progress) -> Option<String> {
-    match progress {
-        Progress::Waiting(why) | Progress::Failed(why, _) => Some(why.clone()),
-        Progress::Working | Progress::Ready => None,
     }
 }
 
@@ -251,6 +229,10 @@ impl Engine for GitOps {
         self.previous = self.current.replace(scope.clone());
         self.controllers.prepare(&scope)?;
         self.simulated.extend(prerequisites::provide(&self.context.cluster, &scope, self.previous.as_deref())?);
+        let resumed = scope.running.keys().filter(|key| scope.survey.members[key].is_suspended);
+        let detail =
+            "it is suspended in the base, and was brought up all the same; your cluster may have an older state of it";
+        self.simulated.extend(resumed.map(|key| Simulated::new(member_name(key), detail)));
         let (mut members, has_moved) = (Vec::new(), std::mem::take(&mut self.has_moved));
         let kept = self
             .previous
@@ -354,12 +336,12 @@ impl Engine for GitOps {
         let (phase, summary) = match own
             .clone()
             .find(|(_, it)| matches!(it, Progress::Failed(_, Retry::Endless)))
-            .or(own.find(|(_, it)| reason(it).is_some()))
+            .or(own.find(|(_, it)| it.reason().is_some()))
         {
             Some((key, it)) => {
                 let phase =
                     if matches!(it, Progress::Failed(_, Retry::Endless)) { Phase::Retrying } else { Phase::Failed };
-                (phase, format!("{}: {}", member_name(key), reason(it).unwrap_or_default()))
+                (phase, format!("{}: {}", member_name(key), it.reason().unwrap_or_default()))
             }
             None if differing.is_empty() => (Phase::Settled, "every unit is ready".into()),
             None => (Phase::Differs, "OutOfSync".into()),

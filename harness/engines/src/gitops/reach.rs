@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use driftsim_core::{
-    history::edits,
-    object::{Object, ObjectKey, text},
-};
+use driftsim_core::object::{Object, ObjectKey, text};
+use driftsim_host::sources::Inputs;
 
-use super::surveyor::Surveyor;
+use super::{changed_files::touches, surveyor::Surveyor};
 use crate::repository::{Member, Survey, bootstrap_key, is_engines};
 
-type Keys = BTreeSet<ObjectKey>;
+pub(super) type Keys = BTreeSet<ObjectKey>;
 
 pub struct Reach {
     /// The units that deliver something else than before, or are new or gone.
@@ -34,9 +32,18 @@ pub(super) fn defined_by(crd: &Object) -> Option<Kind> {
 impl Surveyor {
     /// Whether the unit is another in `new` than in `old`.
     pub(super) fn differs(&self, old: &Survey, new: &Survey, key: &ObjectKey) -> Result<bool> {
-        let (Some(before), Some(now)) = (old.members.get(key), new.members.get(key)) else {
-            return Ok(old.members.contains_key(key) != new.members.contains_key(key));
+        // A suspended unit passes on no change to the units inside it, and deletes none when it goes.
+        let stays_suspended = |unit: &ObjectKey| {
+            new.members.get(unit).or(old.members.get(unit)).is_some_and(|member| member.is_suspended)
         };
+        let is_frozen = old.ancestors(key).chain(new.ancestors(key)).any(stays_suspended);
+        let (Some(before), Some(now)) = (old.members.get(key), new.members.get(key)) else {
+            return Ok(!is_frozen && old.members.contains_key(key) != new.members.contains_key(key));
+        };
+        let files = |member: &Member| Vec::from_iter(member.inputs.iter().map(Inputs::digest));
+        if (before.is_suspended && now.is_suspended) || (is_frozen && files(before) == files(now)) {
+            return Ok(false);
+        }
         let outside = |it: &Member| {
             (
                 it.object["spec"].clone(),
@@ -46,9 +53,20 @@ impl Surveyor {
             )
         };
         let lost = |need: &ObjectKey| old.declared.contains_key(need) && !new.declared.contains_key(need);
-        Ok(outside(before) != outside(now)
-            || now.needs.iter().any(lost)
-            || (before.fingerprint != now.fingerprint && !self.load(old, key)?.is_like(&*self.load(new, key)?)))
+        if outside(before) != outside(now) || before.is_suspended != now.is_suspended || now.needs.iter().any(lost) {
+            return Ok(true);
+        } else if before.fingerprint == now.fingerprint && now.problem.is_none() {
+            return Ok(false);
+        }
+        let earlier = self.load(old, key)?;
+        let later = self.load(new, key)?;
+        if earlier.problem.is_none() || later.problem.is_none() {
+            return Ok(!earlier.is_like(&later));
+        }
+        let needed = |survey: &Survey, member: &Member| {
+            Vec::from_iter(member.needs.iter().map(|need| survey.declared.get(need).map(|(object, _)| object.clone())))
+        };
+        Ok(needed(old, before) != needed(new, now) || touches(old, new, now))
     }
 
     /// Without `old`, or with `all`, every unit is selected.
@@ -62,7 +80,8 @@ impl Surveyor {
             }
         }
         let is_seed = |member: &&Member| all || changed.contains(&member.key);
-        let is_parent = |member: &&Member| members().any(|other| other.parent.as_ref() == Some(&member.key));
+        let parents: BTreeSet<&ObjectKey> = surveys.iter().flat_map(|survey| survey.parents()).collect();
+        let is_parent = |member: &&Member| parents.contains(&member.key);
         let mut destinations: BTreeSet<&str> =
             members().filter(is_seed).filter(|it| !is_parent(it)).map(|it| &*it.destination).collect();
         destinations.extend(members().find(is_seed).filter(|_| destinations.is_empty()).map(|_| ""));
@@ -73,8 +92,8 @@ impl Surveyor {
                 members().filter(is_seed).filter(|it| is_there(it) || is_parent(it)).map(|it| it.key.clone()).collect();
             if let Some(old) = old.filter(|_| !all) {
                 let neighbours = self.neighbours(old, new, &selected)?;
-                selected
-                    .extend(members().filter(is_there).map(|it| it.key.clone()).filter(|key| neighbours.contains(key)));
+                let is_near = |member: &&Member| neighbours.contains(&member.key) && is_there(member);
+                selected.extend(members().filter(is_near).map(|member| member.key.clone()));
             }
             let mut size = 0;
             while std::mem::replace(&mut size, selected.len()) != selected.len() {
@@ -83,60 +102,6 @@ impl Surveyor {
             selections.insert(destination.into(), selected);
         }
         Ok(Reach { changed, selections })
-    }
-
-    /// The units that share a namespace, an object or a CRD with what `changed` now delivers differently.
-    /// A new image alone harms only a unit that has the same object.
-    fn neighbours(&self, old: &Survey, new: &Survey, changed: &Keys) -> Result<Keys> {
-        let (mut keys, mut kinds, mut reaches_far) = (Keys::new(), BTreeSet::new(), false);
-        let mut namespaces: BTreeSet<String> = BTreeSet::new();
-        for key in changed {
-            let load = |survey: &Survey| survey.members.contains_key(key).then(|| self.load(survey, key)).transpose();
-            let contents = [load(old)?, load(new)?];
-            let [before, now] = contents.each_ref().map(|content| {
-                content
-                    .iter()
-                    .flat_map(|it| it.all())
-                    .map(|it| (it.key(), it))
-                    .filter(|(key, _)| !is_engines(key))
-                    .collect::<BTreeMap<_, _>>()
-            });
-            let own: Vec<&String> =
-                [old, new].iter().filter_map(|survey| survey.members.get(key)?.namespace.as_ref()).collect();
-            if contents.iter().flatten().any(|content| content.wants_a_cluster) {
-                namespaces.extend(own.iter().copied().cloned());
-            }
-            let could_harm = |key: &ObjectKey| match before.get(key).zip(now.get(key)) {
-                Some((old, new)) => edits(old, new).iter().any(|edit| edit.path.last_key() != Some("image")),
-                None => true,
-            };
-            keys.extend(now.keys().filter(|key| before.get(key) != now.get(key)).cloned());
-            for (key, object) in before.iter().chain(&now).filter(|(key, _)| could_harm(key)) {
-                let namespace = key.namespace.as_ref().or(key.is("", "Namespace").then_some(&key.name));
-                let is_elsewhere = namespace.is_none_or(|name| !own.is_empty() && !own.contains(&name));
-                // Only then can a chart for another namespace have the same object, and loading them all is dear.
-                reaches_far |= key.is_crd() || (is_elsewhere && before.contains_key(key) != now.contains_key(key));
-                namespaces.extend(namespace.cloned());
-                kinds.extend(defined_by(object));
-                keys.insert(key.clone());
-            }
-        }
-        let mut found = Keys::new();
-        for member in new.members.values().filter(|member| !changed.contains(&member.key)) {
-            let is_near = |it: &Object| {
-                it.namespace().is_some_and(|name| namespaces.contains(name))
-                    || keys.contains(&it.key())
-                    || kinds.contains(&kind_of(it))
-            };
-            let shares =
-                || anyhow::Ok(self.load(new, &member.key)?.all().filter(|it| !is_engines(&it.key())).any(is_near));
-            let is_parent = new.members.values().any(|other| other.parent.as_ref() == Some(&member.key));
-            let is_beside = !is_parent && member.namespace.as_ref().is_some_and(|name| namespaces.contains(name));
-            if is_beside || ((reaches_far || member.may_be_parent) && shares()?) {
-                found.insert(member.key.clone());
-            }
-        }
-        Ok(found)
     }
 
     /// One round of what the selected units cannot come up without.

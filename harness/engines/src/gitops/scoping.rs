@@ -12,41 +12,85 @@ use driftsim_core::{
     recording::member_name,
 };
 
-use super::{reach::awaited, surveyor::Surveyor};
-use crate::repository::{Problem, Scope, Survey, key_of};
+use super::{
+    evidence::{Evidence, Precedent},
+    reach::awaited,
+    surveyor::Surveyor,
+};
+use crate::repository::{Member, Problem, Scope, Survey, key_of};
+
+/// Where a step stands among those of its trial.
+pub(super) struct Position<'a> {
+    /// The scope of the step before.
+    pub previous: Option<&'a Scope>,
+    /// What the trial's first step and its last one deliver.
+    pub first: &'a Survey,
+    pub last: &'a Survey,
+    /// No other step delivers the repository.
+    pub is_alone: bool,
+}
+
+impl Position<'_> {
+    /// Whether a later step takes the unit's suspension off. It then runs from the start, so that the step upgrades it.
+    fn resumes(&self, member: &Member) -> bool {
+        let is_as_at_first =
+            self.first.members.get(&member.key).is_some_and(|first| first.fingerprint == member.fingerprint);
+        is_as_at_first && self.last.members.get(&member.key).is_some_and(|last| !last.is_suspended)
+    }
+}
 
 impl Surveyor {
-    /// `previous` is the scope of the step before.
-    pub(super) fn scope(
-        &self,
-        survey: Arc<Survey>,
-        source: &RepositorySource,
-        previous: Option<&Scope>,
-    ) -> Result<Scope> {
+    pub(super) fn scope(&self, survey: Arc<Survey>, source: &RepositorySource, position: &Position) -> Result<Scope> {
+        let previous = position.previous;
         let is_named = |key: &ObjectKey| {
             key.kind == "Bootstrap" || source.units.as_ref().is_none_or(|units| units.contains(&member_name(key)))
         };
-        let selected: BTreeSet<ObjectKey> = survey.members.keys().filter(|key| is_named(key)).cloned().collect();
-        let (mut running, mut problems, mut changed) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
-        for key in &selected {
-            let content = self.load(&survey, key)?;
+        let is_under_test = position.is_alone && source.units.is_none();
+        let precedent = match previous {
+            Some(previous) => Some(Precedent::Base(&previous.survey)),
+            None if is_under_test => Some(Precedent::None),
+            // The step is itself a base, which runs on the user's cluster.
+            None => position.is_alone.then_some(Precedent::Elsewhere),
+        };
+        let is_complete = self.unloaded_parents(&survey)?.is_empty();
+        let evidence = precedent.map(|precedent| Evidence::new(&survey, precedent, is_complete));
+        let mut running = BTreeMap::new();
+        let mut problems = BTreeMap::new();
+        let mut changed = BTreeSet::new();
+        for member in survey.members.values().filter(|member| is_named(&member.key)) {
+            let key = &member.key;
             let is_changed = previous.map_or(Ok(true), |previous| self.differs(&previous.survey, &survey, key))?;
             changed.extend(is_changed.then(|| key.clone()));
+            if member.is_suspended && !position.resumes(member) {
+                problems.insert(key.clone(), Problem::Suspended);
+                continue;
+            }
+            let content = self.load(&survey, key)?;
             let inherited = previous.and_then(|previous| inherited_problem(previous, &survey, key));
-            match inherited.or(content.problem.clone()) {
+            let contradicted = || evidence.as_ref()?.against(member);
+            match inherited.or_else(contradicted).or(content.problem.clone()) {
                 Some(problem) => drop(problems.insert(key.clone(), problem)),
                 None => drop(running.insert(key.clone(), content)),
             }
         }
         // Nothing makes the units inside one that does not run.
-        let stranded = |key: &ObjectKey| survey.ancestors(key).find(|above| !running.contains_key(above)).cloned();
-        for (key, above) in Vec::from_iter(running.keys().filter_map(|key| Some((key.clone(), stranded(key)?)))) {
-            running.remove(&key);
-            problems
-                .insert(key, Problem::Unavailable(format!("it is inside {}, which does not run", member_name(&above))));
+        let stranded = |key: &ObjectKey| {
+            let idle = Vec::from_iter(survey.ancestors(key).filter(|above| !running.contains_key(above)));
+            let is_frozen = idle.iter().any(|above| problems.get(above) == Some(&Problem::Suspended));
+            let problem = match idle.first()? {
+                _ if is_frozen && (previous.is_none() || !changed.contains(key)) => Problem::Suspended,
+                above => Problem::Unavailable(format!("it is inside {}, which does not run", member_name(above))),
+            };
+            Some((key.clone(), problem))
+        };
+        for (key, problem) in Vec::from_iter(running.keys().chain(problems.keys()).filter_map(stranded)) {
+            if running.remove(&key).is_some() || problem == Problem::Suspended {
+                problems.insert(key, problem);
+            }
         }
         let providers = self.providers(&survey, &running.keys().cloned().collect())?;
-        Ok(Scope { running, problems, changed, borrowed: providers.into_iter().map(|(_, crd)| crd).collect(), survey })
+        let borrowed = providers.into_iter().map(|(_, crd)| crd).collect();
+        Ok(Scope { running, problems, changed, borrowed, is_under_test, survey })
     }
 }
 

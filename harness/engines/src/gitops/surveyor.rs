@@ -11,17 +11,17 @@ use driftsim_core::{
     InputError,
     object::{Object, ObjectKey},
     plan::RepositorySource,
-    recording::{Declared, Role},
+    recording::{Declared, Role, member_name},
     scenario::EngineKind,
 };
 use driftsim_host::{
     process::check_interrupted,
     programs::Programs,
-    sources::{Sources, Tree},
+    sources::{Inputs, Sources, Tree},
 };
 use serde_json::json;
 
-use super::bootstrap::Reader;
+use super::bootstrap::{Reader, built_from};
 use crate::{
     argocd, flux,
     repository::{
@@ -32,7 +32,9 @@ use crate::{
 
 /// Units that take variables from each other are surveyed again until they agree, or this often.
 const ROUNDS: usize = 8;
-const MAX_UNITS: usize = 2_000;
+const MAX_UNITS: usize = 5_000;
+/// How many units may lie one inside the other.
+const MAX_NESTING: usize = 12;
 
 /// Shared by a run's workflow and its trials.
 pub struct Surveyor {
@@ -125,6 +127,8 @@ impl Surveyor {
                 break;
             }
         }
+        let by_hand = source.path.iter().map(|path| Inputs::despite_refusals(&survey.origin.tree, built_from(path)));
+        survey.members.entry(bootstrap_key()).and_modify(|member| member.inputs = by_hand.collect());
         self.with(|state| Ok(state.surveys.entry(name).or_insert(survey.into()).clone()))
     }
 
@@ -139,20 +143,36 @@ impl Surveyor {
         survey.members.clear();
         while let Some((key, parent)) = waiting.pop_front() {
             check_interrupted()?;
-            if survey.members.len() >= MAX_UNITS {
+            if survey.members.len() + waiting.len() >= MAX_UNITS {
                 return Err(
                     InputError::new(format!("the repository has more than the limit of {MAX_UNITS} units")).into()
                 );
             } else if survey.members.contains_key(&key) {
                 continue;
             }
-            let member = Member { parent: Some(parent), ..self.describe(&survey.declared[&key].0, survey)? };
+            let above = Vec::from_iter(
+                [&parent].into_iter().chain(survey.ancestors(&parent)).filter_map(|unit| survey.members.get(unit)),
+            );
+            if above.len() >= MAX_NESTING {
+                let message = format!("{} is nested deeper than the limit of {MAX_NESTING} units", member_name(&key));
+                return Err(InputError::new(message)
+                    .help("look for a unit that declares a renamed copy of itself")
+                    .into());
+            }
+            let member = Member { parent: Some(parent.clone()), ..self.describe(&survey.declared[&key].0, survey)? };
+            // A unit that is built from the same files as one above it may go on so for ever. Going down first finds that soon.
+            let files = |member: &Member| Vec::from_iter(member.inputs.iter().map(Inputs::digest));
+            let may_recur = !member.inputs.is_empty() && above.iter().any(|other| files(other) == files(&member));
             let content = member.may_be_parent.then(|| self.load_member(&member, survey)).transpose()?;
             survey.members.insert(key.clone(), member);
             for object in content.iter().flat_map(|content| content.all()) {
                 let (own, entry) = (key_of(object), (object.clone(), key.clone()));
                 if found.get(&own).is_none_or(|(_, unit)| *unit == top) {
-                    waiting.extend(engine_of(&own).map(|_| (own.clone(), key.clone())));
+                    match engine_of(&own) {
+                        Some(_) if may_recur => waiting.push_front((own.clone(), key.clone())),
+                        Some(_) => waiting.push_back((own.clone(), key.clone())),
+                        None => {}
+                    }
                     survey.declared.insert(own.clone(), entry.clone());
                     found.insert(own, entry);
                 }
@@ -193,6 +213,7 @@ impl Surveyor {
 
     fn load_member(&self, member: &Member, survey: &Survey) -> Result<Arc<Content>> {
         let Survey { origin, declared, .. } = survey;
+        check_interrupted()?;
         if let Some(problem) = &member.problem {
             return Ok(Arc::new(problem.clone().into()));
         } else if member.parent.is_none() {

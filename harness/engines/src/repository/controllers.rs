@@ -23,6 +23,16 @@ pub enum Progress {
     Ready,
 }
 
+impl Progress {
+    /// What the unit waits for, or why it has failed.
+    pub fn reason(&self) -> Option<String> {
+        match self {
+            Self::Waiting(why) | Self::Failed(why, _) => Some(why.clone()),
+            Self::Working | Self::Ready => None,
+        }
+    }
+}
+
 /// What the engine does about a failure.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Retry {

@@ -1,5 +1,6 @@
 //! What Argo CD and Flux share when they deliver a whole repository: its units, its addresses and its way to the network.
 
+mod addresses;
 mod controllers;
 mod gateway;
 mod keys;
@@ -9,11 +10,12 @@ mod routes;
 mod scope;
 mod survey;
 
+pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use controllers::{Controllers, Order, Progress, Progresses, Retry};
 pub use gateway::Gateway;
 pub use keys::{bootstrap_key, digest, engine_of, is_engines, is_unit, key_of, placed};
 pub use member::{ChartUse, Content, KustomizationPlan, Member, Problem};
-pub use origin::Origin;
+pub use origin::{Origin, is_pinned};
 pub use routes::served_url;
 pub use scope::Scope;
 pub use survey::{Declarations, Survey};

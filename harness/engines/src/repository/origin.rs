@@ -9,13 +9,18 @@ use std::{
 use anyhow::{Context, Result};
 use driftsim_core::{
     chart_ref::{Address, ChartRef},
-    object::{Object, items, text},
+    object::{Object, text},
     plan::RepositorySource,
 };
-use driftsim_host::sources::{Range, Sources, Tree, WorkTree, below, place, version_in};
+use driftsim_host::sources::{Range, Sources, Tree, WorkTree, place, version_in};
 use serde_json::Value;
 
-use super::{member::Problem, routes::permit};
+use super::{
+    addresses::{GitUse, fixed_part, git_uses, revision_of},
+    keys::is_unit,
+    member::Problem,
+    routes::permit,
+};
 
 pub struct Origin {
     /// The state under test.
@@ -24,15 +29,15 @@ pub struct Origin {
     pub variables: BTreeMap<String, String>,
     root: Option<PathBuf>,
     git: Option<WorkTree>,
+    /// The addresses that git or the scenario gives for the repository.
+    remotes: BTreeSet<String>,
+    /// Those, and the ones in the bootstrap that are taken for its own.
     places: BTreeSet<String>,
     /// The branches that stand for the state under test.
     followed: BTreeSet<String>,
     /// By address and revision. Every unit asks, and each answer takes git.
     trees: Mutex<BTreeMap<(String, String), Arc<Tree>>>,
 }
-
-/// A git address in the bootstrap, with a revision and with paths in that repository.
-type Mention = (String, String, Vec<String>);
 
 impl Origin {
     pub fn new(
@@ -43,27 +48,67 @@ impl Origin {
     ) -> Result<Self> {
         let git = source.root.as_deref().map(|root| sources.repository_at(root)).transpose()?.flatten();
         let known = git.iter().flat_map(WorkTree::addresses).map(|address| address.to_string());
-        let mut places: BTreeSet<String> = known.chain(source.urls.clone()).map(|url| folded(&url)).collect();
+        let remotes: BTreeSet<String> = known.chain(source.urls.clone()).map(|url| folded(&url)).collect();
+        let mut places = remotes.clone();
         let mentions = mentions(bootstrap);
+        let place_of = |mention: &GitUse| folded(mention.url.as_deref().unwrap_or_default());
         // A fork or an export has no remote that says so, but it has the folders that the bootstrap names.
-        if !mentions.iter().any(|(url, ..)| places.contains(&folded(url))) {
+        if !mentions.iter().any(|mention| places.contains(&place_of(mention))) {
             let is_here = |path: &String| {
-                let fixed = path.split(['*', '{']).next().unwrap_or_default().trim_start_matches('/');
-                below(Path::new(""), Path::new(fixed))
-                    .is_some_and(|it| it != Path::new("") && tree.dir.join(it).exists())
+                fixed_part(path).is_some_and(|path| path != Path::new("") && tree.dir.join(path).exists())
             };
-            let own = mentions.iter().filter(|(_, revision, paths)| !is_pinned(revision) && paths.iter().any(is_here));
-            places.extend(own.map(|(url, ..)| folded(url)));
+            let own =
+                mentions.iter().filter(|mention| !is_pinned(&mention.revision) && mention.paths.iter().any(is_here));
+            places.extend(own.map(place_of));
         }
-        let named =
-            mentions.into_iter().filter(|(url, ..)| places.contains(&folded(url))).map(|(_, revision, _)| revision);
+        let named = mentions
+            .iter()
+            .filter(|mention| places.contains(&place_of(mention)))
+            .map(|mention| mention.revision.clone());
         let followed = ["", "HEAD", "main", "master"].map(String::from).into_iter().chain(named).collect();
         let (root, variables) = (source.root.clone(), source.variables.clone());
-        Ok(Self { tree, sources: sources.clone(), variables, root, git, places, followed, trees: Mutex::default() })
+        Ok(Self {
+            tree,
+            sources: sources.clone(),
+            variables,
+            root,
+            git,
+            remotes,
+            places,
+            followed,
+            trees: Mutex::default(),
+        })
     }
 
     pub fn is_own(&self, url: &str) -> bool {
         self.places.contains(&folded(url))
+    }
+
+    /// Whether git or the scenario says that the address is the repository's own.
+    pub fn is_remote(&self, url: &str) -> bool {
+        self.remotes.contains(&folded(url))
+    }
+
+    /// Whether the state under test stands for this branch.
+    pub fn follows(&self, branch: &str) -> bool {
+        self.followed.contains(branch)
+    }
+
+    /// The branches that the clone has, of its own or from a remote.
+    pub fn branches(&self) -> Vec<String> {
+        self.git.as_ref().map(WorkTree::branches).unwrap_or_default()
+    }
+
+    /// Whether a branch of the clone has the very files that are under test.
+    pub fn is_at(&self, branch: &str) -> bool {
+        let tree =
+            self.commit_of(branch).and_then(|commit| self.sources.tree(self.root.as_deref(), Some(&commit)).ok());
+        tree.is_some_and(|tree| tree.commit == self.tree.commit)
+    }
+
+    fn commit_of(&self, branch: &str) -> Option<String> {
+        let git = self.git.as_ref()?;
+        ["refs/remotes/origin/", "refs/heads/"].iter().find_map(|prefix| git.commit(&format!("{prefix}{branch}")).ok())
     }
 
     /// The files at `revision`, which is a branch, a tag, a commit or a range of tags.
@@ -78,20 +123,20 @@ impl Origin {
     fn find_tree(&self, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
         let revision = self.resolve(url, revision)?;
         if self.is_own(url) {
-            let git = self.git.as_ref();
-            let other_branch = || {
-                let mut names =
-                    ["refs/remotes/origin/", "refs/heads/"].into_iter().filter(|_| !self.followed.contains(&revision));
-                names.find_map(|prefix| git?.commit(&format!("{prefix}{revision}")).ok())
-            };
-            match git.and_then(|git| git.pinned(&revision)).or_else(other_branch) {
+            let other_branch = || self.commit_of(&revision).filter(|_| !self.follows(&revision));
+            match self.git.as_ref().and_then(|git| git.pinned(&revision)).or_else(other_branch) {
                 Some(commit) => return self.sources.tree(self.root.as_deref(), Some(&commit)).map_err(Problem::of),
                 // A shallow clone lacks it.
                 None if is_pinned(&revision) => {}
                 None => return Ok(self.tree.clone()),
             }
         }
-        let (address, revision) = (self.address(url)?, if revision.is_empty() { "HEAD" } else { &revision });
+        self.fetch(url, if revision.is_empty() { "HEAD" } else { &revision })
+    }
+
+    /// The files that the server at `url` has for a revision.
+    pub fn fetch(&self, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
+        let address = self.address(url)?;
         let fetch = || {
             let ChartRef::Git { repository, revision, .. } = in_git(address, ".", revision)? else { unreachable!() };
             self.sources.tree(Some(&self.sources.checkout(&repository, &revision)?), None)
@@ -131,7 +176,9 @@ impl Origin {
     /// A range comes to its highest tag.
     fn resolve(&self, url: &str, revision: &str) -> Result<String, Problem> {
         let revision = revision.trim().trim_start_matches("refs/heads/");
-        let Some(range) = range(revision) else { return Ok(revision.into()) };
+        // A branch may have a name such as `1.x`.
+        let is_branch = || self.is_own(url) && self.commit_of(revision).is_some();
+        let Some(range) = range(revision).filter(|_| !is_branch()) else { return Ok(revision.into()) };
         let tags = self.tags(url)?;
         let found = range
             .highest(tags.iter().map(String::as_str))
@@ -154,48 +201,26 @@ fn range(revision: &str) -> Option<Range> {
 }
 
 /// Whether it looks like a tag, a commit or a range, and not like a branch.
-fn is_pinned(revision: &str) -> bool {
+pub fn is_pinned(revision: &str) -> bool {
     let is_id = revision.len() >= 7 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_id || revision.starts_with("refs/tags/") || version_in(revision).is_some() || range(revision).is_some()
 }
 
-fn mentions(bootstrap: &[Object]) -> Vec<Mention> {
-    fn in_argo_cd(value: &Value, whole: &Value, found: &mut Vec<Mention>) {
-        if let Some(url) = value["repoURL"].as_str().filter(|_| value["chart"].is_null()) {
-            let listed = items(&value["directories"]).iter().chain(items(&value["files"])).chain([value]);
-            let mut paths: Vec<String> = listed.filter_map(|it| it["path"].as_str()).map(Into::into).collect();
-            let prefix = format!("${}/", text(&value["ref"]));
-            let files = items(&whole["sources"]).iter().flat_map(|source| items(&source["helm"]["valueFiles"]));
-            paths.extend(files.filter_map(|file| text(file).strip_prefix(&prefix)).map(String::from));
-            found.push((
-                url.into(),
-                value["targetRevision"].as_str().unwrap_or(text(&value["revision"])).into(),
-                paths,
-            ));
-        }
-        let parts = value.as_object().into_iter().flat_map(|map| map.values()).chain(items(value));
-        parts.for_each(|part| in_argo_cd(part, whole, found));
-    }
-    let mut found = Vec::new();
-    for object in bootstrap {
-        let spec = &object["spec"];
-        if object.group() == "argoproj.io" {
-            in_argo_cd(spec, spec, &mut found);
-        } else if object.kind() == "GitRepository" {
-            let users = bootstrap.iter().flat_map(|it| [&it["spec"], &it["spec"]["chart"]["spec"]]);
-            let users =
-                users.filter(|it| it["sourceRef"]["name"] == object.name() && it["sourceRef"]["kind"] == object.kind());
-            let paths = users.map(|it| it["path"].as_str().unwrap_or(text(&it["chart"])).into()).collect();
-            found.push((text(&spec["url"]).into(), Origin::revision_of(object).into(), paths));
-        }
-    }
-    found
-}
-
-impl Origin {
-    /// What a GitRepository's `ref` asks for, in Flux's order of precedence.
-    pub fn revision_of(repository: &Object) -> &str {
-        let asked = ["commit", "name", "semver", "tag", "branch"].map(|field| text(&repository["spec"]["ref"][field]));
-        asked.into_iter().find(|it| !it.is_empty()).unwrap_or_default()
-    }
+/// The git repositories that the bootstrap names.
+fn mentions(bootstrap: &[Object]) -> Vec<GitUse> {
+    let repositories = || bootstrap.iter().filter(|object| object.kind() == "GitRepository");
+    let source_of = |reference: &Value| {
+        repositories().find(|source| reference["kind"] == source.kind() && reference["name"] == source.name())
+    };
+    let units = bootstrap.iter().filter(|object| is_unit(&object.key()));
+    let unused = repositories().map(|source| GitUse {
+        url: Some(text(&source["spec"]["url"]).into()),
+        revision: revision_of(source).into(),
+        paths: Vec::new(),
+        is_handed_on: false,
+    });
+    let used = units.flat_map(|unit| {
+        git_uses(unit, &source_of).into_iter().filter(|found| !found.is_handed_on || unit.group() == "argoproj.io")
+    });
+    used.chain(unused).filter(|found| found.url.is_some()).collect()
 }

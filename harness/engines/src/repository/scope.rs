@@ -18,10 +18,12 @@ pub struct Scope {
     pub running: BTreeMap<ObjectKey, Arc<Content>>,
     /// Those that were meant to run and cannot.
     pub problems: BTreeMap<ObjectKey, Problem>,
-    /// Of both, those that the step gives something else than they had.
+    /// The units, running or not, that deliver something different in this step than in the one before.
     pub changed: BTreeSet<ObjectKey>,
     /// The CRDs of units that do not run, for those that do.
     pub borrowed: Vec<Object>,
+    /// The step is its trial's only one and names no units, so all that the repository holds is new in it.
+    pub is_under_test: bool,
 }
 
 impl Scope {

@@ -1,13 +1,17 @@
 //! The units of one state of a repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
-    object::{Object, ObjectKey},
+    object::{Object, ObjectKey, text},
     scenario::EngineKind,
 };
 
-use super::{member::Member, origin::Origin};
+use super::{
+    addresses::{GitUse, git_uses},
+    member::Member,
+    origin::Origin,
+};
 
 /// Each known object by its [key](super::key_of), with the unit that declares it.
 pub type Declarations = BTreeMap<ObjectKey, (Object, ObjectKey)>;
@@ -30,6 +34,25 @@ impl Survey {
     pub fn ancestors<'a>(&'a self, key: &ObjectKey) -> impl Iterator<Item = &'a ObjectKey> + use<'a> {
         let parent = |key: &ObjectKey| self.members.get(key)?.parent.as_ref();
         std::iter::successors(parent(key), move |key| parent(key))
+    }
+
+    /// The units that declare others.
+    pub fn parents(&self) -> BTreeSet<&ObjectKey> {
+        self.members.values().filter_map(|member| member.parent.as_ref()).collect()
+    }
+
+    /// The sources of files that an object names.
+    pub fn git_uses(&self, object: &Object) -> Vec<GitUse> {
+        git_uses(object, &|reference| {
+            let namespace = reference["namespace"].as_str().or(object.namespace());
+            let key = ObjectKey::new(
+                "source.toolkit.fluxcd.io",
+                text(&reference["kind"]),
+                namespace,
+                text(&reference["name"]),
+            );
+            self.declared.get(&key).map(|(source, _)| source)
+        })
     }
 
     pub fn declarer(&self, key: &ObjectKey) -> Option<&ObjectKey> {

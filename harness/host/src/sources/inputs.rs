@@ -17,7 +17,7 @@ use driftsim_core::{
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{edited::text_of, manifests::KUSTOMIZATIONS, tree::Tree};
+use super::{manifests::KUSTOMIZATIONS, tree::Tree};
 
 /// Their text is content, or a place in an object. Any other text in a kustomization may be a path.
 const NO_PATHS: [&str; 16] = [
@@ -47,6 +47,10 @@ pub struct Inputs {
     files: BTreeSet<PathBuf>,
     /// The folders that have been looked at, each with whether it held the settings of plugins.
     seen: BTreeSet<(PathBuf, bool)>,
+    /// At most how many YAML documents the files hold.
+    documents: usize,
+    /// The search goes on past whatever keeps the folder from being built.
+    is_lenient: bool,
 }
 
 /// `path` from the folder `dir`, both within a repository, unless it leads out of that.
@@ -68,12 +72,20 @@ type Refusal = String;
 
 impl Inputs {
     pub fn new(tree: &Arc<Tree>) -> Self {
-        Self { tree: tree.clone(), files: BTreeSet::new(), seen: BTreeSet::new() }
+        Self { tree: tree.clone(), files: BTreeSet::new(), seen: BTreeSet::new(), documents: 0, is_lenient: false }
+    }
+
+    /// As much as can be told of what a file or folder leads to, also if it is not safe to build.
+    pub fn despite_refusals(tree: &Arc<Tree>, path: &Path) -> Self {
+        let mut inputs = Self { is_lenient: true, ..Self::new(tree) };
+        let _ = inputs.add(path, ".");
+        inputs
     }
 
     /// Adds a file, or a folder with all that it leads to. One that does not exist is left to the program that builds.
     pub fn add(&mut self, from: &Path, path: &str) -> Result<(), Refusal> {
-        self.resolve(from, path)?.map_or(Ok(()), |path| self.visit(&path, false))
+        let added = self.resolve(from, path).and_then(|path| path.map_or(Ok(()), |path| self.visit(&path, false)));
+        if self.is_lenient { Ok(()) } else { added }
     }
 
     /// Adds what settings in the form of a kustomization name, from the folder `from`.
@@ -85,6 +97,23 @@ impl Inputs {
         self.files.iter().map(PathBuf::as_path)
     }
 
+    pub fn has(&self, file: &Path) -> bool {
+        self.files.contains(file)
+    }
+
+    /// Whether one of its files is `file` of `repository`, in its place or where an artifact has moved it to.
+    pub fn has_copy_of(&self, repository: &Tree, file: &Path) -> bool {
+        let is_moved = |id| {
+            self.files.iter().any(|own| self.tree.files.get(own) == Some(id) && !repository.files.contains_key(own))
+        };
+        self.has(file) || (self.tree.commit != repository.commit && repository.files.get(file).is_some_and(is_moved))
+    }
+
+    /// Whether `file` is in the folder of one of its charts.
+    pub fn has_chart_around(&self, file: &Path) -> bool {
+        file.ancestors().any(|folder| self.has(&folder.join("Chart.yaml")))
+    }
+
     /// Equal for equal files.
     pub fn digest(&self) -> String {
         let line = |path: &PathBuf| format!("{path:?} {:?}\n", self.tree.files.get(path));
@@ -92,7 +121,7 @@ impl Inputs {
     }
 
     pub fn texts(&self) -> impl Iterator<Item = String> {
-        self.files.iter().filter_map(|path| text_of(&fs::read(self.tree.dir.join(path)).ok()?))
+        self.files.iter().filter_map(|path| self.tree.text(path))
     }
 
     fn resolve(&mut self, from: &Path, path: &str) -> Result<Option<PathBuf>, Refusal> {
@@ -116,6 +145,14 @@ impl Inputs {
         let (tree, dir) = (self.tree.clone(), path.parent().unwrap_or(path));
         if tree.dir.join(path).is_file() {
             self.files.insert(path.into());
+            self.documents += if self.is_lenient { 0 } else { tree.documents_in(path)? };
+            if self.documents > yaml::MAX_DOCUMENTS {
+                return Err(format!(
+                    "with {}, its files hold more than the limit of {} documents",
+                    path.display(),
+                    yaml::MAX_DOCUMENTS
+                ));
+            }
             return if of_plugins { self.read(path)?.iter().try_for_each(|it| self.plugin(dir, it)) } else { Ok(()) };
         }
         let is_chart = tree.dir.join(path).join("Chart.yaml").is_file();
@@ -153,6 +190,11 @@ impl Inputs {
     }
 
     fn kustomization(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), Refusal> {
+        let plugins = self.plugins_and_charts(dir, file, of_plugins);
+        plugins.and(self.settings(dir, "", file))
+    }
+
+    fn plugins_and_charts(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), Refusal> {
         for (key, value) in file.as_object().into_iter().flatten() {
             let key = key.to_lowercase();
             if PLUGINS.contains(&&*key) || (of_plugins && key == "resources") {
@@ -166,7 +208,7 @@ impl Inputs {
                 self.add(dir, "charts")?;
             }
         }
-        self.settings(dir, "", file)
+        Ok(())
     }
 
     fn plugins(&mut self, dir: &Path, entry: &str) -> Result<(), Refusal> {

@@ -1,7 +1,7 @@
 //! The files of a repository at one moment, as a commit in a private git store and as a folder.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use driftsim_core::{InputError, chart_ref::Address};
 
-use super::{Sources, WorkTree, archive, git, inputs::below, memo::Memo};
+use super::{Sources, WorkTree, archive, edited::text_of, git, inputs::below, memo::Memo};
 use crate::process::Command;
 
 const LIMIT: Duration = Duration::from_secs(300);
@@ -28,6 +28,8 @@ pub struct Tree {
     pub commit: String,
     /// The commit of each submodule that is left out, by its path.
     pub submodules: BTreeMap<String, String>,
+    /// The id of each link that is left out, by its path.
+    strays: BTreeMap<String, String>,
     /// Each file's mode and id.
     pub(super) files: BTreeMap<PathBuf, (String, String)>,
 }
@@ -142,8 +144,8 @@ impl Sources {
         let mut files: BTreeMap<_, _> = listed.split_terminator('\0').filter_map(entry).collect();
         let strays: Vec<_> =
             files.extract_if(.., |path, (mode, _)| mode == LINK && !stays_inside(&dir, path)).collect();
-        for (path, _) in strays {
-            fs::remove_file(dir.join(&path))?;
+        for (path, _) in &strays {
+            fs::remove_file(dir.join(path))?;
             run(&["update-index", "-z", "--force-remove", "--stdin"], format!("{}\0", path.display()))?;
         }
         let who = "driftsim <driftsim@example.invalid> 946684800 +0000";
@@ -157,7 +159,8 @@ impl Sources {
         };
         let submodules = known.split_terminator('\0').filter_map(submodule).collect();
         let commit = run(&["hash-object", "-w", "-t", "commit", "--stdin"], commit)?.trim().into();
-        Ok(Tree { commit, dir, submodules, files })
+        let strays = strays.into_iter().map(|(path, (_, id))| (path.display().to_string(), id)).collect();
+        Ok(Tree { commit, dir, submodules, strays, files })
     }
 
     fn borrow_objects(&self, own: &WorkTree) -> Result<()> {
@@ -167,6 +170,13 @@ impl Sources {
         let known = fs::read_to_string(self.workspace.path().join(name)).unwrap_or_default();
         if known.contains(&objects) { Ok(()) } else { self.workspace.write(name, known + &objects).map(drop) }
     }
+}
+
+fn differing<'a, K: Ord, V: PartialEq>(
+    one: &'a BTreeMap<K, V>,
+    other: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = &'a K> {
+    one.keys().chain(other.keys()).filter(|key| one.get(key) != other.get(key))
 }
 
 fn stays_inside(root: &Path, link: &Path) -> bool {
@@ -185,10 +195,22 @@ impl Tree {
         Ok(archive::write("", files.iter().map(|(path, bytes)| (*path, &bytes[..])))?)
     }
 
-    /// Equal for equal files at or below `path`.
-    pub fn digest_under(&self, path: &str) -> String {
-        let dir = below(Path::new(""), Path::new(path)).unwrap_or_default();
-        self.files_under(&dir).map(|file| format!("{file:?}{}", self.files[file].1)).collect()
+    /// The text of a file, unless it is missing or binary.
+    pub fn text(&self, file: &Path) -> Option<String> {
+        text_of(&fs::read(self.dir.join(file)).ok()?)
+    }
+
+    /// The files that only one of the two has, or that differ.
+    pub fn differences(&self, other: &Self) -> BTreeSet<PathBuf> {
+        differing(&self.files, &other.files).cloned().collect()
+    }
+
+    /// The same for the submodules and the links that are left out.
+    pub fn omitted_differences(&self, other: &Self) -> BTreeSet<PathBuf> {
+        differing(&self.submodules, &other.submodules)
+            .chain(differing(&self.strays, &other.strays))
+            .map(Into::into)
+            .collect()
     }
 
     /// The files at or below `path`.

@@ -97,6 +97,25 @@ impl WorkTree {
             .filter(|it| !it.is_empty() && it != "HEAD")
     }
 
+    /// The names of its own branches, and of those that it has from a remote.
+    pub fn branches(&self) -> Vec<String> {
+        let list = |format, refs| self.ask(&["for-each-ref", format, refs]).unwrap_or_default();
+        let listed =
+            [list("--format=%(refname:strip=2)", "refs/heads"), list("--format=%(refname:strip=3)", "refs/remotes")];
+        listed.iter().flat_map(|names| names.lines()).filter(|name| *name != "HEAD").map(Into::into).collect()
+    }
+
+    /// The commit that the working tree is compared with for `--base`. A merge brings only what was done since the
+    /// two parted, so that is where a branch is taken. A tag names what is deployed, and is taken as it is.
+    pub fn base_commit(&self, base: &str) -> Result<String, InputError> {
+        let named = self.commit(base)?;
+        let is_tag = self.commit(&format!("refs/tags/{}", base.trim_start_matches("refs/tags/"))).is_ok();
+        // A shallow clone may have both ends and nothing between them.
+        let parted = self.merge_base(base, "HEAD").ok().filter(|_| !is_tag);
+        let goes_back = parted == self.commit("HEAD").ok() && self.pinned(base).is_some();
+        Ok(parted.filter(|_| !goes_back).unwrap_or(named))
+    }
+
     /// The newest commit that both have.
     pub fn merge_base(&self, one: &str, other: &str) -> Result<String, InputError> {
         self.ask(&["merge-base", &self.commit(one)?, &self.commit(other)?]).ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! The objects in and around a user's files. Those that a kustomization lists come as Kustomize builds them.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use driftsim_core::{InputError, object::Object, yaml};
-use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Manifests, Tree, WorkTree};
+use driftsim_host::sources::{self, Inputs, KUSTOMIZATIONS, Manifests, Tree, WorkTree};
 
 use crate::runner::Runner;
 
@@ -29,8 +29,12 @@ pub(super) struct Found {
 #[derive(Default)]
 pub(super) struct Files {
     pub found: Vec<Found>,
-    /// The files in those paths that give releases only once they are expanded, each with its text.
-    pub unread: Vec<(PathBuf, String)>,
+    /// The files in those paths that give objects only once they are expanded or mended.
+    pub unread: Vec<PathBuf>,
+    /// The files that each kustomization with a release reads, by its folder.
+    built: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    /// The files that the other kustomizations read.
+    pub unbuilt: BTreeSet<PathBuf>,
 }
 
 pub(super) fn is_pipe(path: &Path) -> bool {
@@ -68,6 +72,14 @@ impl Files {
         Ok(files)
     }
 
+    /// The objects in a file, or those that a kustomization builds with it.
+    pub fn made_from(&self, file: &Path) -> impl Iterator<Item = &Found> {
+        let is_listed =
+            |found: &Found, file: &Path| self.built.get(&found.file).is_some_and(|listed| listed.contains(file));
+        let own = self.found.iter().filter(|found| found.file == file || is_listed(found, file));
+        Vec::from_iter(own).into_iter()
+    }
+
     /// With `strict`, a file that looks like a release must be readable.
     fn add(&mut self, runner: &Runner, tree: &Arc<Tree>, paths: &[PathBuf], strict: bool) -> Result<()> {
         let is_asked = |file: &Path| paths.iter().any(|path| file.starts_with(path));
@@ -90,9 +102,8 @@ impl Files {
                 Ok(Vec::new())
             };
             let is_template = objects.is_err() && text.contains("{{") && RELEASES.into_iter().any(has);
-            self.unread.extend(
-                (is_asked && (is_template || has("ApplicationSet"))).then(|| (file.to_path_buf(), text.clone())),
-            );
+            let is_unread = has("ApplicationSet") || (objects.is_err() && text.contains("apiVersion"));
+            self.unread.extend((is_asked && is_unread).then(|| file.to_path_buf()));
             match objects {
                 Ok(objects) => loose.extend(objects.into_iter().map(|object| Found {
                     object,
@@ -117,6 +128,7 @@ impl Files {
                 })
             };
             if !may_hold_one() {
+                self.unbuilt.extend(listed);
                 continue;
             }
             for object in runner.surveyor().objects(tree, &dir)? {
@@ -130,7 +142,8 @@ impl Files {
                 let (is_asked, is_named) = (is_whole || sources().next().is_some(), sources().any(|it| it.is_named));
                 self.found.push(Found { object, file: dir.clone(), is_asked, is_named });
             }
-            built.extend(listed);
+            built.extend(listed.iter().cloned());
+            self.built.insert(dir, listed);
         }
         self.found.extend(loose.into_iter().filter(|it| !built.contains(&it.file)));
         Ok(())
@@ -146,10 +159,7 @@ fn is_manifest(tree: &Tree, file: &Path) -> bool {
     let is_template = file
         .ancestors()
         .any(|dir| dir.ends_with("templates") && tree.dir.join(dir).with_file_name("Chart.yaml").is_file());
-    let has_ending = file
-        .extension()
-        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending.eq_ignore_ascii_case(own)));
-    (has_ending || is_kustomization(file)) && !is_template && !file.ends_with("Chart.yaml")
+    (sources::is_manifest(file) || is_kustomization(file)) && !is_template && !file.ends_with("Chart.yaml")
 }
 
 /// The outermost kustomizations that read one of `paths`, each with the files that it reads.
@@ -157,9 +167,8 @@ fn roots(tree: &Arc<Tree>, all: &[&PathBuf], paths: &[PathBuf]) -> Vec<(PathBuf,
     let is_component =
         |file: &Path| fs::read_to_string(tree.dir.join(file)).is_ok_and(|text| text.contains("kind: Component"));
     let listing = |file: &&&PathBuf| {
-        let (dir, mut inputs) = (file.parent()?, Inputs::new(tree));
         // One that is refused says why when it is built.
-        let _ = inputs.add(dir, ".");
+        let inputs = Inputs::despite_refusals(tree, file.parent()?);
         Some((file.to_path_buf(), BTreeSet::from_iter(inputs.files().map(PathBuf::from))))
     };
     let reads_a_path = |(_, listed): &(_, BTreeSet<PathBuf>)| {

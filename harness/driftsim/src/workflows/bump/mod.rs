@@ -1,21 +1,26 @@
 //! `bump`: `repo` for one release. Its Application or HelmRelease, with its source and values, is the whole bootstrap.
 
+mod accounting;
 mod files;
 mod release;
 mod version;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use accounting::{Change, Compared};
 use anyhow::Result;
 use driftsim_core::{
     InputError,
     plan::{Plan, RepositorySource, Selection},
     recording::ChartInfo,
-    report::{NotRun, Report},
+    report::{NotRun, Report, TrialReport},
     scenario::{self, Deliver},
 };
 use driftsim_engines::{Problem, Survey, bootstrap_key};
-use driftsim_host::sources::{WorkTree, version_in};
+use driftsim_host::sources::{WorkTree, below, version_in};
 use files::Files;
 use release::Release;
 
@@ -60,17 +65,24 @@ struct Planner<'a> {
     commit: Option<String>,
 }
 
+struct Planned {
+    plans: Vec<Arc<Plan>>,
+    not_run: Vec<NotRun>,
+    /// `None` without a base.
+    change: Option<Change>,
+}
+
 impl Bump {
     pub fn run(&self, runner: &Runner, fan_out: FanOut) -> Result<Report> {
         super::repo::refuse_handover(&self.selection)?;
         let planner = Planner::new(self, runner)?;
-        let ((plans, mut not_run), selection) = (planner.plans()?, &planner.selection);
+        let Planned { plans, mut not_run, change } = planner.plans()?;
+        let selection = &planner.selection;
         runner.surveyor().rest();
-        if let Some(base) = self.base.as_deref().filter(|_| plans.is_empty()) {
-            return Ok(match not_run.is_empty() {
-                true => Report::unchanged_since(base, not_run),
-                false => Err(super::nothing_to_run(&not_run))?,
-            });
+        let accounts =
+            |trials: &[TrialReport]| change.as_ref().map(|change| change.accounts(trials)).unwrap_or_default();
+        if let Some(base) = self.base.as_deref().filter(|_| plans.is_empty() && not_run.is_empty()) {
+            return Ok(Report::without_trials(base, accounts(&[])));
         }
         let engine = |plan: &Plan| plan.file.scenario.matrix.engine[0];
         let chosen = &self.selection.engines;
@@ -81,7 +93,10 @@ impl Bump {
             reason: format!("it is for {}, which --engine leaves out", engine(plan)),
         };
         not_run.extend(others.iter().map(other));
-        Ok(super::run(runner, draft::trials(runner, &plans, &self.release, selection)?, not_run, fan_out)?)
+        let mut report =
+            super::run(runner, draft::trials(runner, &plans, &self.release, selection)?, not_run, fan_out)?;
+        report.account(accounts(&report.trials));
+        Ok(report)
     }
 
     fn names_a_version(&self) -> bool {
@@ -96,7 +111,7 @@ impl<'a> Planner<'a> {
         let first = &bump.paths[0];
         let git = runner.sources().work_tree(if files::is_pipe(first) { ".".as_ref() } else { first })?;
         let outside = || InputError::new("--base needs a git repository, and this is in none").in_file(first.display());
-        let commit = bump.base.as_ref().map(|base| git.as_ref().ok_or_else(outside)?.commit(base)).transpose()?;
+        let commit = bump.base.as_ref().map(|base| git.as_ref().ok_or_else(outside)?.base_commit(base)).transpose()?;
         let selection = config.selection_but_engines(&bump.selection);
         if !bump.names_a_version() && commit.is_none() && !selection.has_range() {
             let help = "give --to, --from or --base, or a range such as --kubernetes 1.33..1.34";
@@ -105,7 +120,7 @@ impl<'a> Planner<'a> {
         Ok(Self { bump, runner, selection, config, git, commit })
     }
 
-    fn plans(&self) -> Result<(Vec<Arc<Plan>>, Vec<NotRun>)> {
+    fn plans(&self) -> Result<Planned> {
         let (bump, git) = (self.bump, self.git.as_ref());
         let files = Files::read(self.runner, &bump.paths, git, None)?;
         let earlier = self
@@ -117,7 +132,8 @@ impl<'a> Planner<'a> {
         let now = release::choose(now, &before, bump.name.as_deref(), bump.names_a_version())?;
         before.retain(|old| bump.name.as_deref().is_none_or(|name| old.is_named(name)));
 
-        let (mut plans, mut added) = (Vec::new(), Vec::new());
+        let mut outcomes = Vec::new();
+        let mut added = Vec::new();
         for new in &now {
             let same = |old: &Release| old.object.key() == new.object.key();
             let index = before
@@ -125,7 +141,7 @@ impl<'a> Planner<'a> {
                 .position(|old| same(old) && old.file == new.file)
                 .or_else(|| before.iter().position(same));
             match index.map(|index| before.remove(index)) {
-                Some(old) => plans.extend(self.change(&new.label(&now), &[old], std::slice::from_ref(new))?),
+                Some(old) => outcomes.push(self.change(&new.label(&now), &[old], std::slice::from_ref(new))?),
                 None => added.push(new.clone()),
             }
         }
@@ -134,13 +150,18 @@ impl<'a> Planner<'a> {
             let gone: Vec<Release> = before.iter().filter(|old| old.object.kind() == kind).cloned().collect();
             if !gone.is_empty() {
                 let new: Vec<Release> = added.extract_if(.., |new| new.object.kind() == kind).collect();
-                plans.extend(self.change(
+                outcomes.push(self.change(
                     &Vec::from_iter(gone.iter().map(|old| old.object.name())).join(", "),
                     &gone,
                     &new,
                 )?);
             }
         }
+        for new in added.extract_if(.., |_| !bump.names_a_version()) {
+            outcomes.push(self.addition(&new.label(&now), &new)?);
+        }
+        let (plans, compared): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+        let plans = Vec::from_iter(plans.into_iter().flatten());
         if plans.is_empty() && self.commit.is_none() {
             let error =
                 InputError::new(format!("there is no bump to test: {} is at that version", now[0].object.key()));
@@ -148,16 +169,25 @@ impl<'a> Planner<'a> {
                 .help("if the file has the new version already, give the old one with --from or --base")
                 .into());
         }
-        let new = |it: &Release| NotRun {
-            scenario: it.object.key().to_string(),
-            reason: "it is new, so there is nothing to upgrade from; `driftsim repo` installs it".into(),
+        let without_a_past = |release: &Release| NotRun {
+            scenario: release.object.key().to_string(),
+            reason: "it is new, so there is nothing to upgrade from".into(),
         };
-        let is_new = |file: &&(PathBuf, String)| earlier.as_ref().is_some_and(|earlier| !earlier.unread.contains(file));
-        let unread = files.unread.iter().filter(is_new).map(|(file, _)| NotRun {
-            scenario: file.display().to_string(),
-            reason: "it has changed, and is a template or an ApplicationSet, which `driftsim repo` expands".into(),
-        });
-        Ok((plans, added.iter().map(new).chain(unread).collect()))
+        let change = match git.zip(earlier) {
+            Some((git, earlier)) => {
+                let tree = |commit| self.runner.sources().tree(Some(&git.root), commit);
+                let inside = bump.paths.iter().filter_map(|path| below(Path::new(""), git.inside(path).ok()?.as_ref()));
+                Some(Change {
+                    before: (tree(self.commit.as_deref())?, earlier),
+                    now: (tree(None)?, files),
+                    paths: inside.collect(),
+                    is_narrowed: bump.name.is_some() || bump.names_a_version(),
+                    compared,
+                })
+            }
+            None => None,
+        };
+        Ok(Planned { plans, not_run: added.iter().map(without_a_past).collect(), change })
     }
 
     /// One side of a change, and what of it is left out.
@@ -190,24 +220,72 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    /// `None` if both sides deliver the same.
-    fn change(&self, label: &str, old: &[Release], new: &[Release]) -> Result<Option<Arc<Plan>>> {
-        let (bump, surveyor, engine) = (self.bump, self.runner.surveyor(), old[0].engine());
+    fn survey(&self, state: &RepositorySource, release: &Release) -> Result<Arc<Survey>> {
+        let first = self.selection.before_moves();
+        self.runner.surveyor().survey(state, release.engine(), first.argocd.first().map(String::as_str))
+    }
+
+    /// How `releases` differ between the two surveys, before any scenario is made of that.
+    fn compare(&self, releases: &[&[Release]], old: Option<&Survey>, new: &Arc<Survey>) -> Result<Compared> {
+        let surveyor = self.runner.surveyor();
+        let mut changed = surveyor.reach(old, new, true)?.changed;
+        changed.remove(&bootstrap_key());
+        let base = self.git.as_ref().zip(self.commit.as_deref());
+        let before = base.map(|(git, commit)| self.runner.sources().tree(Some(&git.root), Some(commit))).transpose()?;
+        let files = before.map(|before| surveyor.changed_files(&before, old, new)).transpose()?.unwrap_or_default();
+        let own = releases
+            .iter()
+            .copied()
+            .flatten()
+            .flat_map(|release| [&release.object].into_iter().chain(&release.support));
+        Ok(Compared { tested_by: None, changed, objects: own.cloned().collect(), files, survey: new.clone() })
+    }
+
+    fn draft(&self, release: &Release, survey: &Survey) -> Result<Draft<'_>> {
+        let target = survey.members.values().find_map(|member| member.namespace.clone());
+        let block = scenario::Release { namespace: target.or(Some("default".into())), ..Default::default() };
+        Ok(Draft::new(self.runner, release.object.name(), block, &self.bump.release, &self.config)?)
+    }
+
+    /// A release that the base lacks is installed.
+    fn addition(&self, label: &str, release: &Release) -> Result<(Option<Arc<Plan>>, Compared)> {
+        let releases = std::slice::from_ref(release);
+        let (state, notes) = self.state(releases, None, None)?;
+        let survey = self.survey(&state, release)?;
+        let mut draft = self.draft(release, &survey)?;
+        draft.install(deliver_repository(&state))?;
+        if self.selection.has_range() {
+            draft.move_and_redeliver(Deliver::default())?;
+        }
+        if self.bump.uninstall {
+            draft.uninstall();
+        }
+        draft.scenario.not_checked = notes;
+        let name = format!("{label} added");
+        let compared =
+            Compared { tested_by: Some((name.clone(), "install")), ..self.compare(&[releases], None, &survey)? };
+        Ok((Some(draft.finish(name, &[release.engine().into()])?), compared))
+    }
+
+    /// There is no plan if both sides deliver the same.
+    fn change(&self, label: &str, old: &[Release], new: &[Release]) -> Result<(Option<Arc<Plan>>, Compared)> {
+        let bump = self.bump;
         let (mut before, old_notes) = self.state(old, bump.from.as_deref(), self.commit.clone())?;
         let (mut after, new_notes) = self.state(new, bump.to.as_deref(), None)?;
-        let (moves, first) = (self.selection.has_range(), self.selection.before_moves());
-        let survey = |state| surveyor.survey(state, engine, first.argocd.first().map(String::as_str));
-        let surveys = [survey(&before)?, survey(&after)?];
-        let differs =
-            surveyor.reach(Some(&surveys[0]), &surveys[1], true)?.changed.iter().any(|key| *key != bootstrap_key());
+        let moves = self.selection.has_range();
+        let surveys = [self.survey(&before, &old[0])?, self.survey(&after, &old[0])?];
+        let compared = self.compare(&[old, new], Some(&surveys[0]), &surveys[1])?;
+        let differs = !compared.changed.is_empty();
         if !differs && !moves {
-            return Ok(None);
+            return Ok((None, compared));
         }
         let [old_charts, new_charts] =
             [self.charts(&surveys[0], &old[0])?, self.charts(&surveys[1], new.first().unwrap_or(&old[0]))?];
         let mut pairs = old_charts.iter().zip(&new_charts);
         let name = match pairs.clone().find(|(old, new)| old.digest != new.digest).or(pairs.next()) {
-            Some((old, new)) if old.digest == new.digest && self.commit.is_none() && !moves => return Ok(None),
+            Some((old, new)) if old.digest == new.digest && self.commit.is_none() && !moves => {
+                return Ok((None, compared));
+            }
             _ if new.len() != 1 || old.len() != 1 || old[0].object.key() != new[0].object.key() => {
                 format!("{label} removed")
             }
@@ -227,9 +305,7 @@ impl<'a> Planner<'a> {
         {
             (before.root, before.revision, after.root) = (None, None, None);
         }
-        let target = surveys[0].members.values().find_map(|member| member.namespace.clone());
-        let block = scenario::Release { namespace: target.or(Some("default".into())), ..Default::default() };
-        let mut draft = Draft::new(self.runner, old[0].object.name(), block, &bump.release, &self.config)?;
+        let mut draft = self.draft(&old[0], &surveys[0])?;
         draft.install(deliver_repository(&before))?;
         if moves {
             draft.move_and_redeliver(Deliver::default())?;
@@ -245,7 +321,8 @@ impl<'a> Planner<'a> {
         draft.scenario.not_checked =
             std::collections::BTreeSet::from_iter([old_notes, new_notes].concat()).into_iter().collect();
         draft.scenario.not_checked.iter().for_each(|note| self.runner.tell(&format!("{label}: {note}")));
-        Ok(Some(draft.finish(name, &[engine.into()])?))
+        let compared = Compared { tested_by: Some((name.clone(), "upgrade")), ..compared };
+        Ok((Some(draft.finish(name, &[old[0].engine().into()])?), compared))
     }
 
     /// A version that the command line names and that does not exist is the user's mistake.

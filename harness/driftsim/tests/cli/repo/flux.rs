@@ -1,7 +1,7 @@
 use super::{change, commit_base, flux_bootstrap, kustomization, standings};
 use crate::{
     support::{Project, config_map},
-    workflows::history::git,
+    workflows::history::{claim, git},
 };
 
 /// One Kustomization for each name, with a ConfigMap in a namespace of that name.
@@ -24,6 +24,44 @@ fn a_change_to_nothing_deployed_passes_without_a_trial() {
     project.write("README.md", "Words.").write("shop/settings.yaml", resaved);
     let run = change(&project, "").exits(0);
     assert!(run.trials().is_empty() && run.json()["unchanged"] == true, "{}", run.stdout);
+    assert_eq!(run.accounting(), ["README.md deploys_nothing", "shop/settings.yaml deploys_nothing"]);
+}
+
+#[test]
+fn what_the_base_branch_has_gained_since_is_not_the_changes_doing() {
+    let project = units(&["shop"]);
+    commit_base(&project);
+    project.write("shop/claim.yaml", claim(""));
+    for args in ["checkout -b trunk", "add --all", "commit --message=more", "checkout -b change base"] {
+        git(&project, args);
+    }
+    project.write("README.md", "Words.");
+    let run = project.driftsim("repo cluster --base trunk --format json").exits(0);
+    assert_eq!(run.accounting(), ["README.md deploys_nothing"]);
+}
+
+#[test]
+fn a_removed_unit_that_never_loaded_and_a_changed_deployer_are_untested() {
+    let project = units(&["shop", "wiki"]);
+    let chart = |version: &str| {
+        format!(
+            "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {{name: db}}\nspec: {{version: {version}}}\n"
+        )
+    };
+    project.write("wiki/kustomization.yaml", "resources: [/etc/hostname]").write("shop/db.yaml", chart("1.0.0"));
+    commit_base(&project);
+    project.write("cluster/wiki.yaml", "").write("shop/db.yaml", chart("2.0.0"));
+    project.write("shop/settings.yaml", config_map("shop", "{colour: blue}"));
+    let expected = [
+        "cluster/wiki.yaml untested",
+        "shop/db.yaml untested",
+        "shop/settings.yaml tested",
+        "HelmChart/shop/db untested",
+        "Kustomization/flux-system/cluster tested",
+        "Kustomization/flux-system/shop tested",
+        "Kustomization/flux-system/wiki untested",
+    ];
+    assert_eq!(change(&project, "").exits(3).accounting(), expected);
 }
 
 #[test]

@@ -167,7 +167,12 @@ fn failing(controllers: &str) {
             &[],
         ),
         case("d-invalid", "prune: true", [String::new(), stuck.into()], &[]),
-        case("d-job", "prune: true, wait: true", [String::new(), job("endless", "parallelism: 0, completions: 1")], &[]),
+        case(
+            "d-job",
+            "prune: true, wait: true",
+            [String::new(), job("endless", "parallelism: 0, completions: 1")],
+            &[],
+        ),
         case("d-role", "prune: true", [String::new(), role.into()], &[]),
         case("e-other", "prune: true", edited("other"), &[]),
     ];
@@ -176,7 +181,10 @@ fn failing(controllers: &str) {
     assert_eq!(ready, ["cluster ready", "e-other ready"], "{}", run.stdout);
     // A refused dry run keeps the whole Kustomization back, and what depends on it.
     let evidence = run.findings()[0]["evidence"].as_str().unwrap().to_string();
-    assert!(evidence.ends_with("the step created ConfigMap/absent and Job/endless; it updated ConfigMap/other."), "{evidence}");
+    assert!(
+        evidence.ends_with("the step created ConfigMap/absent and Job/endless; it updated ConfigMap/other."),
+        "{evidence}"
+    );
 }
 
 /// The change locks both controllers down and tightens a CRD. The `unbound` units name no account, and the default one has no rights.
@@ -188,13 +196,12 @@ fn locking_down(controllers: &str) {
 spec: {{interval: 168h, chart: {{spec: {{chart: chart, sourceRef: {{kind: GitRepository, name: flux-system}}}}}}{rest}}}\n"
         )
     };
-    let controller = |name: &str| {
-        deployment(name).replace("{{ .Chart.Version }}'", "v1.8.5', args: [--default-service-account=nobody]").replacen(
-            "}\n",
-            ", namespace: flux-system, labels: {app.kubernetes.io/part-of: flux}}\n",
-            1,
-        )
-    };
+    let controller =
+        |name: &str| {
+            deployment(name)
+                .replace("{{ .Chart.Version }}'", "v1.8.5', args: [--default-service-account=nobody]")
+                .replacen("}\n", ", namespace: flux-system, labels: {app.kubernetes.io/part-of: flux}}\n", 1)
+        };
     let crd = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition
 metadata: {name: buckets.source.toolkit.fluxcd.io}
 spec:
@@ -220,7 +227,10 @@ spec:
     }
     let units = [unit("bound", account), unit("unbound", ""), unit("future", account), unit("past", account)];
     project
-        .write("new/cluster/flux.yaml", [&controller("kustomize-controller"), &controller("helm-controller"), crd].join("---\n"))
+        .write(
+            "new/cluster/flux.yaml",
+            [&controller("kustomize-controller"), &controller("helm-controller"), crd].join("---\n"),
+        )
         .write("new/cluster/units.yaml", units.concat() + &release("chart", account) + &release("unbound-chart", ""))
         .write("new/bound/all.yaml", map("bound", "", "a"))
         .write("new/unbound/all.yaml", map("unbound", "", "a"))

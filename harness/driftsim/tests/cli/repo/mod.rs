@@ -4,6 +4,7 @@ mod argocd;
 mod flux;
 mod guards;
 mod kustomize_controller;
+mod scoping;
 
 use serde_json::Value;
 

@@ -42,6 +42,31 @@ fn a_bots_change_to_an_application_is_tested_with_its_values_file() {
 }
 
 #[test]
+fn a_change_to_anything_but_a_release_is_untested_and_a_new_release_is_installed() {
+    let project = Project::new();
+    let source = format!(
+        "apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {{name: team}}\nspec: {{url: '{}'}}\n",
+        published(&project)
+    );
+    let helm_release = |name: &str| {
+        format!(
+            "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: {name}}}
+spec: {{chart: {{spec: {{chart: app, version: 1.0.0, sourceRef: {{kind: HelmRepository, name: team}}}}}}}}\n"
+        )
+    };
+    project.write("apps/source.yaml", source).write("apps/shop.yaml", helm_release("shop"));
+    release(project.write("apps/notice.yaml", config_map("notice", "{a: b}")), "deployed");
+    project.write("apps/notice.yaml", config_map("notice", "{a: c}")).write("apps/README.md", "Words.");
+    let bump = || project.driftsim("bump apps --base deployed --controllers model --format json");
+    assert_eq!(bump().exits(3).accounting(), ["apps/README.md deploys_nothing", "apps/notice.yaml untested"]);
+
+    git(&project, "checkout apps/notice.yaml");
+    project.write("apps/wiki.yaml", helm_release("wiki"));
+    let expected = ["apps/README.md deploys_nothing", "apps/wiki.yaml tested", "HelmRelease/default/wiki tested"];
+    assert_eq!(bump().exits(0).accounting(), expected);
+}
+
+#[test]
 fn a_helm_releases_secrets_are_used_and_written_nowhere() {
     let project = Project::new();
     let address = published(&project);

@@ -60,11 +60,7 @@ pub fn describe(object: &Object, origin: &Origin, declared: &Declarations) -> Me
         Ok(inputs) => member.inputs = inputs,
         Err(problem) => member.problem = Some(problem),
     }
-    // A unit that cannot be built is reached by whatever changes in its folders.
-    let folders = sources_of(spec).iter().filter(|it| member.problem.is_some() && origin.is_own(text(&it["repoURL"])));
-    let folders: Vec<_> = folders.map(|source| origin.tree.digest_under(text(&source["path"]))).collect();
-    member.fingerprint =
-        digest(&(object.name(), spec, Vec::from_iter(member.inputs.iter().map(Inputs::digest)), folders));
+    member.fingerprint = digest(&(object.name(), spec, Vec::from_iter(member.inputs.iter().map(Inputs::digest))));
     member.may_be_parent = (member.namespace.is_some() && member.namespace.as_deref() == object.namespace())
         || sources_of(spec).iter().any(|it| it["helm"].to_string().contains("repoURL") || it["chart"] == "argo-cd")
         || member

@@ -18,7 +18,7 @@ use regex::Regex;
 use super::secrets::without_encryption;
 use crate::{
     flux::{builder::Builder, objects::source_key},
-    repository::{Declarations, Origin, Problem, digest},
+    repository::{Declarations, Origin, Problem, digest, revision_of},
 };
 
 /// Each file by its place in the artifact.
@@ -34,7 +34,7 @@ pub(super) struct Artifacts {
 /// The files of a GitRepository. One that nothing declares is the repository's own, as `flux bootstrap` makes it.
 pub(super) fn git_tree(key: &ObjectKey, origin: &Origin, declared: &Declarations) -> Result<Arc<Tree>, Problem> {
     match declared.get(key) {
-        Some((source, _)) => origin.tree_of(text(&source["spec"]["url"]), Origin::revision_of(source)),
+        Some((source, _)) => origin.tree_of(text(&source["spec"]["url"]), revision_of(source)),
         None => Ok(origin.tree.clone()),
     }
 }

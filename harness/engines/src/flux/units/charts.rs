@@ -29,7 +29,7 @@ use crate::{
         objects::{Address, source_key},
         values, versions,
     },
-    repository::{ChartUse, Content, Declarations, Member, Origin, Problem, digest, placed},
+    repository::{ChartUse, Content, Declarations, Member, Origin, Problem, digest, placed, revision_of},
 };
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -175,7 +175,7 @@ fn chart(
             let packed = || sources.chart_within(&files.tree.dir, Path::new(name), name).map(Arc::new);
             let foreign = source
                 .filter(|_| files.is_whole)
-                .and_then(|source| origin.foreign_chart(url, Origin::revision_of(source), name));
+                .and_then(|source| origin.foreign_chart(url, revision_of(source), name));
             if !files.is_whole
                 && below(Path::new(""), Path::new(name)).is_some_and(|path| !files.tree.dir.join(path).exists())
             {

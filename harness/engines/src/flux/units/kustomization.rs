@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::{
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey, items},
     recording::{Declared, Oversight, Role},
 };
 use driftsim_host::sources::Tree;
@@ -42,18 +42,12 @@ pub(super) fn describe(
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
     member.namespace = spec["targetNamespace"].as_str().map(Into::into);
     member.may_be_parent = true;
-    let mut folder = None;
-    match artifact.map(|tree| (builder::inputs(&tree, spec), tree)) {
-        Ok((Ok(inputs), _)) => member.inputs.push(inputs),
-        Ok((Err(refusal), tree)) => {
-            (member.problem, folder) =
-                (Some(Problem::Unavailable(refusal)), Some(tree.digest_under(text(&spec["path"]))))
-        }
+    match artifact.and_then(|tree| builder::inputs(&tree, spec).map_err(Problem::Unavailable)) {
+        Ok(inputs) => member.inputs.push(inputs),
         Err(problem) => member.problem = Some(problem),
     }
     let needed = Vec::from_iter(member.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
-    member.fingerprint =
-        digest(&(unit, needed, member.inputs.first().map(|it| it.digest()), folder, &origin.variables));
+    member.fingerprint = digest(&(unit, needed, member.inputs.first().map(|it| it.digest()), &origin.variables));
 }
 
 pub(super) fn load(
@@ -147,7 +141,7 @@ fn patch_for(object: &Object) -> Option<Value> {
 /// The user's spec without what only their cluster has. `missing` are the objects whose variables are stood in for.
 pub(super) fn spec_of(unit: &Object, plan: &KustomizationPlan, missing: &[ObjectKey]) -> Value {
     let mut spec = unit["spec"].as_object().cloned().unwrap_or_default();
-    spec.retain(|field, _| !["decryption", "kubeConfig", "healthCheckExprs"].contains(&field.as_str()));
+    spec.retain(|field, _| !["suspend", "decryption", "kubeConfig", "healthCheckExprs"].contains(&field.as_str()));
     let mut spec = Value::from(spec);
     if !plan.patches.is_empty() {
         spec["patches"] = items(&spec["patches"]).iter().chain(&plan.patches).cloned().collect();

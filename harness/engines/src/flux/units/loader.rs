@@ -38,9 +38,7 @@ impl Loader {
             kustomization::describe(&mut member, self.artifact(unit, origin, declared), origin, declared);
         }
         house_rules::apply(&mut member, declared);
-        if spec["suspend"] == true {
-            member.problem = Some(Problem::Suspended);
-        }
+        member.is_suspended = spec["suspend"] == true;
         member
     }
 

@@ -29,7 +29,11 @@ impl Request {
     /// With `afresh` its failures so far are forgotten.
     pub fn start(flux: &Arc<Installation>, release: &Object, version: &str, afresh: bool) -> Result<Option<Self>> {
         let (mark, token) = (flux.events.mark(), flux.token());
-        let patch = json!({"metadata": {"labels": {WATCHED: "true"}, "annotations": {REQUESTED_AT: token, RESET_AT: afresh.then_some(&token)}}});
+        let mut patch = json!({"metadata": {"labels": {WATCHED: "true"}, "annotations": {REQUESTED_AT: token, RESET_AT: afresh.then_some(&token)}}});
+        // A suspended release gets a turn only in the base of a change that resumes it.
+        if release["spec"]["suspend"] == true {
+            patch["spec"] = json!({"suspend": null});
+        }
         let Ok(written) = flux.edit(&Address::from(release), &patch)? else { return Ok(None) };
         let (edition, progress) =
             ((written.uid().into(), generation(&written)), Arc::new(Mutex::new(Progress::Working)));

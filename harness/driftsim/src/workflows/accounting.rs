@@ -1,0 +1,102 @@
+//! Says of each changed unit and file of a repository whether a trial has tested it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftsim_core::{
+    object::ObjectKey,
+    recording::{MemberState, Standing, member_name},
+    report::{Account, Changed, Coverage, TrialReport},
+};
+use driftsim_engines::{ChangedFile, Survey, bootstrap_key};
+use driftsim_host::sources::Tree;
+
+/// How far something was tested, and why.
+pub(super) type Entry = (Coverage, String);
+
+/// The changed units, as the trials left them.
+#[derive(Default)]
+pub(super) struct Ledger {
+    units: BTreeMap<ObjectKey, Entry>,
+}
+
+impl Ledger {
+    /// `step` names the step that delivers the change.
+    pub fn new<'a>(
+        changed: &BTreeSet<ObjectKey>,
+        trials: impl IntoIterator<Item = &'a TrialReport>,
+        step: &str,
+    ) -> Self {
+        let mut units: BTreeMap<ObjectKey, Entry> = BTreeMap::new();
+        let steps = trials
+            .into_iter()
+            .flat_map(|trial| &trial.steps)
+            .filter(|own| own.name == step && own.outcome != "skipped");
+        let mut has_run = false;
+        for step in steps {
+            has_run = true;
+            for state in step.units.iter().filter(|state| state.changed) {
+                let entry = entry_of(state);
+                if units.get(&state.unit).is_none_or(|(worst, _)| *worst < entry.0) {
+                    units.insert(state.unit.clone(), entry);
+                }
+            }
+        }
+        for unit in changed {
+            // A bootstrap that is applied without a fault has no state.
+            units.entry(unit.clone()).or_insert_with(|| match has_run && *unit == bootstrap_key() {
+                true => (Coverage::Tested, "a trial applied the bootstrap".into()),
+                false => (Coverage::Untested, "its trial ended before the change was delivered".into()),
+            });
+        }
+        Self { units }
+    }
+
+    /// The least tested of the units.
+    pub fn worst(&self) -> Option<Entry> {
+        self.units.values().max_by_key(|(status, _)| *status).cloned()
+    }
+
+    pub fn accounts(&self) -> impl Iterator<Item = Account> {
+        let units = self.units.iter().filter(|(unit, _)| **unit != bootstrap_key());
+        units.map(|(unit, entry)| account(Changed::Unit(member_name(unit)), entry.clone()))
+    }
+
+    /// `None` if no unit reads the file and none could. `before` is the base, and `new` the working tree's survey.
+    pub fn entry_for(&self, file: &ChangedFile, before: &Tree, new: &Survey) -> Option<Entry> {
+        let texts = || [before, &new.origin.tree].into_iter().filter_map(|tree| tree.text(&file.path));
+        let is_declared_in_it =
+            |unit: &ObjectKey| texts().any(|text| text.contains(&unit.kind) && text.contains(&unit.name));
+        let has_an_effect = file.readers.iter().any(|reader| self.units.contains_key(reader));
+        let concerns = |unit: &ObjectKey, status: Coverage| {
+            file.readers.contains(unit) || (has_an_effect && status == Coverage::Untested && is_declared_in_it(unit))
+        };
+        let own =
+            self.units.iter().filter(|(unit, (status, _))| concerns(unit, *status)).map(|(_, entry)| entry.clone());
+        let doubt = file.doubt.clone().map(|why| (Coverage::Untested, why));
+        // Of equals the last one counts, and what a trial has found says more than a doubt.
+        doubt.into_iter().chain(own).max_by_key(|(status, _)| *status).or_else(|| {
+            let reader = file.readers.iter().max_by_key(|reader| **reader != bootstrap_key())?;
+            let mut line = [reader].into_iter().chain(new.ancestors(reader));
+            let reason = match line.find(|unit| new.members.get(unit).is_some_and(|member| member.is_suspended)) {
+                Some(suspended) => format!("{} is suspended", member_name(suspended)),
+                None => format!("{} delivers the same as before", member_name(reader)),
+            };
+            Some((Coverage::DeploysNothing, reason))
+        })
+    }
+}
+
+fn entry_of(state: &MemberState) -> Entry {
+    let name = member_name(&state.unit);
+    match state.standing {
+        Standing::Ready | Standing::Failed => (Coverage::Tested, format!("a trial delivered {name}")),
+        Standing::Removed => (Coverage::Tested, format!("a trial removed {name}")),
+        Standing::LeftOut => (Coverage::DeploysNothing, format!("{name} is {}", state.reason)),
+        Standing::FailsInBase => (Coverage::Untested, format!("{name} fails with and without the change")),
+        Standing::NotLoaded => (Coverage::Untested, format!("{name} did not run: {}", state.reason)),
+    }
+}
+
+pub(super) fn account(subject: Changed, (status, reason): Entry) -> Account {
+    Account { subject, status, reason }
+}

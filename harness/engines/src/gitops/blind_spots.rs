@@ -1,0 +1,191 @@
+//! The files that may be deployed in a way that driftsim cannot follow.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use driftsim_core::{object::Object, recording::member_name};
+use driftsim_host::sources::{Inputs, Tree};
+use serde_json::Value;
+
+use super::{
+    deployers,
+    file_kinds::{is_deployable, is_inert},
+    surveyor::Surveyor,
+};
+use crate::repository::{
+    GitUse, Member, Origin, Problem, Survey, bootstrap_key, fixed_part, has_variable, is_engines, is_unit, key_of,
+};
+
+/// A file with one of these may declare a unit that reads any part of the repository.
+const SIGNS_OF_UNITS: [&str; 4] =
+    ["kustomize.toolkit.fluxcd.io/v1", "kind: GitRepository", "kind: Application", "repoURL:"];
+
+/// A file or folder of the repository, with the files elsewhere that it leads to.
+pub(super) struct Place {
+    tree: Arc<Tree>,
+    path: PathBuf,
+    inputs: Inputs,
+    /// It is named in full as the unit's own source. Otherwise the unit reads some unknown part of it, or nothing.
+    pub is_certain: bool,
+}
+
+impl Place {
+    fn new(tree: &Arc<Tree>, path: PathBuf, is_certain: bool) -> Self {
+        let is_everything = path == Path::new("") && !is_certain;
+        let inputs = if is_everything { Inputs::new(tree) } else { Inputs::despite_refusals(tree, &path) };
+        Self { tree: tree.clone(), path, inputs, is_certain }
+    }
+
+    pub fn holds(&self, file: &Path) -> bool {
+        (file.starts_with(&self.path) || self.inputs.has(file))
+            && if self.is_certain { !is_inert(&self.tree, file) } else { is_deployable(&self.tree, file) }
+    }
+
+    /// Whether `folder` is a part of it, or it is a part of `folder`.
+    pub fn overlaps(&self, folder: &Path) -> bool {
+        folder.starts_with(&self.path) || self.path.starts_with(folder)
+    }
+
+    /// Whether it declares units, in files other than those of `known`.
+    fn hides_units(&self, known: &BTreeSet<&Path>) -> bool {
+        let files = self.tree.files_under(&self.path).map(PathBuf::as_path).chain(self.inputs.files());
+        files.filter(|file| !known.contains(file) && self.holds(file)).any(|file| declares_units(&self.tree, file))
+    }
+}
+
+pub(super) fn declares_units(tree: &Tree, file: &Path) -> bool {
+    tree.text(file).is_some_and(|text| SIGNS_OF_UNITS.iter().any(|sign| text.contains(sign)))
+}
+
+/// The parts of the repository under test that `object` names as a source.
+pub(super) fn places(survey: &Survey, object: &Object) -> Vec<Place> {
+    let tree = &survey.origin.tree;
+    let mut places = Vec::new();
+    for found in survey.git_uses(object) {
+        let is_own = found.plain_url().map(|url| survey.origin.is_own(url));
+        for (written, path) in found.paths.iter().filter_map(|path| Some((path, fixed_part(path)?))) {
+            let exists = tree.dir.join(&path).exists();
+            let is_plain = !found.is_handed_on && !has_variable(written);
+            match is_own {
+                Some(true) => places.push(Place::new(tree, path, is_plain)),
+                None if exists => places.push(Place::new(tree, path, is_plain)),
+                None => places.push(Place::new(tree, PathBuf::new(), false)),
+                // Another repository or an artifact may be made from this one.
+                Some(false) if exists && path != Path::new("") => places.push(Place::new(tree, path, false)),
+                Some(false) => {}
+            }
+        }
+    }
+    places
+}
+
+/// Something that driftsim cannot see into, with the files that it could read.
+pub(super) struct BlindSpot {
+    /// A clause that names it and says what is in the way.
+    pub reason: String,
+    pub places: Vec<Place>,
+}
+
+impl Surveyor {
+    /// The units that may declare further objects for the engine, and of which nobody knows which.
+    pub(super) fn unloaded_parents<'s>(&self, survey: &'s Survey) -> Result<Vec<&'s Member>> {
+        let mut unloaded = Vec::new();
+        for member in survey.members.values().filter(|member| member.may_be_parent) {
+            // One whose source is undeclared must not excuse itself.
+            let is_unavailable = matches!(self.load(survey, &member.key)?.problem, Some(Problem::Unavailable(_)));
+            let lacks_source = member.needs.iter().any(|need| is_engines(need) && !survey.declared.contains_key(need));
+            unloaded.extend((is_unavailable && !lacks_source).then_some(member));
+        }
+        Ok(unloaded)
+    }
+
+    /// The units that are known not to load. Only those that may declare further units are tried.
+    pub(super) fn unloaded_units(&self, survey: &Survey) -> Result<Vec<BlindSpot>> {
+        let mut known: BTreeSet<&Path> = BTreeSet::new();
+        let mut unloaded = Vec::new();
+        let mut reads_the_repository = false;
+        for member in survey.members.values() {
+            let content = member.may_be_parent.then(|| self.load(survey, &member.key)).transpose()?;
+            match content.map_or(member.problem.clone(), |content| content.problem.clone()) {
+                Some(_) if member.is_suspended && !member.may_be_parent => {}
+                Some(problem) => unloaded.push((member, problem)),
+                None => {
+                    known.extend(member.inputs.iter().flat_map(Inputs::files));
+                    reads_the_repository |= has_own_source(survey, member);
+                }
+            }
+        }
+        let mut spots = Vec::new();
+        for (member, problem) in unloaded {
+            let mut places = places(survey, &member.object);
+            // A root that comes from an artifact may be this repository, published.
+            let is_the_only_way_in = member.may_be_parent && !reads_the_repository;
+            if is_the_only_way_in || places.iter().any(|place| place.hides_units(&known)) {
+                places.push(Place::new(&survey.origin.tree, PathBuf::new(), false));
+            }
+            let reason = format!("{} could read it, and cannot be loaded: {problem}", member_name(&member.key));
+            spots.push(BlindSpot { reason, places });
+        }
+        Ok(spots)
+    }
+
+    /// The deployers, and the units that only a chart makes. It renders the charts that look as if they had one.
+    pub(super) fn unfollowed_objects(&self, survey: &Survey) -> Result<Vec<BlindSpot>> {
+        let signs = Vec::from_iter(deployers::groups().chain(SIGNS_OF_UNITS));
+        let known: BTreeSet<&Path> =
+            survey.members.values().flat_map(|member| &member.inputs).flat_map(Inputs::files).collect();
+        let mut spots = Vec::new();
+        let mut add = |object: &Object, why: &str| {
+            let mut places = places(survey, object);
+            if places.iter().any(|place| place.hides_units(&known)) {
+                places.push(Place::new(&survey.origin.tree, PathBuf::new(), false));
+            }
+            spots
+                .push(BlindSpot { reason: format!("{} could read it, and {why}", member_name(&object.key())), places });
+        };
+        for member in survey.members.values() {
+            let is_told_of_the_repository = names_the_repository(&member.object["spec"]["values"], &survey.origin);
+            if !member.may_be_parent
+                && member.key != bootstrap_key()
+                && !is_told_of_the_repository
+                && !member.mentions(&signs)
+            {
+                continue;
+            }
+            let content = self.load(survey, &member.key)?;
+            if let Some(problem) = content.problem.as_ref().filter(|_| !member.may_be_parent) {
+                add(&member.object, &format!("cannot be loaded: {problem}"));
+            }
+            for object in content.all() {
+                if deployers::is_deployer(object) {
+                    add(object, deployers::REASON);
+                } else if is_unit(&key_of(object)) && !survey.members.contains_key(&key_of(object)) {
+                    add(object, MADE_BY_A_CHART);
+                }
+            }
+        }
+        Ok(spots)
+    }
+}
+
+pub(super) const MADE_BY_A_CHART: &str =
+    "it is made by a chart, which driftsim did not take for a parent of other units";
+
+/// Whether one of its sources is the repository under test. One that nothing declares is taken to be.
+pub(super) fn has_own_source(survey: &Survey, member: &Member) -> bool {
+    let is_own = |found: &GitUse| !found.is_handed_on && found.url.as_ref().is_none_or(|url| survey.origin.is_own(url));
+    survey.git_uses(&member.object).iter().any(is_own)
+}
+
+fn names_the_repository(value: &Value, origin: &Origin) -> bool {
+    match value {
+        Value::String(word) => word.contains(':') && origin.is_own(word),
+        Value::Array(list) => list.iter().any(|item| names_the_repository(item, origin)),
+        Value::Object(map) => map.values().any(|item| names_the_repository(item, origin)),
+        _ => false,
+    }
+}

@@ -1,0 +1,160 @@
+//! Which units read each file of a change, and which could without driftsim's knowing.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use driftsim_core::{object::ObjectKey, recording::member_name};
+use driftsim_host::{process::check_interrupted, sources::Tree};
+
+use super::{
+    blind_spots::{BlindSpot, Place, declares_units, has_own_source, places},
+    file_kinds::{is_deployable, is_inert},
+    surveyor::Surveyor,
+};
+use crate::repository::{Member, Survey, bootstrap_key};
+
+/// A file that a change adds, alters or deletes.
+#[derive(Clone, Debug)]
+pub struct ChangedFile {
+    pub path: PathBuf,
+    /// The units that are built from it, before or after the change.
+    pub readers: BTreeSet<ObjectKey>,
+    /// Why it may be deployed in some other way too, which no trial shows.
+    pub doubt: Option<String>,
+    /// Its name and its place allow that some unit deploys it.
+    pub is_deployable: bool,
+}
+
+/// The two sides of a change. There is no `old` survey if the base lacks the bootstrap.
+struct Sides<'a> {
+    before: &'a Arc<Tree>,
+    old: Option<&'a Survey>,
+    new: &'a Survey,
+}
+
+impl Surveyor {
+    /// Every file that differs between `before`, which `old` is the survey of, and `new`.
+    pub fn changed_files(&self, before: &Arc<Tree>, old: Option<&Survey>, new: &Survey) -> Result<Vec<ChangedFile>> {
+        let sides = Sides { before, old, new };
+        let now = &new.origin.tree;
+        let mut files = Vec::new();
+        for path in before.differences(now) {
+            check_interrupted()?;
+            let is_deployable = is_deployable(before, &path) || is_deployable(now, &path);
+            let readers = sides.readers(&path);
+            files.push(ChangedFile { path, readers, doubt: None, is_deployable });
+        }
+        for spot in self.unloaded_units(new)? {
+            cast_doubt(&mut files, &spot, |file, place| place.is_certain || file.readers.is_empty());
+        }
+        if files.iter().any(ChangedFile::is_unexplained) {
+            sides.add_generators(&mut files);
+        }
+        if files.iter().any(ChangedFile::is_unexplained) {
+            for spot in self.unfollowed_objects(new)? {
+                cast_doubt(&mut files, &spot, |file, _| file.readers.is_empty());
+            }
+        }
+        for file in files.iter_mut().filter(|file| file.is_unexplained()) {
+            file.doubt = sides.published_copy(&file.path).or_else(|| sides.earlier_bootstrap(&file.path));
+        }
+        for path in before.omitted_differences(now) {
+            let is_reader = |member: &&Member| {
+                places(new, &member.object).iter().any(|place| place.is_certain && place.overlaps(&path))
+            };
+            let doubt = new.members.values().find(is_reader).map(|member| {
+                let unit = member_name(&member.key);
+                format!("{unit} could read it, and driftsim follows no submodule and no link that leads out of the repository")
+            });
+            files.push(ChangedFile { path, readers: BTreeSet::new(), doubt, is_deployable: true });
+        }
+        Ok(files)
+    }
+}
+
+impl ChangedFile {
+    fn is_unexplained(&self) -> bool {
+        self.is_deployable && self.readers.is_empty() && self.doubt.is_none()
+    }
+}
+
+fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&ChangedFile, &Place) -> bool) {
+    for file in files.iter_mut().filter(|file| file.doubt.is_none()) {
+        if spot.places.iter().any(|place| counts(file, place) && place.holds(&file.path)) {
+            file.doubt = Some(spot.reason.clone());
+        }
+    }
+}
+
+impl Sides<'_> {
+    /// Whether anything that the unit is built from differs. It does not for one that is pinned to a tag.
+    fn sees_the_change(&self, key: &ObjectKey) -> bool {
+        let fingerprint = |survey: &Survey| survey.members.get(key).map(|member| member.fingerprint.clone());
+        *key == bootstrap_key() || self.old.and_then(fingerprint) != fingerprint(self.new)
+    }
+
+    fn readers(&self, file: &Path) -> BTreeSet<ObjectKey> {
+        let mut readers = BTreeSet::new();
+        let is_inert = is_inert(self.before, file) && is_inert(&self.new.origin.tree, file);
+        for survey in self.old.into_iter().chain([self.new]) {
+            let reads = |member: &&Member| {
+                // A plain folder gives only its manifests, while a chart can read any of its files.
+                let mut inputs = member.inputs.iter().filter(|inputs| !is_inert || inputs.has_chart_around(file));
+                let is_filtered = file.ends_with(".sourceignore") && member.key.group.ends_with(".fluxcd.io");
+                is_filtered || inputs.any(|inputs| inputs.has_copy_of(&survey.origin.tree, file))
+            };
+            let own = survey.members.values().filter(reads).map(|member| &member.key);
+            readers.extend(own.filter(|key| self.sees_the_change(key)).cloned());
+        }
+        readers
+    }
+
+    /// A git generator looks at files that none of its Applications reads.
+    fn add_generators(&self, files: &mut [ChangedFile]) {
+        for set in self.new.members.values().filter(|member| member.key.kind == "ApplicationSet") {
+            let generators = serde_json::json!({"spec": set.object["spec"]["generators"]}).into();
+            let places = places(self.new, &generators);
+            for file in files.iter_mut().filter(|file| file.is_deployable && file.doubt.is_none()) {
+                let is_unread = file.readers.iter().all(|reader| reader.kind == set.key.kind);
+                if is_unread && places.iter().any(|place| place.holds(&file.path)) {
+                    file.readers.insert(set.key.clone());
+                }
+            }
+        }
+    }
+
+    /// A unit that takes the same folder from an artifact or a mirror may get the change once that is published.
+    fn published_copy(&self, file: &Path) -> Option<String> {
+        let folder = file.parent().filter(|folder| *folder != Path::new(""));
+        let is_beside = |other: &Path| other == file || (folder.is_some() && other.parent() == folder);
+        let has_a_copy = |member: &&Member| {
+            member.key != bootstrap_key()
+                && !has_own_source(self.new, member)
+                && member.inputs.iter().any(|inputs| inputs.files().any(is_beside))
+        };
+        let unit = member_name(&self.new.members.values().find(has_a_copy)?.key);
+        Some(format!("{unit} takes the same folder from another source, which may be made from this repository"))
+    }
+
+    fn earlier_bootstrap(&self, file: &Path) -> Option<String> {
+        let is_gone = !self.new.origin.tree.dir.join(file).exists();
+        (self.old.is_none() && is_gone && declares_units(self.before, file)).then(|| {
+            "it declared units, and the base has no bootstrap at this path to tell whether they were deployed".into()
+        })
+    }
+}
+
+/// Whether the change touches a file that a unit could read, which is all that can be told of one that does not load.
+pub(super) fn touches(old: &Survey, new: &Survey, member: &Member) -> bool {
+    let places = places(new, &member.object);
+    let earlier = old.members.get(&member.key).into_iter().flat_map(|member| &member.inputs);
+    let inputs = Vec::from_iter(earlier.chain(&member.inputs));
+    old.origin.tree.differences(&new.origin.tree).iter().any(|file| {
+        let is_read = inputs.iter().any(|inputs| inputs.has(file)) && !is_inert(&new.origin.tree, file);
+        is_read || places.iter().any(|place| place.is_certain && place.holds(file))
+    })
+}

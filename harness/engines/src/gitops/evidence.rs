@@ -1,0 +1,151 @@
+//! Sources and branches that driftsim would stand in for, held against what the repository and its base show.
+
+use std::collections::BTreeSet;
+
+use driftsim_core::{is_misspelling, object::ObjectKey, recording::member_name};
+
+use crate::repository::{GitUse, Member, Problem, Survey, has_variable, is_pinned};
+
+/// What a step is compared with.
+#[derive(Clone, Copy)]
+pub(super) enum Precedent<'a> {
+    /// The state before it. Whatever that names exists on the user's cluster.
+    Base(&'a Survey),
+    /// There is none, and the step is all that the run tests.
+    None,
+    /// Another trial compares it with a base, so only a plain misspelling counts here.
+    Elsewhere,
+}
+
+pub(super) struct Evidence<'a> {
+    survey: &'a Survey,
+    precedent: Precedent<'a>,
+    /// Every unit that may declare a source could be loaded.
+    is_complete: bool,
+    /// The branches that the clone has.
+    known_branches: Vec<String>,
+    /// The branches of the repository itself that the base's units follow.
+    used_branches: BTreeSet<String>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(survey: &'a Survey, precedent: Precedent<'a>, is_complete: bool) -> Self {
+        let used_branches = if let Precedent::Base(base) = precedent { branches_in(base) } else { BTreeSet::new() };
+        Self { survey, precedent, is_complete, known_branches: survey.origin.branches(), used_branches }
+    }
+
+    /// Why a unit cannot have the source or the branch that it names.
+    pub fn against(&self, member: &Member) -> Option<Problem> {
+        let mut sources =
+            member.needs.iter().filter(|need| is_source(need) && !self.survey.declared.contains_key(need));
+        let uses = self.survey.git_uses(&member.object);
+        let mut own = uses
+            .iter()
+            .filter(|found| !found.is_handed_on && found.plain_url().is_some_and(|url| self.survey.origin.is_own(url)));
+        sources
+            .find_map(|source| self.against_source(source))
+            .or_else(|| own.find_map(|found| self.against_address(found).or_else(|| self.against_branch(found))))
+    }
+
+    fn base(&self) -> Option<&Survey> {
+        if let Precedent::Base(base) = self.precedent { Some(base) } else { None }
+    }
+
+    fn against_source(&self, source: &ObjectKey) -> Option<Problem> {
+        let used = Vec::from_iter(
+            self.base().into_iter().flat_map(|base| base.members.values()).flat_map(|member| &member.needs),
+        );
+        let declared = Vec::from_iter(self.survey.declared.keys().filter(|key| is_source(key)));
+        // `flux bootstrap` and flux-operator make this one.
+        let is_usual = source.kind == "GitRepository"
+            && source.name == "flux-system"
+            && source.namespace.as_deref() == Some("flux-system");
+        if is_usual || used.contains(&source) {
+            return None;
+        }
+        let is_meant = |key: &&&ObjectKey| {
+            is_source(key)
+                && (key.name == source.name || (key.kind == source.kind && is_misspelling(&source.name, &key.name)))
+        };
+        let lack = format!("its source {} is not in the repository", member_name(source));
+        match (declared.iter().chain(&used).find(is_meant), self.precedent) {
+            (Some(meant), _) if self.is_complete => {
+                Some(Problem::Broken(format!("{lack}; did you mean {}?", member_name(meant))))
+            }
+            (_, Precedent::Elsewhere) => None,
+            (None, _) if declared.is_empty() => None,
+            (_, Precedent::Base(_)) if self.is_complete => {
+                Some(Problem::Broken(format!("{lack}, which declares its other sources")))
+            }
+            _ => Some(Problem::Unavailable(lack)),
+        }
+    }
+
+    /// An address is taken for the repository's own if the bootstrap's folders are here, which holds for a mistyped one too.
+    fn against_address(&self, found: &GitUse) -> Option<Problem> {
+        let url = found.plain_url()?;
+        let is_new = !self.base()?.origin.is_own(url) && !self.survey.origin.is_remote(url);
+        is_new.then(|| Problem::Unavailable("the change gives it an address that is no remote of this clone".into()))
+    }
+
+    fn against_branch(&self, found: &GitUse) -> Option<Problem> {
+        let origin = &self.survey.origin;
+        let branch = branch_of(found);
+        if ["", "HEAD"].contains(&branch) || is_pinned(branch) || has_variable(branch) || branch.starts_with("refs/") {
+            return None;
+        }
+        if self.used_branches.contains(branch) {
+            return None;
+        }
+        let known = &self.known_branches;
+        if known.iter().any(|own| own == branch) {
+            let is_switched = self.base().is_some_and(|base| origin.follows(branch) && !base.origin.follows(branch));
+            return (is_switched && !origin.is_at(branch)).then(|| {
+                Problem::Unavailable(format!(
+                    "the change moves it to the branch `{branch}`, which has other files than those under test"
+                ))
+            });
+        }
+        let is_default = |name: &str| ["main", "master"].contains(&name);
+        let misspelt = known.iter().chain(&self.used_branches).find(|own| is_misspelling(branch, own));
+        let missing = |meant: &String| {
+            Problem::Missing(format!("the repository has no branch `{branch}`; did you mean `{meant}`?"))
+        };
+        if self.base().is_none() {
+            return misspelt.map(missing);
+        }
+        let meant = misspelt.or(known.iter().find(|own| is_default(own) && is_default(branch)));
+        if meant.is_none() && is_default(branch) {
+            return None;
+        }
+        match origin.fetch(found.plain_url()?, branch) {
+            Ok(_) if is_default(branch) => None,
+            Ok(_) => Some(Problem::Unavailable(format!(
+                "it follows the branch `{branch}`, which this clone lacks; fetch it first"
+            ))),
+            Err(Problem::Unavailable(why)) => Some(meant.map_or_else(
+                || {
+                    Problem::Unavailable(format!(
+                        "this clone has no branch `{branch}`, and its remote cannot be asked: {why}"
+                    ))
+                },
+                missing,
+            )),
+            Err(problem) => Some(problem),
+        }
+    }
+}
+
+fn is_source(key: &ObjectKey) -> bool {
+    key.group == "source.toolkit.fluxcd.io"
+}
+
+fn branch_of(found: &GitUse) -> &str {
+    found.revision.trim().trim_start_matches("refs/heads/")
+}
+
+fn branches_in(survey: &Survey) -> BTreeSet<String> {
+    let uses = survey.members.values().flat_map(|member| survey.git_uses(&member.object));
+    let own = uses.filter(|found| found.plain_url().is_some_and(|url| survey.origin.is_own(url)));
+    own.map(|found| branch_of(&found).into()).collect()
+}

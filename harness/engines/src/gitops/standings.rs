@@ -1,0 +1,109 @@
+//! How each unit of a repository stands when a step has ended.
+
+use std::collections::BTreeSet;
+
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    recording::{MemberState, Standing},
+};
+
+use super::{blind_spots::MADE_BY_A_CHART, deployers};
+use crate::repository::{Controllers, Problem, Progress, Progresses, Scope, bootstrap_key, is_unit, key_of};
+
+pub(super) struct Standings<'a> {
+    pub scope: &'a Scope,
+    pub previous: Option<&'a Scope>,
+    pub controllers: &'a dyn Controllers,
+    pub progresses: &'a Progresses,
+    /// The units that did not come up in the base.
+    pub failing: &'a BTreeSet<ObjectKey>,
+    /// Whether the cluster has this unit's own object.
+    pub is_live: &'a dyn Fn(&ObjectKey) -> bool,
+}
+
+impl Standings<'_> {
+    /// Those that only wait for another come last.
+    pub fn all(&self) -> Vec<MemberState> {
+        let earlier =
+            self.previous.into_iter().flat_map(|previous| previous.running.keys().chain(previous.problems.keys()));
+        let known = self.scope.survey.members.keys().chain(earlier).chain(self.progresses.keys()).cloned();
+        let made = self.scope.objects().chain(self.earlier_objects()).map(key_of).filter(is_unit);
+        let units: BTreeSet<ObjectKey> = known.chain(made).collect();
+        let mut states = Vec::from_iter(units.iter().map(|unit| self.of(unit)).chain(self.deployers()));
+        states.retain(|state| state.unit != bootstrap_key() || state.standing != Standing::Ready);
+        states.sort_by_key(|state| matches!(self.progresses.get(&state.unit), Some(Progress::Waiting(_))));
+        states
+    }
+
+    fn of(&self, unit: &ObjectKey) -> MemberState {
+        let is_declared = self.scope.survey.members.contains_key(unit);
+        let was_declared = self.previous.is_some_and(|previous| previous.survey.members.contains_key(unit));
+        let failed = if self.failing.contains(unit) { Standing::FailsInBase } else { Standing::Failed };
+        let (standing, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit))
+        {
+            (Some(Some(why)), _) => (failed, why),
+            (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
+            (_, Some(Problem::Unavailable(why))) => (Standing::NotLoaded, why.clone()),
+            (_, Some(Problem::Suspended)) => (Standing::LeftOut, "suspended".into()),
+            (Some(None), _) => (Standing::Ready, String::new()),
+            _ if is_declared => (Standing::LeftOut, "not reached by the change".into()),
+            _ => match self.previous.filter(|_| was_declared) {
+                Some(previous) => self.of_removed(previous, unit),
+                None => (Standing::NotLoaded, MADE_BY_A_CHART.into()),
+            },
+        };
+        let changed =
+            if is_declared { self.scope.changed.contains(unit) } else { was_declared || self.is_remade(unit) };
+        MemberState { unit: unit.clone(), standing, changed, reason, oversights: self.controllers.oversights(unit) }
+    }
+
+    fn of_removed(&self, previous: &Scope, unit: &ObjectKey) -> (Standing, String) {
+        let unknown = |why: &str| {
+            (Standing::NotLoaded, format!("the change removes it, and what goes with it is unknown: {why}"))
+        };
+        match previous.problems.get(unit) {
+            Some(Problem::Suspended) => (Standing::LeftOut, "suspended".into()),
+            _ if (self.is_live)(unit) => (Standing::LeftOut, "no longer declared, but not pruned".into()),
+            _ if leaves_its_objects(&previous.survey.members[unit].object) => (Standing::Removed, String::new()),
+            Some(problem) => unknown(&problem.to_string()),
+            None if self.failing.contains(unit) => unknown("it does not come up in the base"),
+            None => (Standing::Removed, String::new()),
+        }
+    }
+
+    /// For a unit that no survey knows: whether a chart has made, changed or removed it in this step.
+    fn is_remade(&self, unit: &ObjectKey) -> bool {
+        let spec_in =
+            |scope: &Scope| scope.objects().find(|object| key_of(object) == *unit).map(|object| object["spec"].clone());
+        self.previous.map_or(self.scope.is_under_test, |previous| spec_in(previous) != spec_in(self.scope))
+    }
+
+    /// What the step before delivered. A unit that has stopped running has not let go of its objects, so it is left out.
+    fn earlier_objects(&self) -> impl Iterator<Item = &Object> {
+        let ran = self.previous.into_iter().flat_map(|previous| &previous.running);
+        ran.filter(|(unit, _)| !self.scope.problems.contains_key(unit)).flat_map(|(_, content)| content.all())
+    }
+
+    fn deployers(&self) -> Vec<MemberState> {
+        let now = deployers::inputs(self.scope.objects());
+        let before = self.previous.map(|_| deployers::inputs(self.earlier_objects()));
+        let keys: BTreeSet<&ObjectKey> = now.keys().chain(before.iter().flat_map(|before| before.keys())).collect();
+        let state = |key: &ObjectKey| {
+            let is_new = self.scope.is_under_test && !deployers::is_bootstrap(key);
+            let changed = before.as_ref().map_or(is_new, |before| before.get(key) != now.get(key));
+            let reason = deployers::REASON.into();
+            MemberState { unit: key.clone(), standing: Standing::NotLoaded, changed, reason, oversights: Vec::new() }
+        };
+        keys.into_iter().map(state).collect()
+    }
+}
+
+/// Whether its engine deletes nothing when the unit itself is deleted.
+fn leaves_its_objects(unit: &Object) -> bool {
+    let spec = &unit["spec"];
+    match (unit.kind(), spec["deletionPolicy"].as_str()) {
+        ("Kustomization", None | Some("MirrorPrune")) => spec["prune"] != true,
+        ("Kustomization", Some(policy)) => policy == "Orphan",
+        _ => false,
+    }
+}

@@ -1,0 +1,75 @@
+use super::*;
+
+/// Each changed file with its readers, and with the object that puts it in doubt.
+fn files(site: &Site) -> Vec<String> {
+    let Change { surveyor, old, new } = site.change();
+    let line = |file: crate::ChangedFile| {
+        let readers =
+            file.readers.iter().filter(|key| key.kind != "Bootstrap").map(|key| format!(" read by {}", key.name));
+        let doubt = file.doubt.iter().map(|doubt| format!(" doubted by {}", doubt.split(' ').next().unwrap()));
+        format!("{}{}", file.path.display(), readers.chain(doubt).collect::<String>())
+    };
+    surveyor.changed_files(&old.origin.tree, Some(&old), &new).unwrap().into_iter().map(line).collect()
+}
+
+/// Makes a unit one that cannot be loaded.
+const PLUGIN: &str = "generators: ['{apiVersion: example.test/v1, kind: Decrypt}']\n";
+
+#[test]
+fn a_unit_that_does_not_load_puts_in_doubt_only_what_it_could_read() {
+    let site = Site::new();
+    site.unit("shop", "", "").write("shop/kustomization.yaml", &format!("{PLUGIN}resources: [../common]"));
+    site.write("common/kustomization.yaml", "resources: [all.yaml]").write("common/all.yaml", &settings("shop", "red"));
+    site.unit("wiki", "", &settings("wiki", "red")).commit();
+    site.write("shop/README.md", "Words.").write("other/all.yaml", &settings("other", "red"));
+    let change = site.change();
+    assert!(change.surveyor.reach(Some(&change.old), &change.new, false).unwrap().changed.is_empty());
+
+    site.replace("common/all.yaml", "red", "blue").replace("wiki/all.yaml", "red", "blue");
+    let expected = [
+        "common/all.yaml doubted by Kustomization/flux-system/shop",
+        "other/all.yaml",
+        "shop/README.md",
+        "wiki/all.yaml read by wiki",
+    ];
+    assert_eq!(files(&site), expected);
+}
+
+#[test]
+fn a_unit_that_hides_further_units_puts_every_unread_manifest_in_doubt() {
+    let site = Site::new();
+    site.unit("apps", "", &kustomization("shop", ""))
+        .write("apps/kustomization.yaml", &format!("{PLUGIN}resources: [all.yaml]"));
+    site.commit().write("shop/all.yaml", &settings("shop", "red"));
+    for inert in ["README.md", ".github/workflows/ci.yml", "renovate.json", "scripts/backup.sh"] {
+        site.write(inert, "{}");
+    }
+    let doubted = Vec::from_iter(files(&site).into_iter().filter(|line| line.contains("doubted")));
+    assert_eq!(doubted, ["shop/all.yaml doubted by Kustomization/flux-system/apps"]);
+}
+
+#[test]
+fn a_folder_that_only_a_resource_set_deploys_is_in_doubt() {
+    let template = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, \
+        spec: {path: './teams/<< inputs.team >>', sourceRef: {kind: GitRepository, name: platform}}}";
+    let set = object(
+        "fluxcd.controlplane.io/v1",
+        "ResourceSet",
+        "flux-system/teams",
+        &format!("spec: {{resources: [{template}]}}"),
+    );
+    let site = Site::new();
+    site.write("cluster/teams.yaml", &set).write("teams/a/all.yaml", &settings("a", "red")).commit();
+    site.replace("teams/a/all.yaml", "red", "blue").write("staging/all.yaml", &settings("a", "red"));
+    assert_eq!(files(&site), ["staging/all.yaml", "teams/a/all.yaml doubted by ResourceSet/flux-system/teams"]);
+}
+
+#[test]
+fn a_root_that_comes_from_a_bucket_may_be_this_repository() {
+    let site = Site::new();
+    site.replace("cluster/sync.yaml", "GitRepository", "Bucket")
+        .replace("cluster/sync.yaml", "./cluster", "./")
+        .commit();
+    site.write("README.md", "Words.").write("shop/all.yaml", &settings("shop", "red"));
+    assert_eq!(files(&site), ["README.md", "shop/all.yaml doubted by Kustomization/flux-system/cluster"]);
+}

@@ -1,0 +1,31 @@
+use super::*;
+
+#[test]
+fn a_unit_whose_files_pass_a_limit_is_not_built() {
+    let level = |depth: usize| format!("l{depth}: &l{depth} [{}]\n", format!("*l{},", depth - 1).repeat(9));
+    let aliases = format!("l0: &l0 [a]\n{}", (1..10).map(level).collect::<String>());
+    let many = settings("shop", "red").repeat(15_000);
+    let site = Site::new();
+    site.commit().unit("aliases", "", &aliases).unit("documents", "", &many).write("documents/more.yaml", &many);
+    let survey = site.change().new;
+    let problems =
+        Vec::from_iter(survey.members.values().filter_map(|member| Some(member.problem.as_ref()?.to_string())));
+    assert!(
+        problems[0].starts_with("aliases/all.yaml:") && problems[0].contains("aliases repeat more"),
+        "{problems:?}"
+    );
+    assert!(problems[1].contains("limit of 20000 documents"), "{problems:?}");
+}
+
+#[test]
+fn a_kustomization_that_declares_renamed_copies_of_itself_is_refused() {
+    let copy = |letter: &str| {
+        let name = format!("'${{NAME}}{letter}'");
+        kustomization("loop", &format!(", postBuild: {{substitute: {{NAME: {name}}}}}"))
+            .replace("{name: loop", &format!("{{name: {name}"))
+    };
+    let site = Site::new();
+    site.commit().unit("loop", ", postBuild: {substitute: {NAME: a}}", &["a", "b", "c"].map(copy).concat());
+    let error = site.try_change().err().unwrap().to_string();
+    assert!(error.contains("nested deeper than the limit of 12 units"), "{error}");
+}

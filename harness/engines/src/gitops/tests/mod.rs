@@ -1,0 +1,124 @@
+//! What is decided about a change to a Flux repository before any cluster starts.
+
+mod evidence;
+mod files;
+mod limits;
+mod reach;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use driftsim_core::{plan::RepositorySource, scenario::EngineKind};
+use driftsim_host::{
+    process::{Command, Workspace},
+    programs::Programs,
+    sources::Sources,
+};
+
+use super::{Surveyor, scoping::Position};
+use crate::repository::{Scope, Survey};
+
+/// Nothing listens there.
+const ORIGIN: &str = "https://127.0.0.1:1/site.git";
+
+/// A git repository whose Kustomization `cluster` applies the folder of that name.
+struct Site(Workspace);
+
+/// The last commit of a site and its working tree.
+struct Change {
+    surveyor: Surveyor,
+    old: Arc<Survey>,
+    new: Arc<Survey>,
+}
+
+/// A Kustomization for the folder of its own name. `rest` is more of a flow mapping, such as `, suspend: true`.
+fn kustomization(name: &str, rest: &str) -> String {
+    format!(
+        "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: {name}, namespace: flux-system}}
+spec: {{interval: 1h, prune: true, path: ./{name}, sourceRef: {{kind: GitRepository, name: platform}}{rest}}}\n"
+    )
+}
+
+fn object(api_version: &str, kind: &str, place: &str, rest: &str) -> String {
+    let metadata = place
+        .split_once('/')
+        .map_or(format!("name: {place}"), |(space, name)| format!("namespace: {space}, name: {name}"));
+    format!("---\napiVersion: {api_version}\nkind: {kind}\nmetadata: {{{metadata}}}\n{rest}\n")
+}
+
+fn settings(namespace: &str, colour: &str) -> String {
+    object("v1", "ConfigMap", &format!("{namespace}/settings"), &format!("data: {{colour: {colour}}}"))
+}
+
+impl Site {
+    fn new() -> Self {
+        let site = Self(Workspace::new().unwrap());
+        let spec = format!("spec: {{interval: 1h, url: '{ORIGIN}', ref: {{branch: main}}}}");
+        let source = object("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system/platform", &spec);
+        site.write("cluster/sync.yaml", &(source + &kustomization("cluster", "")));
+        site.git("init --initial-branch=main").git(&format!("remote add origin {ORIGIN}"));
+        site
+    }
+
+    fn write(&self, name: &str, content: &str) -> &Self {
+        self.0.write(name, content).unwrap();
+        self
+    }
+
+    /// Adds a Kustomization with one file of objects.
+    fn unit(&self, name: &str, rest: &str, objects: &str) -> &Self {
+        self.write(&format!("cluster/{name}.yaml"), &kustomization(name, rest))
+            .write(&format!("{name}/all.yaml"), objects)
+    }
+
+    fn replace(&self, name: &str, old: &str, new: &str) -> &Self {
+        let text = std::fs::read_to_string(self.0.path().join(name)).unwrap();
+        assert!(text.contains(old), "{name} lacks {old}");
+        self.write(name, &text.replace(old, new))
+    }
+
+    fn git(&self, args: &str) -> &Self {
+        let git =
+            Command::new("git").dir(self.0.path()).args(["-c", "user.name=T", "-c", "user.email=t@example.invalid"]);
+        git.args(args.split(' ')).read(Duration::from_secs(120)).unwrap();
+        self
+    }
+
+    fn commit(&self) -> &Self {
+        self.git("add --all").git("commit --message=base")
+    }
+
+    fn try_change(&self) -> Result<Change> {
+        let programs = Arc::new(Programs::from_env(false, indicatif::MultiProgress::new())?);
+        let surveyor = Surveyor::new(programs.clone(), Sources::new(programs)?.into());
+        let survey = |revision: Option<&str>| {
+            let source = RepositorySource {
+                root: Some(self.0.path().into()),
+                path: Some("cluster".into()),
+                revision: revision.map(Into::into),
+                ..RepositorySource::default()
+            };
+            surveyor.survey(&source, EngineKind::Flux, None)
+        };
+        let old = survey(Some("HEAD"))?;
+        let new = survey(None)?;
+        Ok(Change { surveyor, old, new })
+    }
+
+    fn change(&self) -> Change {
+        self.try_change().unwrap()
+    }
+}
+
+impl Change {
+    /// What the install of the base runs, and what the upgrade does.
+    fn scopes(&self) -> [Scope; 2] {
+        let scope = |survey: &Arc<Survey>, previous| {
+            let position = Position { previous, first: &self.old, last: &self.new, is_alone: false };
+            self.surveyor.scope(survey.clone(), &RepositorySource::default(), &position).unwrap()
+        };
+        let base = scope(&self.old, None);
+        let upgrade = scope(&self.new, Some(&base));
+        [base.clone(), upgrade]
+    }
+}

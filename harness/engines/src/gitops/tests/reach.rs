@@ -1,0 +1,70 @@
+use super::*;
+
+/// The units that run, without the root.
+fn selected(site: &Site) -> Vec<String> {
+    let Change { surveyor, old, new } = site.change();
+    let selections = surveyor.reach(Some(&old), &new, false).unwrap().selections;
+    let keys = selections.into_values().flatten().filter(|key| key.kind != "Bootstrap" && key.name != "cluster");
+    keys.map(|key| key.name).collect()
+}
+
+#[test]
+fn whatever_refers_to_something_that_goes_is_reached() {
+    let class = object("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 10");
+    let service = object("v1", "Service", "api/front", "spec: {ports: [{port: 80}]}");
+    let route = "spec: {rules: [{backendRefs: [{name: front, namespace: api, port: 80}]}]}";
+    let site = Site::new();
+    site.unit("classes", "", &class).unit("api", "", &service);
+    site.unit("pods", "", &object("v1", "Pod", "pods/one", "spec: {priorityClassName: high}"));
+    site.unit("routes", "", &object("gateway.networking.k8s.io/v1", "HTTPRoute", "routes/one", route));
+    site.unit("checks", ", healthChecks: [{kind: Service, name: front, namespace: api}]", &settings("checks", "red"));
+    site.unit("first", "", &settings("first", "red")).unit(
+        "waits",
+        ", dependsOn: [{name: first}]",
+        &settings("waits", "red"),
+    );
+    site.commit();
+    for (file, old, new, expected) in [
+        ("classes/all.yaml", "high", "top", &["classes", "pods"][..]),
+        ("api/all.yaml", "front", "back", &["api", "checks", "routes"]),
+        ("routes/all.yaml", "80", "81", &["api", "routes"]),
+        ("cluster/first.yaml", "name: first", "name: early", &["early", "first", "waits"]),
+        ("first/all.yaml", "red", "blue", &["first"]),
+    ] {
+        assert_eq!(selected(site.replace(file, old, new)), expected, "{file}");
+        site.git("checkout .");
+    }
+}
+
+#[test]
+fn an_admission_policy_reaches_every_unit() {
+    let binding =
+        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "a", "spec: {policyName: a}");
+    let site = Site::new();
+    site.unit("rules", "", "").unit("shop", "", &settings("shop", "red")).commit().write("rules/all.yaml", &binding);
+    assert_eq!(selected(&site), ["rules", "shop"]);
+}
+
+#[test]
+fn a_suspended_unit_delivers_nothing_while_the_units_inside_it_go_on() {
+    let site = Site::new();
+    site.unit("apps", ", suspend: true", &kustomization("shop", ""))
+        .write("shop/all.yaml", &settings("shop", "red"))
+        .commit();
+    assert!(selected(site.replace("apps/all.yaml", "1h", "2h")).is_empty());
+    assert_eq!(selected(site.replace("shop/all.yaml", "red", "blue")), ["apps", "shop"]);
+}
+
+#[test]
+fn a_unit_that_the_change_resumes_runs_in_the_base_too() {
+    let site = Site::new();
+    site.unit("shop", ", suspend: true", &settings("shop", "red")).unit(
+        "wiki",
+        ", suspend: true",
+        &settings("wiki", "red"),
+    );
+    site.commit().replace("cluster/shop.yaml", ", suspend: true", "");
+    for scope in site.change().scopes() {
+        assert_eq!(Vec::from_iter(scope.problems.keys().map(|key| &key.name)), ["wiki"]);
+    }
+}

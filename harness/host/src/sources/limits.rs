@@ -1,0 +1,39 @@
+//! Keeps YAML that is past driftsim's limits from the programs that build, which would fill the memory with it.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Mutex, PoisonError},
+};
+
+use driftsim_core::yaml::{self, MAX_FILE_BYTES};
+
+use super::tree::Tree;
+
+/// The answer for each file by its git id, since every unit and both sides of a change ask about the same files.
+static KNOWN: Mutex<BTreeMap<String, Result<usize, String>>> = Mutex::new(BTreeMap::new());
+
+impl Tree {
+    /// At most how many YAML documents a file holds, or which limit it passes. Kustomize reads a file of any name as YAML.
+    pub(super) fn documents_in(&self, file: &Path) -> Result<usize, String> {
+        let Some((_, id)) = self.files.get(file) else { return Ok(0) };
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(id.clone()).or_insert_with(|| self.measure(file)).clone()
+    }
+
+    fn measure(&self, file: &Path) -> Result<usize, String> {
+        let path = self.dir.join(file);
+        if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
+            let refusal = format!("{} is larger than the limit of {} MiB", file.display(), MAX_FILE_BYTES >> 20);
+            return if is_manifest(file) { Err(refusal) } else { Ok(0) };
+        }
+        let Some(text) = self.text(file) else { return Ok(0) };
+        yaml::check_limits(&file.display().to_string(), &text).map_err(|error| error.to_string())?;
+        Ok(if is_manifest(file) { 1 + text.matches("\n---").count() } else { 0 })
+    }
+}
+
+/// Whether a file has the ending of YAML or JSON.
+pub fn is_manifest(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending.eq_ignore_ascii_case(own)))
+}
