@@ -69,6 +69,7 @@ impl Tokens {
 }
 
 pub fn kubeconfig(port: u16, authority: &str, token: &str, namespace: &str) -> String {
+    driftsim_host::process::own_port(port);
     json!({
         "apiVersion": "v1",
         "kind": "Config",

@@ -9,7 +9,7 @@ use driftsim_core::{
     recording::{ChartInfo, DriftPromise, EngineFacts, EngineState, MemberState, Outcome, Simulated},
 };
 use driftsim_host::{
-    programs::Programs,
+    programs::{Program, Programs},
     sources::{Chart, Sources},
 };
 
@@ -31,6 +31,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// The Helm of this version, or else the newest, with the gateway as its way to the network.
+    pub fn helm(&self, version: Option<&str>) -> Result<Helm> {
+        Ok(Helm::new(self.programs.get(Program::Helm, version)?, &self.cluster)?.through(&self.surveyor.network()?))
+    }
+
     /// For an engine that delivers only charts, and has refused any other source before the trial.
     pub fn chart<'d>(&self, delivery: &'d Delivery) -> Result<(Arc<Chart>, &'d ChartSource)> {
         let source = delivery.source.as_chart().context("this engine delivers only charts")?;

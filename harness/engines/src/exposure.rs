@@ -23,5 +23,5 @@ pub fn exposure(programs: &Programs, server: &str, harm: &str) -> Result<Option<
 }
 
 pub fn serve(command: &Command, isolation: Option<Isolation>, log: &Path) -> Result<Child> {
-    isolation.map_or_else(|| command.serve(log), |isolation| isolation.apply(|| command.serve(log)))
+    command.clone().isolated(isolation).serve(log)
 }

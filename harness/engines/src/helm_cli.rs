@@ -11,10 +11,7 @@ use driftsim_core::{
     recording::{Actor, DriftPromise, EngineFacts, EngineState, Outcome, Phase, StepKind},
     scenario::{Span, engines::HelmOptions},
 };
-use driftsim_host::{
-    process::{Command, Output, pause},
-    programs::Program,
-};
+use driftsim_host::process::{Command, Output, pause};
 use serde_json::json;
 
 use crate::{
@@ -47,7 +44,7 @@ pub(crate) fn check(plan: &Plan, engine: &EngineSpec) -> Result<(), InputError> 
 }
 
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
-    let helm = Helm::new(context.programs.get(Program::Helm, context.engine.helm.as_deref())?, &context.cluster)?;
+    let helm = context.helm(context.engine.helm.as_deref())?;
     Ok(Box::new(HelmEngine { context, helm, revisions: BTreeMap::new() }))
 }
 
@@ -236,7 +233,7 @@ impl Engine for HelmEngine {
     }
 
     fn move_to(&mut self, spec: &EngineSpec) -> Result<bool> {
-        self.helm = Helm::new(self.context.programs.get(Program::Helm, spec.helm.as_deref())?, &self.context.cluster)?;
+        self.helm = self.context.helm(spec.helm.as_deref())?;
         Ok(true)
     }
 

@@ -68,6 +68,7 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
         let chart = runner.sources().chart(&source.chart)?;
         let render = |inputs: &Inputs| -> Result<Rendering> {
             let output = Command::new(&helm.path)
+                .network(&runner.surveyor().network()?)
                 .env("HOME", home.path())
                 .args(["template", &delivery.unit.name, "--namespace", &delivery.unit.namespace])
                 .arg(&chart.dir)

@@ -105,6 +105,9 @@ impl<'a> Session<'a> {
                 Outcome::Skipped
             } else {
                 let outcome = self.perform(step, &start)?;
+                if let Some(why) = outcome.failure().and_then(|message| self.context.surveyor.withheld(message)) {
+                    bail!("step {} needs a file that could not be fetched: {why}", step.name);
+                }
                 caught = self.catch_up()?;
                 outcome
             };

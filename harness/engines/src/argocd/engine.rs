@@ -71,7 +71,7 @@ impl Engine for ArgoCd {
         self.context.engine = spec.clone();
         self.installed.values_mut().for_each(|installed| installed.has_moved = true);
         let running = (&mut self.instance, &mut self.tools, &mut self.description);
-        launch(&self.context).replace(running, &self.context.programs).map(|()| true)
+        launch(&self.context)?.replace(running, &self.context.programs).map(|()| true)
     }
 
     /// What `argocd app delete --cascade=false` does.

@@ -10,7 +10,10 @@ use std::{
 use anyhow::Result;
 use driftsim_cluster::Cluster;
 use driftsim_core::recording::EngineFacts;
-use driftsim_host::programs::{Program, Programs};
+use driftsim_host::{
+    process::Network,
+    programs::{Program, Programs},
+};
 
 use super::{
     instance::Instance,
@@ -52,7 +55,7 @@ pub(super) struct Launch<'a> {
     /// Over the defaults.
     pub config: Config,
     pub needs_kustomize: bool,
-    pub network: Vec<(&'static str, String)>,
+    pub network: Network,
     /// Where to record the repo server's calls of `helm template`.
     pub spool: Option<&'a Path>,
 }
@@ -91,8 +94,8 @@ impl Launch<'_> {
 
         let mut helm_path: PathBuf = helm.program.path.clone();
         if let Some(spool) = self.spool {
-            let paths = [("DRIFTSIM_SPOOL", spool), ("DRIFTSIM_HELM", &helm_path)];
-            self.network.extend(paths.map(|(name, path)| (name, path.display().to_string())));
+            self.network = (self.network.with("DRIFTSIM_SPOOL", spool.to_string_lossy()))
+                .with("DRIFTSIM_HELM", helm_path.to_string_lossy());
             helm_path = cluster.workspace().write("argocd/record-helm", RECORDER)?;
             fs::set_permissions(&helm_path, fs::Permissions::from_mode(0o700))?;
         }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context as _, Result};
 use driftsim_cluster::Cluster;
 use driftsim_core::recording::Actor;
-use driftsim_host::process::{Child, Command, Isolation};
+use driftsim_host::process::{Child, Command, Isolation, Network};
 
 use super::settings::{BACK_OFF_SECONDS, NAMESPACE, SET_NAMESPACE};
 use crate::exposure::serve;
@@ -22,8 +22,8 @@ pub(super) struct Binaries<'a> {
     pub redis: &'a Path,
     /// All that the repo server finds on its PATH, by name.
     pub tools: &'a [(&'a str, &'a Path)],
-    /// The repo server's variables for reaching, or not reaching, other hosts.
-    pub network: &'a [(&'a str, String)],
+    /// The repo server's way to other hosts.
+    pub network: &'a Network,
     /// False only where the user has accepted the exposure.
     pub isolated: bool,
 }
@@ -83,8 +83,7 @@ impl Servers {
         let isolation = binaries.isolated.then_some(Isolation::OwnerOnly { port: 0 });
         // Only with submodules on, as by default, does it clear away the dependencies that it fetched for the last commit.
         // The gateway's trees have none.
-        let submodules = (!binaries.network.is_empty()).to_string();
-        let offline = argocd.clone().envs(binaries.network).env("ARGOCD_GIT_MODULES_ENABLED", submodules);
+        let offline = argocd.clone().network(binaries.network).env("ARGOCD_GIT_MODULES_ENABLED", "true");
         let (repo_server, port) =
             start_repo_server(&offline, isolation, &logs.join(format!("{name}-repo-server.log")))?;
         Ok(Self {

@@ -13,6 +13,7 @@ use driftsim_core::{
     plan::{Delivery, Unit},
     recording::{Outcome, Simulated, StepKind},
 };
+use driftsim_host::process::Network;
 use serde_json::Value;
 
 use super::{
@@ -25,7 +26,7 @@ use super::{
     status::App,
     sync::Rest,
 };
-use crate::{Context, Description, Engine, helm::NO_DOWNLOADS};
+use crate::{Context, Description, Engine};
 
 pub(super) struct ArgoCd {
     pub instance: Instance,
@@ -48,19 +49,21 @@ pub(super) struct Installed {
 }
 
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
-    let (instance, tools, description) = launch(&context).start(&context.cluster, &context.programs)?;
+    let (instance, tools, description) = launch(&context)?.start(&context.cluster, &context.programs)?;
     let (repositories, installed, assumed_healthy) = Default::default();
     let git = find_git()?;
     Ok(Box::new(ArgoCd { instance, context, tools, git, description, repositories, installed, assumed_healthy }))
 }
 
-pub(super) fn launch(context: &Context) -> Launch<'_> {
+pub(super) fn launch(context: &Context) -> Result<Launch<'_>> {
     let first = context.plan.deliveries().next();
     let config = first.into_iter().flat_map(|delivery| settings::config_of(&delivery.unit.settings.argocd)).collect();
     let mut folders = context.plan.manifests.keys().map(|dir| context.sources.manifests(dir));
     let needs_kustomize = folders.any(|folder| folder.is_ok_and(|folder| folder.kustomization().is_some()));
-    let network = NO_DOWNLOADS.map(|(name, value)| (name, value.into())).into();
-    Launch { version: context.engine.argocd.as_deref(), config, needs_kustomize, network, spool: None }
+    // A scenario's kustomization may download nothing, and its git repositories are folders.
+    let network = if needs_kustomize { Network::closed() } else { context.surveyor.network()? };
+    let network = network.with("GIT_ALLOW_PROTOCOL", "file");
+    Ok(Launch { version: context.engine.argocd.as_deref(), config, needs_kustomize, network, spool: None })
 }
 
 impl ArgoCd {

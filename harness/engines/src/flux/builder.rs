@@ -14,7 +14,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
-    process::Command,
+    process::{Command, Network},
     programs::{Program, Programs},
     sources::{Inputs, Sources, Tree, below},
 };
@@ -47,8 +47,8 @@ type Copied = (Arc<Tree>, Arc<Mutex<PathBuf>>);
 pub struct Builder {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
-    /// The variables that send a build's downloads to the gateway.
-    pub network: Vec<(&'static str, String)>,
+    /// What sends a build's downloads to the gateway.
+    pub network: Network,
     /// By commit.
     artifacts: Mutex<BTreeMap<String, Copied>>,
     builds: Mutex<BTreeMap<String, Built>>,
@@ -67,7 +67,7 @@ pub fn inputs(artifact: &Arc<Tree>, spec: &Value) -> Result<Inputs, String> {
 }
 
 impl Builder {
-    pub fn new(programs: Arc<Programs>, sources: Arc<Sources>, network: Vec<(&'static str, String)>) -> Self {
+    pub fn new(programs: Arc<Programs>, sources: Arc<Sources>, network: Network) -> Self {
         Self { programs, sources, network, artifacts: Mutex::default(), builds: Mutex::default() }
     }
 
@@ -105,7 +105,7 @@ impl Builder {
         ]))
         .flag("path", root.join(folder_of(spec)))
         .flag("kustomization-file", home.join("unit.json"))
-        .envs(&self.network)
+        .network(&self.network)
         .env("HOME", &home)
         .env("TMPDIR", &home)
         .dir(&*root)

@@ -11,7 +11,7 @@ use anyhow::Result;
 use driftsim_cluster::{Cluster, Worker};
 use driftsim_core::{InputError, plan::Plan, recording::Actor};
 use driftsim_host::{
-    process::{Child, Command, Isolation, free_port},
+    process::{Child, Command, Isolation, Network, free_port},
     programs::{Installed, Program, Programs},
 };
 
@@ -107,15 +107,15 @@ impl Controllers {
         // From its cache it could read the HelmChart of a moment ago, and give the old chart the new values.
         let helm_command =
             helm_command.map(|it| it.flag("events-addr", events_url).flag("feature-gates", "DirectSourceFetch=true"));
-        let network = repository.as_ref().map_or(&[][..], |builder| &builder.network);
-        let helm_command = helm_command.map(|it| it.envs(network));
+        let network = environment.helm.network();
+        let helm_command = helm_command.map(|command| command.network(network));
         let other = match &repository {
             Some(builder) => match real(Program::KustomizeController)? {
                 Some(program) => {
                     let gates = "DirectSourceFetch=true,CancelHealthCheckOnNewRevision=true";
                     let log = cluster.workspace().dir("logs")?.join("kustomize-controller.log");
                     Running::Real(
-                        command(cluster, &program)?.envs(network).flag("feature-gates", gates).serve(&log)?.into(),
+                        command(cluster, &program)?.network(network).flag("feature-gates", gates).serve(&log)?.into(),
                     )
                 }
                 None => Running::Model(model::kustomize_controller(environment.clone(), builder.clone())),
@@ -193,6 +193,7 @@ fn start_source_controller(cluster: &Cluster, program: &Installed, isolated: boo
         let port = free_port()?;
         let address = format!("{}:{port}", Ipv4Addr::LOCALHOST);
         let command = (command(cluster, program)?.flag("storage-path", cluster.workspace().dir("flux/artifacts")?))
+            .network(&Network::closed())
             .flag("storage-addr", &address)
             .flag("storage-adv-addr", &address);
         let log = cluster.workspace().dir("logs")?.join("source-controller.log");

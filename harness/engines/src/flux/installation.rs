@@ -17,7 +17,10 @@ use driftsim_core::{
     object::Object,
     recording::{Actor, Declared, EngineFacts, Simulated},
 };
-use driftsim_host::programs::{Program, Programs};
+use driftsim_host::{
+    process::Network,
+    programs::{Program, Programs},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -53,8 +56,13 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub fn start(cluster: Arc<Cluster>, programs: Arc<Programs>, choice: ControllerChoice) -> Result<Self> {
-        Self::start_for(None, cluster, programs, choice)
+    pub fn start(
+        cluster: Arc<Cluster>,
+        programs: Arc<Programs>,
+        choice: ControllerChoice,
+        network: &Network,
+    ) -> Result<Self> {
+        Self::start_for(None, cluster, programs, choice, network)
     }
 
     /// For a repository it has kustomize-controller, and the caller stands in for source-controller.
@@ -63,10 +71,10 @@ impl Installation {
         cluster: Arc<Cluster>,
         programs: Arc<Programs>,
         choice: ControllerChoice,
+        network: &Network,
     ) -> Result<Self> {
         let flux = programs.get(Program::Flux, None)?;
         let (repository, setup) = repository.unzip();
-        let network = repository.as_ref().map_or(&[][..], |builder| &builder.network);
         let helm = Helm::new(programs.get(Program::Helm, Some("4"))?, &cluster)?.through(network);
         let crds = Crds::install(&cluster, &programs, &flux, setup)?;
         let events = Events::default();

@@ -20,7 +20,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
-    process::Command,
+    process::{Command, Network},
     programs::{Program, Programs},
 };
 use serde_json::{Value, json};
@@ -136,8 +136,12 @@ impl Edits {
             dir.path().join("objects.yaml"),
             objects.iter().map(|it| format!("---\n{}", write(it))).collect::<String>(),
         )?;
-        let output =
-            Command::new(&self.kubectl).arg("kustomize").arg(dir.path()).env("HOME", dir.path()).output(LIMIT)?;
+        let output = Command::new(&self.kubectl)
+            .network(&Network::closed())
+            .arg("kustomize")
+            .arg(dir.path())
+            .env("HOME", dir.path())
+            .output(LIMIT)?;
         ensure!(output.success(), "{}", output.stderr.trim().trim_start_matches("error: "));
         read(&output.stdout)
     }

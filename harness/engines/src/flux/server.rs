@@ -62,6 +62,7 @@ impl Server {
         let listener =
             runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).context("cannot listen on loopback")?;
         let (address, served) = (listener.local_addr()?, site.clone());
+        driftsim_host::process::own_port(address.port());
         let task = runtime().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let site = served.clone();

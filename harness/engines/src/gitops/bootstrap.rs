@@ -72,7 +72,7 @@ impl Reader<'_> {
             .args(["build", "--enable-helm"]))
         .flag("helm-command", self.programs.get(Program::Helm, Some("3"))?.path)
         .flag("load-restrictor", "LoadRestrictionsNone")
-        .envs(&self.gateway.environment())
+        .network(&self.gateway.network())
         .dir(copy.join(path));
         self.objects(path, &command, &format!("{}/", copy.display()))
     }
@@ -81,7 +81,7 @@ impl Reader<'_> {
     fn helm(&self, path: &Path) -> Result<Vec<Value>> {
         let chart = self.sources.chart_within(&self.tree.dir, path, &path.to_string_lossy())?;
         let release = path.file_name().map_or(chart.info.name.clone(), |name| name.to_string_lossy().into());
-        let command = (Command::new(self.programs.get(Program::Helm, None)?.path).envs(&self.gateway.environment()))
+        let command = (Command::new(self.programs.get(Program::Helm, None)?.path).network(&self.gateway.network()))
             .args(["template", "--namespace=argocd", "--no-hooks", "--", &release])
             .arg(&chart.dir);
         self.objects(path, &command, &format!("{}/", chart.dir.display()))

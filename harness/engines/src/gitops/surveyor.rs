@@ -15,6 +15,7 @@ use driftsim_core::{
     scenario::EngineKind,
 };
 use driftsim_host::{
+    process::Network,
     process::check_interrupted,
     programs::Programs,
     sources::{Inputs, Sources, Tree},
@@ -62,8 +63,7 @@ impl Surveyor {
         let mut state = self.lock();
         if state.is_none() {
             let gateway = Arc::new(Gateway::start(self.sources.clone())?);
-            let builder =
-                Arc::new(flux::Builder::new(self.programs.clone(), self.sources.clone(), gateway.environment()));
+            let builder = Arc::new(flux::Builder::new(self.programs.clone(), self.sources.clone(), gateway.network()));
             let (flux, (argocd, surveys, contents)) = (flux::units::Loader::new(builder.clone()), Default::default());
             *state = Some(State { gateway, builder, flux, argocd, surveys, contents });
         }
@@ -77,6 +77,16 @@ impl Surveyor {
     /// Stops the Argo CD that renders. The next load starts another.
     pub fn rest(&self) {
         self.lock().iter_mut().for_each(|state| state.argocd = None);
+    }
+
+    /// The way to the network for any program of this run that reads a chart.
+    pub fn network(&self) -> Result<Network> {
+        self.with(|state| Ok(state.gateway.network()))
+    }
+
+    /// As [`Gateway::withheld`].
+    pub fn withheld(&self, message: &str) -> Option<String> {
+        self.lock().as_ref()?.gateway.withheld(message)
     }
 
     pub(super) fn tools(&self) -> Result<(Arc<Gateway>, Arc<flux::Builder>)> {

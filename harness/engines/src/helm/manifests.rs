@@ -5,17 +5,13 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::Result;
 use driftsim_core::{InputError, yaml};
 use driftsim_host::{
-    process::Command,
+    process::{Command, Network},
     programs::{Program, Programs},
     sources::Manifests,
 };
 use serde_json::Value;
 
 const LIMIT: Duration = Duration::from_secs(120);
-
-/// Kustomize would download any file that is named by an address. No user of the machine can listen on this port.
-pub const NO_DOWNLOADS: [(&str, &str); 2] =
-    [("HTTP_PROXY", "http://127.0.0.1:1"), ("HTTPS_PROXY", "http://127.0.0.1:1")];
 
 /// Argo CD passes over a file that holds this.
 const SKIP: &str = "+argocd:skip-file-rendering";
@@ -46,7 +42,8 @@ impl Folder {
     pub fn objects(&self) -> Result<Result<Vec<(String, Value)>, String>> {
         let texts = match self.kustomize.as_ref().zip(self.manifests.kustomization()) {
             Some((program, file)) => {
-                let command = NO_DOWNLOADS.iter().fold(Command::new(program), |it, (name, value)| it.env(name, value));
+                // Kustomize would download any file that is named by an address.
+                let command = Command::new(program).network(&Network::closed());
                 let output = command.arg("build").dir(self.manifests.root.join(&self.manifests.path)).output(LIMIT)?;
                 if !output.success() {
                     return Ok(Err(output.stderr));

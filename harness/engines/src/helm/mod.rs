@@ -10,7 +10,7 @@ mod storage;
 
 pub use build::{Build, Template};
 pub use clock::await_next_second;
-pub use manifests::{Folder, NO_DOWNLOADS};
+pub use manifests::Folder;
 pub use program::Helm;
 pub use render::{Renderer, unstable_fields};
 pub use storage::{StoredRelease, fail_pending, stored_releases};

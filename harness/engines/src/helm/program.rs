@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use driftsim_cluster::Cluster;
 use driftsim_core::{recording::Actor, values::Values};
 use driftsim_host::{
-    process::{Command, Output},
+    process::{Command, Network, Output},
     programs::Installed,
     sources::helm_error,
 };
@@ -18,19 +18,24 @@ pub struct Helm {
     pub program: Installed,
     home: PathBuf,
     kubeconfig: PathBuf,
-    network: Vec<(&'static str, String)>,
+    network: Network,
 }
 
 impl Helm {
-    /// It acts as the engine.
+    /// It acts as the engine, and reaches nothing but the cluster.
     pub fn new(program: Installed, cluster: &Cluster) -> Result<Self> {
         let home = cluster.workspace().dir(&format!("helm-{}", program.version))?;
-        Ok(Self { program, home, kubeconfig: cluster.kubeconfig(Actor::Engine), network: Vec::new() })
+        Ok(Self { program, home, kubeconfig: cluster.kubeconfig(Actor::Engine), network: Network::closed() })
     }
 
-    /// With the variables of a gateway, which then answers for the addresses in a values schema.
-    pub(crate) fn through(self, network: &[(&'static str, String)]) -> Self {
-        Self { network: network.into(), ..self }
+    /// With a gateway's network, which then answers for the addresses in a values schema.
+    pub fn through(self, network: &Network) -> Self {
+        Self { network: network.clone(), ..self }
+    }
+
+    /// For an engine's other programs, which have Helm built in.
+    pub(crate) fn network(&self) -> &Network {
+        &self.network
     }
 
     /// Helm 4 renames flags, applies on the server and takes post-renderers only as plugins.
@@ -44,7 +49,7 @@ impl Helm {
 
     pub fn command(&self) -> Command {
         Command::new(&self.program.path)
-            .envs(&self.network)
+            .network(&self.network)
             .env("HOME", &self.home)
             .env("HELM_PLUGINS", self.home.join("plugins"))
             .env("KUBECONFIG", &self.kubeconfig)

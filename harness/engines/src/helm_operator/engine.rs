@@ -16,10 +16,7 @@ use super::{
     operator::{Host, Watch},
     resource, values,
 };
-use crate::{
-    Context, ControllerChoice, Description, Engine, Pass,
-    helm::{Build, Helm},
-};
+use crate::{Context, ControllerChoice, Description, Engine, Pass, helm::Build};
 
 const HOW_TO_GET: &str =
     "put the `helm-operator` program of an operator-sdk release on PATH, or name it in DRIFTSIM_HELM_OPERATOR";
@@ -39,7 +36,7 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
             format!("`--controllers real` needs helm-operator, which is not on this machine: {HOW_TO_GET}")
         })?),
     };
-    let helm = Helm::new(context.programs.get(Program::Helm, Some("3"))?, &context.cluster)?;
+    let helm = context.helm(Some("3"))?;
     let host = Host { cluster: context.cluster.clone(), helm, real };
     let mut engine = HelmOperator { context, host, releases: BTreeMap::new(), remarks: BTreeSet::new() };
     for delivery in engine.context.plan.deliveries() {

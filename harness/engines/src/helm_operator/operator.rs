@@ -70,6 +70,7 @@ impl Operator {
         }]);
         let file = format!("helm-operator/{}/{}.yaml", watch.namespace(), watch.resource.name);
         let command = (Command::new(&program.path).args(["run", "--suppress-override-values"]))
+            .network(host.helm.network())
             .env("HOME", host.helm.home())
             .env("KUBECONFIG", host.cluster.kubeconfig(Actor::Engine))
             .env("WATCH_NAMESPACE", watch.namespace())

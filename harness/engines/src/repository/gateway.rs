@@ -1,4 +1,4 @@
-//! The one way out for the programs that build a repository: a proxy on loopback that answers for every host.
+//! The one way out for the programs that read a chart or a manifest: a proxy on loopback that answers for every host.
 //!
 //! So no address in a chart or a kustomization has to change, and yet mirrors and `--offline` hold, and the programs never
 //! see a login. It serves only those who know its password.
@@ -15,6 +15,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use driftsim_cluster::Authority;
 use driftsim_host::{
+    process::Network,
     runtime::runtime,
     sources::{Sources, Tree},
 };
@@ -27,10 +28,17 @@ use rustls::{
     crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use tokio::{net::TcpListener, task::AbortHandle};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader},
+    net::TcpListener,
+    task::AbortHandle,
+};
 use tokio_rustls::TlsAcceptor;
 
 use super::{member::Problem, routes::Routes};
+
+/// The first byte of a TLS handshake.
+const HANDSHAKE: u8 = 0x16;
 
 pub struct Gateway {
     address: SocketAddr,
@@ -71,23 +79,25 @@ impl Gateway {
         Ok(Self { address, proxy, certificate, task: task.abort_handle() })
     }
 
-    /// The variables that send Go programs and git here.
-    pub fn environment(&self) -> Vec<(&'static str, String)> {
-        let (proxy, certificate) =
-            (format!("http://{}@{}", self.proxy.login, self.address), self.certificate.display());
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.clone()));
-        let trusted = ["SSL_CERT_FILE", "GIT_SSL_CAINFO"].map(|name| (name, certificate.to_string()));
-        let git = [
-            ("GIT_ALLOW_PROTOCOL", "http:https"),
-            ("GIT_HTTP_PROXY_AUTHMETHOD", "basic"),
-            ("GIT_CONFIG_NOSYSTEM", "1"),
-        ];
-        proxies.into_iter().chain(trusted).chain(git.map(|(name, value)| (name, value.into()))).collect()
+    /// What sends Go programs and git here.
+    pub fn network(&self) -> Network {
+        let certificate = self.certificate.to_string_lossy();
+        Network::behind(self.address, &self.proxy.login)
+            .with("SSL_CERT_FILE", &*certificate)
+            .with("GIT_SSL_CAINFO", &*certificate)
+            .with("GIT_ALLOW_PROTOCOL", "http:https")
+            .with("GIT_HTTP_PROXY_AUTHMETHOD", "basic")
+            .with("GIT_CONFIG_NOSYSTEM", "1")
     }
 
     /// Makes `tree` a commit of the repository at [`served_url`](super::served_url).
     pub fn publish(&self, url: &str, tree: &Tree) -> Result<()> {
         self.proxy.routes.publish(url, tree)
+    }
+
+    /// Why the gateway withheld a file that a program's `message` names. Such a failure says nothing about the chart.
+    pub fn withheld(&self, message: &str) -> Option<String> {
+        self.proxy.routes.withheld(message)
     }
 
     /// The first thing that could not be fetched since the last call.
@@ -117,9 +127,14 @@ impl Proxy {
         Ok(response)
     }
 
+    /// A connection that was meant for loopback comes here too, and may carry plain HTTP.
     async fn tunnel(self: Arc<Self>, request: Request<Incoming>) -> Result<()> {
         let host = request.uri().authority().context("no host is named")?.clone();
-        let identity = self.authority.issue(vec![host.host().into()])?;
+        let mut stream = BufReader::new(TokioIo::new(hyper::upgrade::on(request).await?));
+        if stream.fill_buf().await?.first() != Some(&HANDSHAKE) {
+            return self.serve("http", stream).await;
+        }
+        let identity = self.authority.issue(vec![host.host().trim_matches(['[', ']']).into(), "localhost".into()])?;
         let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
         let config = ServerConfig::builder_with_provider(
             CryptoProvider::get_default().context("there is no TLS provider")?.clone(),
@@ -127,10 +142,15 @@ impl Proxy {
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?)?;
-        let stream =
-            TlsAcceptor::from(Arc::new(config)).accept(TokioIo::new(hyper::upgrade::on(request).await?)).await?;
-        let site = format!("https://{}", host.as_str().trim_end_matches(":443"));
-        let service = service_fn(move |request| self.clone().answer(site.clone(), request));
+        self.serve("https", TlsAcceptor::from(Arc::new(config)).accept(stream).await?).await
+    }
+
+    async fn serve(self: Arc<Self>, scheme: &'static str, stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
+        let service = service_fn(move |request: Request<Incoming>| {
+            let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+            let site = format!("{scheme}://{}", host.trim_end_matches(":443"));
+            self.clone().answer(site, request)
+        });
         Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
     }
 

@@ -12,6 +12,7 @@ use bytes::Bytes;
 use driftsim_core::chart_ref::{Address, ChartRef};
 use driftsim_host::sources::{Location, Sources, Tree, place};
 use http::{Request, Response, StatusCode, header};
+use hyper::ext::ReasonPhrase;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -46,6 +47,8 @@ pub struct Routes {
     /// What the registry has named so far, by digest.
     blobs: Mutex<BTreeMap<String, Bytes>>,
     problem: Mutex<Option<Problem>>,
+    /// Why each of these addresses could not be had here, although it may exist.
+    withheld: Mutex<BTreeMap<String, String>>,
 }
 
 /// A media type and a body.
@@ -53,8 +56,13 @@ type Found = (String, Bytes);
 
 impl Routes {
     pub fn new(sources: Arc<Sources>) -> Self {
-        let (published, blobs, problem) = Default::default();
-        Self { sources, published, blobs, problem }
+        Self {
+            sources,
+            published: Mutex::default(),
+            blobs: Mutex::default(),
+            problem: Mutex::default(),
+            withheld: Mutex::default(),
+        }
     }
 
     /// Each repository is a git namespace of the one store, so a fetch brings only its own commits.
@@ -72,6 +80,10 @@ impl Routes {
         self.problem.lock().unwrap().take()
     }
 
+    pub fn withheld(&self, message: &str) -> Option<String> {
+        self.withheld.lock().unwrap().iter().find(|(url, _)| message.contains(*url)).map(|(_, why)| why.clone())
+    }
+
     /// Any failure is a 404, since clients would try again after another status.
     pub fn answer(&self, site: &str, request: &Request<Bytes>) -> Response<Bytes> {
         let response = match self.find(site, request) {
@@ -82,7 +94,10 @@ impl Routes {
             Err(error) => {
                 let message = format!("{error:#}");
                 self.problem.lock().unwrap().get_or_insert(Problem::of(error));
-                Response::builder().status(StatusCode::NOT_FOUND).body(message.into())
+                // Of a schema that it could not get, Helm before 3.18.5 tells only the status line.
+                let reason = ReasonPhrase::try_from(format!("Not Found: {site}{}", request.uri().path()));
+                let reason = reason.unwrap_or(ReasonPhrase::from_static(b"Not Found"));
+                Response::builder().status(StatusCode::NOT_FOUND).extension(reason).body(message.into())
             }
         };
         response.unwrap_or_default()
@@ -108,10 +123,19 @@ impl Routes {
             )?
             .1
         } else {
-            let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-            self.sources.download(&self.address(&format!("{url}{query}"))?)?.into()
+            self.file(&url, request.uri().query())?
         };
         Ok(("application/octet-stream".into(), body))
+    }
+
+    fn file(&self, url: &str, query: Option<&str>) -> Result<Bytes> {
+        let whole = query.map_or(url.into(), |query| format!("{url}?{query}"));
+        let note = |error: &anyhow::Error| {
+            if error.downcast_ref().and_then(reqwest::Error::status) != Some(StatusCode::NOT_FOUND) {
+                self.withheld.lock().unwrap().insert(url.into(), format!("{error:#}"));
+            }
+        };
+        self.address(&whole).and_then(|address| self.sources.download(&address)).map(Into::into).inspect_err(note)
     }
 
     fn address(&self, url: &str) -> Result<Address> {
@@ -123,7 +147,12 @@ impl Routes {
         let git = self.sources.store()?;
         let (git, dir) = match url.strip_prefix(SERVED) {
             Some(rest) => (git.env("GIT_NAMESPACE", digest(&served_url(rest))), self.sources.store_dir()),
-            None => (git, self.sources.bare_clone(&self.address(url)?)?),
+            None => {
+                // Kustomize tries as a repository any address that it could not read as a file.
+                let address = self.address(url)?;
+                self.sources.refuse_this_machine(&address)?;
+                (git, self.sources.bare_clone(&address)?)
+            }
         };
         let command = git.args(["-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack", "--stateless-rpc"]).arg(dir);
         if request.uri().path().ends_with("/info/refs") {

@@ -13,7 +13,6 @@ use driftsim_core::{
 };
 use driftsim_host::{
     process::{Output, pause},
-    programs::Program,
     sources::Chart,
 };
 
@@ -44,8 +43,8 @@ struct Applied {
 }
 
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
-    let helm = Helm::new(context.programs.get(Program::Helm, Some("3"))?, &context.cluster)?;
-    let tofu = Tofu::new(&context.programs, context.cluster.clone())?;
+    let helm = context.helm(Some("3"))?;
+    let tofu = Tofu::new(&context.programs, context.cluster.clone(), helm.network().clone())?;
     Ok(Box::new(Terraform { context, tofu, helm, applied: BTreeMap::new(), remarks: BTreeSet::new() }))
 }
 

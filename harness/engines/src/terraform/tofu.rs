@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use driftsim_cluster::Cluster;
 use driftsim_core::{plan::Unit, recording::Actor};
 use driftsim_host::{
-    process::{Command, Output},
+    process::{Command, Network, Output},
     programs::{Installed, Program, Programs},
 };
 
@@ -29,6 +29,7 @@ pub struct Tofu {
     pub provider: Installed,
     cluster: Arc<Cluster>,
     home: PathBuf,
+    network: Network,
 }
 
 pub enum PlanResult {
@@ -49,14 +50,14 @@ fn platform() -> String {
 }
 
 impl Tofu {
-    pub fn new(programs: &Programs, cluster: Arc<Cluster>) -> Result<Self> {
+    pub fn new(programs: &Programs, cluster: Arc<Cluster>, network: Network) -> Result<Self> {
         let (program, provider) = (programs.get(Program::OpenTofu, None)?, programs.get(Program::HelmProvider, None)?);
         let workspace = cluster.workspace();
         let plugin = workspace.dir(&format!("tofu/plugins/{PROVIDER}/{}/{}", provider.version, platform()))?;
         std::os::unix::fs::symlink(fs::canonicalize(&provider.path)?, plugin.join("terraform-provider-helm"))
             .context("cannot link the Helm provider into the plugin folder")?;
         workspace.write("tofu/tofurc", "")?;
-        Ok(Self { program, provider, home: workspace.dir("tofu")?, cluster })
+        Ok(Self { program, provider, home: workspace.dir("tofu")?, cluster, network })
     }
 
     /// Writes the release's files, and prepares its folder if that is new.
@@ -123,6 +124,7 @@ impl Tofu {
     fn command(&self, release: &Unit) -> Command {
         Command::new(&self.program.path)
             .dir(self.dir(release))
+            .network(&self.network)
             .env("HOME", &self.home)
             // The provider's socket goes here.
             .env("TMPDIR", &self.home)

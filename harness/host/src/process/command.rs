@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Child, Output, group::Group};
+use super::{Child, Isolation, Network, Output, group::Group, isolation::Confinement};
 
 /// What a child sees of the user's environment unless it asks for more.
 const PASSED_ON: [&str; 3] = ["PATH", "LANG", "TZ"];
@@ -26,12 +26,20 @@ pub struct Command {
     env: BTreeMap<OsString, OsString>,
     dir: Option<PathBuf>,
     stdin: Vec<u8>,
+    confinement: Confinement,
 }
 
 impl Command {
     pub fn new(program: impl Into<PathBuf>) -> Self {
         let env = PASSED_ON.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))).collect();
-        Self { program: program.into(), args: Vec::new(), env, dir: None, stdin: Vec::new() }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env,
+            dir: None,
+            stdin: Vec::new(),
+            confinement: Confinement::default(),
+        }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -62,6 +70,17 @@ impl Command {
 
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdin = bytes.into();
+        self
+    }
+
+    /// For a program that reads a chart or a manifest. It holds for all that the program starts.
+    pub fn network(mut self, network: &Network) -> Self {
+        self.confinement.network = Some(network.clone());
+        self.envs(&network.variables)
+    }
+
+    pub fn isolated(mut self, isolation: Option<Isolation>) -> Self {
+        self.confinement.isolation = isolation;
         self
     }
 
@@ -123,7 +142,8 @@ impl Command {
         if let Some(dir) = &self.dir {
             expression = expression.dir(dir);
         }
-        let handle = expression.start().with_context(|| format!("cannot start {}", self.program.display()))?;
+        let start = || expression.start().with_context(|| format!("cannot start {}", self.program.display()));
+        let handle = self.confinement.apply(start)?;
         Ok(Child { handle, command: self.to_string(), stdout, stderr, _group: group })
     }
 }

@@ -5,10 +5,13 @@ mod command;
 mod group;
 mod interrupt;
 mod isolation;
+mod network;
 mod workspace;
 
 pub use child::{Child, Output};
 pub use command::Command;
 pub use interrupt::{check_interrupted, interrupt_on_signals, pause};
 pub use isolation::Isolation;
+pub(crate) use network::{DEAD_PROXY, PROXY_VARIABLES};
+pub use network::{Network, own_port};
 pub use workspace::{Workspace, free_port};

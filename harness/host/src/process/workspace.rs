@@ -91,9 +91,11 @@ fn sweep(parent: &Path) {
     }
 }
 
-/// A loopback port that was free a moment ago. Another process can take it first, so retry a failed bind.
+/// A loopback port for a server of our own, which was free a moment ago. Another process can take it first, so retry a failed bind.
 pub fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+    super::own_port(port);
+    Ok(port)
 }
 
 #[cfg(test)]

@@ -46,7 +46,10 @@ impl Mirror {
             _ if to.contains("://") && !to.starts_with("file:") => Location::Address(Address::parse(to)?),
             _ => Location::Address(ChartRef::repository(to, dir).ok().filter(|it| it.scheme() != "file").ok_or_else(
                 || {
-                    InputError::new(format!("the mirror {} does not exist", folder.display()))
+                    // A mistyped address passes for a folder, and may hold a password.
+                    let shown =
+                        if to.contains([':', '@', '?']) { String::new() } else { format!(" {}", folder.display()) };
+                    InputError::new(format!("the mirror{shown} does not exist"))
                         .help("give a folder, or an address with its scheme")
                 },
             )?),
@@ -55,14 +58,19 @@ impl Mirror {
     }
 }
 
-/// Where to fetch `address` from. The longest prefix wins, and of equal ones the last.
-pub(super) fn locate(mirrors: &[Mirror], address: &Address) -> Location {
+/// The mirror for `address`, and what follows its prefix. The longest prefix wins, and of equal ones the last.
+pub(super) fn nearest<'a>(mirrors: &'a [Mirror], address: &Address) -> Option<(&'a Mirror, PathBuf)> {
     let place = place(&address.to_string());
-    let rests = mirrors.iter().filter_map(|mirror| Some((mirror, Path::new(&place).strip_prefix(&mirror.from).ok()?)));
-    let leaves = place.split('/').any(|part| part == "..");
-    match rests.max_by_key(|(mirror, _)| mirror.from.len()).filter(|_| !leaves) {
+    let rest = |mirror: &'a Mirror| Some((mirror, Path::new(&place).strip_prefix(&mirror.from).ok()?.to_owned()));
+    let leaves = place.split('/').any(|part| part.to_lowercase().replace("%2e", ".") == "..");
+    mirrors.iter().filter_map(rest).max_by_key(|(mirror, _)| mirror.from.len()).filter(|_| !leaves)
+}
+
+/// Where to fetch `address` from.
+pub(super) fn locate(mirrors: &[Mirror], address: &Address) -> Location {
+    match nearest(mirrors, address) {
         None => Location::Address(address.clone()),
-        Some((Mirror { to: Location::Folder(root, _), .. }, rest)) => Location::Folder(root.clone(), rest.into()),
+        Some((Mirror { to: Location::Folder(root, _), .. }, rest)) => Location::Folder(root.clone(), rest),
         Some((Mirror { to: Location::Address(to), .. }, rest)) if rest.as_os_str().is_empty() => {
             Location::Address(to.clone())
         }

@@ -8,6 +8,7 @@ mod chart;
 mod compare;
 mod credentials;
 mod dependencies;
+mod download;
 mod edited;
 mod files;
 mod folder;

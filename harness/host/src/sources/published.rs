@@ -2,22 +2,21 @@
 
 use std::{
     fs,
-    io::Read,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use driftsim_core::{InputError, chart_ref::Address};
 
 use super::{
     Range, Sources, archive, credentials,
-    files::{Files, MAX_BYTES},
+    files::Files,
     folder::Reach,
     metadata::Metadata,
     mirrors::{self, Location},
 };
-use crate::{oci, programs::Program, runtime::install_tls_provider};
+use crate::{oci, programs::Program};
 
 /// How deep a mirror's folder is searched for charts.
 const DEPTH: usize = 4;
@@ -41,6 +40,11 @@ impl Sources {
             }
             location => Ok(location),
         }
+    }
+
+    /// Whether one of the user's mirrors answers for `address`, be it only with that same address.
+    pub(super) fn is_mirrored(&self, address: &Address) -> bool {
+        mirrors::nearest(&self.mirrors.lock().unwrap(), address).is_some()
     }
 
     /// Where the chart `name` of an HTTP or OCI repository is fetched from. The address is a repository's again.
@@ -109,27 +113,6 @@ impl Sources {
                 Ok(self.listed(&root, &rest)?.into_iter().map(|it| (it.name, it.version)).collect())
             }
         }
-    }
-
-    /// One file, without any login.
-    pub fn download(&self, address: &Address) -> Result<Vec<u8>> {
-        let from = match self.locate_address(address)? {
-            Location::Address(from) => from,
-            Location::Folder(root, rest) => {
-                let path: PathBuf = root.components().chain(rest.components()).collect();
-                return fs::read(&path)
-                    .with_context(|| format!("cannot read {}, the mirror of {address}", path.display()));
-            }
-        };
-        install_tls_provider();
-        let client = reqwest::blocking::Client::builder().timeout(LIMIT).build()?;
-        let response = client.get(from.expose_query()).send().and_then(|it| it.error_for_status());
-        let mut bytes = Vec::new();
-        response
-            .map_err(|error| anyhow!("cannot download {from}: {:#}", anyhow!(error.without_url())))?
-            .take(MAX_BYTES)
-            .read_to_end(&mut bytes)?;
-        Ok(bytes)
     }
 
     /// The folder with what `flux push artifact` put into a registry. `reference` is a tag or a digest.

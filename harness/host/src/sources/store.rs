@@ -57,6 +57,7 @@ impl Sources {
     }
 
     pub(super) fn for_user(programs: Arc<Programs>, user: User) -> Result<Self> {
+        let user = if programs.offline() { user.offline() } else { user };
         Ok(Self {
             puller: Puller::new(programs.clone(), user.clone()),
             programs,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
-use crate::process::Command;
+use crate::process::{Command, DEAD_PROXY, PROXY_VARIABLES};
 
 #[derive(Clone)]
 pub(super) struct User(BTreeMap<String, OsString>);
@@ -10,6 +10,14 @@ pub(super) struct User(BTreeMap<String, OsString>);
 impl User {
     pub(super) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         Self(variables.into_iter().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect())
+    }
+
+    /// With variables that keep Helm and git on this machine, wherever an index or a redirect sends them.
+    pub(super) fn offline(mut self) -> Self {
+        let exempt = ["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,127.0.0.0/8,::1"));
+        let variables = PROXY_VARIABLES.map(|name| (name, DEAD_PROXY)).into_iter().chain(exempt);
+        self.0.extend(variables.map(|(name, value)| (name.into(), value.into())));
+        self
     }
 
     pub(super) fn path(&self, variable: &str) -> Option<PathBuf> {

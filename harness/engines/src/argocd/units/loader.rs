@@ -94,7 +94,7 @@ impl Loader {
             version,
             config: config::lenient(),
             needs_kustomize: true,
-            network: gateway.environment(),
+            network: gateway.network(),
             spool: Some(&spool),
         };
         let (instance, ..) = launch.start(&cluster, programs)?;

@@ -78,7 +78,7 @@ fn config_for(scope: &Scope) -> Config {
 }
 
 fn launch<'a>(context: &'a Context, gateway: &Gateway, scope: &Scope) -> Launch<'a> {
-    let (version, network) = (context.engine.argocd.as_deref(), gateway.environment());
+    let (version, network) = (context.engine.argocd.as_deref(), gateway.network());
     Launch { version, config: config_for(scope), needs_kustomize: true, network, spool: None }
 }
 

@@ -45,7 +45,7 @@ fn conform(choice: ControllerChoice) {
     let _alone = CONFORMANCE.write();
     let programs = programs();
     let cluster = Arc::new(Cluster::start(&programs, None).unwrap());
-    let flux = Installation::start(cluster, programs, choice).unwrap();
+    let flux = Installation::start(cluster, programs, choice, &driftsim_host::process::Network::closed()).unwrap();
     let prefixes = std::env::var("DRIFTSIM_FLUX_CASES").unwrap_or_default();
     let shared =
         [failure::cases, waits::cases, deletion::cases, release::cases, crds::cases, drift::cases, rendering::cases];

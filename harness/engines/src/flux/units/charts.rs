@@ -14,7 +14,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
-    process::Command,
+    process::{Command, Network},
     programs::{Program, Programs},
     sources::{Chart, Inputs, below},
 };
@@ -116,6 +116,7 @@ pub(super) fn load(
     let home = origin.sources.scratch()?;
     std::fs::write(home.join("values.json"), values.tree().to_string())?;
     let output = (Command::new(programs.get(Program::Helm, None)?.path).env("HOME", &home))
+        .network(&Network::closed())
         .args(["template", "--include-crds", "--skip-schema-validation"])
         .flag("values", home.join("values.json"))
         .flag("namespace", &target.namespace)

@@ -80,10 +80,11 @@ impl Relay {
     pub fn start(context: &Context, builder: Arc<Builder>, scope: Arc<Scope>) -> Result<Self> {
         let setup = Setup::of(&scope.survey.declared);
         let flux = Installation::start_for(
-            Some((builder, &setup)),
+            Some((builder.clone(), &setup)),
             context.cluster.clone(),
             context.programs.clone(),
             context.controllers,
+            &builder.network,
         )?;
         let flux = Arc::new(flux);
         context

@@ -107,6 +107,13 @@ impl Call<'_> {
         format!("/proc/{}/fd/{}", self.notice.pid, self.arguments()[0] as i32)
     }
 
+    /// The protocol of the socket in the first argument, such as `TCP`, `TCPv6` or `UNIX`, padded with zeros.
+    pub fn protocol(&self) -> io::Result<[u8; 32]> {
+        let mut protocol = [0; 32];
+        rustix::fs::getxattr(self.file(), "system.sockprotoname", &mut protocol)?;
+        Ok(protocol)
+    }
+
     pub fn memory(&self) -> io::Result<File> {
         let memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", self.notice.pid))?;
         // While the call still waits, the thread's id cannot have gone to another process.

@@ -7,16 +7,16 @@ use std::{
     net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener, TcpStream},
     os::unix::fs::{FileExt, MetadataExt},
     process::{Command, Stdio},
-    sync::mpsc,
+    sync::{LazyLock, mpsc},
     thread,
 };
 
 use anyhow::{Context, Result, ensure};
-use libc::{SYS_accept, SYS_accept4, SYS_listen, SYS_newfstatat, SYS_statx};
+use libc::{SYS_accept, SYS_accept4, SYS_connect, SYS_listen, SYS_newfstatat, SYS_statx};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{
-    Isolation, peer,
+    Confinement, Isolation, connections, peer,
     seccomp::{Call, Notifier},
 };
 
@@ -38,32 +38,52 @@ impl Isolation {
         })
     }
 
-    /// Runs `start` on a thread of its own. That thread and every program that it starts are isolated for good.
-    pub fn apply<T: Send>(self, start: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let calls: &[_] = match self {
-            Self::Sealed => &[SYS_listen, SYS_accept, SYS_accept4, SYS_newfstatat, SYS_statx],
-            Self::OwnerOnly { .. } => &[SYS_listen, SYS_accept, SYS_accept4],
+    pub(super) fn apply<T: Send>(self, start: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        Confinement { isolation: Some(self), network: None }.apply(start)
+    }
+}
+
+impl Confinement {
+    /// Runs `start`, on a thread of its own if there is anything to hold it to. That thread and every program that it starts
+    /// are confined for good.
+    pub fn apply<T: Send>(&self, start: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        static CAN_SUPERVISE: LazyLock<bool> = LazyLock::new(|| Isolation::check().is_ok());
+        let mut calls = match self.isolation {
+            Some(Isolation::Sealed) => vec![SYS_listen, SYS_accept, SYS_accept4, SYS_newfstatat, SYS_statx],
+            Some(Isolation::OwnerOnly { .. }) => vec![SYS_listen, SYS_accept, SYS_accept4],
+            None => Vec::new(),
         };
+        calls.extend((self.network.is_some() && *CAN_SUPERVISE).then_some(SYS_connect));
+        if calls.is_empty() {
+            return start();
+        }
         let (sender, receiver) = mpsc::channel();
+        let own = self.clone();
         // Started from here, so that it is not under the filter itself.
-        thread::Builder::new().name("isolation".into()).spawn(move || receiver.recv().map(|it| self.supervise(it)))?;
-        let isolated = move || {
-            let notifier = Notifier::install(calls).context("the kernel refuses a seccomp filter with a supervisor")?;
+        let supervise = move || receiver.recv().map(|notifier| own.supervise(notifier));
+        thread::Builder::new().name("isolation".into()).spawn(supervise)?;
+        let confined = move || {
+            let notifier =
+                Notifier::install(&calls).context("the kernel refuses a seccomp filter with a supervisor")?;
             sender.send(notifier).ok().context("the seccomp supervisor has ended")?;
             start()
         };
-        thread::scope(|scope| scope.spawn(isolated).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread::scope(|scope| scope.spawn(confined).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    fn supervise(self, notifier: Notifier) -> io::Result<()> {
+    fn supervise(&self, notifier: Notifier) -> io::Result<()> {
         let mut listeners = Listeners::default();
         notifier.serve(|call| {
-            let answered = match (self, call.number()) {
-                (Self::Sealed, number) if number == SYS_listen => call.finish(0),
-                (Self::Sealed, number) if [SYS_accept, SYS_accept4].contains(&number) => call.finish(libc::EAGAIN),
-                (Self::Sealed, _) => stat(call),
-                (Self::OwnerOnly { port }, number) if number == SYS_listen => listeners.listen(call, port),
-                (Self::OwnerOnly { .. }, _) => listeners.accept(call),
+            let number = call.number();
+            let answered = match (self.isolation, &self.network) {
+                (_, Some(network)) if number == SYS_connect => connections::connect(call, network),
+                (Some(Isolation::Sealed), _) if number == SYS_listen => call.finish(0),
+                (Some(Isolation::Sealed), _) if [SYS_accept, SYS_accept4].contains(&number) => {
+                    call.finish(libc::EAGAIN)
+                }
+                (Some(Isolation::Sealed), _) => stat(call),
+                (Some(Isolation::OwnerOnly { port }), _) if number == SYS_listen => listeners.listen(call, port),
+                _ => listeners.accept(call),
             };
             if let Err(error) = answered {
                 // This fails in turn if the call was withdrawn.
@@ -93,10 +113,8 @@ struct Listener {
 
 impl Listeners {
     fn listen(&mut self, call: &Call, port: u16) -> io::Result<()> {
-        let mut protocol = [0; 32];
-        rustix::fs::getxattr(call.file(), "system.sockprotoname", &mut protocol)?;
         // A Unix socket is as private as its folder.
-        if protocol.starts_with(b"UNIX") || self.0.contains_key(&fs::metadata(call.file())?.ino()) {
+        if call.protocol()?.starts_with(b"UNIX") || self.0.contains_key(&fs::metadata(call.file())?.ino()) {
             return call.proceed();
         }
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;

@@ -7,7 +7,8 @@ use std::{
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::{Isolation, peer};
+use super::{Confinement, Isolation, peer};
+use crate::process::{Network, own_port};
 
 #[test]
 fn a_sealed_thread_listens_on_nothing_and_finds_no_shared_memory() {
@@ -63,4 +64,47 @@ fn the_check_passes_here_and_names_a_refusal() {
     // The kernel allows one supervisor for a thread.
     let refusal = Isolation::Sealed.apply(Isolation::check).unwrap_err();
     assert_eq!(refusal.to_string(), "the kernel refuses a seccomp filter with a supervisor");
+}
+
+/// Its address is not 127.0.0.1, where another test may have had its port as one of our own.
+fn stranger() -> TcpListener {
+    let listener = TcpListener::bind("127.0.0.2:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    listener
+}
+
+#[test]
+fn a_closed_network_has_only_our_own_ports() {
+    let stranger = stranger();
+    let own = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    own_port(own.local_addr().unwrap().port());
+    let connect = || {
+        TcpStream::connect(own.local_addr()?)?;
+        Ok(TcpStream::connect(stranger.local_addr()?).unwrap_err().kind())
+    };
+    let confinement = Confinement { isolation: None, network: Some(Network::closed()) };
+    assert_eq!(confinement.apply(connect).unwrap(), ErrorKind::ConnectionRefused);
+    assert!(stranger.accept().is_err());
+}
+
+#[test]
+fn the_proxy_answers_in_the_place_of_a_server_on_loopback() {
+    let stranger = stranger();
+    let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let network = Network::behind(proxy.local_addr().unwrap(), "me:word");
+    let serving = std::thread::spawn(move || {
+        let (mut stream, _) = proxy.accept().unwrap();
+        let mut request = [0; 512];
+        let length = stream.read(&mut request).unwrap();
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\nfrom the proxy").unwrap();
+        String::from_utf8_lossy(&request[..length]).into_owned()
+    });
+    let read = || {
+        let stream = TcpStream::connect(stranger.local_addr()?)?;
+        stream.set_nonblocking(false)?;
+        Ok(std::io::read_to_string(stream)?)
+    };
+    assert_eq!(Confinement { isolation: None, network: Some(network) }.apply(read).unwrap(), "from the proxy");
+    assert!(serving.join().unwrap().starts_with(&format!("CONNECT {} ", stranger.local_addr().unwrap())));
+    assert!(stranger.accept().is_err());
 }
