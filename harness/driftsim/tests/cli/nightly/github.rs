@@ -241,6 +241,33 @@ fn the_action_compares_a_repository_with_the_pull_requests_base() {
     assert!(done.outputs == "verdict=pass\n" && done.summary.contains("Nothing that is deployed has changed"));
 }
 
+/// The change breaks the chart's Chart.yaml, so a gate that sees it ends before any cluster starts.
+#[test]
+fn under_other_events_the_action_tests_the_change_or_does_not_pass() {
+    let project = Project::new();
+    release(project.chart("charts/app", "1.0.0", &[]), "base");
+    git(&project, "update-ref refs/remotes/origin/main base");
+    release(project.write("charts/app/Chart.yaml", "name: ["), "change");
+    let payload = r#"{"pull_request": {"head": {"sha": "change"}}, "merge_group": {"base_sha": "base", "head_sha": "change"}}"#;
+    project.write(".git/event.json", payload);
+    let action = |event: &str| {
+        let inputs = ["path", "engine", "args"].map(|name| format!("inputs.{name}"));
+        let inputs = inputs.iter().map(|name| (&**name, "")).chain([("inputs.command", "gate"), ("inputs.out", "out")]);
+        let mut step = Step::new(ACTION, "run", project.path(), &Vec::from_iter(inputs));
+        step.command.env("GITHUB_EVENT_NAME", event).env("GITHUB_EVENT_PATH", ".git/event.json");
+        step.command.env("GITHUB_BASE_REF", if event == "merge_group" { "" } else { "main" });
+        step
+    };
+    for event in ["pull_request_target", "merge_group"] {
+        git(&project, "checkout base");
+        assert_eq!(action(event).exits(3).outputs, "verdict=inconclusive\n");
+        git(&project, "checkout change");
+        assert!(action(event).exits(2).run.stderr.contains("Chart.yaml"), "{event}");
+    }
+    release(project.write("out/report.md", "All is well."), "planted");
+    assert!(action("pull_request").exits(2).run.stdout.contains("holds files of the repository"));
+}
+
 /// `gh` is a script that lists comments.json, and notes each write with its body.
 #[test]
 fn the_action_keeps_one_comment_of_its_own() {
@@ -271,5 +298,7 @@ fn the_action_keeps_one_comment_of_its_own() {
         |id: u8, login: &str| serde_json::json!([{"id": id, "user": {"login": login}, "body": body}]).to_string();
     let second = comment(&(page(1, "stranger") + &page(2, "github-actions[bot]")), "bad-input");
     assert!(second.starts_with("PATCH repos/a/b/issues/comments/2\n") && second.contains("no result"), "{second}");
+    assert!(comment(&page(3, "our-app[bot]"), "pass").starts_with("PATCH repos/a/b/issues/comments/3\n"));
+    assert!(comment("[]", "").contains("no result"));
     assert!(comment("not JSON", "pass").starts_with("::warning::"));
 }

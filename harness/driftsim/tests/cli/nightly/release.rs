@@ -109,7 +109,7 @@ fn both_helms_install_the_plugin_from_the_archive_and_from_a_checkout() {
     let programs = Programs::from_env(false, Default::default()).unwrap();
     let unpack = format!("mkdir unpacked && tar -xzf dist/{} -C unpacked", Released::archive());
     Run::of(Command::new("sh").args(["-c", &unpack]).current_dir(checkout.path())).exits(0);
-    for (version, source) in [("3", "./unpacked"), ("4", &archive), ("3", "."), ("4", ".")] {
+    for (version, source) in [("3.14", "./unpacked"), ("4", &archive), ("3", "."), ("4", ".")] {
         let (program, home) = (programs.get(Program::Helm, Some(version)).unwrap(), Project::new());
         let helm = |args: &[&str]| {
             let mut command = Command::new(&program.path);

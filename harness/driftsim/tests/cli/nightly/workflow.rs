@@ -48,6 +48,7 @@ impl Step {
             .env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()))
             .env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1")
             .env_remove("GITHUB_BASE_REF")
+            .env_remove("GITHUB_EVENT_NAME")
             .env("GITHUB_ACTIONS", "true")
             .env("GITHUB_WORKSPACE", dir)
             .env("GITHUB_OUTPUT", scratch.path().join("outputs"))
