@@ -7,11 +7,14 @@ const SHORTEST: usize = 5;
 ///
 /// Names of siblings, such as `db-1` and `db-2` or `db-ro` and `db-rw`, are none: the slip must lie in a longer word, and be no digit.
 pub fn is_misspelling(word: &str, known: &str) -> bool {
-    if known.len() < SHORTEST || strsim::osa_distance(word, known) != 1 {
+    if strsim::osa_distance(word, known) != 1 {
+        return false;
+    }
+    let is_swap = strsim::levenshtein(word, known) == 2;
+    if known.len() + usize::from(is_swap) < SHORTEST {
         return false;
     }
     let digits = |name: &str| name.replace(|letter: char| !letter.is_ascii_digit(), "");
-    let is_swap = strsim::levenshtein(word, known) == 2;
     let is_separator = |letter: char| !letter.is_alphanumeric();
     let differing = word.split(is_separator).zip(known.split(is_separator)).find(|(own, other)| own != other);
     let least = if word.len() == known.len() { SHORTEST } else { 3 };
@@ -27,6 +30,7 @@ mod tests {
     fn a_slip_is_told_from_a_sibling() {
         for (word, known, expected) in [
             ("shop-logni", "shop-login", true),
+            ("mian", "main", true),
             ("shop-logn", "shop-login", true),
             ("shop-logim", "shop-login", true),
             ("shoplogin", "shop-login", true),

@@ -7,8 +7,12 @@ use std::{
 };
 
 use anyhow::Result;
-use driftsim_core::{object::Object, recording::member_name};
-use driftsim_host::sources::{Inputs, Tree};
+use driftsim_core::{
+    object::{Object, items, text},
+    recording::member_name,
+    yaml,
+};
+use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Tree};
 use serde_json::Value;
 
 use super::{
@@ -17,7 +21,8 @@ use super::{
     surveyor::Surveyor,
 };
 use crate::repository::{
-    GitUse, Member, Origin, Problem, Survey, bootstrap_key, fixed_part, has_variable, is_engines, is_unit, key_of,
+    GitUse, Member, Origin, Problem, Survey, bootstrap_key, fixed_part, has_variable, is_engines, is_pinned, is_unit,
+    key_of,
 };
 
 /// A file with one of these may declare a unit that reads any part of the repository.
@@ -38,6 +43,10 @@ impl Place {
         let is_everything = path == Path::new("") && !is_certain;
         let inputs = if is_everything { Inputs::new(tree) } else { Inputs::despite_refusals(tree, &path) };
         Self { tree: tree.clone(), path, inputs, is_certain }
+    }
+
+    pub fn is_everything(&self) -> bool {
+        self.path == Path::new("")
     }
 
     pub fn holds(&self, file: &Path) -> bool {
@@ -103,13 +112,15 @@ impl Surveyor {
         Ok(unloaded)
     }
 
-    /// The units that are known not to load. Only those that may declare further units are tried.
+    /// The units that are known not to load. Only those are tried whose files cannot be told otherwise.
     pub(super) fn unloaded_units(&self, survey: &Survey) -> Result<Vec<BlindSpot>> {
         let mut known: BTreeSet<&Path> = BTreeSet::new();
         let mut unloaded = Vec::new();
         let mut reads_the_repository = false;
         for member in survey.members.values() {
-            let content = member.may_be_parent.then(|| self.load(survey, &member.key)).transpose()?;
+            let content = (member.may_be_parent || has_placeholder(survey, member))
+                .then(|| self.load(survey, &member.key))
+                .transpose()?;
             match content.map_or(member.problem.clone(), |content| content.problem.clone()) {
                 Some(_) if member.is_suspended && !member.may_be_parent => {}
                 Some(problem) => unloaded.push((member, problem)),
@@ -174,6 +185,42 @@ impl Surveyor {
 
 pub(super) const MADE_BY_A_CHART: &str =
     "it is made by a chart, which driftsim did not take for a parent of other units";
+
+fn has_placeholder(survey: &Survey, member: &Member) -> bool {
+    let uses = survey.git_uses(&member.object);
+    let mut own = uses.iter().filter(|found| !found.is_handed_on);
+    own.any(|found| found.url.iter().chain(&found.paths).any(|written| has_variable(written)))
+}
+
+/// The folders that a unit's kustomizations take from a branch of this very repository, by its address.
+/// Kustomize fetches those from the server, which does not have the change yet.
+pub(super) fn remote_bases(survey: &Survey) -> Vec<BlindSpot> {
+    let tree = &survey.origin.tree;
+    let place_of = |entry: &str| {
+        let (address, query) = entry.split_once('?').unwrap_or((entry, ""));
+        let revision = query.split('&').find_map(|pair| pair.strip_prefix("ref=").or(pair.strip_prefix("version=")));
+        let mut ends = address.match_indices('/').map(|(end, _)| end).chain([address.len()]);
+        let end = ends.find(|end| address[..*end].contains('.') && survey.origin.is_own(&address[..*end]))?;
+        let folder = fixed_part(&address[end..]).filter(|_| !revision.is_some_and(is_pinned))?;
+        Some(Place::new(tree, folder, true))
+    };
+    let spot_of = |member: &Member| {
+        let files = member.inputs.iter().flat_map(Inputs::files);
+        let texts = files
+            .filter(|file| KUSTOMIZATIONS.iter().any(|name| file.ends_with(name)))
+            .filter_map(|file| tree.text(file));
+        let documents = Vec::from_iter(texts.flat_map(|text| yaml::documents("", &text).unwrap_or_default()));
+        let entries = documents
+            .iter()
+            .flat_map(|document| ["resources", "bases", "components"].map(|field| items(&document.value[field])));
+        let reason = format!(
+            "{} fetches it by the repository's address, which has the change only after a merge",
+            member_name(&member.key)
+        );
+        BlindSpot { reason, places: entries.flatten().map(text).filter_map(place_of).collect() }
+    };
+    survey.members.values().map(spot_of).collect()
+}
 
 /// Whether one of its sources is the repository under test. One that nothing declares is taken to be.
 pub(super) fn has_own_source(survey: &Survey, member: &Member) -> bool {

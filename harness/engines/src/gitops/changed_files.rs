@@ -11,7 +11,7 @@ use driftsim_core::{object::ObjectKey, recording::member_name};
 use driftsim_host::{process::check_interrupted, sources::Tree};
 
 use super::{
-    blind_spots::{BlindSpot, Place, declares_units, has_own_source, places},
+    blind_spots::{BlindSpot, Place, declares_units, has_own_source, places, remote_bases},
     file_kinds::{is_deployable, is_inert},
     surveyor::Surveyor,
 };
@@ -48,7 +48,7 @@ impl Surveyor {
             let readers = sides.readers(&path);
             files.push(ChangedFile { path, readers, doubt: None, is_deployable });
         }
-        for spot in self.unloaded_units(new)? {
+        for spot in self.unloaded_units(new)?.into_iter().chain(remote_bases(new)) {
             cast_doubt(&mut files, &spot, |file, place| place.is_certain || file.readers.is_empty());
         }
         if files.iter().any(ChangedFile::is_unexplained) {
@@ -134,7 +134,13 @@ impl Sides<'_> {
         let has_a_copy = |member: &&Member| {
             member.key != bootstrap_key()
                 && !has_own_source(self.new, member)
-                && member.inputs.iter().any(|inputs| inputs.files().any(is_beside))
+                && match &member.inputs[..] {
+                    // An Application's files in another repository are not looked at.
+                    [] => {
+                        places(self.new, &member.object).iter().any(|place| !place.is_everything() && place.holds(file))
+                    }
+                    all => all.iter().any(|inputs| inputs.files().any(is_beside)),
+                }
         };
         let unit = member_name(&self.new.members.values().find(has_a_copy)?.key);
         Some(format!("{unit} takes the same folder from another source, which may be made from this repository"))

@@ -248,7 +248,8 @@ fn under_other_events_the_action_tests_the_change_or_does_not_pass() {
     release(project.chart("charts/app", "1.0.0", &[]), "base");
     git(&project, "update-ref refs/remotes/origin/main base");
     release(project.write("charts/app/Chart.yaml", "name: ["), "change");
-    let payload = r#"{"pull_request": {"head": {"sha": "change"}}, "merge_group": {"base_sha": "base", "head_sha": "change"}}"#;
+    let payload =
+        r#"{"pull_request": {"head": {"sha": "change"}}, "merge_group": {"base_sha": "base", "head_sha": "change"}}"#;
     project.write(".git/event.json", payload);
     let action = |event: &str| {
         let inputs = ["path", "engine", "args"].map(|name| format!("inputs.{name}"));

@@ -65,6 +65,15 @@ fn a_folder_that_only_a_resource_set_deploys_is_in_doubt() {
 }
 
 #[test]
+fn a_base_that_is_fetched_by_the_repositorys_own_address_is_in_doubt() {
+    let site = Site::new();
+    let bases = format!("resources: ['{ORIGIN}//common?ref=main', '{ORIGIN}//pinned?ref=v1.0.0']");
+    site.unit("shop", "", "").write("shop/kustomization.yaml", &bases).commit();
+    site.write("common/all.yaml", &settings("shop", "red")).write("pinned/all.yaml", &settings("shop", "red"));
+    assert_eq!(files(&site), ["common/all.yaml doubted by Kustomization/flux-system/shop", "pinned/all.yaml"]);
+}
+
+#[test]
 fn a_root_that_comes_from_a_bucket_may_be_this_repository() {
     let site = Site::new();
     site.replace("cluster/sync.yaml", "GitRepository", "Bucket")
