@@ -134,7 +134,9 @@ fn furnish(cluster: &Cluster) -> Result<()> {
     if cluster.mirror().get(&ObjectKey::new("", "Namespace", None, NAMESPACE)).is_some() {
         return Ok(());
     }
-    let crds = settings::KINDS.map(|kind| Object::from(settings::crd(kind)));
+    let mut crds = Vec::from(settings::KINDS.map(|kind| Object::from(settings::crd(kind))));
+    // For a repository, stricter ones are there.
+    crds.retain(|crd| cluster.mirror().get(&crd.key()).is_none());
     for crd in &crds {
         api.create(crd, WRITE)?.context("cannot create Argo CD's CRDs")?;
     }

@@ -24,5 +24,6 @@ mod startup;
 mod status;
 mod sync;
 pub(crate) mod units;
+mod variables;
 
 pub(crate) use session::start;

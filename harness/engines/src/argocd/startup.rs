@@ -17,7 +17,7 @@ use super::{
     status::App,
 };
 
-const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
+pub(super) const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
 /// Beside [`SKIP`]: it lasts until the Application is next edited.
 const HELD: &str = "driftsim/held";

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::reach::{Kind, defined_by, kind_of};
 use crate::{
+    argocd,
     flux::{is_flux_crd, units::ENCRYPTED},
     repository::{Scope, bootstrap_key, is_engines, key_of},
 };
@@ -122,7 +123,17 @@ pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option
     let write = Write::by(if survey.engine == EngineKind::Flux { "kustomize-controller" } else { "kubectl" });
     let mut failure = None;
     for object in objects {
-        if let Err(refusal) = api.apply(object, true, write)? {
+        // A server-side apply refuses the nulls and unknown fields that the usual ways to deliver an Application drop.
+        let admitted =
+            match survey.engine == EngineKind::ArgoCd && object.group() == "argoproj.io" && is_engines(&object.key()) {
+                true => argocd::units::admitted(cluster, object)?,
+                false => Ok(object.clone()),
+            };
+        let reply = match admitted {
+            Ok(object) => api.apply(&object, true, write)?,
+            refused => refused,
+        };
+        if let Err(refusal) = reply {
             failure.get_or_insert(format!("{} cannot be applied: {refusal}", member_name(&object.key())));
         }
     }

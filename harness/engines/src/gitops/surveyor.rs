@@ -213,7 +213,10 @@ impl Surveyor {
             None if survey.engine == EngineKind::Flux => {
                 self.with(|state| Ok(state.flux.describe(unit, &survey.origin, &survey.declared)))?
             }
-            None => argocd::units::describe(unit, &survey.origin, &survey.declared),
+            None => {
+                argocd::units::refuse_oversized(unit, &survey.origin, &survey.declared)?;
+                argocd::units::describe(unit, &survey.origin, &survey.declared)
+            }
         })
     }
 

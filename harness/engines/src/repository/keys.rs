@@ -32,10 +32,29 @@ pub fn is_engines(key: &ObjectKey) -> bool {
     is_unit(key) || key.is("argoproj.io", "AppProject") || key.group == "source.toolkit.fluxcd.io"
 }
 
-/// Argo CD knows its objects by name.
+/// On an Application or ApplicationSet in one of driftsim's namespaces: the namespace that it has for the user.
+pub const USER_NAMESPACE: &str = "driftsim/namespace";
+
+/// A name that tells such an object from its namesakes of other namespaces.
+pub fn qualified(namespace: &str, name: &str) -> String {
+    format!("{namespace}--{name}")
+}
+
+/// Argo CD knows a project by its name alone, and the same goes for the units in its usual namespace. A unit's copy has the unit's key.
 pub fn key_of(object: &Object) -> ObjectKey {
     let key = object.key();
-    if key.group == "argoproj.io" && is_engines(&key) { ObjectKey { namespace: None, ..key } } else { key }
+    if key.group != "argoproj.io" || !is_engines(&key) {
+        return key;
+    }
+    let (namespace, name) = match object.namespace() {
+        Some(own) if own.starts_with("driftsim-argocd") => {
+            let namespace = object.annotation(USER_NAMESPACE).filter(|namespace| !namespace.is_empty());
+            let plain = namespace.and_then(|namespace| object.name().strip_prefix(&qualified(namespace, "")));
+            (namespace, plain.unwrap_or(object.name()))
+        }
+        namespace => (namespace, object.name()),
+    };
+    ObjectKey::new(&key.group, &key.kind, namespace.filter(|namespace| is_unit(&key) && *namespace != "argocd"), name)
 }
 
 /// With `namespace` if it has none, as far as that can be told without a cluster.
@@ -55,4 +74,27 @@ pub fn placed(mut object: Value, namespace: Option<&str>) -> Object {
 
 pub fn digest(value: &impl Serialize) -> String {
     hex::encode(Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use driftsim_core::recording::member_name;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn namesakes_have_keys_of_their_own_and_a_copy_has_its_originals() {
+        let name = |metadata: Value| {
+            let app = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata});
+            member_name(&key_of(&app.into()))
+        };
+        assert_eq!(name(json!({"name": "web", "namespace": "argocd"})), "Application/web");
+        assert_eq!(name(json!({"name": "web", "namespace": "team"})), "Application/team/web");
+        for copy in ["web".into(), qualified("team", "web")] {
+            let metadata =
+                json!({"name": copy, "namespace": "driftsim-argocd", "annotations": {USER_NAMESPACE: "team"}});
+            assert_eq!(name(metadata), "Application/team/web");
+        }
+    }
 }

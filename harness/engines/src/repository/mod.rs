@@ -13,7 +13,7 @@ mod survey;
 pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use controllers::{Controllers, Order, Progress, Progresses, Retry};
 pub use gateway::Gateway;
-pub use keys::{bootstrap_key, digest, engine_of, is_engines, is_unit, key_of, placed};
+pub use keys::{USER_NAMESPACE, bootstrap_key, digest, engine_of, is_engines, is_unit, key_of, placed, qualified};
 pub use member::{ChartUse, Content, KustomizationPlan, Member, Problem};
 pub use origin::{Origin, is_pinned};
 pub use routes::served_url;

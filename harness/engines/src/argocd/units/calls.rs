@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use driftsim_core::values::Values;
-use driftsim_host::sources::Sources;
 
-use crate::repository::ChartUse;
+use super::inputs;
+use crate::repository::{ChartUse, Origin};
 
 pub(super) struct Call {
     dir: PathBuf,
@@ -47,12 +47,18 @@ impl Call {
     }
 
     /// `shown` names the chart in reports. The API versions are left to the trial's cluster.
-    pub fn chart_use(&self, sources: &Sources, shown: &str) -> Result<ChartUse> {
-        let chart = Arc::new(sources.chart_within(&self.dir, Path::new("chart"), shown)?);
+    pub fn chart_use(&self, origin: &Origin, shown: &str) -> Result<ChartUse> {
+        let chart = Arc::new(origin.sources.chart_within(&self.dir, Path::new("chart"), shown)?);
         let given = |flag: &'static str| (1..self.args.len()).filter(move |index| self.args[index - 1] == flag);
         let last = |flag| given(flag).next_back().map(|index| self.args[index].clone());
         let (mut values, has) = (Values::default(), |flag: &&str| self.args.iter().any(|arg| arg == flag));
-        given("--values").try_for_each(|index| values.push_file(&self.dir.join(index.to_string())))?;
+        for index in given("--values") {
+            let file = self.dir.join(index.to_string());
+            if ["http://", "https://"].iter().any(|scheme| self.args[index].starts_with(scheme)) {
+                fs::write(&file, inputs::download(origin, &self.args[index]).map_err(|problem| anyhow!("{problem}"))?)?;
+            }
+            values.push_file(&file)?;
+        }
         given("--set").try_for_each(|index| values.push_set(&self.args[index]))?;
         given("--set-string").try_for_each(|index| values.push_set_string(&self.args[index]))?;
         for index in given("--set-file") {

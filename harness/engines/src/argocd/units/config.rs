@@ -1,21 +1,84 @@
 //! The repository's own settings for Argo CD.
 
-use driftsim_core::object::{Object, text};
+use driftsim_core::object::{Object, ObjectKey, items, text};
+use serde_json::Value;
 
-use crate::{argocd::settings::Config, repository::Declarations};
+use crate::{
+    argocd::settings::{Config, GROUP},
+    repository::Declarations,
+};
 
 const BUILD_OPTIONS: &str = "kustomize.buildOptions";
 /// These only lift limits, and what they let a kustomization read has been checked.
 const HELM: &str = "--enable-helm";
 const ANY_FILE: &str = "--load-restrictor=LoadRestrictionsNone";
 
+const VALUES_SCHEMES: &str = "helm.valuesFileSchemes";
+const PARAMETERS: &str = "argocd-cmd-params-cm";
+
+pub(super) fn of_kind<'a>(
+    declared: &'a Declarations,
+    group: &'a str,
+    kind: &'a str,
+) -> impl Iterator<Item = &'a Object> {
+    let from_first = declared.range(ObjectKey::new(group, kind, None, "")..);
+    from_first.take_while(move |(key, _)| key.is(group, kind)).map(|(_, (object, _))| object)
+}
+
 fn named<'a>(declared: &'a Declarations, name: &str) -> Option<&'a Object> {
-    declared.iter().find(|(key, _)| key.is("", "ConfigMap") && key.name == name).map(|(_, (object, _))| object)
+    of_kind(declared, "", "ConfigMap").find(|map| map.name() == name)
+}
+
+/// The objects that show where Argo CD is installed: its ConfigMaps, and the resource of its operator.
+pub(super) fn installed(declared: &Declarations) -> impl Iterator<Item = &Object> {
+    let maps = of_kind(declared, "", "ConfigMap").filter(|map| ["argocd-cm", PARAMETERS].contains(&map.name()));
+    maps.chain(of_kind(declared, GROUP, "ArgoCD"))
+}
+
+/// A key of `argocd-cm`, or nothing.
+pub(super) fn setting<'a>(declared: &'a Declarations, key: &str) -> &'a str {
+    named(declared, "argocd-cm").map_or("", |map| text(&map["data"][key]))
+}
+
+fn parameter<'a>(declared: &'a Declarations, key: &str) -> &'a str {
+    named(declared, PARAMETERS).map_or("", |map| text(&map["data"][key]))
+}
+
+/// The patterns for the further namespaces that a controller watches, by the key of that setting. `None` if the repository does not tell.
+pub(super) fn watched<'a>(declared: &'a Declarations, key: &str) -> Option<Vec<&'a str>> {
+    let is_for_sets = key.starts_with("applicationset");
+    let flag = if is_for_sets { "--applicationset-namespaces" } else { "--application-namespaces" };
+    let workloads = of_kind(declared, "apps", "StatefulSet").chain(of_kind(declared, "apps", "Deployment"));
+    let mut controllers = workloads.filter(|workload| workload.name().contains("application"));
+    if controllers.any(|workload| workload["spec"].to_string().contains(flag)) {
+        return None;
+    }
+    let of_object = |object: &'a Object| match object.name() {
+        _ if object.kind() == "ArgoCD" => {
+            let spec = if is_for_sets { &object["spec"]["applicationSet"] } else { &object["spec"] };
+            Some(Vec::from_iter(items(&spec["sourceNamespaces"]).iter().map(text)))
+        }
+        PARAMETERS => Some(text(&object["data"][key]).split(',').collect()),
+        _ => None,
+    };
+    installed(declared).filter_map(of_object).reduce(|first, second| [first, second].concat())
+}
+
+/// What the ApplicationSet controller may do to the Applications of a set with this spec. A set's own policy counts only if
+/// the controller has none, or lets sets override it.
+pub(super) fn policy_for<'a>(spec: &'a Value, declared: &'a Declarations) -> &'a str {
+    let general = parameter(declared, "applicationsetcontroller.policy");
+    let overrides = match parameter(declared, "applicationsetcontroller.enable.policy.override") {
+        "" => general.is_empty(),
+        given => given.eq_ignore_ascii_case("true"),
+    };
+    let own = spec["syncPolicy"]["applicationsSync"].as_str().filter(|_| overrides);
+    own.unwrap_or(if general.is_empty() { "sync" } else { general })
 }
 
 /// Where the repository says nothing, its base is known to build.
 pub(super) fn lenient() -> Config {
-    [(BUILD_OPTIONS.into(), format!("{HELM} {ANY_FILE}"))].into()
+    [(BUILD_OPTIONS.into(), format!("{HELM} {ANY_FILE}")), (VALUES_SCHEMES.into(), "http,https".into())].into()
 }
 
 /// The part of `argocd-cm` that decides how objects are built and delivered. Nothing in it can start a program.
@@ -36,11 +99,14 @@ pub(super) fn of(declared: &Declarations) -> Config {
     let options =
         [(HELM, HELM), ("LoadRestrictionsNone", ANY_FILE)].into_iter().filter(|(word, _)| given.contains(word));
     config.insert(BUILD_OPTIONS.into(), options.map(|(_, option)| option).collect::<Vec<_>>().join(" "));
+    let schemes = own["data"][VALUES_SCHEMES].as_str().unwrap_or("http,https").split(',').map(str::trim);
+    let fetched = Vec::from_iter(schemes.filter(|scheme| ["http", "https"].contains(scheme)));
+    config.insert(VALUES_SCHEMES.into(), fetched.join(","));
     config
 }
 
 pub(super) fn diffs_on_the_server(declared: &Declarations) -> bool {
-    named(declared, "argocd-cmd-params-cm").is_some_and(|it| it["data"]["controller.diff.server.side"] == "true")
+    parameter(declared, "controller.diff.server.side") == "true"
 }
 
 #[cfg(test)]
@@ -62,6 +128,25 @@ mod tests {
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": data}),
         );
         let config = of(&[(map.key(), (map, bootstrap_key()))].into());
-        assert_eq!(json!(config), json!({"kustomize.buildOptions": "--enable-helm", "resource.exclusions": "[]"}));
+        let expected = json!({BUILD_OPTIONS: "--enable-helm", VALUES_SCHEMES: "", "resource.exclusions": "[]"});
+        assert_eq!(json!(config), expected);
+    }
+
+    #[test]
+    fn the_controllers_policy_beats_a_sets_own_unless_it_allows_overrides() {
+        let own = json!({"syncPolicy": {"applicationsSync": "create-only"}});
+        for (general, overrides, expected) in [
+            ("", "", "create-only"),
+            ("create-update", "", "create-update"),
+            ("sync", "true", "create-only"),
+            ("", "false", "sync"),
+        ] {
+            let data = json!({
+                "applicationsetcontroller.policy": general, "applicationsetcontroller.enable.policy.override": overrides,
+            });
+            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": PARAMETERS}, "data": data});
+            let map = Object::from(map);
+            assert_eq!(policy_for(&own, &[(map.key(), (map, bootstrap_key()))].into()), expected);
+        }
     }
 }

@@ -1,15 +1,18 @@
-//! The user's Applications and projects, as the controller gets them.
+//! The user's Applications, as the controller gets them.
 
 use driftsim_core::object::{Object, items, text};
 use serde_json::{Value, json};
 
-use super::inputs::{self, is_in_git, revision_of};
+use super::{
+    inputs::{self, is_in_git, revision_of},
+    projects, standing,
+};
 use crate::{
     argocd::{
         application::{AUTOMATED_RETRIES, IN_CLUSTER, injected_bundles},
-        settings,
+        variables,
     },
-    repository::{Gateway, Origin, Problem, served_url},
+    repository::{Declarations, Gateway, Origin, Problem, served_url},
 };
 
 /// Points a git source or generator at the gateway's commit. `field` holds its revision.
@@ -21,31 +24,58 @@ pub(super) fn serve(
     gateway: &Gateway,
 ) -> Result<(), Problem> {
     let url = text(&place["repoURL"]).to_string();
-    let tree = origin.tree_of(&url, revision)?;
+    let tree = inputs::tree_of(origin, &url, revision)?;
     gateway.publish(&url, &tree).map_err(Problem::of)?;
     (place["repoURL"], place[field]) = (served_url(&url).into(), tree.commit.as_str().into());
     Ok(())
 }
 
-pub(super) fn application_spec(app: &Object, origin: &Origin, gateway: &Gateway) -> Result<Value, Problem> {
+/// `app` is the user's, with its own name and namespace.
+pub(super) fn application_spec(
+    app: &Object,
+    origin: &Origin,
+    declared: &Declarations,
+    gateway: &Gateway,
+) -> Result<Value, Problem> {
     let mut spec = app["spec"].clone();
     inputs::of(&spec, origin, false)?;
+    let instance = match app.namespace().filter(|namespace| !standing::is_home(namespace, app, declared)) {
+        Some(namespace) => format!("{namespace}_{}", app.name()),
+        None => app.name().into(),
+    };
     let sources = match items(&spec["sources"]).is_empty() {
         true => std::slice::from_mut(&mut spec["source"]),
         false => spec["sources"].as_array_mut().map_or(&mut [][..], Vec::as_mut_slice),
     };
     for source in sources.iter_mut().filter(|source| source.is_object()) {
         let revision = revision_of(source);
+        let own = source.clone();
         if is_in_git(source) {
             serve(source, "targetRevision", &revision, origin, gateway)?;
         } else {
             origin.charts_at(text(&source["repoURL"]))?;
-            source["targetRevision"] = revision.into();
+            source["targetRevision"] = revision.as_str().into();
         }
+        // The repo server would fill these in from the copy, and children that inherit them would get the gateway's address.
+        let served = text(&source["targetRevision"]).to_string();
+        let short = |length| served.get(..length).unwrap_or(&served);
+        let variables = [
+            ("ARGOCD_APP_NAME", instance.as_str()),
+            ("ARGOCD_APP_NAMESPACE", text(&app["spec"]["destination"]["namespace"])),
+            ("ARGOCD_APP_PROJECT_NAME", projects::name_in(&app["spec"])),
+            ("ARGOCD_APP_REVISION", &served),
+            ("ARGOCD_APP_REVISION_SHORT", short(7)),
+            ("ARGOCD_APP_REVISION_SHORT_8", short(8)),
+            ("ARGOCD_APP_SOURCE_REPO_URL", text(&own["repoURL"])),
+            ("ARGOCD_APP_SOURCE_PATH", text(&own["path"])),
+            ("ARGOCD_APP_SOURCE_TARGET_REVISION", &revision),
+        ];
+        variables::write_into(source, &variables);
+        inputs::check_remote_files(source, origin)?;
         // It names a program of the user's installation.
         source.get_mut("kustomize").and_then(Value::as_object_mut).map(|kustomize| kustomize.remove("version"));
     }
-    spec["project"] = project_of(app).into();
+    spec["project"] = projects::copy_name(&app["spec"], declared).into();
     spec["destination"] = json!({"server": IN_CLUSTER, "namespace": text(&spec["destination"]["namespace"])});
     spec["ignoreDifferences"] = items(&spec["ignoreDifferences"]).iter().cloned().chain(injected_bundles()).collect();
     if !is_manual(&spec) || spec["syncPolicy"]["retry"].is_object() {
@@ -57,38 +87,19 @@ pub(super) fn application_spec(app: &Object, origin: &Origin, gateway: &Gateway)
     Ok(spec)
 }
 
-pub(super) fn project_of(app: &Object) -> &str {
-    Some(text(&app["spec"]["project"])).filter(|name| !name.is_empty()).unwrap_or("default")
+/// Keeps the user's name for the releases of a copy that has another.
+pub(super) fn name_releases(copy: &mut Value, app: &Object, origin: &Origin) {
+    for (index, _) in
+        inputs::sources_of(&app["spec"]).iter().enumerate().filter(|(_, own)| inputs::is_chart(own, origin))
+    {
+        let source = if items(&copy["sources"]).is_empty() { &mut copy["source"] } else { &mut copy["sources"][index] };
+        if text(&source["helm"]["releaseName"]).is_empty() {
+            source["helm"]["releaseName"] = app.name().into();
+        }
+    }
 }
 
 pub(super) fn is_manual(spec: &Value) -> bool {
     let automated = &spec["syncPolicy"]["automated"];
     !automated.is_object() || automated["enabled"] == false
-}
-
-/// One that the repository does not declare allows everything.
-pub(super) fn project(name: &str, declared: Option<&Object>) -> Value {
-    let [.., mut project] = settings::fixed_objects();
-    project["metadata"]["name"] = name.into();
-    let Some(own) = declared.map(|project| &project["spec"]) else { return project };
-    let served = |pattern: &Value| match text(pattern).strip_prefix('!') {
-        Some(denied) => format!("!{}", served_url(denied)),
-        None => served_url(text(pattern)),
-    };
-    let repositories = items(&own["sourceRepos"]).iter().flat_map(|pattern| [pattern.clone(), served(pattern).into()]);
-    let destinations =
-        items(&own["destinations"]).iter().map(|it| json!({"server": "*", "namespace": it["namespace"]}));
-    project["spec"] =
-        json!({"sourceRepos": Value::from_iter(repositories), "destinations": Value::from_iter(destinations)});
-    for list in [
-        "clusterResourceWhitelist",
-        "clusterResourceBlacklist",
-        "namespaceResourceWhitelist",
-        "namespaceResourceBlacklist",
-    ] {
-        if own[list].is_array() {
-            project["spec"][list] = own[list].clone();
-        }
-    }
-    project
 }

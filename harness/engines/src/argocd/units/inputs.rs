@@ -26,7 +26,45 @@ pub(super) fn is_in_git(source: &Value) -> bool {
     text(&source["chart"]).is_empty() && !text(&source["repoURL"]).starts_with("oci://")
 }
 
-/// People also write a revision as a bare number.
+/// Whether Helm renders it.
+pub(super) fn is_chart(source: &Value, origin: &Origin) -> bool {
+    !is_in_git(source)
+        || tree_of(origin, text(&source["repoURL"]), &revision_of(source)).is_ok_and(|tree| {
+            !source["path"].is_null() && tree.dir.join(text(&source["path"])).join("Chart.yaml").is_file()
+        })
+}
+
+/// The files of a git source. A parent may have handed down the commit that it was served, as `$ARGOCD_APP_REVISION`.
+pub(super) fn tree_of(origin: &Origin, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
+    match origin.is_own(url) && revision.len() >= 7 && origin.tree.commit.starts_with(revision) {
+        true => Ok(origin.tree.clone()),
+        false => origin.tree_of(url, revision),
+    }
+}
+
+/// Refuses a source whose values files are at addresses that cannot be read from here.
+pub(super) fn check_remote_files(source: &Value, origin: &Origin) -> Result<(), Problem> {
+    for file in value_files(source) {
+        match file.split_once("://") {
+            Some(("http" | "https", _)) => drop(download(origin, file)?),
+            Some((scheme, _)) => {
+                return Err(Problem::Unavailable(format!(
+                    "it reads values through `{scheme}://`, which takes a Helm plugin"
+                )));
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// A values file at an HTTP address.
+pub(super) fn download(origin: &Origin, url: &str) -> Result<Vec<u8>, Problem> {
+    let address = origin.charts_at(url)?;
+    origin.sources.download(&address).map_err(|error| Problem::Unavailable(format!("{error:#}")))
+}
+
+/// The API server refuses a revision that is a bare number, but the unit is described before that shows.
 pub(super) fn revision_of(source: &Value) -> String {
     match &source["targetRevision"] {
         Value::Number(number) => number.to_string(),
@@ -42,9 +80,13 @@ pub(super) fn of(spec: &Value, origin: &Origin, own_only: bool) -> Result<Vec<In
     }
     let mut all = Vec::new();
     for source in sources.iter().filter(|it| is_in_git(it) && (!own_only || origin.is_own(text(&it["repoURL"])))) {
-        let tree = origin.tree_of(text(&source["repoURL"]), &revision_of(source))?;
+        let tree = tree_of(origin, text(&source["repoURL"]), &revision_of(source))?;
         let mut inputs = Inputs::new(&tree);
         add(&mut inputs, &tree, source, sources).map_err(Problem::Unavailable)?;
+        let dir = below(Path::new(""), Path::new(text(&source["path"]))).filter(|_| !own_only);
+        dir.iter()
+            .flat_map(|dir| overrides(&tree, dir))
+            .try_for_each(|settings| check_remote_files(&settings, origin))?;
         all.push(inputs);
     }
     Ok(all)
@@ -59,11 +101,7 @@ fn add(inputs: &mut Inputs, tree: &Arc<Tree>, source: &Value, all: &[Value]) -> 
     }
     let path = text(&source["path"]);
     let dir = below(root, Path::new(path)).ok_or_else(|| format!("its path {path} leads out of the repository"))?;
-    let is_override =
-        |file: &&PathBuf| file.parent() == Some(&dir) && file.to_string_lossy().contains(".argocd-source");
-    let overrides =
-        tree.files_under(&dir).filter(is_override).filter_map(|file| values::read(&tree.dir.join(file)).ok());
-    for settings in overrides.chain([source.clone()]) {
+    for settings in overrides(tree, &dir).chain([source.clone()]) {
         inputs.add_settings(
             &dir,
             &serde_json::json!([settings["kustomize"]["components"], settings["kustomize"]["patches"]]),
@@ -81,6 +119,13 @@ fn add(inputs: &mut Inputs, tree: &Arc<Tree>, source: &Value, all: &[Value]) -> 
     files.try_for_each(|file| inputs.add(root, &file.to_string_lossy()))?;
     items(&source["directory"]["jsonnet"]["libs"]).iter().try_for_each(|folder| inputs.add(root, text(folder)))?;
     imports(inputs, tree, &source["directory"]["jsonnet"])
+}
+
+/// The settings in a folder's `.argocd-source` files.
+fn overrides<'a>(tree: &'a Tree, dir: &'a Path) -> impl Iterator<Item = Value> {
+    let is_override =
+        move |file: &&PathBuf| file.parent() == Some(dir) && file.to_string_lossy().contains(".argocd-source");
+    tree.files_under(dir).filter(is_override).filter_map(|file| values::read(&tree.dir.join(file)).ok())
 }
 
 fn value_files(source: &Value) -> impl Iterator<Item = &str> {

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use driftsim_cluster::{Cluster, api::Patch};
 use driftsim_core::{
-    object::{Object, ObjectKey, items, text},
+    object::{Object, items, text},
     recording::{Actor, Declared, Role},
 };
 use driftsim_host::{
@@ -17,9 +17,12 @@ use serde_json::{Value, json};
 
 use super::{
     calls::{self, Call},
-    config, copy,
+    clusters, config, copy, definitions,
+    generators::{self, MOST_APPLICATIONS},
     inputs::{self, is_in_git, revision_of, sources_of},
+    projects,
     sets::{self, Sets},
+    standing::{self, Refusal},
 };
 use crate::{
     argocd::{
@@ -27,7 +30,7 @@ use crate::{
         instance::{Instance, LIMIT, WRITE},
         launch::Launch,
         settings::{GROUP, SET_NAMESPACE},
-        startup::canary,
+        startup::{SKIP, canary},
     },
     helm::unstable_fields,
     repository::{Content, Declarations, Gateway, Member, Origin, Problem, digest, placed},
@@ -42,25 +45,35 @@ const SIGNS_OF_A_PARENT: [&str; 4] = ["argoproj.io/v1alpha1", "argocd-cm", "repo
 /// What can be told of a unit without Argo CD.
 pub fn describe(object: &Object, origin: &Origin, declared: &Declarations) -> Member {
     let (mut member, spec) = (Member::new(object), &object["spec"]);
+    let refusal = standing::refusal(object, declared);
+    if let Some(Refusal::Unknown(why)) = &refusal {
+        member.problem = Some(Problem::Unavailable(why.clone()));
+    }
     if object.kind() == sets::KIND {
         let commit = spec["generators"].to_string().contains("repoURL").then_some(&origin.tree.commit);
-        member.fingerprint = digest(&(object, commit, Vec::from_iter(sets::clusters(declared))));
+        member.fingerprint = digest(&(object, commit, Vec::from_iter(clusters::secrets(declared))));
+        member.settings = digest(&(refusal, config::policy_for(spec, declared)));
         member.may_be_parent = true;
         return member;
     }
+    // Go's `ParseBool` takes these for true.
+    member.is_suspended =
+        object.annotation(SKIP).is_some_and(|word| ["1", "t", "T", "true", "True", "TRUE"].contains(&word));
     let cluster = [&spec["destination"]["name"], &spec["destination"]["server"]].map(text).concat();
     member.destination =
         if ["in-cluster", IN_CLUSTER].contains(&cluster.trim_end_matches('/')) { String::new() } else { cluster };
     member.namespace = spec["destination"]["namespace"].as_str().filter(|name| !name.is_empty()).map(Into::into);
-    let project = ObjectKey::new(GROUP, "AppProject", None, copy::project_of(object));
-    let rules = copy::project(&project.name, declared.get(&project).map(|(object, _)| object));
-    member.settings = digest(&(rules, config::of(declared), config::diffs_on_the_server(declared)));
+    let project = projects::key(projects::name_in(spec));
+    let rules = projects::copy_for(object, declared);
+    member.settings = digest(&(refusal, rules, config::of(declared), config::diffs_on_the_server(declared)));
     member.needs.extend((project.name != "default").then_some(project));
     match inputs::of(spec, origin, true) {
         Ok(inputs) => member.inputs = inputs,
         Err(problem) => member.problem = Some(problem),
     }
-    member.fingerprint = digest(&(object.name(), spec, Vec::from_iter(member.inputs.iter().map(Inputs::digest))));
+    let commit = spec.to_string().contains("ARGOCD_APP_REVISION").then_some(&origin.tree.commit);
+    let files = Vec::from_iter(member.inputs.iter().map(Inputs::digest));
+    member.fingerprint = digest(&(member.key.clone(), spec, files, commit));
     member.may_be_parent = (member.namespace.is_some() && member.namespace.as_deref() == object.namespace())
         || sources_of(spec).iter().any(|it| it["helm"].to_string().contains("repoURL") || it["chart"] == "argo-cd")
         || member
@@ -97,8 +110,8 @@ impl Loader {
             network: gateway.network(),
             spool: Some(&spool),
         };
+        definitions::install(&cluster, &Declarations::new())?;
         let (instance, ..) = launch.start(&cluster, programs)?;
-        sets::install(&instance)?;
         let redis = Command::new(programs.get(Program::RedisCli, None)?.path).arg("-s").arg(&instance.servers.socket);
         Ok(Self { instance, sets: Sets::default(), spool, redis })
     }
@@ -110,26 +123,32 @@ impl Loader {
         declared: &Declarations,
         gateway: &Gateway,
     ) -> Result<Content> {
-        let is_set = member.object.kind() == sets::KIND;
-        let spec = if is_set {
-            sets::spec(&member.object, origin, gateway)
-        } else {
-            copy::application_spec(&member.object, origin, gateway)
+        // Argo CD's controllers stop reading all objects of a kind at one with a field of the wrong type.
+        let object = match definitions::admitted(&self.instance.cluster, &member.object)? {
+            Ok(object) => object,
+            Err(refusal) => return Ok(Problem::Broken(format!("the API server refuses it: {refusal}")).into()),
         };
-        match spec {
-            Ok(spec) if is_set => self.expand(&member.object, &spec, declared),
-            Ok(spec) => self.application(member, spec, origin, gateway),
-            Err(problem) => Ok(problem.into()),
-        }
+        let loaded = if object.kind() == sets::KIND {
+            sets::copy_of(&object, origin, declared, gateway).map(|copy| self.expand(&object, &copy, declared))
+        } else {
+            copy::application_spec(&object, origin, declared, gateway)
+                .map(|spec| self.application(member, spec, origin, gateway))
+        };
+        loaded.unwrap_or_else(|problem| Ok(problem.into()))
     }
 
-    fn expand(&mut self, set: &Object, spec: &Value, declared: &Declarations) -> Result<Content> {
-        let mut asked = self.sets.submit(&mut self.instance, set.name(), spec, declared)?;
+    fn expand(&mut self, set: &Object, copy: &sets::Copy, declared: &Declarations) -> Result<Content> {
+        let mut asked = self.sets.submit(&mut self.instance, (set.name(), None), copy, declared)?;
         let (instance, api) = (&self.instance, self.instance.cluster.api(Actor::Harness));
-        let outcome = instance
-            .cluster
-            .mirror()
-            .wait_for(LIMIT, || instance.ensure_running().and_then(|()| self.sets.outcome(instance, &mut asked)))?;
+        let mirror = instance.cluster.mirror();
+        let outcome = mirror.wait_for(LIMIT, || {
+            instance.ensure_running()?;
+            // A template or a file may give more elements than the spec shows.
+            if mirror.snapshot().of_kind(GROUP, "Application").count() > MOST_APPLICATIONS {
+                return Err(generators::oversized(set).into());
+            }
+            self.sets.outcome(instance, &mut asked)
+        })?;
         let outcome =
             outcome.with_context(|| format!("Argo CD did not look at {} in {} s", set.key(), LIMIT.as_secs()))?;
         let kind = api.resource(GROUP, None, "Application")?.context("Argo CD's Application CRD is gone")?;
@@ -140,13 +159,25 @@ impl Loader {
         for app in apps {
             let _ = api.patch(&app.key(), Patch::Merge(&json!({"metadata": {"finalizers": null}})), WRITE)?;
             let _ = api.delete(&app.key())?;
-            let metadata =
+            let mut metadata =
                 json!({"name": app.name(), "namespace": set.namespace(), "finalizers": app["metadata"]["finalizers"]});
+            if let Some(skips) = app.annotation(SKIP) {
+                metadata["annotations"] = json!({SKIP: skips});
+            }
             let app =
                 json!({"apiVersion": app.api_version(), "kind": app.kind(), "metadata": metadata, "spec": app["spec"]});
             objects.push(Declared::new(app.into(), set.key().to_string(), Role::Resource));
         }
-        Ok(outcome.map_or_else(|error| Problem::Broken(error).into(), |()| Content { objects, ..Content::default() }))
+        let has_gap = objects.iter().any(|app| clusters::has_gap(&app.object["spec"]));
+        Ok(match (outcome, copy.assumed.is_some()) {
+            (Err(error), true) => clusters::unknown(&format!("with a stand-in the set fails: {error}")).into(),
+            (Err(error), false) => Problem::Broken(error).into(),
+            (Ok(()), true) if objects.is_empty() => clusters::unknown("with a stand-in the set makes nothing").into(),
+            (Ok(()), true) if has_gap => {
+                clusters::unknown("its Applications need a cluster's labels or annotations").into()
+            }
+            (Ok(()), _) => Content { objects, ..Content::default() },
+        })
     }
 
     fn application(&mut self, member: &Member, mut spec: Value, origin: &Origin, gateway: &Gateway) -> Result<Content> {
@@ -159,20 +190,21 @@ impl Loader {
             Content { creates_namespace: member.namespace.clone().filter(|_| creates), ..Content::default() };
         if let Some(error) = &first.error {
             content.wants_a_cluster = error.contains("helm template: ") && error.contains("execution error");
+            let is_artifact = |source: &Value| !is_in_git(source) && text(&source["chart"]).is_empty();
             match gateway.take_problem() {
+                Some(problem) if sources_of(own).iter().any(is_artifact) => {
+                    let why =
+                        "driftsim loads an OCI source only if it is a Helm chart, and could not fetch this one as such";
+                    return Ok(Problem::Unavailable(format!("{why}: {problem}")).into());
+                }
                 Some(problem) => return Ok(problem.into()),
                 None if error.contains("dial tcp") => return Ok(Problem::Unavailable(error.clone()).into()),
                 None if !content.wants_a_cluster => return Ok(Problem::Broken(error.clone()).into()),
                 None => {}
             }
         }
-        let is_chart = |it: &&Value| {
-            !is_in_git(it)
-                || origin.tree_of(text(&it["repoURL"]), &revision_of(it)).is_ok_and(|tree| {
-                    !it["path"].is_null() && tree.dir.join(text(&it["path"])).join("Chart.yaml").is_file()
-                })
-        };
-        let (charts, folders): (Vec<&Value>, Vec<&Value>) = sources_of(own).iter().partition(is_chart);
+        let (charts, folders): (Vec<&Value>, Vec<&Value>) =
+            sources_of(own).iter().partition(|source| inputs::is_chart(source, origin));
         for (call, source) in first.calls.iter().filter(|call| call.is_argo_cds()).zip(charts.iter().cycle()) {
             let (url, path) = (text(&source["repoURL"]), text(&source["path"]));
             let shown = if origin.is_own(url) {
@@ -180,7 +212,7 @@ impl Loader {
             } else {
                 format!("{}/{}{path}", place(url), text(&source["chart"]))
             };
-            let mut chart = match call.chart_use(&origin.sources, &shown) {
+            let mut chart = match call.chart_use(origin, &shown) {
                 Ok(chart) => chart,
                 Err(error) => return Ok(Problem::of(error).into()),
             };

@@ -5,12 +5,20 @@
 //! status and its deletion are passed between the two. So a repository can manage Argo CD itself without touching the one that runs.
 
 mod calls;
+mod clusters;
 mod config;
 mod copy;
+mod definitions;
+mod generators;
 mod inputs;
 mod loader;
+mod patterns;
+mod projects;
 mod relay;
 mod sets;
+mod standing;
 
+pub use definitions::admitted;
+pub use generators::refuse_oversized;
 pub use loader::{Loader, describe};
 pub use relay::Relay;

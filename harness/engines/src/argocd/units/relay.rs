@@ -15,8 +15,9 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    config, copy,
+    config, copy, definitions, projects,
     sets::{self, Sets},
+    standing::{self, Refusal},
 };
 use crate::{
     Context, Description, Pass,
@@ -31,7 +32,8 @@ use crate::{
     },
     helm::Template,
     repository::{
-        ChartUse, Controllers, Gateway, Member, Order, Problem, Progress, Progresses, Retry, Scope, is_engines, key_of,
+        ChartUse, Controllers, Gateway, Member, Order, Progress, Progresses, Retry, Scope, USER_NAMESPACE, is_engines,
+        key_of, qualified,
     },
 };
 
@@ -48,7 +50,9 @@ pub struct Relay {
     description: Description,
     gateway: Arc<Gateway>,
     scope: Arc<Scope>,
-    /// The Applications and ApplicationSets that have been handed over in this step, by name.
+    /// The name of each unit's copy.
+    names: BTreeMap<ObjectKey, String>,
+    /// The Applications and ApplicationSets that have been handed over in this step, by the names of their copies.
     apps: BTreeMap<String, Given>,
     given_sets: BTreeMap<String, (Value, Object)>,
     nudged: Instant,
@@ -84,9 +88,9 @@ fn launch<'a>(context: &'a Context, gateway: &Gateway, scope: &Scope) -> Launch<
 
 impl Relay {
     pub fn start(context: &Context, gateway: Arc<Gateway>, scope: Arc<Scope>) -> Result<Self> {
+        definitions::install(&context.cluster, &scope.survey.declared)?;
         let (instance, tools, description) =
             launch(context, &gateway, &scope).start(&context.cluster, &context.programs)?;
-        sets::install(&instance)?;
         let (sets, apps, given_sets, assumed_healthy, moved) = Default::default();
         Ok(Self {
             instance,
@@ -95,12 +99,47 @@ impl Relay {
             description,
             gateway,
             scope,
+            names: BTreeMap::new(),
             apps,
             given_sets,
             nudged: Instant::now(),
             assumed_healthy,
             moved,
         })
+    }
+
+    /// The copies share a namespace, so only the first of two namesakes keeps its name.
+    fn copy_name(&mut self, unit: &ObjectKey) -> String {
+        if !self.names.contains_key(unit) {
+            let is_taken = self.names.iter().any(|(other, name)| other.kind == unit.kind && *name == unit.name);
+            let namespace = unit.namespace.as_deref().unwrap_or("argocd");
+            self.names
+                .insert(unit.clone(), if is_taken { qualified(namespace, &unit.name) } else { unit.name.clone() });
+        }
+        self.names[unit].clone()
+    }
+
+    /// A live unit with the name and the namespace that it has for the user, which a generated one lacks here.
+    fn as_declared(&self, original: &Object) -> Object {
+        let Some(member) = self.scope.survey.members.get(&key_of(original)) else { return original.clone() };
+        let mut unit = member.object.to_value();
+        unit["spec"] = original["spec"].clone();
+        unit.into()
+    }
+
+    /// Why the user's Argo CD would not work on a unit.
+    fn refusal(&self, unit: &Object) -> Option<String> {
+        match standing::refusal(unit, &self.scope.survey.declared)? {
+            Refusal::Fault(why) | Refusal::Unknown(why) => Some(why),
+            Refusal::NoProject(name) => {
+                let is_users =
+                    |project: &Object| ![Some(NAMESPACE), Some(SET_NAMESPACE)].contains(&project.namespace());
+                let live = self.instance.cluster.mirror().of_kind(GROUP, projects::KIND);
+                (!live.iter().any(|project| project.name() == name && is_users(project))).then(|| {
+                    format!("the repository declares no project {name}; if your cluster has it, list it under `prerequisites`")
+                })
+            }
+        }
     }
 
     fn patch(&self, object: &Object, patch: &Value) -> Result<()> {
@@ -145,37 +184,46 @@ impl Relay {
         (!is_due).then(|| format!("waiting for {parent} to update it"))
     }
 
-    fn give(&mut self, original: &Object) -> Result<Result<(), Problem>> {
-        let spec = match copy::application_spec(original, &self.scope.survey.origin, &self.gateway) {
+    /// Writes the copy `name`. The inner error says why Argo CD would not get to it.
+    fn give(&mut self, original: &Object, name: &str) -> Result<Result<(), String>> {
+        let survey = &self.scope.survey;
+        let own = self.as_declared(original);
+        if let Some(why) = self.refusal(&own) {
+            return Ok(Err(why));
+        }
+        let mut spec = match copy::application_spec(&own, &survey.origin, &survey.declared, &self.gateway) {
             Ok(spec) => spec,
-            Err(problem) => return Ok(Err(problem)),
+            Err(problem) => return Ok(Err(problem.to_string())),
         };
-        if let Some(busy) = self.instance.get(original.name())?.filter(App::is_operating) {
+        if name != own.name() {
+            copy::name_releases(&mut spec, &own, &survey.origin);
+        }
+        if let Some(busy) = self.instance.get(name)?.filter(App::is_operating) {
             self.instance.terminate(&busy)?;
         }
         let on_server = config::diffs_on_the_server(&self.scope.survey.declared).then_some("ServerSideDiff=true");
         let options = original.annotation(COMPARE_OPTIONS).or(on_server).unwrap_or_default();
-        let asked = self.instance.refresh(original.name(), |app| {
+        let asked = self.instance.refresh(name, |app| {
             app["spec"] = spec.clone();
-            app["metadata"]["annotations"] = json!({ORIGINAL: original.uid(), COMPARE_OPTIONS: options});
+            app["metadata"]["annotations"] = json!({ORIGINAL: original.uid(), USER_NAMESPACE: own.namespace().unwrap_or_default(), COMPARE_OPTIONS: options});
             app["metadata"]["finalizers"] = json!([]);
             // So any operation that shows from now on is this step's.
             app.get_mut("status").and_then(Value::as_object_mut).map(|status| status.remove("operationState"));
         })?;
         self.apps.insert(
-            original.name().into(),
+            name.into(),
             Given { spec: original["spec"].clone(), asked, operation: Value::Null, synced: false },
         );
         Ok(Ok(()))
     }
 
     fn follow(&mut self, original: &Object, order: &Order, nudges: bool) -> Result<Progress> {
-        let name = original.name();
+        let name = &self.copy_name(&key_of(original));
         if self.apps.get(name).is_none_or(|given| given.spec != original["spec"]) {
             if let Some(why) = self.obstacle(original, order) {
                 return Ok(Progress::Waiting(why));
-            } else if let Err(problem) = self.give(original)? {
-                return Ok(Progress::Failed(problem.to_string(), Retry::No));
+            } else if let Err(why) = self.give(original, name)? {
+                return Ok(Progress::Failed(why, Retry::No));
             }
         }
         let given = self.apps.get_mut(name).expect("it has just been handed over");
@@ -243,14 +291,22 @@ impl Relay {
     }
 
     fn follow_set(&mut self, original: &Object, order: &Order) -> Result<Progress> {
-        let (name, survey) = (original.name(), self.scope.survey.clone());
+        let key = key_of(original);
+        let name = &self.copy_name(&key);
+        let survey = self.scope.survey.clone();
         if self.given_sets.get(name).is_none_or(|(spec, _)| *spec != original["spec"]) {
-            let spec = match (self.obstacle(original, order), sets::spec(original, &survey.origin, &self.gateway)) {
-                (Some(why), _) => return Ok(Progress::Waiting(why)),
-                (_, Err(problem)) => return Ok(Progress::Failed(problem.to_string(), Retry::No)),
-                (_, Ok(spec)) => spec,
+            if let Some(why) = self.obstacle(original, order) {
+                return Ok(Progress::Waiting(why));
+            } else if let Some(why) = self.refusal(original) {
+                return Ok(Progress::Failed(why, Retry::No));
+            }
+            let mut copy = match sets::copy_of(original, &survey.origin, &survey.declared, &self.gateway) {
+                Ok(copy) => copy,
+                Err(problem) => return Ok(Progress::Failed(problem.to_string(), Retry::No)),
             };
-            let asked = self.sets.submit(&mut self.instance, name, &spec, &survey.declared)?;
+            let namespace = key.namespace.as_deref();
+            namespace.into_iter().for_each(|namespace| copy.mark(namespace));
+            let asked = self.sets.submit(&mut self.instance, (name, original.namespace()), &copy, &survey.declared)?;
             self.given_sets.insert(name.into(), (original["spec"].clone(), asked));
         }
         let (_, asked) = self.given_sets.get_mut(name).expect("it has just been handed over");
@@ -262,10 +318,10 @@ impl Relay {
     }
 }
 
-/// What `argocd app sync` asks for. It prunes, unless the Application is automated and does not.
+/// What `argocd app sync` asks for. It prunes only where an automated sync would.
 fn request_sync(app: &mut Value) {
     let policy = &app["spec"]["syncPolicy"];
-    let prune = copy::is_manual(&app["spec"]) || policy["automated"]["prune"] == true;
+    let prune = !copy::is_manual(&app["spec"]) && policy["automated"]["prune"] == true;
     app["operation"] = json!({
         "initiatedBy": {"username": "driftsim"},
         "retry": policy["retry"].as_object().cloned().unwrap_or_default(),
@@ -314,14 +370,10 @@ impl Controllers for Relay {
         self.assumed_healthy.extend(custom_kinds(scope).map(|key| key.kind));
         let apps =
             scope.running.keys().filter(|key| key.kind == "Application").map(|key| &scope.survey.members[key].object);
-        for name in apps.map(copy::project_of).collect::<BTreeSet<_>>() {
-            let declared = scope.survey.declared.get(&ObjectKey::new(GROUP, "AppProject", None, name));
+        let copies = apps.map(|app| projects::copy_for(app, &scope.survey.declared));
+        for project in BTreeMap::from_iter(copies.map(|copy| (copy["metadata"]["name"].to_string(), copy))).values() {
             // With a name that no project can have, the Application fails by itself.
-            let _ = self.instance.cluster.api(Actor::Harness).apply(
-                &copy::project(name, declared.map(|(it, _)| it)),
-                true,
-                WRITE,
-            )?;
+            let _ = self.instance.cluster.api(Actor::Harness).apply(project, true, WRITE)?;
         }
         self.instance.configure(
             settings::default_config(&self.tools.argocd_version).into_iter().chain(config_for(scope)).collect(),
@@ -352,13 +404,17 @@ impl Controllers for Relay {
             |kind, own| live.of_kind(GROUP, kind).partition::<Vec<&Object>, _>(|it| it.namespace() == Some(own));
         let ((copies, apps), (set_copies, user_sets)) =
             (of_kind("Application", NAMESPACE), of_kind(sets::KIND, SET_NAMESPACE));
-        let (mut progresses, is_wanted) =
-            (Progresses::new(), |name| user_sets.iter().any(|it| it.name() == name && !it.is_terminating()));
+        let mut progresses = Progresses::new();
+        let wanted = user_sets.iter().filter(|set| !set.is_terminating());
+        let wanted: BTreeSet<String> = wanted.map(|set| self.copy_name(&key_of(set))).collect();
+        let is_wanted = |name: &str| wanted.contains(name);
         let generated = apps.iter().filter(|app| app.namespace() == Some(SET_NAMESPACE) && !app.is_terminating());
         let orphans = generated.filter(|app| sets::owner(app).is_some_and(|name| !is_wanted(name)));
         for going in set_copies.iter().filter(|set| !is_wanted(set.name())).chain(orphans) {
             let _ = api.delete(&going.key())?;
-            self.given_sets.remove(going.name());
+            if going.kind() == sets::KIND {
+                self.given_sets.remove(going.name());
+            }
             progresses.insert(key_of(going), Progress::Working);
         }
         for copy in copies.iter().filter(|copy| copy.annotation(ORIGINAL).is_some()) {
@@ -373,7 +429,8 @@ impl Controllers for Relay {
             let progress = if progresses.contains_key(&key) {
                 continue;
             } else if original.is_terminating() {
-                if original.kind() == sets::KIND || self.instance.get(original.name())?.is_none() {
+                let name = self.copy_name(&key);
+                if original.kind() == sets::KIND || self.instance.get(&name)?.is_none() {
                     self.release(original)?;
                 }
                 if !original
@@ -399,16 +456,17 @@ impl Controllers for Relay {
     }
 
     fn retry(&mut self, unit: &ObjectKey) -> Result<()> {
-        let Some(given) = self.apps.get_mut(&unit.name).filter(|_| unit.kind != sets::KIND) else { return Ok(()) };
+        let name = &self.copy_name(unit);
+        let Some(given) = self.apps.get_mut(name).filter(|_| unit.kind != sets::KIND) else { return Ok(()) };
         let app = self.instance.latest(&given.asked);
         given.asked = match (app.awaits_retry(), app.last_sync_failed()) {
             (true, _) => {
-                let asked = self.instance.edit(&unit.name, |app| retry_now(app, false))?;
+                let asked = self.instance.edit(name, |app| retry_now(app, false))?;
                 self.instance
                     .wait_until("retry", &asked, |app| !app.awaits_retry() || app.operation() != asked.operation())?
             }
-            (_, true) => self.instance.edit(&unit.name, request_sync)?,
-            _ => self.instance.edit(&unit.name, request_refresh)?,
+            (_, true) => self.instance.edit(name, request_sync)?,
+            _ => self.instance.edit(name, request_refresh)?,
         };
         Ok(())
     }

@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use anyhow::{Context, Result};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_cluster::api::Patch;
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
@@ -12,23 +11,29 @@ use driftsim_core::{
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::copy;
+use super::{
+    clusters::{self, LOCAL, SECRET_TYPE},
+    config, copy,
+    generators::each_generator,
+    projects,
+};
 use crate::{
     argocd::{
         application::IN_CLUSTER,
         instance::{Instance, WRITE},
         settings::{self, GROUP, SET_NAMESPACE},
     },
-    repository::{Declarations, Gateway, Origin, Problem, digest},
+    repository::{Declarations, Gateway, Origin, Problem, USER_NAMESPACE, digest, qualified},
 };
 
 pub(super) const KIND: &str = "ApplicationSet";
 const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
-const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
 #[derive(Default)]
 pub(super) struct Sets {
     is_furnished: bool,
+    /// The Secrets of the clusters that the last set could select.
+    clusters: BTreeSet<ObjectKey>,
     /// The projects and clusters that have been stood in for.
     pub stand_ins: BTreeSet<String>,
 }
@@ -37,22 +42,32 @@ pub(super) fn key(name: &str) -> ObjectKey {
     ObjectKey::new(GROUP, KIND, Some(SET_NAMESPACE), name)
 }
 
-pub(super) fn crd() -> Value {
-    let mut crd = settings::crd(KIND);
-    crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
-    crd
+/// An ApplicationSet as the controller gets it.
+pub(super) struct Copy {
+    spec: Value,
+    /// The labels of the cluster that is stood in for, if it selects clusters and the repository declares none.
+    pub assumed: Option<Value>,
 }
 
-pub(super) fn clusters(declared: &Declarations) -> impl Iterator<Item = &Object> {
-    declared
-        .values()
-        .map(|(object, _)| object)
-        .filter(|it| it.kind() == "Secret" && it.label(SECRET_TYPE) == Some("cluster"))
+impl Copy {
+    /// Has each generated Application say which namespace it would be in, for they all share one here.
+    pub fn mark(&mut self, namespace: &str) {
+        let metadata = &mut self.spec["template"]["metadata"];
+        metadata["name"] = qualified(namespace, text(&metadata["name"])).into();
+        metadata["annotations"][USER_NAMESPACE] = namespace.into();
+    }
 }
 
-/// Its spec with the git generators pointed at the gateway.
-pub(super) fn spec(set: &Object, origin: &Origin, gateway: &Gateway) -> Result<Value, Problem> {
+/// Its git generators point at the gateway, and its policy is the one that the user's controller would follow.
+pub(super) fn copy_of(
+    set: &Object,
+    origin: &Origin,
+    declared: &Declarations,
+    gateway: &Gateway,
+) -> Result<Copy, Problem> {
     let mut spec = set["spec"].clone();
+    let assumed = if clusters::secrets(declared).next().is_none() { clusters::stand_in(&mut spec)? } else { None };
+    spec["syncPolicy"]["applicationsSync"] = config::policy_for(&set["spec"], declared).into();
     each_generator(&mut spec, &mut |kind, generator| match kind {
         "git" if [&generator["repoURL"], &generator["revision"]].iter().any(|it| text(it).contains("{{")) => {
             Err(Problem::Unavailable("the address or revision of its git generator is a template".into()))
@@ -64,68 +79,46 @@ pub(super) fn spec(set: &Object, origin: &Origin, gateway: &Gateway) -> Result<V
         "list" | "clusters" | "selector" => Ok(()),
         other => Err(Problem::Unavailable(format!("its `{other}` generator would call an outside service"))),
     })?;
-    Ok(spec)
-}
-
-fn each_generator(
-    holder: &mut Value,
-    visit: &mut impl FnMut(&str, &mut Value) -> Result<(), Problem>,
-) -> Result<(), Problem> {
-    // Argo CD reads a key in any case.
-    let lists = holder.as_object_mut().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case("generators"));
-    let entries = lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter_map(Value::as_object_mut);
-    entries.flatten().filter(|(_, generator)| generator.is_object()).try_for_each(|(kind, generator)| {
-        match kind.as_str() {
-            "matrix" | "merge" => each_generator(generator, visit),
-            kind => visit(kind, generator),
-        }
-    })
+    Ok(Copy { spec, assumed })
 }
 
 impl Sets {
-    /// Has the controller generate from `spec`. Returns the copy as written.
+    /// Has the controller generate from `copy`, under `name`. `namespace` is the user's. Returns the copy as written.
     pub fn submit(
         &mut self,
         instance: &mut Instance,
-        name: &str,
-        spec: &Value,
+        (name, namespace): (&str, Option<&str>),
+        copy: &Copy,
         declared: &Declarations,
     ) -> Result<Object> {
         self.furnish(instance)?;
-        let mut wanted = Vec::new();
+        let spec = &copy.spec;
         // It never connects, so it needs no credentials.
-        for cluster in clusters(declared) {
-            let field = |name: &str| {
-                let encoded = BASE64_STANDARD.decode(text(&cluster["data"][name])).unwrap_or_default();
-                cluster["stringData"][name]
-                    .as_str()
-                    .map_or_else(|| String::from_utf8_lossy(&encoded).into(), String::from)
-            };
-            wanted.push(cluster_secret(&field("name"), &field("server"), &cluster["metadata"]));
-        }
+        let mut wanted = Vec::from_iter(clusters::secrets(declared).map(|secret| {
+            cluster_secret(&clusters::field(secret, "name"), &clusters::field(secret, "server"), &secret["metadata"])
+        }));
         if wanted.is_empty() {
-            let mut labels = json!({});
-            let _ = each_generator(&mut spec.clone(), &mut |kind, generator| {
-                let selected = generator["selector"]["matchLabels"].as_object().filter(|_| kind == "clusters");
-                selected.into_iter().flatten().for_each(|(label, value)| labels[label] = value.clone());
-                Ok(())
-            });
-            if labels != json!({}) {
-                self.stand_ins.insert(format!("a cluster with the labels {labels}"));
-                wanted.push(cluster_secret("in-cluster", IN_CLUSTER, &json!({"labels": labels})));
-            }
+            wanted.push(cluster_secret(LOCAL, IN_CLUSTER, &json!({"labels": {clusters::STAND_IN: "true"}})));
         }
+        let labels = copy.assumed.as_ref().filter(|labels| **labels != json!({}));
+        self.stand_ins.extend(labels.map(|labels| format!("a cluster with the labels {labels}")));
+        let api = instance.cluster.api(Actor::Harness);
+        let current: BTreeSet<ObjectKey> = wanted.iter().map(|secret| Object::from(secret.clone()).key()).collect();
+        for gone in self.clusters.difference(&current) {
+            let _ = api.delete(gone)?;
+        }
+        self.clusters = current;
         let project = text(&spec["template"]["spec"]["project"]);
         wanted.extend(
-            (!project.is_empty() && !project.contains("{{")).then(|| in_own_namespace(copy::project(project, None))),
+            (!project.is_empty() && !project.contains("{{")).then(|| in_own_namespace(projects::permissive(project))),
         );
-        let api = instance.cluster.api(Actor::Harness);
         for object in wanted {
             // A name that no object can have is the ApplicationSet's own failure.
             let _ = api.apply(&object, true, WRITE)?;
         }
         let _ = api.patch(&key(name), Patch::Merge(&json!({"status": {"conditions": null}})), WRITE.to("status"))?;
-        let metadata = json!({"name": name, "namespace": SET_NAMESPACE, "annotations": {REFRESH: "true"}});
+        let annotations = json!({REFRESH: "true", USER_NAMESPACE: namespace.unwrap_or_default()});
+        let metadata = json!({"name": name, "namespace": SET_NAMESPACE, "annotations": annotations});
         let set = json!({"apiVersion": format!("{GROUP}/v1alpha1"), "kind": KIND, "metadata": metadata, "spec": spec});
         api.apply(&set, true, WRITE)?.with_context(|| format!("cannot write ApplicationSet {name}"))
     }
@@ -151,7 +144,7 @@ impl Sets {
         let stand_in =
             MISSING.captures(error).map(|found| match [1, 2, 3].map(|group| found.get(group).map(|it| it.as_str())) {
                 [Some(project), ..] => {
-                    (format!("the project {project}"), in_own_namespace(copy::project(project, None)))
+                    (format!("the project {project}"), in_own_namespace(projects::permissive(project)))
                 }
                 [_, Some(name), _] => (
                     format!("the cluster {name}"),
@@ -186,13 +179,6 @@ impl Sets {
         }
         instance.servers.start_set_controller()
     }
-}
-
-/// Installs the CRD, which parents need whether or not an ApplicationSet runs.
-pub(super) fn install(instance: &Instance) -> Result<()> {
-    let (api, crd) = (instance.cluster.api(Actor::Harness), Object::from(crd()));
-    api.create(&crd, WRITE)?.context("cannot create Argo CD's CRDs")?;
-    instance.cluster.await_served(api, &[crd])
 }
 
 /// The name of the ApplicationSet that generated an Application.
