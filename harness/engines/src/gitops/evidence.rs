@@ -1,10 +1,10 @@
-//! Sources and branches that driftsim would stand in for, held against what the repository and its base show.
+//! Sources, projects and branches that driftsim would stand in for, held against what the repository and its base show.
 
 use std::collections::BTreeSet;
 
 use driftsim_core::{is_misspelling, object::ObjectKey, recording::member_name};
 
-use crate::repository::{GitUse, Member, Problem, Survey, has_variable, is_pinned};
+use crate::repository::{GitUse, Member, Problem, Survey, has_variable, is_pinned, key_of};
 
 /// What a step is compared with.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl<'a> Evidence<'a> {
         Self { survey, precedent, is_complete, known_branches: survey.origin.branches(), used_branches }
     }
 
-    /// Why a unit cannot have the source or the branch that it names.
+    /// Why a unit cannot have the source, the project or the branch that it names.
     pub fn against(&self, member: &Member) -> Option<Problem> {
         let mut sources =
             member.needs.iter().filter(|need| is_source(need) && !self.survey.declared.contains_key(need));
@@ -44,6 +44,7 @@ impl<'a> Evidence<'a> {
             .filter(|found| !found.is_handed_on && found.plain_url().is_some_and(|url| self.survey.origin.is_own(url)));
         sources
             .find_map(|source| self.against_source(source))
+            .or_else(|| self.against_project(member))
             .or_else(|| own.find_map(|found| self.against_address(found).or_else(|| self.against_branch(found))))
     }
 
@@ -51,10 +52,34 @@ impl<'a> Evidence<'a> {
         if let Precedent::Base(base) = self.precedent { Some(base) } else { None }
     }
 
+    fn needed_by_base(&self) -> Vec<&ObjectKey> {
+        self.base().into_iter().flat_map(|base| base.members.values()).flat_map(|member| &member.needs).collect()
+    }
+
+    fn against_project(&self, member: &Member) -> Option<Problem> {
+        let project = member.needs.iter().find(|need| is_project(need) && !self.survey.declared.contains_key(need))?;
+        let used = self.needed_by_base();
+        if used.contains(&project) {
+            return None;
+        }
+        let declared =
+            Vec::from_iter(self.survey.declared.keys().filter(|key| is_project(key) && key.name != "default"));
+        let known = declared.iter().chain(&used).filter(|key| is_project(key)).map(|key| key.name.as_str());
+        let lack = format!("its project {} is not in the repository", project.name);
+        // A root needs its project before it can deliver the others.
+        let is_root = self.survey.bootstrap.iter().any(|object| key_of(object) == member.key);
+        match (known.chain(["default"]).find(|name| is_misspelling(&project.name, name)), self.precedent) {
+            (Some(meant), _) if self.is_complete => Some(Problem::Broken(format!("{lack}; did you mean {meant}?"))),
+            (_, Precedent::Elsewhere) => None,
+            (None, _) if declared.is_empty() => None,
+            (None, Precedent::None) if is_root => None,
+            _ if self.is_complete => Some(Problem::Broken(format!("{lack}, which declares its other projects"))),
+            _ => Some(Problem::Unavailable(lack)),
+        }
+    }
+
     fn against_source(&self, source: &ObjectKey) -> Option<Problem> {
-        let used = Vec::from_iter(
-            self.base().into_iter().flat_map(|base| base.members.values()).flat_map(|member| &member.needs),
-        );
+        let used = self.needed_by_base();
         let declared = Vec::from_iter(self.survey.declared.keys().filter(|key| is_source(key)));
         // `flux bootstrap` and flux-operator make this one.
         let is_usual = source.kind == "GitRepository"
@@ -138,6 +163,10 @@ impl<'a> Evidence<'a> {
 
 fn is_source(key: &ObjectKey) -> bool {
     key.group == "source.toolkit.fluxcd.io"
+}
+
+fn is_project(key: &ObjectKey) -> bool {
+    key.is("argoproj.io", "AppProject")
 }
 
 fn branch_of(found: &GitUse) -> &str {

@@ -43,7 +43,15 @@ impl Surveyor {
     pub(super) fn scope(&self, survey: Arc<Survey>, source: &RepositorySource, position: &Position) -> Result<Scope> {
         let previous = position.previous;
         let is_named = |key: &ObjectKey| {
-            key.kind == "Bootstrap" || source.units.as_ref().is_none_or(|units| units.contains(&member_name(key)))
+            let is_among = |units: &BTreeSet<String>| {
+                // Saved scenarios may name any unit of Argo CD without its namespace.
+                let is_short = || {
+                    key.group == "argoproj.io"
+                        && !survey.members.contains_key(&ObjectKey { namespace: None, ..key.clone() })
+                };
+                units.contains(&member_name(key)) || (units.contains(&key.to_string()) && is_short())
+            };
+            key.kind == "Bootstrap" || source.units.as_ref().is_none_or(is_among)
         };
         let is_under_test = position.is_alone && source.units.is_none();
         let precedent = match previous {

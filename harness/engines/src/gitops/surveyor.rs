@@ -26,14 +26,13 @@ use super::bootstrap::{Reader, built_from};
 use crate::{
     argocd, flux,
     repository::{
-        Content, Declarations, Gateway, Member, Origin, Problem, Survey, bootstrap_key, digest, engine_of, key_of,
-        placed,
+        Content, Declarations, Gateway, MAX_UNITS, Member, Origin, Problem, Survey, bootstrap_key, digest, engine_of,
+        key_of, placed,
     },
 };
 
 /// Units that take variables from each other are surveyed again until they agree, or this often.
 const ROUNDS: usize = 8;
-const MAX_UNITS: usize = 5_000;
 /// How many units may lie one inside the other.
 const MAX_NESTING: usize = 12;
 

@@ -13,6 +13,9 @@ use super::{
     origin::Origin,
 };
 
+/// The most units that a repository may have.
+pub const MAX_UNITS: usize = 5_000;
+
 /// Each known object by its [key](super::key_of), with the unit that declares it.
 pub type Declarations = BTreeMap<ObjectKey, (Object, ObjectKey)>;
 

@@ -80,3 +80,82 @@ fn a_bumped_dependency_of_an_umbrella_chart_is_fetched_anew() {
     let run = change(umbrella("2.0.0"), &format!("--mirror charts.example.test={}", mirror.path().display())).exits(1);
     assert_eq!(run.summary(), ["error data-loss PersistentVolumeClaim/data upgrade"]);
 }
+
+#[test]
+fn of_four_applications_that_drop_a_claim_only_the_one_that_prunes_loses_it() {
+    let project = Project::new();
+    let inherited = "[{name: url, value: $ARGOCD_APP_SOURCE_REPO_URL}, {name: branch, value: '${ARGOCD_APP_SOURCE_TARGET_REVISION}'}]";
+    let root = folder("apps").replace("path: apps", &format!("path: apps, helm: {{parameters: {inherited}}}"));
+    let child = |name: &str| {
+        application(
+            name,
+            &format!("repoURL: '{{{{ .Values.url }}}}', targetRevision: '{{{{ .Values.branch }}}}', path: {name}"),
+        )
+    };
+    let namesake = |name: &str| {
+        let placed =
+            child(name).replace(&format!("name: {name}, namespace: argocd"), &format!("name: web, namespace: {name}"));
+        placed.replace("project: default", "project: teams")
+    };
+    let teams = "apiVersion: argoproj.io/v1alpha1\nkind: AppProject\nmetadata: {name: teams, namespace: argocd}
+spec:
+  sourceRepos: ['*']
+  sourceNamespaces: ['*']
+  destinations: [{name: in-cluster, namespace: '*'}]
+  clusterResourceWhitelist: [{group: '', kind: Namespace}]\n";
+    let children = [
+        teams.into(),
+        namesake("keeps").replace("prune: true", "prune: false"),
+        namesake("prunes"),
+        child("manual").replace("automated: {prune: true}, ", ""),
+        child("skipped")
+            .replace("finalizers:", "annotations: {argocd.argoproj.io/skip-reconcile: 'true'}, finalizers:"),
+    ];
+    project.write("cluster/root.yaml", root).chart("apps", "1.0.0", &[&children.concat()]);
+    let names = ["keeps", "prunes", "manual", "skipped"];
+    let own_claim = |name: &str| claim("").replace("name: data", &format!("name: {name}"));
+    for name in names {
+        project.write(&format!("{name}/all.yaml"), config_map(name, "{a: b}") + "\n---\n" + &own_claim(name));
+    }
+    commit_base(&project);
+    for name in names {
+        project.write(&format!("{name}/all.yaml"), config_map(name, "{a: b}"));
+    }
+    let mut errors = change(&project, "--offline").exits(1).summary();
+    errors.retain(|line| line.starts_with("error"));
+    assert_eq!(errors, ["error data-loss PersistentVolumeClaim/prunes upgrade"]);
+}
+
+#[test]
+fn an_application_fails_that_its_crd_refuses_or_whose_project_the_repository_lacks() {
+    let team =
+        "apiVersion: argoproj.io/v1alpha1\nkind: AppProject\nmetadata: {name: team, namespace: argocd}\nspec: {}\n";
+    let project = app_of_apps(team);
+    project.write("shop/settings.yaml", config_map("shop", "{a: b}"));
+    commit_base(&project);
+    let counted = folder("wiki").replace("path: wiki", "path: wiki, helm: {parameters: [{name: size, value: 2}]}");
+    let stranger = folder("shop").replace("project: default", "project: others");
+    let run = change(project.write("apps/new.yaml", counted + &stranger), "--offline").exits(1);
+    for words in ["parameters[0].value in body must be of type string", "its project others is not in the repository"] {
+        assert!(run.stdout.contains(words), "{words}: {}", run.stdout);
+    }
+}
+
+#[test]
+fn a_set_that_would_make_too_many_applications_is_refused_before_anything_starts() {
+    let list = format!("{{list: {{elements: [{}]}}}}", ["{a: b}"; 100].join(", "));
+    let project = Project::new();
+    project.write(
+        "cluster/set.yaml",
+        format!(
+            "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {{name: many, namespace: argocd}}
+spec: {{generators: [{{matrix: {{generators: [{list}, {list}]}}}}]}}\n"
+        ),
+    );
+    let run = project.driftsim("repo cluster --offline").exits(2);
+    assert!(
+        run.stderr.contains("ApplicationSet/many would make more Applications than the limit of 5000"),
+        "{}",
+        run.stderr
+    );
+}

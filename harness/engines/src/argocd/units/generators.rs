@@ -11,10 +11,7 @@ use driftsim_core::{
 use serde_json::Value;
 
 use super::{clusters, patterns::glob, sets};
-use crate::repository::{Declarations, Origin, Problem, key_of};
-
-/// The most Applications that one set may make.
-pub(super) const MOST_APPLICATIONS: usize = 5_000;
+use crate::repository::{Declarations, MAX_UNITS, Origin, Problem, key_of};
 
 /// Visits each generator that combines no others, with its kind.
 pub(super) fn each_generator(
@@ -48,14 +45,14 @@ pub fn refuse_oversized(unit: &Object, origin: &Origin, declared: &Declarations)
     };
     let entries = items(&unit["spec"]["generators"]).iter().filter(|_| unit.kind() == sets::KIND);
     match entries.map(|entry| size(entry, &leaf)).fold(0, usize::saturating_add) {
-        0..=MOST_APPLICATIONS => Ok(()),
+        0..=MAX_UNITS => Ok(()),
         _ => Err(oversized(unit)),
     }
 }
 
 pub(super) fn oversized(set: &Object) -> InputError {
     let name = member_name(&key_of(set));
-    InputError::new(format!("{name} would make more Applications than the limit of {MOST_APPLICATIONS} units"))
+    InputError::new(format!("{name} would make more Applications than the limit of {MAX_UNITS} units"))
         .help("split the repository, and bootstrap from one part at a time")
 }
 

@@ -17,8 +17,7 @@ use serde_json::{Value, json};
 
 use super::{
     calls::{self, Call},
-    clusters, config, copy, definitions,
-    generators::{self, MOST_APPLICATIONS},
+    clusters, config, copy, definitions, generators,
     inputs::{self, is_in_git, revision_of, sources_of},
     projects,
     sets::{self, Sets},
@@ -33,7 +32,7 @@ use crate::{
         startup::{SKIP, canary},
     },
     helm::unstable_fields,
-    repository::{Content, Declarations, Gateway, Member, Origin, Problem, digest, placed},
+    repository::{Content, Declarations, Gateway, MAX_UNITS, Member, Origin, Problem, digest, placed},
 };
 
 /// Takes the renderings out of the repo server's cache.
@@ -144,7 +143,7 @@ impl Loader {
         let outcome = mirror.wait_for(LIMIT, || {
             instance.ensure_running()?;
             // A template or a file may give more elements than the spec shows.
-            if mirror.snapshot().of_kind(GROUP, "Application").count() > MOST_APPLICATIONS {
+            if mirror.snapshot().of_kind(GROUP, "Application").count() > MAX_UNITS {
                 return Err(generators::oversized(set).into());
             }
             self.sets.outcome(instance, &mut asked)

@@ -127,21 +127,6 @@ impl Relay {
         unit.into()
     }
 
-    /// Why the user's Argo CD would not work on a unit.
-    fn refusal(&self, unit: &Object) -> Option<String> {
-        match standing::refusal(unit, &self.scope.survey.declared)? {
-            Refusal::Fault(why) | Refusal::Unknown(why) => Some(why),
-            Refusal::NoProject(name) => {
-                let is_users =
-                    |project: &Object| ![Some(NAMESPACE), Some(SET_NAMESPACE)].contains(&project.namespace());
-                let live = self.instance.cluster.mirror().of_kind(GROUP, projects::KIND);
-                (!live.iter().any(|project| project.name() == name && is_users(project))).then(|| {
-                    format!("the repository declares no project {name}; if your cluster has it, list it under `prerequisites`")
-                })
-            }
-        }
-    }
-
     fn patch(&self, object: &Object, patch: &Value) -> Result<()> {
         // If it has gone or moved on, the next round sees what is still due.
         self.instance.cluster.api(Actor::Harness).patch(&object.key(), Patch::Merge(patch), WRITE).map(drop)
@@ -188,7 +173,7 @@ impl Relay {
     fn give(&mut self, original: &Object, name: &str) -> Result<Result<(), String>> {
         let survey = &self.scope.survey;
         let own = self.as_declared(original);
-        if let Some(why) = self.refusal(&own) {
+        if let Some(Refusal::Fault(why)) = standing::refusal(&own, &survey.declared) {
             return Ok(Err(why));
         }
         let mut spec = match copy::application_spec(&own, &survey.origin, &survey.declared, &self.gateway) {
@@ -297,7 +282,7 @@ impl Relay {
         if self.given_sets.get(name).is_none_or(|(spec, _)| *spec != original["spec"]) {
             if let Some(why) = self.obstacle(original, order) {
                 return Ok(Progress::Waiting(why));
-            } else if let Some(why) = self.refusal(original) {
+            } else if let Some(Refusal::Fault(why)) = standing::refusal(original, &survey.declared) {
                 return Ok(Progress::Failed(why, Retry::No));
             }
             let mut copy = match sets::copy_of(original, &survey.origin, &survey.declared, &self.gateway) {

@@ -1,4 +1,4 @@
-//! Whether the user's Argo CD would work on a unit, by what its copy cannot show: its namespace, its project and its cluster.
+//! Whether the user's Argo CD would work on a unit, by what its copy cannot show: its namespace and its cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,16 +21,13 @@ use crate::{
 
 #[derive(Debug, PartialEq, Serialize)]
 pub(super) enum Refusal {
-    /// The repository declares projects, and not this one.
-    NoProject(String),
     Fault(String),
     /// The repository does not tell.
     Unknown(String),
 }
 
 pub(super) fn refusal(unit: &Object, declared: &Declarations) -> Option<Refusal> {
-    let of_application = || project(unit, declared).or_else(|| destination(unit, declared));
-    namespace(unit, declared).or_else(|| (unit.kind() != sets::KIND).then(of_application).flatten())
+    namespace(unit, declared).or_else(|| destination(unit, declared).filter(|_| unit.kind() != sets::KIND))
 }
 
 /// Whether `namespace` is one that Argo CD is installed in. Its settings and projects are, and so is the bootstrap.
@@ -91,23 +88,6 @@ fn namespace(unit: &Object, declared: &Declarations) -> Option<Refusal> {
     }
 }
 
-fn project(app: &Object, declared: &Declarations) -> Option<Refusal> {
-    let name = projects::name_in(&app["spec"]);
-    if name == "default" || declared.contains_key(&projects::key(name)) {
-        return None;
-    }
-    let known = Vec::from_iter(of_kind(declared, GROUP, projects::KIND));
-    let is_mistyped =
-        known.iter().map(|project| project.name()).chain(["default"]).any(|own| is_misspelling(name, own));
-    // The project of a root has to be there before the projects that the root delivers, so it may come from elsewhere.
-    let is_roots = root(app, declared).is_some_and(|root| projects::name_in(&root["spec"]) == name);
-    let is_by_hand =
-        |project: &&Object| declared.get(&key_of(project)).is_some_and(|(_, unit)| *unit == bootstrap_key());
-    let is_complete =
-        if is_roots { known.iter().any(is_by_hand) } else { known.iter().any(|own| own.name() != "default") };
-    (is_mistyped || is_complete).then(|| Refusal::NoProject(name.into()))
-}
-
 fn destination(app: &Object, declared: &Declarations) -> Option<Refusal> {
     let spec = &app["spec"];
     let cluster = Destination::of(spec, declared);
@@ -166,14 +146,6 @@ mod tests {
         let inside = others.iter().chain([app]).map(|object| (key_of(object), (object.clone(), key_of(&root))));
         let declared = inside.chain([(key_of(&root), (root.clone(), bootstrap_key()))]).collect();
         refusal(app, &declared).map_or("none".into(), |refusal| format!("{refusal:?}"))
-    }
-
-    #[test]
-    fn a_project_is_missing_only_where_the_repository_declares_projects() {
-        assert_eq!(verdict(&app("argocd", "billing", local()), &[]), "none");
-        assert!(verdict(&app("argocd", "billing", local()), &[team(json!({}))]).starts_with("NoProject"));
-        assert!(verdict(&app("argocd", "defualt", local()), &[]).starts_with("NoProject"));
-        assert_eq!(verdict(&app("argocd", "default", local()), &[team(json!({}))]), "none");
     }
 
     #[test]
