@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use super::{
     application,
+    parameters::Parameters,
     servers::{Binaries, Servers},
     settings::{self, Config, NAMESPACE},
     startup::end_hold,
@@ -31,15 +32,16 @@ pub(super) struct Instance {
     pub servers: Servers,
     pub cluster: Arc<Cluster>,
     config: Config,
+    parameters: Parameters,
 }
 
 impl Instance {
-    pub fn start(cluster: Arc<Cluster>, binaries: &Binaries, config: Config) -> Result<Self> {
+    pub fn start(cluster: Arc<Cluster>, binaries: &Binaries, config: Config, parameters: Parameters) -> Result<Self> {
         let servers = std::thread::scope(|scope| {
             let servers = scope.spawn(|| Servers::start(&cluster, binaries));
             furnish(&cluster).and(servers.join().expect("starting a program does not panic"))
         })?;
-        let mut instance = Self { servers, cluster, config: Config::new() };
+        let mut instance = Self { servers, cluster, config: Config::new(), parameters };
         instance.configure(config)?;
         Ok(instance)
     }
@@ -71,6 +73,7 @@ impl Instance {
             let mut value = app.0.to_value();
             end_hold(&mut value);
             change(&mut value);
+            self.parameters.conceal(&mut value["spec"])?;
             match self.cluster.api(Actor::Harness).replace(&value, WRITE)? {
                 Err(refusal) if [404, 409].contains(&refusal.code) && Instant::now() < deadline => {
                     pause(Duration::from_millis(5))?;
@@ -91,6 +94,7 @@ impl Instance {
         }
         let mut value = application::blank(name);
         change(&mut value);
+        self.parameters.conceal(&mut value["spec"])?;
         let created = self.cluster.api(Actor::Harness).create(&value, WRITE)?;
         Ok(App(created.with_context(|| format!("cannot create Application {name}"))?))
     }

@@ -1,11 +1,6 @@
 //! Chooses Argo CD's programs and starts them on a cluster.
 
-use std::{
-    fs,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
 
 use anyhow::Result;
 use driftsim_cluster::Cluster;
@@ -17,6 +12,7 @@ use driftsim_host::{
 
 use super::{
     instance::Instance,
+    parameters::Parameters,
     repository::find_git,
     servers::Binaries,
     settings::{self, Config},
@@ -29,26 +25,6 @@ const WITHOUT_ISOLATION: &str = "other users of this machine can have the repo s
 
 const SYNCED: &str = "The first delivery after the upgrade of Argo CD was an explicit sync. Sync every Application after \
     yours too: where the tracking method changes, Argo CD neither prunes nor deletes an object until it has.";
-
-/// Stands for `helm`. It leaves a folder for each `helm template`, with the arguments, the chart and the files of values.
-const RECORDER: &str = r#"#!/bin/sh
-[ "$1" != template ] || (
-    PATH=/usr/bin:/bin
-    call=$(mktemp -d "$DRIFTSIM_SPOOL/XXXXXX") || exit
-    printf '%s\0' "$@" >"$call/args"
-    [ "$2" = . ] || exit
-    cp -RL . "$call/chart"
-    index=0
-    for word; do
-        case $last in
-        --values) cp -- "${word#file://}" "$call/$index" ;;
-        --set-file) cp -- "${word#*=}" "$call/$index" ;;
-        esac
-        last=$word index=$((index + 1))
-    done
-) >/dev/null 2>&1
-exec "$DRIFTSIM_HELM" "$@"
-"#;
 
 pub(super) struct Launch<'a> {
     pub version: Option<&'a str>,
@@ -92,19 +68,21 @@ impl Launch<'_> {
         let kustomize = self.needs_kustomize.then(|| programs.shipped_with(&argocd, Program::Kustomize)).transpose()?;
         let kustomize = kustomize.map(|(program, _)| program);
 
-        let mut helm_path: PathBuf = helm.program.path.clone();
-        if let Some(spool) = self.spool {
-            self.network = (self.network.with("DRIFTSIM_SPOOL", spool.to_string_lossy()))
-                .with("DRIFTSIM_HELM", helm_path.to_string_lossy());
-            helm_path = cluster.workspace().write("argocd/record-helm", RECORDER)?;
-            fs::set_permissions(&helm_path, fs::Permissions::from_mode(0o700))?;
+        let parameters = Parameters::start(cluster)?;
+        let paths = [("DRIFTSIM_HELM", Some(&*helm.program.path)), ("DRIFTSIM_SPOOL", self.spool)];
+        let paths = paths.map(|(name, path)| (name, path.map(|path| path.display().to_string()).unwrap_or_default()));
+        for (name, value) in paths.into_iter().chain(parameters.environment()) {
+            self.network = self.network.with(name, value);
         }
+        let helm_path =
+            cluster.workspace().write(&format!("argocd/helm-{}.sh", argocd.version), include_str!("helm.sh"))?;
+        fs::set_permissions(&helm_path, fs::Permissions::from_mode(0o700))?;
         let mut tools = vec![("helm", &*helm_path), ("git", &git)];
         tools.extend(kustomize.iter().map(|program| ("kustomize", &*program.path)));
         let (network, isolated) = (&self.network, exposed.is_none());
         let binaries = Binaries { argocd: &argocd.path, redis: &redis.path, tools: &tools, network, isolated };
         let config = settings::default_config(&argocd.version).into_iter().chain(self.config).collect();
-        let instance = Instance::start(cluster.clone(), &binaries, config)?;
+        let instance = Instance::start(cluster.clone(), &binaries, config, parameters)?;
 
         let versions = [("argocd", &argocd), ("helm", &helm.program), ("redis", &redis)].into_iter();
         let versions = versions.chain(kustomize.iter().map(|program| ("kustomize", program)));

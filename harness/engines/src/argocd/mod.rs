@@ -14,6 +14,7 @@ mod deletion;
 mod engine;
 mod instance;
 mod launch;
+mod parameters;
 mod promise;
 mod repository;
 mod servers;

@@ -50,6 +50,7 @@ impl Helm {
     pub fn command(&self) -> Command {
         Command::new(&self.program.path)
             .network(&self.network)
+            .concealing("--set=")
             .env("HOME", &self.home)
             .env("HELM_PLUGINS", self.home.join("plugins"))
             .env("KUBECONFIG", &self.kubeconfig)
@@ -60,8 +61,8 @@ impl Helm {
             .env("GOGC", "400")
     }
 
-    /// The arguments that hand Helm `values`. Other users can read a command line, so all goes in private files,
-    /// and only the whole numbers of `--set` go there again.
+    /// The arguments that hand Helm `values`. Other users can read a command line, so all goes in private files.
+    /// The whole numbers of `--set` are given again, as arguments that [`command`](Self::command) conceals.
     pub fn values_args(&self, values: &Values) -> Result<Vec<String>> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let mut args = Vec::new();

@@ -12,7 +12,12 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Child, Isolation, Network, Output, group::Group, isolation::Confinement};
+use super::{
+    Child, Isolation, Network, Output,
+    conceal::{self, CONCEALED, can_conceal},
+    group::Group,
+    isolation::Confinement,
+};
 
 /// What a child sees of the user's environment unless it asks for more.
 const PASSED_ON: [&str; 3] = ["PATH", "LANG", "TZ"];
@@ -27,6 +32,8 @@ pub struct Command {
     dir: Option<PathBuf>,
     stdin: Vec<u8>,
     confinement: Confinement,
+    /// How the arguments start that other users must not read.
+    private_start: Option<&'static str>,
 }
 
 impl Command {
@@ -39,6 +46,7 @@ impl Command {
             dir: None,
             stdin: Vec::new(),
             confinement: Confinement::default(),
+            private_start: None,
         }
     }
 
@@ -47,7 +55,25 @@ impl Command {
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        for arg in args {
+            let arg = arg.as_ref();
+            let is_private =
+                self.private_start.is_some_and(|start| arg.as_encoded_bytes().starts_with(start.as_bytes()));
+            if is_private && can_conceal() {
+                let name = OsString::from(format!("{CONCEALED}{}", self.args.len()));
+                self.env.insert(name.clone(), arg.into());
+                self.args.push(name);
+            } else {
+                self.args.push(arg.into());
+            }
+        }
+        self
+    }
+
+    /// Keeps each further argument that begins with `start` off the command line that other users can read, where the machine
+    /// [allows that](can_conceal).
+    pub fn concealing(mut self, start: &'static str) -> Self {
+        self.private_start = Some(start);
         self
     }
 
@@ -128,6 +154,7 @@ impl Command {
     fn spawn(&self, stdout: File, stderr: File) -> Result<Child> {
         let group = Group::new()?;
         let id = group.id();
+        let conceals = self.env.keys().any(|name| name.as_encoded_bytes().starts_with(CONCEALED.as_bytes()));
         // As a string, so that duct looks a bare name up on PATH.
         let mut expression = duct::cmd(self.program.as_os_str(), &self.args)
             .full_env(&self.env)
@@ -137,12 +164,20 @@ impl Command {
             .unchecked()
             .before_spawn(move |command| {
                 command.process_group(id);
+                if conceals {
+                    conceal::stop_at_start(command);
+                }
                 Ok(())
             });
         if let Some(dir) = &self.dir {
             expression = expression.dir(dir);
         }
-        let start = || expression.start().with_context(|| format!("cannot start {}", self.program.display()));
+        let start = || {
+            let started = expression.start().and_then(|handle| {
+                handle.pids().into_iter().filter(|_| conceals).try_for_each(conceal::release_child).map(|()| handle)
+            });
+            started.with_context(|| format!("cannot start {}", self.program.display()))
+        };
         let handle = self.confinement.apply(start)?;
         Ok(Child { handle, command: self.to_string(), stdout, stderr, _group: group })
     }

@@ -2,6 +2,7 @@
 
 mod child;
 mod command;
+mod conceal;
 mod group;
 mod interrupt;
 mod isolation;
@@ -10,6 +11,7 @@ mod workspace;
 
 pub use child::{Child, Output};
 pub use command::Command;
+pub use conceal::{Concealer, can_conceal};
 pub use interrupt::{check_interrupted, interrupt_on_signals, pause};
 pub use isolation::Isolation;
 pub(crate) use network::{DEAD_PROXY, PROXY_VARIABLES};

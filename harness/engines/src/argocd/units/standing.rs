@@ -75,10 +75,10 @@ fn namespace(unit: &Object, declared: &Declarations) -> Option<Refusal> {
         project.map(|project| lists(items(&project["spec"]["sourceNamespaces"]).iter().map(text), namespace));
     match (is_watched, is_permitted) {
         (Some(false), _) => Some(Refusal::Fault(format!(
-            "Argo CD ignores it, because the namespace {namespace} is neither its own nor in `{setting}`"
+            "Argo CD ignores it, because Argo CD is not installed in {namespace} and `{setting}` does not list that"
         ))),
         (_, Some(false)) => Some(Refusal::Fault(format!(
-            "it may not use the project {name}, whose `sourceNamespaces` lack the namespace {namespace}"
+            "it may not use the project {name}, whose `sourceNamespaces` lack {namespace}"
         ))),
         (None, None) => Some(Refusal::Unknown(format!(
             "nothing in the repository shows that Argo CD watches the namespace {namespace}; \
