@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Display};
 
 use serde::Serialize;
 
@@ -68,6 +68,9 @@ pub struct Finding {
     pub step_index: usize,
     #[serde(skip)]
     pub causes: BTreeSet<Cause>,
+    /// See [`Finding::faults`].
+    #[serde(skip)]
+    pub faults: BTreeSet<(ObjectKey, String)>,
 }
 
 /// What each kind of reader can do about a finding.
@@ -106,6 +109,7 @@ impl Finding {
             under_past_release: step.runs_past_release,
             step_index: step.index,
             causes: BTreeSet::new(),
+            faults: BTreeSet::new(),
         }
         .joined()
     }
@@ -172,6 +176,14 @@ impl Finding {
 
     pub fn template(self, template: Option<&str>) -> Self {
         Self { template: template.map(Into::into), ..self }
+    }
+
+    /// Names each single thing that is wrong, with its object, in words that no step, version or time changes. A base
+    /// has the finding only if it has all of these. Without any, the headline, the cause and the causes stand for them,
+    /// so a check names them if it tells of several in one finding, or if what tells two apart is only in the evidence.
+    pub fn faults<'a>(mut self, faults: impl IntoIterator<Item = (&'a ObjectKey, impl Display)>) -> Self {
+        self.faults.extend(faults.into_iter().map(|(object, fault)| (object.clone(), fault.to_string())));
+        self
     }
 
     /// Says what is wrong with the finding's own object.

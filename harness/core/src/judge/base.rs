@@ -1,5 +1,6 @@
 //! Faults that a repository or a chart has with or without the change under test.
 
+use super::is_known;
 use crate::{
     checks::{Cause, CheckId, Finding, Severity, Topic, all_checks},
     history::History,
@@ -16,18 +17,12 @@ pub(super) fn attribute(history: &History, findings: &mut [Finding]) -> bool {
         step.repository && step.released
     };
     let known: Vec<Finding> = findings.iter().filter(|finding| in_base(finding)).cloned().collect();
-    // A value that every rendering makes anew is lost on every commit, not on this one alone.
-    let is_same = |old: &Finding, new: &Finding| match old.check {
-        CheckId::EndlessUpgrade if new.check != old.check => {
-            old.causes.iter().any(|cause| matches!(cause, Cause(_, Topic::Field(_))) && new.causes.contains(cause))
-        }
-        check => {
-            (check, &old.object, &old.field) == (new.check, &new.object, &new.field) && old.severity <= new.severity
-        }
-    };
     let mut any_error = false;
     for finding in findings.iter_mut().filter(|finding| finding.severity != Severity::Note) {
-        if known.iter().any(|old| is_same(old, finding)) || history.header.known.contains(&identity(finding)) {
+        if is_known(finding, &known)
+            || follows_from_unstable(finding, &known)
+            || history.header.known.contains(&identity(finding))
+        {
             any_error |= finding.severity == Severity::Error;
             finding.severity = Severity::Warning;
             finding.message = format!("The base has this fault already. {}", finding.message);
@@ -37,35 +32,31 @@ pub(super) fn attribute(history: &History, findings: &mut [Finding]) -> bool {
     any_error
 }
 
+/// Whether the finding is about fields that the base renders anew each time. Their values are lost on every commit, not
+/// on this one alone.
+fn follows_from_unstable(finding: &Finding, base: &[Finding]) -> bool {
+    let is_unstable =
+        |cause: &Cause| base.iter().any(|old| old.check == CheckId::EndlessUpgrade && old.causes.contains(cause));
+    let mut fields = finding.causes.iter().filter(|Cause(_, topic)| matches!(topic, Topic::Field(_)));
+    finding.check != CheckId::EndlessUpgrade
+        && fields.clone().filter(|Cause(object, _)| *object == finding.object).all(is_unstable)
+        && fields.any(is_unstable)
+}
+
 /// The findings of `own` that `base` has too. `base` is the same trial with the target branch in place of the working tree.
 pub fn shared_findings(own: &Recording, base: &Recording) -> Vec<Known> {
-    let (own, base) = (History::new(own), History::new(base));
-    let (mut findings, in_base) = (all_checks(&own).findings, all_checks(&base).findings);
-    // A failure that names no field is told from another only by its words. Their numbers are versions and times.
-    let words = |history: &History, finding: &Finding| {
-        let failure = history.steps[finding.step_index].outcome.failure();
-        let failure = failure.filter(|_| finding.check == CheckId::FailedStep && finding.field.is_none());
-        failure.map(|said| said.replace(|c: char| !c.is_alphabetic(), ""))
-    };
+    let own = History::new(own);
+    let mut findings = all_checks(&own).findings;
+    let in_base = all_checks(&History::new(base)).findings;
     // What only the old release has, or only going back to it shows, says nothing of the way forward.
-    let is_same = |old: &Finding, new: &Finding| {
-        (old.check, &old.object, &old.field) == (new.check, &new.object, &new.field)
-            && old.under_past_release == new.under_past_release
-            && old.severity <= new.severity
-            && faults(new).all(|cause| old.causes.contains(cause))
-            && words(&base, old) == words(&own, new)
-    };
+    let is_shared =
+        |new: &Finding| is_known(new, in_base.iter().filter(|old| old.under_past_release == new.under_past_release));
     super::released::attribute(&own, &mut findings);
     findings.retain(|it| it.released.is_none() && it.severity != Severity::Note);
-    let (shared, new): (Vec<_>, Vec<_>) = findings.iter().partition(|new| in_base.iter().any(|old| is_same(old, new)));
+    let (shared, new): (Vec<_>, Vec<_>) = findings.iter().partition(|new| is_shared(new));
     // Two findings can have one identity, and then the new one decides.
     let new: Vec<Known> = new.into_iter().map(identity).collect();
     shared.into_iter().map(identity).filter(|it| !new.contains(it)).collect()
-}
-
-/// The causes of a finding, without the objects that a failed step merely left behind.
-fn faults(finding: &Finding) -> impl Iterator<Item = &Cause> {
-    finding.causes.iter().filter(|Cause(object, topic)| *topic != Topic::Leftover || *object == finding.object)
 }
 
 pub(super) fn identity(finding: &Finding) -> Known {

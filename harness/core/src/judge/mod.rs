@@ -3,6 +3,7 @@
 mod base;
 mod coverage;
 pub mod effect;
+mod known;
 mod merge;
 mod moves;
 mod new_hooks;
@@ -13,5 +14,6 @@ mod verdict;
 
 pub use base::{BASE, shared_findings};
 pub use coverage::{DID_NOT_RUN, empty_releases};
+pub use known::is_known;
 pub use moves::caused_by_move;
 pub use verdict::{Accepted, Judged, Policy, Reported, Verdict, judge};

@@ -1,5 +1,6 @@
 mod causes;
 mod coverage;
+mod known;
 mod released;
 
 use serde_json::{Value, json};

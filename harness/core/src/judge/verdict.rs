@@ -8,7 +8,7 @@ use super::{
     merge, moves, new_hooks, released,
 };
 use crate::{
-    checks::{CheckId, DriftReport, Finding, Severity, all_checks, drift_reports},
+    checks::{CheckId, DriftReport, Finding, Severity, all_checks, drift_reports, shared::gist},
     history::{History, Step},
     object::ObjectPattern,
     recording::{Outcome, StepKind},
@@ -125,7 +125,11 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
             .filter(|step| first_known.is_none_or(|known| step.index < known.index));
         let unsettled = unexplained.flat_map(|step| step.unsettled.iter().map(move |unsettled| (step, unsettled)));
         let in_base = history.steps.iter().filter(|step| base_error && step.released).flat_map(|step| &step.unsettled);
-        let unsettled = unsettled.filter(|(_, (object, _))| !in_base.clone().any(|(known, _)| known == object));
+        // The state of a stuck workload is for its finding to explain.
+        let unsettled = unsettled.filter(|(step, (object, state))| {
+            let is_stuck = step.stuck.iter().any(|stuck| stuck.workload == **object);
+            !in_base.clone().any(|(known, then)| known == object && (is_stuck || gist(then) == gist(state)))
+        });
         let first_seen: BTreeMap<_, _> =
             unsettled.rev().map(|(step, (object, state))| (object, (step, state))).collect();
         inconclusive.extend(

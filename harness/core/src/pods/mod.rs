@@ -1,10 +1,12 @@
 //! What a pod or a workload's template asks of its cluster. The checks and the simulated nodes read it alike.
 
+mod image;
 mod inputs;
 mod listed_keys;
 mod rights;
 mod template;
 
+pub use image::image_name_error;
 pub use inputs::{Input, Via, inputs, mentions};
 pub use listed_keys::{listed_keys, made_secrets};
 pub use rights::{allows, is_subject, rules_of};

@@ -98,6 +98,11 @@ pub struct Stuck {
 #[serde(rename_all = "snake_case")]
 pub enum Obstacle {
     Lacks(Need),
+    /// The name of a container's image does not parse.
+    InvalidImage {
+        container: String,
+        image: String,
+    },
     /// `runAsNonRoot` with `runAsUser: 0`.
     RunsAsRoot {
         container: String,

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use driftsim_core::{
     InputError,
     checks::{CheckId, Finding},
-    judge::BASE,
+    judge::{BASE, is_known},
     object::{ObjectKey, ObjectPattern},
     plan::{Plan, RepositorySource, Selection},
     recording::{Event, Recording, Standing, member_name},
@@ -319,10 +319,14 @@ fn explain_dropped(recording: &mut Recording, dropped: &BTreeSet<ObjectKey>) {
 
 /// Accepts the findings of a start on an empty cluster that the base has too.
 fn allow(recording: &mut Recording, known: &[Finding]) {
-    let findings = TrialReport::of(recording, Default::default()).judged.findings.into_iter().map(|it| it.finding);
-    for Finding { check, object, .. } in
-        findings.filter(|it| known.iter().any(|old| (old.check, &old.object) == (it.check, &it.object)))
-    {
+    let reported = TrialReport::of(recording, Default::default()).judged.findings;
+    let findings = reported.into_iter().map(|reported| reported.finding);
+    let (mut old, new): (Vec<_>, Vec<_>) = findings.partition(|finding| is_known(finding, known));
+    // An entry accepts all that its check says of its object, so none is made where that would hide a new fault.
+    old.retain(|old| {
+        !new.iter().any(|new| new.check == old.check && new.object == old.object && new.severity <= old.severity)
+    });
+    for Finding { check, object, .. } in old {
         let ObjectKey { group, kind, namespace, name } = object;
         let object = Some(ObjectPattern { kind, group: Some(group).filter(|it| !it.is_empty()), namespace, name });
         let (step, engine, helm) = Default::default();

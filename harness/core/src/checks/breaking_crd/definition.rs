@@ -20,7 +20,7 @@ pub(super) fn breaks(old: &Value, new: &Value) -> Vec<String> {
     for version in items(&old["spec"]["versions"]) {
         let name = text(&version["name"]);
         let successor = version_of(new, name);
-        if successor.is_null() && items(&old["status"]["storedVersions"]).contains(&version["name"]) {
+        if successor.is_null() && is_stored(old, name) {
             found.push(format!("the stored version {name} is removed"));
         } else if version["served"] == true && successor["served"] != true {
             found.push(format!("version {name} is no longer served"));
@@ -35,6 +35,16 @@ pub(super) fn breaks(old: &Value, new: &Value) -> Vec<String> {
     }
     found.extend(conversion(old, new));
     found
+}
+
+/// The versions that `new` removes, and that hold no objects in the live `old`. In an older cluster they may.
+pub(super) fn removed_unstored<'a>(old: &'a Value, new: &Value) -> Vec<&'a str> {
+    let names = items(&old["spec"]["versions"]).iter().map(|version| text(&version["name"]));
+    names.filter(|name| version_of(new, name).is_null() && !is_stored(old, name)).collect()
+}
+
+pub(super) fn is_stored(crd: &Value, version: &str) -> bool {
+    items(&crd["status"]["storedVersions"]).iter().any(|stored| stored == version)
 }
 
 fn conversion(old: &Value, new: &Value) -> Vec<String> {

@@ -6,14 +6,17 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use self::{definition::breaks, harm::Harm};
+use self::{
+    definition::{breaks, is_stored, removed_unstored},
+    harm::Harm,
+};
 use crate::{
     checks::{
         Check, CheckId, Finding, Judgement, Severity, Topic,
         shared::{converts_by_webhook, deliveries, source, template_of},
     },
-    history::History,
-    object::ObjectKey,
+    history::{History, Step},
+    object::{Object, ObjectKey},
     recording::StepKind,
 };
 
@@ -25,6 +28,11 @@ pub(super) const CHECK: Check = Check {
 
 const MOST_LISTED: usize = 6;
 
+const MIGRATE: &str =
+    "Back up the objects of this kind, and migrate them to fit the new definition before it is applied.";
+const UNSTORE: &str = "If the CRD's `status.storedVersions` lists a version that goes, write every object again, and \
+    then take that version off the list.";
+
 fn run(history: &History, judgement: &mut Judgement) {
     let mut reported = BTreeSet::new();
     for (step, _) in deliveries(history) {
@@ -33,12 +41,19 @@ fn run(history: &History, judgement: &mut Judgement) {
             let applied = live["spec"] != old["spec"];
             let rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
             let shipped = rendered.filter(|_| !step.unchanged).find(|declared| declared.object.key() == *key);
-            let (changes, harm) = match shipped {
-                _ if applied => (breaks(old, live), harm::assess(history, step, live, judgement)),
+            let (new, harm) = match shipped {
+                _ if applied => (*live, harm::assess(history, step, live, judgement)),
                 // What the server refused or the engine passed over will break things when someone applies it.
-                Some(shipped) if step.kind != StepKind::Rollback => (breaks(old, &shipped.object), Harm::default()),
+                Some(shipped) if step.kind != StepKind::Rollback => (&shipped.object, Harm::default()),
                 _ => continue,
             };
+            let unknown = versions_of_unknown_past(history, step, old, new);
+            let removals = unknown.iter().map(|version| {
+                format!(
+                    "{version} is removed, which the API server refuses wherever `status.storedVersions` still lists it"
+                )
+            });
+            let changes: Vec<String> = removals.chain(breaks(old, new)).collect();
             // A rollback takes away what the upgrade added, which matters only if an object has come to need it.
             let risky = !changes.is_empty() && step.kind != StepKind::Rollback;
             let severity = match (harm.objects.is_empty(), risky) {
@@ -69,10 +84,9 @@ fn run(history: &History, judgement: &mut Judgement) {
                     "Keep a published version compatible: make new fields optional or give them a default, \
                      and put other changes in a new version.",
                 )
-                .for_deployer(
-                    "Back up the objects of this kind, and migrate them to fit the new definition before \
-                    it is applied.",
-                )
+                .for_deployer(if unknown.is_empty() { MIGRATE.into() } else { format!("{MIGRATE} {UNSTORE}") })
+                .faults(changes.iter().map(|change| (key, change)))
+                .faults(harm.objects.iter().map(|object| (*object, "is harmed")))
                 .template(shipped.map(|declared| declared.template.as_str()).or(template_of(history, step, live)))
                 .about(Topic::Schema);
             // If the new webhook is dead, that is the cause.
@@ -88,6 +102,16 @@ fn run(history: &History, judgement: &mut Judgement) {
             judgement.findings.push(finding);
         }
     }
+}
+
+/// The removed versions that a cluster older than the trial may have stored objects in. Of one that the trial itself
+/// stored and migrated, the past is known.
+fn versions_of_unknown_past<'a>(history: &History, step: &Step, old: &'a Object, new: &Object) -> Vec<&'a str> {
+    let key = old.key();
+    let earlier = || history.steps[..step.index].iter().filter_map(|earlier| earlier.after.get(&key));
+    let mut versions = removed_unstored(old, new);
+    versions.retain(|version| step.kind != StepKind::Rollback && !earlier().any(|crd| is_stored(crd, version)));
+    versions
 }
 
 fn describe(key: &ObjectKey, changes: &[String]) -> String {

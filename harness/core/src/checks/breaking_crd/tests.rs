@@ -7,7 +7,7 @@ use crate::{
         shared::samples::{assert_one, crd_with, users_gadget, version, with},
     },
     history::fixture::Fixture,
-    recording::{StepKind, probe::Operation},
+    recording::{Actor, StepKind, probe::Operation},
 };
 
 fn old() -> Value {
@@ -121,4 +121,20 @@ fn a_widening_and_its_harmless_rollback_pass() {
 #[test]
 fn without_probes_the_harm_is_unknown() {
     assert!(upgrading(&bounded()).end().judge(&CHECK).unknown[0].contains("not probed"));
+}
+
+#[test]
+fn a_removed_version_may_be_stored_elsewhere_unless_the_trial_has_migrated_it() {
+    let retired = with(&version("v1alpha1", json!({})), json!({"served": false, "storage": false}));
+    let versions = json!([retired, old()["spec"]["versions"][0]]);
+    let storing =
+        |stored: &[&str]| with(&old(), json!({"spec": {"versions": versions}, "status": {"storedVersions": stored}}));
+    let findings = |at_first: &[&str]| {
+        let mut fixture = Fixture::helm();
+        fixture.install(&[&storing(at_first)]);
+        fixture.begin(StepKind::Patch, "migrate").write(Actor::User, "kubectl", &storing(&["v1"])).end();
+        fixture.upgrading(&[&old()]).end().findings(&CHECK)
+    };
+    assert_one(findings(&["v1"]), Warning, "upgrade", &["v1alpha1 is removed", "status.storedVersions"]);
+    assert_eq!(findings(&["v1alpha1", "v1"]), []);
 }

@@ -46,6 +46,9 @@ pub(super) fn finding(history: &History, step: &Step, before: &State, referrers:
         .field(field)
         .template(template_of(history, step, object))
         .about(Topic::Field(field.clone()));
+    let finding = referrers.iter().fold(finding, |finding, Broken { object, reference, .. }| {
+        finding.faults([(&object.key(), format!("{:?}", reference.target))])
+    });
     match target.key() {
         Some(missing) => finding.because(missing, Topic::Removed),
         None if object.kind() != "Service" => finding,

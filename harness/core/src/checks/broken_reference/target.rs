@@ -11,7 +11,7 @@ use crate::{
     pods::{containers, listed_keys, pod_of},
 };
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Target {
     Object(ObjectKey),
     /// A key of a Secret or ConfigMap, or a Service's port by name or number.

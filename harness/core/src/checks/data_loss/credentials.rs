@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::rotation::rolled_readers;
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
@@ -114,6 +115,8 @@ fn finding(history: &History, step: &Step, secret: &Object, lost: &[Lost]) -> Op
     let renewed: Vec<_> = before.difference(&now).chain(passing.difference(&before)).collect();
     let replaced = lost.iter().any(|value| value.replaced);
     let with_bundle = lost.iter().all(|value| is_tls(value.digest)) && outdated.is_none() && !renewed.is_empty();
+    let names = Vec::from_iter(lost.iter().filter_map(|value| value.path.last_key()));
+    let rolled = rolled_readers(step, &key, &names).filter(|_| lost.iter().all(|value| value.replaced));
     let (severity, headline, effect) = match outdated {
         // The certificate went with its webhook, or comes from elsewhere now.
         _ if with_bundle && !replaced => return None,
@@ -131,6 +134,15 @@ fn finding(history: &History, step: &Step, secret: &Object, lost: &[Lost]) -> Op
             Severity::Warning,
             "A certificate is replaced, which may lock its clients out",
             "Whoever trusts only the old certificate, or holds a token that its key signed, is refused.".into(),
+        ),
+        None if rolled.is_some() => (
+            Severity::Warning,
+            "A generated token is replaced, and all its readers restart with it",
+            format!(
+                "It is read by {}, and nothing beside them keeps data. Old and new pods disagree until the rollout \
+                 ends, and whatever holds a copy outside the cluster is locked out.",
+                list(rolled.iter().flatten())
+            ),
         ),
         None => (
             Severity::Error,

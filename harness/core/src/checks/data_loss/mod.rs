@@ -1,8 +1,10 @@
+mod blocked;
 mod credentials;
 mod deleted;
 mod files;
 mod mounts;
 mod pruned;
+mod rotation;
 #[cfg(test)]
 mod tests;
 mod unmounted;
@@ -18,6 +20,7 @@ pub(super) const CHECK: Check = Check {
 
 fn run(history: &History, judgement: &mut Judgement) {
     deleted::check(history, judgement);
+    blocked::check(history, judgement);
     unmounted::check(history, judgement);
     files::check(history, judgement);
     pruned::check(history, judgement);

@@ -99,5 +99,6 @@ fn finding(history: &History, step: &Step, crd: &Object, lost: &BTreeMap<&Object
         "Export the objects before the upgrade, and move what these fields hold to wherever the new version reads it.",
     )
     .template(template_of(history, step, crd))
+    .faults(lost.iter().flat_map(|(object, fields)| fields.iter().map(|field| (*object, field))))
     .about(Topic::Schema)
 }

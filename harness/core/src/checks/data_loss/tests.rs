@@ -8,7 +8,7 @@ use crate::{
     checks::{
         Finding,
         Severity::{Error, Warning},
-        shared::samples::{assert_one, config_map, crd, crd_with, kept, users_gadget, webhook, with},
+        shared::samples::{assert_one, config_map, crd, crd_with, kept, running, users_gadget, web, webhook, with},
     },
     history::fixture::{Fixture, clusterwide, key, namespaced, template},
     object::FieldPath,
@@ -173,4 +173,74 @@ fn a_renewed_certificate_is_a_warning_unless_a_bundle_keeps_the_old_one() {
         |class| regenerating(&[&secret(&format!("{class}:1"))], &secret(&format!("{class}:2"))).end().findings(&CHECK);
     assert_one(alone("cert"), Warning, "upgrade", &["trusts only the old certificate"]);
     assert_one(alone("key"), Error, "upgrade", &["still expects it"]);
+}
+
+#[test]
+fn a_failed_upgrade_names_the_claim_that_it_would_delete_unless_that_is_kept() {
+    let findings = |installed: &Value, attempted: &[&Value]| {
+        Fixture::helm()
+            .install(&[installed])
+            .attempt(StepKind::Upgrade, "upgrade", attempted)
+            .fail("no")
+            .findings(&CHECK)
+    };
+    let data = claim("data");
+    assert_one(
+        findings(&data, &[&config_map("a")]),
+        Warning,
+        "upgrade",
+        &["before Helm deleted PersistentVolumeClaim/data"],
+    );
+    assert_one(findings(&crd(), &[&config_map("a")]), Warning, "upgrade", &["every object of its kind"]);
+    assert_eq!([findings(&data, &[&data]), findings(&kept(&data), &[&config_map("a")])], [[], []]);
+    let unrendered = Fixture::helm().install(&[&data]).begin(StepKind::Upgrade, "upgrade").fail("no").findings(&CHECK);
+    assert_eq!(unrendered, []);
+}
+
+#[test]
+fn a_failed_upgrade_names_the_claim_that_its_workload_would_leave() {
+    let mounting = |name: &str| {
+        let container = json!({"name": "main", "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+        web(
+            json!({"containers": [container], "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}),
+        )
+    };
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&kept(&claim("old")), &mounting("old")]);
+    fixture.attempt(StepKind::Upgrade, "upgrade", &[&claim("new"), &mounting("new")]).fail("no");
+    assert_one(
+        fixture.findings(&CHECK),
+        Warning,
+        "upgrade",
+        &["Once the failed step upgrade", "PersistentVolumeClaim/old"],
+    );
+}
+
+#[test]
+fn a_token_is_a_warning_only_if_every_reader_rolls_with_it_and_nothing_keeps_data() {
+    let reader = web(json!({"containers": [{"name": "main", "envFrom": [{"secretRef": {"name": "auth"}}]}]}));
+    let checksum = FieldPath::of(&["spec", "template", "metadata", "annotations", "checksum"]);
+    let rolling = Declared { unstable: vec![checksum], ..template(&reader) };
+    let job = namespaced("batch/v1", "Job", "register", json!({"spec": reader["spec"]}));
+    for (others, old_pod_goes, severity) in [
+        (vec![rolling.clone()], true, Warning),
+        (vec![rolling.clone()], false, Error),
+        (vec![template(&reader)], true, Error),
+        (vec![rolling.clone(), template(&claim("data"))], true, Error),
+        (vec![rolling.clone(), template(&job)], true, Error),
+        (Vec::new(), true, Error),
+    ] {
+        let token = Declared { unstable: vec![value()], ..template(&secret("text:2")) };
+        let mut fixture = Fixture::helm();
+        fixture.install_running(&[&secret("text:1"), &reader]).begin(StepKind::Upgrade, "upgrade");
+        fixture.manifest(Origin::Rendered, [vec![token], others].concat()).write(
+            Actor::Engine,
+            "helm",
+            &secret("text:2"),
+        );
+        if old_pod_goes {
+            fixture.vanish(&running(&reader, "web-old"));
+        }
+        assert_one(fixture.end().findings(&CHECK), severity, "upgrade", &["regenerated data.value"]);
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::mounts::{Mount, Source, mounts, successor};
+use super::{
+    blocked::{is_blocked, would_go},
+    mounts::{Mount, Source, mounts, successor},
+};
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
@@ -11,7 +14,7 @@ use crate::{
     history::{History, Step},
     object::{Object, ObjectKey, items},
     pods::pod_of,
-    recording::{Role, StepKind},
+    recording::{Declared, Role, StepKind},
 };
 
 const KEEP_CLAIM: &str = "Keep the old claim: it may hold the only copy of the data.";
@@ -28,7 +31,7 @@ struct Loss<'a> {
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
     let mut reported = BTreeSet::new();
-    for (step, release) in deliveries(history).filter(|(step, _)| step.succeeded()) {
+    for (step, release) in deliveries(history).filter(|(step, _)| step.succeeded() || is_blocked(step)) {
         // Templates are compared, since a failed attempt or the user may have removed the old workload already.
         let Some(previous) = history.previous_delivery(step) else { continue };
         let (old, new) = (workloads(previous, release), workloads(step, release));
@@ -53,16 +56,29 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
 }
 
 fn workloads<'r>(step: &Step<'r>, release: &str) -> Vec<&'r Object> {
-    let declared = step.declared(release).into_iter().flat_map(|objects| objects.values());
+    let own = if is_blocked(step) { Some(step.attempted()) } else { step.declared(release) };
+    let declared = own.into_iter().flat_map(|objects| objects.values());
     let lasting = declared.filter(|own| own.role == Role::Resource && own.object.kind() != "Job");
     lasting.map(|own| &own.object).filter(|object| pod_of(object).is_some()).collect()
 }
 
+/// What all releases ask for once the step has got through.
+fn wanted<'a, 'r>(step: &'a Step<'r>) -> impl Iterator<Item = (&'a ObjectKey, &'r Declared)> {
+    let is_replaced = move |release: &str| is_blocked(step) && step.unit.as_deref() == Some(release);
+    let standing = step.all_declared().filter(move |(release, ..)| !is_replaced(release));
+    let attempted = step.attempted().iter().filter(move |_| is_blocked(step));
+    standing.map(|(_, key, declared)| (key, declared)).chain(attempted.map(|(key, declared)| (key, *declared)))
+}
+
 fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object) -> Option<Loss<'a>> {
-    // A claim that the step deleted has a finding of its own.
+    // A claim that the step deleted, or was to delete, has a finding of its own.
     let stays = |key: &ObjectKey| {
         let both = step.before.get(key).zip(step.after.get(key));
         both.is_some_and(|(old, now)| old.uid() == now.uid() && !now.is_terminating())
+            && !(is_blocked(step)
+                && step.all_declared().any(|(release, own, declared)| {
+                    own == key && step.unit.as_deref() == Some(release) && would_go(step, declared)
+                }))
     };
     let claims: Vec<&ObjectKey> = step.before.keys().filter(|key| old.uses(key) && stays(key)).collect();
     if claims.is_empty() || old.read_only {
@@ -71,8 +87,8 @@ fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object
     let has_data =
         |mount: &Mount| (old.path.is_empty() || !mount.path.is_empty()) && claims.iter().any(|claim| mount.uses(claim));
     let users = |step: &Step| -> BTreeSet<ObjectKey> {
-        let using = step.all_declared().filter(|(_, _, own)| mounts(&own.object).iter().any(has_data));
-        using.map(|(_, key, _)| key.clone()).collect()
+        let using = wanted(step).filter(|(_, own)| mounts(&own.object).iter().any(has_data));
+        using.map(|(key, _)| key.clone()).collect()
     };
     let (now, had) = (mounts(successor), users(previous));
     let in_place: Vec<&Mount> = now.iter().filter(|mount| mount.path == old.path).collect();
@@ -104,8 +120,8 @@ fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object
     };
     let spec = match (&mount.source, &replacement) {
         (Source::ClaimTemplate(template), _) => &template["spec"],
-        (_, Some(claim)) => match step.all_declared().find(|(_, key, _)| *key == claim) {
-            Some((_, _, declared)) => &declared.object["spec"],
+        (_, Some(claim)) => match wanted(step).find(|(key, _)| *key == claim) {
+            Some((_, declared)) => &declared.object["spec"],
             // A reference that now leads nowhere is for `broken-reference`.
             None if mount.volume == old.volume && !step.after.contains_key(claim) => return None,
             None => &serde_json::Value::Null,
@@ -144,12 +160,14 @@ fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &
         claims => format!(" The same goes for {claims}."),
     };
     let place = if first.path.is_empty() { String::new() } else { format!(" at {}", first.path) };
+    let when = match step.succeeded() {
+        true => format!("After step {}, which delivered {}", step.name, source(step)),
+        false => format!("Once the failed step {} gets through with {}", step.name, source(step)),
+    };
     let evidence = format!(
-        "{key} had its data{place} on {}. After step {}, which delivered {}, {subject} {}. {effect}{more}",
+        "{key} had its data{place} on {}. {when}, {subject} {}. {effect}{more}",
         list(&first.claims),
-        step.name,
-        source(step),
-        first.now,
+        first.now
     );
     let (cause, naming) = match items(&old["spec"]["volumeClaimTemplates"]) {
         [] => (
@@ -162,11 +180,12 @@ fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &
         ),
     };
     let headline = match first.doubt {
+        None if !step.succeeded() => "A workload starts without its data once the failed upgrade gets through",
         None => "A workload starts without its data",
         Some(_) => "A workload may start without its data",
     };
     // A rollback is meant to take away the storage that the upgrade brought.
-    let sure = first.doubt.is_none() && step.kind != StepKind::Rollback;
+    let sure = first.doubt.is_none() && step.succeeded() && step.kind != StepKind::Rollback;
     let severity = if sure { Severity::Error } else { Severity::Warning };
     let finding = Finding::new(CheckId::DataLoss, severity, step, claims[0], headline)
         .evidence(evidence)
@@ -176,6 +195,7 @@ fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &
             "{KEEP_CLAIM} Point the workload at it, if a value such as `existingClaim` allows that, or copy the \
              data over first."
         ))
+        .faults(losses.iter().flat_map(|loss| loss.claims.iter().map(|claim| (*claim, &loss.now))))
         .template(template_of(history, step, new));
     claims.iter().fold(finding, |finding, claim| finding.because(claim, Topic::Leftover))
 }

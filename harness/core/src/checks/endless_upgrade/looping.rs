@@ -225,6 +225,8 @@ fn correcting(
         )
         .for_deployer(advice::ignore_field(step))
         .template(Some(&template.template));
+    let differing = keys.iter().map(|other| (*other, "differs"));
+    let finding = finding.faults(differing).faults(fields.iter().map(|field| (key, field)));
     let finding = Finding { field: fields.first().cloned(), ..finding };
     Some(fields.into_iter().fold(finding, |finding, field| finding.about(Topic::Field(field))))
 }

@@ -35,10 +35,12 @@ pub(super) fn name(fields: &[Unstable]) -> String {
 /// A finding on the first of `fields`, tied to all of them.
 pub(super) fn about(fields: &[Unstable], severity: Severity, step: &Step, headline: &str) -> Option<Finding> {
     let (declared, field) = fields.first()?;
+    let keys = Vec::from_iter(fields.iter().map(|(own, _)| own.object.key()));
     let finding = Finding::new(CheckId::EndlessUpgrade, severity, step, &declared.object.key(), headline)
         .for_author(FOR_AUTHOR)
         .for_deployer(advice::pin_value(step))
         .field(field)
+        .faults(keys.iter().zip(fields).map(|(key, (_, field))| (key, field)))
         .template(Some(&declared.template));
     Some(
         fields

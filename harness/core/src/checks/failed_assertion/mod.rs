@@ -21,7 +21,8 @@ fn run(history: &History, judgement: &mut Judgement) {
                 let finding = Finding::new(CheckId::FailedAssertion, Severity::Error, step, object, headline)
                     .evidence(format!("Step {} failed: {state}.", step.name))
                     // Each assertion is a fault of its own, so the cause names it.
-                    .cause(format!("Step {} expects something else of {object}.", step.name));
+                    .cause(format!("Step {} expects something else of {object}.", step.name))
+                    .faults([(object, format!("{}: {state}", step.name))]);
                 judgement.findings.push(finding);
             }
             (Some(_), None) => judgement.unknown.push(format!("step {} failed, but names no object", step.name)),

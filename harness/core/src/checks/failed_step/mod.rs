@@ -14,7 +14,7 @@ mod waiting;
 
 use super::{
     Cause, Check, CheckId, Finding, Judgement, Severity, Topic,
-    shared::{failure_of, last_declared, list, quote, release_key, stuck_workloads},
+    shared::{failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
 };
 use crate::{
     history::{History, Step},
@@ -95,6 +95,15 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
         .for_deployer(diagnosis.for_deployer)
         .template(refusal.template().or(declared.map(|declared| declared.template.as_str())))
         .because(&failure_of(step), Topic::Refused);
+    // An immutable field is refused whatever its new value is. Any other failure is told from the next by its words.
+    let words = match refusal.class {
+        Class::Immutable if !diagnosis.fields.is_empty() => String::new(),
+        _ if diagnosis.fields.is_empty() => gist(said),
+        _ => gist(refusal.text),
+    };
+    let fields = diagnosis.fields.iter().map(|field| (&object, field));
+    let others = refusal.others.iter().map(|other| (other, "is refused"));
+    finding = finding.faults([(&object, format!("{:?} {words}", refusal.class))]).faults(fields).faults(others);
     finding.field = diagnosis.fields.first().cloned();
     finding.causes.extend(diagnosis.causes);
     finding.causes.extend(partial_state.stranded.into_iter().map(|key| Cause(key.clone(), Topic::Leftover)));

@@ -34,15 +34,19 @@ fn run(history: &History, judgement: &mut Judgement) {
         let previous = history.previous_delivery(step).map_or("the previous chart".into(), source);
         let count = if ignored.len() == 1 { "a value".into() } else { format!("{} values", ignored.len()) };
         let descriptions: Vec<String> = ignored.iter().take(MOST_LISTED).map(|value| describe(value)).collect();
-        let evidence =
-            format!("{} ignores {count} that {previous} used, and step {} gave no warning.", source(step), step.name);
+        let (severity, ending) = match step.succeeded() {
+            true => (Severity::Error, format!("and step {} gave no warning", step.name)),
+            false => (Severity::Warning, format!("which may be why step {} failed", step.name)),
+        };
+        let evidence = format!("{} ignores {count} that {previous} used, {ending}.", source(step));
+        let whole = release_key(history, step);
         let shaped = first.shaped.first().and_then(|(key, _)| step.declared(release)?.get(key));
         judgement.findings.push(
             Finding::new(
                 CheckId::IgnoredValues,
-                Severity::Error,
+                severity,
                 step,
-                &release_key(history, step),
+                &whole,
                 "Values that you set no longer have any effect",
             )
             .evidence(evidence)
@@ -51,6 +55,7 @@ fn run(history: &History, judgement: &mut Judgement) {
             .for_author("Keep reading an old key, or `fail` when it is set.")
             .for_deployer("Move the values to their new keys.")
             .field(&first.path)
+            .faults(ignored.iter().map(|value| (&whole, &value.path)))
             .template(shaped.map(|declared| declared.template.as_str())),
         );
     }

@@ -27,7 +27,7 @@ pub(super) use remedies::{with_any_cost, with_cost};
 pub(super) use steps::{declared_by, deliveries, failure_of, last_declared, outside_writer, release_key, template_of};
 pub(super) use units::{KEEP_NAMES, unit_change};
 pub(super) use webhooks::{Caller, callers, dead_conversion, dry_run, named_backend, services_of};
-pub(crate) use wording::hook_annotation;
 pub use wording::list;
 pub(super) use wording::{actor, code_list, count, deleted_by, quote, sentence, show, source, source_kind};
+pub(crate) use wording::{gist, hook_annotation};
 pub(super) use workload::{has_target_port, selected, stuck_workloads, surviving_pods};

@@ -45,6 +45,11 @@ pub fn quote(text: &str, limit: usize) -> String {
     format!("{head} … {}", tail.split_once(' ').map_or(&*tail, |(_, words)| words))
 }
 
+/// The letters of another program's message, for comparing it with another. Its numbers are versions, counts and times.
+pub fn gist(message: &str) -> String {
+    message.replace(|letter: char| !letter.is_alphabetic(), "")
+}
+
 pub fn show(value: Option<&Value>) -> String {
     value.map_or("nothing".into(), |value| quote(&value.to_string(), 90))
 }

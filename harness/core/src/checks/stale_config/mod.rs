@@ -102,5 +102,8 @@ fn finding(history: &History, step: &Step, source: &ObjectKey, keys: &BTreeSet<&
         .for_deployer("Run `kubectl rollout restart` on the workload after the upgrade.")
         .template(template_of(history, step, readers[0]))
         .because(source, Topic::Removed);
+    let finding = readers.iter().fold(finding, |finding, reader| {
+        finding.faults(keys.iter().map(|key| (source, format!("{} keeps the old {key}", reader.key()))))
+    });
     keys.iter().fold(finding, |finding, key| finding.because(source, Topic::Field(FieldPath::of(&["data", key]))))
 }

@@ -28,7 +28,9 @@ fn run(history: &History, judgement: &mut Judgement) {
             let managed_elsewhere = shipped.role == Role::CrdFolder
                 && (step.all_declared())
                     .any(|(other, own, declared)| other != release && own == key && declared.role == Role::Resource);
-            let Some((severity, state)) = staleness(history, step, key, shipped).filter(|_| !managed_elsewhere) else {
+            let Some(Staleness { severity, state, places }) =
+                staleness(history, step, key, shipped).filter(|_| !managed_elsewhere)
+            else {
                 reported.remove(key);
                 continue;
             };
@@ -37,18 +39,31 @@ fn run(history: &History, judgement: &mut Judgement) {
             } else if reported.insert(key, (severity, step.runs_past_release))
                 != Some((severity, step.runs_past_release))
             {
-                judgement.findings.push(finding(step, shipped, severity, headline(step, key, severity), &state));
+                let finding = finding(step, shipped, severity, headline(step, key, severity), &state);
+                judgement.findings.push(finding.faults(places.iter().map(|place| (key, place))));
             }
         }
     }
 }
 
-/// How the live CRD falls short, as the end of a sentence about it.
-fn staleness(history: &History, step: &Step, key: &ObjectKey, shipped: &Declared) -> Option<(Severity, String)> {
+/// How a live CRD falls short of the one that is shipped.
+struct Staleness {
+    severity: Severity,
+    /// The end of a sentence about the CRD.
+    state: String,
+    /// Where the two definitions differ in substance.
+    places: Vec<FieldPath>,
+}
+
+fn staleness(history: &History, step: &Step, key: &ObjectKey, shipped: &Declared) -> Option<Staleness> {
     let Some(live) = step.after.get(key) else {
         let deleter = history.steps[..=step.index].iter().rev().find_map(|step| step.deleter(key));
         let excused = shipped.role == Role::Hook || deleter.is_some_and(|request| request.actor == Actor::User);
-        return (!excused).then(|| (Severity::Error, "is not in the cluster.".into()));
+        return (!excused).then(|| Staleness {
+            severity: Severity::Error,
+            state: "is not in the cluster.".into(),
+            places: Vec::new(),
+        });
     };
     // What the engine has just created is the server's own reading of the chart.
     if !step.before.contains_key(key) {
@@ -66,7 +81,11 @@ fn staleness(history: &History, step: &Step, key: &ObjectKey, shipped: &Declared
         let is_mild = substantial
             .iter()
             .all(|change| change.path.last_key().is_some_and(|key| ["default", "format"].contains(&key)));
-        return Some((if is_mild { Severity::Warning } else { Severity::Error }, describe(&substantial)));
+        return Some(Staleness {
+            severity: if is_mild { Severity::Warning } else { Severity::Error },
+            state: describe(&substantial),
+            places: substantial.into_iter().map(|change| change.path).collect(),
+        });
     }
     let what = if !differences(true).is_empty() {
         "descriptions"
@@ -74,7 +93,8 @@ fn staleness(history: &History, step: &Step, key: &ObjectKey, shipped: &Declared
         (shipped.role == Role::CrdFolder && metadata_differs(&shipped.object, live))
             .then_some("labels or annotations")?
     };
-    Some((Severity::Note, format!("differs from the one in the cluster, though only in its {what}.")))
+    let state = format!("differs from the one in the cluster, though only in its {what}.");
+    Some(Staleness { severity: Severity::Note, state, places: Vec::new() })
 }
 
 /// The places in the canonical spec that the user or a controller changed.

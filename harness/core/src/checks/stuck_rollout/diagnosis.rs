@@ -26,6 +26,16 @@ pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Diag
         |aim| if declared.role == Role::Hook { advice::patch_source(step, aim) } else { advice::patch(step, aim) };
     let (headline, cause, said, for_author, for_deployer) = match &stuck.obstacle {
         Obstacle::Lacks(need) => return lack(step, stuck, declared, need),
+        Obstacle::InvalidImage { container, image } => (
+            "Pods cannot start, because an image's name is not valid",
+            format!(
+                "Its container {container} has the image `{}`, which no kubelet can parse.",
+                image.replace('`', "'")
+            ),
+            None,
+            "Correct the name. Look for a value that is empty, and quote a tag that YAML reads as a number.",
+            "Set the image's repository and tag, with the tag in quotes.".into(),
+        ),
         Obstacle::RunsAsRoot { container } => (
             MISCONFIGURED,
             format!("Its container {container} has `runAsUser: 0`, and `runAsNonRoot` forbids that."),

@@ -1,6 +1,7 @@
 mod diagnosis;
 mod new_needs;
 mod obstacles;
+mod schedules;
 mod surge;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| step.kind.is_engine_step() || step.kind == StepKind::Platform) {
         let surging = surge::findings(history, step);
         let needy = new_needs::findings(history, step, &surging);
-        let lasting = obstacles::findings(history, step).into_iter().chain(surging);
+        let lasting = obstacles::findings(history, step).into_iter().chain(schedules::findings(step)).chain(surging);
         lasting.for_each(|finding| judgement.report_once(finding));
         judgement.findings.extend(needy);
     }

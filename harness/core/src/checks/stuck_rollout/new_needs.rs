@@ -38,6 +38,7 @@ fn finding(history: &History, step: &Step, object: &ObjectKey, needs: &BTreeSet<
     let finding = Finding::new(CheckId::StuckRollout, Severity::Warning, step, object, headline)
         .evidence(format!("With {}, {object} has a new need. The trial stood in for it and went on.", source(step)))
         .cause(format!("There is a need that the release does not meet: {needed}."))
+        .faults(needs.iter().map(|need| (object, need)))
         .for_author("Say in the upgrade notes that the cluster must have it.")
         .for_deployer("Make sure that the cluster has it before you upgrade.")
         .template(step.after.get(object).and_then(|live| template_of(history, step, live)));

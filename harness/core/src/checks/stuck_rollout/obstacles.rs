@@ -5,7 +5,7 @@ use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
         failed_step::only_waited,
-        shared::{count, failure_of, list, named_backend, quote, selected, stuck_workloads},
+        shared::{count, failure_of, gist, list, named_backend, quote, selected, stuck_workloads},
     },
     history::{History, Step},
     object::ObjectKey,
@@ -41,6 +41,7 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
         .for_author(for_author)
         .for_deployer(for_deployer)
         .template(Some(&declared.template))
+        .faults(group.iter().map(|(stuck, _)| (&stuck.workload, fault(obstacle))))
         .because(&failure_of(step), Topic::Refused);
     match obstacle {
         Obstacle::Lacks(Need::Object(key) | Need::Key(key, _)) => finding = finding.because(key, Topic::Removed),
@@ -55,6 +56,16 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
     let services = step.after.iter().filter(|(key, _)| key.is("", "Service"));
     let unserved = services.filter(|(_, service)| selected(&step.after, service).iter().any(|it| is_stuck(it.key())));
     unserved.fold(finding, |finding, (service, _)| finding.because(service, Topic::Backend))
+}
+
+/// The obstacle without the counts in a program's message, and without a pod's last warning, which may be any of several.
+fn fault(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::Refused { message } | Obstacle::Unschedulable { message } | Obstacle::Reported { message } => {
+            gist(message.split("; its last warning").next().unwrap_or_default())
+        }
+        exact => format!("{exact:?}"),
+    }
 }
 
 /// Only on a real cluster can a pod be stuck on something that the user's own may have.

@@ -110,3 +110,17 @@ fn a_surge_needs_a_spare_node_or_the_old_pods_node_unless_an_old_pod_may_stop() 
     }
     assert_eq!(rolled(&mounting, "25%".into(), "web:2", "ReadWriteMany"), []);
 }
+
+#[test]
+fn a_cron_job_with_an_invalid_image_is_an_error_unless_it_is_suspended() {
+    let findings = |image: &str, suspend: bool| {
+        let pod = json!({"spec": {"containers": [{"name": "main", "image": image}]}});
+        let spec = json!({"suspend": suspend, "jobTemplate": {"spec": {"template": pod}}});
+        installed()
+            .upgrading(&[&namespaced("batch/v1", "CronJob", "backup", json!({"spec": spec}))])
+            .end()
+            .findings(&CHECK)
+    };
+    assert_one(findings("backup:", false), Error, "upgrade", &["CronJob/backup", "the image `backup:`"]);
+    assert_eq!([findings("backup:", true), findings("backup:1", false)], [[], []]);
+}

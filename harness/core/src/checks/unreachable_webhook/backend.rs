@@ -16,6 +16,7 @@ use crate::{
     recording::StepKind,
 };
 
+#[derive(Debug)]
 enum Gap {
     Service,
     /// The Service exists; the text says what it lacks.
@@ -183,7 +184,8 @@ fn finding(history: &History, step: &Step, object: &Object, dead: &[Unreachable]
         .template(template_of(history, step, object))
         .about(Topic::Backend);
     for dead in dead {
-        finding = finding.because(&dead.service, Topic::Backend);
+        let fault = format!("{} calls {}: {:?}", text(&dead.caller.entry["name"]), address(&dead.service), dead.gap);
+        finding = finding.because(&dead.service, Topic::Backend).faults([(&key, fault)]);
     }
     if key.is_crd() {
         let objects = resources(step, &key).into_iter().flat_map(|found| &found.writes);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     history::{History, Step},
-    object::{FieldChange, FieldPath, Object, Segment, diff, items},
+    object::{FieldChange, FieldPath, Object, ObjectKey, Segment, diff, items},
     recording::{Actor, CA_INJECTOR, Declared},
 };
 
@@ -54,6 +54,18 @@ pub(super) fn compare(history: &History, step: &Step, declared: &Declared, fresh
         }
     }
     residue
+}
+
+/// Whether an install leaves the field out, and the upgrade only copies the value that the cluster gave it then, such as
+/// a claim's volume or a Service's address. In `change`, `old` is from the install and `new` from the upgrade.
+pub(super) fn is_filled_in(history: &History, step: &Step, key: &ObjectKey, change: &FieldChange) -> bool {
+    let is_empty = |value: Option<&Value>| value.is_none_or(|value| value.is_null() || value == "");
+    let filled_it = |earlier: &Step| {
+        let declared = step.unit.as_deref().and_then(|release| earlier.declared(release)?.get(key));
+        declared.is_some_and(|declared| is_empty(change.path.get(&declared.object)))
+            && earlier.after.get(key).is_some_and(|live| change.path.get(live) == change.new.as_ref())
+    };
+    is_empty(change.old.as_ref()) && history.steps[..step.index].iter().any(filled_it)
 }
 
 pub(super) fn is_content(path: &FieldPath) -> bool {

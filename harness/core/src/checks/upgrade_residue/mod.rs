@@ -4,7 +4,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use self::fields::{compare, is_content, is_unstable};
+use self::fields::{compare, is_content, is_filled_in, is_unstable};
 use crate::{
     checks::{
         Check, CheckId, Finding, Judgement, Severity, Topic,
@@ -109,6 +109,7 @@ fn against_rendering(
         .for_deployer("Remove the old setting with `kubectl patch`.")
     };
     let finding = finding.field(&first.path).template(Some(&declared.template));
+    let finding = finding.faults(changes.iter().map(|change| (&key, &change.path)));
     Some(changes.iter().fold(finding, |finding, change| finding.about(Topic::Field(change.path.clone()))))
 }
 
@@ -150,6 +151,7 @@ fn nothing_delivered(history: &History, step: &Step, found: &[Finding]) -> Findi
     Finding::new(CheckId::UpgradeResidue, Severity::Error, step, &release_key(history, step), headline)
         .evidence(format!("After step {}, {objects} differ from what {} renders.", step.name, source(step)))
         .cause(format!("{} saw no change to deliver, and wrote nothing.", step.engine_name()))
+        .faults(found.iter().map(|finding| (&finding.object, "is not delivered")))
         .for_author("Give every change to the chart a new version.")
         .for_deployer(advice::redeliver(step))
 }
@@ -161,8 +163,13 @@ fn against_install(history: &History, step: &Step, release: &str, fresh: &Fresh)
         let key = on_install.object.key();
         match declared.get(&key) {
             Some(delivered) => {
-                let changes = diff(&on_install.object, &delivered.object).into_iter().map(|change| change.path);
-                let paths = list(changes.filter(|path| is_content(path) && !is_unstable(on_install, path)));
+                let mut changes = diff(&on_install.object, &delivered.object);
+                changes.retain(|change| {
+                    is_content(&change.path)
+                        && !is_unstable(on_install, &change.path)
+                        && !is_filled_in(history, step, &key, change)
+                });
+                let paths = list(changes.iter().map(|change| &change.path));
                 differences.extend((!paths.is_empty()).then(|| format!("differ in {paths} of {key}")));
             }
             None if !step.after.contains_key(&key) => differences.push(format!("have {key}")),
@@ -192,5 +199,6 @@ fn against_install(history: &History, step: &Step, release: &str, fresh: &Fresh)
             need of the difference.",
         )
         .template(fresh.on_install.first().map(|declared| declared.template.as_str()));
-    (!differences.is_empty()).then_some(finding)
+    let whole = finding.object.clone();
+    (!differences.is_empty()).then(|| finding.faults(differences.iter().map(|difference| (&whole, difference))))
 }

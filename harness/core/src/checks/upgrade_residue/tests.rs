@@ -88,3 +88,19 @@ fn a_missing_probe_is_unknown_but_a_failed_step_needs_none() {
         .judge(&CHECK);
     assert_eq!((failed.findings.len(), failed.unknown.len()), (0, 0));
 }
+
+#[test]
+fn a_field_that_copies_what_the_cluster_filled_in_is_as_in_a_fresh_install() {
+    let claim = |spec: Value| namespaced("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}));
+    let plain = claim(json!({}));
+    let bound = claim(json!({"volumeName": "pv-1"}));
+    let findings = |installed: &Value, upgraded: &Value| {
+        let fresh = Fresh { on_install: vec![template(&plain)], ..Fresh::default() };
+        let mut fixture = Fixture::helm();
+        fixture.deliver(StepKind::Install, "install", &[installed]).write(Actor::Kubernetes, "binder", &bound).end();
+        fixture.upgrading(&[upgraded]).probe(Probe::Fresh(fresh)).end().findings(&CHECK)
+    };
+    assert_eq!(findings(&plain, &bound), []);
+    assert_one(findings(&bound, &bound), Warning, "upgrade", &["differ in spec.volumeName"]);
+    assert_one(findings(&plain, &claim(json!({"volumeName": "pv-2"}))), Warning, "upgrade", &["spec.volumeName"]);
+}

@@ -1,0 +1,74 @@
+use super::*;
+use crate::{
+    checks::shared::samples::{crd_with, deployment, with},
+    history::fixture::{key, template},
+    recording::{Actor, Obstacle, Origin, Provider, Stuck},
+};
+
+fn root() -> Obstacle {
+    Obstacle::RunsAsRoot { container: "main".into() }
+}
+
+/// A repository's base and its change, each with the Deployments that are stuck in it.
+fn repository(base: &[(&str, Obstacle)], change: &[(&str, Obstacle)]) -> Verdict {
+    let named = |name: &str| with(&deployment(json!({})), json!({"metadata": {"name": name}}));
+    let workloads = ["a", "b"].map(named);
+    let mut fixture = Fixture::helm();
+    for (kind, name, stuck) in [(StepKind::Install, "base", base), (StepKind::Upgrade, "change", change)] {
+        fixture.begin_with(kind, name, |start| {
+            start.repository = true;
+            start.released = kind == StepKind::Install;
+        });
+        fixture.manifest(Origin::Rendered, workloads.iter().map(template).collect()).probe(fresh());
+        workloads.iter().fold(&mut fixture, |fixture, workload| fixture.write(Actor::Engine, "helm", workload));
+        for (name, obstacle) in stuck {
+            fixture.event(Event::Stuck(Stuck {
+                workload: key(&named(name)),
+                obstacle: obstacle.clone(),
+                provider: Provider::Nobody,
+            }));
+        }
+        fixture.end();
+    }
+    verdict(&fixture)
+}
+
+#[test]
+fn a_stuck_workload_is_known_only_with_the_same_obstacle() {
+    let probe = Obstacle::ProbePort { container: "main".into(), probe: "readinessProbe".into(), port: "web".into() };
+    assert_eq!(repository(&[("a", root())], &[("a", root())]), Verdict::Pass);
+    assert_eq!(repository(&[("a", root())], &[("a", probe)]), Verdict::Fail);
+}
+
+#[test]
+fn a_finding_on_several_workloads_is_known_only_if_each_was_stuck() {
+    assert_eq!(repository(&[("a", root())], &[("a", root()), ("b", root())]), Verdict::Fail);
+    assert_eq!(repository(&[("a", root()), ("b", root())], &[("b", root())]), Verdict::Pass);
+}
+
+#[test]
+fn a_gate_shares_a_finding_only_if_the_target_branch_has_all_of_its_faults() {
+    let trial = |fields: &Value| {
+        let mut fixture = Fixture::helm();
+        fixture.install(&[&crd_with(json!({"a": {}, "b": {}}))]).upgrading(&[&crd_with(fields.clone())]);
+        fixture.probe(fresh()).end().finished()
+    };
+    let shared = |own: Value, base: Value| shared_findings(&trial(&own), &trial(&base)).len();
+    assert_eq!(shared(json!({"a": {}}), json!({"a": {}})), 1);
+    assert_eq!(shared(json!({"a": {}}), json!({})), 1);
+    assert_eq!(shared(json!({"a": {}}), json!({"b": {}})), 0);
+    assert_eq!(shared(json!({}), json!({"a": {}})), 0);
+}
+
+#[test]
+fn a_field_that_is_invalid_in_another_way_is_another_fault() {
+    let trial = |reason: &str| {
+        let map = config_map("a");
+        let answer = format!("ConfigMap \"a\" is invalid: metadata.labels: {reason}");
+        let mut fixture = Fixture::helm();
+        fixture.install(&[]).attempt(StepKind::Upgrade, "upgrade", &[&map]);
+        fixture.request(Actor::Engine, "helm", "create", key(&map), 422, Some(&answer)).fail(&answer).finished()
+    };
+    assert_eq!(shared_findings(&trial("1.1+ has a plus"), &trial("1.0+ has a plus")).len(), 1);
+    assert_eq!(shared_findings(&trial("1.1+ has a plus"), &trial("is too wide")), []);
+}

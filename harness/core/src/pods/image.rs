@@ -1,0 +1,74 @@
+//! The grammar of image names, as a kubelet applies it before it pulls (github.com/distribution/reference).
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const LONGEST_PATH: usize = 255;
+/// The algorithms that a kubelet knows, each with the number of its digits.
+const DIGESTS: [(&str, usize); 3] = [("sha256", 64), ("sha384", 96), ("sha512", 128)];
+
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    let label = "[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?";
+    let registry = format!(r"(?:{label}(?:\.{label})*|\[[a-fA-F0-9:]+\])(?::[0-9]+)?");
+    let folder = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
+    let tag = "[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}";
+    let digest = "(?<algorithm>[a-z0-9]+):(?<digits>[a-f0-9]+)";
+    Regex::new(&format!("^(?:{registry}/)?(?<path>{folder}(?:/{folder})*)(?::{tag})?(?:@{digest})?$"))
+        .expect("the pattern is valid")
+});
+
+/// Why a kubelet refuses an image's name, if it does.
+pub fn image_name_error(image: &str) -> Option<&'static str> {
+    let Some(parts) = REFERENCE.captures(image) else {
+        return Some(match REFERENCE.is_match(&image.to_ascii_lowercase()) {
+            true => "invalid reference format: repository name must be lowercase",
+            false => "invalid reference format",
+        });
+    };
+    if image.len() == 64 && image.bytes().all(|letter| letter.is_ascii_hexdigit()) {
+        return Some("invalid repository name, cannot specify 64-byte hexadecimal strings");
+    }
+    if parts["path"].len() > LONGEST_PATH {
+        return Some("repository name must not be more than 255 characters");
+    }
+    let algorithm = parts.name("algorithm")?.as_str();
+    match DIGESTS.iter().find(|(name, _)| *name == algorithm) {
+        Some((_, length)) => (parts["digits"].len() != *length).then_some("invalid checksum digest length"),
+        None => Some("unsupported digest algorithm"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_refused_as_a_kubelet_refuses_them() {
+        let digits = "0a".repeat(32);
+        let pinned = format!("web:1@sha256:{digits}");
+        for image in
+            ["auto", "a/b__c/d--e.f:V1_2-rc.3", "Registry.Example:5000/web", "[::1]:5000/web", "web:20240101", &pinned]
+        {
+            assert_eq!(image_name_error(image), None, "{image}");
+        }
+        let long_tag = format!("web:{}", "1".repeat(129));
+        let unknown = format!("web@md5:{digits}");
+        let templated = [
+            "web:",
+            ":1",
+            "/web:1",
+            "a//web",
+            "web:2.0240101e+07",
+            "web:1.0+build",
+            "web:<nil>",
+            "web:${TAG}",
+            "web:1:2",
+        ];
+        let others =
+            ["a/Web", "https://a.example/web", "web:-1", "web@", "web@sha256:0a", &long_tag, &unknown, &digits];
+        for image in templated.into_iter().chain(others) {
+            assert!(image_name_error(image).is_some(), "{image}");
+        }
+    }
+}
