@@ -12,10 +12,14 @@ use driftsim_core::{
     recording::{Actor, Fidelity, Simulated},
     scenario::ClusterKind,
 };
-use driftsim_host::{process::Workspace, programs::Programs};
+use driftsim_host::{
+    process::{Heeding, Workspace},
+    programs::Programs,
+};
 
 use crate::{
     access::Access,
+    admission::Admission,
     api::Api,
     control_plane::{API_SERVER, Reuse},
     credentials::{AUDIT_LOG, actor_of, kubeconfig_name},
@@ -41,6 +45,7 @@ pub struct Cluster {
     workers: Vec<Worker>,
     pub(crate) backend: Backend,
     settler: Settler,
+    admission: Arc<Admission>,
     pulls: Arc<Pulls>,
     /// What it held at the start: the UIDs of all objects, and the user names of its components' ServiceAccounts.
     built_in: BTreeSet<String>,
@@ -105,7 +110,8 @@ impl Cluster {
         if let Some(stand_in) = backend.local().map(|local| local.stand_in.clone()) {
             workers.push(Worker::on_change("the simulated CA injector", mirror, move || stand_in.inject()));
         }
-        Self { workers, backend, settler, pulls, built_in, upgraded: Mutex::default(), access }
+        let admission = backend.local().map(|local| local.plane.admission.clone()).unwrap_or_default();
+        Self { workers, backend, settler, admission, pulls, built_in, upgraded: Mutex::default(), access }
     }
 
     pub fn fidelity(&self) -> Fidelity {
@@ -203,6 +209,12 @@ impl Cluster {
         self.workers.iter().try_for_each(Worker::ensure_running)
     }
 
+    /// Makes every wait of the calling thread fail with the cause once a program of a local control plane has died.
+    #[must_use]
+    pub fn heed_failures(&self) -> Option<Heeding> {
+        self.backend.local().map(|local| local.plane.alarm.heed())
+    }
+
     /// Whether the trial is to start again with [another range](ServiceRange::needed_by).
     pub fn needs_other_service_range(&self) -> bool {
         self.ensure_running().is_err_and(|error| ServiceRange::needed_by(&error).is_some())
@@ -224,10 +236,23 @@ impl Cluster {
         }
     }
 
-    /// Waits until Kubernetes' controllers and the node have nothing left to do.
+    /// Waits until Kubernetes' controllers and the node have nothing left to do, and the admission settings are in force.
     /// Returns what did not come to rest, each with its last state.
     pub fn settle(&self) -> Result<Vec<(ObjectKey, String)>> {
-        self.settler.settle(self)
+        // A controller's write that a removed policy still refuses would count as refused for good.
+        self.await_admission()?;
+        let mut unsettled = self.settler.settle(self)?;
+        unsettled.extend(self.await_admission()?);
+        Ok(unsettled)
+    }
+
+    /// The proof needs cluster-wide admission settings of driftsim's own, which a user's cluster never gets.
+    fn await_admission(&self) -> Result<Vec<(ObjectKey, String)>> {
+        if !self.simulation().is_private {
+            return Ok(Vec::new());
+        }
+        self.mirror().barrier()?;
+        self.admission.await_in_force(self.api(Actor::Harness), &self.mirror().snapshot())
     }
 
     /// Keeps the pods of matching workloads unready, present and future ones, or ends that.

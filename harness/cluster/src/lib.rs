@@ -10,6 +10,7 @@
 #![cfg_attr(not(test), deny(clippy::print_stderr, clippy::print_stdout))]
 
 mod access;
+mod admission;
 pub mod api;
 mod authority;
 mod control_plane;
@@ -38,9 +39,12 @@ mod simulation;
 mod stall;
 mod stand_in;
 mod state_file;
+mod tls_server;
 mod upgrade;
+mod view;
 mod worker;
 
+pub use admission::is_canary;
 pub use authority::Authority;
 pub use control_plane::{Pool, Reuse};
 pub use handle::Cluster;
@@ -52,4 +56,5 @@ pub use service_range::ServiceRange;
 pub use simulation::STAND_IN;
 pub use stall::{Awaited, StallWatch};
 pub use state_file::{Record, StateFile};
+pub use view::View;
 pub use worker::{Stop, Worker};

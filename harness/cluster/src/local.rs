@@ -18,11 +18,13 @@ use crate::{
     service_range::{Allocations, ServiceRange},
     simulation::Simulation,
     stand_in::{Egress, StandIn, claim_resize},
+    worker::Worker,
 };
 
 const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
 pub(crate) struct Local {
+    _supervisor: Worker,
     pub stand_in: Arc<StandIn>,
     egress: Egress,
     allocations: Mutex<Allocations>,
@@ -60,6 +62,11 @@ impl Local {
         services: ServiceRange,
         reuse: Option<Reuse>,
     ) -> Result<(Self, Access)> {
+        let supervised = plane.clone();
+        let supervisor = Worker::on_change("the control plane's supervisor", mirror, move || {
+            supervised.supervise();
+            Ok(())
+        });
         let workspace = Workspace::new()?;
         plane.link_into(&workspace)?;
         let allocations = Mutex::new(Allocations::follow(&workspace.path().join(AUDIT_LOG), services)?);
@@ -76,7 +83,15 @@ impl Local {
         }
         let stand_in = Arc::new(StandIn::new(simulation.clone(), services));
         let egress = Egress::listen(&plane.egress_socket(), stand_in.clone())?;
-        let mut local = Self { stand_in, egress, allocations, plane, is_reused: baseline.is_some(), afterwards: None };
+        let mut local = Self {
+            _supervisor: supervisor,
+            stand_in,
+            egress,
+            allocations,
+            plane,
+            is_reused: baseline.is_some(),
+            afterwards: None,
+        };
         local.populate(&simulation)?;
         if let Some(Reuse { pool, .. }) = reuse {
             let baseline = baseline.map_or_else(|| Baseline::of(mirror, &apis[&Actor::Harness]), Ok)?;

@@ -1,6 +1,7 @@
 //! Workloads that cannot get their pods running, and the engine's wait for them that can only time out.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     time::{Duration, Instant},
 };
@@ -10,12 +11,13 @@ use driftsim_core::{
     object::{Object, ObjectKey},
     recording::{Fidelity, Obstacle, Provider, Role, Stuck},
 };
+use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
     handle::Cluster,
-    mirror::Snapshot,
+    mirror::{Snapshot, Typed},
     node::{self, Pass},
-    objects::{PodExt, pods_by_workload},
+    objects::{PodExt, lineage, pods_by_workload},
     pods::{NotReady, last_warning},
     settle::{DryRun, Wait, unfinished},
 };
@@ -68,7 +70,7 @@ impl Cluster {
         for pending in unfinished {
             let (workload, own) =
                 (pending.object.key(), pods.get(&pending.object.key()).map_or(&[][..], Vec::as_slice));
-            let mut obstacle = own.iter().find_map(|pod| pass.obstacle(pod));
+            let mut obstacle = newest_first(objects, own).into_iter().find_map(|pod| pass.obstacle(pod));
             if obstacle.is_none() && pending.wait == Wait::Write(DryRun::CreatePod) {
                 let refusal = DryRun::CreatePod.refusal(&simulation.api, &pending.object)?;
                 obstacle = refusal.map(|refusal| pass.lack(&pending.object).unwrap_or_else(|| refused(&refusal)));
@@ -119,6 +121,17 @@ impl Cluster {
     }
 }
 
+/// A Deployment keeps a stuck pod of an older template while the new one is stuck too, and it is the new one that counts.
+fn newest_first<'a>(objects: &Snapshot, pods: &'a [Typed<Pod>]) -> Vec<&'a Typed<Pod>> {
+    let revision = |pod: &Object| {
+        let set = objects.get(lineage(objects, pod).get(1)?)?;
+        set.annotation("deployment.kubernetes.io/revision")?.parse::<u64>().ok()
+    };
+    let mut pods = Vec::from_iter(pods);
+    pods.sort_by_cached_key(|pod| Reverse(revision(&pod.object)));
+    pods
+}
+
 fn refused(refusal: &str) -> (Obstacle, Provider) {
     let cause =
         refusal.split_once("is forbidden: ").or(refusal.split_once("refused: ")).map_or(refusal, |(_, cause)| cause);
@@ -167,5 +180,29 @@ impl StallWatch<'_> {
                 .then(|| is_new && own.all(|own| objects.get(&own).is_some()))?
         };
         Some(if is_sure && simulation.fidelity == Fidelity::SimulatedPods { PATIENCE } else { LONG_PATIENCE })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_pods_of_a_deployments_latest_revision_come_first() {
+        let set = |revision: &str| {
+            let metadata = json!({"name": revision, "annotations": {"deployment.kubernetes.io/revision": revision}});
+            Object::from(json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata}))
+        };
+        let pod = |revision: &str| {
+            let owner =
+                json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": revision, "uid": "", "controller": true});
+            Typed::new(json!({"metadata": {"name": revision, "ownerReferences": [owner]}}).into())
+        };
+        let revisions = ["9", "10", "2"];
+        let pods = revisions.map(pod);
+        let sorted = newest_first(&revisions.map(set).into_iter().collect(), &pods);
+        assert_eq!(Vec::from_iter(sorted.iter().map(|pod| pod.object.name())), ["10", "9", "2"]);
     }
 }

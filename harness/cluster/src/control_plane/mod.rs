@@ -10,14 +10,14 @@ use std::{
     collections::BTreeMap,
     fs::{self, File},
     path::PathBuf,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use driftsim_core::recording::Actor;
 use driftsim_host::{
-    process::{Child, Workspace, free_port},
+    process::{Alarm, Child, Workspace, free_port},
     programs::{Installed, Program, Programs},
 };
 use serde_json::json;
@@ -32,6 +32,7 @@ use self::{
     seed::Seed,
 };
 use crate::{
+    admission::Admission,
     api::{Api, Write},
     authority::Authority,
     credentials::{AUDIT_LOG, Tokens, kubeconfig, kubeconfig_name, random_token},
@@ -59,6 +60,10 @@ pub struct ControlPlane {
     pub programs: BTreeMap<String, String>,
     pub apis: BTreeMap<Actor, Api>,
     pub authority: Authority,
+    /// Raised by [`Self::supervise`].
+    pub alarm: Alarm,
+    /// What the API server enforces outlasts a trial by a moment, so the next one must know of it.
+    pub(crate) admission: Arc<Admission>,
     workspace: Workspace,
 }
 
@@ -68,6 +73,12 @@ struct Kubernetes {
     manager: Option<Child>,
     api_server: Option<Child>,
     binaries: Binaries,
+}
+
+impl Kubernetes {
+    fn ensure_running(&self) -> Result<()> {
+        [&self.api_server, &self.scheduler, &self.manager].into_iter().flatten().try_for_each(Child::ensure_running)
+    }
 }
 
 pub(crate) struct Binaries {
@@ -132,7 +143,18 @@ impl ControlPlane {
         workspace.write(MANAGER_KUBECONFIG, kubeconfig(port, &authority.pem(), &manager_token, "default"))?;
         let programs = binaries.versions().into_iter().chain([(ETCD.into(), store.version)]).collect();
         let kubernetes = Kubernetes { scheduler: None, manager: None, api_server: Some(api_server), binaries }.into();
-        Ok(Self { kubernetes, etcd, services, port, programs, apis, authority, workspace })
+        Ok(Self {
+            kubernetes,
+            etcd,
+            services,
+            port,
+            programs,
+            apis,
+            authority,
+            alarm: Alarm::default(),
+            admission: Arc::default(),
+            workspace,
+        })
     }
 
     /// Puts the kubeconfigs and the logs into a trial's folder.
@@ -199,8 +221,24 @@ impl ControlPlane {
 
     pub fn ensure_running(&self) -> Result<()> {
         self.etcd.ensure_running()?;
-        let Kubernetes { api_server, scheduler, manager, .. } = &*self.kubernetes.lock().unwrap();
-        [api_server, scheduler, manager].into_iter().flatten().try_for_each(Child::ensure_running)
+        let running = self.kubernetes.lock().unwrap();
+        self.alarm.check()?;
+        running.ensure_running()
+    }
+
+    /// Raises the alarm if a program has died. It then stops the API server, which would otherwise hold every request
+    /// until its time-out when etcd is gone.
+    pub fn supervise(&self) {
+        // An upgrade holds the lock for long, and watches the programs that it starts.
+        let running = self.kubernetes.try_lock().ok();
+        let health =
+            self.etcd.ensure_running().and_then(|()| running.as_deref().map_or(Ok(()), Kubernetes::ensure_running));
+        if let Err(cause) = health {
+            self.alarm.raise(format!("{cause:#}"));
+            if let Some(mut running) = running {
+                running.api_server = None;
+            }
+        }
     }
 
     /// Whether it started as such a one would, and has not been upgraded.

@@ -1,7 +1,5 @@
 use std::{
     collections::BTreeMap,
-    convert::Infallible,
-    net::Ipv4Addr,
     sync::{Arc, Mutex, OnceLock},
 };
 
@@ -10,18 +8,11 @@ use driftsim_core::{
     object::{Object, items, text},
     recording::Actor,
 };
-use driftsim_host::runtime::runtime;
 use http::{HeaderValue, Method, Request, Response, header, request::Parts};
 use http_body_util::BodyExt;
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
+use hyper::body::Incoming;
 use kube::client::Body;
-use serde_json::{Value, json};
-use tokio::{
-    net::TcpListener,
-    task::{JoinHandle, JoinSet},
-};
-use tokio_rustls::TlsAcceptor;
+use serde_json::Value;
 
 use super::{
     Upstream,
@@ -31,8 +22,8 @@ use super::{
 };
 use crate::{
     authority::Identity,
-    stand_in::Pair,
     state_file::{Record, StateFile},
+    tls_server::{TlsServer, status},
 };
 
 /// What the gateway and the mirror's filter share.
@@ -46,54 +37,22 @@ pub struct Proxy {
     pub trespass: OnceLock<String>,
 }
 
-/// A TLS server on loopback that passes requests on to the user's cluster. Dropping it closes every connection.
+/// Passes requests on to the user's cluster. Dropping it closes every connection.
 pub struct Gateway {
     pub port: u16,
-    task: JoinHandle<()>,
+    server: TlsServer,
 }
 
 impl Gateway {
     pub fn listen(proxy: Arc<Proxy>, identity: &Identity) -> Result<Self> {
-        let tls = TlsAcceptor::from(Pair::new(identity)?.server);
-        let listener = runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
-        let port = listener.local_addr()?.port();
-        let task = runtime().spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
-                while connections.try_join_next().is_some() {}
-                let _ = stream.set_nodelay(true);
-                let (handshake, proxy) = (tls.accept(stream), proxy.clone());
-                connections.spawn(async move {
-                    // In a task of its own, so that a write is noted even if its client is killed while it waits.
-                    let service = service_fn(|request| {
-                        let answer = tokio::spawn(proxy.clone().answer(request));
-                        async {
-                            Ok::<_, Infallible>(answer.await.unwrap_or_else(|error| status(502, &error.to_string())))
-                        }
-                    });
-                    anyhow::Ok(http1::Builder::new().serve_connection(TokioIo::new(handshake.await?), service).await?)
-                });
-            }
-        });
-        Ok(Self { port, task })
+        let server = TlsServer::listen(identity, move |request| proxy.clone().answer(request))?;
+        Ok(Self { port: server.port, server })
     }
 
     pub fn ensure_running(&self) -> Result<()> {
-        ensure!(!self.task.is_finished(), "the gateway to the cluster can accept no more connections");
+        ensure!(self.server.is_running(), "the gateway to the cluster can accept no more connections");
         Ok(())
     }
-}
-
-impl Drop for Gateway {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-fn status(code: u16, message: &str) -> Response<Body> {
-    let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message});
-    let response = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
-    response.body(status.to_string().into_bytes().into()).expect("the response is well formed")
 }
 
 impl Proxy {

@@ -38,6 +38,11 @@ pub(super) enum Operation {
     Finalizers(Vec<Value>),
     Create(Value),
     Delete,
+    /// Deletes a finished Job in the place of a hook.
+    Sweep {
+        job: Object,
+        hook: ObjectKey,
+    },
     /// Takes a need as met, after the write that meets it if there is one.
     StandIn(StandIn, Option<Box<Operation>>),
 }
@@ -69,6 +74,16 @@ impl Action {
                 simulation.needs().note_start(workload.clone());
                 self.write(&self.operation, &simulation.api)?
             }
+            Operation::Sweep { job, hook } => match self.write(&self.operation, &simulation.api)? {
+                // The pod's next write is due at once.
+                Ok(_) => {
+                    let detail =
+                        format!("deleted once it had finished, because the hook {hook} may do that and is told to");
+                    simulation.disclose(&format!("Job {}", job.name()), &detail);
+                    return Ok(());
+                }
+                refused => refused,
+            },
             write => self.write(write, &simulation.api)?,
         };
         simulation.expectations.note(&self.object, reply);
@@ -111,6 +126,20 @@ impl Action {
             Operation::Delete => {
                 let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
                 api.delete_with(object, &options)?.map(|()| None)
+            }
+            Operation::Sweep { job, hook } => {
+                // A deletion has no field manager, but findings name the one in its query as the client.
+                let query = form_urlencoded::Serializer::new(String::new())
+                    .append_pair("fieldManager", &hook.to_string())
+                    .finish();
+                let path = format!(
+                    "/apis/batch/v1/namespaces/{}/jobs/{}?{query}",
+                    job.namespace().unwrap_or_default(),
+                    job.name()
+                );
+                let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": job.uid()}});
+                let request = Request::delete(path).header("content-type", "application/json");
+                api.send(request.body(serde_json::to_vec(&options)?)?)?.map(|_| None)
             }
             Operation::Wait | Operation::StandIn(..) => Ok(None),
         })

@@ -2,7 +2,7 @@
 
 use driftsim_core::{
     object::{Object, items, text},
-    pods::{Input, Via, containers, inputs, runs_for_ever, volume_mounts},
+    pods::{Input, Via, containers, image_name_error, inputs, runs_for_ever, volume_mounts},
     recording::{Need, Obstacle},
 };
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub(super) struct Blocked<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage<'a> {
     Mount,
-    /// The configuration of this container.
+    /// The image or the configuration of this container.
     Container(&'a str),
     /// A probe of this container.
     Probe(&'a str),
@@ -31,10 +31,20 @@ impl Blocked<'_> {
     pub fn event(&self) -> Option<(&'static str, String)> {
         match self.stage {
             Stage::Mount => Some(("FailedMount", self.message.clone())),
+            Stage::Container(_) if self.has_invalid_image() => Some(("InspectFailed", self.message.clone())),
             Stage::Container(_) => Some(("Failed", format!("Error: {}", self.message))),
             Stage::Probe(_) => Some(("Unhealthy", self.message.clone())),
             Stage::ReadinessGate => None,
         }
+    }
+
+    /// The reason in the status of a container that waits at [`Stage::Container`].
+    pub fn waiting_reason(&self) -> &'static str {
+        if self.has_invalid_image() { "InvalidImageName" } else { "CreateContainerConfigError" }
+    }
+
+    fn has_invalid_image(&self) -> bool {
+        matches!(self.obstacle, Obstacle::InvalidImage { .. })
     }
 
     /// Whether an init container has run before this point.
@@ -66,7 +76,7 @@ pub(super) fn first_failed<'a>(
             let name = text(&container["name"]);
             let need = inputs.iter().filter(|input| input.via == Via::Environment { container: name }).find_map(lack);
             let lacking = need.map(|need| (environment_error(&need), Obstacle::Lacks(need)));
-            let (message, obstacle) = lacking.or_else(|| root_error(pod, container))?;
+            let (message, obstacle) = image_error(container).or(lacking).or_else(|| root_error(pod, container))?;
             Some(Blocked { obstacle, stage: Stage::Container(name), message })
         })
     };
@@ -105,6 +115,15 @@ fn environment_error(need: &Need) -> String {
         object.namespace.as_deref().unwrap_or_default(),
         object.name
     )
+}
+
+fn image_error(container: &Value) -> Option<(String, Obstacle)> {
+    let image = text(&container["image"]);
+    let error = image_name_error(image)?;
+    Some((
+        format!("Failed to apply default image tag {image:?}: couldn't parse image name {image:?}: {error}"),
+        Obstacle::InvalidImage { container: text(&container["name"]).into(), image: image.into() },
+    ))
 }
 
 fn root_error(pod: &Object, container: &Value) -> Option<(String, Obstacle)> {

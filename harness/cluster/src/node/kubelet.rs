@@ -15,6 +15,7 @@ use super::{
     conditions::{Blocked, Stage, first_failed},
     pass::{Next, Pass},
     status::{PodState, says_the_same, status},
+    sweep,
 };
 use crate::{
     mirror::{Snapshot, Typed},
@@ -64,6 +65,12 @@ pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
     if blocked.is_none() && pod.phase() != "Running" && is_starting(pass, pod, desired) {
         return act("has not started", Operation::Wait);
     }
+    if blocked.is_none()
+        && desired == PodState::Succeeded
+        && let Some(operation) = sweep::next(pass, object)
+    {
+        return act("has not finished", operation);
+    }
     let age = match (desired, &blocked) {
         (_, Some(_)) => 0,
         (PodState::Failed, _) => JOB_BACKOFF_SECONDS,
@@ -93,9 +100,9 @@ fn has_reached(pod: &Typed<Pod>, stage: Stage) -> bool {
     let state = |name| pod.container_statuses().find(|status| status.name == name)?.state.as_ref();
     match stage {
         Stage::Mount => pod.container_statuses().next().is_some(),
-        Stage::Container(name) => state(name)
-            .and_then(|state| state.waiting.as_ref())
-            .is_some_and(|waiting| is(&waiting.reason, "CreateContainerConfigError")),
+        Stage::Container(name) => state(name).and_then(|state| state.waiting.as_ref()).is_some_and(|waiting| {
+            is(&waiting.reason, "CreateContainerConfigError") || is(&waiting.reason, "InvalidImageName")
+        }),
         Stage::Probe(name) => state(name).is_some_and(|state| state.running.is_some()),
         Stage::ReadinessGate => false,
     }

@@ -13,6 +13,7 @@ mod pass;
 mod reconcile;
 mod scheduling;
 mod status;
+mod sweep;
 mod volumes;
 
 pub use kubelet::desired_state;

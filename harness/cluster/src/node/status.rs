@@ -38,7 +38,7 @@ pub(super) fn status(pod: &Pod, state: PodState, blocked: Option<&Blocked>, time
         let ends_first = place < inits.len() && !is(&container.restart_policy, "Always");
         match blocked {
             Some(blocked) if blocked.stage == Stage::Container(&container.name) => {
-                waiting(container, "CreateContainerConfigError", Some(blocked.message.clone()))
+                waiting(container, blocked.waiting_reason(), Some(blocked.message.clone()))
             }
             _ if reached.is_some_and(|reached| place >= reached) => {
                 waiting(container, if inits.is_empty() { "ContainerCreating" } else { "PodInitializing" }, None)

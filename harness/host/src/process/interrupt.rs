@@ -40,9 +40,10 @@ fn hears_hang_up() -> bool {
     ignored.is_some_and(|mask| mask & (1 << (libc::SIGHUP - 1)) == 0)
 }
 
+/// Fails after a signal, or once an [alarm](super::Alarm) that this thread heeds has been raised.
 pub fn check_interrupted() -> Result<()> {
     ensure!(INTERRUPTED.get().is_none(), "interrupted by a signal");
-    Ok(())
+    super::alarm::check_heeded()
 }
 
 /// The pause between two looks at a condition.

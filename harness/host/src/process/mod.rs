@@ -1,5 +1,6 @@
 //! Child processes that cannot outlive the harness, and the folders they work in.
 
+mod alarm;
 mod child;
 mod command;
 mod conceal;
@@ -9,6 +10,7 @@ mod isolation;
 mod network;
 mod workspace;
 
+pub use alarm::{Alarm, Heeding};
 pub use child::{Child, Output};
 pub use command::Command;
 pub use conceal::{Concealer, can_conceal};

@@ -1,0 +1,104 @@
+//! Admission settings of driftsim's own that refuse one dry run and nothing else.
+
+use anyhow::Result;
+use driftsim_core::object::ObjectKey;
+use serde_json::{Value, json};
+
+use super::gates::{GROUP, Gate, Phase, Settings};
+use crate::{
+    api::{Api, Patch, Refusal, Write},
+    credentials::random_token,
+};
+
+/// Mutating webhooks are called in the order of their configurations' names, and this one must come first.
+const NAME: &str = "0-driftsim-canary";
+
+/// Whether the object is a canary, which belongs in no recording.
+pub fn is_canary(key: &ObjectKey) -> bool {
+    key.group == GROUP && key.name == NAME
+}
+
+pub(super) struct Canary {
+    /// In the order in which they are created.
+    pub objects: Vec<Value>,
+    /// A word that only this canary's refusal has.
+    token: String,
+}
+
+impl Canary {
+    /// A canary that refuses once `gate` has loaded `settings`. `None` if the server no longer serves the gate's kinds.
+    pub fn new(api: &Api, gate: &Gate, settings: &Settings) -> Result<Option<Self>> {
+        let token = format!("canary{}", random_token()?);
+        // Looking up a missing key is an error that quotes the key. That refuses a request in the same way in all
+        // four kinds, and no webhook is called.
+        let mut trap = format!("object.metadata.labels['{token}'] == ''");
+        let mut policy = json!({});
+        let mut binding = json!({"policyName": NAME});
+        let phase = match gate {
+            Gate::Webhooks(phase) => return Ok(Some(Self { objects: vec![webhook(*phase, &trap)], token })),
+            Gate::Policies(phase) => phase,
+            Gate::Parameters { phase, api_version, kind } => {
+                let newest = settings.iter().max_by_key(|(_, (_, version))| version);
+                if let Some((key, (_, version))) = newest {
+                    trap = format!("int(params.metadata.resourceVersion) >= {version} && {trap}");
+                    policy["paramKind"] = json!({"apiVersion": api_version, "kind": kind});
+                    binding["paramRef"] =
+                        json!({"name": key.name, "namespace": key.namespace, "parameterNotFoundAction": "Allow"});
+                }
+                phase
+            }
+        };
+        policy["matchConstraints"] = json!({"resourceRules": rules()});
+        policy["matchConditions"] = conditions(&trap);
+        if *phase == Phase::Validating {
+            policy["validations"] = json!([{"expression": "true"}]);
+            binding["validationActions"] = json!(["Deny"]);
+        } else {
+            policy["mutations"] =
+                json!([{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": "Object{}"}}]);
+            policy["reinvocationPolicy"] = "Never".into();
+        }
+        let Some(served) = api.resource(GROUP, None, &phase.kind("AdmissionPolicy"))? else { return Ok(None) };
+        let object = |suffix, spec| json!({"apiVersion": served.api_version(), "kind": phase.kind(suffix), "metadata": {"name": NAME}, "spec": spec});
+        Ok(Some(Self {
+            objects: vec![object("AdmissionPolicy", policy), object("AdmissionPolicyBinding", binding)],
+            token,
+        }))
+    }
+
+    /// Makes the dry run. The error is the refusal of another policy or webhook, if there was one.
+    pub fn is_in_force(&self, api: &Api) -> Result<Result<(), Option<Refusal>>> {
+        let namespace = ObjectKey::new("", "Namespace", None, "kube-system");
+        let write = Write::by("driftsim").dry_run().to("status");
+        Ok(match api.patch(&namespace, Patch::Merge(&json!({})), write)? {
+            Err(refusal) if refusal.message.contains(&self.token) => Ok(()),
+            other => Err(other.err()),
+        })
+    }
+}
+
+/// A subresource, because the `*` in a chart's own rules matches none.
+fn rules() -> Value {
+    json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["namespaces/status"], "operations": ["UPDATE"]}])
+}
+
+/// A condition that is false outweighs one that fails, so real writes pass.
+fn conditions(trap: &str) -> Value {
+    json!([{"name": "dry-run", "expression": "request.dryRun"}, {"name": "trap", "expression": trap}])
+}
+
+fn webhook(phase: Phase, trap: &str) -> Value {
+    json!({
+        "apiVersion": format!("{GROUP}/v1"),
+        "kind": phase.kind("WebhookConfiguration"),
+        "metadata": {"name": NAME},
+        "webhooks": [{
+            "name": "canary.driftsim.invalid",
+            "clientConfig": {"url": "https://canary.driftsim.invalid/"},
+            "rules": rules(),
+            "matchConditions": conditions(trap),
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }],
+    })
+}
