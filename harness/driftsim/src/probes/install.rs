@@ -1,17 +1,18 @@
-//! The delivered chart rendered as an install into an empty cluster.
+//! The delivered chart rendered as an install, into a cluster that does not hold its release.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use driftsim_cluster::Cluster;
 use driftsim_core::{
-    object::{FieldPath, Object, ObjectKey, diff, text},
+    object::{FieldPath, Object, ObjectKey, diff, items, text},
     recording::{
         Declared, Role,
         probe::{Fresh, SecretOrigins},
     },
 };
-use driftsim_engines::helm::{Renderer, Template};
+use driftsim_engines::helm::{Renderer, StoredRelease, Template};
 
 use super::values::is_time;
 
@@ -24,14 +25,40 @@ pub(super) struct AsInstall<'a> {
 }
 
 impl<'a> AsInstall<'a> {
+    /// Renders for an empty cluster, in which `lookup` finds nothing.
     pub fn render(renderer: &Renderer, delivered: &[Template], rendered: &'a [Declared]) -> Result<Self> {
+        Self::render_as(renderer, delivered, rendered, |template| Template { lookups: false, ..template })
+    }
+
+    /// Renders for this cluster without the release, in which `lookup` finds what the user and other units have made.
+    pub fn render_beside_others(
+        cluster: &Cluster,
+        renderer: &Renderer,
+        delivered: &[Template],
+        rendered: &'a [Declared],
+    ) -> Result<Self> {
+        let declared = by_key(rendered);
+        let releases = Vec::from_iter(delivered.iter().map(|template| template.release.as_str()));
+        let view = cluster.view_without(|object| belongs_to(object, &releases, &declared))?;
+        Self::render_as(renderer, delivered, rendered, |mut template| {
+            template.args.push(format!("--kubeconfig={}", view.kubeconfig().display()));
+            template
+        })
+    }
+
+    fn render_as(
+        renderer: &Renderer,
+        delivered: &[Template],
+        rendered: &'a [Declared],
+        adjust: impl Fn(Template) -> Template,
+    ) -> Result<Self> {
         let same = Self { rendered, by_key: by_key(rendered), objects: None };
         if rendered.is_empty() || !delivered.iter().any(|template| template.lookups || template.is_upgrade) {
             return Ok(same);
         }
         let mut objects = Vec::new();
         for template in delivered {
-            let template = Template { lookups: false, is_upgrade: false, skip_crds: true, ..template.clone() };
+            let template = adjust(Template { is_upgrade: false, skip_crds: true, ..template.clone() });
             let Ok(mut own) = renderer.render(&template)? else { return Ok(same) };
             // Only a difference makes it worth finding out which fields are random.
             if own.iter().any(|declared| same.differs(declared)) {
@@ -46,8 +73,9 @@ impl<'a> AsInstall<'a> {
         self.objects.as_deref()
     }
 
-    pub fn fresh(&self, admitted: Vec<Object>) -> Fresh {
-        let Some(objects) = &self.objects else { return Fresh { admitted, ..Fresh::default() } };
+    /// How the install differs from what the engine rendered. `admitted` is left empty.
+    pub fn differences(&self) -> Fresh {
+        let Some(objects) = &self.objects else { return Fresh::default() };
         let lasting = |declared: &&Declared| {
             declared.role == Role::Resource && !declared.unstable.contains(&FieldPath::of(&["metadata", "name"]))
         };
@@ -55,7 +83,7 @@ impl<'a> AsInstall<'a> {
         let upgrade_only =
             self.rendered.iter().filter(lasting).filter(|one| !installed.contains_key(&one.object.key()));
         Fresh {
-            admitted,
+            admitted: Vec::new(),
             on_install: objects.iter().filter(lasting).filter(|declared| self.differs(declared)).cloned().collect(),
             upgrade_only: upgrade_only.map(|declared| declared.object.key()).collect(),
         }
@@ -91,6 +119,30 @@ impl<'a> AsInstall<'a> {
     }
 }
 
+/// Whether a live object is there only because one of `releases` has been installed.
+fn belongs_to(object: &Object, releases: &[&str], declared: &BTreeMap<ObjectKey, &Declared>) -> bool {
+    if let Some(own) = declared.get(&object.key()) {
+        // Helm installs `crds/` before it renders.
+        return own.role != Role::CrdFolder;
+    }
+    let is_claim_of = |set: &Object| {
+        let prefix = |claim: &serde_json::Value| format!("{}-{}-", text(&claim["metadata"]["name"]), set.name());
+        set.namespace() == object.namespace()
+            && items(&set["spec"]["volumeClaimTemplates"]).iter().any(|claim| object.name().starts_with(&prefix(claim)))
+    };
+    match (object.kind(), object.annotation("meta.helm.sh/release-name")) {
+        // The trial marks each release's namespace as the release's own.
+        ("Namespace", _) => false,
+        (_, Some(release)) => releases.contains(&release),
+        ("PersistentVolumeClaim", None) => declared.values().any(|own| is_claim_of(&own.object)),
+        // A hook does not name its release, and may be left from an older version of this one.
+        _ => {
+            object.annotation("helm.sh/hook").is_some()
+                || StoredRelease::of(object).is_some_and(|stored| releases.contains(&stored.name.as_str()))
+        }
+    }
+}
+
 /// Of two with one key, the first.
 fn by_key(objects: &[Declared]) -> BTreeMap<ObjectKey, &Declared> {
     objects.iter().rev().map(|declared| (declared.object.key(), declared)).collect()
@@ -110,7 +162,34 @@ fn is_harmless(value: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn an_install_finds_what_others_made_and_nothing_of_its_own_release() {
+        let object = |kind: &str, name: &str, release: Option<&str>| {
+            let metadata = json!({"name": name, "annotations": {"meta.helm.sh/release-name": release}});
+            let spec = json!({"volumeClaimTemplates": [{"metadata": {"name": "data"}}]});
+            Object::from(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec}))
+        };
+        let rendered = [Declared::new(object("StatefulSet", "db", None), "", Role::Resource)];
+        for (kind, name, release, is_own) in [
+            ("StatefulSet", "db", None, true),
+            ("PersistentVolumeClaim", "data-db-0", None, true),
+            ("Secret", "kept", Some("shop"), true),
+            ("Secret", "neighbour", Some("other"), false),
+            ("PersistentVolumeClaim", "mine", None, false),
+            ("ServiceAccount", "mine", None, false),
+            ("Namespace", "shop", Some("shop"), false),
+        ] {
+            assert_eq!(
+                belongs_to(&object(kind, name, release), &["shop"], &by_key(&rendered)),
+                is_own,
+                "{kind}/{name}"
+            );
+        }
+    }
 
     #[test]
     fn salted_hashes_and_dates_are_harmless_and_random_text_is_not() {

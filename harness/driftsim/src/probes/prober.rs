@@ -2,7 +2,10 @@ use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Write};
 use driftsim_core::{
     object::ObjectKey,
-    recording::{Actor, Manifest, Outcome, StepKind, Traces, probe::Probe},
+    recording::{
+        Actor, Declared, Manifest, Outcome, StepKind, Traces,
+        probe::{Fresh, Probe},
+    },
 };
 use driftsim_engines::helm::{Renderer, Template};
 
@@ -64,14 +67,27 @@ impl Prober {
             probes.extend(has_secrets.then(|| Probe::Secrets(as_install.secret_origins())));
             if moved {
                 let admitted = fresh::admit(api, mirror, step.stored.map_or(rendered, |manifest| &manifest.objects))?;
-                probes.push(Probe::Fresh(as_install.fresh(admitted)));
+                probes.push(Probe::Fresh(Fresh { admitted, ..differences(step, &as_install, rendered)? }));
             }
         }
-        if succeeded && step.kind == StepKind::Upgrade {
+        // An ignored value is often why a step is refused.
+        let was_refused = step.outcome.failure().is_some() && !rendered.is_empty();
+        if step.kind == StepKind::Upgrade && (succeeded || was_refused) {
             for (old, new) in step.previous.iter().zip(step.delivered) {
                 probes.extend(values::probe(step.renderer, old, new)?.map(Probe::Values));
             }
         }
         Ok(probes)
     }
+}
+
+/// How a fresh install differs from the step's rendering. Most charts give the same even in an empty cluster, which spares
+/// them the renderings with `lookup`.
+fn differences(step: &Probing, in_empty_cluster: &AsInstall, rendered: &[Declared]) -> Result<Fresh> {
+    let found = in_empty_cluster.differences();
+    let looks_up = |template: &Template| template.lookups && template.may_ask_the_cluster();
+    if found == Fresh::default() || !step.delivered.iter().any(looks_up) {
+        return Ok(found);
+    }
+    Ok(AsInstall::render_beside_others(step.cluster, step.renderer, step.delivered, rendered)?.differences())
 }

@@ -11,12 +11,12 @@ use driftsim_core::{
 };
 use driftsim_host::{process::Command, programs::Program};
 
-use super::session::Session;
+use super::{exported::portable, session::Session};
 
 const LIMIT: Duration = Duration::from_secs(120);
 
 /// The objects, each with the namespace that it lands in.
-pub(super) fn placed<'a>(applied: &Applied, served: impl Iterator<Item = &'a Resource>) -> Vec<Object> {
+fn placed<'a>(applied: &Applied, served: impl Iterator<Item = &'a Resource>) -> Vec<Object> {
     let objects: Vec<Object> = applied.objects.iter().cloned().map(Object::from).collect();
     let defined = objects.iter().filter(|object| object.key().is_crd()).flat_map(Resource::served_by);
     let clusterwide: Vec<Resource> = served.cloned().chain(defined).filter(|resource| !resource.namespaced).collect();
@@ -34,6 +34,13 @@ pub(super) fn placed<'a>(applied: &Applied, served: impl Iterator<Item = &'a Res
 }
 
 impl Session<'_> {
+    /// The objects as this cluster is to get them.
+    pub fn objects_of(&self, applied: &Applied) -> Vec<Object> {
+        let mirror = self.context.cluster.mirror();
+        let objects = placed(applied, self.recorder.kinds()).into_iter();
+        objects.map(|object| portable(object, |key| mirror.get(key))).collect()
+    }
+
     pub fn apply(&mut self, applied: &Applied) -> Result<Outcome> {
         let cluster = self.context.cluster.clone();
         let kubectl = Command::new(self.context.programs.get(Program::Kubectl, None)?.path)
@@ -42,7 +49,7 @@ impl Session<'_> {
             .args(["apply", "--filename=-"])
             .args(applied.server_side.then_some(["--server-side", "--force-conflicts"]).into_iter().flatten())
             .args(applied.manager.iter().map(|manager| format!("--field-manager={manager}")));
-        let objects = placed(applied, self.recorder.kinds());
+        let objects = self.objects_of(applied);
         self.announce_own(&objects)?;
         // CRDs go first and are given time to be served, so that one file can hold a CRD and its objects.
         let (crds, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.key().is_crd());

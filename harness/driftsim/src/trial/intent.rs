@@ -11,7 +11,7 @@ use driftsim_core::{
 use driftsim_engines::helm::{Build, Renderer, Template};
 use serde_json::Value;
 
-use super::{apply::placed, session::Session};
+use super::session::Session;
 
 impl Session<'_> {
     /// Returns what the delivery declares.
@@ -39,7 +39,7 @@ impl Session<'_> {
                 Action::Deliver(other) => {
                     intent.precedes_others |= other.kind == StepKind::Install && other.unit.name != *unit
                 }
-                Action::Apply(applied) => intent.later.extend(placed(applied, self.recorder.kinds())),
+                Action::Apply(applied) => intent.later.extend(self.objects_of(applied)),
                 _ => {}
             }
         }

@@ -6,6 +6,7 @@ mod confirm;
 mod delivery;
 mod drift;
 mod engines;
+mod exported;
 mod intent;
 pub mod kept;
 mod passes;

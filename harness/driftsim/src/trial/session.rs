@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use driftsim_cluster::controllers::Controllers;
+use driftsim_cluster::{controllers::Controllers, is_canary};
 use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern, picks},
     plan::{Action, Cell, EngineSpec, PlannedStep},
@@ -17,7 +17,7 @@ use driftsim_host::process::check_interrupted;
 
 use serde_json::Value;
 
-use super::{apply, engines::Engines, pins::Pins, platform::Moved, repository::Members, units::Units};
+use super::{engines::Engines, pins::Pins, platform::Moved, repository::Members, units::Units};
 use crate::{
     probes::{Prober, Probing},
     recorder::{Caught, Recorder},
@@ -61,8 +61,6 @@ impl<'a> Session<'a> {
         controllers: Controllers,
         recorder: &'a mut Recorder,
     ) -> Self {
-        let (units, members, values, pins, moved, seen_revisions, prober, baseline, unseen_outages, unsettled) =
-            Default::default();
         let [usual, _] = cell.engine_specs();
         Self {
             engine: Engines::new(engine),
@@ -71,17 +69,17 @@ impl<'a> Session<'a> {
             controllers,
             context,
             recorder,
-            units,
-            members,
-            values,
-            pins,
-            moved,
-            seen_revisions,
-            prober,
+            units: Units::default(),
+            members: Members::default(),
+            values: Vec::new(),
+            pins: Pins::new(),
+            moved: Moved::default(),
+            seen_revisions: BTreeSet::new(),
+            prober: Prober::default(),
             calls_now: false,
-            baseline,
-            unseen_outages,
-            unsettled,
+            baseline: BTreeSet::new(),
+            unseen_outages: Vec::new(),
+            unsettled: Vec::new(),
         }
     }
 
@@ -168,7 +166,7 @@ impl<'a> Session<'a> {
                 (start.unchanged, start.released) = (self.is_unchanged(delivery)?, delivery.released);
             }
             Action::Uninstall(unit) | Action::Test(unit) => start.unit = Some(unit.name.clone()),
-            Action::Apply(applied) => start.targets = keys(apply::placed(applied, self.recorder.kinds())),
+            Action::Apply(applied) => start.targets = keys(self.objects_of(applied)),
             Action::Drift { unit, object, edit } => {
                 start.unit = Some(unit.name.clone());
                 start.targets = keys(self.drift_targets(&unit.name, object, edit.as_ref()));
@@ -254,7 +252,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn catch_up(&mut self) -> Result<Caught> {
-        let caught = self.recorder.catch_up(&self.context.cluster, &|key| self.engine.is_own(key))?;
+        let caught = self.recorder.catch_up(&self.context.cluster, &|key| is_canary(key) || self.engine.is_own(key))?;
         self.units.note_changes(&caught.changed);
         Ok(caught)
     }

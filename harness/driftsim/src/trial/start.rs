@@ -125,6 +125,7 @@ impl Trial {
         secrets: &mut Secrets,
         progress: &dyn Fn(&str),
     ) -> Result<()> {
+        let _heeding = cluster.heed_failures();
         if self.cell.cluster == ClusterKind::Existing {
             preflight::ensure_absent(cluster, tools, &self.plan)?;
         }

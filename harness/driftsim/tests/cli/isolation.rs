@@ -109,10 +109,10 @@ fn a_full_stream_changes_no_verdict_into_a_panic() {
 fn a_control_plane_that_dies_is_inconclusive_and_named() {
     let project = Project::new();
     let (harness, family) = mid_trial(&project);
-    for name in ["etcd", "sleep"] {
-        signal(family.iter().find(|process| process.name == name).unwrap().id, Signal::KILL);
-    }
+    signal(family.iter().find(|process| process.name == "etcd").unwrap().id, Signal::KILL);
+    let killed = std::time::Instant::now();
     let run = Run::from(harness.wait_with_output().unwrap()).exits(3);
+    assert!(killed.elapsed().as_secs() < 5, "it took {:?}", killed.elapsed());
     assert!(run.stdout.contains("etcd") && run.stdout.contains("SIGKILL"), "{}", run.stdout);
 }
 

@@ -103,11 +103,21 @@ data:
     assert_eq!(errors, ["error data-loss Secret/old upgrade"]);
 }
 
-/// Objects that the server stores differently from how they are written.
+/// Objects that the server stores differently from how they are written, or that look up what a fresh install has too.
 const NORMALISED: &str = "apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: data}
-spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1024Mi}}
+  {{- with lookup \"v1\" \"PersistentVolumeClaim\" \"app\" \"data\" }}
+  volumeName: {{ .spec.volumeName }}
+  {{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: cluster}
+data: {known: '{{ empty (lookup \"v1\" \"Namespace\" \"\" \"kube-system\") | not }}'}
 ---
 apiVersion: v1
 kind: Service
@@ -133,13 +143,18 @@ spec:
 fn residue_is_told_from_what_the_server_normalises() {
     let account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: admin}\n";
     let once = format!("{{{{ if .Release.IsInstall }}}}\n{}{{{{ end }}}}", config_map("seed", "{}"));
+    let copying = config_map("copy", r#"{old: '{{ empty (lookup "v1" "ServiceAccount" "app" "admin") }}'}"#);
     let privileged = deployment("web") + "      serviceAccountName: admin\n";
     let project = Project::new();
     project.chart("a", "1.0.0", &[NORMALISED, account, &privileged]);
-    project.chart("b", "2.0.0", &[NORMALISED, account, &deployment("web"), &once]);
+    project.chart("b", "2.0.0", &[NORMALISED, account, &deployment("web"), &once, &copying]);
     let run = project.driftsim("upgrade a b --helm 3 --format json").exits(0);
     assert_eq!(run.summary().len(), 2, "{}", run.stdout);
     assert_says(&run, "warning upgrade-residue Deployment/web upgrade", "serviceAccountName holds \"admin\"");
-    assert_says(&run, "warning upgrade-residue Release/app upgrade", "would have ConfigMap/seed");
+    assert_says(
+        &run,
+        "warning upgrade-residue Release/app upgrade",
+        "would have ConfigMap/seed and differ in data.old of ConfigMap/copy.",
+    );
     assert!(!run.stdout.contains("refused a dry run"), "{}", run.stdout);
 }

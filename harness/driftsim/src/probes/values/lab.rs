@@ -92,7 +92,7 @@ impl<'a> Lab<'a> {
 
     /// Where each leaf's marker shows when they are all varied. Leaves without a marker, or that the chart refuses, show nowhere.
     pub fn trace(&self, leaves: &[&Leaf]) -> Result<BTreeMap<FieldPath, Vec<(ObjectKey, FieldPath)>>> {
-        let marked: Vec<&Leaf> = leaves.iter().copied().filter(|leaf| leaf.marker().is_some()).collect();
+        let marked: Vec<&Leaf> = leaves.iter().copied().filter(|leaf| leaf.is_traceable()).collect();
         let mut traces: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut groups = vec![&marked[..]];
         while let Some(group) = groups.pop() {
@@ -101,10 +101,7 @@ impl<'a> Lab<'a> {
                     for (key, change) in changes {
                         let [old, new] = [&change.old, &change.new]
                             .map(|side| side.as_ref().map(Value::to_string).unwrap_or_default());
-                        let shows = |leaf: &&&Leaf| {
-                            leaf.marker().is_some_and(|marker| new.contains(&marker) && !old.contains(&marker))
-                        };
-                        for leaf in group.iter().filter(shows) {
+                        for leaf in group.iter().filter(|leaf| leaf.shows_in(&old, &new)) {
                             traces.entry(leaf.path.clone()).or_default().push((key.clone(), change.path.clone()));
                         }
                     }

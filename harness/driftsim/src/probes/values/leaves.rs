@@ -5,6 +5,10 @@ use serde_json::{Value, json};
 
 /// Five digits pass for a port, and Helm prints them without an exponent.
 const FIRST_MARKER: usize = 41_003;
+/// A number below this may be a count that a template loops over, so it gets no marker and grows only by a step.
+const LEAST_MARKED: f64 = 10_000.0;
+/// The steps differ from one value to the next, so that a field which changes tells which value it holds.
+const LARGEST_STEP: usize = 16;
 
 /// One scalar, empty map or empty list among a chart's values.
 #[derive(Clone, Debug)]
@@ -33,13 +37,30 @@ fn collect(path: FieldPath, value: &Value, found: &mut Vec<Leaf>) {
 }
 
 impl Leaf {
-    /// Text that shows in the output if the varied value is printed.
-    pub fn marker(&self) -> Option<String> {
-        match self.value {
-            Value::String(_) => Some(format!("zq{}", self.number)),
-            Value::Number(_) => Some(self.number.to_string()),
-            _ => None,
-        }
+    /// Whether [`Self::shows_in`] can recognise the varied value.
+    pub fn is_traceable(&self) -> bool {
+        self.value.is_string() || self.value.is_number()
+    }
+
+    /// Whether a field that went from `old` to `new` prints the varied value.
+    pub fn shows_in(&self, old: &str, new: &str) -> bool {
+        let marker = match self.stepped() {
+            // A small number could be part of any text, so it counts only as a whole field.
+            Some(stepped) => {
+                let is = |field: &str, number: &Value| field.trim_matches('"').parse().ok() == number.as_f64();
+                return is(old, &self.value) && is(new, &stepped);
+            }
+            None if self.value.is_string() => format!("zq{}", self.number),
+            None => self.number.to_string(),
+        };
+        new.contains(&marker) && !old.contains(&marker)
+    }
+
+    /// A small number, a little larger. `None` for any other value.
+    fn stepped(&self) -> Option<Value> {
+        let number = self.value.as_f64().filter(|number| *number < LEAST_MARKED)?;
+        let step = 1 + (self.number - FIRST_MARKER) % LARGEST_STEP;
+        Some(self.value.as_i64().map_or((number + step as f64).into(), |whole| (whole + step as i64).into()))
     }
 
     /// Another value of the same type. `None` removes the key, which undoes a null.
@@ -48,7 +69,7 @@ impl Leaf {
         Some(match &self.value {
             Value::Null => return None,
             Value::Bool(on) => (!on).into(),
-            Value::Number(_) => self.number.into(),
+            Value::Number(_) => self.stepped().unwrap_or(self.number.into()),
             // A tail leaves the start, which templates often test; a line of its own would break a block of YAML.
             Value::String(text) => format!("{}{word}", text.trim_end()).into(),
             Value::Array(_) => json!([{"name": word}]),

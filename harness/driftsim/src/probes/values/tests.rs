@@ -95,3 +95,22 @@ fn two_hundred_values_cost_a_few_renderings() {
     assert_eq!(found, ["key77"]);
     assert!(renderings < 20, "{renderings}");
 }
+
+#[test]
+fn a_count_is_varied_only_a_little_and_is_still_seen_to_be_read_or_ignored() {
+    let links: &dyn Fn(&Value) -> Value = &|values| {
+        let members = values["members"].as_u64().unwrap();
+        assert!(members < 20, "{members}");
+        (members * members).into()
+    };
+    let chart = |content| (json!({"members": 2}), content);
+    assert!(ignored(chart(links), chart(links), json!({"members": 3})).0.is_empty());
+    assert_eq!(ignored(chart(links), chart(&|_| 4.into()), json!({"members": 3})).0, ["members"]);
+}
+
+#[test]
+fn equal_numbers_are_told_apart() {
+    let old: Chart = (json!({}), &|values| json!({"a": values["a"], "b": values["b"]}));
+    let new: Chart = (json!({}), &|values| json!({"a": values["a"]}));
+    assert_eq!(ignored(old, new, json!({"a": 3, "b": 3})).0, ["b"]);
+}

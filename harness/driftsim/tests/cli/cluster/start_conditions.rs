@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::{Project, config_map};
 
 /// A pod's name, more of its container and more of its spec. Then its phase, its containers' states and its warning.
-const ROWS: [(&str, &str, &str, &str); 21] = [
+const ROWS: [(&str, &str, &str, &str); 22] = [
     ("plain", "", "", "Running ready"),
     (
         "env-secret",
@@ -102,6 +102,12 @@ const ROWS: [(&str, &str, &str, &str); 21] = [
         "",
         "initContainers: [{name: init, image: IMAGE, envFrom: [secretRef: {name: gone}]}]",
         r#"Pending CreateContainerConfigError PodInitializing; Failed: Error: secret "gone" not found"#,
+    ),
+    (
+        "init-image",
+        "",
+        "initContainers: [{name: init, image: 'driftsim.invalid/stand-in:'}]",
+        r#"Pending InvalidImageName PodInitializing; InspectFailed: Failed to apply default image tag "driftsim.invalid/stand-in:""#,
     ),
     (
         "init-done",
