@@ -68,6 +68,9 @@ pub struct Finding {
     pub step_index: usize,
     #[serde(skip)]
     pub causes: BTreeSet<Cause>,
+    /// It was an error until it was put down to the base.
+    #[serde(skip)]
+    pub was_error: bool,
     /// See [`Finding::faults`].
     #[serde(skip)]
     pub faults: BTreeSet<(ObjectKey, String)>,
@@ -109,6 +112,7 @@ impl Finding {
             under_past_release: step.runs_past_release,
             step_index: step.index,
             causes: BTreeSet::new(),
+            was_error: false,
             faults: BTreeSet::new(),
         }
         .joined()

@@ -23,7 +23,8 @@ pub(super) fn attribute(history: &History, findings: &mut [Finding]) -> bool {
             || follows_from_unstable(finding, &known)
             || history.header.known.contains(&identity(finding))
         {
-            any_error |= finding.severity == Severity::Error;
+            finding.was_error = finding.severity == Severity::Error;
+            any_error |= finding.was_error;
             finding.severity = Severity::Warning;
             finding.message = format!("The base has this fault already. {}", finding.message);
             finding.released = Some(BASE.into());

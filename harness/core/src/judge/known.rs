@@ -9,7 +9,9 @@ use crate::{
 
 /// Whether the findings of the same check in `base` have each fault of `finding`, and at least as severely.
 pub fn is_known<'a>(finding: &Finding, base: impl IntoIterator<Item = &'a Finding>) -> bool {
-    let alike = base.into_iter().filter(|old| old.check == finding.check && old.severity <= finding.severity);
+    let alike = base
+        .into_iter()
+        .filter(|old| old.check == finding.check && (old.was_error || old.severity <= finding.severity));
     faults(finding).is_subset(&alike.flat_map(faults).collect())
 }
 

@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// What a trial puts in the place of a variable or a Secret's value that only the user's cluster has.
+pub const STAND_IN_VALUE: &str = "stand-in";
+
 const LONGEST_PATH: usize = 255;
 /// The algorithms that a kubelet knows, each with the number of its digits.
 const DIGESTS: [(&str, usize); 3] = [("sha256", 64), ("sha384", 96), ("sha512", 128)];
@@ -20,6 +23,11 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Why a kubelet refuses an image's name, if it does.
 pub fn image_name_error(image: &str) -> Option<&'static str> {
+    // The word is valid in any part but a digest and a port. There, nothing is known of the real name.
+    let in_digest = image.split_once('@').is_some_and(|(_, digest)| digest.contains(STAND_IN_VALUE));
+    if in_digest || image.contains(&format!(":{STAND_IN_VALUE}/")) {
+        return None;
+    }
     let Some(parts) = REFERENCE.captures(image) else {
         return Some(match REFERENCE.is_match(&image.to_ascii_lowercase()) {
             true => "invalid reference format: repository name must be lowercase",
@@ -42,6 +50,14 @@ pub fn image_name_error(image: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_part_that_was_stood_in_for_is_no_fault() {
+        for image in ["stand-in/web:stand-in", "web@stand-in", "web@sha256:stand-in", "a.example:stand-in/web"] {
+            assert_eq!(image_name_error(image), None, "{image}");
+        }
+        assert!(image_name_error("stand-in/web:").is_some());
+    }
 
     #[test]
     fn names_are_refused_as_a_kubelet_refuses_them() {

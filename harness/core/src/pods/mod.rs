@@ -6,7 +6,7 @@ mod listed_keys;
 mod rights;
 mod template;
 
-pub use image::image_name_error;
+pub use image::{STAND_IN_VALUE, image_name_error};
 pub use inputs::{Input, Via, inputs, mentions};
 pub use listed_keys::{listed_keys, made_secrets};
 pub use rights::{allows, is_subject, rules_of};

@@ -11,6 +11,10 @@ fn root() -> Obstacle {
 
 /// A repository's base and its change, each with the Deployments that are stuck in it.
 fn repository(base: &[(&str, Obstacle)], change: &[(&str, Obstacle)]) -> Verdict {
+    verdict(&stuck(base, change))
+}
+
+fn stuck(base: &[(&str, Obstacle)], change: &[(&str, Obstacle)]) -> Fixture {
     let named = |name: &str| with(&deployment(json!({})), json!({"metadata": {"name": name}}));
     let workloads = ["a", "b"].map(named);
     let mut fixture = Fixture::helm();
@@ -30,7 +34,7 @@ fn repository(base: &[(&str, Obstacle)], change: &[(&str, Obstacle)]) -> Verdict
         }
         fixture.end();
     }
-    verdict(&fixture)
+    fixture
 }
 
 #[test]
@@ -71,4 +75,12 @@ fn a_field_that_is_invalid_in_another_way_is_another_fault() {
     };
     assert_eq!(shared_findings(&trial("1.1+ has a plus"), &trial("1.0+ has a plus")).len(), 1);
     assert_eq!(shared_findings(&trial("1.1+ has a plus"), &trial("is too wide")), []);
+}
+
+#[test]
+fn a_bases_error_covers_that_of_another_trial_although_it_is_reported_as_a_warning() {
+    let first = |fixture: Fixture| judged(&fixture, json!([]), json!([])).findings.remove(0).finding;
+    let in_base = first(stuck(&[("a", root())], &[]));
+    assert!(is_known(&first(stuck(&[], &[("a", root())])), [&in_base]));
+    assert!(!is_known(&first(stuck(&[], &[("b", root())])), [&in_base]));
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{flux::objects::KUSTOMIZE_GROUP, repository::digest};
 
 /// It is a valid name and a valid host.
-pub const STAND_IN: &str = "stand-in";
+pub const STAND_IN: &str = driftsim_core::pods::STAND_IN_VALUE;
 /// On a stand-in for an encrypted Secret. It changes with the encrypted text, so that a change to that is seen.
 pub const ENCRYPTED: &str = "driftsim/encrypted";
 
