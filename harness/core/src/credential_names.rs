@@ -1,5 +1,7 @@
 //! The keys that credentials stand under.
 
+use serde_json::{Map, Value};
+
 const ENDINGS: [&str; 24] = [
     "password",
     "passwords",
@@ -49,4 +51,10 @@ pub(crate) fn may_name_a_secret(key: &str) -> bool {
 pub(crate) fn may_hold_credential(line: &str) -> bool {
     let has_user = |rest: &str| rest.split('/').next().is_some_and(|authority| authority.contains('@'));
     line.split([':', '=', '"', '\'']).any(names_a_credential) || line.split("://").skip(1).any(has_user)
+}
+
+/// Whether `secretKey` in this map holds the name of a key, as in an ExternalSecret or beside a Secret's name.
+pub fn refers_to_a_key(map: &Map<String, Value>) -> bool {
+    let is_reference = |key: &String| ["secretName", "secretKey", "namespace", "optional"].contains(&key.as_str());
+    map.contains_key("remoteRef") || (map.contains_key("secretName") && map.keys().all(is_reference))
 }

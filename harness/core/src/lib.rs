@@ -25,6 +25,6 @@ pub mod scenario;
 pub mod values;
 pub mod yaml;
 
-pub use credential_names::names_a_credential;
+pub use credential_names::{names_a_credential, refers_to_a_key};
 pub use input_error::{InputError, nearest};
 pub use misspelling::is_misspelling;

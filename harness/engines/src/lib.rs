@@ -20,7 +20,8 @@ mod terraform;
 pub use catalog::{check, start};
 pub use contract::{Context, Description, Engine, Member, Pass};
 use driftsim_core::config::ControllerChoice;
-pub use gitops::{ChangedFile, Reach, Surveyor};
+pub use flux::units::Substitution;
+pub use gitops::{ChangedFile, Reach, SecretInputs, Surveyor};
 pub use repository::{Problem, Survey, bootstrap_key, engine_of};
 
 /// Flux's conformance suite keeps every core busy and would starve helm-operator's cases, so it runs alone.

@@ -6,11 +6,14 @@ use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
     plan::{Plan, Source},
-    recording::{Declared, Inputs, Placeholders, Rendering, Role, Sources, member_name},
+    recording::{Declared, HeldValue, Inputs, Placeholders, Rendering, Role, Sources, member_name},
     scenario::EngineKind,
     yaml,
 };
-use driftsim_engines::helm::{Folder, unstable_fields};
+use driftsim_engines::{
+    Substitution,
+    helm::{Folder, unstable_fields},
+};
 use driftsim_host::{
     process::{Command, Workspace},
     programs::Program,
@@ -44,6 +47,11 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
                     |key: &&ObjectKey| source.units.as_ref().is_none_or(|units| units.contains(&member_name(key)));
                 for key in survey.members.keys().filter(is_run) {
                     sources.rendered.extend(runner.surveyor().load(&survey, key)?.all().map(Object::to_value));
+                }
+                for key in survey.members.keys().filter(is_run) {
+                    if let Some(substitution) = runner.surveyor().secret_inputs(&survey, key)?.substitution {
+                        sources.held.extend(secret_variables(&substitution, &sources.rendered)?);
+                    }
                 }
                 // The Secrets of units that do not run are in the bundle too.
                 let documents = sources
@@ -94,6 +102,19 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
         sources.rendered.extend(objects.iter().map(|declared| declared.object.to_value()));
     }
     Ok((Placeholders::new(&sources), unrendered))
+}
+
+/// The variables that come from a Secret or land in one. That may be any of `rendered`, such as a Secret of a chart
+/// whose values the unit declares.
+fn secret_variables(substitution: &Substitution, rendered: &[Value]) -> Result<Vec<HeldValue>> {
+    let secrets = rendered.iter().filter(|object| object["kind"] == "Secret");
+    let others = Vec::from_iter(secrets.map(|secret| Declared::new(secret.clone().into(), "", Role::Resource)));
+    let with_others = |own: Vec<Declared>| [own, others.clone()].concat();
+    let build = |inputs: &Inputs| anyhow::Ok(substitution.build(inputs)?.map(with_others));
+    let mut held = substitution.inputs.held_values(&with_others(substitution.objects.clone()), &build)?;
+    let given = substitution.secrets.clone().into_iter();
+    held.extend(given.map(|(key, text)| HeldValue { key, text, is_users: true }));
+    Ok(held)
 }
 
 /// A file keeps its comments and layout if replacing text is enough, and its bytes if it holds no secret.

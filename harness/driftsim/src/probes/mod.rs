@@ -9,3 +9,4 @@ mod values;
 mod webhooks;
 
 pub use prober::{Prober, Probing};
+pub use secrets::trace_units;

@@ -2,10 +2,14 @@
 
 use anyhow::Result;
 use driftsim_core::{
+    object::ObjectKey,
     recording::{Declared, Inputs, Traces},
     values::{self, Values},
 };
-use driftsim_engines::helm::{Renderer, Template};
+use driftsim_engines::{
+    Survey, Surveyor,
+    helm::{Renderer, Template},
+};
 use driftsim_host::process::Workspace;
 use serde_json::Value;
 
@@ -22,6 +26,27 @@ pub(super) fn trace(traces: &mut Traces, step: &Probing, as_install: Option<&[De
         let rendered = step.renderer.render_twice(template)?.ok();
         trace_chart(traces, step.renderer, template, rendered.as_deref(), None)
     })
+}
+
+/// Learns what reaches these units of a repository from Secrets and through variables. It comes before their charts are traced.
+pub fn trace_units(
+    traces: &mut Traces,
+    surveyor: &Surveyor,
+    survey: &Survey,
+    mut units: Vec<&ObjectKey>,
+) -> Result<()> {
+    // A parent's variables may become its child's.
+    units.sort_by_key(|unit| survey.ancestors(unit).count());
+    for unit in units {
+        let inputs = surveyor.secret_inputs(survey, unit)?;
+        inputs.held.iter().for_each(|entry| traces.hold(entry));
+        if let Some(substitution) = inputs.substitution {
+            substitution.secrets.values().for_each(|value| traces.hold(value));
+            traces
+                .trace_variables(&substitution.inputs, &substitution.objects, &|varied| substitution.build(varied))?;
+        }
+    }
+    Ok(())
 }
 
 fn trace_chart(

@@ -33,6 +33,9 @@ impl Session<'_> {
         for template in Build::templates(&builds) {
             self.calls_now |= template.calls_now()?;
         }
+        for source in self.engine.inputs(unit).iter().filter_map(|key| self.context.cluster.mirror().get(key)) {
+            self.prober.traces.hold_entries(&source);
+        }
         let coming = self.announce(delivery, &builds, unchanged)?;
         self.advance_clock()?;
         let outcome = if delivery.kind == StepKind::Interrupt {

@@ -11,15 +11,16 @@ use driftsim_core::{
         Declared, Event, Manifest, Origin, Outcome, Role, Standing, StepKind, member_name,
         probe::{Fresh, Probe},
     },
+    scenario::EngineKind,
 };
 use driftsim_engines::{
-    Member,
+    Context, Member,
     helm::{Build, Renderer},
 };
 use serde_json::json;
 
 use super::{intent::values_of, passes::PLAIN, session::Session, units::Installed};
-use crate::probes::Probing;
+use crate::probes::{Probing, trace_units};
 
 /// What each unit of the repository was last given.
 pub(super) type Members = BTreeMap<ObjectKey, (Vec<Build>, Vec<Declared>)>;
@@ -32,6 +33,7 @@ impl Session<'_> {
             self.calls_now |= template.calls_now()?;
             self.values.push(template.values.tree().clone());
         }
+        self.trace_secrets(delivery, &members)?;
         self.announce_members(delivery, &members)?;
         self.advance_clock()?;
         let outcome = self.engine.deliver(delivery)?;
@@ -61,6 +63,16 @@ impl Session<'_> {
 
     pub fn record_members(&mut self) {
         self.engine.members().into_iter().for_each(|state| self.recorder.record(Event::Member(state)));
+    }
+
+    fn trace_secrets(&mut self, delivery: &Delivery, members: &[Member]) -> Result<()> {
+        let Context { surveyor, engine, .. } = &self.context;
+        let Some(source) = delivery.source.as_repository().filter(|_| engine.kind == EngineKind::Flux) else {
+            return Ok(());
+        };
+        let survey = surveyor.survey(source, engine.kind, engine.argocd.as_deref())?;
+        let delivered = members.iter().filter(|member| member.builds.is_some()).map(|member| &member.unit);
+        trace_units(&mut self.prober.traces, surveyor, &survey, delivered.collect())
     }
 
     /// What a unit declares, without the engine's own objects. A chart that does not render adds nothing.

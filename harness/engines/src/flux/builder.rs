@@ -114,10 +114,19 @@ impl Builder {
             true => yaml::objects("the build", &output.stdout).map_err(|error| error.to_string()),
             false => Err(output.stderr.trim().trim_start_matches("✗ ").replace(&format!("{}/", root.display()), "")),
         };
+        let built = built.map_err(|message| with_names_for_values(message, &spec["postBuild"]["substitute"]));
         let built: Built = built.map(|objects| objects.into_iter().map(|it| unowned(it.value)).collect());
         self.builds.lock().unwrap().insert(key, built.clone());
         Ok(built)
     }
+}
+
+/// A failed build may quote a variable's value, and nothing has shown by then whether that is a secret.
+fn with_names_for_values(message: String, variables: &Value) -> String {
+    let all = variables.as_object().into_iter().flatten().map(|(name, value)| (name, text(value)));
+    let mut long = Vec::from_iter(all.filter(|(_, value)| value.len() >= 6 && *value != super::units::STAND_IN));
+    long.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+    long.into_iter().fold(message, |message, (name, value)| message.replace(value, &format!("${{{name}}}")))
 }
 
 fn unowned(mut object: Value) -> Object {

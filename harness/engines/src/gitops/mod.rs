@@ -12,6 +12,7 @@ mod neighbours;
 mod prerequisites;
 mod reach;
 mod scoping;
+mod secrets;
 mod standings;
 mod surveyor;
 #[cfg(test)]
@@ -20,4 +21,5 @@ mod tests;
 pub use changed_files::ChangedFile;
 pub(crate) use engine::start;
 pub use reach::Reach;
+pub use secrets::SecretInputs;
 pub use surveyor::Surveyor;

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeSet};
 use serde_json::{Map, Value};
 
 use crate::{
-    credential_names::names_a_credential,
+    credential_names::{names_a_credential, refers_to_a_key},
     object::{FieldPath, Segment, text},
 };
 
@@ -42,8 +42,24 @@ pub(super) struct Field<'a> {
     scope: Scope,
 }
 
-/// The `name` or `key` of a map that is a pair, such as an environment variable, or a reference to a key.
-pub(super) fn pair_name(map: &Map<String, Value>) -> Option<&str> {
+/// What a map's other entries say of one of its values.
+pub(super) struct Siblings {
+    /// The `name` or `key` of a map that is a pair, such as an environment variable, or a reference to a key.
+    name: Option<String>,
+    refers_to_a_key: bool,
+}
+
+impl Siblings {
+    pub fn of(map: &Map<String, Value>) -> Self {
+        Self { name: pair_name(map).map(String::from), refers_to_a_key: refers_to_a_key(map) }
+    }
+
+    pub fn field<'a>(&'a self, map: Field<'a>, key: &'a str) -> Field<'a> {
+        map.below(key, self.name.as_deref(), self.refers_to_a_key)
+    }
+}
+
+fn pair_name(map: &Map<String, Value>) -> Option<&str> {
     map.get("name").or(map.get("key"))?.as_str()
 }
 
@@ -81,7 +97,10 @@ impl<'a> Field<'a> {
     }
 
     /// `pair` is this map's [`pair_name`].
-    pub fn below(self, key: &'a str, pair: Option<&'a str>) -> Self {
+    fn below(self, key: &'a str, pair: Option<&'a str>, refers_to_a_key: bool) -> Self {
+        if refers_to_a_key && key == "secretKey" && !self.is_bookkeeping() {
+            return Self { key: "key", usage: Usage::Name, ..self };
+        }
         let is_custom = self.scope == Scope::Custom;
         let (usage, scope) = match (self.scope, key) {
             (Scope::Data | Scope::Labels | Scope::Bookkeeping, _) => (self.usage, self.scope),
@@ -146,9 +165,9 @@ fn walk<'a>(
     };
     match value {
         _ if field.is_bookkeeping() => {}
-        Value::Object(map) => map
-            .iter()
-            .for_each(|(key, item)| descend(Segment::Key(key.clone()), item, field.below(key, pair_name(map)))),
+        Value::Object(map) => map.iter().for_each(|(key, item)| {
+            descend(Segment::Key(key.clone()), item, field.below(key, pair_name(map), refers_to_a_key(map)))
+        }),
         Value::Array(list) => {
             // As `diff` does, so that the paths of unstable fields are these.
             let names: BTreeSet<_> = list.iter().filter_map(|item| item["name"].as_str()).collect();

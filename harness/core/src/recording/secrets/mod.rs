@@ -12,6 +12,8 @@ mod placeholders;
 mod redact;
 mod scrubber;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod written;
 

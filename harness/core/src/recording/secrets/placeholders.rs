@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     HeldValue, SecretClass,
     credentials::{has_word, is_credential, is_distinctive, is_secret, secret_values},
-    fields::{Field, flag, pair_name, scalar, visit},
+    fields::{Field, Siblings, flag, scalar, visit},
     known::{Known, is_long},
     scrubber::{LAST_APPLIED, finder},
     shape::{reshape, scalar_like},
@@ -119,8 +119,8 @@ impl Placeholders {
                 if held.is_some() {
                     map.retain(|key, _| key != "data" && key != "stringData");
                 }
-                let pair = pair_name(map).map(String::from);
-                map.iter_mut().for_each(|(key, item)| self.below(field.below(key, pair.as_deref()), item));
+                let siblings = Siblings::of(map);
+                map.iter_mut().for_each(|(key, item)| self.below(siblings.field(field, key), item));
                 if let Some(held) = held {
                     let data = held.into_iter().map(|(key, bytes)| (key, BASE64_STANDARD.encode(self.held(bytes))));
                     map.insert("data".into(), data.collect());

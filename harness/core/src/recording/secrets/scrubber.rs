@@ -11,7 +11,7 @@ use sha2::Sha256;
 
 use super::{
     credentials::{is_credential, is_distinctive, is_secret, secret_values, stands_alone},
-    fields::{Field, Usage, flag, pair_name},
+    fields::{Field, Siblings, Usage, flag},
     known::{Known, is_long},
     shape::decoded,
     written,
@@ -147,8 +147,8 @@ impl<'a> Scrubber<'a> {
                 if data.is_some() {
                     map.retain(|key, _| key != "data" && key != "stringData");
                 }
-                let pair = pair_name(map).map(String::from);
-                map.iter_mut().for_each(|(key, item)| self.value(item, field.below(key, pair.as_deref())));
+                let siblings = Siblings::of(map);
+                map.iter_mut().for_each(|(key, item)| self.value(item, siblings.field(field, key)));
                 if !self.known.names.is_empty() {
                     let entries = std::mem::take(map).into_iter();
                     *map = entries.map(|(key, item)| (self.text(&key, Medium::Name), item)).collect();

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     object::{FieldPath, Object, Segment},
     recording::Declared,
+    yaml,
 };
 
 /// One is enough unless the chart refuses a changed secret.
@@ -26,7 +27,7 @@ pub struct Traces {
     pub(super) known: Known,
     /// The touched fields by kind and name; a random name is `None`. The engine may have rendered other content there.
     pub(super) places: BTreeMap<(String, Option<String>), BTreeSet<FieldPath>>,
-    /// The values that have landed in a Secret.
+    /// The values that have landed in a Secret or come from one, and the fields that such a variable has touched.
     held: BTreeSet<String>,
 }
 
@@ -34,6 +35,38 @@ pub struct Traces {
 type Flat = BTreeMap<FieldPath, (String, Usage, String)>;
 
 impl Traces {
+    /// Takes an entry of a Secret that gives values or variables for a secret in all later renderings. It may be a whole
+    /// file of values.
+    pub fn hold(&mut self, entry: &str) {
+        self.known.learn_held("", entry);
+        // Flux takes the line breaks out of a variable, and the quotes off the value for a `targetPath`.
+        let mut forms = vec![entry.into(), entry.replace('\n', ""), entry.trim().trim_matches(['"', '\'']).into()];
+        for document in yaml::documents("", entry).unwrap_or_default() {
+            visit(&document.value, Field::DATA, &mut |_, _, leaf| forms.push(leaf.to_string()));
+        }
+        self.held.extend(forms.iter().map(|form| form.trim()).filter(|form| form.len() >= 3).map(String::from));
+    }
+
+    /// As [`hold`](Self::hold), for each entry of `object` if that is a Secret.
+    pub fn hold_entries(&mut self, object: &Object) {
+        for (_, bytes) in secret_values(object).into_iter().filter(|_| is_secret(object)) {
+            self.hold(&String::from_utf8_lossy(&bytes));
+        }
+    }
+
+    /// As [`trace`](Self::trace), for variables that are substituted into `objects`. A field that a secret touches may
+    /// be a value or a variable of another unit, so it is a secret in all later renderings.
+    pub fn trace_variables<E>(&mut self, inputs: &Inputs, objects: &[Declared], render: Render<E>) -> Result<(), E> {
+        self.trace(inputs, Some(objects), render)?;
+        for Declared { object, .. } in objects {
+            let Some(touched) = self.places.get(&(object.kind().into(), Some(object.name().into()))) else { continue };
+            let fields = flat(object).into_iter().filter(|(path, _)| touched.contains(path));
+            let texts = Vec::from_iter(fields.map(|(_, (_, _, text))| text.trim().to_string()));
+            self.held.extend(texts);
+        }
+        Ok(())
+    }
+
     /// `rendered` is what `inputs` give, or `None` if they do not render. Without a secret, nothing is rendered.
     pub fn trace<E>(&mut self, inputs: &Inputs, rendered: Option<&[Declared]>, render: Render<E>) -> Result<(), E> {
         self.known.learn_users_values(&inputs.values);

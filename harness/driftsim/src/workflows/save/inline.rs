@@ -34,12 +34,20 @@ pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputEr
     Ok(scenario)
 }
 
-/// Values often come through a pipe because they were just decrypted. So those that the chart puts into a Secret get
-/// placeholders too, whatever their keys. Returns whether there were any.
+/// Values often come through a pipe because they were just decrypted, and so do Flux's variables. So those that land in a
+/// Secret get placeholders too, whatever their keys. Returns whether there were any.
 pub(super) fn hide_secrets(runner: &Runner, plan: &Plan, scenario: &mut Value) -> anyhow::Result<bool> {
     let (mut placeholders, _) = find_secrets(runner, plan, scenario, &Default::default())?;
     let steps = scenario["steps"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
-    let values = steps.flat_map(|step| step.values_mut()).filter_map(|step| step.get_mut("values"));
-    values.for_each(|values| placeholders.value(values));
+    for step in steps.flat_map(|step| step.values_mut()) {
+        for place in ["/values", "/repository/variables"] {
+            step.pointer_mut(place).into_iter().for_each(|values| placeholders.value(values));
+        }
+        // `bump` has put the variables into its objects.
+        let objects = step.pointer_mut("/repository/objects").and_then(Value::as_array_mut).into_iter().flatten();
+        for object in objects {
+            object.pointer_mut("/spec/values").into_iter().for_each(|values| placeholders.value(values));
+        }
+    }
     Ok(placeholders.count() > 0)
 }

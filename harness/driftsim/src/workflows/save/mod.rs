@@ -17,7 +17,7 @@ use anyhow::Result;
 use driftsim_core::{
     InputError,
     plan::{Plan, Selection},
-    scenario::{ClusterKind, OneOrMany, Scenario},
+    scenario::{ClusterKind, EngineKind, OneOrMany, Scenario},
 };
 pub(super) use {
     paths::chart_from,
@@ -44,7 +44,10 @@ pub fn save_each(runner: &Runner, plans: &[(&Arc<Plan>, &Selection)], path: &Pat
         set_matrix(&mut scenario, selection);
         paths::move_to(&mut scenario, &dir)?;
         let mut document = serde_json::to_value(&scenario)?;
-        let hidden = inlined && inline::hide_secrets(runner, plan, &mut document)?;
+        let is_flux = scenario.matrix.engine.contains(&EngineKind::Flux.into());
+        let substitutes =
+            is_flux && plan.repositories().any(|source| !source.variables.is_empty() || !source.objects.is_empty());
+        let hidden = (inlined || substitutes) && inline::hide_secrets(runner, plan, &mut document)?;
         let replaced = placeholders::replace(&mut document) || hidden;
         create(target, &format!("{}{}", if replaced { PLACEHOLDERS } else { "" }, text::of(document)))?;
         runner.tell(&format!(

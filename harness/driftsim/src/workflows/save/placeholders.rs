@@ -4,7 +4,7 @@ use driftsim_core::{
     names_a_credential,
     object::{items, text},
     recording::{self, Sources},
-    values, yaml,
+    refers_to_a_key, values, yaml,
 };
 use serde_json::{Value, json};
 
@@ -56,7 +56,8 @@ impl Placeholders {
             Value::Object(map) => {
                 let is_secret = map.get("kind").is_some_and(|kind| kind == "Secret");
                 let name = map.get("name").map(|name| text(name).to_string());
-                for (own, item) in map {
+                let refers_to_a_key = refers_to_a_key(map);
+                for (own, item) in map.iter_mut().filter(|(own, _)| !(refers_to_a_key && *own == "secretKey")) {
                     // An environment variable's or a parameter's name says what its value is.
                     let key = name.as_deref().filter(|_| own == "value").unwrap_or(own);
                     self.data(key, item, in_secret || (is_secret && ["data", "stringData"].contains(&key)));

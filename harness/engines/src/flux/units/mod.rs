@@ -16,9 +16,11 @@ mod relay;
 mod releases;
 mod secrets;
 mod sources;
+mod substitution;
 mod variables;
 
 pub use loader::Loader;
 pub use relay::Relay;
-pub use secrets::{ENCRYPTED, without_encryption};
+pub use secrets::{ENCRYPTED, STAND_IN, without_encryption};
+pub use substitution::{Substitution, held_by_sources};
 pub use variables::substitute;
