@@ -3,6 +3,7 @@
 mod identity;
 mod repository;
 mod tags;
+mod throttle;
 
 pub use repository::{Login, Repository, status};
 pub use tags::{digest_of, tags};

@@ -10,9 +10,9 @@ use oci_client::{
     manifest::{OciDescriptor, OciManifest},
     secrets::RegistryAuth,
 };
-use reqwest::{StatusCode, Url};
+use reqwest::{StatusCode, Url, blocking::RequestBuilder};
 
-use super::identity;
+use super::{identity, throttle};
 use crate::runtime::runtime;
 
 /// The longest silence of a registry.
@@ -32,6 +32,8 @@ pub struct Repository {
     client: Client,
     reference: Reference,
     auth: RegistryAuth,
+    /// A cheap request with our login. oci-client hides the headers of its own answers.
+    probe: RequestBuilder,
 }
 
 impl Repository {
@@ -57,14 +59,25 @@ impl Repository {
         });
         let client = client.context("cannot set up HTTPS; are CA certificates installed?")?;
         let reference = Reference::with_tag(registry.authority().into(), name, String::new());
-        runtime.block_on(client.auth(&reference, &auth, RegistryOperation::Pull)).map_err(plain)?;
-        Ok(Self { client, reference, auth })
+        let token = runtime.block_on(client.auth(&reference, &auth, RegistryOperation::Pull)).map_err(plain)?;
+        let probe =
+            identity::client(direct)?.get(registry.join(&format!("/v2/{}/tags/list?n=1", reference.repository()))?);
+        let probe = match (token, &auth) {
+            (Some(token), _) => probe.bearer_auth(token),
+            (None, RegistryAuth::Basic(name, password)) => probe.basic_auth(name, Some(password)),
+            (None, _) => probe,
+        };
+        Ok(Self { client, reference, auth, probe })
+    }
+
+    /// Makes a request, and makes it again while the registry says that there are too many.
+    fn ask<T, F: Future<Output = Result<T, OciDistributionError>>>(&self, request: impl Fn() -> F) -> Result<T> {
+        throttle::patiently(|| runtime().block_on(request()).map_err(plain), || throttle::retry_after(&self.probe))
     }
 
     /// At most `count` tags, from the one after `last`.
     pub(super) fn page(&self, count: usize, last: Option<&str>) -> Result<Vec<String>> {
-        let page = runtime().block_on(self.client.list_tags(&self.reference, &self.auth, Some(count), last));
-        Ok(page.map_err(plain)?.tags)
+        Ok(self.ask(|| self.client.list_tags(&self.reference, &self.auth, Some(count), last))?.tags)
     }
 
     /// Verified against the digest that was asked for; for a tag, against the one that the registry states.
@@ -72,19 +85,19 @@ impl Repository {
         let make = if tag_or_digest.contains(':') { Reference::with_digest } else { Reference::with_tag };
         let reference =
             make(self.reference.registry().into(), self.reference.repository().into(), tag_or_digest.into());
-        Ok(runtime().block_on(self.client.pull_manifest(&reference, &self.auth)).map_err(plain)?.0)
+        Ok(self.ask(|| self.client.pull_manifest(&reference, &self.auth))?.0)
     }
 
     pub(super) fn digest(&self, tag: &str) -> Result<String> {
         let reference =
             Reference::with_tag(self.reference.registry().into(), self.reference.repository().into(), tag.into());
-        runtime().block_on(self.client.fetch_manifest_digest(&reference, &self.auth)).map_err(plain)
+        self.ask(|| self.client.fetch_manifest_digest(&reference, &self.auth))
     }
 
     /// From the registry itself, whatever other addresses the layer lists. The caller must check its digest.
     pub fn blob(&self, layer: &OciDescriptor) -> Result<impl Read + use<>> {
-        let blob = runtime().block_on(self.client.pull_blob_stream(&self.reference, layer.digest.as_str()));
-        Ok(Blob { stream: blob.map_err(plain)?.stream, chunk: Bytes::new() })
+        let blob = self.ask(|| self.client.pull_blob_stream(&self.reference, layer.digest.as_str()))?;
+        Ok(Blob { stream: blob.stream, chunk: Bytes::new() })
     }
 }
 

@@ -29,6 +29,9 @@ fn explain(error: anyhow::Error, chart: &str) -> anyhow::Error {
         Some(StatusCode::NOT_FOUND) => InputError::new(format!("the registry has no chart at {chart}"))
             .help("check the address; it ends in the chart's name")
             .into(),
+        Some(StatusCode::TOO_MANY_REQUESTS) => {
+            anyhow!("{error}, also after a wait\n  help: try again later, or fetch {chart} from a mirror")
+        }
         Some(_) => anyhow!("{error}\n  help: check the address, and log in with `helm registry login`"),
         None => error.context(format!("cannot list {chart}")),
     }
