@@ -52,6 +52,24 @@ pub(super) fn is_open(found: &Reported) -> bool {
     found.accepted.is_none() && found.finding.severity != Severity::Note
 }
 
+/// Whether it is an error that an `allow` entry accepts. A change can bring its own entry, so its reviewers must see this.
+/// One that some of the `trials` show in the base is no news.
+pub(super) fn is_allowed_error(found: &Reported, trials: &[TrialReport]) -> bool {
+    let Finding { check, object, severity, .. } = &found.finding;
+    let is_known =
+        |other: &Finding| other.released.as_deref() == Some(BASE) && other.check == *check && other.object == *object;
+    let all = trials.iter().flat_map(|trial| &trial.judged.findings);
+    found.accepted == Some(Accepted::Allowed)
+        && *severity == Severity::Error
+        && is_of_a_change(trials)
+        && !all.flat_map(|other| other.related.iter().chain([&other.finding])).any(is_known)
+}
+
+/// Whether the trials are of a gate or of a repository, where the settings may come from the change itself.
+fn is_of_a_change(trials: &[TrialReport]) -> bool {
+    trials.iter().any(|trial| trial.gated_chart.is_some() || trial.steps.iter().any(|step| !step.units.is_empty()))
+}
+
 pub(super) fn groups(trials: &[TrialReport]) -> Vec<FindingGroup<'_>> {
     let mut all: Vec<_> =
         trials.iter().flat_map(|trial| trial.judged.findings.iter().map(move |found| (trial, found))).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Report, TrialReport, effects, groups::shared};
-use crate::judge::Verdict;
+use crate::judge::{Accepted, Reported, Verdict};
 
 /// A longer list of objects ends in a count.
 pub(super) const LISTED: usize = 4;
@@ -46,12 +46,26 @@ pub(super) fn faults(trials: &[TrialReport]) -> Vec<Section> {
             |trial| if trial.judged.verdict == verdict { trial.judged.inconclusive.clone() } else { Vec::new() },
         )
     };
+    // An entry has done its work if one trial needs it, as where the upgrade loses a claim and the fresh install does not.
+    let unused = |trial: &TrialReport| {
+        let is_used_elsewhere =
+            |entry: &String| trials.iter().any(|other| other.scenario != trial.scenario && uses(other, entry));
+        trial.judged.unused.iter().filter(|entry| !is_used_elsewhere(entry)).cloned().collect()
+    };
     sections([
         (MISSING, by_trial(trials, |trial| trial.judged.missing.clone())),
         (INCONCLUSIVE, doubts(Verdict::Inconclusive)),
         ("Left untested", doubts(Verdict::Fail)),
-        ("Unused `allow` entries", by_trial(trials, |trial| trial.judged.unused.clone())),
+        ("Unused `allow` entries", by_trial(trials, unused)),
     ])
+}
+
+/// Whether an `allow` entry, by its name in `unused`, accepts one of the trial's findings.
+fn uses(trial: &TrialReport, entry: &String) -> bool {
+    let accepts = |found: &Reported| {
+        found.accepted == Some(Accepted::Allowed) && entry.starts_with(&found.finding.check.to_string())
+    };
+    !trial.judged.unused.contains(entry) && trial.judged.findings.iter().any(accepts)
 }
 
 /// In brief, the first trial that has an effect speaks for the others.

@@ -2,7 +2,7 @@
 
 use super::{
     Report, counted,
-    groups::{FindingGroup, groups, status_word},
+    groups::{FindingGroup, groups, is_allowed_error, status_word},
 };
 use crate::judge::Verdict;
 
@@ -43,7 +43,9 @@ pub(super) fn advice(report: &Report) -> Vec<String> {
         Verdict::Pass if all.iter().all(FindingGroup::is_note) => Some("No check found a fault.".into()),
         Verdict::Pass => Some("Every fault that was found is expected, allowed or known.".into()),
     };
-    own.into_iter().chain(report.next.iter().cloned()).collect()
+    let allowed = all.iter().filter(|group| is_allowed_error(group.lead(), &report.trials)).count();
+    let allowed = (allowed > 0).then(|| format!("Read the {} below that `allow` accepts.", some(allowed, "error")));
+    own.into_iter().chain(allowed).chain(report.next.iter().cloned()).collect()
 }
 
 /// What follows `the`, such as `fault` and `2 faults`.

@@ -88,3 +88,23 @@ fn the_json_report_keeps_its_promised_fields() {
 fn a_run_without_trials_does_not_pass() {
     assert_eq!(Report::new(Vec::new(), Vec::new()).verdict(), Verdict::Inconclusive);
 }
+
+#[test]
+fn a_comment_shows_the_error_that_a_change_allows_and_counts_its_entry_as_used() {
+    let gated = |chart: &str, scenario, failure| TrialReport {
+        gated_chart: Some(chart.into()),
+        ..trial(EngineKind::Helm, scenario, failure)
+    };
+    let mut upgrade = gated("web", "web upgrade", Some("gone"));
+    upgrade.judged.verdict = Verdict::Pass;
+    upgrade.judged.findings[0].accepted = Some(crate::judge::Accepted::Allowed);
+    upgrade.judged.findings[0].reason = Some("it has moved".into());
+    let mut fresh = gated("web", "web fresh install", None);
+    fresh.judged.unused = vec!["failed-assertion".into(), "drift".into()];
+    let report = Report::new(vec![upgrade, fresh, gated("db", "db upgrade", None)], Vec::new());
+    let page = report.markdown(TextOptions::default());
+    assert!(page.contains("it has moved") && page.contains("Read the error below that `allow` accepts."), "{page}");
+    let unused = Vec::from_iter(page.lines().filter(|line| line.contains("Unused")));
+    assert!(matches!(unused[..], [only] if only.ends_with("drift")), "{page}");
+    assert!(plain(&report).contains("it has moved"));
+}

@@ -3,7 +3,7 @@ use anstyle::{AnsiColor, Style};
 use super::{
     Report, TrialReport,
     diagnostic::{Diagnostic, PartKind, note_count},
-    groups::{FindingGroup, groups, status_word},
+    groups::{FindingGroup, groups, is_allowed_error, status_word},
     limits,
     markup::spans,
     printable,
@@ -59,7 +59,9 @@ impl Report {
             let wanted = |trial: &TrialReport| {
                 trial.judged.verdict != Verdict::Pass || !trial.judged.unused.is_empty() || has_warning(trial)
             };
-            if in_full || trials.iter().any(wanted) {
+            let mut findings = trials.iter().flat_map(|trial| &trial.judged.findings);
+            let has_allowed_error = findings.any(|found| is_allowed_error(found, trials));
+            if in_full || has_allowed_error || trials.iter().any(wanted) {
                 page.subject(trials, verbose);
             }
         }

@@ -9,7 +9,7 @@ use super::{
     Report, TextOptions, TrialReport,
     diagnostic::{Diagnostic, PartKind, note_count},
     escape::{clipped, markdown, markdown_with_code, printable},
-    groups::{FindingGroup, groups, is_open, status_word},
+    groups::{FindingGroup, groups, is_allowed_error, is_open, status_word},
     limits::limits,
     matrix::{self, Outcome},
     sections::{self, Section},
@@ -131,7 +131,10 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     let block = |rank, text| Block { rank, heading: heading.clone(), text };
     let (mut blocks, mut known) = (Vec::new(), Vec::new());
     let groups = groups(trials);
-    for told in groups.iter().filter(|told| verbose || is_open(told.lead()) || (in_full && !told.is_note())) {
+    let is_allowed = |told: &FindingGroup| is_allowed_error(told.lead(), trials);
+    let is_shown =
+        |told: &&FindingGroup| verbose || is_open(told.lead()) || is_allowed(told) || (in_full && !told.is_note());
+    for told in groups.iter().filter(is_shown) {
         if told.lead().finding.released.as_deref() == Some(BASE) {
             known.push(Block {
                 rank: Rank::Detail,
@@ -143,6 +146,7 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
         let rank = match (is_open(told.lead()), told.lead().finding.severity) {
             (true, Severity::Error) => Rank::Failure,
             (true, _) => Rank::Warning,
+            (false, _) if is_allowed(told) => Rank::Failure,
             (false, _) => Rank::Detail,
         };
         blocks.push(block(rank, group(told, Diagnostic::of(told, trials, verbose))));
