@@ -1,9 +1,9 @@
-//! Writes a trial's recording and logs.
+//! Writes a trial's recording and logs. The folder for them may have come with a pull request, so no link in it is followed.
 
 use std::{
     collections::BTreeSet,
     fs::{self, File},
-    io::BufWriter,
+    io::{self, BufWriter, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Mutex,
@@ -39,21 +39,58 @@ pub fn stem(name: &str) -> String {
 
 /// Makes the folder before any trial starts, so that none is run for nothing.
 pub fn prepare(out: &Path) -> Result<(), InputError> {
+    refuse_link(out)?;
     (fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out).map(drop)))
         .map_err(|error| InputError::new(format!("cannot create it, or write in it: {error}")).in_file(out.display()))
+}
+
+/// Refuses a path through a link that lies in a git repository, where anybody may have put it.
+pub fn refuse_link(out: &Path) -> Result<(), InputError> {
+    let is_in_repository = |link: &Path| {
+        let folder = Path::new(".").join(link).parent().and_then(|folder| folder.canonicalize().ok());
+        folder.is_some_and(|folder| folder.ancestors().any(|above| above.join(".git").exists()))
+    };
+    // A slash at the end would make the system follow the link.
+    let out: PathBuf = out.components().collect();
+    match out.ancestors().find(|part| part.is_symlink() && is_in_repository(part)) {
+        Some(link) => Err(InputError::new("it is a link inside a git repository, and --out writes through none")
+            .in_file(link.display())
+            .help("give --out a real folder")),
+        None => Ok(()),
+    }
+}
+
+/// Removes a file or a link, if there is one.
+pub fn remove(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() { fs::remove_file(path) } else { Ok(()) }
+}
+
+/// A new file, in the place of any file or link of that name.
+fn create(path: &Path) -> io::Result<File> {
+    remove(path)?;
+    File::create_new(path)
+}
+
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let written = create(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes `STEM.jsonl` and `STEM.logs/`, and returns the first name.
 pub fn save(finished: &Finished, out: &Path, stem: &str) -> Result<String> {
     let (name, logs) = (format!("{stem}.jsonl"), out.join(format!("{stem}.logs")));
-    let write = || {
-        finished.recording.write(BufWriter::new(File::create(out.join(&name))?))?;
-        finished
-            .logs
-            .iter()
-            .try_for_each(|(name, log)| fs::create_dir_all(&logs).and_then(|()| fs::write(logs.join(name), log)))
+    let write_all = || {
+        finished.recording.write(BufWriter::new(create(&out.join(&name))?))?;
+        if logs.is_symlink() {
+            remove(&logs)?;
+        }
+        for (name, log) in &finished.logs {
+            fs::create_dir_all(&logs)?;
+            write(&logs.join(name), log)?;
+        }
+        anyhow::Ok(())
     };
-    write().with_context(|| format!("cannot save {}", out.join(&name).display()))?;
+    write_all().with_context(|| format!("cannot save {}", out.join(&name).display()))?;
     Ok(name)
 }
 
@@ -69,6 +106,21 @@ pub fn save_aside(finished: &Finished, stem: &str) -> Result<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn nothing_is_written_through_a_link() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = |name: &str| dir.path().join(name);
+        fs::create_dir_all(path("checkout/.git")).unwrap();
+        fs::write(path("notes"), "mine").unwrap();
+        for (target, link) in [("notes", "checkout/report.md"), ("", "checkout/out")] {
+            std::os::unix::fs::symlink(path(target), path(link)).unwrap();
+        }
+        write(&path("checkout/report.md"), "a report").unwrap();
+        assert_eq!(fs::read_to_string(path("notes")).unwrap(), "mine");
+        assert!(prepare(&path("checkout/out/")).is_err() && prepare(&path("checkout/out/below")).is_err());
+        prepare(&path("checkout/real")).unwrap();
+    }
 
     #[test]
     fn names_that_would_share_a_file_do_not() {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Every key is optional, and paths start from the file's folder.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Config")]
 pub struct ConfigFile {
@@ -111,7 +111,7 @@ pub enum Deny {
 }
 
 /// A chart to install, or a file of objects to apply, before the chart under test.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Prerequisite {
     /// Any chart reference.
@@ -129,7 +129,7 @@ pub struct Prerequisite {
 }
 
 /// A finding that is accepted if it appears. Every key that is given must fit.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Allow")]
 pub struct AllowFrom {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// What users of some old versions must do to upgrade.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UpgradeNotes {
     /// The range of old versions, such as `<2.0.0`.

@@ -33,7 +33,7 @@ pub struct Bump {
     #[arg(long, value_name = "NAME")]
     chart: Option<String>,
     /// What Flux would put for ${NAME}
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable())]
     var: Vec<(String, String)>,
     /// Roll back at the end
     #[arg(long)]

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use driftsim_core::{InputError, judge::Verdict, report::Report};
 use driftsim_host::process::interrupt_on_signals;
 
@@ -40,6 +40,7 @@ impl Fix {
             return Err(error.help("--out saves the report of its trials in every format").into());
         }
         interrupt_on_signals()?;
+        running.out.as_deref().map_or(Ok(()), output::clear)?;
         // A trial that is kept has no uninstall, and so would judge a route by less than `upgrade` does.
         let mut options = running.options(offline);
         // Most of its trials fail, and each of those would run twice.
@@ -56,9 +57,7 @@ impl Fix {
         })?;
         if let Some(out) = &running.out {
             output::save(&report, verbose, out)?;
-            let file = out.join("fix.md");
-            std::fs::write(&file, fix::markdown(&fixed.answers, true))
-                .with_context(|| format!("cannot write {}", file.display()))?;
+            crate::saving::write(&out.join(output::FIX_FILE), &fix::markdown(&fixed.answers, true))?;
         }
         fix.save(&runner, &fixed)?;
         if running.clusters.keep {

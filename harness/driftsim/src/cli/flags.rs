@@ -1,10 +1,11 @@
 //! The flags that several commands share.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{ffi::OsStr, num::NonZeroUsize, path::PathBuf};
 
 use clap::{
     Args, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
+    error::ErrorKind,
 };
 use driftsim_cluster::Provision;
 use driftsim_core::{
@@ -129,7 +130,7 @@ pub struct Running {
     #[arg(long, help_heading = "Running")]
     pub allow_exposed_servers: bool,
     /// Fetch what is below the address FROM from the folder or address TO
-    #[arg(long, value_name = "FROM=TO", value_parser = mirror, help_heading = "Running")]
+    #[arg(long, value_name = "FROM=TO", value_parser = Discreet(mirror), help_heading = "Running")]
     pub mirror: Vec<Mirror>,
     /// Trials at once [default: the number of cores, from 2 to 8]
     #[arg(short, long, value_name = "N", help_heading = "Running")]
@@ -192,13 +193,31 @@ pub enum Controllers {
     Model,
 }
 
+/// Parses a value that may hold a password. clap's own error would repeat it.
+#[derive(Clone)]
+pub struct Discreet<T>(fn(&str) -> Result<T, String>);
+
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for Discreet<T> {
+    type Value = T;
+
+    fn parse_ref(&self, command: &clap::Command, flag: Option<&clap::Arg>, value: &OsStr) -> Result<T, clap::Error> {
+        value.to_str().ok_or("it is not UTF-8".into()).and_then(self.0).map_err(|cause| {
+            let flag = flag.map(ToString::to_string).unwrap_or_default();
+            command.clone().error(ErrorKind::ValueValidation, format!("invalid value for '{flag}': {cause}"))
+        })
+    }
+}
+
 fn mirror(text: &str) -> Result<Mirror, String> {
     let (from, to) = text.split_once('=').ok_or("write FROM=TO")?;
     Mirror::new(from, to, "".as_ref()).map_err(|error| error.to_string())
 }
 
-pub fn variable(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write NAME=VALUE")
+pub fn variable() -> Discreet<(String, String)> {
+    Discreet(|text| {
+        let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+        Ok((name.into(), value.into()))
+    })
 }
 
 fn engine_names() -> impl TypedValueParser<Value = EngineRange> {

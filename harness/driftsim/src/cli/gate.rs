@@ -90,6 +90,7 @@ impl Gate {
             here,
             all,
             since,
+            pull_request: std::env::var("GITHUB_BASE_REF").ok().filter(|name| !name.is_empty()),
             ct_config,
             from,
             last,
@@ -111,7 +112,7 @@ impl Gate {
             Format::Json => inert_json(&format!("{:#}\n", as_json(&planned, &trials))),
             _ => as_text(&planned, &trials),
         })?;
-        Ok(if planned.inconclusive.is_empty() { Verdict::Pass } else { Verdict::Inconclusive })
+        Ok(if planned.doubts().is_empty() { Verdict::Pass } else { Verdict::Inconclusive })
     }
 }
 
@@ -124,12 +125,13 @@ fn as_text(planned: &Planned, trials: &[Trial]) -> String {
     let rows = trials.chunk_by(|a, b| a.plan.file.name == b.plan.file.name).map(row);
     let rows = if trials.is_empty() { String::new() } else { table([header].into_iter().chain(rows)) };
     let not_run = planned.not_run.iter().map(|it| format!("{} is not tested: {}.", it.scenario, it.reason));
-    let lines = planned.remarks.iter().cloned().chain(not_run).chain(planned.inconclusive.clone());
+    let lines = planned.remarks.iter().cloned().chain(not_run).chain(planned.doubts());
     let lines: String = lines.map(|line| printable(&line) + "\n").collect();
     format!("{rows}{} would run.\n{lines}", counted(trials.len(), "trial"))
 }
 
-fn as_json(Planned { charts, not_run, remarks, inconclusive, .. }: &Planned, trials: &[Trial]) -> Value {
+fn as_json(planned: &Planned, trials: &[Trial]) -> Value {
+    let Planned { charts, not_run, remarks, accounting, .. } = planned;
     let charts = charts.iter().map(|it| json!({"path": it.dir.to_string_lossy(), "name": it.name, "why": it.why}));
     let trial = |it: &Trial| {
         let steps: Vec<&String> = it.plan.steps.iter().map(|step| &step.name).collect();
@@ -137,6 +139,6 @@ fn as_json(Planned { charts, not_run, remarks, inconclusive, .. }: &Planned, tri
     };
     json!({
         "version": 1, "charts": charts.collect::<Value>(), "trials": trials.iter().map(trial).collect::<Value>(),
-        "not_run": not_run, "remarks": remarks, "inconclusive": inconclusive,
+        "not_run": not_run, "remarks": remarks, "inconclusive": planned.doubts(), "accounting": accounting,
     })
 }

@@ -5,6 +5,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use driftsim_core::{
+    InputError,
     judge::Verdict,
     report::{Report, TextOptions},
 };
@@ -13,7 +14,10 @@ use super::{
     flags::{Format, Reporting},
     github,
 };
-use crate::workflows::merge::JSON_FILE;
+use crate::{saving, workflows::merge::JSON_FILE};
+
+/// What `fix` saves beside the reports.
+pub const FIX_FILE: &str = "fix.md";
 
 /// What `--out` saves.
 const FILES: [(&str, Format); 5] = [
@@ -42,16 +46,24 @@ pub fn report(report: &Report, reporting: &Reporting, out: Option<&Path>) -> Res
     printed.map(|()| report.verdict())
 }
 
+/// Removes the reports that `out` holds, so that a run that ends early leaves none that is not its own.
+pub fn clear(out: &Path) -> Result<(), InputError> {
+    saving::refuse_link(out)?;
+    FILES.iter().map(|(name, _)| *name).chain([FIX_FILE]).map(|name| out.join(name)).try_for_each(|path| {
+        saving::remove(&path)
+            .map_err(|error| InputError::new(format!("cannot remove it: {error}")).in_file(path.display()))
+    })
+}
+
 /// Writes the report into the folder `out` in every format.
 pub fn save(report: &Report, verbose: bool, out: &Path) -> Result<()> {
+    saving::prepare(out)?;
     for (name, format) in FILES {
         let content = match format {
             Format::Text => anstream::adapter::strip_str(&render(report, format, true)).to_string(),
             _ => render(report, format, verbose),
         };
-        let path = out.join(name);
-        (std::fs::create_dir_all(out).and_then(|()| std::fs::write(&path, content)))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        saving::write(&out.join(name), &content)?;
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ pub struct Repo {
     #[arg(long)]
     all: bool,
     /// What Flux puts for ${NAME}, where the repository lacks it or has it encrypted
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable())]
     var: Vec<(String, String)>,
     /// Mirrors, prerequisites and accepted findings [default: driftsim.yaml in the repository's top folder]
     #[arg(long, value_name = "FILE")]

@@ -9,6 +9,7 @@ use crate::{progress::Progress, runner::Runner, trial::Trial, workflows};
 
 pub fn runner(running: &Running, offline: bool) -> Result<Runner> {
     interrupt_on_signals()?;
+    running.out.as_deref().map_or(Ok(()), output::clear)?;
     Runner::new(running.options(offline), Progress::on_stderr())
 }
 

@@ -93,6 +93,16 @@ impl Entry {
     }
 }
 
+/// Keeps a cache that lies inside a checkout, as GitLab's must, from counting as the repository's own files.
+pub(super) fn hide_from_git(cache: &Path) {
+    let is_top = |dir: &Path| dir.join(".git").exists();
+    let file = cache.join(".gitignore");
+    if !is_top(cache) && cache.ancestors().any(is_top) && file.symlink_metadata().is_err() {
+        // Whoever needs to write there says why that fails.
+        let _ = fs::create_dir_all(cache).and_then(|()| fs::write(file, "*\n"));
+    }
+}
+
 fn remove(dir: &Path) -> Result<()> {
     if dir.exists() {
         fs::remove_dir_all(dir).with_context(|| format!("cannot remove {}", dir.display()))

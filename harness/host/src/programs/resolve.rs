@@ -12,7 +12,7 @@ use indicatif::MultiProgress;
 
 use super::{
     Program,
-    cache::Entry,
+    cache::{Entry, hide_from_git},
     catalog::Origin,
     conda::Bundle,
     download::{Downloader, server},
@@ -65,7 +65,9 @@ impl Pinned {
 impl Programs {
     /// Reads the cache folder, the mirrors and the overrides from the environment. Download bars are added to `progress`.
     pub fn from_env(offline: bool, progress: MultiProgress) -> Result<Self, InputError> {
-        Ok(Self::new(Settings::read(|name| std::env::var_os(name))?, offline, progress))
+        let settings = Settings::read(|name| std::env::var_os(name))?;
+        hide_from_git(&settings.cache);
+        Ok(Self::new(settings, offline, progress))
     }
 
     pub(super) fn new(settings: Settings, offline: bool, progress: MultiProgress) -> Self {

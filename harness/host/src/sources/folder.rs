@@ -44,8 +44,8 @@ impl Reach<'_> {
     }
 }
 
-/// `dir` is canonical.
-pub(super) fn read(dir: &Path, reach: Reach) -> Result<Files, InputError> {
+/// `dir` is canonical. driftsim's `cache` is no part of a chart, although some CI systems keep it in the checkout.
+pub(super) fn read(dir: &Path, reach: Reach, cache: &Path) -> Result<Files, InputError> {
     if !dir.join(metadata::FILE).exists() {
         return Err(InputError::new(format!("the folder holds no {}", metadata::FILE)));
     }
@@ -54,17 +54,18 @@ pub(super) fn read(dir: &Path, reach: Reach) -> Result<Files, InputError> {
         true => yaml::read_text(&reach.resolve(&rules, Path::new(ignore::FILE))?)?,
         false => String::new(),
     };
-    Walk::read(dir, reach, &rules)
+    Walk::read(dir, reach, &rules, cache.canonicalize().ok())
 }
 
 /// Every file below `dir`, which is canonical and need not be a chart.
 pub(super) fn read_all(dir: &Path) -> Result<Files, InputError> {
-    Walk::read(dir, Reach::Anywhere, "")
+    Walk::read(dir, Reach::Anywhere, "", None)
 }
 
 struct Walk<'a> {
     reach: Reach<'a>,
     rules: Rules,
+    left_out: Option<PathBuf>,
     files: Files,
     /// The folders that we are inside of.
     above: Vec<PathBuf>,
@@ -72,8 +73,9 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn read(dir: &Path, reach: Reach, rules: &str) -> Result<Files, InputError> {
-        let mut walk = Walk { reach, rules: Rules::parse(rules)?, files: Files::default(), above: Vec::new(), seen: 0 };
+    fn read(dir: &Path, reach: Reach, rules: &str, left_out: Option<PathBuf>) -> Result<Files, InputError> {
+        let mut walk =
+            Walk { reach, rules: Rules::parse(rules)?, left_out, files: Files::default(), above: Vec::new(), seen: 0 };
         walk.folder(dir, Path::new(""))?;
         Ok(walk.files)
     }
@@ -98,7 +100,7 @@ impl Walk<'_> {
     }
 
     fn entry(&mut self, path: &Path, inside: PathBuf) -> Result<(), InputError> {
-        if self.rules.ignore(&inside, path.is_dir()) {
+        if self.rules.ignore(&inside, path.is_dir()) || self.left_out.as_deref() == Some(path) {
             return Ok(());
         }
         self.seen += 1;

@@ -47,8 +47,11 @@ impl Mirror {
             _ => Location::Address(ChartRef::repository(to, dir).ok().filter(|it| it.scheme() != "file").ok_or_else(
                 || {
                     // A mistyped address passes for a folder, and may hold a password.
-                    let shown =
-                        if to.contains([':', '@', '?']) { String::new() } else { format!(" {}", folder.display()) };
+                    let shown = if to.contains([':', '@', '?']) || from.contains('?') {
+                        String::new()
+                    } else {
+                        format!(" {}", folder.display())
+                    };
                     InputError::new(format!("the mirror{shown} does not exist"))
                         .help("give a folder, or an address with its scheme")
                 },

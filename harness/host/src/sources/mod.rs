@@ -45,7 +45,7 @@ pub use mirrors::{Location, Mirror, place};
 pub use pull::helm_error;
 pub use range::Range;
 pub use releases::{Naming, Released};
-pub use siblings::Sibling;
+pub use siblings::{Sibling, resolved};
 pub use store::Sources;
 pub use tags::version_in;
 pub use tree::Tree;

@@ -11,6 +11,7 @@ use super::{
     files::Files,
     folder::unreadable,
     ignore::{self, Rules},
+    inputs::below,
     metadata::{self, Dependency, Metadata},
     range::excludes,
 };
@@ -44,9 +45,9 @@ impl Sibling {
         read().map_err(|error: InputError| InputError::new(format!("chart {}: {error}", dir.display())))
     }
 
-    /// The folders and archives that its `file://` dependencies name, canonical.
+    /// The folders and archives that its `file://` dependencies name, [`resolved`].
     pub fn local_dependencies(&self) -> impl Iterator<Item = PathBuf> {
-        self.dependencies.iter().filter_map(|it| self.dir.join(local(it)?).canonicalize().ok())
+        self.dependencies.iter().filter_map(|it| Some(resolved(&self.dir.join(local(it)?))))
     }
 
     pub fn depends_on(&self, other: &Self) -> bool {
@@ -70,6 +71,12 @@ impl Sibling {
         let mut parts = file.ancestors().filter(|part| !part.as_os_str().is_empty());
         rules.is_some_and(|rules| parts.any(|part| rules.ignore(part, part != file)))
     }
+}
+
+/// The canonical form of an absolute path. One that leads nowhere, as after a deletion, only loses its `..`.
+pub fn resolved(path: &Path) -> PathBuf {
+    let lexical = || Some(Path::new("/").join(below(Path::new(""), path.strip_prefix("/").ok()?)?));
+    path.canonicalize().ok().or_else(lexical).unwrap_or(path.into())
 }
 
 fn local(dependency: &Dependency) -> Option<&str> {

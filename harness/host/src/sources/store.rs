@@ -30,7 +30,10 @@ use super::{
     tree::Trees,
     user::User,
 };
-use crate::{process::Workspace, programs::Programs};
+use crate::{
+    process::{Workspace, check_interrupted},
+    programs::Programs,
+};
 
 /// Fetches each reference once per run. The copies go when this is dropped.
 pub struct Sources {
@@ -138,6 +141,7 @@ impl Sources {
     }
 
     fn fetch_revision(&self, repository: &Address, revision: &str) -> Result<Arc<Checkout>> {
+        check_interrupted()?;
         let fetch = || Checkout::fetch(&self.user, &self.locate_git(repository)?, revision).map(Arc::new);
         self.checkouts.get((repository.clone(), revision.into()), fetch)
     }
@@ -147,6 +151,7 @@ impl Sources {
     }
 
     fn copy(&self, reference: &ChartRef) -> Result<Chart> {
+        check_interrupted()?;
         let (files, tag) = self.fetch(reference)?;
         self.finish(reference, files, tag)
     }
@@ -228,7 +233,7 @@ impl Sources {
         if dependents.iter().any(|dependent| dependent == path) {
             return Err(InputError::new("the chart depends on itself").into());
         }
-        let mut files = folder::read(path, reach)?;
+        let mut files = folder::read(path, reach, self.programs.cache())?;
         let dependents = [dependents, &[path.into()]].concat();
         let add = |missing: &Missing, files: &mut Files| {
             (self.add(missing, files, path, reach, &dependents))

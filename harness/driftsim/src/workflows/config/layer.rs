@@ -35,16 +35,21 @@ pub struct Place {
 
 impl Layer {
     pub fn parse(file: &Path, text: String) -> Result<Self, InputError> {
-        let place = Place::new(file, &text);
-        let mut keys = place.read()?;
-        check(&mut keys, &place)?;
-        Ok(Self { keys, place })
+        Self::amended(file, text, |_| ())
     }
 
     /// Reads no file that the text names.
     pub(super) fn only_allow(file: &Path, text: String) -> Result<Self, InputError> {
+        Self::amended(file, text, |keys| {
+            *keys = ConfigFile { allow: std::mem::take(&mut keys.allow), ..ConfigFile::default() }
+        })
+    }
+
+    /// `amend` gets the keys as they are written, before any is checked.
+    pub(super) fn amended(file: &Path, text: String, amend: impl FnOnce(&mut ConfigFile)) -> Result<Self, InputError> {
         let place = Place::new(file, &text);
-        let mut keys = ConfigFile { allow: place.read()?.allow, ..ConfigFile::default() };
+        let mut keys = place.read()?;
+        amend(&mut keys);
         check(&mut keys, &place)?;
         Ok(Self { keys, place })
     }
@@ -89,9 +94,23 @@ impl Place {
         self.file.parent().filter(|_| is_file).unwrap_or(Path::new(""))
     }
 
-    fn read(&self) -> Result<ConfigFile, InputError> {
+    pub(super) fn read(&self) -> Result<ConfigFile, InputError> {
         let keys = yaml::parse(&self.file.display().to_string(), &self.text);
-        Ok(keys.map_err(|error| error.quoting(&self.text))?.unwrap_or_default())
+        let mut keys = keys.map_err(|error| error.quoting(&self.text))?.unwrap_or_default();
+        self.restore_digits(&mut keys);
+        Ok(keys)
+    }
+
+    /// YAML reads the version 1.30 as the number 1.3.
+    fn restore_digits(&self, keys: &mut ConfigFile) {
+        for (name, versions) in
+            [("helm", &mut keys.helm), ("argocd", &mut keys.argocd), ("kubernetes", &mut keys.kubernetes)]
+        {
+            versions.restore_digits(&self.text, &self.below(name).path);
+        }
+        for (key, own) in &mut keys.charts {
+            self.below(&format!("charts.{key}")).restore_digits(own);
+        }
     }
 }
 
@@ -105,11 +124,6 @@ impl fmt::Display for Place {
 /// Makes the paths start from the current folder, and refuses what cannot work.
 fn check(keys: &mut ConfigFile, place: &Place) -> Result<(), InputError> {
     let refuse = |at: &str, message: &str| Err(place.below(at).of(InputError::new(message)));
-    for (name, versions) in
-        [("helm", &mut keys.helm), ("argocd", &mut keys.argocd), ("kubernetes", &mut keys.kubernetes)]
-    {
-        versions.restore_digits(&place.text, &place.below(name).path);
-    }
     if keys.cluster.contains(&ClusterKind::Existing) {
         return refuse("cluster", "a file cannot choose an existing cluster; pass --cluster existing");
     }

@@ -1,5 +1,6 @@
 //! driftsim.yaml: the settings of a repository's charts, and of each one.
 
+mod change;
 mod layer;
 
 use std::{
@@ -13,7 +14,7 @@ use driftsim_core::{
     plan::Selection,
     yaml,
 };
-use driftsim_host::sources::{Mirror, Range, Sources, WorkTree};
+use driftsim_host::sources::{Mirror, Range, Sources};
 pub use layer::{Layer, Place};
 use semver::Version;
 
@@ -43,18 +44,6 @@ impl Config {
 
     fn read(files: &[PathBuf]) -> Result<Self, InputError> {
         files.iter().map(|file| Layer::parse(file, yaml::read_text(file)?)).collect::<Result<_, _>>().map(Self)
-    }
-
-    /// The file at a repository's root. A pull request may accept findings in it, but may not point driftsim at files or hosts:
-    /// where `HEAD` has another file than `base`, the rest is the base's.
-    pub fn of_repository(root: &Path, change: Option<(&WorkTree, &str)>) -> Result<Self, InputError> {
-        let Some(name) = NAMES.into_iter().find(|name| root.join(name).is_file()) else { return Ok(Self::default()) };
-        let (path, texts) =
-            (root.join(name), change.map(|(git, base)| [base, "HEAD"].map(|commit| git.file_at(commit, name))));
-        let Some([old, _]) = texts.filter(|[old, new]| old != new) else { return Self::find(Some(&path), None) };
-        let mut old = Layer::parse(&path, old.unwrap_or_default())?;
-        old.keys.allow.clear();
-        Ok(Self(vec![old, Layer::only_allow(&path, yaml::read_text(&path)?)?]))
     }
 
     /// With the overrides for one chart, each right above its file.
@@ -159,12 +148,19 @@ pub fn shown(path: &Path) -> PathBuf {
 }
 
 fn files_around(root: Option<&Path>, chart: &Path) -> Vec<PathBuf> {
+    folders_around(root, chart).into_iter().filter_map(file_in).collect()
+}
+
+fn folders_around<'a>(root: Option<&'a Path>, chart: &'a Path) -> Vec<&'a Path> {
     // Above a repository's root, a file is somebody else's.
     let above = chart.parent().filter(|_| root != Some(chart));
     let mut folders: Vec<&Path> = root.into_iter().chain(above).chain([chart]).collect();
     folders.dedup();
-    let file_in = |folder: &Path| NAMES.map(|name| shown(&folder.join(name))).into_iter().find(|file| file.is_file());
-    folders.into_iter().filter_map(file_in).collect()
+    folders
+}
+
+fn file_in(folder: &Path) -> Option<PathBuf> {
+    NAMES.map(|name| shown(&folder.join(name))).into_iter().find(|file| file.is_file())
 }
 
 fn placed<'a, T>(

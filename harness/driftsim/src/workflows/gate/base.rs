@@ -6,7 +6,8 @@ use anyhow::Result;
 use driftsim_core::{InputError, chart_ref::ChartRef};
 use driftsim_host::sources::WorkTree;
 
-use super::chart_testing::ChartTesting;
+use super::{Gate, chart_testing::ChartTesting};
+use crate::workflows::config::Config;
 
 pub(super) struct Base {
     /// As the user would call it.
@@ -14,22 +15,48 @@ pub(super) struct Base {
     pub commit: String,
     /// The files that differ from it, absolute.
     pub changed: Vec<PathBuf>,
+    /// Says that the settings name another commit, which does not count.
+    pub remark: Option<String>,
 }
 
 impl Base {
     /// The inner error says why there is none, where nobody has asked for one by `since`.
-    pub fn find(git: &WorkTree, since: Option<&str>, ct: &ChartTesting) -> Result<Result<Self, InputError>> {
-        let found = match since {
-            Some(since) => Ok((since.into(), git.merge_base(since, "HEAD")?)),
-            None => target_branch(git, ct)
-                .and_then(|name| Ok((name.clone(), git.merge_base(&name, ct.since.as_deref().unwrap_or("HEAD"))?))),
+    pub fn find(git: &WorkTree, gate: &Gate, top: &Config, ct: &ChartTesting) -> Result<Result<Self, InputError>> {
+        let pull_request = gate.pull_request.as_deref();
+        let found = match gate.since.clone().or(top.get(|keys| &keys.since)) {
+            Some(since) => Ok((since.clone(), git.merge_base(&since, "HEAD")?)),
+            None => {
+                let branch = ct.target_branch.as_deref().or(pull_request);
+                fork_point(git, ct.remote.as_deref(), branch, ct.since.as_deref().unwrap_or("HEAD"))
+            }
         };
-        let (name, commit) = match found {
+        let (mut name, mut commit) = match found {
             Ok(found) => found,
             Err(why) => return Ok(Err(why)),
         };
+        // A pull request may have written the settings, so they cannot have the last word on where it starts.
+        let mut remark = None;
+        let is_overruled = |start: &str| {
+            let mut files = top.layers().iter().map(|layer| layer.place.file()).chain(ct.file.as_deref());
+            let is_edited = files.any(|file| has_edited(git, start, file));
+            match pull_request {
+                Some(_) => is_edited || git.merge_base(&commit, start).ok().as_ref() != Some(&commit),
+                None => is_edited && gate.charts.is_empty() && git.commit("HEAD").ok().as_ref() == Some(&commit),
+            }
+        };
+        match fork_point(git, None, pull_request, "HEAD") {
+            _ if gate.since.is_some() => {}
+            Ok((target, start)) if start != commit && is_overruled(&start) => {
+                remark = Some(format!(
+                    "The settings compare with {name}, but the change starts from {target}, which counts."
+                ));
+                name = target;
+                commit = start;
+            }
+            _ => {}
+        }
         let changed = git.changed_since(&commit)?.iter().map(|file| git.root.join(file)).collect();
-        Ok(Ok(Self { name, commit, changed }))
+        Ok(Ok(Self { name, commit, changed, remark }))
     }
 
     /// Whether the working tree is on the target branch itself.
@@ -57,11 +84,29 @@ impl Base {
     }
 }
 
-fn target_branch(git: &WorkTree, ct: &ChartTesting) -> Result<String, InputError> {
-    let remote = ct.remote.as_deref().unwrap_or("origin");
-    let of_pull_request = std::env::var("GITHUB_BASE_REF").ok().filter(|name| !name.is_empty());
-    let names = match ct.target_branch.clone().or(of_pull_request) {
-        Some(branch) => vec![format!("{remote}/{branch}"), branch],
+/// Whether the commits since `start` have changed `file`, or what it links to.
+pub(super) fn has_edited(git: &WorkTree, start: &str, file: &Path) -> bool {
+    let link =
+        std::path::absolute(file).ok().and_then(|file| Some(file.strip_prefix(&git.root).ok()?.display().to_string()));
+    let mut paths = link.into_iter().chain(git.inside(file).ok());
+    paths.any(|path| git.file_at(start, &path) != git.file_at("HEAD", &path))
+}
+
+/// The name of `branch`, or else of the default one, and its newest commit that `head` has.
+fn fork_point(
+    git: &WorkTree,
+    remote: Option<&str>,
+    branch: Option<&str>,
+    head: &str,
+) -> Result<(String, String), InputError> {
+    let name = target_branch(git, remote.unwrap_or("origin"), branch)?;
+    let commit = git.merge_base(&name, head)?;
+    Ok((name, commit))
+}
+
+fn target_branch(git: &WorkTree, remote: &str, branch: Option<&str>) -> Result<String, InputError> {
+    let names = match branch {
+        Some(branch) => vec![format!("{remote}/{branch}"), branch.into()],
         None => ["main", "HEAD", "master"]
             .map(|it| format!("{remote}/{it}"))
             .into_iter()

@@ -39,6 +39,7 @@ const IGNORED: [&str; 13] = [
 /// Its paths are absolute.
 #[derive(Debug, Default)]
 pub(super) struct ChartTesting {
+    pub file: Option<PathBuf>,
     /// `None` without a file or a variable for them.
     pub chart_dirs: Option<Vec<PathBuf>>,
     pub charts: Vec<PathBuf>,
@@ -74,7 +75,8 @@ impl ChartTesting {
         let read: Option<Map<String, Value>> =
             yaml::parse(&name.display().to_string(), &source).map_err(|error| error.quoting(&source))?;
         let left = read.into_iter().flatten().map(|(key, value)| (key.to_lowercase(), value)).collect();
-        Self::read(Keys { left, place: Place::new(&name, &source) }, file.is_some(), &here, &name)
+        let own = Self::read(Keys { left, place: Place::new(&name, &source) }, file.is_some(), &here, &name)?;
+        Ok(Self { file: file.map(|file| std::path::absolute(&file).unwrap_or(file)), ..own })
     }
 
     fn read(mut keys: Keys, has_file: bool, here: &Path, name: &Path) -> Result<Self, InputError> {
@@ -99,6 +101,7 @@ impl ChartTesting {
             repositories.insert(name.into(), address.into());
         }
         let mut own = Self {
+            file: None,
             chart_dirs: chart_dirs.or(has_file.then(|| vec!["charts".into()])).map(folders),
             charts: folders(keys.list("charts")?),
             all: keys.switch("all")? == Some(true),

@@ -12,7 +12,7 @@ use driftsim_core::{
     report::TrialReport,
     scenario::{Deliver, OneOrMany},
 };
-use driftsim_host::sources::Chart;
+use driftsim_host::{process::check_interrupted, sources::Chart};
 use semver::Version;
 
 use super::{
@@ -58,16 +58,21 @@ impl Case {
 }
 
 impl Drafts<'_> {
-    pub fn cases(&self, baselines: &[Baseline]) -> Result<Vec<Case>> {
-        let chosen = Some(self.gate.ci.clone()).filter(|it| !it.is_empty());
-        let variants = Variants {
+    pub fn variants(&self) -> Variants<'_> {
+        let chosen = Some(self.gate.ci.clone()).filter(|patterns| !patterns.is_empty());
+        Variants {
             runner: self.runner,
             dir: &self.dir,
-            patterns: chosen.or(self.config.get(|keys| &keys.ci).map(|it| it.0)),
+            patterns: chosen.or(self.config.get(|keys| &keys.ci).map(|patterns| patterns.0)),
             skips_missing: self.config.get(|keys| &keys.skip_missing_values) != Some(false),
-        };
+        }
+    }
+
+    pub fn cases(&self, baselines: &[Baseline]) -> Result<Vec<Case>> {
+        let variants = self.variants();
         let (mut cases, mut not_installed) = (Vec::new(), variants.own()?);
         for baseline in baselines {
+            check_interrupted()?;
             self.runner.tell(&format!("{} {}: {}", self.title, baseline.version, baseline.chart));
             let (variants, unchecked) = variants.of(baseline, |file| self.installs(baseline, file))?;
             let mut baseline =

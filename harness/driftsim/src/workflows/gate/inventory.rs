@@ -1,12 +1,12 @@
 //! The charts of a repository, and those that a change reaches.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
-use driftsim_host::sources::{Sibling, WorkTree};
+use driftsim_host::sources::{Sibling, WorkTree, resolved};
 
 use super::chart_testing::ChartTesting;
 
@@ -33,7 +33,8 @@ impl Inventory {
                 inventory.charts.insert(dir.into(), Sibling::read(dir).ok());
             }
             if file.is_symlink() {
-                inventory.links.extend(file.canonicalize().ok().map(|target| (file, target)));
+                let target = resolved(&file.with_file_name(file.read_link()?));
+                inventory.links.push((file, target));
             }
         }
         Ok(inventory)
@@ -56,13 +57,27 @@ impl Inventory {
         dir.ancestors().skip(1).any(|above| self.charts.contains_key(above))
     }
 
+    pub fn is_library(&self, dir: &Path) -> bool {
+        self.charts.get(dir).and_then(Option::as_ref).is_some_and(|chart| chart.is_library)
+    }
+
+    /// Whether `.helmignore` keeps `file` out of its chart. That file itself and the values in `ci/` count all the same.
+    pub fn is_ignored(&self, file: &Path) -> bool {
+        let in_chart = self.charts().find_map(|chart| Some((chart, file.strip_prefix(&chart.dir).ok()?)));
+        in_chart.is_some_and(|(chart, below)| {
+            chart.ignores(below) && !below.ends_with(".helmignore") && !below.starts_with("ci")
+        })
+    }
+
+    /// Every file and folder that some chart takes in.
+    pub fn inputs(&self) -> BTreeSet<PathBuf> {
+        let linked = self.links.iter().map(|(_, target)| target.clone());
+        self.charts.keys().cloned().chain(linked).chain(self.charts().flat_map(Sibling::local_dependencies)).collect()
+    }
+
     /// The charts that hold one of the `changed` files, and at any depth those that take it in or use such a library.
     pub fn reached(&self, changed: &[PathBuf], use_helmignore: bool) -> BTreeMap<PathBuf, Reason> {
-        let is_hidden = |file: &Path| {
-            let hides = |it: &Sibling| file.strip_prefix(&it.dir).is_ok_and(|below| it.ignores(below));
-            use_helmignore && self.charts().find(|it| file.starts_with(&it.dir)).is_some_and(hides)
-        };
-        let changed: Vec<&PathBuf> = changed.iter().filter(|file| !is_hidden(file)).collect();
+        let changed: Vec<&PathBuf> = changed.iter().filter(|file| !(use_helmignore && self.is_ignored(file))).collect();
         let own = self.charts.keys().filter(|dir| changed.iter().any(|file| file.starts_with(dir)));
         let mut reached: BTreeMap<_, _> = own.map(|dir| (dir.clone(), Reason::Changed)).collect();
         loop {

@@ -1,5 +1,6 @@
 //! `gate`: the working tree's charts against their released versions.
 
+mod accounting;
 mod base;
 mod baselines;
 mod chart_testing;
@@ -34,6 +35,8 @@ pub struct Gate {
     pub all: bool,
     /// What to compare with in place of the target branch.
     pub since: Option<String>,
+    /// The branch or commit that CI says the change is to be merged into.
+    pub pull_request: Option<String>,
     pub ct_config: Option<PathBuf>,
     /// Where they are published: oci://HOST/PATH/CHART, https://HOST/REPO#CHART or git+URL#PATH.
     pub from: Option<String>,

@@ -7,11 +7,12 @@ use driftsim_core::{
     InputError,
     judge::Verdict,
     recording::Recording,
-    report::{NotRun, Report, TrialReport, counted},
+    report::{Account, NotRun, Report, TrialReport, counted},
 };
+use driftsim_host::process::check_interrupted;
 
 use super::{
-    Gate,
+    Gate, accounting,
     drafts::Case,
     scope::{Chosen, Scope},
     subject::Subject,
@@ -29,7 +30,8 @@ pub struct Planned<'a> {
     pub not_run: Vec<NotRun>,
     pub remarks: Vec<String>,
     /// Why some chart has no trials, although it should.
-    pub inconclusive: Vec<String>,
+    inconclusive: Vec<String>,
+    pub accounting: Vec<Account>,
     subjects: Vec<Subject<'a>>,
     runner: &'a Runner,
 }
@@ -43,7 +45,10 @@ impl<'a> Planned<'a> {
         )?;
         let (mut subjects, mut trials, mut inconclusive) = (Vec::new(), Vec::new(), Vec::new());
         for chosen in &scope.charts {
-            match Subject::plan(gate, runner, &scope, chosen) {
+            let subject = Subject::plan(gate, runner, &scope, chosen);
+            // Whatever was cut short may look like a chart without releases, or like a server's fault.
+            check_interrupted()?;
+            match subject {
                 Ok(subject) => subjects.push(subject),
                 // A server that withholds one chart's dependency says nothing of the other charts.
                 Err(error) if !error.is::<InputError>() && scope.charts.len() > 1 => {
@@ -60,17 +65,37 @@ impl<'a> Planned<'a> {
         if let Some(path) = gate.release.save.as_ref().filter(|_| !plans.is_empty()) {
             save_each(runner, &plans, path)?;
         }
+        let accounting = accounting::of(gate, &scope, &subjects);
         let own = subjects.iter().flat_map(|subject| subject.remarks.clone());
-        let remarks =
-            opening(gate, &scope).into_iter().chain(own).chain(outgrown(&subjects)).chain(scope.remarks).collect();
-        Ok(Self { charts: scope.charts, trials, not_run: scope.not_run, remarks, inconclusive, subjects, runner })
+        let remarks = opening(gate, &scope, !Account::doubts(&accounting).is_empty())
+            .into_iter()
+            .chain(own)
+            .chain(outgrown(&subjects))
+            .chain(scope.remarks)
+            .collect();
+        Ok(Self {
+            charts: scope.charts,
+            trials,
+            not_run: scope.not_run,
+            remarks,
+            inconclusive,
+            accounting,
+            subjects,
+            runner,
+        })
+    }
+
+    /// Why the run cannot pass, whatever its trials find.
+    pub fn doubts(&self) -> Vec<String> {
+        [self.inconclusive.clone(), Account::doubts(&self.accounting)].concat()
     }
 
     /// A shard may be empty, since a CI matrix cannot know how many charts will change.
     pub fn run(self, fan_out: FanOut) -> Result<Report> {
         let (trials, part) = fan_out.share(self.trials.clone());
+        let has_doubts = !self.doubts().is_empty();
         let mut report = Report::new(self.run_trials(&trials, fan_out.times)?, self.not_run);
-        report.unchanged = trials.is_empty() && (self.inconclusive.is_empty() || part.is_some());
+        report.unchanged = trials.is_empty() && (!has_doubts || part.is_some());
         if let Some(part) = part.as_ref().filter(|part| trials.is_empty() && part.total > 0) {
             report
                 .remarks
@@ -79,6 +104,7 @@ impl<'a> Planned<'a> {
         report.remarks.extend(self.remarks);
         report.next = self.runner.advice();
         (report.shard, report.inconclusive) = (part, self.inconclusive);
+        report.account(self.accounting);
         Ok(report)
     }
 
@@ -119,11 +145,11 @@ impl<'a> Planned<'a> {
 }
 
 /// Says which charts the gate has chosen, if that was left to it.
-fn opening(gate: &Gate, scope: &Scope) -> Option<String> {
+fn opening(gate: &Gate, scope: &Scope, has_doubts: bool) -> Option<String> {
     let since = scope.base.as_ref().map(|(_, base)| format!(" since {}", base.name)).unwrap_or_default();
     let charts = scope.charts.iter().map(|chart| format!("{} ({})", chart.dir.display(), chart.why));
     match (&*scope.charts, &*scope.not_run) {
-        ([], []) => Some(format!("No chart has changed{since}, so there is nothing to test.")),
+        ([], []) if !has_doubts => Some(format!("No chart has changed{since}, so there is nothing to test.")),
         ([], _) => Some(format!("No chart that is to be tested has changed{since}.")),
         _ if gate.charts.is_empty() && !gate.all => {
             Some(format!("The charts to test{since}: {}.", Vec::from_iter(charts).join(", ")))

@@ -7,7 +7,10 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::{InputError, chart_ref::ChartRef, report::NotRun};
-use driftsim_host::sources::{Sibling, WorkTree, refuse_library};
+use driftsim_host::{
+    process::check_interrupted,
+    sources::{Sibling, WorkTree, refuse_library},
+};
 
 use super::{
     Gate,
@@ -27,6 +30,10 @@ pub(super) struct Scope {
     pub base: Option<(WorkTree, Base)>,
     /// Whether the change reaches one of the charts. If not, the working tree is the target branch for all they know.
     pub has_change: bool,
+    pub inventory: Inventory,
+    pub ct: ChartTesting,
+    /// Why each of these charts is not tested, by its canonical folder.
+    pub passed_over: BTreeMap<PathBuf, &'static str>,
     pub not_run: Vec<NotRun>,
     pub remarks: Vec<String>,
 }
@@ -53,15 +60,18 @@ impl Scope {
         let top = Config::find(given, git.as_ref().map(|_| &*root))?;
         let ct = ChartTesting::find(gate.ct_config.clone().or(top.get(|keys| &keys.ct_config)).as_deref(), &root)?;
         let since = gate.since.clone().or(top.get(|keys| &keys.since));
-        let base = git.as_ref().map(|git| Base::find(git, since.as_deref(), &ct)).transpose()?;
+        let base = git.as_ref().map(|git| Base::find(git, gate, &top, &ct)).transpose()?;
         let inventory = git.as_ref().map(Inventory::of).transpose()?.unwrap_or_default();
-        let changed = base.iter().flatten().next().map_or(&[][..], |base| &base.changed);
+        let found = base.iter().flatten().next();
+        let changed = found.map_or(&[][..], |base| &base.changed);
+        let change = git.as_ref().zip(found.map(|base| &*base.commit));
         let reached = inventory.reached(changed, ct.use_helmignore);
         let siblings = inventory.charts().filter(|it| reached.contains_key(&it.dir) && !inventory.is_subchart(&it.dir));
         runner.sources().prefer(siblings.cloned().collect());
         runner.sources().name_repositories(ct.repositories.clone());
 
         let mut scope = Self { remarks: Vec::from_iter(ct.remark.clone()), ..Self::default() };
+        scope.remarks.extend(found.and_then(|base| base.remark.clone()));
         // What is said nearer to the command line wins.
         let all = gate.all || (gate.since.is_none() && top.get(|keys| &keys.all).unwrap_or(ct.all));
         let (dirs, is_named) = match (&*gate.charts, &*ct.charts) {
@@ -73,12 +83,23 @@ impl Scope {
             return Err(why.clone().into());
         }
         for dir in dirs.iter().filter(|dir| is_named || all || reached.contains_key(*dir)) {
+            check_interrupted()?;
             let chart = Sibling::read(dir)?;
-            let config = if given.is_some() { top.clone() } else { Config::find(None, Some(dir))? };
+            let config = match change.filter(|(git, _)| chart.dir.starts_with(&git.root)) {
+                _ if given.is_some() => top.clone(),
+                Some(change) => {
+                    let (config, mut remarks) = Config::of_gated_chart(change, &chart.dir)?;
+                    remarks.retain(|remark| !scope.remarks.contains(remark));
+                    scope.remarks.extend(remarks);
+                    config
+                }
+                None => Config::find(None, Some(dir))?,
+            };
             let config = config.for_chart(&chart.name, Some(dir)).over(ct.settings.clone());
             let is_listed = scope.charts.iter().any(|it| it.dir.canonicalize().is_ok_and(|dir| dir == chart.dir));
             match obstacle(&chart, &config, &ct, is_named).filter(|_| gate.charts.is_empty()) {
                 Some(reason) => {
+                    scope.passed_over.insert(chart.dir, reason);
                     scope.not_run.push(NotRun { scenario: shown(dir).display().to_string(), reason: reason.into() })
                 }
                 None if is_listed => {}
@@ -97,7 +118,7 @@ impl Scope {
         let is_release =
             |(git, base): &(WorkTree, Base)| !gate.charts.is_empty() && since.is_none() && base.is_checked_out(git);
         scope.base = git.zip(base.and_then(Result::ok)).filter(|it| !is_release(it));
-        Ok(scope)
+        Ok(Self { inventory, ct, ..scope })
     }
 }
 

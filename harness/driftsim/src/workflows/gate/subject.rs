@@ -31,6 +31,8 @@ pub(super) struct Subject<'a> {
     /// The chart on the target branch, if findings are to be compared with that.
     pub in_base: Option<ChartRef>,
     pub remarks: Vec<String>,
+    /// Why no upgrade is tested, although the chart differs from the one that the target branch has.
+    pub lacks_upgrade: Option<String>,
     /// Whether some values file gives the chart an object, once that has mattered.
     pub has_objects: OnceLock<bool>,
 }
@@ -57,6 +59,7 @@ impl<'a> Subject<'a> {
             cases: Vec::new(),
             in_base,
             remarks: Vec::new(),
+            lacks_upgrade: None,
             has_objects: OnceLock::new(),
         };
         subject.baselines = subject.find_baselines(scope)?;
@@ -99,12 +102,16 @@ impl<'a> Subject<'a> {
                 return Ok(Vec::new());
             }
         };
-        let is_narrowed = wanted.range.is_some() || wanted.from.is_some();
-        let earlier = self.in_base.as_ref().filter(|_| !is_narrowed).zip(base).and_then(|(reference, base)| {
-            let copy = runner.sources().get_found(reference).ok()?;
-            let version = version_in(&copy.info.version).filter(|_| copy.info.digest != chart.info.digest)?;
-            copy.check_installable().ok().map(|()| (Baseline::new(version, reference.clone()), &base.name))
-        });
+        let copy = self.in_base.as_ref().and_then(|reference| runner.sources().get_found(reference).ok());
+        let is_same = copy.as_ref().is_some_and(|copy| copy.info.digest == chart.info.digest);
+        let is_narrowed = !gate.charts.is_empty() && (wanted.range.is_some() || wanted.from.is_some());
+        let earlier =
+            self.in_base.as_ref().filter(|_| !is_narrowed && !is_same).zip(base).and_then(|(reference, base)| {
+                let copy = copy.filter(|copy| copy.check_installable().is_ok())?;
+                let is_wanted = |version: &_| wanted.range.as_ref().is_none_or(|range| range.holds(version));
+                let version = version_in(&copy.info.version).filter(is_wanted)?;
+                Some((Baseline::new(version, reference.clone()), &base.name))
+            });
         let said = why.to_string();
         let said = said.lines().next().unwrap_or_default();
         match earlier {
@@ -115,6 +122,7 @@ impl<'a> Subject<'a> {
             None if !gate.charts.is_empty() => Err(why.into()),
             None => {
                 self.remarks.push(format!("{title} has only a fresh install to pass, since {said}."));
+                self.lacks_upgrade = (!is_same).then(|| format!("{title} has nothing to be upgraded from: {said}"));
                 Ok(Vec::new())
             }
         }

@@ -88,6 +88,13 @@ impl Variants<'_> {
         Ok((variants, unchecked))
     }
 
+    /// Whether `file`, which is absolute, is one of the working tree's that fits none of the patterns.
+    pub fn leaves_out(&self, file: &Path) -> bool {
+        let Ok(dir) = self.dir.canonicalize() else { return false };
+        let has = |files: Result<Vec<PathBuf>, _>| files.is_ok_and(|files| files.iter().any(|own| own == file));
+        has(files(&dir.join("ci"))) && !has(self.chosen(&dir))
+    }
+
     fn chosen(&self, chart: &Path) -> Result<Vec<PathBuf>, InputError> {
         let mut files = files(&chart.join("ci"))?;
         files.retain(|file| self.patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|it| fits(it, file))));

@@ -85,4 +85,59 @@ fn bad_input_is_named() {
         let error = project.driftsim(&format!("repo {args}")).exits(2).stderr;
         assert!(error.contains(cause), "{args}: {error}");
     }
+    for flag in [
+        "--var sesame",
+        "--mirror https://me:sesame@r.test",
+        "--mirror r.test=https://me:sesame@r.test:port",
+        "--mirror r.test=https:/me:sesame@r.test",
+        "--mirror https://r.test?token=sesame",
+    ] {
+        let error = project.driftsim(&format!("repo plain {flag}")).exits(2).stderr;
+        assert!(error.contains("invalid value for '--") && !error.contains("sesame"), "{error}");
+    }
+}
+
+/// The bootstrap is built before any cluster starts.
+#[test]
+fn a_server_on_this_machine_is_asked_only_as_a_mirror() {
+    let project = Project::new();
+    let listener = std::net::TcpListener::bind("127.0.0.2:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    project.write("base/kustomization.yaml", format!("resources: ['{server}/all.yaml']"));
+    project.chart("chart", "1.0.0", &[]).write("chart/values.schema.json", format!(r#"{{"$ref": "{server}/a.json"}}"#));
+    project.write("copies/all.yaml", config_map("a", "{}"));
+    commit_base(&project);
+    for bootstrap in ["base", "chart"] {
+        let error = project.driftsim(&format!("repo {bootstrap}")).exits(3).stderr;
+        assert!(error.contains("is on this machine"), "{error}");
+    }
+    assert!(listener.accept().is_err());
+    let error = project.driftsim(&format!("repo base --mirror {server}=copies")).exits(2).stderr;
+    assert!(error.contains("holds no Application"), "{error}");
+}
+
+#[test]
+fn a_run_that_ends_early_leaves_no_report_that_came_with_the_checkout() {
+    let project = Project::new();
+    commit_base(project.write("out/report.md", "All is well."));
+    project.driftsim("repo absent --out out").exits(2);
+    assert!(!project.path().join("out/report.md").exists());
+}
+
+#[test]
+fn no_report_and_no_saved_scenario_holds_a_secret_variable() {
+    let project = Project::new();
+    let rest = ", prune: true, targetNamespace: default, postBuild: {substitute: {API_TOKEN: sesame-one}}";
+    let hook = "apiVersion: v1\nkind: Secret\nmetadata: {name: hook}\nstringData: {address: 'to ${HOOK}'}\n---\n";
+    let settings = config_map("settings", "{header: '${API_TOKEN} x', loud: '${HOOK^^}', colour: '${COLOUR}'}");
+    project.write("cluster/sync.yaml", flux_bootstrap() + &kustomization("shop", rest));
+    project.write("shop/all.yaml", hook.to_string() + &settings);
+    let variables = "--var HOOK=sesame-two --var COLOUR=dark-red";
+    project.driftsim(&format!("repo cluster --controllers model {variables} --out out --save saved")).exits(0);
+    for folder in ["out", "saved"] {
+        let files = std::fs::read_dir(project.path().join(folder)).unwrap().flatten();
+        let texts: String = files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
+        assert!(texts.contains("dark-red") && !texts.to_lowercase().contains("sesame"), "{folder}");
+    }
 }

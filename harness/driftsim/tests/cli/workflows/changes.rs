@@ -92,18 +92,18 @@ fn an_orphaning_deletion_keeps_the_pods() {
 
 #[test]
 fn values_that_give_no_object_pass_only_beside_some_that_do() {
-    let project = released(&[]);
+    let project = Project::new();
+    release(project.write("README.md", ""), "start");
+    git(&project, "update-ref refs/remotes/origin/main HEAD");
     project.chart(
         "charts/app",
         "1.1.0",
         &[&format!("{{{{ if .Values.wanted }}}}\n{}{{{{ end }}}}", config_map("app", "{}"))],
     );
     project.write("charts/app/ci/default-values.yaml", "").write("charts/app/ci/other-values.yaml", "wanted: true");
-    // No release is in the range, which leaves the fresh installs.
-    assert!(
-        project.driftsim("gate --versions 9 --shard 1/2").exits(0).stdout.contains("default-values.yaml: with these")
-    );
-    project.write("charts/app/ci/other-values.yaml", "wanetd: true").driftsim("gate --versions 9 --shard 1/2").exits(3);
+    // The chart is new, which leaves the fresh installs.
+    assert!(project.driftsim("gate --shard 1/2").exits(0).stdout.contains("default-values.yaml: with these"));
+    project.write("charts/app/ci/other-values.yaml", "wanetd: true").driftsim("gate --shard 1/2").exits(3);
 }
 
 #[test]

@@ -1,6 +1,8 @@
+mod accounting;
 mod releases;
 mod scope;
 mod settings;
+mod strangers;
 
 use std::{num::NonZeroUsize, sync::Arc};
 

@@ -2,12 +2,12 @@
 
 use super::*;
 
-fn depends(name: &str, version: &str, repository: &str) -> String {
+pub(super) fn depends(name: &str, version: &str, repository: &str) -> String {
     format!("dependencies: [{{name: {name}, version: '{version}', repository: '{repository}'}}]")
 }
 
 /// The charts `a` and `b`, released and pushed.
-fn two_charts() -> Repository {
+pub(super) fn two_charts() -> Repository {
     let repository = Repository::new();
     repository.named("charts/a", "1.0.0", "").named("charts/b", "1.0.0", "").push("main");
     repository.git("tag a-1.0.0").git("tag b-1.0.0");

@@ -1,0 +1,95 @@
+//! What a pull request's own edits to driftsim.yaml count for. It is a stranger's input, and must not weaken its own test.
+
+use std::path::Path;
+
+use driftsim_core::{InputError, config::ConfigFile, yaml};
+use driftsim_host::sources::WorkTree;
+
+use super::{Config, Layer, NAMES, Place, file_in, folders_around, shown};
+
+/// A repository, and the commit that its `HEAD` is compared with. Edits that are not committed are the user's own.
+pub type Change<'a> = (&'a WorkTree, &'a str);
+
+impl Config {
+    /// The file at a repository's root. A pull request may accept findings in it, but may not point driftsim at files or hosts:
+    /// where `HEAD` has another file than the base, or none, the rest is the base's.
+    pub fn of_repository(root: &Path, change: Option<Change>) -> Result<Self, InputError> {
+        let own = file_in(root);
+        let Some(old) = change.and_then(|change| replaced_text(change, root)) else {
+            return Self::read(own.as_slice());
+        };
+        let mut old = Layer::parse(own.as_ref().unwrap_or(&root.join(NAMES[0])), old)?;
+        old.keys.allow.clear();
+        let allow = own.map(|file| Layer::only_allow(&file, yaml::read_text(&file)?)).transpose()?;
+        Ok(Self([old].into_iter().chain(allow).collect()))
+    }
+
+    /// The files around a chart, for a gate. A pull request may say how its chart is installed, while the base says what is
+    /// tested and how strictly. The remarks name the files whose edits wait for the merge.
+    pub fn of_gated_chart(change: Change, chart: &Path) -> Result<(Self, Vec<String>), InputError> {
+        let mut layers = Vec::new();
+        let mut remarks = Vec::new();
+        for folder in folders_around(Some(&change.0.root), chart) {
+            let own = file_in(folder);
+            let text = own.as_deref().map(yaml::read_text).transpose()?;
+            let file = own.unwrap_or_else(|| shown(&folder.join(NAMES[0])));
+            let Some(old) = replaced_text(change, folder) else {
+                layers.extend(text.map(|text| Layer::parse(&file, text)).transpose()?);
+                continue;
+            };
+            // A broken file on the target branch must not stop the change that mends it.
+            let old = Place::new(&file, &old).read().unwrap_or_default();
+            let mut is_overruled = false;
+            layers.push(Layer::amended(&file, text.unwrap_or_default(), |keys| is_overruled = restore(keys, old))?);
+            remarks.extend(is_overruled.then(|| {
+                format!(
+                    "The change edits what {} tests, or how strictly. That counts once it is merged.",
+                    file.display()
+                )
+            }));
+        }
+        Ok((Self(layers), remarks))
+    }
+}
+
+/// The base's file in `folder`, if `HEAD` has another. It is empty where the base has none.
+fn replaced_text((git, base): Change, folder: &Path) -> Option<String> {
+    let folder = git.inside(folder).ok()?;
+    let text_at = |commit| NAMES.iter().find_map(|name| git.file_at(commit, &format!("./{folder}/{name}")));
+    let old = text_at(base);
+    (old != text_at("HEAD")).then(|| old.unwrap_or_default())
+}
+
+/// Puts back the keys that say what is tested and how strictly. Returns whether any differed.
+fn restore(keys: &mut ConfigFile, mut old: ConfigFile) -> bool {
+    let mut old_charts = std::mem::take(&mut old.charts);
+    let edited = std::mem::take(keys);
+    let written = edited.clone();
+    *keys = ConfigFile {
+        release: edited.release,
+        namespace: edited.namespace,
+        values_files: edited.values_files,
+        values: edited.values,
+        set: edited.set,
+        server_side: edited.server_side,
+        objects: edited.objects,
+        prerequisites: edited.prerequisites,
+        images: edited.images,
+        variables: edited.variables,
+        allow: edited.allow,
+        upgrades: edited.upgrades,
+        ct_config: edited.ct_config,
+        // A chart that is no longer skipped is tested at once.
+        skip: if edited.skip == Some(true) { old.skip } else { edited.skip },
+        charts: edited.charts,
+        ..old
+    };
+    for name in old_charts.keys() {
+        keys.charts.entry(name.clone()).or_default();
+    }
+    for (name, own) in &mut keys.charts {
+        restore(own, old_charts.remove(name).unwrap_or_default());
+    }
+    keys.charts.retain(|name, own| written.charts.contains_key(name) || *own != ConfigFile::default());
+    *keys != written
+}
