@@ -41,11 +41,8 @@ impl Cluster {
                 .collect();
             let foreign = delivered.iter().filter(|object| !own.contains(object.group()));
             let clusterwide = simulation.needs().clusterwide.clone();
-            for Wanted { user, need, crd } in definitions::wanted(&objects, foreign, &given, &clusterwide) {
-                if !self.is_mistyped_built_in(&objects, &user)? {
-                    missing.push((user, need, crd));
-                }
-            }
+            let wanted = definitions::wanted(&objects, foreign, &given, &clusterwide);
+            missing.extend(wanted.into_iter().map(|Wanted { user, need, crd }| (user, need, crd)));
         }
         let mut crds = Vec::new();
         for (user, need, object) in missing {
@@ -60,16 +57,6 @@ impl Cluster {
             self.await_served(&simulation.api, &crds)?;
         }
         node::reconcile(simulation)
-    }
-
-    /// Whether Kubernetes has this kind in a group of almost the same name. No cluster has a CRD for such a slip.
-    fn is_mistyped_built_in(&self, objects: &Snapshot, key: &ObjectKey) -> Result<bool> {
-        for group in definitions::built_in_groups_like(objects, &key.group) {
-            if self.simulation().api.resource(group, None, &key.kind)?.is_some() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// Notes the kinds whose objects show that they have no namespace, for the CRDs that may stand in for them.

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
-    is_misspelling,
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey, items, meant_kind, text},
     recording::Need,
 };
 use serde_json::{Value, json};
@@ -36,8 +35,7 @@ pub fn wanted<'a>(
     }
     let crds = || live.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
     let stand_in = |(kind, mut users): (Kind, BTreeMap<&str, ObjectKey>)| {
-        let is_in_group = |crd: &&Object| crd["spec"]["group"] == kind.0;
-        let defines = |crd: &&Object| is_in_group(crd) && crd["spec"]["names"]["kind"] == kind.1;
+        let defines = |crd: &&Object| crd["spec"]["group"] == kind.0 && crd["spec"]["names"]["kind"] == kind.1;
         if let Some(known) = crds().find(defines) {
             known.label(STAND_IN)?;
             let served = Vec::from_iter(items(&known["spec"]["versions"]).iter().map(|version| text(&version["name"])));
@@ -49,9 +47,8 @@ pub fn wanted<'a>(
         }
         let is_aggregated = (live.of_kind("apiregistration.k8s.io", "APIService"))
             .any(|service| service["spec"]["group"] == kind.0 && service["spec"]["service"].is_object());
-        let is_mistyped = (crds().filter(is_in_group).filter(|crd| crd.label(STAND_IN).is_none()))
-            .any(|crd| is_misspelling(&kind.1, text(&crd["spec"]["names"]["kind"])));
-        let user = users.values().next().filter(|_| !is_aggregated && !is_mistyped)?.clone();
+        let real = crds().filter(|crd| crd.label(STAND_IN).is_none());
+        let user = users.values().next().filter(|user| !is_aggregated && meant_kind(user, real).is_none())?.clone();
         let is_clusterwide = clusterwide.contains(&kind)
             || (user.kind.starts_with("Cluster") && user.kind != "Cluster")
             || user.kind.ends_with("Class");
@@ -60,21 +57,6 @@ pub fn wanted<'a>(
         Some(Wanted { user, need: Need::Object(crd.key()), crd })
     };
     kinds.into_iter().filter_map(stand_in).collect()
-}
-
-/// The groups of Kubernetes' own that `group` may be a misspelling of, such as `apps` for `apps.k8s.io`.
-pub fn built_in_groups_like<'a>(live: &'a Snapshot, group: &str) -> BTreeSet<&'a str> {
-    let (first, domain) = group.split_once('.').unwrap_or((group, ""));
-    let is_kubernetes = |domain: &str| {
-        ["io", "k8s", "k8s.io", "k8.io", "k8s.com", "kubernetes.io"].contains(&domain) || domain.ends_with(".k8s.io")
-    };
-    let is_like = |own: &&str| {
-        let own_first = own.split('.').next().unwrap_or_default();
-        is_misspelling(group, own)
-            || (is_kubernetes(domain) && (first == own_first || is_misspelling(first, own_first)))
-    };
-    let served = live.of_kind("apiregistration.k8s.io", "APIService").map(|service| text(&service["spec"]["group"]));
-    served.filter(|own| ObjectKey::new(own, "", None, "").is_built_in()).filter(is_like).collect()
 }
 
 /// A CRD that takes any content. Its first version is the stored one.
@@ -128,28 +110,5 @@ mod tests {
         let live = [real.into()];
         assert!(wanted_on(&live, &object("v1", "Certficate"), &[]).is_empty());
         assert_eq!(wanted_on(&live, &object("v1", "Issuer"), &[]).len(), 1);
-    }
-
-    #[test]
-    fn only_a_near_miss_is_taken_for_a_group_of_kubernetes() {
-        let service = |group| {
-            let metadata = json!({"name": format!("v1.{group}")});
-            let version = "apiregistration.k8s.io/v1";
-            json!({"apiVersion": version, "kind": "APIService", "metadata": metadata, "spec": {"group": group}}).into()
-        };
-        let live = Snapshot::from_iter(["apps", "networking.k8s.io", "rbac.authorization.k8s.io"].map(service));
-        for (group, expected) in [
-            ("networking.k8s.oi", "networking.k8s.io"),
-            ("netwroking.k8s.io", "networking.k8s.io"),
-            ("networking.k8.io", "networking.k8s.io"),
-            ("rbac.authorisation.k8s.io", "rbac.authorization.k8s.io"),
-            ("apps.k8s.io", "apps"),
-            ("networking.x-k8s.io", ""),
-            ("networking.gke.io", ""),
-            ("gateway.networking.k8s.io", ""),
-            ("apps.kruise.io", ""),
-        ] {
-            assert_eq!(String::from_iter(built_in_groups_like(&live, group)), expected, "{group}");
-        }
     }
 }

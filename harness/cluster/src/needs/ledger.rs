@@ -150,9 +150,11 @@ impl Needs {
         };
         // A chart that fills a Secret itself leaves its keys to another program only by telling that program the name.
         let is_filled = declared.is_some_and(has_data);
-        let maker = search.best().filter(|maker| maker.names_it || !(is_filled || is_suspect));
+        let maker = search.best().filter(|maker| maker.names_it || !is_filled);
         let otherwise = maker.as_ref().map_or(Provider::Nobody, |maker| Provider::LateMaker(maker.key.clone()));
         match maker {
+            // The mere right to make Secrets does not explain a name that is nearly another's.
+            Some(Maker { names_it: false, has_run: true, .. }) if is_suspect => unsure,
             Some(Maker { key, has_run: true, is_foreign: false, .. }) => Provider::Maker(key),
             Some(Maker { names_it: true, has_run: false, .. }) => otherwise,
             Some(Maker { is_foreign: true, .. }) if live.is_none() && !self.was_declared(key) => unsure,

@@ -51,7 +51,7 @@ pub(super) struct Search<'a> {
     pub key: &'a ObjectKey,
     pub workload: &'a ObjectKey,
     pub after_init: bool,
-    /// The name is nearly that of another object, so only a maker that spells it out counts.
+    /// The name is nearly that of another object, so a resource that is merely named like it does not count.
     pub is_suspect: bool,
 }
 

@@ -6,7 +6,7 @@ use super::Class;
 use crate::{
     checks::shared::{crd_of, list, source_kind},
     history::{History, Step},
-    object::{Object, ObjectKey},
+    object::{Object, ObjectKey, meant_kind},
 };
 
 /// The objects that `step` tried to deliver and whose kind `said` calls unknown, in Helm's or Argo CD's words.
@@ -31,7 +31,12 @@ pub(super) fn is_foreign(history: &History, step: &Step, key: &ObjectKey) -> boo
         })
     });
     let installed = history.steps[..=step.index].iter().any(|step| crd_of(key, &step.after).is_some());
-    !key.is_built_in() && !shipped && !installed
+    !key.is_built_in() && !shipped && !installed && meant(step, key).is_none()
+}
+
+/// The group or kind that `key` has a misspelling of.
+pub(super) fn meant(step: &Step, key: &ObjectKey) -> Option<String> {
+    meant_kind(key, step.after.iter().filter(|(own, _)| own.is_crd()).map(|(_, crd)| *crd))
 }
 
 /// Why the step proves nothing, if it failed only for want of other projects' CRDs.

@@ -1,6 +1,6 @@
 //! A step with an object whose kind or version the cluster does not serve.
 
-use super::{Refusal, diagnosis::Diagnosis};
+use super::{Refusal, diagnosis::Diagnosis, prerequisites::meant};
 use crate::{
     checks::{
         Cause, Topic,
@@ -32,7 +32,13 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal) -> Di
     });
     let causes = crd.map(|crd| crd.key()).or(shipped.map(|(own, _)| own.clone())).map(|crd| Cause(crd, Topic::Schema));
     let in_crd_folder = shipped.is_some_and(|(_, declared)| declared.role == Role::CrdFolder);
-    let told = if crd.is_none() && !key.is_built_in() {
+    let told = if let Some(meant) = meant(step, key).filter(|_| crd.is_none() && shipped.is_none()) {
+        let cause = format!("{key} is written as {version}, which the cluster does not serve. Did you mean {meant}?");
+        Diagnosis::new("unknown kind", "fails because a group or a kind is misspelt", cause).remedies(
+            "Correct the `apiVersion` or the `kind`.",
+            advice::patch(step, "correct the `apiVersion` or the `kind`"),
+        )
+    } else if crd.is_none() && !key.is_built_in() {
         let source = shipped.map(|(_, declared)| {
             format!(
                 " The {} ships it in `{}`, but it was not installed in time.",

@@ -270,8 +270,10 @@ impl<'a> Planner<'a> {
     /// There is no plan if both sides deliver the same.
     fn change(&self, label: &str, old: &[Release], new: &[Release]) -> Result<(Option<Arc<Plan>>, Compared)> {
         let bump = self.bump;
-        let (mut before, old_notes) = self.state(old, bump.from.as_deref(), self.commit.clone())?;
-        let (mut after, new_notes) = self.state(new, bump.to.as_deref(), None)?;
+        let completed =
+            |releases: &[Release]| Vec::from_iter(releases.iter().map(|release| release.completed_like(old)));
+        let (mut before, old_notes) = self.state(&completed(old), bump.from.as_deref(), self.commit.clone())?;
+        let (mut after, new_notes) = self.state(&completed(new), bump.to.as_deref(), None)?;
         let moves = self.selection.has_range();
         let surveys = [self.survey(&before, &old[0])?, self.survey(&after, &old[0])?];
         let compared = self.compare(&[old, new], Some(&surveys[0]), &surveys[1])?;

@@ -136,6 +136,27 @@ impl Release {
         }
     }
 
+    /// Gives an Application the usual project and cluster where it lacks them and one of `running` does too.
+    /// What runs has them, so something else fills them in.
+    pub fn completed_like(&self, running: &[Self]) -> Self {
+        let lacks_project = |release: &Self| release.object["spec"]["project"].is_null();
+        let lacks_cluster = |release: &Self| {
+            ["name", "server"].iter().all(|field| release.object["spec"]["destination"][field].is_null())
+        };
+        let mut defaults = json!({});
+        if lacks_project(self) && running.iter().any(lacks_project) {
+            defaults["spec"]["project"] = "default".into();
+        }
+        if lacks_cluster(self) && running.iter().any(lacks_cluster) {
+            defaults["spec"]["destination"]["name"] = "in-cluster".into();
+        }
+        let mut object = self.object.to_value();
+        if self.engine() == EngineKind::ArgoCd {
+            values::merge(&mut object, &defaults);
+        }
+        Self { object: object.into(), ..self.clone() }
+    }
+
     /// Says which release a mistake is about.
     pub fn place(&self, error: anyhow::Error) -> anyhow::Error {
         match error.downcast::<InputError>() {
