@@ -111,9 +111,9 @@ runs:
         arguments=("$INPUT_COMMAND")
         [ "$INPUT_COMMAND" = download ] || arguments+=("--out=$INPUT_OUT" ${INPUT_ENGINE:+"--engine=$INPUT_ENGINE"})
         if [[ $INPUT_COMMAND =~ ^(repo|bump)$ && -n $target ]] && ! grep -qE '^\s*--(base|from|to)(=|\s*$)' <<<"$INPUT_ARGS"; then
-          base=$(checkout merge-base HEAD "$target") ||
+          checkout merge-base HEAD "$target" >/dev/null ||
             finish 2 "The pull request's base is not in the checkout. Give actions/checkout 'fetch-depth: 0'."
-          arguments+=("--base=$base")
+          arguments+=("--base=$target")
         fi
         while read -r line; do
           [ -z "$line" ] || arguments+=("$line")

@@ -57,6 +57,7 @@ fn repository(given: &Repository, previous: Option<&RepositorySource>, dir: &Pat
     let source = RepositorySource {
         root: given.root.as_ref().map(|root| dir.join(root)).or(previous.root),
         revision: given.revision.clone(),
+        branch: given.branch.clone().or(previous.branch),
         path: given.path.clone().or(previous.path),
         objects: objects.unwrap_or(previous.objects),
         urls: if given.url.is_empty() { previous.urls } else { given.url.to_vec() },

@@ -156,6 +156,7 @@ pub enum Source {
 pub struct RepositorySource {
     pub root: Option<PathBuf>,
     pub revision: Option<String>,
+    pub branch: Option<String>,
     pub path: Option<PathBuf>,
     pub objects: Vec<Value>,
     pub urls: Vec<String>,

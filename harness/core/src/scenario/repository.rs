@@ -14,6 +14,8 @@ pub struct Repository {
     pub root: Option<PathBuf>,
     /// A git commit of `root`. The default is the files as they are.
     pub revision: Option<String>,
+    /// A branch that this state stands for, beside `main`, `master` and those that the bootstrap follows.
+    pub branch: Option<String>,
     /// The file or folder that is applied by hand to bootstrap a cluster, from `root`.
     pub path: Option<PathBuf>,
     /// Objects that are applied by hand, in place of `path` or beside it.

@@ -209,6 +209,7 @@ impl Repo {
         let variables = config.variables(&self.variables);
         let head = RepositorySource {
             root: Some(root),
+            branch: git.as_ref().zip(self.base.as_deref()).and_then(|(git, base)| git.branch_at(base)),
             path: Some(path.components().collect()),
             variables,
             ..RepositorySource::default()

@@ -38,10 +38,13 @@ impl Standings<'_> {
     fn of(&self, unit: &ObjectKey) -> MemberState {
         let is_declared = self.scope.survey.members.contains_key(unit);
         let was_declared = self.previous.is_some_and(|previous| previous.survey.members.contains_key(unit));
+        let was_built = self.previous.is_some_and(|previous| previous.running.contains_key(unit));
         let failed = if self.failing.contains(unit) { Standing::FailsInBase } else { Standing::Failed };
         let (standing, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit))
         {
             (Some(Some(why)), _) => (failed, why),
+            // Whatever kept it down in the base, it could be built there.
+            (_, Some(Problem::Broken(why) | Problem::Missing(why))) if was_built => (Standing::Failed, why.clone()),
             (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
             (_, Some(Problem::Unavailable(why))) => (Standing::NotLoaded, why.clone()),
             (_, Some(Problem::Suspended)) => (Standing::LeftOut, "suspended".into()),

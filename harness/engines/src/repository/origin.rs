@@ -65,7 +65,12 @@ impl Origin {
             .iter()
             .filter(|mention| places.contains(&place_of(mention)))
             .map(|mention| mention.revision.clone());
-        let followed = ["", "HEAD", "main", "master"].map(String::from).into_iter().chain(named).collect();
+        let followed = ["", "HEAD", "main", "master"]
+            .map(String::from)
+            .into_iter()
+            .chain(source.branch.clone())
+            .chain(named)
+            .collect();
         let (root, variables) = (source.root.clone(), source.variables.clone());
         Ok(Self {
             tree,

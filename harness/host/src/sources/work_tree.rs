@@ -99,10 +99,24 @@ impl WorkTree {
 
     /// The names of its own branches, and of those that it has from a remote.
     pub fn branches(&self) -> Vec<String> {
-        let list = |format, refs| self.ask(&["for-each-ref", format, refs]).unwrap_or_default();
-        let listed =
-            [list("--format=%(refname:strip=2)", "refs/heads"), list("--format=%(refname:strip=3)", "refs/remotes")];
-        listed.iter().flat_map(|names| names.lines()).filter(|name| *name != "HEAD").map(Into::into).collect()
+        self.list_branches(&[])
+    }
+
+    /// The branch that `base` names, or else the one that ends at its commit.
+    pub fn branch_at(&self, base: &str) -> Option<String> {
+        let ending = self.list_branches(&["--points-at", &self.commit(base).ok()?]);
+        let named = ending
+            .iter()
+            .filter(|name| base == *name || base.ends_with(&format!("/{name}")))
+            .max_by_key(|name| name.len());
+        named.or(ending.first().filter(|first| ending.iter().all(|name| name == *first))).cloned()
+    }
+
+    fn list_branches(&self, filter: &[&str]) -> Vec<String> {
+        let list = |format, refs| self.ask(&[&["for-each-ref", format], filter, &[refs]].concat()).unwrap_or_default();
+        let own = list("--format=%(refname:strip=2)", "refs/heads");
+        let remote = list("--format=%(refname:strip=3)", "refs/remotes");
+        own.lines().chain(remote.lines()).filter(|name| *name != "HEAD").map(Into::into).collect()
     }
 
     /// The commit that the working tree is compared with for `--base`. A merge brings only what was done since the

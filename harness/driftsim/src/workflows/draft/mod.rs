@@ -285,10 +285,10 @@ pub fn deliver(chart: &ChartRef) -> Deliver {
 
 /// A step that gives one state of a repository.
 pub fn deliver_repository(source: &RepositorySource) -> Deliver {
-    let RepositorySource { root, revision, path, objects, urls, units, variables } = source.clone();
+    let RepositorySource { root, revision, branch, path, objects, urls, units, variables } = source.clone();
     let objects = path.is_none().then(|| objects.iter().filter_map(Value::as_object).cloned().collect());
     let units = units.map(|units| units.into_iter().collect());
-    let repository = Repository { root, revision, path, objects, url: OneOrMany(urls), units, variables };
+    let repository = Repository { root, revision, branch, path, objects, url: OneOrMany(urls), units, variables };
     Deliver { repository: Some(repository), ..Deliver::default() }
 }
 

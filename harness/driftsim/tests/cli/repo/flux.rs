@@ -41,6 +41,25 @@ fn what_the_base_branch_has_gained_since_is_not_the_changes_doing() {
 }
 
 #[test]
+fn a_unit_that_follows_the_base_branch_gets_the_working_tree() {
+    let project = units(&["shop"]);
+    let source = flux_bootstrap()
+        .split("---")
+        .next()
+        .unwrap()
+        .replace("name: flux-system", "name: site")
+        .replace("live", "trunk");
+    let unit = kustomization("shop", ", targetNamespace: shop").replace("name: flux-system}", "name: site}");
+    project.write("sources/site.yaml", source);
+    project.write("cluster/shop.yaml", unit + &kustomization("sources", ""));
+    commit_base(&project);
+    git(&project, "branch trunk");
+    project.write("shop/settings.yaml", format!("# Reviewed.\n{}", config_map("shop", "{colour: red}")));
+    let run = project.driftsim("repo cluster --base trunk --format json").exits(0);
+    assert_eq!(run.json()["accounting"][0]["reason"], "Kustomization/flux-system/shop delivers the same as before");
+}
+
+#[test]
 fn a_removed_unit_that_never_loaded_and_a_changed_deployer_are_untested() {
     let project = units(&["shop", "wiki"]);
     let chart = |version: &str| {

@@ -133,9 +133,9 @@ fn value_files(source: &Value) -> impl Iterator<Item = &str> {
     items(&source["helm"]["valueFiles"]).iter().chain(parameters).map(text)
 }
 
-/// A pattern stands for its folder.
+/// A pattern, or a name with one of Argo CD's variables, stands for its folder.
 fn without_pattern(file: &str) -> &str {
-    file.split_once(['*', '?', '[']).map_or(file, |(fixed, _)| fixed.rsplit_once('/').map_or(".", |(dir, _)| dir))
+    file.split_once(['*', '?', '[', '$']).map_or(file, |(fixed, _)| fixed.rsplit_once('/').map_or(".", |(dir, _)| dir))
 }
 
 /// Jsonnet reads any file that it is told to.
