@@ -12,6 +12,7 @@ use super::{
     objects::{Address, DEFAULT_TIMEOUT, FORCE_AT, REQUESTED_AT, generation, is_observed},
     progress::{Progress, Request},
     status::{RECONCILING, Status},
+    versions::options_of,
 };
 
 /// How long a HelmRelease must stay as it is to show that no pass is running.
@@ -64,7 +65,7 @@ impl<'a> Follower<'a> {
         if before.last_attempted_generation != generation(written) {
             before.clear_failures();
         }
-        let options = serde_json::from_value(written["spec"].clone()).context("cannot read the HelmRelease's spec")?;
+        let options = options_of(written).context("cannot read the HelmRelease's spec")?;
         let force = Some(token(written)).filter(|token| written.annotation(FORCE_AT) == Some(token));
         let request =
             Request { token: token(written), generation: generation(written), force, options, before, rounds };

@@ -9,10 +9,7 @@ use driftsim_core::{
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{
-    objects::{HELM_GROUP, without_nulls},
-    setup::Setup,
-};
+use super::{objects::without_nulls, setup::Setup};
 
 /// The fields of a HelmRelease's `spec` that only other versions have. A `*` stands for each item of a list.
 const FOREIGN_FIELDS: [&str; 5] = [
@@ -37,10 +34,14 @@ pub fn adapted(crd: &Object, setup: &Setup) -> Object {
         let spec = &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"];
         if let Some(own) = setup.spec_schema(group, kind, &name) {
             *spec = own.clone();
-        } else if !ending.is_empty() {
-            json_patch::merge(spec, &only_in_betas(kind));
-        } else if setup.minor().is_none_or(|minor| minor > 8) {
-            json_patch::merge(spec, &added_in_2_9(kind));
+        } else {
+            // The API server converts an applied object to each version that has written to it, the stored one included.
+            if !ending.is_empty() || may_store_a_beta(setup, group, kind) {
+                json_patch::merge(spec, &only_in_betas(kind));
+            }
+            if ending.is_empty() && setup.minor().is_none_or(|minor| minor > 8) {
+                json_patch::merge(spec, &added_in_2_9(kind));
+            }
         }
         version["served"] = (ending.is_empty() || setup.serves(group, kind, &name)).into();
         version["storage"] = ending.is_empty().into();
@@ -50,6 +51,19 @@ pub fn adapted(crd: &Object, setup: &Setup) -> Object {
     let mut adapted = crd.to_value();
     adapted["spec"]["versions"] = json!(["", "beta1", "beta2"].map(in_version));
     adapted.into()
+}
+
+/// Whether the user's Flux may be so old that it has a kind only in beta versions, and acts on the fields of those.
+fn may_store_a_beta(setup: &Setup, group: &str, kind: &str) -> bool {
+    let stable_since = match kind {
+        "Kustomization" | "GitRepository" => 0,
+        "Bucket" => 4,
+        _ => 3,
+    };
+    match setup.crd(group, kind) {
+        Some(crd) => items(&crd["spec"]["versions"]).iter().all(|own| text(&own["name"]).contains("beta")),
+        None => setup.minor().is_none_or(|minor| minor < stable_since),
+    }
 }
 
 /// A merge patch for the schema of a kind's `spec`.
@@ -89,8 +103,7 @@ fn added_in_2_9(kind: &str) -> Value {
     }
 }
 
-/// A merge patch for the schema of a kind's `spec`. The API server takes these fields and does not store them, as it
-/// does under every Flux that stores the kind in its stable version.
+/// A merge patch for the schema of a kind's `spec`.
 fn only_in_betas(kind: &str) -> Value {
     let word = json!({"type": "string"});
     let map = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
@@ -109,6 +122,19 @@ fn only_in_betas(kind: &str) -> Value {
         _ => json!({}),
     };
     json!({"properties": fields})
+}
+
+/// The fields of an object's `spec` that only the beta versions of its kind have.
+pub fn beta_fields(object: &Object) -> Vec<String> {
+    fn find(schema: &Value, value: &Value) -> Vec<String> {
+        let in_items = items(value).iter().flat_map(|item| find(&schema["items"], item));
+        let fields = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| !value[name].is_null());
+        // The patch gives a type only for the fields that it adds.
+        let in_fields = fields
+            .flat_map(|(name, own)| if own["type"].is_string() { vec![name.clone()] } else { find(own, &value[name]) });
+        in_items.chain(in_fields).collect()
+    }
+    find(&only_in_betas(object.kind()), &object["spec"])
 }
 
 /// A HelmRelease's `spec` as helm-controller 1.5 sees it.
@@ -165,33 +191,30 @@ fn go_duration(written: &str) -> Option<Duration> {
     is_valid.then(|| Duration::from_secs_f64(total.min(LONGEST.as_secs_f64())))
 }
 
-/// A field of `unit` that changes what the user's Flux delivers, and that Flux 2.8 would pass over.
-pub fn unfollowed_field(unit: &Object, setup: &Setup) -> Option<&'static str> {
+/// A field of `unit` that may change what the user's Flux delivers, and that Flux 2.8 would pass over.
+pub fn unfollowed_field(unit: &Object, setup: &Setup) -> Option<String> {
     let spec = &unit["spec"];
-    let renderers = items(&spec["postRenderers"]);
-    let stores_a_beta = setup.crd(unit.group(), unit.kind()).is_some_and(|crd| {
-        items(&crd["spec"]["versions"]).iter().any(|own| own["storage"] == true && text(&own["name"]).contains("beta"))
-    });
-    let is_patched_by = |field: &str| {
-        let mut places = renderers.iter().map(|renderer| &renderer["kustomize"]).chain([spec]);
-        stores_a_beta && places.any(|place| !items(&place[field]).is_empty())
-    };
     let is_literal = |entry: &Value| entry["literal"] == true && entry["targetPath"].is_string();
-    let renders_hooks = ["combined", "separate"].contains(&text(&spec["postRenderStrategy"]));
-    let fields = [
-        ("postRenderStrategy", renders_hooks && !renderers.is_empty()),
-        ("valuesFrom[].literal", unit.group() == HELM_GROUP && items(&spec["valuesFrom"]).iter().any(is_literal)),
-        ("patchesStrategicMerge", is_patched_by("patchesStrategicMerge")),
-        ("patchesJson6902", is_patched_by("patchesJson6902")),
-        ("valuesFile", stores_a_beta && spec["chart"]["spec"]["valuesFile"].is_string()),
-    ];
-    fields.into_iter().find(|(_, matters)| *matters).map(|(field, _)| field)
+    if ["combined", "separate"].contains(&text(&spec["postRenderStrategy"]))
+        && !items(&spec["postRenderers"]).is_empty()
+    {
+        Some("postRenderStrategy".into())
+    } else if items(&spec["valuesFrom"]).iter().any(is_literal) {
+        Some("valuesFrom[].literal".into())
+    } else {
+        // `validation` has had no effect since Flux applies on the server.
+        let field = beta_fields(unit).into_iter().find(|field| field != "validation");
+        field.filter(|_| may_store_a_beta(setup, unit.group(), unit.kind()))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::flux::setup::tests::{controller, declarations, release_crd};
+    use crate::flux::{
+        objects::HELM_GROUP,
+        setup::tests::{controller, declarations, release_crd},
+    };
 
     fn release(spec: Value) -> Object {
         json!({"apiVersion": format!("{HELM_GROUP}/v2"), "kind": "HelmRelease", "metadata": {"name": "a"}, "spec": spec})
@@ -244,10 +267,11 @@ mod tests {
     fn a_field_is_unfollowed_only_where_it_has_an_effect() {
         let old_patch = release(json!({"postRenderers": [{"kustomize": {"patchesStrategicMerge": [{}]}}]}));
         let flux_2_2 = Setup::of(&declarations(&[release_crd(json!([version("v2beta2", "interval")]))]));
-        assert_eq!(unfollowed_field(&old_patch, &flux_2_2), Some("patchesStrategicMerge"));
-        assert_eq!(unfollowed_field(&old_patch, &Setup::default()), None);
+        assert_eq!(unfollowed_field(&old_patch, &flux_2_2), Some("patchesStrategicMerge".into()));
+        let flux_2_6 = Setup::of(&declarations(&[controller("kustomize-controller", "v1.6.1", &[])]));
+        assert_eq!(unfollowed_field(&old_patch, &flux_2_6), None);
         let hooks = |renderers| release(json!({"postRenderStrategy": "combined", "postRenderers": renderers}));
-        assert_eq!(unfollowed_field(&hooks(json!([{}])), &Setup::default()), Some("postRenderStrategy"));
+        assert_eq!(unfollowed_field(&hooks(json!([{}])), &Setup::default()), Some("postRenderStrategy".into()));
         assert_eq!(unfollowed_field(&hooks(json!([])), &Setup::default()), None);
     }
 }

@@ -28,6 +28,7 @@ pub(super) fn findings(history: &History) -> Vec<Finding> {
                 let headline = "A variable has no value, and becomes empty text";
                 Finding::new(CheckId::BrokenReference, Severity::Warning, step, object, headline)
                     .evidence(format!("In step {}, Flux delivers {object} with empty text in its place.", step.name))
+                    .faults(names.iter().map(|name| (object, name)))
                     .cause(format!("Neither `substitute` nor `substituteFrom` of {unit} gives {}.", list(names)))
                     .for_author("Correct the name, or define the variable. To keep the text as it is, double the `$`.")
                     .for_deployer(

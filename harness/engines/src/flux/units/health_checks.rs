@@ -43,3 +43,32 @@ pub(super) fn is_binding(check: &Value, unit: &ObjectKey, scope: &Scope, previou
     });
     is_dropped || !(was_checked || may_be_elsewhere)
 }
+
+#[cfg(test)]
+mod tests {
+    use driftsim_core::object::Object;
+    use serde_json::json;
+
+    use super::*;
+    use crate::flux::units::fixture::{delivering, kustomization, object, release, scope};
+
+    #[test]
+    fn a_check_is_dropped_only_if_what_does_not_run_may_meet_it() {
+        let check = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "api", "namespace": "web"});
+        let checking = kustomization("web", json!({"healthChecks": [check]}));
+        let careless = kustomization("web", json!({}));
+        let other = kustomization("other", json!({}));
+        let chart = release("chart", json!({}));
+        let api = object("apps/v1", "Deployment", "api", json!({}));
+        let state = |unit: &Object, own: &[&Object], resting: &Object, theirs: &[&Object]| {
+            scope(&[(unit, delivering(own))], &[(resting, delivering(theirs))])
+        };
+        let binds = |before: Scope, now: Scope| is_binding(&check, &checking.key(), &now, Some(&before));
+        let lacking = |resting| state(&checking, &[], resting, &[]);
+        assert!(binds(state(&checking, &[&api], &chart, &[]), lacking(&chart)), "the change removes the target");
+        assert!(binds(state(&careless, &[], &other, &[]), lacking(&other)), "a new check names nothing");
+        assert!(!binds(state(&careless, &[], &chart, &[]), lacking(&chart)), "a chart may have it");
+        assert!(!binds(lacking(&other), lacking(&other)), "the base runs with it");
+        assert!(!binds(state(&checking, &[&api], &other, &[]), state(&checking, &[], &other, &[&api])), "it has moved");
+    }
+}

@@ -58,3 +58,55 @@ impl HeldCharts {
         Some(Oversight::StaleChart { name: info.name.clone(), version: info.version.clone() })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{
+        flux::units::fixture::{release, scope, sources},
+        repository::{ChartUse, Content},
+    };
+
+    fn delivery(version: &str, notes: &str, interval: &str, values: Value) -> Scope {
+        let sources = sources();
+        let dir = sources.scratch().unwrap();
+        std::fs::write(dir.join("Chart.yaml"), format!("apiVersion: v2\nname: web\nversion: {version}\n")).unwrap();
+        std::fs::write(dir.join("notes.txt"), notes).unwrap();
+        let chart = Arc::new(sources.chart_within(&dir, Path::new("."), "web").unwrap());
+        let chart = ChartUse {
+            release: "web".into(),
+            namespace: "web".into(),
+            info: chart.info.clone(),
+            published: chart.clone(),
+            chart,
+            values: values.into(),
+            skip_crds: false,
+            args: Vec::new(),
+        };
+        let content = Content { charts: vec![chart], ..Content::default() };
+        scope(&[(&release("web", json!({"interval": interval})), content)], &[])
+    }
+
+    #[test]
+    fn new_files_under_an_old_version_arrive_only_with_a_new_helm_chart_and_an_upgrade() {
+        let base = HeldCharts::default().after(&delivery("1.0.0", "old", "1h", json!({})));
+        for (version, notes, interval, values, is_stale) in [
+            ("1.0.0", "old", "1h", json!({"a": 1}), false),
+            ("1.0.1", "new", "1h", json!({}), false),
+            ("1.0.0", "new", "1h", json!({"a": 1}), true),
+            ("1.0.0", "new", "2h", json!({}), true),
+            ("1.0.0", "new", "2h", json!({"a": 1}), false),
+        ] {
+            let held = base.after(&delivery(version, notes, interval, values));
+            assert_eq!(
+                held.stale(&release("web", json!({})).key()).is_some(),
+                is_stale,
+                "{version} {notes} {interval}"
+            );
+        }
+    }
+}

@@ -20,7 +20,7 @@ pub(super) fn apply(member: &mut Member, declared: &Declarations) {
     let sources = member.needs.iter().filter(|need| need.group == SOURCE_GROUP).filter_map(|need| declared.get(need));
     let mut used = sources.map(|(source, _)| source).chain([&unit]);
     let problem = used
-        .find_map(|object| unserved(object, &setup))
+        .find_map(|object| unserved(object, &setup).or_else(|| outdated_field(object)))
         .or_else(|| foreign_source(&unit, &setup))
         .map(Problem::Broken)
         .or_else(|| unreadable(&unit, &setup));
@@ -47,6 +47,12 @@ fn unserved(object: &Object, setup: &Setup) -> Option<String> {
     (!setup.serves(object.group(), object.kind(), version_of(object))).then(|| {
         format!("the Flux that the repository installs does not serve {} as {}", object.key(), object.api_version())
     })
+}
+
+/// A trial's CRDs may take such a field in every version, for the sake of those that have it.
+fn outdated_field(object: &Object) -> Option<String> {
+    let field = versions::beta_fields(object).pop().filter(|_| !version_of(object).contains("beta"))?;
+    Some(format!("{} is invalid: {} has no field `{field}`", object.key(), object.api_version()))
 }
 
 fn version_of(object: &Object) -> &str {
@@ -140,6 +146,18 @@ mod tests {
         assert!(matches!(stale.problem, Some(Problem::Broken(_))));
         assert_ne!(stale.settings, described("v2beta2", "team", &[]).settings);
         assert_eq!(described("v2", "team", &new_flux).settings, described("v2", "team", &[]).settings);
+    }
+
+    #[test]
+    fn a_field_of_a_beta_version_is_a_fault_in_the_stable_one() {
+        let source = |version: &str| {
+            let api_version = format!("{SOURCE_GROUP}/{version}");
+            Object::from(
+                json!({"apiVersion": api_version, "kind": "GitRepository", "spec": {"gitImplementation": "go-git"}}),
+            )
+        };
+        assert!(outdated_field(&source("v1")).unwrap().ends_with("has no field `gitImplementation`"));
+        assert_eq!(outdated_field(&source("v1beta2")), None);
     }
 
     #[test]

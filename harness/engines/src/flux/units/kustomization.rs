@@ -155,3 +155,20 @@ pub(super) fn spec_of(unit: &Object, plan: &KustomizationPlan, missing: &[Object
     }
     spec
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::flux::setup::tests::{controller, declarations};
+
+    #[test]
+    fn an_unset_variable_fails_the_build_from_flux_2_9_on() {
+        let object = ObjectKey::new("", "ConfigMap", Some("web"), "settings");
+        let unset = [Oversight::UnsetVariable { name: "HOST".into(), object }];
+        let flux = |tag| declarations(&[controller("kustomize-controller", tag, &[])]);
+        let refusal = strict_refusal(&unset, &flux("v1.9.4")).unwrap();
+        assert!(refusal.starts_with("ConfigMap/settings uses the variable ${HOST},"), "{refusal}");
+        assert_eq!(strict_refusal(&unset, &flux("v1.8.5")), None);
+        assert_eq!(strict_refusal(&[], &flux("v1.9.4")), None);
+    }
+}

@@ -6,6 +6,8 @@
 
 mod artifacts;
 mod charts;
+#[cfg(test)]
+mod fixture;
 mod health_checks;
 mod held_charts;
 mod house_rules;

@@ -41,3 +41,30 @@ pub(super) fn pruners(previous: &Scope, scope: &Scope) -> BTreeMap<ObjectKey, St
     let units = previous.running.iter().filter(|(unit, _)| unit.group == KUSTOMIZE_GROUP && prunes(unit));
     units.filter_map(|(unit, content)| Some((unit.clone(), content.withheld.iter().find_map(harm)?))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        flux::{
+            setup::tests::release_crd,
+            units::fixture::{delivering, kustomization, release, scope},
+        },
+        repository::Content,
+    };
+
+    #[test]
+    fn only_the_pruning_of_a_crd_in_use_is_a_harm() {
+        let chart = release("chart", json!({}));
+        let harms = |prune: bool, objects: &[&Object], keeps_crd: bool| {
+            let unit = kustomization("flux", json!({"prune": prune}));
+            let with_crd = Content { withheld: vec![release_crd(json!([])).into()], ..delivering(objects) };
+            let now = if keeps_crd { with_crd.clone() } else { delivering(objects) };
+            pruners(&scope(&[(&unit, with_crd)], &[]), &scope(&[(&unit, now)], &[])).len()
+        };
+        assert_eq!(harms(true, &[&chart], false), 1);
+        assert_eq!([harms(false, &[&chart], false), harms(true, &[], false), harms(true, &[&chart], true)], [0, 0, 0]);
+    }
+}

@@ -1,0 +1,69 @@
+//! Scopes built by hand, to test what the relay decides without a cluster.
+
+use std::sync::Arc;
+
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    plan::RepositorySource,
+    recording::{Declared, Role},
+    scenario::EngineKind,
+};
+use driftsim_host::{programs::Programs, sources::Sources};
+use serde_json::{Value, json};
+
+use crate::{
+    flux::objects::{HELM_GROUP, KUSTOMIZE_GROUP},
+    repository::{Content, Member, Origin, Scope, Survey},
+};
+
+pub fn sources() -> Arc<Sources> {
+    let programs = Programs::from_env(false, indicatif::MultiProgress::new()).unwrap();
+    Arc::new(Sources::new(programs.into()).unwrap())
+}
+
+pub fn kustomization(name: &str, spec: Value) -> Object {
+    object(&format!("{KUSTOMIZE_GROUP}/v1"), "Kustomization", name, spec)
+}
+
+pub fn release(name: &str, spec: Value) -> Object {
+    object(&format!("{HELM_GROUP}/v2"), "HelmRelease", name, spec)
+}
+
+/// An object in the namespace `web`.
+pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Object {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "web"}, "spec": spec})
+        .into()
+}
+
+pub fn delivering(objects: &[&Object]) -> Content {
+    let objects = objects.iter().map(|object| Declared::new((*object).clone(), "", Role::Resource)).collect();
+    Content { objects, ..Content::default() }
+}
+
+/// As in a survey, only what a Kustomization holds is declared.
+pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> Scope {
+    let sources = sources();
+    let tree = sources.tree(None, None).unwrap();
+    let units = || running.iter().chain(resting);
+    let member = |unit: &Object| Member { namespace: Some("web".into()), ..Member::new(unit) };
+    let declarations = |(unit, content): &(&Object, Content)| {
+        Vec::from_iter(content.all().map(|object| (object.key(), (object.clone(), unit.key()))))
+    };
+    let survey = Survey {
+        engine: EngineKind::Flux,
+        argocd: None,
+        origin: Origin::new(&sources, &RepositorySource::default(), tree, &[]).unwrap(),
+        members: units().map(|(unit, _)| (unit.key(), member(unit))).collect(),
+        declared: units().filter(|(unit, _)| unit.group() == KUSTOMIZE_GROUP).flat_map(declarations).collect(),
+        bootstrap: Vec::new(),
+    };
+    let content = |(unit, content): &(&Object, Content)| -> (ObjectKey, _) { (unit.key(), Arc::new(content.clone())) };
+    Scope {
+        survey: survey.into(),
+        running: running.iter().map(content).collect(),
+        problems: Default::default(),
+        changed: Default::default(),
+        borrowed: Vec::new(),
+        is_under_test: false,
+    }
+}
