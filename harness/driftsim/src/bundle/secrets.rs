@@ -17,7 +17,7 @@ use driftsim_engines::{
 use driftsim_host::{
     process::{Command, Workspace},
     programs::Program,
-    sources::text_of,
+    sources::{Chart, text_of},
 };
 use serde_json::Value;
 
@@ -35,7 +35,6 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
         // The examples in a README would be replaced throughout the chart.
         sources.texts.extend(text(content).filter(|_| !path.contains("/crds/") && !path.ends_with(".md")));
     }
-    let (helm, home) = (runner.programs().get(Program::Helm, None)?, Workspace::new()?);
     let mut unrendered = Vec::new();
     for delivery in plan.deliveries() {
         let source = match &delivery.source {
@@ -46,7 +45,19 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
                 let is_run =
                     |key: &&ObjectKey| source.units.as_ref().is_none_or(|units| units.contains(&member_name(key)));
                 for key in survey.members.keys().filter(is_run) {
-                    sources.rendered.extend(runner.surveyor().load(&survey, key)?.all().map(Object::to_value));
+                    let content = runner.surveyor().load(&survey, key)?;
+                    sources.rendered.extend(content.all().map(Object::to_value));
+                    let has_secret = content.rendered.iter().any(|object| object.kind() == "Secret");
+                    for used in content.charts.iter().filter(|_| has_secret) {
+                        learn_chart(
+                            runner,
+                            &mut sources,
+                            &used.chart,
+                            used.values.tree(),
+                            &used.release,
+                            &used.namespace,
+                        )?;
+                    }
                 }
                 for key in survey.members.keys().filter(is_run) {
                     if let Some(substitution) = runner.surveyor().secret_inputs(&survey, key)?.substitution {
@@ -74,34 +85,57 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
             }
         };
         let chart = runner.sources().chart(&source.chart)?;
-        let render = |inputs: &Inputs| -> Result<Rendering> {
-            let output = Command::new(&helm.path)
-                .network(&runner.surveyor().network()?)
-                .env("HOME", home.path())
-                .args(["template", &delivery.unit.name, "--namespace", &delivery.unit.namespace])
-                .arg(&chart.dir)
-                .flag("values", home.write("values.json", inputs.values.to_string())?)
-                .output(Duration::from_secs(120))?;
-            let objects = yaml::objects("", &output.stdout).ok().filter(|_| output.success());
-            let declare = |object: Value| {
-                Declared::new(object.clone().into(), object["metadata"]["name"].to_string(), Role::Resource)
-            };
-            Ok(objects.map(|all| all.into_iter().map(|one| declare(one.value)).collect()).ok_or(output.stderr))
-        };
-        let inputs = Inputs { values: source.values.tree().clone(), files: chart.unpacked()?.texts() };
-        let Ok(mut objects) = render(&inputs)? else {
+        if !learn_chart(
+            runner,
+            &mut sources,
+            &chart,
+            source.values.tree(),
+            &delivery.unit.name,
+            &delivery.unit.namespace,
+        )? {
             unrendered.push(delivery.step.clone());
-            continue;
-        };
-        if objects.iter().any(|declared| declared.object.kind() == "Secret") {
-            for (declared, again) in objects.iter_mut().zip(render(&inputs)?.unwrap_or_default()) {
-                declared.unstable = unstable_fields(&declared.object, &again.object);
-            }
         }
-        sources.held.extend(inputs.held_values(&objects, &render)?);
-        sources.rendered.extend(objects.iter().map(|declared| declared.object.to_value()));
     }
     Ok((Placeholders::new(&sources), unrendered))
+}
+
+/// Adds a chart's objects, and the values that it puts into a Secret. Returns whether it renders.
+fn learn_chart(
+    runner: &Runner,
+    sources: &mut Sources,
+    chart: &Chart,
+    values: &Value,
+    release: &str,
+    namespace: &str,
+) -> Result<bool> {
+    let helm = runner.programs().get(Program::Helm, None)?;
+    let home = Workspace::new()?;
+    let render = |inputs: &Inputs| -> Result<Rendering> {
+        let output = Command::new(&helm.path)
+            .network(&runner.surveyor().network()?)
+            .env("HOME", home.path())
+            .arg("template")
+            .flag("namespace", namespace)
+            .flag("values", home.write("values.json", inputs.values.to_string())?)
+            .args(["--", release])
+            .arg(&chart.dir)
+            .output(Duration::from_secs(120))?;
+        let objects = yaml::objects("", &output.stdout).ok().filter(|_| output.success());
+        let declare = |object: Value| {
+            Declared::new(object.clone().into(), object["metadata"]["name"].to_string(), Role::Resource)
+        };
+        Ok(objects.map(|all| all.into_iter().map(|one| declare(one.value)).collect()).ok_or(output.stderr))
+    };
+    let inputs = Inputs { values: values.clone(), files: chart.unpacked()?.texts() };
+    let Ok(mut objects) = render(&inputs)? else { return Ok(false) };
+    if objects.iter().any(|declared| declared.object.kind() == "Secret") {
+        for (declared, again) in objects.iter_mut().zip(render(&inputs)?.unwrap_or_default()) {
+            declared.unstable = unstable_fields(&declared.object, &again.object);
+        }
+    }
+    sources.held.extend(inputs.held_values(&objects, &render)?);
+    sources.rendered.extend(objects.iter().map(|declared| declared.object.to_value()));
+    Ok(true)
 }
 
 /// The variables that come from a Secret or land in one. That may be any of `rendered`, such as a Secret of a chart

@@ -43,3 +43,13 @@ fn a_password_in_a_reference_reaches_no_output() {
         }
     }
 }
+
+#[test]
+fn a_schema_that_offline_withholds_is_no_fault_of_the_chart() {
+    let project = Project::new();
+    let settings = config_map("settings", "{a: b}");
+    project.chart("old", "1.0.0", &[&settings]).chart("new", "1.1.0", &[&settings]);
+    project.write("new/values.schema.json", r#"{"$ref": "https://schemas.example.test/any.json"}"#);
+    let run = project.driftsim("upgrade old new --offline --format json").exits(3);
+    assert!(run.stdout.contains("--offline forbids fetching from https://schemas.example.test"), "{}", run.stdout);
+}

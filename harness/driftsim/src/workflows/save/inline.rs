@@ -46,7 +46,8 @@ pub(super) fn hide_secrets(runner: &Runner, plan: &Plan, scenario: &mut Value) -
         // `bump` has put the variables into its objects.
         let objects = step.pointer_mut("/repository/objects").and_then(Value::as_array_mut).into_iter().flatten();
         for object in objects {
-            object.pointer_mut("/spec/values").into_iter().for_each(|values| placeholders.value(values));
+            let place = if object["kind"] == "ConfigMap" { "/data" } else { "/spec/values" };
+            object.pointer_mut(place).into_iter().for_each(|values| placeholders.value(values));
         }
     }
     Ok(placeholders.count() > 0)

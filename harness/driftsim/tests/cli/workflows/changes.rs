@@ -134,3 +134,15 @@ fn shards_may_be_empty_and_still_merge() {
     assert!(all("one").contains("1 passed"));
     project.driftsim("merge one/2").exits(3);
 }
+
+/// The chart is the repository's top folder, and the cache holds more than a chart may.
+#[test]
+fn a_cache_inside_the_checkout_is_no_part_of_the_chart_or_of_the_change() {
+    let project = Project::new();
+    release(project.chart(".", "1.0.0", &[]), "v1.0.0");
+    project.chart(".", "1.1.0", &[]).write(".cache/large", "");
+    std::fs::File::create(project.path().join(".cache/large")).unwrap().set_len(150 << 20).unwrap();
+    let mut gate = project.command("gate --since HEAD --dry-run --format json");
+    let run = crate::support::Run::of(gate.env("DRIFTSIM_CACHE", ".cache")).exits(0);
+    assert_eq!(run.accounting(), ["Chart.yaml tested"]);
+}
