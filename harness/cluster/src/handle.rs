@@ -55,7 +55,7 @@ pub struct Cluster {
 }
 
 pub(crate) enum Backend {
-    Local(Local),
+    Local(Box<Local>),
     Kind(Kind),
     Existing(Existing),
 }
@@ -72,7 +72,7 @@ impl Cluster {
     ) -> Result<Self> {
         let kubernetes = cell.first_kubernetes();
         Ok(match cell.cluster {
-            ClusterKind::Local => Self::new(Backend::Local, Local::start(programs, kubernetes, services, reuse)?),
+            ClusterKind::Local => Self::new(Backend::of_local, Local::start(programs, kubernetes, services, reuse)?),
             ClusterKind::Kind => {
                 let (node_image, images) = (provision.node_image.clone(), &provision.load_image);
                 Self::new(Backend::Kind, Kind::start(programs, node_image, images, plan, kubernetes)?)
@@ -86,7 +86,7 @@ impl Cluster {
 
     /// A local cluster with the default range for Services.
     pub fn start(programs: &Programs, kubernetes: Option<&str>) -> Result<Self> {
-        Ok(Self::new(Backend::Local, Local::start(programs, kubernetes, ServiceRange::default(), None)?))
+        Ok(Self::new(Backend::of_local, Local::start(programs, kubernetes, ServiceRange::default(), None)?))
     }
 
     fn new<B>(variant: fn(B) -> Backend, (backend, access): (B, Access)) -> Self {
@@ -302,6 +302,10 @@ impl Environment for Cluster {
 }
 
 impl Backend {
+    fn of_local(local: Local) -> Self {
+        Self::Local(local.into())
+    }
+
     pub(crate) fn local(&self) -> Option<&Local> {
         match self {
             Self::Local(local) => Some(local),

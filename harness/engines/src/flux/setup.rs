@@ -118,8 +118,8 @@ impl Setup {
         let patches = self.instance.iter().flat_map(|instance| items(&instance["spec"]["kustomize"]["patches"]));
         let lists =
             self.flag(KUSTOMIZE_GROUP, "feature-gates").into_iter().chain(patches.map(|patch| text(&patch["patch"])));
-        let settings = lists.filter_map(|list| list.rsplit_once(STRICT_GATE)?.1.strip_prefix('='));
-        let last = settings.last().and_then(|rest| rest.split(|letter: char| !letter.is_alphanumeric()).next());
+        let mut settings = lists.filter_map(|list| list.rsplit_once(STRICT_GATE)?.1.strip_prefix('='));
+        let last = settings.next_back().and_then(|rest| rest.split(|letter: char| !letter.is_alphanumeric()).next());
         last.map_or(self.minor() >= Some(9), |value| !is_false(value))
     }
 

@@ -21,6 +21,8 @@ pub(super) enum Reach<'a> {
     Anywhere,
     /// Someone else's files, which must not pull this machine's files into a release. The path is canonical.
     Checkout(&'a Path),
+    /// The same for a working tree, which may hold a stranger's pull request.
+    WorkTree(&'a Path),
 }
 
 impl Reach<'_> {
@@ -36,12 +38,17 @@ impl Reach<'_> {
             Err(_) => unreadable(shown, &error),
         })?;
         match self {
-            Self::Checkout(root) if !real.starts_with(root) => {
+            Self::Checkout(root) | Self::WorkTree(root) if !is_tracked_place(root, &real) => {
                 Err(InputError::new(format!("{} leads out of the repository", shown.display())))
             }
             _ => Ok(real),
         }
     }
+}
+
+/// Whether `real` is among the files of the repository at `root`. Its `.git` is not, and may hold a login. Both are canonical.
+pub fn is_tracked_place(root: &Path, real: &Path) -> bool {
+    real.strip_prefix(root).is_ok_and(|inside| inside.iter().all(|part| part != ".git"))
 }
 
 /// `dir` is canonical. driftsim's `cache` is no part of a chart, although some CI systems keep it in the checkout.

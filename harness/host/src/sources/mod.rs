@@ -38,6 +38,7 @@ mod work_tree;
 
 pub use chart::{Chart, refuse_library};
 pub use edited::text_of;
+pub use folder::is_tracked_place;
 pub use inputs::{Inputs, below};
 pub use limits::is_manifest;
 pub use manifests::{KUSTOMIZATIONS, Manifests};

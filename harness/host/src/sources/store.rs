@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use anyhow::{Context, Result, anyhow};
@@ -40,6 +40,8 @@ pub struct Sources {
     pub(super) programs: Arc<Programs>,
     pub(super) mirrors: Mutex<Vec<Mirror>>,
     siblings: Mutex<Vec<Sibling>>,
+    /// The git repository that its own charts must not lead out of.
+    confinement: OnceLock<PathBuf>,
     /// The addresses that dependencies name as `@name`.
     named: Mutex<BTreeMap<String, String>>,
     pub(super) user: User,
@@ -66,6 +68,7 @@ impl Sources {
             programs,
             mirrors: Mutex::default(),
             siblings: Mutex::default(),
+            confinement: OnceLock::new(),
             named: Mutex::default(),
             user,
             workspace: Workspace::new()?,
@@ -86,6 +89,11 @@ impl Sources {
     /// Call it before anything is fetched. A chart in the user's own folders that depends on one of these then gets it from its folder.
     pub fn prefer(&self, siblings: Vec<Sibling>) {
         *self.siblings.lock().unwrap() = siblings;
+    }
+
+    /// Call it before anything is fetched. No link or dependency of a chart below `root`, which is canonical, may then lead out of that.
+    pub fn confine_to(&self, root: &Path) {
+        self.confinement.get_or_init(|| root.into());
     }
 
     /// As `helm repo add` would, for this run.
@@ -195,7 +203,9 @@ impl Sources {
     fn fetch(&self, reference: &ChartRef) -> Result<(Files, Option<String>)> {
         match reference {
             ChartRef::Local(path) => {
-                Ok((self.load(&Reach::Anywhere.resolve(path, path)?, Reach::Anywhere, &[])?, None))
+                let real = Reach::Anywhere.resolve(path, path)?;
+                let root = self.confinement.get().filter(|root| real.starts_with(root));
+                Ok((self.load(&real, root.map_or(Reach::Anywhere, |root| Reach::WorkTree(root)), &[])?, None))
             }
             ChartRef::Http { repository, chart, version } => Ok((self.pull(repository, chart, version)?, None)),
             ChartRef::Oci { chart, version } => {
@@ -239,7 +249,7 @@ impl Sources {
             (self.add(missing, files, path, reach, &dependents))
                 .map_err(|error| within(format!("dependency {}", missing.name), error))
         };
-        if let Reach::Anywhere = reach {
+        if let Reach::Anywhere | Reach::WorkTree(_) = reach {
             let siblings = self.siblings.lock().unwrap().clone();
             dependencies::replaced(&mut files, path, &siblings)?.iter().try_for_each(|it| add(it, &mut files))?;
         }

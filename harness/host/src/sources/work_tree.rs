@@ -143,7 +143,14 @@ impl WorkTree {
         self.paths(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
     }
 
-    /// Those that differ from `commit`, with the ones that are gone since.
+    /// The symbolic links that git tracks.
+    pub fn links(&self) -> Result<Vec<PathBuf>> {
+        let listed = self.git.clone().args(["ls-files", "-z", "--stage"]).read(LIMIT)?;
+        let link = |entry: &str| Some(entry.strip_prefix("120000 ")?.split_once('\t')?.1.into());
+        Ok(listed.split_terminator('\0').filter_map(link).collect())
+    }
+
+    /// The files that differ from `commit`, with the ones that are gone since.
     pub fn changed_since(&self, commit: &str) -> Result<Vec<PathBuf>> {
         let tracked = self.paths(&["diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", commit, "--"])?;
         Ok([tracked, self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?].concat())

@@ -244,7 +244,7 @@ impl<'a> Planner<'a> {
     fn draft(&self, release: &Release, survey: &Survey) -> Result<Draft<'_>> {
         let target = survey.members.values().find_map(|member| member.namespace.clone());
         let block = scenario::Release { namespace: target.or(Some("default".into())), ..Default::default() };
-        Ok(Draft::new(self.runner, release.object.name(), block, &self.bump.release, &self.config)?)
+        Draft::new(self.runner, release.object.name(), block, &self.bump.release, &self.config)
     }
 
     /// A release that the base lacks is installed.

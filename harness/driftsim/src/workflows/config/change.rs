@@ -5,7 +5,7 @@ use std::path::Path;
 use driftsim_core::{InputError, config::ConfigFile, yaml};
 use driftsim_host::sources::WorkTree;
 
-use super::{Config, Layer, NAMES, Place, file_in, folders_around, shown};
+use super::{Config, Layer, NAMES, Place, file_in, folders_around, layer::Confinement, shown};
 
 /// A repository, and the commit that its `HEAD` is compared with. Edits that are not committed are the user's own.
 pub type Change<'a> = (&'a WorkTree, &'a str);
@@ -37,10 +37,12 @@ impl Config {
                 layers.extend(text.map(|text| Layer::parse(&file, text)).transpose()?);
                 continue;
             };
+            let confinement = Confinement { root: change.0.root.clone(), trusted: old.clone() };
+            let place = Place::new(&file, &text.unwrap_or_default()).confined(confinement);
             // A broken file on the target branch must not stop the change that mends it.
             let old = Place::new(&file, &old).read().unwrap_or_default();
             let mut is_overruled = false;
-            layers.push(Layer::amended(&file, text.unwrap_or_default(), |keys| is_overruled = restore(keys, old))?);
+            layers.push(Layer::amended(place, |keys| is_overruled = restore(keys, old))?);
             remarks.extend(is_overruled.then(|| {
                 format!(
                     "The change edits what {} tests, or how strictly. That counts once it is merged.",

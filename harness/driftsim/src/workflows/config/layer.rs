@@ -14,7 +14,7 @@ use driftsim_core::{
     scenario::ClusterKind,
     values, yaml,
 };
-use driftsim_host::sources::Range;
+use driftsim_host::sources::{Range, is_tracked_place};
 use serde_json::json;
 
 /// Its paths start from the current folder.
@@ -31,23 +31,32 @@ pub struct Place {
     text: Arc<str>,
     /// Keys and indexes, split by dots.
     path: String,
+    confinement: Option<Arc<Confinement>>,
+}
+
+/// Keeps a file that a pull request has edited from naming this machine's other files.
+#[derive(Debug, PartialEq)]
+pub(super) struct Confinement {
+    /// The repository's top folder. It is canonical.
+    pub root: PathBuf,
+    /// The file's text on the target branch. A path that stands there is the maintainers' own.
+    pub trusted: String,
 }
 
 impl Layer {
     pub fn parse(file: &Path, text: String) -> Result<Self, InputError> {
-        Self::amended(file, text, |_| ())
+        Self::amended(Place::new(file, &text), |_| ())
     }
 
     /// Reads no file that the text names.
     pub(super) fn only_allow(file: &Path, text: String) -> Result<Self, InputError> {
-        Self::amended(file, text, |keys| {
+        Self::amended(Place::new(file, &text), |keys| {
             *keys = ConfigFile { allow: std::mem::take(&mut keys.allow), ..ConfigFile::default() }
         })
     }
 
     /// `amend` gets the keys as they are written, before any is checked.
-    pub(super) fn amended(file: &Path, text: String, amend: impl FnOnce(&mut ConfigFile)) -> Result<Self, InputError> {
-        let place = Place::new(file, &text);
+    pub(super) fn amended(place: Place, amend: impl FnOnce(&mut ConfigFile)) -> Result<Self, InputError> {
         let mut keys = place.read()?;
         amend(&mut keys);
         check(&mut keys, &place)?;
@@ -68,7 +77,27 @@ impl Layer {
 
 impl Place {
     pub fn new(file: &Path, text: &str) -> Self {
-        Self { file: file.into(), text: text.into(), path: String::new() }
+        Self { file: file.into(), text: text.into(), path: String::new(), confinement: None }
+    }
+
+    pub(super) fn confined(self, confinement: Confinement) -> Self {
+        Self { confinement: Some(confinement.into()), ..self }
+    }
+
+    /// Refuses a path that a pull request has written, and that leads out of its repository.
+    fn permit(&self, written: &Path) -> Result<(), InputError> {
+        let Some(Confinement { root, trusted }) = self.confinement.as_deref() else { return Ok(()) };
+        let leaves = self.dir().join(written).canonicalize().is_ok_and(|real| !is_tracked_place(root, &real));
+        let is_trusted = || {
+            trusted
+                .split(|letter: char| letter.is_whitespace() || "[]{},'\"".contains(letter))
+                .any(|word| Path::new(word) == written)
+        };
+        if leaves && !is_trusted() {
+            let error = InputError::new(format!("{} leads out of the repository", written.display()));
+            return Err(self.of(error.help("a pull request may name only the repository's own files")));
+        }
+        Ok(())
     }
 
     pub fn below(&self, path: &str) -> Self {
@@ -143,6 +172,9 @@ fn check(keys: &mut ConfigFile, place: &Place) -> Result<(), InputError> {
         let place = place.below(&format!("prerequisites.{index}"));
         match (&mut entry.chart, &mut entry.objects) {
             (Some(chart), None) => {
+                place
+                    .below("chart")
+                    .permit(Path::new(chart.trim_start_matches("git+").trim_start_matches("file://")))?;
                 let parsed = ChartRef::parse(chart, place.dir(), None);
                 *chart = parsed.map_err(|error| place.below("chart").of(error))?.expose();
             }
@@ -207,6 +239,7 @@ fn check_range(range: &str, place: &Place) -> Result<(), InputError> {
 }
 
 fn anchor(file: &mut PathBuf, place: &Place) -> Result<(), InputError> {
+    place.permit(file)?;
     *file = place.dir().join(&file);
     yaml::read_text(file).map(drop).map_err(|error| place.of(error))
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use driftsim_core::{InputError, chart_ref::ChartRef, report::NotRun};
 use driftsim_host::{
     process::check_interrupted,
-    sources::{Sibling, WorkTree, refuse_library},
+    sources::{Sibling, WorkTree, is_manifest, is_tracked_place, refuse_library},
 };
 
 use super::{
@@ -56,6 +56,7 @@ impl Scope {
             return Err(error.help("name a chart's folder, and leave out --since").into());
         }
         let root = git.as_ref().map_or_else(|| gate.charts[0].canonicalize(), |git| Ok(git.root.clone()))?;
+        git.iter().try_for_each(refuse_stray_links)?;
         let given = gate.release.config.as_deref();
         let top = Config::find(given, git.as_ref().map(|_| &*root))?;
         let ct = ChartTesting::find(gate.ct_config.clone().or(top.get(|keys| &keys.ct_config)).as_deref(), &root)?;
@@ -67,6 +68,7 @@ impl Scope {
         let change = git.as_ref().zip(found.map(|base| &*base.commit));
         let reached = inventory.reached(changed, ct.use_helmignore);
         let siblings = inventory.charts().filter(|it| reached.contains_key(&it.dir) && !inventory.is_subchart(&it.dir));
+        git.iter().for_each(|git| runner.sources().confine_to(&git.root));
         runner.sources().prefer(siblings.cloned().collect());
         runner.sources().name_repositories(ct.repositories.clone());
 
@@ -176,4 +178,15 @@ fn idle_overrides(config: &Config, inventory: &Inventory) -> Vec<String> {
         }
     }
     remarks
+}
+
+/// A committed link would let a pull request pass this machine's files off as its settings or values.
+fn refuse_stray_links(git: &WorkTree) -> Result<()> {
+    let is_read = |file: &PathBuf| is_manifest(file) || file.ends_with("ci");
+    let leaves =
+        |file: &PathBuf| git.root.join(file).canonicalize().is_ok_and(|real| !is_tracked_place(&git.root, &real));
+    match git.links()?.into_iter().find(|file| is_read(file) && leaves(file)) {
+        Some(link) => Err(InputError::new("this link leads out of the repository").in_file(link.display()).into()),
+        None => Ok(()),
+    }
 }

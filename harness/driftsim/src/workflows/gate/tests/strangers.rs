@@ -54,3 +54,26 @@ fn a_repository_keeps_the_bases_settings_when_the_file_is_deleted_or_renamed() {
         assert!(config.get(|keys| &keys.deny).is_some(), "{command}");
     }
 }
+
+#[test]
+fn a_change_cannot_name_the_machines_other_files() {
+    let outside = Repository::new();
+    outside.write("private.yaml", "word: planted").chart("chart", "1.0.0");
+    let private = outside.path("private.yaml");
+    let refuses = |edit: &dyn Fn(&Repository)| {
+        let repository = two_charts();
+        repository.named("charts/a", "1.1.0", "").write("charts/a/ci/first-values.yaml", "");
+        edit(&repository);
+        repository.commit().changed().refuses("leads out of the repository");
+    };
+    let link =
+        |repository: &Repository, target, name| std::os::unix::fs::symlink(target, repository.path(name)).unwrap();
+    refuses(&|repository| link(repository, private.clone(), "charts/a/ci/more-values.yaml"));
+    refuses(&|repository| link(repository, "../../.git/config".into(), "charts/a/notes.txt"));
+    refuses(&|repository| _ = repository.write("driftsim.yaml", &format!("valuesFiles: {}", private.display())));
+    let dependency = format!(
+        "dependencies: [{{name: app, version: 1.0.0, repository: 'file://{}'}}]",
+        outside.path("chart").display()
+    );
+    refuses(&|repository| _ = repository.named("charts/a", "1.1.0", &dependency));
+}
