@@ -1,9 +1,9 @@
 //! What a repository says of the Flux that delivers it: its version, its CRDs and the flags of its controllers.
 
-use driftsim_core::object::{Object, ObjectKey, items, text};
+use driftsim_core::object::{Object, items, text};
 
 use super::objects::{HELM_GROUP, KUSTOMIZE_GROUP, is_flux_crd};
-use crate::repository::Declarations;
+use crate::repository::{Declarations, declared_of_kind};
 
 const STRICT_GATE: &str = "StrictPostBuildSubstitutions";
 
@@ -16,16 +16,6 @@ pub struct Setup {
     helm_controller: Option<Object>,
     /// The FluxInstance from which the Flux Operator installs Flux.
     instance: Option<Object>,
-}
-
-/// The declared objects of one kind.
-pub fn declared_of_kind<'a>(
-    declared: &'a Declarations,
-    group: &'a str,
-    kind: &'a str,
-) -> impl Iterator<Item = &'a Object> {
-    let from_first = declared.range(ObjectKey::new(group, kind, None, "")..);
-    from_first.take_while(move |(key, _)| key.is(group, kind)).map(|(_, (object, _))| object)
 }
 
 /// The `N` of `vMAJOR.N.PATCH`.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{MemberState, Standing},
+    recording::{MemberState, Standing, member_name},
 };
 
 use super::{blind_spots::MADE_BY_A_CHART, deployers};
@@ -42,6 +42,13 @@ impl Standings<'_> {
         let failed = if self.failing.contains(unit) { Standing::FailsInBase } else { Standing::Failed };
         let (standing, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit))
         {
+            _ if let Some(lost) = self.lost_dependency(unit) => (
+                Standing::Failed,
+                format!(
+                    "it depends on {}, which the change removes, so it is never reconciled again",
+                    member_name(lost)
+                ),
+            ),
             (Some(Some(why)), _) => (failed, why),
             // Whatever kept it down in the base, it could be built there.
             (_, Some(Problem::Broken(why) | Problem::Missing(why))) if was_built => (Standing::Failed, why.clone()),
@@ -58,6 +65,24 @@ impl Standings<'_> {
         let changed =
             if is_declared { self.scope.changed.contains(unit) } else { was_declared || self.is_remade(unit) };
         MemberState { unit: unit.clone(), standing, changed, reason, oversights: self.controllers.oversights(unit) }
+    }
+
+    /// A unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.
+    fn lost_dependency(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
+        let previous = self.previous?;
+        let members = &self.scope.survey.members;
+        let is_meant_to_run = match self.scope.problems.get(unit) {
+            Some(problem) => *problem != Problem::Suspended,
+            None => self.scope.running.contains_key(unit),
+        };
+        let is_lost = |other: &&ObjectKey| {
+            // Without its parent, it was never there to be deleted.
+            let was_there = previous
+                .parent(other)
+                .is_some_and(|parent| previous.running.contains_key(parent) && !self.failing.contains(parent));
+            was_there && !members.contains_key(other) && !(self.is_live)(other)
+        };
+        members.get(unit).filter(|_| is_meant_to_run)?.depends_on.iter().find(is_lost)
     }
 
     fn of_removed(&self, previous: &Scope, unit: &ObjectKey) -> (Standing, String) {

@@ -18,4 +18,4 @@ pub use member::{ChartUse, Content, KustomizationPlan, Member, Problem};
 pub use origin::{Origin, is_pinned};
 pub use routes::served_url;
 pub use scope::Scope;
-pub use survey::{Declarations, MAX_UNITS, Survey};
+pub use survey::{Declarations, MAX_UNITS, Survey, declared_of_kind};

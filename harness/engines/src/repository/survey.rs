@@ -19,6 +19,16 @@ pub const MAX_UNITS: usize = 5_000;
 /// Each known object by its [key](super::key_of), with the unit that declares it.
 pub type Declarations = BTreeMap<ObjectKey, (Object, ObjectKey)>;
 
+/// The declared objects of one kind.
+pub fn declared_of_kind<'a>(
+    declared: &'a Declarations,
+    group: &'a str,
+    kind: &'a str,
+) -> impl Iterator<Item = &'a Object> {
+    let from_first = declared.range(ObjectKey::new(group, kind, None, "")..);
+    from_first.take_while(move |(key, _)| key.is(group, kind)).map(|(_, (object, _))| object)
+}
+
 pub struct Survey {
     pub engine: EngineKind,
     /// The version of Argo CD that renders.

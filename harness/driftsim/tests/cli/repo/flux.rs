@@ -115,6 +115,20 @@ fn a_fault_of_the_base_is_shown_apart_and_fails_only_a_run_without_a_base() {
 }
 
 #[test]
+fn a_fault_of_the_base_does_not_excuse_a_dependency_that_the_change_removes() {
+    let project = units(&["shop", "wiki"]);
+    project.write("shop/settings.yaml", config_map("Not_A_Name", "{}"));
+    project.write(
+        "cluster/shop.yaml",
+        kustomization("shop", ", prune: true, targetNamespace: shop, dependsOn: [{name: wiki}]"),
+    );
+    commit_base(&project);
+    let run = change(project.write("cluster/wiki.yaml", ""), "").exits(1);
+    assert!(run.summary().contains(&"error failed-step Kustomization/shop upgrade".into()), "{:?}", run.summary());
+    assert!(run.stdout.contains("it depends on Kustomization/flux-system/wiki, which the change removes"));
+}
+
+#[test]
 fn an_encrypted_secret_and_another_projects_resource_need_no_set_up() {
     let project = units(&["shop"]);
     let rest = ", prune: true, wait: true, targetNamespace: shop, decryption: {provider: sops, secretRef: {name: age}}";

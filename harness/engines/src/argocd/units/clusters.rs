@@ -7,10 +7,10 @@ use driftsim_core::object::{Object, items, picks, text};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::{config::of_kind, generators::each_generator};
+use super::generators::each_generator;
 use crate::{
     argocd::application::IN_CLUSTER,
-    repository::{Declarations, Problem},
+    repository::{Declarations, Problem, declared_of_kind},
 };
 
 pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
@@ -49,7 +49,7 @@ impl Destination {
 
 /// The Secrets that register clusters.
 pub(super) fn secrets(declared: &Declarations) -> impl Iterator<Item = &Object> {
-    of_kind(declared, "", "Secret").filter(|secret| secret.label(SECRET_TYPE) == Some("cluster"))
+    declared_of_kind(declared, "", "Secret").filter(|secret| secret.label(SECRET_TYPE) == Some("cluster"))
 }
 
 pub(super) fn field(secret: &Object, name: &str) -> String {

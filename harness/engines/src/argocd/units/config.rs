@@ -1,11 +1,11 @@
 //! The repository's own settings for Argo CD.
 
-use driftsim_core::object::{Object, ObjectKey, items, text};
+use driftsim_core::object::{Object, items, text};
 use serde_json::Value;
 
 use crate::{
     argocd::settings::{Config, GROUP},
-    repository::Declarations,
+    repository::{Declarations, declared_of_kind},
 };
 
 const BUILD_OPTIONS: &str = "kustomize.buildOptions";
@@ -16,23 +16,15 @@ const ANY_FILE: &str = "--load-restrictor=LoadRestrictionsNone";
 const VALUES_SCHEMES: &str = "helm.valuesFileSchemes";
 const PARAMETERS: &str = "argocd-cmd-params-cm";
 
-pub(super) fn of_kind<'a>(
-    declared: &'a Declarations,
-    group: &'a str,
-    kind: &'a str,
-) -> impl Iterator<Item = &'a Object> {
-    let from_first = declared.range(ObjectKey::new(group, kind, None, "")..);
-    from_first.take_while(move |(key, _)| key.is(group, kind)).map(|(_, (object, _))| object)
-}
-
 fn named<'a>(declared: &'a Declarations, name: &str) -> Option<&'a Object> {
-    of_kind(declared, "", "ConfigMap").find(|map| map.name() == name)
+    declared_of_kind(declared, "", "ConfigMap").find(|map| map.name() == name)
 }
 
 /// The objects that show where Argo CD is installed: its ConfigMaps, and the resource of its operator.
 pub(super) fn installed(declared: &Declarations) -> impl Iterator<Item = &Object> {
-    let maps = of_kind(declared, "", "ConfigMap").filter(|map| ["argocd-cm", PARAMETERS].contains(&map.name()));
-    maps.chain(of_kind(declared, GROUP, "ArgoCD"))
+    let maps =
+        declared_of_kind(declared, "", "ConfigMap").filter(|map| ["argocd-cm", PARAMETERS].contains(&map.name()));
+    maps.chain(declared_of_kind(declared, GROUP, "ArgoCD"))
 }
 
 /// A key of `argocd-cm`, or nothing.
@@ -48,7 +40,8 @@ fn parameter<'a>(declared: &'a Declarations, key: &str) -> &'a str {
 pub(super) fn watched<'a>(declared: &'a Declarations, key: &str) -> Option<Vec<&'a str>> {
     let is_for_sets = key.starts_with("applicationset");
     let flag = if is_for_sets { "--applicationset-namespaces" } else { "--application-namespaces" };
-    let workloads = of_kind(declared, "apps", "StatefulSet").chain(of_kind(declared, "apps", "Deployment"));
+    let workloads =
+        declared_of_kind(declared, "apps", "StatefulSet").chain(declared_of_kind(declared, "apps", "Deployment"));
     let mut controllers = workloads.filter(|workload| workload.name().contains("application"));
     if controllers.any(|workload| workload["spec"].to_string().contains(flag)) {
         return None;

@@ -10,13 +10,13 @@ use serde::Serialize;
 
 use super::{
     clusters::{Destination, LOCAL},
-    config::{self, of_kind},
+    config,
     patterns::lists,
     projects, sets,
 };
 use crate::{
     argocd::{application::IN_CLUSTER, settings::GROUP},
-    repository::{Declarations, bootstrap_key, is_unit, key_of},
+    repository::{Declarations, bootstrap_key, declared_of_kind, is_unit, key_of},
 };
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -35,7 +35,7 @@ pub(super) fn is_home(namespace: &str, unit: &Object, declared: &Declarations) -
     let is_there = |object: &Object| object.namespace() == Some(namespace);
     let is_set_up = config::installed(declared).next().is_some();
     config::installed(declared).any(is_there)
-        || (!is_set_up && of_kind(declared, GROUP, projects::KIND).any(is_there))
+        || (!is_set_up && declared_of_kind(declared, GROUP, projects::KIND).any(is_there))
         || root(unit, declared).is_some_and(is_there) && is_usual_for_roots(namespace, declared)
 }
 

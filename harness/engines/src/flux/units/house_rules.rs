@@ -5,10 +5,10 @@ use driftsim_core::object::{Object, ObjectKey, items, text};
 use crate::{
     flux::{
         objects::{HELM_GROUP, SOURCE_GROUP, source_key},
-        setup::{Setup, declared_of_kind},
+        setup::Setup,
         versions,
     },
-    repository::{Declarations, Member, Problem, digest},
+    repository::{Declarations, Member, Problem, declared_of_kind, digest},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";

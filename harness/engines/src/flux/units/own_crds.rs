@@ -7,9 +7,9 @@ use driftsim_core::object::{Object, ObjectKey, text};
 use crate::{
     flux::{
         objects::{KUSTOMIZE_GROUP, deletes_its_objects, says},
-        setup::{Setup, declared_of_kind},
+        setup::Setup,
     },
-    repository::Scope,
+    repository::{Scope, declared_of_kind},
 };
 
 /// The Kustomizations that would prune a CRD whose kind is still in use, each with that harm in words.
