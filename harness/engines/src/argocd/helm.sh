@@ -7,6 +7,8 @@ reveal() {
     id=${1##*=driftsim-parameter-}
     case $id in "$1" | '' | *[!0-9a-f]*) return 1 ;; esac
     [ -f "$DRIFTSIM_PARAMETERS/$id" ] || return 1
+    value=
+    # shellcheck source=/dev/null
     . "$DRIFTSIM_PARAMETERS/$id"
     plain=${1%=*}$value
 }

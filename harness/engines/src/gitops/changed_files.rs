@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use driftsim_core::{object::ObjectKey, recording::member_name};
+use driftsim_core::{InputError, object::ObjectKey, recording::member_name};
 use driftsim_host::{process::check_interrupted, sources::Tree};
 
 use super::{
@@ -38,6 +38,7 @@ struct Sides<'a> {
 
 impl Surveyor {
     /// Every file that differs between `before`, which `old` is the survey of, and `new`.
+    /// One that a unit could read and that is past a limit is an error, so that no trial has to be waited for.
     pub fn changed_files(&self, before: &Arc<Tree>, old: Option<&Survey>, new: &Survey) -> Result<Vec<ChangedFile>> {
         let sides = Sides { before, old, new };
         let now = &new.origin.tree;
@@ -61,6 +62,9 @@ impl Surveyor {
         }
         for file in files.iter_mut().filter(|file| file.is_unexplained()) {
             file.doubt = sides.published_copy(&file.path).or_else(|| sides.earlier_bootstrap(&file.path));
+        }
+        for file in files.iter().filter(|file| file.doubt.is_some() || !file.readers.is_empty()) {
+            now.documents_in(&file.path).map_err(InputError::new)?;
         }
         for path in before.omitted_differences(now) {
             let is_reader = |member: &&Member| {

@@ -15,7 +15,7 @@ static KNOWN: Mutex<BTreeMap<String, Result<usize, String>>> = Mutex::new(BTreeM
 
 impl Tree {
     /// At most how many YAML documents a file holds, or which limit it passes. Kustomize reads a file of any name as YAML.
-    pub(super) fn documents_in(&self, file: &Path) -> Result<usize, String> {
+    pub fn documents_in(&self, file: &Path) -> Result<usize, String> {
         let Some((_, id)) = self.files.get(file) else { return Ok(0) };
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         known.entry(id.clone()).or_insert_with(|| self.measure(file)).clone()

@@ -1,3 +1,5 @@
+use driftsim_core::InputError;
+
 use super::*;
 
 #[test]
@@ -7,7 +9,9 @@ fn a_unit_whose_files_pass_a_limit_is_not_built() {
     let many = settings("shop", "red").repeat(15_000);
     let site = Site::new();
     site.commit().unit("aliases", "", &aliases).unit("documents", "", &many).write("documents/more.yaml", &many);
-    let survey = site.change().new;
+    let Change { surveyor, old, new: survey } = site.change();
+    let refusal = surveyor.changed_files(&old.origin.tree, Some(&old), &survey).unwrap_err();
+    assert!(refusal.is::<InputError>() && refusal.to_string().starts_with("aliases/all.yaml:"), "{refusal}");
     let problems =
         Vec::from_iter(survey.members.values().filter_map(|member| Some(member.problem.as_ref()?.to_string())));
     assert!(
