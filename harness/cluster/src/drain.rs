@@ -49,7 +49,9 @@ impl Cluster {
         });
         while !left.is_empty() {
             self.await_budgets()?;
-            let (objects, mut disturbed, mut staying) = (self.mirror().snapshot(), BTreeSet::new(), Vec::new());
+            let objects = self.mirror().snapshot();
+            let mut disturbed = BTreeSet::new();
+            let mut staying = Vec::new();
             for pod in left {
                 let workload = lineage(&objects, &pod).pop();
                 if !disturbed.contains(&workload) && self.evict(&pod)? {
@@ -69,7 +71,8 @@ impl Cluster {
 
     /// Whether the pod is on its way out.
     fn evict(&self, pod: &Object) -> Result<bool> {
-        let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name());
+        let namespace = pod.namespace().unwrap_or_default();
+        let name = pod.name();
         let eviction = json!({
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -107,7 +110,8 @@ fn lags(budget: &Object, pods: &[Object]) -> bool {
     let covered = |pod: &&Object| {
         pod.namespace() == budget.namespace() && picks(&budget["spec"]["selector"], &pod["metadata"]["labels"])
     };
-    let (ready, status) = (pods.iter().filter(covered).filter(|pod| pod.is_ready_pod()).count(), &budget["status"]);
+    let ready = pods.iter().filter(covered).filter(|pod| pod.is_ready_pod()).count();
+    let status = &budget["status"];
     // The controller gives up on a budget whose pods have an owner without a scale.
     let has_given_up = budget.condition("DisruptionAllowed").is_some_and(|it| it["reason"] == "SyncFailed");
     !has_given_up

@@ -74,7 +74,8 @@ impl Cluster {
         Ok(match cell.cluster {
             ClusterKind::Local => Self::new(Backend::of_local, Local::start(programs, kubernetes, services, reuse)?),
             ClusterKind::Kind => {
-                let (node_image, images) = (provision.node_image.clone(), &provision.load_image);
+                let node_image = provision.node_image.clone();
+                let images = &provision.load_image;
                 Self::new(Backend::Kind, Kind::start(programs, node_image, images, plan, kubernetes)?)
             }
             ClusterKind::Existing => {
@@ -90,8 +91,11 @@ impl Cluster {
     }
 
     fn new<B>(variant: fn(B) -> Backend, (backend, access): (B, Access)) -> Self {
-        let (backend, simulation, pulls) = (variant(backend), access.simulation.clone(), Arc::<Pulls>::default());
-        let (mirror, objects) = (&access.simulation.mirror, simulation.mirror.snapshot());
+        let backend = variant(backend);
+        let simulation = access.simulation.clone();
+        let pulls = Arc::<Pulls>::default();
+        let mirror = &access.simulation.mirror;
+        let objects = simulation.mirror.snapshot();
         let accounts = objects.of_kind("", "ServiceAccount").filter(|one| one.name() != "default");
         let user =
             |one: &Object| format!("system:serviceaccount:{}:{}", one.namespace().unwrap_or_default(), one.name());
@@ -346,7 +350,8 @@ mod tests {
     #[test]
     fn events_are_handed_over_once_and_are_no_change_of_the_cluster() {
         let cluster = Cluster::start(&Programs::from_env(false, Default::default()).unwrap(), None).unwrap();
-        let (api, mirror) = (cluster.api(Actor::User), cluster.mirror());
+        let api = cluster.api(Actor::User);
+        let mirror = cluster.mirror();
         let create = |mut object: serde_json::Value| {
             object["apiVersion"] = "v1".into();
             object["metadata"] = json!({"name": "one", "namespace": "default"});

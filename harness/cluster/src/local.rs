@@ -70,8 +70,10 @@ impl Local {
         let workspace = Workspace::new()?;
         plane.link_into(&workspace)?;
         let allocations = Mutex::new(Allocations::follow(&workspace.path().join(AUDIT_LOG), services)?);
-        let (apis, programs) = (plane.apis.clone(), plane.programs.clone());
-        let (api, authority) = (apis[&Actor::Kubernetes].clone(), plane.authority.clone());
+        let apis = plane.apis.clone();
+        let programs = plane.programs.clone();
+        let api = apis[&Actor::Kubernetes].clone();
+        let authority = plane.authority.clone();
         let simulation = Simulation::new(Fidelity::SimulatedPods, true, api, mirror.clone(), authority);
         simulation.disclose(
             "kubelet",

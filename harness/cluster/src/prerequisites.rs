@@ -24,7 +24,8 @@ use crate::{
 impl Cluster {
     /// Call it before each delivery and each `apply`.
     pub fn expect(&self, intent: Intent) -> Result<()> {
-        let (simulation, objects) = (self.simulation(), self.mirror().snapshot());
+        let simulation = self.simulation();
+        let objects = self.mirror().snapshot();
         let is_delivered =
             |it: &&Declared| !intent.unit.is_empty() && it.role != Role::CrdFolder && !it.is_hook_only_of("test");
         let delivered: Vec<Object> =

@@ -68,7 +68,8 @@ impl Simulation {
 
     pub fn expect(&self, intent: Intent, objects: &Snapshot) {
         let kept: BTreeSet<ObjectKey> = intent.declared().iter().map(|declared| declared.object.key()).collect();
-        let (mut needs, is_change) = (self.needs(), intent.is_change);
+        let mut needs = self.needs();
+        let is_change = intent.is_change;
         needs.expect(intent);
         let mut pods = pods_by_workload(objects);
         let dropped = needs.own_keys().filter(|key| is_change && key.group == "apps" && !kept.contains(key));

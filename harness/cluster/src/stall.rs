@@ -47,7 +47,8 @@ pub struct StallWatch<'a> {
 
 impl Cluster {
     pub fn watch_for_stall(&self, awaited: Awaited) -> StallWatch<'_> {
-        let (start, now) = (self.mirror().snapshot(), Instant::now());
+        let start = self.mirror().snapshot();
+        let now = Instant::now();
         StallWatch { cluster: self, awaited, start, looked: now, stuck: (Vec::new(), now) }
     }
 
@@ -60,16 +61,18 @@ impl Cluster {
 
     /// One entry for each workload, Job and bare pod that is not done: `None` for one that may still get there.
     fn stuck(&self, objects: &Snapshot, has_settled: bool) -> Result<Vec<Option<Stuck>>> {
-        let (simulation, mut found) = (self.simulation(), Vec::new());
+        let simulation = self.simulation();
+        let mut found = Vec::new();
         let unfinished = unfinished(simulation, objects);
         if unfinished.is_empty() {
             return Ok(found);
         }
         let known = self.with_foreign_inputs(objects);
-        let (pass, pods) = (Pass::new(simulation, &known), pods_by_workload(objects));
+        let pass = Pass::new(simulation, &known);
+        let pods = pods_by_workload(objects);
         for pending in unfinished {
-            let (workload, own) =
-                (pending.object.key(), pods.get(&pending.object.key()).map_or(&[][..], Vec::as_slice));
+            let workload = pending.object.key();
+            let own = pods.get(&pending.object.key()).map_or(&[][..], Vec::as_slice);
             let mut obstacle = newest_first(objects, own).into_iter().find_map(|pod| pass.obstacle(pod));
             if obstacle.is_none() && pending.wait == Wait::Write(DryRun::CreatePod) {
                 let refusal = DryRun::CreatePod.refusal(&simulation.api, &pending.object)?;
@@ -104,7 +107,8 @@ impl Cluster {
         if workloads.is_empty() {
             return Vec::new();
         }
-        let (known, pods) = (self.with_foreign_inputs(objects), pods_by_workload(objects));
+        let known = self.with_foreign_inputs(objects);
+        let pods = pods_by_workload(objects);
         let pass = Pass::new(self.simulation(), &known);
         let is_lasting = |(_, provider)| provider != Provider::Environment;
         let is_stuck =
@@ -145,7 +149,8 @@ impl StallWatch<'_> {
             return Ok(None);
         }
         self.looked = Instant::now();
-        let (simulation, objects) = (self.cluster.simulation(), self.cluster.mirror().snapshot());
+        let simulation = self.cluster.simulation();
+        let objects = self.cluster.mirror().snapshot();
         let at_rest = node::actions(simulation, &objects).is_empty();
         let stuck: Option<Vec<Stuck>> =
             if at_rest { self.cluster.stuck(&objects, false)?.into_iter().collect() } else { None };
@@ -153,7 +158,8 @@ impl StallWatch<'_> {
         if stuck != self.stuck.0 {
             self.stuck = (stuck, Instant::now());
         }
-        let (stuck, waited) = (&self.stuck.0, self.stuck.1.elapsed());
+        let stuck = &self.stuck.0;
+        let waited = self.stuck.1.elapsed();
         let mut overdue =
             stuck.iter().filter(|it| self.patience(&objects, &it.workload).is_some_and(|most| waited > most));
         let Some(first) = overdue.next() else { return Ok(None) };
@@ -167,7 +173,8 @@ impl StallWatch<'_> {
     /// `None` if the engine does not wait for it.
     fn patience(&self, objects: &Snapshot, key: &ObjectKey) -> Option<Duration> {
         let edition = |object: &Object| (object.uid().to_string(), object["metadata"]["generation"].as_u64());
-        let (object, simulation) = (objects.get(key)?, self.cluster.simulation());
+        let object = objects.get(key)?;
+        let simulation = self.cluster.simulation();
         let is_new = self.start.get(key).map(edition) != Some(edition(object));
         let is_sure = if object.annotation("helm.sh/hook").is_some() {
             is_new.then_some(true)?

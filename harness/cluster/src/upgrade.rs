@@ -17,7 +17,8 @@ impl Cluster {
     /// Restarts the control plane on the same etcd. Returns what it no longer serves. The nodes are [drained](Self::drain) apart.
     pub fn upgrade(&self, programs: &Programs, version: &str) -> Result<Vec<RemovedApi>> {
         let plane = &self.backend.local().context("only a local cluster can be upgraded")?.plane;
-        let (api, mirror) = (self.api(Actor::Harness), self.mirror());
+        let api = self.api(Actor::Harness);
+        let mirror = self.mirror();
         mirror.barrier()?;
         let before = api.discover()?;
         *self.upgraded.lock().unwrap() = plane.upgrade(programs, version)?;

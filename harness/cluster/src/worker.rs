@@ -46,8 +46,10 @@ pub struct Worker {
 
 impl Worker {
     pub fn spawn(name: &'static str, work: impl FnOnce(&Stop) -> Result<()> + Send + 'static) -> Self {
-        let (stop, failure) = (Arc::<Stop>::default(), Arc::<OnceLock<String>>::default());
-        let (stopped, failed) = (stop.clone(), failure.clone());
+        let stop = Arc::<Stop>::default();
+        let failure = Arc::<OnceLock<String>>::default();
+        let stopped = stop.clone();
+        let failed = failure.clone();
         let thread = thread::spawn(move || {
             if let Err(error) = work(&stopped) {
                 failed.get_or_init(|| format!("{error:#}"));

@@ -122,7 +122,8 @@ impl Runner {
 
     /// The same runner, but one that leaves the clusters of its next trials up.
     pub fn keeping(mut self) -> Self {
-        (self.options.provision.keep, self.tools.provision.keep) = (true, true);
+        self.options.provision.keep = true;
+        self.tools.provision.keep = true;
         self
     }
 
@@ -133,7 +134,8 @@ impl Runner {
 
     /// A plan's trials, or the mistake that would keep one from running. Starts and downloads nothing.
     pub fn trials(&self, plan: &Arc<Plan>, selection: &Selection) -> Result<Vec<Trial>, InputError> {
-        let (programs, cells) = (&self.tools.programs, plan.cells(selection)?);
+        let programs = &self.tools.programs;
+        let cells = plan.cells(selection)?;
         for (chart, path) in &plan.charts {
             refuse_library(chart).map_err(|mistake| plan.file.place(path, mistake))?;
         }
@@ -157,8 +159,8 @@ impl Runner {
         let mut upgrades = cells.iter().flat_map(|cell| cell.kubernetes_upgrades());
         upgrades.try_for_each(|version| programs.check_version(Program::KubeApiserver, &version))?;
         self.tools.provision.check(plan, &cells)?;
-        let (controllers, policy) =
-            (selection.controllers.unwrap_or_default(), Policy { deny_warnings: selection.deny_warnings });
+        let controllers = selection.controllers.unwrap_or_default();
+        let policy = Policy { deny_warnings: selection.deny_warnings };
         cells.iter().try_for_each(|cell| engines::check(plan, cell, programs, controllers))?;
         Ok(cells.into_iter().map(|cell| Trial { plan: plan.clone(), cell, controllers, policy }).collect())
     }

@@ -23,7 +23,8 @@ pub struct Stems(Mutex<BTreeSet<String>>);
 
 impl Stems {
     pub fn take(&self, name: &str) -> String {
-        let (stem, mut taken) = (stem(name), self.0.lock().unwrap());
+        let stem = stem(name);
+        let mut taken = self.0.lock().unwrap();
         let mut stems = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
         stems.find(|stem| taken.insert(stem.to_lowercase())).expect("the numbers do not run out")
     }
@@ -78,7 +79,8 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
 
 /// Writes `STEM.jsonl` and `STEM.logs/`, and returns the first name.
 pub fn save(finished: &Finished, out: &Path, stem: &str) -> Result<String> {
-    let (name, logs) = (format!("{stem}.jsonl"), out.join(format!("{stem}.logs")));
+    let name = format!("{stem}.jsonl");
+    let logs = out.join(format!("{stem}.logs"));
     let write_all = || {
         finished.recording.write(BufWriter::new(create(&out.join(&name))?))?;
         if logs.is_symlink() {

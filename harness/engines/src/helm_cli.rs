@@ -68,8 +68,10 @@ impl HelmEngine {
     }
 
     fn command(&self, delivery: &Delivery) -> Result<Command> {
-        let (options, v4) = (&delivery.unit.settings.helm, self.helm.is_v4());
-        let (installs, rolls_back) = (delivery.kind == StepKind::Install, delivery.kind == StepKind::Rollback);
+        let options = &delivery.unit.settings.helm;
+        let v4 = self.helm.is_v4();
+        let installs = delivery.kind == StepKind::Install;
+        let rolls_back = delivery.kind == StepKind::Rollback;
         let upgrades = !installs && !rolls_back;
         let verb = if installs {
             "install"
@@ -114,7 +116,8 @@ impl HelmEngine {
     /// The arguments for the user's post-renderer. Helm 4 runs only plugins, so it gets one that hands over to the program.
     fn post_renderer(&self, options: &HelmOptions) -> Result<Vec<String>> {
         let Some(command) = &options.post_renderer else { return Ok(Vec::new()) };
-        let (name, shell) = ("driftsim-post-renderer", "/bin/sh");
+        let name = "driftsim-post-renderer";
+        let shell = "/bin/sh";
         if self.helm.is_v4() {
             let plugin = json!({
                 "apiVersion": "v1", "type": "postrenderer/v1", "name": name, "version": "1.0.0",
@@ -132,9 +135,11 @@ impl HelmEngine {
     }
 
     fn run(&self, command: &Command, release: &Unit) -> Result<Outcome> {
-        let (cluster, options) = (&self.context.cluster, &release.settings.helm);
+        let cluster = &self.context.cluster;
+        let options = &release.settings.helm;
         let awaited = Awaited { workloads: on(options.wait) || on(options.atomic), jobs: on(options.wait_for_jobs) };
-        let (mut watch, child) = (cluster.watch_for_stall(awaited), command.start()?);
+        let mut watch = cluster.watch_for_stall(awaited);
+        let child = command.start()?;
         // A client may wait long for a dead server.
         match child.wait_unless(limit(options), || cluster.ensure_running().and_then(|()| watch.poll()))? {
             Ok(output) => self.outcome(&output),
@@ -181,7 +186,8 @@ impl Engine for HelmEngine {
     fn builds(&self, delivery: &Delivery) -> Result<Vec<Build>> {
         let options = &delivery.unit.settings.helm;
         let mut template = self.context.template(&self.helm, delivery)?;
-        (template.skip_crds, template.args) = (on(options.skip_crds), self.post_renderer(options)?);
+        template.skip_crds = on(options.skip_crds);
+        template.args = self.post_renderer(options)?;
         template.args.extend(on(options.no_hooks).then(|| "--no-hooks".into()));
         // Under a reuse mode, the values in force are those that Helm stored.
         if [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on) {

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 /// `root` names the section of the file's own keys.
 pub fn page(opening: &str, root: &str, schema: &Value) -> String {
-    let (mut page, mut queue) = (String::from(opening), vec![(root, schema)]);
+    let mut page = String::from(opening);
+    let mut queue = vec![(root, schema)];
     let mut done = 0;
     while let Some(&(name, section)) = queue.get(done) {
         page += &format!("\n## {name}\n\n");

@@ -105,14 +105,17 @@ impl Binaries {
 impl ControlPlane {
     /// Returns once the API server is ready. The [other two](Self::start_controllers) do not run yet.
     pub(crate) fn start(programs: &Programs, binaries: Binaries, services: ServiceRange) -> Result<Self> {
-        let (store, workspace, authority) = (programs.get(Program::Etcd, None)?, Workspace::new()?, Authority::new()?);
+        let store = programs.get(Program::Etcd, None)?;
+        let workspace = Workspace::new()?;
+        let authority = Authority::new()?;
         let dir = workspace.dir("cluster")?;
         logs().try_for_each(|log| workspace.write(&log, "").map(drop))?;
 
         let seed = Seed::of(programs.cache(), [&store, &binaries.server], services);
         let unsaved = seed.filter(|seed| seed.restore(&dir).is_err());
         let etcd = etcd_command(&store, &dir).serve(&workspace.path().join(log_name(ETCD)))?;
-        let (tokens, manager_token) = (Tokens::new()?, random_token()?);
+        let tokens = Tokens::new()?;
+        let manager_token = random_token()?;
         let users = format!("{}{manager_token},{MANAGER_USER},{MANAGER_USER}\n", tokens.file());
         write_settings(&workspace, &authority, users)?;
         etcd.wait_until("etcd's socket", START_LIMIT, || dir.join(ETCD_SOCKET).exists())?;
@@ -193,7 +196,8 @@ impl ControlPlane {
 
     fn stop_controllers(&self) {
         let mut running = self.kubernetes.lock().unwrap();
-        (running.scheduler, running.manager) = (None, None);
+        running.scheduler = None;
+        running.manager = None;
     }
 
     /// Replaces all but etcd with another version, at the same address. Returns the new programs' versions.
@@ -268,7 +272,8 @@ fn logs() -> impl Iterator<Item = String> {
 /// The controller manager may do anything but create RBAC objects, as on a real cluster. Its aggregation controller
 /// writes by server-side apply, which would otherwise bring back a ClusterRole that has just been deleted.
 fn authorize_manager(api: &Api) -> Result<()> {
-    let (version, name) = ("rbac.authorization.k8s.io/v1", "driftsim:controller-manager");
+    let version = "rbac.authorization.k8s.io/v1";
+    let name = "driftsim:controller-manager";
     let verbs = ["get", "list", "watch", "update", "patch", "delete", "deletecollection", "escalate"];
     let created = ["", "apps", "batch", "discovery.k8s.io", "events.k8s.io"];
     let role = json!({"apiVersion": version, "kind": "ClusterRole", "metadata": {"name": name}, "rules": [

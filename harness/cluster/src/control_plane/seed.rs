@@ -32,7 +32,8 @@ impl Seed {
 
     /// Fails, and writes nothing, if there is no copy or its checksum is wrong.
     pub fn restore(&self, dir: &Path) -> io::Result<()> {
-        let (mut bytes, log) = (Vec::new(), dir.join(LOG));
+        let mut bytes = Vec::new();
+        let log = dir.join(LOG);
         GzDecoder::new(File::open(&self.0)?).read_to_end(&mut bytes)?;
         log.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(log, bytes)
@@ -59,7 +60,8 @@ mod tests {
     #[test]
     fn a_log_comes_back_without_its_unused_room_and_a_damaged_one_not_at_all() {
         let [cache, first, second, third] = [(); 4].map(|()| tempfile::tempdir().unwrap());
-        let (seed, log) = (Seed(cache.path().join("seeds/one.wal.gz")), first.path().join(LOG));
+        let seed = Seed(cache.path().join("seeds/one.wal.gz"));
+        let log = first.path().join(LOG);
         let written = [vec![7; PAGE], vec![0; 9 * PAGE]].concat();
         fs::create_dir_all(log.parent().unwrap()).unwrap();
         fs::write(log, &written).unwrap();

@@ -78,13 +78,15 @@ impl Hosted {
         self.running = None;
         if let Some(kubeconfig) = cluster.account_kubeconfig(&account)? {
             let child = self.start(cluster, &pod, &kubeconfig).with_context(|| self.title())?;
-            (self.running, self.has_run) = (Some(Running { child, pod, started_for }), true);
+            self.running = Some(Running { child, pod, started_for });
+            self.has_run = true;
         }
         Ok(())
     }
 
     fn start(&self, cluster: &Cluster, pod: &Object, kubeconfig: &str) -> Result<Child> {
-        let (workspace, namespace) = (cluster.workspace(), pod.namespace().unwrap_or_default());
+        let workspace = cluster.workspace();
+        let namespace = pod.namespace().unwrap_or_default();
         let identity = cluster.certificate_for_services_in(namespace)?;
         let home = workspace.dir(&self.name)?;
         for (file, pem) in

@@ -24,7 +24,8 @@ impl QuietPeriod {
         mirror.wait_for(LIMIT, || {
             let now = state();
             if now != *last {
-                (*last, *since) = (now, Instant::now());
+                *last = now;
+                *since = Instant::now();
             }
             Ok((since.elapsed() > QUIET).then_some(()))
         })?;

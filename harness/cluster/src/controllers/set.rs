@@ -50,7 +50,8 @@ impl Controllers {
             }
         }
         let members = Arc::new(Mutex::new(members));
-        let (shared, place) = (members.clone(), cluster.clone());
+        let shared = members.clone();
+        let place = cluster.clone();
         let pass = move || shared.lock().unwrap().pass(&place).map(drop);
         let worker =
             (!entries.is_empty()).then(|| Worker::on_change("the scenario's controllers", cluster.mirror(), pass));

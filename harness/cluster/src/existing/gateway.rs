@@ -106,11 +106,13 @@ impl Proxy {
         // Kubernetes' clients read JSON even where they asked for protobuf.
         head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
         let (head, body) = self.upstream.forward(Request::from_parts(head, body.into())).await?.into_parts();
-        let (code, body) = (head.status.as_u16(), body.collect().await?.to_bytes().to_vec());
+        let code = head.status.as_u16();
+        let body = body.collect().await?.to_bytes().to_vec();
         let answer = Object::from(serde_json::from_slice::<Value>(&body).unwrap_or_default());
         if code == 201 && call.subresource.is_none() && !answer.uid().is_empty() && call.plural != "events" {
             self.scope.lock().unwrap().claim(&answer);
-            let (path, uid) = (call.path_of(answer.name()), answer.uid().into());
+            let path = call.path_of(answer.name());
+            let uid = answer.uid().into();
             self.state.add(&Record::Made { path, uid, by_user: actor == Actor::User })?;
         }
         let names = [call.name.as_deref().unwrap_or_default(), answer.name(), text(&sent["metadata"]["name"])];

@@ -157,7 +157,8 @@ mod tests {
     fn a_webhook_that_calls_the_trials_service_is_the_trials() {
         let hook = |name: &str| {
             let hooks = json!([{"clientConfig": {"service": {"namespace": "shared", "name": name}}}]);
-            let (version, kind) = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+            let version = "admissionregistration.k8s.io/v1";
+            let kind = "ValidatingWebhookConfiguration";
             Object::from(
                 json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "uid": format!("hook-{name}")}, "webhooks": hooks}),
             )

@@ -56,7 +56,9 @@ impl Existing {
         let (code, answer) = runtime().block_on(upstream.ask(Method::GET, "/api/v1/namespaces?limit=1", None))?;
         ensure!(code == 200, "context {context} needs an administrator's rights: {}", text(&answer["message"]));
 
-        let (workspace, authority, tokens) = (Workspace::new()?, Authority::new()?, Tokens::new()?);
+        let workspace = Workspace::new()?;
+        let authority = Authority::new()?;
+        let tokens = Tokens::new()?;
         let target = Record::Existing { kubeconfig: std::path::absolute(kubeconfig)?, context: context.into() };
         let proxy = Arc::new(Proxy {
             upstream,
@@ -74,7 +76,8 @@ impl Existing {
         *proxy.scope.lock().unwrap() = Scope::new(&whole.all(), plan.namespaces.values().map(String::as_str));
 
         let filter = Arc::new(Filter { whole: whole.clone(), proxy, api: api.clone(), resources: Mutex::default() });
-        let (for_barrier, for_worker) = (filter.clone(), filter.clone());
+        let for_barrier = filter.clone();
+        let for_worker = filter.clone();
         let view = Mirror::view(&api, move |view| for_barrier.whole.barrier().and_then(|()| for_barrier.pass(view)));
         filter.pass(&view)?;
         let simulation =
@@ -93,7 +96,8 @@ impl Existing {
     }
 
     pub fn foreign_objects(&self) -> Vec<Object> {
-        let (mut objects, scope) = (self.filter.whole.all(), self.filter.proxy.scope.lock().unwrap());
+        let mut objects = self.filter.whole.all();
+        let scope = self.filter.proxy.scope.lock().unwrap();
         objects.retain(|object| !scope.has_claimed(object));
         objects
     }
@@ -105,7 +109,8 @@ impl Existing {
 
     /// Only the first call does anything.
     pub fn clean_up(&self) -> Vec<String> {
-        let (mut left, proxy) = (Vec::new(), &self.filter.proxy);
+        let mut left = Vec::new();
+        let proxy = &self.filter.proxy;
         self.cleaned_up.call_once(|| {
             left = remove(&proxy.upstream, &proxy.state).unwrap_or_else(|error| vec![format!("{error:#}")]);
             match left.is_empty() {
@@ -135,7 +140,8 @@ impl Filter {
             }
             Call::parse(&resources[&kind].object_path(object.namespace(), object.name()))
         };
-        let (mut changes, mut adopted) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut adopted = Vec::new();
         for notice in self.whole.take_notices() {
             match notice {
                 Notice::Change(verb, object) => changes.push((verb, object)),

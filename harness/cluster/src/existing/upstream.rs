@@ -40,7 +40,9 @@ impl Upstream {
         let options = KubeConfigOptions { context: Some(context.into()), ..KubeConfigOptions::default() };
         let client = runtime().block_on(async {
             let mut config = kube::Config::from_custom_kubeconfig(file, &options).await?;
-            (config.proxy_url, config.read_timeout, config.default_retry) = (None, None, false);
+            config.proxy_url = None;
+            config.read_timeout = None;
+            config.default_retry = false;
             anyhow::Ok(kube::Client::try_from(config)?)
         });
         client.map(Self).with_context(|| format!("cannot use context {context}"))

@@ -39,12 +39,14 @@ impl Mirror {
             let complete = Some(state.complete_at).filter(|complete| *complete > 0)?;
             Some(state.revisions.as_mut()?.missing(complete, revision))
         };
-        let (mut last, mut since) = (u64::MAX, Instant::now());
+        let mut last = u64::MAX;
+        let mut since = Instant::now();
         while let Some(now) = missing() {
             if now == 0 {
                 return Ok(true);
             } else if now < last {
-                (last, since) = (now, Instant::now());
+                last = now;
+                since = Instant::now();
             } else if since.elapsed() > GRACE {
                 break;
             }

@@ -93,7 +93,8 @@ impl Snapshot {
 
     /// Returns the previous state.
     pub(super) fn insert(&mut self, object: Object) -> Option<Object> {
-        let (key, entry) = (object.key(), Arc::new(Entry { object, typed: OnceLock::new() }));
+        let key = object.key();
+        let entry = Arc::new(Entry { object, typed: OnceLock::new() });
         Arc::make_mut(&mut self.0).insert(key, entry).map(|old| old.object.clone())
     }
 

@@ -47,7 +47,8 @@ impl Watch {
     pub fn start(mirror: &Mirror, versions: Vec<Resource>, position: Option<u64>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
-        let (mirror, turns) = (mirror.clone(), versions.clone());
+        let mirror = mirror.clone();
+        let turns = versions.clone();
         let task = runtime().spawn(async move {
             for resource in turns.iter().cycle() {
                 let kind = (resource.group.clone(), resource.kind.clone());
@@ -70,7 +71,8 @@ struct Follower<'a> {
 
 impl Follower<'_> {
     async fn follow(&self) -> Result<()> {
-        let (api, path) = (self.mirror.api(), self.resource.path(None));
+        let api = self.mirror.api();
+        let path = self.resource.path(None);
         let position = self.mirror.state().watches.get(&self.kind).and_then(|watch| watch.position);
         let Some(position) = position else {
             let list = api.send_async(Request::get(self.resource.list_path(None)).body(Vec::new())?).await??;

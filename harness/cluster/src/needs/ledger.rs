@@ -120,7 +120,8 @@ impl Needs {
         let Some(key) = need.object().filter(|key| !self.met.contains_key(&Need::Object((*key).clone()))) else {
             return unsure;
         };
-        let (live, declared) = (objects.get(key), self.declared(key).map(|(_, declared)| &declared.object));
+        let live = objects.get(key);
+        let declared = self.declared(key).map(|(_, declared)| &declared.object);
         let is_coming = match need {
             Need::Key(_, part) => {
                 live.is_some_and(|secret| secret["type"] == "kubernetes.io/service-account-token")

@@ -71,7 +71,8 @@ impl Search<'_> {
     }
 
     fn workload(&self, intent: &Intent, declared: &Declared, rbac: &[&Object]) -> Option<Maker> {
-        let (object, key) = (&declared.object, declared.object.key());
+        let object = &declared.object;
+        let key = declared.object.key();
         let is_itself = key == *self.workload;
         let waits_too = inputs(object).iter().any(|input| input.object == *self.key && !input.optional);
         if waits_too && !(is_itself && self.after_init) {
@@ -95,8 +96,11 @@ impl Search<'_> {
     }
 
     fn resource(&self, declared: &Declared) -> Option<Maker> {
-        let (object, key, name) = (&declared.object, declared.object.key(), &self.key.name);
-        let (spec, annotations) = (&object["spec"], object["metadata"]["annotations"].as_object());
+        let object = &declared.object;
+        let key = declared.object.key();
+        let name = &self.key.name;
+        let spec = &object["spec"];
+        let annotations = object["metadata"]["annotations"].as_object();
         let mut annotations = annotations.into_iter().flatten();
         let made = made_secrets(object);
         let has_run = self.objects.get(&key).is_some() || self.ran.contains(&key);

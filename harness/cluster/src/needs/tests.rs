@@ -112,7 +112,8 @@ fn what_the_release_declares_or_has_dropped_is_never_stood_in_for() {
 
 #[test]
 fn a_job_with_the_right_is_a_maker_once_it_has_run() {
-    let (mut needs, maker) = (upgrading(&job(&[]), json!({})), job(&[])[0].key());
+    let mut needs = upgrading(&job(&[]), json!({}));
+    let maker = job(&[])[0].key();
     assert_eq!(provider(&needs, &[], &whole()), Provider::LateMaker(maker.clone()));
     needs.note_start(maker.clone());
     assert_eq!(provider(&needs, &[], &whole()), Provider::Maker(maker));

@@ -92,10 +92,12 @@ impl Action {
 
     // Each write names the UID, because a StatefulSet's next pod has the same name.
     fn write(&self, operation: &Operation, api: &Api) -> Result<Reply<Option<Object>>> {
-        let (object, uid) = (&self.object, self.object.uid());
+        let object = &self.object;
+        let uid = self.object.uid();
         Ok(match operation {
             Operation::Bind(node) => {
-                let (namespace, name) = (object.namespace().unwrap_or_default(), object.name());
+                let namespace = object.namespace().unwrap_or_default();
+                let name = object.name();
                 let binding = json!({
                     "apiVersion": "v1",
                     "kind": "Binding",

@@ -128,7 +128,8 @@ fn image_error(container: &Value) -> Option<(String, Obstacle)> {
 
 fn root_error(pod: &Object, container: &Value) -> Option<(String, Obstacle)> {
     let setting = |name: &str| container["securityContext"].get(name).unwrap_or(&pod["spec"]["securityContext"][name]);
-    let (name, namespace) = (text(&container["name"]), pod.namespace().unwrap_or_default());
+    let name = text(&container["name"]);
+    let namespace = pod.namespace().unwrap_or_default();
     (setting("runAsNonRoot") == true && setting("runAsUser") == 0).then(|| {
         let place = format!("pod: \"{}_{namespace}({})\", container: {name}", pod.name(), pod.uid());
         (

@@ -43,7 +43,8 @@ pub fn desired_state(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Po
 }
 
 pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
-    let (simulation, object) = (pass.simulation, &pod.object);
+    let simulation = pass.simulation;
+    let object = &pod.object;
     let act = |state, operation| Some(Next::Act(Action::new(object, state, operation)));
     if object.is_terminating() {
         // The Job controller lets go of a pod only once it has ended.
@@ -81,7 +82,8 @@ pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
     let status = status(pod, state, blocked.as_ref(), &seconds_ago(age));
     if !says_the_same(&status, pod.status()) {
         let has_started = blocked.as_ref().is_none_or(|it| !matches!(it.stage, Stage::Mount | Stage::Container(_)));
-        let (event, started) = (blocked.and_then(|it| it.event()), has_started.then(|| pass.top(object)));
+        let event = blocked.and_then(|it| it.event());
+        let started = has_started.then(|| pass.top(object));
         return act("has not started", Operation::Report { status: json!(status), event, started });
     }
     Some(Next::Stuck(blocked?.obstacle, stand_in.map_or(Provider::Nobody, |it| it.provider)))

@@ -92,8 +92,8 @@ impl NodeSelector {
 impl fmt::Display for NodeSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let show = |requirement: &Value| {
-            let (key, values) =
-                (text(&requirement["key"]), Vec::from_iter(items(&requirement["values"]).iter().map(text)));
+            let key = text(&requirement["key"]);
+            let values = Vec::from_iter(items(&requirement["values"]).iter().map(text));
             match text(&requirement["operator"]) {
                 "In" => format!("{key}={}", values.join("|")),
                 "Exists" => key.into(),
@@ -113,7 +113,8 @@ pub(super) fn node_with(model: &Object, selector: &NodeSelector) -> Option<Value
     let labels = node["metadata"]["labels"].as_object_mut()?;
     labels.insert(STAND_IN.into(), "true".into());
     for requirement in &selector.0[0] {
-        let (key, first) = (text(&requirement["key"]), text(&requirement["values"][0]));
+        let key = text(&requirement["key"]);
+        let first = text(&requirement["values"][0]);
         let value = match text(&requirement["operator"]) {
             _ if picks(&json!({"matchExpressions": [requirement]}), &labels.clone().into()) => continue,
             "In" => Some(first.into()),

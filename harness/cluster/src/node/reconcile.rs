@@ -12,7 +12,8 @@ use crate::{mirror::Snapshot, objects::PodExt, simulation::Simulation};
 
 /// All that the nodes have yet to do. Where pods run, that is only outages, a missing load balancer and the finalizers of stand-ins.
 pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<Action> {
-    let (all, pass) = (objects.list::<Pod>(), Pass::new(simulation, objects));
+    let all = objects.list::<Pod>();
+    let pass = Pass::new(simulation, objects);
     let mut actions: Vec<Action> = match simulation.fidelity {
         Fidelity::SimulatedPods => {
             let of_pods =

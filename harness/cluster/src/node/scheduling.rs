@@ -57,7 +57,8 @@ pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
         return act(Operation::Bind(drained.name().into()));
     }
     let own = pass.objects.list::<Pod>().filter(|it| keeps_its_node(it) && pass.top(&it.object) == pass.top(object));
-    let (placed, wanted) = (own.count(), pass.objects.get(&pass.top(object)).map_or(1, replicas) as usize);
+    let placed = own.count();
+    let wanted = pass.objects.get(&pass.top(object)).map_or(1, replicas) as usize;
     let (need, is_certain, then) =
         match claims(pass, object).find(|claim| is(&claim.status().phase, "Pending") && !is_served(pass, claim)) {
             Some(claim) => {
@@ -78,7 +79,8 @@ pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
 
 /// What no further node would help with.
 pub(super) fn diagnose(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
-    let (object, message) = (&pod.object, reasons(pod)?);
+    let object = &pod.object;
+    let message = reasons(pod)?;
     if let Some((obstacle, provider)) = pass.lack(object) {
         return Some(Next::Stuck(obstacle, provider));
     }

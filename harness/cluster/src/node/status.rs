@@ -26,7 +26,8 @@ pub enum PodState {
 
 /// The status of a pod that has been in this state since `time`, as far as `blocked` lets it get.
 pub(super) fn status(pod: &Pod, state: PodState, blocked: Option<&Blocked>, time: &Time) -> PodStatus {
-    let (spec, stage) = (pod.spec(), blocked.map(|blocked| blocked.stage));
+    let spec = pod.spec();
+    let stage = blocked.map(|blocked| blocked.stage);
     let inits = spec.init_containers.as_deref().unwrap_or_default();
     // No container after this place in the order has been tried.
     let reached = match stage {

@@ -65,7 +65,8 @@ fn deletion(volume: &Typed<PersistentVolume>) -> Option<Action> {
 fn modification(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<Action> {
     let claim =
         claim_of(objects, volume).filter(|it| is(&it.status().phase, "Bound") && !it.object.is_terminating())?;
-    let (capacity, class) = (capacity_for(&claim), attributes_class(&claim));
+    let capacity = capacity_for(&claim);
+    let class = attributes_class(&claim);
     let lags =
         |size: &Option<_>, name: &Option<String>| *size != capacity || class.is_some_and(|class| !is(name, class));
     if lags(&volume.spec().capacity, &volume.spec().volume_attributes_class_name) {
@@ -84,7 +85,8 @@ fn capacity_for(claim: &PersistentVolumeClaim) -> Option<BTreeMap<String, Quanti
 }
 
 pub(super) fn volume_for(objects: &Snapshot, claim: &Typed<PersistentVolumeClaim>) -> PersistentVolume {
-    let (spec, uid) = (claim.spec(), claim.object.uid());
+    let spec = claim.spec();
+    let uid = claim.object.uid();
     let policy = class_of(objects, claim).and_then(|class| class.reclaim_policy.clone());
     let user = ObjectReference {
         api_version: Some("v1".into()),

@@ -32,7 +32,8 @@ pub fn has_volume(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
 
 /// Whether its class delays the binding until a pod has a node, and none has yet.
 pub fn awaits_consumer(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
-    let (metadata, name) = (&claim.metadata, claim.metadata.name.as_deref().unwrap_or_default());
+    let metadata = &claim.metadata;
+    let name = claim.metadata.name.as_deref().unwrap_or_default();
     is_delayed(objects, claim)
         && !metadata.annotations.as_ref().is_some_and(|all| all.contains_key("volume.kubernetes.io/selected-node"))
         && !objects.list::<Pod>().any(|pod| pod.is_scheduled() && pod.mounts(metadata.namespace.as_deref(), name))
@@ -44,7 +45,8 @@ fn is_delayed(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
 
 /// Whether the claim is one for a provisioner. One that asks for no class, or that the binder can give an existing volume, is not.
 pub fn needs_new_volume(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
-    let (spec, metadata) = (claim.spec(), &claim.metadata);
+    let spec = claim.spec();
+    let metadata = &claim.metadata;
     // With this mode the binder leaves the choice of an existing volume to the scheduler.
     let deferred = is_delayed(objects, claim);
     let is_available = |volume: Typed<PersistentVolume>| match &volume.spec().claim_ref {

@@ -25,7 +25,8 @@ pub struct Workload {
 /// The fields that every kind but DaemonSet has under the same names.
 macro_rules! replicated {
     ($workload:expr, $present:expr, $updated:expr) => {{
-        let (spec, status) = ($workload.spec(), $workload.status());
+        let spec = $workload.spec();
+        let status = $workload.status();
         Workload {
             object: $workload.object.clone(),
             observed_generation: status.observed_generation,
@@ -56,7 +57,8 @@ impl Workload {
     }
 
     fn deployment(deployment: Typed<Deployment>) -> Self {
-        let (paused, status) = (deployment.spec().paused == Some(true), deployment.status());
+        let paused = deployment.spec().paused == Some(true);
+        let status = deployment.status();
         let own = replicated!(deployment, status.replicas.unwrap_or(0), status.updated_replicas.unwrap_or(0));
         Self { paused, to_update: if paused { 0 } else { own.wanted }, ..own }
     }
@@ -71,7 +73,8 @@ impl Workload {
     }
 
     fn daemon_set(set: Typed<DaemonSet>) -> Self {
-        let (spec, status) = (set.spec(), set.status());
+        let spec = set.spec();
+        let status = set.status();
         let on_delete = spec.update_strategy.as_ref().is_some_and(|strategy| is(&strategy.type_, "OnDelete"));
         Self {
             object: set.object.clone(),

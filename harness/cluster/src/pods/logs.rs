@@ -13,9 +13,11 @@ const MOST_PODS: usize = 100;
 /// `is_own` tells the UIDs of the trial's objects.
 pub fn save_logs(api: &Api, workspace: &Workspace, objects: &Snapshot, is_own: impl Fn(&str) -> bool) -> Result<()> {
     for pod in objects.list::<Pod>().filter(|pod| is_own(pod.object.uid())).take(MOST_PODS) {
-        let (namespace, name) = (pod.object.namespace().unwrap_or_default(), pod.object.name());
+        let namespace = pod.object.namespace().unwrap_or_default();
+        let name = pod.object.name();
         for status in pod.container_statuses() {
-            let (container, restarted) = (&status.name, status.restart_count > 0);
+            let container = &status.name;
+            let restarted = status.restart_count > 0;
             for (previous, suffix) in [(false, "")].into_iter().chain(restarted.then_some((true, "_previous"))) {
                 let query = format!("container={container}&tailLines={LINES}&previous={previous}");
                 if let Ok(log) = api.get_path(&format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}"))? {
@@ -43,7 +45,8 @@ fn line(event: &Value) -> String {
 }
 
 pub fn last_warning(api: &Api, object: &Object) -> Option<String> {
-    let (namespace, uid) = (object.namespace()?, object.uid());
+    let namespace = object.namespace()?;
+    let uid = object.uid();
     let path = format!("/api/v1/namespaces/{namespace}/events?fieldSelector=type%3DWarning,involvedObject.uid%3D{uid}");
     let list = api.get_path(&path).ok()?.ok()?;
     items(&list["items"]).iter().max_by_key(|event| time(event)).map(|event| text(&event["message"]).trim().into())

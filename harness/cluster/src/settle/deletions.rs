@@ -122,7 +122,8 @@ impl<'a> Deletions<'a> {
                 .is_some_and(|volume| is(&volume.status().phase, "Bound") && claim_of(self.objects, &volume).is_some()),
             "kubernetes.io/vac-protection" => !is_in_use(self.objects, object.name()),
             "customresourcecleanup.apiextensions.k8s.io" => {
-                let (group, kind) = (text(&object["spec"]["group"]), text(&object["spec"]["names"]["kind"]));
+                let group = text(&object["spec"]["group"]);
+                let kind = text(&object["spec"]["names"]["kind"]);
                 !only_held(self.objects.all().filter(|other| other.kind() == kind && other.group() == group))
             }
             _ => false,

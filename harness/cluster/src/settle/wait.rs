@@ -74,7 +74,8 @@ impl Settler {
 
     /// Waits until nothing is pending, or nothing that is can still be expected to change. Returns what is, with its state.
     pub fn settle(&self, environment: &dyn Environment) -> Result<Vec<(ObjectKey, String)>> {
-        let (mirror, started) = (&self.simulation.mirror, Instant::now());
+        let mirror = &self.simulation.mirror;
+        let started = Instant::now();
         let (seen, churn, aged, restarted) = Default::default();
         let mut poller = Poller { settler: self, environment, seen, churn, aged, restarted };
         mirror.barrier()?;
@@ -111,7 +112,8 @@ impl Settler {
     }
 
     fn is_within(&self, limit: Duration, pending: &Pending, waited: Duration) -> bool {
-        let (mut timed_out, id) = (self.timed_out.lock().unwrap(), pending.id());
+        let mut timed_out = self.timed_out.lock().unwrap();
+        let id = pending.id();
         if waited > limit {
             timed_out.insert(id.clone());
         }
@@ -143,14 +145,16 @@ impl Poller<'_> {
         let restless = self.churn.restless(objects.all());
         let rewritten = |object| Pending::new(object, "keeps being rewritten", Wait::Never);
         let mut left: BTreeMap<_, _> = restless.iter().map(|(key, object)| (key.clone(), rewritten(object))).collect();
-        let (mut busy, mut earlier) = (false, std::mem::take(&mut self.seen));
+        let mut busy = false;
+        let mut earlier = std::mem::take(&mut self.seen);
         for pending in self.pending(objects) {
             let object = &pending.object;
             if lineage(objects, object).iter().chain([&scale_target(object)]).any(|key| restless.contains_key(key)) {
                 continue;
             }
             objects.typed(object).map_or(Ok(()), |job| self.age_job(&job))?;
-            let (id, now) = (pending.id(), Instant::now());
+            let id = pending.id();
+            let now = Instant::now();
             let mut seen = earlier.remove(&id).unwrap_or(Seen { since: now, probed: now, refusal: None });
             busy |= self.is_worth_waiting(&pending, &mut seen, last)?;
             if !matches!(pending.wait, Wait::Intended | Wait::Lease(_)) {
@@ -210,10 +214,12 @@ impl Poller<'_> {
 
     /// Moves a finished Job's end into the past, so that the real controller finds its time to live over.
     fn age_job(&mut self, job: &Typed<Job>) -> Result<()> {
-        let (object, life) = (&job.object, job.spec().ttl_seconds_after_finished.filter(|life| *life > 0));
+        let object = &job.object;
+        let life = job.spec().ttl_seconds_after_finished.filter(|life| *life > 0);
         let Some((life, end)) = life.zip(end_of(job)).filter(|_| !object.is_terminating()) else { return Ok(()) };
         if self.aged.insert(object.uid().into()) {
-            let (simulation, time) = (&self.settler.simulation, seconds_ago(i64::from(life) + 1));
+            let simulation = &self.settler.simulation;
+            let time = seconds_ago(i64::from(life) + 1);
             let patch = json!([
                 {"op": "test", "path": "/metadata/uid", "value": object.uid()},
                 {"op": "replace", "path": format!("/status/conditions/{end}/lastTransitionTime"), "value": time},

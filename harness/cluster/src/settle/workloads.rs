@@ -90,7 +90,8 @@ pub fn end_of(job: &Job) -> Option<usize> {
 }
 
 fn job(job: &Typed<Job>, pods: &Pods) -> Option<Pending> {
-    let (object, spec) = (&job.object, job.spec());
+    let object = &job.object;
+    let spec = job.spec();
     if spec.managed_by.as_ref().is_some_and(|name| name != "kubernetes.io/job-controller") {
         return None;
     }
@@ -112,11 +113,13 @@ pub fn scale_target(autoscaler: &Object) -> ObjectKey {
 
 /// Without metrics an autoscaler only brings its target within bounds, and it leaves one that is scaled to zero.
 fn autoscaler(objects: &Snapshot, autoscaler: &Typed<HorizontalPodAutoscaler>) -> Option<Pending> {
-    let (object, spec) = (&autoscaler.object, autoscaler.spec());
+    let object = &autoscaler.object;
+    let spec = autoscaler.spec();
     // The target may be a custom resource.
     let target = objects.get(&scale_target(object))?;
     let replicas = target["spec"]["replicas"].as_i64().filter(|replicas| *replicas > 0)?;
-    let (least, most) = (i64::from(spec.min_replicas.unwrap_or(0)), i64::from(spec.max_replicas));
+    let least = i64::from(spec.min_replicas.unwrap_or(0));
+    let most = i64::from(spec.max_replicas);
     if (least..=most).contains(&replicas) || target.is_terminating() {
         return None;
     }

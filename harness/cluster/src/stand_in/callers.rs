@@ -58,7 +58,8 @@ fn callers_in(object: &Object) -> Vec<Caller> {
     };
     let caller = |(path, optional): (FieldPath, bool)| {
         let config = path.get(object).filter(|config| config["insecureSkipTLSVerify"] != true)?;
-        let (namespace, name) = (config["service"]["namespace"].as_str()?, text(&config["service"]["name"]));
+        let namespace = config["service"]["namespace"].as_str()?;
+        let name = text(&config["service"]["name"]);
         let whole = decode(&config["caBundle"]);
         let (added, bundle) = whole.split_once(END_OF_ADDITION).unwrap_or(("", &whole));
         Some(Caller {

@@ -42,7 +42,8 @@ impl StandIn {
 
     /// Each caller that would not trust the stand-in, with the bundle that would make it.
     fn injections(&self) -> Vec<(Caller, String)> {
-        let (mirror, own) = (&self.simulation.mirror, self.simulation.authority.pem());
+        let mirror = &self.simulation.mirror;
+        let own = self.simulation.authority.pem();
         let respected = self.respected.lock().unwrap().clone();
         let anything_real = !self.hosted.lock().unwrap().is_empty();
         let all = callers(&holders(mirror));
@@ -71,7 +72,8 @@ impl StandIn {
 
     /// Writes the bundles of one object.
     fn write(&self, batch: &[(Caller, String)]) -> Result<Reply<Object>> {
-        let (api, object) = (&self.simulation.api, &batch[0].0.object);
+        let api = &self.simulation.api;
+        let object = &batch[0].0.object;
         let set = |path: String, value: Value| json!({"op": "add", "path": path, "value": value});
         let unchanged =
             |object: &Object| set("/metadata/resourceVersion".into(), object["metadata"]["resourceVersion"].clone());

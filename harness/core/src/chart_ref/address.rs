@@ -37,7 +37,8 @@ impl Address {
             return Err(malformed("has no valid host"));
         }
         let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query.into())));
-        let (scheme, path) = (scheme.to_lowercase(), path.trim_end_matches('/').into());
+        let scheme = scheme.to_lowercase();
+        let path = path.trim_end_matches('/').into();
         Ok(Self { scheme, login: login.map(Into::into), host: host.into(), path, query })
     }
 
@@ -46,7 +47,9 @@ impl Address {
         let (authority, path) = text.split_once(':')?;
         let (user, host) = authority.split_once('@').map_or((None, authority), |(user, host)| (Some(user), host));
         let plain = is_host(host) && user.is_none_or(is_host) && !path.starts_with([':', '-']) && !path.contains('@');
-        let (login, host, path) = (user.map(Into::into), host.into(), format!(":{path}"));
+        let login = user.map(Into::into);
+        let host = host.into();
+        let path = format!(":{path}");
         plain.then_some(Self { scheme: String::new(), login, host, path, query: None })
     }
 

@@ -78,7 +78,8 @@ impl<'r> History<'r> {
             }
         }
         if !ended || (history.flaws.is_empty() && history.steps.len() < recording.header.steps.len()) {
-            let (done, planned) = (history.steps.len(), recording.header.steps.len());
+            let done = history.steps.len();
+            let planned = recording.header.steps.len();
             history.flaws.push(format!("the recording is cut short, after {done} of {planned} steps"));
         }
         history.origins = Origins::of(&history);
@@ -180,7 +181,8 @@ impl<'r> History<'r> {
 }
 
 fn delivered<'r>(step: &Step<'r>, release: &str) -> Option<BTreeMap<ObjectKey, &'r Declared>> {
-    let (stored, rendered) = (step.stored(), step.rendered());
+    let stored = step.stored();
+    let rendered = step.rendered();
     // An engine that finds nothing to do writes no revision, and the one that it wrote before still stands.
     if stored.is_none() && (rendered.is_none() || step.unchanged) {
         return None;

@@ -31,14 +31,17 @@ impl Step<'_> {
     pub fn endpoints(&self) -> BTreeMap<ObjectKey, Endpoints> {
         let mut pods: BTreeMap<&ObjectKey, &Object> =
             self.before.iter().filter(|(_, pod)| pod.is_ready_pod()).map(|(key, pod)| (key, *pod)).collect();
-        let (mut services, mut all) = (BTreeMap::new(), BTreeMap::new());
+        let mut services = BTreeMap::new();
+        let mut all = BTreeMap::new();
         for (key, service) in self.before.iter().filter(|(_, object)| has_selector(object)) {
             let serving = serving(service, &pods);
             all.insert(key.clone(), Endpoints { before: serving.len(), changes: Vec::new() });
             services.insert(key, (*service, serving));
         }
         for change in &self.changes {
-            let (key, object, exists) = (&change.key, change.object, change.verb != Verb::Deleted);
+            let key = &change.key;
+            let object = change.object;
+            let exists = change.verb != Verb::Deleted;
             let mut note = |service: &ObjectKey, count: usize| {
                 let own = all.entry(service.clone()).or_insert(Endpoints { before: 0, changes: Vec::new() });
                 if own.after() != count {

@@ -171,7 +171,9 @@ impl Fixture {
         code: u16,
         message: Option<&str>,
     ) -> &mut Self {
-        let (client, verb, message) = (client.into(), verb.into(), message.map(Into::into));
+        let client = client.into();
+        let verb = verb.into();
+        let message = message.map(Into::into);
         self.event(Event::Request(Request { actor, client, verb, object, subresource: None, code, message }))
     }
 

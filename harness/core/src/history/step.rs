@@ -110,7 +110,8 @@ impl<'r> Step<'r> {
 
     pub(super) fn find_attempted(&self) -> BTreeMap<ObjectKey, &'r Declared> {
         // After a failure the last revision may be the engine's own rollback, so the rendering counts for more.
-        let (stored, rendered) = (self.stored(), self.rendered());
+        let stored = self.stored();
+        let rendered = self.rendered();
         let manifests =
             if self.succeeded() { [rendered, stored] } else { [stored.filter(|_| rendered.is_none()), rendered] };
         let objects = manifests.into_iter().flatten().flat_map(|manifest| &manifest.objects);

@@ -180,7 +180,8 @@ mod tests {
                 ),
             ]
         };
-        let (old, new) = (version("1"), version("2"));
+        let old = version("1");
+        let new = version("2");
         let mut fixture = Fixture::helm();
         fixture.install(&old.each_ref()).deliver(StepKind::Upgrade, "upgrade", &new.each_ref());
         fixture.delete(Actor::Engine, "helm", &old[4]).delete(Actor::Engine, "helm", &old[3]);

@@ -12,7 +12,8 @@ pub fn picks(selector: &Value, labels: &Value) -> bool {
 }
 
 fn holds(requirement: &Value, labels: &Value) -> bool {
-    let (label, values) = (&labels[text(&requirement["key"])], items(&requirement["values"]));
+    let label = &labels[text(&requirement["key"])];
+    let values = items(&requirement["values"]);
     let numbers = || text(label).parse::<i64>().ok().zip(text(values.first()?).parse::<i64>().ok());
     match text(&requirement["operator"]) {
         "In" => values.contains(label),

@@ -35,7 +35,8 @@ impl From<Value> for Object {
         let metadata = &value["metadata"];
         let namespace = metadata["namespace"].as_str().filter(|name| !name.is_empty());
         let key = ObjectKey::new(group, text(&value["kind"]), namespace, text(&metadata["name"]));
-        let (uid, is_terminating) = (text(&metadata["uid"]).into(), metadata["deletionTimestamp"].is_string());
+        let uid = text(&metadata["uid"]).into();
+        let is_terminating = metadata["deletionTimestamp"].is_string();
         Self(Arc::new(Parsed { key, uid, is_terminating, value }))
     }
 }

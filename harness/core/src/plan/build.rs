@@ -199,8 +199,10 @@ impl<'a> Builder<'a> {
             Step::Apply(step) => (Action::Apply(self.applied(step)?), false),
             Step::Patch(step) => {
                 let edit = edit(&step.merge, &step.json, false, "`merge` and `json`")?;
-                let (subresource, manager) = (step.subresource.clone(), step.field_manager.clone());
-                let (object, ignore_not_found) = (step.object.clone(), step.ignore_not_found);
+                let subresource = step.subresource.clone();
+                let manager = step.field_manager.clone();
+                let object = step.object.clone();
+                let ignore_not_found = step.ignore_not_found;
                 (Action::Edit { object, selector: None, edit, subresource, manager, ignore_not_found }, false)
             }
             Step::Delete(step) => (

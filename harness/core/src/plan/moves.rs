@@ -129,7 +129,8 @@ mod tests {
     use super::*;
 
     fn cell(engine: &str, helm: Option<&str>, kubernetes: &str) -> Cell {
-        let (helm, kubernetes) = (helm.map(Into::into), Some(kubernetes.into()));
+        let helm = helm.map(Into::into);
+        let kubernetes = Some(kubernetes.into());
         Cell { engine: engine.parse().unwrap(), helm, argocd: None, kubernetes, cluster: ClusterKind::Local }
     }
 

@@ -151,7 +151,8 @@ fn overlay<T: Clone + Default + Serialize + DeserializeOwned>(
 
     let (Some(base), Some(over)) = (base, over) else { return Ok(base.clone().or(over.clone()).unwrap_or_default()) };
     let merged = || {
-        let (mut base, mut over) = (serde_json::to_value(base)?, serde_json::to_value(over)?);
+        let mut base = serde_json::to_value(base)?;
+        let mut over = serde_json::to_value(over)?;
         drop_unset(&mut over);
         values::merge(&mut base, &over);
         serde_json::from_value(base)

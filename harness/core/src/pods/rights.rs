@@ -21,7 +21,8 @@ pub fn rules_of<'a>(account: &ObjectKey, namespace: Option<&str>, objects: &[&'a
     let applies = |binding: &&&Object| binding.namespace().is_none_or(|own| Some(own) == namespace);
     let bindings = objects.iter().filter(|binding| is_subject(binding, account)).filter(applies);
     let roles = bindings.flat_map(|binding| {
-        let (kind, name) = (text(&binding["roleRef"]["kind"]), text(&binding["roleRef"]["name"]));
+        let kind = text(&binding["roleRef"]["kind"]);
+        let name = text(&binding["roleRef"]["name"]);
         let key = ObjectKey::new(GROUP, kind, binding.namespace().filter(|_| kind == "Role"), name);
         objects.iter().filter(move |role| role.name() == key.name && role.key() == key)
     });

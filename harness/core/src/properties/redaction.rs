@@ -29,7 +29,9 @@ fn redacted_with(traces: Traces, recording: Recording, values: &Value) -> Record
 
 /// An install of `chart`, and how many renderings it took to trace its secrets.
 fn installed(chart: Chart, values: Value) -> (Recording, usize) {
-    let (mut fixture, mut traces, count) = (Fixture::helm(), Traces::default(), Cell::new(0));
+    let mut fixture = Fixture::helm();
+    let mut traces = Traces::default();
+    let count = Cell::new(0);
     let render = |values: &Value| chart(values).map(|objects| objects.iter().map(template).collect::<Vec<_>>());
     let counted = |inputs: &Inputs| {
         count.set(count.get() + 1);
@@ -72,7 +74,9 @@ fn assert_hidden(recording: &Recording, leaks: &[&str]) {
 
 #[test]
 fn a_secret_is_replaced_wherever_it_hides() {
-    let (stored, given, in_url) = ("s3cr\"et-value", "hunter-two", "opensesame");
+    let stored = "s3cr\"et-value";
+    let given = "hunter-two";
+    let in_url = "opensesame";
     let last_applied =
         json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "shortpin"}}});
     let objects = [
@@ -168,7 +172,8 @@ fn a_name_or_key_made_from_a_secret_is_replaced_alike_everywhere() {
     };
     let (recording, _) = installed(&chart, json!({"password": "sesame42"}));
     assert_hidden(&recording, &["24emases"]);
-    let (history, pod) = (History::new(&recording), live(&recording, &pod(json!({}), json!({}))));
+    let history = History::new(&recording);
+    let pod = live(&recording, &pod(json!({}), json!({})));
     let reference = &pod["spec"]["containers"][0]["env"][0]["valueFrom"]["configMapKeyRef"];
     let wanted = key(&namespaced("v1", "ConfigMap", text(&reference["name"]), json!({})));
     assert!(wanted.name.starts_with("conf-secret-") && history.steps[0].requests_to(&wanted).count() == 1);
@@ -199,7 +204,8 @@ fn an_unstable_field_is_hidden_whatever_the_engine_rendered_there() {
     let rendered = |salt: &str| settings(json!({"hash": format!("{salt}-24emases"), "time": "2024-05-01T10:00:00Z"}));
     let unstable = ["data.hash", "data.time"].map(|path| path.parse().unwrap()).into();
     let declared = [Declared { unstable, ..template(&rendered("ours")) }];
-    let (mut traces, inputs) = (Traces::default(), Inputs { values: json!({"token": "x"}), ..Inputs::default() });
+    let mut traces = Traces::default();
+    let inputs = Inputs { values: json!({"token": "x"}), ..Inputs::default() };
     let Ok(()) = traces.trace(&inputs, Some(&declared), &|_| Ok::<_, Infallible>(Ok(declared.to_vec())));
     let recording = redacted_with(traces, Fixture::helm().install(&[&rendered("theirs")]).finished(), &json!({}));
     assert_hidden(&recording, &["theirs"]);

@@ -141,7 +141,8 @@ impl<R: BufRead> Lines<'_, R> {
     }
 
     fn batch(&mut self) -> Result<Vec<Line>, InputError> {
-        let (mut lines, mut size) = (Vec::new(), 0);
+        let mut lines = Vec::new();
+        let mut size = 0;
         while size < BATCH_BYTES
             && let Some(line) = self.next()?
         {

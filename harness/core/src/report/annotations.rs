@@ -36,7 +36,8 @@ impl Report {
         for trials in self.subjects() {
             let scenario = sections::title(trials);
             for group in groups(trials).iter().filter(|group| is_open(group.lead())) {
-                let (trial, finding) = (group.0[0].0, &group.lead().finding);
+                let trial = group.0[0].0;
+                let finding = &group.lead().finding;
                 let told = Diagnostic::of(group, trials, false);
                 let parts: String = told.parts.iter().map(|part| format!("\n{}: {}", part.label, part.text)).collect();
                 if group.fails() { &mut errors } else { &mut warnings }.push(Annotation {
@@ -68,7 +69,8 @@ impl Annotation {
         let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
         let place = self.place.as_ref().map(|Place { file, line }| format!("file={},line={line},", property(file)));
-        let (title, message) = (property(&clipped(&self.title, 200)), data(&clipped(&self.message, MESSAGE)));
+        let title = property(&clipped(&self.title, 200));
+        let message = data(&clipped(&self.message, MESSAGE));
         format!("::{level} {}title={title}::{message}\n", place.unwrap_or_default())
     }
 }

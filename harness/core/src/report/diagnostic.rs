@@ -42,7 +42,8 @@ pub(super) enum PartKind {
 impl<'a> Diagnostic<'a> {
     /// `trials` are all that the group could have appeared in.
     pub fn of(group: &FindingGroup<'a>, trials: &[TrialReport], verbose: bool) -> Self {
-        let ((trial, found), lead) = (group.0[0], &group.lead().finding);
+        let (trial, found) = group.0[0];
+        let lead = &group.lead().finding;
         let mut seen = BTreeSet::new();
         let findings = group.0.iter().map(|(_, found)| &found.finding);
         let by_object: Vec<_> = findings.clone().filter(|finding| seen.insert(&finding.object)).collect();

@@ -38,7 +38,8 @@ pub(super) fn markdown(text: &str) -> String {
     let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
     let mut shown = String::with_capacity(line.len());
     for (index, c) in line.char_indices() {
-        let (before, after) = (&line[..index], &line[index + c.len_utf8()..]);
+        let before = &line[..index];
+        let after = &line[index + c.len_utf8()..];
         let starts_block = match c {
             '-' | '+' | '=' => before.is_empty(),
             '.' | ')' => {

@@ -29,12 +29,14 @@ pub(super) fn excerpts(history: &History, findings: &[Reported]) -> BTreeMap<usi
 }
 
 fn excerpt(history: &History, finding: &Finding) -> Option<Excerpt> {
-    let (step, field) = (history.steps.get(finding.step_index)?, finding.field.as_ref()?);
+    let step = history.steps.get(finding.step_index)?;
+    let field = finding.field.as_ref()?;
     let value_in = |step: &Step| {
         let declared = *step.attempted().get(&finding.object)?;
         Some(field.get(&declared.object).cloned())
     };
-    let (new, old) = (value_in(step)?, history.previous_delivery(step).and_then(value_in));
+    let new = value_in(step)?;
+    let old = history.previous_delivery(step).and_then(value_in);
     let values = match old {
         Some(old) if old != new => vec![('-', old), ('+', new)],
         _ => vec![('>', Some(new?))],

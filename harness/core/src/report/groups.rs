@@ -99,7 +99,8 @@ fn general_cause(finding: &Finding) -> Option<String> {
 
 /// One field of one object has one fault, whatever its old value was. Else a program's other words may tell of another cause.
 fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
-    let (a, b) = (&lead.finding, &found.finding);
+    let a = &lead.finding;
+    let b = &found.finding;
     let same_field = a.object == b.object && a.field == b.field && a.field.is_some();
     (a.check, &a.headline, a.released.is_some()) == (b.check, &b.headline, b.released.is_some())
         && (status_word(lead), &lead.reason) == (status_word(found), &found.reason)

@@ -42,8 +42,9 @@ pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<Outcom
     for trial in trials.iter().filter(|trial| trial.engine == engine) {
         let shown = trial.judged.findings.iter().filter(|found| found.accepted.is_some() || is_open(found));
         let checks: BTreeSet<_> = shown.map(|found| (found.finding.check.id(), status_word(found))).collect();
-        let (verdict, checks, lacks_expected) =
-            (trial.judged.verdict, Vec::from_iter(checks), !trial.judged.missing.is_empty());
+        let verdict = trial.judged.verdict;
+        let checks = Vec::from_iter(checks);
+        let lacks_expected = !trial.judged.missing.is_empty();
         let alike = |known: &&mut Outcome| {
             (known.verdict, &known.checks, known.lacks_expected) == (verdict, &checks, lacks_expected)
         };

@@ -77,7 +77,8 @@ impl Part {
 pub fn check_parts(results: &[(String, SavedReport)]) -> Result<Vec<String>, InputError> {
     let Some((first_file, first)) = results.first() else { return Ok(Vec::new()) };
     let whole = |report: &SavedReport| report.shard.as_ref().map(|part| (part.count, part.total, part.run.clone()));
-    let (mut shards, mut trials) = (BTreeMap::new(), BTreeMap::new());
+    let mut shards = BTreeMap::new();
+    let mut trials = BTreeMap::new();
     for (file, report) in results {
         let refuse = |message: String, help: &str| Err(InputError::new(message).in_file(file).help(help));
         if whole(report) != whole(first) {
@@ -97,7 +98,8 @@ pub fn check_parts(results: &[(String, SavedReport)]) -> Result<Vec<String>, Inp
     }
     let Some(part) = &first.shard else { return Ok(Vec::new()) };
     let lack = |index: usize| {
-        let (shard, size) = (Shard { index, count: part.count }, part.size_of(index));
+        let shard = Shard { index, count: part.count };
+        let size = part.size_of(index);
         let own = results.iter().find(|(_, report)| report.shard.as_ref().is_some_and(|own| own.index == index));
         match own.map_or(0, |(_, report)| report.trials.len()) {
             held if held >= size => None,
@@ -119,7 +121,8 @@ mod tests {
             let mut all = Vec::new();
             for index in 1..=count {
                 let take = |items: Vec<usize>| Shard { index, count }.take(items, usize::to_string, "");
-                let ((own, part), (mut reversed, same)) = (take(items.clone()), take((0..23).rev().collect()));
+                let (own, part) = take(items.clone());
+                let (mut reversed, same) = take((0..23).rev().collect());
                 reversed.reverse();
                 assert_eq!((&own, &part, own.len()), (&reversed, &same, part.size_of(index)));
                 all.extend(own);

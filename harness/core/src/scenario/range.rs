@@ -60,7 +60,8 @@ impl FromStr for EngineRange {
 
     fn from_str(text: &str) -> Result<Self, InputError> {
         let [first, last] = ends(text).map(str::parse);
-        let (first, last) = (first?, last?);
+        let first = first?;
+        let last = last?;
         if is_range(text) && !HANDOVERS.contains(&(first, last)) {
             let known = Vec::from_iter(Self::all().filter(|it| it.is_handover()).map(String::from)).join(", ");
             return Err(

@@ -166,7 +166,8 @@ mod tests {
 
     #[test]
     fn a_file_keeps_its_text_and_set_wins_over_every_file() {
-        let (mut values, text) = (Values::default(), "a: {b: 1, c: 010} # eight\nlist: [x, z]\n");
+        let mut values = Values::default();
+        let text = "a: {b: 1, c: 010} # eight\nlist: [x, z]\n";
         values.push_text("f", text).unwrap();
         values.push_set("a.b=2,list[1]=w,gone=null").unwrap();
         values.push_tree(json!({"a": {"b": 3}}));

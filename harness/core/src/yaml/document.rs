@@ -72,7 +72,8 @@ enum Fault {
 }
 
 fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, Fault)> {
-    let (mut text, mut respellings) = (Cow::from(text), 0);
+    let mut text = Cow::from(text);
+    let mut respellings = 0;
     loop {
         let (message, mark) = match Reader::documents(&text) {
             Ok(documents) => return Ok(documents),
@@ -84,7 +85,8 @@ fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, Fault)> {
             Err(Refusal::Content(message, mark)) => (message, Some(mark)),
             Err(Refusal::Syntax(error)) => {
                 if let Some(respelled) = respell(&text, &error).filter(|_| respellings < MAX_RESPELLINGS) {
-                    (text, respellings) = (respelled.into(), respellings + 1);
+                    text = respelled.into();
+                    respellings = respellings + 1;
                     continue;
                 }
                 let context = error.context().filter(|context| !context.is_empty());
@@ -146,7 +148,8 @@ impl<'r> Reader<'r> {
                 EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
                 _ if documents.len() == MAX_DOCUMENTS => return Err(Refusal::Limit(Limit::Documents, reader.mark)),
                 event => {
-                    let (line, value) = (reader.mark.line as usize + 1, reader.node(event, 1)?);
+                    let line = reader.mark.line as usize + 1;
+                    let value = reader.node(event, 1)?;
                     documents.extend((!value.is_null()).then_some(Document { value, line }));
                 }
             }

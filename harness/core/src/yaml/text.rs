@@ -16,7 +16,8 @@ static PIPES: Mutex<BTreeMap<(u64, u64), String>> = Mutex::new(BTreeMap::new());
 /// Reads a text file or a pipe. A pipe gives the same text each time.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
     let Some(pipe) = fs::metadata(path).ok().filter(|metadata| !metadata.is_file()) else { return read(path) };
-    let (id, mut pipes) = ((pipe.dev(), pipe.ino()), PIPES.lock().unwrap_or_else(PoisonError::into_inner));
+    let id = (pipe.dev(), pipe.ino());
+    let mut pipes = PIPES.lock().unwrap_or_else(PoisonError::into_inner);
     let text = pipes.get(&id).cloned().map_or_else(|| read(path), Ok)?;
     pipes.insert(id, text.clone());
     Ok(text)

@@ -31,7 +31,8 @@ fn options() -> Options {
 
 /// Parses the one document in `text`; empty documents around it are passed over. `None` if there is none.
 pub fn parse<T: DeserializeOwned>(file: &str, text: &str) -> Result<Option<T>, InputError> {
-    let (mut text, mut tries) = (Cow::from(text), 0..MAX_OVERFLOWS);
+    let mut text = Cow::from(text);
+    let mut tries = 0..MAX_OVERFLOWS;
     let mut documents: Vec<T> = loop {
         match serde_saphyr::from_str_multiple_with_options(&text, options()) {
             Ok(documents) => break documents,

@@ -40,7 +40,8 @@ struct Flags {
 async fn main() -> Result<()> {
     let flags = Flags::parse();
     if let Some(address) = &flags.visit {
-        let (mut stream, mut answer) = (std::net::TcpStream::connect(address)?, String::new());
+        let mut stream = std::net::TcpStream::connect(address)?;
+        let mut answer = String::new();
         stream.set_read_timeout(Some(Duration::from_secs(10)))?;
         stream.read_to_string(&mut answer)?;
         println!("{address} says: {answer}");

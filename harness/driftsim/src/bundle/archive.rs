@@ -58,7 +58,8 @@ pub fn read(packed: impl Read) -> Result<Files, InputError> {
     let damaged = |error: io::Error| InputError::new(format!("this is not a whole bundle: {error}"));
     // With room for each entry's headers, which tar reads before we see their size.
     let mut archive = tar::Archive::new(GzDecoder::new(packed).take(MAX_BYTES + MAX_FILES as u64 * 3072));
-    let (mut files, mut room) = (Files::new(), MAX_BYTES);
+    let mut files = Files::new();
+    let mut room = MAX_BYTES;
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
         let mut entry = entry.map_err(damaged)?;
         room = room.checked_sub(entry.size()).filter(|_| index < MAX_FILES).ok_or_else(too_large)?;

@@ -30,7 +30,9 @@ pub fn flatten(
                     Source::Chart(source) => source,
                     Source::Repository(_) => {
                         if let Some((own, packed)) = step.repository.as_mut().zip(repositories.get(&planned.name)) {
-                            (own.root, own.revision, own.url) = (packed.root.clone(), None, packed.url.clone());
+                            own.root = packed.root.clone();
+                            own.revision = None;
+                            own.url = packed.url.clone();
                         }
                         continue;
                     }

@@ -111,7 +111,8 @@ impl Opened {
             let written = workspace.write(&format!("bundle/{path}"), &content.bytes)?;
             fs::set_permissions(written, fs::Permissions::from_mode(if content.executable { 0o700 } else { 0o600 }))?;
         }
-        let (dir, plan) = (file.dir.clone(), Plan::new(file)?);
+        let dir = file.dir.clone();
+        let plan = Plan::new(file)?;
         let root = dir.canonicalize()?;
         for (folder, path) in &plan.manifests {
             if Manifests::folders(folder)?.iter().any(|base| !base.starts_with(&root)) {
@@ -165,7 +166,8 @@ impl Opened {
                 && let Ok(folder) = Path::new(&chart.reference).strip_prefix(&self.dir)
                 && let Some(origin) = self.manifest.charts.get(&*folder.to_string_lossy())
             {
-                (chart.reference, chart.tag) = (format!("bundle:{}", origin.reference), origin.tag.clone());
+                chart.reference = format!("bundle:{}", origin.reference);
+                chart.tag = origin.tag.clone();
             }
         }
         let header = &mut recording.header;

@@ -41,7 +41,9 @@ pub struct Draft {
 impl Draft {
     pub fn new(runner: &Runner, plan: &Plan) -> Result<Self> {
         runner.fetch_sources(plan)?;
-        let (mut files, mut charts, mut folders) = (Files::new(), BTreeMap::new(), BTreeMap::new());
+        let mut files = Files::new();
+        let mut charts = BTreeMap::new();
+        let mut folders = BTreeMap::new();
         for (reference, number) in plan.charts.keys().zip(1..) {
             let chart = runner.sources().chart(reference)?;
             let title = format!("{}-{}", chart.info.name, chart.info.version);
@@ -56,7 +58,8 @@ impl Draft {
         }
         let mut manifests = BTreeMap::new();
         for (dir, number) in plan.manifests.keys().zip(1..) {
-            let (copy, folder) = (runner.sources().manifests(dir)?, format!("manifests/{number}"));
+            let copy = runner.sources().manifests(dir)?;
+            let folder = format!("manifests/{number}");
             add_folder(runner, &copy.root, &folder, &mut files)?;
             manifests.insert(dir, Path::new(&folder).join(&copy.path).components().collect());
         }
@@ -76,7 +79,8 @@ impl Draft {
         flatten::drop_outdated_sets(&mut scenario);
         files.insert(manifest::SCENARIO.into(), flatten::scenario_text(&scenario).into());
         archive::check_size(&files)?;
-        let (driftsim, scenario) = (env!("CARGO_PKG_VERSION").into(), plan.file.name.clone());
+        let driftsim = env!("CARGO_PKG_VERSION").into();
+        let scenario = plan.file.name.clone();
         let manifest = Manifest { version: manifest::VERSION, driftsim, scenario, charts, trials: Vec::new() };
         Ok(Self { files, manifest, placeholders, remarks })
     }
@@ -154,7 +158,8 @@ fn add_repositories(
     plan: &Plan,
     files: &mut Files,
 ) -> Result<(BTreeMap<String, Repository>, Vec<String>)> {
-    let (mut steps, mut remarks) = (BTreeMap::new(), BTreeSet::new());
+    let mut steps = BTreeMap::new();
+    let mut remarks = BTreeSet::new();
     for (delivery, source) in plan.deliveries().filter_map(|it| Some((it, it.source.as_repository()?))) {
         remarks.insert(
             "charts and git repositories that its manifests name are not in it, and are fetched when it runs"
@@ -183,7 +188,8 @@ fn add_folder(runner: &Runner, dir: &Path, folder: &str, files: &mut Files) -> R
     let unreadable = || format!("cannot read {}", dir.display());
     for entry in fs::read_dir(dir).with_context(unreadable)? {
         let entry = entry.with_context(unreadable)?;
-        let (path, below) = (entry.path(), format!("{folder}/{}", entry.file_name().to_string_lossy()));
+        let path = entry.path();
+        let below = format!("{folder}/{}", entry.file_name().to_string_lossy());
         match below.strip_suffix(".tgz").filter(|_| folder.ends_with("/charts")) {
             _ if path.is_dir() => add_folder(runner, &path, &below, files)?,
             Some(unpacked) => {

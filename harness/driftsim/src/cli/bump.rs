@@ -50,7 +50,8 @@ pub struct Bump {
 impl Bump {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { paths, to, from, base, name, chart, var, rollback, uninstall, release, running } = self;
-        let (release, selection) = (release.into(), running.selection());
+        let release = release.into();
+        let selection = running.selection();
         let options = bump::Bump { paths, to, from, base, name, chart, var, rollback, uninstall, release, selection };
         output::report(
             &options.run(&runner(&running, offline)?, running.fan_out())?,

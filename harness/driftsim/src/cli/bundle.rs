@@ -34,7 +34,8 @@ impl Bundle {
             return Err(InputError::new("a bundle cannot be made in shards").help("leave out --shard").into());
         }
         interrupt_on_signals()?;
-        let (selection, times) = (running.selection(), running.fan_out().times);
+        let selection = running.selection();
+        let times = running.fan_out().times;
         let options = bundle::Bundle { scenario, output, recording, allow_exec, selection, times };
         let report = bundle::bundle(&options, running.options(offline), Progress::on_stderr())?;
         Ok(match output::report(&report, &running.reporting, running.out.as_deref())? {

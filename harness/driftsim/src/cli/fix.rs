@@ -33,7 +33,8 @@ pub struct Fix {
 impl Fix {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { from, to, rollback, limit, release, running } = self;
-        let (format, verbose) = (running.reporting.format, running.reporting.verbose);
+        let format = running.reporting.format;
+        let verbose = running.reporting.verbose;
         running.refuse_fan_out("fix")?;
         if matches!(format, Format::Junit | Format::Html) {
             let error = InputError::new("`fix` prints text, Markdown or JSON");
@@ -45,7 +46,8 @@ impl Fix {
         let mut options = running.options(offline);
         // Most of its trials fail, and each of those would run twice.
         options.no_reuse = true;
-        (options.provision.keep, options.skip_controls) = (false, true);
+        options.provision.keep = false;
+        options.skip_controls = true;
         let runner = Runner::new(options, Progress::on_stderr())?;
         let fix = fix::Fix { from, to, rollback, limit, release: release.into(), selection: running.selection() };
         let fixed = fix.run(&runner)?;

@@ -84,7 +84,9 @@ impl Gate {
         if dry_run && !matches!(running.reporting.format, Format::Text | Format::Json) {
             return Err(InputError::new("--dry-run lists the trials as text or as JSON").into());
         }
-        let (here, release, selection) = (".".into(), release.into(), running.selection());
+        let here = ".".into();
+        let release = release.into();
+        let selection = running.selection();
         let options = gate::Gate {
             charts,
             here,

@@ -62,7 +62,8 @@ fn stay(code: ExitCode, file: &Path) -> Result<()> {
     }
     let state = StateFile::create(Programs::from_env(true, Progress::on_stderr().bars())?.cache(), &Record::Kept)?;
     for one in &kept {
-        let (trial, kubeconfig) = (printable(&one.trial), one.kubeconfig());
+        let trial = printable(&one.trial);
+        let kubeconfig = one.kubeconfig();
         say(format!("kept the cluster of {trial}:\n  export KUBECONFIG={}", kubeconfig.display()));
     }
     say("remove with:\n  driftsim clean --kept");

@@ -99,7 +99,8 @@ fn row(one: &Loaded) -> Vec<String> {
 }
 
 fn entry(one: &Loaded) -> Value {
-    let (name, scenario) = (&one.plan.file.name, &one.plan.file.scenario);
+    let name = &one.plan.file.name;
+    let scenario = &one.plan.file.scenario;
     let steps: Vec<&str> = one.plan.steps.iter().map(|step| step.name.as_str()).collect();
     json!({
         "name": name, "file": one.path.to_string_lossy(), "description": scenario.description, "tags": scenario.tags,

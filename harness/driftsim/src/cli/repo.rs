@@ -41,7 +41,8 @@ impl Repo {
         if running.shard.is_some() {
             return Err(InputError::new("`repo` takes no --shard").help("its second trial builds on the first").into());
         }
-        let (selection, times) = (running.selection(), running.fan_out().times);
+        let selection = running.selection();
+        let times = running.fan_out().times;
         let options = repo::Repo { path, base, all, variables: var, config, save, selection, times };
         output::report(&options.run(&runner(&running, offline)?)?, &running.reporting, running.out.as_deref())
     }

@@ -97,7 +97,8 @@ fn show(searched: &Searched, running: &Running) -> Result<Verdict> {
     let sentences: String = answer.sentences.iter().map(|sentence| printable(sentence) + "\n").collect();
     match running.reporting.format {
         Format::Json => {
-            let (mut document, (key, found)) = (serde_json::to_value(&all)?, &answer.json);
+            let mut document = serde_json::to_value(&all)?;
+            let (key, found) = &answer.json;
             document[key] = found.clone();
             document[key]["summary"] = answer.sentences.join(" ").into();
             output::print(&format!("{document:#}\n"))?;

@@ -46,13 +46,16 @@ impl Prober {
     }
 
     pub fn probe_cluster(&mut self, cluster: &Cluster, is_own: &dyn Fn(&ObjectKey) -> bool) -> Result<Vec<Probe>> {
-        let (api, mirror) = (cluster.api(Actor::Harness), cluster.mirror());
+        let api = cluster.api(Actor::Harness);
+        let mirror = cluster.mirror();
         let resources = self.resources.probe(api, mirror, is_own)?.into_iter().map(Probe::Resources);
         Ok(resources.chain(webhooks::probe(api, mirror, is_own)?.into_iter().map(Probe::Webhook)).collect())
     }
 
     pub fn probe_source(&mut self, step: &Probing) -> Result<Vec<Probe>> {
-        let (api, mirror, mut probes) = (step.cluster.api(Actor::Harness), step.cluster.mirror(), Vec::new());
+        let api = step.cluster.api(Actor::Harness);
+        let mirror = step.cluster.mirror();
+        let mut probes = Vec::new();
         if step.delivered.is_empty() && step.rendered.is_none() {
             return Ok(probes);
         }

@@ -17,7 +17,8 @@ use super::{fresh::unsaved, prober::DRY_RUN};
 const MOST_ATTEMPTS: usize = 8;
 
 pub(super) fn probe(api: &Api, mirror: &Mirror, is_own: &dyn Fn(&ObjectKey) -> bool) -> Result<Vec<WebhookWrite>> {
-    let (mut writes, mut served) = (Vec::new(), Vec::new());
+    let mut writes = Vec::new();
+    let mut served = Vec::new();
     for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
         for configuration in mirror.of_kind("admissionregistration.k8s.io", kind) {
             for webhook in items(&configuration["webhooks"]).iter().filter(|webhook| is_unserved(mirror, webhook)) {
@@ -65,7 +66,8 @@ fn attempt(
         let refusal = refusal.map(|refusal| refusal.message);
         if refusal.as_ref().map_or(may_pass, |message| message.contains(&format!("failed calling webhook \"{name}\"")))
         {
-            let (configuration, object) = (configuration.key(), object.key());
+            let configuration = configuration.key();
+            let object = object.key();
             return Ok(Some(WebhookWrite { configuration, webhook: name.into(), operation, object, refusal }));
         }
     }

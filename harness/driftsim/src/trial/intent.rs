@@ -16,7 +16,8 @@ use super::session::Session;
 impl Session<'_> {
     /// Returns what the delivery declares.
     pub fn announce(&self, delivery: &Delivery, builds: &[Build], unchanged: bool) -> Result<Vec<Declared>> {
-        let (cluster, unit) = (&self.context.cluster, &delivery.unit.name);
+        let cluster = &self.context.cluster;
+        let unit = &delivery.unit.name;
         let objects = match self.units.declared(unit) {
             known if unchanged && !known.is_empty() => Some(known.to_vec()),
             _ => {

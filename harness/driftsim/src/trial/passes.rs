@@ -17,7 +17,8 @@ pub(super) const PLAIN: Pass = Pass { new_commit: false };
 impl Session<'_> {
     /// Runs `passes`, then more plain ones while the engine still acts, or with `until_settled` still sees work.
     pub fn rounds(&mut self, unit: &Unit, passes: &[Pass], until_settled: bool) -> Result<()> {
-        let (mut in_a_row, mut busy) = (0, false);
+        let mut in_a_row = 0;
+        let mut busy = false;
         for number in 1.. {
             let extra = (busy && in_a_row < PASSES_IN_A_ROW).then_some(PLAIN);
             let Some(pass) = passes.get(number as usize - 1).copied().or(extra) else { break };

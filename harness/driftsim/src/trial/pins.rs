@@ -20,7 +20,8 @@ impl Session<'_> {
     pub fn with_pinned_values(&mut self, step: &PlannedStep) -> Option<PlannedStep> {
         let Action::Deliver(delivery) = &step.action else { return None };
         let mut source = delivery.source.as_chart().filter(|source| !source.pins.is_empty())?.clone();
-        let (namespace, mirror) = (&delivery.unit.namespace, self.context.cluster.mirror());
+        let namespace = &delivery.unit.namespace;
+        let mirror = self.context.cluster.mirror();
         let mut tree = json!({});
         for pin in &source.pins {
             let held = self.pins.entry((namespace.clone(), pin.clone())).or_insert_with(|| {

@@ -38,7 +38,8 @@ impl Session<'_> {
         }
         let [_, next] = self.cell.engine_specs();
         let is_in_charge = std::mem::replace(&mut self.usual, next.clone()) == self.context.engine;
-        let (cluster, old) = (self.context.cluster.clone(), self.engine.describe());
+        let cluster = self.context.cluster.clone();
+        let old = self.engine.describe();
         self.moved.programs =
             cluster.programs().into_iter().chain(old.programs.into_iter().filter(|_| is_in_charge)).collect();
         let units: Vec<Unit> = self.units.installed.values().map(|it| it.delivery.unit.clone()).collect();

@@ -39,7 +39,8 @@ pub(super) fn ensure_absent(cluster: &Cluster, tools: &Tools, plan: &Plan) -> Re
             }
         }
     }
-    let (renderer, mut objects) = (Renderer::new(cluster, Default::default())?, BTreeSet::new());
+    let renderer = Renderer::new(cluster, Default::default())?;
+    let mut objects = BTreeSet::new();
     for build in &builds {
         // A source that does not render fails in its own step, and the gateway guards against what is missed here.
         let rendered = renderer.build(build)?.unwrap_or_default();

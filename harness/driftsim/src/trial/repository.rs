@@ -27,7 +27,8 @@ pub(super) type Members = BTreeMap<ObjectKey, (Vec<Build>, Vec<Declared>)>;
 
 impl Session<'_> {
     pub fn deliver_repository(&mut self, delivery: &Delivery, unchanged: bool) -> Result<Outcome> {
-        let (unit, members) = (&delivery.unit, self.engine.prepare(delivery)?);
+        let unit = &delivery.unit;
+        let members = self.engine.prepare(delivery)?;
         for template in members.iter().flat_map(|member| Build::templates(member.builds.as_deref().unwrap_or_default()))
         {
             self.calls_now |= template.calls_now()?;
@@ -47,7 +48,8 @@ impl Session<'_> {
         let (rendered, probes) = self.judge_members(delivery, members, &outcome)?;
         self.recorder.record(Event::Manifest(rendered.clone()));
         probes.into_iter().for_each(|probe| self.recorder.record(Event::Probe(probe)));
-        let (succeeded, (builds, watched, asks_the_cluster)) = (outcome == Outcome::Succeeded, Default::default());
+        let succeeded = outcome == Outcome::Succeeded;
+        let (builds, watched, asks_the_cluster) = Default::default();
         let installed = Installed {
             delivery: delivery.clone(),
             succeeded,
@@ -90,9 +92,11 @@ impl Session<'_> {
     }
 
     fn announce_members(&self, delivery: &Delivery, members: &[Member]) -> Result<()> {
-        let (cluster, is_change) = (&self.context.cluster, delivery.kind != StepKind::Install);
-        let (renderer, mut objects, mut values) =
-            (Renderer::new(cluster, self.engine.describe().facts)?, Vec::new(), Vec::new());
+        let cluster = &self.context.cluster;
+        let is_change = delivery.kind != StepKind::Install;
+        let renderer = Renderer::new(cluster, self.engine.describe().facts)?;
+        let mut objects = Vec::new();
+        let mut values = Vec::new();
         for member in members {
             objects.extend(self.declared_by(member, |build| renderer.build_once(build))?);
             let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}).into();
@@ -131,10 +135,12 @@ impl Session<'_> {
         let fails = |member: &Member| {
             states.iter().find(|it| it.unit == member.unit).is_some_and(|it| it.standing == Standing::FailsInBase)
         };
-        let (mut now, mut fresh, mut probes) = (Members::new(), Fresh::default(), Vec::new());
+        let mut now = Members::new();
+        let mut fresh = Fresh::default();
+        let mut probes = Vec::new();
         for member in members {
-            let (own, is_left_out) =
-                (manifest(self.declared_by(&member, |build| renderer.build(build))?), fails(&member));
+            let own = manifest(self.declared_by(&member, |build| renderer.build(build))?);
+            let is_left_out = fails(&member);
             let previous = self.members.get(&member.unit).map(|(builds, _)| builds.clone()).unwrap_or_default();
             let probing = Probing {
                 cluster: &cluster,

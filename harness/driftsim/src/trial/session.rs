@@ -87,7 +87,8 @@ impl<'a> Session<'a> {
         self.settle()?;
         let mut caught = self.catch_up()?;
         self.baseline = caught.objects.iter().map(|object| object.uid().into()).collect();
-        let (mut failed, mut skipped) = (false, false);
+        let mut failed = false;
+        let mut skipped = false;
         for step in steps {
             check_interrupted()?;
             progress(&step.name);
@@ -163,7 +164,8 @@ impl<'a> Session<'a> {
                 start.chart =
                     chart.transpose()?.map(|chart| chart.info.clone()).or_else(|| self.engine.sole_chart(delivery));
                 start.repository = delivery.source.as_repository().is_some();
-                (start.unchanged, start.released) = (self.is_unchanged(delivery)?, delivery.released);
+                start.unchanged = self.is_unchanged(delivery)?;
+                start.released = delivery.released;
             }
             Action::Uninstall(unit) | Action::Test(unit) => start.unit = Some(unit.name.clone()),
             Action::Apply(applied) => start.targets = keys(self.objects_of(applied)),

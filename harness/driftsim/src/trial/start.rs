@@ -80,7 +80,8 @@ impl Trial {
             .and_then(|()| Slot::take(tools.programs.cache(), self.cell.cluster, tools.max_clusters, &waiting));
         let mut recorder = Recorder::new();
         let mut header = self.header(tools.provision.keep);
-        let (mut logs, mut secrets) = (BTreeMap::new(), Secrets::default());
+        let mut logs = BTreeMap::new();
+        let mut secrets = Secrets::default();
         let result = slot.and_then(|_slot| {
             let attempt = || {
                 self.plan.charts.keys().try_for_each(|chart| tools.sources.chart(chart).map(drop))?;
@@ -182,7 +183,8 @@ impl Trial {
     }
 
     fn header(&self, keep: bool) -> Header {
-        let (scenario, cell) = (&self.plan.file.scenario, &self.cell);
+        let scenario = &self.plan.file.scenario;
+        let cell = &self.cell;
         let (steps, spared) =
             self.plan.steps.split_at(if keep { kept::steps_to_run(&self.plan) } else { self.plan.steps.len() });
         let mut not_checked = scenario.not_checked.clone();

@@ -51,7 +51,8 @@ impl Session<'_> {
 
     /// The program finds the trial's own kubectl and helm first on its PATH.
     pub fn run_program(&self, run: &Run) -> Result<Outcome> {
-        let (cluster, dir) = (&self.context.cluster, &self.context.plan.dir);
+        let cluster = &self.context.cluster;
+        let dir = &self.context.plan.dir;
         let bin = tempfile::tempdir_in(cluster.workspace().dir("run")?)?;
         let kubectl = self.context.programs.get(Program::Kubectl, None)?.path;
         let helm = self.context.programs.get(Program::Helm, self.engine.describe().helm_version.as_deref())?.path;
@@ -60,7 +61,8 @@ impl Session<'_> {
         }
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths(std::iter::once(bin.path().into()).chain(std::env::split_paths(&inherited)))?;
-        let (program, args) = (&run.command[0], &run.command[1..]);
+        let program = &run.command[0];
+        let args = &run.command[1..];
         let program = if program.contains('/') { dir.join(program) } else { program.into() };
         let command = (Command::new(program).args(args).dir(dir))
             .env("PATH", path)

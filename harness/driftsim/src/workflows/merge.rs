@@ -46,7 +46,9 @@ pub fn merge(arguments: &Merge) -> Result<Report> {
         }
         saving::prepare(out)?;
     }
-    let (mut trials, mut not_run, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut trials = Vec::new();
+    let mut not_run = Vec::new();
+    let mut remarks = Vec::new();
     let mut accounting = BTreeSet::new();
     for (file, (_, saved)) in files.iter().zip(&results) {
         for trial in &saved.trials {
@@ -69,7 +71,9 @@ pub fn merge(arguments: &Merge) -> Result<Report> {
     inconclusive.extend(differing_charts(&trials));
     let mut report = Report::new(trials, not_run);
     report.unchanged = inconclusive.is_empty() && results.iter().all(|(_, saved)| saved.unchanged);
-    (report.inconclusive, report.remarks, report.merged) = (inconclusive, remarks, Some(results.len()));
+    report.inconclusive = inconclusive;
+    report.remarks = remarks;
+    report.merged = Some(results.len());
     report.accounting = accounting.into_iter().collect();
     earlier.iter().for_each(|earlier| report.compare(earlier));
     Ok(report)
@@ -91,7 +95,9 @@ type Named = (String, SavedReport);
 
 /// Each report's file, and the report with that file's name. What an earlier `merge` wrote is passed over.
 fn gather(roots: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<Named>), InputError> {
-    let (mut files, mut results, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut files = Vec::new();
+    let mut results = Vec::new();
+    let mut seen = BTreeSet::new();
     for root in roots {
         fs::metadata(root)
             .map_err(|error| InputError::new(format!("cannot read it: {error}")).in_file(root.display()))?;

@@ -60,14 +60,16 @@ impl<'a> Upgrade<'a> {
             let (name, version) = name_and_version(&reference, &chart);
             Ok((name, End { text: text.into(), reference, version, chart }))
         };
-        let ((name, from), (_, to)) = (end(from, first)?, end(to, second)?);
+        let (name, from) = end(from, first)?;
+        let (_, to) = end(to, second)?;
         let config = config.for_chart(&name, Some(Path::new(&to.text)));
         Ok(Self { config, name, from, to, runner, release, rollback })
     }
 
     /// The config's notes for it. An upgrade that stays within their range does not cross the break.
     pub fn notes(&self) -> Vec<(&UpgradeNotes, Place)> {
-        let (old, new) = (&self.from.version, &self.to.version);
+        let old = &self.from.version;
+        let new = &self.to.version;
         let is_in = |range: &str, version: &str| version_in(version).is_some_and(|version| holds(range, &version));
         let mut notes = self.config.upgrades();
         notes.retain(|(notes, _)| is_in(&notes.from, old) && (old == new || !is_in(&notes.from, new)));
@@ -125,7 +127,8 @@ pub fn drift(runner: &Runner, chart: &str, release: &ReleaseOptions, chosen: Sel
     let mut draft = Draft::new(runner, &name, Default::default(), release, &config)?;
     draft.install(Deliver { chart: Some(chart.into()), ..Deliver::default() })?;
     for (name, delete) in [("edit", false), ("delete", true)] {
-        let (name, object) = (Some(name.into()), "*/*".parse().expect("the pattern is valid"));
+        let name = Some(name.into());
+        let object = "*/*".parse().expect("the pattern is valid");
         draft.drift(DriftStep { name, release: None, object, merge: None, json: None, nudge: !delete, delete });
     }
     let selection = config.selection_at_rest(&chosen);

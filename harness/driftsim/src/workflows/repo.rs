@@ -59,7 +59,8 @@ struct Setting<'a> {
 impl Repo {
     pub fn run(&self, runner: &Runner) -> Result<Report> {
         let (head, base, config) = self.states(runner)?;
-        let (surveyor, config) = (runner.surveyor(), config.with_mirrors_in(runner.sources())?);
+        let surveyor = runner.surveyor();
+        let config = config.with_mirrors_in(runner.sources())?;
         let selection = config.selection_but_engines(&self.selection);
         let tree = |state: &RepositorySource| runner.sources().tree(state.root.as_deref(), state.revision.as_deref());
         let (before, now) = std::thread::scope(|scope| {
@@ -73,7 +74,8 @@ impl Repo {
         let base_name = self.base.as_deref().unwrap_or_default();
         let engine = self.engine(surveyor.engine_of(&head)?)?;
         // A move of the platform reaches every unit.
-        let (moves, first) = (selection.has_range(), selection.before_moves());
+        let moves = selection.has_range();
+        let first = selection.before_moves();
         let all = self.all || moves;
         let is_same = |before: &Arc<Tree>| before.commit == now.commit && before.omitted_differences(&now).is_empty();
         if !all && before.as_ref().is_some_and(is_same) {
@@ -120,7 +122,9 @@ impl Repo {
         ));
 
         let setting = Setting { repo: self, runner, config, selection, all, engine, head, survey: new.clone() };
-        let (mut plans, mut trials, mut not_run) = (Vec::new(), Vec::new(), Vec::new());
+        let mut plans = Vec::new();
+        let mut trials = Vec::new();
+        let mut not_run = Vec::new();
         for (destination, selected) in &reach.selections {
             let place = if destination.is_empty() {
                 self.path.display().to_string()
@@ -231,8 +235,8 @@ impl Repo {
 
 impl Setting<'_> {
     fn plan(&self, name: String, steps: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Arc<Plan>> {
-        let (flags, block) =
-            (ReleaseOptions::default(), scenario::Release { namespace: Some("default".into()), ..Default::default() });
+        let flags = ReleaseOptions::default();
+        let block = scenario::Release { namespace: Some("default".into()), ..Default::default() };
         let mut draft = Draft::new(self.runner, "repository", block, &flags, &self.config)?;
         steps(&mut draft)?;
         Ok(draft.finish(name, &[self.engine.into()])?)

@@ -31,7 +31,8 @@ pub fn run(runner: &Runner, trials: Vec<Trial>, not_run: Vec<NotRun>, fan_out: F
     let (trials, part) = fan_out.share(trials);
     part.iter().try_for_each(|part| refuse_empty(&trials, part))?;
     let mut report = Report::new(runner.repeat(&trials, fan_out.times)?, not_run);
-    (report.shard, report.next) = (part, runner.advice());
+    report.shard = part;
+    report.next = runner.advice();
     Ok(report)
 }
 

@@ -94,8 +94,10 @@ fn read(runner: &Runner, name: &str, path: &Path, named: bool, selection: &Selec
 
 /// Reads every file once, and reports the mistakes of all files together.
 pub fn load(runner: &Runner, paths: &[PathBuf], selection: &Selection) -> Result<Vec<Loaded>> {
-    let (mut loaded, mut mistakes) = (Vec::new(), Vec::new());
-    let (mut files, mut names) = (BTreeSet::new(), BTreeSet::new());
+    let mut loaded = Vec::new();
+    let mut mistakes = Vec::new();
+    let mut files = BTreeSet::new();
+    let mut names = BTreeSet::new();
     for root in paths {
         for (name, path) in
             find(root)?.into_iter().filter(|(_, path)| files.insert(path.canonicalize().unwrap_or(path.clone())))
@@ -185,7 +187,8 @@ pub fn check_trust(plan: &Plan, allow_exec: bool) -> Result<(), InputError> {
 }
 
 pub fn runnable(loaded: &[Loaded]) -> (Vec<Trial>, Vec<NotRun>) {
-    let (mut trials, mut not_run) = (Vec::new(), Vec::new());
+    let mut trials = Vec::new();
+    let mut not_run = Vec::new();
     let entry = |name: &String, reason: &str| NotRun { scenario: name.clone(), reason: reason.into() };
     for one in loaded {
         not_run.extend(one.needing_docker.iter().map(|name| entry(name, NEEDS_DOCKER)));

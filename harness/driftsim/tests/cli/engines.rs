@@ -60,7 +60,8 @@ expect:
 ";
 
 fn keeps_the_contract(engine: &str, arguments: &str, drift: &str, refusal: &str) {
-    let (settings, old) = (config_map("settings", SETTINGS), config_map("old", MEANING));
+    let settings = config_map("settings", SETTINGS);
+    let old = config_map("old", MEANING);
     let invalid = "apiVersion: v1\nkind: Service\nmetadata: {name: invalid}\nspec: {ports: [{port: 99999}]}\n";
     let added = config_map("added", "{}");
     let project = Project::new();

@@ -137,7 +137,8 @@ fn the_users_kubeconfig_helm_folders_and_charts_are_untouched() {
     project.chart("one", "1.0.0", &[&deployment("web")]).chart("two", "2.0.0", &[&deployment("web")]);
     project.write("objects.yaml", config_map("mine", "{}")).write("home/.kube/config", kubeconfig);
     project.write("home/.config/helm/repositories.yaml", "repositories: []\n");
-    let (home, before) = (project.path().join("home"), tree(project.path()));
+    let home = project.path().join("home");
+    let before = tree(project.path());
     let cache =
         std::env::var_os("DRIFTSIM_CACHE").map_or_else(|| dirs::cache_dir().unwrap().join("driftsim"), Into::into);
     let mut command = project.command("upgrade one two --objects objects.yaml --rollback --helm 3,4");

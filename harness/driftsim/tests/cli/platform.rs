@@ -58,7 +58,8 @@ fn a_drain_is_blocked_only_by_a_budget_that_lets_no_pod_go_and_the_finding_names
 
 #[test]
 fn fix_upgrades_the_chart_before_the_cluster_and_a_bundle_keeps_the_move() {
-    let (project, charts) = (Project::new(), repository().join("scenarios/kubernetes-removes-flowschema/charts"));
+    let project = Project::new();
+    let charts = repository().join("scenarios/kubernetes-removes-flowschema/charts");
     let flags = "--kubernetes 1.31..1.32 --format json --save saved.scenario.yaml";
     let run = project.driftsim(&format!("fix {0}/from {0}/to {flags}", charts.display())).exits(0);
     let steps = run.json()["fix"][0]["route"]["steps"].clone();

@@ -22,7 +22,8 @@ fn crd(kind: &str, versions: &[(&str, bool, &str)]) -> String {
         let schema = format!("{{type: object, properties: {{spec: {{type: object, properties: {{{fields}}} }} }} }}");
         format!("\n  - {{name: {name}, served: true, storage: {storage}, schema: {{openAPIV3Schema: {schema} }} }}")
     };
-    let (plural, versions) = (format!("{}s", kind.to_lowercase()), versions.iter().map(version).collect::<String>());
+    let plural = format!("{}s", kind.to_lowercase());
+    let versions = versions.iter().map(version).collect::<String>();
     format!(
         "apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -38,7 +39,8 @@ spec:
 
 #[test]
 fn pruning_on_read_and_on_the_next_write_and_a_ratcheted_violation_are_all_seen() {
-    let (both, size) = ("size: {type: integer}, zone: {type: string}", "size: {type: integer}");
+    let both = "size: {type: integer}, zone: {type: string}";
+    let size = "size: {type: integer}";
     let kinds = ["Read", "Write", "Bound"];
     let old = kinds.map(|kind| crd(kind, &[("v1", true, both)])).join("---\n");
     let new = [

@@ -54,7 +54,8 @@ fn outputs(dir: &Path) -> BTreeMap<String, String> {
             files.extend(outputs(&path));
         } else if path.extension().is_some_and(|ending| ending == "tgz") {
             for entry in tar::Archive::new(GzDecoder::new(fs::File::open(path).unwrap())).entries().unwrap() {
-                let (mut entry, mut text) = (entry.unwrap(), String::new());
+                let mut entry = entry.unwrap();
+                let mut text = String::new();
                 entry.read_to_string(&mut text).unwrap();
                 files.insert(entry.path().unwrap().display().to_string(), text);
             }
@@ -110,12 +111,17 @@ fn no_pipeline_of_template_functions_carries_a_secret_into_any_output() {
     let case = (letters(), marks, letters(), vec(select(&FUNCTIONS[..]), 1..4), 0..4_usize);
     let cases = vec(case, PIPELINES).new_tree(&mut runner).unwrap().current();
 
-    let (mut values, mut defaults, mut sub) = (json!({"env": []}), json!({}), json!({}));
-    let (mut secrets, mut expressions, mut held) = (Vec::new(), Vec::new(), String::new());
+    let mut values = json!({"env": []});
+    let mut defaults = json!({});
+    let mut sub = json!({});
+    let mut secrets = Vec::new();
+    let mut expressions = Vec::new();
+    let mut held = String::new();
     let mut sinks: [String; 4] = Default::default();
     let project = Project::new();
     for (number, (start, mark, end, functions, sink)) in cases.iter().enumerate() {
-        let (name, kind) = (format!("s{number}"), number % SOURCES);
+        let name = format!("s{number}");
+        let kind = number % SOURCES;
         let secret =
             format!("{}{}{}", String::from_iter(start), if kind > 4 { "" } else { mark }, String::from_iter(end));
         let source = match kind {

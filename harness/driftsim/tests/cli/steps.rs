@@ -62,8 +62,8 @@ fn passes_grow_with_the_releases_and_not_with_their_square() {
     let project = Project::new();
     project.chart("chart", "1.0.0", &[&config_map("'{{ .Release.Name }}'", "{}")]);
     let each = |line: fn(u8) -> String| (0..6).map(line).collect::<String>();
-    let (releases, steps) =
-        (each(|n| format!("  r{n}:\n")), each(|n| format!("- install: {{release: r{n}, chart: chart}}\n")));
+    let releases = each(|n| format!("  r{n}:\n"));
+    let steps = each(|n| format!("- install: {{release: r{n}, chart: chart}}\n"));
     let scenario = format!("version: 1\nreleases:\n{releases}steps:\n{steps}");
     let trial = &project.run(&scenario, "--engine flux --controllers model --out out").exits(0).trials()[0];
     let recording = project.read(&format!("out/{}", trial["recording"].as_str().unwrap()));

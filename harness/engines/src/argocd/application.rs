@@ -119,7 +119,8 @@ fn request_sync(app: &mut Value, options: &ArgoCdOptions, revision: &str) {
         Some(automated) => automated.prune == Some(true),
         None => options.operation.as_ref().and_then(|operation| operation.sync.as_ref()?.prune).unwrap_or(true),
     };
-    let (spec, policy) = (&app["spec"], &app["spec"]["syncPolicy"]);
+    let spec = &app["spec"];
+    let policy = &app["spec"]["syncPolicy"];
     let revisions = spec["sources"].as_array().map(|sources| vec![revision; sources.len()]);
     let mut operation = json!({
         "initiatedBy": {"username": "driftsim"},

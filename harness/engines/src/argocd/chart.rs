@@ -34,7 +34,8 @@ impl HelmSource {
         for (index, (chart, helm)) in std::iter::once((&own.chart, options.own_helm())).chain(further).enumerate() {
             let mut helm = helm.cloned().unwrap_or_default();
             let mut values = helm.inline_values()?;
-            (helm.values, helm.values_object) = (None, None);
+            helm.values = None;
+            helm.values_object = None;
             if index == 0 {
                 values.push_as_files(&own.values);
                 let given = helm.parameters.take().unwrap_or_default();
@@ -67,7 +68,8 @@ impl HelmSource {
     pub fn template(&self, program: &Helm, delivery: &Delivery, version: &str) -> Result<Template> {
         let helm = &self.helm;
         let mut template = Template::of(program, delivery, self.chart.clone(), Values::default());
-        (template.is_upgrade, template.lookups) = (false, false);
+        template.is_upgrade = false;
+        template.lookups = false;
         template.skip_crds = helm.skip_crds == Some(true);
         template.release = helm.release_name.clone().unwrap_or(template.release);
         for path in helm.value_files.iter().flatten().map(|file| self.chart.dir.join(file)) {

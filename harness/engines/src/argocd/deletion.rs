@@ -29,7 +29,8 @@ const SELF_REMOVING: [&str; 5] =
 impl Instance {
     /// `patience` is how long a deletion must stand still, for a known cause and in a settled cluster, to count as stuck.
     pub fn delete(&self, app: &App, patience: Duration) -> Result<Outcome> {
-        let (key, mirror) = (app.0.key(), self.cluster.mirror());
+        let key = app.0.key();
+        let mirror = self.cluster.mirror();
         self.cluster.api(Actor::Harness).delete(&key)?.with_context(|| format!("cannot delete {key}"))?;
         let deadline = Instant::now() + LIMIT;
         // What was left when the cluster last settled, and when that was.

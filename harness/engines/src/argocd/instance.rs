@@ -116,7 +116,8 @@ impl Instance {
     /// For what Argo CD must get to whatever the chart holds: if it does not, the engine is broken.
     pub fn wait_until(&self, what: &str, since: &App, holds: impl Fn(&App) -> bool) -> Result<App> {
         let Some(app) = self.watch(since, LIMIT, holds)? else {
-            let (app, seconds) = (self.latest(since), LIMIT.as_secs());
+            let app = self.latest(since);
+            let seconds = LIMIT.as_secs();
             let operation = app.operation()["message"].as_str().unwrap_or("none");
             bail!(
                 "waited {seconds} s for Argo CD to {what} {}; it is {}, operation: {operation}",

@@ -46,12 +46,15 @@ impl Launch<'_> {
     ) -> Result<()> {
         instance.hold()?;
         if programs.get(Program::ArgoCd, self.version)?.version != tools.argocd_version {
-            let (defaults, mut config) = (settings::default_config(&tools.argocd_version), instance.config().clone());
+            let defaults = settings::default_config(&tools.argocd_version);
+            let mut config = instance.config().clone();
             config.retain(|key, value| defaults.get(key) != Some(value));
             let (new, new_tools, told) = Self { config, ..self }.start(&instance.cluster.clone(), programs)?;
-            (*instance, *tools) = (new, new_tools);
+            *instance = new;
+            *tools = new_tools;
             instance.servers.kill_controller();
-            (description.programs, description.helm_version) = (told.programs, told.helm_version);
+            description.programs = told.programs;
+            description.helm_version = told.helm_version;
             description
                 .remarks
                 .extend(Vec::from_iter(told.remarks.into_iter().filter(|it| !description.remarks.contains(it))));
@@ -61,8 +64,10 @@ impl Launch<'_> {
     }
 
     pub fn start(mut self, cluster: &Arc<Cluster>, programs: &Programs) -> Result<(Instance, Tools, Description)> {
-        let (git, exposed) = (find_git()?, exposure(programs, "Argo CD", WITHOUT_ISOLATION)?);
-        let (argocd, redis) = (programs.get(Program::ArgoCd, self.version)?, programs.get(Program::Redis, None)?);
+        let git = find_git()?;
+        let exposed = exposure(programs, "Argo CD", WITHOUT_ISOLATION)?;
+        let argocd = programs.get(Program::ArgoCd, self.version)?;
+        let redis = programs.get(Program::Redis, None)?;
         let (helm, guessed) = programs.shipped_with(&argocd, Program::Helm)?;
         let helm = Helm::new(helm, cluster)?.through(&self.network);
         let kustomize = self.needs_kustomize.then(|| programs.shipped_with(&argocd, Program::Kustomize)).transpose()?;
@@ -79,7 +84,8 @@ impl Launch<'_> {
         fs::set_permissions(&helm_path, fs::Permissions::from_mode(0o700))?;
         let mut tools = vec![("helm", &*helm_path), ("git", &git)];
         tools.extend(kustomize.iter().map(|program| ("kustomize", &*program.path)));
-        let (network, isolated) = (&self.network, exposed.is_none());
+        let network = &self.network;
+        let isolated = exposed.is_none();
         let binaries = Binaries { argocd: &argocd.path, redis: &redis.path, tools: &tools, network, isolated };
         let config = settings::default_config(&argocd.version).into_iter().chain(self.config).collect();
         let instance = Instance::start(cluster.clone(), &binaries, config, parameters)?;

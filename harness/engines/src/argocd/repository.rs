@@ -81,7 +81,8 @@ impl Repository {
 fn add_folder(changes: &mut Vec<u8>, from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let entry = entry?;
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        let from = entry.path();
+        let to = to.join(entry.file_name());
         if entry.file_name().eq_ignore_ascii_case(".git") {
             continue;
         } else if from.is_dir() {

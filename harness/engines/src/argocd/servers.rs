@@ -48,7 +48,10 @@ impl Servers {
         // The next version starts while the last one still runs.
         let name = if workspace.path().join("argocd/bin").exists() { "argocd-next" } else { "argocd" };
         let dir = |below: &str| workspace.dir(&format!("{name}/{below}"));
-        let (home, bin, tmp, logs) = (workspace.dir(name)?, dir("bin")?, dir("tmp")?, workspace.dir("logs")?);
+        let home = workspace.dir(name)?;
+        let bin = dir("bin")?;
+        let tmp = dir("tmp")?;
+        let logs = workspace.dir("logs")?;
         for (name, program) in binaries.tools {
             symlink(program, bin.join(name)).with_context(|| format!("cannot link to {}", program.display()))?;
         }

@@ -84,7 +84,8 @@ impl ArgoCd {
 
     /// Commits a delivery and points the Application at it.
     pub fn submit(&mut self, delivery: &Delivery) -> Result<App> {
-        let (release, name) = (&delivery.unit, &delivery.unit.name);
+        let release = &delivery.unit;
+        let name = &delivery.unit.name;
         self.configure(release)?;
         if let Some(app) = self.instance.get(name)? {
             if app.0.is_terminating() {
@@ -103,7 +104,8 @@ impl ArgoCd {
         };
         let sources = Source::all_of(delivery, &self.context.sources)?;
         let message = delivery.restores.as_ref().map_or(delivery.step.clone(), |step| format!("Revert to {step}"));
-        let (revision, url) = (repository.commit(&message, &sources)?, repository.url());
+        let revision = repository.commit(&message, &sources)?;
+        let url = repository.url();
         let installed = Installed { release: release.clone(), reported: Value::Null, has_moved: false };
         // Argo CD calls objects synced that it does not track yet, after a handover or a change of the tracking method.
         let by_hand = match self.installed.insert(name.clone(), installed) {

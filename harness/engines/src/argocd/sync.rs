@@ -50,7 +50,8 @@ impl Instance {
     /// `patience` is how long an operation must stand still in a settled cluster to count as stuck.
     pub fn follow(&self, asked: &App, patience: Duration) -> Result<Rest> {
         let name = asked.0.name();
-        let (mut seen, mut operations) = (asked.clone(), 0);
+        let mut seen = asked.clone();
+        let mut operations = 0;
         loop {
             // Argo CD starts a sync before it writes the comparison that called for it.
             let app = self.wait_until("compare", &seen, App::is_compared)?;
@@ -105,7 +106,8 @@ impl Instance {
 
     /// Has Argo CD pass over a waiting operation in a settled cluster, until it moves or `patience` is used up.
     fn look_again(&self, waiting: &App, patience: Duration) -> Result<Rest> {
-        let (name, state) = (waiting.0.name(), waiting.operation());
+        let name = waiting.0.name();
+        let state = waiting.operation();
         let moved = |app: &App| app.operation() != state;
         let unsettled = self.cluster.settle()?;
         let deadline = Instant::now() + patience;

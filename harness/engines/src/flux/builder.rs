@@ -61,7 +61,8 @@ pub fn folder_of(spec: &Value) -> PathBuf {
 
 /// What building `spec` reads, or why that is not safe.
 pub fn inputs(artifact: &Arc<Tree>, spec: &Value) -> Result<Inputs, String> {
-    let (mut inputs, dir) = (Inputs::new(artifact), folder_of(spec));
+    let mut inputs = Inputs::new(artifact);
+    let dir = folder_of(spec);
     inputs.add(&dir, ".")?;
     inputs.add_settings(&dir, &spec["components"]).map(|()| inputs)
 }
@@ -91,11 +92,13 @@ impl Builder {
         if let Some(built) = self.builds.lock().unwrap().get(&key) {
             return Ok(built.clone());
         }
-        (own["interval"], own["prune"], own["sourceRef"]) =
-            ("1h".into(), true.into(), json!({"kind": "GitRepository", "name": "unit"}));
+        own["interval"] = "1h".into();
+        own["prune"] = true.into();
+        own["sourceRef"] = json!({"kind": "GitRepository", "name": "unit"});
         let metadata = json!({"name": "unit", "namespace": "flux-system"});
         let unit = json!({"apiVersion": format!("{KUSTOMIZE_GROUP}/v1"), "kind": "Kustomization", "metadata": metadata, "spec": own});
-        let (home, root) = (self.sources.scratch()?, copy.lock().unwrap());
+        let home = self.sources.scratch()?;
+        let root = copy.lock().unwrap();
         fs::write(home.join("unit.json"), unit.to_string())?;
         let output = (Command::new(self.programs.get(Program::Flux, None)?.path).args([
             "build",

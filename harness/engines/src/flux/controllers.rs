@@ -91,8 +91,10 @@ impl Controllers {
         events_url: &str,
         repository: Option<Arc<Builder>>,
     ) -> Result<Self> {
-        let (cluster, programs) = (&environment.cluster, &environment.programs);
-        let (mut exposed, mut versions) = (None, BTreeMap::new());
+        let cluster = &environment.cluster;
+        let programs = &environment.programs;
+        let mut exposed = None;
+        let mut versions = BTreeMap::new();
         let mut real = |program: Program| {
             let is_real = if repository.is_some() {
                 is_wanted(programs, choice, program)?

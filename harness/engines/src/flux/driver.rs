@@ -63,12 +63,14 @@ impl Driver {
     }
 
     fn request(&mut self, delivery: &Delivery, stop: &dyn Fn() -> bool) -> Result<Outcome> {
-        let (release, options) = (Address::from(&delivery.unit), &delivery.unit.settings.flux);
+        let release = Address::from(&delivery.unit);
+        let options = &delivery.unit.settings.flux;
         if let Some(message) = removal::await_earlier_deletion(&self.flux, &release, options)? {
             return Ok(Outcome::Stalled { message });
         }
         let (chart, source) = self.context.chart(delivery)?;
-        let (chart, values) = (self.publish(&release, &chart)?, source.values.tree());
+        let chart = self.publish(&release, &chart)?;
+        let values = source.values.tree();
         let given = self.given.entry(release.name.clone()).or_default();
         let unchanged = given.last().is_some_and(|(old, earlier)| old.digest == chart.digest && earlier == values);
         // Not only the last chart counts: a remediation may have gone back to an earlier one.

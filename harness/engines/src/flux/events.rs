@@ -19,7 +19,8 @@ pub struct Event {
 
 impl Event {
     pub fn from_notification(body: &Value) -> Self {
-        let (object, message) = (&body["involvedObject"], text(&body["message"]));
+        let object = &body["involvedObject"];
+        let message = text(&body["message"]);
         Self {
             release: Address::new(text(&object["namespace"]), text(&object["name"])),
             reason: text(&body["reason"]).into(),

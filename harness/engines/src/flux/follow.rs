@@ -75,7 +75,9 @@ impl<'a> Follower<'a> {
     /// A loop that writes is halted before this returns, so that the cluster can be looked at in peace.
     pub fn follow(&mut self, stop: &dyn Fn() -> bool) -> Result<Followed> {
         let patience = patience(&self.request.options);
-        let (mut status, mut phase, mut since) = (self.request.before.clone(), (Progress::Working, 0), Instant::now());
+        let mut status = self.request.before.clone();
+        let mut phase = (Progress::Working, 0);
+        let mut since = Instant::now();
         // The model ends its own waits. The real controller cannot be told to, but what it waits for is noted before a
         // remediation takes that away.
         let is_real = !self.flux.controllers().is_model();
@@ -89,14 +91,16 @@ impl<'a> Follower<'a> {
             if let Some(seen) =
                 mirror.get(&self.release.release_key()).filter(|it| it.resource_version() > self.version)
             {
-                (status, self.version) = (Status::of(&seen)?, seen.resource_version());
+                status = Status::of(&seen)?;
+                self.version = seen.resource_version();
             }
             let stalled = mirror
                 .get(&self.release.chart_key())
                 .is_some_and(|it| is_observed(&it) && it.condition_is_true("Stalled"));
             let progress = self.request.progress(&status, &self.events(), stalled);
             if (progress, status.failures) != phase {
-                (phase, since) = ((progress, status.failures), Instant::now());
+                phase = (progress, status.failures);
+                since = Instant::now();
             }
             Ok(match progress {
                 Progress::Finished => Some(End::Finished),
@@ -129,17 +133,20 @@ impl<'a> Follower<'a> {
     /// Lets the running pass end, and returns the status that it leaves.
     fn halt(&self, limit: Duration) -> Result<Option<Status>> {
         let Ok(hidden) = self.flux.hide(&self.release)? else { return Ok(None) };
-        let (mut version, mut since) = (hidden.resource_version(), Instant::now());
+        let mut version = hidden.resource_version();
+        let mut since = Instant::now();
         self.flux.wait_for(limit, || {
             let Some(seen) = self.flux.cluster.mirror().get(&hidden.key()) else { return Ok(None) };
             if seen.resource_version() != version {
-                (version, since) = (seen.resource_version(), Instant::now());
+                version = seen.resource_version();
+                since = Instant::now();
             }
             if since.elapsed() < QUIET {
                 return Ok(None);
             }
             // Another pass may have begun just before. Flux cannot update the conditions of an object that it does not see.
-            let (status, newest) = (Status::of(&seen)?, self.flux.newest_revision(&Address::of_release(&seen))?);
+            let status = Status::of(&seen)?;
+            let newest = self.flux.newest_revision(&Address::of_release(&seen))?;
             let busy = newest.is_some_and(|it| it.status.starts_with("pending") || it.status == "uninstalling");
             Ok((!busy || status.reason(RECONCILING) != "Progressing").then_some(status))
         })

@@ -46,7 +46,8 @@ pub fn unhealthy(kustomization: &Object, live: &Snapshot) -> Vec<ObjectKey> {
 }
 
 fn is_current(object: &Object) -> bool {
-    let (spec, status) = (&object["spec"], &object["status"]);
+    let spec = &object["spec"];
+    let status = &object["status"];
     let all_are = |wanted: &Value, fields: &[&str]| {
         fields.iter().all(|field| status[field].as_u64().unwrap_or(0) == wanted.as_u64().unwrap_or(1))
     };

@@ -135,7 +135,8 @@ impl Installation {
 
     /// Serves the chart, and returns when the release's HelmRepository has read the new index.
     pub fn publish(&self, release: &Address, package: Package) -> Result<Reply<()>> {
-        let (url, token) = (self.server.publish(release, package), self.token());
+        let url = self.server.publish(release, package);
+        let token = self.token();
         if let Err(refusal) = self.write(&release.repository(&url, &token))? {
             return Ok(Err(refusal));
         }

@@ -64,7 +64,8 @@ impl Address {
     /// The name and namespace of the Helm release that a HelmRelease makes.
     pub fn of_release(release: &Object) -> Self {
         const LONGEST: usize = 53;
-        let (spec, own) = (&release["spec"], Self::from(release));
+        let spec = &release["spec"];
+        let own = Self::from(release);
         let target = spec["targetNamespace"].as_str();
         let usual = target.map_or(own.name.clone(), |namespace| format!("{namespace}-{}", own.name));
         let name = spec["releaseName"].as_str().map_or(usual, Into::into);
@@ -167,7 +168,8 @@ pub fn deletes_its_objects(kustomization: &Object) -> bool {
 
 /// The user's fields over driftsim's defaults.
 pub fn spec_of(options: &FluxOptions) -> Value {
-    let (interval, timeout) = (options.interval.or(Some(DEFAULT_INTERVAL)), options.timeout.or(Some(DEFAULT_TIMEOUT)));
+    let interval = options.interval.or(Some(DEFAULT_INTERVAL));
+    let timeout = options.timeout.or(Some(DEFAULT_TIMEOUT));
     without_nulls(json!(FluxOptions { interval, timeout, ..options.clone() }))
 }
 

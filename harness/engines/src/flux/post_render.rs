@@ -47,8 +47,10 @@ impl PostRenderer {
         let kubectl = if rounds.is_empty() { PathBuf::new() } else { programs.get(Program::Kubectl, None)?.path };
         let mut metadata = json!(options.common_metadata.clone().unwrap_or_default());
         merge(&mut metadata["labels"], &release.origin_labels());
-        let (spool, error) = (tempfile::tempdir_in(helm.home())?, Arc::new(Mutex::new(None)));
-        let (edits, result) = (Edits { rounds, kubectl, metadata, dir: spool.path().into() }, error.clone());
+        let spool = tempfile::tempdir_in(helm.home())?;
+        let error = Arc::new(Mutex::new(None));
+        let edits = Edits { rounds, kubectl, metadata, dir: spool.path().into() };
+        let result = error.clone();
         let worker = Worker::spawn("the post-renderer", move |stop| {
             while !stop.is_set() {
                 for input in fs::read_dir(&edits.dir)?.flatten().map(|entry| entry.path()) {
@@ -78,7 +80,8 @@ impl PostRenderer {
 
 fn install_plugin(helm: &Helm) -> Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let (_guard, dir) = (ONE_AT_A_TIME.lock(), helm.home().join("plugins").join(PLUGIN));
+    let _guard = ONE_AT_A_TIME.lock();
+    let dir = helm.home().join("plugins").join(PLUGIN);
     if !dir.exists() {
         let plugin = json!({
             "apiVersion": "v1", "type": "postrenderer/v1", "name": PLUGIN, "version": "1.0.0",
@@ -100,7 +103,8 @@ struct Edits {
 impl Edits {
     /// The helm program hands its hooks over too, which Flux's Helm does not. They go back as they came.
     fn answer(&self, input: &Path) -> Result<()> {
-        let (mut hooks, mut objects) = (Vec::new(), Vec::new());
+        let mut hooks = Vec::new();
+        let mut objects = Vec::new();
         let manifest = fs::read_to_string(input)?;
         for document in manifest.split_inclusive("\n---\n").map(|it| it.strip_suffix("---\n").unwrap_or(it)) {
             let parsed = read(document)?;

@@ -194,7 +194,8 @@ mod tests {
 
     #[test]
     fn ready_with_nothing_applied_is_a_failure() {
-        let (request, ready) = (request(json!({})), [(READY, Truth::True, "UpgradeSucceeded")]);
+        let request = request(json!({}));
+        let ready = [(READY, Truth::True, "UpgradeSucceeded")];
         let events = [Event { release: Address::new("a", "b"), reason: "UpgradeFailed".into(), message: "no".into() }];
         assert!(request.failure(&status(&ready, 1, 0), &events, "1").unwrap().starts_with("no\n"));
         assert!(request.failure(&status(&ready, 0, 0), &[], "2").unwrap().contains("chart version 1"));

@@ -50,7 +50,8 @@ fn exception(options: &FluxOptions, stored: &[Declared], live: &Object, fields: 
         let pointer = pointer(field, live);
         // A rule below the field may be all that the edit touched.
         let overlaps = |path: &&&str| {
-            let (rule, edited) = (format!("{path}/"), format!("{pointer}/"));
+            let rule = format!("{path}/");
+            let edited = format!("{pointer}/");
             edited.starts_with(&rule) || rule.starts_with(&edited)
         };
         match ignored.iter().find(overlaps) {
@@ -129,8 +130,8 @@ mod tests {
 
     #[test]
     fn hooks_and_marked_objects_have_no_promise() {
-        let (enabled, mark) =
-            (json!({"mode": "enabled"}), json!({"helm.toolkit.fluxcd.io/driftDetection": "disabled"}));
+        let enabled = json!({"mode": "enabled"});
+        let mark = json!({"helm.toolkit.fluxcd.io/driftDetection": "disabled"});
         assert_eq!(promised(enabled.clone(), Role::Hook, json!({}), None), DriftPromise::Nothing);
         assert_eq!(promised(enabled, Role::Resource, mark, None), DriftPromise::Nothing);
     }

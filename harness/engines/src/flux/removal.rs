@@ -33,14 +33,16 @@ fn is_built_in(finalizer: &str) -> bool {
 pub fn uninstall(flux: &Installation, release: &Address, options: &FluxOptions) -> Result<Outcome> {
     let key = release.release_key();
     let Some(old) = flux.api().get(&key)? else { return Ok(Outcome::Succeeded) };
-    let (declared, mark) = (flux.stored_objects(release)?, flux.events.mark());
+    let declared = flux.stored_objects(release)?;
+    let mark = flux.events.mark();
     if let Err(refusal) = delete(flux, &old, options)? {
         return Ok(Outcome::Failed { message: refusal.message });
     }
     // After a wait that times out Helm still runs these hooks, so the end is not plain before they have run.
     let ends_with_hooks = !on(options.uninstall.as_ref().and_then(|it| it.disable_hooks))
         && declared.iter().any(|it| it.object.annotation("helm.sh/hook").is_some_and(|on| on.contains("post-delete")));
-    let (mut seen, mut since) = (Vec::new(), Instant::now());
+    let mut seen = Vec::new();
+    let mut since = Instant::now();
     let outcome = flux.wait_for(patience(options), || {
         let gone = flux.api().get(&key)?.is_none();
         let events = flux.events.since(mark, release);
@@ -60,7 +62,8 @@ pub fn uninstall(flux: &Installation, release: &Address, options: &FluxOptions) 
         }
         let terminating = if ends_with_hooks { Vec::new() } else { terminating(flux, &declared) };
         if terminating != seen {
-            (seen, since) = (terminating, Instant::now());
+            seen = terminating;
+            since = Instant::now();
         }
         let held = seen.iter().filter(|object| object.key() != key && object.key() != release.chart_key());
         Ok(describe_held(held).filter(|_| since.elapsed() > QUIET).map(|message| Outcome::Stalled { message }))
@@ -87,11 +90,13 @@ pub fn orphan(flux: &Installation, release: &Address, options: &FluxOptions) -> 
 
 /// An uninstall that did not end well may have left the HelmRelease on its way out. Returns why it stays.
 pub fn await_earlier_deletion(flux: &Installation, release: &Address, options: &FluxOptions) -> Result<Option<String>> {
-    let (key, api) = (release.release_key(), flux.api());
+    let key = release.release_key();
+    let api = flux.api();
     if !api.get(&key)?.is_some_and(|old| old.is_terminating()) {
         return Ok(None);
     }
-    let (mark, _) = (flux.events.mark(), flux.poke(release)?);
+    let mark = flux.events.mark();
+    let _ = flux.poke(release)?;
     let end = flux.wait_for(patience(options), || {
         let events = flux.events.since(mark, release);
         let fails_again = events::count(&events, "UninstallFailed") > 1;
@@ -104,7 +109,8 @@ pub fn await_earlier_deletion(flux: &Installation, release: &Address, options: &
 /// A step's settings hold for that step only, so those that steer an uninstall are put back first.
 /// That happens out of the controller's sight, because a new spec would make it retry a failed release.
 fn delete(flux: &Installation, old: &Object, options: &FluxOptions) -> Result<Reply<()>> {
-    let (release, wanted) = (Address::from(old), spec_of(options));
+    let release = Address::from(old);
+    let wanted = spec_of(options);
     let fields = ["suspend", "timeout", "uninstall"];
     let patch = |value: &dyn Fn(&str) -> Value| json!({"spec": Value::from_iter(fields.map(|key| (key, value(key))))});
     let steps = || {

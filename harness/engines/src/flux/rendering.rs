@@ -26,7 +26,8 @@ pub struct Renderings {
 
 impl Renderings {
     pub fn template(&self, flux: &Installation, context: &Context, delivery: &Delivery) -> Result<Template> {
-        let (release, options) = (Address::from(&delivery.unit), &delivery.unit.settings.flux);
+        let release = Address::from(&delivery.unit);
+        let options = &delivery.unit.settings.flux;
         let installs = delivery.kind == StepKind::Install;
         let mut template = context.template(&flux.helm, delivery)?;
         let references = options.values_from.as_deref().unwrap_or_default();
@@ -51,8 +52,8 @@ impl Renderings {
         release: &Address,
         options: &FluxOptions,
     ) -> Result<Template> {
-        let (install, upgrade) =
-            (options.install.clone().unwrap_or_default(), options.upgrade.clone().unwrap_or_default());
+        let install = options.install.clone().unwrap_or_default();
+        let upgrade = options.upgrade.clone().unwrap_or_default();
         let installs = !template.is_upgrade;
         // CRDs that Flux installs but never updates are still the release's, and go stale.
         template.skip_crds = install.crds == Some(CrdPolicy::Skip) && (installs || upgrade.crds == install.crds);

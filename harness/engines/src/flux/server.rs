@@ -61,7 +61,8 @@ impl Server {
         });
         let listener =
             runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).context("cannot listen on loopback")?;
-        let (address, served) = (listener.local_addr()?, site.clone());
+        let address = listener.local_addr()?;
+        let served = site.clone();
         driftsim_host::process::own_port(address.port());
         let task = runtime().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -80,7 +81,8 @@ impl Server {
     /// Serves an archive as source-controller would. Returns the `artifact` for a source's status.
     pub fn artifact(&self, archive: Vec<u8>, revision: &str) -> Value {
         let digest = hex::encode(Sha256::digest(&archive));
-        let (path, size) = (format!("{}/artifacts/{digest}.tar.gz", self.site.root), archive.len());
+        let path = format!("{}/artifacts/{digest}.tar.gz", self.site.root);
+        let size = archive.len();
         self.site.artifacts.lock().unwrap().insert(path.clone(), archive.into());
         json!({
             "path": path, "url": format!("http://{}{path}", self.address), "revision": revision,

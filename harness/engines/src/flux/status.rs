@@ -150,6 +150,8 @@ impl Status {
     }
 
     pub fn clear_failures(&mut self) {
-        (self.failures, self.install_failures, self.upgrade_failures) = (0, 0, 0);
+        self.failures = 0;
+        self.install_failures = 0;
+        self.upgrade_failures = 0;
     }
 }

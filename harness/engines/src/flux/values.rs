@@ -42,7 +42,8 @@ pub fn compose(
 ) -> Result<Result<Value, String>> {
     let mut layers = Vec::new();
     for reference in references {
-        let (key, entry) = (key_of(reference, namespace), reference.values_key.as_deref().unwrap_or("values.yaml"));
+        let key = key_of(reference, namespace);
+        let entry = reference.values_key.as_deref().unwrap_or("values.yaml");
         let object = get(&key)?;
         let text = match object.as_ref().and_then(|object| entries(object).remove(entry)) {
             Some(text) => text,
@@ -91,7 +92,8 @@ struct Layer {
 
 /// The errors leave the text out, since it may be a secret.
 fn stack(layers: &[Layer], inline: &Value) -> Result<Value, String> {
-    let (mut values, mut inline) = (json!({}), inline.clone());
+    let mut values = json!({});
+    let mut inline = inline.clone();
     for Layer { source, target, text } in layers {
         let Some(target) = target.as_deref().filter(|target| !target.is_empty()) else {
             let first =
@@ -118,12 +120,14 @@ fn stack(layers: &[Layer], inline: &Value) -> Result<Value, String> {
 /// Flux merges the inline values last, so they win. But its merge shares the lists and the maps that only they have,
 /// and a `targetPath` into one of those changes the inline values themselves.
 fn shares_a_map(values: &Value, inline: &Value, target: &str) -> bool {
-    let (mut values, mut inline) = (values, inline);
+    let mut values = values;
+    let mut inline = inline;
     let (path, in_list) = target
         .split_once('[')
         .map_or((target.rsplit_once('.').map(|(parents, _)| parents), false), |(list, _)| (Some(list), true));
     for key in path.into_iter().flat_map(|parents| parents.split('.')) {
-        (values, inline) = (&values[key], &inline[key]);
+        values = &values[key];
+        inline = &inline[key];
         if !inline.is_object() || !values.is_object() {
             return inline.is_object() || (in_list && inline.is_array());
         }

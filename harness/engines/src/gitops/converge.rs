@@ -46,11 +46,15 @@ struct Tries {
 
 impl Convergence<'_> {
     pub fn run(mut self) -> Result<Progresses> {
-        let (mirror, top) = (self.cluster.mirror(), bootstrap_key());
+        let mirror = self.cluster.mirror();
+        let top = bootstrap_key();
         let apply =
             || anyhow::Ok((self.bootstrap)()?.map_or(Progress::Ready, |why| Progress::Failed(why, Retry::Later)));
-        let (mut bootstrap, mut strict, mut tries) = (apply()?, true, BTreeMap::<ObjectKey, Tries>::new());
-        let (mut last, mut moved) = (Progresses::from([(top.clone(), bootstrap.clone())]), Instant::now());
+        let mut bootstrap = apply()?;
+        let mut strict = true;
+        let mut tries = BTreeMap::<ObjectKey, Tries>::new();
+        let mut last = Progresses::from([(top.clone(), bootstrap.clone())]);
+        let mut moved = Instant::now();
         // The states and the cluster's newest write when all last came to rest, and since when each has stood.
         let mut rest: Option<(Progresses, Instant, u64, Instant)> = None;
         loop {
@@ -93,7 +97,8 @@ impl Convergence<'_> {
             if ready == now.len() {
                 return Ok(now);
             } else if std::mem::take(&mut strict) {
-                (self.held, rest) = (BTreeSet::new(), None);
+                self.held = BTreeSet::new();
+                rest = None;
                 continue;
             }
             let mut retried = false;
@@ -102,7 +107,8 @@ impl Convergence<'_> {
                 let own = tries.entry(key.clone()).or_default();
                 // A unit that lost a race with another gets a further try, so that no verdict depends on one.
                 if ready > own.ready || (*retry != Retry::No && own.count < MOST_TRIES && own.failure != *failure) {
-                    (*own, retried) = (Tries { count: own.count + 1, failure: failure.clone(), ready }, true);
+                    *own = Tries { count: own.count + 1, failure: failure.clone(), ready };
+                    retried = true;
                     if *key == top { bootstrap = apply()? } else { self.controllers.retry(key)? }
                 }
             }

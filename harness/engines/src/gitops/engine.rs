@@ -100,12 +100,14 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 impl GitOps {
     /// With `by_hand` the bootstrap is applied too.
     fn converge(&mut self, scope: &Scope, held: BTreeSet<ObjectKey>, by_hand: bool) -> Result<()> {
-        let (cluster, previous) = (&*self.context.cluster, self.previous.as_deref());
+        let cluster = &*self.context.cluster;
+        let previous = self.previous.as_deref();
         let refusal = self.progresses.get(&bootstrap_key()).and_then(Progress::reason);
         let bootstrap =
             &|| if by_hand { prerequisites::apply_bootstrap(cluster, scope, previous) } else { Ok(refusal.clone()) };
         let hopeless = &if by_hand { BTreeSet::new() } else { self.unready() };
-        let (controllers, excused) = (&mut *self.controllers, &self.excused);
+        let controllers = &mut *self.controllers;
+        let excused = &self.excused;
         self.progresses = Convergence { cluster, controllers, scope, bootstrap, held, hopeless, excused }.run()?;
         Ok(())
     }
@@ -233,7 +235,8 @@ impl Engine for GitOps {
         let detail =
             "it is suspended in the base, and was brought up all the same; your cluster may have an older state of it";
         self.simulated.extend(resumed.map(|key| Simulated::new(member_name(key), detail)));
-        let (mut members, has_moved) = (Vec::new(), std::mem::take(&mut self.has_moved));
+        let mut members = Vec::new();
+        let has_moved = std::mem::take(&mut self.has_moved);
         let kept = self
             .previous
             .iter()
@@ -306,7 +309,9 @@ impl Engine for GitOps {
         }
         self.context.cluster.mirror().barrier()?;
         let empty = Arc::new(Scope { running: BTreeMap::new(), problems: BTreeMap::new(), ..Scope::clone(&last) });
-        (self.previous, self.progresses, self.failing) = (Some(last), Progresses::new(), BTreeSet::new());
+        self.previous = Some(last);
+        self.progresses = Progresses::new();
+        self.failing = BTreeSet::new();
         self.controllers.begin(&empty)?;
         self.converge(&empty, BTreeSet::new(), false)?;
         self.note_states(&empty);

@@ -22,7 +22,8 @@ const WRITE: Write = Write::by("driftsim");
 
 /// Installs CRDs that are another unit's. No webhook of that unit is there to convert their objects.
 pub(super) fn install_crds<'a>(cluster: &Cluster, crds: impl Iterator<Item = &'a Object>) -> Result<Vec<Object>> {
-    let (api, mut installed) = (cluster.api(Actor::Harness), Vec::new());
+    let api = cluster.api(Actor::Harness);
+    let mut installed = Vec::new();
     for crd in crds.filter(|crd| cluster.mirror().get(&crd.key()).is_none()) {
         let mut crd = crd.to_value();
         crd["spec"].as_object_mut().map(|spec| spec.remove("conversion"));
@@ -96,7 +97,9 @@ pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>
 
 /// Applies what no unit declares, and creates what the first units need to get going. Returns the first refusal.
 pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>) -> Result<Option<String>> {
-    let (survey, top, api) = (&scope.survey, bootstrap_key(), cluster.api(Actor::Engine));
+    let survey = &scope.survey;
+    let top = bootstrap_key();
+    let api = cluster.api(Actor::Engine);
     let is_withheld = |object: &Object| survey.engine == EngineKind::Flux && is_flux_crd(object);
     let dropped = previous
         .into_iter()

@@ -108,7 +108,8 @@ impl Surveyor {
     fn add_dependencies(&self, survey: &Survey, selected: &mut Keys) -> Result<()> {
         selected.insert(bootstrap_key());
         let own: Vec<&Member> = selected.iter().filter_map(|key| survey.members.get(key)).collect();
-        let (mut namespaces, mut made) = (BTreeSet::new(), BTreeSet::new());
+        let mut namespaces = BTreeSet::new();
+        let mut made = BTreeSet::new();
         for member in &own {
             selected.extend(
                 member.parent.iter().chain(member.needs.iter().filter_map(|need| survey.declarer(need))).cloned(),
@@ -195,7 +196,8 @@ impl Surveyor {
 
 /// Every unit that must be up, or at least applied, before `key` can start.
 pub(super) fn awaited(survey: &Survey, key: &ObjectKey) -> Keys {
-    let (mut found, mut waiting) = (Keys::new(), vec![key]);
+    let mut found = Keys::new();
+    let mut waiting = vec![key];
     while let Some(member) = waiting.pop().map(|key| survey.members.get(key)) {
         let above = member.into_iter().flat_map(|member| member.parent.iter().chain(&member.depends_on));
         waiting.extend(above.filter(|key| found.insert((*key).clone())));

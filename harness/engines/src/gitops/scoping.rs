@@ -134,7 +134,8 @@ pub(super) fn takers(previous: &Scope, scope: &Scope) -> BTreeSet<ObjectKey> {
             .flat_map(|(unit, content)| content.all().map(move |it| (key_of(it), unit.clone())))
             .collect()
     };
-    let (before, now) = (owners(previous), owners(scope));
+    let before = owners(previous);
+    let now = owners(scope);
     let givers: BTreeMap<&ObjectKey, &ObjectKey> =
         before.difference(&now).map(|(object, unit)| (object, unit)).collect();
     let takes = now

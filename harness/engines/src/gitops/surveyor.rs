@@ -63,7 +63,8 @@ impl Surveyor {
         if state.is_none() {
             let gateway = Arc::new(Gateway::start(self.sources.clone())?);
             let builder = Arc::new(flux::Builder::new(self.programs.clone(), self.sources.clone(), gateway.network()));
-            let (flux, (argocd, surveys, contents)) = (flux::units::Loader::new(builder.clone()), Default::default());
+            let flux = flux::units::Loader::new(builder.clone());
+            let (argocd, surveys, contents) = Default::default();
             *state = Some(State { gateway, builder, flux, argocd, surveys, contents });
         }
         work(state.as_mut().expect("it has just been made"))
@@ -175,7 +176,8 @@ impl Surveyor {
             let content = member.may_be_parent.then(|| self.load_member(&member, survey)).transpose()?;
             survey.members.insert(key.clone(), member);
             for object in content.iter().flat_map(|content| content.all()) {
-                let (own, entry) = (key_of(object), (object.clone(), key.clone()));
+                let own = key_of(object);
+                let entry = (object.clone(), key.clone());
                 if found.get(&own).is_none_or(|(_, unit)| *unit == top) {
                     match engine_of(&own) {
                         Some(_) if may_recur => waiting.push_front((own.clone(), key.clone())),

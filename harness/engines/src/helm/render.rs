@@ -63,7 +63,8 @@ impl<'a> Renderer<'a> {
     /// Renders twice, and marks the fields that differ as unstable.
     pub fn render_twice(&self, template: &Template) -> Result<Result<Vec<Declared>, String>> {
         let (first, second) = if template.calls_now()? {
-            let (first, copy) = (self.text(template), tempfile::tempdir_in(template.helm.home())?);
+            let first = self.text(template);
+            let copy = tempfile::tempdir_in(template.helm.home())?;
             let shifted = template.shifted(copy.path().join("chart"))?;
             await_next_second()?;
             (first, self.text(&shifted))
@@ -73,7 +74,8 @@ impl<'a> Renderer<'a> {
                 (self.text(template), second.join().expect("rendering does not panic"))
             })
         };
-        let (first, second) = (first?, second?);
+        let first = first?;
+        let second = second?;
         Ok(first.and_then(|first| {
             let mut objects = self.parse(&first, &template.namespace)?;
             let second = second?;

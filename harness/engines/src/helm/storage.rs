@@ -46,7 +46,8 @@ impl StoredRelease {
 
     /// Marks the revision as failed. Helm has no command for that.
     pub fn mark_failed(&self, api: &Api, write: Write) -> Result<()> {
-        let (mut payload, mut secret) = (self.payload()?, self.secret.to_value());
+        let mut payload = self.payload()?;
+        let mut secret = self.secret.to_value();
         payload["info"]["status"] = "failed".into();
         payload["info"]["description"] = format!("Left in the status {}", self.status).into();
         let mut zipped = GzEncoder::new(Vec::new(), Compression::default());

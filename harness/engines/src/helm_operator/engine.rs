@@ -50,7 +50,8 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 
 impl HelmOperator {
     fn watch(&self, delivery: &Delivery) -> Result<Watch> {
-        let (release, (chart, _)) = (&delivery.unit, self.context.chart(delivery)?);
+        let release = &delivery.unit;
+        let (chart, _) = self.context.chart(delivery)?;
         Ok(Watch {
             resource: resource::key(&release.namespace, &release.name),
             chart: chart.dir.clone(),
@@ -65,7 +66,8 @@ impl HelmOperator {
 
     /// Hands a delivery to the operator. Returns whether that changed the chart or the values.
     fn set(&mut self, delivery: &Delivery) -> Result<bool> {
-        let (watch, mut spec) = (self.watch(delivery)?, self.context.chart(delivery)?.1.values.tree().clone());
+        let watch = self.watch(delivery)?;
+        let mut spec = self.context.chart(delivery)?.1.values.tree().clone();
         let installation = self.installation(&delivery.unit)?;
         let previous = installation.resource()?.map(|resource| resource["spec"].clone());
         let clears = spec == json!({}) && previous.as_ref().is_some_and(|previous| *previous != spec);

@@ -71,7 +71,8 @@ impl Installation {
     /// the new values with the old chart.
     pub fn set(&mut self, watch: Watch, spec: &Value) -> Result<()> {
         self.stop();
-        (self.watch, self.hanging) = (watch, None);
+        self.watch = watch;
+        self.hanging = None;
         let wanted = resource::new(&self.watch.resource, spec, &self.watch.options);
         if self.resource()?.is_none() {
             self.api().create(&wanted, WRITE)??;

@@ -32,7 +32,8 @@ impl Installation {
     /// Every pass that upgrades starts another with its status write. Those belong to the delivery:
     /// a chart that installs and then fails every dry run has not been delivered.
     pub fn deliver(&mut self) -> Result<(Outcome, bool)> {
-        let (mut failures, mut revisions) = (Vec::new(), Vec::new());
+        let mut failures = Vec::new();
+        let mut revisions = Vec::new();
         loop {
             match self.pass()? {
                 PassEnd::Verdict(Verdict::Failed { reason, message }) => failures.push(retrying(&reason, &message)),

@@ -57,7 +57,8 @@ type Answer = Result<Response<Full<Bytes>>, Infallible>;
 
 impl Gateway {
     pub fn start(sources: Arc<Sources>) -> Result<Self> {
-        let (mut word, authority) = ([0; 16], Authority::new()?);
+        let mut word = [0; 16];
+        let authority = Authority::new()?;
         getrandom::fill(&mut word)?;
         let certificate = sources.scratch()?.join("ca.pem");
         std::fs::write(&certificate, authority.pem())?;
@@ -68,7 +69,8 @@ impl Gateway {
         });
         let listener =
             runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).context("cannot listen on loopback")?;
-        let (address, served) = (listener.local_addr()?, proxy.clone());
+        let address = listener.local_addr()?;
+        let served = proxy.clone();
         let task = runtime().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let proxy = served.clone();

@@ -71,7 +71,8 @@ impl Origin {
             .chain(source.branch.clone())
             .chain(named)
             .collect();
-        let (root, variables) = (source.root.clone(), source.variables.clone());
+        let root = source.root.clone();
+        let variables = source.variables.clone();
         Ok(Self {
             tree,
             sources: sources.clone(),

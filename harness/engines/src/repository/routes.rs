@@ -116,7 +116,8 @@ impl Routes {
             self.index(repository)?
         } else if let Some((repository, rest)) = url.split_once(CHARTS) {
             let (name, rest) = rest.split_once('/').context("no version is named")?;
-            let (repository, version) = (self.address(repository)?, rest.split('/').next().unwrap_or_default());
+            let repository = self.address(repository)?;
+            let version = rest.split('/').next().unwrap_or_default();
             self.archive(
                 &ChartRef::Http { repository, chart: name.into(), version: String::new() }
                     .at(&version.replace("%2B", "+"))?,

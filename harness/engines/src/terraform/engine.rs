@@ -50,10 +50,13 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 
 impl Terraform {
     fn configure(&mut self, delivery: &Delivery) -> Result<()> {
-        let (release, (chart, source)) = (&delivery.unit, self.context.chart(delivery)?);
-        let (options, previous) = (&release.settings.terraform, self.applied.get(&release.name));
+        let release = &delivery.unit;
+        let (chart, source) = self.context.chart(delivery)?;
+        let options = &release.settings.terraform;
+        let previous = self.applied.get(&release.name);
         let mut configuration = Configuration::of(release, &chart, &source.values);
-        let (has_values, had_values) = (!source.values.is_empty(), previous.is_some_and(|old| old.had_values));
+        let has_values = !source.values.is_empty();
+        let had_values = previous.is_some_and(|old| old.had_values);
         if had_values && !has_values && options.reset_values.is_none() && options.reuse_values != Some(true) {
             configuration.reset_values();
             self.remarks.insert(format!(
@@ -62,7 +65,8 @@ impl Terraform {
             ));
         }
         if previous.is_some_and(|old| {
-            let (was, is) = (&old.chart.info, &chart.info);
+            let was = &old.chart.info;
+            let is = &chart.info;
             was.name == is.name && was.digest != is.digest && old.configuration.looks_like(&configuration)
         }) {
             self.remarks.insert(format!(
@@ -142,9 +146,12 @@ impl Engine for Terraform {
 
     fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {
         self.configure(delivery)?;
-        let (cluster, unit, options) = (&self.context.cluster, &delivery.unit, &delivery.unit.settings.terraform);
+        let cluster = &self.context.cluster;
+        let unit = &delivery.unit;
+        let options = &delivery.unit.settings.terraform;
         let awaited = Awaited { workloads: options.wait != Some(false), jobs: options.wait_for_jobs == Some(true) };
-        let (mut watch, child) = (cluster.watch_for_stall(awaited), self.tofu.apply(unit).start()?);
+        let mut watch = cluster.watch_for_stall(awaited);
+        let child = self.tofu.apply(unit).start()?;
         // The provider cannot be told to give up, and an atomic release must get its rollback.
         match child.wait_unless(limit(unit), || Ok(watch.poll()?.filter(|_| options.atomic != Some(true))))? {
             Ok(output) => self.outcome(&output),
@@ -158,7 +165,8 @@ impl Engine for Terraform {
 
     fn interrupt(&mut self, delivery: &Delivery, begun: &dyn Fn() -> bool) -> Result<Outcome> {
         self.configure(delivery)?;
-        let (child, started) = (self.tofu.apply(&delivery.unit).start()?, Instant::now());
+        let child = self.tofu.apply(&delivery.unit).start()?;
+        let started = Instant::now();
         while !child.has_exited() && started.elapsed() < limit(&delivery.unit) {
             if begun() {
                 return Ok(Outcome::Interrupted);

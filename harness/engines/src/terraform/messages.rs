@@ -31,7 +31,8 @@ impl Messages {
 }
 
 fn describe(diagnostic: &Value) -> String {
-    let (summary, detail) = (text(&diagnostic["summary"]), text(&diagnostic["detail"]));
+    let summary = text(&diagnostic["summary"]);
+    let detail = text(&diagnostic["detail"]);
     if !summary.starts_with("Provider produced inconsistent") {
         return format!("{summary}: {detail}").trim_matches([':', ' ', '\n']).into();
     }
@@ -84,7 +85,8 @@ mod tests {
         let secret = |password: &str| {
             json!(json!({"kind": "Secret", "metadata": {"name": "login"}, "data": {"password": password}}).to_string())
         };
-        let (old, new) = (secret("hunter1"), secret("hunter2"));
+        let old = secret("hunter1");
+        let new = secret("hunter2");
         let detail = format!("new value: .resources[\"a\"]: was cty.StringVal({old}), but now cty.StringVal({new}).");
         let messages = output(&[("error", "Provider produced inconsistent final plan", &detail)]);
         assert!(messages.errors().ends_with("differ in data.password of Secret/login"), "{}", messages.errors());

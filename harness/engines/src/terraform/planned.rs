@@ -17,14 +17,16 @@ impl Planned {
     /// Reads the output of `tofu show -json`.
     pub fn of(shown: &Value) -> Self {
         let change = &shown["resource_changes"][0]["change"];
-        let (before, after) = (&change["before"], &change["after"]);
+        let before = &change["before"];
+        let after = &change["after"];
         if before.is_null() {
             return Self { summary: "the plan creates the release".into(), objects: Vec::new() };
         }
         // What is known only after the apply, such as `id` and `metadata`, follows from the other changes.
         let attributes: Vec<_> =
             differing(before, after).filter(|name| change["after_unknown"][name] != true).collect();
-        let (old, new) = (&before["resources"], &after["resources"]);
+        let old = &before["resources"];
+        let new = &after["resources"];
         let objects = differing(old, new).filter_map(|name| {
             let object: Value = serde_json::from_str(text(new.get(name).unwrap_or(&old[name]))).ok()?;
             Some(Object::from(object).key()).filter(|key| !key.kind.is_empty())

@@ -51,7 +51,8 @@ fn platform() -> String {
 
 impl Tofu {
     pub fn new(programs: &Programs, cluster: Arc<Cluster>, network: Network) -> Result<Self> {
-        let (program, provider) = (programs.get(Program::OpenTofu, None)?, programs.get(Program::HelmProvider, None)?);
+        let program = programs.get(Program::OpenTofu, None)?;
+        let provider = programs.get(Program::HelmProvider, None)?;
         let workspace = cluster.workspace();
         let plugin = workspace.dir(&format!("tofu/plugins/{PROVIDER}/{}/{}", provider.version, platform()))?;
         std::os::unix::fs::symlink(fs::canonicalize(&provider.path)?, plugin.join("terraform-provider-helm"))

@@ -39,7 +39,8 @@ fn explain(error: anyhow::Error, chart: &str) -> anyhow::Error {
 
 fn list(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
     let repository = Repository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine())?;
-    let (mut tags, mut page) = (BTreeSet::new(), repository.page(PAGE, None)?);
+    let mut tags = BTreeSet::new();
+    let mut page = repository.page(PAGE, None)?;
     // oci-client hides the `Link` header, and a registry may cut a page short. So only a page with nothing new ends the list.
     for _ in 0..MAX_PAGES {
         if page.iter().all(|tag| tags.contains(tag)) {

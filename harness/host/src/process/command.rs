@@ -124,7 +124,8 @@ impl Command {
 
     /// The same for output that is no text.
     pub fn read_bytes(&self, limit: Duration) -> Result<Vec<u8>> {
-        let (mut file, mut bytes) = (tempfile::tempfile()?, Vec::new());
+        let mut file = tempfile::tempfile()?;
+        let mut bytes = Vec::new();
         let output = self.spawn(file.try_clone()?, tempfile::tempfile()?)?.wait(limit)?;
         anyhow::ensure!(output.success(), "`{self}` failed:\n{}", output.stderr.trim_end());
         file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;

@@ -37,7 +37,8 @@ impl Programs {
     pub fn doctor(&self) -> (String, bool) {
         let mut table = Builder::new();
         table.push_record(["program", "needed for", "version", "state"]);
-        let (mut missing, mut to_download) = (Vec::new(), Vec::new());
+        let mut missing = Vec::new();
+        let mut to_download = Vec::new();
         let mut all_faults = String::new();
         for program in Program::ALL {
             let Row { state, version, detail, faults } = self.row(program);
@@ -59,8 +60,9 @@ impl Programs {
         };
         let table = table.build().with(Style::psql()).to_string();
         let table: Vec<&str> = table.lines().map(str::trim_end).collect();
-        let (platform, cache, channel) =
-            (&self.settings.platform, self.cache().display(), server(&self.settings.channel));
+        let platform = &self.settings.platform;
+        let cache = self.cache().display();
+        let channel = server(&self.settings.channel);
         let text = format!(
             "{}\n\nplatform: {platform}\ncache:    {cache}\npackages: {channel}\n\n{all_faults}{verdict}\n",
             table.join("\n")
@@ -81,7 +83,9 @@ impl Programs {
             let detail = format!("missing: no package, set {}", program.setting());
             return Row { state: State::Missing, version: String::new(), detail, faults: String::new() };
         };
-        let (mut sound, mut damaged, mut faults) = (Vec::new(), Vec::new(), String::new());
+        let mut sound = Vec::new();
+        let mut damaged = Vec::new();
+        let mut faults = String::new();
         for pin in self.pins(program) {
             match self.examine(program, &pin) {
                 Ok(cached) => sound.extend(cached.then(|| pin.version())),

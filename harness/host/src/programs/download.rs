@@ -126,7 +126,9 @@ fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBa
     let mut file = File::create(to).with_context(cannot_write)?;
     // One byte too many is enough to fail the hash, and an endless answer cannot fill the disk.
     let mut body = response.take(expected.size.saturating_add(1));
-    let (mut hash, mut buffer, mut received) = (Sha256::new(), vec![0; 1 << 16], 0);
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
+    let mut received = 0;
     loop {
         check_interrupted()?;
         let count = body.read(&mut buffer).map_err(|error| {

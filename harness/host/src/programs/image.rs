@@ -54,7 +54,8 @@ pub(super) fn unpack(
         manifest = pull(&ours.digest)?;
     }
     let OciManifest::Image(manifest) = manifest else { bail!("the image's index leads to another index") };
-    let (name, archive) = (program.name(), scratch.join("layer"));
+    let name = program.name();
+    let archive = scratch.join("layer");
     fs::create_dir(into.join("bin"))?;
     // The topmost layer wins, so those below the binary are never downloaded.
     for layer in manifest.layers.iter().rev() {

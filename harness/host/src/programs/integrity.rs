@@ -37,7 +37,8 @@ struct Listed {
 /// Lists `binary` for a download that came without a list.
 pub(super) fn record(dir: &Path, binary: &Path) -> Result<()> {
     if !dir.join(LIST).exists() {
-        let (sha256, size_in_bytes) = (Some(hash(binary)?), Some(binary.metadata()?.len()));
+        let sha256 = Some(hash(binary)?);
+        let size_in_bytes = Some(binary.metadata()?.len());
         let list = List { paths: vec![Listed { path: binary.strip_prefix(dir)?.into(), sha256, size_in_bytes }] };
         fs::create_dir_all(dir.join("info"))?;
         fs::write(dir.join(LIST), serde_json::to_vec(&list)?)?;

@@ -109,7 +109,9 @@ impl Programs {
         // A missing program makes a trial inconclusive. It is no mistake in the input.
         let pinned = self.pinned(program, version.or(companion.as_deref())).map_err(|error| anyhow!("{error}"))?;
         if let Some(own) = own {
-            let (name, path, pinned) = (program.name(), own.path.display(), pinned.version());
+            let name = program.name();
+            let path = own.path.display();
+            let pinned = pinned.version();
             self.say(format!("using the pinned {name} {pinned}, because the version of {path} is {}", own.version));
         }
         let entry = pinned.entry(self.cache(), program);
@@ -129,7 +131,8 @@ impl Programs {
 
     /// The user's binary, or the newest pin if it is in the cache. Never downloads.
     pub fn find(&self, program: Program) -> Result<Option<Installed>> {
-        let (own, pinned) = (self.own(program), self.pinned(program, None));
+        let own = self.own(program);
+        let pinned = self.pinned(program, None);
         let (None, Ok(pinned)) = (&own, pinned) else { return Ok(own) };
         let entry = pinned.entry(self.cache(), program);
         let path = (entry.binary(Depth::Quick))
@@ -178,7 +181,8 @@ impl Programs {
     }
 
     fn not_pinned(&self, program: Program, version: Option<&str>, known: &[&str]) -> InputError {
-        let (name, setting) = (program.name(), program.setting());
+        let name = program.name();
+        let setting = program.setting();
         let wanted = version.map_or_else(|| name.into(), |version| format!("{name} {version}"));
         let own = self.own(program).map(|own| match &*own.version {
             UNKNOWN => format!(", and {} does not tell its version", own.path.display()),
@@ -202,7 +206,8 @@ impl Programs {
     }
 
     fn install(&self, program: Program, pinned: &Pinned, entry: &Entry) -> Result<PathBuf> {
-        let (label, setting) = (format!("{} {}", program.name(), pinned.version()), program.setting());
+        let label = format!("{} {}", program.name(), pinned.version());
+        let setting = program.setting();
         ensure!(
             !self.offline,
             "{label} is not in {}, and --offline forbids downloading it\n  \

@@ -29,7 +29,8 @@ impl Programs {
             return Ok((self.get(tool, Some(version))?, None));
         }
         let installed = self.own(tool).map_or_else(|| self.get(tool, Some(version)), Ok)?;
-        let (name, setting) = (tool.name(), tool.setting());
+        let name = tool.name();
+        let setting = tool.setting();
         let remark = format!(
             "driftsim does not know which {name} this Argo CD (version {}) ships, and rendered with {name} {}. \
              {setting} chooses another.",

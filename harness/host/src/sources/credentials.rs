@@ -42,7 +42,8 @@ pub(super) fn repository(user: &User, address: &Address) -> Result<Repository> {
     let mut entry = known.unwrap_or_default();
     let listed = Address::parse(&entry.url).ok();
     if let Some((username, password)) = login(address).or_else(|| login(listed.as_ref()?)) {
-        (entry.username, entry.password) = (Some(username), Some(password));
+        entry.username = Some(username);
+        entry.password = Some(password);
     }
     entry.url = address.expose_query();
     Ok(entry)

@@ -36,7 +36,8 @@ impl Rules {
     /// In Helm, `!pattern` takes nothing back: it ignores whatever does not match.
     pub(super) fn ignore(&self, path: &Path, is_folder: bool) -> bool {
         let letters = |text: &std::ffi::OsStr| text.to_string_lossy().chars().collect::<Vec<_>>();
-        let (whole, name) = (letters(path.as_os_str()), letters(path.file_name().unwrap_or_default()));
+        let whole = letters(path.as_os_str());
+        let name = letters(path.file_name().unwrap_or_default());
         self.0.iter().any(|rule| {
             let applies = is_folder || !rule.only_folders;
             (applies && rule.pattern.matches(if rule.anchored { &whole } else { &name })) != rule.negated

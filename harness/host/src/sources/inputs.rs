@@ -142,7 +142,8 @@ impl Inputs {
         if !self.seen.insert((path.into(), of_plugins)) {
             return Ok(());
         }
-        let (tree, dir) = (self.tree.clone(), path.parent().unwrap_or(path));
+        let tree = self.tree.clone();
+        let dir = path.parent().unwrap_or(path);
         if tree.dir.join(path).is_file() {
             self.files.insert(path.into());
             self.documents += if self.is_lenient { 0 } else { tree.documents_in(path)? };

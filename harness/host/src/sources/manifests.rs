@@ -55,7 +55,8 @@ impl Manifests {
 
     /// `dir` and every folder that a kustomization leads to from there, in canonical form.
     pub fn folders(dir: &Path) -> Result<BTreeSet<PathBuf>, InputError> {
-        let (mut folders, mut next) = (BTreeSet::new(), vec![Reach::Anywhere.resolve(dir, dir)?]);
+        let mut folders = BTreeSet::new();
+        let mut next = vec![Reach::Anywhere.resolve(dir, dir)?];
         while let Some(dir) = next.pop() {
             let kustomization = KUSTOMIZATIONS.map(|name| dir.join(name)).into_iter().find(|file| file.is_file());
             if folders.insert(dir.clone())
@@ -104,7 +105,8 @@ impl Manifests {
 
 /// The folders that the kustomization in `file` names.
 fn bases(dir: &Path, file: &Path) -> Result<Vec<PathBuf>, InputError> {
-    let (shown, text) = (file.display().to_string(), yaml::read_text(file)?);
+    let shown = file.display().to_string();
+    let text = yaml::read_text(file)?;
     let mut bases = Vec::new();
     for document in yaml::documents(&shown, &text)? {
         for key in FOLDER_KEYS {

@@ -40,7 +40,8 @@ impl Metadata {
         if [".", ".."].contains(&&*name) || name.contains(['/', '\\', '\0']) {
             return Err(InputError::new(format!("`{name}` cannot be a chart's name")).in_file(FILE));
         }
-        let (app_version, is_library) = (text(&fields["appVersion"]), fields["type"] == "library");
+        let app_version = text(&fields["appVersion"]);
+        let is_library = fields["type"] == "library";
         Ok(Self {
             name,
             version: required("version")?,

@@ -32,8 +32,8 @@ impl Sources {
         };
         let in_next_tag = || {
             let others = || releases.iter().filter(|one| one.version != held);
-            let (before, after) =
-                (others().rfind(|one| one.version < tagged), others().find(|one| one.version > tagged));
+            let before = others().rfind(|one| one.version < tagged);
+            let after = others().find(|one| one.version > tagged);
             before.into_iter().chain(after).any(|one| one.chart.version().is_some_and(holds_it))
         };
         let is_usual = USUAL.contains(&numbers(&held));

@@ -67,7 +67,8 @@ impl Puller {
         }
         let home = Workspace::new()?;
         home.write("registry.json", credentials::registry_config(&self.user, chart)?)?;
-        let (helm, into) = (self.helm(home.path())?.arg("pull"), home.dir("pulled")?);
+        let helm = self.helm(home.path())?.arg("pull");
+        let into = home.dir("pulled")?;
         let attempt = |helm| match version.starts_with("sha256:") {
             true => pull(helm, &format!("{chart}@{version}"), None, &into),
             false => pull(helm, &chart.to_string(), Some(version), &into),

@@ -47,7 +47,8 @@ pub(super) fn excludes(range: &str, version: &str) -> bool {
 
 fn requirement(text: &str) -> Option<VersionReq> {
     let text = text.split_once(" - ").map_or_else(|| text.into(), |(low, high)| format!(">={low} <={high}"));
-    let (mut comparators, mut operator) = (Vec::new(), "");
+    let mut comparators = Vec::new();
+    let mut operator = "";
     for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
         let (sign, number) = word.split_at(word.find(|c| !"<>=~^!".contains(c)).unwrap_or(word.len()));
         operator = if sign.is_empty() { operator } else { sign };

@@ -190,7 +190,8 @@ impl Sources {
         let Metadata { name, version, app_version, is_library, .. } = metadata;
         let dir = tempfile::tempdir_in(self.workspace.path())?.keep().join(&name);
         files.write(&dir)?;
-        let (reference, digest) = (reference.to_string(), files.digest());
+        let reference = reference.to_string();
+        let digest = files.digest();
         Ok(Chart {
             info: ChartInfo { reference, name, version, app_version, digest, tag },
             dir,

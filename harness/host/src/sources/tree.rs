@@ -74,7 +74,8 @@ impl Sources {
 
     /// git on the store that holds every tree's commit, away from all settings of the user and of the repository.
     pub fn store(&self) -> Result<Command> {
-        let (_lock, dir) = (self.trees.store.lock(), self.store_dir());
+        let _lock = self.trees.store.lock();
+        let dir = self.store_dir();
         let git =
             Command::new("git").env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_LITERAL_PATHSPECS", "1").env("GIT_DIR", &dir);
         if !dir.exists() {
@@ -103,7 +104,8 @@ impl Sources {
     }
 
     fn write_tree(&self, root: Option<&Path>, revision: Option<&str>) -> Result<Tree> {
-        let (scratch, dir) = (tempfile::tempdir_in(self.workspace.path())?, self.scratch()?);
+        let scratch = tempfile::tempdir_in(self.workspace.path())?;
+        let dir = self.scratch()?;
         let git = self.on(root.unwrap_or(&dir), scratch.path())?;
         let run = |args: &[&str], input: String| git.clone().args(args).stdin(input).read(LIMIT);
         let own = root.map(|root| self.repository_at(root)).transpose()?.flatten();
@@ -137,7 +139,8 @@ impl Sources {
         run(&["checkout-index", "--all", &format!("--prefix={}/", dir.display())], String::new())?;
 
         let entry = |line: &str| {
-            let ((mode, rest), (_, path)) = (line.split_once(' ')?, line.split_once('\t')?);
+            let (mode, rest) = line.split_once(' ')?;
+            let (_, path) = line.split_once('\t')?;
             Some((PathBuf::from(path), (mode.to_string(), rest.split_once(' ')?.0.to_string())))
         };
         let listed = run(&["ls-files", "-z", "--stage"], String::new())?;
@@ -166,7 +169,8 @@ impl Sources {
     fn borrow_objects(&self, own: &WorkTree) -> Result<()> {
         let objects =
             own.git.clone().args(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).read(LIMIT)?;
-        let (_lock, name) = (self.trees.store.lock(), "store.git/objects/info/alternates");
+        let _lock = self.trees.store.lock();
+        let name = "store.git/objects/info/alternates";
         let known = fs::read_to_string(self.workspace.path().join(name)).unwrap_or_default();
         if known.contains(&objects) { Ok(()) } else { self.workspace.write(name, known + &objects).map(drop) }
     }

@@ -13,7 +13,8 @@ use super::{
 
 /// The steps of `driftsim upgrade` with no waits and no checks. `charts` holds `old` and `new`.
 pub fn floor(programs: &Programs, charts: &Path) -> Result<()> {
-    let (plane, helm) = (Plane::start(programs)?, programs.path("helm")?);
+    let plane = Plane::start(programs)?;
+    let helm = programs.path("helm")?;
     let steps = [("install", Some("old")), ("upgrade", Some("new")), ("upgrade", Some("new")), ("uninstall", None)];
     for (verb, chart) in steps {
         let mut command = plane.command(&helm);

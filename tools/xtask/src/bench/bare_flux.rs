@@ -38,7 +38,8 @@ pub struct BareFlux {
 
 impl BareFlux {
     pub fn prepare(programs: &Programs, charts: &Path) -> Result<Self> {
-        let (served, helm) = (charts.join("repository"), programs.path("helm")?);
+        let served = charts.join("repository");
+        let helm = programs.path("helm")?;
         let command = |program: &Path| {
             let mut command = Command::new(program);
             command.env_clear().env("HOME", charts).current_dir(charts);

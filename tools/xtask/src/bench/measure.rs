@@ -29,7 +29,8 @@ pub fn median(samples: &[Sample], field: fn(&Sample) -> f64) -> f64 {
 }
 
 pub fn timed(work: impl FnOnce() -> Result<()>) -> Result<Sample> {
-    let (cpu, started) = (children_cpu()?, Instant::now());
+    let cpu = children_cpu()?;
+    let started = Instant::now();
     work()?;
     Ok(Sample { seconds: started.elapsed().as_secs_f64(), cpu_seconds: children_cpu()? - cpu, megabytes: 0.0 })
 }
@@ -51,7 +52,8 @@ pub fn run(command: &mut Command) -> Result<String> {
 
 /// Times a program that must exit with 0, and follows its own peak memory, which `wait` would mix with its children's.
 pub fn watched(command: &mut Command) -> Result<Sample> {
-    let (mut log, mut kilobytes) = (tempfile::tempfile()?, 0.0);
+    let mut log = tempfile::tempfile()?;
+    let mut kilobytes = 0.0;
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let sample = timed(|| {
         let mut child = Running(command.spawn()?);
@@ -62,7 +64,8 @@ pub fn watched(command: &mut Command) -> Result<Sample> {
             kilobytes = peak.map_or(Ok(kilobytes), |peak| peak.trim().parse())?;
             Ok(child.0.try_wait()?.is_some())
         })?;
-        let (status, mut said) = (child.0.wait()?, String::new());
+        let status = child.0.wait()?;
+        let mut said = String::new();
         log.rewind().and_then(|()| log.read_to_string(&mut said))?;
         ensure!(status.success(), "driftsim ended with {status}\n{said}");
         Ok(())

@@ -26,7 +26,9 @@ use self::{
 type Results = BTreeMap<Work, Result<Vec<Sample>, String>>;
 
 pub fn run(arguments: &[&str]) -> Result<()> {
-    let (mut rows, mut quick, mut driftsim) = (Vec::<&Row>::new(), false, None);
+    let mut rows = Vec::<&Row>::new();
+    let mut quick = false;
+    let mut driftsim = None;
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         match (*argument, ROWS.iter().find(|row| row.name == *argument)) {
@@ -67,7 +69,8 @@ fn interleave(bench: &Bench, results: &mut Results) -> bool {
                 }
                 Err(error) => {
                     eprintln!("{} failed: {error:#}", bench.title(*work));
-                    (*result, failed) = (Err(format!("it failed: {error:#}")), true);
+                    *result = Err(format!("it failed: {error:#}"));
+                    failed = true;
                 }
             }
         }

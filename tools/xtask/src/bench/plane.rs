@@ -49,7 +49,8 @@ impl Plane {
     pub fn start(programs: &Programs) -> Result<Self> {
         #[allow(deprecated, reason = "ring is driftsim's one provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let (dir, port) = (tempfile::Builder::new().prefix("bench-").tempdir()?, free_port()?);
+        let dir = tempfile::Builder::new().prefix("bench-").tempdir()?;
+        let port = free_port()?;
         fs::set_permissions(&dir, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         let url = format!("https://127.0.0.1:{port}");
         let (authority, token) = write_credentials(dir.path(), &url)?;
@@ -106,7 +107,8 @@ impl Plane {
         let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token);
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let response = request.header("content-type", format!("application/{media}")).body(body).send()?;
-        let (status, text) = (response.status(), response.text()?);
+        let status = response.status();
+        let text = response.text()?;
         let answer = serde_json::from_str(&text).unwrap_or_default();
         Ok(if status.is_success() { Ok(answer) } else { Err(anyhow::anyhow!("{path}: {status}: {text}")) })
     }
@@ -123,7 +125,8 @@ fn write_credentials(dir: &Path, url: &str) -> Result<(String, String)> {
     params.distinguished_name.push(DnType::CommonName, "bench");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
-    let (key, accounts) = (new_key()?, new_key()?);
+    let key = new_key()?;
+    let accounts = new_key()?;
     let serving = CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
     let token = fs::read_to_string("/proc/sys/kernel/random/uuid")?.trim().to_string();
     let kubeconfig = json!({

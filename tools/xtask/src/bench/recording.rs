@@ -21,7 +21,8 @@ pub fn multiply(from: &Path, to: &Path, events: usize) -> Result<()> {
     let items = entries.iter().filter(|entry| copy_of(entry, 0).is_some()).count();
     ensure!(items > 0, "the recording holds no {ITEM} object");
     let copies = events.saturating_sub(entries.len()).div_ceil(items);
-    let (mut uids, mut grown) = (BTreeSet::new(), Vec::new());
+    let mut uids = BTreeSet::new();
+    let mut grown = Vec::new();
     for mut entry in entries {
         match &mut entry.event {
             Event::Change { object, .. } if object.name().starts_with(ITEM) => {

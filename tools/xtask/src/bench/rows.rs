@@ -81,10 +81,13 @@ pub fn tables(bench: &Bench, rows: &[&Row], results: &Results) -> String {
     text += "\n| Work | Runs | Median, s | Range, s | CPU, s |\n|---|---|---|---|---|\n";
     for (work, samples) in results.iter().filter_map(|(work, result)| Some((work, result.as_ref().ok()?))) {
         let times = || samples.iter().map(|sample| sample.seconds);
-        let (least, most) = (times().fold(f64::MAX, f64::min), times().fold(0.0, f64::max));
+        let least = times().fold(f64::MAX, f64::min);
+        let most = times().fold(0.0, f64::max);
         // The node's processes are Docker's children, not ours.
         let cpu = if *work == Kind { "-".into() } else { format!("{:.1}", median(samples, |it| it.cpu_seconds)) };
-        let (title, runs, seconds) = (bench.title(*work), samples.len(), median(samples, |sample| sample.seconds));
+        let title = bench.title(*work);
+        let runs = samples.len();
+        let seconds = median(samples, |sample| sample.seconds);
         text += &format!("| {title} | {runs} | {seconds:.2} | {least:.2} to {most:.2} | {cpu} |\n");
     }
     format!("{text}\n{}\n", bench.setting())

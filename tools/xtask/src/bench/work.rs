@@ -50,7 +50,8 @@ pub struct Bench {
 impl Bench {
     /// Makes one trial, which installs and warms the programs that all work needs, and leaves a recording.
     pub fn new(driftsim: PathBuf, quick: bool) -> Result<Self> {
-        let (driftsim, dir) = (std::path::absolute(driftsim)?, TempDir::new()?);
+        let driftsim = std::path::absolute(driftsim)?;
+        let dir = TempDir::new()?;
         let bench = Self { driftsim, quick, dir, kind: OnceCell::new(), flux: OnceCell::new() };
         inputs::pair(bench.dir.path(), "one", 1)?;
         inputs::pair(bench.dir.path(), "few", 10)?;
@@ -114,7 +115,9 @@ impl Bench {
 
     /// Does what is not timed. An error says why the work cannot be measured on this machine.
     pub fn prepare(&self, work: Work) -> Result<()> {
-        let (dir, size, programs) = (self.dir.path(), self.size(work), Programs::of(&self.driftsim)?);
+        let dir = self.dir.path();
+        let size = self.size(work);
+        let programs = Programs::of(&self.driftsim)?;
         if matches!(work, Work::FluxReal | Work::BareFlux) {
             let mut controllers = ["source-controller", "helm-controller"].into_iter();
             (controllers.try_for_each(|name| programs.path(name).map(drop)))
@@ -148,7 +151,8 @@ impl Bench {
     }
 
     pub fn sample(&self, work: Work) -> Result<Sample> {
-        let (size, programs) = (self.size(work), Programs::of(&self.driftsim)?);
+        let size = self.size(work);
+        let programs = Programs::of(&self.driftsim)?;
         let trial = "upgrade one/old one/new --engine";
         watched(&mut self.driftsim(&match work {
             Work::Floor => return timed(|| bare::floor(&programs, &self.dir.path().join("one"))),

@@ -48,7 +48,8 @@ pub(super) fn is_stored(crd: &Value, version: &str) -> bool {
 }
 
 fn conversion(old: &Value, new: &Value) -> Vec<String> {
-    let (before, now) = (storage(old), storage(new));
+    let before = storage(old);
+    let now = storage(new);
     match (converts_by_webhook(old), converts_by_webhook(new)) {
         (false, true) if served_versions(new).count() > 1 => {
             vec!["its objects now depend on a conversion webhook".into()]

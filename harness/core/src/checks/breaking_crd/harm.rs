@@ -21,7 +21,8 @@ pub(super) struct Harm<'r> {
 }
 
 pub(super) fn assess<'r>(history: &History<'r>, step: &Step<'r>, crd: &Object, judgement: &mut Judgement) -> Harm<'r> {
-    let (key, mut harm) = (crd.key(), Harm::default());
+    let key = crd.key();
+    let mut harm = Harm::default();
     let of_crd = |own: &&ObjectKey| own.is(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["kind"]));
     if !step.before.keys().filter(of_crd).any(|own| step.after.contains_key(own)) {
         return harm;

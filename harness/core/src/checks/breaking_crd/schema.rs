@@ -67,7 +67,8 @@ fn retyped(old: &Value, new: &Value) -> Option<String> {
 
 fn allowed_values(old: &Value, new: &Value) -> Vec<String> {
     let mut found = Vec::new();
-    let (before, now) = (items(&old["enum"]), items(&new["enum"]));
+    let before = items(&old["enum"]);
+    let now = items(&new["enum"]);
     let dropped = list(before.iter().filter(|value| !now.contains(value)));
     match (before.is_empty(), now.is_empty()) {
         (true, false) => found.push(format!("now allows only {}", list(now))),

@@ -74,7 +74,8 @@ fn descriptions_and_restated_defaults_are_silent() {
 fn scope_versions_and_conversion_are_compared() {
     let live = with(&old(), json!({"spec": {"scope": "Namespaced"}, "status": {"storedVersions": ["v1"]}}));
     let v1 = &old()["spec"]["versions"][0];
-    let (retired, v2) = (with(v1, json!({"storage": false})), with(v1, json!({"name": "v2"})));
+    let retired = with(v1, json!({"storage": false}));
+    let v2 = with(v1, json!({"name": "v2"}));
     for (spec, clause) in [
         (json!({"scope": "Cluster"}), "its scope changes from Namespaced to Cluster"),
         (json!({"versions": [v2]}), "the stored version v1 is removed"),

@@ -18,7 +18,8 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     };
     let finding = |(key, workload): (&ObjectKey, &&Object)| {
         let (old, new) = account_of(step.before.get(key)?).zip(account_of(workload)).filter(|(old, new)| old != new)?;
-        let (left, is_used) = (bindings(&old), workloads().any(|(_, other)| account_of(other).as_ref() == Some(&old)));
+        let left = bindings(&old);
+        let is_used = workloads().any(|(_, other)| account_of(other).as_ref() == Some(&old));
         if left.is_empty() || is_used || !bindings(&new).is_empty() {
             return None;
         }

@@ -62,7 +62,9 @@ pub(super) fn finding(history: &History, step: &Step, before: &State, referrers:
 
 /// The evidence, which names the referrer, and the cause, which names what is missing.
 fn describe(step: &Step, before: &State, object: &Object, reference: &Reference) -> (String, String) {
-    let (key, field, selector) = (object.key(), &reference.field, show(Some(&object["spec"]["selector"])));
+    let key = object.key();
+    let field = &reference.field;
+    let selector = show(Some(&object["spec"]["selector"]));
     match &reference.target {
         Target::Pods => (format!("The selector {selector} of {key} matches no pod."), lost_pods(step, before, object)),
         Target::PodPort(port) => (
@@ -98,7 +100,8 @@ fn describe(step: &Step, before: &State, object: &Object, reference: &Reference)
 
 fn lost_pods(step: &Step, before: &State, service: &Object) -> String {
     let old = before.get(&service.key()).copied().unwrap_or(service);
-    let (former, selector) = (selected(before, old), show(Some(&old["spec"]["selector"])));
+    let former = selected(before, old);
+    let selector = show(Some(&old["spec"]["selector"]));
     match former.iter().find(|one| one.kind() != "Pod").map(|workload| workload.key()) {
         _ if old["spec"]["selector"] != service["spec"]["selector"] => {
             format!("The selector changed. It was {selector}.")

@@ -72,7 +72,8 @@ pub(super) fn listed<'r>(state: &State<'r>, secret: &ObjectKey) -> Option<BTreeS
 
 /// The Services that a ServiceMonitor selects, or the workloads whose pods a PodMonitor does.
 pub(super) fn monitored<'r>(state: &State<'r>, monitor: &Object) -> Vec<&'r Object> {
-    let (spec, namespaces) = (&monitor["spec"], &monitor["spec"]["namespaceSelector"]);
+    let spec = &monitor["spec"];
+    let namespaces = &monitor["spec"]["namespaceSelector"];
     let is_near = |object: &Object| match items(&namespaces["matchNames"]) {
         _ if namespaces["any"] == true => true,
         [] => object.namespace() == monitor.namespace(),

@@ -53,7 +53,8 @@ fn a_selector_that_no_longer_matches_is_reported_once() {
 
 #[test]
 fn a_mounted_secret_may_go_be_misnamed_or_lose_a_key() {
-    let (auth, pod) = (secret(json!({"a": ""})), mounting(json!({"secretName": "auth", "items": [{"key": "a"}]})));
+    let auth = secret(json!({"a": ""}));
+    let pod = mounting(json!({"secretName": "auth", "items": [{"key": "a"}]}));
     let old = [&auth, &pod];
     assert_one(findings(&old, &[&pod]), Error, "upgrade", &["Helm deleted Secret/auth", "cannot start"]);
     let misnamed = mounting(json!({"secretName": "other"}));
@@ -77,7 +78,8 @@ fn a_users_binding_to_a_renamed_account_is_broken_but_not_by_an_uninstall() {
 
 #[test]
 fn references_that_move_together_are_optional_or_never_resolved_pass() {
-    let (auth, pod) = (secret(json!({})), mounting(json!({"secretName": "auth"})));
+    let auth = secret(json!({}));
+    let pod = mounting(json!({"secretName": "auth"}));
     let renamed = with(&auth, json!({"metadata": {"name": "other"}}));
     assert_eq!(findings(&[&auth, &pod], &[&renamed, &mounting(json!({"secretName": "other"}))]), []);
     assert_eq!(findings(&[&auth, &pod], &[&mounting(json!({"secretName": "auth", "optional": true}))]), []);
@@ -87,7 +89,8 @@ fn references_that_move_together_are_optional_or_never_resolved_pass() {
 
 #[test]
 fn a_secret_that_a_job_would_have_made_is_not_checked() {
-    let (auth, pod) = (secret(json!({})), mounting(json!({"secretName": "auth"})));
+    let auth = secret(json!({}));
+    let pod = mounting(json!({"secretName": "auth"}));
     let spec = json!({"spec": {"template": {"spec": {"containers": [{"args": ["--secret-name=auth"]}]}}}});
     let job = hook(&namespaced("batch/v1", "Job", "certgen", spec));
     let judged = upgrading(&[&auth, &pod], &[&pod, &job]).end().judge(&CHECK);
@@ -101,8 +104,10 @@ fn a_monitor_needs_its_port_by_name() {
         with(&service_for("web"), json!({"metadata": {"labels": {"app": "web"}}, "spec": {"ports": [{"name": port}]}}))
     };
     let spec = json!({"spec": {"selector": {"matchLabels": {"app": "web"}}, "endpoints": [{"port": "stats"}]}});
-    let (web, monitor) = (web(json!({})), namespaced("monitoring.coreos.com/v1", "ServiceMonitor", "web", spec));
-    let (good, bad) = ([&web, &service("stats"), &monitor], [&web, &service("http"), &monitor]);
+    let web = web(json!({}));
+    let monitor = namespaced("monitoring.coreos.com/v1", "ServiceMonitor", "web", spec);
+    let good = [&web, &service("stats"), &monitor];
+    let bad = [&web, &service("http"), &monitor];
     assert_one(findings(&good, &bad), Error, "upgrade", &["names the port \"stats\"", "held until"]);
     assert_one(findings(&bad[..2], &bad), Error, "upgrade", &["names the port \"stats\"", "is new in"]);
     assert_eq!([findings(&bad, &bad), findings(&good[..2], &good)], [[], []]);
@@ -124,7 +129,8 @@ fn a_binding_that_misses_the_workloads_account_is_reported() {
         let subjects = json!({"subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": name}]});
         namespaced("rbac.authorization.k8s.io/v1", "RoleBinding", "web", subjects)
     };
-    let (old, new) = (account("old"), account("new"));
+    let old = account("old");
+    let new = account("new");
     assert_one(findings(&[&old], &[&old, &binding("default", "old")]), Error, "upgrade", &["ServiceAccount/old"]);
     assert_eq!(findings(&[&old], &[&old, &binding("monitoring", "prometheus")]), []);
     let [before, after] = ["old", "new"].map(|name| web(json!({"serviceAccountName": name})));

@@ -40,7 +40,8 @@ fn lost_values<'r>(history: &History<'r>, step: &Step<'r>, release: &str, old: &
     let earlier = history.previous_delivery(step);
     let mut lost = Vec::new();
     for (name, value) in old["data"].as_object().into_iter().flatten() {
-        let (path, digest) = (FieldPath::of(&["data", name]), text(value));
+        let path = FieldPath::of(&["data", name]);
+        let digest = text(value);
         let now = step.after.get(&key).map_or("", |secret| text(&secret["data"][name]));
         let generated = |step: &Step| is_generated(history, step, release, &key, &path);
         // A controller that made a certificate makes another, but whatever it initialised with a password keeps the old one.
@@ -100,15 +101,18 @@ fn is_renewal(lost: &[Lost]) -> bool {
 
 fn bundles<'r>(objects: impl Iterator<Item = &'r Object>) -> BTreeSet<(ObjectKey, FieldPath, &'r str)> {
     let of = |object: &'r Object| {
-        let (key, callers) = (object.key(), callers(object));
+        let key = object.key();
+        let callers = callers(object);
         callers.into_iter().map(move |caller| (key.clone(), caller.bundle_path, caller.bundle))
     };
     objects.flat_map(of).filter(|(_, _, bundle)| !bundle.is_empty()).collect()
 }
 
 fn finding(history: &History, step: &Step, secret: &Object, lost: &[Lost]) -> Option<Finding> {
-    let (key, first) = (secret.key(), lost.first()?);
-    let (before, now) = (bundles(step.before.values().copied()), bundles(step.after.values().copied()));
+    let key = secret.key();
+    let first = lost.first()?;
+    let before = bundles(step.before.values().copied());
+    let now = bundles(step.after.values().copied());
     let outdated = now.iter().find(|(_, _, bundle)| lost.iter().any(|value| value.digest == *bundle));
     // The simulated injector may have put its own CA back over the one that the chart delivered.
     let passing = bundles(step.changes.iter().map(|change| change.object));
@@ -151,7 +155,8 @@ fn finding(history: &History, step: &Step, secret: &Object, lost: &[Lost]) -> Op
         ),
     };
     let request = step.requests_to(&key).rfind(|request| request.actor == Actor::Engine);
-    let (writer, fields) = (actor(step, request), list(lost.iter().map(|value| &value.path)));
+    let writer = actor(step, request);
+    let fields = list(lost.iter().map(|value| &value.path));
     let (deed, cause, for_deployer) = match replaced {
         true => ("regenerated", "renders a new value in its place", advice::pin_value(step)),
         false => (

@@ -33,7 +33,8 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
             step.declared(release).into_iter().flat_map(|objects| objects.keys()).filter(|key| key.group == "apps")
         {
             let Some((old, new)) = step.before.get(key).zip(step.after.get(key)) else { continue };
-            let (before, after) = (mounts(old), mounts(new));
+            let before = mounts(old);
+            let after = mounts(new);
             let found = after.iter().find_map(|now| {
                 let claim = now.first_claim().filter(|claim| step.before.contains_key(claim) && !now.read_only)?;
                 let is_same = |it: &&Mount| {

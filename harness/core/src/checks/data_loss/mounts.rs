@@ -82,7 +82,8 @@ impl<'r> Mount<'r> {
 /// Those of ordinary containers come first.
 pub(super) fn mounts(workload: &Object) -> Vec<Mount<'_>> {
     let Some((_, pod)) = pod_of(workload) else { return Vec::new() };
-    let (templates, volumes) = (items(&workload["spec"]["volumeClaimTemplates"]), items(&pod["spec"]["volumes"]));
+    let templates = items(&workload["spec"]["volumeClaimTemplates"]);
+    let volumes = items(&pod["spec"]["volumes"]);
     let at = |name, container, mount| Mount::new(workload, pod, name, container, mount);
     let mut found = Vec::new();
     for container in items(&pod["spec"]["containers"]).iter().chain(items(&pod["spec"]["initContainers"])) {
@@ -118,8 +119,10 @@ pub(super) fn successor<'r>(
 
 /// `None` unless `new` is `old` under another name or kind. Else how much speaks for that, and how many labels agree.
 fn similarity(old: &Object, new: &Object, state: &State) -> Option<(usize, usize)> {
-    let (old_pod, new_pod) = (pod_of(old)?.1, pod_of(new)?.1);
-    let (old_labels, new_labels) = (&old_pod["metadata"]["labels"], &new_pod["metadata"]["labels"]);
+    let old_pod = pod_of(old)?.1;
+    let new_pod = pod_of(new)?.1;
+    let old_labels = &old_pod["metadata"]["labels"];
+    let new_labels = &new_pod["metadata"]["labels"];
     let selects_both = |service: &&Object| {
         let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
         service.kind() == "Service"
@@ -140,7 +143,8 @@ fn similarity(old: &Object, new: &Object, state: &State) -> Option<(usize, usize
     let agree = |of: fn(&Value) -> &str| {
         own.iter().any(|one| items(&new_pod["spec"]["containers"]).iter().any(|other| of(one) == of(other)))
     };
-    let (image, name) = (agree(image_name), agree(|container| text(&container["name"])));
+    let image = agree(image_name);
+    let name = agree(|container| text(&container["name"]));
     let path = mounts(new).iter().any(|mount| data.iter().any(|own| own.path == mount.path));
     let alike = same_role || (path && (image || name)) || (image && name && old.kind() == new.kind());
     let labels = old_labels.as_object().into_iter().flatten().filter(|(key, own)| new_labels[key] == **own).count();

@@ -37,7 +37,8 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
             // Probes that are missing here are `breaking-crd`'s to report.
             let old = step.before.get(key).filter(|old| old["spec"] != crd["spec"]).zip(resources(earlier, key));
             let Some(((old, before), probed)) = old.zip(resources(step, key)) else { continue };
-            let (before, now) = (Side { crd: old, probed: before }, Side { crd, probed });
+            let before = Side { crd: old, probed: before };
+            let now = Side { crd, probed };
             let mut lost = BTreeMap::new();
             for write in probed.writes.iter().filter(|write| write.operation == Operation::Update) {
                 // The release is free to drop fields from its own objects.

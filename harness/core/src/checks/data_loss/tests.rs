@@ -68,7 +68,8 @@ fn a_crd_and_its_objects_are_one_finding_and_on_uninstall_a_warning() {
 
 #[test]
 fn a_namespace_takes_the_users_objects_with_it_unless_the_user_deletes_it() {
-    let (namespace, notes) = (clusterwide("v1", "Namespace", "app", json!({})), config_map("notes"));
+    let namespace = clusterwide("v1", "Namespace", "app", json!({}));
+    let notes = config_map("notes");
     let findings = |kind, actor| {
         let mut fixture = Fixture::helm();
         fixture.install(&[&namespace]).begin(StepKind::Apply, "apply").write(Actor::User, "kubectl", &notes).end();
@@ -81,7 +82,8 @@ fn a_namespace_takes_the_users_objects_with_it_unless_the_user_deletes_it() {
 
 #[test]
 fn an_uninstall_that_takes_a_claim_with_its_namespace_is_a_warning_if_the_claim_was_to_stay() {
-    let (namespace, data) = (clusterwide("v1", "Namespace", "app", json!({})), claim("data"));
+    let namespace = clusterwide("v1", "Namespace", "app", json!({}));
+    let data = claim("data");
     let findings = |declared: &[&Value]| {
         let mut fixture = Fixture::helm();
         fixture.deliver(StepKind::Install, "install", &[&[&namespace], declared].concat());

@@ -34,7 +34,8 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for (step, release) in deliveries(history).filter(|(step, _)| step.succeeded() || is_blocked(step)) {
         // Templates are compared, since a failed attempt or the user may have removed the old workload already.
         let Some(previous) = history.previous_delivery(step) else { continue };
-        let (old, new) = (workloads(previous, release), workloads(step, release));
+        let old = workloads(previous, release);
+        let new = workloads(step, release);
         for workload in &old {
             let Some(successor) = successor(workload, &old, &new, &previous.after) else { continue };
             let before = mounts(workload);
@@ -90,7 +91,8 @@ fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object
         let using = wanted(step).filter(|(_, own)| mounts(&own.object).iter().any(has_data));
         using.map(|(key, _)| key.clone()).collect()
     };
-    let (now, had) = (mounts(successor), users(previous));
+    let now = mounts(successor);
+    let had = users(previous);
     let in_place: Vec<&Mount> = now.iter().filter(|mount| mount.path == old.path).collect();
     let loss = |now: String, doubt| Some(Loss { claims: claims.clone(), path: old.path, now, doubt });
     if let Some(same) = in_place.iter().find(|mount| has_data(mount)) {
@@ -151,7 +153,8 @@ fn folder(mount: &Mount) -> String {
 }
 
 fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &[Loss]) -> Finding {
-    let (first, key) = (&losses[0], old.key());
+    let first = &losses[0];
+    let key = old.key();
     let claims: Vec<&ObjectKey> = losses.iter().flat_map(|loss| loss.claims.iter().copied()).collect();
     let subject = if new.key() == key { "it".into() } else { format!("{}, which takes its place,", new.key()) };
     let effect = first.doubt.as_deref().unwrap_or("The data stays behind unused.");

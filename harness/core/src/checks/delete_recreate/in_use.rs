@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub(super) fn finding(again: &Recreation) -> Option<Finding> {
-    let (step, key) = (again.deleted_in, again.key);
+    let step = again.deleted_in;
+    let key = again.key;
     step.before.get(key).filter(|old| old.uid() == again.old.uid() && again.declared.role == Role::Hook)?;
     let is_account = key.is("", "ServiceAccount");
     let uses = |pod: &Object| match is_account {

@@ -40,7 +40,8 @@ fn run(history: &History, judgement: &mut Judgement) {
 }
 
 fn hook_sentence(step: &Step, object: &Object) -> Option<String> {
-    let (annotation, engine) = (hook_annotation(object)?, step.engine_name());
+    let annotation = hook_annotation(object)?;
+    let engine = step.engine_name();
     Some(format!("It is a hook ({annotation}), and {engine} deletes a hook before it runs it again."))
 }
 
@@ -88,11 +89,13 @@ fn blocked(step: &Step) -> Vec<Finding> {
 }
 
 fn lost_state(history: &History, again: &Recreation) -> Option<Finding> {
-    let (step, key) = (again.deleted_in, again.key);
+    let step = again.deleted_in;
+    let key = again.key;
     // What a step made itself had no time to gather state.
     step.before.get(key).filter(|old| old.uid() == again.old.uid())?;
     let loss = state::lost(history, again)?;
-    let (hook, moved) = (hook_sentence(step, again.new), unit_change(history, step, key));
+    let hook = hook_sentence(step, again.new);
+    let moved = unit_change(history, step, key);
     let release = |object: &Object| object.annotation("meta.helm.sh/release-name").map(String::from);
     let (for_author, for_deployer) = match hook {
         Some(_) => (
@@ -133,7 +136,8 @@ fn repeated(history: &History, all: &[Recreation]) -> Option<Finding> {
         })
         .collect();
     let first = unchanged.first()?;
-    let (key, engine) = (first.key, first.created_in.engine_name());
+    let key = first.key;
+    let engine = first.created_in.engine_name();
     let ttl = first.old["spec"]["ttlSecondsAfterFinished"].as_u64();
     let by_itself = unchanged.iter().any(|again| again.unprompted) && (unchanged.len() > 1 || ttl.is_some());
     let (severity, often, when) = if by_itself {

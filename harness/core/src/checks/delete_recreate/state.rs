@@ -15,7 +15,8 @@ pub(super) struct Loss {
 
 /// `None` if the new object is as good as the old one.
 pub(super) fn lost(history: &History, again: &Recreation) -> Option<Loss> {
-    let (key, old) = (again.key, again.old);
+    let key = again.key;
+    let old = again.old;
     let (headline, sentence) = match (key.group.as_str(), key.kind.as_str()) {
         ("", "PersistentVolumeClaim" | "PersistentVolume") => {
             ("A volume is replaced by an empty one", "The new one does not hold the old one's data.".into())

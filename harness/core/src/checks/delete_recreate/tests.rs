@@ -26,7 +26,8 @@ fn a_claim_that_is_a_hook_loses_its_data() {
 #[test]
 fn a_hook_secret_holds_state_only_in_a_generated_credential() {
     let secret = |digest: &str| hook(&namespaced("v1", "Secret", "s", json!({"data": {"a": digest}})));
-    let (old, new) = (secret("<secret:text:1>"), secret("<secret:text:2>"));
+    let old = secret("<secret:text:1>");
+    let new = secret("<secret:text:2>");
     assert_one(replaced(&old, &new, &["data.a"]), Severity::Error, "upgrade", &["data.a is lost"]);
     assert_eq!(replaced(&old, &new, &[]), [], "the user changed it");
     assert_eq!(replaced(&secret("<secret:cert:1>"), &secret("<secret:cert:2>"), &["data.a"]), []);
@@ -88,7 +89,8 @@ fn a_time_to_live_that_outlasts_the_trial_is_listed_as_not_checked() {
 
 #[test]
 fn a_hook_that_running_pods_use_is_an_error_only_for_their_token() {
-    let (account, map) = (hook(&namespaced("v1", "ServiceAccount", "own", json!({}))), hook(&config_map("own")));
+    let account = hook(&namespaced("v1", "ServiceAccount", "own", json!({})));
+    let map = hook(&config_map("own"));
     let findings = |replaced: &Value, volume: Value| {
         let workload = web(json!({"serviceAccountName": "own", "volumes": [volume]}));
         let mut fixture = Fixture::helm();

@@ -26,7 +26,8 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
 }
 
 fn finding(history: &History, step: &Step, old: &Object) -> Option<Finding> {
-    let (key, kind) = (old.key(), text(&old["spec"]["type"]));
+    let key = old.key();
+    let kind = text(&old["spec"]["type"]);
     let now = step.after.get(&key).copied().filter(|now| !now.is_terminating());
     let is_new = |other: &&Object| {
         other.kind() == "Service" && other["spec"]["type"] == kind && !step.before.contains_key(&other.key())

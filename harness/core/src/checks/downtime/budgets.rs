@@ -42,7 +42,8 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
 /// Each such workload, with a budget and the reason as a clause.
 pub(super) fn unevictable<'r>(state: &State<'r>) -> BTreeMap<ObjectKey, (&'r Object, String)> {
     let of = |kinds: &[&str]| Vec::from_iter(state.values().copied().filter(|it| kinds.contains(&it.kind())));
-    let (budgets, workloads) = (of(&["PodDisruptionBudget"]), of(&["Deployment", "StatefulSet"]));
+    let budgets = of(&["PodDisruptionBudget"]);
+    let workloads = of(&["Deployment", "StatefulSet"]);
     let covers = |budget: &Object, workload: &Object| {
         budget.namespace() == workload.namespace()
             && pod_of(workload).is_some_and(|(_, pod)| picks(&budget["spec"]["selector"], &pod["metadata"]["labels"]))

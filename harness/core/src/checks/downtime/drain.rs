@@ -52,7 +52,8 @@ fn blocked(history: &History, step: &Step, pod: &Object, request: &Request) -> F
 }
 
 fn lost(history: &History, step: &Step, pod: &Object) -> Finding {
-    let (key, headline) = (pod.key(), "A pod goes with its node, and nothing brings it back");
+    let key = pod.key();
+    let headline = "A pod goes with its node, and nothing brings it back";
     Finding::new(CheckId::Downtime, Severity::Warning, step, &key, headline)
         .evidence(format!("{key} was evicted in step {}.", step.name))
         .cause("No controller owns it. `kubectl drain` stops at such a pod, unless it gets `--force`.")

@@ -83,7 +83,8 @@ fn gap(history: &History, step: &Step, key: &ObjectKey, endpoints: &Endpoints) -
 
 /// For a workload whose `replicas` fall to the default because its template stops setting them.
 fn collapse(step: &Step, key: &ObjectKey, declared: &Declared) -> Option<Finding> {
-    let (field, old) = (FieldPath::of(&["spec", "replicas"]), step.before.get(key)?);
+    let field = FieldPath::of(&["spec", "replicas"]);
+    let old = step.before.get(key)?;
     let had = old["status"]["readyReplicas"].as_u64().filter(|ready| *ready > 1 && key.group == "apps")?;
 
     let scales_it = |scaler: &&&Object| {
@@ -127,8 +128,8 @@ fn shrink(history: &History, step: &Step, key: &ObjectKey, declared: &Declared) 
     let (old, new) = previous.chart.as_ref().zip(step.chart.as_ref()).filter(|(old, new)| old.digest != new.digest)?;
     let stated = |declared: &Declared| declared.object["spec"]["replicas"].as_u64();
     let (had, has) = stated(previous.attempted().get(key)?).zip(stated(declared)).filter(|(had, has)| has < had)?;
-    let (field, headline) =
-        (FieldPath::of(&["spec", "replicas"]), "A StatefulSet loses members, which may hold data or a quorum");
+    let field = FieldPath::of(&["spec", "replicas"]);
+    let headline = "A StatefulSet loses members, which may hold data or a quorum";
     let finding = Finding::new(CheckId::Downtime, Severity::Warning, step, key, headline)
         .evidence(format!(
             "{key} falls from {had} replicas to {has} in step {}, from {} {} to {}.",

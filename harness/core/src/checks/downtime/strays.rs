@@ -20,7 +20,8 @@ pub(super) fn findings(_: &History, step: &Step) -> Vec<Finding> {
 }
 
 fn finding(step: &Step, service: &Object, declared: &Declared, all: &[&Declared]) -> Option<Finding> {
-    let (key, pod) = (declared.object.key(), selected_pod(service, &declared.object)?);
+    let key = declared.object.key();
+    let pod = selected_pod(service, &declared.object)?;
     let appears = step.changes_to(&key).any(|change| change.verb == Verb::Added);
     let was_selected = || {
         let old = step.before.get(&service.key()).zip(step.before.get(&key));
@@ -56,7 +57,8 @@ fn finding(step: &Step, service: &Object, declared: &Declared, all: &[&Declared]
 }
 
 fn selected_pod<'a>(service: &Object, workload: &'a Object) -> Option<&'a Value> {
-    let (selector, pod) = (service["spec"]["selector"].as_object().filter(|it| !it.is_empty())?, pod_of(workload)?.1);
+    let selector = service["spec"]["selector"].as_object().filter(|it| !it.is_empty())?;
+    let pod = pod_of(workload)?.1;
     let matches = selector.iter().all(|(name, value)| pod["metadata"]["labels"][name] == *value);
     (matches && service.namespace() == workload.namespace()).then_some(pod)
 }

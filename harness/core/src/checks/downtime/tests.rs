@@ -121,7 +121,8 @@ fn a_budget_is_reported_when_it_comes_to_allow_no_eviction() {
         let spec = with(&spec, json!({"selector": {"matchLabels": {"app": "web"}}}));
         namespaced("policy/v1", "PodDisruptionBudget", name, json!({"spec": spec}))
     };
-    let (tight, loose) = (budget("a", json!({"minAvailable": "80%"})), budget("a", json!({"minAvailable": 2})));
+    let tight = budget("a", json!({"minAvailable": "80%"}));
+    let loose = budget("a", json!({"minAvailable": 2}));
     assert_one(findings(&[&web(), &loose], &[&web(), &tight]), Error, "upgrade", &["3 of 3 pods"]);
     let second = budget("b", json!({"maxUnavailable": 1}));
     assert_one(findings(&[&web(), &loose], &[&web(), &loose, &second]), Error, "upgrade", &["allows only one"]);

@@ -55,7 +55,8 @@ fn drifts<'a, 'r>(history: &'a History<'r>) -> impl Iterator<Item = (&'a Step<'r
 
 fn response(step: &Step, drift: &Drift) -> Response {
     let value = |object: Option<&Object>, field: &FieldPath| object.and_then(|object| field.get(object).cloned());
-    let (before, after) = (step.before.get(&drift.object).copied(), step.after.get(&drift.object).copied());
+    let before = step.before.get(&drift.object).copied();
+    let after = step.after.get(&drift.object).copied();
     let healed = match (&drift.fields[..], after) {
         (_, None) => false,
         ([], Some(after)) => before.is_none_or(|before| before.uid() != after.uid()),
@@ -80,7 +81,8 @@ fn response(step: &Step, drift: &Drift) -> Response {
 
 fn run(history: &History, judgement: &mut Judgement) {
     for (step, drift) in drifts(history).filter(|(_, drift)| drift.promise != DriftPromise::Nothing) {
-        let (key, engine) = (&drift.object, step.engine_name());
+        let key = &drift.object;
+        let engine = step.engine_name();
         let Some((_, said)) = step.engine_states.iter().rfind(|(_, state)| state.unit == drift.unit) else {
             judgement.unknown.push(format!("{engine} was not asked about the change to {key} in step {}", step.name));
             continue;

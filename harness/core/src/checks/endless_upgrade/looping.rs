@@ -70,8 +70,10 @@ fn wrote_revision(step: &Step, round: u32) -> bool {
 
 /// A new revision on every pass, or a plan that is never empty.
 fn upgrading(history: &History, step: &Step, passes: &[(u32, &EngineState)]) -> Finding {
-    let (engine, release) = (step.engine_name(), release_key(history, step));
-    let (name, passes_text) = (&release.name, format!("{} forced passes", passes.len()));
+    let engine = step.engine_name();
+    let release = release_key(history, step);
+    let name = &release.name;
+    let passes_text = format!("{} forced passes", passes.len());
     let (headline, evidence) = match step.facts().reconciles {
         true => (
             "The release is upgraded for ever, although nothing changes",
@@ -179,7 +181,8 @@ fn correcting(
     let keys: Vec<&ObjectKey> = (always.iter())
         .filter(|key| !excused.contains(key) && declared.get(key).is_some_and(|own| own.role != Role::Hook))
         .collect();
-    let (key, template) = (*keys.first()?, declared[*keys.first()?]);
+    let key = *keys.first()?;
+    let template = declared[*keys.first()?];
     let live = step.after.get(key);
     let unmet = live.map(|live| missing_from(&template.object, live)).unwrap_or_default();
     let fields: Vec<FieldPath> =

@@ -52,7 +52,8 @@ fn retrying(history: &History, step: &Step) -> Option<Finding> {
         ),
         (rollbacks, _) => format!(", rolling back between tries ({} so far)", count(rollbacks, "rollback")),
     };
-    let (engine, name) = (step.engine_name(), &step.name);
+    let engine = step.engine_name();
+    let name = &step.name;
     let headline = "A delivery fails, and is retried for ever".into();
     let finding = Finding { check: CheckId::EndlessUpgrade, headline, evidence: String::new(), ..failure.clone() };
     Some(finding.evidence(format!("{engine} retries step {name} without limit{undoing}.")).evidence(failure.evidence))

@@ -80,7 +80,8 @@ fn a_field_that_the_server_drops_is_applied_for_ever() {
 #[test]
 fn a_lasting_difference_is_a_warning_unless_the_user_made_it() {
     for (actor, findings) in [(Actor::Controller, 1), (Actor::User, 0)] {
-        let (release, differing) = (RELEASE.into(), vec![key(&token(1))]);
+        let release = RELEASE.into();
+        let differing = vec![key(&token(1))];
         let state =
             Event::Engine(EngineState { unit: release, phase: Phase::Differs, summary: String::new(), differing });
         let mut fixture = Fixture::new(EngineKind::Flux);

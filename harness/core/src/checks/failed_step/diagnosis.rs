@@ -35,7 +35,8 @@ impl Diagnosis {
 }
 
 pub(super) fn of(history: &History, step: &Step, refusal: &Refusal) -> Diagnosis {
-    let (key, text) = (refusal.object.as_ref(), refusal.text);
+    let key = refusal.object.as_ref();
+    let text = refusal.text;
     let subject = key.map_or("an object".into(), ToString::to_string);
     match refusal.class {
         Class::Immutable => immutable::diagnosis(history, step, refusal, &subject),
@@ -148,7 +149,8 @@ fn render(step: &Step, refusal: &Refusal) -> Diagnosis {
 }
 
 fn invalid(step: &Step, refusal: &Refusal, subject: &str) -> Diagnosis {
-    let (key, fields) = (refusal.object.as_ref(), Vec::from_iter(fields::blamed(refusal.text)));
+    let key = refusal.object.as_ref();
+    let fields = Vec::from_iter(fields::blamed(refusal.text));
     if refusal.text.contains("rollingUpdate: Forbidden") && key.is_some_and(|key| step.before.contains_key(key)) {
         let cause = format!(
             "The step changes the strategy of {subject}, but leaves the `rollingUpdate` that Kubernetes filled in as a \

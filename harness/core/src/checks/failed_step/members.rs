@@ -12,7 +12,8 @@ use crate::{
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| !step.unchanged) {
         for member in &step.members {
-            let (name, reason) = (member_name(&member.unit), sentence(&member.reason));
+            let name = member_name(&member.unit);
+            let reason = sentence(&member.reason);
             let is_tested = member.changed && !step.released;
             let fails = |it: &&MemberState| it.standing == Standing::FailsInBase;
             let is_inside = |it: &MemberState| member.reason.starts_with(&format!("{} has not", member_name(&it.unit)));

@@ -41,7 +41,9 @@ fn templates<'a, 'r>(
 fn half_applied<'a>(history: &History, step: &'a Step) -> PartialState<'a> {
     let written =
         |key: &ObjectKey| step.requests_to(key).any(|request| request.actor == Actor::Engine && request.succeeded());
-    let (mut created, mut changed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+    let mut created = Vec::new();
+    let mut changed = Vec::new();
+    let mut kept = Vec::new();
     let attempted = step.attempted();
     for (key, object) in templates(history, step, &step.after) {
         match step.before.get(key) {

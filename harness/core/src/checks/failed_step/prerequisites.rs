@@ -13,7 +13,8 @@ use crate::{
 pub(super) fn unserved<'r>(step: &Step<'r>, said: &str) -> Vec<&'r Object> {
     let said = said.replace("\\\"", "\"");
     let is_named = |object: &&Object| {
-        let (kind, version) = (object.kind(), object.api_version());
+        let kind = object.kind();
+        let version = object.api_version();
         said.contains(&format!("kind \"{kind}\" in version \"{version}\""))
             || said.contains(&format!("{}/{kind} for requested resource", object.group()))
     };

@@ -118,7 +118,8 @@ fn mentioned(history: &History, step: &Step, said: &str) -> Option<ObjectKey> {
         };
         let places =
             |fits: &dyn Fn(&str) -> bool| (0..words.len()).filter(|place| fits(&words[*place])).collect::<Vec<_>>();
-        let (names, kinds) = (places(&|word| word == key.name.to_lowercase()), places(&is_kind));
+        let names = places(&|word| word == key.name.to_lowercase());
+        let kinds = places(&is_kind);
         let pairs = names.iter().flat_map(|name| kinds.iter().map(move |kind| (name.abs_diff(*kind), *name)));
         pairs.filter(|(gap, _)| *gap > 0).map(|(gap, place)| (gap > 3, place, gap)).min()
     };

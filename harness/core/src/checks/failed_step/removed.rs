@@ -49,8 +49,8 @@ fn in_live_objects(history: &History, step: &Step, api: &RemovedApi) -> Vec<Find
             && items(&object["metadata"]["managedFields"]).iter().any(|entry| entry["apiVersion"] == api.api_version)
     };
     let finding = |object: &&Object| {
-        let (key, remedy) =
-            (object.key(), "Change the `apiVersion` in whatever writes it, before the cluster is upgraded.");
+        let key = object.key();
+        let remedy = "Change the `apiVersion` in whatever writes it, before the cluster is upgraded.";
         Finding::new(
             CheckId::FailedStep,
             Severity::Warning,

@@ -105,7 +105,8 @@ fn a_render_error_gives_the_template_although_nothing_was_rendered() {
 
 #[test]
 fn a_half_applied_upgrade_says_what_it_did_and_what_it_stranded() {
-    let (edited, added) = (with(&config_map("a"), json!({"data": {"b": "c"}})), config_map("new"));
+    let edited = with(&config_map("a"), json!({"data": {"b": "c"}}));
+    let added = config_map("new");
     let mut fixture = Fixture::helm();
     fixture.install(&[&config_map("a"), &service()]).deliver(StepKind::Upgrade, "upgrade", &[&edited, &added]);
     fixture.fail("something new").uninstall_deleting(&[&edited, &added]);

@@ -38,7 +38,8 @@ fn run(history: &History, judgement: &mut Judgement) {
 /// `fights` are over fields of one object.
 fn with_controller(history: &History, field_conflicts: &[FieldConflict]) -> Finding {
     let FieldConflict { key, field, declared, step, other_writer, other_value, resets } = &field_conflicts[0];
-    let (engine, source) = (step.engine_name(), source_kind(history, step));
+    let engine = step.engine_name();
+    let source = source_kind(history, step);
     let autoscaler = step.after.iter().find(|(own, object)| {
         let target = &object["spec"]["scaleTargetRef"];
         field.is_under(&["spec", "replicas"])
@@ -113,7 +114,8 @@ fn one_owner(step: &Step) -> String {
 }
 
 fn between_sources(step: &Step, [first, second]: [&Declared; 2]) -> Option<Finding> {
-    let (key, units) = (second.object.key(), first.member.as_ref().zip(second.member.as_ref()));
+    let key = second.object.key();
+    let units = first.member.as_ref().zip(second.member.as_ref());
     let mut changes = edits(&first.object, &second.object);
     // Each unit puts its own marks on what it delivers, and many declare a namespace only to have it.
     changes.retain(|it| {
@@ -135,7 +137,9 @@ fn between_sources(step: &Step, [first, second]: [&Declared; 2]) -> Option<Findi
             format!("The copies differ in {}.", code_list(&fields)),
         ),
     };
-    let (one, other, engine) = (&first.template, &second.template, step.engine_name());
+    let one = &first.template;
+    let other = &second.template;
+    let engine = step.engine_name();
     let (opening, cause, for_author, for_deployer) = match units {
         Some((first, second)) => (
             format!("{first} and {second} both declare {key}."),

@@ -19,7 +19,8 @@ pub struct Leftover<'a, 'r> {
 impl Leftover<'_, '_> {
     /// With what stayed as the evidence, and why as the cause.
     pub fn finding(&self, history: &History, check: CheckId, severity: Severity, headline: &str) -> Finding {
-        let (key, step) = (self.key, &self.step.name);
+        let key = self.key;
+        let step = &self.step.name;
         let release = self.step.unit.as_deref().unwrap_or_default();
         let opening = match (self.step.kind, self.declared) {
             (StepKind::Uninstall, _) => format!("{key} is still there after step {step} removed release {release}."),

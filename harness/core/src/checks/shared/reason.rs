@@ -30,7 +30,8 @@ pub enum Reason {
 impl Reason {
     /// For an object that the engine made.
     pub fn of(step: &Step, object: &Object, declared: Option<&Declared>) -> Self {
-        let (facts, uninstall) = (step.facts(), step.kind == StepKind::Uninstall);
+        let facts = step.facts();
+        let uninstall = step.kind == StepKind::Uninstall;
         let role = declared.map(|declared| declared.role);
         if role == Some(Role::CrdFolder) && !facts.manages_crd_folder {
             Self::CrdFolder

@@ -33,7 +33,8 @@ pub fn outside_writer<'r>(
     object: &Object,
     path: &FieldPath,
 ) -> Option<&'r Request> {
-    let (key, managers) = (object.key(), object.managers_of(path));
+    let key = object.key();
+    let managers = object.managers_of(path);
     history.steps[..=step.index].iter().flat_map(|step| step.requests_to(&key)).rfind(|request| {
         matches!(request.actor, Actor::User | Actor::Controller) && managers.contains(&request.client.as_str())
     })

@@ -74,7 +74,8 @@ pub fn dead_conversion(crd: &Object, state: &State) -> Option<ObjectKey> {
 pub fn named_backend<'r>(message: &str, step: &Step<'r>) -> Option<&'r Object> {
     let message = message.replace("\\\"", "\"");
     let blamed = |object: &&'r Object| {
-        let (key, spec) = (object.key(), &object["spec"]);
+        let key = object.key();
+        let spec = &object["spec"];
         if key.is_webhook_configuration() {
             items(&object["webhooks"]).iter().any(|hook| message.contains(&format!("webhook {}", hook["name"])))
         } else if key.is_crd() {

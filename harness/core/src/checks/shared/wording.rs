@@ -39,8 +39,10 @@ pub fn quote(text: &str, limit: usize) -> String {
     if letters.len() <= limit {
         return letters.into_iter().collect();
     }
-    let (head, tail) = (&letters[..limit * 2 / 3], &letters[letters.len() - limit / 3..]);
-    let (head, tail) = (String::from_iter(head), String::from_iter(tail));
+    let head = &letters[..limit * 2 / 3];
+    let tail = &letters[letters.len() - limit / 3..];
+    let head = String::from_iter(head);
+    let tail = String::from_iter(tail);
     let head = head.rsplit_once(' ').map_or(&*head, |(words, _)| words);
     format!("{head} … {}", tail.split_once(' ').map_or(&*tail, |(_, words)| words))
 }

@@ -155,7 +155,8 @@ fn headline(step: &Step, key: &ObjectKey, severity: Severity) -> &'static str {
 }
 
 fn finding(step: &Step, shipped: &Declared, severity: Severity, headline: &str, state: &str) -> Finding {
-    let (key, engine) = (shipped.object.key(), step.engine_name());
+    let key = shipped.object.key();
+    let engine = step.engine_name();
     let (cause, for_author, for_deployer) = if shipped.role == Role::CrdFolder {
         (
             format!("The definition is in `crds/`, which {engine} did not apply."),

@@ -87,8 +87,8 @@ fn a_job_that_could_apply_the_crd_and_did_not_run_leaves_it_unchecked() {
         let rbac = "rbac.authorization.k8s.io/v1";
         let rules = json!({"rules": [{"resources": ["customresourcedefinitions"], "verbs": verbs}]});
         let grant = json!({"roleRef": {"name": "crds"}, "subjects": [{"name": "default"}]});
-        let (role, binding) =
-            (clusterwide(rbac, "ClusterRole", "crds", rules), clusterwide(rbac, "ClusterRoleBinding", "crds", grant));
+        let role = clusterwide(rbac, "ClusterRole", "crds", rules);
+        let binding = clusterwide(rbac, "ClusterRoleBinding", "crds", grant);
         let job = annotated(&namespaced("batch/v1", "Job", "crds", json!({})), "helm.sh/hook", "pre-upgrade");
         ship(Fixture::helm().without_pods().install(&[&old()]), &wider(), &[&role, &binding, &job])
     };

@@ -58,7 +58,8 @@ fn sticks_from(history: &History, step: &Step, key: &ObjectKey, object: &Object)
 
 /// One finding for the objects of one kind that the same finalizers hold.
 fn finalized(history: &History, step: &Step, objects: &[&Object]) -> Finding {
-    let (object, key) = (objects[0], objects[0].key());
+    let object = objects[0];
+    let key = objects[0].key();
     let finalizers = own_finalizers(object);
     let declared = last_declared(history, step, &key).map(|(_, declared)| declared);
     let in_template = declared.is_some_and(|declared| declared.object.finalizers().any(|name| name == finalizers[0]));

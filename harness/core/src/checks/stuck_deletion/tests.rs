@@ -9,7 +9,8 @@ const FINALIZER: &str = "example.com/cleanup";
 fn uninstalling(names: &[&str]) -> Fixture {
     let objects: Vec<_> =
         names.iter().map(|name| with(&gadget(name), json!({"metadata": {"finalizers": [FINALIZER]}}))).collect();
-    let (operator, crd) = (deployment(json!({})), crd());
+    let operator = deployment(json!({}));
+    let crd = crd();
     let mut fixture = Fixture::helm();
     fixture.install(&objects.iter().chain([&operator, &crd]).collect::<Vec<_>>());
     fixture.begin(StepKind::Uninstall, "uninstall").delete(Actor::Engine, "helm", &operator);

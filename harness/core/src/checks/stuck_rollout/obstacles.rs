@@ -77,7 +77,8 @@ fn severity(history: &History, step: &Step, stuck: &Stuck) -> Severity {
 }
 
 fn harm(step: &Step, workload: &ObjectKey, declared: &Declared) -> String {
-    let (engine, name) = (step.engine_name(), &step.name);
+    let engine = step.engine_name();
+    let name = &step.name;
     let ending = match step.succeeded() {
         _ if step.kind == StepKind::Platform => format!("The drain of the nodes in step {name} evicted them."),
         true => format!("{engine} reported success for step {name} all the same."),

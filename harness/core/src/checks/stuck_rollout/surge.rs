@@ -38,8 +38,10 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
 
 /// For a Deployment that replaces its pods and may stop none before a new one is ready.
 fn rolling(step: &Step, old: Option<&Object>, new: &Object) -> Option<Finding> {
-    let (key, old) = (new.key(), old.filter(|old| replicas(old) > 0 && replicas(new) > 0)?);
-    let (before, after) = (pod_of(old)?.1, pod_of(new)?.1);
+    let key = new.key();
+    let old = old.filter(|old| replicas(old) > 0 && replicas(new) > 0)?;
+    let before = pod_of(old)?.1;
+    let after = pod_of(new)?.1;
     if new.kind() != "Deployment" || before == after || max_unavailable(new) != Some(0) {
         return None;
     }
@@ -122,7 +124,8 @@ fn mounts(workload: &Object, claim: &ObjectKey) -> bool {
 /// The workload's claims that only one node can attach, unless something holds its pods to one node.
 fn single_node_claims(state: &State, workload: &Object) -> Vec<ObjectKey> {
     let is_pinned = pod_of(workload).is_some_and(|(_, pod)| {
-        let (spec, required) = (&pod["spec"], "requiredDuringSchedulingIgnoredDuringExecution");
+        let spec = &pod["spec"];
+        let required = "requiredDuringSchedulingIgnoredDuringExecution";
         let rules = [&spec["affinity"]["podAffinity"][required], &spec["affinity"]["nodeAffinity"][required]];
         spec["nodeName"].is_string()
             || rules

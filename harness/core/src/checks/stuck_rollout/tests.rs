@@ -46,7 +46,8 @@ fn a_missing_key_is_named_once_although_the_engine_succeeds() {
 
 #[test]
 fn a_deadlock_with_a_hook_says_which_comes_first_and_replaces_the_time_out() {
-    let (web, job) = (rolling("web:2", json!({})), namespaced("batch/v1", "Job", "migrate", json!({})));
+    let web = rolling("web:2", json!({}));
+    let job = namespaced("batch/v1", "Job", "migrate", json!({}));
     let job = annotated(&job, "helm.sh/hook", "pre-upgrade");
     for (workload, source, piece) in
         [(&job, secret(), "only after this hook"), (&web, hook(&secret()), "once the workload is ready")]
@@ -61,7 +62,8 @@ fn a_deadlock_with_a_hook_says_which_comes_first_and_replaces_the_time_out() {
 
 #[test]
 fn a_refused_write_is_the_cause_of_the_pods_that_it_leaves_stuck() {
-    let (web, mut fixture) = (rolling("web:2", json!({})), installed());
+    let web = rolling("web:2", json!({}));
+    let mut fixture = installed();
     fixture.upgrading(&[&web]).request(Actor::Engine, "helm", "create", key(&secret()), 422, Some("Secret is invalid"));
     fixture.event(stuck(&web, Need::Object(key(&secret())), Provider::Engine)).fail("Secret is invalid");
     assert_eq!(checks(&fixture), [CheckId::FailedStep]);
@@ -69,7 +71,8 @@ fn a_refused_write_is_the_cause_of_the_pods_that_it_leaves_stuck() {
 
 #[test]
 fn what_the_user_broke_or_made_is_not_the_charts_fault() {
-    let (web, mut fixture) = (rolling("web:1", json!({})), installed());
+    let web = rolling("web:1", json!({}));
+    let mut fixture = installed();
     let lacks = |workload: &Value| stuck(workload, Need::Object(key(&secret())), Provider::Nobody);
     fixture.begin(StepKind::Delete, "delete").event(lacks(&web)).end().repeating().event(lacks(&web));
     assert_eq!(fixture.event(lacks(&with(&web, json!({"metadata": {"name": "mine"}})))).end().findings(&CHECK), []);

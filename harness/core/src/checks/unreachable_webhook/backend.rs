@@ -129,7 +129,8 @@ fn is_charts_doing(history: &History, step: &Step, key: &ObjectKey, dead: &Unrea
 }
 
 fn finding(history: &History, step: &Step, object: &Object, dead: &[Unreachable]) -> Finding {
-    let (key, Unreachable { service, gap, .. }) = (object.key(), &dead[0]);
+    let key = object.key();
+    let Unreachable { service, gap, .. } = &dead[0];
     let subject = match object.kind() {
         "APIService" => format!("{key} is served by"),
         "CustomResourceDefinition" => format!("The conversion webhook of {key} calls"),
@@ -219,10 +220,8 @@ fn effect<'r>(step: &Step<'r>, object: &Object, dead: &[Unreachable]) -> (&'stat
         return ("An API is down, so discovery fails and no namespace can be deleted", String::new(), None);
     }
     if key.is_crd() {
-        let (headline, kind) = (
-            "Custom resources cannot be read, because their webhook is unreachable",
-            text(&object["spec"]["names"]["kind"]),
-        );
+        let headline = "Custom resources cannot be read, because their webhook is unreachable";
+        let kind = text(&object["spec"]["names"]["kind"]);
         let mut reads = resources(step, &key).into_iter().flat_map(|found| &found.reads);
         return match reads.find_map(|read| Some((&read.version, read.refusal.as_deref()?))) {
             Some((version, refusal)) => {
@@ -233,10 +232,8 @@ fn effect<'r>(step: &Step<'r>, object: &Object, dead: &[Unreachable]) -> (&'stat
             }
         };
     }
-    let (refused, unchecked) = (
-        "Writes are refused, because a webhook is unreachable",
-        "Writes go unchecked, because a webhook is unreachable",
-    );
+    let refused = "Writes are refused, because a webhook is unreachable";
+    let unchecked = "Writes go unchecked, because a webhook is unreachable";
     let fails_open = dead.iter().all(|dead| dead.caller.entry["failurePolicy"] == "Ignore");
     match dry_run(step, &key) {
         Some((measured, refusal)) => {

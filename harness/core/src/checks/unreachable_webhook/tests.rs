@@ -134,7 +134,8 @@ fn an_object_races_its_webhook_only_after_it_and_on_its_first_start() {
     let mut guard = webhook();
     guard["webhooks"][0]["failurePolicy"] = "Fail".into();
     guard["webhooks"][0]["rules"] = json!([{"operations": ["*"], "apiGroups": [""], "resources": ["configmaps"]}]);
-    let (service, map) = (service_for("web"), config_map("own"));
+    let service = service_for("web");
+    let map = config_map("own");
     let pod = namespaced("v1", "Pod", "web-1", json!({"metadata": {"labels": {"app": "web"}}}));
     let racing = Fixture::helm().install(&[&service, &pod, &guard, &map]).findings(&CHECK);
     assert_one(racing, Warning, "install", &["creates ConfigMap/own right after"]);

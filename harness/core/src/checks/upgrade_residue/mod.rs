@@ -84,7 +84,8 @@ fn against_rendering(
     let is_wrong = !residue.wrong.is_empty();
     let changes = if is_wrong { residue.wrong } else { residue.lingering };
     let first = changes.first()?;
-    let (engine, paths) = (step.engine_name(), code_list(changes.iter().map(|change| &change.path)));
+    let engine = step.engine_name();
+    let paths = code_list(changes.iter().map(|change| &change.path));
     let told = |severity, headline, state: String| {
         let evidence = format!("After step {}, {key} {state}: {}.", step.name, list(changes.iter().map(describe)));
         Finding::new(CheckId::UpgradeResidue, severity, step, &key, headline).evidence(evidence)

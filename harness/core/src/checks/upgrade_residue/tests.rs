@@ -30,13 +30,15 @@ fn findings(old: &Value, new: &Value, admitted: &Value, live: &Value) -> Vec<Fin
 
 #[test]
 fn a_rendered_field_that_did_not_arrive_is_an_error() {
-    let (old, new) = (deployment(json!({"replicas": 1})), deployment(json!({"replicas": 2})));
+    let old = deployment(json!({"replicas": 1}));
+    let new = deployment(json!({"replicas": 2}));
     assert_one(findings(&old, &new, &new, &old), Error, "upgrade", &["spec.replicas holds 1 instead of 2"]);
 }
 
 #[test]
 fn a_field_that_only_the_old_version_rendered_is_a_warning() {
-    let (old, new) = (deployment(json!({"account": "admin"})), deployment(json!({})));
+    let old = deployment(json!({"account": "admin"}));
+    let new = deployment(json!({}));
     assert_one(
         findings(&old, &new, &new, &old),
         Warning,

@@ -16,7 +16,9 @@ use crate::{
 
 /// Chart version 0.3.0 with app version 1.3.2, delivered twice.
 fn judged(tag: &str, image: Option<&str>) -> Judgement {
-    let (name, version, app_version) = ("app".into(), "0.3.0".into(), Some("v1.3.2".into()));
+    let name = "app".into();
+    let version = "0.3.0".into();
+    let app_version = Some("v1.3.2".into());
     let chart = ChartInfo { name, version, app_version, tag: Some(tag.into()), ..ChartInfo::default() };
     let mut fixture = Fixture::helm();
     for (kind, name) in [(StepKind::Install, "install"), (StepKind::Upgrade, "repeat")] {

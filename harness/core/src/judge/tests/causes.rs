@@ -59,7 +59,8 @@ fn an_uninstall_that_waits_for_a_finalizer_is_part_of_the_stuck_deletion() {
 #[test]
 fn a_source_that_is_no_chart_gets_the_same_findings_without_a_word_of_charts() {
     let sized = |replicas: u32| with(&web(json!({})), json!({"spec": {"replicas": replicas}}));
-    let (claim, sync_hook) = (namespaced("v1", "PersistentVolumeClaim", "data", json!({})), config_map("hook"));
+    let claim = namespaced("v1", "PersistentVolumeClaim", "data", json!({}));
+    let sync_hook = config_map("hook");
     let sync_hook = annotated(&sync_hook, "argocd.argoproj.io/hook", "PreSync");
     let mut fixture = Fixture::new(EngineKind::ArgoCd);
     fixture.deliver(StepKind::Install, "install", &[&sized(1), &service_for("web"), &claim, &sync_hook, &crd()]);

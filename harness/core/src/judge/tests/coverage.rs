@@ -46,7 +46,8 @@ fn an_upgrade_to_the_same_chart_passes_and_says_so_if_nothing_else_is_tested() {
 #[test]
 fn jobs_and_tests_are_listed_unless_their_containers_ran() {
     let job = |name| namespaced("batch/v1", "Job", name, json!({}));
-    let (setup, seed) = (hook(&job("setup")), job("seed"));
+    let setup = hook(&job("setup"));
+    let seed = job("seed");
     let mut fixture = Fixture::helm();
     fixture.attempt(StepKind::Install, "install", &[&setup, &seed, &test_pod()]);
     fixture.write(Actor::Engine, "helm", &setup).write(Actor::Engine, "helm", &seed).end();

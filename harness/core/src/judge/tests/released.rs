@@ -69,7 +69,8 @@ fn a_fight_that_only_the_rollback_shows_is_the_past_releases() {
     let scale = |fixture: &mut Fixture, _| {
         fixture.write(Actor::Kubernetes, "hpa", &sized(3));
     };
-    let (fighting, yielding) = ([template(&sized(1))], [template(&deployment(json!({})))]);
+    let fighting = [template(&sized(1))];
+    let yielding = [template(&deployment(json!({})))];
     assert_judged(&gate(&fighting, &yielding, scale), Verdict::Pass, &[(Warning, "rollback", Some("app 1.0.0"))]);
     assert_judged(&gate(&fighting, &fighting, scale), Verdict::Fail, &[(Error, "upgrade", None)]);
 }

@@ -107,7 +107,8 @@ impl Inputs {
                 } else {
                     (lands(text.trim()) && self.may_be_secret(text, &public)).then_some(Reason::Held)
                 };
-                let (file, path) = (file.cloned(), path.clone());
+                let file = file.cloned();
+                let path = path.clone();
                 leaves.push(Leaf { file, path, key: field.key.into(), text: text.into(), reason });
             });
         };
@@ -149,7 +150,8 @@ impl Inputs {
             |leaf: &Leaf| leaf.file.is_none() && leaf.reason.is_none() && self.may_be_secret(&leaf.text, public);
         let suspects: Vec<usize> =
             (0..leaves.len()).filter(|at| !steady.is_empty() && is_suspect(&leaves[*at])).collect();
-        let (mut groups, mut left) = (vec![&suspects[..]], MOST_RENDERINGS);
+        let mut groups = vec![&suspects[..]];
+        let mut left = MOST_RENDERINGS;
         while let Some(group) = groups.pop().filter(|group| !group.is_empty()) {
             left = left.saturating_sub(1);
             let varied = self.varied(group.iter().map(|at| &leaves[*at]), Variation::Whole);

@@ -82,7 +82,8 @@ impl Placeholders {
     pub fn text(&mut self, text: &str) -> String {
         let is_code = |start: usize| text[..start].ends_with(".Values.");
         let found: Vec<_> = self.finder.find_iter(text).filter(|place| !is_code(place.start())).collect();
-        let (mut replaced, mut done) = (String::new(), 0);
+        let mut replaced = String::new();
+        let mut done = 0;
         for place in found {
             let (secret, encoded) = self.forms[place.pattern().as_usize()].clone();
             replaced += &text[done..place.start()];

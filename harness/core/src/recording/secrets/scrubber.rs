@@ -212,11 +212,13 @@ impl<'a> Scrubber<'a> {
         found.dedup_by(|next, first| {
             let overlaps = next.0 < first.1;
             if overlaps && next.1 > first.1 {
-                (first.1, first.2) = (next.1, next.2);
+                first.1 = next.1;
+                first.2 = next.2;
             }
             overlaps
         });
-        let (mut replaced, mut done) = (String::new(), 0);
+        let mut replaced = String::new();
+        let mut done = 0;
         for (start, end, reach) in found {
             let secret = &text[start..end];
             replaced += &text[done..start];

@@ -102,7 +102,8 @@ impl Traces {
         objects: &[Declared],
         render: Render<E>,
     ) -> Result<(), E> {
-        let (mut groups, mut left) = (vec![(secrets, Variation::Whole)], MOST_RENDERINGS);
+        let mut groups = vec![(secrets, Variation::Whole)];
+        let mut left = MOST_RENDERINGS;
         while let Some((group, variation)) = groups.pop() {
             left = left.saturating_sub(1);
             let may_go_on = left >= groups.len() + 2;
@@ -198,7 +199,8 @@ impl Traces {
             let changed = pieces(text).filter(|piece| is_long(piece) && !kept.contains(piece) && !is_time(piece));
             changed.filter(|_| is_steady && other.is_some()).for_each(|piece| self.known.learn(piece));
         }
-        let (old_keys, new_keys) = (keys(&old, declared), keys(new, declared));
+        let old_keys = keys(&old, declared);
+        let new_keys = keys(new, declared);
         for key in old_keys.difference(&new_keys) {
             let twins = new_keys.difference(&old_keys).filter(|other| other.len() == key.len());
             names.extend(twins.min_by_key(|other| changed_part(key, other).len()).map(|other| (*key, *other)));
@@ -232,7 +234,8 @@ fn is_unstable(declared: &Declared, path: &FieldPath) -> bool {
 
 /// A Secret's values are decoded, and all under `data`.
 fn flat(object: &Object) -> Flat {
-    let (mut fields, is_secret) = (Flat::new(), is_secret(object));
+    let mut fields = Flat::new();
+    let is_secret = is_secret(object);
     visit(object, Field::top(object), &mut |path, field, text| {
         if !(is_secret && path.is_under(&["stringData"])) {
             fields.insert(path.clone(), (field.key.into(), field.usage, text.into()));
@@ -264,7 +267,8 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
 fn changed_part<'a>(old: &'a str, new: &str) -> &'a str {
     let words = |text| str::split_inclusive(text, |c: char| !c.is_alphanumeric());
     let start: usize = words(old).zip(words(new)).take_while(|(a, b)| a == b).map(|(word, _)| word.len()).sum();
-    let (old, new) = (&old[start..], &new[start..]);
+    let old = &old[start..];
+    let new = &new[start..];
     let ends = old.char_indices().filter(|(at, c)| !c.is_alphanumeric() && new.ends_with(&old[*at..]));
     &old[..ends.map(|(at, _)| at).next().unwrap_or(old.len())]
 }

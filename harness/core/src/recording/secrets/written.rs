@@ -52,7 +52,8 @@ pub(super) fn credentials(text: &str) -> Vec<Written<'_>> {
 
 /// `text` with what `change` gives for each credential in it.
 pub(super) fn replace(text: &str, mut change: impl FnMut(&Written, &str) -> Option<String>) -> String {
-    let (mut replaced, mut done) = (String::new(), 0);
+    let mut replaced = String::new();
+    let mut done = 0;
     for written in credentials(text) {
         if let Some(new) = change(&written, &text[written.span.clone()]) {
             replaced += &text[done..written.span.start];
@@ -93,7 +94,8 @@ fn starts_line(before: &str) -> bool {
 }
 
 fn assignment<'a>(text: &'a str, at: usize, named: &mut Option<&'a str>) -> Option<Written<'a>> {
-    let (sign, rest) = (text.as_bytes()[at], &text[at + 1..]);
+    let sign = text.as_bytes()[at];
+    let rest = &text[at + 1..];
     let (before, own) = last_key(text[..at].trim_end_matches(BLANK).trim_end_matches(['"', '\'', '\\']));
     let in_query = before.ends_with(['?', '&']) && sign == b'=';
     let is_signature = in_query && ["key", "sig", "signature", "auth"].contains(&own);

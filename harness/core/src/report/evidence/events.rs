@@ -42,12 +42,14 @@ pub fn events(
 ) -> Vec<(PassStart, Vec<TimelineEvent>)> {
     let mut passes: Vec<(PassStart, Vec<TimelineEvent>)> = Vec::new();
     let mut last: BTreeMap<ObjectKey, &Object> = BTreeMap::new();
-    let (mut first_pass, mut provoked) = (0, false);
+    let mut first_pass = 0;
+    let mut provoked = false;
     for entry in &recording.entries {
         let mut found = Vec::new();
         match &entry.event {
             Event::StepStart(start) => {
-                (first_pass, provoked) = (passes.len(), start.kind == StepKind::Drift);
+                first_pass = passes.len();
+                provoked = start.kind == StepKind::Drift;
                 passes
                     .push((PassStart { step: start.name.clone(), failed: false, round: 0, forced: false }, Vec::new()));
             }

@@ -82,7 +82,8 @@ fn recreation(history: &History, step: &Step, finding: &Finding) -> Option<Found
 
 /// The server adds and rewrites fields by itself, so this says something only where a write is known to be missing.
 fn unmet(step: &Step, finding: &Finding) -> Option<Found> {
-    let (live, wanted) = (step.after.get(&finding.object)?, *step.attempted().get(&finding.object)?);
+    let live = step.after.get(&finding.object)?;
+    let wanted = *step.attempted().get(&finding.object)?;
     let telling = finding.field.is_some() || !step.succeeded() || finding.object.is_crd();
     let mut fields = missing_from(&wanted.object, live);
     fields.retain(|field| telling && !field.path.is_under(&["status"]) && !field.path.is_under(&["apiVersion"]));

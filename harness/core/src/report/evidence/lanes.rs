@@ -104,7 +104,9 @@ impl Timeline {
             let start = timeline.columns();
             let end =
                 timeline.place(start, events.iter().filter_map(|event| Some((*rows.get(&event.subject)?, event))));
-            let (step, failed, round) = (pass.step.clone(), pass.failed, pass.round);
+            let step = pass.step.clone();
+            let failed = pass.failed;
+            let round = pass.round;
             timeline.passes.push(Pass { step, failed, round, columns: start..end });
         }
         let passes: Vec<_> = timeline.passes.iter().map(|pass| (pass.step.as_str(), pass.round)).collect();

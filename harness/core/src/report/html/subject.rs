@@ -56,7 +56,8 @@ pub(super) fn subject(number: usize, trials: &[TrialReport], single: bool, verbo
 }
 
 fn group(group: &FindingGroup, trials: &[TrialReport], verbose: bool) -> Markup {
-    let ((trial, found), told) = (group.0[0], Diagnostic::of(group, trials, verbose));
+    let (trial, found) = group.0[0];
+    let told = Diagnostic::of(group, trials, verbose);
     let comparisons = trial.evidence.as_ref().and_then(|evidence| evidence.comparisons.get(group.lead_index()?));
     html! {
         article class={ "finding " (status_word(found)) } {

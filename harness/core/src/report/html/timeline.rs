@@ -33,7 +33,8 @@ const LEGEND: [(MarkKind, &str); 9] = [
 
 pub(super) fn timeline(timeline: &Timeline) -> Markup {
     let edges = edges(timeline);
-    let (right, height) = (edges[timeline.columns()], HEAD + ROW * (timeline.lanes.len() + timeline.services.len()));
+    let right = edges[timeline.columns()];
+    let height = HEAD + ROW * (timeline.lanes.len() + timeline.services.len());
     let width = right + NOTES;
     html! {
         div.scroll { svg.timeline width=(width) height=(height) role="img" aria-label="What happened to each object" {
@@ -96,7 +97,8 @@ fn edges(timeline: &Timeline) -> Vec<usize> {
     let labels = (letters.unwrap_or(0) + 3) * LETTER;
     // The spare columns leave room for the passes that their names widen.
     let usual = (PAGE - labels - NOTES) / (timeline.columns() + timeline.passes.len() / 2).max(1);
-    let (usual, mut edges) = (usual.clamp(NARROWEST_COLUMN, 44), vec![labels]);
+    let usual = usual.clamp(NARROWEST_COLUMN, 44);
+    let mut edges = vec![labels];
     for step in timeline.passes.chunk_by(|_, next| next.round > 0) {
         let columns: usize = step.iter().map(|pass| pass.columns.len()).sum();
         let name = step_label(&step[0].step, step[0].failed).chars().count() * LETTER + 12;
@@ -109,7 +111,8 @@ fn edges(timeline: &Timeline) -> Vec<usize> {
 }
 
 fn lane(lane: &Lane, edges: &[usize]) -> Markup {
-    let (end, x) = (edges[edges.len() - 1], |mark: &Mark| (edges[mark.column] + edges[mark.column + 1]) / 2);
+    let end = edges[edges.len() - 1];
+    let x = |mark: &Mark| (edges[mark.column] + edges[mark.column + 1]) / 2;
     let mut lives = Vec::new();
     let mut living = lane.existed.then_some((edges[0], false));
     for mark in &lane.marks {
@@ -143,7 +146,8 @@ fn lane(lane: &Lane, edges: &[usize]) -> Markup {
 
 fn service(lane: &ServiceLane, timeline: &Timeline, edges: &[usize]) -> Markup {
     const HEIGHT: usize = 18;
-    let (end, most) = (edges[edges.len() - 1], lane.passes.values().flatten().copied().max().unwrap_or(1));
+    let end = edges[edges.len() - 1];
+    let most = lane.passes.values().flatten().copied().max().unwrap_or(1);
     html! {
         text.label x=(edges[0] - 8) y="4" { (shortened(&lane.label, LABEL)) title { (printable(&lane.label)) } }
         line.track x1=(edges[0]) x2=(end) y1="9" y2="9" {}

@@ -59,8 +59,10 @@ pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
             for (index, block) in blocks.iter().enumerate().filter(|(_, block)| block.rank == rank) {
                 let size = block.text.len() + if headed[groups[index]] { 0 } else { block.heading.len() };
                 if !kept[index] && size <= left.min(room) {
-                    (kept[index], headed[groups[index]]) = (true, true);
-                    (left, room) = (left - size, room - size);
+                    kept[index] = true;
+                    headed[groups[index]] = true;
+                    left = left - size;
+                    room = room - size;
                 }
             }
         }

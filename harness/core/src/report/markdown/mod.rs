@@ -129,7 +129,8 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     let description = trials[0].description.as_deref().map(|text| format!("\n{}\n", plain(text)));
     let heading = format!("\n### {}\n{}", name(&sections::title(trials)), description.unwrap_or_default());
     let block = |rank, text| Block { rank, heading: heading.clone(), text };
-    let (mut blocks, mut known) = (Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut known = Vec::new();
     let groups = groups(trials);
     let is_allowed = |told: &FindingGroup| is_allowed_error(told.lead(), trials);
     let is_shown =

@@ -139,7 +139,8 @@ fn notes_are_a_count_and_give_no_advice() {
 fn a_failed_trial_is_never_called_inconclusive() {
     let mut failed = trial(EngineKind::Helm, "web", Some("gone"));
     failed.doubt("these steps were not run: uninstall".into());
-    let (report, options) = (Report::new(vec![failed], Vec::new()), TextOptions::default());
+    let report = Report::new(vec![failed], Vec::new());
+    let options = TextOptions::default();
     for text in [plain(&report), report.markdown(options), report.html(options), report.annotations(|_, _| None)] {
         assert!(!text.contains("Inconclusive") && text.contains("Left untested"), "{text}");
     }
@@ -149,7 +150,8 @@ fn a_failed_trial_is_never_called_inconclusive() {
 fn code_is_marked_up_but_not_in_another_programs_words() {
     let mut report = Report::new(vec![refused("app", "web")], Vec::new());
     report.next.push("Run `driftsim fix a_b c`.".into());
-    let (html, markdown) = (report.html(TextOptions::default()), report.markdown(TextOptions::default()));
+    let html = report.html(TextOptions::default());
+    let markdown = report.markdown(TextOptions::default());
     assert!(html.contains("Run <code>driftsim fix a_b c</code>.") && html.contains("value: `new`"), "{html}");
     assert!(markdown.contains("Run `driftsim fix a_b c`.") && markdown.contains(r"value: \`new\`"), "{markdown}");
 }

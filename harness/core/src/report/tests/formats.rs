@@ -15,16 +15,20 @@ const HOSTILE: &str = "<script>x()</script> ]]> a|b `c` ```\n::error::d ##[group
 
 fn hostile() -> Report {
     let mut own = trial(EngineKind::Helm, HOSTILE, Some(HOSTILE));
-    (own.description, own.cell, own.remarks) = (Some(HOSTILE.into()), HOSTILE.into(), vec![HOSTILE.into()]);
+    own.description = Some(HOSTILE.into());
+    own.cell = HOSTILE.into();
+    own.remarks = vec![HOSTILE.into()];
     own.judged.not_checked.push(HOSTILE.into());
     let finding = &mut own.judged.findings[0].finding;
-    (finding.object.name, finding.output) = (HOSTILE.into(), Some(HOSTILE.into()));
+    finding.object.name = HOSTILE.into();
+    finding.output = Some(HOSTILE.into());
     finding.cause = Some("Code such as `</code><script>x()</script> | ::error::d` is text too.".into());
     let mut report = Report::new(
         vec![own, trial(EngineKind::Helm, "web", None)],
         vec![NotRun { scenario: HOSTILE.into(), reason: HOSTILE.into() }],
     );
-    (report.remarks, report.inconclusive) = (vec![HOSTILE.into()], vec![HOSTILE.into()]);
+    report.remarks = vec![HOSTILE.into()];
+    report.inconclusive = vec![HOSTILE.into()];
     report
 }
 
@@ -35,8 +39,10 @@ fn markdown(report: &Report) -> String {
 #[test]
 fn a_users_text_stays_text() {
     let report = hostile();
-    let (markdown, junit, html, json) =
-        (markdown(&report), report.junit(), report.html(TextOptions::default()), report.json());
+    let markdown = markdown(&report);
+    let junit = report.junit();
+    let html = report.html(TextOptions::default());
+    let json = report.json();
     for text in [&plain(&report), &markdown, &junit, &html, &json] {
         assert!(!text.contains(['\u{1b}', '\u{9b}']) && !text.contains("##["), "{text}");
         assert!(!text.lines().any(|line| line.trim_start().starts_with("::")), "{text}");

@@ -51,7 +51,8 @@ fn shards_must_be_all_there_once_and_of_one_run() {
         report.shard = (index > 0).then(|| Part { index, count: 2, total: 3, run: run.into() });
         (format!("{index}{run}"), saved(&report))
     };
-    let (first, second) = (shard(1, "a", &["x", "z"]), shard(2, "a", &["y"]));
+    let first = shard(1, "a", &["x", "z"]);
+    let second = shard(2, "a", &["y"]);
     let check = |others: &[&(String, SavedReport)]| {
         let results: Vec<_> = others.iter().copied().cloned().collect();
         check_parts(&results).map_or_else(|error| error.to_string(), |missing| missing.join("; "))

@@ -44,7 +44,9 @@ pub(super) fn is_pipe(path: &Path) -> bool {
 impl Files {
     /// As they are, or at a commit.
     pub fn read(runner: &Runner, paths: &[PathBuf], git: Option<&WorkTree>, commit: Option<&str>) -> Result<Self> {
-        let (mut files, mut inside, mut outside) = (Self::default(), Vec::new(), Vec::new());
+        let mut files = Self::default();
+        let mut inside = Vec::new();
+        let mut outside = Vec::new();
         let tree = git.map(|git| runner.sources().tree(Some(&git.root), commit)).transpose()?;
         for path in paths {
             let place = git
@@ -83,17 +85,16 @@ impl Files {
     /// With `strict`, a file that looks like a release must be readable.
     fn add(&mut self, runner: &Runner, tree: &Arc<Tree>, paths: &[PathBuf], strict: bool) -> Result<()> {
         let is_asked = |file: &Path| paths.iter().any(|path| file.starts_with(path));
-        let (mut loose, all) = (
-            Vec::new(),
-            Vec::from_iter(
-                tree.files_under(Path::new("")).filter(|file| is_manifest(tree, file) || paths.contains(file)),
-            ),
+        let mut loose = Vec::new();
+        let all = Vec::from_iter(
+            tree.files_under(Path::new("")).filter(|file| is_manifest(tree, file) || paths.contains(file)),
         );
         for file in &all {
             let text =
                 fs::read(tree.dir.join(file)).ok().and_then(|bytes| yaml::decode("", &bytes).ok()).unwrap_or_default();
             let has = |kind: &str| text.lines().any(|line| line.trim_end().strip_prefix("kind: ") == Some(kind));
-            let (is_asked, is_named) = (is_asked(file), paths.contains(file));
+            let is_asked = is_asked(file);
+            let is_named = paths.contains(file);
             let is_worth =
                 is_asked || ["Repository", "HelmChart", "ConfigMap", "Secret"].iter().any(|kind| text.contains(kind));
             let objects = if is_worth && !is_kustomization(file) {
@@ -139,7 +140,8 @@ impl Files {
                     || listed
                         .iter()
                         .any(|file| is_kustomization(file) && is_asked(file) && file.parent() == Some(&dir));
-                let (is_asked, is_named) = (is_whole || sources().next().is_some(), sources().any(|it| it.is_named));
+                let is_asked = is_whole || sources().next().is_some();
+                let is_named = sources().any(|it| it.is_named);
                 self.found.push(Found { object, file: dir.clone(), is_asked, is_named });
             }
             built.extend(listed.iter().cloned());
@@ -204,14 +206,13 @@ fn gather(runner: &Runner, paths: &[&PathBuf]) -> Result<(Arc<Tree>, Vec<PathBuf
         }
         Ok(())
     }
-    let (root, mut places) = (runner.sources().scratch()?, Vec::new());
+    let root = runner.sources().scratch()?;
+    let mut places = Vec::new();
     for (index, path) in paths.iter().enumerate() {
         let real =
             if is_pipe(path) { PathBuf::from(format!("/pipe-{index}/manifests.yaml")) } else { path.canonicalize()? };
-        let (place, dir) = (
-            |path: &Path| path.components().skip(1).collect::<PathBuf>(),
-            if path.is_dir() { &real } else { real.parent().unwrap_or(&real) },
-        );
+        let place = |path: &Path| path.components().skip(1).collect::<PathBuf>();
+        let dir = if path.is_dir() { &real } else { real.parent().unwrap_or(&real) };
         fs::create_dir_all(root.join(place(dir)))?;
         if !is_pipe(path) {
             let is_built = KUSTOMIZATIONS.iter().any(|name| dir.join(name).is_file());

@@ -121,14 +121,16 @@ impl<'a> Planner<'a> {
     }
 
     fn plans(&self) -> Result<Planned> {
-        let (bump, git) = (self.bump, self.git.as_ref());
+        let bump = self.bump;
+        let git = self.git.as_ref();
         let files = Files::read(self.runner, &bump.paths, git, None)?;
         let earlier = self
             .commit
             .as_deref()
             .map(|commit| Files::read(self.runner, &bump.paths, git, Some(commit)))
             .transpose()?;
-        let (now, mut before) = (release::all(&files), release::all(earlier.as_ref().unwrap_or(&files)));
+        let now = release::all(&files);
+        let mut before = release::all(earlier.as_ref().unwrap_or(&files));
         let now = release::choose(now, &before, bump.name.as_deref(), bump.names_a_version())?;
         before.retain(|old| bump.name.as_deref().is_none_or(|name| old.is_named(name)));
 
@@ -197,7 +199,8 @@ impl<'a> Planner<'a> {
         version: Option<&str>,
         revision: Option<String>,
     ) -> Result<(RepositorySource, Vec<String>)> {
-        let (mut objects, mut notes) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut notes = Vec::new();
         for release in releases {
             let mut release = release.clone();
             release.prepare(self.runner, self.bump, &self.config, &mut notes).map_err(|error| release.place(error))?;
@@ -305,7 +308,9 @@ impl<'a> Planner<'a> {
             .flat_map(|survey| survey.members.values())
             .all(|member| member.inputs.is_empty() && member.problem.is_none())
         {
-            (before.root, before.revision, after.root) = (None, None, None);
+            before.root = None;
+            before.revision = None;
+            after.root = None;
         }
         let mut draft = self.draft(&old[0], &surveys[0])?;
         draft.install(deliver_repository(&before))?;

@@ -170,18 +170,21 @@ impl Release {
 
     /// Applies the flags, and takes out what only the rest of a repository could meet. `notes` hears of that.
     pub fn prepare(&mut self, runner: &Runner, bump: &Bump, config: &Config, notes: &mut Vec<String>) -> Result<()> {
-        let (flags, mut given) = (&bump.release, Values::default());
+        let flags = &bump.release;
+        let mut given = Values::default();
         flags.values.iter().try_for_each(|file| given.push_file(file))?;
-        let (name, namespace) = (config.get(|keys| &keys.release), config.get(|keys| &keys.namespace));
-        let (name, namespace) =
-            (flags.release.as_ref().or(name.as_ref()), flags.namespace.as_ref().or(namespace.as_ref()));
+        let name = config.get(|keys| &keys.release);
+        let namespace = config.get(|keys| &keys.namespace);
+        let name = flags.release.as_ref().or(name.as_ref());
+        let namespace = flags.namespace.as_ref().or(namespace.as_ref());
         let variables = Vec::from_iter(config.variables(&bump.var));
         if self.engine() == EngineKind::Flux {
             let mut all = runner
                 .surveyor()
                 .substitute(&[vec![self.object.clone()], self.support.clone()].concat(), &variables)?;
             let index = all.iter().position(|it| it.kind() == "HelmRelease").unwrap_or_default();
-            (self.object, self.support) = (all.remove(index), all.into_iter().map(with_interval).collect());
+            self.object = all.remove(index);
+            self.support = all.into_iter().map(with_interval).collect();
         }
         let mut object = if self.engine() == EngineKind::Flux {
             with_interval(self.object.clone()).to_value()

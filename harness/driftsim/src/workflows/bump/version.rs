@@ -31,7 +31,8 @@ pub(super) fn set(release: &mut Release, version: &str, chart: Option<&str>, sou
                 .into();
     } else if let Some(index) = find("GitRepository").or(find("OCIRepository")).or(find("HelmChart")) {
         let mut source = release.support[index].to_value();
-        let (url, current) = (text(&source["spec"]["url"]), text(&source["spec"]["ref"]["tag"]));
+        let url = text(&source["spec"]["url"]);
+        let current = text(&source["spec"]["ref"]["tag"]);
         let oci_tags = || {
             Address::parse(url)
                 .ok()

@@ -59,7 +59,8 @@ impl Config {
 
     /// The same, but with the upgrade notes of `other`.
     pub fn with_notes_of(&self, other: &Self) -> Self {
-        let (mut own, mut other) = (self.0.clone(), other.0.clone());
+        let mut own = self.0.clone();
+        let mut other = other.0.clone();
         own.iter_mut().for_each(|layer| layer.keys.upgrades.clear());
         for Layer { keys, .. } in &mut other {
             *keys = ConfigFile { upgrades: std::mem::take(&mut keys.upgrades), ..ConfigFile::default() };

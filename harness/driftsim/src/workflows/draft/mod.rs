@@ -114,7 +114,8 @@ impl<'a> Draft<'a> {
         for (index, (entry, place)) in config.prerequisites().into_iter().enumerate() {
             let name = Some(format!("prerequisite-{}", index + 1));
             let Some(chart) = &entry.chart else {
-                let (file, namespace) = (entry.objects.clone(), entry.namespace.clone());
+                let file = entry.objects.clone();
+                let namespace = entry.namespace.clone();
                 draft.apply(Apply { name, file, namespace, server_side: true, ..Apply::default() });
                 continue;
             };

@@ -131,7 +131,10 @@ impl<'a> Draft<'a> {
     }
 
     fn merge(&mut self, name: Option<String>, object: ObjectPattern, patch: Value) {
-        let (merge, json, subresource, field_manager) = (patch.as_object().cloned(), None, None, None);
+        let merge = patch.as_object().cloned();
+        let json = None;
+        let subresource = None;
+        let field_manager = None;
         let step = PatchStep { name, object, merge, json, subresource, field_manager, ignore_not_found: true };
         self.scenario.steps.push(Step::Patch(step));
     }
@@ -159,11 +162,14 @@ impl<'a> Draft<'a> {
         let mut tree = given.tree().clone();
         edits.iter().try_for_each(|(step, place)| step.edit(&mut tree).map_err(|error| place.of(error)))?;
         // Helm keeps an integer whole only in `--set`.
-        let (was_set, now) = (given.set_integers(), values::integers(&tree));
+        let was_set = given.set_integers();
+        let now = values::integers(&tree);
         let set = now.iter().filter(|it| was_set.contains(it)).map(|(name, number)| format!("{name}={number}"));
         let file = (tree != *given.tree()).then(|| self.runner.scratch_file(&tree.to_string())).transpose()?;
         if let (Some(file), Some(Step::Upgrade(step))) = (file, self.scenario.steps.last_mut()) {
-            (step.values_files, step.values, step.set) = (OneOrMany(vec![file]), None, OneOrMany(set.collect()));
+            step.values_files = OneOrMany(vec![file]);
+            step.values = None;
+            step.set = OneOrMany(set.collect());
         }
         Ok(())
     }

@@ -59,7 +59,8 @@ impl Assessment {
             Obstacle { told: told(&found.finding), remedies }
         };
         for found in judged.findings.iter().filter(|found| found.accepted.is_none()) {
-            let (finding, step) = (&found.finding, found.finding.step.as_str());
+            let finding = &found.finding;
+            let step = found.finding.step.as_str();
             let is_hop = step.starts_with("via-");
             let is_within =
                 is_hop || ["platform", REDELIVER, "upgrade", "repeat"].contains(&step) || step.starts_with(STEP);

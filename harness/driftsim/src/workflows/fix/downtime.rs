@@ -42,7 +42,8 @@ fn of_workload(step: &Step, old: &Object) -> Option<Gap> {
     };
     let mut ready: BTreeSet<&ObjectKey> =
         step.before.iter().filter(|(_, pod)| serves(pod)).map(|(key, _)| key).collect();
-    let (before, mut ran_out) = (ready.len(), false);
+    let before = ready.len();
+    let mut ran_out = false;
     for change in step.changes.iter().filter(|change| change.key.is("", "Pod")) {
         ready.remove(&change.key);
         ready.extend((change.verb != Verb::Deleted && serves(change.object)).then_some(&change.key));

@@ -24,7 +24,8 @@ pub fn as_one_step(recording: &Recording, count: usize) -> Recording {
         _ => None,
     });
     let mut earlier = starts.rev().skip_while(|(_, name)| *name != "upgrade");
-    let (mut joined, upgrade) = (recording.clone(), earlier.next());
+    let mut joined = recording.clone();
+    let upgrade = earlier.next();
     let first = earlier.take_while(|(_, name)| name.starts_with(STEP)).take(count).last();
     let Some(((first, _), (upgrade, _))) = first.zip(upgrade) else { return joined };
     let mut entries = vec![recording.entries[upgrade].clone()];
@@ -89,7 +90,8 @@ pub fn objections(history: &History, route: &Route) -> Vec<String> {
 fn compare(before: &State, after: &State, route: &Route) -> Vec<String> {
     let mut objections = Vec::new();
     let steps = || route.candidates.iter().flat_map(|it| &it.steps);
-    let (was_mounted, is_mounted) = (mounted(before), mounted(after));
+    let was_mounted = mounted(before);
+    let is_mounted = mounted(after);
     for (key, old) in before.iter().filter(|(_, old)| !old.is_terminating()) {
         let now = after.get(key).filter(|now| now.uid() == old.uid() && !now.is_terminating());
         let is_claim = key.is("", "PersistentVolumeClaim") && old.owners().iter().all(|owner| owner["kind"] != "Pod");

@@ -77,7 +77,8 @@ impl Lookup for NewChart<'_> {
 
 impl NewChart<'_> {
     fn render(&self, delivery: &Delivery, chart: &std::path::Path, values: &Value) -> Option<Vec<Object>> {
-        let (helm, home) = (self.runner.programs().get(Program::Helm, None).ok()?, Workspace::new().ok()?);
+        let helm = self.runner.programs().get(Program::Helm, None).ok()?;
+        let home = Workspace::new().ok()?;
         let command = (Command::new(&helm.path).env("HOME", home.path()))
             .network(&self.runner.surveyor().network().ok()?)
             .args(["template", &delivery.unit.name, "--namespace", &delivery.unit.namespace])

@@ -7,7 +7,8 @@ use driftsim_core::{checks, report::printable};
 /// A code span, which shows any text as it is both in a terminal and in Markdown.
 pub fn code(text: impl Display) -> String {
     let text = printable(&text.to_string()).replace('\n', " ");
-    let (ticks, pad) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
+    let ticks = fence(&text, 1);
+    let pad = if text.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 

@@ -38,7 +38,8 @@ pub fn advisor(
 fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config: bool) -> Option<String> {
     let Trial { plan, cell, policy, .. } = trial;
     let chart = |step: &str| Some(&plan.deliveries().find(|it| it.step == step)?.source.as_chart()?.chart);
-    let (from, to) = (chart("install")?, chart("upgrade")?);
+    let from = chart("install")?;
+    let to = chart("upgrade")?;
     let folder = match to {
         ChartRef::Local(folder) if finds_config => Some(folder.as_path()),
         _ => None,
@@ -53,7 +54,8 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     });
     let variant = installed.filter(|file| !is_configured(file) && !flags.values.contains(file));
 
-    let (mut words, mut left_out) = (vec!["driftsim".into(), "fix".into(), argument(from), argument(to)], Vec::new());
+    let mut words = vec!["driftsim".into(), "fix".into(), argument(from), argument(to)];
+    let mut left_out = Vec::new();
     let mut flag = |name: &str, value: Option<&str>| {
         words.extend(value.map(|value| match value.starts_with('-') {
             true => format!("--{name}={}", word(value)),

@@ -51,7 +51,8 @@ pub struct Cleanup {
 
 impl Candidate {
     pub fn new(kind: Kind, summary: impl Into<String>, steps: impl Into<Vec<NoteStep>>) -> Self {
-        let (summary, steps) = (summary.into(), steps.into());
+        let summary = summary.into();
+        let steps = steps.into();
         Self { kind, summary, caution: None, steps, cleanup: None, is_healed: false, restores: Vec::new() }
     }
 

@@ -66,7 +66,8 @@ impl<'a> Search<'a> {
             let mut shorter = self.tried[best].0.clone();
             shorter.candidates.retain(|own| *own != candidate && !is_alike(own.kind));
             let Some(next) = self.attempt(&shorter)? else { break };
-            let (old, new) = (&self.tried[best].1, &self.tried[next].1);
+            let old = &self.tried[best].1;
+            let new = &self.tried[next].1;
             if new.is_clear() && new.unrelated.iter().all(|it| old.unrelated.contains(it)) {
                 best = next;
             }

@@ -96,7 +96,8 @@ impl Fixed {
 
 impl Session<'_> {
     fn search(&self, base: &Trial, fixed: &mut Fixed) -> Result<()> {
-        let (limit, mut trials) = (self.fix.limit.get(), Vec::new());
+        let limit = self.fix.limit.get();
+        let mut trials = Vec::new();
         let mut trier = |route: &Route| {
             if !trials.is_empty() && (trials.len() >= limit || check_interrupted().is_err()) {
                 return Ok(None);
@@ -171,7 +172,8 @@ impl Session<'_> {
     }
 
     fn attempt(&self, base: &Trial, route: &Route) -> Result<(Trial, TrialReport, Assessment)> {
-        let (via, notes) = (self.stops(route), route.notes(String::new()));
+        let via = self.stops(route);
+        let notes = route.notes(String::new());
         let detour = Detour { via: &via, more: Some(&notes), moves_last: route.moves_last() };
         let plan: Arc<Plan> = self.upgrade.plan(detour, &only(base))?;
         let trial = self.runner.trials(&plan, &only(base))?.pop().context("the cell has no trial")?;

@@ -45,7 +45,8 @@ pub(super) fn find(
     candidate: &Chart,
     wanted: &Wanted,
 ) -> Result<Result<Vec<Baseline>, InputError>> {
-    let (charts, naming) = (runner.sources(), &wanted.naming);
+    let charts = runner.sources();
+    let naming = &wanted.naming;
     let (listed, place) = match &wanted.from {
         Some(text) => {
             let source = source(text, &candidate.info.name, wanted.is_one_of_many)?;
@@ -55,7 +56,8 @@ pub(super) fn find(
     };
     let own = version_in(&candidate.info.version);
     let mut baselines: Vec<Baseline> = Vec::new();
-    let (mut digests, mut passed_over) = (vec![candidate.info.digest.clone()], Vec::new());
+    let mut digests = vec![candidate.info.digest.clone()];
+    let mut passed_over = Vec::new();
     // A version below every release, such as 0.0.0, is one that packaging replaces.
     let ceiling = own.filter(|own| listed.first().is_some_and(|first| first.version <= *own));
     let published = listed.iter().all(|one| !matches!(one.chart, ChartRef::Git { .. }));

@@ -170,7 +170,9 @@ impl Keys {
 
 /// Reads Helm's flags for values into `settings`, and returns the names of any others. ct splits them at every space.
 fn set_arguments(arguments: &str, here: &Path, settings: &mut ConfigFile) -> Result<Vec<String>, InputError> {
-    let (mut words, mut tree, mut others) = (arguments.split_whitespace().peekable(), json!({}), Vec::new());
+    let mut words = arguments.split_whitespace().peekable();
+    let mut tree = json!({});
+    let mut others = Vec::new();
     while let Some(word) = words.next() {
         let (flag, value) = match word.split_once('=') {
             Some((flag, value)) => (flag, value),

@@ -70,7 +70,8 @@ impl Drafts<'_> {
 
     pub fn cases(&self, baselines: &[Baseline]) -> Result<Vec<Case>> {
         let variants = self.variants();
-        let (mut cases, mut not_installed) = (Vec::new(), variants.own()?);
+        let mut cases = Vec::new();
+        let mut not_installed = variants.own()?;
         for baseline in baselines {
             check_interrupted()?;
             self.runner.tell(&format!("{} {}: {}", self.title, baseline.version, baseline.chart));
@@ -97,12 +98,14 @@ impl Drafts<'_> {
     }
 
     pub fn plan(&self, case: &Case) -> Result<Arc<Plan>> {
-        let (mut draft, version) = (self.draft()?, &self.chart.info.version);
+        let mut draft = self.draft()?;
+        let version = &self.chart.info.version;
         let runs_pods = self.selection.clusters.iter().any(|cluster| cluster.runs_pods());
         let mut name = None;
         if let Some((baseline, variant)) = &case.upgrade {
             name = Some(transition(&baseline.version.to_string(), version, true) + &variant.label);
-            (draft.from, draft.scenario.not_checked) = (Some(baseline.version.clone()), baseline.unchecked.clone());
+            draft.from = Some(baseline.version.clone());
+            draft.scenario.not_checked = baseline.unchecked.clone();
             let same_as = baseline.twin.as_ref().map(ChartRef::expose);
             draft.install(Deliver { same_as, released: true, ..step(&baseline.chart, &variant.before) })?;
             if self.selection.has_range() {

@@ -42,7 +42,8 @@ impl Subject<'_> {
     fn control(&self, in_base: &ChartRef, case: &Case, trial: &Trial, renumbered: bool) -> Result<Trial> {
         let Drafts { gate, runner, config, dir, chart: own, .. } = &self.drafts;
         let ChartRef::Git { repository, path, revision } = in_base else { unreachable!("a base is a commit") };
-        let (chart, root) = (runner.sources().get_found(in_base)?, runner.sources().checkout(repository, revision)?);
+        let chart = runner.sources().get_found(in_base)?;
+        let root = runner.sources().checkout(repository, revision)?;
         let version = if renumbered { &own.info.version } else { &chart.info.version };
         let candidate = ChartRef::Local(runner.scratch_chart(&chart, version)?);
         // A step that the change adds to the notes may be what does the harm.

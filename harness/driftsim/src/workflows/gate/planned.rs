@@ -43,7 +43,9 @@ impl<'a> Planned<'a> {
             &gate.ci,
             scope.charts.iter().filter(|_| !gate.charts.is_empty() || gate.all).map(|it| &*it.dir),
         )?;
-        let (mut subjects, mut trials, mut inconclusive) = (Vec::new(), Vec::new(), Vec::new());
+        let mut subjects = Vec::new();
+        let mut trials = Vec::new();
+        let mut inconclusive = Vec::new();
         for chosen in &scope.charts {
             let subject = Subject::plan(gate, runner, &scope, chosen);
             // Whatever was cut short may look like a chart without releases, or like a server's fault.
@@ -103,7 +105,8 @@ impl<'a> Planned<'a> {
         }
         report.remarks.extend(self.remarks);
         report.next = self.runner.advice();
-        (report.shard, report.inconclusive) = (part, self.inconclusive);
+        report.shard = part;
+        report.inconclusive = self.inconclusive;
         report.account(self.accounting);
         Ok(report)
     }

@@ -107,8 +107,8 @@ impl Scope {
                 None if is_listed => {}
                 None => {
                     scope.has_change |= reached.contains_key(&chart.dir);
-                    let (why, config) =
-                        (why(&reached, &chart.dir, is_named), config.with_mirrors_in(runner.sources())?);
+                    let why = why(&reached, &chart.dir, is_named);
+                    let config = config.with_mirrors_in(runner.sources())?;
                     scope.charts.push(Chosen { dir: shown(dir), name: chart.name, why, config });
                 }
             }

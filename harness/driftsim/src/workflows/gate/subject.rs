@@ -131,7 +131,8 @@ impl<'a> Subject<'a> {
     /// A scenario that would only repeat the start of another is left out.
     fn add(&mut self, case: Case) -> Result<()> {
         let plan = self.drafts.plan(&case)?;
-        let (own, sources) = (&plan.file.name, self.drafts.runner.sources());
+        let own = &plan.file.name;
+        let sources = self.drafts.runner.sources();
         let inputs = |plan: &Plan| -> Vec<_> {
             let input = |it: &Delivery| {
                 let chart = it.source.as_chart().map(|it| it.chart.to_string());

@@ -51,20 +51,24 @@ impl Variants<'_> {
         baseline: &Baseline,
         installs: impl Fn(&Path) -> Result<bool>,
     ) -> Result<(Vec<Variant>, Vec<String>)> {
-        let (runner, own) = (self.runner, self.chosen(self.dir)?);
+        let runner = self.runner;
+        let own = self.chosen(self.dir)?;
         let released = released_folder(runner.sources(), baseline).and_then(|folder| self.chosen(&folder).ok());
         let released: Vec<PathBuf> = released.into_iter().flatten().filter(|file| values::read(file).is_ok()).collect();
         let as_released = |file: &Path| -> Result<Variant> {
             let before = Some(runner.scratch_file(&yaml::read_text(file)?)?);
             Ok(Variant { label: format!(", {} as released", name(file)), before, ..Variant::default() })
         };
-        let (mut variants, mut unchecked) = (Vec::new(), Vec::new());
+        let mut variants = Vec::new();
+        let mut unchecked = Vec::new();
         for path in own.iter().cloned() {
-            let (now, label) = (values::read(&path)?, format!(", {}", name(&path)));
+            let now = values::read(&path)?;
+            let label = format!(", {}", name(&path));
             match released.iter().find(|file| file.file_name() == path.file_name()) {
                 Some(then) if values::read(then)? != now => {
                     let kept = as_released(then)?;
-                    let (before, after) = (kept.before.clone(), Some(path.clone()));
+                    let before = kept.before.clone();
+                    let after = Some(path.clone());
                     variants.extend([Variant { label, before, after, ends_with: Some(path) }, kept]);
                 }
                 None if !installs(&path)? => unchecked.push(format!(
@@ -116,7 +120,8 @@ pub(super) fn refuse_idle<'a>(patterns: &[String], charts: impl Iterator<Item = 
 
 /// The pattern may leave out `ci/` and `-values.yaml`.
 fn fits(pattern: &str, file: &Path) -> bool {
-    let (pattern, name) = (WildMatch::new(pattern.trim_start_matches("ci/")), name(file));
+    let pattern = WildMatch::new(pattern.trim_start_matches("ci/"));
+    let name = name(file);
     let name = name.trim_start_matches("ci/");
     pattern.matches(name) || name.rsplit_once('-').is_some_and(|(short, _)| pattern.matches(short))
 }

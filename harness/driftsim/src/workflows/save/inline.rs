@@ -25,8 +25,8 @@ pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputEr
                 step.values = merged.as_object().cloned();
             }
             (Step::Apply(step), Action::Apply(applied)) if step.file.iter().any(|file| !runner.outlasts(file)) => {
-                (step.file, step.objects) =
-                    (None, applied.objects.iter().filter_map(Value::as_object).cloned().collect());
+                step.file = None;
+                step.objects = applied.objects.iter().filter_map(Value::as_object).cloned().collect();
             }
             _ => {}
         }

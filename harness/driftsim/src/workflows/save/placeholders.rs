@@ -104,7 +104,8 @@ impl Placeholders {
 
     /// A `--set` expression. A comma ends a value unless it is escaped or in braces.
     fn expression(&mut self, expression: &str) -> String {
-        let (mut escaped, mut in_list) = (false, false);
+        let mut escaped = false;
+        let mut in_list = false;
         let ends = |c: char| {
             let was_escaped = std::mem::replace(&mut escaped, false);
             match c {

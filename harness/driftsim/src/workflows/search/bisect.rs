@@ -36,7 +36,8 @@ impl Bisect {
     pub fn run<'a>(&self, runner: &'a Runner, search: &'a Search) -> Result<Searched<'a>> {
         let mut session = Session::start(runner, search, &self.from, self.to.as_deref())?;
         let given = self.baseline.as_deref().map(|version| session.versions.find(version.trim_start_matches('@')));
-        let (mut baseline, mut chosen) = (given.transpose()?, self.alone || self.baseline.is_some());
+        let mut baseline = given.transpose()?;
+        let mut chosen = self.alone || self.baseline.is_some();
         let mut seen = vec![Seen::Untried; session.versions.span.len()];
         // For each attempt, its version and the findings that count.
         let mut tried: Vec<(usize, BTreeSet<String>)> = Vec::new();
@@ -53,7 +54,8 @@ impl Bisect {
             };
             // A baseline that has the finding would bring it into every trial.
             if !chosen && seen[index] != Seen::Inconclusive {
-                (baseline, chosen) = ((seen[index] == Seen::Absent).then_some(own), true);
+                baseline = (seen[index] == Seen::Absent).then_some(own);
+                chosen = true;
             }
             tried.push((index, findings));
         }
@@ -86,11 +88,14 @@ fn answer(session: &Session, seen: &[Seen], tried: &[(usize, BTreeSet<String>)],
     let version = |index: usize| session.versions.version(index).to_string();
     let attempt_of = |index: usize| tried.iter().position(|(own, _)| *own == index).unwrap_or_default();
     let listed = |findings: &BTreeSet<String>| findings.iter().cloned().collect::<Vec<_>>().join(", ");
-    let (changes, mut sentences, mut entries) = (halving::changes(seen), Vec::new(), Vec::new());
+    let changes = halving::changes(seen);
+    let mut sentences = Vec::new();
+    let mut entries = Vec::new();
     let faulty = |(low, high): (usize, usize)| attempt_of(if seen[high] == Seen::Present { high } else { low });
     for (low, high) in changes.iter().copied() {
         let change = if seen[high] == Seen::Present { "appears" } else { "disappears" };
-        let (findings, candidates) = (&tried[faulty((low, high))].1, (low + 1..=high).map(version).collect::<Vec<_>>());
+        let findings = &tried[faulty((low, high))].1;
+        let candidates = (low + 1..=high).map(version).collect::<Vec<_>>();
         sentences.push(match &*candidates {
             [only] => format!("{} {change} in {only}, after {}.", listed(findings), version(low)),
             _ => {

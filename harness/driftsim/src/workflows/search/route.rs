@@ -25,8 +25,11 @@ impl Route {
         let mut session = Session::start(runner, search, &self.from, Some(&self.to))?;
         let span = session.versions.span.clone();
         let mut routes = Routes::new(&span.iter().map(|one| one.version.clone()).collect::<Vec<_>>());
-        let (mut results, mut entries, mut inherited) = (Vec::new(), Vec::new(), BTreeSet::new());
-        let (mut found, mut doubted) = (None, false);
+        let mut results = Vec::new();
+        let mut entries = Vec::new();
+        let mut inherited = BTreeSet::new();
+        let mut found = None;
+        let mut doubted = false;
         while found.is_none()
             && session.goes_on()
             && let Some(stops) = routes.next()

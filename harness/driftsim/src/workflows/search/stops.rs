@@ -16,7 +16,8 @@ impl Routes {
     pub fn new(versions: &[Version]) -> Self {
         // Makers mend an upgrade in the last release of a major or a minor line.
         let likelihood = |index: &usize| {
-            let (own, next) = (&versions[*index], &versions[index + 1]);
+            let own = &versions[*index];
+            let next = &versions[index + 1];
             (own.major == next.major, own.minor == next.minor, std::cmp::Reverse(*index))
         };
         let mut order: Vec<usize> = (1..versions.len() - 1).collect();
@@ -46,7 +47,8 @@ mod tests {
     /// The first route whose hops all work, and the number of routes tried.
     fn search(works: impl Fn(usize, usize) -> bool) -> (Option<Vec<usize>>, usize) {
         let versions = "1.0.0 1.0.1 1.1.0 1.1.1 1.2.0 2.0.0 2.0.1 2.1.0".split(' ').map(|text| text.parse().unwrap());
-        let (mut routes, mut tried) = (Routes::new(&versions.collect::<Vec<_>>()), 0);
+        let mut routes = Routes::new(&versions.collect::<Vec<_>>());
+        let mut tried = 0;
         while let Some(route) = routes.next() {
             tried += 1;
             let whole = [&[0], &route[..], &[7]].concat();

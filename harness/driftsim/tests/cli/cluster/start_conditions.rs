@@ -144,7 +144,8 @@ fn state(pod: &Value) -> String {
 }
 
 fn conforms(cluster: &str) {
-    let (project, pods) = (Project::new(), Vec::from_iter(ROWS.iter().map(pod)));
+    let project = Project::new();
+    let pods = Vec::from_iter(ROWS.iter().map(pod));
     let own = [config_map("own", "{a: b}"), config_map("own", "{a: Yg==}").replace("ConfigMap", "Secret")];
     project.chart("old", "1.0.0", &own.each_ref().map(String::as_str));
     project.chart("new", "2.0.0", &Vec::from_iter(own.iter().chain(&pods).map(String::as_str)));
@@ -152,10 +153,12 @@ fn conforms(cluster: &str) {
         "version: 1\nimages: [driftsim.invalid/stand-in]\nreleases: {app: }\nsteps: [install: old, upgrade: new]";
     let run = project.run(scenario, &format!("--cluster {cluster} --out out")).exits(1);
 
-    let (mut states, mut warnings) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut states = BTreeMap::new();
+    let mut warnings = BTreeMap::<_, Vec<_>>::new();
     for line in project.read(&format!("out/{}", text(&run.trials()[0]["recording"]))).lines() {
         let entry: Value = serde_json::from_str(line).unwrap();
-        let (object, event) = (&entry["event"]["change"]["object"], &entry["event"]["kubernetes"]);
+        let object = &entry["event"]["change"]["object"];
+        let event = &entry["event"]["kubernetes"];
         if object["kind"] == "Pod" {
             states.insert(text(&object["metadata"]["name"]).to_string(), state(object));
         } else if event["warning"] == true {

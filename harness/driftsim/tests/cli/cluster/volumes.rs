@@ -16,7 +16,8 @@ spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: '{{{{ (s
 fn a_claim_of_the_users_class_grows_until_the_chart_brings_a_class_that_forbids_it() {
     let class =
         "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: example.com/disk}";
-    let (project, claim) = (Project::new(), claim("storageClassName: fast"));
+    let project = Project::new();
+    let claim = claim("storageClassName: fast");
     project.chart("a", "1.0.0", &[&claim]).chart("b", "2.0.0", &[&claim]);
     project.chart("c", "2.1.0", &[&claim, class]).chart("d", "3.0.0", &[&claim, class]);
     let scenario = "version: 1

@@ -29,7 +29,8 @@ fn inventory(kubeconfig: &Path) -> BTreeSet<String> {
         let file = kube::config::Kubeconfig::read_from(kubeconfig).unwrap();
         let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();
         config.proxy_url = None;
-        let (client, mut lines) = (kube::Client::try_from(config).unwrap(), BTreeSet::new());
+        let client = kube::Client::try_from(config).unwrap();
+        let mut lines = BTreeSet::new();
         for path in paths {
             let list: Value = client.request(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
             let metadata = list["items"].as_array().unwrap().iter().map(|item| &item["metadata"]);

@@ -114,8 +114,10 @@ fn the_conformance_job_starts_with_a_trial_that_needs_the_real_programs() {
 
 #[test]
 fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
-    let (project, select) = (project(), "--allow-exec");
-    let (dir, merge) = (project.path(), || Step::new(SUITE, "merge", project.path(), &[("inputs.select", select)]));
+    let project = project();
+    let select = "--allow-exec";
+    let dir = project.path();
+    let merge = || Step::new(SUITE, "merge", project.path(), &[("inputs.select", select)]);
     let jobs = plan(dir, select, "8");
     assert_eq!(jobs.len(), 2);
     fs::create_dir(dir.join("shards")).unwrap();
@@ -155,7 +157,8 @@ fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
 
 #[test]
 fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
-    let (project, chart) = (Project::new(), "my $(touch forged) chart");
+    let project = Project::new();
+    let chart = "my $(touch forged) chart";
     project.chart(chart, "1.0.0", &[&config_map("settings", "{a: b}")]);
     for args in ["init -q", "add .", "-c user.name=a -c user.email=a@example.test commit -qm one", "tag v1.0.0"] {
         let mut git = Command::new("git");

@@ -103,14 +103,16 @@ fn the_action_takes_the_binary_of_its_own_sources_refuses_a_changed_one_and_else
 #[test]
 fn both_helms_install_the_plugin_from_the_archive_and_from_a_checkout() {
     let released = Released::new();
-    let (checkout, archive) = (&released.checkout, format!("{}/{}", released.address, Released::archive()));
+    let checkout = &released.checkout;
+    let archive = format!("{}/{}", released.address, Released::archive());
     git(checkout, "init");
     git(checkout, &format!("remote add origin {}/a/b.git", released.address));
     let programs = Programs::from_env(false, Default::default()).unwrap();
     let unpack = format!("mkdir unpacked && tar -xzf dist/{} -C unpacked", Released::archive());
     Run::of(Command::new("sh").args(["-c", &unpack]).current_dir(checkout.path())).exits(0);
     for (version, source) in [("3.14", "./unpacked"), ("4", &archive), ("3", "."), ("4", ".")] {
-        let (program, home) = (programs.get(Program::Helm, Some(version)).unwrap(), Project::new());
+        let program = programs.get(Program::Helm, Some(version)).unwrap();
+        let home = Project::new();
         let helm = |args: &[&str]| {
             let mut command = Command::new(&program.path);
             command.env_clear().env("HOME", home.path()).env("PATH", released.path()).env("DRIFTSIM_OFFLINE", "1");
@@ -131,7 +133,9 @@ fn the_gitlab_job_gates_a_merge_request_and_leaves_junit() {
     let page = fs::read_to_string(repository().join("docs/install.md")).unwrap();
     let file: Value =
         yaml::parse("", page.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).unwrap().unwrap();
-    let (job, released, project) = (&file["driftsim"], Released::new(), Project::new());
+    let job = &file["driftsim"];
+    let released = Released::new();
+    let project = Project::new();
     release(project.chart("charts/app", "1.0.0", &[&config_map("app", "{a: b}")]), "app-1.0.0");
     project.chart("charts/app", "1.1.0", &[&config_map("app", "{a: b}"), DEAD_WEBHOOK]);
     let mut shell = Command::new("bash");

@@ -65,7 +65,8 @@ fn argo_cds_state_is_closed_to_other_users_and_its_death_is_named() {
     assert_eq!(workspaces.each_ref().map(|dir| dir.metadata().unwrap().permissions().mode() & 0o777), [0o700; 2]);
     let tokens = fs::read_to_string(cwd(etcd).join("tokens.csv")).unwrap();
     let tokens: Vec<&str> = tokens.lines().map(|line| line.split(',').next().unwrap()).collect();
-    let (mut sockets, mut ports) = (BTreeSet::new(), BTreeSet::new());
+    let mut sockets = BTreeSet::new();
+    let mut ports = BTreeSet::new();
     for process in &family {
         let arguments = process.arguments().join(" ");
         assert!(!tokens.iter().any(|token| arguments.contains(token)), "{arguments}");
@@ -121,7 +122,8 @@ fn answer(user: u32, port: u16, request: &[u8], wanted: &str) -> String {
     let mut stream = std::thread::spawn(connect).join().unwrap();
     stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
     let _ = stream.write_all(request);
-    let (mut answer, mut buffer) = (String::new(), [0; 4096]);
+    let mut answer = String::new();
+    let mut buffer = [0; 4096];
     while !answer.contains(wanted)
         && let Ok(count @ 1..) = stream.read(&mut buffer)
     {

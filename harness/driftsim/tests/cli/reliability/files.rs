@@ -32,7 +32,8 @@ fn a_disk_that_fills_up_during_a_trial_is_named() {
 #[test]
 fn files_that_cannot_be_written_and_cut_recordings_are_named() {
     // In blocks of 512 bytes. etcd's log file is 64 MB from the start.
-    let (project, limit) = (project(), "ulimit -f 20000");
+    let project = project();
+    let limit = "ulimit -f 20000";
     // Unpacking a program would meet the limit first.
     project.driftsim("run fine.yaml --out out").exits(0);
     // One from outside the cache starts with no saved log.

@@ -24,7 +24,8 @@ spec:
 
 /// With the scenarios `hangs.yaml`, whose upgrade does not end, and `fine.yaml`.
 fn project() -> Project {
-    let (project, settings) = (Project::new(), config_map("settings", "{}"));
+    let project = Project::new();
+    let settings = config_map("settings", "{}");
     let fine = "version: 1\nreleases: {app: {helm: {timeout: 10m}}}\nsteps:\n- install: one\n";
     project.chart("one", "1.0.0", &[&settings]).chart("two", "2.0.0", &[&settings, ENDLESS_HOOK]);
     project.write("fine.yaml", fine).write("hangs.yaml", format!("{fine}- upgrade: two\n"));

@@ -21,7 +21,8 @@ fn processes() -> Vec<Process> {
     let read = |entry: fs::DirEntry| {
         let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
         let (head, tail) = stat.rsplit_once(") ")?;
-        let ((id, name), fields) = (head.split_once(" (")?, tail.split(' ').collect::<Vec<_>>());
+        let (id, name) = head.split_once(" (")?;
+        let fields = tail.split(' ').collect::<Vec<_>>();
         let process = Process {
             id: id.parse().ok()?,
             parent: fields[1].parse().ok()?,

@@ -67,7 +67,8 @@ fn a_chart_comes_from_its_mirror_and_without_one_its_change_does_not_pass() {
 
 #[test]
 fn a_bumped_dependency_of_an_umbrella_chart_is_fetched_anew() {
-    let (project, mirror) = (app_of_apps(&folder("shop")), Project::new());
+    let project = app_of_apps(&folder("shop"));
+    let mirror = Project::new();
     mirror.chart("one", "1.0.0", &[&claim("")]).chart("two", "2.0.0", &[&config_map("app", "{a: b}")]);
     let umbrella = |version: &str| {
         let dependency = format!("{{name: app, version: {version}, repository: 'https://charts.example.test'}}");

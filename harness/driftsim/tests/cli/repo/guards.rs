@@ -9,9 +9,11 @@ const OUTSIDE: &str = "{word: planted-outside}";
 
 #[test]
 fn under_argo_cd_no_plugin_runs_no_generator_calls_out_and_no_path_leaves() {
-    let (project, outside) = (Project::new(), Project::new());
+    let project = Project::new();
+    let outside = Project::new();
     outside.write("private.yaml", config_map("private", OUTSIDE));
-    let (private, ran) = (outside.path().join("private.yaml"), outside.path().join("ran"));
+    let private = outside.path().join("private.yaml");
+    let ran = outside.path().join("ran");
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let reviews = format!(
@@ -47,7 +49,8 @@ metadata: {name: run, annotations: {config.kubernetes.io/function: '{exec: {path
 
 #[test]
 fn under_flux_no_path_leaves_and_the_changes_own_mirrors_do_not_count() {
-    let (project, outside) = (Project::new(), Project::new());
+    let project = Project::new();
+    let outside = Project::new();
     outside.write("private.yaml", config_map("private", OUTSIDE));
     outside.chart("app", "1.0.0", &[&config_map("private", OUTSIDE)]);
     project.write("cluster/sync.yaml", flux_bootstrap());

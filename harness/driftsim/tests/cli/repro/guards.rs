@@ -39,9 +39,11 @@ fn assert_refused(project: &Project, bundle: &[u8], cause: &str) {
 
 #[test]
 fn a_bundle_cannot_write_outside_its_folder_or_past_its_limit() {
-    let (project, steps) = (Project::new(), "install: charts/app");
+    let project = Project::new();
+    let steps = "install: charts/app";
     project.write("b.tgz", bundle(steps, &[])).driftsim("validate b.tgz").exits(0);
-    let (folder, target) = (project.path().display().to_string(), project.path().join("forged").display().to_string());
+    let folder = project.path().display().to_string();
+    let target = project.path().join("forged").display().to_string();
     for (entries, cause) in [
         (vec![(&*format!("b/../../../..{target}"), EntryType::Regular, "x")], "lies outside"),
         (vec![(&*target, EntryType::Regular, "x")], "lies outside"),

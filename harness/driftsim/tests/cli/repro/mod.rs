@@ -32,7 +32,8 @@ steps:
 pub fn unpacked(bundle: &Path) -> BTreeMap<String, String> {
     let mut archive = tar::Archive::new(GzDecoder::new(fs::File::open(bundle).unwrap()));
     let file = |entry: std::io::Result<tar::Entry<_>>| {
-        let (mut entry, mut text) = (entry.unwrap(), String::new());
+        let mut entry = entry.unwrap();
+        let mut text = String::new();
         entry.read_to_string(&mut text).unwrap();
         (entry.path().unwrap().display().to_string(), text)
     };
@@ -79,7 +80,8 @@ fn a_bundle_carries_a_fault_and_no_secret_to_another_folder() {
     assert_eq!(receiver.driftsim("replay download --format json").exits(1).summary(), fault);
     let again = receiver.driftsim("run download --repeat 2 --format json").exits(1);
     assert_eq!(again.summary(), [fault, fault].concat());
-    let (trial, programs) = (&again.trials()[0], &made.trials()[0]["programs"]);
+    let trial = &again.trials()[0];
+    let programs = &made.trials()[0]["programs"];
     let [helm, kubernetes] = ["helm", "kube-apiserver"].map(|name| programs[name].as_str().unwrap());
     assert_eq!((&trial["cell"], &trial["programs"]), (&format!("helm-{helm},k8s-{kubernetes},run-1").into(), programs));
     assert_eq!(trial["steps"][0]["chart"]["reference"], "bundle:one");

@@ -26,7 +26,8 @@ fn merge(project: &Project) {
 
 #[test]
 fn only_a_fault_that_the_change_brings_fails() {
-    let (old, new) = (RANDOM.replace("NAME", "old"), RANDOM.replace("NAME", "new"));
+    let old = RANDOM.replace("NAME", "old");
+    let new = RANDOM.replace("NAME", "new");
     let project = released(&[&old]);
     project.chart("charts/app", "1.1.0", &[&old, &config_map("app", "{a: b}")]);
     let run = project.driftsim("gate --engine helm,flux --controllers model --format json --out out").exits(0);

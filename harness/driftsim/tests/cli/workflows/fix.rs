@@ -41,7 +41,8 @@ fn breaking(project: &Project) {
 
 /// Runs a script with the kubectl and Helm that trials use, and gives what it printed.
 fn shell(project: &Project, kubeconfig: &str) -> impl Fn(&str) -> String {
-    let (programs, bin) = (Programs::from_env(false, Default::default()).unwrap(), project.path().join("bin"));
+    let programs = Programs::from_env(false, Default::default()).unwrap();
+    let bin = project.path().join("bin");
     std::fs::create_dir(&bin).unwrap();
     for (name, program) in [("kubectl", Program::Kubectl), ("helm", Program::Helm)] {
         symlink(programs.get(program, None).unwrap().path, bin.join(name)).unwrap();
@@ -57,7 +58,8 @@ fn shell(project: &Project, kubeconfig: &str) -> impl Fn(&str) -> String {
 #[test]
 fn the_printed_commands_get_a_kept_cluster_through_the_upgrade() {
     let apart = Apart::new();
-    let (project, upgrade) = (&apart.0, "1.0.0 2.0.0 --set site.motto=not-for-print --format json");
+    let project = &apart.0;
+    let upgrade = "1.0.0 2.0.0 --set site.motto=not-for-print --format json";
     breaking(project);
     // The limit spares the trials that would show each step to be needed.
     let found = apart.driftsim(&format!("fix {upgrade} --limit 3 --save fixed.scenario.yaml")).exits(0).json();

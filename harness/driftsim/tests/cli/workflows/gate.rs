@@ -47,7 +47,8 @@ fn a_published_chart_is_compared_with_its_tag_and_a_broken_one_is_inconclusive()
     project.chart("app", "1.2.0", &[]).write("driftsim.yaml", "allow: [{check: version-mismatch, reason: known}]");
     let run = project.driftsim(&format!("gate app --from {address} --format json")).exits(3);
     assert_eq!(verdicts(&run), ["app 1.1.0 to 1.2.0 pass", "app 1.0.0 to 1.2.0 inconclusive"]);
-    let (found, unchecked) = (&run.findings()[0], run.trials()[1]["not_checked"].to_string());
+    let found = &run.findings()[0];
+    let unchecked = run.trials()[1]["not_checked"].to_string();
     assert_eq!((&found["check"], &found["accepted"]), (&"version-mismatch".into(), &"allowed".into()));
     assert!(found["message"].to_string().contains("templates/0.yaml differs"), "{found}");
     assert!(unchecked.contains("whether the published 1.0.0 matches its git tag"), "{unchecked}");

@@ -21,7 +21,8 @@ pub(super) struct Call {
 pub(super) fn take(spool: &Path, into: &Path) -> Result<Vec<Call>> {
     let mut calls = Vec::new();
     for entry in fs::read_dir(spool)? {
-        let (entry, mut call) = (entry?, Call { dir: PathBuf::new(), args: Vec::new() });
+        let entry = entry?;
+        let mut call = Call { dir: PathBuf::new(), args: Vec::new() };
         call.dir = into.join(entry.file_name());
         fs::rename(entry.path(), &call.dir)?;
         call.args = fs::read_to_string(call.dir.join("args"))?.split_terminator('\0').map(Into::into).collect();
@@ -51,7 +52,8 @@ impl Call {
         let chart = Arc::new(origin.sources.chart_within(&self.dir, Path::new("chart"), shown)?);
         let given = |flag: &'static str| (1..self.args.len()).filter(move |index| self.args[index - 1] == flag);
         let last = |flag| given(flag).next_back().map(|index| self.args[index].clone());
-        let (mut values, has) = (Values::default(), |flag: &&str| self.args.iter().any(|arg| arg == flag));
+        let mut values = Values::default();
+        let has = |flag: &&str| self.args.iter().any(|arg| arg == flag);
         for index in given("--values") {
             let file = self.dir.join(index.to_string());
             if ["http://", "https://"].iter().any(|scheme| self.args[index].starts_with(scheme)) {
@@ -62,10 +64,8 @@ impl Call {
         given("--set").try_for_each(|index| values.push_set(&self.args[index]))?;
         given("--set-string").try_for_each(|index| values.push_set_string(&self.args[index]))?;
         for index in given("--set-file") {
-            let (name, content) = (
-                self.args[index].split('=').next().unwrap_or_default(),
-                fs::read_to_string(self.dir.join(index.to_string()))?,
-            );
+            let name = self.args[index].split('=').next().unwrap_or_default();
+            let content = fs::read_to_string(self.dir.join(index.to_string()))?;
             values.push_set_string(&format!(
                 "{name}={}",
                 content.replace('\\', r"\\").replace(',', r"\,").replace('{', r"\{")

@@ -26,7 +26,8 @@ pub(super) fn serve(
     let url = text(&place["repoURL"]).to_string();
     let tree = inputs::tree_of(origin, &url, revision)?;
     gateway.publish(&url, &tree).map_err(Problem::of)?;
-    (place["repoURL"], place[field]) = (served_url(&url).into(), tree.commit.as_str().into());
+    place["repoURL"] = served_url(&url).into();
+    place[field] = tree.commit.as_str().into();
     Ok(())
 }
 

@@ -93,7 +93,8 @@ pub(super) fn of(spec: &Value, origin: &Origin, own_only: bool) -> Result<Vec<In
 }
 
 fn add(inputs: &mut Inputs, tree: &Arc<Tree>, source: &Value, all: &[Value]) -> Result<(), String> {
-    let (root, prefix) = (Path::new(""), format!("${}/", text(&source["ref"])));
+    let root = Path::new("");
+    let prefix = format!("${}/", text(&source["ref"]));
     let mut referred = all.iter().flat_map(value_files).filter_map(|file| file.strip_prefix(&prefix));
     referred.try_for_each(|file| inputs.add(root, without_pattern(file)))?;
     if source["path"].is_null() && !source["ref"].is_null() {

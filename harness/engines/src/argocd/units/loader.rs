@@ -43,7 +43,8 @@ const SIGNS_OF_A_PARENT: [&str; 4] = ["argoproj.io/v1alpha1", "argocd-cm", "repo
 
 /// What can be told of a unit without Argo CD.
 pub fn describe(object: &Object, origin: &Origin, declared: &Declarations) -> Member {
-    let (mut member, spec) = (Member::new(object), &object["spec"]);
+    let mut member = Member::new(object);
+    let spec = &object["spec"];
     let refusal = standing::refusal(object, declared);
     if let Some(Refusal::Unknown(why)) = &refusal {
         member.problem = Some(Problem::Unavailable(why.clone()));
@@ -138,7 +139,8 @@ impl Loader {
 
     fn expand(&mut self, set: &Object, copy: &sets::Copy, declared: &Declarations) -> Result<Content> {
         let mut asked = self.sets.submit(&mut self.instance, (set.name(), None), copy, declared)?;
-        let (instance, api) = (&self.instance, self.instance.cluster.api(Actor::Harness));
+        let instance = &self.instance;
+        let api = self.instance.cluster.api(Actor::Harness);
         let mirror = instance.cluster.mirror();
         let outcome = mirror.wait_for(LIMIT, || {
             instance.ensure_running()?;
@@ -180,8 +182,10 @@ impl Loader {
     }
 
     fn application(&mut self, member: &Member, mut spec: Value, origin: &Origin, gateway: &Gateway) -> Result<Content> {
-        let (own, namespace) = (&member.object["spec"], member.namespace.as_deref());
-        (spec["project"], spec["syncPolicy"]) = ("default".into(), json!({}));
+        let own = &member.object["spec"];
+        let namespace = member.namespace.as_deref();
+        spec["project"] = "default".into();
+        spec["syncPolicy"] = json!({});
         gateway.take_problem();
         let first = self.render(member, &spec, origin)?;
         let creates = items(&own["syncPolicy"]["syncOptions"]).iter().any(|option| option == "CreateNamespace=true");
@@ -205,7 +209,8 @@ impl Loader {
         let (charts, folders): (Vec<&Value>, Vec<&Value>) =
             sources_of(own).iter().partition(|source| inputs::is_chart(source, origin));
         for (call, source) in first.calls.iter().filter(|call| call.is_argo_cds()).zip(charts.iter().cycle()) {
-            let (url, path) = (text(&source["repoURL"]), text(&source["path"]));
+            let url = text(&source["repoURL"]);
+            let path = text(&source["path"]);
             let shown = if origin.is_own(url) {
                 path.into()
             } else {
@@ -246,7 +251,8 @@ impl Loader {
     }
 
     fn render(&mut self, member: &Member, spec: &Value, origin: &Origin) -> Result<Rendering> {
-        let (instance, name) = (&self.instance, member.object.name());
+        let instance = &self.instance;
+        let name = member.object.name();
         let compare = |spec: &Value| {
             let asked = instance
                 .refresh(name, |app| (app["spec"], app["metadata"]["finalizers"]) = (spec.clone(), json!([])))?;

@@ -82,7 +82,8 @@ fn config_for(scope: &Scope) -> Config {
 }
 
 fn launch<'a>(context: &'a Context, gateway: &Gateway, scope: &Scope) -> Launch<'a> {
-    let (version, network) = (context.engine.argocd.as_deref(), gateway.network());
+    let version = context.engine.argocd.as_deref();
+    let network = gateway.network();
     Launch { version, config: config_for(scope), needs_kustomize: true, network, spool: None }
 }
 
@@ -255,7 +256,8 @@ impl Relay {
         {
             Progress::Failed(error, Retry::Later)
         } else if self.moved.remove(name) || (app.is_out_of_sync() && copy::is_manual(&given.spec) && !given.synced) {
-            (given.asked, given.synced) = (self.instance.edit(name, request_sync)?, true);
+            given.asked = self.instance.edit(name, request_sync)?;
+            given.synced = true;
             Progress::Working
         } else {
             Progress::Ready
@@ -379,16 +381,16 @@ impl Controllers for Relay {
 
     fn advance(&mut self, order: &Order) -> Result<Progresses> {
         self.instance.ensure_running()?;
-        let (live, api) =
-            (self.instance.cluster.mirror().snapshot(), self.instance.cluster.api(Actor::Harness).clone());
+        let live = self.instance.cluster.mirror().snapshot();
+        let api = self.instance.cluster.api(Actor::Harness).clone();
         let nudges = self.nudged.elapsed() > QUIET;
         if nudges {
             self.nudged = Instant::now();
         }
         let of_kind =
             |kind, own| live.of_kind(GROUP, kind).partition::<Vec<&Object>, _>(|it| it.namespace() == Some(own));
-        let ((copies, apps), (set_copies, user_sets)) =
-            (of_kind("Application", NAMESPACE), of_kind(sets::KIND, SET_NAMESPACE));
+        let (copies, apps) = of_kind("Application", NAMESPACE);
+        let (set_copies, user_sets) = of_kind(sets::KIND, SET_NAMESPACE);
         let mut progresses = Progresses::new();
         let wanted = user_sets.iter().filter(|set| !set.is_terminating());
         let wanted: BTreeSet<String> = wanted.map(|set| self.copy_name(&key_of(set))).collect();

@@ -169,8 +169,8 @@ impl Sets {
 
     fn furnish(&mut self, instance: &mut Instance) -> Result<()> {
         if !std::mem::replace(&mut self.is_furnished, true) {
-            let (api, [mut namespace, secret, project]) =
-                (instance.cluster.api(Actor::Harness), settings::fixed_objects());
+            let api = instance.cluster.api(Actor::Harness);
+            let [mut namespace, secret, project] = settings::fixed_objects();
             namespace["metadata"]["name"] = SET_NAMESPACE.into();
             let own = [secret, project, settings::object("ConfigMap", "argocd-cm", json!({}))].map(in_own_namespace);
             for object in [namespace].into_iter().chain(own) {

@@ -155,7 +155,8 @@ fn retry_on_failure(rig: &Rig) {
 fn doomed_upgrade(rig: &Rig) -> (String, driftsim_core::object::Object) {
     let shipping = |major: u8| chart(major).file("crds/a.yaml", crd(&rig.group(), "Thing", &major.to_string()));
     rig.install(&shipping(1).with(config_map("dropped", json!({}))), json!({}));
-    let (uid, new) = (rig.uid("ConfigMap/dropped"), shipping(2).with(deployment("web", "unready")));
+    let uid = rig.uid("ConfigMap/dropped");
+    let new = shipping(2).with(deployment("web", "unready"));
     rig.publish(&new);
     (uid, rig.write(&new, json!({"upgrade": {"timeout": SHORT, "remediation": {"remediateLastFailure": true}}})))
 }

@@ -49,7 +49,8 @@ fn conform(choice: ControllerChoice) {
     let prefixes = std::env::var("DRIFTSIM_FLUX_CASES").unwrap_or_default();
     let shared =
         [failure::cases, waits::cases, deletion::cases, release::cases, crds::cases, drift::cases, rendering::cases];
-    let (mut ran, failed) = (0, Mutex::new(Vec::new()));
+    let mut ran = 0;
+    let failed = Mutex::new(Vec::new());
     for (mut cases, threads) in
         [(release::crashes(), 1), (shared.iter().flat_map(|cases| cases()).collect(), SIDE_BY_SIDE)]
     {

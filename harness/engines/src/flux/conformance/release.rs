@@ -62,7 +62,8 @@ fn same_version(rig: &Rig) {
     rig.install(&random("old"), json!({}));
     let first = rig.data("random");
     rig.publish(&random("new"));
-    let (key, token) = (rig.at.chart_key(), rig.flux.token());
+    let key = rig.at.chart_key();
+    let token = rig.flux.token();
     let name = format!("{}.{}/{}", key.kind, key.group, key.name);
     rig.patch(&name, json!({"metadata": {"annotations": {REQUESTED_AT: token}}}));
     rig.wait("the HelmChart", || rig.get(&name).unwrap()["status"]["lastHandledReconcileAt"] == *token);
@@ -187,7 +188,8 @@ fn post_renderers(rig: &Rig) {
 }
 
 fn dependencies(rig: &Rig) {
-    let (base, spec) = (rig.beside("base"), json!({"dependsOn": [{"name": "base"}]}));
+    let base = rig.beside("base");
+    let spec = json!({"dependsOn": [{"name": "base"}]});
     let seen = rig.deliver(&chart(1), spec).goes_on("Ready=F/DependencyNotReady").with_storage("[]");
     assert!(seen.events.contains(&"DependencyNotReady".into()), "{seen:?}");
     base.install(&chart(1), json!({}));

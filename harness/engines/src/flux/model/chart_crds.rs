@@ -48,7 +48,8 @@ pub fn apply(
 }
 
 fn write(release: &Release, crd: &Object, replaces: bool, server_side: bool) -> Result<Reply<()>> {
-    let (api, mut wanted) = (&release.api, crd.to_value());
+    let api = &release.api;
+    let mut wanted = crd.to_value();
     merge(&mut wanted["metadata"]["labels"], &release.address.origin_labels());
     // In Flux 2.8 `Create` is an apply like any other, and so overwrites what exists.
     if server_side {
@@ -72,7 +73,8 @@ fn read(release: &Release, target: &Target) -> Result<Result<Vec<Object>, String
     let shipped: Vec<_> = files.iter().filter(|(path, _)| folder(path) == "crds" && is_manifest(path)).collect();
     let text = if shipped.iter().any(|(path, _)| path.starts_with("charts")) {
         // Which subcharts are enabled is for Helm to say.
-        let (helm, dir) = (&release.environment.helm, tempfile::tempdir_in(release.environment.helm.home())?);
+        let helm = &release.environment.helm;
+        let dir = tempfile::tempdir_in(release.environment.helm.home())?;
         for (path, content) in files.iter().map(|(path, content)| (dir.path().join(path), content)) {
             fs::create_dir_all(path.parent().unwrap_or(dir.path()))?;
             fs::write(path, content)?;

@@ -197,7 +197,8 @@ mod tests {
             let status = Status { history: vec![snapshot(1, known)], ..Status::default() };
             classify(Some(&snapshot(1, stored)), wanted, &options(json!({})), &status)
         };
-        let (same, newer) = (Wanted::default(), Wanted { chart_version: "2".into(), ..Wanted::default() });
+        let same = Wanted::default();
+        let newer = Wanted { chart_version: "2".into(), ..Wanted::default() };
         assert_eq!(state("pending-upgrade", "deployed", &same), Ok(State::Locked));
         assert_eq!(state("failed", "deployed", &same), Ok(State::Unmanaged));
         assert_eq!(state("failed", "failed", &newer), Ok(State::Failed));

@@ -31,7 +31,8 @@ pub fn detect(release: &Release, manifest: &str) -> Result<Result<Vec<Difference
     if drift_mode(&release.options) == DriftMode::Disabled {
         return Ok(Ok(Vec::new()));
     }
-    let (environment, namespace) = (release.environment, &release.namespace);
+    let environment = release.environment;
+    let namespace = &release.namespace;
     let declared = match Renderer::new(&environment.cluster, FACTS)?.parse(manifest, namespace) {
         Ok(declared) => declared,
         Err(why) => return Ok(Err(why)),
@@ -40,7 +41,8 @@ pub fn detect(release: &Release, manifest: &str) -> Result<Result<Vec<Difference
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
         "annotations": {"meta.helm.sh/release-name": release.name, "meta.helm.sh/release-namespace": namespace},
     }});
-    let (mut differences, mut refusals) = (Vec::new(), Vec::new());
+    let mut differences = Vec::new();
+    let mut refusals = Vec::new();
     for mut desired in declared.iter().map(|declared| declared.object.to_value()) {
         merge(&mut desired, &stamp);
         let desired = Object::from(desired);
@@ -131,7 +133,8 @@ pub fn correct(release: &Release, differences: &[Difference]) -> Result<()> {
     let mut ordered: Vec<&Difference> = differences.iter().collect();
     // The manifest is in Helm's install order already.
     ordered.sort_by_key(|difference| difference.patch.is_some());
-    let (mut done, mut refused) = (String::new(), String::new());
+    let mut done = String::new();
+    let mut refused = String::new();
     for Difference { desired, patch } in ordered {
         let (reply, verb) = match patch {
             None => (release.api.create(desired, AS_HELM)?, "created"),

@@ -41,7 +41,8 @@ impl Environment {
 
     /// A connection and a kubeconfig that act as a unit's account, if it has one.
     pub(super) fn connect_as(&self, unit: &Object) -> Result<(Api, PathBuf)> {
-        let (cluster, own) = (&self.cluster, self.cluster.kubeconfig(Actor::Engine));
+        let cluster = &self.cluster;
+        let own = self.cluster.kubeconfig(Actor::Engine);
         let Some(account) = self.account_of(unit) else {
             return Ok((cluster.api(Actor::Engine).clone(), own));
         };

@@ -29,7 +29,8 @@ const SOURCE_WAIT: Duration = Duration::from_secs(2);
 pub fn run(environment: &Environment, stop: &Stop, object: Object) -> Result<Next> {
     let mut release = Release::new(environment, stop, object)?;
     let mut finalizers: Vec<String> = release.object.finalizers().map(Into::into).collect();
-    let (held, suspended) = (finalizers.iter().any(|name| name == FINALIZER), on(release.options.suspend));
+    let held = finalizers.iter().any(|name| name == FINALIZER);
+    let suspended = on(release.options.suspend);
     let next = if release.object.is_terminating() {
         if !held || suspended || release.finalize()? {
             finalizers.retain(|name| name != FINALIZER);
@@ -80,8 +81,8 @@ impl Release<'_> {
             self.mark(READY, Truth::False, "SourceNotReady", &message);
             return Ok(AWAIT);
         };
-        let (references, inline) =
-            (self.options.values_from.as_deref().unwrap_or_default(), self.options.values.clone());
+        let references = self.options.values_from.as_deref().unwrap_or_default();
+        let inline = self.options.values.clone();
         let values = match values::compose(
             &|key| self.own_api().get(key),
             &self.address.namespace,
@@ -97,9 +98,8 @@ impl Release<'_> {
             self.mark(READY, Truth::Unknown, "Progressing", "the release has what it needs");
         }
         let artifact = &chart["status"]["artifact"];
-        let (archive, field) = (text(&artifact["path"]).into(), |own, asked| {
-            artifact["metadata"][own].as_str().unwrap_or(text(&chart["spec"][asked]))
-        });
+        let archive = text(&artifact["path"]).into();
+        let field = |own, asked| artifact["metadata"][own].as_str().unwrap_or(text(&chart["spec"][asked]));
         let wanted = Wanted {
             chart_name: field(CHART_NAME, "chart").into(),
             chart_version: field(CHART_VERSION, "version").into(),
@@ -124,7 +124,8 @@ impl Release<'_> {
     }
 
     fn apply_chart(&self) -> Result<Option<Object>> {
-        let (key, template) = (chart_source(&self.object), &self.object["spec"]["chart"]);
+        let key = chart_source(&self.object);
+        let template = &self.object["spec"]["chart"];
         if self.options.chart_ref.is_some() {
             return self.own_api().get(&key);
         }

@@ -49,7 +49,8 @@ pub fn digest(value: &impl Serialize) -> String {
 impl<'a> Release<'a> {
     pub fn new(environment: &'a Environment, stop: &'a Stop, object: Object) -> Result<Self> {
         let options = options_of(&object).context("cannot read a HelmRelease")?;
-        let (address, status) = (Address::from(&object), Status::of(&object)?);
+        let address = Address::from(&object);
+        let status = Status::of(&object)?;
         let (api, kubeconfig) = environment.connect_as(&object)?;
         let Address { name, namespace } = Address::of_release(&object);
         Ok(Self { environment, stop, object, address, name, namespace, options, status, api, kubeconfig })

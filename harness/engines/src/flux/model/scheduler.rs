@@ -77,7 +77,9 @@ impl Slot<'_> {
             Next::After(wait) | Next::Await(wait) => Some(wait),
             Next::Never => None,
         };
-        (self.version, self.triggers, self.due) = (version, triggers, wait.map(|wait| Instant::now() + wait));
+        self.version = version;
+        self.triggers = triggers;
+        self.due = wait.map(|wait| Instant::now() + wait);
         Ok(())
     }
 }
@@ -85,7 +87,8 @@ impl Slot<'_> {
 fn run(environment: &Environment, stop: &Stop, mirrored: Object) -> Result<Passed> {
     let fresh = environment.cluster.api(Actor::Engine).get(&mirrored.key())?;
     let release = fresh.as_ref().unwrap_or(&mirrored);
-    let (version, triggers) = (release.resource_version(), triggers(environment.cluster.mirror(), release));
+    let version = release.resource_version();
+    let triggers = triggers(environment.cluster.mirror(), release);
     let next = match fresh.filter(is_watched).map(|release| pass::run(environment, stop, release)) {
         None => Next::Retry,
         // The server's refusals pass, as when a webhook is down for a while. Other errors are faults of the model.

@@ -54,7 +54,8 @@ impl Sources {
         if !is_due(repository) {
             return Ok(());
         }
-        let (url, Address { namespace, name }) = (text(&repository["spec"]["url"]), repository.into());
+        let url = text(&repository["spec"]["url"]);
+        let Address { namespace, name } = repository.into();
         let index = serde_json::from_slice(&self.download(url, "index.yaml")?)?;
         self.indexes.insert((namespace, name), (url.into(), index));
         self.report(repository, Ok(Value::Null))
@@ -62,14 +63,17 @@ impl Sources {
 
     /// An archive is fetched again only for a new spec, whatever the repository now holds under its version.
     fn build(&self, chart: &Object) -> Result<()> {
-        let (spec, namespace) = (&chart["spec"], chart.namespace().unwrap_or_default());
-        let (name, version) = (text(&spec["chart"]), text(&spec["version"]));
+        let spec = &chart["spec"];
+        let namespace = chart.namespace().unwrap_or_default();
+        let name = text(&spec["chart"]);
+        let version = text(&spec["version"]);
         let Some((url, index)) = self.indexes.get(&(namespace.into(), text(&spec["sourceRef"]["name"]).into())) else {
             return Ok(());
         };
         match items(&index["entries"][name]).iter().find(|entry| entry["version"] == version) {
             Some(entry) if !is_observed(chart) || !chart.condition_is_true(READY) => {
-                let (file, digest) = (text(&entry["urls"][0]), text(&entry["digest"]));
+                let file = text(&entry["urls"][0]);
+                let digest = text(&entry["digest"]);
                 let place = format!("flux/artifacts/{}-{digest}.tgz", chart.uid());
                 let path = self.environment.cluster.workspace().path().join(&place);
                 if !path.exists() {
@@ -92,7 +96,8 @@ impl Sources {
     }
 
     fn report(&self, source: &Object, artifact: Result<Value, String>) -> Result<()> {
-        let (mut status, generation) = (Status::default(), generation(source));
+        let mut status = Status::default();
+        let generation = generation(source);
         match &artifact {
             Ok(_) => status.set(READY, Truth::True, "Succeeded", "the artifact is stored", generation),
             Err(why) => {

@@ -33,8 +33,10 @@ impl Storage {
 
     /// The newest revision. Its digest changes with everything but its hooks, which a test by someone else would change.
     pub fn snapshot(&self) -> Option<Snapshot> {
-        let (stored, payload) = (self.revisions.last()?, &self.payload);
-        let (info, chart) = (&payload["info"], &payload["chart"]["metadata"]);
+        let stored = self.revisions.last()?;
+        let payload = &self.payload;
+        let info = &payload["info"];
+        let chart = &payload["chart"]["metadata"];
         let time = |key: &str| info[key].as_str().map_or_else(now, Into::into);
         Some(Snapshot {
             name: stored.name.clone(),

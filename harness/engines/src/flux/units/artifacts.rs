@@ -46,10 +46,8 @@ pub(super) fn oci_reference(source: &Object, origin: &Origin) -> Result<String, 
     if !digest.is_empty() || range.is_empty() {
         return Ok([digest, tag, "latest"].into_iter().find(|it| !it.is_empty()).unwrap_or_default().into());
     }
-    let (address, filter) = (
-        origin.charts_at(text(&source["spec"]["url"]))?,
-        Regex::new(filter).map_err(|it| Problem::Broken(it.to_string()))?,
-    );
+    let address = origin.charts_at(text(&source["spec"]["url"]))?;
+    let filter = Regex::new(filter).map_err(|it| Problem::Broken(it.to_string()))?;
     let range: Range =
         range.parse().map_err(|_| Problem::Unavailable(format!("driftsim cannot read the range `{range}`")))?;
     let (repository, name) =
@@ -134,8 +132,8 @@ impl Artifacts {
         let tree = match (&*key.kind, source) {
             ("GitRepository", _) => git_tree(key, origin, declared)?,
             ("OCIRepository", Some(source)) => {
-                let (address, reference) =
-                    (origin.charts_at(text(&source["spec"]["url"]))?, oci_reference(source, origin)?);
+                let address = origin.charts_at(text(&source["spec"]["url"]))?;
+                let reference = oci_reference(source, origin)?;
                 let dir = origin.sources.artifact(&address, &reference).map_err(Problem::of)?;
                 origin.sources.tree(Some(&dir), None).map_err(Problem::of)?
             }
@@ -191,13 +189,11 @@ impl Artifacts {
     ) -> Result<Layout, Problem> {
         let mut layout = Layout::new();
         for copy in items(&entry["copy"]) {
-            let (from, to) =
-                (text(&copy["from"]), text(&copy["to"]).trim_start_matches("@artifact").trim_start_matches('/'));
+            let from = text(&copy["from"]);
+            let to = text(&copy["to"]).trim_start_matches("@artifact").trim_start_matches('/');
             let (alias, path) = from.trim_start_matches('@').split_once('/').unwrap_or_default();
-            let (fixed, source) = (
-                path.trim_end_matches("**"),
-                items(&generator["spec"]["sources"]).iter().find(|it| it["alias"] == alias),
-            );
+            let fixed = path.trim_end_matches("**");
+            let source = items(&generator["spec"]["sources"]).iter().find(|it| it["alias"] == alias);
             let is_plain = !fixed.contains(['*', '?', '[', '{'])
                 && copy["exclude"].is_null()
                 && ["", "Overwrite"].contains(&text(&copy["strategy"]));

@@ -36,7 +36,8 @@ const LIMIT: Duration = Duration::from_secs(120);
 
 /// The settings of the chart, in the form of a HelmChart's spec, and its source. An OCIRepository has no settings.
 pub(super) fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (&'a Value, ObjectKey) {
-    let (spec, namespace) = (&release["spec"], release.namespace());
+    let spec = &release["spec"];
+    let namespace = release.namespace();
     let referred = source_key(&spec["chartRef"], namespace);
     match declared.get(&referred).filter(|_| referred.kind == "HelmChart") {
         Some((chart, _)) => (&chart["spec"], source_key(&chart["spec"]["sourceRef"], chart.namespace())),
@@ -50,7 +51,8 @@ pub(super) type FindFiles<'a> = &'a mut dyn FnMut(&ObjectKey, &str) -> Result<Ch
 
 pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarations, find_files: FindFiles) {
     let release = &member.object.clone();
-    let ((settings, source), references) = (template(release, declared), items(&release["spec"]["valuesFrom"]));
+    let (settings, source) = template(release, declared);
+    let references = items(&release["spec"]["valuesFrom"]);
     member.namespace = Some(Address::of_release(release).namespace);
     let named = references
         .iter()
@@ -108,7 +110,8 @@ pub(super) fn load(
         let stand_in = stand_ins.contains(key).then(|| secrets::for_values(key, items(&release["spec"]["valuesFrom"])));
         Ok(stand_in.or_else(|| declared.get(key).map(|(object, _)| object.clone())))
     };
-    let (references, inline) = (options.values_from.unwrap_or_default(), options.values.unwrap_or(json!({})));
+    let references = options.values_from.unwrap_or_default();
+    let inline = options.values.unwrap_or(json!({}));
     let values = match values::compose(&get, release.namespace().unwrap_or_default(), &references, &inline)? {
         Ok(values) => Values::from(values),
         Err(message) => return Ok(Problem::Broken(message).into()),
@@ -154,9 +157,10 @@ fn chart(
     declared: &Declarations,
     find_files: FindFiles,
 ) -> Result<(Arc<Chart>, Arc<Chart>), Problem> {
-    let ((settings, key), sources) = (template(release, declared), &origin.sources);
-    let (name, source) =
-        (text(&settings["chart"]).trim_start_matches('/'), declared.get(&key).map(|(source, _)| source));
+    let (settings, key) = template(release, declared);
+    let sources = &origin.sources;
+    let name = text(&settings["chart"]).trim_start_matches('/');
+    let source = declared.get(&key).map(|(source, _)| source);
     let url = source.map_or("", |source| text(&source["spec"]["url"]));
     let fetch = |address: Url, chart: &str, version: &str| {
         let reference = match address.scheme() {
@@ -169,7 +173,8 @@ fn chart(
         reference.at(version).map_err(Into::into).and_then(|it| sources.chart(&it)).map_err(Problem::of)
     };
     // Flux puts a commit, a digest or a generation into the version. Ours are stand-ins of the same form.
-    let (mut marks, mut root) = (Vec::new(), None);
+    let mut marks = Vec::new();
+    let mut root = None;
     let published = match (&*key.kind, source) {
         ("GitRepository", _) => {
             let files = find_files(&key, name)?;

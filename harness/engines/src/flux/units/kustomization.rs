@@ -31,7 +31,8 @@ pub(super) fn describe(
     origin: &Origin,
     declared: &Declarations,
 ) {
-    let (unit, spec) = (&member.object, &member.object["spec"]);
+    let unit = &member.object;
+    let spec = &member.object["spec"];
     let source = source_key(&spec["sourceRef"], unit.namespace());
     member.needs.push(artifacts::generator(&source, declared).map_or(source, |(generator, _)| generator.key()));
     let named = items(&spec["postBuild"]["substituteFrom"])

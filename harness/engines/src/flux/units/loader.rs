@@ -26,7 +26,8 @@ impl Loader {
     }
 
     pub fn describe(&mut self, unit: &Object, origin: &Origin, declared: &Declarations) -> Member {
-        let (mut member, spec) = (Member::new(unit), &unit["spec"]);
+        let mut member = Member::new(unit);
+        let spec = &unit["spec"];
         member.depends_on = dependencies(unit);
         let cluster = ["secretRef", "configMapRef"].iter().find_map(|field| spec["kubeConfig"][field]["name"].as_str());
         member.destination = cluster.unwrap_or_default().into();

@@ -111,7 +111,8 @@ impl Relay {
 
     /// Why it is not a unit's turn yet.
     fn obstacle(&self, key: &ObjectKey, order: &Order) -> Option<String> {
-        let (survey, member) = (&self.scope.survey, &self.scope.survey.members[key]);
+        let survey = &self.scope.survey;
+        let member = &self.scope.survey.members[key];
         let is_ready =
             |unit: &ObjectKey| !self.scope.running.contains_key(unit) || order.last.get(unit) == Some(&Progress::Ready);
         let declarers =
@@ -125,14 +126,16 @@ impl Relay {
     }
 
     fn hand_over(&mut self, original: &Object, order: &Order) -> Result<Result<(), String>> {
-        let (key, scope) = (original.key(), &self.scope);
+        let key = original.key();
+        let scope = &self.scope;
         let content = &scope.running[&key];
         let plan = content.kustomization.as_ref().context("a Kustomization has no artifact")?;
         let mut spec = kustomization::spec_of(original, plan, &content.stand_ins);
         let awaited = items(&original["spec"]["dependsOn"]).iter().zip(dependencies(original));
         spec["dependsOn"] = awaited.filter(|(_, key)| !order.excused.contains(key)).map(|(it, _)| it.clone()).collect();
         // Only a new request starts a pass.
-        (spec["interval"], spec["retryInterval"]) = ("24h".into(), "24h".into());
+        spec["interval"] = "24h".into();
+        spec["retryInterval"] = "24h".into();
         spec["sourceRef"] = self.sources.publish(&plan.artifact)?;
         let is_binding = |check: &&Value| health_checks::is_binding(check, &key, scope, self.previous.as_deref());
         spec["healthChecks"] = items(&spec["healthChecks"]).iter().filter(is_binding).cloned().collect();
@@ -197,7 +200,8 @@ impl Relay {
     }
 
     fn follow_release(&mut self, release: &Object, live: &Snapshot, order: &Order) -> Result<Progress> {
-        let (key, scope) = (release.key(), self.scope.clone());
+        let key = release.key();
+        let scope = self.scope.clone();
         let content = &scope.running[&key];
         if self.requests.get(&key).is_some_and(|request| request.is_about(release)) {
             self.sources.provide(release, &content.charts[0], live)?;
@@ -328,7 +332,8 @@ impl Controllers for Relay {
 
     fn advance(&mut self, order: &Order) -> Result<Progresses> {
         self.flux.controllers().ensure_running()?;
-        let (live, mut progresses) = (self.context.cluster.mirror().snapshot(), Progresses::new());
+        let live = self.context.cluster.mirror().snapshot();
+        let mut progresses = Progresses::new();
         let (copies, originals): (Vec<_>, Vec<_>) =
             live.of_kind(KUSTOMIZE_GROUP, "Kustomization").partition(|it| it.annotation(ORIGINAL).is_some());
         for copy in copies {
@@ -351,7 +356,8 @@ impl Controllers for Relay {
             running.clone().any(|it| it["spec"]["wait"] == true || it["spec"]["healthChecks"].is_array());
         let awaited: BTreeSet<ObjectKey> = running.flat_map(|it| dependencies(it)).collect();
         for unit in units {
-            let (key, is_release) = (unit.key(), unit.group() == HELM_GROUP);
+            let key = unit.key();
+            let is_release = unit.group() == HELM_GROUP;
             let progress = if progresses.contains_key(&key) {
                 continue;
             } else if unit.is_terminating() && is_release {

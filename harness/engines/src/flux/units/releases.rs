@@ -28,21 +28,24 @@ pub(super) struct Request {
 impl Request {
     /// With `afresh` its failures so far are forgotten.
     pub fn start(flux: &Arc<Installation>, release: &Object, version: &str, afresh: bool) -> Result<Option<Self>> {
-        let (mark, token) = (flux.events.mark(), flux.token());
+        let mark = flux.events.mark();
+        let token = flux.token();
         let mut patch = json!({"metadata": {"labels": {WATCHED: "true"}, "annotations": {REQUESTED_AT: token, RESET_AT: afresh.then_some(&token)}}});
         // A suspended release gets a turn only in the base of a change that resumes it.
         if release["spec"]["suspend"] == true {
             patch["spec"] = json!({"suspend": null});
         }
         let Ok(written) = flux.edit(&Address::from(release), &patch)? else { return Ok(None) };
-        let (edition, progress) =
-            ((written.uid().into(), generation(&written)), Arc::new(Mutex::new(Progress::Working)));
-        let (flux, version, result) = (flux.clone(), version.to_string(), progress.clone());
+        let edition = (written.uid().into(), generation(&written));
+        let progress = Arc::new(Mutex::new(Progress::Working));
+        let flux = flux.clone();
+        let version = version.to_string();
+        let result = progress.clone();
         let worker = Worker::spawn("the watch on a HelmRelease", move |stop| {
             // The real controller cannot be told to stop waiting, and the user's time-out may be long.
             let is_real = !flux.controllers().is_model();
-            let (watch, stall) =
-                (Mutex::new(flux.cluster.watch_for_stall(Awaited { workloads: true, jobs: true })), Mutex::new(None));
+            let watch = Mutex::new(flux.cluster.watch_for_stall(Awaited { workloads: true, jobs: true }));
+            let stall = Mutex::new(None);
             let ends = || {
                 *stall.lock().unwrap() = is_real.then(|| watch.lock().unwrap().poll().ok().flatten()).flatten();
                 stop.is_set() || stall.lock().unwrap().is_some()

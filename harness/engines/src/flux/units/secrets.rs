@@ -37,7 +37,8 @@ pub fn without_encryption(mut document: Value) -> Value {
             _ => {}
         }
     }
-    let (is_secret, mark) = (document["kind"] == "Secret", digest(&document["sops"]["mac"]));
+    let is_secret = document["kind"] == "Secret";
+    let mark = digest(&document["sops"]["mac"]);
     let Some(fields) = document.as_object_mut().filter(|it| it.get("sops").is_some_and(|sops| sops["mac"].is_string()))
     else {
         return document;

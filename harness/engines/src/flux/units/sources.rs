@@ -84,7 +84,8 @@ impl Sources {
 
     /// Gives a HelmRelease's source its chart. As in Flux, a chart with the same version is not fetched again.
     pub fn provide(&mut self, release: &Object, chart: &ChartUse, live: &Snapshot) -> Result<()> {
-        let (key, info) = (chart_source(release), &chart.chart.info);
+        let key = chart_source(release);
+        let info = &chart.chart.info;
         let gist = format!("{} {}", info.name, info.version);
         let Some(source) = live.get(&key).filter(|it| !self.has_written(it, &gist)) else { return Ok(()) };
         let path = self
@@ -103,8 +104,8 @@ impl Sources {
             }
             _ => self.flux.server.artifact(chart.chart.archive()?, &info.version),
         };
-        (artifact["path"], artifact["metadata"]) =
-            (json!(path), json!({CHART_NAME: info.name, CHART_VERSION: info.version}));
+        artifact["path"] = json!(path);
+        artifact["metadata"] = json!({CHART_NAME: info.name, CHART_VERSION: info.version});
         self.write(source, Ok(json!({"artifact": artifact})), &gist)
     }
 
@@ -139,13 +140,15 @@ impl Sources {
         if self.has_written(object, gist) {
             return Ok(());
         }
-        let (mut status, generation) = (Status::default(), generation(object));
+        let mut status = Status::default();
+        let generation = generation(object);
         match fields {
             Ok(_) => status.set(READY, Truth::True, "Succeeded", "driftsim says so", generation),
             Err(message) => status.set(READY, Truth::False, "ReconciliationFailed", message, generation),
         }
         let mut fields = fields.unwrap_or(json!({}));
-        (fields["observedGeneration"], fields["conditions"]) = (generation.into(), json!(status.conditions));
+        fields["observedGeneration"] = generation.into();
+        fields["conditions"] = json!(status.conditions);
         // If it has gone, or its schema is another, whoever waits for it says so.
         let _ = self.flux.cluster.api(Actor::Harness).patch(
             &object.key(),

@@ -56,7 +56,8 @@ impl Bench {
         let real = real.then(|| programs.find(Program::HelmOperator).unwrap().expect("helm-operator is not installed"));
         let cluster = shared_cluster(&programs);
         let helm = Helm::new(programs.get(Program::Helm, Some("3")).unwrap(), &cluster).unwrap();
-        let (reconcile_period, timeout) = (Some(Span(Duration::from_secs(3600))), Some(Span(LIMIT)));
+        let reconcile_period = Some(Span(Duration::from_secs(3600)));
+        let timeout = Some(Span(LIMIT));
         let options = HelmOperatorOptions { reconcile_period, timeout, ..Default::default() };
         let watch = Watch {
             resource: resource::key(&namespace, "app"),
@@ -82,7 +83,8 @@ impl Bench {
     /// `NS` stands for the case's namespace.
     pub fn set(&mut self, templates: &[&str]) {
         self.charts += 1;
-        let (workspace, dir) = (self.cluster().workspace(), format!("charts/{}/{}", self.namespace, self.charts));
+        let workspace = self.cluster().workspace();
+        let dir = format!("charts/{}/{}", self.namespace, self.charts);
         let metadata = format!("apiVersion: v2\nname: app\nversion: {}.0.0\n", self.charts);
         workspace.write(&format!("{dir}/Chart.yaml"), metadata).unwrap();
         for (index, template) in templates.iter().enumerate() {
@@ -90,7 +92,8 @@ impl Bench {
             let path = own.map_or(format!("templates/{index}.yaml"), Into::into);
             workspace.write(&format!("{dir}/{path}"), template.replace("NS", &self.namespace)).unwrap();
         }
-        let (chart, options) = (workspace.path().join(dir), self.options.clone());
+        let chart = workspace.path().join(dir);
+        let options = self.options.clone();
         let watch = Watch { chart, options, ..self.installation.watch.clone() };
         self.installation.set(watch, &self.spec).unwrap();
     }

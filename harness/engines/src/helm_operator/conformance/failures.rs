@@ -62,7 +62,8 @@ pub fn row_10_a_forced_rollback_fails_on_a_claim_and_a_job(bench: &mut Bench) {
 }
 
 pub fn row_11_what_a_failed_rollback_left_leaks_if_cluster_scoped(bench: &mut Bench) {
-    let (old, added) = (map("name: old", "1"), ["ConfigMap/added", ROLE]);
+    let old = map("name: old", "1");
+    let added = ["ConfigMap/added", ROLE];
     bench.deliver(&[&old]);
     fail_to_roll_back(bench, &[&map("name: added", "1"), &role("name: NS"), REJECTED], &[]);
     bench.deliver(&[&old]);

@@ -23,7 +23,8 @@ fn settles_at_revision_2(bench: &mut Bench, to: &[&str]) {
 }
 
 pub fn row_18_an_immutable_selector_is_retried_for_ever(bench: &mut Bench) {
-    let (narrow, wide) = (deployment("app: web", ""), deployment("app: web, tier: front", ""));
+    let narrow = deployment("app: web", "");
+    let wide = deployment("app: web, tier: front", "");
     bench.deliver(&[&narrow]);
     settles_at_revision_2(bench, &[&narrow]);
     let before = bench.get(WEB);
@@ -39,7 +40,8 @@ pub fn row_18_an_immutable_selector_is_retried_for_ever(bench: &mut Bench) {
 }
 
 pub fn row_19_a_generated_password_changes_in_every_revision(bench: &mut Bench) {
-    let (fixed, version) = (secret("Zml4ZWQ="), map("name: main", "{{ .Chart.Version }}"));
+    let fixed = secret("Zml4ZWQ=");
+    let version = map("name: main", "{{ .Chart.Version }}");
     bench.deliver(&[&fixed, &version]);
     let mut last = bench.get("Secret/login");
     settles_at_revision_2(bench, &[&fixed, &version]);
@@ -58,7 +60,8 @@ pub fn row_19_a_generated_password_changes_in_every_revision(bench: &mut Bench) 
 
 pub fn row_20_a_job_with_a_ttl_is_created_again_and_again(bench: &mut Bench) {
     const TTL: &str = "ttlSecondsAfterFinished: 1";
-    let (main, lasting) = (map("name: main", "1"), job("name: lasting", ""));
+    let main = map("name: main", "1");
+    let lasting = job("name: lasting", "");
     let created = |bench: &Bench, name| bench.incarnations("Job", name).len();
     bench.deliver(&[&main]);
     settles_at_revision_2(bench, &[&main, &lasting]);
@@ -108,10 +111,8 @@ webhooks:
 pub fn row_22_a_crd_in_the_crds_folder_keeps_its_schema(bench: &mut Bench) {
     let version = map("name: main", "{{ .Chart.Version }}");
     let keeps_limit = |bench: &Bench| {
-        let (api_version, metadata) = (
-            format!("{}.example.com/v1", bench.namespace),
-            json!({"generateName": "w-", "namespace": bench.namespace}),
-        );
+        let api_version = format!("{}.example.com/v1", bench.namespace);
+        let metadata = json!({"generateName": "w-", "namespace": bench.namespace});
         let widget = json!({"apiVersion": api_version, "kind": "Widget", "metadata": metadata, "spec": {"limit": 9}});
         bench.create(&widget).ok().map(|created| created["spec"]["limit"] == 9)
     };

@@ -74,13 +74,15 @@ pub fn row_05_a_timestamp_rests_until_the_next_trigger(bench: &mut Bench) {
     bench.start(&[&map("name: main", "{{ div (now | unixEpoch | atoi) 15 }}")]);
     bench.rest();
     bench.wait("it has let a tick go by", |bench| now() > tick(bench));
-    let (rested, old) = (bench.revision(), tick(bench));
+    let rested = bench.revision();
+    let old = tick(bench);
     assert_eq!(bench.pass(), "UpgradeSuccessful");
     assert!(bench.revision() > rested && tick(bench) > old);
 }
 
 pub fn row_06_only_the_manifests_text_makes_a_revision(bench: &mut Bench) {
-    let (main, hook) = (map("name: main", "1"), |value| map(&format!("name: hook, {HOOK}"), value));
+    let main = map("name: main", "1");
+    let hook = |value| map(&format!("name: hook, {HOOK}"), value);
     bench.deliver(&[&main, &hook("first")]);
     bench.spec = json!({"unused": true});
     bench.deliver(&[&main, &hook("{{ randAlphaNum 8 }}")]);

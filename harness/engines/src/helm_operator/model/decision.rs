@@ -53,7 +53,8 @@ mod tests {
     use super::*;
 
     fn installed() -> Situation<'static> {
-        let (stored_chart, deployed) = (Some("app"), Some("a: 1"));
+        let stored_chart = Some("app");
+        let deployed = Some("a: 1");
         Situation { has_finalizer: true, chart: "app", stored_chart, deployed, ..Situation::default() }
     }
 

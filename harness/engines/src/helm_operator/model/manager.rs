@@ -29,7 +29,10 @@ impl Model {
     pub fn start(host: &Host, watch: &Watch, log: &Log) -> Result<Self> {
         log.record("Starting the model of helm-operator", None)?;
         let draining = Arc::<Stop>::default();
-        let (host, watch, log, drain) = (host.clone(), watch.clone(), log.clone(), draining.clone());
+        let host = host.clone();
+        let watch = watch.clone();
+        let log = log.clone();
+        let drain = draining.clone();
         let worker = Worker::spawn("the model of helm-operator", move |stop| serve(&host, &watch, &log, stop, &drain));
         Ok(Self { worker, draining })
     }

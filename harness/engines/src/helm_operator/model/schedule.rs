@@ -32,7 +32,8 @@ pub struct Schedule<'a> {
 
 impl<'a> Schedule<'a> {
     pub fn new(watch: &'a Watch) -> Self {
-        let (now, (kinds, dependents)) = (Instant::now(), Default::default());
+        let now = Instant::now();
+        let (kinds, dependents) = Default::default();
         Self { watch, due: now, throttled_until: now, failures: 0, version: 0, kinds, dependents }
     }
 

@@ -25,7 +25,8 @@ fn finalizer() -> String {
 impl<'a> Status<'a> {
     pub fn of(api: &'a Api, resource: &Object) -> Self {
         let status = &resource["status"];
-        let (conditions, deployed_release) = (items(&status["conditions"]).to_vec(), status["deployedRelease"].clone());
+        let conditions = items(&status["conditions"]).to_vec();
+        let deployed_release = status["deployedRelease"].clone();
         Self { api, resource: resource.clone(), conditions, deployed_release }
     }
 

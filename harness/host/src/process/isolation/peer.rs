@@ -45,6 +45,8 @@ pub(super) fn user(client: SocketAddrV4, server: SocketAddrV4) -> io::Result<Opt
         return if errno == libc::ENOENT { Ok(None) } else { Err(io::Error::from_raw_os_error(errno)) };
     }
     // inet_diag_msg. A closed socket has no inode and shows as root's, and a listener can match in a lost one's place.
-    let (state, user, inode) = (body[1], word(64), word(68));
+    let state = body[1];
+    let user = word(64);
+    let inode = word(68);
     Ok((state != TCP_LISTEN && inode != 0).then_some(user))
 }

@@ -47,7 +47,8 @@ impl Notifier {
         steps.extend([end(libc::SECCOMP_RET_ALLOW), end(libc::SECCOMP_RET_USER_NOTIF)]);
         let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
         rustix::thread::set_no_new_privs(true)?;
-        let (mode, flags) = (c_ulong::from(libc::SECCOMP_SET_MODE_FILTER), libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+        let mode = c_ulong::from(libc::SECCOMP_SET_MODE_FILTER);
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
         // SAFETY: `program` points at `len` live instructions, which the kernel only copies.
         match unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) } {
             -1 => Err(io::Error::last_os_error()),
@@ -148,7 +149,8 @@ impl Call<'_> {
     }
 
     fn add(&self, file: impl AsFd, flags: c_ulong, newfd: u32) -> io::Result<()> {
-        let (srcfd, newfd_flags) = (file.as_fd().as_raw_fd() as u32, libc::O_CLOEXEC as u32);
+        let srcfd = file.as_fd().as_raw_fd() as u32;
+        let newfd_flags = libc::O_CLOEXEC as u32;
         let mut addition = seccomp_notif_addfd { id: self.notice.id, flags: flags as u32, srcfd, newfd, newfd_flags };
         // SAFETY: this request reads one `seccomp_notif_addfd`.
         unsafe { self.notifier.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition) }

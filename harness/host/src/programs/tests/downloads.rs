@@ -53,7 +53,8 @@ fn cut() -> Vec<u8> {
 
 #[test]
 fn parallel_installs_download_once() {
-    let (cache, server) = (TempDir::new().unwrap(), Server::start(|_, _| whole()));
+    let cache = TempDir::new().unwrap();
+    let server = Server::start(|_, _| whole());
     thread::scope(|scope| {
         for _ in 0..6 {
             scope.spawn(|| assert_eq!(fs::read(install(&cache, &server).unwrap()).unwrap(), b"test"));
@@ -79,7 +80,8 @@ fn a_bad_download_installs_nothing() {
         (reply(200, "", &[&PACKAGE, &b"more"[..]].concat()), 1, "its SHA-256 is"),
         (reply(404, "", b""), 1, "404 Not Found"),
     ] {
-        let (cache, server) = (TempDir::new().unwrap(), Server::start(move |_, _| answer.clone()));
+        let cache = TempDir::new().unwrap();
+        let server = Server::start(move |_, _| answer.clone());
         assert_says(&failure(install(&cache, &server)), message);
         assert_eq!((server.count("/"), folders(&cache)), (requests, Vec::new()), "{message}");
     }
@@ -87,7 +89,8 @@ fn a_bad_download_installs_nothing() {
 
 #[test]
 fn what_a_killed_run_left_is_replaced() {
-    let (cache, server) = (TempDir::new().unwrap(), Server::start(|_, _| whole()));
+    let cache = TempDir::new().unwrap();
+    let server = Server::start(|_, _| whole());
     let binary = install(&cache, &server).unwrap();
     let folder = folders(&cache).remove(0);
     let partial = folder.with_added_extension("partial");
@@ -100,7 +103,8 @@ fn what_a_killed_run_left_is_replaced() {
 
 #[test]
 fn a_damaged_program_is_replaced() {
-    let (cache, server) = (TempDir::new().unwrap(), Server::start(|_, _| whole()));
+    let cache = TempDir::new().unwrap();
+    let server = Server::start(|_, _| whole());
     let binary = install(&cache, &server).unwrap();
     for (content, mode) in [("", 0o755), ("te", 0o755), ("best", 0o755), ("test", 0o644)] {
         fs::write(&binary, content).unwrap();
@@ -135,7 +139,8 @@ fn a_damaged_program_is_named_offline_and_by_doctor() {
 #[test]
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), ignore = "needs a platform with pins")]
 fn a_mirror_gets_its_password_and_offline_asks_it_nothing() {
-    let (cache, server) = (TempDir::new().unwrap(), Server::with_password(|_| reply(404, "", b"")));
+    let cache = TempDir::new().unwrap();
+    let server = Server::with_password(|_| reply(404, "", b""));
     let mirror = format!("http://{ENCODED_LOGIN}@{}/t/same-token", server.address);
     let get = |offline| {
         programs(cache.path(), offline, &[("DRIFTSIM_CONDA_MIRROR", &mirror)]).get(Program::Helm, Some("3.17"))

@@ -59,14 +59,15 @@ impl Images {
     fn push_blob(&self, kind: &str, bytes: Vec<u8>) -> Value {
         let descriptor = describe(kind, &bytes);
         let started = self.send(|client, base| client.post(format!("{base}/blobs/uploads/")));
-        let (location, digest) =
-            (started.headers()["location"].to_str().unwrap(), descriptor["digest"].as_str().unwrap());
+        let location = started.headers()["location"].to_str().unwrap();
+        let digest = descriptor["digest"].as_str().unwrap();
         self.send(|client, _| client.put(format!("{location}&digest={digest}")).body(bytes));
         descriptor
     }
 
     fn push_manifest(&self, tag: &str, kind: &str, mut manifest: Value) -> Value {
-        (manifest["schemaVersion"], manifest["mediaType"]) = (2.into(), kind.into());
+        manifest["schemaVersion"] = 2.into();
+        manifest["mediaType"] = kind.into();
         let body = manifest.to_string();
         self.send(|client, base| {
             client.put(format!("{base}/manifests/{tag}")).header("content-type", kind).body(body.clone())
@@ -117,7 +118,8 @@ fn raw_signature(der: &[u8]) -> Vec<u8> {
 #[test]
 #[ignore = "needs docker-registry on PATH"]
 fn a_controller_comes_from_this_platforms_image_in_the_registry() {
-    let (images, cache) = (Images::start(), TempDir::new().unwrap());
+    let images = Images::start();
+    let cache = TempDir::new().unwrap();
     let layers =
         [(BINARY, "replaced"), (BINARY, "ours"), ("etc/passwd", "")].map(|(path, text)| images.push_layer(path, text));
     let other = images.push_image("other", "s390x", &[images.push_layer(BINARY, "other")]);
@@ -135,7 +137,8 @@ fn a_controller_comes_from_this_platforms_image_in_the_registry() {
 #[test]
 #[ignore = "needs docker-registry on PATH"]
 fn a_missing_or_damaged_image_in_the_registry_installs_nothing() {
-    let (images, cache) = (Images::start(), TempDir::new().unwrap());
+    let images = Images::start();
+    let cache = TempDir::new().unwrap();
     let refused = |message| {
         assert_says(&failure(images.programs(&cache).get(Program::HelmController, None)), message);
         assert!(images.programs(&cache).find(Program::HelmController).unwrap().is_none());

@@ -22,7 +22,8 @@ fn every_packaged_program_runs_and_tells_the_version_that_we_report() {
 
 #[test]
 fn an_override_serves_only_the_versions_that_it_fits() {
-    let (cache, helm) = (TempDir::new().unwrap(), real(Program::Helm, Some("3")));
+    let cache = TempDir::new().unwrap();
+    let helm = real(Program::Helm, Some("3"));
     let programs = programs(cache.path(), true, &[("DRIFTSIM_HELM", &helm)]);
     for version in [None, Some("3")] {
         assert_eq!(programs.get(Program::Helm, version).unwrap().path, Path::new(&helm));
@@ -50,7 +51,8 @@ fn path_supplies_only_what_no_package_holds() {
 
 #[test]
 fn a_platform_without_packages_is_told_what_to_set() {
-    let (cache, helm) = (TempDir::new().unwrap(), real(Program::Helm, None));
+    let cache = TempDir::new().unwrap();
+    let helm = real(Program::Helm, None);
     let mut programs = programs(cache.path(), false, &[("DRIFTSIM_HELM", &helm)]);
     programs.settings.platform = "osx-aarch64".into();
     assert_says(

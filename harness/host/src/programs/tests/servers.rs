@@ -99,7 +99,8 @@ pub struct Registry {
 impl Registry {
     /// `auth` is that section of its configuration.
     pub fn start(auth: &Value) -> Self {
-        let (storage, host) = (Workspace::new().unwrap(), format!("127.0.0.1:{}", free_port().unwrap()));
+        let storage = Workspace::new().unwrap();
+        let host = format!("127.0.0.1:{}", free_port().unwrap());
         let config = json!({
             "version": "0.1",
             "storage": {"filesystem": {"rootdirectory": storage.path()}},

@@ -111,8 +111,8 @@ fn a_git_server_gets_the_password_from_the_address_or_the_users_helper() {
     let machine = Machine::new();
     machine.repository();
     let server = Server::with_password(backend(machine.dir.path().into()));
-    let (plain, with_login) =
-        (format!("http://{}", server.address), format!("http://{ENCODED_LOGIN}@{}", server.address));
+    let plain = format!("http://{}", server.address);
+    let with_login = format!("http://{ENCODED_LOGIN}@{}", server.address);
     machine.write("home/.gitconfig", "[credential]\nhelper = store\n");
     machine.cannot_fetch(&format!("git+{plain}/repo#charts/app@main"), "driftsim never prompts");
     machine

@@ -117,7 +117,8 @@ impl Machine {
 fn snapshot(dir: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(dir).unwrap().map(Result::unwrap) {
-        let (path, name) = (entry.path(), entry.file_name().into_string().unwrap());
+        let path = entry.path();
+        let name = entry.file_name().into_string().unwrap();
         assert!(!path.is_symlink(), "{path:?}");
         if path.is_dir() {
             files.extend(snapshot(&path).into_iter().map(|(below, bytes)| (format!("{name}/{below}"), bytes)));

@@ -100,7 +100,8 @@ fn a_registry_gets_the_password_from_helm_docker_or_the_address() {
         assert_eq!((&*info.version, info.tag.as_deref()), (version, tag));
     }
     assert_eq!(machine.versions(&format!("{base}/lib")).unwrap(), ["1.0.0", "1.1.0"]);
-    let (client, media) = (reqwest::blocking::Client::new(), "application/vnd.oci.image.manifest.v1+json");
+    let client = reqwest::blocking::Client::new();
+    let media = "application/vnd.oci.image.manifest.v1+json";
     let manifest = |tag: &str| format!("http://{ENCODED_LOGIN}@{}/v2/team/lib/manifests/{tag}", registry.host);
     let bytes = client.get(manifest("1.0.0")).header("accept", media).send().unwrap().bytes().unwrap();
     client.put(manifest("latest")).header("content-type", media).body(bytes).send().unwrap();
@@ -111,7 +112,8 @@ fn a_registry_gets_the_password_from_helm_docker_or_the_address() {
     machine.refuses(&format!("{base}/other@1.0.0"), "not found");
     assert_eq!(snapshot(&machine.path("home")), before);
 
-    let (reference, config) = (format!("{base}/lib@1.0.0"), ".config/helm/registry/config.json");
+    let reference = format!("{base}/lib@1.0.0");
+    let config = ".config/helm/registry/config.json";
     fs::remove_file(machine.path("home").join(config)).unwrap();
     machine.cannot_fetch(&reference, "log in with `helm registry login`");
     assert!(machine.versions(&format!("{base}/lib")).unwrap_err().to_string().contains("401"));
@@ -145,7 +147,8 @@ fn tags_are_listed_page_by_page_with_a_token() {
 #[test]
 fn an_identity_token_is_traded_and_goes_only_to_its_registry() {
     let grants = |request: &Request| request.body.starts_with(b"grant_type=refresh_token&refresh_token=a%2Bb&");
-    let (own, other) = (registry_with_tokens(grants, 200).address, registry_with_tokens(grants, 200).address);
+    let own = registry_with_tokens(grants, 200).address;
+    let other = registry_with_tokens(grants, 200).address;
     let mut machine = Machine::new();
     let entry = json!({"auth": "bm9ib2R5Og==", "identitytoken": "a+b"});
     machine.write("home/.docker/config.json", json!({"auths": {format!("https://{own}/v2/"): entry}}).to_string());

@@ -62,7 +62,8 @@ fn findings(old: &[&Value], new: &[&Value]) -> Vec<Finding> {
 
 #[test]
 fn a_renamed_statefulset_is_one_error_that_covers_its_leftover_claims_and_the_way_back() {
-    let (old, new) = (set("db", "data"), set("store", "data"));
+    let old = set("db", "data");
+    let new = set("store", "data");
     let mut fixture = upgraded(&[&old], &[&new]);
     fixture.begin(StepKind::Wait, "wait").write(Actor::Kubernetes, "controller", &claim("data-store-0")).end();
     fixture.deliver(StepKind::Rollback, "rollback", &[&old]).end();
@@ -77,7 +78,8 @@ fn a_renamed_statefulset_is_one_error_that_covers_its_leftover_claims_and_the_wa
 
 #[test]
 fn other_claims_or_none_are_an_error() {
-    let (db, web) = (set("db", "data"), on_claim("web", "old"));
+    let db = set("db", "data");
+    let web = on_claim("web", "old");
     let unmounted = json!({"volumeMounts": []});
     let unlike = container(&set("store", "data"), json!({"name": "store", "image": "other"}));
     for (old, new, piece) in [
@@ -100,7 +102,8 @@ fn other_claims_or_none_are_an_error() {
 
 #[test]
 fn data_that_may_still_arrive_is_a_warning() {
-    let (old, new) = (on_claim("web", "old"), on_claim("web", "new"));
+    let old = on_claim("web", "old");
+    let new = on_claim("web", "new");
     let job = hook(&workload("Job", "copy", json!({"persistentVolumeClaim": {"claimName": "old"}})));
     let restored = with(&claim("new"), json!({"spec": {"dataSource": {"kind": "VolumeSnapshot", "name": "old"}}}));
     let deeper = container(&old, json!({"volumeMounts": [{"name": "data", "mountPath": "/data/", "subPath": "v2"}]}));
@@ -116,12 +119,14 @@ fn data_that_may_still_arrive_is_a_warning() {
 
 #[test]
 fn a_workload_that_shrinks_goes_or_keeps_its_claims_loses_nothing() {
-    let (db, web) = (set("db", "data"), on_claim("web", "old"));
+    let db = set("db", "data");
+    let web = on_claim("web", "old");
     let moved = container(&web, json!({"volumeMounts": [{"name": "data", "mountPath": "/srv"}]}));
     let stateless = container(&web, json!({"volumeMounts": []}));
     let reader = container(&web, json!({"volumeMounts": [{"name": "data", "mountPath": "/data", "readOnly": true}]}));
     let clone = with(&claim("new"), json!({"spec": {"dataSource": {"kind": "PersistentVolumeClaim", "name": "old"}}}));
-    let (renamed, worker) = (on_claim("site", "old"), on_claim("worker", "old"));
+    let renamed = on_claim("site", "old");
+    let worker = on_claim("worker", "old");
     for (case, old, new) in [
         ("scaled down", vec![&db], vec![&with(&db, json!({"spec": {"replicas": 0}}))]),
         ("removed", vec![&db, &web], vec![&web]),

@@ -24,7 +24,8 @@ impl FluxOptions {
     }
 
     fn check_reserved(&self) -> Result<(), Mistake> {
-        let (chart, namespace) = ("give `chart` in the step", "give `namespace` in the release's block");
+        let chart = "give `chart` in the step";
+        let namespace = "give `namespace` in the release's block";
         let reserved = [
             ("chart", self.chart.is_some(), chart),
             ("chartRef", self.chart_ref.is_some(), chart),
@@ -43,7 +44,8 @@ impl FluxOptions {
     }
 
     fn check_actions(&self) -> Result<(), Mistake> {
-        let (install, upgrade) = (self.install.clone().unwrap_or_default(), self.upgrade.clone().unwrap_or_default());
+        let install = self.install.clone().unwrap_or_default();
+        let upgrade = self.upgrade.clone().unwrap_or_default();
         if install.remediation.is_some_and(|remediation| remediation.strategy.is_some()) {
             let error = InputError::new("an install's remediation has no `strategy`");
             return Err(("install.remediation.strategy".into(), error.help("a failed install is always uninstalled")));

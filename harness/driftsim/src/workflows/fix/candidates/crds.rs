@@ -45,7 +45,8 @@ fn versions(crd: &Value) -> &[Value] {
 
 /// Moves the objects out of the stored versions that the new CRD lacks.
 fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
-    let (live, new) = (*of.live.get(key)?, &of.new.get(key)?.object);
+    let live = *of.live.get(key)?;
+    let new = &of.new.get(key)?.object;
     let stays = |name: &Value| versions(new).iter().any(|version| version["name"] == *name);
     items(&live["status"]["storedVersions"]).iter().find(|name| !stays(name))?;
     let numbered = || versions(live).iter().enumerate();
@@ -137,7 +138,8 @@ pub fn serve_again(of: &Transition, fault: &Fault) -> Remedy {
 pub fn point_conversion(of: &Transition, fault: &Fault) -> Remedy {
     let candidate = |key: &ObjectKey| {
         let named = &of.new[key].object["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
-        let (name, port) = (named["name"].as_str()?, named["port"].as_u64().unwrap_or(443));
+        let name = named["name"].as_str()?;
+        let port = named["port"].as_u64().unwrap_or(443);
         // Any other Service may answer on that port, but there is no sign that it converts.
         let is_it = |own: &ObjectKey, service: &Object| {
             own.is("", "Service")

@@ -154,7 +154,8 @@ impl<'a> Transition<'a> {
 /// An object is a merge patch, and a list a JSON Patch.
 fn patch(key: &ObjectKey, patch: Value) -> PatchStep {
     let operations = patch.is_array().then(|| items(&patch).iter().filter_map(Value::as_object).cloned().collect());
-    let (object, merge) = (key.into(), patch.as_object().cloned());
+    let object = key.into();
+    let merge = patch.as_object().cloned();
     PatchStep {
         name: None,
         object,

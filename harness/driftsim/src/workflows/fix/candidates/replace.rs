@@ -28,7 +28,8 @@ pub fn refused(of: &Transition, fault: &Fault) -> Vec<Remedy> {
     let named = fault.causes.iter().filter(|cause| cause.1 == Topic::Refused).map(|Cause(key, _)| key);
     let keys: BTreeSet<&ObjectKey> = named.chain([&fault.object]).filter(|key| is_invalid(key)).collect();
     let ways = |key: &ObjectKey| -> Option<Vec<Candidate>> {
-        let (live, new) = (*of.live.get(key)?, &of.new.get(key).filter(|_| of.is_template(key))?.object);
+        let live = *of.live.get(key)?;
+        let new = &of.new.get(key).filter(|_| of.is_template(key))?.object;
         // Such a workload could not be made anew either.
         let is_broken =
             key.group == "apps" && !picks(&new["spec"]["selector"], &new["spec"]["template"]["metadata"]["labels"]);
@@ -69,7 +70,8 @@ fn strategy(live: &Object, new: &Object) -> Option<Candidate> {
         live["spec"][field]["rollingUpdate"].is_object() && wanted.is_some_and(|wanted| wanted != "RollingUpdate")
     };
     let field = ["strategy", "updateStrategy"].into_iter().find(changes)?;
-    let (key, wanted) = (live.key(), text(&new["spec"][field]["type"]));
+    let key = live.key();
+    let wanted = text(&new["spec"][field]["type"]);
     let step = patching(&key, json!({"spec": {field: {"type": wanted, "rollingUpdate": null}}}));
     Some(Candidate::new(Kind::Patch, format!("Change the strategy of {} to {}", code(&key), code(wanted)), [step]))
 }
@@ -96,7 +98,8 @@ fn claims_caution(live: &Object) -> &'static str {
 }
 
 fn orphan(of: &Transition, live: &Object, new: &Object) -> Option<Candidate> {
-    let (key, pod) = (live.key(), &live["spec"]["template"]);
+    let key = live.key();
+    let pod = &live["spec"]["template"];
     if key.group != "apps" || key.kind == "ReplicaSet" || !keeps_claims(live, Some(new)) {
         return None;
     }

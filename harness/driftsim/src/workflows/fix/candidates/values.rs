@@ -17,7 +17,8 @@ use crate::workflows::fix::{
 
 pub fn moves(of: &Transition) -> Remedy {
     let candidate = |value: &&IgnoredValue| {
-        let (from, to) = (value.path.clone(), value.successor.clone()?);
+        let from = value.path.clone();
+        let to = value.successor.clone()?;
         let wrong = value.shaped.iter().filter(|(_, field)| !field.0.is_empty()).filter_map(|(key, field)| {
             let [old, new] = [of.old.get(key)?, of.new.get(key)?].map(|declared| field.get(&declared.object));
             (old != new && new.is_some()).then(|| (key.clone(), field.clone(), new.cloned()))

@@ -93,7 +93,8 @@ fn indented(text: &str, width: usize) -> String {
 
 pub fn text(answers: &[Answer], verbose: bool) -> String {
     let section = |answer: &Answer| {
-        let (Parts { summary, instructions, remarks, config, tried }, target) = (Parts::of(answer), &answer.target);
+        let Parts { summary, instructions, remarks, config, tried } = Parts::of(answer);
+        let target = &answer.target;
         let [from, to] = &target.versions;
         let versions = if from == to { to.clone() } else { format!("{from} to {to}") };
         let title = printable(&format!("{} {versions} [{}]", target.name, target.cell));
@@ -122,8 +123,10 @@ pub fn markdown(answers: &[Answer], verbose: bool) -> String {
         indented(&format!("{fence}{language}\n{}\n{fence}", text.trim_end()), width)
     };
     let section = |answer: &Answer| {
-        let (Parts { summary, instructions, remarks, config, tried }, target) = (Parts::of(answer), &answer.target);
-        let ([from, to], engine) = (target.versions.each_ref().map(code), target.engine.title());
+        let Parts { summary, instructions, remarks, config, tried } = Parts::of(answer);
+        let target = &answer.target;
+        let [from, to] = target.versions.each_ref().map(code);
+        let engine = target.engine.title();
         let versions = if from == to { to } else { format!("from {from} to {to}") };
         let mut paragraphs =
             vec![format!("## Upgrading {} {versions} with {engine}\n", code(&target.name)), summary + "\n"];
@@ -132,7 +135,9 @@ pub fn markdown(answers: &[Answer], verbose: bool) -> String {
             paragraphs.push(format!("{marker}{text}\n"));
             paragraphs.extend(blocks.iter().map(|block| fenced(block, marker.len())));
         }
-        let (release, namespace, cell) = (code(&target.release), code(&target.namespace), code(&target.cell));
+        let release = code(&target.release);
+        let namespace = code(&target.namespace);
+        let cell = code(&target.cell);
         let tested =
             format!("driftsim tested this as the release {release} in the namespace {namespace}, under {cell}.");
         paragraphs.push(Vec::from_iter([tested].into_iter().chain(remarks)).join(" ") + "\n");
@@ -153,7 +158,8 @@ pub fn markdown(answers: &[Answer], verbose: bool) -> String {
 /// The report of all trials, with one entry under `fix` for each answer.
 pub fn json(answers: &[Answer], report: &Report) -> serde_json::Result<String> {
     let entry = |answer: &Answer| {
-        let (Parts { summary, instructions, config, .. }, target) = (Parts::of(answer), &answer.target);
+        let Parts { summary, instructions, config, .. } = Parts::of(answer);
+        let target = &answer.target;
         let route = answer.found.map(|found| {
             let (_, stops, assessment) = &answer.tried[found];
             let via = Value::from_iter(stops.iter().map(|stop| stop.version.to_string()));

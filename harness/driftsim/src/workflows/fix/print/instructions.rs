@@ -25,7 +25,8 @@ pub fn of(route: &Route, stops: &[Released], target: &Target) -> Vec<Instruction
     let commands = |steps: &[NoteStep]| Vec::from_iter(steps.iter().flat_map(|step| kubectl::commands(step, target)));
     let sentences =
         |it: &Candidate| format!("{}.{}", it.summary, String::from_iter(it.caution.iter().map(|it| format!(" {it}"))));
-    let (mut all, moves) = (Vec::new(), target.moves.join(", and from "));
+    let mut all = Vec::new();
+    let moves = target.moves.join(", and from ");
     if !moves.is_empty() && !route.moves_last() {
         let holds = match route.candidates.iter().flat_map(|it| &it.steps).any(NoteStep::shapes_upgrade) {
             true => " The settings and pinned values below must hold from the first delivery after that.",

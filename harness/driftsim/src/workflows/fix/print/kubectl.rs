@@ -73,8 +73,8 @@ fn patch(step: &PatchStep) -> Vec<String> {
     if !step.object.has_wildcard() {
         return vec![format!("kubectl patch {}{flags}", named(&step.object))];
     }
-    let (kind, lines) =
-        (word(kind(&step.object)), r#"jsonpath={range .items[*]}{.metadata.name} {.metadata.namespace}{"\n"}{end}"#);
+    let kind = word(kind(&step.object));
+    let lines = r#"jsonpath={range .items[*]}{.metadata.name} {.metadata.namespace}{"\n"}{end}"#;
     vec![
         format!("objects=$(kubectl get {kind} --all-namespaces --output {})", word(lines)),
         format!(

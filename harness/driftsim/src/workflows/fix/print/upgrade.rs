@@ -17,8 +17,10 @@ use crate::workflows::{
 
 /// What to do as a sentence, and what to paste. Of `steps`, only those count that shape the upgrade.
 pub fn to(chart: &ChartRef, steps: &[NoteStep], target: &Target) -> (String, Vec<Block>) {
-    let (mut settings, mut set) = (EngineSettings::sum(steps), json!({}));
-    let (mut pins, mut expressions) = (Vec::new(), Vec::new());
+    let mut settings = EngineSettings::sum(steps);
+    let mut set = json!({});
+    let mut pins = Vec::new();
+    let mut expressions = Vec::new();
     for step in steps {
         match step {
             NoteStep::PinValue(pin) => pins.push(pin),
@@ -80,7 +82,8 @@ fn helm(
     target: &Target,
 ) -> Block {
     let (mut commands, chart) = chart::for_helm(chart, target.has_subcharts);
-    let (release, namespace) = (word(&target.release), word(&target.namespace));
+    let release = word(&target.release);
+    let namespace = word(&target.namespace);
     let mut upgrade = format!("helm upgrade {release} {chart} --namespace {namespace}");
     let moves = Vec::from_iter(steps.iter().filter_map(|step| match step {
         NoteStep::MoveValue(step) => Some(jq_move(step)),
@@ -120,7 +123,9 @@ fn jq_move(MoveValue { from, to }: &MoveValue) -> String {
     };
     let emptied =
         (1..from.0.len()).rev().map(|length| format!(" | del({} | select(. == {{}}))", path(&from.0[..length])));
-    let (emptied, from, to) = (String::from_iter(emptied), path(&from.0), path(&to.0));
+    let emptied = String::from_iter(emptied);
+    let from = path(&from.0);
+    let to = path(&to.0);
     format!("({from} as $value | if $value == null then . else del({from}){emptied} | ({to}) = $value end)")
 }
 

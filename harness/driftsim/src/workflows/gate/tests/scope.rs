@@ -61,7 +61,8 @@ fn dependants_are_reached_at_any_depth_and_get_the_working_trees_copy() {
     repository.named("lib/common", "1.1.0", "type: library").named("charts/db", "1.1.0", "");
     assert_eq!(repository.changed().chosen(), ["db", "mid", "published", "top"]);
 
-    let (gate, runner) = (repository.write("charts/stack/values.yaml", "").changed(), runner());
+    let gate = repository.write("charts/stack/values.yaml", "").changed();
+    let runner = runner();
     let planned = Planned::of(&gate, &runner).unwrap();
     let subcharts = |name: &str| {
         let trial = planned.trials.iter().find(|trial| trial.name().starts_with(name)).unwrap();

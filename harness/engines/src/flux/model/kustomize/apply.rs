@@ -100,7 +100,8 @@ impl<'a> Applier<'a> {
     /// Returns the objects as the server names them.
     pub fn apply(&self, mut objects: Vec<Object>, in_sync: &InSync) -> Result<Result<Vec<Object>, String>> {
         objects.sort_by_key(|object| (stage(object), rank(&object.key())));
-        let (mirror, mut applied) = (self.environment.cluster.mirror(), Vec::new());
+        let mirror = self.environment.cluster.mirror();
+        let mut applied = Vec::new();
         for batch in objects.chunk_by(|a, b| stage(a) == stage(b)) {
             let mut due = Vec::new();
             for (object, tried) in batch.iter().zip(self.try_all(batch, in_sync)?) {
@@ -178,7 +179,8 @@ impl<'a> Applier<'a> {
             (Ok(result), Some(live)) if edits(&live, &result).is_empty() => Ok((wanted, None)),
             (Ok(_), _) => Ok((wanted.clone(), Some(wanted))),
             (Err(refusal), Some(live)) if forces && is_about_immutability(&refusal) => {
-                let (mirror, _) = (self.environment.cluster.mirror(), self.api.delete(&live.key())?);
+                let mirror = self.environment.cluster.mirror();
+                let _ = self.api.delete(&live.key())?;
                 let is_gone = || mirror.get(&live.key()).is_none_or(|it| it.uid() != live.uid());
                 mirror.wait_for(LIMIT, || self.stop.check().map(|()| is_gone().then_some(())))?;
                 self.api

@@ -84,11 +84,13 @@ mod tests {
 
     #[test]
     fn any_change_on_either_side_needs_a_dry_run() {
-        let (known, same, claim) =
-            (InSync::default(), object("Namespace", "1", "a"), object("PersistentVolumeClaim", "1", "a"));
+        let known = InSync::default();
+        let same = object("Namespace", "1", "a");
+        let claim = object("PersistentVolumeClaim", "1", "a");
         known.remember(&same, &same);
         known.remember(&claim, &claim);
-        let (edited, recreated) = (object("Namespace", "1", "b"), object("Namespace", "2", "a"));
+        let edited = object("Namespace", "1", "b");
+        let recreated = object("Namespace", "2", "a");
         let pairs = [(&same, &same), (&edited, &same), (&same, &edited), (&same, &recreated), (&claim, &claim)];
         assert_eq!(pairs.map(|(wanted, live)| known.holds(wanted, live)), [true, false, false, false, false]);
     }

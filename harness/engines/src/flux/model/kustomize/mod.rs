@@ -35,10 +35,8 @@ type Failure = (&'static str, String);
 
 pub fn kustomize_controller(environment: Arc<Environment>, builder: Arc<Builder>) -> Worker {
     Worker::spawn("the model of kustomize-controller", move |stop| {
-        let (model, mirror) = (
-            Model { environment: &environment, builder: &builder, stop, in_sync: InSync::default() },
-            environment.cluster.mirror(),
-        );
+        let model = Model { environment: &environment, builder: &builder, stop, in_sync: InSync::default() };
+        let mirror = environment.cluster.mirror();
         // By UID: the last generation that has had its pass, and the version of the last status written.
         let mut passed: BTreeMap<String, (i64, u64)> = BTreeMap::new();
         while !stop.is_set() {
@@ -78,7 +76,8 @@ struct Model<'a> {
 impl Model<'_> {
     /// Returns the version of the status that it leaves.
     fn pass(&self, unit: &Object) -> Result<u64> {
-        let (api, mirror) = (self.environment.cluster.api(Actor::Engine), self.environment.cluster.mirror());
+        let api = self.environment.cluster.api(Actor::Engine);
+        let mirror = self.environment.cluster.mirror();
         if unit.finalizers().next().is_none() {
             let _ = api.patch(&unit.key(), Patch::Merge(&json!({"metadata": {"finalizers": [FINALIZER]}})), WRITE)?;
         }
@@ -113,7 +112,8 @@ impl Model<'_> {
     }
 
     fn build(&self, unit: &Object) -> Result<Result<Vec<Object>, String>> {
-        let (api, mut spec) = (self.environment.cluster.api(Actor::Engine), unit["spec"].clone());
+        let api = self.environment.cluster.api(Actor::Engine);
+        let mut spec = unit["spec"].clone();
         let Some(source) = api.get(&source_key(&spec["sourceRef"], unit.namespace()))? else {
             return Ok(Err("its source was not found".into()));
         };
@@ -136,7 +136,8 @@ impl Model<'_> {
 
     /// `Unknown` stands for running health checks.
     fn report(&self, unit: &Object, result: Result<Truth, Failure>, mut fields: Value) -> Result<u64> {
-        let (mut status, generation) = (Status::default(), generation(unit));
+        let mut status = Status::default();
+        let generation = generation(unit);
         match result {
             Ok(Truth::True) => {
                 status.set(READY, Truth::True, "ReconciliationSucceeded", "the revision is applied", generation)
@@ -147,7 +148,8 @@ impl Model<'_> {
             }
             Err((reason, message)) => status.set(READY, Truth::False, reason, &message, generation),
         }
-        (fields["conditions"], fields["observedGeneration"]) = (json!(status.conditions), generation.into());
+        fields["conditions"] = json!(status.conditions);
+        fields["observedGeneration"] = generation.into();
         let api = self.environment.cluster.api(Actor::Engine);
         let written = api.patch(&unit.key(), Patch::Merge(&json!({"status": fields})), WRITE.to("status"))?;
         Ok(written.map_or(0, |unit| unit.resource_version()))
