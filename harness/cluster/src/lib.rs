@@ -49,7 +49,7 @@ pub use authority::Authority;
 pub use control_plane::{Pool, Reuse};
 pub use handle::Cluster;
 pub use leftovers::sweep;
-pub use needs::Intent;
+pub use needs::ExpectedObjects;
 pub use objects::pods_of;
 pub use provision::Provision;
 pub use service_range::ServiceRange;

@@ -14,7 +14,7 @@ use crate::{
     handle::Cluster,
     mirror::Snapshot,
     needs::{
-        Intent,
+        ExpectedObjects,
         definitions::{self, Kind, Wanted},
     },
     node,
@@ -23,7 +23,7 @@ use crate::{
 
 impl Cluster {
     /// Call it before each delivery and each `apply`.
-    pub fn expect(&self, intent: Intent) -> Result<()> {
+    pub fn expect(&self, intent: ExpectedObjects) -> Result<()> {
         let simulation = self.simulation();
         let objects = self.mirror().snapshot();
         let is_delivered =

@@ -14,7 +14,7 @@ use crate::{
     api::{Api, Reply},
     authority::Authority,
     mirror::{Mirror, Snapshot},
-    needs::{Intent, Needs},
+    needs::{ExpectedObjects, Needs},
     objects::{lineage, pods_by_workload},
 };
 
@@ -66,7 +66,7 @@ impl Simulation {
         self.needs.lock().unwrap()
     }
 
-    pub fn expect(&self, intent: Intent, objects: &Snapshot) {
+    pub fn expect(&self, intent: ExpectedObjects, objects: &Snapshot) {
         let kept: BTreeSet<ObjectKey> = intent.declared().iter().map(|declared| declared.object.key()).collect();
         let mut needs = self.needs();
         let is_change = intent.is_change;

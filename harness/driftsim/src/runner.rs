@@ -17,7 +17,7 @@ use driftsim_core::{
     scenario::{ClusterKind, ends},
 };
 use driftsim_engines as engines;
-use driftsim_engines::Surveyor;
+use driftsim_engines::UnitLoader;
 use driftsim_host::{
     process::Workspace,
     programs::{Program, Programs},
@@ -91,7 +91,7 @@ impl Runner {
         let sources = Arc::new(Sources::new(programs.clone())?);
         sources.add_mirrors(&options.mirrors);
         let tools = Tools {
-            surveyor: Surveyor::new(programs.clone(), sources.clone()).into(),
+            unit_loader: UnitLoader::new(programs.clone(), sources.clone()).into(),
             programs,
             sources,
             provision: options.provision.clone(),
@@ -171,7 +171,9 @@ impl Runner {
             self.tools.sources.installable(chart).map_err(|mistake| plan.file.place(path, mistake))?;
         }
         for source in plan.repositories() {
-            if let Err(Ok(mistake)) = self.surveyor().engine_of(source).map_err(anyhow::Error::downcast::<InputError>) {
+            if let Err(Ok(mistake)) =
+                self.unit_loader().engine_of(source).map_err(anyhow::Error::downcast::<InputError>)
+            {
                 return Err(mistake);
             }
         }
@@ -187,8 +189,8 @@ impl Runner {
         &self.tools.sources
     }
 
-    pub fn surveyor(&self) -> &Surveyor {
-        &self.tools.surveyor
+    pub fn unit_loader(&self) -> &UnitLoader {
+        &self.tools.unit_loader
     }
 
     pub fn programs(&self) -> &Programs {

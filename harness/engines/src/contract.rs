@@ -6,7 +6,7 @@ use driftsim_core::{
     config::ControllerChoice,
     object::{FieldPath, Object, ObjectKey},
     plan::{ChartSource, Delivery, EngineSpec, Plan, Unit},
-    recording::{ChartInfo, DriftPromise, EngineFacts, EngineState, MemberState, Outcome, Simulated},
+    recording::{ChartInfo, DriftPromise, EngineFacts, EngineState, Outcome, Simulated, UnitState},
 };
 use driftsim_host::{
     programs::{Program, Programs},
@@ -14,7 +14,7 @@ use driftsim_host::{
 };
 
 use crate::{
-    gitops::Surveyor,
+    gitops::UnitLoader,
     helm::{Build, Helm, Template},
 };
 
@@ -24,7 +24,7 @@ pub struct Context {
     pub cluster: Arc<Cluster>,
     pub programs: Arc<Programs>,
     pub sources: Arc<Sources>,
-    pub surveyor: Arc<Surveyor>,
+    pub unit_loader: Arc<UnitLoader>,
     pub plan: Arc<Plan>,
     pub engine: EngineSpec,
     pub controllers: ControllerChoice,
@@ -33,7 +33,7 @@ pub struct Context {
 impl Context {
     /// The Helm of this version, or else the newest, with the gateway as its way to the network.
     pub fn helm(&self, version: Option<&str>) -> Result<Helm> {
-        Ok(Helm::new(self.programs.get(Program::Helm, version)?, &self.cluster)?.through(&self.surveyor.network()?))
+        Ok(Helm::new(self.programs.get(Program::Helm, version)?, &self.cluster)?.through(&self.unit_loader.network()?))
     }
 
     /// For an engine that delivers only charts, and has refused any other source before the trial.
@@ -103,7 +103,7 @@ pub trait Engine {
     }
 
     /// How the units inside a repository stood after its last step.
-    fn members(&self) -> Vec<MemberState> {
+    fn members(&self) -> Vec<UnitState> {
         Vec::new()
     }
 

@@ -21,8 +21,8 @@ pub use catalog::{check, start};
 pub use contract::{Context, Description, Engine, Member, Pass};
 use driftsim_core::config::ControllerChoice;
 pub use flux::units::Substitution;
-pub use gitops::{ChangedFile, Reach, SecretInputs, Surveyor};
-pub use repository::{Problem, Survey, bootstrap_key, engine_of};
+pub use gitops::{ChangedFile, Reach, SecretInputs, UnitLoader};
+pub use repository::{Problem, UnitGraph, bootstrap_key, engine_of};
 
 /// Flux's conformance suite keeps every core busy and would starve helm-operator's cases, so it runs alone.
 #[cfg(test)]

@@ -16,7 +16,7 @@ use crate::mirror::Snapshot;
 
 /// What is about to be delivered to a unit, or applied by the user.
 #[derive(Default)]
-pub struct Intent {
+pub struct ExpectedObjects {
     /// Empty for the user.
     pub unit: String,
     /// `None` for a source that does not render.
@@ -31,7 +31,7 @@ pub struct Intent {
     pub precedes_others: bool,
 }
 
-impl Intent {
+impl ExpectedObjects {
     pub fn declared(&self) -> &[Declared] {
         self.objects.as_deref().unwrap_or_default()
     }
@@ -41,7 +41,7 @@ impl Intent {
 #[derive(Default)]
 pub struct Needs {
     /// The last is the current one. Each unit has only its latest.
-    intents: Vec<Intent>,
+    intents: Vec<ExpectedObjects>,
     /// By unit.
     once_declared: BTreeMap<String, BTreeSet<ObjectKey>>,
     /// The workloads that have had a pod start under the current intent.
@@ -55,7 +55,7 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn expect(&mut self, intent: Intent) {
+    pub fn expect(&mut self, intent: ExpectedObjects) {
         let keys = intent.declared().iter().map(|declared| declared.object.key());
         self.once_declared.entry(intent.unit.clone()).or_default().extend(keys);
         self.intents.retain(|earlier| earlier.unit != intent.unit || intent.unit.is_empty());
@@ -67,7 +67,7 @@ impl Needs {
         }
     }
 
-    pub fn current(&self) -> Option<&Intent> {
+    pub fn current(&self) -> Option<&ExpectedObjects> {
         self.intents.last()
     }
 
@@ -168,7 +168,7 @@ impl Needs {
     }
 
     fn all_declared(&self) -> impl Iterator<Item = &Object> {
-        self.intents.iter().flat_map(Intent::declared).map(|declared| &declared.object)
+        self.intents.iter().flat_map(ExpectedObjects::declared).map(|declared| &declared.object)
     }
 
     /// Whether it is a key of a Secret whose makers list their keys, and not this one.
@@ -197,7 +197,7 @@ impl Needs {
         self.met.get(&whole).filter(|provider| self.fresh.contains(&whole) || matches!(provider, Provider::Maker(_)))
     }
 
-    pub fn declared(&self, key: &ObjectKey) -> Option<(&Intent, &Declared)> {
+    pub fn declared(&self, key: &ObjectKey) -> Option<(&ExpectedObjects, &Declared)> {
         let is_it = |declared: &&Declared| declared.object.name() == key.name && declared.object.key() == *key;
         self.intents.iter().rev().find_map(|intent| Some((intent, intent.declared().iter().find(is_it)?)))
     }
@@ -224,7 +224,7 @@ fn is_the_clusters(key: &ObjectKey) -> bool {
     key.namespace.as_ref().is_none_or(|namespace| namespace.starts_with("kube-"))
 }
 
-fn is_named_by_value(intent: Option<&Intent>, name: &str) -> bool {
+fn is_named_by_value(intent: Option<&ExpectedObjects>, name: &str) -> bool {
     fn is_template_of(value: &Value, name: &str) -> bool {
         match value {
             Value::String(text) => {

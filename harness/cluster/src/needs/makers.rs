@@ -9,7 +9,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::Intent;
+use super::ExpectedObjects;
 use crate::{mirror::Snapshot, objects::pods_of};
 
 /// Custom resources that only read the Secrets that they name.
@@ -44,9 +44,9 @@ pub(super) struct Maker {
 
 pub(super) struct Search<'a> {
     pub objects: &'a Snapshot,
-    pub intents: &'a [Intent],
+    pub intents: &'a [ExpectedObjects],
     /// The intent that declares `workload`.
-    pub own: Option<&'a Intent>,
+    pub own: Option<&'a ExpectedObjects>,
     pub ran: &'a BTreeSet<ObjectKey>,
     pub key: &'a ObjectKey,
     pub workload: &'a ObjectKey,
@@ -70,7 +70,7 @@ impl Search<'_> {
             .min_by_key(|it| (it.is_foreign, !(it.has_run && it.names_it), !it.has_run, !it.names_it, !it.comes_anyway))
     }
 
-    fn workload(&self, intent: &Intent, declared: &Declared, rbac: &[&Object]) -> Option<Maker> {
+    fn workload(&self, intent: &ExpectedObjects, declared: &Declared, rbac: &[&Object]) -> Option<Maker> {
         let object = &declared.object;
         let key = declared.object.key();
         let is_itself = key == *self.workload;
@@ -134,13 +134,13 @@ impl Search<'_> {
 
     /// Whether the same unit of a repository declares the workload.
     fn is_beside(&self, maker: &Declared) -> bool {
-        let mut own = self.own.into_iter().flat_map(Intent::declared);
+        let mut own = self.own.into_iter().flat_map(ExpectedObjects::declared);
         own.any(|declared| declared.member == maker.member && declared.object.key() == *self.workload)
     }
 
     fn comes_anyway(&self, maker: &Declared) -> bool {
         let stage = |it: &Declared| (it.role, it.object.annotation("argocd.argoproj.io/sync-wave").map(String::from));
-        let mut own = self.own.into_iter().flat_map(Intent::declared);
+        let mut own = self.own.into_iter().flat_map(ExpectedObjects::declared);
         maker.role == Role::Resource && own.any(|it| it.object.key() == *self.workload && stage(it) == stage(maker))
     }
 }

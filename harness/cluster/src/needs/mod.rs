@@ -7,4 +7,4 @@ mod makers;
 #[cfg(test)]
 mod tests;
 
-pub use ledger::{Intent, Needs};
+pub use ledger::{ExpectedObjects, Needs};

@@ -5,7 +5,7 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Intent, Needs};
+use super::{ExpectedObjects, Needs};
 use crate::mirror::Snapshot;
 
 fn object(version: &str, kind: &str, name: &str, rest: Value) -> Object {
@@ -36,17 +36,17 @@ fn job(args: &[&str]) -> Vec<Object> {
     ]
 }
 
-fn intent(objects: &[Object], values: Value, is_change: bool) -> Intent {
+fn intent(objects: &[Object], values: Value, is_change: bool) -> ExpectedObjects {
     let declare = |object: &Object| {
         let role = if object.annotation("helm.sh/hook").is_some() { Role::Hook } else { Role::Resource };
         Declared { object: object.clone(), template: String::new(), role, unstable: Vec::new(), member: None }
     };
-    Intent {
+    ExpectedObjects {
         unit: "app".into(),
         objects: Some(objects.iter().map(declare).collect()),
         values: Some(vec![values]),
         is_change,
-        ..Intent::default()
+        ..ExpectedObjects::default()
     }
 }
 

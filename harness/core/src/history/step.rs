@@ -3,8 +3,8 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 use crate::{
     object::{Object, ObjectKey},
     recording::{
-        Declared, Drift, EngineFacts, EngineState, Manifest, MemberState, Origin, Outcome, Request, Revision, StandIn,
-        StepStart, Stuck, Verb, probe::Probe,
+        Declared, Drift, EngineFacts, EngineState, Manifest, Origin, Outcome, Request, Revision, StandIn, StepStart,
+        Stuck, UnitState, Verb, probe::Probe,
     },
 };
 
@@ -36,7 +36,7 @@ pub struct Step<'r> {
     /// The forced passes, each with whether it came with a new commit.
     pub rounds: Vec<(u32, bool)>,
     /// The units inside the repository that the step delivers.
-    pub members: Vec<&'r MemberState>,
+    pub members: Vec<&'r UnitState>,
     pub drifts: Vec<&'r Drift>,
     pub probes: Vec<&'r Probe>,
     pub stand_ins: Vec<&'r StandIn>,

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{ChartInfo, EngineInfo, Manifest, MemberState, StandIn, Stuck, probe::Probe};
+use super::{ChartInfo, EngineInfo, Manifest, StandIn, Stuck, UnitState, probe::Probe};
 use crate::object::{FieldPath, Object, ObjectKey};
 
 /// One line of a recording after the header.
@@ -33,7 +33,7 @@ pub enum Event {
     },
     /// What the engine said of a unit at the end of the current round.
     Engine(EngineState),
-    Member(MemberState),
+    Member(UnitState),
     Drift(Drift),
     Probe(Probe),
     StandIn(StandIn),

@@ -31,7 +31,7 @@ pub struct Declared {
     /// `metadata.name` is among them if the other rendering has no such object.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unstable: Vec<FieldPath>,
-    /// In a repository, the [name](super::member_name) of the unit that declares it.
+    /// In a repository, the [name](super::unit_name) of the unit that declares it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
 }

@@ -6,9 +6,10 @@ use crate::object::ObjectKey;
 
 /// How one unit of a repository stood when a step ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MemberState {
+pub struct UnitState {
     pub unit: ObjectKey,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub status: UnitStatus,
     /// The step gives it something else than it had.
     pub changed: bool,
     /// Why it is not ready; empty if it is.
@@ -29,7 +30,7 @@ pub enum Oversight {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum UnitStatus {
     Ready,
     /// The step removed it.
     Removed,
@@ -44,7 +45,7 @@ pub enum Standing {
 }
 
 /// A unit as reports and scenarios name it: `Kind/name`, or `Kind/namespace/name` where that tells two apart.
-pub fn member_name(unit: &ObjectKey) -> String {
+pub fn unit_name(unit: &ObjectKey) -> String {
     match &unit.namespace {
         Some(namespace) => format!("{}/{namespace}/{}", unit.kind, unit.name),
         None => unit.to_string(),

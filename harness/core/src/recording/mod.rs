@@ -19,6 +19,6 @@ pub use event::{
 pub use file::{FORMAT_VERSION, Recording};
 pub use header::{ChartInfo, Fidelity, Header, Known, Moved, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
-pub use member::{MemberState, Oversight, Standing, member_name};
+pub use member::{Oversight, UnitState, UnitStatus, unit_name};
 pub use needs::{Need, Obstacle, Provider, StandIn, Stuck};
 pub use secrets::{HeldValue, Inputs, Placeholders, Redactor, Rendering, SecretClass, Sources, Traces};

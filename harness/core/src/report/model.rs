@@ -13,7 +13,7 @@ use super::{
 use crate::{
     history::History,
     judge::{Judged, Policy, Verdict, judge},
-    recording::{ChartInfo, Fidelity, MemberState, Outcome, Recording, Simulated, StepKind},
+    recording::{ChartInfo, Fidelity, Outcome, Recording, Simulated, StepKind, UnitState},
     scenario::EngineKind,
 };
 
@@ -93,7 +93,7 @@ pub struct StepReport {
     pub outcome: &'static str,
     /// For a repository: every unit in it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub units: Vec<MemberState>,
+    pub units: Vec<UnitState>,
 }
 
 impl Report {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
     plan::{Plan, Source},
-    recording::{Declared, HeldValue, Inputs, Placeholders, Rendering, Role, Sources, member_name},
+    recording::{Declared, HeldValue, Inputs, Placeholders, Rendering, Role, Sources, unit_name},
     scenario::EngineKind,
     yaml,
 };
@@ -40,12 +40,12 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
         let source = match &delivery.source {
             Source::Chart(source) => source,
             Source::Repository(source) => {
-                let engine = runner.surveyor().engine_of(source)?.unwrap_or(EngineKind::Flux);
-                let survey = runner.surveyor().survey(source, engine, None)?;
+                let engine = runner.unit_loader().engine_of(source)?.unwrap_or(EngineKind::Flux);
+                let unit_graph = runner.unit_loader().unit_graph(source, engine, None)?;
                 let is_run =
-                    |key: &&ObjectKey| source.units.as_ref().is_none_or(|units| units.contains(&member_name(key)));
-                for key in survey.members.keys().filter(is_run) {
-                    let content = runner.surveyor().load(&survey, key)?;
+                    |key: &&ObjectKey| source.units.as_ref().is_none_or(|units| units.contains(&unit_name(key)));
+                for key in unit_graph.members.keys().filter(is_run) {
+                    let content = runner.unit_loader().load(&unit_graph, key)?;
                     sources.rendered.extend(content.all().map(Object::to_value));
                     let has_secret = content.rendered.iter().any(|object| object.kind() == "Secret");
                     for used in content.charts.iter().filter(|_| has_secret) {
@@ -59,8 +59,8 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
                         )?;
                     }
                 }
-                for key in survey.members.keys().filter(is_run) {
-                    if let Some(substitution) = runner.surveyor().secret_inputs(&survey, key)?.substitution {
+                for key in unit_graph.members.keys().filter(is_run) {
+                    if let Some(substitution) = runner.unit_loader().secret_inputs(&unit_graph, key)?.substitution {
                         sources.held.extend(secret_variables(&substitution, &sources.rendered)?);
                     }
                 }
@@ -112,7 +112,7 @@ fn learn_chart(
     let home = Workspace::new()?;
     let render = |inputs: &Inputs| -> Result<Rendering> {
         let output = Command::new(&helm.path)
-            .network(&runner.surveyor().network()?)
+            .network(&runner.unit_loader().network()?)
             .env("HOME", home.path())
             .arg("template")
             .flag("namespace", namespace)

@@ -7,7 +7,7 @@ use driftsim_core::{
     values::{self, Values},
 };
 use driftsim_engines::{
-    Survey, Surveyor,
+    UnitGraph, UnitLoader,
     helm::{Renderer, Template},
 };
 use driftsim_host::process::Workspace;
@@ -31,14 +31,14 @@ pub(super) fn trace(traces: &mut Traces, step: &Probing, as_install: Option<&[De
 /// Learns what reaches these units of a repository from Secrets and through variables. It comes before their charts are traced.
 pub fn trace_units(
     traces: &mut Traces,
-    surveyor: &Surveyor,
-    survey: &Survey,
+    unit_loader: &UnitLoader,
+    unit_graph: &UnitGraph,
     mut units: Vec<&ObjectKey>,
 ) -> Result<()> {
     // A parent's variables may become its child's.
-    units.sort_by_key(|unit| survey.ancestors(unit).count());
+    units.sort_by_key(|unit| unit_graph.ancestors(unit).count());
     for unit in units {
-        let inputs = surveyor.secret_inputs(survey, unit)?;
+        let inputs = unit_loader.secret_inputs(unit_graph, unit)?;
         inputs.held.iter().for_each(|entry| traces.hold(entry));
         if let Some(substitution) = inputs.substitution {
             substitution.secrets.values().for_each(|value| traces.hold(value));

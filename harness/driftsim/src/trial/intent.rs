@@ -1,7 +1,7 @@
 //! Tells the cluster what is coming, so that it can tell the user's environment from the release's own needs.
 
 use anyhow::Result;
-use driftsim_cluster::Intent;
+use driftsim_cluster::ExpectedObjects;
 use driftsim_core::{
     object::Object,
     plan::{Action, Delivery},
@@ -33,8 +33,13 @@ impl Session<'_> {
         let values =
             Build::templates(builds).iter().filter(|_| is_change).map(values_of).collect::<Result<Vec<_>>>()?;
         let values = delivery.source.as_chart().map(|_| values.concat());
-        let mut intent =
-            Intent { unit: unit.clone(), objects: objects.clone(), values, is_change, ..Intent::default() };
+        let mut intent = ExpectedObjects {
+            unit: unit.clone(),
+            objects: objects.clone(),
+            values,
+            is_change,
+            ..ExpectedObjects::default()
+        };
         for step in self.context.plan.steps.iter().skip_while(|step| step.name != delivery.step) {
             match &step.action {
                 Action::Deliver(other) => {
@@ -50,9 +55,10 @@ impl Session<'_> {
 
     pub fn announce_own(&self, objects: &[Object]) -> Result<()> {
         let declare = |object: &Object| Declared::new(object.clone(), "", Role::Resource);
-        self.context
-            .cluster
-            .expect(Intent { objects: Some(objects.iter().map(declare).collect()), ..Intent::default() })
+        self.context.cluster.expect(ExpectedObjects {
+            objects: Some(objects.iter().map(declare).collect()),
+            ..ExpectedObjects::default()
+        })
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) fn ensure_absent(cluster: &Cluster, tools: &Tools, plan: &Plan) -> Re
     let releases: BTreeSet<String> = releases.map(|stored| format!("release {}", stored.name)).collect();
 
     let present: BTreeSet<_> = foreign.iter().map(Object::key).collect();
-    let helm = Helm::new(tools.programs.get(Program::Helm, None)?, cluster)?.through(&tools.surveyor.network()?);
+    let helm = Helm::new(tools.programs.get(Program::Helm, None)?, cluster)?.through(&tools.unit_loader.network()?);
     let mut builds = Vec::new();
     for delivery in plan.deliveries() {
         match &delivery.source {

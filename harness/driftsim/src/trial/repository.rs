@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use driftsim_cluster::Intent;
+use driftsim_cluster::ExpectedObjects;
 use driftsim_core::{
     object::ObjectKey,
     plan::Delivery,
     recording::{
-        Declared, Event, Manifest, Origin, Outcome, Role, Standing, StepKind, member_name,
+        Declared, Event, Manifest, Origin, Outcome, Role, StepKind, UnitStatus,
         probe::{Fresh, Probe},
+        unit_name,
     },
     scenario::EngineKind,
 };
@@ -68,13 +69,13 @@ impl Session<'_> {
     }
 
     fn trace_secrets(&mut self, delivery: &Delivery, members: &[Member]) -> Result<()> {
-        let Context { surveyor, engine, .. } = &self.context;
+        let Context { unit_loader, engine, .. } = &self.context;
         let Some(source) = delivery.source.as_repository().filter(|_| engine.kind == EngineKind::Flux) else {
             return Ok(());
         };
-        let survey = surveyor.survey(source, engine.kind, engine.argocd.as_deref())?;
+        let unit_graph = unit_loader.unit_graph(source, engine.kind, engine.argocd.as_deref())?;
         let delivered = members.iter().filter(|member| member.builds.is_some()).map(|member| &member.unit);
-        trace_units(&mut self.prober.traces, surveyor, &survey, delivered.collect())
+        trace_units(&mut self.prober.traces, unit_loader, &unit_graph, delivered.collect())
     }
 
     /// What a unit declares, without the engine's own objects. A chart that does not render adds nothing.
@@ -88,7 +89,7 @@ impl Session<'_> {
         };
         let objects = builds.iter().map(|it| Ok(build(it)?.unwrap_or_default())).collect::<Result<Vec<_>>>()?.concat();
         let own = objects.into_iter().filter(|declared| !self.engine.is_own(&declared.object.key()));
-        Ok(own.map(|declared| Declared { member: Some(member_name(&member.unit)), ..declared }).collect())
+        Ok(own.map(|declared| Declared { member: Some(unit_name(&member.unit)), ..declared }).collect())
     }
 
     fn announce_members(&self, delivery: &Delivery, members: &[Member]) -> Result<()> {
@@ -118,7 +119,13 @@ impl Session<'_> {
             }
         }
         let unit = delivery.unit.name.clone();
-        cluster.expect(Intent { unit, objects: Some(objects), values: Some(values), is_change, ..Intent::default() })
+        cluster.expect(ExpectedObjects {
+            unit,
+            objects: Some(objects),
+            values: Some(values),
+            is_change,
+            ..ExpectedObjects::default()
+        })
     }
 
     /// Renders and probes each unit. One that fails in the base too declares nothing that a check could miss.
@@ -133,7 +140,7 @@ impl Session<'_> {
         let manifest = |objects| Manifest { unit: delivery.unit.name.clone(), origin: Origin::Rendered, objects };
         let states = self.engine.members();
         let fails = |member: &Member| {
-            states.iter().find(|it| it.unit == member.unit).is_some_and(|it| it.standing == Standing::FailsInBase)
+            states.iter().find(|it| it.unit == member.unit).is_some_and(|it| it.status == UnitStatus::FailsInBase)
         };
         let mut now = Members::new();
         let mut fresh = Fresh::default();

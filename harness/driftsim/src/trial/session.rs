@@ -104,7 +104,7 @@ impl<'a> Session<'a> {
                 Outcome::Skipped
             } else {
                 let outcome = self.perform(step, &start)?;
-                if let Some(why) = outcome.failure().and_then(|message| self.context.surveyor.withheld(message)) {
+                if let Some(why) = outcome.failure().and_then(|message| self.context.unit_loader.withheld(message)) {
                     bail!("step {} needs a file that could not be fetched: {why}", step.name);
                 }
                 caught = self.catch_up()?;

@@ -15,7 +15,7 @@ use driftsim_core::{
     scenario::{ClusterKind, EngineKind, ends},
 };
 use driftsim_engines as engines;
-use driftsim_engines::{Context, Surveyor};
+use driftsim_engines::{Context, UnitLoader};
 use driftsim_host::{process::check_interrupted, programs::Programs, sources::Sources};
 use serde_json::json;
 
@@ -30,7 +30,7 @@ const LOG_BYTES: usize = 1 << 20;
 pub struct Tools {
     pub programs: Arc<Programs>,
     pub sources: Arc<Sources>,
-    pub surveyor: Arc<Surveyor>,
+    pub unit_loader: Arc<UnitLoader>,
     pub provision: Provision,
     /// How many clusters may run at once, over all of this user's driftsim processes.
     pub max_clusters: usize,
@@ -138,7 +138,7 @@ impl Trial {
             programs: tools.programs.clone(),
             sources: tools.sources.clone(),
             plan: self.plan.clone(),
-            surveyor: tools.surveyor.clone(),
+            unit_loader: tools.unit_loader.clone(),
             engine: self.plan.steps.first().and_then(|step| step.engine.clone()).unwrap_or(usual),
             controllers: self.controllers,
         };

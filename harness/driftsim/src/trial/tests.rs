@@ -27,7 +27,7 @@ fn a_step_can_have_an_engine_of_its_own() {
     let programs = Arc::new(Programs::from_env(false, Default::default()).unwrap());
     let sources = Arc::new(Sources::new(programs.clone()).unwrap());
     let tools = Tools {
-        surveyor: driftsim_engines::Surveyor::new(programs.clone(), sources.clone()).into(),
+        unit_loader: driftsim_engines::UnitLoader::new(programs.clone(), sources.clone()).into(),
         sources,
         programs,
         provision: Provision::default(),

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
     object::ObjectKey,
-    recording::{MemberState, Standing, member_name},
+    recording::{UnitState, UnitStatus, unit_name},
     report::{Account, Changed, Coverage, TrialReport},
 };
-use driftsim_engines::{ChangedFile, Survey, bootstrap_key};
+use driftsim_engines::{ChangedFile, UnitGraph, bootstrap_key};
 use driftsim_host::sources::Tree;
 
 /// How far something was tested, and why.
@@ -58,11 +58,11 @@ impl Ledger {
 
     pub fn accounts(&self) -> impl Iterator<Item = Account> {
         let units = self.units.iter().filter(|(unit, _)| **unit != bootstrap_key());
-        units.map(|(unit, entry)| account(Changed::Unit(member_name(unit)), entry.clone()))
+        units.map(|(unit, entry)| account(Changed::Unit(unit_name(unit)), entry.clone()))
     }
 
-    /// `None` if no unit reads the file and none could. `before` is the base, and `new` the working tree's survey.
-    pub fn entry_for(&self, file: &ChangedFile, before: &Tree, new: &Survey) -> Option<Entry> {
+    /// `None` if no unit reads the file and none could. `before` is the base, and `new` the working tree's unit graph.
+    pub fn entry_for(&self, file: &ChangedFile, before: &Tree, new: &UnitGraph) -> Option<Entry> {
         let texts = || [before, &new.origin.tree].into_iter().filter_map(|tree| tree.text(&file.path));
         let is_declared_in_it =
             |unit: &ObjectKey| texts().any(|text| text.contains(&unit.kind) && text.contains(&unit.name));
@@ -78,22 +78,22 @@ impl Ledger {
             let reader = file.readers.iter().max_by_key(|reader| **reader != bootstrap_key())?;
             let mut line = [reader].into_iter().chain(new.ancestors(reader));
             let reason = match line.find(|unit| new.members.get(unit).is_some_and(|member| member.is_suspended)) {
-                Some(suspended) => format!("{} is suspended", member_name(suspended)),
-                None => format!("{} delivers the same as before", member_name(reader)),
+                Some(suspended) => format!("{} is suspended", unit_name(suspended)),
+                None => format!("{} delivers the same as before", unit_name(reader)),
             };
             Some((Coverage::DeploysNothing, reason))
         })
     }
 }
 
-fn entry_of(state: &MemberState) -> Entry {
-    let name = member_name(&state.unit);
-    match state.standing {
-        Standing::Ready | Standing::Failed => (Coverage::Tested, format!("a trial delivered {name}")),
-        Standing::Removed => (Coverage::Tested, format!("a trial removed {name}")),
-        Standing::LeftOut => (Coverage::DeploysNothing, format!("{name} is {}", state.reason)),
-        Standing::FailsInBase => (Coverage::Untested, format!("{name} fails with and without the change")),
-        Standing::NotLoaded => (Coverage::Untested, format!("{name} did not run: {}", state.reason)),
+fn entry_of(state: &UnitState) -> Entry {
+    let name = unit_name(&state.unit);
+    match state.status {
+        UnitStatus::Ready | UnitStatus::Failed => (Coverage::Tested, format!("a trial delivered {name}")),
+        UnitStatus::Removed => (Coverage::Tested, format!("a trial removed {name}")),
+        UnitStatus::LeftOut => (Coverage::DeploysNothing, format!("{name} is {}", state.reason)),
+        UnitStatus::FailsInBase => (Coverage::Untested, format!("{name} fails with and without the change")),
+        UnitStatus::NotLoaded => (Coverage::Untested, format!("{name} did not run: {}", state.reason)),
     }
 }
 

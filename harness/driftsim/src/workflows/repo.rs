@@ -13,11 +13,11 @@ use driftsim_core::{
     judge::{BASE, is_known},
     object::{ObjectKey, ObjectPattern},
     plan::{Plan, RepositorySource, Selection},
-    recording::{Event, Recording, Standing, member_name},
+    recording::{Event, Recording, UnitStatus, unit_name},
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
     scenario::{self, Allow, Deliver, EngineKind},
 };
-use driftsim_engines::{ChangedFile, Problem, Survey, bootstrap_key};
+use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key};
 use driftsim_host::sources::Tree;
 
 use super::{
@@ -53,13 +53,13 @@ struct Setting<'a> {
     all: bool,
     engine: EngineKind,
     head: RepositorySource,
-    survey: Arc<Survey>,
+    unit_graph: Arc<UnitGraph>,
 }
 
 impl Repo {
     pub fn run(&self, runner: &Runner) -> Result<Report> {
         let (head, base, config) = self.states(runner)?;
-        let surveyor = runner.surveyor();
+        let unit_loader = runner.unit_loader();
         let config = config.with_mirrors_in(runner.sources())?;
         let selection = config.selection_but_engines(&self.selection);
         let tree = |state: &RepositorySource| runner.sources().tree(state.root.as_deref(), state.revision.as_deref());
@@ -72,7 +72,7 @@ impl Repo {
         };
         let submodule = now.submodules.iter().find(is_moved).map(|(path, _)| path);
         let base_name = self.base.as_deref().unwrap_or_default();
-        let engine = self.engine(surveyor.engine_of(&head)?)?;
+        let engine = self.engine(unit_loader.engine_of(&head)?)?;
         // A move of the platform reaches every unit.
         let moves = selection.has_range();
         let first = selection.before_moves();
@@ -81,24 +81,25 @@ impl Repo {
         if !all && before.as_ref().is_some_and(is_same) {
             return Ok(Report::without_trials(base_name, Vec::new()));
         }
-        let survey =
-            |state: &RepositorySource| surveyor.survey(state, engine, first.argocd.first().map(String::as_str));
-        let new = survey(&head)?;
+        let unit_graph =
+            |state: &RepositorySource| unit_loader.unit_graph(state, engine, first.argocd.first().map(String::as_str));
+        let new = unit_graph(&head)?;
         // A bootstrap that the change brings has no earlier state.
-        let old = base.as_ref().map(survey).transpose()?.filter(|old| old.members.len() > 1);
+        let old = base.as_ref().map(unit_graph).transpose()?.filter(|old| old.members.len() > 1);
         if let Some(submodule) = submodule {
             for key in new.members.keys() {
                 // A unit that reads the submodule cannot be built without it.
-                if matches!(surveyor.load(&new, key)?.problem, Some(Problem::Broken(_) | Problem::Missing(_))) {
+                if matches!(unit_loader.load(&new, key)?.problem, Some(Problem::Broken(_) | Problem::Missing(_))) {
                     bail!(
                         "the submodule {submodule} has changed and {} may need it, but driftsim fetches no submodules",
-                        member_name(key)
+                        unit_name(key)
                     );
                 }
             }
         }
-        let reach = surveyor.reach(old.as_deref(), &new, all)?;
-        let files = before.as_ref().map(|before| surveyor.changed_files(before, old.as_deref(), &new)).transpose()?;
+        let reach = unit_loader.reach(old.as_deref(), &new, all)?;
+        let files =
+            before.as_ref().map(|before| unit_loader.changed_files(before, old.as_deref(), &new)).transpose()?;
         let accounts = |trials: &[TrialReport]| match before.as_ref().zip(files.as_ref()) {
             Some((before, files)) => {
                 let ledger =
@@ -108,7 +109,7 @@ impl Repo {
             None => Vec::new(),
         };
         if reach.selections.is_empty() {
-            surveyor.rest();
+            unit_loader.rest();
             return Ok(Report::without_trials(base_name, accounts(&[])));
         }
         let units = |keys: &mut dyn Iterator<Item = &ObjectKey>| keys.filter(|key| **key != bootstrap_key()).count();
@@ -121,7 +122,7 @@ impl Repo {
             changed.unwrap_or_default()
         ));
 
-        let setting = Setting { repo: self, runner, config, selection, all, engine, head, survey: new.clone() };
+        let setting = Setting { repo: self, runner, config, selection, all, engine, head, unit_graph: new.clone() };
         let mut plans = Vec::new();
         let mut trials = Vec::new();
         let mut not_run = Vec::new();
@@ -170,7 +171,7 @@ impl Repo {
         Ok(report)
     }
 
-    fn accounts(&self, ledger: &Ledger, files: &[ChangedFile], before: &Tree, new: &Survey) -> Vec<Account> {
+    fn accounts(&self, ledger: &Ledger, files: &[ChangedFile], before: &Tree, new: &UnitGraph) -> Vec<Account> {
         let unread = (Coverage::DeploysNothing, format!("no unit of {} reads it", self.path.display()));
         let of_file = |file: &ChangedFile| {
             let entry = ledger.entry_for(file, before, new).unwrap_or_else(|| unread.clone());
@@ -244,8 +245,8 @@ impl Setting<'_> {
 
     /// With `may_be_whole`, a step that runs every unit names none.
     fn step(&self, state: &RepositorySource, units: &BTreeSet<ObjectKey>, may_be_whole: bool) -> Deliver {
-        let names = units.iter().filter(|key| **key != bootstrap_key()).map(member_name).collect();
-        let is_whole = self.survey.members.keys().eq(units) && may_be_whole;
+        let names = units.iter().filter(|key| **key != bootstrap_key()).map(unit_name).collect();
+        let is_whole = self.unit_graph.members.keys().eq(units) && may_be_whole;
         deliver_repository(&RepositorySource { units: (!is_whole).then_some(names), ..state.clone() })
     }
 
@@ -267,15 +268,16 @@ impl Setting<'_> {
         known: Option<Vec<Finding>>,
     ) -> Result<Option<Arc<Plan>>> {
         let mut units: BTreeSet<ObjectKey> =
-            selected.iter().filter(|key| self.survey.members.contains_key(key)).cloned().collect();
+            selected.iter().filter(|key| self.unit_graph.members.contains_key(key)).cloned().collect();
         if let Some(known) = &known {
             let mut down: BTreeSet<_> =
                 known.iter().filter(|it| it.check == CheckId::FailedStep).map(|it| it.object.clone()).collect();
             for key in &units {
-                let problem = self.runner.surveyor().load(&self.survey, key)?.problem.clone();
-                down.extend(problem.filter(|_| !self.survey.members[key].is_suspended).map(|_| key.clone()));
+                let problem = self.runner.unit_loader().load(&self.unit_graph, key)?.problem.clone();
+                down.extend(problem.filter(|_| !self.unit_graph.members[key].is_suspended).map(|_| key.clone()));
             }
-            units.retain(|key| !down.contains(key) && self.survey.ancestors(key).all(|above| !down.contains(above)));
+            units
+                .retain(|key| !down.contains(key) && self.unit_graph.ancestors(key).all(|above| !down.contains(above)));
             if units.iter().all(|key| *key == bootstrap_key()) {
                 return Ok(None);
             }
@@ -314,7 +316,7 @@ pub(super) fn refuse_handover(selection: &Selection) -> Result<(), InputError> {
 fn explain_dropped(recording: &mut Recording, dropped: &BTreeSet<ObjectKey>) {
     for entry in &mut recording.entries {
         if let Event::Member(state) = &mut entry.event
-            && state.standing == Standing::LeftOut
+            && state.status == UnitStatus::LeftOut
             && dropped.contains(&state.unit)
         {
             state.reason = "not tried on an empty cluster, for a fault that the first trial tells of".into();

@@ -61,7 +61,7 @@ pub(super) fn launch(context: &Context) -> Result<Launch<'_>> {
     let mut folders = context.plan.manifests.keys().map(|dir| context.sources.manifests(dir));
     let needs_kustomize = folders.any(|folder| folder.is_ok_and(|folder| folder.kustomization().is_some()));
     // A scenario's kustomization may download nothing, and its git repositories are folders.
-    let network = if needs_kustomize { Network::closed() } else { context.surveyor.network()? };
+    let network = if needs_kustomize { Network::closed() } else { context.unit_loader.network()? };
     let network = network.with("GIT_ALLOW_PROTOCOL", "file");
     Ok(Launch { version: context.engine.argocd.as_deref(), config, needs_kustomize, network, spool: None })
 }

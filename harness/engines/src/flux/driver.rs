@@ -46,7 +46,7 @@ struct Driver {
 }
 
 pub fn start(context: Context) -> Result<Box<dyn Engine>> {
-    let network = context.surveyor.network()?;
+    let network = context.unit_loader.network()?;
     let flux = Installation::start(context.cluster.clone(), context.programs.clone(), context.controllers, &network)?;
     let (renderings, given, looping, moved, remarks) = Default::default();
     Ok(Box::new(Driver { renderings, flux, context, given, looping, moved, remarks }))

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, items, text},
-    recording::member_name,
+    recording::unit_name,
     yaml,
 };
 use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Tree};
@@ -18,11 +18,11 @@ use serde_json::Value;
 use super::{
     deployers,
     file_kinds::{is_deployable, is_inert},
-    surveyor::Surveyor,
+    unit_loader::UnitLoader,
 };
 use crate::repository::{
-    GitUse, Member, Origin, Problem, Survey, bootstrap_key, fixed_part, has_variable, is_engines, is_pinned, is_unit,
-    key_of,
+    GitUse, Member, Origin, Problem, UnitGraph, bootstrap_key, fixed_part, has_variable, is_engines, is_pinned,
+    is_unit, key_of,
 };
 
 /// A file with one of these may declare a unit that reads any part of the repository.
@@ -71,11 +71,11 @@ pub(super) fn declares_units(tree: &Tree, file: &Path) -> bool {
 }
 
 /// The parts of the repository under test that `object` names as a source.
-pub(super) fn places(survey: &Survey, object: &Object) -> Vec<Place> {
-    let tree = &survey.origin.tree;
+pub(super) fn places(unit_graph: &UnitGraph, object: &Object) -> Vec<Place> {
+    let tree = &unit_graph.origin.tree;
     let mut places = Vec::new();
-    for found in survey.git_uses(object) {
-        let is_own = found.plain_url().map(|url| survey.origin.is_own(url));
+    for found in unit_graph.git_uses(object) {
+        let is_own = found.plain_url().map(|url| unit_graph.origin.is_own(url));
         for (written, path) in found.paths.iter().filter_map(|path| Some((path, fixed_part(path)?))) {
             let exists = tree.dir.join(&path).exists();
             let is_plain = !found.is_handed_on && !has_variable(written);
@@ -99,67 +99,67 @@ pub(super) struct BlindSpot {
     pub places: Vec<Place>,
 }
 
-impl Surveyor {
+impl UnitLoader {
     /// The units that may declare further objects for the engine, and of which nobody knows which.
-    pub(super) fn unloaded_parents<'s>(&self, survey: &'s Survey) -> Result<Vec<&'s Member>> {
+    pub(super) fn unloaded_parents<'s>(&self, unit_graph: &'s UnitGraph) -> Result<Vec<&'s Member>> {
         let mut unloaded = Vec::new();
-        for member in survey.members.values().filter(|member| member.may_be_parent) {
+        for member in unit_graph.members.values().filter(|member| member.may_be_parent) {
             // One whose source is undeclared must not excuse itself.
-            let is_unavailable = matches!(self.load(survey, &member.key)?.problem, Some(Problem::Unavailable(_)));
-            let lacks_source = member.needs.iter().any(|need| is_engines(need) && !survey.declared.contains_key(need));
+            let is_unavailable = matches!(self.load(unit_graph, &member.key)?.problem, Some(Problem::Unavailable(_)));
+            let lacks_source =
+                member.needs.iter().any(|need| is_engines(need) && !unit_graph.declared.contains_key(need));
             unloaded.extend((is_unavailable && !lacks_source).then_some(member));
         }
         Ok(unloaded)
     }
 
     /// The units that are known not to load. Only those are tried whose files cannot be told otherwise.
-    pub(super) fn unloaded_units(&self, survey: &Survey) -> Result<Vec<BlindSpot>> {
+    pub(super) fn unloaded_units(&self, unit_graph: &UnitGraph) -> Result<Vec<BlindSpot>> {
         let mut known: BTreeSet<&Path> = BTreeSet::new();
         let mut unloaded = Vec::new();
         let mut reads_the_repository = false;
-        for member in survey.members.values() {
-            let content = (member.may_be_parent || has_placeholder(survey, member))
-                .then(|| self.load(survey, &member.key))
+        for member in unit_graph.members.values() {
+            let content = (member.may_be_parent || has_placeholder(unit_graph, member))
+                .then(|| self.load(unit_graph, &member.key))
                 .transpose()?;
             match content.map_or(member.problem.clone(), |content| content.problem.clone()) {
                 Some(_) if member.is_suspended && !member.may_be_parent => {}
                 Some(problem) => unloaded.push((member, problem)),
                 None => {
                     known.extend(member.inputs.iter().flat_map(Inputs::files));
-                    reads_the_repository |= has_own_source(survey, member);
+                    reads_the_repository |= has_own_source(unit_graph, member);
                 }
             }
         }
         let mut spots = Vec::new();
         for (member, problem) in unloaded {
-            let mut places = places(survey, &member.object);
+            let mut places = places(unit_graph, &member.object);
             // A root that comes from an artifact may be this repository, published.
             let is_the_only_way_in = member.may_be_parent && !reads_the_repository;
             if is_the_only_way_in || places.iter().any(|place| place.hides_units(&known)) {
-                places.push(Place::new(&survey.origin.tree, PathBuf::new(), false));
+                places.push(Place::new(&unit_graph.origin.tree, PathBuf::new(), false));
             }
-            let reason = format!("{} could read it, and cannot be loaded: {problem}", member_name(&member.key));
+            let reason = format!("{} could read it, and cannot be loaded: {problem}", unit_name(&member.key));
             spots.push(BlindSpot { reason, places });
         }
         Ok(spots)
     }
 
     /// The deployers, and the units that only a chart makes. It renders the charts that look as if they had one.
-    pub(super) fn unfollowed_objects(&self, survey: &Survey) -> Result<Vec<BlindSpot>> {
+    pub(super) fn unfollowed_objects(&self, unit_graph: &UnitGraph) -> Result<Vec<BlindSpot>> {
         let signs = Vec::from_iter(deployers::groups().chain(SIGNS_OF_UNITS));
         let known: BTreeSet<&Path> =
-            survey.members.values().flat_map(|member| &member.inputs).flat_map(Inputs::files).collect();
+            unit_graph.members.values().flat_map(|member| &member.inputs).flat_map(Inputs::files).collect();
         let mut spots = Vec::new();
         let mut add = |object: &Object, why: &str| {
-            let mut places = places(survey, object);
+            let mut places = places(unit_graph, object);
             if places.iter().any(|place| place.hides_units(&known)) {
-                places.push(Place::new(&survey.origin.tree, PathBuf::new(), false));
+                places.push(Place::new(&unit_graph.origin.tree, PathBuf::new(), false));
             }
-            spots
-                .push(BlindSpot { reason: format!("{} could read it, and {why}", member_name(&object.key())), places });
+            spots.push(BlindSpot { reason: format!("{} could read it, and {why}", unit_name(&object.key())), places });
         };
-        for member in survey.members.values() {
-            let is_told_of_the_repository = names_the_repository(&member.object["spec"]["values"], &survey.origin);
+        for member in unit_graph.members.values() {
+            let is_told_of_the_repository = names_the_repository(&member.object["spec"]["values"], &unit_graph.origin);
             if !member.may_be_parent
                 && member.key != bootstrap_key()
                 && !is_told_of_the_repository
@@ -167,14 +167,14 @@ impl Surveyor {
             {
                 continue;
             }
-            let content = self.load(survey, &member.key)?;
+            let content = self.load(unit_graph, &member.key)?;
             if let Some(problem) = content.problem.as_ref().filter(|_| !member.may_be_parent) {
                 add(&member.object, &format!("cannot be loaded: {problem}"));
             }
             for object in content.all() {
                 if deployers::is_deployer(object) {
                     add(object, deployers::REASON);
-                } else if is_unit(&key_of(object)) && !survey.members.contains_key(&key_of(object)) {
+                } else if is_unit(&key_of(object)) && !unit_graph.members.contains_key(&key_of(object)) {
                     add(object, MADE_BY_A_CHART);
                 }
             }
@@ -186,21 +186,21 @@ impl Surveyor {
 pub(super) const MADE_BY_A_CHART: &str =
     "it is made by a chart, which driftsim did not take for a parent of other units";
 
-fn has_placeholder(survey: &Survey, member: &Member) -> bool {
-    let uses = survey.git_uses(&member.object);
+fn has_placeholder(unit_graph: &UnitGraph, member: &Member) -> bool {
+    let uses = unit_graph.git_uses(&member.object);
     let mut own = uses.iter().filter(|found| !found.is_handed_on);
     own.any(|found| found.url.iter().chain(&found.paths).any(|written| has_variable(written)))
 }
 
 /// The folders that a unit's kustomizations take from a branch of this very repository, by its address.
 /// Kustomize fetches those from the server, which does not have the change yet.
-pub(super) fn remote_bases(survey: &Survey) -> Vec<BlindSpot> {
-    let tree = &survey.origin.tree;
+pub(super) fn remote_bases(unit_graph: &UnitGraph) -> Vec<BlindSpot> {
+    let tree = &unit_graph.origin.tree;
     let place_of = |entry: &str| {
         let (address, query) = entry.split_once('?').unwrap_or((entry, ""));
         let revision = query.split('&').find_map(|pair| pair.strip_prefix("ref=").or(pair.strip_prefix("version=")));
         let mut ends = address.match_indices('/').map(|(end, _)| end).chain([address.len()]);
-        let end = ends.find(|end| address[..*end].contains('.') && survey.origin.is_own(&address[..*end]))?;
+        let end = ends.find(|end| address[..*end].contains('.') && unit_graph.origin.is_own(&address[..*end]))?;
         let folder = fixed_part(&address[end..]).filter(|_| !revision.is_some_and(is_pinned))?;
         Some(Place::new(tree, folder, true))
     };
@@ -215,17 +215,18 @@ pub(super) fn remote_bases(survey: &Survey) -> Vec<BlindSpot> {
             .flat_map(|document| ["resources", "bases", "components"].map(|field| items(&document.value[field])));
         let reason = format!(
             "{} fetches it by the repository's address, which has the change only after a merge",
-            member_name(&member.key)
+            unit_name(&member.key)
         );
         BlindSpot { reason, places: entries.flatten().map(text).filter_map(place_of).collect() }
     };
-    survey.members.values().map(spot_of).collect()
+    unit_graph.members.values().map(spot_of).collect()
 }
 
 /// Whether one of its sources is the repository under test. One that nothing declares is taken to be.
-pub(super) fn has_own_source(survey: &Survey, member: &Member) -> bool {
-    let is_own = |found: &GitUse| !found.is_handed_on && found.url.as_ref().is_none_or(|url| survey.origin.is_own(url));
-    survey.git_uses(&member.object).iter().any(is_own)
+pub(super) fn has_own_source(unit_graph: &UnitGraph, member: &Member) -> bool {
+    let is_own =
+        |found: &GitUse| !found.is_handed_on && found.url.as_ref().is_none_or(|url| unit_graph.origin.is_own(url));
+    unit_graph.git_uses(&member.object).iter().any(is_own)
 }
 
 fn names_the_repository(value: &Value, origin: &Origin) -> bool {

@@ -7,15 +7,15 @@ use std::{
 };
 
 use anyhow::Result;
-use driftsim_core::{InputError, object::ObjectKey, recording::member_name};
+use driftsim_core::{InputError, object::ObjectKey, recording::unit_name};
 use driftsim_host::{process::check_interrupted, sources::Tree};
 
 use super::{
     blind_spots::{BlindSpot, Place, declares_units, has_own_source, places, remote_bases},
     file_kinds::{is_deployable, is_inert},
-    surveyor::Surveyor,
+    unit_loader::UnitLoader,
 };
-use crate::repository::{Member, Survey, bootstrap_key};
+use crate::repository::{Member, UnitGraph, bootstrap_key};
 
 /// A file that a change adds, alters or deletes.
 #[derive(Clone, Debug)]
@@ -29,17 +29,22 @@ pub struct ChangedFile {
     pub is_deployable: bool,
 }
 
-/// The two sides of a change. There is no `old` survey if the base lacks the bootstrap.
+/// The two sides of a change. There is no `old` unit graph if the base lacks the bootstrap.
 struct Sides<'a> {
     before: &'a Arc<Tree>,
-    old: Option<&'a Survey>,
-    new: &'a Survey,
+    old: Option<&'a UnitGraph>,
+    new: &'a UnitGraph,
 }
 
-impl Surveyor {
-    /// Every file that differs between `before`, which `old` is the survey of, and `new`.
+impl UnitLoader {
+    /// Every file that differs between `before`, which `old` is the unit graph of, and `new`.
     /// One that a unit could read and that is past a limit is an error, so that no trial has to be waited for.
-    pub fn changed_files(&self, before: &Arc<Tree>, old: Option<&Survey>, new: &Survey) -> Result<Vec<ChangedFile>> {
+    pub fn changed_files(
+        &self,
+        before: &Arc<Tree>,
+        old: Option<&UnitGraph>,
+        new: &UnitGraph,
+    ) -> Result<Vec<ChangedFile>> {
         let sides = Sides { before, old, new };
         let now = &new.origin.tree;
         let mut files = Vec::new();
@@ -71,7 +76,7 @@ impl Surveyor {
                 places(new, &member.object).iter().any(|place| place.is_certain && place.overlaps(&path))
             };
             let doubt = new.members.values().find(is_reader).map(|member| {
-                let unit = member_name(&member.key);
+                let unit = unit_name(&member.key);
                 format!("{unit} could read it, and driftsim follows no submodule and no link that leads out of the repository")
             });
             files.push(ChangedFile { path, readers: BTreeSet::new(), doubt, is_deployable: true });
@@ -97,21 +102,21 @@ fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&Chan
 impl Sides<'_> {
     /// Whether anything that the unit is built from differs. It does not for one that is pinned to a tag.
     fn sees_the_change(&self, key: &ObjectKey) -> bool {
-        let fingerprint = |survey: &Survey| survey.members.get(key).map(|member| member.fingerprint.clone());
+        let fingerprint = |unit_graph: &UnitGraph| unit_graph.members.get(key).map(|member| member.fingerprint.clone());
         *key == bootstrap_key() || self.old.and_then(fingerprint) != fingerprint(self.new)
     }
 
     fn readers(&self, file: &Path) -> BTreeSet<ObjectKey> {
         let mut readers = BTreeSet::new();
         let is_inert = is_inert(self.before, file) && is_inert(&self.new.origin.tree, file);
-        for survey in self.old.into_iter().chain([self.new]) {
+        for unit_graph in self.old.into_iter().chain([self.new]) {
             let reads = |member: &&Member| {
                 // A plain folder gives only its manifests, while a chart can read any of its files.
                 let mut inputs = member.inputs.iter().filter(|inputs| !is_inert || inputs.has_chart_around(file));
                 let is_filtered = file.ends_with(".sourceignore") && member.key.group.ends_with(".fluxcd.io");
-                is_filtered || inputs.any(|inputs| inputs.has_copy_of(&survey.origin.tree, file))
+                is_filtered || inputs.any(|inputs| inputs.has_copy_of(&unit_graph.origin.tree, file))
             };
-            let own = survey.members.values().filter(reads).map(|member| &member.key);
+            let own = unit_graph.members.values().filter(reads).map(|member| &member.key);
             readers.extend(own.filter(|key| self.sees_the_change(key)).cloned());
         }
         readers
@@ -146,7 +151,7 @@ impl Sides<'_> {
                     all => all.iter().any(|inputs| inputs.files().any(is_beside)),
                 }
         };
-        let unit = member_name(&self.new.members.values().find(has_a_copy)?.key);
+        let unit = unit_name(&self.new.members.values().find(has_a_copy)?.key);
         Some(format!("{unit} takes the same folder from another source, which may be made from this repository"))
     }
 
@@ -159,7 +164,7 @@ impl Sides<'_> {
 }
 
 /// Whether the change touches a file that a unit could read, which is all that can be told of one that does not load.
-pub(super) fn touches(old: &Survey, new: &Survey, member: &Member) -> bool {
+pub(super) fn touches(old: &UnitGraph, new: &UnitGraph, member: &Member) -> bool {
     let places = places(new, &member.object);
     let earlier = old.members.get(&member.key).into_iter().flat_map(|member| &member.inputs);
     let inputs = Vec::from_iter(earlier.chain(&member.inputs));

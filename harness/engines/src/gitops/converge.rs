@@ -9,7 +9,7 @@ use anyhow::Result;
 use driftsim_cluster::Cluster;
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::member_name,
+    recording::unit_name,
 };
 use driftsim_host::process::pause;
 
@@ -64,7 +64,7 @@ impl Convergence<'_> {
                 self.controllers.advance(&Order { held: &self.held, strict, excused: self.excused, last: &last })?;
             now.insert(top.clone(), bootstrap.clone());
             for key in self.scope.running.keys() {
-                let parent = self.scope.parent(key).map(member_name).unwrap_or_default();
+                let parent = self.scope.parent(key).map(unit_name).unwrap_or_default();
                 now.entry(key.clone()).or_insert_with(|| Progress::Waiting(format!("{parent} has not created it")));
             }
             let ready = now.values().filter(|it| **it == Progress::Ready).count();

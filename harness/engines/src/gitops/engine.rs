@@ -11,8 +11,8 @@ use driftsim_core::{
     object::{FieldPath, Object, ObjectKey},
     plan::{Delivery, EngineSpec, Unit},
     recording::{
-        Actor, ChartInfo, DriftPromise, EngineState, MemberState, Outcome, Phase, Simulated, Standing, StepKind,
-        member_name,
+        Actor, ChartInfo, DriftPromise, EngineState, Outcome, Phase, Simulated, StepKind, UnitState, UnitStatus,
+        unit_name,
     },
     scenario::EngineKind,
 };
@@ -45,7 +45,7 @@ struct GitOps {
     failing: BTreeSet<ObjectKey>,
     /// Those of them that others depend on.
     excused: BTreeSet<ObjectKey>,
-    states: Vec<MemberState>,
+    states: Vec<UnitState>,
     simulated: BTreeSet<Simulated>,
     /// The next delivery renders every unit anew, for the platform has moved.
     has_moved: bool,
@@ -56,27 +56,28 @@ fn scopes(context: &Context) -> Result<Vec<(String, Arc<Scope>)>> {
     let mut steps = Vec::new();
     for delivery in context.plan.deliveries() {
         let Some(source) = delivery.source.as_repository() else { continue };
-        let survey = context.surveyor.survey(source, context.engine.kind, context.engine.argocd.as_deref())?;
-        steps.push((delivery, source, survey));
+        let unit_graph =
+            context.unit_loader.unit_graph(source, context.engine.kind, context.engine.argocd.as_deref())?;
+        steps.push((delivery, source, unit_graph));
     }
     let ((.., first), (.., last)) = steps.first().zip(steps.last()).context("no step delivers a repository")?;
     let mut scopes: Vec<(String, Arc<Scope>)> = Vec::new();
-    for (delivery, source, survey) in &steps {
+    for (delivery, source, unit_graph) in &steps {
         let previous = scopes.last().map(|(_, scope)| &**scope).filter(|_| delivery.kind != StepKind::Install);
         let position = Position { previous, first, last, is_alone: steps.len() == 1 };
-        let scope = context.surveyor.scope(survey.clone(), source, &position)?;
+        let scope = context.unit_loader.scope(unit_graph.clone(), source, &position)?;
         scopes.push((delivery.step.clone(), scope.into()));
     }
     Ok(scopes)
 }
 
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
-    let surveyor = &context.surveyor;
+    let unit_loader = &context.unit_loader;
     let scopes = scopes(&context);
-    surveyor.rest();
+    unit_loader.rest();
     let scopes = scopes?;
     let first = scopes[0].1.clone();
-    let (gateway, builder) = surveyor.tools()?;
+    let (gateway, builder) = unit_loader.tools()?;
     let controllers: Box<dyn Controllers> = match context.engine.kind {
         EngineKind::Flux => Box::new(flux::units::Relay::start(&context, builder, first)?),
         _ => Box::new(argocd::units::Relay::start(&context, gateway, first)?),
@@ -122,7 +123,7 @@ impl GitOps {
     }
 
     /// A base has often grown in an order that an empty cluster cannot follow. Returns the units that this kept down.
-    fn unblock(&mut self, scope: &Scope) -> Result<Vec<MemberState>> {
+    fn unblock(&mut self, scope: &Scope) -> Result<Vec<UnitState>> {
         let before = self.progresses.clone();
         if self.unready().is_empty()
             || prerequisites::install_crds(&self.context.cluster, prerequisites::awaited_crds(scope))?.is_empty()
@@ -139,7 +140,7 @@ impl GitOps {
                 "on an empty cluster it needs a CRD first, which driftsim installed by hand. {}",
                 it.reason().unwrap_or_default()
             );
-            MemberState { unit, standing: Standing::FailsInBase, changed: false, reason, oversights: Vec::new() }
+            UnitState { unit, status: UnitStatus::FailsInBase, changed: false, reason, oversights: Vec::new() }
         };
         Ok(helped.map(state).collect())
     }
@@ -149,7 +150,7 @@ impl GitOps {
         loop {
             let unready = self.unready();
             let awaited = |key: &ObjectKey| {
-                let named = scope.survey.members.get(key).into_iter().flat_map(|member| &member.depends_on);
+                let named = scope.unit_graph.members.get(key).into_iter().flat_map(|member| &member.depends_on);
                 Vec::from_iter(named.filter(|it| unready.contains(it) && !self.excused.contains(it)).cloned())
             };
             let causes = Vec::from_iter(unready.iter().flat_map(awaited).filter(|key| awaited(key).is_empty()));
@@ -175,11 +176,11 @@ impl GitOps {
     }
 
     fn outcome(&self) -> Outcome {
-        let waits = |it: &&MemberState| matches!(self.progresses.get(&it.unit), Some(Progress::Waiting(_)));
+        let waits = |it: &&UnitState| matches!(self.progresses.get(&it.unit), Some(Progress::Waiting(_)));
         let (waiting, failed): (Vec<_>, Vec<_>) =
-            self.states.iter().filter(|it| it.standing == Standing::Failed).partition(waits);
-        let message = |states: &[&MemberState]| {
-            Vec::from_iter(states.iter().map(|it| format!("{}: {}", member_name(&it.unit), it.reason))).join("\n")
+            self.states.iter().filter(|it| it.status == UnitStatus::Failed).partition(waits);
+        let message = |states: &[&UnitState]| {
+            Vec::from_iter(states.iter().map(|it| format!("{}: {}", unit_name(&it.unit), it.reason))).join("\n")
         };
         match (&failed[..], &waiting[..]) {
             ([], []) => Outcome::Succeeded,
@@ -189,7 +190,7 @@ impl GitOps {
     }
 
     fn builds_of(&self, scope: &Scope, unit: &ObjectKey, content: &Content, installs: bool) -> Result<Vec<Build>> {
-        let member = &scope.survey.members[unit];
+        let member = &scope.unit_graph.members[unit];
         let mut builds = content
             .charts
             .iter()
@@ -231,10 +232,10 @@ impl Engine for GitOps {
         self.previous = self.current.replace(scope.clone());
         self.controllers.prepare(&scope)?;
         self.simulated.extend(prerequisites::provide(&self.context.cluster, &scope, self.previous.as_deref())?);
-        let resumed = scope.running.keys().filter(|key| scope.survey.members[key].is_suspended);
+        let resumed = scope.running.keys().filter(|key| scope.unit_graph.members[key].is_suspended);
         let detail =
             "it is suspended in the base, and was brought up all the same; your cluster may have an older state of it";
-        self.simulated.extend(resumed.map(|key| Simulated::new(member_name(key), detail)));
+        self.simulated.extend(resumed.map(|key| Simulated::new(unit_name(key), detail)));
         let mut members = Vec::new();
         let has_moved = std::mem::take(&mut self.has_moved);
         let kept = self
@@ -259,7 +260,7 @@ impl Engine for GitOps {
         Ok(members)
     }
 
-    fn members(&self) -> Vec<MemberState> {
+    fn members(&self) -> Vec<UnitState> {
         self.states.clone()
     }
 
@@ -282,7 +283,10 @@ impl Engine for GitOps {
                 .map(|(key, _)| key.clone());
             self.failing = self.unready().into_iter().chain(broken).collect();
         } else if self.previous.is_some()
-            && scope.running.keys().any(|key| scope.survey.members[key].needs.iter().any(|need| need.group.is_empty()))
+            && scope
+                .running
+                .keys()
+                .any(|key| scope.unit_graph.members[key].needs.iter().any(|need| need.group.is_empty()))
         {
             // A unit may have read a ConfigMap or Secret before another changed it.
             self.pass(&scope, Pass { new_commit: false })?;
@@ -300,7 +304,7 @@ impl Engine for GitOps {
     fn uninstall(&mut self, _: &Unit) -> Result<Outcome> {
         let Some(last) = self.current.take() else { return Ok(Outcome::Succeeded) };
         let api = self.context.cluster.api(Actor::Harness);
-        for unit in last.survey.bootstrap.iter().filter(|it| last.running.contains_key(&key_of(it))) {
+        for unit in last.unit_graph.bootstrap.iter().filter(|it| last.running.contains_key(&key_of(it))) {
             let cascade = json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}});
             if unit.kind() == "Application" && unit.finalizers().next().is_none() {
                 let _ = api.patch(&unit.key(), Patch::Merge(&cascade), Write::by("driftsim"))?;
@@ -346,7 +350,7 @@ impl Engine for GitOps {
             Some((key, it)) => {
                 let phase =
                     if matches!(it, Progress::Failed(_, Retry::Endless)) { Phase::Retrying } else { Phase::Failed };
-                (phase, format!("{}: {}", member_name(key), it.reason().unwrap_or_default()))
+                (phase, format!("{}: {}", unit_name(key), it.reason().unwrap_or_default()))
             }
             None if differing.is_empty() => (Phase::Settled, "every unit is ready".into()),
             None => (Phase::Differs, "OutOfSync".into()),

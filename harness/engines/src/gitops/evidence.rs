@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use driftsim_core::{is_misspelling, object::ObjectKey, recording::member_name};
+use driftsim_core::{is_misspelling, object::ObjectKey, recording::unit_name};
 
-use crate::repository::{GitUse, Member, Problem, Survey, has_variable, is_pinned, key_of};
+use crate::repository::{GitUse, Member, Problem, UnitGraph, has_variable, is_pinned, key_of};
 
 /// What a step is compared with.
 #[derive(Clone, Copy)]
 pub(super) enum Precedent<'a> {
     /// The state before it. Whatever that names exists on the user's cluster.
-    Base(&'a Survey),
+    Base(&'a UnitGraph),
     /// There is none, and the step is all that the run tests.
     None,
     /// Another trial compares it with a base, so only a plain misspelling counts here.
@@ -18,7 +18,7 @@ pub(super) enum Precedent<'a> {
 }
 
 pub(super) struct Evidence<'a> {
-    survey: &'a Survey,
+    unit_graph: &'a UnitGraph,
     precedent: Precedent<'a>,
     /// Every unit that may declare a source could be loaded.
     is_complete: bool,
@@ -29,26 +29,26 @@ pub(super) struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(survey: &'a Survey, precedent: Precedent<'a>, is_complete: bool) -> Self {
+    pub fn new(unit_graph: &'a UnitGraph, precedent: Precedent<'a>, is_complete: bool) -> Self {
         let used_branches = if let Precedent::Base(base) = precedent { branches_in(base) } else { BTreeSet::new() };
-        Self { survey, precedent, is_complete, known_branches: survey.origin.branches(), used_branches }
+        Self { unit_graph, precedent, is_complete, known_branches: unit_graph.origin.branches(), used_branches }
     }
 
     /// Why a unit cannot have the source, the project or the branch that it names.
     pub fn against(&self, member: &Member) -> Option<Problem> {
         let mut sources =
-            member.needs.iter().filter(|need| is_source(need) && !self.survey.declared.contains_key(need));
-        let uses = self.survey.git_uses(&member.object);
-        let mut own = uses
-            .iter()
-            .filter(|found| !found.is_handed_on && found.plain_url().is_some_and(|url| self.survey.origin.is_own(url)));
+            member.needs.iter().filter(|need| is_source(need) && !self.unit_graph.declared.contains_key(need));
+        let uses = self.unit_graph.git_uses(&member.object);
+        let mut own = uses.iter().filter(|found| {
+            !found.is_handed_on && found.plain_url().is_some_and(|url| self.unit_graph.origin.is_own(url))
+        });
         sources
             .find_map(|source| self.against_source(source))
             .or_else(|| self.against_project(member))
             .or_else(|| own.find_map(|found| self.against_address(found).or_else(|| self.against_branch(found))))
     }
 
-    fn base(&self) -> Option<&Survey> {
+    fn base(&self) -> Option<&UnitGraph> {
         if let Precedent::Base(base) = self.precedent { Some(base) } else { None }
     }
 
@@ -57,17 +57,18 @@ impl<'a> Evidence<'a> {
     }
 
     fn against_project(&self, member: &Member) -> Option<Problem> {
-        let project = member.needs.iter().find(|need| is_project(need) && !self.survey.declared.contains_key(need))?;
+        let project =
+            member.needs.iter().find(|need| is_project(need) && !self.unit_graph.declared.contains_key(need))?;
         let used = self.needed_by_base();
         if used.contains(&project) {
             return None;
         }
         let declared =
-            Vec::from_iter(self.survey.declared.keys().filter(|key| is_project(key) && key.name != "default"));
+            Vec::from_iter(self.unit_graph.declared.keys().filter(|key| is_project(key) && key.name != "default"));
         let known = declared.iter().chain(&used).filter(|key| is_project(key)).map(|key| key.name.as_str());
         let lack = format!("its project {} is not in the repository", project.name);
         // A root needs its project before it can deliver the others.
-        let is_root = self.survey.bootstrap.iter().any(|object| key_of(object) == member.key);
+        let is_root = self.unit_graph.bootstrap.iter().any(|object| key_of(object) == member.key);
         match (known.chain(["default"]).find(|name| is_misspelling(&project.name, name)), self.precedent) {
             (Some(meant), _) if self.is_complete => Some(Problem::Broken(format!("{lack}; did you mean {meant}?"))),
             (_, Precedent::Elsewhere) => None,
@@ -80,7 +81,7 @@ impl<'a> Evidence<'a> {
 
     fn against_source(&self, source: &ObjectKey) -> Option<Problem> {
         let used = self.needed_by_base();
-        let declared = Vec::from_iter(self.survey.declared.keys().filter(|key| is_source(key)));
+        let declared = Vec::from_iter(self.unit_graph.declared.keys().filter(|key| is_source(key)));
         // `flux bootstrap` and flux-operator make this one.
         let is_usual = source.kind == "GitRepository"
             && source.name == "flux-system"
@@ -92,10 +93,10 @@ impl<'a> Evidence<'a> {
             is_source(key)
                 && (key.name == source.name || (key.kind == source.kind && is_misspelling(&source.name, &key.name)))
         };
-        let lack = format!("its source {} is not in the repository", member_name(source));
+        let lack = format!("its source {} is not in the repository", unit_name(source));
         match (declared.iter().chain(&used).find(is_meant), self.precedent) {
             (Some(meant), _) if self.is_complete => {
-                Some(Problem::Broken(format!("{lack}; did you mean {}?", member_name(meant))))
+                Some(Problem::Broken(format!("{lack}; did you mean {}?", unit_name(meant))))
             }
             (_, Precedent::Elsewhere) => None,
             (None, _) if declared.is_empty() => None,
@@ -109,12 +110,12 @@ impl<'a> Evidence<'a> {
     /// An address is taken for the repository's own if the bootstrap's folders are here, which holds for a mistyped one too.
     fn against_address(&self, found: &GitUse) -> Option<Problem> {
         let url = found.plain_url()?;
-        let is_new = !self.base()?.origin.is_own(url) && !self.survey.origin.is_remote(url);
+        let is_new = !self.base()?.origin.is_own(url) && !self.unit_graph.origin.is_remote(url);
         is_new.then(|| Problem::Unavailable("the change gives it an address that is no remote of this clone".into()))
     }
 
     fn against_branch(&self, found: &GitUse) -> Option<Problem> {
-        let origin = &self.survey.origin;
+        let origin = &self.unit_graph.origin;
         let branch = branch_of(found);
         if ["", "HEAD"].contains(&branch) || is_pinned(branch) || has_variable(branch) || branch.starts_with("refs/") {
             return None;
@@ -173,8 +174,8 @@ fn branch_of(found: &GitUse) -> &str {
     found.revision.trim().trim_start_matches("refs/heads/")
 }
 
-fn branches_in(survey: &Survey) -> BTreeSet<String> {
-    let uses = survey.members.values().flat_map(|member| survey.git_uses(&member.object));
-    let own = uses.filter(|found| found.plain_url().is_some_and(|url| survey.origin.is_own(url)));
+fn branches_in(unit_graph: &UnitGraph) -> BTreeSet<String> {
+    let uses = unit_graph.members.values().flat_map(|member| unit_graph.git_uses(&member.object));
+    let own = uses.filter(|found| found.plain_url().is_some_and(|url| unit_graph.origin.is_own(url)));
     own.map(|found| branch_of(&found).into()).collect()
 }

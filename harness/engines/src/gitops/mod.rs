@@ -14,12 +14,12 @@ mod reach;
 mod scoping;
 mod secrets;
 mod standings;
-mod surveyor;
 #[cfg(test)]
 mod tests;
+mod unit_loader;
 
 pub use changed_files::ChangedFile;
 pub(crate) use engine::start;
 pub use reach::Reach;
 pub use secrets::SecretInputs;
-pub use surveyor::Surveyor;
+pub use unit_loader::UnitLoader;

@@ -14,9 +14,9 @@ use serde_json::Value;
 
 use super::{
     reach::{Keys, Kind, defined_by, kind_of},
-    surveyor::Surveyor,
+    unit_loader::UnitLoader,
 };
-use crate::repository::{Content, Member, Survey, is_engines, key_of};
+use crate::repository::{Content, Member, UnitGraph, is_engines, key_of};
 
 /// What the changed units deliver differently. A new image alone harms only a unit that has the same object.
 #[derive(Default)]
@@ -174,9 +174,9 @@ fn by_key(content: &Option<Arc<Content>>) -> BTreeMap<ObjectKey, &Object> {
     content.iter().flat_map(|content| content.all()).map(|object| (key_of(object), object)).collect()
 }
 
-impl Surveyor {
+impl UnitLoader {
     /// The units that share a namespace, an object or a CRD with what `changed` now delivers differently, or a reference.
-    pub(super) fn neighbours(&self, old: &Survey, new: &Survey, changed: &Keys) -> Result<Keys> {
+    pub(super) fn neighbours(&self, old: &UnitGraph, new: &UnitGraph, changed: &Keys) -> Result<Keys> {
         let footprint = self.footprint(old, new, changed)?;
         let parents = new.parents();
         let mut found = Keys::new();
@@ -195,13 +195,15 @@ impl Surveyor {
         Ok(found)
     }
 
-    fn footprint(&self, old: &Survey, new: &Survey, changed: &Keys) -> Result<Footprint> {
+    fn footprint(&self, old: &UnitGraph, new: &UnitGraph, changed: &Keys) -> Result<Footprint> {
         let mut footprint = Footprint::default();
         for key in changed {
-            let load = |survey: &Survey| survey.members.contains_key(key).then(|| self.load(survey, key)).transpose();
+            let load = |unit_graph: &UnitGraph| {
+                unit_graph.members.contains_key(key).then(|| self.load(unit_graph, key)).transpose()
+            };
             let before = load(old)?;
             let now = load(new)?;
-            let members = [old, new].map(|survey| survey.members.get(key));
+            let members = [old, new].map(|unit_graph| unit_graph.members.get(key));
             let home = Vec::from_iter(members.iter().flatten().filter_map(|member| member.namespace.as_ref()));
             if before.iter().chain(&now).any(|content| content.wants_a_cluster) {
                 footprint.namespaces.extend(home.iter().copied().cloned());

@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_cluster::{Cluster, STAND_IN, api::Write};
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Actor, Need, Provider, Simulated, StandIn, member_name},
+    recording::{Actor, Need, Provider, Simulated, StandIn, unit_name},
     scenario::EngineKind,
 };
 use serde_json::json;
@@ -45,7 +45,7 @@ pub(super) fn awaited_crds(scope: &Scope) -> impl Iterator<Item = &Object> {
 /// The custom kinds whose objects get no namespace, from their own text or from their unit. In a change, an object of the
 /// same kind that has one shows that the others have forgotten theirs.
 fn clusterwide_kinds(scope: &Scope, is_change: bool) -> BTreeSet<Kind> {
-    let known = scope.objects().chain(scope.survey.declared.values().map(|(object, _)| object));
+    let known = scope.objects().chain(scope.unit_graph.declared.values().map(|(object, _)| object));
     let namespaced: BTreeSet<Kind> = known.filter(|object| object.namespace().is_some()).map(kind_of).collect();
     let bare = scope.objects().filter(|object| object.namespace().is_none() && !object.key().is_built_in());
     bare.map(kind_of).filter(|kind| !(is_change && namespaced.contains(kind))).collect()
@@ -66,7 +66,7 @@ pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>
         let was_needed =
             |need| previous.is_none_or(|previous| previous.running.values().any(|it| it.stand_ins.contains(need)));
         for need in &content.stand_ins {
-            let maker = scope.survey.declared.keys().find(|key| {
+            let maker = scope.unit_graph.declared.keys().find(|key| {
                 key.kind.contains("Secret") && (&key.namespace, &key.name) == (&need.namespace, &need.name)
             });
             let provider = maker
@@ -76,14 +76,14 @@ pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>
         }
     }
     // The cluster stands in for the namespaces of ordinary objects by itself.
-    let mut own = scope.objects().chain(&scope.survey.bootstrap).filter(|it| is_engines(&it.key()));
+    let mut own = scope.objects().chain(&scope.unit_graph.bootstrap).filter(|it| is_engines(&it.key()));
     let plain: BTreeSet<ObjectKey> =
         scope.running.values().flat_map(|it| &it.objects).map(|it| it.object.key()).collect();
     own.try_for_each(|object| {
         let key = ObjectKey::new("", "Namespace", None, object.namespace().unwrap_or("default"));
         // The engine's own is there before any unit, even if one declares it later.
-        let is_first = scope.survey.engine == EngineKind::ArgoCd
-            || (scope.survey.bootstrap.contains(object) && !scope.survey.bootstrap.iter().any(|it| it.key() == key));
+        let is_first = scope.unit_graph.engine == EngineKind::ArgoCd
+            || (scope.unit_graph.bootstrap.contains(object) && !scope.unit_graph.bootstrap.iter().any(|it| it.key() == key));
         if cluster.mirror().get(&key).is_none() && (is_first || !plain.contains(&key)) {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name, "labels": {STAND_IN: "true"}}});
             if cluster.api(Actor::Harness).create(&namespace, WRITE)?.is_ok() {
@@ -97,18 +97,18 @@ pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>
 
 /// Applies what no unit declares, and creates what the first units need to get going. Returns the first refusal.
 pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>) -> Result<Option<String>> {
-    let survey = &scope.survey;
+    let unit_graph = &scope.unit_graph;
     let top = bootstrap_key();
     let api = cluster.api(Actor::Engine);
-    let is_withheld = |object: &Object| survey.engine == EngineKind::Flux && is_flux_crd(object);
+    let is_withheld = |object: &Object| unit_graph.engine == EngineKind::Flux && is_flux_crd(object);
     let dropped = previous
         .into_iter()
         .flat_map(|it| it.running[&top].all())
-        .filter(|it| !survey.declared.contains_key(&key_of(it)));
+        .filter(|it| !unit_graph.declared.contains_key(&key_of(it)));
     for object in dropped.filter(|object| !is_withheld(object)) {
         let _ = api.delete(&object.key())?;
     }
-    let first = || survey.members.values().filter(|member| member.parent.as_ref() == Some(&top));
+    let first = || unit_graph.members.values().filter(|member| member.parent.as_ref() == Some(&top));
     let is_seed = |it: &Object| {
         first().any(|member| {
             member.key == key_of(it)
@@ -117,27 +117,29 @@ pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option
         })
     };
     let is_due = |it: &&Object| {
-        survey.declarer(&key_of(it)) == Some(&top) || (is_seed(it) && cluster.mirror().get(&it.key()).is_none())
+        unit_graph.declarer(&key_of(it)) == Some(&top) || (is_seed(it) && cluster.mirror().get(&it.key()).is_none())
     };
     let mut objects: Vec<&Object> =
-        survey.bootstrap.iter().filter(is_due).filter(|object| !is_withheld(object)).collect();
+        unit_graph.bootstrap.iter().filter(is_due).filter(|object| !is_withheld(object)).collect();
     objects.sort_by_key(|it| (!it.key().is_crd() && it.kind() != "Namespace", is_engines(&it.key())));
     // kustomize-controller must be able to remove a field that was first applied by hand.
-    let write = Write::by(if survey.engine == EngineKind::Flux { "kustomize-controller" } else { "kubectl" });
+    let write = Write::by(if unit_graph.engine == EngineKind::Flux { "kustomize-controller" } else { "kubectl" });
     let mut failure = None;
     for object in objects {
         // A server-side apply refuses the nulls and unknown fields that the usual ways to deliver an Application drop.
-        let admitted =
-            match survey.engine == EngineKind::ArgoCd && object.group() == "argoproj.io" && is_engines(&object.key()) {
-                true => argocd::units::admitted(cluster, object)?,
-                false => Ok(object.clone()),
-            };
+        let admitted = match unit_graph.engine == EngineKind::ArgoCd
+            && object.group() == "argoproj.io"
+            && is_engines(&object.key())
+        {
+            true => argocd::units::admitted(cluster, object)?,
+            false => Ok(object.clone()),
+        };
         let reply = match admitted {
             Ok(object) => api.apply(&object, true, write)?,
             refused => refused,
         };
         if let Err(refusal) = reply {
-            failure.get_or_insert(format!("{} cannot be applied: {refusal}", member_name(&object.key())));
+            failure.get_or_insert(format!("{} cannot be applied: {refusal}", unit_name(&object.key())));
         }
     }
     cluster.mirror().barrier().map(|()| failure)

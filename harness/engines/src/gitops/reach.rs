@@ -6,8 +6,8 @@ use anyhow::Result;
 use driftsim_core::object::{Object, ObjectKey, text};
 use driftsim_host::sources::Inputs;
 
-use super::{changed_files::touches, surveyor::Surveyor};
-use crate::repository::{Member, Survey, bootstrap_key, is_engines};
+use super::{changed_files::touches, unit_loader::UnitLoader};
+use crate::repository::{Member, UnitGraph, bootstrap_key, is_engines};
 
 pub(super) type Keys = BTreeSet<ObjectKey>;
 
@@ -29,9 +29,9 @@ pub(super) fn defined_by(crd: &Object) -> Option<Kind> {
     crd.key().is_crd().then(|| (text(&crd["spec"]["group"]).into(), text(&crd["spec"]["names"]["kind"]).into()))
 }
 
-impl Surveyor {
+impl UnitLoader {
     /// Whether the unit is another in `new` than in `old`.
-    pub(super) fn differs(&self, old: &Survey, new: &Survey, key: &ObjectKey) -> Result<bool> {
+    pub(super) fn differs(&self, old: &UnitGraph, new: &UnitGraph, key: &ObjectKey) -> Result<bool> {
         // A suspended unit passes on no change to the units inside it, and deletes none when it goes.
         let stays_suspended = |unit: &ObjectKey| {
             new.members.get(unit).or(old.members.get(unit)).is_some_and(|member| member.is_suspended)
@@ -63,16 +63,18 @@ impl Surveyor {
         if earlier.problem.is_none() || later.problem.is_none() {
             return Ok(!earlier.is_like(&later));
         }
-        let needed = |survey: &Survey, member: &Member| {
-            Vec::from_iter(member.needs.iter().map(|need| survey.declared.get(need).map(|(object, _)| object.clone())))
+        let needed = |unit_graph: &UnitGraph, member: &Member| {
+            Vec::from_iter(
+                member.needs.iter().map(|need| unit_graph.declared.get(need).map(|(object, _)| object.clone())),
+            )
         };
         Ok(needed(old, before) != needed(new, now) || touches(old, new, now))
     }
 
     /// Without `old`, or with `all`, every unit is selected.
-    pub fn reach(&self, old: Option<&Survey>, new: &Survey, all: bool) -> Result<Reach> {
-        let surveys: Vec<&Survey> = old.into_iter().chain([new]).collect();
-        let members = || surveys.iter().flat_map(|survey| survey.members.values());
+    pub fn reach(&self, old: Option<&UnitGraph>, new: &UnitGraph, all: bool) -> Result<Reach> {
+        let unit_graphs: Vec<&UnitGraph> = old.into_iter().chain([new]).collect();
+        let members = || unit_graphs.iter().flat_map(|unit_graph| unit_graph.members.values());
         let mut changed = Keys::new();
         for key in members().map(|member| &member.key).collect::<BTreeSet<_>>() {
             if old.map_or(Ok(true), |old| self.differs(old, new, key))? {
@@ -80,7 +82,7 @@ impl Surveyor {
             }
         }
         let is_seed = |member: &&Member| all || changed.contains(&member.key);
-        let parents: BTreeSet<&ObjectKey> = surveys.iter().flat_map(|survey| survey.parents()).collect();
+        let parents: BTreeSet<&ObjectKey> = unit_graphs.iter().flat_map(|unit_graph| unit_graph.parents()).collect();
         let is_parent = |member: &&Member| parents.contains(&member.key);
         let mut destinations: BTreeSet<&str> =
             members().filter(is_seed).filter(|it| !is_parent(it)).map(|it| &*it.destination).collect();
@@ -97,7 +99,7 @@ impl Surveyor {
             }
             let mut size = 0;
             while std::mem::replace(&mut size, selected.len()) != selected.len() {
-                surveys.iter().try_for_each(|survey| self.add_dependencies(survey, &mut selected))?;
+                unit_graphs.iter().try_for_each(|unit_graph| self.add_dependencies(unit_graph, &mut selected))?;
             }
             selections.insert(destination.into(), selected);
         }
@@ -105,22 +107,23 @@ impl Surveyor {
     }
 
     /// One round of what the selected units cannot come up without.
-    fn add_dependencies(&self, survey: &Survey, selected: &mut Keys) -> Result<()> {
+    fn add_dependencies(&self, unit_graph: &UnitGraph, selected: &mut Keys) -> Result<()> {
         selected.insert(bootstrap_key());
-        let own: Vec<&Member> = selected.iter().filter_map(|key| survey.members.get(key)).collect();
+        let own: Vec<&Member> = selected.iter().filter_map(|key| unit_graph.members.get(key)).collect();
         let mut namespaces = BTreeSet::new();
         let mut made = BTreeSet::new();
         for member in &own {
             selected.extend(
-                member.parent.iter().chain(member.needs.iter().filter_map(|need| survey.declarer(need))).cloned(),
+                member.parent.iter().chain(member.needs.iter().filter_map(|need| unit_graph.declarer(need))).cloned(),
             );
             // What a unit waits for in another is often a release inside that.
             let is_awaited = |key: &&ObjectKey| {
-                std::iter::once(*key).chain(survey.ancestors(key)).any(|it| member.depends_on.contains(it))
+                std::iter::once(*key).chain(unit_graph.ancestors(key)).any(|it| member.depends_on.contains(it))
             };
-            selected
-                .extend(survey.members.keys().filter(|key| !member.depends_on.is_empty() && is_awaited(key)).cloned());
-            let content = self.load(survey, &member.key)?;
+            selected.extend(
+                unit_graph.members.keys().filter(|key| !member.depends_on.is_empty() && is_awaited(key)).cloned(),
+            );
+            let content = self.load(unit_graph, &member.key)?;
             let used =
                 content.all().filter_map(Object::namespace).chain(content.charts.iter().map(|chart| &*chart.namespace));
             namespaces.extend(used.map(String::from));
@@ -137,21 +140,23 @@ impl Surveyor {
             .filter(|name| !name.starts_with("kube-") && !["default", "argocd"].contains(&name.as_str()))
         {
             let key = ObjectKey::new("", "Namespace", None, name);
-            selected.extend(survey.declarer(&key).cloned());
+            selected.extend(unit_graph.declarer(&key).cloned());
             let is_likely = |it: &&Member| {
                 !it.may_be_parent && it.mentions(&["kind: Namespace"]) && it.mentions(&[&format!("name: {name}\n")])
             };
-            for member in survey.members.values().filter(|it| !survey.declared.contains_key(&key) && is_likely(it)) {
+            for member in
+                unit_graph.members.values().filter(|it| !unit_graph.declared.contains_key(&key) && is_likely(it))
+            {
                 selected.extend(
-                    self.load(survey, &member.key)?.all().any(|it| it.key() == key).then(|| member.key.clone()),
+                    self.load(unit_graph, &member.key)?.all().any(|it| it.key() == key).then(|| member.key.clone()),
                 );
             }
         }
         // A CRD is borrowed from a unit that does not run, unless that unit waits for the one that needs it.
-        for (provider, crd) in self.providers(survey, selected)? {
-            let awaited = awaited(survey, &provider);
+        for (provider, crd) in self.providers(unit_graph, selected)? {
+            let awaited = awaited(unit_graph, &provider);
             for user in selected.clone().iter().filter(|key| awaited.contains(key)) {
-                if self.load(survey, user)?.all().any(|it| Some(kind_of(it)) == defined_by(&crd)) {
+                if self.load(unit_graph, user)?.all().any(|it| Some(kind_of(it)) == defined_by(&crd)) {
                     selected.insert(provider.clone());
                 }
             }
@@ -160,9 +165,9 @@ impl Surveyor {
     }
 
     /// The CRDs that the selected units need from the others, each with its unit.
-    pub(super) fn providers(&self, survey: &Survey, selected: &Keys) -> Result<Vec<(ObjectKey, Object)>> {
-        let keys = selected.iter().filter(|key| survey.members.contains_key(key));
-        let contents = keys.map(|key| self.load(survey, key)).collect::<Result<Vec<_>>>()?;
+    pub(super) fn providers(&self, unit_graph: &UnitGraph, selected: &Keys) -> Result<Vec<(ObjectKey, Object)>> {
+        let keys = selected.iter().filter(|key| unit_graph.members.contains_key(key));
+        let contents = keys.map(|key| self.load(unit_graph, key)).collect::<Result<Vec<_>>>()?;
         let objects = || contents.iter().flat_map(|content| content.all());
         let is_custom =
             |it: &&Object| !it.key().is_built_in() && !is_engines(&it.key()) && !it.group().ends_with(".fluxcd.io");
@@ -177,14 +182,14 @@ impl Surveyor {
         let groups =
             Vec::from_iter(wanted.iter().map(|(group, _)| group.split('.').next().unwrap_or_default().to_string()));
         let mut others: Vec<&Member> =
-            survey.members.values().filter(|member| !selected.contains(&member.key)).collect();
+            unit_graph.members.values().filter(|member| !selected.contains(&member.key)).collect();
         others.sort_by_key(|it| (!it.may_be_parent, !groups.iter().any(|group| it.key.name.contains(group))));
         let mut found = Vec::new();
         for member in others {
             if wanted.is_empty() && asking.is_empty() {
                 break;
             }
-            for (crd, kind) in self.load(survey, &member.key)?.all().filter_map(|it| Some((it, defined_by(it)?))) {
+            for (crd, kind) in self.load(unit_graph, &member.key)?.all().filter_map(|it| Some((it, defined_by(it)?))) {
                 if wanted.remove(&kind) || (!defined.contains(&kind) && asking.contains(&format!("\"{}/", kind.0))) {
                     found.push((member.key.clone(), crd.clone()));
                 }
@@ -195,10 +200,10 @@ impl Surveyor {
 }
 
 /// Every unit that must be up, or at least applied, before `key` can start.
-pub(super) fn awaited(survey: &Survey, key: &ObjectKey) -> Keys {
+pub(super) fn awaited(unit_graph: &UnitGraph, key: &ObjectKey) -> Keys {
     let mut found = Keys::new();
     let mut waiting = vec![key];
-    while let Some(member) = waiting.pop().map(|key| survey.members.get(key)) {
+    while let Some(member) = waiting.pop().map(|key| unit_graph.members.get(key)) {
         let above = member.into_iter().flat_map(|member| member.parent.iter().chain(&member.depends_on));
         waiting.extend(above.filter(|key| found.insert((*key).clone())));
     }

@@ -9,23 +9,23 @@ use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
     plan::RepositorySource,
-    recording::member_name,
+    recording::unit_name,
 };
 
 use super::{
     evidence::{Evidence, Precedent},
     reach::awaited,
-    surveyor::Surveyor,
+    unit_loader::UnitLoader,
 };
-use crate::repository::{Member, Problem, Scope, Survey, key_of};
+use crate::repository::{Member, Problem, Scope, UnitGraph, key_of};
 
 /// Where a step stands among those of its trial.
 pub(super) struct Position<'a> {
     /// The scope of the step before.
     pub previous: Option<&'a Scope>,
     /// What the trial's first step and its last one deliver.
-    pub first: &'a Survey,
-    pub last: &'a Survey,
+    pub first: &'a UnitGraph,
+    pub last: &'a UnitGraph,
     /// No other step delivers the repository.
     pub is_alone: bool,
 }
@@ -39,42 +39,48 @@ impl Position<'_> {
     }
 }
 
-impl Surveyor {
-    pub(super) fn scope(&self, survey: Arc<Survey>, source: &RepositorySource, position: &Position) -> Result<Scope> {
+impl UnitLoader {
+    pub(super) fn scope(
+        &self,
+        unit_graph: Arc<UnitGraph>,
+        source: &RepositorySource,
+        position: &Position,
+    ) -> Result<Scope> {
         let previous = position.previous;
         let is_named = |key: &ObjectKey| {
             let is_among = |units: &BTreeSet<String>| {
                 // Saved scenarios may name any unit of Argo CD without its namespace.
                 let is_short = || {
                     key.group == "argoproj.io"
-                        && !survey.members.contains_key(&ObjectKey { namespace: None, ..key.clone() })
+                        && !unit_graph.members.contains_key(&ObjectKey { namespace: None, ..key.clone() })
                 };
-                units.contains(&member_name(key)) || (units.contains(&key.to_string()) && is_short())
+                units.contains(&unit_name(key)) || (units.contains(&key.to_string()) && is_short())
             };
             key.kind == "Bootstrap" || source.units.as_ref().is_none_or(is_among)
         };
         let is_under_test = position.is_alone && source.units.is_none();
         let precedent = match previous {
-            Some(previous) => Some(Precedent::Base(&previous.survey)),
+            Some(previous) => Some(Precedent::Base(&previous.unit_graph)),
             None if is_under_test => Some(Precedent::None),
             // The step is itself a base, which runs on the user's cluster.
             None => position.is_alone.then_some(Precedent::Elsewhere),
         };
-        let is_complete = self.unloaded_parents(&survey)?.is_empty();
-        let evidence = precedent.map(|precedent| Evidence::new(&survey, precedent, is_complete));
+        let is_complete = self.unloaded_parents(&unit_graph)?.is_empty();
+        let evidence = precedent.map(|precedent| Evidence::new(&unit_graph, precedent, is_complete));
         let mut running = BTreeMap::new();
         let mut problems = BTreeMap::new();
         let mut changed = BTreeSet::new();
-        for member in survey.members.values().filter(|member| is_named(&member.key)) {
+        for member in unit_graph.members.values().filter(|member| is_named(&member.key)) {
             let key = &member.key;
-            let is_changed = previous.map_or(Ok(true), |previous| self.differs(&previous.survey, &survey, key))?;
+            let is_changed =
+                previous.map_or(Ok(true), |previous| self.differs(&previous.unit_graph, &unit_graph, key))?;
             changed.extend(is_changed.then(|| key.clone()));
             if member.is_suspended && !position.resumes(member) {
                 problems.insert(key.clone(), Problem::Suspended);
                 continue;
             }
-            let content = self.load(&survey, key)?;
-            let inherited = previous.and_then(|previous| inherited_problem(previous, &survey, key));
+            let content = self.load(&unit_graph, key)?;
+            let inherited = previous.and_then(|previous| inherited_problem(previous, &unit_graph, key));
             let contradicted = || evidence.as_ref()?.against(member);
             match inherited.or_else(contradicted).or(content.problem.clone()) {
                 Some(problem) => drop(problems.insert(key.clone(), problem)),
@@ -83,11 +89,11 @@ impl Surveyor {
         }
         // Nothing makes the units inside one that does not run.
         let stranded = |key: &ObjectKey| {
-            let idle = Vec::from_iter(survey.ancestors(key).filter(|above| !running.contains_key(above)));
+            let idle = Vec::from_iter(unit_graph.ancestors(key).filter(|above| !running.contains_key(above)));
             let is_frozen = idle.iter().any(|above| problems.get(above) == Some(&Problem::Suspended));
             let problem = match idle.first()? {
                 _ if is_frozen && (previous.is_none() || !changed.contains(key)) => Problem::Suspended,
-                above => Problem::Unavailable(format!("it is inside {}, which does not run", member_name(above))),
+                above => Problem::Unavailable(format!("it is inside {}, which does not run", unit_name(above))),
             };
             Some((key.clone(), problem))
         };
@@ -96,14 +102,14 @@ impl Surveyor {
                 problems.insert(key, problem);
             }
         }
-        let providers = self.providers(&survey, &running.keys().cloned().collect())?;
+        let providers = self.providers(&unit_graph, &running.keys().cloned().collect())?;
         let borrowed = providers.into_iter().map(|(_, crd)| crd).collect();
-        Ok(Scope { running, problems, changed, borrowed, is_under_test, survey })
+        Ok(Scope { running, problems, changed, borrowed, is_under_test, unit_graph })
     }
 }
 
 /// What only the comparison with the step before shows.
-fn inherited_problem(previous: &Scope, survey: &Survey, key: &ObjectKey) -> Option<Problem> {
+fn inherited_problem(previous: &Scope, unit_graph: &UnitGraph, key: &ObjectKey) -> Option<Problem> {
     // Such as an ExternalSecret or a SealedSecret in place of a Secret.
     let may_make = |need: &ObjectKey, it: &Object| {
         !it.key().is_built_in()
@@ -112,12 +118,12 @@ fn inherited_problem(previous: &Scope, survey: &Survey, key: &ObjectKey) -> Opti
     };
     let is_made = |need: &ObjectKey| {
         need.kind == "Secret"
-            && survey.declared.values().any(|(it, _)| it.kind().contains("Secret") && may_make(need, it))
+            && unit_graph.declared.values().any(|(it, _)| it.kind().contains("Secret") && may_make(need, it))
     };
     let is_lost = |need: &&ObjectKey| {
-        previous.survey.declared.contains_key(need) && !survey.declared.contains_key(need) && !is_made(need)
+        previous.unit_graph.declared.contains_key(need) && !unit_graph.declared.contains_key(need) && !is_made(need)
     };
-    match (survey.members[key].needs.iter().find(is_lost), previous.problems.get(key)) {
+    match (unit_graph.members[key].needs.iter().find(is_lost), previous.problems.get(key)) {
         (Some(need), _) => Some(Problem::Broken(format!("it needs {need}, which the repository no longer declares"))),
         // Installing it now would pass for a test of its upgrade.
         (_, Some(unavailable @ Problem::Unavailable(_))) => Some(unavailable.clone()),
@@ -138,8 +144,8 @@ pub(super) fn takers(previous: &Scope, scope: &Scope) -> BTreeSet<ObjectKey> {
     let now = owners(scope);
     let givers: BTreeMap<&ObjectKey, &ObjectKey> =
         before.difference(&now).map(|(object, unit)| (object, unit)).collect();
-    let takes = now
-        .difference(&before)
-        .filter(|(object, unit)| givers.get(object).is_some_and(|giver| !awaited(&scope.survey, giver).contains(unit)));
+    let takes = now.difference(&before).filter(|(object, unit)| {
+        givers.get(object).is_some_and(|giver| !awaited(&scope.unit_graph, giver).contains(unit))
+    });
     takes.map(|(_, unit)| unit.clone()).collect()
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use driftsim_core::object::ObjectKey;
 
-use super::Surveyor;
+use super::UnitLoader;
 use crate::{
     flux::units::{Substitution, held_by_sources},
-    repository::Survey,
+    repository::UnitGraph,
 };
 
 #[derive(Default)]
@@ -16,14 +16,14 @@ pub struct SecretInputs {
     pub substitution: Option<Substitution>,
 }
 
-impl Surveyor {
-    /// A unit that the survey lacks has none.
-    pub fn secret_inputs(&self, survey: &Survey, unit: &ObjectKey) -> Result<SecretInputs> {
-        let Some(member) = survey.members.get(unit) else { return Ok(SecretInputs::default()) };
+impl UnitLoader {
+    /// A unit that the unit graph lacks has none.
+    pub fn secret_inputs(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<SecretInputs> {
+        let Some(member) = unit_graph.members.get(unit) else { return Ok(SecretInputs::default()) };
         let substitution = match member.object["spec"]["postBuild"].is_object() {
-            true => Substitution::of(member, &*self.load(survey, unit)?, survey, self.tools()?.1)?,
+            true => Substitution::of(member, &*self.load(unit_graph, unit)?, unit_graph, self.tools()?.1)?,
             false => None,
         };
-        Ok(SecretInputs { held: held_by_sources(member, survey), substitution })
+        Ok(SecretInputs { held: held_by_sources(member, unit_graph), substitution })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{MemberState, Standing, member_name},
+    recording::{UnitState, UnitStatus, unit_name},
 };
 
 use super::{blind_spots::MADE_BY_A_CHART, deployers};
@@ -23,54 +23,50 @@ pub(super) struct Standings<'a> {
 
 impl Standings<'_> {
     /// Those that only wait for another come last.
-    pub fn all(&self) -> Vec<MemberState> {
+    pub fn all(&self) -> Vec<UnitState> {
         let earlier =
             self.previous.into_iter().flat_map(|previous| previous.running.keys().chain(previous.problems.keys()));
-        let known = self.scope.survey.members.keys().chain(earlier).chain(self.progresses.keys()).cloned();
+        let known = self.scope.unit_graph.members.keys().chain(earlier).chain(self.progresses.keys()).cloned();
         let made = self.scope.objects().chain(self.earlier_objects()).map(key_of).filter(is_unit);
         let units: BTreeSet<ObjectKey> = known.chain(made).collect();
         let mut states = Vec::from_iter(units.iter().map(|unit| self.of(unit)).chain(self.deployers()));
-        states.retain(|state| state.unit != bootstrap_key() || state.standing != Standing::Ready);
+        states.retain(|state| state.unit != bootstrap_key() || state.status != UnitStatus::Ready);
         states.sort_by_key(|state| matches!(self.progresses.get(&state.unit), Some(Progress::Waiting(_))));
         states
     }
 
-    fn of(&self, unit: &ObjectKey) -> MemberState {
-        let is_declared = self.scope.survey.members.contains_key(unit);
-        let was_declared = self.previous.is_some_and(|previous| previous.survey.members.contains_key(unit));
+    fn of(&self, unit: &ObjectKey) -> UnitState {
+        let is_declared = self.scope.unit_graph.members.contains_key(unit);
+        let was_declared = self.previous.is_some_and(|previous| previous.unit_graph.members.contains_key(unit));
         let was_built = self.previous.is_some_and(|previous| previous.running.contains_key(unit));
-        let failed = if self.failing.contains(unit) { Standing::FailsInBase } else { Standing::Failed };
-        let (standing, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit))
-        {
+        let failed = if self.failing.contains(unit) { UnitStatus::FailsInBase } else { UnitStatus::Failed };
+        let (status, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit)) {
             _ if let Some(lost) = self.lost_dependency(unit) => (
-                Standing::Failed,
-                format!(
-                    "it depends on {}, which the change removes, so it is never reconciled again",
-                    member_name(lost)
-                ),
+                UnitStatus::Failed,
+                format!("it depends on {}, which the change removes, so it is never reconciled again", unit_name(lost)),
             ),
             (Some(Some(why)), _) => (failed, why),
             // Whatever kept it down in the base, it could be built there.
-            (_, Some(Problem::Broken(why) | Problem::Missing(why))) if was_built => (Standing::Failed, why.clone()),
+            (_, Some(Problem::Broken(why) | Problem::Missing(why))) if was_built => (UnitStatus::Failed, why.clone()),
             (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
-            (_, Some(Problem::Unavailable(why))) => (Standing::NotLoaded, why.clone()),
-            (_, Some(Problem::Suspended)) => (Standing::LeftOut, "suspended".into()),
-            (Some(None), _) => (Standing::Ready, String::new()),
-            _ if is_declared => (Standing::LeftOut, "not reached by the change".into()),
+            (_, Some(Problem::Unavailable(why))) => (UnitStatus::NotLoaded, why.clone()),
+            (_, Some(Problem::Suspended)) => (UnitStatus::LeftOut, "suspended".into()),
+            (Some(None), _) => (UnitStatus::Ready, String::new()),
+            _ if is_declared => (UnitStatus::LeftOut, "not reached by the change".into()),
             _ => match self.previous.filter(|_| was_declared) {
                 Some(previous) => self.of_removed(previous, unit),
-                None => (Standing::NotLoaded, MADE_BY_A_CHART.into()),
+                None => (UnitStatus::NotLoaded, MADE_BY_A_CHART.into()),
             },
         };
         let changed =
             if is_declared { self.scope.changed.contains(unit) } else { was_declared || self.is_remade(unit) };
-        MemberState { unit: unit.clone(), standing, changed, reason, oversights: self.controllers.oversights(unit) }
+        UnitState { unit: unit.clone(), status, changed, reason, oversights: self.controllers.oversights(unit) }
     }
 
     /// A unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.
     fn lost_dependency(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
         let previous = self.previous?;
-        let members = &self.scope.survey.members;
+        let members = &self.scope.unit_graph.members;
         let is_meant_to_run = match self.scope.problems.get(unit) {
             Some(problem) => *problem != Problem::Suspended,
             None => self.scope.running.contains_key(unit),
@@ -85,21 +81,21 @@ impl Standings<'_> {
         members.get(unit).filter(|_| is_meant_to_run)?.depends_on.iter().find(is_lost)
     }
 
-    fn of_removed(&self, previous: &Scope, unit: &ObjectKey) -> (Standing, String) {
+    fn of_removed(&self, previous: &Scope, unit: &ObjectKey) -> (UnitStatus, String) {
         let unknown = |why: &str| {
-            (Standing::NotLoaded, format!("the change removes it, and what goes with it is unknown: {why}"))
+            (UnitStatus::NotLoaded, format!("the change removes it, and what goes with it is unknown: {why}"))
         };
         match previous.problems.get(unit) {
-            Some(Problem::Suspended) => (Standing::LeftOut, "suspended".into()),
-            _ if (self.is_live)(unit) => (Standing::LeftOut, "no longer declared, but not pruned".into()),
-            _ if leaves_its_objects(&previous.survey.members[unit].object) => (Standing::Removed, String::new()),
+            Some(Problem::Suspended) => (UnitStatus::LeftOut, "suspended".into()),
+            _ if (self.is_live)(unit) => (UnitStatus::LeftOut, "no longer declared, but not pruned".into()),
+            _ if leaves_its_objects(&previous.unit_graph.members[unit].object) => (UnitStatus::Removed, String::new()),
             Some(problem) => unknown(&problem.to_string()),
             None if self.failing.contains(unit) => unknown("it does not come up in the base"),
-            None => (Standing::Removed, String::new()),
+            None => (UnitStatus::Removed, String::new()),
         }
     }
 
-    /// For a unit that no survey knows: whether a chart has made, changed or removed it in this step.
+    /// For a unit that no unit graph knows: whether a chart has made, changed or removed it in this step.
     fn is_remade(&self, unit: &ObjectKey) -> bool {
         let spec_in =
             |scope: &Scope| scope.objects().find(|object| key_of(object) == *unit).map(|object| object["spec"].clone());
@@ -112,7 +108,7 @@ impl Standings<'_> {
         ran.filter(|(unit, _)| !self.scope.problems.contains_key(unit)).flat_map(|(_, content)| content.all())
     }
 
-    fn deployers(&self) -> Vec<MemberState> {
+    fn deployers(&self) -> Vec<UnitState> {
         let now = deployers::inputs(self.scope.objects());
         let before = self.previous.map(|_| deployers::inputs(self.earlier_objects()));
         let keys: BTreeSet<&ObjectKey> = now.keys().chain(before.iter().flat_map(|before| before.keys())).collect();
@@ -120,7 +116,7 @@ impl Standings<'_> {
             let is_new = self.scope.is_under_test && !deployers::is_bootstrap(key);
             let changed = before.as_ref().map_or(is_new, |before| before.get(key) != now.get(key));
             let reason = deployers::REASON.into();
-            MemberState { unit: key.clone(), standing: Standing::NotLoaded, changed, reason, oversights: Vec::new() }
+            UnitState { unit: key.clone(), status: UnitStatus::NotLoaded, changed, reason, oversights: Vec::new() }
         };
         keys.into_iter().map(state).collect()
     }

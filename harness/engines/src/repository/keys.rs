@@ -78,7 +78,7 @@ pub fn digest(value: &impl Serialize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use driftsim_core::recording::member_name;
+    use driftsim_core::recording::unit_name;
     use serde_json::json;
 
     use super::*;
@@ -87,7 +87,7 @@ mod tests {
     fn namesakes_have_keys_of_their_own_and_a_copy_has_its_originals() {
         let name = |metadata: Value| {
             let app = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata});
-            member_name(&key_of(&app.into()))
+            unit_name(&key_of(&app.into()))
         };
         assert_eq!(name(json!({"name": "web", "namespace": "argocd"})), "Application/web");
         assert_eq!(name(json!({"name": "web", "namespace": "team"})), "Application/team/web");

@@ -8,7 +8,7 @@ mod member;
 mod origin;
 mod routes;
 mod scope;
-mod survey;
+mod unit_graph;
 
 pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use controllers::{Controllers, Order, Progress, Progresses, Retry};
@@ -18,4 +18,4 @@ pub use member::{ChartUse, Content, KustomizationPlan, Member, Problem};
 pub use origin::{Origin, is_pinned};
 pub use routes::served_url;
 pub use scope::Scope;
-pub use survey::{Declarations, MAX_UNITS, Survey, declared_of_kind};
+pub use unit_graph::{Declarations, MAX_UNITS, UnitGraph, declared_of_kind};

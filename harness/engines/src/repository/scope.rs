@@ -7,13 +7,13 @@ use driftsim_core::object::{Object, ObjectKey};
 
 use super::{
     member::{Content, Problem},
-    survey::Survey,
+    unit_graph::UnitGraph,
 };
 
 /// The part of a repository that one step delivers.
 #[derive(Clone)]
 pub struct Scope {
-    pub survey: Arc<Survey>,
+    pub unit_graph: Arc<UnitGraph>,
     /// The bootstrap is among them.
     pub running: BTreeMap<ObjectKey, Arc<Content>>,
     /// Those that were meant to run and cannot.
@@ -32,6 +32,6 @@ impl Scope {
     }
 
     pub fn parent(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
-        self.survey.members.get(unit)?.parent.as_ref()
+        self.unit_graph.members.get(unit)?.parent.as_ref()
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     checks::{CheckId, Finding, Severity, shared::list},
     history::History,
     object::ObjectKey,
-    recording::{Oversight, member_name},
+    recording::{Oversight, unit_name},
 };
 
 /// One for each object, at the first step in which it uses the variable.
@@ -23,7 +23,7 @@ pub(super) fn findings(history: &History) -> Vec<Finding> {
                     unset.entry(object).or_default().push(format!("${{{name}}}"));
                 }
             }
-            let unit = member_name(&member.unit);
+            let unit = unit_name(&member.unit);
             findings.extend(unset.into_iter().map(|(object, names)| {
                 let headline = "A variable has no value, and becomes empty text";
                 Finding::new(CheckId::BrokenReference, Severity::Warning, step, object, headline)
@@ -45,7 +45,7 @@ mod tests {
     use super::*;
     use crate::{
         history::fixture::Fixture,
-        recording::{Event, MemberState, Standing, StepKind},
+        recording::{Event, StepKind, UnitState, UnitStatus},
         scenario::EngineKind,
     };
 
@@ -57,9 +57,9 @@ mod tests {
             [(StepKind::Install, "install", &["OLD"][..]), (StepKind::Upgrade, "upgrade", &["NEW", "OLD"])]
         {
             let unset = |name: &&str| Oversight::UnsetVariable { name: name.to_string(), object: object.clone() };
-            let member = MemberState {
+            let member = UnitState {
                 unit: ObjectKey::new("kustomize.toolkit.fluxcd.io", "Kustomization", Some("flux-system"), "web"),
-                standing: Standing::Ready,
+                status: UnitStatus::Ready,
                 changed: true,
                 reason: String::new(),
                 oversights: names.iter().map(unset).collect(),

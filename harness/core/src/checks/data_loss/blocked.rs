@@ -7,7 +7,7 @@ use crate::{
     },
     history::{History, Step},
     object::{Object, ObjectKey},
-    recording::{Declared, Role, Standing, StepKind, member_name},
+    recording::{Declared, Role, StepKind, UnitStatus, unit_name},
 };
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
@@ -29,7 +29,7 @@ pub(super) fn would_go(step: &Step, installed: &Declared) -> bool {
     let key = installed.object.key();
     // In a repository, the other units have had their turn, and one that does not render declares nothing.
     let is_held_up = |name: &String| {
-        step.members.iter().any(|member| member.standing == Standing::Failed && member_name(&member.unit) == *name)
+        step.members.iter().any(|member| member.status == UnitStatus::Failed && unit_name(&member.unit) == *name)
             && step.attempted().values().any(|declared| declared.member == installed.member)
     };
     let is_prunable =

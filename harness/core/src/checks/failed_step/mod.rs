@@ -19,7 +19,7 @@ use super::{
 use crate::{
     history::{History, Step},
     object::ObjectKey,
-    recording::{Outcome, Standing, StepKind, member_name},
+    recording::{Outcome, StepKind, UnitStatus, unit_name},
 };
 
 use class::Class;
@@ -70,8 +70,8 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     } else {
         330
     };
-    let member = step.members.iter().find(|member| member.standing == Standing::Failed).map(|it| it.unit.clone());
-    let place = member.as_ref().map(|unit| format!(" in {}", member_name(unit))).unwrap_or_default();
+    let member = step.members.iter().find(|member| member.status == UnitStatus::Failed).map(|it| it.unit.clone());
+    let place = member.as_ref().map(|unit| format!(" in {}", unit_name(unit))).unwrap_or_default();
     let others =
         (!refusal.others.is_empty()).then(|| format!("The API server also refused {}.", list(&refusal.others)));
     let action = match step.kind {

@@ -4,7 +4,7 @@ use super::last_declared;
 use crate::{
     history::{History, Step},
     object::ObjectKey,
-    recording::{Standing, member_name},
+    recording::{UnitStatus, unit_name},
 };
 
 pub const KEEP_NAMES: &str = "Keep the names of the object, its unit and its Helm release.";
@@ -13,7 +13,7 @@ pub const KEEP_NAMES: &str = "Keep the names of the object, its unit and its Hel
 pub fn unit_change(history: &History, step: &Step, key: &ObjectKey) -> Option<String> {
     let old = last_declared(history, step, key)?.1.member.as_ref()?;
     let new = step.rendered().and_then(|all| all.objects.iter().find(|it| it.object.key() == *key)?.member.as_ref());
-    let is_removed = step.members.iter().any(|it| it.standing == Standing::Removed && member_name(&it.unit) == *old);
+    let is_removed = step.members.iter().any(|it| it.status == UnitStatus::Removed && unit_name(&it.unit) == *old);
     match new {
         Some(new) if old != new => Some(format!("It is deleted because it moves from {old} to {new}.")),
         None if is_removed => Some(format!("It is deleted because {old} is removed.")),

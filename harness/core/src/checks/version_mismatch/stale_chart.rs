@@ -3,7 +3,7 @@
 use crate::{
     checks::{CheckId, Finding, Judgement, Severity},
     history::History,
-    recording::{Oversight, member_name},
+    recording::{Oversight, unit_name},
 };
 
 pub(super) fn run(history: &History, judgement: &mut Judgement) {
@@ -17,7 +17,7 @@ pub(super) fn run(history: &History, judgement: &mut Judgement) {
                         .evidence(format!(
                             "After step {}, {} still runs the old files.",
                             step.name,
-                            member_name(&member.unit)
+                            unit_name(&member.unit)
                         ))
                         .cause(format!("The chart {name} has changed, but Flux has its version {version} already."))
                         .for_author(

@@ -111,7 +111,7 @@ fn grid(report: &Report) -> Vec<Block> {
 }
 
 fn outcome(outcome: &Outcome) -> String {
-    let check = |(check, standing): &(&str, &str)| match *standing {
+    let check = |(check, status): &(&str, &str)| match *status {
         "error" => format!("**{check}**"),
         "warning" => format!("{check} (warning)"),
         _ => format!("*{check}*"),

@@ -10,7 +10,7 @@ use driftsim_core::{
     object::{Object, ObjectKey, text},
     report::{Account, Changed, Coverage, TrialReport},
 };
-use driftsim_engines::{ChangedFile, Survey};
+use driftsim_engines::{ChangedFile, UnitGraph};
 use driftsim_host::sources::{Tree, below};
 
 use super::files::{Files, Found};
@@ -25,7 +25,7 @@ pub(super) struct Compared {
     pub objects: Vec<Object>,
     /// The change's files, as its units see them.
     pub files: Vec<ChangedFile>,
-    pub survey: Arc<Survey>,
+    pub unit_graph: Arc<UnitGraph>,
 }
 
 /// Both sides of a change to the user's paths.
@@ -79,7 +79,7 @@ impl Change {
                 _ if file.readers.is_empty() && !declares_it => {}
                 None => is_in_another_shard = true,
                 Some(ledger) if declares_it => entries.extend(ledger.worst()),
-                Some(ledger) => entries.extend(ledger.entry_for(file, &self.before.0, &compared.survey)),
+                Some(ledger) => entries.extend(ledger.entry_for(file, &self.before.0, &compared.unit_graph)),
             }
         }
         if !is_read && !self.is_narrowed {

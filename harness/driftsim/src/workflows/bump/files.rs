@@ -98,7 +98,7 @@ impl Files {
             let is_worth =
                 is_asked || ["Repository", "HelmChart", "ConfigMap", "Secret"].iter().any(|kind| text.contains(kind));
             let objects = if is_worth && !is_kustomization(file) {
-                runner.surveyor().objects(tree, file)
+                runner.unit_loader().objects(tree, file)
             } else {
                 Ok(Vec::new())
             };
@@ -132,7 +132,7 @@ impl Files {
                 self.unbuilt.extend(listed);
                 continue;
             }
-            for object in runner.surveyor().objects(tree, &dir)? {
+            for object in runner.unit_loader().objects(tree, &dir)? {
                 // A kustomization may put a prefix and a suffix on a name.
                 let sources =
                     || written.iter().copied().filter(is_release).filter(|it| object.name().contains(it.object.name()));

@@ -19,7 +19,7 @@ use driftsim_core::{
     report::{NotRun, Report, TrialReport},
     scenario::{self, Deliver},
 };
-use driftsim_engines::{Problem, Survey, bootstrap_key};
+use driftsim_engines::{Problem, UnitGraph, bootstrap_key};
 use driftsim_host::sources::{WorkTree, below, version_in};
 use files::Files;
 use release::Release;
@@ -78,7 +78,7 @@ impl Bump {
         let planner = Planner::new(self, runner)?;
         let Planned { plans, mut not_run, change } = planner.plans()?;
         let selection = &planner.selection;
-        runner.surveyor().rest();
+        runner.unit_loader().rest();
         let accounts =
             |trials: &[TrialReport]| change.as_ref().map(|change| change.accounts(trials)).unwrap_or_default();
         if let Some(base) = self.base.as_deref().filter(|_| plans.is_empty() && not_run.is_empty()) {
@@ -223,29 +223,29 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    fn survey(&self, state: &RepositorySource, release: &Release) -> Result<Arc<Survey>> {
+    fn unit_graph(&self, state: &RepositorySource, release: &Release) -> Result<Arc<UnitGraph>> {
         let first = self.selection.before_moves();
-        self.runner.surveyor().survey(state, release.engine(), first.argocd.first().map(String::as_str))
+        self.runner.unit_loader().unit_graph(state, release.engine(), first.argocd.first().map(String::as_str))
     }
 
-    /// How `releases` differ between the two surveys, before any scenario is made of that.
-    fn compare(&self, releases: &[&[Release]], old: Option<&Survey>, new: &Arc<Survey>) -> Result<Compared> {
-        let surveyor = self.runner.surveyor();
-        let mut changed = surveyor.reach(old, new, true)?.changed;
+    /// How `releases` differ between the two unit graphs, before any scenario is made of that.
+    fn compare(&self, releases: &[&[Release]], old: Option<&UnitGraph>, new: &Arc<UnitGraph>) -> Result<Compared> {
+        let unit_loader = self.runner.unit_loader();
+        let mut changed = unit_loader.reach(old, new, true)?.changed;
         changed.remove(&bootstrap_key());
         let base = self.git.as_ref().zip(self.commit.as_deref());
         let before = base.map(|(git, commit)| self.runner.sources().tree(Some(&git.root), Some(commit))).transpose()?;
-        let files = before.map(|before| surveyor.changed_files(&before, old, new)).transpose()?.unwrap_or_default();
+        let files = before.map(|before| unit_loader.changed_files(&before, old, new)).transpose()?.unwrap_or_default();
         let own = releases
             .iter()
             .copied()
             .flatten()
             .flat_map(|release| [&release.object].into_iter().chain(&release.support));
-        Ok(Compared { tested_by: None, changed, objects: own.cloned().collect(), files, survey: new.clone() })
+        Ok(Compared { tested_by: None, changed, objects: own.cloned().collect(), files, unit_graph: new.clone() })
     }
 
-    fn draft(&self, release: &Release, survey: &Survey) -> Result<Draft<'_>> {
-        let target = survey.members.values().find_map(|member| member.namespace.clone());
+    fn draft(&self, release: &Release, unit_graph: &UnitGraph) -> Result<Draft<'_>> {
+        let target = unit_graph.members.values().find_map(|member| member.namespace.clone());
         let block = scenario::Release { namespace: target.or(Some("default".into())), ..Default::default() };
         Draft::new(self.runner, release.object.name(), block, &self.bump.release, &self.config)
     }
@@ -254,8 +254,8 @@ impl<'a> Planner<'a> {
     fn addition(&self, label: &str, release: &Release) -> Result<(Option<Arc<Plan>>, Compared)> {
         let releases = std::slice::from_ref(release);
         let (state, notes) = self.state(releases, None, None)?;
-        let survey = self.survey(&state, release)?;
-        let mut draft = self.draft(release, &survey)?;
+        let unit_graph = self.unit_graph(&state, release)?;
+        let mut draft = self.draft(release, &unit_graph)?;
         draft.install(deliver_repository(&state))?;
         if self.selection.has_range() {
             draft.move_and_redeliver(Deliver::default())?;
@@ -266,7 +266,7 @@ impl<'a> Planner<'a> {
         draft.scenario.not_checked = notes;
         let name = format!("{label} added");
         let compared =
-            Compared { tested_by: Some((name.clone(), "install")), ..self.compare(&[releases], None, &survey)? };
+            Compared { tested_by: Some((name.clone(), "install")), ..self.compare(&[releases], None, &unit_graph)? };
         Ok((Some(draft.finish(name, &[release.engine().into()])?), compared))
     }
 
@@ -278,14 +278,14 @@ impl<'a> Planner<'a> {
         let (mut before, old_notes) = self.state(&completed(old), bump.from.as_deref(), self.commit.clone())?;
         let (mut after, new_notes) = self.state(&completed(new), bump.to.as_deref(), None)?;
         let moves = self.selection.has_range();
-        let surveys = [self.survey(&before, &old[0])?, self.survey(&after, &old[0])?];
-        let compared = self.compare(&[old, new], Some(&surveys[0]), &surveys[1])?;
+        let unit_graphs = [self.unit_graph(&before, &old[0])?, self.unit_graph(&after, &old[0])?];
+        let compared = self.compare(&[old, new], Some(&unit_graphs[0]), &unit_graphs[1])?;
         let differs = !compared.changed.is_empty();
         if !differs && !moves {
             return Ok((None, compared));
         }
         let [old_charts, new_charts] =
-            [self.charts(&surveys[0], &old[0])?, self.charts(&surveys[1], new.first().unwrap_or(&old[0]))?];
+            [self.charts(&unit_graphs[0], &old[0])?, self.charts(&unit_graphs[1], new.first().unwrap_or(&old[0]))?];
         let mut pairs = old_charts.iter().zip(&new_charts);
         let name = match pairs.clone().find(|(old, new)| old.digest != new.digest).or(pairs.next()) {
             Some((old, new)) if old.digest == new.digest && self.commit.is_none() && !moves => {
@@ -303,16 +303,16 @@ impl<'a> Planner<'a> {
                 bump.to.as_deref().unwrap_or("now")
             ),
         };
-        if surveys
+        if unit_graphs
             .iter()
-            .flat_map(|survey| survey.members.values())
+            .flat_map(|unit_graph| unit_graph.members.values())
             .all(|member| member.inputs.is_empty() && member.problem.is_none())
         {
             before.root = None;
             before.revision = None;
             after.root = None;
         }
-        let mut draft = self.draft(&old[0], &surveys[0])?;
+        let mut draft = self.draft(&old[0], &unit_graphs[0])?;
         draft.install(deliver_repository(&before))?;
         if moves {
             draft.move_and_redeliver(Deliver::default())?;
@@ -333,10 +333,10 @@ impl<'a> Planner<'a> {
     }
 
     /// A version that the command line names and that does not exist is the user's mistake.
-    fn charts(&self, survey: &Survey, release: &Release) -> Result<Vec<ChartInfo>> {
+    fn charts(&self, unit_graph: &UnitGraph, release: &Release) -> Result<Vec<ChartInfo>> {
         let mut charts = Vec::new();
-        for key in survey.members.keys() {
-            let content = self.runner.surveyor().load(survey, key)?;
+        for key in unit_graph.members.keys() {
+            let content = self.runner.unit_loader().load(unit_graph, key)?;
             if let Some(Problem::Missing(why)) = content.problem.as_ref().filter(|_| self.bump.names_a_version()) {
                 return Err(release.place(InputError::new(why).into()));
             }

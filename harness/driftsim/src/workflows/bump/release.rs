@@ -180,7 +180,7 @@ impl Release {
         let variables = Vec::from_iter(config.variables(&bump.var));
         if self.engine() == EngineKind::Flux {
             let mut all = runner
-                .surveyor()
+                .unit_loader()
                 .substitute(&[vec![self.object.clone()], self.support.clone()].concat(), &variables)?;
             let index = all.iter().position(|it| it.kind() == "HelmRelease").unwrap_or_default();
             self.object = all.remove(index);

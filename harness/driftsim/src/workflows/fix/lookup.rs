@@ -80,7 +80,7 @@ impl NewChart<'_> {
         let helm = self.runner.programs().get(Program::Helm, None).ok()?;
         let home = Workspace::new().ok()?;
         let command = (Command::new(&helm.path).env("HOME", home.path()))
-            .network(&self.runner.surveyor().network().ok()?)
+            .network(&self.runner.unit_loader().network().ok()?)
             .args(["template", &delivery.unit.name, "--namespace", &delivery.unit.namespace])
             .arg(chart)
             .flag("values", home.write("values.json", values.to_string()).ok()?);

@@ -5,7 +5,7 @@ use std::path::Path;
 use driftsim_core::{
     InputError,
     object::{Object, items, picks, text},
-    recording::member_name,
+    recording::unit_name,
     yaml,
 };
 use serde_json::Value;
@@ -51,7 +51,7 @@ pub fn refuse_oversized(unit: &Object, origin: &Origin, declared: &Declarations)
 }
 
 pub(super) fn oversized(set: &Object) -> InputError {
-    let name = member_name(&key_of(set));
+    let name = unit_name(&key_of(set));
     InputError::new(format!("{name} would make more Applications than the limit of {MAX_UNITS} units"))
         .help("split the repository, and bootstrap from one part at a time")
 }

@@ -78,7 +78,7 @@ fn custom_kinds(scope: &Scope) -> impl Iterator<Item = ObjectKey> {
 
 fn config_for(scope: &Scope) -> Config {
     let healthy = |key| (settings::customization("health", &key), r#"return {status = "Healthy"}"#.into());
-    config::of(&scope.survey.declared).into_iter().chain(custom_kinds(scope).map(healthy)).collect()
+    config::of(&scope.unit_graph.declared).into_iter().chain(custom_kinds(scope).map(healthy)).collect()
 }
 
 fn launch<'a>(context: &'a Context, gateway: &Gateway, scope: &Scope) -> Launch<'a> {
@@ -89,7 +89,7 @@ fn launch<'a>(context: &'a Context, gateway: &Gateway, scope: &Scope) -> Launch<
 
 impl Relay {
     pub fn start(context: &Context, gateway: Arc<Gateway>, scope: Arc<Scope>) -> Result<Self> {
-        definitions::install(&context.cluster, &scope.survey.declared)?;
+        definitions::install(&context.cluster, &scope.unit_graph.declared)?;
         let (instance, tools, description) =
             launch(context, &gateway, &scope).start(&context.cluster, &context.programs)?;
         let (sets, apps, given_sets, assumed_healthy, moved) = Default::default();
@@ -122,7 +122,7 @@ impl Relay {
 
     /// A live unit with the name and the namespace that it has for the user, which a generated one lacks here.
     fn as_declared(&self, original: &Object) -> Object {
-        let Some(member) = self.scope.survey.members.get(&key_of(original)) else { return original.clone() };
+        let Some(member) = self.scope.unit_graph.members.get(&key_of(original)) else { return original.clone() };
         let mut unit = member.object.to_value();
         unit["spec"] = original["spec"].clone();
         unit.into()
@@ -163,7 +163,7 @@ impl Relay {
     /// Why a unit is not handed over yet.
     fn obstacle(&self, original: &Object, order: &Order) -> Option<String> {
         let key = key_of(original);
-        let member = self.scope.survey.members.get(&key)?;
+        let member = self.scope.unit_graph.members.get(&key)?;
         let parent = member.parent.as_ref()?;
         let is_current = original["spec"] == member.object["spec"] || order.last.get(parent) == Some(&Progress::Ready);
         let is_due = is_current && !order.held.contains(&key);
@@ -172,22 +172,22 @@ impl Relay {
 
     /// Writes the copy `name`. The inner error says why Argo CD would not get to it.
     fn give(&mut self, original: &Object, name: &str) -> Result<Result<(), String>> {
-        let survey = &self.scope.survey;
+        let unit_graph = &self.scope.unit_graph;
         let own = self.as_declared(original);
-        if let Some(Refusal::Fault(why)) = standing::refusal(&own, &survey.declared) {
+        if let Some(Refusal::Fault(why)) = standing::refusal(&own, &unit_graph.declared) {
             return Ok(Err(why));
         }
-        let mut spec = match copy::application_spec(&own, &survey.origin, &survey.declared, &self.gateway) {
+        let mut spec = match copy::application_spec(&own, &unit_graph.origin, &unit_graph.declared, &self.gateway) {
             Ok(spec) => spec,
             Err(problem) => return Ok(Err(problem.to_string())),
         };
         if name != own.name() {
-            copy::name_releases(&mut spec, &own, &survey.origin);
+            copy::name_releases(&mut spec, &own, &unit_graph.origin);
         }
         if let Some(busy) = self.instance.get(name)?.filter(App::is_operating) {
             self.instance.terminate(&busy)?;
         }
-        let on_server = config::diffs_on_the_server(&self.scope.survey.declared).then_some("ServerSideDiff=true");
+        let on_server = config::diffs_on_the_server(&self.scope.unit_graph.declared).then_some("ServerSideDiff=true");
         let options = original.annotation(COMPARE_OPTIONS).or(on_server).unwrap_or_default();
         let asked = self.instance.refresh(name, |app| {
             app["spec"] = spec.clone();
@@ -280,20 +280,21 @@ impl Relay {
     fn follow_set(&mut self, original: &Object, order: &Order) -> Result<Progress> {
         let key = key_of(original);
         let name = &self.copy_name(&key);
-        let survey = self.scope.survey.clone();
+        let unit_graph = self.scope.unit_graph.clone();
         if self.given_sets.get(name).is_none_or(|(spec, _)| *spec != original["spec"]) {
             if let Some(why) = self.obstacle(original, order) {
                 return Ok(Progress::Waiting(why));
-            } else if let Some(Refusal::Fault(why)) = standing::refusal(original, &survey.declared) {
+            } else if let Some(Refusal::Fault(why)) = standing::refusal(original, &unit_graph.declared) {
                 return Ok(Progress::Failed(why, Retry::No));
             }
-            let mut copy = match sets::copy_of(original, &survey.origin, &survey.declared, &self.gateway) {
+            let mut copy = match sets::copy_of(original, &unit_graph.origin, &unit_graph.declared, &self.gateway) {
                 Ok(copy) => copy,
                 Err(problem) => return Ok(Progress::Failed(problem.to_string(), Retry::No)),
             };
             let namespace = key.namespace.as_deref();
             namespace.into_iter().for_each(|namespace| copy.mark(namespace));
-            let asked = self.sets.submit(&mut self.instance, (name, original.namespace()), &copy, &survey.declared)?;
+            let asked =
+                self.sets.submit(&mut self.instance, (name, original.namespace()), &copy, &unit_graph.declared)?;
             self.given_sets.insert(name.into(), (original["spec"].clone(), asked));
         }
         let (_, asked) = self.given_sets.get_mut(name).expect("it has just been handed over");
@@ -355,9 +356,12 @@ impl Controllers for Relay {
         self.apps.clear();
         self.given_sets.clear();
         self.assumed_healthy.extend(custom_kinds(scope).map(|key| key.kind));
-        let apps =
-            scope.running.keys().filter(|key| key.kind == "Application").map(|key| &scope.survey.members[key].object);
-        let copies = apps.map(|app| projects::copy_for(app, &scope.survey.declared));
+        let apps = scope
+            .running
+            .keys()
+            .filter(|key| key.kind == "Application")
+            .map(|key| &scope.unit_graph.members[key].object);
+        let copies = apps.map(|app| projects::copy_for(app, &scope.unit_graph.declared));
         for project in BTreeMap::from_iter(copies.map(|copy| (copy["metadata"]["name"].to_string(), copy))).values() {
             // With a name that no project can have, the Application fails by itself.
             let _ = self.instance.cluster.api(Actor::Harness).apply(project, true, WRITE)?;

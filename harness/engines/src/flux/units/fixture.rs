@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     flux::objects::{HELM_GROUP, KUSTOMIZE_GROUP},
-    repository::{Content, Member, Origin, Scope, Survey},
+    repository::{Content, Member, Origin, Scope, UnitGraph},
 };
 
 pub fn sources() -> Arc<Sources> {
@@ -40,7 +40,7 @@ pub fn delivering(objects: &[&Object]) -> Content {
     Content { objects, ..Content::default() }
 }
 
-/// As in a survey, only what a Kustomization holds is declared.
+/// As in a unit graph, only what a Kustomization holds is declared.
 pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> Scope {
     let sources = sources();
     let tree = sources.tree(None, None).unwrap();
@@ -49,7 +49,7 @@ pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> 
     let declarations = |(unit, content): &(&Object, Content)| {
         Vec::from_iter(content.all().map(|object| (object.key(), (object.clone(), unit.key()))))
     };
-    let survey = Survey {
+    let unit_graph = UnitGraph {
         engine: EngineKind::Flux,
         argocd: None,
         origin: Origin::new(&sources, &RepositorySource::default(), tree, &[]).unwrap(),
@@ -59,7 +59,7 @@ pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> 
     };
     let content = |(unit, content): &(&Object, Content)| -> (ObjectKey, _) { (unit.key(), Arc::new(content.clone())) };
     Scope {
-        survey: survey.into(),
+        unit_graph: unit_graph.into(),
         running: running.iter().map(content).collect(),
         problems: Default::default(),
         changed: Default::default(),

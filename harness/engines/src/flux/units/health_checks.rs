@@ -10,7 +10,7 @@ use crate::{
 
 /// Whether the Kustomization `unit` must meet `check`. `previous` is the scope of the step before.
 pub(super) fn is_binding(check: &Value, unit: &ObjectKey, scope: &Scope, previous: Option<&Scope>) -> bool {
-    let survey = &scope.survey;
+    let unit_graph = &scope.unit_graph;
     let target = target_of(check);
     let is_delivered_in = |scope: &Scope| {
         // An object that names no namespace gets one only in the cluster.
@@ -22,18 +22,18 @@ pub(super) fn is_binding(check: &Value, unit: &ObjectKey, scope: &Scope, previou
             .map(|object| object.key())
             .any(|key| key.kind == target.kind && key.name == target.name && is_there(&key))
     };
-    let mut resting = survey.members.values().filter(|member| !scope.running.contains_key(&member.key)).peekable();
+    let mut resting = unit_graph.members.values().filter(|member| !scope.running.contains_key(&member.key)).peekable();
     if is_delivered_in(scope) || (scope.is_under_test && resting.peek().is_none()) {
         return true;
     }
-    if survey.declared.contains_key(&target) {
+    if unit_graph.declared.contains_key(&target) {
         return false;
     }
     let Some(previous) = previous else { return false };
     // A unit that no longer loads may still have it.
     let is_dropped = is_delivered_in(previous) && previous.running.keys().all(|key| !scope.problems.contains_key(key));
     // An older check is met on the user's cluster, by whatever means.
-    let was_checked = previous.survey.members.get(unit).is_some_and(|member| {
+    let was_checked = previous.unit_graph.members.get(unit).is_some_and(|member| {
         items(&member.object["spec"]["healthChecks"]).iter().any(|older| target_of(older) == target)
     });
     // What a HelmRelease renders is unknown until it runs, and so is all of a Kustomization that does not load.

@@ -30,9 +30,9 @@ impl HeldCharts {
     pub fn after(&self, scope: &Scope) -> Self {
         let held = |unit: &ObjectKey| {
             let wanted = scope.running[unit].charts.first()?;
-            let release = &scope.survey.members[unit].object;
+            let release = &scope.unit_graph.members[unit].object;
             let spec = &release["spec"];
-            let (settings, _) = charts::template(release, &scope.survey.declared);
+            let (settings, _) = charts::template(release, &scope.unit_graph.declared);
             let source_settings = digest(&(settings, settings.get("interval").unwrap_or(&spec["interval"])));
             let release_settings = digest(&(wanted.values.tree(), &spec["postRenderers"], &spec["commonMetadata"]));
             let new = &wanted.chart.info;

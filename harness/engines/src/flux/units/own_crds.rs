@@ -14,24 +14,24 @@ use crate::{
 
 /// The Kustomizations that would prune a CRD whose kind is still in use, each with that harm in words.
 pub(super) fn pruners(previous: &Scope, scope: &Scope) -> BTreeMap<ObjectKey, String> {
-    let survey = &scope.survey;
+    let unit_graph = &scope.unit_graph;
     // The Flux Operator takes the CRDs over.
-    if Setup::of(&survey.declared).has_operator() {
+    if Setup::of(&unit_graph.declared).has_operator() {
         return BTreeMap::new();
     }
-    let prunes = |unit: &ObjectKey| match survey.members.get(unit) {
+    let prunes = |unit: &ObjectKey| match unit_graph.members.get(unit) {
         Some(member) => scope.running.contains_key(unit) && member.object["spec"]["prune"] == true,
         None => {
-            let parent = previous.parent(unit).and_then(|parent| survey.members.get(parent));
+            let parent = previous.parent(unit).and_then(|parent| unit_graph.members.get(parent));
             let is_deleted = parent.is_none_or(|parent| parent.object["spec"]["prune"] != false);
-            is_deleted && deletes_its_objects(&previous.survey.members[unit].object)
+            is_deleted && deletes_its_objects(&previous.unit_graph.members[unit].object)
         }
     };
     let harm = |crd: &Object| {
         let kind = text(&crd["spec"]["names"]["kind"]);
-        let is_pruned = !survey.declared.contains_key(&crd.key()) && !says(crd, "prune", "disabled");
+        let is_pruned = !unit_graph.declared.contains_key(&crd.key()) && !says(crd, "prune", "disabled");
         let user =
-            declared_of_kind(&survey.declared, text(&crd["spec"]["group"]), kind).next().filter(|_| is_pruned)?;
+            declared_of_kind(&unit_graph.declared, text(&crd["spec"]["group"]), kind).next().filter(|_| is_pruned)?;
         Some(format!(
             "it would prune Flux's own CRD {}, and with that every {kind}, such as {}",
             crd.name(),

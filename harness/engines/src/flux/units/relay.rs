@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, ensure};
 use driftsim_cluster::{api::Write, mirror::Snapshot};
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
-    recording::{Actor, Oversight, Simulated, member_name},
+    recording::{Actor, Oversight, Simulated, unit_name},
 };
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ fn controllers_binding(setup: &Setup) -> Value {
 
 impl Relay {
     pub fn start(context: &Context, builder: Arc<Builder>, scope: Arc<Scope>) -> Result<Self> {
-        let setup = Setup::of(&scope.survey.declared);
+        let setup = Setup::of(&scope.unit_graph.declared);
         let flux = Installation::start_for(
             Some((builder.clone(), &setup)),
             context.cluster.clone(),
@@ -111,18 +111,21 @@ impl Relay {
 
     /// Why it is not a unit's turn yet.
     fn obstacle(&self, key: &ObjectKey, order: &Order) -> Option<String> {
-        let survey = &self.scope.survey;
-        let member = &self.scope.survey.members[key];
+        let unit_graph = &self.scope.unit_graph;
+        let member = &self.scope.unit_graph.members[key];
         let is_ready =
             |unit: &ObjectKey| !self.scope.running.contains_key(unit) || order.last.get(unit) == Some(&Progress::Ready);
-        let declarers =
-            member.needs.iter().filter_map(|need| survey.declarer(need)).filter(|unit| order.strict && *unit != key);
+        let declarers = member
+            .needs
+            .iter()
+            .filter_map(|need| unit_graph.declarer(need))
+            .filter(|unit| order.strict && *unit != key);
         let applying =
             member.parent.iter().chain(declarers).find(|unit| !self.applied.contains(unit) && !is_ready(unit));
         let is_excused = |unit| key.group == KUSTOMIZE_GROUP && order.excused.contains(unit);
         let awaited = applying.or(member.depends_on.iter().find(|unit| !is_ready(unit) && !is_excused(*unit)));
         let held = order.held.contains(key).then(|| "waiting for its turn".into());
-        awaited.map(|unit| format!("waiting for {}", member_name(unit))).or(held)
+        awaited.map(|unit| format!("waiting for {}", unit_name(unit))).or(held)
     }
 
     fn hand_over(&mut self, original: &Object, order: &Order) -> Result<Result<(), String>> {
@@ -183,7 +186,7 @@ impl Relay {
                 self.applied.insert(key.clone());
                 Progress::Waiting(format!(
                     "timed out waiting for the health of {}",
-                    Vec::from_iter(unhealthy.iter().map(member_name)).join(", ")
+                    Vec::from_iter(unhealthy.iter().map(unit_name)).join(", ")
                 ))
             }
             _ => Progress::Working,
@@ -213,7 +216,7 @@ impl Relay {
             release["spec"]["upgrade"]["chartNameChangeStrategy"] != "InPlaceUpdate"
                 || installed.is_none_or(|name| name == content.charts[0].chart.info.name),
             "{} changes its chart in place, which Flux 2.8 cannot do, and a trial runs that version",
-            member_name(&key)
+            unit_name(&key)
         );
         if release["spec"]["kubeConfig"].is_object() {
             return Ok(Progress::Failed("it would be delivered to another cluster".into(), Retry::No));
@@ -265,9 +268,9 @@ impl Controllers for Relay {
             .then(|| Simulated::new("kustomize-controller", detail));
         description
             .simulated
-            .extend(model.filter(|_| self.scope.survey.members.keys().any(|key| key.group == KUSTOMIZE_GROUP)));
+            .extend(model.filter(|_| self.scope.unit_graph.members.keys().any(|key| key.group == KUSTOMIZE_GROUP)));
         description.simulated.extend(self.sources.simulated());
-        let units = || self.scope.running.keys().map(|unit| &self.scope.survey.members[unit].object);
+        let units = || self.scope.running.keys().map(|unit| &self.scope.unit_graph.members[unit].object);
         let is_modelled = |unit: &&Object| {
             let controller = if unit.group() == HELM_GROUP { "helm-controller" } else { "kustomize-controller" };
             !description.programs.contains_key(controller)
@@ -302,7 +305,7 @@ impl Controllers for Relay {
 
     fn prepare(&mut self, scope: &Scope) -> Result<()> {
         self.held_charts = self.held_charts.after(scope);
-        self.setup = Setup::of(&scope.survey.declared);
+        self.setup = Setup::of(&scope.unit_graph.declared);
         self.flux.adopt(&self.setup)
     }
 

@@ -119,7 +119,7 @@ impl Sources {
             kinds.iter().flat_map(|kind| live.of_kind(SOURCE_GROUP, kind)).filter(is_users).collect();
         // helm-controller's own HelmCharts get their status with their chart.
         due.into_iter()
-            .filter(|it| it.kind() != "HelmChart" || scope.survey.declared.contains_key(&it.key()))
+            .filter(|it| it.kind() != "HelmChart" || scope.unit_graph.declared.contains_key(&it.key()))
             .try_for_each(|it| self.declare_ready(it))
     }
 

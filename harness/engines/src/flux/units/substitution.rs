@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{kustomization::spec_of, secrets::STAND_IN};
 use crate::{
     flux::{builder::Builder, values},
-    repository::{Content, Member, Survey},
+    repository::{Content, Member, UnitGraph},
 };
 
 pub struct Substitution {
@@ -29,8 +29,8 @@ pub struct Substitution {
 }
 
 /// What the Secrets that a unit takes values or variables from hold, as far as the repository shows it.
-pub fn held_by_sources(member: &Member, survey: &Survey) -> Vec<String> {
-    let secrets = secret_sources(member).filter_map(|key| Some(&survey.declared.get(&key)?.0));
+pub fn held_by_sources(member: &Member, unit_graph: &UnitGraph) -> Vec<String> {
+    let secrets = secret_sources(member).filter_map(|key| Some(&unit_graph.declared.get(&key)?.0));
     secrets.flat_map(|secret| values::entries(secret).into_values()).filter(|held| held != STAND_IN).collect()
 }
 
@@ -45,11 +45,11 @@ impl Substitution {
     pub(crate) fn of(
         member: &Member,
         content: &Content,
-        survey: &Survey,
+        unit_graph: &UnitGraph,
         builder: Arc<Builder>,
     ) -> Result<Option<Self>> {
         let Some(plan) = &content.kustomization else { return Ok(None) };
-        let get = |key: &ObjectKey| Ok(survey.declared.get(key).map(|(object, _)| object.clone()));
+        let get = |key: &ObjectKey| Ok(unit_graph.declared.get(key).map(|(object, _)| object.clone()));
         let resolve =
             |mut spec: Value| values::substitute_from(&get, member.object.namespace(), &mut spec).map(|_| spec);
         let spec = resolve(spec_of(&member.object, plan, &content.stand_ins))?;

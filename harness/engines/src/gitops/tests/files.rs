@@ -2,14 +2,14 @@ use super::*;
 
 /// Each changed file with its readers, and with the object that puts it in doubt.
 fn files(site: &Site) -> Vec<String> {
-    let Change { surveyor, old, new } = site.change();
+    let Change { unit_loader, old, new } = site.change();
     let line = |file: crate::ChangedFile| {
         let readers =
             file.readers.iter().filter(|key| key.kind != "Bootstrap").map(|key| format!(" read by {}", key.name));
         let doubt = file.doubt.iter().map(|doubt| format!(" doubted by {}", doubt.split(' ').next().unwrap()));
         format!("{}{}", file.path.display(), readers.chain(doubt).collect::<String>())
     };
-    surveyor.changed_files(&old.origin.tree, Some(&old), &new).unwrap().into_iter().map(line).collect()
+    unit_loader.changed_files(&old.origin.tree, Some(&old), &new).unwrap().into_iter().map(line).collect()
 }
 
 /// Makes a unit one that cannot be loaded.
@@ -23,7 +23,7 @@ fn a_unit_that_does_not_load_puts_in_doubt_only_what_it_could_read() {
     site.unit("wiki", "", &settings("wiki", "red")).commit();
     site.write("shop/README.md", "Words.").write("other/all.yaml", &settings("other", "red"));
     let change = site.change();
-    assert!(change.surveyor.reach(Some(&change.old), &change.new, false).unwrap().changed.is_empty());
+    assert!(change.unit_loader.reach(Some(&change.old), &change.new, false).unwrap().changed.is_empty());
 
     site.replace("common/all.yaml", "red", "blue").replace("wiki/all.yaml", "red", "blue");
     let expected = [

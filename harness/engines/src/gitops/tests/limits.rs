@@ -9,11 +9,11 @@ fn a_unit_whose_files_pass_a_limit_is_not_built() {
     let many = settings("shop", "red").repeat(15_000);
     let site = Site::new();
     site.commit().unit("aliases", "", &aliases).unit("documents", "", &many).write("documents/more.yaml", &many);
-    let Change { surveyor, old, new: survey } = site.change();
-    let refusal = surveyor.changed_files(&old.origin.tree, Some(&old), &survey).unwrap_err();
+    let Change { unit_loader, old, new: unit_graph } = site.change();
+    let refusal = unit_loader.changed_files(&old.origin.tree, Some(&old), &unit_graph).unwrap_err();
     assert!(refusal.is::<InputError>() && refusal.to_string().starts_with("aliases/all.yaml:"), "{refusal}");
     let problems =
-        Vec::from_iter(survey.members.values().filter_map(|member| Some(member.problem.as_ref()?.to_string())));
+        Vec::from_iter(unit_graph.members.values().filter_map(|member| Some(member.problem.as_ref()?.to_string())));
     assert!(
         problems[0].starts_with("aliases/all.yaml:") && problems[0].contains("aliases repeat more"),
         "{problems:?}"

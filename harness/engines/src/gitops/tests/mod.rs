@@ -15,8 +15,8 @@ use driftsim_host::{
     sources::Sources,
 };
 
-use super::{Surveyor, scoping::Position};
-use crate::repository::{Scope, Survey};
+use super::{UnitLoader, scoping::Position};
+use crate::repository::{Scope, UnitGraph};
 
 /// Nothing listens there.
 const ORIGIN: &str = "https://127.0.0.1:1/site.git";
@@ -26,9 +26,9 @@ struct Site(Workspace);
 
 /// The last commit of a site and its working tree.
 struct Change {
-    surveyor: Surveyor,
-    old: Arc<Survey>,
-    new: Arc<Survey>,
+    unit_loader: UnitLoader,
+    old: Arc<UnitGraph>,
+    new: Arc<UnitGraph>,
 }
 
 /// A Kustomization for the folder of its own name. `rest` is more of a flow mapping, such as `, suspend: true`.
@@ -90,19 +90,19 @@ impl Site {
 
     fn try_change(&self) -> Result<Change> {
         let programs = Arc::new(Programs::from_env(false, indicatif::MultiProgress::new())?);
-        let surveyor = Surveyor::new(programs.clone(), Sources::new(programs)?.into());
-        let survey = |revision: Option<&str>| {
+        let unit_loader = UnitLoader::new(programs.clone(), Sources::new(programs)?.into());
+        let unit_graph = |revision: Option<&str>| {
             let source = RepositorySource {
                 root: Some(self.0.path().into()),
                 path: Some("cluster".into()),
                 revision: revision.map(Into::into),
                 ..RepositorySource::default()
             };
-            surveyor.survey(&source, EngineKind::Flux, None)
+            unit_loader.unit_graph(&source, EngineKind::Flux, None)
         };
-        let old = survey(Some("HEAD"))?;
-        let new = survey(None)?;
-        Ok(Change { surveyor, old, new })
+        let old = unit_graph(Some("HEAD"))?;
+        let new = unit_graph(None)?;
+        Ok(Change { unit_loader, old, new })
     }
 
     fn change(&self) -> Change {
@@ -113,9 +113,9 @@ impl Site {
 impl Change {
     /// What the install of the base runs, and what the upgrade does.
     fn scopes(&self) -> [Scope; 2] {
-        let scope = |survey: &Arc<Survey>, previous| {
+        let scope = |unit_graph: &Arc<UnitGraph>, previous| {
             let position = Position { previous, first: &self.old, last: &self.new, is_alone: false };
-            self.surveyor.scope(survey.clone(), &RepositorySource::default(), &position).unwrap()
+            self.unit_loader.scope(unit_graph.clone(), &RepositorySource::default(), &position).unwrap()
         };
         let base = scope(&self.old, None);
         let upgrade = scope(&self.new, Some(&base));

@@ -2,8 +2,8 @@ use super::*;
 
 /// The units that run, without the root.
 fn selected(site: &Site) -> Vec<String> {
-    let Change { surveyor, old, new } = site.change();
-    let selections = surveyor.reach(Some(&old), &new, false).unwrap().selections;
+    let Change { unit_loader, old, new } = site.change();
+    let selections = unit_loader.reach(Some(&old), &new, false).unwrap().selections;
     let keys = selections.into_values().flatten().filter(|key| key.kind != "Bootstrap" && key.name != "cluster");
     keys.map(|key| key.name).collect()
 }

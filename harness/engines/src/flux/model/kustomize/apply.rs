@@ -11,7 +11,7 @@ use driftsim_cluster::{
 use driftsim_core::{
     history::edits,
     object::{Object, ObjectKey},
-    recording::{Actor, member_name},
+    recording::{Actor, unit_name},
     values::merge,
 };
 use serde_json::{Value, json};
@@ -107,13 +107,13 @@ impl<'a> Applier<'a> {
             for (object, tried) in batch.iter().zip(self.try_all(batch, in_sync)?) {
                 match tried {
                     Ok((named, wanted)) => (applied.push(named), due.extend(wanted)),
-                    Err(why) => return Ok(Err(format!("{} dry-run failed: {why}", member_name(&object.key())))),
+                    Err(why) => return Ok(Err(format!("{} dry-run failed: {why}", unit_name(&object.key())))),
                 };
             }
             for object in &due {
                 match self.api.apply(object, true, WRITE)? {
                     Ok(result) => in_sync.remember(object, &result),
-                    Err(why) => return Ok(Err(format!("{} apply failed: {why}", member_name(&object.key())))),
+                    Err(why) => return Ok(Err(format!("{} apply failed: {why}", unit_name(&object.key())))),
                 }
             }
             let is_served = |crd: &Object| mirror.get(&crd.key()).is_some_and(|it| it.condition_is_true("Established"));
@@ -203,9 +203,8 @@ impl<'a> Applier<'a> {
         for live in keys.iter().filter_map(|key| self.api.get(key).ok().flatten()) {
             if is_own(&live) && !says(&live, "prune", "disabled") && !is_ignored(&live) {
                 let refusal = self.api.delete(&live.key())?.err().filter(|refusal| refusal.code != 404);
-                result = result.and(
-                    refusal.map_or(Ok(()), |why| Err(format!("{} delete failed: {why}", member_name(&live.key())))),
-                );
+                result = result
+                    .and(refusal.map_or(Ok(()), |why| Err(format!("{} delete failed: {why}", unit_name(&live.key())))));
             }
         }
         Ok(result)

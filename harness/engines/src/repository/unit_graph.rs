@@ -29,7 +29,7 @@ pub fn declared_of_kind<'a>(
     from_first.take_while(move |(key, _)| key.is(group, kind)).map(|(_, (object, _))| object)
 }
 
-pub struct Survey {
+pub struct UnitGraph {
     pub engine: EngineKind,
     /// The version of Argo CD that renders.
     pub argocd: Option<String>,
@@ -42,7 +42,7 @@ pub struct Survey {
     pub bootstrap: Vec<Object>,
 }
 
-impl Survey {
+impl UnitGraph {
     /// The parent, its parent and so on.
     pub fn ancestors<'a>(&'a self, key: &ObjectKey) -> impl Iterator<Item = &'a ObjectKey> + use<'a> {
         let parent = |key: &ObjectKey| self.members.get(key)?.parent.as_ref();

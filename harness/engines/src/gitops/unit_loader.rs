@@ -11,7 +11,7 @@ use driftsim_core::{
     InputError,
     object::{Object, ObjectKey},
     plan::RepositorySource,
-    recording::{Declared, Role, member_name},
+    recording::{Declared, Role, unit_name},
     scenario::EngineKind,
 };
 use driftsim_host::{
@@ -26,8 +26,8 @@ use super::bootstrap::{Reader, built_from};
 use crate::{
     argocd, flux,
     repository::{
-        Content, Declarations, Gateway, MAX_UNITS, Member, Origin, Problem, Survey, bootstrap_key, digest, engine_of,
-        key_of, placed,
+        Content, Declarations, Gateway, MAX_UNITS, Member, Origin, Problem, UnitGraph, bootstrap_key, digest,
+        engine_of, key_of, placed,
     },
 };
 
@@ -37,7 +37,7 @@ const ROUNDS: usize = 8;
 const MAX_NESTING: usize = 12;
 
 /// Shared by a run's workflow and its trials.
-pub struct Surveyor {
+pub struct UnitLoader {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
     state: Mutex<Option<State>>,
@@ -49,11 +49,11 @@ struct State {
     flux: flux::units::Loader,
     /// With the version that it was asked for.
     argocd: Option<(Option<String>, argocd::units::Loader)>,
-    surveys: BTreeMap<String, Arc<Survey>>,
+    unit_graphs: BTreeMap<String, Arc<UnitGraph>>,
     contents: BTreeMap<String, Arc<Content>>,
 }
 
-impl Surveyor {
+impl UnitLoader {
     pub fn new(programs: Arc<Programs>, sources: Arc<Sources>) -> Self {
         Self { programs, sources, state: Mutex::default() }
     }
@@ -64,8 +64,8 @@ impl Surveyor {
             let gateway = Arc::new(Gateway::start(self.sources.clone())?);
             let builder = Arc::new(flux::Builder::new(self.programs.clone(), self.sources.clone(), gateway.network()));
             let flux = flux::units::Loader::new(builder.clone());
-            let (argocd, surveys, contents) = Default::default();
-            *state = Some(State { gateway, builder, flux, argocd, surveys, contents });
+            let (argocd, unit_graphs, contents) = Default::default();
+            *state = Some(State { gateway, builder, flux, argocd, unit_graphs, contents });
         }
         work(state.as_mut().expect("it has just been made"))
     }
@@ -119,62 +119,72 @@ impl Surveyor {
     }
 
     /// `argocd` is the version of Argo CD that renders.
-    pub fn survey(&self, source: &RepositorySource, engine: EngineKind, argocd: Option<&str>) -> Result<Arc<Survey>> {
+    pub fn unit_graph(
+        &self,
+        source: &RepositorySource,
+        engine: EngineKind,
+        argocd: Option<&str>,
+    ) -> Result<Arc<UnitGraph>> {
         let name = digest(&format!("{:?}", (RepositorySource { units: None, ..source.clone() }, engine, argocd)));
-        if let Some(survey) = self.with(|state| Ok(state.surveys.get(&name).cloned()))? {
-            return Ok(survey);
+        if let Some(unit_graph) = self.with(|state| Ok(state.unit_graphs.get(&name).cloned()))? {
+            return Ok(unit_graph);
         }
         let (tree, objects) = self.bootstrap(source)?;
         let namespace = if engine == EngineKind::Flux { "flux-system" } else { "argocd" };
         let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
         let origin = Origin::new(&self.sources, source, tree, &bootstrap)?;
         let (members, declared) = Default::default();
-        let mut survey = Survey { engine, argocd: argocd.map(Into::into), origin, members, declared, bootstrap };
+        let mut unit_graph = UnitGraph { engine, argocd: argocd.map(Into::into), origin, members, declared, bootstrap };
         for _ in 0..ROUNDS {
-            let before = survey.declared.clone();
-            self.search(&mut survey)?;
-            if survey.declared == before {
+            let before = unit_graph.declared.clone();
+            self.search(&mut unit_graph)?;
+            if unit_graph.declared == before {
                 break;
             }
         }
-        let by_hand = source.path.iter().map(|path| Inputs::despite_refusals(&survey.origin.tree, built_from(path)));
-        survey.members.entry(bootstrap_key()).and_modify(|member| member.inputs = by_hand.collect());
-        self.with(|state| Ok(state.surveys.entry(name).or_insert(survey.into()).clone()))
+        let by_hand =
+            source.path.iter().map(|path| Inputs::despite_refusals(&unit_graph.origin.tree, built_from(path)));
+        unit_graph.members.entry(bootstrap_key()).and_modify(|member| member.inputs = by_hand.collect());
+        self.with(|state| Ok(state.unit_graphs.entry(name).or_insert(unit_graph.into()).clone()))
     }
 
     /// Goes down from the bootstrap. What it has not come to yet is looked up in the last round's declarations.
-    fn search(&self, survey: &mut Survey) -> Result<()> {
+    fn search(&self, unit_graph: &mut UnitGraph) -> Result<()> {
         let top = bootstrap_key();
         let mut found: Declarations =
-            survey.bootstrap.iter().map(|it| (key_of(it), (it.clone(), top.clone()))).collect();
-        survey.declared = found.clone().into_iter().chain(std::mem::take(&mut survey.declared)).collect();
+            unit_graph.bootstrap.iter().map(|it| (key_of(it), (it.clone(), top.clone()))).collect();
+        unit_graph.declared = found.clone().into_iter().chain(std::mem::take(&mut unit_graph.declared)).collect();
         let mut waiting: VecDeque<_> =
             found.keys().filter(|key| engine_of(key).is_some()).map(|key| (key.clone(), top.clone())).collect();
-        survey.members.clear();
+        unit_graph.members.clear();
         while let Some((key, parent)) = waiting.pop_front() {
             check_interrupted()?;
-            if survey.members.len() + waiting.len() >= MAX_UNITS {
+            if unit_graph.members.len() + waiting.len() >= MAX_UNITS {
                 return Err(
                     InputError::new(format!("the repository has more than the limit of {MAX_UNITS} units")).into()
                 );
-            } else if survey.members.contains_key(&key) {
+            } else if unit_graph.members.contains_key(&key) {
                 continue;
             }
             let above = Vec::from_iter(
-                [&parent].into_iter().chain(survey.ancestors(&parent)).filter_map(|unit| survey.members.get(unit)),
+                [&parent]
+                    .into_iter()
+                    .chain(unit_graph.ancestors(&parent))
+                    .filter_map(|unit| unit_graph.members.get(unit)),
             );
             if above.len() >= MAX_NESTING {
-                let message = format!("{} is nested deeper than the limit of {MAX_NESTING} units", member_name(&key));
+                let message = format!("{} is nested deeper than the limit of {MAX_NESTING} units", unit_name(&key));
                 return Err(InputError::new(message)
                     .help("look for a unit that declares a renamed copy of itself")
                     .into());
             }
-            let member = Member { parent: Some(parent.clone()), ..self.describe(&survey.declared[&key].0, survey)? };
+            let member =
+                Member { parent: Some(parent.clone()), ..self.describe(&unit_graph.declared[&key].0, unit_graph)? };
             // A unit that is built from the same files as one above it may go on so for ever. Going down first finds that soon.
             let files = |member: &Member| Vec::from_iter(member.inputs.iter().map(Inputs::digest));
             let may_recur = !member.inputs.is_empty() && above.iter().any(|other| files(other) == files(&member));
-            let content = member.may_be_parent.then(|| self.load_member(&member, survey)).transpose()?;
-            survey.members.insert(key.clone(), member);
+            let content = member.may_be_parent.then(|| self.load_member(&member, unit_graph)).transpose()?;
+            unit_graph.members.insert(key.clone(), member);
             for object in content.iter().flat_map(|content| content.all()) {
                 let own = key_of(object);
                 let entry = (object.clone(), key.clone());
@@ -184,26 +194,26 @@ impl Surveyor {
                         Some(_) => waiting.push_back((own.clone(), key.clone())),
                         None => {}
                     }
-                    survey.declared.insert(own.clone(), entry.clone());
+                    unit_graph.declared.insert(own.clone(), entry.clone());
                     found.insert(own, entry);
                 }
             }
         }
         // What is applied by hand and by a unit is that unit's, unless that would make a unit its own ancestor.
         for (key, (_, unit)) in found.iter().filter(|(key, _)| engine_of(key).is_some()) {
-            if unit != key && survey.ancestors(unit).all(|above| above != key) {
-                survey.members.entry(key.clone()).and_modify(|member| member.parent = Some(unit.clone()));
+            if unit != key && unit_graph.ancestors(unit).all(|above| above != key) {
+                unit_graph.members.entry(key.clone()).and_modify(|member| member.parent = Some(unit.clone()));
             }
         }
         let by_hand = Vec::from_iter(found.values().filter(|(_, unit)| *unit == top).map(|(object, _)| object));
         let member = Member::new(&json!({"apiVersion": "v1", "kind": top.kind, "metadata": {"name": top.name}}).into());
-        survey.members.insert(top, Member { fingerprint: digest(&by_hand), ..member });
-        survey.declared = found;
+        unit_graph.members.insert(top, Member { fingerprint: digest(&by_hand), ..member });
+        unit_graph.declared = found;
         Ok(())
     }
 
-    fn describe(&self, unit: &Object, survey: &Survey) -> Result<Member> {
-        Ok(match engine_of(&unit.key()).filter(|engine| *engine != survey.engine) {
+    fn describe(&self, unit: &Object, unit_graph: &UnitGraph) -> Result<Member> {
+        Ok(match engine_of(&unit.key()).filter(|engine| *engine != unit_graph.engine) {
             Some(other) => {
                 let why = format!(
                     "it is {}'s, and a trial runs one engine; bootstrap from its own file to test it",
@@ -211,22 +221,22 @@ impl Surveyor {
                 );
                 Member { problem: Some(Problem::Unavailable(why)), fingerprint: digest(unit), ..Member::new(unit) }
             }
-            None if survey.engine == EngineKind::Flux => {
-                self.with(|state| Ok(state.flux.describe(unit, &survey.origin, &survey.declared)))?
+            None if unit_graph.engine == EngineKind::Flux => {
+                self.with(|state| Ok(state.flux.describe(unit, &unit_graph.origin, &unit_graph.declared)))?
             }
             None => {
-                argocd::units::refuse_oversized(unit, &survey.origin, &survey.declared)?;
-                argocd::units::describe(unit, &survey.origin, &survey.declared)
+                argocd::units::refuse_oversized(unit, &unit_graph.origin, &unit_graph.declared)?;
+                argocd::units::describe(unit, &unit_graph.origin, &unit_graph.declared)
             }
         })
     }
 
-    pub fn load(&self, survey: &Survey, unit: &ObjectKey) -> Result<Arc<Content>> {
-        self.load_member(&survey.members[unit], survey)
+    pub fn load(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<Arc<Content>> {
+        self.load_member(&unit_graph.members[unit], unit_graph)
     }
 
-    fn load_member(&self, member: &Member, survey: &Survey) -> Result<Arc<Content>> {
-        let Survey { origin, declared, .. } = survey;
+    fn load_member(&self, member: &Member, unit_graph: &UnitGraph) -> Result<Arc<Content>> {
+        let UnitGraph { origin, declared, .. } = unit_graph;
         check_interrupted()?;
         if let Some(problem) = &member.problem {
             return Ok(Arc::new(problem.clone().into()));
@@ -234,24 +244,29 @@ impl Surveyor {
             let own = declared.values().filter(|(_, unit)| *unit == member.key);
             let (withheld, delivered): (Vec<_>, Vec<_>) = own
                 .map(|(object, _)| object.clone())
-                .partition(|object| survey.engine == EngineKind::Flux && flux::is_flux_crd(object));
+                .partition(|object| unit_graph.engine == EngineKind::Flux && flux::is_flux_crd(object));
             let objects =
                 delivered.into_iter().map(|object| Declared::new(object, "the bootstrap", Role::Resource)).collect();
             return Ok(Arc::new(Content { objects, withheld, ..Content::default() }));
         }
-        let name = format!("{} {:?}", member.fingerprint, survey.argocd);
+        let name = format!("{} {:?}", member.fingerprint, unit_graph.argocd);
         self.with(|state| {
             if let Some(content) = state.contents.get(&name) {
                 return Ok(content.clone());
             }
-            let content = if survey.engine == EngineKind::Flux {
+            let content = if unit_graph.engine == EngineKind::Flux {
                 state.flux.load(member, origin, declared, &self.programs, &state.gateway)?
             } else {
-                let loader = match state.argocd.take().filter(|(version, _)| *version == survey.argocd) {
+                let loader = match state.argocd.take().filter(|(version, _)| *version == unit_graph.argocd) {
                     Some((_, loader)) => loader,
-                    None => argocd::units::Loader::start(&self.programs, survey.argocd.as_deref(), &state.gateway)?,
+                    None => argocd::units::Loader::start(&self.programs, unit_graph.argocd.as_deref(), &state.gateway)?,
                 };
-                state.argocd.insert((survey.argocd.clone(), loader)).1.load(member, origin, declared, &state.gateway)?
+                state.argocd.insert((unit_graph.argocd.clone(), loader)).1.load(
+                    member,
+                    origin,
+                    declared,
+                    &state.gateway,
+                )?
             };
             Ok(state.contents.entry(name).or_insert(content.into()).clone())
         })
