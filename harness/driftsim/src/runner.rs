@@ -21,7 +21,7 @@ use driftsim_engines::UnitLoader;
 use driftsim_host::{
     process::Workspace,
     programs::{Program, Programs},
-    sources::{Chart, Mirror, Sources, refuse_library},
+    sources::{Chart, SourceMirror, Sources, refuse_library},
 };
 use sha2::{Digest, Sha256};
 
@@ -34,7 +34,7 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub offline: bool,
-    pub mirrors: Vec<Mirror>,
+    pub mirrors: Vec<SourceMirror>,
     pub allow_exposed_servers: bool,
     pub provision: Provision,
     pub jobs: Option<usize>,

@@ -12,7 +12,7 @@ use crate::{
         fixture::{Fixture, key, namespaced, template},
     },
     object::text,
-    recording::{Actor, Declared, Inputs, Recording, Redactor, SecretClass, StepKind, Traces},
+    recording::{Actor, Declared, Recording, Redactor, RenderInputs, SecretClass, StepKind, Traces},
 };
 
 type Chart<'a> = &'a dyn Fn(&Value) -> Result<Vec<Value>, String>;
@@ -33,11 +33,11 @@ fn installed(chart: Chart, values: Value) -> (Recording, usize) {
     let mut traces = Traces::default();
     let count = Cell::new(0);
     let render = |values: &Value| chart(values).map(|objects| objects.iter().map(template).collect::<Vec<_>>());
-    let counted = |inputs: &Inputs| {
+    let counted = |inputs: &RenderInputs| {
         count.set(count.get() + 1);
         Ok::<_, Infallible>(render(&inputs.values))
     };
-    let inputs = Inputs { values: values.clone(), ..Inputs::default() };
+    let inputs = RenderInputs { values: values.clone(), ..RenderInputs::default() };
     let Ok(()) = traces.trace(&inputs, render(&values).as_deref().ok(), &counted);
     match chart(&values) {
         Ok(objects) => fixture.install(&objects.iter().collect::<Vec<_>>()),
@@ -205,7 +205,7 @@ fn an_unstable_field_is_hidden_whatever_the_engine_rendered_there() {
     let unstable = ["data.hash", "data.time"].map(|path| path.parse().unwrap()).into();
     let declared = [Declared { unstable, ..template(&rendered("ours")) }];
     let mut traces = Traces::default();
-    let inputs = Inputs { values: json!({"token": "x"}), ..Inputs::default() };
+    let inputs = RenderInputs { values: json!({"token": "x"}), ..RenderInputs::default() };
     let Ok(()) = traces.trace(&inputs, Some(&declared), &|_| Ok::<_, Infallible>(Ok(declared.to_vec())));
     let recording = redacted_with(traces, Fixture::helm().install(&[&rendered("theirs")]).finished(), &json!({}));
     assert_hidden(&recording, &["theirs"]);

@@ -21,4 +21,4 @@ pub use header::{ChartInfo, Fidelity, Header, Known, Moved, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
 pub use member::{Oversight, UnitState, UnitStatus, unit_name};
 pub use needs::{Need, Obstacle, Provider, StandIn, Stuck};
-pub use secrets::{HeldValue, Inputs, Placeholders, Redactor, Rendering, SecretClass, Sources, Traces};
+pub use secrets::{HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Traces};

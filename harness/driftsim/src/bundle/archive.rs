@@ -17,15 +17,15 @@ const MAX_FILES: usize = 20_000;
 const MAX_NAME: usize = 1_000;
 
 /// By path, with `/` between its parts.
-pub type Files = BTreeMap<String, Content>;
+pub type BundleFiles = BTreeMap<String, BundleFile>;
 
 #[derive(Clone, Debug)]
-pub struct Content {
+pub struct BundleFile {
     pub bytes: Vec<u8>,
     pub executable: bool,
 }
 
-impl<T: Into<Vec<u8>>> From<T> for Content {
+impl<T: Into<Vec<u8>>> From<T> for BundleFile {
     fn from(bytes: T) -> Self {
         Self { bytes: bytes.into(), executable: false }
     }
@@ -49,16 +49,16 @@ fn too_large() -> InputError {
 }
 
 /// Refuses what `read` would.
-pub fn check_size(files: &Files) -> Result<(), InputError> {
+pub fn check_size(files: &BundleFiles) -> Result<(), InputError> {
     let bytes: u64 = files.values().map(|file| file.bytes.len() as u64).sum();
     if bytes > MAX_BYTES || files.len() > MAX_FILES { Err(too_large()) } else { Ok(()) }
 }
 
-pub fn read(packed: impl Read) -> Result<Files, InputError> {
+pub fn read(packed: impl Read) -> Result<BundleFiles, InputError> {
     let damaged = |error: io::Error| InputError::new(format!("this is not a whole bundle: {error}"));
     // With room for each entry's headers, which tar reads before we see their size.
     let mut archive = tar::Archive::new(GzDecoder::new(packed).take(MAX_BYTES + MAX_FILES as u64 * 3072));
-    let mut files = Files::new();
+    let mut files = BundleFiles::new();
     let mut room = MAX_BYTES;
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
         let mut entry = entry.map_err(damaged)?;
@@ -72,7 +72,7 @@ pub fn read(packed: impl Read) -> Result<Files, InputError> {
         }
         let path = inside(&name).ok_or_else(|| refuse("lies outside the bundle's folder"))?;
         let Some((_, path)) = path.split_once('/') else { continue };
-        let mut content = Content { bytes: Vec::new(), executable: entry.header().mode().unwrap_or(0) & 0o100 != 0 };
+        let mut content = BundleFile { bytes: Vec::new(), executable: entry.header().mode().unwrap_or(0) & 0o100 != 0 };
         entry.read_to_end(&mut content.bytes).map_err(damaged)?;
         if files.insert(path.into(), content).is_some() {
             return Err(refuse("is there twice"));
@@ -88,7 +88,7 @@ pub fn read(packed: impl Read) -> Result<Files, InputError> {
 }
 
 /// No time and no owner is stored.
-pub fn write<'a>(files: impl IntoIterator<Item = (&'a str, &'a Content)>, to: impl Write) -> io::Result<()> {
+pub fn write<'a>(files: impl IntoIterator<Item = (&'a str, &'a BundleFile)>, to: impl Write) -> io::Result<()> {
     let mut archive = tar::Builder::new(GzEncoder::new(to, Compression::default()));
     for (path, content) in files {
         let mut header = Header::new_gnu();

@@ -3,7 +3,7 @@
 use driftsim_core::InputError;
 use serde_json::Value;
 
-use super::{archive::inside, manifest::Manifest};
+use super::{archive::inside, manifest::BundleManifest};
 
 /// The keys of a scenario that hold the user's own data, whose keys mean nothing to driftsim.
 pub const FREE_FORM: [&str; 13] = [
@@ -51,7 +51,7 @@ pub fn visit(value: &mut Value, path: &str, visitor: &mut impl FnMut(&str, &str,
 }
 
 /// The dotted path to the first reference that leads out of the bundle, and the error for it.
-pub fn escape(mut scenario: Value, manifest: &Manifest) -> Option<(String, InputError)> {
+pub fn escape(mut scenario: Value, manifest: &BundleManifest) -> Option<(String, InputError)> {
     let mut first = None;
     visit(&mut scenario, "", &mut |key, path, value| {
         let named = value.as_array().map_or(std::slice::from_ref(&*value), Vec::as_slice).iter();

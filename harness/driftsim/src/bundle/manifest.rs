@@ -12,26 +12,26 @@ pub const SCENARIO: &str = "bundled.scenario.yaml";
 
 /// `bundle.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct BundleManifest {
     pub version: u32,
     /// The version of driftsim that made it.
     pub driftsim: String,
     /// The scenario's name.
     pub scenario: String,
     /// By folder in the bundle.
-    pub charts: BTreeMap<String, Origin>,
-    pub trials: Vec<Recorded>,
+    pub charts: BTreeMap<String, ChartOrigin>,
+    pub trials: Vec<RecordedTrial>,
 }
 
 /// Where a chart came from. It is only ever shown, and never fetched.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
+pub struct ChartOrigin {
     pub reference: String,
     pub tag: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Recorded {
+pub struct RecordedTrial {
     pub engine: EngineRange,
     pub cluster: ClusterKind,
     pub programs: BTreeMap<String, String>,
@@ -39,7 +39,7 @@ pub struct Recorded {
     pub recording: String,
 }
 
-impl Recorded {
+impl RecordedTrial {
     pub fn of(header: &Header, recording: String) -> Self {
         let named = |cluster: &ClusterKind| header.cell.split(',').any(|part| part == cluster.id());
         let cluster = ClusterKind::ALL.into_iter().find(named).unwrap_or_default();

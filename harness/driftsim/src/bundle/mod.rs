@@ -13,5 +13,5 @@ mod secrets;
 
 pub use archive::is_bundle;
 pub use open::{Opened, recordings};
-pub use pack::Draft;
+pub use pack::BundleDraft;
 pub use secrets::find as find_secrets;

@@ -19,20 +19,20 @@ use driftsim_host::{process::Workspace, sources::Manifests};
 use serde_json::Value;
 
 use super::{
-    archive::{self, Files},
+    archive::{self, BundleFiles},
     confine,
-    manifest::{self, Manifest, Recorded},
+    manifest::{self, BundleManifest, RecordedTrial},
 };
 
 /// A bundle in a private folder, which goes when this is dropped.
 pub struct Opened {
     pub plan: Arc<Plan>,
-    manifest: Manifest,
+    manifest: BundleManifest,
     dir: PathBuf,
     _workspace: Workspace,
 }
 
-fn read(path: &Path) -> Result<(Files, Manifest), InputError> {
+fn read(path: &Path) -> Result<(BundleFiles, BundleManifest), InputError> {
     let read = || {
         let files =
             archive::read(File::open(path).map_err(|error| InputError::new(format!("cannot read it: {error}")))?)?;
@@ -52,7 +52,7 @@ fn read(path: &Path) -> Result<(Files, Manifest), InputError> {
 }
 
 /// A file that is parsed whole.
-fn small<'a>(files: &'a Files, name: &str) -> Result<Option<&'a [u8]>, InputError> {
+fn small<'a>(files: &'a BundleFiles, name: &str) -> Result<Option<&'a [u8]>, InputError> {
     match files.get(name) {
         Some(file) if file.bytes.len() as u64 > MAX_FILE_BYTES => {
             Err(InputError::new(format!("its {name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)))
@@ -64,7 +64,7 @@ fn small<'a>(files: &'a Files, name: &str) -> Result<Option<&'a [u8]>, InputErro
 /// Writes nothing to the disk.
 pub fn recordings(path: &Path) -> Result<Vec<Recording>, InputError> {
     let (mut files, manifest) = read(path)?;
-    let recording = |Recorded { recording, .. }: &Recorded| {
+    let recording = |RecordedTrial { recording, .. }: &RecordedTrial| {
         let name = format!("{}:{recording}", path.display());
         let file = files.remove(recording).ok_or_else(|| InputError::new("the bundle lacks it").in_file(&name))?;
         Recording::read(&name, &*file.bytes)
@@ -78,7 +78,7 @@ impl Opened {
         Self::new(path, &files, manifest)
     }
 
-    pub(super) fn new(name: &Path, files: &Files, manifest: Manifest) -> Result<Self> {
+    pub(super) fn new(name: &Path, files: &BundleFiles, manifest: BundleManifest) -> Result<Self> {
         let refuse = |message: String| InputError::new(message).in_file(name.display());
         let text = small(files, manifest::SCENARIO).map_err(|error| error.in_file(name.display()))?;
         let text = text.ok_or_else(|| refuse(format!("the bundle lacks {}", manifest::SCENARIO)))?;
@@ -126,7 +126,7 @@ impl Opened {
     /// One for each recorded trial, with its program versions, unless the command line chooses otherwise.
     pub fn selections(&self, chosen: &Selection) -> Vec<Selection> {
         let recorded = &self.manifest.trials;
-        let selection = |engine: EngineRange, like: &Recorded| {
+        let selection = |engine: EngineRange, like: &RecordedTrial| {
             let version = |chosen: &[String], program: &str, applies: bool| match like.programs.get(program) {
                 Some(version) if chosen.is_empty() && applies && like.cluster != ClusterKind::Existing => {
                     vec![version.clone()]
@@ -146,7 +146,7 @@ impl Opened {
             }
         };
         let Some(first) = recorded.first() else { return vec![chosen.clone()] };
-        let wanted = |like: &&Recorded| chosen.engines.is_empty() || chosen.engines.contains(&like.engine);
+        let wanted = |like: &&RecordedTrial| chosen.engines.is_empty() || chosen.engines.contains(&like.engine);
         let unrecorded = chosen.engines.iter().filter(|engine| recorded.iter().all(|like| like.engine != **engine));
         (recorded.iter().filter(wanted).map(|like| selection(like.engine, like)))
             .chain(unrecorded.map(|engine| selection(*engine, first)))
@@ -171,7 +171,7 @@ impl Opened {
             }
         }
         let header = &mut recording.header;
-        let differences = |like: &Recorded| -> Vec<String> {
+        let differences = |like: &RecordedTrial| -> Vec<String> {
             let differing = like.programs.iter().filter(|(name, version)| header.programs.get(*name) != Some(version));
             differing.map(|(name, version)| format!("{name} {version}")).collect()
         };

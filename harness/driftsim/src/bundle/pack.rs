@@ -22,26 +22,26 @@ use serde_json::Value;
 
 use super::{
     Opened,
-    archive::{self, Content, Files},
+    archive::{self, BundleFile, BundleFiles},
     confine, flatten,
-    manifest::{self, Manifest, Origin, Recorded},
+    manifest::{self, BundleManifest, ChartOrigin, RecordedTrial},
     secrets,
 };
 use crate::runner::Runner;
 
 /// A bundle in memory.
-pub struct Draft {
-    files: Files,
-    manifest: Manifest,
+pub struct BundleDraft {
+    files: BundleFiles,
+    manifest: BundleManifest,
     placeholders: Placeholders,
     /// What its maker should know.
     remarks: Vec<String>,
 }
 
-impl Draft {
+impl BundleDraft {
     pub fn new(runner: &Runner, plan: &Plan) -> Result<Self> {
         runner.fetch_sources(plan)?;
-        let mut files = Files::new();
+        let mut files = BundleFiles::new();
         let mut charts = BTreeMap::new();
         let mut folders = BTreeMap::new();
         for (reference, number) in plan.charts.keys().zip(1..) {
@@ -52,7 +52,7 @@ impl Draft {
             add_folder(runner, &chart.dir, &folder, &mut files)?;
             charts.insert(
                 folder.clone(),
-                Origin { reference: chart.info.reference.clone(), tag: chart.info.tag.clone() },
+                ChartOrigin { reference: chart.info.reference.clone(), tag: chart.info.tag.clone() },
             );
             folders.insert(reference, folder);
         }
@@ -81,7 +81,7 @@ impl Draft {
         archive::check_size(&files)?;
         let driftsim = env!("CARGO_PKG_VERSION").into();
         let scenario = plan.file.name.clone();
-        let manifest = Manifest { version: manifest::VERSION, driftsim, scenario, charts, trials: Vec::new() };
+        let manifest = BundleManifest { version: manifest::VERSION, driftsim, scenario, charts, trials: Vec::new() };
         Ok(Self { files, manifest, placeholders, remarks })
     }
 
@@ -122,7 +122,7 @@ impl Draft {
             lines += &format!("{value}\n");
         }
         let path = format!("recordings/{}-{}.jsonl", self.manifest.trials.len() + 1, recording.header.engine);
-        self.manifest.trials.push(Recorded::of(&recording.header, path.clone()));
+        self.manifest.trials.push(RecordedTrial::of(&recording.header, path.clone()));
         let held = Recording::read(&path, lines.as_bytes())?;
         self.files.insert(path, lines.into());
         Ok(held)
@@ -156,7 +156,7 @@ impl Draft {
 fn add_repositories(
     runner: &Runner,
     plan: &Plan,
-    files: &mut Files,
+    files: &mut BundleFiles,
 ) -> Result<(BTreeMap<String, Repository>, Vec<String>)> {
     let mut steps = BTreeMap::new();
     let mut remarks = BTreeSet::new();
@@ -184,7 +184,7 @@ fn add_repositories(
 }
 
 /// Packed dependencies are unpacked, so that their secrets can be found and a reader can see them.
-fn add_folder(runner: &Runner, dir: &Path, folder: &str, files: &mut Files) -> Result<()> {
+fn add_folder(runner: &Runner, dir: &Path, folder: &str, files: &mut BundleFiles) -> Result<()> {
     let unreadable = || format!("cannot read {}", dir.display());
     for entry in fs::read_dir(dir).with_context(unreadable)? {
         let entry = entry.with_context(unreadable)?;
@@ -206,7 +206,7 @@ fn add_folder(runner: &Runner, dir: &Path, folder: &str, files: &mut Files) -> R
 }
 
 /// Adds the files in the scenario's folder that its commands name. Returns a remark on each file elsewhere.
-fn add_programs(scenario: &mut Value, dir: &Path, files: &mut Files) -> Result<Vec<String>> {
+fn add_programs(scenario: &mut Value, dir: &Path, files: &mut BundleFiles) -> Result<Vec<String>> {
     let mut words = Vec::new();
     confine::visit(scenario, "", &mut |key, _, value| {
         if ["command", "postRenderer"].contains(&key) {
@@ -220,7 +220,7 @@ fn add_programs(scenario: &mut Value, dir: &Path, files: &mut Files) -> Result<V
             continue;
         };
         let read = |file: &Path| {
-            Ok(Content { bytes: fs::read(file)?, executable: file.metadata()?.permissions().mode() & 0o100 != 0 })
+            Ok(BundleFile { bytes: fs::read(file)?, executable: file.metadata()?.permissions().mode() & 0o100 != 0 })
         };
         let content: std::io::Result<_> = read(&dir.join(word));
         files.insert(path, content.with_context(|| format!("cannot read {word}"))?);

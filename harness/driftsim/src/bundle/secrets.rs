@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
     plan::{Plan, Source},
-    recording::{Declared, HeldValue, Inputs, Placeholders, Rendering, Role, Sources, unit_name},
+    recording::{Declared, HeldValue, Placeholders, RenderInputs, Rendering, Role, SecretSources, unit_name},
     scenario::EngineKind,
     yaml,
 };
@@ -22,14 +22,19 @@ use driftsim_host::{
 use serde_json::Value;
 
 use super::{
-    archive::{Content, Files},
+    archive::{BundleFile, BundleFiles},
     flatten::yaml_text,
 };
 use crate::runner::Runner;
 
 /// With the steps whose charts did not render, and so did not show which values they put into Secrets.
-pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Result<(Placeholders, Vec<String>)> {
-    let mut sources = Sources { scenario: scenario.clone(), ..Sources::default() };
+pub fn find(
+    runner: &Runner,
+    plan: &Plan,
+    scenario: &Value,
+    files: &BundleFiles,
+) -> Result<(Placeholders, Vec<String>)> {
+    let mut sources = SecretSources { scenario: scenario.clone(), ..SecretSources::default() };
     for (path, content) in files {
         sources.defaults.extend(values(path, content));
         // The examples in a README would be replaced throughout the chart.
@@ -44,7 +49,7 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
                 let unit_graph = runner.unit_loader().unit_graph(source, engine, None)?;
                 let is_run =
                     |key: &&ObjectKey| source.units.as_ref().is_none_or(|units| units.contains(&unit_name(key)));
-                for key in unit_graph.members.keys().filter(is_run) {
+                for key in unit_graph.units.keys().filter(is_run) {
                     let content = runner.unit_loader().load(&unit_graph, key)?;
                     sources.rendered.extend(content.all().map(Object::to_value));
                     let has_secret = content.rendered.iter().any(|object| object.kind() == "Secret");
@@ -59,7 +64,7 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
                         )?;
                     }
                 }
-                for key in unit_graph.members.keys().filter(is_run) {
+                for key in unit_graph.units.keys().filter(is_run) {
                     if let Some(substitution) = runner.unit_loader().secret_inputs(&unit_graph, key)?.substitution {
                         sources.held.extend(secret_variables(&substitution, &sources.rendered)?);
                     }
@@ -102,7 +107,7 @@ pub fn find(runner: &Runner, plan: &Plan, scenario: &Value, files: &Files) -> Re
 /// Adds a chart's objects, and the values that it puts into a Secret. Returns whether it renders.
 fn learn_chart(
     runner: &Runner,
-    sources: &mut Sources,
+    sources: &mut SecretSources,
     chart: &Chart,
     values: &Value,
     release: &str,
@@ -110,7 +115,7 @@ fn learn_chart(
 ) -> Result<bool> {
     let helm = runner.programs().get(Program::Helm, None)?;
     let home = Workspace::new()?;
-    let render = |inputs: &Inputs| -> Result<Rendering> {
+    let render = |inputs: &RenderInputs| -> Result<Rendering> {
         let output = Command::new(&helm.path)
             .network(&runner.unit_loader().network()?)
             .env("HOME", home.path())
@@ -126,7 +131,7 @@ fn learn_chart(
         };
         Ok(objects.map(|all| all.into_iter().map(|one| declare(one.value)).collect()).ok_or(output.stderr))
     };
-    let inputs = Inputs { values: values.clone(), files: chart.unpacked()?.texts() };
+    let inputs = RenderInputs { values: values.clone(), files: chart.unpacked()?.texts() };
     let Ok(mut objects) = render(&inputs)? else { return Ok(false) };
     if objects.iter().any(|declared| declared.object.kind() == "Secret") {
         for (declared, again) in objects.iter_mut().zip(render(&inputs)?.unwrap_or_default()) {
@@ -144,7 +149,7 @@ fn secret_variables(substitution: &Substitution, rendered: &[Value]) -> Result<V
     let secrets = rendered.iter().filter(|object| object["kind"] == "Secret");
     let others = Vec::from_iter(secrets.map(|secret| Declared::new(secret.clone().into(), "", Role::Resource)));
     let with_others = |own: Vec<Declared>| [own, others.clone()].concat();
-    let build = |inputs: &Inputs| anyhow::Ok(substitution.build(inputs)?.map(with_others));
+    let build = |inputs: &RenderInputs| anyhow::Ok(substitution.build(inputs)?.map(with_others));
     let mut held = substitution.inputs.held_values(&with_others(substitution.objects.clone()), &build)?;
     let given = substitution.secrets.clone().into_iter();
     held.extend(given.map(|(key, text)| HeldValue { key, text, is_users: true }));
@@ -152,7 +157,7 @@ fn secret_variables(substitution: &Substitution, rendered: &[Value]) -> Result<V
 }
 
 /// A file keeps its comments and layout if replacing text is enough, and its bytes if it holds no secret.
-pub fn replace(placeholders: &mut Placeholders, path: &str, content: &mut Content) {
+pub fn replace(placeholders: &mut Placeholders, path: &str, content: &mut BundleFile) {
     let Some(text) = text(content) else { return };
     let replaced = if path.contains("/crds/") { placeholders.text(&text) } else { placeholders.file(&text) };
     let wanted = values(path, content).map(|mut values| {
@@ -167,12 +172,12 @@ pub fn replace(placeholders: &mut Placeholders, path: &str, content: &mut Conten
     }
 }
 
-fn text(content: &Content) -> Option<String> {
+fn text(content: &BundleFile) -> Option<String> {
     text_of(&content.bytes)
 }
 
 /// The one map of a file in YAML or JSON, unless it is a template, a schema or a CRD.
-fn values(path: &str, content: &Content) -> Option<Value> {
+fn values(path: &str, content: &BundleFile) -> Option<Value> {
     let is_data =
         Path::new(path).extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending == *own));
     let is_other = ["/templates/", "/crds/", ".schema.json"].iter().any(|part| path.contains(part));

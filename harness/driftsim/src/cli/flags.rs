@@ -16,7 +16,7 @@ use driftsim_core::{
     report::Shard,
     scenario::{ClusterKind, EngineRange},
 };
-use driftsim_host::sources::Mirror;
+use driftsim_host::sources::SourceMirror;
 
 use crate::{
     runner::Options,
@@ -131,7 +131,7 @@ pub struct Running {
     pub allow_exposed_servers: bool,
     /// Fetch what is below the address FROM from the folder or address TO
     #[arg(long, value_name = "FROM=TO", value_parser = Discreet(mirror), help_heading = "Running")]
-    pub mirror: Vec<Mirror>,
+    pub mirror: Vec<SourceMirror>,
     /// Trials at once [default: the number of cores, from 2 to 8]
     #[arg(short, long, value_name = "N", help_heading = "Running")]
     pub jobs: Option<NonZeroUsize>,
@@ -208,9 +208,9 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for Discreet<T> {
     }
 }
 
-fn mirror(text: &str) -> Result<Mirror, String> {
+fn mirror(text: &str) -> Result<SourceMirror, String> {
     let (from, to) = text.split_once('=').ok_or("write FROM=TO")?;
-    Mirror::new(from, to, "".as_ref()).map_err(|error| error.to_string())
+    SourceMirror::new(from, to, "".as_ref()).map_err(|error| error.to_string())
 }
 
 pub fn variable() -> Discreet<(String, String)> {

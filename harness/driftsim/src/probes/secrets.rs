@@ -3,7 +3,7 @@
 use anyhow::Result;
 use driftsim_core::{
     object::ObjectKey,
-    recording::{Declared, Inputs, Traces},
+    recording::{Declared, RenderInputs, Traces},
     values::{self, Values},
 };
 use driftsim_engines::{
@@ -57,8 +57,8 @@ fn trace_chart(
     as_install: Option<&[Declared]>,
 ) -> Result<()> {
     let chart = template.chart.unpacked()?;
-    let inputs = Inputs { values: template.values.tree().clone(), files: chart.texts() };
-    let render = |template: &Template, varied: &Inputs| {
+    let inputs = RenderInputs { values: template.values.tree().clone(), files: chart.texts() };
+    let render = |template: &Template, varied: &RenderInputs| {
         let changed = varied.files.iter().filter(|(path, text)| inputs.files[*path] != **text);
         let changed = changed.map(|(path, text)| (path.as_str(), text.as_str())).collect();
         let scratch = Workspace::new()?;

@@ -11,12 +11,12 @@ use driftsim_engines::{ChangedFile, UnitGraph, bootstrap_key};
 use driftsim_host::sources::Tree;
 
 /// How far something was tested, and why.
-pub(super) type Entry = (Coverage, String);
+pub(super) type CoverageEntry = (Coverage, String);
 
 /// The changed units, as the trials left them.
 #[derive(Default)]
 pub(super) struct Ledger {
-    units: BTreeMap<ObjectKey, Entry>,
+    units: BTreeMap<ObjectKey, CoverageEntry>,
 }
 
 impl Ledger {
@@ -26,7 +26,7 @@ impl Ledger {
         trials: impl IntoIterator<Item = &'a TrialReport>,
         step: &str,
     ) -> Self {
-        let mut units: BTreeMap<ObjectKey, Entry> = BTreeMap::new();
+        let mut units: BTreeMap<ObjectKey, CoverageEntry> = BTreeMap::new();
         let steps = trials
             .into_iter()
             .flat_map(|trial| &trial.steps)
@@ -52,7 +52,7 @@ impl Ledger {
     }
 
     /// The least tested of the units.
-    pub fn worst(&self) -> Option<Entry> {
+    pub fn worst(&self) -> Option<CoverageEntry> {
         self.units.values().max_by_key(|(status, _)| *status).cloned()
     }
 
@@ -62,7 +62,7 @@ impl Ledger {
     }
 
     /// `None` if no unit reads the file and none could. `before` is the base, and `new` the working tree's unit graph.
-    pub fn entry_for(&self, file: &ChangedFile, before: &Tree, new: &UnitGraph) -> Option<Entry> {
+    pub fn entry_for(&self, file: &ChangedFile, before: &Tree, new: &UnitGraph) -> Option<CoverageEntry> {
         let texts = || [before, &new.origin.tree].into_iter().filter_map(|tree| tree.text(&file.path));
         let is_declared_in_it =
             |unit: &ObjectKey| texts().any(|text| text.contains(&unit.kind) && text.contains(&unit.name));
@@ -77,7 +77,7 @@ impl Ledger {
         doubt.into_iter().chain(own).max_by_key(|(status, _)| *status).or_else(|| {
             let reader = file.readers.iter().max_by_key(|reader| **reader != bootstrap_key())?;
             let mut line = [reader].into_iter().chain(new.ancestors(reader));
-            let reason = match line.find(|unit| new.members.get(unit).is_some_and(|member| member.is_suspended)) {
+            let reason = match line.find(|unit| new.units.get(unit).is_some_and(|definition| definition.is_suspended)) {
                 Some(suspended) => format!("{} is suspended", unit_name(suspended)),
                 None => format!("{} delivers the same as before", unit_name(reader)),
             };
@@ -86,7 +86,7 @@ impl Ledger {
     }
 }
 
-fn entry_of(state: &UnitState) -> Entry {
+fn entry_of(state: &UnitState) -> CoverageEntry {
     let name = unit_name(&state.unit);
     match state.status {
         UnitStatus::Ready | UnitStatus::Failed => (Coverage::Tested, format!("a trial delivered {name}")),
@@ -97,6 +97,6 @@ fn entry_of(state: &UnitState) -> Entry {
     }
 }
 
-pub(super) fn account(subject: Changed, (status, reason): Entry) -> Account {
+pub(super) fn account(subject: Changed, (status, reason): CoverageEntry) -> Account {
     Account { subject, status, reason }
 }

@@ -18,7 +18,7 @@ use super::{
     scenarios::{check_trust, hold},
 };
 use crate::{
-    bundle::{Draft, is_bundle},
+    bundle::{BundleDraft, is_bundle},
     progress::Progress,
     runner::{Options, Runner},
     saving,
@@ -53,7 +53,7 @@ pub fn bundle(arguments: &Bundle, options: Options, progress: Progress) -> Resul
     let out = options.out.clone().unwrap_or_else(|| scratch.path().into());
     let runner = Runner::new(Options { out: Some(out.clone()), ..options }, progress)?;
     check_trust(&plan, arguments.allow_exec || !arguments.recording.is_empty())?;
-    let mut draft = Draft::new(&runner, &plan)?;
+    let mut draft = BundleDraft::new(&runner, &plan)?;
     let opened = hold(&runner, draft.open(&to)?);
     let mut trials = Vec::new();
     for path in &arguments.recording {

@@ -85,9 +85,9 @@ impl Repo {
             |state: &RepositorySource| unit_loader.unit_graph(state, engine, first.argocd.first().map(String::as_str));
         let new = unit_graph(&head)?;
         // A bootstrap that the change brings has no earlier state.
-        let old = base.as_ref().map(unit_graph).transpose()?.filter(|old| old.members.len() > 1);
+        let old = base.as_ref().map(unit_graph).transpose()?.filter(|old| old.units.len() > 1);
         if let Some(submodule) = submodule {
-            for key in new.members.keys() {
+            for key in new.units.keys() {
                 // A unit that reads the submodule cannot be built without it.
                 if matches!(unit_loader.load(&new, key)?.problem, Some(Problem::Broken(_) | Problem::Missing(_))) {
                     bail!(
@@ -118,7 +118,7 @@ impl Repo {
         runner.tell(&format!(
             "{} has {}{}",
             self.path.display(),
-            counted(units(&mut new.members.keys()), "unit"),
+            counted(units(&mut new.units.keys()), "unit"),
             changed.unwrap_or_default()
         ));
 
@@ -246,7 +246,7 @@ impl Setting<'_> {
     /// With `may_be_whole`, a step that runs every unit names none.
     fn step(&self, state: &RepositorySource, units: &BTreeSet<ObjectKey>, may_be_whole: bool) -> Deliver {
         let names = units.iter().filter(|key| **key != bootstrap_key()).map(unit_name).collect();
-        let is_whole = self.unit_graph.members.keys().eq(units) && may_be_whole;
+        let is_whole = self.unit_graph.units.keys().eq(units) && may_be_whole;
         deliver_repository(&RepositorySource { units: (!is_whole).then_some(names), ..state.clone() })
     }
 
@@ -268,13 +268,13 @@ impl Setting<'_> {
         known: Option<Vec<Finding>>,
     ) -> Result<Option<Arc<Plan>>> {
         let mut units: BTreeSet<ObjectKey> =
-            selected.iter().filter(|key| self.unit_graph.members.contains_key(key)).cloned().collect();
+            selected.iter().filter(|key| self.unit_graph.units.contains_key(key)).cloned().collect();
         if let Some(known) = &known {
             let mut down: BTreeSet<_> =
                 known.iter().filter(|it| it.check == CheckId::FailedStep).map(|it| it.object.clone()).collect();
             for key in &units {
                 let problem = self.runner.unit_loader().load(&self.unit_graph, key)?.problem.clone();
-                down.extend(problem.filter(|_| !self.unit_graph.members[key].is_suspended).map(|_| key.clone()));
+                down.extend(problem.filter(|_| !self.unit_graph.units[key].is_suspended).map(|_| key.clone()));
             }
             units
                 .retain(|key| !down.contains(key) && self.unit_graph.ancestors(key).all(|above| !down.contains(above)));

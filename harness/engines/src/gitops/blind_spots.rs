@@ -21,8 +21,8 @@ use super::{
     unit_loader::UnitLoader,
 };
 use crate::repository::{
-    GitUse, Member, Origin, Problem, UnitGraph, bootstrap_key, fixed_part, has_variable, is_engines, is_pinned,
-    is_unit, key_of,
+    GitUse, Problem, RepositoryOrigin, UnitDefinition, UnitGraph, bootstrap_key, fixed_part, has_variable, is_engines,
+    is_pinned, is_unit, key_of,
 };
 
 /// A file with one of these may declare a unit that reads any part of the repository.
@@ -30,7 +30,7 @@ const SIGNS_OF_UNITS: [&str; 4] =
     ["kustomize.toolkit.fluxcd.io/v1", "kind: GitRepository", "kind: Application", "repoURL:"];
 
 /// A file or folder of the repository, with the files elsewhere that it leads to.
-pub(super) struct Place {
+pub(super) struct SourcePath {
     tree: Arc<Tree>,
     path: PathBuf,
     inputs: Inputs,
@@ -38,7 +38,7 @@ pub(super) struct Place {
     pub is_certain: bool,
 }
 
-impl Place {
+impl SourcePath {
     fn new(tree: &Arc<Tree>, path: PathBuf, is_certain: bool) -> Self {
         let is_everything = path == Path::new("") && !is_certain;
         let inputs = if is_everything { Inputs::new(tree) } else { Inputs::despite_refusals(tree, &path) };
@@ -71,7 +71,7 @@ pub(super) fn declares_units(tree: &Tree, file: &Path) -> bool {
 }
 
 /// The parts of the repository under test that `object` names as a source.
-pub(super) fn places(unit_graph: &UnitGraph, object: &Object) -> Vec<Place> {
+pub(super) fn places(unit_graph: &UnitGraph, object: &Object) -> Vec<SourcePath> {
     let tree = &unit_graph.origin.tree;
     let mut places = Vec::new();
     for found in unit_graph.git_uses(object) {
@@ -80,11 +80,11 @@ pub(super) fn places(unit_graph: &UnitGraph, object: &Object) -> Vec<Place> {
             let exists = tree.dir.join(&path).exists();
             let is_plain = !found.is_handed_on && !has_variable(written);
             match is_own {
-                Some(true) => places.push(Place::new(tree, path, is_plain)),
-                None if exists => places.push(Place::new(tree, path, is_plain)),
-                None => places.push(Place::new(tree, PathBuf::new(), false)),
+                Some(true) => places.push(SourcePath::new(tree, path, is_plain)),
+                None if exists => places.push(SourcePath::new(tree, path, is_plain)),
+                None => places.push(SourcePath::new(tree, PathBuf::new(), false)),
                 // Another repository or an artifact may be made from this one.
-                Some(false) if exists && path != Path::new("") => places.push(Place::new(tree, path, false)),
+                Some(false) if exists && path != Path::new("") => places.push(SourcePath::new(tree, path, false)),
                 Some(false) => {}
             }
         }
@@ -96,19 +96,19 @@ pub(super) fn places(unit_graph: &UnitGraph, object: &Object) -> Vec<Place> {
 pub(super) struct BlindSpot {
     /// A clause that names it and says what is in the way.
     pub reason: String,
-    pub places: Vec<Place>,
+    pub places: Vec<SourcePath>,
 }
 
 impl UnitLoader {
     /// The units that may declare further objects for the engine, and of which nobody knows which.
-    pub(super) fn unloaded_parents<'s>(&self, unit_graph: &'s UnitGraph) -> Result<Vec<&'s Member>> {
+    pub(super) fn unloaded_parents<'s>(&self, unit_graph: &'s UnitGraph) -> Result<Vec<&'s UnitDefinition>> {
         let mut unloaded = Vec::new();
-        for member in unit_graph.members.values().filter(|member| member.may_be_parent) {
+        for unit in unit_graph.units.values().filter(|unit| unit.may_be_parent) {
             // One whose source is undeclared must not excuse itself.
-            let is_unavailable = matches!(self.load(unit_graph, &member.key)?.problem, Some(Problem::Unavailable(_)));
+            let is_unavailable = matches!(self.load(unit_graph, &unit.key)?.problem, Some(Problem::Unavailable(_)));
             let lacks_source =
-                member.needs.iter().any(|need| is_engines(need) && !unit_graph.declared.contains_key(need));
-            unloaded.extend((is_unavailable && !lacks_source).then_some(member));
+                unit.needs.iter().any(|need| is_engines(need) && !unit_graph.declared.contains_key(need));
+            unloaded.extend((is_unavailable && !lacks_source).then_some(unit));
         }
         Ok(unloaded)
     }
@@ -118,28 +118,28 @@ impl UnitLoader {
         let mut known: BTreeSet<&Path> = BTreeSet::new();
         let mut unloaded = Vec::new();
         let mut reads_the_repository = false;
-        for member in unit_graph.members.values() {
-            let content = (member.may_be_parent || has_placeholder(unit_graph, member))
-                .then(|| self.load(unit_graph, &member.key))
+        for unit in unit_graph.units.values() {
+            let content = (unit.may_be_parent || has_placeholder(unit_graph, unit))
+                .then(|| self.load(unit_graph, &unit.key))
                 .transpose()?;
-            match content.map_or(member.problem.clone(), |content| content.problem.clone()) {
-                Some(_) if member.is_suspended && !member.may_be_parent => {}
-                Some(problem) => unloaded.push((member, problem)),
+            match content.map_or(unit.problem.clone(), |content| content.problem.clone()) {
+                Some(_) if unit.is_suspended && !unit.may_be_parent => {}
+                Some(problem) => unloaded.push((unit, problem)),
                 None => {
-                    known.extend(member.inputs.iter().flat_map(Inputs::files));
-                    reads_the_repository |= has_own_source(unit_graph, member);
+                    known.extend(unit.inputs.iter().flat_map(Inputs::files));
+                    reads_the_repository |= has_own_source(unit_graph, unit);
                 }
             }
         }
         let mut spots = Vec::new();
-        for (member, problem) in unloaded {
-            let mut places = places(unit_graph, &member.object);
+        for (unit, problem) in unloaded {
+            let mut places = places(unit_graph, &unit.object);
             // A root that comes from an artifact may be this repository, published.
-            let is_the_only_way_in = member.may_be_parent && !reads_the_repository;
+            let is_the_only_way_in = unit.may_be_parent && !reads_the_repository;
             if is_the_only_way_in || places.iter().any(|place| place.hides_units(&known)) {
-                places.push(Place::new(&unit_graph.origin.tree, PathBuf::new(), false));
+                places.push(SourcePath::new(&unit_graph.origin.tree, PathBuf::new(), false));
             }
-            let reason = format!("{} could read it, and cannot be loaded: {problem}", unit_name(&member.key));
+            let reason = format!("{} could read it, and cannot be loaded: {problem}", unit_name(&unit.key));
             spots.push(BlindSpot { reason, places });
         }
         Ok(spots)
@@ -149,32 +149,32 @@ impl UnitLoader {
     pub(super) fn unfollowed_objects(&self, unit_graph: &UnitGraph) -> Result<Vec<BlindSpot>> {
         let signs = Vec::from_iter(deployers::groups().chain(SIGNS_OF_UNITS));
         let known: BTreeSet<&Path> =
-            unit_graph.members.values().flat_map(|member| &member.inputs).flat_map(Inputs::files).collect();
+            unit_graph.units.values().flat_map(|unit| &unit.inputs).flat_map(Inputs::files).collect();
         let mut spots = Vec::new();
         let mut add = |object: &Object, why: &str| {
             let mut places = places(unit_graph, object);
             if places.iter().any(|place| place.hides_units(&known)) {
-                places.push(Place::new(&unit_graph.origin.tree, PathBuf::new(), false));
+                places.push(SourcePath::new(&unit_graph.origin.tree, PathBuf::new(), false));
             }
             spots.push(BlindSpot { reason: format!("{} could read it, and {why}", unit_name(&object.key())), places });
         };
-        for member in unit_graph.members.values() {
-            let is_told_of_the_repository = names_the_repository(&member.object["spec"]["values"], &unit_graph.origin);
-            if !member.may_be_parent
-                && member.key != bootstrap_key()
+        for unit in unit_graph.units.values() {
+            let is_told_of_the_repository = names_the_repository(&unit.object["spec"]["values"], &unit_graph.origin);
+            if !unit.may_be_parent
+                && unit.key != bootstrap_key()
                 && !is_told_of_the_repository
-                && !member.mentions(&signs)
+                && !unit.mentions(&signs)
             {
                 continue;
             }
-            let content = self.load(unit_graph, &member.key)?;
-            if let Some(problem) = content.problem.as_ref().filter(|_| !member.may_be_parent) {
-                add(&member.object, &format!("cannot be loaded: {problem}"));
+            let content = self.load(unit_graph, &unit.key)?;
+            if let Some(problem) = content.problem.as_ref().filter(|_| !unit.may_be_parent) {
+                add(&unit.object, &format!("cannot be loaded: {problem}"));
             }
             for object in content.all() {
                 if deployers::is_deployer(object) {
                     add(object, deployers::REASON);
-                } else if is_unit(&key_of(object)) && !unit_graph.members.contains_key(&key_of(object)) {
+                } else if is_unit(&key_of(object)) && !unit_graph.units.contains_key(&key_of(object)) {
                     add(object, MADE_BY_A_CHART);
                 }
             }
@@ -186,8 +186,8 @@ impl UnitLoader {
 pub(super) const MADE_BY_A_CHART: &str =
     "it is made by a chart, which driftsim did not take for a parent of other units";
 
-fn has_placeholder(unit_graph: &UnitGraph, member: &Member) -> bool {
-    let uses = unit_graph.git_uses(&member.object);
+fn has_placeholder(unit_graph: &UnitGraph, unit: &UnitDefinition) -> bool {
+    let uses = unit_graph.git_uses(&unit.object);
     let mut own = uses.iter().filter(|found| !found.is_handed_on);
     own.any(|found| found.url.iter().chain(&found.paths).any(|written| has_variable(written)))
 }
@@ -202,10 +202,10 @@ pub(super) fn remote_bases(unit_graph: &UnitGraph) -> Vec<BlindSpot> {
         let mut ends = address.match_indices('/').map(|(end, _)| end).chain([address.len()]);
         let end = ends.find(|end| address[..*end].contains('.') && unit_graph.origin.is_own(&address[..*end]))?;
         let folder = fixed_part(&address[end..]).filter(|_| !revision.is_some_and(is_pinned))?;
-        Some(Place::new(tree, folder, true))
+        Some(SourcePath::new(tree, folder, true))
     };
-    let spot_of = |member: &Member| {
-        let files = member.inputs.iter().flat_map(Inputs::files);
+    let spot_of = |unit: &UnitDefinition| {
+        let files = unit.inputs.iter().flat_map(Inputs::files);
         let texts = files
             .filter(|file| KUSTOMIZATIONS.iter().any(|name| file.ends_with(name)))
             .filter_map(|file| tree.text(file));
@@ -215,21 +215,21 @@ pub(super) fn remote_bases(unit_graph: &UnitGraph) -> Vec<BlindSpot> {
             .flat_map(|document| ["resources", "bases", "components"].map(|field| items(&document.value[field])));
         let reason = format!(
             "{} fetches it by the repository's address, which has the change only after a merge",
-            unit_name(&member.key)
+            unit_name(&unit.key)
         );
         BlindSpot { reason, places: entries.flatten().map(text).filter_map(place_of).collect() }
     };
-    unit_graph.members.values().map(spot_of).collect()
+    unit_graph.units.values().map(spot_of).collect()
 }
 
 /// Whether one of its sources is the repository under test. One that nothing declares is taken to be.
-pub(super) fn has_own_source(unit_graph: &UnitGraph, member: &Member) -> bool {
+pub(super) fn has_own_source(unit_graph: &UnitGraph, unit: &UnitDefinition) -> bool {
     let is_own =
         |found: &GitUse| !found.is_handed_on && found.url.as_ref().is_none_or(|url| unit_graph.origin.is_own(url));
-    unit_graph.git_uses(&member.object).iter().any(is_own)
+    unit_graph.git_uses(&unit.object).iter().any(is_own)
 }
 
-fn names_the_repository(value: &Value, origin: &Origin) -> bool {
+fn names_the_repository(value: &Value, origin: &RepositoryOrigin) -> bool {
     match value {
         Value::String(word) => word.contains(':') && origin.is_own(word),
         Value::Array(list) => list.iter().any(|item| names_the_repository(item, origin)),

@@ -11,7 +11,7 @@ use driftsim_host::{
 };
 use serde_json::Value;
 
-use crate::repository::{Gateway, Problem};
+use crate::repository::{Problem, SourceGateway};
 
 const LIMIT: Duration = Duration::from_secs(300);
 
@@ -21,14 +21,14 @@ pub(super) fn built_from(path: &Path) -> &Path {
     path.parent().filter(|_| is_index).unwrap_or(path)
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct BootstrapReader<'a> {
     pub programs: &'a Programs,
     pub sources: &'a Sources,
-    pub gateway: &'a Gateway,
+    pub gateway: &'a SourceGateway,
     pub tree: &'a Arc<Tree>,
 }
 
-impl Reader<'_> {
+impl BootstrapReader<'_> {
     /// A chart is rendered, a kustomization is built, and any other folder is searched. A path that does not exist is empty.
     pub fn read(&self, path: &Path) -> Result<Vec<Value>> {
         let path = built_from(path);

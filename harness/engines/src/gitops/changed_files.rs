@@ -11,11 +11,11 @@ use driftsim_core::{InputError, object::ObjectKey, recording::unit_name};
 use driftsim_host::{process::check_interrupted, sources::Tree};
 
 use super::{
-    blind_spots::{BlindSpot, Place, declares_units, has_own_source, places, remote_bases},
+    blind_spots::{BlindSpot, SourcePath, declares_units, has_own_source, places, remote_bases},
     file_kinds::{is_deployable, is_inert},
     unit_loader::UnitLoader,
 };
-use crate::repository::{Member, UnitGraph, bootstrap_key};
+use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key};
 
 /// A file that a change adds, alters or deletes.
 #[derive(Clone, Debug)]
@@ -72,11 +72,11 @@ impl UnitLoader {
             now.documents_in(&file.path).map_err(InputError::new)?;
         }
         for path in before.omitted_differences(now) {
-            let is_reader = |member: &&Member| {
-                places(new, &member.object).iter().any(|place| place.is_certain && place.overlaps(&path))
+            let is_reader = |definition: &&UnitDefinition| {
+                places(new, &definition.object).iter().any(|place| place.is_certain && place.overlaps(&path))
             };
-            let doubt = new.members.values().find(is_reader).map(|member| {
-                let unit = unit_name(&member.key);
+            let doubt = new.units.values().find(is_reader).map(|definition| {
+                let unit = unit_name(&definition.key);
                 format!("{unit} could read it, and driftsim follows no submodule and no link that leads out of the repository")
             });
             files.push(ChangedFile { path, readers: BTreeSet::new(), doubt, is_deployable: true });
@@ -91,7 +91,7 @@ impl ChangedFile {
     }
 }
 
-fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&ChangedFile, &Place) -> bool) {
+fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&ChangedFile, &SourcePath) -> bool) {
     for file in files.iter_mut().filter(|file| file.doubt.is_none()) {
         if spot.places.iter().any(|place| counts(file, place) && place.holds(&file.path)) {
             file.doubt = Some(spot.reason.clone());
@@ -102,7 +102,7 @@ fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&Chan
 impl Sides<'_> {
     /// Whether anything that the unit is built from differs. It does not for one that is pinned to a tag.
     fn sees_the_change(&self, key: &ObjectKey) -> bool {
-        let fingerprint = |unit_graph: &UnitGraph| unit_graph.members.get(key).map(|member| member.fingerprint.clone());
+        let fingerprint = |unit_graph: &UnitGraph| unit_graph.units.get(key).map(|unit| unit.fingerprint.clone());
         *key == bootstrap_key() || self.old.and_then(fingerprint) != fingerprint(self.new)
     }
 
@@ -110,13 +110,13 @@ impl Sides<'_> {
         let mut readers = BTreeSet::new();
         let is_inert = is_inert(self.before, file) && is_inert(&self.new.origin.tree, file);
         for unit_graph in self.old.into_iter().chain([self.new]) {
-            let reads = |member: &&Member| {
+            let reads = |unit: &&UnitDefinition| {
                 // A plain folder gives only its manifests, while a chart can read any of its files.
-                let mut inputs = member.inputs.iter().filter(|inputs| !is_inert || inputs.has_chart_around(file));
-                let is_filtered = file.ends_with(".sourceignore") && member.key.group.ends_with(".fluxcd.io");
+                let mut inputs = unit.inputs.iter().filter(|inputs| !is_inert || inputs.has_chart_around(file));
+                let is_filtered = file.ends_with(".sourceignore") && unit.key.group.ends_with(".fluxcd.io");
                 is_filtered || inputs.any(|inputs| inputs.has_copy_of(&unit_graph.origin.tree, file))
             };
-            let own = unit_graph.members.values().filter(reads).map(|member| &member.key);
+            let own = unit_graph.units.values().filter(reads).map(|unit| &unit.key);
             readers.extend(own.filter(|key| self.sees_the_change(key)).cloned());
         }
         readers
@@ -124,7 +124,7 @@ impl Sides<'_> {
 
     /// A git generator looks at files that none of its Applications reads.
     fn add_generators(&self, files: &mut [ChangedFile]) {
-        for set in self.new.members.values().filter(|member| member.key.kind == "ApplicationSet") {
+        for set in self.new.units.values().filter(|unit| unit.key.kind == "ApplicationSet") {
             let generators = serde_json::json!({"spec": set.object["spec"]["generators"]}).into();
             let places = places(self.new, &generators);
             for file in files.iter_mut().filter(|file| file.is_deployable && file.doubt.is_none()) {
@@ -140,18 +140,18 @@ impl Sides<'_> {
     fn published_copy(&self, file: &Path) -> Option<String> {
         let folder = file.parent().filter(|folder| *folder != Path::new(""));
         let is_beside = |other: &Path| other == file || (folder.is_some() && other.parent() == folder);
-        let has_a_copy = |member: &&Member| {
-            member.key != bootstrap_key()
-                && !has_own_source(self.new, member)
-                && match &member.inputs[..] {
+        let has_a_copy = |definition: &&UnitDefinition| {
+            definition.key != bootstrap_key()
+                && !has_own_source(self.new, definition)
+                && match &definition.inputs[..] {
                     // An Application's files in another repository are not looked at.
-                    [] => {
-                        places(self.new, &member.object).iter().any(|place| !place.is_everything() && place.holds(file))
-                    }
+                    [] => places(self.new, &definition.object)
+                        .iter()
+                        .any(|place| !place.is_everything() && place.holds(file)),
                     all => all.iter().any(|inputs| inputs.files().any(is_beside)),
                 }
         };
-        let unit = unit_name(&self.new.members.values().find(has_a_copy)?.key);
+        let unit = unit_name(&self.new.units.values().find(has_a_copy)?.key);
         Some(format!("{unit} takes the same folder from another source, which may be made from this repository"))
     }
 
@@ -164,10 +164,10 @@ impl Sides<'_> {
 }
 
 /// Whether the change touches a file that a unit could read, which is all that can be told of one that does not load.
-pub(super) fn touches(old: &UnitGraph, new: &UnitGraph, member: &Member) -> bool {
-    let places = places(new, &member.object);
-    let earlier = old.members.get(&member.key).into_iter().flat_map(|member| &member.inputs);
-    let inputs = Vec::from_iter(earlier.chain(&member.inputs));
+pub(super) fn touches(old: &UnitGraph, new: &UnitGraph, unit: &UnitDefinition) -> bool {
+    let places = places(new, &unit.object);
+    let earlier = old.units.get(&unit.key).into_iter().flat_map(|unit| &unit.inputs);
+    let inputs = Vec::from_iter(earlier.chain(&unit.inputs));
     old.origin.tree.differences(&new.origin.tree).iter().any(|file| {
         let is_read = inputs.iter().any(|inputs| inputs.has(file)) && !is_inert(&new.origin.tree, file);
         is_read || places.iter().any(|place| place.is_certain && place.holds(file))

@@ -13,7 +13,7 @@ use driftsim_core::{
 };
 use driftsim_host::process::pause;
 
-use crate::repository::{Controllers, Order, Progress, Progresses, Retry, Scope, bootstrap_key};
+use crate::repository::{Controllers, Order, Progress, Progresses, Retry, StepScope, bootstrap_key};
 
 /// Longer than Flux's usual time-out, and than Argo CD's for a rendering.
 const SILENCE: Duration = Duration::from_secs(420);
@@ -25,7 +25,7 @@ const MOST_TRIES: usize = 5;
 pub(super) struct Convergence<'a> {
     pub cluster: &'a Cluster,
     pub controllers: &'a mut dyn Controllers,
-    pub scope: &'a Scope,
+    pub scope: &'a StepScope,
     /// Applies the bootstrap, and returns its refusal.
     pub bootstrap: &'a dyn Fn() -> Result<Option<String>>,
     /// They start once the others have come to rest.

@@ -21,14 +21,14 @@ use serde_json::json;
 use super::{
     converge::Convergence,
     prerequisites,
-    scoping::{Position, takers},
+    scoping::{Position, adopting_units},
     standings::Standings,
 };
 use crate::{
     Context, Description, Engine, Member, Pass, argocd, flux,
     helm::Build,
     repository::{
-        Content, Controllers, Problem, Progress, Progresses, Retry, Scope, bootstrap_key, is_engines, key_of,
+        Content, Controllers, Problem, Progress, Progresses, Retry, StepScope, bootstrap_key, is_engines, key_of,
     },
 };
 
@@ -36,10 +36,10 @@ struct GitOps {
     controllers: Box<dyn Controllers>,
     context: Context,
     /// By step.
-    scopes: BTreeMap<String, Arc<Scope>>,
+    scopes: BTreeMap<String, Arc<StepScope>>,
     /// Those of the last delivery and of the one before.
-    current: Option<Arc<Scope>>,
-    previous: Option<Arc<Scope>>,
+    current: Option<Arc<StepScope>>,
+    previous: Option<Arc<StepScope>>,
     progresses: Progresses,
     /// The units that did not come up in the base.
     failing: BTreeSet<ObjectKey>,
@@ -52,7 +52,7 @@ struct GitOps {
 }
 
 /// What each step that delivers the repository runs, in their order.
-fn scopes(context: &Context) -> Result<Vec<(String, Arc<Scope>)>> {
+fn scopes(context: &Context) -> Result<Vec<(String, Arc<StepScope>)>> {
     let mut steps = Vec::new();
     for delivery in context.plan.deliveries() {
         let Some(source) = delivery.source.as_repository() else { continue };
@@ -61,7 +61,7 @@ fn scopes(context: &Context) -> Result<Vec<(String, Arc<Scope>)>> {
         steps.push((delivery, source, unit_graph));
     }
     let ((.., first), (.., last)) = steps.first().zip(steps.last()).context("no step delivers a repository")?;
-    let mut scopes: Vec<(String, Arc<Scope>)> = Vec::new();
+    let mut scopes: Vec<(String, Arc<StepScope>)> = Vec::new();
     for (delivery, source, unit_graph) in &steps {
         let previous = scopes.last().map(|(_, scope)| &**scope).filter(|_| delivery.kind != StepKind::Install);
         let position = Position { previous, first, last, is_alone: steps.len() == 1 };
@@ -100,7 +100,7 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 
 impl GitOps {
     /// With `by_hand` the bootstrap is applied too.
-    fn converge(&mut self, scope: &Scope, held: BTreeSet<ObjectKey>, by_hand: bool) -> Result<()> {
+    fn converge(&mut self, scope: &StepScope, held: BTreeSet<ObjectKey>, by_hand: bool) -> Result<()> {
         let cluster = &*self.context.cluster;
         let previous = self.previous.as_deref();
         let refusal = self.progresses.get(&bootstrap_key()).and_then(Progress::reason);
@@ -117,13 +117,13 @@ impl GitOps {
         self.progresses.iter().filter(|(_, it)| **it != Progress::Ready).map(|(key, _)| key.clone()).collect()
     }
 
-    fn pass(&mut self, scope: &Scope, pass: Pass) -> Result<()> {
+    fn pass(&mut self, scope: &StepScope, pass: Pass) -> Result<()> {
         self.controllers.repeat(pass, &self.unready())?;
         self.converge(scope, BTreeSet::new(), false)
     }
 
     /// A base has often grown in an order that an empty cluster cannot follow. Returns the units that this kept down.
-    fn unblock(&mut self, scope: &Scope) -> Result<Vec<UnitState>> {
+    fn unblock(&mut self, scope: &StepScope) -> Result<Vec<UnitState>> {
         let before = self.progresses.clone();
         if self.unready().is_empty()
             || prerequisites::install_crds(&self.context.cluster, prerequisites::awaited_crds(scope))?.is_empty()
@@ -146,11 +146,11 @@ impl GitOps {
     }
 
     /// The base runs on the user's cluster, so a unit that fails in it here does not keep back those that depend on it.
-    fn excuse(&mut self, scope: &Scope) -> Result<()> {
+    fn excuse(&mut self, scope: &StepScope) -> Result<()> {
         loop {
             let unready = self.unready();
             let awaited = |key: &ObjectKey| {
-                let named = scope.unit_graph.members.get(key).into_iter().flat_map(|member| &member.depends_on);
+                let named = scope.unit_graph.units.get(key).into_iter().flat_map(|member| &member.depends_on);
                 Vec::from_iter(named.filter(|it| unready.contains(it) && !self.excused.contains(it)).cloned())
             };
             let causes = Vec::from_iter(unready.iter().flat_map(awaited).filter(|key| awaited(key).is_empty()));
@@ -162,7 +162,7 @@ impl GitOps {
         }
     }
 
-    fn note_states(&mut self, scope: &Scope) {
+    fn note_states(&mut self, scope: &StepScope) {
         let mirror = self.context.cluster.mirror();
         let standings = Standings {
             scope,
@@ -189,8 +189,8 @@ impl GitOps {
         }
     }
 
-    fn builds_of(&self, scope: &Scope, unit: &ObjectKey, content: &Content, installs: bool) -> Result<Vec<Build>> {
-        let member = &scope.unit_graph.members[unit];
+    fn builds_of(&self, scope: &StepScope, unit: &ObjectKey, content: &Content, installs: bool) -> Result<Vec<Build>> {
+        let member = &scope.unit_graph.units[unit];
         let mut builds = content
             .charts
             .iter()
@@ -232,7 +232,7 @@ impl Engine for GitOps {
         self.previous = self.current.replace(scope.clone());
         self.controllers.prepare(&scope)?;
         self.simulated.extend(prerequisites::provide(&self.context.cluster, &scope, self.previous.as_deref())?);
-        let resumed = scope.running.keys().filter(|key| scope.unit_graph.members[key].is_suspended);
+        let resumed = scope.running.keys().filter(|key| scope.unit_graph.units[key].is_suspended);
         let detail =
             "it is suspended in the base, and was brought up all the same; your cluster may have an older state of it";
         self.simulated.extend(resumed.map(|key| Simulated::new(unit_name(key), detail)));
@@ -269,7 +269,7 @@ impl Engine for GitOps {
         self.controllers.begin(&scope)?;
         self.converge(
             &scope,
-            self.previous.as_ref().map(|previous| takers(previous, &scope)).unwrap_or_default(),
+            self.previous.as_ref().map(|previous| adopting_units(previous, &scope)).unwrap_or_default(),
             true,
         )?;
         let mut helped = Vec::new();
@@ -286,7 +286,7 @@ impl Engine for GitOps {
             && scope
                 .running
                 .keys()
-                .any(|key| scope.unit_graph.members[key].needs.iter().any(|need| need.group.is_empty()))
+                .any(|key| scope.unit_graph.units[key].needs.iter().any(|need| need.group.is_empty()))
         {
             // A unit may have read a ConfigMap or Secret before another changed it.
             self.pass(&scope, Pass { new_commit: false })?;
@@ -312,7 +312,8 @@ impl Engine for GitOps {
             let _ = api.delete(&unit.key())?;
         }
         self.context.cluster.mirror().barrier()?;
-        let empty = Arc::new(Scope { running: BTreeMap::new(), problems: BTreeMap::new(), ..Scope::clone(&last) });
+        let empty =
+            Arc::new(StepScope { running: BTreeMap::new(), problems: BTreeMap::new(), ..StepScope::clone(&last) });
         self.previous = Some(last);
         self.progresses = Progresses::new();
         self.failing = BTreeSet::new();

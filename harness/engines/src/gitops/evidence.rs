@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{is_misspelling, object::ObjectKey, recording::unit_name};
 
-use crate::repository::{GitUse, Member, Problem, UnitGraph, has_variable, is_pinned, key_of};
+use crate::repository::{GitUse, Problem, UnitDefinition, UnitGraph, has_variable, is_pinned, key_of};
 
 /// What a step is compared with.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(super) enum Precedent<'a> {
     Elsewhere,
 }
 
-pub(super) struct Evidence<'a> {
+pub(super) struct ReferenceEvidence<'a> {
     unit_graph: &'a UnitGraph,
     precedent: Precedent<'a>,
     /// Every unit that may declare a source could be loaded.
@@ -28,23 +28,23 @@ pub(super) struct Evidence<'a> {
     used_branches: BTreeSet<String>,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> ReferenceEvidence<'a> {
     pub fn new(unit_graph: &'a UnitGraph, precedent: Precedent<'a>, is_complete: bool) -> Self {
         let used_branches = if let Precedent::Base(base) = precedent { branches_in(base) } else { BTreeSet::new() };
         Self { unit_graph, precedent, is_complete, known_branches: unit_graph.origin.branches(), used_branches }
     }
 
     /// Why a unit cannot have the source, the project or the branch that it names.
-    pub fn against(&self, member: &Member) -> Option<Problem> {
+    pub fn against(&self, unit: &UnitDefinition) -> Option<Problem> {
         let mut sources =
-            member.needs.iter().filter(|need| is_source(need) && !self.unit_graph.declared.contains_key(need));
-        let uses = self.unit_graph.git_uses(&member.object);
+            unit.needs.iter().filter(|need| is_source(need) && !self.unit_graph.declared.contains_key(need));
+        let uses = self.unit_graph.git_uses(&unit.object);
         let mut own = uses.iter().filter(|found| {
             !found.is_handed_on && found.plain_url().is_some_and(|url| self.unit_graph.origin.is_own(url))
         });
         sources
             .find_map(|source| self.against_source(source))
-            .or_else(|| self.against_project(member))
+            .or_else(|| self.against_project(unit))
             .or_else(|| own.find_map(|found| self.against_address(found).or_else(|| self.against_branch(found))))
     }
 
@@ -53,12 +53,12 @@ impl<'a> Evidence<'a> {
     }
 
     fn needed_by_base(&self) -> Vec<&ObjectKey> {
-        self.base().into_iter().flat_map(|base| base.members.values()).flat_map(|member| &member.needs).collect()
+        self.base().into_iter().flat_map(|base| base.units.values()).flat_map(|unit| &unit.needs).collect()
     }
 
-    fn against_project(&self, member: &Member) -> Option<Problem> {
+    fn against_project(&self, unit: &UnitDefinition) -> Option<Problem> {
         let project =
-            member.needs.iter().find(|need| is_project(need) && !self.unit_graph.declared.contains_key(need))?;
+            unit.needs.iter().find(|need| is_project(need) && !self.unit_graph.declared.contains_key(need))?;
         let used = self.needed_by_base();
         if used.contains(&project) {
             return None;
@@ -68,7 +68,7 @@ impl<'a> Evidence<'a> {
         let known = declared.iter().chain(&used).filter(|key| is_project(key)).map(|key| key.name.as_str());
         let lack = format!("its project {} is not in the repository", project.name);
         // A root needs its project before it can deliver the others.
-        let is_root = self.unit_graph.bootstrap.iter().any(|object| key_of(object) == member.key);
+        let is_root = self.unit_graph.bootstrap.iter().any(|object| key_of(object) == unit.key);
         match (known.chain(["default"]).find(|name| is_misspelling(&project.name, name)), self.precedent) {
             (Some(meant), _) if self.is_complete => Some(Problem::Broken(format!("{lack}; did you mean {meant}?"))),
             (_, Precedent::Elsewhere) => None,
@@ -175,7 +175,7 @@ fn branch_of(found: &GitUse) -> &str {
 }
 
 fn branches_in(unit_graph: &UnitGraph) -> BTreeSet<String> {
-    let uses = unit_graph.members.values().flat_map(|member| unit_graph.git_uses(&member.object));
+    let uses = unit_graph.units.values().flat_map(|unit| unit_graph.git_uses(&unit.object));
     let own = uses.filter(|found| found.plain_url().is_some_and(|url| unit_graph.origin.is_own(url)));
     own.map(|found| branch_of(&found).into()).collect()
 }

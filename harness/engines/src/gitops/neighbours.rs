@@ -13,23 +13,23 @@ use driftsim_core::{
 use serde_json::Value;
 
 use super::{
-    reach::{Keys, Kind, defined_by, kind_of},
+    reach::{KeySet, ObjectKind, defined_by, kind_of},
     unit_loader::UnitLoader,
 };
-use crate::repository::{Content, Member, UnitGraph, is_engines, key_of};
+use crate::repository::{Content, UnitDefinition, UnitGraph, is_engines, key_of};
 
 /// What the changed units deliver differently. A new image alone harms only a unit that has the same object.
 #[derive(Default)]
 struct Footprint {
     /// The objects that are new, gone or different.
-    objects: Keys,
+    objects: KeySet,
     /// Of those, the ones that were there before and differ in more than an image.
-    disturbed: Keys,
+    disturbed: KeySet,
     /// The objects and the units that are gone.
-    removed: Keys,
+    removed: KeySet,
     namespaces: BTreeSet<String>,
     /// The kinds whose CRDs change.
-    kinds: BTreeSet<Kind>,
+    kinds: BTreeSet<ObjectKind>,
     /// What the changed objects and units may refer to.
     names: Names,
     /// Those of the names that are of a class or a role, and so of an object that any unit may declare.
@@ -133,24 +133,24 @@ impl Footprint {
     }
 
     /// Whether the unit waits for something that is gone, or checks the health of something that changes.
-    fn is_awaited_by(&self, member: &Member) -> bool {
+    fn is_awaited_by(&self, definition: &UnitDefinition) -> bool {
         let is_checked = |check: &Value| {
             self.removed.iter().chain(&self.objects).any(|key| check["kind"] == key.kind && check["name"] == key.name)
         };
-        member.depends_on.iter().any(|unit| self.removed.contains(unit))
-            || items(&member.object["spec"]["healthChecks"]).iter().any(is_checked)
+        definition.depends_on.iter().any(|unit| self.removed.contains(unit))
+            || items(&definition.object["spec"]["healthChecks"]).iter().any(is_checked)
     }
 
     /// Whether the unit's own text or files make it worth rendering, which is too slow to do for all.
-    fn may_touch(&self, member: &Member) -> bool {
+    fn may_touch(&self, unit: &UnitDefinition) -> bool {
         let forms = |name: &String| {
             [format!("namespace: {name}"), format!("namespace: \"{name}"), format!("amespace\":\"{name}\"")]
         };
         let words = Vec::from_iter(self.namespaces.iter().flat_map(forms).chain(self.classes.iter().cloned()));
         let cluster_wide = self.disturbed.iter().filter(|key| key.namespace.is_none()).map(|key| key.name.as_str());
         let words = Vec::from_iter(words.iter().map(String::as_str).chain(cluster_wide));
-        member.namespace.as_ref().is_some_and(|name| self.names.0.contains(name))
-            || (!words.is_empty() && member.mentions(&words))
+        unit.namespace.as_ref().is_some_and(|name| self.names.0.contains(name))
+            || (!words.is_empty() && unit.mentions(&words))
     }
 }
 
@@ -176,41 +176,41 @@ fn by_key(content: &Option<Arc<Content>>) -> BTreeMap<ObjectKey, &Object> {
 
 impl UnitLoader {
     /// The units that share a namespace, an object or a CRD with what `changed` now delivers differently, or a reference.
-    pub(super) fn neighbours(&self, old: &UnitGraph, new: &UnitGraph, changed: &Keys) -> Result<Keys> {
+    pub(super) fn neighbours(&self, old: &UnitGraph, new: &UnitGraph, changed: &KeySet) -> Result<KeySet> {
         let footprint = self.footprint(old, new, changed)?;
         let parents = new.parents();
-        let mut found = Keys::new();
-        for member in new.members.values().filter(|member| !changed.contains(&member.key)) {
-            let is_beside = !parents.contains(&member.key)
-                && member.namespace.as_ref().is_some_and(|name| footprint.namespaces.contains(name));
-            let is_worth_loading = || footprint.reaches_far || member.may_be_parent || footprint.may_touch(member);
+        let mut found = KeySet::new();
+        for unit in new.units.values().filter(|unit| !changed.contains(&unit.key)) {
+            let is_beside = !parents.contains(&unit.key)
+                && unit.namespace.as_ref().is_some_and(|name| footprint.namespaces.contains(name));
+            let is_worth_loading = || footprint.reaches_far || unit.may_be_parent || footprint.may_touch(unit);
             if footprint.reaches_all
                 || is_beside
-                || footprint.is_awaited_by(member)
-                || (is_worth_loading() && self.load(new, &member.key)?.all().any(|object| footprint.touches(object)))
+                || footprint.is_awaited_by(unit)
+                || (is_worth_loading() && self.load(new, &unit.key)?.all().any(|object| footprint.touches(object)))
             {
-                found.insert(member.key.clone());
+                found.insert(unit.key.clone());
             }
         }
         Ok(found)
     }
 
-    fn footprint(&self, old: &UnitGraph, new: &UnitGraph, changed: &Keys) -> Result<Footprint> {
+    fn footprint(&self, old: &UnitGraph, new: &UnitGraph, changed: &KeySet) -> Result<Footprint> {
         let mut footprint = Footprint::default();
         for key in changed {
             let load = |unit_graph: &UnitGraph| {
-                unit_graph.members.contains_key(key).then(|| self.load(unit_graph, key)).transpose()
+                unit_graph.units.contains_key(key).then(|| self.load(unit_graph, key)).transpose()
             };
             let before = load(old)?;
             let now = load(new)?;
-            let members = [old, new].map(|unit_graph| unit_graph.members.get(key));
-            let home = Vec::from_iter(members.iter().flatten().filter_map(|member| member.namespace.as_ref()));
+            let units = [old, new].map(|unit_graph| unit_graph.units.get(key));
+            let home = Vec::from_iter(units.iter().flatten().filter_map(|unit| unit.namespace.as_ref()));
             if before.iter().chain(&now).any(|content| content.wants_a_cluster) {
                 footprint.namespaces.extend(home.iter().copied().cloned());
             }
             footprint.add(&by_key(&before), &by_key(&now), &home);
             let [earlier_checks, checks] =
-                members.map(|member| member.map_or(&[][..], |member| items(&member.object["spec"]["healthChecks"])));
+                units.map(|unit| unit.map_or(&[][..], |unit| items(&unit.object["spec"]["healthChecks"])));
             for check in checks.iter().filter(|check| !earlier_checks.contains(check)) {
                 footprint.namespaces.extend(check["namespace"].as_str().map(String::from));
             }

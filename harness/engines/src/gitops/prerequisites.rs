@@ -11,11 +11,11 @@ use driftsim_core::{
 };
 use serde_json::json;
 
-use super::reach::{Kind, defined_by, kind_of};
+use super::reach::{ObjectKind, defined_by, kind_of};
 use crate::{
     argocd,
     flux::{is_flux_crd, units::ENCRYPTED},
-    repository::{Scope, bootstrap_key, is_engines, key_of},
+    repository::{StepScope, bootstrap_key, is_engines, key_of},
 };
 
 const WRITE: Write = Write::by("driftsim");
@@ -37,22 +37,22 @@ pub(super) fn install_crds<'a>(cluster: &Cluster, crds: impl Iterator<Item = &'a
 }
 
 /// The CRDs of running units that others need and the cluster lacks.
-pub(super) fn awaited_crds(scope: &Scope) -> impl Iterator<Item = &Object> {
+pub(super) fn awaited_crds(scope: &StepScope) -> impl Iterator<Item = &Object> {
     let used: BTreeSet<_> = scope.objects().map(kind_of).collect();
     scope.objects().filter(move |it| defined_by(it).is_some_and(|kind| used.contains(&kind)))
 }
 
 /// The custom kinds whose objects get no namespace, from their own text or from their unit. In a change, an object of the
 /// same kind that has one shows that the others have forgotten theirs.
-fn clusterwide_kinds(scope: &Scope, is_change: bool) -> BTreeSet<Kind> {
+fn clusterwide_kinds(scope: &StepScope, is_change: bool) -> BTreeSet<ObjectKind> {
     let known = scope.objects().chain(scope.unit_graph.declared.values().map(|(object, _)| object));
-    let namespaced: BTreeSet<Kind> = known.filter(|object| object.namespace().is_some()).map(kind_of).collect();
+    let namespaced: BTreeSet<ObjectKind> = known.filter(|object| object.namespace().is_some()).map(kind_of).collect();
     let bare = scope.objects().filter(|object| object.namespace().is_none() && !object.key().is_built_in());
     bare.map(kind_of).filter(|kind| !(is_change && namespaced.contains(kind))).collect()
 }
 
 /// Returns what the report must call simulated, beside the cluster's own stand-ins.
-pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>) -> Result<Vec<Simulated>> {
+pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&StepScope>) -> Result<Vec<Simulated>> {
     cluster.expect_clusterwide(clusterwide_kinds(scope, previous.is_some()));
     let borrowed = install_crds(cluster, scope.borrowed.iter())?;
     let mut simulated = Vec::from_iter(
@@ -96,7 +96,11 @@ pub(super) fn provide(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>
 }
 
 /// Applies what no unit declares, and creates what the first units need to get going. Returns the first refusal.
-pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option<&Scope>) -> Result<Option<String>> {
+pub(super) fn apply_bootstrap(
+    cluster: &Cluster,
+    scope: &StepScope,
+    previous: Option<&StepScope>,
+) -> Result<Option<String>> {
     let unit_graph = &scope.unit_graph;
     let top = bootstrap_key();
     let api = cluster.api(Actor::Engine);
@@ -108,7 +112,7 @@ pub(super) fn apply_bootstrap(cluster: &Cluster, scope: &Scope, previous: Option
     for object in dropped.filter(|object| !is_withheld(object)) {
         let _ = api.delete(&object.key())?;
     }
-    let first = || unit_graph.members.values().filter(|member| member.parent.as_ref() == Some(&top));
+    let first = || unit_graph.units.values().filter(|member| member.parent.as_ref() == Some(&top));
     let is_seed = |it: &Object| {
         first().any(|member| {
             member.key == key_of(it)

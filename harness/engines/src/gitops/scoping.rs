@@ -13,16 +13,16 @@ use driftsim_core::{
 };
 
 use super::{
-    evidence::{Evidence, Precedent},
+    evidence::{Precedent, ReferenceEvidence},
     reach::awaited,
     unit_loader::UnitLoader,
 };
-use crate::repository::{Member, Problem, Scope, UnitGraph, key_of};
+use crate::repository::{Problem, StepScope, UnitDefinition, UnitGraph, key_of};
 
 /// Where a step stands among those of its trial.
 pub(super) struct Position<'a> {
     /// The scope of the step before.
-    pub previous: Option<&'a Scope>,
+    pub previous: Option<&'a StepScope>,
     /// What the trial's first step and its last one deliver.
     pub first: &'a UnitGraph,
     pub last: &'a UnitGraph,
@@ -32,10 +32,9 @@ pub(super) struct Position<'a> {
 
 impl Position<'_> {
     /// Whether a later step takes the unit's suspension off. It then runs from the start, so that the step upgrades it.
-    fn resumes(&self, member: &Member) -> bool {
-        let is_as_at_first =
-            self.first.members.get(&member.key).is_some_and(|first| first.fingerprint == member.fingerprint);
-        is_as_at_first && self.last.members.get(&member.key).is_some_and(|last| !last.is_suspended)
+    fn resumes(&self, unit: &UnitDefinition) -> bool {
+        let is_as_at_first = self.first.units.get(&unit.key).is_some_and(|first| first.fingerprint == unit.fingerprint);
+        is_as_at_first && self.last.units.get(&unit.key).is_some_and(|last| !last.is_suspended)
     }
 }
 
@@ -45,14 +44,14 @@ impl UnitLoader {
         unit_graph: Arc<UnitGraph>,
         source: &RepositorySource,
         position: &Position,
-    ) -> Result<Scope> {
+    ) -> Result<StepScope> {
         let previous = position.previous;
         let is_named = |key: &ObjectKey| {
             let is_among = |units: &BTreeSet<String>| {
                 // Saved scenarios may name any unit of Argo CD without its namespace.
                 let is_short = || {
                     key.group == "argoproj.io"
-                        && !unit_graph.members.contains_key(&ObjectKey { namespace: None, ..key.clone() })
+                        && !unit_graph.units.contains_key(&ObjectKey { namespace: None, ..key.clone() })
                 };
                 units.contains(&unit_name(key)) || (units.contains(&key.to_string()) && is_short())
             };
@@ -66,22 +65,22 @@ impl UnitLoader {
             None => position.is_alone.then_some(Precedent::Elsewhere),
         };
         let is_complete = self.unloaded_parents(&unit_graph)?.is_empty();
-        let evidence = precedent.map(|precedent| Evidence::new(&unit_graph, precedent, is_complete));
+        let evidence = precedent.map(|precedent| ReferenceEvidence::new(&unit_graph, precedent, is_complete));
         let mut running = BTreeMap::new();
         let mut problems = BTreeMap::new();
         let mut changed = BTreeSet::new();
-        for member in unit_graph.members.values().filter(|member| is_named(&member.key)) {
-            let key = &member.key;
+        for unit in unit_graph.units.values().filter(|unit| is_named(&unit.key)) {
+            let key = &unit.key;
             let is_changed =
                 previous.map_or(Ok(true), |previous| self.differs(&previous.unit_graph, &unit_graph, key))?;
             changed.extend(is_changed.then(|| key.clone()));
-            if member.is_suspended && !position.resumes(member) {
+            if unit.is_suspended && !position.resumes(unit) {
                 problems.insert(key.clone(), Problem::Suspended);
                 continue;
             }
             let content = self.load(&unit_graph, key)?;
             let inherited = previous.and_then(|previous| inherited_problem(previous, &unit_graph, key));
-            let contradicted = || evidence.as_ref()?.against(member);
+            let contradicted = || evidence.as_ref()?.against(unit);
             match inherited.or_else(contradicted).or(content.problem.clone()) {
                 Some(problem) => drop(problems.insert(key.clone(), problem)),
                 None => drop(running.insert(key.clone(), content)),
@@ -104,12 +103,12 @@ impl UnitLoader {
         }
         let providers = self.providers(&unit_graph, &running.keys().cloned().collect())?;
         let borrowed = providers.into_iter().map(|(_, crd)| crd).collect();
-        Ok(Scope { running, problems, changed, borrowed, is_under_test, unit_graph })
+        Ok(StepScope { running, problems, changed, borrowed, is_under_test, unit_graph })
     }
 }
 
 /// What only the comparison with the step before shows.
-fn inherited_problem(previous: &Scope, unit_graph: &UnitGraph, key: &ObjectKey) -> Option<Problem> {
+fn inherited_problem(previous: &StepScope, unit_graph: &UnitGraph, key: &ObjectKey) -> Option<Problem> {
     // Such as an ExternalSecret or a SealedSecret in place of a Secret.
     let may_make = |need: &ObjectKey, it: &Object| {
         !it.key().is_built_in()
@@ -123,7 +122,7 @@ fn inherited_problem(previous: &Scope, unit_graph: &UnitGraph, key: &ObjectKey) 
     let is_lost = |need: &&ObjectKey| {
         previous.unit_graph.declared.contains_key(need) && !unit_graph.declared.contains_key(need) && !is_made(need)
     };
-    match (unit_graph.members[key].needs.iter().find(is_lost), previous.problems.get(key)) {
+    match (unit_graph.units[key].needs.iter().find(is_lost), previous.problems.get(key)) {
         (Some(need), _) => Some(Problem::Broken(format!("it needs {need}, which the repository no longer declares"))),
         // Installing it now would pass for a test of its upgrade.
         (_, Some(unavailable @ Problem::Unavailable(_))) => Some(unavailable.clone()),
@@ -132,8 +131,8 @@ fn inherited_problem(previous: &Scope, unit_graph: &UnitGraph, key: &ObjectKey) 
 }
 
 /// The units that take an object over from another. The race between the two is decided the worse way: the other lets go first.
-pub(super) fn takers(previous: &Scope, scope: &Scope) -> BTreeSet<ObjectKey> {
-    let owners = |scope: &Scope| -> BTreeSet<(ObjectKey, ObjectKey)> {
+pub(super) fn adopting_units(previous: &StepScope, scope: &StepScope) -> BTreeSet<ObjectKey> {
+    let owners = |scope: &StepScope| -> BTreeSet<(ObjectKey, ObjectKey)> {
         scope
             .running
             .iter()

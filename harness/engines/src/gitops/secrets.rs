@@ -19,11 +19,11 @@ pub struct SecretInputs {
 impl UnitLoader {
     /// A unit that the unit graph lacks has none.
     pub fn secret_inputs(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<SecretInputs> {
-        let Some(member) = unit_graph.members.get(unit) else { return Ok(SecretInputs::default()) };
-        let substitution = match member.object["spec"]["postBuild"].is_object() {
-            true => Substitution::of(member, &*self.load(unit_graph, unit)?, unit_graph, self.tools()?.1)?,
+        let Some(definition) = unit_graph.units.get(unit) else { return Ok(SecretInputs::default()) };
+        let substitution = match definition.object["spec"]["postBuild"].is_object() {
+            true => Substitution::of(definition, &*self.load(unit_graph, unit)?, unit_graph, self.tools()?.1)?,
             false => None,
         };
-        Ok(SecretInputs { held: held_by_sources(member, unit_graph), substitution })
+        Ok(SecretInputs { held: held_by_sources(definition, unit_graph), substitution })
     }
 }

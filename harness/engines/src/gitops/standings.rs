@@ -8,11 +8,11 @@ use driftsim_core::{
 };
 
 use super::{blind_spots::MADE_BY_A_CHART, deployers};
-use crate::repository::{Controllers, Problem, Progress, Progresses, Scope, bootstrap_key, is_unit, key_of};
+use crate::repository::{Controllers, Problem, Progress, Progresses, StepScope, bootstrap_key, is_unit, key_of};
 
 pub(super) struct Standings<'a> {
-    pub scope: &'a Scope,
-    pub previous: Option<&'a Scope>,
+    pub scope: &'a StepScope,
+    pub previous: Option<&'a StepScope>,
     pub controllers: &'a dyn Controllers,
     pub progresses: &'a Progresses,
     /// The units that did not come up in the base.
@@ -26,7 +26,7 @@ impl Standings<'_> {
     pub fn all(&self) -> Vec<UnitState> {
         let earlier =
             self.previous.into_iter().flat_map(|previous| previous.running.keys().chain(previous.problems.keys()));
-        let known = self.scope.unit_graph.members.keys().chain(earlier).chain(self.progresses.keys()).cloned();
+        let known = self.scope.unit_graph.units.keys().chain(earlier).chain(self.progresses.keys()).cloned();
         let made = self.scope.objects().chain(self.earlier_objects()).map(key_of).filter(is_unit);
         let units: BTreeSet<ObjectKey> = known.chain(made).collect();
         let mut states = Vec::from_iter(units.iter().map(|unit| self.of(unit)).chain(self.deployers()));
@@ -36,8 +36,8 @@ impl Standings<'_> {
     }
 
     fn of(&self, unit: &ObjectKey) -> UnitState {
-        let is_declared = self.scope.unit_graph.members.contains_key(unit);
-        let was_declared = self.previous.is_some_and(|previous| previous.unit_graph.members.contains_key(unit));
+        let is_declared = self.scope.unit_graph.units.contains_key(unit);
+        let was_declared = self.previous.is_some_and(|previous| previous.unit_graph.units.contains_key(unit));
         let was_built = self.previous.is_some_and(|previous| previous.running.contains_key(unit));
         let failed = if self.failing.contains(unit) { UnitStatus::FailsInBase } else { UnitStatus::Failed };
         let (status, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit)) {
@@ -66,7 +66,7 @@ impl Standings<'_> {
     /// A unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.
     fn lost_dependency(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
         let previous = self.previous?;
-        let members = &self.scope.unit_graph.members;
+        let members = &self.scope.unit_graph.units;
         let is_meant_to_run = match self.scope.problems.get(unit) {
             Some(problem) => *problem != Problem::Suspended,
             None => self.scope.running.contains_key(unit),
@@ -81,14 +81,14 @@ impl Standings<'_> {
         members.get(unit).filter(|_| is_meant_to_run)?.depends_on.iter().find(is_lost)
     }
 
-    fn of_removed(&self, previous: &Scope, unit: &ObjectKey) -> (UnitStatus, String) {
+    fn of_removed(&self, previous: &StepScope, unit: &ObjectKey) -> (UnitStatus, String) {
         let unknown = |why: &str| {
             (UnitStatus::NotLoaded, format!("the change removes it, and what goes with it is unknown: {why}"))
         };
         match previous.problems.get(unit) {
             Some(Problem::Suspended) => (UnitStatus::LeftOut, "suspended".into()),
             _ if (self.is_live)(unit) => (UnitStatus::LeftOut, "no longer declared, but not pruned".into()),
-            _ if leaves_its_objects(&previous.unit_graph.members[unit].object) => (UnitStatus::Removed, String::new()),
+            _ if leaves_its_objects(&previous.unit_graph.units[unit].object) => (UnitStatus::Removed, String::new()),
             Some(problem) => unknown(&problem.to_string()),
             None if self.failing.contains(unit) => unknown("it does not come up in the base"),
             None => (UnitStatus::Removed, String::new()),
@@ -97,8 +97,9 @@ impl Standings<'_> {
 
     /// For a unit that no unit graph knows: whether a chart has made, changed or removed it in this step.
     fn is_remade(&self, unit: &ObjectKey) -> bool {
-        let spec_in =
-            |scope: &Scope| scope.objects().find(|object| key_of(object) == *unit).map(|object| object["spec"].clone());
+        let spec_in = |scope: &StepScope| {
+            scope.objects().find(|object| key_of(object) == *unit).map(|object| object["spec"].clone())
+        };
         self.previous.map_or(self.scope.is_under_test, |previous| spec_in(previous) != spec_in(self.scope))
     }
 

@@ -22,12 +22,12 @@ use driftsim_host::{
 };
 use serde_json::json;
 
-use super::bootstrap::{Reader, built_from};
+use super::bootstrap::{BootstrapReader, built_from};
 use crate::{
     argocd, flux,
     repository::{
-        Content, Declarations, Gateway, MAX_UNITS, Member, Origin, Problem, UnitGraph, bootstrap_key, digest,
-        engine_of, key_of, placed,
+        Content, Declarations, MAX_UNITS, Problem, RepositoryOrigin, SourceGateway, UnitDefinition, UnitGraph,
+        bootstrap_key, digest, engine_of, key_of, placed,
     },
 };
 
@@ -40,13 +40,13 @@ const MAX_NESTING: usize = 12;
 pub struct UnitLoader {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
-    state: Mutex<Option<State>>,
+    state: Mutex<Option<LoaderState>>,
 }
 
-struct State {
-    gateway: Arc<Gateway>,
+struct LoaderState {
+    gateway: Arc<SourceGateway>,
     builder: Arc<flux::Builder>,
-    flux: flux::units::Loader,
+    flux: flux::units::FluxLoader,
     /// With the version that it was asked for.
     argocd: Option<(Option<String>, argocd::units::Loader)>,
     unit_graphs: BTreeMap<String, Arc<UnitGraph>>,
@@ -58,19 +58,19 @@ impl UnitLoader {
         Self { programs, sources, state: Mutex::default() }
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    fn with<T>(&self, work: impl FnOnce(&mut LoaderState) -> Result<T>) -> Result<T> {
         let mut state = self.lock();
         if state.is_none() {
-            let gateway = Arc::new(Gateway::start(self.sources.clone())?);
+            let gateway = Arc::new(SourceGateway::start(self.sources.clone())?);
             let builder = Arc::new(flux::Builder::new(self.programs.clone(), self.sources.clone(), gateway.network()));
-            let flux = flux::units::Loader::new(builder.clone());
+            let flux = flux::units::FluxLoader::new(builder.clone());
             let (argocd, unit_graphs, contents) = Default::default();
-            *state = Some(State { gateway, builder, flux, argocd, unit_graphs, contents });
+            *state = Some(LoaderState { gateway, builder, flux, argocd, unit_graphs, contents });
         }
         work(state.as_mut().expect("it has just been made"))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<State>> {
+    fn lock(&self) -> MutexGuard<'_, Option<LoaderState>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -84,12 +84,12 @@ impl UnitLoader {
         self.with(|state| Ok(state.gateway.network()))
     }
 
-    /// As [`Gateway::withheld`].
+    /// As [`SourceGateway::withheld`].
     pub fn withheld(&self, message: &str) -> Option<String> {
         self.lock().as_ref()?.gateway.withheld(message)
     }
 
-    pub(super) fn tools(&self) -> Result<(Arc<Gateway>, Arc<flux::Builder>)> {
+    pub(super) fn tools(&self) -> Result<(Arc<SourceGateway>, Arc<flux::Builder>)> {
         self.with(|state| Ok((state.gateway.clone(), state.builder.clone())))
     }
 
@@ -97,7 +97,7 @@ impl UnitLoader {
     pub fn objects(&self, tree: &Arc<Tree>, path: &Path) -> Result<Vec<Object>> {
         let (gateway, _) = self.tools()?;
         let objects =
-            Reader { programs: &self.programs, sources: &self.sources, gateway: &gateway, tree }.read(path)?;
+            BootstrapReader { programs: &self.programs, sources: &self.sources, gateway: &gateway, tree }.read(path)?;
         Ok(objects.into_iter().map(|object| flux::units::without_encryption(object).into()).collect())
     }
 
@@ -132,9 +132,9 @@ impl UnitLoader {
         let (tree, objects) = self.bootstrap(source)?;
         let namespace = if engine == EngineKind::Flux { "flux-system" } else { "argocd" };
         let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
-        let origin = Origin::new(&self.sources, source, tree, &bootstrap)?;
-        let (members, declared) = Default::default();
-        let mut unit_graph = UnitGraph { engine, argocd: argocd.map(Into::into), origin, members, declared, bootstrap };
+        let origin = RepositoryOrigin::new(&self.sources, source, tree, &bootstrap)?;
+        let (units, declared) = Default::default();
+        let mut unit_graph = UnitGraph { engine, argocd: argocd.map(Into::into), origin, units, declared, bootstrap };
         for _ in 0..ROUNDS {
             let before = unit_graph.declared.clone();
             self.search(&mut unit_graph)?;
@@ -144,7 +144,7 @@ impl UnitLoader {
         }
         let by_hand =
             source.path.iter().map(|path| Inputs::despite_refusals(&unit_graph.origin.tree, built_from(path)));
-        unit_graph.members.entry(bootstrap_key()).and_modify(|member| member.inputs = by_hand.collect());
+        unit_graph.units.entry(bootstrap_key()).and_modify(|unit| unit.inputs = by_hand.collect());
         self.with(|state| Ok(state.unit_graphs.entry(name).or_insert(unit_graph.into()).clone()))
     }
 
@@ -156,21 +156,21 @@ impl UnitLoader {
         unit_graph.declared = found.clone().into_iter().chain(std::mem::take(&mut unit_graph.declared)).collect();
         let mut waiting: VecDeque<_> =
             found.keys().filter(|key| engine_of(key).is_some()).map(|key| (key.clone(), top.clone())).collect();
-        unit_graph.members.clear();
+        unit_graph.units.clear();
         while let Some((key, parent)) = waiting.pop_front() {
             check_interrupted()?;
-            if unit_graph.members.len() + waiting.len() >= MAX_UNITS {
+            if unit_graph.units.len() + waiting.len() >= MAX_UNITS {
                 return Err(
                     InputError::new(format!("the repository has more than the limit of {MAX_UNITS} units")).into()
                 );
-            } else if unit_graph.members.contains_key(&key) {
+            } else if unit_graph.units.contains_key(&key) {
                 continue;
             }
             let above = Vec::from_iter(
                 [&parent]
                     .into_iter()
                     .chain(unit_graph.ancestors(&parent))
-                    .filter_map(|unit| unit_graph.members.get(unit)),
+                    .filter_map(|unit| unit_graph.units.get(unit)),
             );
             if above.len() >= MAX_NESTING {
                 let message = format!("{} is nested deeper than the limit of {MAX_NESTING} units", unit_name(&key));
@@ -178,13 +178,17 @@ impl UnitLoader {
                     .help("look for a unit that declares a renamed copy of itself")
                     .into());
             }
-            let member =
-                Member { parent: Some(parent.clone()), ..self.describe(&unit_graph.declared[&key].0, unit_graph)? };
+            let definition = UnitDefinition {
+                parent: Some(parent.clone()),
+                ..self.describe(&unit_graph.declared[&key].0, unit_graph)?
+            };
             // A unit that is built from the same files as one above it may go on so for ever. Going down first finds that soon.
-            let files = |member: &Member| Vec::from_iter(member.inputs.iter().map(Inputs::digest));
-            let may_recur = !member.inputs.is_empty() && above.iter().any(|other| files(other) == files(&member));
-            let content = member.may_be_parent.then(|| self.load_member(&member, unit_graph)).transpose()?;
-            unit_graph.members.insert(key.clone(), member);
+            let files = |definition: &UnitDefinition| Vec::from_iter(definition.inputs.iter().map(Inputs::digest));
+            let may_recur =
+                !definition.inputs.is_empty() && above.iter().any(|other| files(other) == files(&definition));
+            let content =
+                definition.may_be_parent.then(|| self.load_definition(&definition, unit_graph)).transpose()?;
+            unit_graph.units.insert(key.clone(), definition);
             for object in content.iter().flat_map(|content| content.all()) {
                 let own = key_of(object);
                 let entry = (object.clone(), key.clone());
@@ -202,24 +206,29 @@ impl UnitLoader {
         // What is applied by hand and by a unit is that unit's, unless that would make a unit its own ancestor.
         for (key, (_, unit)) in found.iter().filter(|(key, _)| engine_of(key).is_some()) {
             if unit != key && unit_graph.ancestors(unit).all(|above| above != key) {
-                unit_graph.members.entry(key.clone()).and_modify(|member| member.parent = Some(unit.clone()));
+                unit_graph.units.entry(key.clone()).and_modify(|definition| definition.parent = Some(unit.clone()));
             }
         }
         let by_hand = Vec::from_iter(found.values().filter(|(_, unit)| *unit == top).map(|(object, _)| object));
-        let member = Member::new(&json!({"apiVersion": "v1", "kind": top.kind, "metadata": {"name": top.name}}).into());
-        unit_graph.members.insert(top, Member { fingerprint: digest(&by_hand), ..member });
+        let definition =
+            UnitDefinition::new(&json!({"apiVersion": "v1", "kind": top.kind, "metadata": {"name": top.name}}).into());
+        unit_graph.units.insert(top, UnitDefinition { fingerprint: digest(&by_hand), ..definition });
         unit_graph.declared = found;
         Ok(())
     }
 
-    fn describe(&self, unit: &Object, unit_graph: &UnitGraph) -> Result<Member> {
+    fn describe(&self, unit: &Object, unit_graph: &UnitGraph) -> Result<UnitDefinition> {
         Ok(match engine_of(&unit.key()).filter(|engine| *engine != unit_graph.engine) {
             Some(other) => {
                 let why = format!(
                     "it is {}'s, and a trial runs one engine; bootstrap from its own file to test it",
                     other.title()
                 );
-                Member { problem: Some(Problem::Unavailable(why)), fingerprint: digest(unit), ..Member::new(unit) }
+                UnitDefinition {
+                    problem: Some(Problem::Unavailable(why)),
+                    fingerprint: digest(unit),
+                    ..UnitDefinition::new(unit)
+                }
             }
             None if unit_graph.engine == EngineKind::Flux => {
                 self.with(|state| Ok(state.flux.describe(unit, &unit_graph.origin, &unit_graph.declared)))?
@@ -232,16 +241,16 @@ impl UnitLoader {
     }
 
     pub fn load(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<Arc<Content>> {
-        self.load_member(&unit_graph.members[unit], unit_graph)
+        self.load_definition(&unit_graph.units[unit], unit_graph)
     }
 
-    fn load_member(&self, member: &Member, unit_graph: &UnitGraph) -> Result<Arc<Content>> {
+    fn load_definition(&self, definition: &UnitDefinition, unit_graph: &UnitGraph) -> Result<Arc<Content>> {
         let UnitGraph { origin, declared, .. } = unit_graph;
         check_interrupted()?;
-        if let Some(problem) = &member.problem {
+        if let Some(problem) = &definition.problem {
             return Ok(Arc::new(problem.clone().into()));
-        } else if member.parent.is_none() {
-            let own = declared.values().filter(|(_, unit)| *unit == member.key);
+        } else if definition.parent.is_none() {
+            let own = declared.values().filter(|(_, unit)| *unit == definition.key);
             let (withheld, delivered): (Vec<_>, Vec<_>) = own
                 .map(|(object, _)| object.clone())
                 .partition(|object| unit_graph.engine == EngineKind::Flux && flux::is_flux_crd(object));
@@ -249,20 +258,20 @@ impl UnitLoader {
                 delivered.into_iter().map(|object| Declared::new(object, "the bootstrap", Role::Resource)).collect();
             return Ok(Arc::new(Content { objects, withheld, ..Content::default() }));
         }
-        let name = format!("{} {:?}", member.fingerprint, unit_graph.argocd);
+        let name = format!("{} {:?}", definition.fingerprint, unit_graph.argocd);
         self.with(|state| {
             if let Some(content) = state.contents.get(&name) {
                 return Ok(content.clone());
             }
             let content = if unit_graph.engine == EngineKind::Flux {
-                state.flux.load(member, origin, declared, &self.programs, &state.gateway)?
+                state.flux.load(definition, origin, declared, &self.programs, &state.gateway)?
             } else {
                 let loader = match state.argocd.take().filter(|(version, _)| *version == unit_graph.argocd) {
                     Some((_, loader)) => loader,
                     None => argocd::units::Loader::start(&self.programs, unit_graph.argocd.as_deref(), &state.gateway)?,
                 };
                 state.argocd.insert((unit_graph.argocd.clone(), loader)).1.load(
-                    member,
+                    definition,
                     origin,
                     declared,
                     &state.gateway,

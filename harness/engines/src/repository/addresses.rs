@@ -53,17 +53,17 @@ pub fn revision_of(repository: &Object) -> &str {
 
 /// `source_of` finds the object that a Flux `sourceRef` names.
 pub fn git_uses<'a>(object: &Object, source_of: &dyn Fn(&Value) -> Option<&'a Object>) -> Vec<GitUse> {
-    let mut search = Search { source_of, found: Vec::new() };
+    let mut search = GitUseSearch { source_of, found: Vec::new() };
     search.visit(&object["spec"], &Value::Null, false);
     search.found
 }
 
-struct Search<'s, 'a> {
+struct GitUseSearch<'s, 'a> {
     source_of: &'s dyn Fn(&Value) -> Option<&'a Object>,
     found: Vec<GitUse>,
 }
 
-impl Search<'_, '_> {
+impl GitUseSearch<'_, '_> {
     /// `siblings` is the list that `value` is an item of, if any.
     fn visit(&mut self, value: &Value, siblings: &Value, is_handed_on: bool) {
         let own = in_argo_cd(value, siblings).or_else(|| self.in_flux(value)).or_else(|| in_other_tool(value));

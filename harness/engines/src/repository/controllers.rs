@@ -8,8 +8,8 @@ use anyhow::Result;
 use driftsim_core::{object::ObjectKey, recording::Oversight};
 
 use super::{
-    member::{ChartUse, Member},
-    scope::Scope,
+    definition::{ChartUse, UnitDefinition},
+    scope::StepScope,
 };
 use crate::{Context, Description, Pass, helm::Template};
 
@@ -66,7 +66,7 @@ pub trait Controllers {
     fn is_own(&self, key: &ObjectKey) -> bool;
 
     /// Makes the engine what `scope` declares it to be, before any chart of that is rendered.
-    fn prepare(&mut self, _scope: &Scope) -> Result<()> {
+    fn prepare(&mut self, _scope: &StepScope) -> Result<()> {
         Ok(())
     }
 
@@ -76,7 +76,7 @@ pub trait Controllers {
     }
 
     /// How the engine renders one of a unit's charts.
-    fn template(&self, member: &Member, chart: &ChartUse, installs: bool) -> Result<Template>;
+    fn template(&self, member: &UnitDefinition, chart: &ChartUse, installs: bool) -> Result<Template>;
 
     /// As [`Engine::move_to`](crate::Engine::move_to).
     fn move_to(&mut self, _context: &Context) -> Result<bool> {
@@ -84,7 +84,7 @@ pub trait Controllers {
     }
 
     /// From now on, each unit of `scope` is to be handed over once more.
-    fn begin(&mut self, scope: &Arc<Scope>) -> Result<()>;
+    fn begin(&mut self, scope: &Arc<StepScope>) -> Result<()>;
 
     /// Asks for another pass over every unit but those of `except`.
     fn repeat(&mut self, pass: Pass, except: &BTreeSet<ObjectKey>) -> Result<()>;

@@ -35,37 +35,37 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{member::Problem, routes::Routes};
+use super::{definition::Problem, routes::GatewayRoutes};
 
 /// The first byte of a TLS handshake.
 const HANDSHAKE: u8 = 0x16;
 
-pub struct Gateway {
+pub struct SourceGateway {
     address: SocketAddr,
-    proxy: Arc<Proxy>,
+    proxy: Arc<GatewayServer>,
     certificate: PathBuf,
     task: AbortHandle,
 }
 
-struct Proxy {
+struct GatewayServer {
     login: String,
     authority: Authority,
-    routes: Routes,
+    routes: GatewayRoutes,
 }
 
-type Answer = Result<Response<Full<Bytes>>, Infallible>;
+type GatewayResponse = Result<Response<Full<Bytes>>, Infallible>;
 
-impl Gateway {
+impl SourceGateway {
     pub fn start(sources: Arc<Sources>) -> Result<Self> {
         let mut word = [0; 16];
         let authority = Authority::new()?;
         getrandom::fill(&mut word)?;
         let certificate = sources.scratch()?.join("ca.pem");
         std::fs::write(&certificate, authority.pem())?;
-        let proxy = Arc::new(Proxy {
+        let proxy = Arc::new(GatewayServer {
             login: format!("driftsim:{}", hex::encode(word)),
             authority,
-            routes: Routes::new(sources),
+            routes: GatewayRoutes::new(sources),
         });
         let listener =
             runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).context("cannot listen on loopback")?;
@@ -108,14 +108,14 @@ impl Gateway {
     }
 }
 
-impl Drop for Gateway {
+impl Drop for SourceGateway {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
-impl Proxy {
-    async fn admit(self: Arc<Self>, request: Request<Incoming>) -> Answer {
+impl GatewayServer {
+    async fn admit(self: Arc<Self>, request: Request<Incoming>) -> GatewayResponse {
         let wanted = format!("Basic {}", BASE64_STANDARD.encode(&self.login));
         let mut response = Response::default();
         if request.headers().get(header::PROXY_AUTHORIZATION).is_none_or(|given| *given != wanted) {
@@ -156,7 +156,7 @@ impl Proxy {
         Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
     }
 
-    async fn answer(self: Arc<Self>, site: String, request: Request<Incoming>) -> Answer {
+    async fn answer(self: Arc<Self>, site: String, request: Request<Incoming>) -> GatewayResponse {
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, body.collect().await.map(|it| it.to_bytes()).unwrap_or_default());
         let response = tokio::task::spawn_blocking(move || self.routes.answer(&site, &request)).await;

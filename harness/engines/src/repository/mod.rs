@@ -2,9 +2,9 @@
 
 mod addresses;
 mod controllers;
+mod definition;
 mod gateway;
 mod keys;
-mod member;
 mod origin;
 mod routes;
 mod scope;
@@ -12,10 +12,10 @@ mod unit_graph;
 
 pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use controllers::{Controllers, Order, Progress, Progresses, Retry};
-pub use gateway::Gateway;
+pub use definition::{ChartUse, Content, KustomizationPlan, Problem, UnitDefinition};
+pub use gateway::SourceGateway;
 pub use keys::{USER_NAMESPACE, bootstrap_key, digest, engine_of, is_engines, is_unit, key_of, placed, qualified};
-pub use member::{ChartUse, Content, KustomizationPlan, Member, Problem};
-pub use origin::{Origin, is_pinned};
+pub use origin::{RepositoryOrigin, is_pinned};
 pub use routes::served_url;
-pub use scope::Scope;
+pub use scope::StepScope;
 pub use unit_graph::{Declarations, MAX_UNITS, UnitGraph, declared_of_kind};

@@ -17,12 +17,12 @@ use serde_json::Value;
 
 use super::{
     addresses::{GitUse, fixed_part, git_uses, revision_of},
+    definition::Problem,
     keys::is_unit,
-    member::Problem,
     routes::permit,
 };
 
-pub struct Origin {
+pub struct RepositoryOrigin {
     /// The state under test.
     pub tree: Arc<Tree>,
     pub sources: Arc<Sources>,
@@ -39,7 +39,7 @@ pub struct Origin {
     trees: Mutex<BTreeMap<(String, String), Arc<Tree>>>,
 }
 
-impl Origin {
+impl RepositoryOrigin {
     pub fn new(
         sources: &Arc<Sources>,
         source: &RepositorySource,

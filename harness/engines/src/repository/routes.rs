@@ -16,7 +16,7 @@ use hyper::ext::ReasonPhrase;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{keys::digest, member::Problem};
+use super::{definition::Problem, keys::digest};
 
 /// The host of the trees that have been published.
 const SERVED: &str = "https://git.driftsim.invalid";
@@ -41,7 +41,7 @@ pub fn permit(sources: &Sources, address: &Address) -> Result<()> {
     Ok(())
 }
 
-pub struct Routes {
+pub struct GatewayRoutes {
     sources: Arc<Sources>,
     published: Mutex<BTreeSet<String>>,
     /// What the registry has named so far, by digest.
@@ -52,9 +52,9 @@ pub struct Routes {
 }
 
 /// A media type and a body.
-type Found = (String, Bytes);
+type TypedBody = (String, Bytes);
 
-impl Routes {
+impl GatewayRoutes {
     pub fn new(sources: Arc<Sources>) -> Self {
         Self {
             sources,
@@ -103,7 +103,7 @@ impl Routes {
         response.unwrap_or_default()
     }
 
-    fn find(&self, site: &str, request: &Request<Bytes>) -> Result<Found> {
+    fn find(&self, site: &str, request: &Request<Bytes>) -> Result<TypedBody> {
         let path = request.uri().path();
         let url = format!("{site}{path}");
         if let Some(repository) = url.strip_suffix("/info/refs").or(url.strip_suffix("/git-upload-pack")) {
@@ -144,7 +144,7 @@ impl Routes {
         permit(&self.sources, &address).map(|()| address)
     }
 
-    fn git(&self, url: &str, request: &Request<Bytes>) -> Result<Found> {
+    fn git(&self, url: &str, request: &Request<Bytes>) -> Result<TypedBody> {
         let git = self.sources.store()?;
         let (git, dir) = match url.strip_prefix(SERVED) {
             Some(rest) => (git.env("GIT_NAMESPACE", digest(&served_url(rest))), self.sources.store_dir()),
@@ -190,7 +190,7 @@ impl Routes {
         ))
     }
 
-    fn registry(&self, host: &str, path: &str) -> Result<Found> {
+    fn registry(&self, host: &str, path: &str) -> Result<TypedBody> {
         let address =
             |name: &str| self.address(&format!("oci://{}/{name}", host.replace("registry-1.docker.io", "docker.io")));
         let known = |digest: &str| self.blobs.lock().unwrap().get(digest).cloned();

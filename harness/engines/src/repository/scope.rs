@@ -6,13 +6,13 @@ use std::{
 use driftsim_core::object::{Object, ObjectKey};
 
 use super::{
-    member::{Content, Problem},
+    definition::{Content, Problem},
     unit_graph::UnitGraph,
 };
 
 /// The part of a repository that one step delivers.
 #[derive(Clone)]
-pub struct Scope {
+pub struct StepScope {
     pub unit_graph: Arc<UnitGraph>,
     /// The bootstrap is among them.
     pub running: BTreeMap<ObjectKey, Arc<Content>>,
@@ -26,12 +26,12 @@ pub struct Scope {
     pub is_under_test: bool,
 }
 
-impl Scope {
+impl StepScope {
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.running.values().flat_map(|content| content.all())
     }
 
     pub fn parent(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
-        self.unit_graph.members.get(unit)?.parent.as_ref()
+        self.unit_graph.units.get(unit)?.parent.as_ref()
     }
 }

@@ -9,8 +9,8 @@ use driftsim_core::{
 
 use super::{
     addresses::{GitUse, git_uses},
-    member::Member,
-    origin::Origin,
+    definition::UnitDefinition,
+    origin::RepositoryOrigin,
 };
 
 /// The most units that a repository may have.
@@ -33,9 +33,9 @@ pub struct UnitGraph {
     pub engine: EngineKind,
     /// The version of Argo CD that renders.
     pub argocd: Option<String>,
-    pub origin: Origin,
+    pub origin: RepositoryOrigin,
     /// With the bootstrap, which declares what is applied by hand and by no unit.
-    pub members: BTreeMap<ObjectKey, Member>,
+    pub units: BTreeMap<ObjectKey, UnitDefinition>,
     /// What the bootstrap and the units that may declare further units hold. Other units are loaded on demand.
     pub declared: Declarations,
     /// All that is applied by hand.
@@ -45,13 +45,13 @@ pub struct UnitGraph {
 impl UnitGraph {
     /// The parent, its parent and so on.
     pub fn ancestors<'a>(&'a self, key: &ObjectKey) -> impl Iterator<Item = &'a ObjectKey> + use<'a> {
-        let parent = |key: &ObjectKey| self.members.get(key)?.parent.as_ref();
+        let parent = |key: &ObjectKey| self.units.get(key)?.parent.as_ref();
         std::iter::successors(parent(key), move |key| parent(key))
     }
 
     /// The units that declare others.
     pub fn parents(&self) -> BTreeSet<&ObjectKey> {
-        self.members.values().filter_map(|member| member.parent.as_ref()).collect()
+        self.units.values().filter_map(|unit| unit.parent.as_ref()).collect()
     }
 
     /// The sources of files that an object names.

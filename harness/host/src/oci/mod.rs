@@ -5,5 +5,5 @@ mod repository;
 mod tags;
 mod throttle;
 
-pub use repository::{Login, Repository, status};
+pub use repository::{Login, RegistryRepository, status};
 pub use tags::{digest_of, tags};

@@ -28,7 +28,7 @@ pub enum Login {
 }
 
 /// One repository of a registry, with the right to pull from it.
-pub struct Repository {
+pub struct RegistryRepository {
     client: Client,
     reference: Reference,
     auth: RegistryAuth,
@@ -36,7 +36,7 @@ pub struct Repository {
     probe: RequestBuilder,
 }
 
-impl Repository {
+impl RegistryRepository {
     /// Logs in. The path of `registry` is a prefix of the repository's name. With `direct`, no proxy is used.
     pub fn open(registry: &Url, name: &str, login: Login, direct: bool) -> Result<Self> {
         let runtime = runtime();

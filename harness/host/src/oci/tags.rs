@@ -6,7 +6,7 @@ use reqwest::{StatusCode, Url};
 
 use super::{
     identity,
-    repository::{Login, Repository, status},
+    repository::{Login, RegistryRepository, status},
 };
 use crate::process::check_interrupted;
 
@@ -20,7 +20,7 @@ pub fn tags(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
 
 /// What one tag of the chart points to.
 pub fn digest_of(chart: &Address, tag: &str, login: Login) -> Result<String> {
-    let repository = Repository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine());
+    let repository = RegistryRepository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine());
     repository.and_then(|it| it.digest(tag)).map_err(|error| explain(error, &format!("{chart}:{tag}")))
 }
 
@@ -38,7 +38,7 @@ fn explain(error: anyhow::Error, chart: &str) -> anyhow::Error {
 }
 
 fn list(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
-    let repository = Repository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine())?;
+    let repository = RegistryRepository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine())?;
     let mut tags = BTreeSet::new();
     let mut page = repository.page(PAGE, None)?;
     // oci-client hides the `Link` header, and a registry may cut a page short. So only a page with nothing new ends the list.

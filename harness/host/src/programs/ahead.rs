@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::{Program, Programs, catalog::Origin};
+use super::{Program, Programs, catalog::Distribution};
 
 impl Programs {
     /// Installs each packaged program in its default version, and in the versions that `more` gives for it. Flux's
     /// controllers come only `with_images`. Returns each program's name and version.
     pub fn download(&self, more: &dyn Fn(Program) -> Vec<String>, with_images: bool) -> Result<Vec<String>> {
         let is_wanted = |program: &Program| match program.origin() {
-            Origin::Conda { .. } => true,
-            Origin::Image { .. } => with_images,
-            Origin::User => false,
+            Distribution::Conda { .. } => true,
+            Distribution::Image { .. } => with_images,
+            Distribution::User => false,
         };
         let mut all = Vec::new();
         for program in Program::ALL.into_iter().filter(is_wanted) {

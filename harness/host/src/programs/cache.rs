@@ -12,12 +12,12 @@ use super::integrity::{self, Depth};
 use crate::process::pause;
 
 /// One installed program's folder, and the name of its binary.
-pub(super) struct Entry {
+pub(super) struct CacheEntry {
     dir: PathBuf,
     binary: String,
 }
 
-impl Entry {
+impl CacheEntry {
     pub(super) fn new(cache: &Path, name: &str, binary: impl Into<String>) -> Self {
         Self { dir: cache.join("programs").join(name), binary: binary.into() }
     }

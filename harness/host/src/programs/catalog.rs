@@ -23,7 +23,7 @@ pub enum Program {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Origin {
+pub(super) enum Distribution {
     /// A conda-forge package, with the packages of the shared libraries that it links.
     Conda { package: &'static str, libraries: &'static [&'static str] },
     /// An image in Flux's registry. Its tag is `v` and the version.
@@ -83,8 +83,8 @@ impl Program {
         format!("DRIFTSIM_{}", self.name().to_uppercase().replace('-', "_"))
     }
 
-    pub(super) fn origin(self) -> Origin {
-        let conda = |package| Origin::Conda { package, libraries: &[] };
+    pub(super) fn origin(self) -> Distribution {
+        let conda = |package| Distribution::Conda { package, libraries: &[] };
         match self {
             Self::Etcd => conda("etcd"),
             Self::KubeApiserver | Self::KubeControllerManager | Self::KubeScheduler => conda("kubernetes-server"),
@@ -93,14 +93,16 @@ impl Program {
             Self::Helm => conda("kubernetes-helm"),
             Self::Kustomize => conda("kustomize"),
             Self::ArgoCd => conda("argocd-cli"),
-            Self::Redis | Self::RedisCli => Origin::Conda { package: "redis-server", libraries: &["openssl"] },
+            Self::Redis | Self::RedisCli => Distribution::Conda { package: "redis-server", libraries: &["openssl"] },
             Self::Flux => conda("flux"),
             Self::OpenTofu => conda("opentofu"),
             Self::HelmProvider => conda("terraform-provider-helm"),
-            Self::SourceController => Origin::Image { repository: "fluxcd/source-controller", version: "1.8.5" },
-            Self::HelmController => Origin::Image { repository: "fluxcd/helm-controller", version: "1.5.5" },
-            Self::KustomizeController => Origin::Image { repository: "fluxcd/kustomize-controller", version: "1.8.5" },
-            Self::HelmOperator => Origin::User,
+            Self::SourceController => Distribution::Image { repository: "fluxcd/source-controller", version: "1.8.5" },
+            Self::HelmController => Distribution::Image { repository: "fluxcd/helm-controller", version: "1.5.5" },
+            Self::KustomizeController => {
+                Distribution::Image { repository: "fluxcd/kustomize-controller", version: "1.8.5" }
+            }
+            Self::HelmOperator => Distribution::User,
         }
     }
 

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Program,
-    cache::Entry,
+    cache::CacheEntry,
     download::{Downloader, Expected, server},
     pins::Pin,
 };
@@ -23,12 +23,12 @@ pub(super) fn default_channel() -> Url {
 }
 
 /// A package and its libraries. They share one folder, because conda's binaries look for libraries in `../lib`.
-pub(super) struct Bundle<'a> {
+pub(super) struct PackageSet<'a> {
     pub main: &'a Pin,
     pub libraries: Vec<&'a Pin>,
 }
 
-impl Bundle<'_> {
+impl PackageSet<'_> {
     fn pins(&self) -> impl Iterator<Item = &Pin> {
         self.libraries.iter().copied().chain([self.main])
     }
@@ -38,12 +38,14 @@ impl Bundle<'_> {
     }
 
     /// Named after its content, so that a changed pin never finds an older build in its place.
-    pub(super) fn entry(&self, cache: &Path, program: Program) -> Entry {
+    pub(super) fn entry(&self, cache: &Path, program: Program) -> CacheEntry {
         let hash = self.pins().fold(Sha256::new(), |hash, pin| hash.chain_update(&pin.sha256)).finalize();
         let name = format!("{}-{}-{}", self.main.package, self.main.version, hex::encode(&hash[..6]));
         match program {
-            Program::HelmProvider => Entry::new(cache, &name, format!("{}_v{}", program.name(), self.main.version)),
-            _ => Entry::new(cache, &name, program.name()),
+            Program::HelmProvider => {
+                CacheEntry::new(cache, &name, format!("{}_v{}", program.name(), self.main.version))
+            }
+            _ => CacheEntry::new(cache, &name, program.name()),
         }
     }
 

@@ -18,14 +18,14 @@ use super::{
 const DEFAULT_TRIAL: [Program; 5] =
     [Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler, Program::Helm];
 
-enum State {
+enum Availability {
     Present,
     Obtainable,
     Missing,
 }
 
-struct Row {
-    state: State,
+struct DoctorRow {
+    state: Availability,
     version: String,
     detail: String,
     /// A paragraph for each cached version that does not work.
@@ -41,12 +41,12 @@ impl Programs {
         let mut to_download = Vec::new();
         let mut all_faults = String::new();
         for program in Program::ALL {
-            let Row { state, version, detail, faults } = self.row(program);
+            let DoctorRow { state, version, detail, faults } = self.row(program);
             all_faults += &faults;
             table.push_record([program.name(), purpose(program), &version, &detail]);
             match state {
-                State::Missing if DEFAULT_TRIAL.contains(&program) => missing.push(program.name()),
-                State::Obtainable if DEFAULT_TRIAL.contains(&program) => to_download.push(program.name()),
+                Availability::Missing if DEFAULT_TRIAL.contains(&program) => missing.push(program.name()),
+                Availability::Obtainable if DEFAULT_TRIAL.contains(&program) => to_download.push(program.name()),
                 _ => {}
             }
         }
@@ -70,10 +70,10 @@ impl Programs {
         (text, missing.is_empty())
     }
 
-    fn row(&self, program: Program) -> Row {
+    fn row(&self, program: Program) -> DoctorRow {
         if let Some(own) = self.own(program) {
-            return Row {
-                state: State::Present,
+            return DoctorRow {
+                state: Availability::Present,
                 version: own.version,
                 detail: format!("yours: {}", own.path.display()),
                 faults: String::new(),
@@ -81,7 +81,7 @@ impl Programs {
         }
         let Ok(pinned) = self.pinned(program, self.companion_version(program).as_deref()) else {
             let detail = format!("missing: no package, set {}", program.setting());
-            return Row { state: State::Missing, version: String::new(), detail, faults: String::new() };
+            return DoctorRow { state: Availability::Missing, version: String::new(), detail, faults: String::new() };
         };
         let mut sound = Vec::new();
         let mut damaged = Vec::new();
@@ -98,18 +98,20 @@ impl Programs {
             }
         }
         let (state, detail) = match &pinned {
-            _ if sound.contains(&pinned.version()) => (State::Present, "installed".into()),
-            _ if damaged.contains(&pinned.version()) => (State::Missing, "damaged: see below".into()),
+            _ if sound.contains(&pinned.version()) => (Availability::Present, "installed".into()),
+            _ if damaged.contains(&pinned.version()) => (Availability::Missing, "damaged: see below".into()),
             _ if self.offline() => {
-                (State::Missing, format!("missing: leave out --offline, or set {}", program.setting()))
+                (Availability::Missing, format!("missing: leave out --offline, or set {}", program.setting()))
             }
-            Pinned::Packages(bundle) => (State::Obtainable, format!("on first use ({})", HumanBytes(bundle.size()))),
-            Pinned::Image { .. } => (State::Obtainable, "with --controllers real; else a model".into()),
+            Pinned::Packages(bundle) => {
+                (Availability::Obtainable, format!("on first use ({})", HumanBytes(bundle.size())))
+            }
+            Pinned::Image { .. } => (Availability::Obtainable, "with --controllers real; else a model".into()),
         };
         sound.retain(|other| *other != pinned.version());
         let others =
             if sound.is_empty() { String::new() } else { format!("; also in the cache: {}", sound.join(", ")) };
-        Row { state, version: pinned.version().into(), detail: detail + &others, faults }
+        DoctorRow { state, version: pinned.version().into(), detail: detail + &others, faults }
     }
 
     /// Whether the version is cached. Running it finds what its hash cannot: a broken library, or a `noexec` mount.

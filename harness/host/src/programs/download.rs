@@ -34,12 +34,12 @@ pub(super) struct Expected<'a> {
     pub sha256: &'a str,
 }
 
-pub(super) enum Failure {
+pub(super) enum DownloadFailure {
     Transient(anyhow::Error),
     Final(anyhow::Error),
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Failure {
+impl<E: Into<anyhow::Error>> From<E> for DownloadFailure {
     fn from(error: E) -> Self {
         Self::Final(error.into())
     }
@@ -71,7 +71,7 @@ impl Downloader {
     /// `open` starts the download, and is called again after a passing fault.
     pub(super) fn save_from<R: Read>(
         &self,
-        open: impl Fn() -> Result<R, Failure>,
+        open: impl Fn() -> Result<R, DownloadFailure>,
         expected: &Expected,
         to: &Path,
     ) -> Result<()> {
@@ -85,30 +85,30 @@ impl Downloader {
     }
 }
 
-pub(super) fn retry<T>(attempt: impl Fn() -> Result<T, Failure>) -> Result<T> {
+pub(super) fn retry<T>(attempt: impl Fn() -> Result<T, DownloadFailure>) -> Result<T> {
     let mut made = 0;
     loop {
         made += 1;
         match attempt() {
             Ok(value) => return Ok(value),
-            Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Transient(error)) if made == ATTEMPTS => {
+            Err(DownloadFailure::Final(error)) => return Err(error),
+            Err(DownloadFailure::Transient(error)) if made == ATTEMPTS => {
                 return Err(error.context(format!("gave up after {ATTEMPTS} attempts")));
             }
-            Err(Failure::Transient(_)) => pause(FIRST_PAUSE * (1 << (made - 1)))?,
+            Err(DownloadFailure::Transient(_)) => pause(FIRST_PAUSE * (1 << (made - 1)))?,
         }
     }
 }
 
-fn send(request: RequestBuilder) -> Result<Response, Failure> {
+fn send(request: RequestBuilder) -> Result<Response, DownloadFailure> {
     // The address may hold a mirror's password.
     let response = request.send().map_err(|error| match error.is_timeout() {
         true => stalled(),
-        false => Failure::Transient(error.without_url().into()),
+        false => DownloadFailure::Transient(error.without_url().into()),
     })?;
     let status = response.status();
     if is_transient(status) {
-        return Err(Failure::Transient(anyhow!("the server answered {status}")));
+        return Err(DownloadFailure::Transient(anyhow!("the server answered {status}")));
     }
     Ok(response)
 }
@@ -117,11 +117,11 @@ pub(super) fn is_transient(status: StatusCode) -> bool {
     status.is_server_error() || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status)
 }
 
-fn stalled() -> Failure {
-    Failure::Transient(anyhow!("the server sent nothing for {} s", STALL.as_secs()))
+fn stalled() -> DownloadFailure {
+    DownloadFailure::Transient(anyhow!("the server sent nothing for {} s", STALL.as_secs()))
 }
 
-fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBar) -> Result<(), Failure> {
+fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBar) -> Result<(), DownloadFailure> {
     let cannot_write = || format!("cannot write {}", to.display());
     let mut file = File::create(to).with_context(cannot_write)?;
     // One byte too many is enough to fail the hash, and an endless answer cannot fill the disk.
@@ -134,7 +134,10 @@ fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBa
         let count = body.read(&mut buffer).map_err(|error| {
             match error.get_ref().and_then(|inner| inner.downcast_ref::<reqwest::Error>()) {
                 Some(inner) if inner.is_timeout() => stalled(),
-                _ => Failure::Transient(anyhow!("the connection broke after {received} of {} bytes", expected.size)),
+                _ => DownloadFailure::Transient(anyhow!(
+                    "the connection broke after {received} of {} bytes",
+                    expected.size
+                )),
             }
         })?;
         if count == 0 {
@@ -149,7 +152,7 @@ fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBa
     if found == expected.sha256 {
         Ok(())
     } else if received < expected.size {
-        Err(Failure::Transient(anyhow!("the server sent only {received} of {} bytes", expected.size)))
+        Err(DownloadFailure::Transient(anyhow!("the server sent only {received} of {} bytes", expected.size)))
     } else {
         Err(anyhow!("its SHA-256 is {found}, but must be {}; nothing was installed", expected.sha256).into())
     }

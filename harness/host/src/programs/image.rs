@@ -15,9 +15,9 @@ use reqwest::Url;
 
 use super::{
     Program,
-    download::{Downloader, Expected, Failure, is_transient, retry},
+    download::{DownloadFailure, Downloader, Expected, is_transient, retry},
 };
-use crate::oci::{self, Login, Repository};
+use crate::oci::{self, Login, RegistryRepository};
 
 const FOLDER: &str = "usr/local/bin";
 const MAX_BINARY_BYTES: u64 = 1 << 30;
@@ -40,7 +40,7 @@ pub(super) fn unpack(
     into: &Path,
     scratch: &Path,
 ) -> Result<()> {
-    let image = retry(|| Repository::open(registry, repository, Login::Anonymous, false).map_err(failure))?;
+    let image = retry(|| RegistryRepository::open(registry, repository, Login::Anonymous, false).map_err(failure))?;
     let pull = |name: &str| {
         retry(|| image.manifest(name).map_err(failure)).with_context(|| format!("cannot get the manifest of {name}"))
     };
@@ -70,10 +70,10 @@ pub(super) fn unpack(
     bail!("the image holds no /{FOLDER}/{name}")
 }
 
-fn failure(error: anyhow::Error) -> Failure {
+fn failure(error: anyhow::Error) -> DownloadFailure {
     match error.is::<reqwest::Error>() || oci::status(&error).is_some_and(is_transient) {
-        true => Failure::Transient(error),
-        false => Failure::Final(error),
+        true => DownloadFailure::Transient(error),
+        false => DownloadFailure::Final(error),
     }
 }
 

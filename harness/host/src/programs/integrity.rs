@@ -22,12 +22,12 @@ pub(super) enum Depth {
 }
 
 #[derive(Deserialize, Serialize)]
-struct List {
-    paths: Vec<Listed>,
+struct PathsFile {
+    paths: Vec<PathEntry>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Listed {
+struct PathEntry {
     #[serde(rename = "_path")]
     path: PathBuf,
     sha256: Option<String>,
@@ -39,7 +39,8 @@ pub(super) fn record(dir: &Path, binary: &Path) -> Result<()> {
     if !dir.join(LIST).exists() {
         let sha256 = Some(hash(binary)?);
         let size_in_bytes = Some(binary.metadata()?.len());
-        let list = List { paths: vec![Listed { path: binary.strip_prefix(dir)?.into(), sha256, size_in_bytes }] };
+        let list =
+            PathsFile { paths: vec![PathEntry { path: binary.strip_prefix(dir)?.into(), sha256, size_in_bytes }] };
         fs::create_dir_all(dir.join("info"))?;
         fs::write(dir.join(LIST), serde_json::to_vec(&list)?)?;
     }
@@ -51,9 +52,9 @@ pub(super) fn verify(dir: &Path, binary: &Path, depth: Depth) -> Result<()> {
     let file = binary.metadata().context("it cannot be read")?;
     ensure!(file.len() > 0, "it is empty");
     ensure!(file.permissions().mode() & 0o111 != 0, "it is not executable");
-    let list = fs::read(dir.join(LIST)).ok().and_then(|bytes| serde_json::from_slice::<List>(&bytes).ok());
+    let list = fs::read(dir.join(LIST)).ok().and_then(|bytes| serde_json::from_slice::<PathsFile>(&bytes).ok());
     let listed = list.into_iter().flat_map(|list| list.paths).find(|listed| dir.join(&listed.path) == binary);
-    let Some(Listed { sha256: Some(sha256), size_in_bytes: Some(size), .. }) = listed else { return Ok(()) };
+    let Some(PathEntry { sha256: Some(sha256), size_in_bytes: Some(size), .. }) = listed else { return Ok(()) };
     ensure!(file.len() == size, "it has {} bytes instead of {size}", file.len());
     if depth == Depth::Full || file.modified()? > dir.metadata()?.modified()? {
         ensure!(hash(binary).context("it cannot be read")? == sha256, "it has changed since it was installed");

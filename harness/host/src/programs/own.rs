@@ -16,13 +16,13 @@ use crate::process::Command;
 
 pub(super) const UNKNOWN: &str = "unknown";
 
-pub(super) struct Own {
+pub(super) struct UserBinary {
     program: Program,
     path: PathBuf,
     version: OnceLock<String>,
 }
 
-impl Own {
+impl UserBinary {
     /// `value` is a path, or a bare name to look up on PATH.
     pub(super) fn from_setting(program: Program, value: &OsStr, search_path: &OsStr) -> Result<Self, InputError> {
         let path = Path::new(value);

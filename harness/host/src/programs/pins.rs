@@ -40,7 +40,7 @@ pub(super) fn fits(version: &str, prefix: Option<&str>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::programs::catalog::{Origin, Program};
+    use crate::programs::catalog::{Distribution, Program};
 
     #[test]
     fn a_prefix_fits_by_whole_parts() {
@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn every_package_is_pinned_oldest_first() {
         for program in Program::ALL {
-            let Origin::Conda { package, libraries } = program.origin() else { continue };
+            let Distribution::Conda { package, libraries } = program.origin() else { continue };
             for package in libraries.iter().chain([&package]) {
                 let pins = of(package, "linux-64");
                 let versions: Vec<semver::Version> = pins.iter().map(|pin| pin.version.parse().unwrap()).collect();

@@ -12,15 +12,15 @@ use indicatif::MultiProgress;
 
 use super::{
     Program,
-    cache::{Entry, hide_from_git},
-    catalog::Origin,
-    conda::Bundle,
+    cache::{CacheEntry, hide_from_git},
+    catalog::Distribution,
+    conda::PackageSet,
     download::{Downloader, server},
     image,
     integrity::Depth,
-    own::{Own, UNKNOWN},
+    own::{UNKNOWN, UserBinary},
     pins::{self, fits},
-    settings::{CONDA_MIRROR, IMAGE_MIRROR, Settings},
+    settings::{CONDA_MIRROR, IMAGE_MIRROR, ProgramSettings},
 };
 
 const CONTROL_PLANE: [Program; 4] =
@@ -34,7 +34,7 @@ pub struct Installed {
 }
 
 pub struct Programs {
-    pub(super) settings: Settings,
+    pub(super) settings: ProgramSettings,
     offline: bool,
     progress: MultiProgress,
     said: Mutex<BTreeSet<String>>,
@@ -42,7 +42,7 @@ pub struct Programs {
 
 /// A version of a program that we can install.
 pub(super) enum Pinned {
-    Packages(Bundle<'static>),
+    Packages(PackageSet<'static>),
     Image { repository: &'static str, version: &'static str },
 }
 
@@ -54,10 +54,12 @@ impl Pinned {
         }
     }
 
-    pub(super) fn entry(&self, cache: &Path, program: Program) -> Entry {
+    pub(super) fn entry(&self, cache: &Path, program: Program) -> CacheEntry {
         match self {
             Self::Packages(bundle) => bundle.entry(cache, program),
-            Self::Image { version, .. } => Entry::new(cache, &format!("{}-{version}", program.name()), program.name()),
+            Self::Image { version, .. } => {
+                CacheEntry::new(cache, &format!("{}-{version}", program.name()), program.name())
+            }
         }
     }
 }
@@ -65,12 +67,12 @@ impl Pinned {
 impl Programs {
     /// Reads the cache folder, the mirrors and the overrides from the environment. Download bars are added to `progress`.
     pub fn from_env(offline: bool, progress: MultiProgress) -> Result<Self, InputError> {
-        let settings = Settings::read(|name| std::env::var_os(name))?;
+        let settings = ProgramSettings::read(|name| std::env::var_os(name))?;
         hide_from_git(&settings.cache);
         Ok(Self::new(settings, offline, progress))
     }
 
-    pub(super) fn new(settings: Settings, offline: bool, progress: MultiProgress) -> Self {
+    pub(super) fn new(settings: ProgramSettings, offline: bool, progress: MultiProgress) -> Self {
         Self { settings, offline, progress, said: Mutex::default() }
     }
 
@@ -144,8 +146,8 @@ impl Programs {
     pub(super) fn own(&self, program: Program) -> Option<Installed> {
         match (self.settings.overrides.get(&program), program.origin()) {
             (Some(own), _) => Some(own.installed()),
-            (None, Origin::Conda { .. }) => None,
-            (None, _) => Own::on_path(program, &self.settings.search_path).map(|own| own.installed()),
+            (None, Distribution::Conda { .. }) => None,
+            (None, _) => UserBinary::on_path(program, &self.settings.search_path).map(|own| own.installed()),
         }
     }
 
@@ -160,15 +162,15 @@ impl Programs {
     pub(super) fn pins(&self, program: Program) -> Vec<Pinned> {
         let platform = &self.settings.platform;
         match program.origin() {
-            Origin::Conda { package, libraries } => {
+            Distribution::Conda { package, libraries } => {
                 let libraries: Option<Vec<_>> = libraries.iter().map(|name| pins::of(name, platform).pop()).collect();
-                let bundle = |main| Some(Pinned::Packages(Bundle { main, libraries: libraries.clone()? }));
+                let bundle = |main| Some(Pinned::Packages(PackageSet { main, libraries: libraries.clone()? }));
                 pins::of(package, platform).into_iter().filter_map(bundle).collect()
             }
-            Origin::Image { repository, version } if platform.starts_with("linux-") => {
+            Distribution::Image { repository, version } if platform.starts_with("linux-") => {
                 vec![Pinned::Image { repository, version }]
             }
-            Origin::Image { .. } | Origin::User => Vec::new(),
+            Distribution::Image { .. } | Distribution::User => Vec::new(),
         }
     }
 
@@ -190,7 +192,7 @@ impl Programs {
         });
         let (own, remedy) = (own.unwrap_or_default(), format!("set {setting} to your own binary"));
         match (program.origin(), known) {
-            (Origin::User, _) => InputError::new(format!("{wanted} is not on this machine{own}"))
+            (Distribution::User, _) => InputError::new(format!("{wanted} is not on this machine{own}"))
                 .help(format!("put it on PATH, or {remedy}")),
             (_, []) if CONTROL_PLANE.contains(&program) => {
                 InputError::new(format!("driftsim has no package of {wanted} for {}{own}", self.settings.platform))
@@ -205,7 +207,7 @@ impl Programs {
         }
     }
 
-    fn install(&self, program: Program, pinned: &Pinned, entry: &Entry) -> Result<PathBuf> {
+    fn install(&self, program: Program, pinned: &Pinned, entry: &CacheEntry) -> Result<PathBuf> {
         let label = format!("{} {}", program.name(), pinned.version());
         let setting = program.setting();
         ensure!(
@@ -214,7 +216,7 @@ impl Programs {
              help: run once without --offline, copy that folder from a machine that has it, or set {setting}",
             self.cache().display()
         );
-        let Settings { channel, registry, .. } = &self.settings;
+        let ProgramSettings { channel, registry, .. } = &self.settings;
         let on_wait = || self.say(format!("waiting for another download of {label}"));
         let installed = entry.install(on_wait, |into, scratch| {
             let downloader = Downloader::new(&self.progress)?;

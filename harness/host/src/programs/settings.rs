@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 use driftsim_core::{InputError, chart_ref::Address};
 use reqwest::Url;
 
-use super::{Program, conda, own::Own, pins};
+use super::{Program, conda, own::UserBinary, pins};
 
 pub(super) const CONDA_MIRROR: &str = "DRIFTSIM_CONDA_MIRROR";
 pub(super) const IMAGE_MIRROR: &str = "DRIFTSIM_IMAGE_MIRROR";
@@ -14,19 +14,19 @@ const EXPOSED_SERVERS: &str = "DRIFTSIM_ALLOW_EXPOSED_SERVERS";
 /// Where Flux publishes its images.
 const FLUX_REGISTRY: &str = "ghcr.io";
 
-pub(super) struct Settings {
+pub(super) struct ProgramSettings {
     pub cache: PathBuf,
     /// It ends with a slash, as `registry` does.
     pub channel: Url,
     pub registry: Url,
     pub platform: String,
-    pub overrides: BTreeMap<Program, Own>,
+    pub overrides: BTreeMap<Program, UserBinary>,
     /// The value of PATH.
     pub search_path: OsString,
     pub exposed_servers: bool,
 }
 
-impl Settings {
+impl ProgramSettings {
     pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, InputError> {
         // CI systems pass an unset input as an empty variable.
         let setting = |name: &str| variable(name).filter(|value| !value.is_empty());
@@ -39,7 +39,7 @@ impl Settings {
         let mut overrides = BTreeMap::new();
         for program in Program::ALL {
             if let Some(value) = setting(&program.setting()) {
-                overrides.insert(program, Own::from_setting(program, &value, &search_path)?);
+                overrides.insert(program, UserBinary::from_setting(program, &value, &search_path)?);
             }
         }
         let channel = text(CONDA_MIRROR).map_or_else(|| Ok(conda::default_channel()), |text| channel(&text))?;

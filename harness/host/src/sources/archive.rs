@@ -11,7 +11,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use tar::{EntryType, Header};
 
 use super::{
-    files::{Files, MAX_BYTES, MAX_ENTRIES, too_many},
+    files::{FileSet, MAX_BYTES, MAX_ENTRIES, too_many},
     folder::unreadable,
 };
 
@@ -20,12 +20,12 @@ const MAX_STREAM: u64 = MAX_BYTES + MAX_ENTRIES as u64 * 2048;
 
 const MAX_LINKS: usize = 200;
 
-pub(super) fn open(path: &Path) -> Result<Files, InputError> {
+pub(super) fn open(path: &Path) -> Result<FileSet, InputError> {
     read(File::open(path).map_err(|error| unreadable(path, &error))?)
 }
 
 /// The files below the archive's top folder.
-pub(super) fn read(packed: impl Read) -> Result<Files, InputError> {
+pub(super) fn read(packed: impl Read) -> Result<FileSet, InputError> {
     let mut archive = tar::Archive::new(GzDecoder::new(packed).take(MAX_STREAM));
     let files = entries(&mut archive);
     let mut rest = archive.into_inner();
@@ -42,8 +42,8 @@ fn damaged(error: io::Error) -> InputError {
         .help("give a chart's folder, or a .tgz that `helm package` made")
 }
 
-fn entries(archive: &mut tar::Archive<impl Read>) -> Result<Files, InputError> {
-    let mut files = Files::default();
+fn entries(archive: &mut tar::Archive<impl Read>) -> Result<FileSet, InputError> {
+    let mut files = FileSet::default();
     let mut links = Vec::new();
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
         if index >= MAX_ENTRIES {
@@ -90,7 +90,7 @@ fn inside(name: &Path) -> Option<PathBuf> {
 }
 
 /// Replaces each link with a copy of its target. Links to links, or to folders with links, wait for those.
-fn follow(mut links: Vec<(PathBuf, PathBuf)>, mut files: Files) -> Result<Files, InputError> {
+fn follow(mut links: Vec<(PathBuf, PathBuf)>, mut files: FileSet) -> Result<FileSet, InputError> {
     if links.len() > MAX_LINKS {
         return Err(InputError::new(format!("the archive holds more than the limit of {MAX_LINKS} links")));
     }

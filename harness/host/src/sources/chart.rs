@@ -5,7 +5,7 @@ use driftsim_core::{InputError, chart_ref::ChartRef, recording::ChartInfo};
 
 use super::{
     archive,
-    files::Files,
+    files::FileSet,
     metadata::{self, Metadata},
 };
 
@@ -14,7 +14,7 @@ use super::{
 pub struct Chart {
     pub info: ChartInfo,
     pub dir: PathBuf,
-    pub(super) files: Files,
+    pub(super) files: FileSet,
     pub(super) is_library: bool,
     /// The git tag of a chart whose version is a placeholder. `info` lacks it, so that nothing compares the two.
     pub(super) placeholder_in: Option<String>,

@@ -10,7 +10,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::{Chart, Sources, files::Files, metadata};
+use super::{Chart, Sources, files::FileSet, metadata};
 
 /// The fields of Chart.yaml that reach the cluster or decide what is installed.
 const FIELDS: [&str; 4] = ["name", "version", "appVersion", "kubeVersion"];
@@ -32,7 +32,7 @@ impl Chart {
     }
 }
 
-fn differences(first: &Files, second: &Files, fields: &[&str]) -> Vec<(String, String)> {
+fn differences(first: &FileSet, second: &FileSet, fields: &[&str]) -> Vec<(String, String)> {
     let paths: BTreeSet<&Path> = first.iter().chain(second.iter()).map(|(path, _)| path).collect();
     let in_both = |root: &Path| [first, second].iter().all(|files| files.get(root.join(metadata::FILE)).is_some());
     // Packaging adds and leaves out other files, and puts dependencies under other names.
@@ -91,7 +91,7 @@ mod tests {
             ("values.yaml", "a: 1 # one"),
         ];
         let files = |more: &[(&str, &str)]| {
-            let mut files = Files::default();
+            let mut files = FileSet::default();
             base.iter().chain(more).for_each(|(path, text)| files.insert(path.into(), text.as_bytes()).unwrap());
             files
         };

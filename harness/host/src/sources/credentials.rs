@@ -9,13 +9,13 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::user::User;
+use super::user::UserEnvironment;
 use crate::oci::Login;
 
 /// An entry of repositories.yaml.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Repository {
+pub(super) struct HelmRepositoryEntry {
     pub name: String,
     url: String,
     username: Option<String>,
@@ -30,13 +30,15 @@ pub(super) struct Repository {
 }
 
 #[derive(Deserialize)]
-struct Repositories {
-    repositories: Option<Vec<Repository>>,
+struct HelmRepositoryList {
+    repositories: Option<Vec<HelmRepositoryEntry>>,
 }
 
 /// How to reach `address`: the user's entry for it, if any. A login in the address wins.
-pub(super) fn repository(user: &User, address: &Address) -> Result<Repository> {
-    let same = |entry: &Repository| Address::parse(&entry.url).is_ok_and(|url| url.to_string() == address.to_string());
+pub(super) fn repository(user: &UserEnvironment, address: &Address) -> Result<HelmRepositoryEntry> {
+    let same = |entry: &HelmRepositoryEntry| {
+        Address::parse(&entry.url).is_ok_and(|url| url.to_string() == address.to_string())
+    };
     let known =
         repositories(user)?.into_iter().filter(same).max_by_key(|entry| entry.username.as_ref().map(String::len));
     let mut entry = known.unwrap_or_default();
@@ -50,7 +52,7 @@ pub(super) fn repository(user: &User, address: &Address) -> Result<Repository> {
 }
 
 /// The address behind a dependency's `@name`.
-pub(super) fn named(user: &User, name: &str) -> Result<Address> {
+pub(super) fn named(user: &UserEnvironment, name: &str) -> Result<Address> {
     let entry = repositories(user)?.into_iter().find(|entry| entry.name == name).ok_or_else(|| {
         InputError::new(format!("your Helm knows no repository named `{name}`")).help("add it with `helm repo add`")
     })?;
@@ -58,7 +60,7 @@ pub(super) fn named(user: &User, name: &str) -> Result<Address> {
 }
 
 /// Helm's registry configuration for `address`. Helm falls back on Docker's by itself, and only reads that.
-pub(super) fn registry_config(user: &User, address: &Address) -> Result<Vec<u8>> {
+pub(super) fn registry_config(user: &UserEnvironment, address: &Address) -> Result<Vec<u8>> {
     if let Some((username, password)) = login(address) {
         let auth = BASE64_STANDARD.encode(format!("{username}:{password}"));
         return Ok(json!({"auths": {address.host(): {"auth": auth}}}).to_string().into_bytes());
@@ -70,7 +72,7 @@ pub(super) fn registry_config(user: &User, address: &Address) -> Result<Vec<u8>>
 }
 
 /// The login for a registry, from where Helm would take it.
-pub(super) fn registry_login(user: &User, address: &Address) -> Result<Login> {
+pub(super) fn registry_login(user: &UserEnvironment, address: &Address) -> Result<Login> {
     let docker = user.path("DOCKER_CONFIG").or_else(|| Some(user.path("HOME")?.join(".docker")));
     let docker = docker.and_then(|folder| fs::read(folder.join("config.json")).ok());
     let servers = match address.host() {
@@ -101,7 +103,7 @@ fn stored_login(config: &Value, server: &str) -> Option<Login> {
         .or_else(|| Some(Login::Password(field("username")?, field("password")?)))
 }
 
-fn helper_login(user: &User, config: &Value, server: &str) -> Option<Login> {
+fn helper_login(user: &UserEnvironment, config: &Value, server: &str) -> Option<Login> {
     let helper = config["credHelpers"][server].as_str().or(config["credsStore"].as_str())?;
     let ask = user.command(format!("docker-credential-{helper}"), |_| true).arg("get").stdin(server);
     let answer: Value = serde_json::from_str(&ask.read(Duration::from_secs(60)).ok()?).ok()?;
@@ -117,16 +119,16 @@ fn login(address: &Address) -> Option<(String, String)> {
     address.login().map(|(username, password)| (decode(username), decode(password)))
 }
 
-fn repositories(user: &User) -> Result<Vec<Repository>> {
+fn repositories(user: &UserEnvironment) -> Result<Vec<HelmRepositoryEntry>> {
     let Some(path) = helm_file(user, "HELM_REPOSITORY_CONFIG", "repositories.yaml") else { return Ok(Vec::new()) };
     // The parser's message could quote a password.
-    let file: Option<Repositories> = yaml::parse("", &yaml::read_text(&path)?)
+    let file: Option<HelmRepositoryList> = yaml::parse("", &yaml::read_text(&path)?)
         .map_err(|_| anyhow!("{} is not a valid list of Helm repositories; see `helm repo list`", path.display()))?;
     Ok(file.and_then(|file| file.repositories).unwrap_or_default())
 }
 
 /// Looks where Helm looks.
-fn helm_file(user: &User, variable: &str, name: &str) -> Option<PathBuf> {
+fn helm_file(user: &UserEnvironment, variable: &str, name: &str) -> Option<PathBuf> {
     let default = if cfg!(target_os = "macos") { "Library/Preferences/helm" } else { ".config/helm" };
     let home = (user.path("HELM_CONFIG_HOME").or_else(|| Some(user.path("XDG_CONFIG_HOME")?.join("helm"))))
         .or_else(|| Some(user.path("HOME")?.join(default)));

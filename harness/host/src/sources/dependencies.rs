@@ -13,28 +13,28 @@ use driftsim_core::{InputError, chart_ref::Address};
 
 use super::{
     Sibling, archive, credentials,
-    files::Files,
-    metadata::{self, Dependency, Metadata},
+    files::FileSet,
+    metadata::{self, ChartDependency, Metadata},
     range::excludes,
-    user::User,
+    user::UserEnvironment,
 };
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Missing {
+pub(super) struct MissingDependency {
     pub name: String,
     /// The locked version, else the declared range.
     pub version: String,
     repository: String,
 }
 
-pub(super) enum Source<'a> {
+pub(super) enum DependencySource<'a> {
     Folder(&'a Path),
     /// An HTTP or OCI repository.
     Repository(Address),
 }
 
 /// Like Helm, it takes any subchart of the right name for present.
-pub(super) fn missing(files: &Files) -> Result<BTreeSet<Missing>, InputError> {
+pub(super) fn missing(files: &FileSet) -> Result<BTreeSet<MissingDependency>, InputError> {
     let declared = metadata::declared(files)?;
     if declared.is_empty() {
         return Ok(BTreeSet::new());
@@ -45,20 +45,24 @@ pub(super) fn missing(files: &Files) -> Result<BTreeSet<Missing>, InputError> {
 }
 
 /// The `siblings` that the chart in `dir` depends on. Its own copies of them are taken out of `files`, since those are stale.
-pub(super) fn replaced(files: &mut Files, dir: &Path, siblings: &[Sibling]) -> Result<BTreeSet<Missing>, InputError> {
+pub(super) fn replaced(
+    files: &mut FileSet,
+    dir: &Path,
+    siblings: &[Sibling],
+) -> Result<BTreeSet<MissingDependency>, InputError> {
     let declared = if siblings.is_empty() { Vec::new() } else { metadata::declared(files)? };
     let mut replaced = BTreeSet::new();
     for sibling in siblings.iter().filter(|sibling| declared.iter().any(|it| sibling.is(it, dir))) {
         let copies: Vec<_> = subcharts(files)?.into_iter().filter(|(_, name)| *name == sibling.name).collect();
         files.retain(|path| !copies.iter().any(|(copy, _)| path.starts_with(copy)));
         let Sibling { name, version, dir, .. } = sibling.clone();
-        replaced.insert(Missing { name, version, repository: format!("file://{}", dir.display()) });
+        replaced.insert(MissingDependency { name, version, repository: format!("file://{}", dir.display()) });
     }
     Ok(replaced)
 }
 
 /// The name of the chart in each archive and folder of `charts/`.
-fn subcharts(files: &Files) -> Result<BTreeMap<PathBuf, String>, InputError> {
+fn subcharts(files: &FileSet) -> Result<BTreeMap<PathBuf, String>, InputError> {
     let mut names = BTreeMap::new();
     for (path, bytes) in files.iter() {
         let metadata = match *path.to_string_lossy().split('/').collect::<Vec<_>>() {
@@ -75,8 +79,8 @@ fn subcharts(files: &Files) -> Result<BTreeMap<PathBuf, String>, InputError> {
     Ok(names)
 }
 
-fn locked(dependency: Dependency, files: &Files) -> Result<Missing, InputError> {
-    let Dependency { name, version, repository } = dependency;
+fn locked(dependency: ChartDependency, files: &FileSet) -> Result<MissingDependency, InputError> {
+    let ChartDependency { name, version, repository } = dependency;
     let range = version.unwrap_or_else(|| "*".into());
     let lock = metadata::locked(files)?;
     // Aliases can lock one chart at several versions.
@@ -90,12 +94,16 @@ fn locked(dependency: Dependency, files: &Files) -> Result<Missing, InputError> 
             return Err(error.help("run `helm dependency update`"));
         }
     };
-    Ok(Missing { name, version, repository: repository.unwrap_or_default() })
+    Ok(MissingDependency { name, version, repository: repository.unwrap_or_default() })
 }
 
-impl Missing {
+impl MissingDependency {
     /// `named` are repositories beside those that the user's Helm knows.
-    pub(super) fn source(&self, user: &User, named: &BTreeMap<String, String>) -> Result<Source<'_>> {
+    pub(super) fn source(
+        &self,
+        user: &UserEnvironment,
+        named: &BTreeMap<String, String>,
+    ) -> Result<DependencySource<'_>> {
         let refuse =
             |fault: &str| Err(InputError::new(fault).help("put the dependency in the chart's charts/ folder").into());
         let text = &self.repository;
@@ -103,7 +111,7 @@ impl Missing {
             return refuse("it is not in charts/ and names no repository");
         }
         if let Some(path) = text.strip_prefix("file://") {
-            return Ok(Source::Folder(Path::new(path)));
+            return Ok(DependencySource::Folder(Path::new(path)));
         }
         let address = match text.strip_prefix('@').or_else(|| text.strip_prefix("alias:")) {
             Some(name) if named.contains_key(name) => Address::parse(&named[name])?,
@@ -111,7 +119,7 @@ impl Missing {
             None => Address::parse(text)?,
         };
         match address.scheme() {
-            "oci" | "http" | "https" => Ok(Source::Repository(address)),
+            "oci" | "http" | "https" => Ok(DependencySource::Repository(address)),
             other => refuse(&format!("{other}:// needs a Helm plugin, and driftsim runs none")),
         }
     }

@@ -8,23 +8,23 @@ use std::{
 use anyhow::Result;
 use driftsim_core::yaml;
 
-use super::{Chart, archive, files::Files};
+use super::{Chart, archive, files::FileSet};
 
 /// A chart's files with its packed subcharts unpacked, at every depth.
 pub struct Unpacked<'a> {
     chart: &'a Chart,
-    files: Files,
+    files: FileSet,
 }
 
 impl Chart {
     pub fn unpacked(&self) -> Result<Unpacked<'_>> {
-        let mut files = Files::default();
+        let mut files = FileSet::default();
         unpack(&self.files, Path::new(""), &mut files)?;
         Ok(Unpacked { chart: self, files })
     }
 }
 
-fn unpack(from: &Files, folder: &Path, into: &mut Files) -> Result<()> {
+fn unpack(from: &FileSet, folder: &Path, into: &mut FileSet) -> Result<()> {
     for (path, bytes) in from.iter() {
         let is_subchart = path.extension().is_some_and(|ending| ending == "tgz")
             && path.parent().is_some_and(|parent| parent.ends_with("charts"));
@@ -55,7 +55,7 @@ impl Unpacked<'_> {
 
     /// Writes the chart to `dir` with `changed` in place of those files. It has no values schema, which might refuse them.
     pub fn write(&self, changed: &BTreeMap<&str, &str>, dir: PathBuf) -> Result<Chart> {
-        let mut files = Files::default();
+        let mut files = FileSet::default();
         // What .helmignore names is gone already, and it must not apply to the subcharts now.
         let is_kept = |path: &Path| !path.ends_with("values.schema.json") && path != Path::new(".helmignore");
         for (path, bytes) in self.files.iter().filter(|(path, _)| is_kept(path)) {

@@ -18,12 +18,12 @@ pub(super) const MAX_ENTRIES: usize = 20_000;
 
 /// Regular files by their path inside the chart. No path leaves the chart.
 #[derive(Clone, Default)]
-pub(super) struct Files {
+pub(super) struct FileSet {
     content: BTreeMap<PathBuf, Vec<u8>>,
     bytes: u64,
 }
 
-impl Files {
+impl FileSet {
     /// Refuses by the declared `size`, before reading anything.
     pub(super) fn add(&mut self, path: PathBuf, size: u64, reader: impl Read) -> Result<(), InputError> {
         self.bytes = self.bytes.saturating_add(size);
@@ -83,7 +83,7 @@ impl Files {
 }
 
 /// Without the content, which may hold secrets.
-impl fmt::Debug for Files {
+impl fmt::Debug for FileSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.content.keys()).finish()
     }

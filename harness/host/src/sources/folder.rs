@@ -9,14 +9,14 @@ use std::{
 use driftsim_core::{InputError, yaml};
 
 use super::{
-    files::{Files, MAX_ENTRIES, too_many},
+    files::{FileSet, MAX_ENTRIES, too_many},
     ignore::{self, Rules},
     metadata,
 };
 
 /// How far links and `file://` dependencies may lead.
 #[derive(Clone, Copy)]
-pub(super) enum Reach<'a> {
+pub(super) enum LinkBoundary<'a> {
     /// The user's own folder.
     Anywhere,
     /// Someone else's files, which must not pull this machine's files into a release. The path is canonical.
@@ -25,7 +25,7 @@ pub(super) enum Reach<'a> {
     WorkTree(&'a Path),
 }
 
-impl Reach<'_> {
+impl LinkBoundary<'_> {
     /// The canonical form of `path`, which messages call `shown`.
     pub(super) fn resolve(self, path: &Path, shown: &Path) -> Result<PathBuf, InputError> {
         let real = path.canonicalize().map_err(|error| match fs::read_link(path) {
@@ -52,7 +52,7 @@ pub fn is_tracked_place(root: &Path, real: &Path) -> bool {
 }
 
 /// `dir` is canonical. driftsim's `cache` is no part of a chart, although some CI systems keep it in the checkout.
-pub(super) fn read(dir: &Path, reach: Reach, cache: &Path) -> Result<Files, InputError> {
+pub(super) fn read(dir: &Path, reach: LinkBoundary, cache: &Path) -> Result<FileSet, InputError> {
     if !dir.join(metadata::FILE).exists() {
         return Err(InputError::new(format!("the folder holds no {}", metadata::FILE)));
     }
@@ -65,24 +65,30 @@ pub(super) fn read(dir: &Path, reach: Reach, cache: &Path) -> Result<Files, Inpu
 }
 
 /// Every file below `dir`, which is canonical and need not be a chart.
-pub(super) fn read_all(dir: &Path) -> Result<Files, InputError> {
-    Walk::read(dir, Reach::Anywhere, "", None)
+pub(super) fn read_all(dir: &Path) -> Result<FileSet, InputError> {
+    Walk::read(dir, LinkBoundary::Anywhere, "", None)
 }
 
 struct Walk<'a> {
-    reach: Reach<'a>,
+    reach: LinkBoundary<'a>,
     rules: Rules,
     left_out: Option<PathBuf>,
-    files: Files,
+    files: FileSet,
     /// The folders that we are inside of.
     above: Vec<PathBuf>,
     seen: usize,
 }
 
 impl Walk<'_> {
-    fn read(dir: &Path, reach: Reach, rules: &str, left_out: Option<PathBuf>) -> Result<Files, InputError> {
-        let mut walk =
-            Walk { reach, rules: Rules::parse(rules)?, left_out, files: Files::default(), above: Vec::new(), seen: 0 };
+    fn read(dir: &Path, reach: LinkBoundary, rules: &str, left_out: Option<PathBuf>) -> Result<FileSet, InputError> {
+        let mut walk = Walk {
+            reach,
+            rules: Rules::parse(rules)?,
+            left_out,
+            files: FileSet::default(),
+            above: Vec::new(),
+            seen: 0,
+        };
         walk.folder(dir, Path::new(""))?;
         Ok(walk.files)
     }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use driftsim_core::{InputError, chart_ref::Address, nearest};
 
-use super::user::User;
+use super::user::UserEnvironment;
 use crate::process::{Command, Workspace};
 
 const LIMIT: Duration = Duration::from_secs(600);
@@ -48,7 +48,7 @@ pub(super) struct Checkout {
 }
 
 impl Checkout {
-    pub(super) fn fetch(user: &User, repository: &Address, revision: &str) -> Result<Self> {
+    pub(super) fn fetch(user: &UserEnvironment, repository: &Address, revision: &str) -> Result<Self> {
         let workspace = Workspace::new()?;
         let root = workspace.dir("files")?.canonicalize()?;
         let git = Git::init(user, repository, &workspace.dir("git")?)?;
@@ -69,14 +69,14 @@ impl Checkout {
 }
 
 /// Fills `dir` with all branches and tags of a repository.
-pub(super) fn clone_bare(user: &User, repository: &Address, dir: &Path) -> Result<()> {
+pub(super) fn clone_bare(user: &UserEnvironment, repository: &Address, dir: &Path) -> Result<()> {
     let git = Git::init(user, repository, dir)?;
     git.run(&["fetch", "--quiet", "--tags", "origin", "+refs/heads/*:refs/heads/*", "+HEAD:refs/driftsim/head"])?;
     git.run(&["symbolic-ref", "HEAD", "refs/driftsim/head"]).map(drop)
 }
 
 /// The names of a repository's tags.
-pub(super) fn tags(user: &User, repository: &Address) -> Result<Vec<String>> {
+pub(super) fn tags(user: &UserEnvironment, repository: &Address) -> Result<Vec<String>> {
     let workspace = Workspace::new()?;
     let listed =
         Git::init(user, repository, &workspace.dir("git")?)?.run(&["ls-remote", "--tags", "--refs", "origin"])?;
@@ -101,7 +101,7 @@ struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
-    fn init(user: &User, repository: &'a Address, dir: &Path) -> Result<Self> {
+    fn init(user: &UserEnvironment, repository: &'a Address, dir: &Path) -> Result<Self> {
         // Git reads a bundle by its path, but not by a `file://` address.
         let address = repository.expose_all();
         let origin = address.strip_prefix("file://").filter(|path| Path::new(path).is_file()).unwrap_or(&address);

@@ -68,7 +68,7 @@ pub fn below(dir: &Path, path: &Path) -> Option<PathBuf> {
 }
 
 /// Why a folder will not be built.
-type Refusal = String;
+type BuildRefusal = String;
 
 impl Inputs {
     pub fn new(tree: &Arc<Tree>) -> Self {
@@ -83,13 +83,13 @@ impl Inputs {
     }
 
     /// Adds a file, or a folder with all that it leads to. One that does not exist is left to the program that builds.
-    pub fn add(&mut self, from: &Path, path: &str) -> Result<(), Refusal> {
+    pub fn add(&mut self, from: &Path, path: &str) -> Result<(), BuildRefusal> {
         let added = self.resolve(from, path).and_then(|path| path.map_or(Ok(()), |path| self.visit(&path, false)));
         if self.is_lenient { Ok(()) } else { added }
     }
 
     /// Adds what settings in the form of a kustomization name, from the folder `from`.
-    pub fn add_settings(&mut self, from: &Path, settings: &Value) -> Result<(), Refusal> {
+    pub fn add_settings(&mut self, from: &Path, settings: &Value) -> Result<(), BuildRefusal> {
         self.settings(from, "", settings)
     }
 
@@ -124,7 +124,7 @@ impl Inputs {
         self.files.iter().filter_map(|path| self.tree.text(path))
     }
 
-    fn resolve(&mut self, from: &Path, path: &str) -> Result<Option<PathBuf>, Refusal> {
+    fn resolve(&mut self, from: &Path, path: &str) -> Result<Option<PathBuf>, BuildRefusal> {
         let outside =
             || format!("{path}, named in {}, leads out of the repository", Path::new(".").join(from).display());
         let inside = below(from, Path::new(path)).ok_or_else(outside)?;
@@ -138,7 +138,7 @@ impl Inputs {
         Ok(Some(real.strip_prefix(&self.tree.dir).map_err(|_| outside())?.into()))
     }
 
-    fn visit(&mut self, path: &Path, of_plugins: bool) -> Result<(), Refusal> {
+    fn visit(&mut self, path: &Path, of_plugins: bool) -> Result<(), BuildRefusal> {
         if !self.seen.insert((path.into(), of_plugins)) {
             return Ok(());
         }
@@ -183,19 +183,19 @@ impl Inputs {
         names.into_iter().try_for_each(|name| self.add(path, &name.to_string_lossy()))
     }
 
-    fn read(&self, file: &Path) -> Result<Vec<Value>, Refusal> {
+    fn read(&self, file: &Path) -> Result<Vec<Value>, BuildRefusal> {
         let name = file.display().to_string();
         let bytes = fs::read(self.tree.dir.join(file)).map_err(|error| format!("cannot read {name}: {error}"))?;
         let documents = yaml::decode(&name, &bytes).and_then(|text| yaml::documents(&name, &text));
         Ok(documents.map_err(|error| error.to_string())?.into_iter().map(|it| it.value).collect())
     }
 
-    fn kustomization(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), Refusal> {
+    fn kustomization(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), BuildRefusal> {
         let plugins = self.plugins_and_charts(dir, file, of_plugins);
         plugins.and(self.settings(dir, "", file))
     }
 
-    fn plugins_and_charts(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), Refusal> {
+    fn plugins_and_charts(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), BuildRefusal> {
         for (key, value) in file.as_object().into_iter().flatten() {
             let key = key.to_lowercase();
             if PLUGINS.contains(&&*key) || (of_plugins && key == "resources") {
@@ -212,7 +212,7 @@ impl Inputs {
         Ok(())
     }
 
-    fn plugins(&mut self, dir: &Path, entry: &str) -> Result<(), Refusal> {
+    fn plugins(&mut self, dir: &Path, entry: &str) -> Result<(), BuildRefusal> {
         match (self.resolve(dir, entry).ok().flatten(), yaml::documents("", entry)) {
             (Some(path), _) => {
                 // Their paths start from the kustomization that uses them.
@@ -230,14 +230,14 @@ impl Inputs {
         }
     }
 
-    fn plugin(&mut self, dir: &Path, settings: &Value) -> Result<(), Refusal> {
+    fn plugin(&mut self, dir: &Path, settings: &Value) -> Result<(), BuildRefusal> {
         match text(&settings["apiVersion"]) {
             "builtin" => self.settings(dir, "", settings),
             _ => Err(format!("it uses the Kustomize plugin {}, and driftsim runs no plugin", text(&settings["kind"]))),
         }
     }
 
-    fn settings(&mut self, dir: &Path, key: &str, value: &Value) -> Result<(), Refusal> {
+    fn settings(&mut self, dir: &Path, key: &str, value: &Value) -> Result<(), BuildRefusal> {
         match value {
             _ if NO_PATHS.contains(&key) => Ok(()),
             _ if key.eq_ignore_ascii_case("configHome") => {

@@ -9,8 +9,8 @@ use anyhow::Result;
 use driftsim_core::{InputError, object::items, yaml};
 
 use super::{
-    files::Files,
-    folder::{self, Reach},
+    files::FileSet,
+    folder::{self, LinkBoundary},
     metadata,
 };
 
@@ -28,20 +28,20 @@ pub struct Manifests {
     pub path: PathBuf,
     /// SHA-256 of the files and of `path`.
     pub digest: String,
-    files: Files,
+    files: FileSet,
 }
 
 impl Manifests {
     /// Copies `dir` and its bases into `root`.
     pub(super) fn copy(dir: &Path, root: PathBuf) -> Result<Self> {
-        let dir = Reach::Anywhere.resolve(dir, dir)?;
+        let dir = LinkBoundary::Anywhere.resolve(dir, dir)?;
         if dir.join(metadata::FILE).exists() {
             return Err(InputError::new("the folder holds a Helm chart").help("name it with `chart`").into());
         }
         let folders = Self::folders(&dir)?;
         let common = dir.ancestors().find(|above| folders.iter().all(|folder| folder.starts_with(above)));
         let common = common.unwrap_or(&dir);
-        let mut files = Files::default();
+        let mut files = FileSet::default();
         for folder in folders.iter().filter(|folder| folder.ancestors().skip(1).all(|it| !folders.contains(it))) {
             let place = folder.strip_prefix(common)?;
             folder::read_all(folder)?.iter().try_for_each(|(path, bytes)| files.insert(place.join(path), bytes))?;
@@ -56,7 +56,7 @@ impl Manifests {
     /// `dir` and every folder that a kustomization leads to from there, in canonical form.
     pub fn folders(dir: &Path) -> Result<BTreeSet<PathBuf>, InputError> {
         let mut folders = BTreeSet::new();
-        let mut next = vec![Reach::Anywhere.resolve(dir, dir)?];
+        let mut next = vec![LinkBoundary::Anywhere.resolve(dir, dir)?];
         while let Some(dir) = next.pop() {
             let kustomization = KUSTOMIZATIONS.map(|name| dir.join(name)).into_iter().find(|file| file.is_file());
             if folders.insert(dir.clone())
@@ -140,7 +140,7 @@ mod tests {
             fs::write(dir.path().join(path), text).unwrap();
         }
         let copied = Manifests::copy(&dir.path().join("web/prod"), dir.path().join("copy"));
-        let names = |files: &Files| files.iter().map(|(path, _)| path.display().to_string()).collect();
+        let names = |files: &FileSet| files.iter().map(|(path, _)| path.display().to_string()).collect();
         copied.map(|copied| (names(&copied.files), copied.path)).map_err(|error| error.to_string())
     }
 

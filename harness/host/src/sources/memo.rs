@@ -8,9 +8,9 @@ use driftsim_core::InputError;
 
 /// Does each key's work once, however many threads ask, and different keys side by side.
 /// It keeps failures too, so that a dead server costs a matrix one timeout.
-pub(super) struct Memo<K, V>(Mutex<BTreeMap<K, Arc<Outcome<V>>>>);
+pub(super) struct Memo<K, V>(Mutex<BTreeMap<K, Arc<MemoCell<V>>>>);
 
-type Outcome<V> = OnceLock<Result<V>>;
+type MemoCell<V> = OnceLock<Result<V>>;
 
 impl<K: Ord, V: Clone> Memo<K, V> {
     pub(super) fn new() -> Self {

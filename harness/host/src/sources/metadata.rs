@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use driftsim_core::{InputError, object::items, values, yaml};
 use serde_json::Value;
 
-use super::files::Files;
+use super::files::FileSet;
 
 pub(super) const FILE: &str = "Chart.yaml";
 pub(super) const REQUIREMENTS: &str = "requirements.yaml";
@@ -19,14 +19,14 @@ pub(super) struct Metadata {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Dependency {
+pub(super) struct ChartDependency {
     pub name: String,
     pub version: Option<String>,
     pub repository: Option<String>,
 }
 
 impl Metadata {
-    pub(super) fn of(files: &Files) -> Result<Self, InputError> {
+    pub(super) fn of(files: &FileSet) -> Result<Self, InputError> {
         Self::parse(
             files.get(FILE).ok_or_else(|| InputError::new(format!("{FILE} is missing, or .helmignore hides it")))?,
         )
@@ -60,7 +60,7 @@ impl Metadata {
 
 /// Helm reads requirements.yaml into what it has read from Chart.yaml, whatever the `apiVersion`. So that file's list
 /// wins, even if it is empty, but each entry inherits the keys it lacks from the one at the same place.
-pub(super) fn declared(files: &Files) -> Result<Vec<Dependency>, InputError> {
+pub(super) fn declared(files: &FileSet) -> Result<Vec<ChartDependency>, InputError> {
     let own = entries(files, FILE)?.unwrap_or_default();
     let Some(mut listed) = entries(files, REQUIREMENTS)? else { return dependencies(FILE, &own) };
     for (entry, mut inherited) in listed.iter_mut().zip(own) {
@@ -71,20 +71,20 @@ pub(super) fn declared(files: &Files) -> Result<Vec<Dependency>, InputError> {
 }
 
 /// Here too, Helm reads the file of `apiVersion: v1` last.
-pub(super) fn locked(files: &Files) -> Result<Vec<Dependency>, InputError> {
+pub(super) fn locked(files: &FileSet) -> Result<Vec<ChartDependency>, InputError> {
     let name = Some("requirements.lock").filter(|name| files.get(name).is_some()).unwrap_or("Chart.lock");
     dependencies(name, &entries(files, name)?.unwrap_or_default())
 }
 
-fn entries(files: &Files, name: &str) -> Result<Option<Vec<Value>>, InputError> {
+fn entries(files: &FileSet, name: &str) -> Result<Option<Vec<Value>>, InputError> {
     let fields = document(name, files.get(name).unwrap_or_default())?;
     Ok(fields.get("dependencies").map(|listed| items(listed).to_vec()))
 }
 
-fn dependencies(file: &str, entries: &[Value]) -> Result<Vec<Dependency>, InputError> {
+fn dependencies(file: &str, entries: &[Value]) -> Result<Vec<ChartDependency>, InputError> {
     let dependency = |entry: &Value| {
         let name = text(&entry["name"]).ok_or_else(|| InputError::new("a dependency has no `name`").in_file(file))?;
-        Ok(Dependency { name, version: text(&entry["version"]), repository: text(&entry["repository"]) })
+        Ok(ChartDependency { name, version: text(&entry["version"]), repository: text(&entry["repository"]) })
     };
     entries.iter().map(dependency).collect()
 }

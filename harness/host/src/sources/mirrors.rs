@@ -9,7 +9,7 @@ use driftsim_core::{
 
 /// One `FROM=TO`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mirror {
+pub struct SourceMirror {
     /// The [`place`] that addresses start with.
     from: String,
     to: Location,
@@ -37,7 +37,7 @@ pub fn place(address: &str) -> String {
     parts.join("/").trim_end_matches(".git").into()
 }
 
-impl Mirror {
+impl SourceMirror {
     /// A relative folder starts from `dir`.
     pub fn new(from: &str, to: &str, dir: &Path) -> Result<Self, InputError> {
         let folder = dir.join(to.strip_prefix("file://").unwrap_or(to));
@@ -62,22 +62,22 @@ impl Mirror {
 }
 
 /// The mirror for `address`, and what follows its prefix. The longest prefix wins, and of equal ones the last.
-pub(super) fn nearest<'a>(mirrors: &'a [Mirror], address: &Address) -> Option<(&'a Mirror, PathBuf)> {
+pub(super) fn nearest<'a>(mirrors: &'a [SourceMirror], address: &Address) -> Option<(&'a SourceMirror, PathBuf)> {
     let place = place(&address.to_string());
-    let rest = |mirror: &'a Mirror| Some((mirror, Path::new(&place).strip_prefix(&mirror.from).ok()?.to_owned()));
+    let rest = |mirror: &'a SourceMirror| Some((mirror, Path::new(&place).strip_prefix(&mirror.from).ok()?.to_owned()));
     let leaves = place.split('/').any(|part| part.to_lowercase().replace("%2e", ".") == "..");
     mirrors.iter().filter_map(rest).max_by_key(|(mirror, _)| mirror.from.len()).filter(|_| !leaves)
 }
 
 /// Where to fetch `address` from.
-pub(super) fn locate(mirrors: &[Mirror], address: &Address) -> Location {
+pub(super) fn locate(mirrors: &[SourceMirror], address: &Address) -> Location {
     match nearest(mirrors, address) {
         None => Location::Address(address.clone()),
-        Some((Mirror { to: Location::Folder(root, _), .. }, rest)) => Location::Folder(root.clone(), rest),
-        Some((Mirror { to: Location::Address(to), .. }, rest)) if rest.as_os_str().is_empty() => {
+        Some((SourceMirror { to: Location::Folder(root, _), .. }, rest)) => Location::Folder(root.clone(), rest),
+        Some((SourceMirror { to: Location::Address(to), .. }, rest)) if rest.as_os_str().is_empty() => {
             Location::Address(to.clone())
         }
-        Some((Mirror { to: Location::Address(to), .. }, rest)) => {
+        Some((SourceMirror { to: Location::Address(to), .. }, rest)) => {
             let ending = if address.path().ends_with(".git") { ".git" } else { "" };
             Location::Address(to.join(&format!("{}{ending}", rest.display())))
         }
@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn the_longest_prefix_of_whole_parts_wins_and_no_login_goes_along() {
-        let mirror = |from, to| Mirror::new(from, to, Path::new("/")).unwrap();
+        let mirror = |from, to| SourceMirror::new(from, to, Path::new("/")).unwrap();
         let mirrors = [mirror("oci://r.test/a", "oci://near.test/x"), mirror("oci://r.test", "oci://far.test")];
         let located = |text| match locate(&mirrors, &Address::parse(text).unwrap()) {
             Location::Address(address) => address.expose_all(),
@@ -113,6 +113,6 @@ mod tests {
         assert_eq!(located("oci://me:secret@r.test/a/web"), "oci://near.test/x/web");
         assert_eq!(located("oci://r.test/ab/web"), "oci://far.test/ab/web");
         assert_eq!(located("oci://r.testing/a"), "oci://r.testing/a");
-        assert!(Mirror::new("r.test", "no/such/folder", Path::new("/")).is_err());
+        assert!(SourceMirror::new("r.test", "no/such/folder", Path::new("/")).is_err());
     }
 }

@@ -42,7 +42,7 @@ pub use folder::is_tracked_place;
 pub use inputs::{Inputs, below};
 pub use limits::is_manifest;
 pub use manifests::{KUSTOMIZATIONS, Manifests};
-pub use mirrors::{Location, Mirror, place};
+pub use mirrors::{Location, SourceMirror, place};
 pub use pull::helm_error;
 pub use range::Range;
 pub use releases::{Naming, Released};

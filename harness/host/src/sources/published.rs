@@ -11,8 +11,8 @@ use driftsim_core::{InputError, chart_ref::Address};
 
 use super::{
     Range, Sources, archive, credentials,
-    files::Files,
-    folder::Reach,
+    files::FileSet,
+    folder::LinkBoundary,
     metadata::Metadata,
     mirrors::{self, Location},
 };
@@ -24,7 +24,7 @@ const LIMIT: Duration = Duration::from_secs(300);
 
 /// A chart in a mirror's folder.
 #[derive(Clone)]
-pub(super) struct Listed {
+pub(super) struct MirroredChart {
     name: String,
     version: String,
     path: PathBuf,
@@ -60,7 +60,7 @@ impl Sources {
     }
 
     /// A chart from an HTTP or OCI repository. `version` may be a range.
-    pub(super) fn pull(&self, repository: &Address, name: &str, version: &str) -> Result<Files> {
+    pub(super) fn pull(&self, repository: &Address, name: &str, version: &str) -> Result<FileSet> {
         let (root, rest) = match self.locate_chart(repository, name)? {
             Location::Address(from) if from.scheme() == "oci" => {
                 return Ok(archive::read(&*self.puller.oci(&from.join(name), version)?)?);
@@ -68,7 +68,7 @@ impl Sources {
             Location::Address(from) => return Ok(archive::read(&*self.puller.http(&from, name, version)?)?),
             Location::Folder(root, rest) => (root, rest),
         };
-        let listed: Vec<Listed> = self.listed(&root, &rest)?.into_iter().filter(|it| it.name == name).collect();
+        let listed: Vec<MirroredChart> = self.listed(&root, &rest)?.into_iter().filter(|it| it.name == name).collect();
         let versions = || listed.iter().map(|it| it.version.as_str());
         let exact =
             versions().find(|own| own.trim_start_matches('v') == version.trim_start_matches('v').replace('_', "+"));
@@ -76,7 +76,7 @@ impl Sources {
         let found = listed.iter().find(|it| Some(&*it.version) == wanted);
         // That proves nothing about the address itself, so it is no mistake in the input.
         let found = found.with_context(|| format!("the mirror {} has no {name} {version}", root.display()))?;
-        self.load(&found.path, Reach::Anywhere, &[])
+        self.load(&found.path, LinkBoundary::Anywhere, &[])
     }
 
     /// The versions of a chart in an HTTP repository, or its tags in a registry.
@@ -132,7 +132,7 @@ impl Sources {
     }
 
     /// The charts in the deepest folder on the way from `root` to `rest` that exists.
-    fn listed(&self, root: &Path, rest: &Path) -> Result<Vec<Listed>> {
+    fn listed(&self, root: &Path, rest: &Path) -> Result<Vec<MirroredChart>> {
         let dir =
             rest.parent().into_iter().flat_map(Path::ancestors).map(|part| root.join(part)).find(|dir| dir.is_dir());
         // Beside a chart's own folder there may be its other versions.
@@ -144,10 +144,10 @@ impl Sources {
     }
 }
 
-fn search(path: &Path, depth: usize) -> Vec<Listed> {
+fn search(path: &Path, depth: usize) -> Vec<MirroredChart> {
     let packed = || Metadata::of(&archive::open(path.extension().filter(|it| *it == "tgz").map(|_| path)?).ok()?).ok();
     if let Some(Metadata { name, version, .. }) = Metadata::in_folder(path).or_else(packed) {
-        return vec![Listed { name, version, path: path.into() }];
+        return vec![MirroredChart { name, version, path: path.into() }];
     }
     let entries = fs::read_dir(path).into_iter().flatten().flatten().filter(|it| depth > 0 && it.file_name() != ".git");
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();

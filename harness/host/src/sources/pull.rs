@@ -10,7 +10,7 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Range, credentials, memo::Memo, user::User};
+use super::{Range, credentials, memo::Memo, user::UserEnvironment};
 use crate::{
     oci,
     process::{Command, Output, Workspace},
@@ -24,13 +24,13 @@ const NAME: &str = "source";
 
 pub(super) struct Puller {
     programs: Arc<Programs>,
-    user: User,
+    user: UserEnvironment,
     /// A Helm home for each repository, with its index.
     homes: Memo<Address, Arc<Workspace>>,
 }
 
 impl Puller {
-    pub(super) fn new(programs: Arc<Programs>, user: User) -> Self {
+    pub(super) fn new(programs: Arc<Programs>, user: UserEnvironment) -> Self {
         Self { programs, user, homes: Memo::new() }
     }
 

@@ -8,11 +8,11 @@ use std::{
 use driftsim_core::InputError;
 
 use super::{
-    files::Files,
+    files::FileSet,
     folder::unreadable,
     ignore::{self, Rules},
     inputs::below,
-    metadata::{self, Dependency, Metadata},
+    metadata::{self, ChartDependency, Metadata},
     range::excludes,
 };
 
@@ -25,13 +25,13 @@ pub struct Sibling {
     pub version: String,
     pub is_library: bool,
     pub is_deprecated: bool,
-    dependencies: Vec<Dependency>,
+    dependencies: Vec<ChartDependency>,
 }
 
 impl Sibling {
     pub fn read(dir: &Path) -> Result<Self, InputError> {
         let read = || {
-            let mut files = Files::default();
+            let mut files = FileSet::default();
             for name in [metadata::FILE, metadata::REQUIREMENTS].into_iter().filter(|name| dir.join(name).is_file()) {
                 files.insert(
                     name.into(),
@@ -55,7 +55,7 @@ impl Sibling {
     }
 
     /// Whether the chart in `dir` means this one by `dependency`: by its folder, or in a published copy that would have its version.
-    pub(super) fn is(&self, dependency: &Dependency, dir: &Path) -> bool {
+    pub(super) fn is(&self, dependency: &ChartDependency, dir: &Path) -> bool {
         let is_there = match (local(dependency), &dependency.repository) {
             (Some(path), _) => dir.join(path).canonicalize().is_ok_and(|path| path == self.dir),
             (None, repository) => repository.is_some() && self.dir != dir,
@@ -79,6 +79,6 @@ pub fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(lexical).unwrap_or(path.into())
 }
 
-fn local(dependency: &Dependency) -> Option<&str> {
+fn local(dependency: &ChartDependency) -> Option<&str> {
     dependency.repository.as_deref()?.strip_prefix("file://")
 }

@@ -25,14 +25,14 @@ type Name = Vec<char>;
 struct Pattern {
     /// The folder below which it holds.
     home: Vec<Name>,
-    parts: Vec<Part>,
+    parts: Vec<PatternPart>,
     keeps: bool,
     only_folders: bool,
     /// It is held against the path from `home`, and not against each name in that.
     anchored: bool,
 }
 
-struct Part {
+struct PatternPart {
     glob: Glob,
     /// It follows `**`, and takes the first name that fits.
     skips: bool,
@@ -94,7 +94,7 @@ impl Pattern {
                 "" => skips = false,
                 "**" if anchored => skips = true,
                 _ if anchored && word.contains("**") => return None,
-                _ => parts.push(Part { glob: Glob::parse(word)?, skips: std::mem::take(&mut skips) }),
+                _ => parts.push(PatternPart { glob: Glob::parse(word)?, skips: std::mem::take(&mut skips) }),
             }
         }
         let keeps = line.starts_with('!');

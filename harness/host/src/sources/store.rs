@@ -16,19 +16,19 @@ use driftsim_core::{
 
 use super::{
     Chart, Manifests, Sibling, archive, chart,
-    dependencies::{self, Missing, Source},
-    files::Files,
-    folder::{self, Reach},
+    dependencies::{self, DependencySource, MissingDependency},
+    files::FileSet,
+    folder::{self, LinkBoundary},
     git::{self, Checkout},
     ignore,
     memo::Memo,
     metadata::{self, Metadata},
-    mirrors::{Location, Mirror},
-    published::Listed,
+    mirrors::{Location, SourceMirror},
+    published::MirroredChart,
     pull::Puller,
     range::excludes,
     tree::Trees,
-    user::User,
+    user::UserEnvironment,
 };
 use crate::{
     process::{Workspace, check_interrupted},
@@ -38,17 +38,17 @@ use crate::{
 /// Fetches each reference once per run. The copies go when this is dropped.
 pub struct Sources {
     pub(super) programs: Arc<Programs>,
-    pub(super) mirrors: Mutex<Vec<Mirror>>,
+    pub(super) mirrors: Mutex<Vec<SourceMirror>>,
     siblings: Mutex<Vec<Sibling>>,
     /// The git repository that its own charts must not lead out of.
     confinement: OnceLock<PathBuf>,
     /// The addresses that dependencies name as `@name`.
     named: Mutex<BTreeMap<String, String>>,
-    pub(super) user: User,
+    pub(super) user: UserEnvironment,
     pub(super) puller: Puller,
     pub(super) workspace: Workspace,
     /// The charts in each folder of a mirror.
-    pub(super) folders: Memo<PathBuf, Vec<Listed>>,
+    pub(super) folders: Memo<PathBuf, Vec<MirroredChart>>,
     pub(super) trees: Trees,
     charts: Memo<ChartRef, Arc<Chart>>,
     manifests: Memo<PathBuf, Arc<Manifests>>,
@@ -58,10 +58,10 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(programs: Arc<Programs>) -> Result<Self> {
-        Self::for_user(programs, User::new(std::env::vars_os()))
+        Self::for_user(programs, UserEnvironment::new(std::env::vars_os()))
     }
 
-    pub(super) fn for_user(programs: Arc<Programs>, user: User) -> Result<Self> {
+    pub(super) fn for_user(programs: Arc<Programs>, user: UserEnvironment) -> Result<Self> {
         let user = if programs.offline() { user.offline() } else { user };
         Ok(Self {
             puller: Puller::new(programs.clone(), user.clone()),
@@ -82,7 +82,7 @@ impl Sources {
     }
 
     /// Call it before anything is fetched. Of two for one prefix, the one that was added first wins.
-    pub fn add_mirrors(&self, mirrors: &[Mirror]) {
+    pub fn add_mirrors(&self, mirrors: &[SourceMirror]) {
         self.mirrors.lock().unwrap().splice(..0, mirrors.iter().cloned());
     }
 
@@ -166,7 +166,7 @@ impl Sources {
 
     /// A chart among files that may be a stranger's: nothing in it may lead out of `root`. `shown` names it in reports.
     pub fn chart_within(&self, root: &Path, path: &Path, shown: &str) -> Result<Chart> {
-        let reach = Reach::Checkout(root);
+        let reach = LinkBoundary::Checkout(root);
         let files = self.load(&reach.resolve(&root.join(path), path)?, reach, &[])?;
         self.finish(&ChartRef::Local(shown.into()), files, None)
     }
@@ -179,7 +179,7 @@ impl Sources {
         self.finish(&ChartRef::Local(chart.info.reference.clone().into()), files, None)
     }
 
-    fn finish(&self, reference: &ChartRef, mut files: Files, tag: Option<String>) -> Result<Chart> {
+    fn finish(&self, reference: &ChartRef, mut files: FileSet, tag: Option<String>) -> Result<Chart> {
         // It has done its work. Helm would apply it again, to the dependencies that we added and to unpacked archives.
         files.remove(ignore::FILE);
         let metadata = Metadata::of(&files)?;
@@ -201,12 +201,15 @@ impl Sources {
         })
     }
 
-    fn fetch(&self, reference: &ChartRef) -> Result<(Files, Option<String>)> {
+    fn fetch(&self, reference: &ChartRef) -> Result<(FileSet, Option<String>)> {
         match reference {
             ChartRef::Local(path) => {
-                let real = Reach::Anywhere.resolve(path, path)?;
+                let real = LinkBoundary::Anywhere.resolve(path, path)?;
                 let root = self.confinement.get().filter(|root| real.starts_with(root));
-                Ok((self.load(&real, root.map_or(Reach::Anywhere, |root| Reach::WorkTree(root)), &[])?, None))
+                Ok((
+                    self.load(&real, root.map_or(LinkBoundary::Anywhere, |root| LinkBoundary::WorkTree(root)), &[])?,
+                    None,
+                ))
             }
             ChartRef::Http { repository, chart, version } => Ok((self.pull(repository, chart, version)?, None)),
             ChartRef::Oci { chart, version } => {
@@ -216,7 +219,7 @@ impl Sources {
             }
             ChartRef::Git { repository, path, revision } => {
                 let checkout = self.fetch_revision(repository, revision)?;
-                let reach = Reach::Checkout(&checkout.root);
+                let reach = LinkBoundary::Checkout(&checkout.root);
                 let path = reach.resolve(&checkout.root.join(path), Path::new(path))?;
                 Ok((self.load(&path, reach, &[])?, checkout.tag.clone()))
             }
@@ -237,7 +240,7 @@ impl Sources {
     }
 
     /// Reads an archive as it is, or a folder with what it depends on. `dependents` are the folders that led here.
-    pub(super) fn load(&self, path: &Path, reach: Reach, dependents: &[PathBuf]) -> Result<Files> {
+    pub(super) fn load(&self, path: &Path, reach: LinkBoundary, dependents: &[PathBuf]) -> Result<FileSet> {
         if path.is_file() {
             return Ok(archive::open(path)?);
         }
@@ -246,11 +249,11 @@ impl Sources {
         }
         let mut files = folder::read(path, reach, self.programs.cache())?;
         let dependents = [dependents, &[path.into()]].concat();
-        let add = |missing: &Missing, files: &mut Files| {
+        let add = |missing: &MissingDependency, files: &mut FileSet| {
             (self.add(missing, files, path, reach, &dependents))
                 .map_err(|error| within(format!("dependency {}", missing.name), error))
         };
-        if let Reach::Anywhere | Reach::WorkTree(_) = reach {
+        if let LinkBoundary::Anywhere | LinkBoundary::WorkTree(_) = reach {
             let siblings = self.siblings.lock().unwrap().clone();
             dependencies::replaced(&mut files, path, &siblings)?.iter().try_for_each(|it| add(it, &mut files))?;
         }
@@ -258,12 +261,19 @@ impl Sources {
         Ok(files)
     }
 
-    fn add(&self, missing: &Missing, to: &mut Files, dir: &Path, reach: Reach, dependents: &[PathBuf]) -> Result<()> {
-        let Missing { name, version, .. } = missing;
+    fn add(
+        &self,
+        missing: &MissingDependency,
+        to: &mut FileSet,
+        dir: &Path,
+        reach: LinkBoundary,
+        dependents: &[PathBuf],
+    ) -> Result<()> {
+        let MissingDependency { name, version, .. } = missing;
         let named = self.named.lock().unwrap().clone();
         let mut files = match missing.source(&self.user, &named)? {
-            Source::Folder(path) => self.load(&reach.resolve(&dir.join(path), path)?, reach, dependents)?,
-            Source::Repository(address) => self.pull(&address, name, version)?,
+            DependencySource::Folder(path) => self.load(&reach.resolve(&dir.join(path), path)?, reach, dependents)?,
+            DependencySource::Repository(address) => self.pull(&address, name, version)?,
         };
         files.remove(ignore::FILE);
         let found = Metadata::of(&files)?;

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 use crate::process::{Command, DEAD_PROXY, PROXY_VARIABLES};
 
 #[derive(Clone)]
-pub(super) struct User(BTreeMap<String, OsString>);
+pub(super) struct UserEnvironment(BTreeMap<String, OsString>);
 
-impl User {
+impl UserEnvironment {
     pub(super) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         Self(variables.into_iter().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect())
     }

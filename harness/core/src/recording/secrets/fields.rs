@@ -22,7 +22,7 @@ pub(super) enum Usage {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Scope {
+enum FieldContext {
     BuiltIn,
     Custom,
     /// The top of a ConfigMap or Secret.
@@ -39,7 +39,7 @@ pub(super) struct Field<'a> {
     /// What says what the value is: its key, its variable's name, or the flag before it.
     pub key: &'a str,
     pub usage: Usage,
-    scope: Scope,
+    scope: FieldContext,
 }
 
 /// What a map's other entries say of one of its values.
@@ -70,20 +70,20 @@ pub(super) fn flag(item: &Value) -> Option<&str> {
 
 impl<'a> Field<'a> {
     /// The top of a chart's values, or of anything else that has no schema.
-    pub const DATA: Self = Self { key: "", usage: Usage::Text, scope: Scope::Data };
+    pub const DATA: Self = Self { key: "", usage: Usage::Text, scope: FieldContext::Data };
 
     pub fn top(object: &Value) -> Self {
         let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
         let scope = match text(&object["kind"]) {
-            "ConfigMap" | "Secret" if group.is_empty() => Scope::Store,
-            _ if !group.contains('.') || group.ends_with(".k8s.io") => Scope::BuiltIn,
-            _ => Scope::Custom,
+            "ConfigMap" | "Secret" if group.is_empty() => FieldContext::Store,
+            _ if !group.contains('.') || group.ends_with(".k8s.io") => FieldContext::BuiltIn,
+            _ => FieldContext::Custom,
         };
         Self { key: "", usage: Usage::Setting, scope }
     }
 
     pub fn is_bookkeeping(self) -> bool {
-        self.scope == Scope::Bookkeeping
+        self.scope == FieldContext::Bookkeeping
     }
 
     /// A setting whose key ends in `secret` names one.
@@ -101,31 +101,31 @@ impl<'a> Field<'a> {
         if refers_to_a_key && key == "secretKey" && !self.is_bookkeeping() {
             return Self { key: "key", usage: Usage::Name, ..self };
         }
-        let is_custom = self.scope == Scope::Custom;
+        let is_custom = self.scope == FieldContext::Custom;
         let (usage, scope) = match (self.scope, key) {
-            (Scope::Data | Scope::Labels | Scope::Bookkeeping, _) => (self.usage, self.scope),
-            (Scope::Annotations, _) if is_directive(key) => (Usage::Setting, Scope::Data),
-            (Scope::Annotations, _) | (Scope::Store, "data" | "stringData" | "binaryData") => {
-                (Usage::Text, Scope::Data)
+            (FieldContext::Data | FieldContext::Labels | FieldContext::Bookkeeping, _) => (self.usage, self.scope),
+            (FieldContext::Annotations, _) if is_directive(key) => (Usage::Setting, FieldContext::Data),
+            (FieldContext::Annotations, _) | (FieldContext::Store, "data" | "stringData" | "binaryData") => {
+                (Usage::Text, FieldContext::Data)
             }
             (_, "uid" | "resourceVersion" | "managedFields" | "openAPIV3Schema") if !is_custom => {
-                (Usage::Setting, Scope::Bookkeeping)
+                (Usage::Setting, FieldContext::Bookkeeping)
             }
-            (_, "metadata" | "conditions") => (Usage::Setting, Scope::BuiltIn),
-            (_, "annotations") => (Usage::Text, Scope::Annotations),
+            (_, "metadata" | "conditions") => (Usage::Setting, FieldContext::BuiltIn),
+            (_, "annotations") => (Usage::Text, FieldContext::Annotations),
             (_, "labels" | "matchLabels" | "matchExpressions" | "selector" | "nodeSelector") => {
-                (Usage::Label, Scope::Labels)
+                (Usage::Label, FieldContext::Labels)
             }
             (_, "name" | "namespace" | "kind" | "apiVersion" | "image" | "secretName") => (Usage::Name, self.scope),
             (_, "key") if !is_custom || self.key.ends_with("Ref") => (Usage::Name, self.scope),
             _ if !is_custom && key.ends_with("Name") => (Usage::Name, self.scope),
             (_, "port" | "targetPort" | "replicas") => (Usage::Setting, self.scope),
-            (Scope::Custom, _) | (_, "value" | "args" | "command" | "message") => (Usage::Text, self.scope),
+            (FieldContext::Custom, _) | (_, "value" | "args" | "command" | "message") => (Usage::Text, self.scope),
             _ => (Usage::Setting, self.scope),
         };
         let key = match key {
             "value" => pair.unwrap_or(self.key),
-            "values" if scope == Scope::Labels => pair.unwrap_or(key),
+            "values" if scope == FieldContext::Labels => pair.unwrap_or(key),
             _ => key,
         };
         Self { key, usage, scope }

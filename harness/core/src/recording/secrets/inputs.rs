@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     credentials::{has_word, is_credential, is_distinctive, is_literal, is_secret, secret_values},
     fields::{Field, visit},
-    known::Public,
+    known::PublicWords,
     shape::{Variation, decoded, scalar_like, vary},
     written,
 };
@@ -19,10 +19,10 @@ const MOST_RENDERINGS: usize = 15;
 /// A chart's objects, or Helm's error.
 pub type Rendering = Result<Vec<Declared>, String>;
 
-pub(super) type Render<'a, E> = &'a dyn Fn(&Inputs) -> Result<Rendering, E>;
+pub(super) type RenderFn<'a, E> = &'a dyn Fn(&RenderInputs) -> Result<Rendering, E>;
 
 #[derive(Clone, Default)]
-pub struct Inputs {
+pub struct RenderInputs {
     /// The user's values.
     pub values: Value,
     /// The chart's text files by their path in it, with its subcharts unpacked.
@@ -30,7 +30,7 @@ pub struct Inputs {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reason {
+pub(super) enum SecretReason {
     /// Its key is a credential's.
     Key,
     /// It has credentials within it, as a URL or a configuration file may.
@@ -41,7 +41,7 @@ pub(super) enum Reason {
 
 /// One value, or one whole file.
 #[derive(Clone)]
-pub(super) struct Leaf {
+pub(super) struct InputLeaf {
     /// `None` for the user's values.
     file: Option<String>,
     /// Empty for a file that holds no values.
@@ -49,7 +49,7 @@ pub(super) struct Leaf {
     pub key: String,
     pub text: String,
     /// Why it is a secret, if it is one.
-    pub reason: Option<Reason>,
+    pub reason: Option<SecretReason>,
 }
 
 /// A value under an ordinary key that a chart puts into a Secret.
@@ -61,10 +61,10 @@ pub struct HeldValue {
 }
 
 /// What the Secrets of a rendering hold, by template and key.
-type Held = BTreeSet<((String, String), String)>;
+type SecretEntries = BTreeSet<((String, String), String)>;
 
-fn held(objects: &[Declared]) -> Held {
-    let mut held = Held::new();
+fn held(objects: &[Declared]) -> SecretEntries {
+    let mut held = SecretEntries::new();
     for declared in objects.iter().filter(|declared| is_secret(&declared.object)) {
         for (key, bytes) in secret_values(&declared.object) {
             held.insert(((declared.template.clone(), key), String::from_utf8_lossy(&bytes).into()));
@@ -82,10 +82,10 @@ fn values_in(path: &str, text: &str) -> Option<Value> {
     Some(is_values.then(|| yaml::documents(path, text.trim_start_matches('\u{feff}')))?.ok()?.pop()?.value)
 }
 
-impl Inputs {
+impl RenderInputs {
     /// Every value, with the reason that shows without rendering again. `earlier` have been seen to land in a Secret.
-    pub(super) fn leaves(&self, objects: &[Declared], earlier: &BTreeSet<String>) -> (Vec<Leaf>, Public) {
-        let mut public = Public::default();
+    pub(super) fn leaves(&self, objects: &[Declared], earlier: &BTreeSet<String>) -> (Vec<InputLeaf>, PublicWords) {
+        let mut public = PublicWords::default();
         objects.iter().for_each(|declared| public.learn(&declared.object));
         let held = held(objects).into_iter().flat_map(|(_, text)| decoded(&text).into_iter().chain([text]));
         let held: Vec<String> = held.collect();
@@ -101,15 +101,15 @@ impl Inputs {
                     found.iter().any(|one| !public.is_reference(one.key, &text[one.span.clone()]))
                 };
                 let reason = if is_credential(field.key, text) && !public.is_reference(field.key, text) {
-                    Some(Reason::Key)
+                    Some(SecretReason::Key)
                 } else if has_credentials() {
-                    Some(Reason::Within)
+                    Some(SecretReason::Within)
                 } else {
-                    (lands(text.trim()) && self.may_be_secret(text, &public)).then_some(Reason::Held)
+                    (lands(text.trim()) && self.may_be_secret(text, &public)).then_some(SecretReason::Held)
                 };
                 let file = file.cloned();
                 let path = path.clone();
-                leaves.push(Leaf { file, path, key: field.key.into(), text: text.into(), reason });
+                leaves.push(InputLeaf { file, path, key: field.key.into(), text: text.into(), reason });
             });
         };
         collect(None, &self.values);
@@ -124,7 +124,7 @@ impl Inputs {
     }
 
     /// A value that names things is no secret, nor is a word that the chart compares values with.
-    fn may_be_secret(&self, text: &str, public: &Public) -> bool {
+    fn may_be_secret(&self, text: &str, public: &PublicWords) -> bool {
         let is_choice = || {
             let quoted = format!("\"{text}\"");
             let mut logic = self.files.iter().filter(|(path, _)| is_template(path) || path.ends_with(".schema.json"));
@@ -136,10 +136,10 @@ impl Inputs {
     /// Marks the user's values that land in a Secret in a form that does not show them, by changing them in ever smaller groups.
     pub(super) fn find_disguised<E>(
         &self,
-        leaves: &mut [Leaf],
-        public: &Public,
+        leaves: &mut [InputLeaf],
+        public: &PublicWords,
         objects: &[Declared],
-        render: Render<E>,
+        render: RenderFn<E>,
     ) -> Result<(), E> {
         let mut steady = held(objects);
         steady.retain(|((template, key), _)| {
@@ -147,7 +147,7 @@ impl Inputs {
             !objects.iter().any(|declared| declared.template == *template && declared.unstable.contains(&field))
         });
         let is_suspect =
-            |leaf: &Leaf| leaf.file.is_none() && leaf.reason.is_none() && self.may_be_secret(&leaf.text, public);
+            |leaf: &InputLeaf| leaf.file.is_none() && leaf.reason.is_none() && self.may_be_secret(&leaf.text, public);
         let suspects: Vec<usize> =
             (0..leaves.len()).filter(|at| !steady.is_empty() && is_suspect(&leaves[*at])).collect();
         let mut groups = vec![&suspects[..]];
@@ -164,7 +164,7 @@ impl Inputs {
                 _ if group.len() > 1 && left >= groups.len() + 2 => {
                     groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2)));
                 }
-                Ok(true) => group.iter().for_each(|at| leaves[*at].reason = Some(Reason::Held)),
+                Ok(true) => group.iter().for_each(|at| leaves[*at].reason = Some(SecretReason::Held)),
                 Err(_) => {}
             }
         }
@@ -172,22 +172,24 @@ impl Inputs {
     }
 
     /// The values that land in a Secret of `objects`.
-    pub fn held_values<E>(&self, objects: &[Declared], render: Render<E>) -> Result<Vec<HeldValue>, E> {
+    pub fn held_values<E>(&self, objects: &[Declared], render: RenderFn<E>) -> Result<Vec<HeldValue>, E> {
         let (mut leaves, public) = self.leaves(objects, &BTreeSet::new());
         self.find_disguised(&mut leaves, &public, objects, render)?;
-        leaves.retain(|leaf| leaf.reason == Some(Reason::Held) && !leaf.path.0.is_empty());
+        leaves.retain(|leaf| leaf.reason == Some(SecretReason::Held) && !leaf.path.0.is_empty());
         Ok(leaves
             .into_iter()
             .map(|leaf| HeldValue { key: leaf.key, text: leaf.text, is_users: leaf.file.is_none() })
             .collect())
     }
 
-    pub(super) fn varied<'a>(&self, leaves: impl Iterator<Item = &'a Leaf>, variation: Variation) -> Self {
+    pub(super) fn varied<'a>(&self, leaves: impl Iterator<Item = &'a InputLeaf>, variation: Variation) -> Self {
         let mut varied = self.clone();
         let mut documents: BTreeMap<&String, Value> = BTreeMap::new();
         for leaf in leaves {
             let text = match leaf.reason {
-                Some(Reason::Within) => written::replace(&leaf.text, |_, secret| Some(vary_written(secret, variation))),
+                Some(SecretReason::Within) => {
+                    written::replace(&leaf.text, |_, secret| Some(vary_written(secret, variation)))
+                }
                 _ => vary(&leaf.text, variation),
             };
             let document = match &leaf.file {

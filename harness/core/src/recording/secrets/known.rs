@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct KnownSecrets {
     /// Credentials, and the parts of fields that come from one.
     pub secrets: BTreeSet<String>,
     /// The values of Secrets, and the fields that a secret touches, whole. Some are everyday words.
@@ -28,14 +28,14 @@ pub(super) struct Known {
     pub names: BTreeSet<String>,
     /// The user's values that are unlikely to occur by chance, secret or not.
     pub values: BTreeSet<String>,
-    pub public: Public,
+    pub public: PublicWords,
     /// Objects repeat most of their text in every state.
     scanned: BTreeSet<String>,
 }
 
 /// The words that hold objects together. Hiding one hides nothing, and breaks references and messages.
 #[derive(Default)]
-pub(super) struct Public {
+pub(super) struct PublicWords {
     names: BTreeSet<String>,
     /// The names of Secrets and of their keys.
     secrets: BTreeSet<String>,
@@ -43,7 +43,7 @@ pub(super) struct Public {
     settings: BTreeSet<String>,
 }
 
-impl Public {
+impl PublicWords {
     pub fn learn_name(&mut self, name: &str) {
         insert(&mut self.names, name);
     }
@@ -100,7 +100,7 @@ fn insert(set: &mut BTreeSet<String>, word: &str) {
     }
 }
 
-impl Known {
+impl KnownSecrets {
     pub fn learn(&mut self, secret: &str) {
         if is_literal(secret) {
             insert(&mut self.secrets, secret);

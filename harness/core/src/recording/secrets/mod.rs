@@ -17,8 +17,8 @@ mod tests;
 mod trace;
 mod written;
 
-pub use inputs::{HeldValue, Inputs, Rendering};
-pub use placeholders::{Placeholders, Sources};
+pub use inputs::{HeldValue, RenderInputs, Rendering};
+pub use placeholders::{Placeholders, SecretSources};
 pub use redact::Redactor;
 pub use scrubber::SecretClass;
 pub use trace::Traces;

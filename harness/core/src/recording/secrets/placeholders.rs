@@ -10,7 +10,7 @@ use super::{
     HeldValue, SecretClass,
     credentials::{has_word, is_credential, is_distinctive, is_secret, secret_values},
     fields::{Field, Siblings, flag, scalar, visit},
-    known::{Known, is_long},
+    known::{KnownSecrets, is_long},
     scrubber::{LAST_APPLIED, finder},
     shape::{reshape, scalar_like},
     written,
@@ -22,7 +22,7 @@ use crate::{
 
 /// Where secrets are looked for.
 #[derive(Default)]
-pub struct Sources {
+pub struct SecretSources {
     /// What the user wrote: a scenario with its values and objects in it.
     pub scenario: Value,
     /// The charts' own values files.
@@ -36,7 +36,7 @@ pub struct Sources {
 
 /// Equal secrets get equal placeholders, and different ones different.
 pub struct Placeholders {
-    known: Known,
+    known: KnownSecrets,
     finder: AhoCorasick,
     /// For each pattern of `finder`: its secret, and whether it is that in base64.
     forms: Vec<(String, bool)>,
@@ -46,8 +46,8 @@ pub struct Placeholders {
 }
 
 impl Placeholders {
-    pub fn new(sources: &Sources) -> Self {
-        let mut known = Known::default();
+    pub fn new(sources: &SecretSources) -> Self {
+        let mut known = KnownSecrets::default();
         for document in [&sources.scenario].into_iter().chain(&sources.defaults) {
             known.learn_values(document);
             learn_within(&mut known, document);
@@ -187,7 +187,7 @@ fn spelt(word: &str, encoded: bool) -> String {
 }
 
 /// Learns the objects anywhere in `value`, and what steps write into Secrets or expect in them.
-fn learn_within(known: &mut Known, value: &Value) {
+fn learn_within(known: &mut KnownSecrets, value: &Value) {
     if value["apiVersion"].is_string() && value["kind"].is_string() {
         known.learn_object(value);
     }
@@ -229,7 +229,8 @@ mod tests {
         let held = ["key-under-ordinary-name", "4711"]
             .map(|text| HeldValue { key: "dsn".into(), text: text.into(), is_users: true })
             .into();
-        let mut placeholders = Placeholders::new(&Sources { scenario: scenario.clone(), held, ..Sources::default() });
+        let mut placeholders =
+            Placeholders::new(&SecretSources { scenario: scenario.clone(), held, ..SecretSources::default() });
         placeholders.value(&mut scenario);
         let text = scenario.to_string();
         for secret in [
@@ -259,14 +260,15 @@ mod tests {
     fn a_template_loses_its_literal_password_and_keeps_its_code() {
         let template =
             "{{ $secret = b64dec .x }}\npassword: {{ .Values.password }}\n  token: \"t0ken-here\"\n--pass=/run/pw1\n";
-        let mut placeholders = Placeholders::new(&Sources { texts: vec![template.into()], ..Sources::default() });
+        let mut placeholders =
+            Placeholders::new(&SecretSources { texts: vec![template.into()], ..SecretSources::default() });
         assert_eq!(placeholders.file(template), template.replace("t0ken-here", "placeholder1"));
     }
 
     #[test]
     fn a_placeholder_decodes_and_parses_as_its_secret_did() {
         let mut values = json!({"token": BASE64_STANDARD.encode(r#"{"key":"sesame"}"#), "pinToken": 4711});
-        Placeholders::new(&Sources { scenario: values.clone(), ..Sources::default() }).value(&mut values);
+        Placeholders::new(&SecretSources { scenario: values.clone(), ..SecretSources::default() }).value(&mut values);
         assert_eq!(values, json!({"token": BASE64_STANDARD.encode(r#"{"key":"placeholder2"}"#), "pinToken": 9001}));
     }
 }

@@ -12,7 +12,7 @@ use sha2::Sha256;
 use super::{
     credentials::{is_credential, is_distinctive, is_secret, secret_values, stands_alone},
     fields::{Field, Siblings, Usage, flag},
-    known::{Known, is_long},
+    known::{KnownSecrets, is_long},
     shape::decoded,
     written,
 };
@@ -54,7 +54,7 @@ impl SecretClass {
 
 /// Where a piece of text is replaced. The likelier it is to occur by chance, the fewer the places.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
+enum ReplacedIn {
     /// Everywhere, even in names and keys, and by a word that is valid there.
     Names,
     /// Everywhere else.
@@ -78,31 +78,31 @@ pub(super) enum Medium {
 
 pub(super) struct Scrubber<'a> {
     key: [u8; 32],
-    known: &'a Known,
+    known: &'a KnownSecrets,
     finder: AhoCorasick,
     /// For each pattern of `finder`.
-    reaches: Vec<Reach>,
+    reaches: Vec<ReplacedIn>,
     /// Objects repeat most of their text in every state.
     done: RefCell<BTreeMap<(Medium, String), String>>,
 }
 
 impl<'a> Scrubber<'a> {
     /// `unused` are the user's values that no recorded object shows.
-    pub fn new(key: [u8; 32], known: &'a Known, unused: &[&String]) -> Self {
+    pub fn new(key: [u8; 32], known: &'a KnownSecrets, unused: &[&String]) -> Self {
         let is_hidden = |word: &&String| word.len() >= 3 && !known.public.has(word);
         let words = known.secrets.iter().filter(|word| !is_distinctive(word)).filter(is_hidden);
         let short = known.contents.iter().filter(|word| !is_long(word)).filter(is_hidden);
         let is_prose = |word: &str| word.len() < 4 || names_a_credential(word);
-        let all = (known.names.iter().map(|name| (name, Reach::Names)))
-            .chain(known.distinctive().map(|secret| (secret, Reach::Anywhere)))
-            .chain(words.map(|word| (word, if is_prose(word) { Reach::Quoted } else { Reach::Word })))
-            .chain(short.map(|word| (word, Reach::Quoted)))
-            .chain(unused.iter().map(|value| (*value, Reach::Dumped)));
+        let all = (known.names.iter().map(|name| (name, ReplacedIn::Names)))
+            .chain(known.distinctive().map(|secret| (secret, ReplacedIn::Anywhere)))
+            .chain(words.map(|word| (word, if is_prose(word) { ReplacedIn::Quoted } else { ReplacedIn::Word })))
+            .chain(short.map(|word| (word, ReplacedIn::Quoted)))
+            .chain(unused.iter().map(|value| (*value, ReplacedIn::Dumped)));
         let mut patterns = BTreeMap::new();
         for (secret, reach) in all {
             for form in forms(secret) {
-                let reach = if form == *secret { reach } else { reach.max(Reach::Anywhere) };
-                patterns.entry(form).and_modify(|own: &mut Reach| *own = reach.min(*own)).or_insert(reach);
+                let reach = if form == *secret { reach } else { reach.max(ReplacedIn::Anywhere) };
+                patterns.entry(form).and_modify(|own: &mut ReplacedIn| *own = reach.min(*own)).or_insert(reach);
             }
         }
         let finder = finder().build(patterns.keys()).expect("a cluster's secrets fit in an automaton");
@@ -164,7 +164,7 @@ impl<'a> Scrubber<'a> {
 
     /// Whether a field is secret as a whole.
     fn is_secret(&self, field: Field, text: &str) -> bool {
-        let Known { contents, keyed, public, .. } = self.known;
+        let KnownSecrets { contents, keyed, public, .. } = self.known;
         let is_content = contents.contains(text);
         match field.usage {
             Usage::Name => false,
@@ -197,11 +197,13 @@ impl<'a> Scrubber<'a> {
             let before = text[..start].trim_end_matches(['"', '\\']);
             let is_quoted = text[..start].ends_with(['"', '\'']) && text[end..].starts_with(['"', '\'', '\\']);
             match reach {
-                Reach::Names => true,
-                Reach::Anywhere => medium >= Medium::Setting,
-                Reach::Word => medium >= Medium::Text && stands_alone(text, start, end),
-                Reach::Quoted => medium >= Medium::Message && is_quoted,
-                Reach::Dumped => medium == Medium::Log || (medium == Medium::Message && before.ends_with([':', '='])),
+                ReplacedIn::Names => true,
+                ReplacedIn::Anywhere => medium >= Medium::Setting,
+                ReplacedIn::Word => medium >= Medium::Text && stands_alone(text, start, end),
+                ReplacedIn::Quoted => medium >= Medium::Message && is_quoted,
+                ReplacedIn::Dumped => {
+                    medium == Medium::Log || (medium == Medium::Message && before.ends_with([':', '=']))
+                }
             }
         };
         let found = self.finder.find_overlapping_iter(text);
@@ -222,7 +224,7 @@ impl<'a> Scrubber<'a> {
         for (start, end, reach) in found {
             let secret = &text[start..end];
             replaced += &text[done..start];
-            replaced += &if reach == Reach::Names {
+            replaced += &if reach == ReplacedIn::Names {
                 format!("secret-{}", self.mac(secret.as_bytes()))
             } else {
                 self.whole(secret)

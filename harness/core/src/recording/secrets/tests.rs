@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use serde_json::{Value, json};
 
-use super::{Inputs, Redactor, Traces};
+use super::{Redactor, RenderInputs, Traces};
 use crate::{
     history::fixture::{Fixture, namespaced},
     object::text,
@@ -15,12 +15,12 @@ fn declared(object: Value) -> Vec<Declared> {
     vec![Declared::new(object.into(), "unit", Role::Resource)]
 }
 
-fn inputs(values: Value) -> Inputs {
-    Inputs { values, ..Inputs::default() }
+fn inputs(values: Value) -> RenderInputs {
+    RenderInputs { values, ..RenderInputs::default() }
 }
 
 /// A chart that shows its value `licence` only in hexadecimal.
-fn chart(inputs: &Inputs) -> Vec<Declared> {
+fn chart(inputs: &RenderInputs) -> Vec<Declared> {
     let data = json!({"seat": hex::encode(text(&inputs.values["licence"])), "colour": inputs.values["colour"]});
     declared(namespaced("v1", "ConfigMap", "desk", json!({"data": data})))
 }
@@ -55,7 +55,7 @@ fn a_value_from_a_secret_is_hidden_in_any_encoding() {
 
 #[test]
 fn a_secret_variable_is_followed_through_a_releases_values_into_its_chart() {
-    let release = |inputs: &Inputs| {
+    let release = |inputs: &RenderInputs| {
         let values =
             json!({"licence": text(&inputs.values["API_TOKEN"]).to_uppercase(), "colour": inputs.values["COLOUR"]});
         declared(namespaced("helm.toolkit.fluxcd.io/v2", "HelmRelease", "desk", json!({"spec": {"values": values}})))

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{
     credentials::{has_word, is_distinctive, is_secret, secret_values},
     fields::{Field, Usage, visit},
-    inputs::{Inputs, Leaf, Reason, Render},
-    known::{Known, is_long},
+    inputs::{InputLeaf, RenderFn, RenderInputs, SecretReason},
+    known::{KnownSecrets, is_long},
     shape::Variation,
 };
 use crate::{
@@ -24,7 +24,7 @@ const MOST_RENDERINGS: usize = 16;
 /// What the secrets of a trial's deliveries touch. It holds secrets, and is never written down.
 #[derive(Default)]
 pub struct Traces {
-    pub(super) known: Known,
+    pub(super) known: KnownSecrets,
     /// The touched fields by kind and name; a random name is `None`. The engine may have rendered other content there.
     pub(super) places: BTreeMap<(String, Option<String>), BTreeSet<FieldPath>>,
     /// The values that have landed in a Secret or come from one, and the fields that such a variable has touched.
@@ -32,7 +32,7 @@ pub struct Traces {
 }
 
 /// An object's strings and numbers, each with its key.
-type Flat = BTreeMap<FieldPath, (String, Usage, String)>;
+type FlatFields = BTreeMap<FieldPath, (String, Usage, String)>;
 
 impl Traces {
     /// Takes an entry of a Secret that gives values or variables for a secret in all later renderings. It may be a whole
@@ -56,7 +56,12 @@ impl Traces {
 
     /// As [`trace`](Self::trace), for variables that are substituted into `objects`. A field that a secret touches may
     /// be a value or a variable of another unit, so it is a secret in all later renderings.
-    pub fn trace_variables<E>(&mut self, inputs: &Inputs, objects: &[Declared], render: Render<E>) -> Result<(), E> {
+    pub fn trace_variables<E>(
+        &mut self,
+        inputs: &RenderInputs,
+        objects: &[Declared],
+        render: RenderFn<E>,
+    ) -> Result<(), E> {
         self.trace(inputs, Some(objects), render)?;
         for Declared { object, .. } in objects {
             let Some(touched) = self.places.get(&(object.kind().into(), Some(object.name().into()))) else { continue };
@@ -68,17 +73,24 @@ impl Traces {
     }
 
     /// `rendered` is what `inputs` give, or `None` if they do not render. Without a secret, nothing is rendered.
-    pub fn trace<E>(&mut self, inputs: &Inputs, rendered: Option<&[Declared]>, render: Render<E>) -> Result<(), E> {
+    pub fn trace<E>(
+        &mut self,
+        inputs: &RenderInputs,
+        rendered: Option<&[Declared]>,
+        render: RenderFn<E>,
+    ) -> Result<(), E> {
         self.known.learn_users_values(&inputs.values);
         let objects = rendered.unwrap_or_default();
         let (mut secrets, public) = inputs.leaves(objects, &self.held);
         inputs.find_disguised(&mut secrets, &public, objects, render)?;
         secrets.retain(|leaf| leaf.reason.is_some());
-        secrets.sort_by_key(|leaf| leaf.reason == Some(Reason::Held));
+        secrets.sort_by_key(|leaf| leaf.reason == Some(SecretReason::Held));
         for leaf in &secrets {
             match leaf.reason {
-                Some(Reason::Key) if is_distinctive(&leaf.text) || rendered.is_none() => self.known.learn(&leaf.text),
-                Some(Reason::Held) => drop(self.held.insert(leaf.text.trim().into())),
+                Some(SecretReason::Key) if is_distinctive(&leaf.text) || rendered.is_none() => {
+                    self.known.learn(&leaf.text)
+                }
+                Some(SecretReason::Held) => drop(self.held.insert(leaf.text.trim().into())),
                 _ => self.known.learn_written(&leaf.text),
             }
         }
@@ -97,17 +109,17 @@ impl Traces {
 
     fn trace_objects<E>(
         &mut self,
-        inputs: &Inputs,
-        secrets: &[Leaf],
+        inputs: &RenderInputs,
+        secrets: &[InputLeaf],
         objects: &[Declared],
-        render: Render<E>,
+        render: RenderFn<E>,
     ) -> Result<(), E> {
         let mut groups = vec![(secrets, Variation::Whole)];
         let mut left = MOST_RENDERINGS;
         while let Some((group, variation)) = groups.pop() {
             left = left.saturating_sub(1);
             let may_go_on = left >= groups.len() + 2;
-            let credentials = group.partition_point(|leaf| leaf.reason != Some(Reason::Held));
+            let credentials = group.partition_point(|leaf| leaf.reason != Some(SecretReason::Held));
             match render(&inputs.varied(group.iter(), variation))? {
                 Ok(varied) => self.compare(objects, &varied),
                 Err(_) if may_go_on && group.len() > 1 => {
@@ -129,7 +141,13 @@ impl Traces {
     }
 
     /// The engine will quote Helm's error, and that may quote a secret in any form.
-    fn trace_error<E>(&mut self, inputs: &Inputs, secrets: &[Leaf], error: &str, render: Render<E>) -> Result<(), E> {
+    fn trace_error<E>(
+        &mut self,
+        inputs: &RenderInputs,
+        secrets: &[InputLeaf],
+        error: &str,
+        render: RenderFn<E>,
+    ) -> Result<(), E> {
         for variation in [Variation::Whole, Variation::AfterPrefix] {
             let other = render(&inputs.varied(secrets.iter(), variation))?.err().unwrap_or_default();
             if pieces(error).count() == pieces(&other).count() {
@@ -175,7 +193,7 @@ impl Traces {
         }
     }
 
-    fn compare_fields(&mut self, declared: &Declared, new: &Flat, varied: &[Declared]) {
+    fn compare_fields(&mut self, declared: &Declared, new: &FlatFields, varied: &[Declared]) {
         let old = flat(&declared.object);
         let mut names = Vec::new();
         for (path, (key, usage, text)) in &old {
@@ -233,8 +251,8 @@ fn is_unstable(declared: &Declared, path: &FieldPath) -> bool {
 }
 
 /// A Secret's values are decoded, and all under `data`.
-fn flat(object: &Object) -> Flat {
-    let mut fields = Flat::new();
+fn flat(object: &Object) -> FlatFields {
+    let mut fields = FlatFields::new();
     let is_secret = is_secret(object);
     visit(object, Field::top(object), &mut |path, field, text| {
         if !(is_secret && path.is_under(&["stringData"])) {
@@ -248,7 +266,7 @@ fn flat(object: &Object) -> Flat {
 }
 
 /// The keys of maps and the names of list items, unless they are random.
-fn keys<'a>(fields: &'a Flat, declared: &Declared) -> BTreeSet<&'a str> {
+fn keys<'a>(fields: &'a FlatFields, declared: &Declared) -> BTreeSet<&'a str> {
     let segments = fields.keys().filter(|path| !is_unstable(declared, path)).flat_map(|path| &path.0);
     let key = |segment: &'a Segment| match segment {
         Segment::Key(key) => Some(key.as_str()),

@@ -10,7 +10,7 @@ use crate::credential_names::names_a_credential;
 
 const BLANK: [char; 2] = [' ', '\t'];
 
-pub(super) struct Written<'a> {
+pub(super) struct WrittenCredential<'a> {
     pub key: &'a str,
     /// The credential, without its quotes.
     pub span: Range<usize>,
@@ -19,8 +19,8 @@ pub(super) struct Written<'a> {
 }
 
 /// In order, and none within another.
-pub(super) fn credentials(text: &str) -> Vec<Written<'_>> {
-    let mut found: Vec<Written> = Vec::new();
+pub(super) fn credentials(text: &str) -> Vec<WrittenCredential<'_>> {
+    let mut found: Vec<WrittenCredential> = Vec::new();
     // What the last `name` said, if that was a credential's: the next `value` is one.
     let mut named = None;
     let mut done = 0;
@@ -51,7 +51,7 @@ pub(super) fn credentials(text: &str) -> Vec<Written<'_>> {
 }
 
 /// `text` with what `change` gives for each credential in it.
-pub(super) fn replace(text: &str, mut change: impl FnMut(&Written, &str) -> Option<String>) -> String {
+pub(super) fn replace(text: &str, mut change: impl FnMut(&WrittenCredential, &str) -> Option<String>) -> String {
     let mut replaced = String::new();
     let mut done = 0;
     for written in credentials(text) {
@@ -93,7 +93,7 @@ fn starts_line(before: &str) -> bool {
     before.is_empty() || before.ends_with('\n')
 }
 
-fn assignment<'a>(text: &'a str, at: usize, named: &mut Option<&'a str>) -> Option<Written<'a>> {
+fn assignment<'a>(text: &'a str, at: usize, named: &mut Option<&'a str>) -> Option<WrittenCredential<'a>> {
     let sign = text.as_bytes()[at];
     let rest = &text[at + 1..];
     let (before, own) = last_key(text[..at].trim_end_matches(BLANK).trim_end_matches(['"', '\'', '\\']));
@@ -130,7 +130,7 @@ fn assignment<'a>(text: &'a str, at: usize, named: &mut Option<&'a str>) -> Opti
         _ => own,
     };
     let is_quoted = text[..span(text, value).start].ends_with(['"', '\'']);
-    (is_credential(key, value) && !is_code(value, is_quoted)).then(|| Written {
+    (is_credential(key, value) && !is_code(value, is_quoted)).then(|| WrittenCredential {
         key,
         span: span(text, value),
         may_be_prose,
@@ -188,7 +188,7 @@ fn is_code(value: &str, is_quoted: bool) -> bool {
 }
 
 /// `--password VALUE`, or a line of just a key and a value, as in `requirepass VALUE`.
-fn directive(text: &str, at: usize) -> Option<Written<'_>> {
+fn directive(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     let (before, key) = last_key(&text[..at]);
     let is_flag = key.starts_with("--");
     let is_first = || before.trim_end_matches(BLANK).is_empty() || before.trim_end_matches(BLANK).ends_with('\n');
@@ -199,15 +199,12 @@ fn directive(text: &str, at: usize) -> Option<Written<'_>> {
     let word = until(rest, |c| c.is_whitespace() || "\"'`".contains(c));
     let value = quoted(rest).unwrap_or(word);
     let fits = if is_flag { !value.starts_with('-') } else { word == rest && is_distinctive(word) };
-    (fits && !value.starts_with(['=', ':', '<']) && is_literal(value) && !is_code(value, false)).then(|| Written {
-        key,
-        span: span(text, value),
-        may_be_prose: true,
-    })
+    (fits && !value.starts_with(['=', ':', '<']) && is_literal(value) && !is_code(value, false))
+        .then(|| WrittenCredential { key, span: span(text, value), may_be_prose: true })
 }
 
-fn password<'a>(text: &str, value: &str) -> Option<Written<'a>> {
-    (is_literal(value) && !is_code(value, true)).then(|| Written {
+fn password<'a>(text: &str, value: &str) -> Option<WrittenCredential<'a>> {
+    (is_literal(value) && !is_code(value, true)).then(|| WrittenCredential {
         key: "password",
         span: span(text, value),
         may_be_prose: false,
@@ -215,7 +212,7 @@ fn password<'a>(text: &str, value: &str) -> Option<Written<'a>> {
 }
 
 /// People leave a `#` in a password unescaped, so one ends the authority only after a web address's host or port.
-fn user_info(text: &str, at: usize) -> Option<Written<'_>> {
+fn user_info(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     let is_web = text[..at].ends_with("http") || text[..at].ends_with("https");
     let mut authority = until(&text[at + 3..], |c| c.is_whitespace() || c == '/' || c == '"');
     if let Some((before, _)) = authority.split_once(['#', '?'])
@@ -231,14 +228,14 @@ fn user_info(text: &str, at: usize) -> Option<Written<'_>> {
 }
 
 /// `user:password@tcp(host)/database`.
-fn go_dsn(text: &str, at: usize) -> Option<Written<'_>> {
+fn go_dsn(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     text[at..].strip_prefix("@tcp(")?;
     let login = text[..at].rsplit(|c: char| c.is_whitespace() || "\"'=".contains(c)).next()?;
     password(text, login.split_once(':')?.1)
 }
 
 /// What stands between the first and the last line of a key in PEM.
-fn private_key(text: &str, at: usize) -> Option<Written<'_>> {
+fn private_key(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     let (label, rest) = text[at..].strip_prefix("-----BEGIN ")?.split_once("-----")?;
     let body = rest.split_once("-----END ").filter(|_| label.contains("PRIVATE KEY"))?.0;
     password(text, body.trim().trim_start_matches("\\n").trim_end_matches("\\n"))

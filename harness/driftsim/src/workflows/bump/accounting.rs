@@ -13,8 +13,8 @@ use driftsim_core::{
 use driftsim_engines::{ChangedFile, UnitGraph};
 use driftsim_host::sources::{Tree, below};
 
-use super::files::{Files, Found};
-use crate::workflows::accounting::{Entry, Ledger, account};
+use super::files::{FoundObject, FoundObjects};
+use crate::workflows::accounting::{CoverageEntry, Ledger, account};
 
 /// A release, or a group of releases that replace each other, and how it differs from the base.
 pub(super) struct Compared {
@@ -29,9 +29,9 @@ pub(super) struct Compared {
 }
 
 /// Both sides of a change to the user's paths.
-pub(super) struct Change {
-    pub before: (Arc<Tree>, Files),
-    pub now: (Arc<Tree>, Files),
+pub(super) struct BumpChange {
+    pub before: (Arc<Tree>, FoundObjects),
+    pub now: (Arc<Tree>, FoundObjects),
     /// The user's paths, from the repository's top folder.
     pub paths: Vec<PathBuf>,
     /// The user has chosen a release or a version, and asks about nothing else.
@@ -41,7 +41,7 @@ pub(super) struct Change {
 
 const ONLY_RELEASES: &str = "`bump` tests only releases; `driftsim repo` tests the rest";
 
-impl Change {
+impl BumpChange {
     /// What belongs to the trials of another shard or engine is left to their report.
     pub fn accounts(&self, trials: &[TrialReport]) -> Vec<Account> {
         let ledger_of = |compared: &Compared| match &compared.tested_by {
@@ -62,7 +62,7 @@ impl Change {
         accounts
     }
 
-    fn entry_for(&self, path: &Path, ledgers: &[Option<Ledger>]) -> Option<Entry> {
+    fn entry_for(&self, path: &Path, ledgers: &[Option<Ledger>]) -> Option<CoverageEntry> {
         let objects = self.changed_objects(path);
         let mut entries = Vec::new();
         let mut doubt = None;
@@ -96,9 +96,9 @@ impl Change {
     }
 
     /// The objects that come from a file, and that the other side does not have in the same form.
-    fn changed_objects(&self, path: &Path) -> Vec<&Found> {
+    fn changed_objects(&self, path: &Path) -> Vec<&FoundObject> {
         let sides = [&self.before.1, &self.now.1];
-        let is_changed = |found: &&Found| {
+        let is_changed = |found: &&FoundObject| {
             let [before, now] =
                 sides.map(|files| files.found.iter().filter(|other| other.object == found.object).count());
             before != now
@@ -107,10 +107,10 @@ impl Change {
     }
 
     /// Why a file that no release reads may deploy something all the same.
-    fn gap(&self, path: &Path, objects: &[&Found], is_deployable: bool) -> Option<String> {
+    fn gap(&self, path: &Path, objects: &[&FoundObject], is_deployable: bool) -> Option<String> {
         let sides = [&self.before.1, &self.now.1];
         let is_asked = self.paths.iter().any(|asked| path.starts_with(asked));
-        let is_stray = |found: &&&Found| {
+        let is_stray = |found: &&&FoundObject| {
             (found.is_asked || self.delivers_the_paths(&found.object))
                 && !self.compared.iter().any(|compared| compared.has(&found.object))
         };

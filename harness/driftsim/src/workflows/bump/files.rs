@@ -16,7 +16,7 @@ use crate::runner::Runner;
 const RELEASES: [&str; 2] = ["Application", "HelmRelease"];
 
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct FoundObject {
     pub object: Object,
     /// Its file, or the folder of its kustomization.
     pub file: PathBuf,
@@ -27,8 +27,8 @@ pub(super) struct Found {
 }
 
 #[derive(Default)]
-pub(super) struct Files {
-    pub found: Vec<Found>,
+pub(super) struct FoundObjects {
+    pub found: Vec<FoundObject>,
     /// The files in those paths that give objects only once they are expanded or mended.
     pub unread: Vec<PathBuf>,
     /// The files that each kustomization with a release reads, by its folder.
@@ -41,7 +41,7 @@ pub(super) fn is_pipe(path: &Path) -> bool {
     path.exists() && !path.is_file() && !path.is_dir()
 }
 
-impl Files {
+impl FoundObjects {
     /// As they are, or at a commit.
     pub fn read(runner: &Runner, paths: &[PathBuf], git: Option<&WorkTree>, commit: Option<&str>) -> Result<Self> {
         let mut files = Self::default();
@@ -75,9 +75,9 @@ impl Files {
     }
 
     /// The objects in a file, or those that a kustomization builds with it.
-    pub fn made_from(&self, file: &Path) -> impl Iterator<Item = &Found> {
+    pub fn made_from(&self, file: &Path) -> impl Iterator<Item = &FoundObject> {
         let is_listed =
-            |found: &Found, file: &Path| self.built.get(&found.file).is_some_and(|listed| listed.contains(file));
+            |found: &FoundObject, file: &Path| self.built.get(&found.file).is_some_and(|listed| listed.contains(file));
         let own = self.found.iter().filter(|found| found.file == file || is_listed(found, file));
         Vec::from_iter(own).into_iter()
     }
@@ -106,7 +106,7 @@ impl Files {
             let is_unread = has("ApplicationSet") || (objects.is_err() && text.contains("apiVersion"));
             self.unread.extend((is_asked && is_unread).then(|| file.to_path_buf()));
             match objects {
-                Ok(objects) => loose.extend(objects.into_iter().map(|object| Found {
+                Ok(objects) => loose.extend(objects.into_iter().map(|object| FoundObject {
                     object,
                     file: file.to_path_buf(),
                     is_asked,
@@ -121,7 +121,7 @@ impl Files {
         let mut built = BTreeSet::new();
         for (dir, listed) in roots(tree, &all, paths) {
             let written = Vec::from_iter(loose.iter().filter(|it| it.is_asked && listed.contains(&it.file)));
-            let is_release = |it: &&Found| RELEASES.contains(&it.object.kind());
+            let is_release = |it: &&FoundObject| RELEASES.contains(&it.object.kind());
             let may_hold_one = || {
                 listed.iter().any(|file| {
                     fs::read_to_string(tree.dir.join(file))
@@ -142,7 +142,7 @@ impl Files {
                         .any(|file| is_kustomization(file) && is_asked(file) && file.parent() == Some(&dir));
                 let is_asked = is_whole || sources().next().is_some();
                 let is_named = sources().any(|it| it.is_named);
-                self.found.push(Found { object, file: dir.clone(), is_asked, is_named });
+                self.found.push(FoundObject { object, file: dir.clone(), is_asked, is_named });
             }
             built.extend(listed.iter().cloned());
             self.built.insert(dir, listed);

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use accounting::{Change, Compared};
+use accounting::{BumpChange, Compared};
 use anyhow::Result;
 use driftsim_core::{
     InputError,
@@ -21,8 +21,8 @@ use driftsim_core::{
 };
 use driftsim_engines::{Problem, UnitGraph, bootstrap_key};
 use driftsim_host::sources::{WorkTree, below, version_in};
-use files::Files;
-use release::Release;
+use files::FoundObjects;
+use release::ReleaseManifests;
 
 use super::{
     FanOut,
@@ -56,7 +56,7 @@ pub struct Bump {
 }
 
 /// What the scenarios of one run have in common.
-struct Planner<'a> {
+struct BumpPlanner<'a> {
     bump: &'a Bump,
     runner: &'a Runner,
     config: Config,
@@ -65,18 +65,18 @@ struct Planner<'a> {
     commit: Option<String>,
 }
 
-struct Planned {
+struct BumpPlans {
     plans: Vec<Arc<Plan>>,
     not_run: Vec<NotRun>,
     /// `None` without a base.
-    change: Option<Change>,
+    change: Option<BumpChange>,
 }
 
 impl Bump {
     pub fn run(&self, runner: &Runner, fan_out: FanOut) -> Result<Report> {
         super::repo::refuse_handover(&self.selection)?;
-        let planner = Planner::new(self, runner)?;
-        let Planned { plans, mut not_run, change } = planner.plans()?;
+        let planner = BumpPlanner::new(self, runner)?;
+        let BumpPlans { plans, mut not_run, change } = planner.plans()?;
         let selection = &planner.selection;
         runner.unit_loader().rest();
         let accounts =
@@ -104,7 +104,7 @@ impl Bump {
     }
 }
 
-impl<'a> Planner<'a> {
+impl<'a> BumpPlanner<'a> {
     fn new(bump: &'a Bump, runner: &'a Runner) -> Result<Self> {
         let config = Config::find(bump.release.config.as_deref(), None)?.with_mirrors_in(runner.sources())?;
         // What comes through a pipe, as from `kustomize build`, belongs to the repository that we are in.
@@ -120,14 +120,14 @@ impl<'a> Planner<'a> {
         Ok(Self { bump, runner, selection, config, git, commit })
     }
 
-    fn plans(&self) -> Result<Planned> {
+    fn plans(&self) -> Result<BumpPlans> {
         let bump = self.bump;
         let git = self.git.as_ref();
-        let files = Files::read(self.runner, &bump.paths, git, None)?;
+        let files = FoundObjects::read(self.runner, &bump.paths, git, None)?;
         let earlier = self
             .commit
             .as_deref()
-            .map(|commit| Files::read(self.runner, &bump.paths, git, Some(commit)))
+            .map(|commit| FoundObjects::read(self.runner, &bump.paths, git, Some(commit)))
             .transpose()?;
         let now = release::all(&files);
         let mut before = release::all(earlier.as_ref().unwrap_or(&files));
@@ -137,7 +137,7 @@ impl<'a> Planner<'a> {
         let mut outcomes = Vec::new();
         let mut added = Vec::new();
         for new in &now {
-            let same = |old: &Release| old.object.key() == new.object.key();
+            let same = |old: &ReleaseManifests| old.object.key() == new.object.key();
             let index = before
                 .iter()
                 .position(|old| same(old) && old.file == new.file)
@@ -149,9 +149,9 @@ impl<'a> Planner<'a> {
         }
         // A release that goes may come back under another name.
         for kind in ["Application", "HelmRelease"].into_iter().filter(|_| !bump.names_a_version()) {
-            let gone: Vec<Release> = before.iter().filter(|old| old.object.kind() == kind).cloned().collect();
+            let gone: Vec<ReleaseManifests> = before.iter().filter(|old| old.object.kind() == kind).cloned().collect();
             if !gone.is_empty() {
-                let new: Vec<Release> = added.extract_if(.., |new| new.object.kind() == kind).collect();
+                let new: Vec<ReleaseManifests> = added.extract_if(.., |new| new.object.kind() == kind).collect();
                 outcomes.push(self.change(
                     &Vec::from_iter(gone.iter().map(|old| old.object.name())).join(", "),
                     &gone,
@@ -171,7 +171,7 @@ impl<'a> Planner<'a> {
                 .help("if the file has the new version already, give the old one with --from or --base")
                 .into());
         }
-        let without_a_past = |release: &Release| NotRun {
+        let without_a_past = |release: &ReleaseManifests| NotRun {
             scenario: release.object.key().to_string(),
             reason: "it is new, so there is nothing to upgrade from".into(),
         };
@@ -179,7 +179,7 @@ impl<'a> Planner<'a> {
             Some((git, earlier)) => {
                 let tree = |commit| self.runner.sources().tree(Some(&git.root), commit);
                 let inside = bump.paths.iter().filter_map(|path| below(Path::new(""), git.inside(path).ok()?.as_ref()));
-                Some(Change {
+                Some(BumpChange {
                     before: (tree(self.commit.as_deref())?, earlier),
                     now: (tree(None)?, files),
                     paths: inside.collect(),
@@ -189,13 +189,13 @@ impl<'a> Planner<'a> {
             }
             None => None,
         };
-        Ok(Planned { plans, not_run: added.iter().map(without_a_past).collect(), change })
+        Ok(BumpPlans { plans, not_run: added.iter().map(without_a_past).collect(), change })
     }
 
     /// One side of a change, and what of it is left out.
     fn state(
         &self,
-        releases: &[Release],
+        releases: &[ReleaseManifests],
         version: Option<&str>,
         revision: Option<String>,
     ) -> Result<(RepositorySource, Vec<String>)> {
@@ -223,13 +223,18 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    fn unit_graph(&self, state: &RepositorySource, release: &Release) -> Result<Arc<UnitGraph>> {
+    fn unit_graph(&self, state: &RepositorySource, release: &ReleaseManifests) -> Result<Arc<UnitGraph>> {
         let first = self.selection.before_moves();
         self.runner.unit_loader().unit_graph(state, release.engine(), first.argocd.first().map(String::as_str))
     }
 
     /// How `releases` differ between the two unit graphs, before any scenario is made of that.
-    fn compare(&self, releases: &[&[Release]], old: Option<&UnitGraph>, new: &Arc<UnitGraph>) -> Result<Compared> {
+    fn compare(
+        &self,
+        releases: &[&[ReleaseManifests]],
+        old: Option<&UnitGraph>,
+        new: &Arc<UnitGraph>,
+    ) -> Result<Compared> {
         let unit_loader = self.runner.unit_loader();
         let mut changed = unit_loader.reach(old, new, true)?.changed;
         changed.remove(&bootstrap_key());
@@ -244,14 +249,14 @@ impl<'a> Planner<'a> {
         Ok(Compared { tested_by: None, changed, objects: own.cloned().collect(), files, unit_graph: new.clone() })
     }
 
-    fn draft(&self, release: &Release, unit_graph: &UnitGraph) -> Result<Draft<'_>> {
-        let target = unit_graph.members.values().find_map(|member| member.namespace.clone());
+    fn draft(&self, release: &ReleaseManifests, unit_graph: &UnitGraph) -> Result<Draft<'_>> {
+        let target = unit_graph.units.values().find_map(|unit| unit.namespace.clone());
         let block = scenario::Release { namespace: target.or(Some("default".into())), ..Default::default() };
         Draft::new(self.runner, release.object.name(), block, &self.bump.release, &self.config)
     }
 
     /// A release that the base lacks is installed.
-    fn addition(&self, label: &str, release: &Release) -> Result<(Option<Arc<Plan>>, Compared)> {
+    fn addition(&self, label: &str, release: &ReleaseManifests) -> Result<(Option<Arc<Plan>>, Compared)> {
         let releases = std::slice::from_ref(release);
         let (state, notes) = self.state(releases, None, None)?;
         let unit_graph = self.unit_graph(&state, release)?;
@@ -271,10 +276,15 @@ impl<'a> Planner<'a> {
     }
 
     /// There is no plan if both sides deliver the same.
-    fn change(&self, label: &str, old: &[Release], new: &[Release]) -> Result<(Option<Arc<Plan>>, Compared)> {
+    fn change(
+        &self,
+        label: &str,
+        old: &[ReleaseManifests],
+        new: &[ReleaseManifests],
+    ) -> Result<(Option<Arc<Plan>>, Compared)> {
         let bump = self.bump;
         let completed =
-            |releases: &[Release]| Vec::from_iter(releases.iter().map(|release| release.completed_like(old)));
+            |releases: &[ReleaseManifests]| Vec::from_iter(releases.iter().map(|release| release.completed_like(old)));
         let (mut before, old_notes) = self.state(&completed(old), bump.from.as_deref(), self.commit.clone())?;
         let (mut after, new_notes) = self.state(&completed(new), bump.to.as_deref(), None)?;
         let moves = self.selection.has_range();
@@ -305,8 +315,8 @@ impl<'a> Planner<'a> {
         };
         if unit_graphs
             .iter()
-            .flat_map(|unit_graph| unit_graph.members.values())
-            .all(|member| member.inputs.is_empty() && member.problem.is_none())
+            .flat_map(|unit_graph| unit_graph.units.values())
+            .all(|unit| unit.inputs.is_empty() && unit.problem.is_none())
         {
             before.root = None;
             before.revision = None;
@@ -333,9 +343,9 @@ impl<'a> Planner<'a> {
     }
 
     /// A version that the command line names and that does not exist is the user's mistake.
-    fn charts(&self, unit_graph: &UnitGraph, release: &Release) -> Result<Vec<ChartInfo>> {
+    fn charts(&self, unit_graph: &UnitGraph, release: &ReleaseManifests) -> Result<Vec<ChartInfo>> {
         let mut charts = Vec::new();
-        for key in unit_graph.members.keys() {
+        for key in unit_graph.units.keys() {
             let content = self.runner.unit_loader().load(unit_graph, key)?;
             if let Some(Problem::Missing(why)) = content.problem.as_ref().filter(|_| self.bump.names_a_version()) {
                 return Err(release.place(InputError::new(why).into()));

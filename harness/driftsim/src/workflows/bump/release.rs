@@ -15,12 +15,12 @@ use serde_json::{Value, json};
 
 use super::{
     Bump,
-    files::{Files, Found},
+    files::{FoundObject, FoundObjects},
 };
 use crate::{runner::Runner, workflows::config::Config};
 
 #[derive(Clone)]
-pub(super) struct Release {
+pub(super) struct ReleaseManifests {
     pub object: Object,
     /// Its source, its values and the engine's settings.
     pub support: Vec<Object>,
@@ -29,14 +29,14 @@ pub(super) struct Release {
 }
 
 /// Those in the user's paths. A patch that no kustomization applies is none.
-pub(super) fn all(files: &Files) -> Vec<Release> {
+pub(super) fn all(files: &FoundObjects) -> Vec<ReleaseManifests> {
     let sources = ["/chart/spec/sourceRef/name", "/chartRef/name", "/source/repoURL", "/sources/0/repoURL"];
-    let is_release = |it: &&Found| {
+    let is_release = |it: &&FoundObject| {
         it.is_asked
             && engine_of(&it.object.key()).is_some()
             && sources.iter().any(|source| it.object["spec"].pointer(source).is_some())
     };
-    let release = |it: &Found| Release {
+    let release = |it: &FoundObject| ReleaseManifests {
         object: it.object.clone(),
         support: support(files, it),
         file: it.file.clone(),
@@ -45,17 +45,17 @@ pub(super) fn all(files: &Files) -> Vec<Release> {
     files.found.iter().filter(is_release).map(release).collect()
 }
 
-fn support(files: &Files, release: &Found) -> Vec<Object> {
+fn support(files: &FoundObjects, release: &FoundObject) -> Vec<Object> {
     let spec = &release.object["spec"];
     // The nearest one: in the same file, else in the user's paths, else with the most of its path in common.
     let find = |reference: &Value, namespace: Option<&str>| {
         let namespace = reference["namespace"].as_str().or(namespace);
-        let fits = |it: &&Found| {
+        let fits = |it: &&FoundObject| {
             reference["kind"] == it.object.kind()
                 && reference["name"] == it.object.name()
                 && it.object.namespace().zip(namespace).is_none_or(|(a, b)| a == b)
         };
-        let shared = |it: &Found| it.file.iter().zip(&release.file).take_while(|(a, b)| a == b).count();
+        let shared = |it: &FoundObject| it.file.iter().zip(&release.file).take_while(|(a, b)| a == b).count();
         let mut object = files
             .found
             .iter()
@@ -89,11 +89,11 @@ fn support(files: &Files, release: &Found) -> Vec<Object> {
 
 /// With `one`, those of one name: a release may be in several overlays. Files that were named go before folders.
 pub(super) fn choose(
-    mut now: Vec<Release>,
-    before: &[Release],
+    mut now: Vec<ReleaseManifests>,
+    before: &[ReleaseManifests],
     name: Option<&str>,
     one: bool,
-) -> Result<Vec<Release>, InputError> {
+) -> Result<Vec<ReleaseManifests>, InputError> {
     if now.is_empty() && (one || before.is_empty()) {
         let error = InputError::new("the files hold no Argo CD Application and no Flux HelmRelease");
         return Err(error.help("`driftsim repo` takes ApplicationSets and Kustomizations too"));
@@ -117,7 +117,7 @@ pub(super) fn choose(
     Ok(now)
 }
 
-impl Release {
+impl ReleaseManifests {
     pub fn engine(&self) -> EngineKind {
         engine_of(&self.object.key()).unwrap_or(EngineKind::Flux)
     }

@@ -12,10 +12,10 @@ use driftsim_core::{
 use driftsim_host::sources::{Sources, version_in};
 use serde_json::json;
 
-use super::release::{Release, chart_source};
+use super::release::{ReleaseManifests, chart_source};
 
 /// `chart` says which of an Application's charts is meant.
-pub(super) fn set(release: &mut Release, version: &str, chart: Option<&str>, sources: &Sources) -> Result<()> {
+pub(super) fn set(release: &mut ReleaseManifests, version: &str, chart: Option<&str>, sources: &Sources) -> Result<()> {
     let git_tag = |url: &str, current: &str| {
         let tags =
             ChartRef::repository(url, Path::new("")).ok().and_then(|repository| sources.git_tags(&repository).ok());

@@ -14,7 +14,7 @@ use driftsim_core::{
     plan::Selection,
     yaml,
 };
-use driftsim_host::sources::{Mirror, Range, Sources};
+use driftsim_host::sources::{Range, SourceMirror, Sources};
 pub use layer::{Layer, Place};
 use semver::Version;
 
@@ -73,7 +73,8 @@ impl Config {
         let mut mirrors = Vec::new();
         for Layer { keys, place } in &self.0 {
             for (from, to) in &keys.mirrors {
-                mirrors.push(Mirror::new(from, to, place.dir()).map_err(|error| place.below("mirrors").of(error))?);
+                mirrors
+                    .push(SourceMirror::new(from, to, place.dir()).map_err(|error| place.below("mirrors").of(error))?);
             }
         }
         sources.add_mirrors(&mirrors);

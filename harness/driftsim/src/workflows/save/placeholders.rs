@@ -3,7 +3,7 @@
 use driftsim_core::{
     names_a_credential,
     object::{items, text},
-    recording::{self, Sources},
+    recording::{self, SecretSources},
     refers_to_a_key, values, yaml,
 };
 use serde_json::{Value, json};
@@ -25,7 +25,8 @@ pub(super) fn replace(scenario: &mut Value) -> bool {
     for expression in steps.flat_map(|step| items(&step["set"])) {
         values::set(&mut set, text(expression), true).ok();
     }
-    let elsewhere = recording::Placeholders::new(&Sources { scenario: json!([scenario, set]), ..Sources::default() });
+    let elsewhere =
+        recording::Placeholders::new(&SecretSources { scenario: json!([scenario, set]), ..SecretSources::default() });
     let mut placeholders = Placeholders { replaced: Vec::new(), elsewhere };
     placeholders.scenario(scenario);
     placeholders.replaced.len() + placeholders.elsewhere.count() > 0

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use driftsim_core::values::Values;
 
 use super::inputs;
-use crate::repository::{ChartUse, Origin};
+use crate::repository::{ChartUse, RepositoryOrigin};
 
 pub(super) struct Call {
     dir: PathBuf,
@@ -48,7 +48,7 @@ impl Call {
     }
 
     /// `shown` names the chart in reports. The API versions are left to the trial's cluster.
-    pub fn chart_use(&self, origin: &Origin, shown: &str) -> Result<ChartUse> {
+    pub fn chart_use(&self, origin: &RepositoryOrigin, shown: &str) -> Result<ChartUse> {
         let chart = Arc::new(origin.sources.chart_within(&self.dir, Path::new("chart"), shown)?);
         let given = |flag: &'static str| (1..self.args.len()).filter(move |index| self.args[index - 1] == flag);
         let last = |flag| given(flag).next_back().map(|index| self.args[index].clone());

@@ -12,7 +12,7 @@ use crate::{
         application::{AUTOMATED_RETRIES, IN_CLUSTER, injected_bundles},
         variables,
     },
-    repository::{Declarations, Gateway, Origin, Problem, served_url},
+    repository::{Declarations, Problem, RepositoryOrigin, SourceGateway, served_url},
 };
 
 /// Points a git source or generator at the gateway's commit. `field` holds its revision.
@@ -20,8 +20,8 @@ pub(super) fn serve(
     place: &mut Value,
     field: &str,
     revision: &str,
-    origin: &Origin,
-    gateway: &Gateway,
+    origin: &RepositoryOrigin,
+    gateway: &SourceGateway,
 ) -> Result<(), Problem> {
     let url = text(&place["repoURL"]).to_string();
     let tree = inputs::tree_of(origin, &url, revision)?;
@@ -34,9 +34,9 @@ pub(super) fn serve(
 /// `app` is the user's, with its own name and namespace.
 pub(super) fn application_spec(
     app: &Object,
-    origin: &Origin,
+    origin: &RepositoryOrigin,
     declared: &Declarations,
-    gateway: &Gateway,
+    gateway: &SourceGateway,
 ) -> Result<Value, Problem> {
     let mut spec = app["spec"].clone();
     inputs::of(&spec, origin, false)?;
@@ -89,7 +89,7 @@ pub(super) fn application_spec(
 }
 
 /// Keeps the user's name for the releases of a copy that has another.
-pub(super) fn name_releases(copy: &mut Value, app: &Object, origin: &Origin) {
+pub(super) fn name_releases(copy: &mut Value, app: &Object, origin: &RepositoryOrigin) {
     for (index, _) in
         inputs::sources_of(&app["spec"]).iter().enumerate().filter(|(_, own)| inputs::is_chart(own, origin))
     {

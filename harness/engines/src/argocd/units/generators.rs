@@ -11,7 +11,7 @@ use driftsim_core::{
 use serde_json::Value;
 
 use super::{clusters, patterns::glob, sets};
-use crate::repository::{Declarations, MAX_UNITS, Origin, Problem, key_of};
+use crate::repository::{Declarations, MAX_UNITS, Problem, RepositoryOrigin, key_of};
 
 /// Visits each generator that combines no others, with its kind.
 pub(super) fn each_generator(
@@ -30,7 +30,7 @@ pub(super) fn each_generator(
 }
 
 /// Refuses an ApplicationSet that would make too many Applications, without expanding it.
-pub fn refuse_oversized(unit: &Object, origin: &Origin, declared: &Declarations) -> Result<(), InputError> {
+pub fn refuse_oversized(unit: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> Result<(), InputError> {
     let leaf = |kind: &str, generator: &Value| match kind {
         "git" if origin.is_own(text(&generator["repoURL"])) => {
             let files = Vec::from_iter(origin.tree.files_under(Path::new("")).filter_map(|file| file.to_str()));

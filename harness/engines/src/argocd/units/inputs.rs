@@ -13,7 +13,7 @@ use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Tree, below};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::repository::{Origin, Problem};
+use crate::repository::{Problem, RepositoryOrigin};
 
 pub(super) fn sources_of(spec: &Value) -> &[Value] {
     match items(&spec["sources"]) {
@@ -27,7 +27,7 @@ pub(super) fn is_in_git(source: &Value) -> bool {
 }
 
 /// Whether Helm renders it.
-pub(super) fn is_chart(source: &Value, origin: &Origin) -> bool {
+pub(super) fn is_chart(source: &Value, origin: &RepositoryOrigin) -> bool {
     !is_in_git(source)
         || tree_of(origin, text(&source["repoURL"]), &revision_of(source)).is_ok_and(|tree| {
             !source["path"].is_null() && tree.dir.join(text(&source["path"])).join("Chart.yaml").is_file()
@@ -35,7 +35,7 @@ pub(super) fn is_chart(source: &Value, origin: &Origin) -> bool {
 }
 
 /// The files of a git source. A parent may have handed down the commit that it was served, as `$ARGOCD_APP_REVISION`.
-pub(super) fn tree_of(origin: &Origin, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
+pub(super) fn tree_of(origin: &RepositoryOrigin, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
     match origin.is_own(url) && revision.len() >= 7 && origin.tree.commit.starts_with(revision) {
         true => Ok(origin.tree.clone()),
         false => origin.tree_of(url, revision),
@@ -43,7 +43,7 @@ pub(super) fn tree_of(origin: &Origin, url: &str, revision: &str) -> Result<Arc<
 }
 
 /// Refuses a source whose values files are at addresses that cannot be read from here.
-pub(super) fn check_remote_files(source: &Value, origin: &Origin) -> Result<(), Problem> {
+pub(super) fn check_remote_files(source: &Value, origin: &RepositoryOrigin) -> Result<(), Problem> {
     for file in value_files(source) {
         match file.split_once("://") {
             Some(("http" | "https", _)) => drop(download(origin, file)?),
@@ -59,7 +59,7 @@ pub(super) fn check_remote_files(source: &Value, origin: &Origin) -> Result<(), 
 }
 
 /// A values file at an HTTP address.
-pub(super) fn download(origin: &Origin, url: &str) -> Result<Vec<u8>, Problem> {
+pub(super) fn download(origin: &RepositoryOrigin, url: &str) -> Result<Vec<u8>, Problem> {
     let address = origin.charts_at(url)?;
     origin.sources.download(&address).map_err(|error| Problem::Unavailable(format!("{error:#}")))
 }
@@ -73,7 +73,7 @@ pub(super) fn revision_of(source: &Value) -> String {
 }
 
 /// Refuses what is not safe to render. With `own_only` it fetches no other repository.
-pub(super) fn of(spec: &Value, origin: &Origin, own_only: bool) -> Result<Vec<Inputs>, Problem> {
+pub(super) fn of(spec: &Value, origin: &RepositoryOrigin, own_only: bool) -> Result<Vec<Inputs>, Problem> {
     let sources = sources_of(spec);
     if !spec["sourceHydrator"].is_null() || sources.iter().any(|source| !source["plugin"].is_null()) {
         return Err(Problem::Unavailable("it uses a plugin or the hydrator, and driftsim runs neither".into()));

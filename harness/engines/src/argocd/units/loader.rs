@@ -32,7 +32,9 @@ use crate::{
         startup::{SKIP, canary},
     },
     helm::unstable_fields,
-    repository::{Content, Declarations, Gateway, MAX_UNITS, Member, Origin, Problem, digest, placed},
+    repository::{
+        Content, Declarations, MAX_UNITS, Problem, RepositoryOrigin, SourceGateway, UnitDefinition, digest, placed,
+    },
 };
 
 /// Takes the renderings out of the repo server's cache.
@@ -42,8 +44,8 @@ const TAKE: &str = "local all = {} for _, key in ipairs(redis.call('KEYS', 'mfst
 const SIGNS_OF_A_PARENT: [&str; 4] = ["argoproj.io/v1alpha1", "argocd-cm", "repoURL", "argo-helm"];
 
 /// What can be told of a unit without Argo CD.
-pub fn describe(object: &Object, origin: &Origin, declared: &Declarations) -> Member {
-    let mut member = Member::new(object);
+pub fn describe(object: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> UnitDefinition {
+    let mut member = UnitDefinition::new(object);
     let spec = &object["spec"];
     let refusal = standing::refusal(object, declared);
     if let Some(Refusal::Unknown(why)) = &refusal {
@@ -100,7 +102,7 @@ struct Rendering {
 }
 
 impl Loader {
-    pub fn start(programs: &Programs, version: Option<&str>, gateway: &Gateway) -> Result<Self> {
+    pub fn start(programs: &Programs, version: Option<&str>, gateway: &SourceGateway) -> Result<Self> {
         let cluster = Arc::new(Cluster::start(programs, None)?);
         let spool = cluster.workspace().dir("spool")?;
         let launch = Launch {
@@ -118,10 +120,10 @@ impl Loader {
 
     pub fn load(
         &mut self,
-        member: &Member,
-        origin: &Origin,
+        member: &UnitDefinition,
+        origin: &RepositoryOrigin,
         declared: &Declarations,
-        gateway: &Gateway,
+        gateway: &SourceGateway,
     ) -> Result<Content> {
         // Argo CD's controllers stop reading all objects of a kind at one with a field of the wrong type.
         let object = match definitions::admitted(&self.instance.cluster, &member.object)? {
@@ -181,7 +183,13 @@ impl Loader {
         })
     }
 
-    fn application(&mut self, member: &Member, mut spec: Value, origin: &Origin, gateway: &Gateway) -> Result<Content> {
+    fn application(
+        &mut self,
+        member: &UnitDefinition,
+        mut spec: Value,
+        origin: &RepositoryOrigin,
+        gateway: &SourceGateway,
+    ) -> Result<Content> {
         let own = &member.object["spec"];
         let namespace = member.namespace.as_deref();
         spec["project"] = "default".into();
@@ -250,7 +258,7 @@ impl Loader {
         Ok(content)
     }
 
-    fn render(&mut self, member: &Member, spec: &Value, origin: &Origin) -> Result<Rendering> {
+    fn render(&mut self, member: &UnitDefinition, spec: &Value, origin: &RepositoryOrigin) -> Result<Rendering> {
         let instance = &self.instance;
         let name = member.object.name();
         let compare = |spec: &Value| {

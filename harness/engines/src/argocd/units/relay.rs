@@ -32,8 +32,8 @@ use crate::{
     },
     helm::Template,
     repository::{
-        ChartUse, Controllers, Gateway, Member, Order, Progress, Progresses, Retry, Scope, USER_NAMESPACE, is_engines,
-        key_of, qualified,
+        ChartUse, Controllers, Order, Progress, Progresses, Retry, SourceGateway, StepScope, USER_NAMESPACE,
+        UnitDefinition, is_engines, key_of, qualified,
     },
 };
 
@@ -48,8 +48,8 @@ pub struct Relay {
     sets: Sets,
     tools: Tools,
     description: Description,
-    gateway: Arc<Gateway>,
-    scope: Arc<Scope>,
+    gateway: Arc<SourceGateway>,
+    scope: Arc<StepScope>,
     /// The name of each unit's copy.
     names: BTreeMap<ObjectKey, String>,
     /// The Applications and ApplicationSets that have been handed over in this step, by the names of their copies.
@@ -72,23 +72,23 @@ struct Given {
 }
 
 /// No operator runs, so no custom resource would ever turn healthy.
-fn custom_kinds(scope: &Scope) -> impl Iterator<Item = ObjectKey> {
+fn custom_kinds(scope: &StepScope) -> impl Iterator<Item = ObjectKey> {
     scope.objects().map(Object::key).filter(|key| !key.is_built_in() && !is_engines(key))
 }
 
-fn config_for(scope: &Scope) -> Config {
+fn config_for(scope: &StepScope) -> Config {
     let healthy = |key| (settings::customization("health", &key), r#"return {status = "Healthy"}"#.into());
     config::of(&scope.unit_graph.declared).into_iter().chain(custom_kinds(scope).map(healthy)).collect()
 }
 
-fn launch<'a>(context: &'a Context, gateway: &Gateway, scope: &Scope) -> Launch<'a> {
+fn launch<'a>(context: &'a Context, gateway: &SourceGateway, scope: &StepScope) -> Launch<'a> {
     let version = context.engine.argocd.as_deref();
     let network = gateway.network();
     Launch { version, config: config_for(scope), needs_kustomize: true, network, spool: None }
 }
 
 impl Relay {
-    pub fn start(context: &Context, gateway: Arc<Gateway>, scope: Arc<Scope>) -> Result<Self> {
+    pub fn start(context: &Context, gateway: Arc<SourceGateway>, scope: Arc<StepScope>) -> Result<Self> {
         definitions::install(&context.cluster, &scope.unit_graph.declared)?;
         let (instance, tools, description) =
             launch(context, &gateway, &scope).start(&context.cluster, &context.programs)?;
@@ -122,7 +122,7 @@ impl Relay {
 
     /// A live unit with the name and the namespace that it has for the user, which a generated one lacks here.
     fn as_declared(&self, original: &Object) -> Object {
-        let Some(member) = self.scope.unit_graph.members.get(&key_of(original)) else { return original.clone() };
+        let Some(member) = self.scope.unit_graph.units.get(&key_of(original)) else { return original.clone() };
         let mut unit = member.object.to_value();
         unit["spec"] = original["spec"].clone();
         unit.into()
@@ -163,7 +163,7 @@ impl Relay {
     /// Why a unit is not handed over yet.
     fn obstacle(&self, original: &Object, order: &Order) -> Option<String> {
         let key = key_of(original);
-        let member = self.scope.unit_graph.members.get(&key)?;
+        let member = self.scope.unit_graph.units.get(&key)?;
         let parent = member.parent.as_ref()?;
         let is_current = original["spec"] == member.object["spec"] || order.last.get(parent) == Some(&Progress::Ready);
         let is_due = is_current && !order.held.contains(&key);
@@ -341,7 +341,7 @@ impl Controllers for Relay {
             || (key.is_crd() && key.name == format!("applicationsets.{GROUP}"))
     }
 
-    fn template(&self, _: &Member, chart: &ChartUse, _: bool) -> Result<Template> {
+    fn template(&self, _: &UnitDefinition, chart: &ChartUse, _: bool) -> Result<Template> {
         Ok(Template { lookups: false, ..chart.template(&self.tools.helm) })
     }
 
@@ -351,16 +351,13 @@ impl Controllers for Relay {
         launch(context, &self.gateway, &self.scope).replace(running, &context.programs).map(|()| true)
     }
 
-    fn begin(&mut self, scope: &Arc<Scope>) -> Result<()> {
+    fn begin(&mut self, scope: &Arc<StepScope>) -> Result<()> {
         self.scope = scope.clone();
         self.apps.clear();
         self.given_sets.clear();
         self.assumed_healthy.extend(custom_kinds(scope).map(|key| key.kind));
-        let apps = scope
-            .running
-            .keys()
-            .filter(|key| key.kind == "Application")
-            .map(|key| &scope.unit_graph.members[key].object);
+        let apps =
+            scope.running.keys().filter(|key| key.kind == "Application").map(|key| &scope.unit_graph.units[key].object);
         let copies = apps.map(|app| projects::copy_for(app, &scope.unit_graph.declared));
         for project in BTreeMap::from_iter(copies.map(|copy| (copy["metadata"]["name"].to_string(), copy))).values() {
             // With a name that no project can have, the Application fails by itself.

@@ -23,7 +23,7 @@ use crate::{
         instance::{Instance, WRITE},
         settings::{self, GROUP, SET_NAMESPACE},
     },
-    repository::{Declarations, Gateway, Origin, Problem, USER_NAMESPACE, digest, qualified},
+    repository::{Declarations, Problem, RepositoryOrigin, SourceGateway, USER_NAMESPACE, digest, qualified},
 };
 
 pub(super) const KIND: &str = "ApplicationSet";
@@ -61,9 +61,9 @@ impl Copy {
 /// Its git generators point at the gateway, and its policy is the one that the user's controller would follow.
 pub(super) fn copy_of(
     set: &Object,
-    origin: &Origin,
+    origin: &RepositoryOrigin,
     declared: &Declarations,
-    gateway: &Gateway,
+    gateway: &SourceGateway,
 ) -> Result<Copy, Problem> {
     let mut spec = set["spec"].clone();
     let assumed = if clusters::secrets(declared).next().is_none() { clusters::stand_in(&mut spec)? } else { None };

@@ -18,7 +18,7 @@ use regex::Regex;
 use super::secrets::without_encryption;
 use crate::{
     flux::{builder::Builder, objects::source_key},
-    repository::{Declarations, Origin, Problem, digest, revision_of},
+    repository::{Declarations, Problem, RepositoryOrigin, digest, revision_of},
 };
 
 /// Each file by its place in the artifact.
@@ -32,7 +32,11 @@ pub(super) struct Artifacts {
 }
 
 /// The files of a GitRepository. One that nothing declares is the repository's own, as `flux bootstrap` makes it.
-pub(super) fn git_tree(key: &ObjectKey, origin: &Origin, declared: &Declarations) -> Result<Arc<Tree>, Problem> {
+pub(super) fn git_tree(
+    key: &ObjectKey,
+    origin: &RepositoryOrigin,
+    declared: &Declarations,
+) -> Result<Arc<Tree>, Problem> {
     match declared.get(key) {
         Some((source, _)) => origin.tree_of(text(&source["spec"]["url"]), revision_of(source)),
         None => Ok(origin.tree.clone()),
@@ -40,7 +44,7 @@ pub(super) fn git_tree(key: &ObjectKey, origin: &Origin, declared: &Declarations
 }
 
 /// The tag or digest that an OCIRepository comes to.
-pub(super) fn oci_reference(source: &Object, origin: &Origin) -> Result<String, Problem> {
+pub(super) fn oci_reference(source: &Object, origin: &RepositoryOrigin) -> Result<String, Problem> {
     let [digest, range, filter, tag] =
         ["digest", "semver", "semverFilter", "tag"].map(|field| text(&source["spec"]["ref"][field]));
     if !digest.is_empty() || range.is_empty() {
@@ -96,7 +100,7 @@ impl Artifacts {
     pub fn of(
         &mut self,
         key: &ObjectKey,
-        origin: &Origin,
+        origin: &RepositoryOrigin,
         declared: &Declarations,
         builder: &Builder,
     ) -> Result<Arc<Tree>, Problem> {
@@ -111,7 +115,7 @@ impl Artifacts {
         &mut self,
         key: &ObjectKey,
         layout: &Arc<Layout>,
-        origin: &Origin,
+        origin: &RepositoryOrigin,
         builder: &Builder,
     ) -> Result<Arc<Tree>, Problem> {
         // A source's layout is kept, so its address stands for it without a look at thousands of files.
@@ -127,7 +131,12 @@ impl Artifacts {
         Ok(self.packed.entry(name).or_insert(packed).clone())
     }
 
-    fn layout(&mut self, key: &ObjectKey, origin: &Origin, declared: &Declarations) -> Result<Arc<Layout>, Problem> {
+    fn layout(
+        &mut self,
+        key: &ObjectKey,
+        origin: &RepositoryOrigin,
+        declared: &Declarations,
+    ) -> Result<Arc<Layout>, Problem> {
         let source = declared.get(key).map(|(source, _)| source);
         let tree = match (&*key.kind, source) {
             ("GitRepository", _) => git_tree(key, origin, declared)?,
@@ -165,7 +174,7 @@ impl Artifacts {
         &mut self,
         key: &ObjectKey,
         path: &str,
-        origin: &Origin,
+        origin: &RepositoryOrigin,
         declared: &Declarations,
         builder: &Builder,
     ) -> Result<ChartFiles, Problem> {
@@ -184,7 +193,7 @@ impl Artifacts {
         &mut self,
         generator: &Object,
         entry: &serde_json::Value,
-        origin: &Origin,
+        origin: &RepositoryOrigin,
         declared: &Declarations,
     ) -> Result<Layout, Problem> {
         let mut layout = Layout::new();

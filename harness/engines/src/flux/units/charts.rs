@@ -29,7 +29,9 @@ use crate::{
         objects::{Address, source_key},
         values, versions,
     },
-    repository::{ChartUse, Content, Declarations, Member, Origin, Problem, digest, placed, revision_of},
+    repository::{
+        ChartUse, Content, Declarations, Problem, RepositoryOrigin, UnitDefinition, digest, placed, revision_of,
+    },
 };
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -49,19 +51,23 @@ pub(super) fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (
 /// Finds the files of the chart at a path of a GitRepository.
 pub(super) type FindFiles<'a> = &'a mut dyn FnMut(&ObjectKey, &str) -> Result<ChartFiles, Problem>;
 
-pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarations, find_files: FindFiles) {
-    let release = &member.object.clone();
+pub(super) fn describe(
+    unit: &mut UnitDefinition,
+    origin: &RepositoryOrigin,
+    declared: &Declarations,
+    find_files: FindFiles,
+) {
+    let release = &unit.object.clone();
     let (settings, source) = template(release, declared);
     let references = items(&release["spec"]["valuesFrom"]);
-    member.namespace = Some(Address::of_release(release).namespace);
+    unit.namespace = Some(Address::of_release(release).namespace);
     let named = references
         .iter()
         .map(|reference| (values::named_by(reference, release.namespace()), reference["optional"] == true));
     let referred =
         release["spec"]["chartRef"].is_object().then(|| source_key(&release["spec"]["chartRef"], release.namespace()));
-    member.needs.extend([source.clone()].into_iter().chain(referred.filter(|key| *key != source)));
-    member
-        .needs
+    unit.needs.extend([source.clone()].into_iter().chain(referred.filter(|key| *key != source)));
+    unit.needs
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
     let is_own = declared.get(&source).is_none_or(|(it, _)| origin.is_own(text(&it["spec"]["url"])));
     let folder = text(&settings["chart"]).trim_start_matches('/');
@@ -73,15 +79,15 @@ pub(super) fn describe(member: &mut Member, origin: &Origin, declared: &Declarat
             .extend(items(&settings["valuesFiles"]).iter().map(|file| values_path(file).map(|path| files.has(&path))));
         let mut inputs = Inputs::new(&files.tree);
         let mut paths = items(&settings["valuesFiles"]).iter().chain([&settings["chart"]]);
-        member.problem = paths
+        unit.problem = paths
             .try_for_each(|path| inputs.add(Path::new(""), text(path).trim_start_matches('/')))
             .err()
             .map(Problem::Unavailable);
-        member.inputs.push(inputs);
+        unit.inputs.push(inputs);
     }
-    let needed = Vec::from_iter(member.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
-    let inputs = Vec::from_iter(member.inputs.iter().map(Inputs::digest));
-    member.fingerprint = digest(&(release, needed, inputs, packed_values));
+    let needed = Vec::from_iter(unit.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
+    let inputs = Vec::from_iter(unit.inputs.iter().map(Inputs::digest));
+    unit.fingerprint = digest(&(release, needed, inputs, packed_values));
 }
 
 /// An entry of `valuesFiles` as a path from the top of its source, unless it leads out of that.
@@ -90,13 +96,13 @@ fn values_path(entry: &Value) -> Option<PathBuf> {
 }
 
 pub(super) fn load(
-    member: &Member,
-    origin: &Origin,
+    unit: &UnitDefinition,
+    origin: &RepositoryOrigin,
     declared: &Declarations,
     programs: &Programs,
     find_files: FindFiles,
 ) -> Result<Content> {
-    let release = &member.object;
+    let release = &unit.object;
     let target = Address::of_release(release);
     let options = versions::options_of(release)?;
     let (published, chart) = match chart(release, origin, declared, find_files) {
@@ -105,7 +111,7 @@ pub(super) fn load(
     };
     let is_given = |key: &&ObjectKey| key.group.is_empty() && key.kind != "ServiceAccount";
     let stand_ins: Vec<ObjectKey> =
-        member.needs.iter().filter(is_given).filter(|key| !declared.contains_key(key)).cloned().collect();
+        unit.needs.iter().filter(is_given).filter(|key| !declared.contains_key(key)).cloned().collect();
     let get = |key: &ObjectKey| {
         let stand_in = stand_ins.contains(key).then(|| secrets::for_values(key, items(&release["spec"]["valuesFrom"])));
         Ok(stand_in.or_else(|| declared.get(key).map(|(object, _)| object.clone())))
@@ -153,7 +159,7 @@ pub(super) fn load(
 /// The chart as its source has it, and as Helm gets it.
 fn chart(
     release: &Object,
-    origin: &Origin,
+    origin: &RepositoryOrigin,
     declared: &Declarations,
     find_files: FindFiles,
 ) -> Result<(Arc<Chart>, Arc<Chart>), Problem> {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     flux::objects::{HELM_GROUP, KUSTOMIZE_GROUP},
-    repository::{Content, Member, Origin, Scope, UnitGraph},
+    repository::{Content, RepositoryOrigin, StepScope, UnitDefinition, UnitGraph},
 };
 
 pub fn sources() -> Arc<Sources> {
@@ -41,24 +41,24 @@ pub fn delivering(objects: &[&Object]) -> Content {
 }
 
 /// As in a unit graph, only what a Kustomization holds is declared.
-pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> Scope {
+pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> StepScope {
     let sources = sources();
     let tree = sources.tree(None, None).unwrap();
     let units = || running.iter().chain(resting);
-    let member = |unit: &Object| Member { namespace: Some("web".into()), ..Member::new(unit) };
+    let definition = |unit: &Object| UnitDefinition { namespace: Some("web".into()), ..UnitDefinition::new(unit) };
     let declarations = |(unit, content): &(&Object, Content)| {
         Vec::from_iter(content.all().map(|object| (object.key(), (object.clone(), unit.key()))))
     };
     let unit_graph = UnitGraph {
         engine: EngineKind::Flux,
         argocd: None,
-        origin: Origin::new(&sources, &RepositorySource::default(), tree, &[]).unwrap(),
-        members: units().map(|(unit, _)| (unit.key(), member(unit))).collect(),
+        origin: RepositoryOrigin::new(&sources, &RepositorySource::default(), tree, &[]).unwrap(),
+        units: units().map(|(unit, _)| (unit.key(), definition(unit))).collect(),
         declared: units().filter(|(unit, _)| unit.group() == KUSTOMIZE_GROUP).flat_map(declarations).collect(),
         bootstrap: Vec::new(),
     };
     let content = |(unit, content): &(&Object, Content)| -> (ObjectKey, _) { (unit.key(), Arc::new(content.clone())) };
-    Scope {
+    StepScope {
         unit_graph: unit_graph.into(),
         running: running.iter().map(content).collect(),
         problems: Default::default(),

@@ -8,14 +8,14 @@ use driftsim_host::sources::Chart;
 use super::charts;
 use crate::{
     flux::objects::HELM_GROUP,
-    repository::{Scope, digest},
+    repository::{StepScope, digest},
 };
 
 #[derive(Clone, Default)]
-pub(super) struct HeldCharts(BTreeMap<ObjectKey, Held>);
+pub(super) struct HeldCharts(BTreeMap<ObjectKey, HeldChart>);
 
 #[derive(Clone)]
-struct Held {
+struct HeldChart {
     chart: Arc<Chart>,
     /// The repository has other files under the same version.
     is_stale: bool,
@@ -27,10 +27,10 @@ struct Held {
 
 impl HeldCharts {
     /// What is held once `scope` has been delivered too.
-    pub fn after(&self, scope: &Scope) -> Self {
+    pub fn after(&self, scope: &StepScope) -> Self {
         let held = |unit: &ObjectKey| {
             let wanted = scope.running[unit].charts.first()?;
-            let release = &scope.unit_graph.members[unit].object;
+            let release = &scope.unit_graph.units[unit].object;
             let spec = &release["spec"];
             let (settings, _) = charts::template(release, &scope.unit_graph.declared);
             let source_settings = digest(&(settings, settings.get("interval").unwrap_or(&spec["interval"])));
@@ -43,7 +43,7 @@ impl HeldCharts {
                 old.name == new.name && old.version == new.version && old.digest != new.digest && !is_refreshed
             });
             let chart = stale.map_or(&wanted.chart, |before| &before.chart).clone();
-            Some((unit.clone(), Held { chart, is_stale: stale.is_some(), source_settings, release_settings }))
+            Some((unit.clone(), HeldChart { chart, is_stale: stale.is_some(), source_settings, release_settings }))
         };
         Self(scope.running.keys().filter(|unit| unit.group == HELM_GROUP).filter_map(held).collect())
     }
@@ -71,7 +71,7 @@ mod tests {
         repository::{ChartUse, Content},
     };
 
-    fn delivery(version: &str, notes: &str, interval: &str, values: Value) -> Scope {
+    fn delivery(version: &str, notes: &str, interval: &str, values: Value) -> StepScope {
         let sources = sources();
         let dir = sources.scratch().unwrap();
         std::fs::write(dir.join("Chart.yaml"), format!("apiVersion: v2\nname: web\nversion: {version}\n")).unwrap();

@@ -8,16 +8,17 @@ use crate::{
         setup::Setup,
         versions,
     },
-    repository::{Declarations, Member, Problem, declared_of_kind, digest},
+    repository::{Declarations, Problem, UnitDefinition, declared_of_kind, digest},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Gives a described unit the needs, settings and problem that follow from the repository's Flux.
-pub(super) fn apply(member: &mut Member, declared: &Declarations) {
+pub(super) fn apply(definition: &mut UnitDefinition, declared: &Declarations) {
     let setup = Setup::of(declared);
-    let unit = member.object.clone();
-    let sources = member.needs.iter().filter(|need| need.group == SOURCE_GROUP).filter_map(|need| declared.get(need));
+    let unit = definition.object.clone();
+    let sources =
+        definition.needs.iter().filter(|need| need.group == SOURCE_GROUP).filter_map(|need| declared.get(need));
     let mut used = sources.map(|(source, _)| source).chain([&unit]);
     let problem = used
         .find_map(|object| unserved(object, &setup).or_else(|| outdated_field(object)))
@@ -26,14 +27,14 @@ pub(super) fn apply(member: &mut Member, declared: &Declarations) {
         .or_else(|| unreadable(&unit, &setup));
     let account = account_of(&unit, &setup).map(|name| ObjectKey::new("", "ServiceAccount", unit.namespace(), name));
     let rights = account.as_ref().map(|account| rights_of(account, declared)).unwrap_or_default();
-    member.needs.extend(account.clone().filter(|key| declared.contains_key(key)));
-    member.needs.extend(rights.iter().map(|object| object.key()));
+    definition.needs.extend(account.clone().filter(|key| declared.contains_key(key)));
+    definition.needs.extend(rights.iter().map(|object| object.key()));
     let is_strict = unit["spec"]["postBuild"].is_object() && setup.is_strict();
     // A label of a binding or a role grants nothing, and Flux's own change with every version.
     let grants = Vec::from_iter(rights.iter().map(|object| [&object["roleRef"], &object["rules"]]));
-    member.settings = digest(&(&member.settings, account, grants, problem.as_ref().map(Problem::to_string)));
-    member.fingerprint = digest(&(&member.fingerprint, is_strict));
-    member.problem = problem.or(member.problem.take());
+    definition.settings = digest(&(&definition.settings, account, grants, problem.as_ref().map(Problem::to_string)));
+    definition.fingerprint = digest(&(&definition.fingerprint, is_strict));
+    definition.problem = problem.or(definition.problem.take());
 }
 
 /// The ServiceAccount, in the unit's namespace, that its controller acts as.
@@ -120,15 +121,15 @@ mod tests {
     use super::*;
     use crate::flux::setup::tests::{controller, declarations, release_crd};
 
-    fn described(version: &str, source_namespace: &str, repository: &[Value]) -> Member {
+    fn described(version: &str, source_namespace: &str, repository: &[Value]) -> UnitDefinition {
         let source = json!({"kind": "OCIRepository", "name": "web", "namespace": source_namespace});
         let release = json!({
             "apiVersion": format!("{HELM_GROUP}/{version}"), "kind": "HelmRelease",
             "metadata": {"name": "web", "namespace": "team"}, "spec": {"chartRef": source},
         });
-        let mut member = Member::new(&release.into());
-        apply(&mut member, &declarations(repository));
-        member
+        let mut unit = UnitDefinition::new(&release.into());
+        apply(&mut unit, &declarations(repository));
+        unit
     }
 
     #[test]

@@ -22,44 +22,45 @@ use crate::{
         setup::Setup,
         values,
     },
-    repository::{Content, Declarations, KustomizationPlan, Member, Origin, Problem, digest},
+    repository::{Content, Declarations, KustomizationPlan, Problem, RepositoryOrigin, UnitDefinition, digest},
 };
 
 pub(super) fn describe(
-    member: &mut Member,
+    definition: &mut UnitDefinition,
     artifact: Result<Arc<Tree>, Problem>,
-    origin: &Origin,
+    origin: &RepositoryOrigin,
     declared: &Declarations,
 ) {
-    let unit = &member.object;
-    let spec = &member.object["spec"];
+    let unit = &definition.object;
+    let spec = &definition.object["spec"];
     let source = source_key(&spec["sourceRef"], unit.namespace());
-    member.needs.push(artifacts::generator(&source, declared).map_or(source, |(generator, _)| generator.key()));
+    definition.needs.push(artifacts::generator(&source, declared).map_or(source, |(generator, _)| generator.key()));
     let named = items(&spec["postBuild"]["substituteFrom"])
         .iter()
         .map(|it| (values::named_by(it, unit.namespace()), it["optional"] == true));
-    member
+    definition
         .needs
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
-    member.namespace = spec["targetNamespace"].as_str().map(Into::into);
-    member.may_be_parent = true;
+    definition.namespace = spec["targetNamespace"].as_str().map(Into::into);
+    definition.may_be_parent = true;
     match artifact.and_then(|tree| builder::inputs(&tree, spec).map_err(Problem::Unavailable)) {
-        Ok(inputs) => member.inputs.push(inputs),
-        Err(problem) => member.problem = Some(problem),
+        Ok(inputs) => definition.inputs.push(inputs),
+        Err(problem) => definition.problem = Some(problem),
     }
-    let needed = Vec::from_iter(member.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
-    member.fingerprint = digest(&(unit, needed, member.inputs.first().map(|it| it.digest()), &origin.variables));
+    let needed = Vec::from_iter(definition.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
+    definition.fingerprint =
+        digest(&(unit, needed, definition.inputs.first().map(|it| it.digest()), &origin.variables));
 }
 
 pub(super) fn load(
-    member: &Member,
+    unit: &UnitDefinition,
     artifact: Arc<Tree>,
-    origin: &Origin,
+    origin: &RepositoryOrigin,
     declared: &Declarations,
     builder: &Builder,
 ) -> Result<Content> {
     let get = |key: &ObjectKey| Ok(declared.get(key).map(|(object, _)| object.clone()));
-    let stand_ins: Vec<ObjectKey> = member
+    let stand_ins: Vec<ObjectKey> = unit
         .needs
         .iter()
         .filter(|key| ["ConfigMap", "Secret"].contains(&&*key.kind) && !declared.contains_key(key))
@@ -68,10 +69,10 @@ pub(super) fn load(
     let mut plan =
         KustomizationPlan { artifact, variables: BTreeMap::new(), patches: Vec::new(), unset_variables: Vec::new() };
     let resolved = |plan: &KustomizationPlan| {
-        let mut spec = spec_of(&member.object, plan, &stand_ins);
-        values::substitute_from(&get, member.object.namespace(), &mut spec).map(|_| spec)
+        let mut spec = spec_of(&unit.object, plan, &stand_ins);
+        values::substitute_from(&get, unit.object.namespace(), &mut spec).map(|_| spec)
     };
-    let post_build = &member.object["spec"]["postBuild"];
+    let post_build = &unit.object["spec"]["postBuild"];
     if post_build.is_object() {
         plan.variables = origin.variables.clone();
         if post_build["substituteStrategy"] == "Always" {
@@ -80,10 +81,10 @@ pub(super) fn load(
         }
         let mut spec = resolved(&plan)?;
         let given = spec["postBuild"]["substitute"].take();
-        let texts = member.inputs.iter().flat_map(|inputs| inputs.texts()).chain([member.object["spec"].to_string()]);
+        let texts = unit.inputs.iter().flat_map(|inputs| inputs.texts()).chain([unit.object["spec"].to_string()]);
         let named = texts.flat_map(|text| Vec::from_iter(variables_in(&text)));
         let open = Vec::from_iter(named.filter(|name| given.get(name).is_none()));
-        let is_declared = |entry: &Value| declared.contains_key(&values::named_by(entry, member.object.namespace()));
+        let is_declared = |entry: &Value| declared.contains_key(&values::named_by(entry, unit.object.namespace()));
         let knows_all = items(&post_build["substituteFrom"]).iter().all(is_declared);
         let substitutes = given.as_object().is_some_and(|given| !given.is_empty());
         if !stand_ins.is_empty() {
@@ -105,8 +106,8 @@ pub(super) fn load(
     if !plan.patches.is_empty() {
         built = builder.build(&plan.artifact.commit, &resolved(&plan)?)?;
     }
-    let file = builder::folder_of(&member.object["spec"]).display().to_string();
-    Ok(match built.and_then(|objects| secrets::refuse_undecrypted(&member.object, &objects).map(|()| objects)) {
+    let file = builder::folder_of(&unit.object["spec"]).display().to_string();
+    Ok(match built.and_then(|objects| secrets::refuse_undecrypted(&unit.object, &objects).map(|()| objects)) {
         Ok(objects) => {
             let objects = objects.into_iter().map(|object| Declared::new(object, &file, Role::Resource)).collect();
             Content { objects, withheld, stand_ins, kustomization: Some(plan), ..Content::default() }

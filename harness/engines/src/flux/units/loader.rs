@@ -12,59 +12,64 @@ use crate::{
         builder::Builder,
         objects::{HELM_GROUP, dependencies, source_key},
     },
-    repository::{Content, Declarations, Gateway, Member, Origin, Problem},
+    repository::{Content, Declarations, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
 };
 
-pub struct Loader {
+pub struct FluxLoader {
     builder: Arc<Builder>,
     artifacts: Artifacts,
 }
 
-impl Loader {
+impl FluxLoader {
     pub fn new(builder: Arc<Builder>) -> Self {
         Self { builder, artifacts: Artifacts::default() }
     }
 
-    pub fn describe(&mut self, unit: &Object, origin: &Origin, declared: &Declarations) -> Member {
-        let mut member = Member::new(unit);
+    pub fn describe(&mut self, unit: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> UnitDefinition {
+        let mut definition = UnitDefinition::new(unit);
         let spec = &unit["spec"];
-        member.depends_on = dependencies(unit);
+        definition.depends_on = dependencies(unit);
         let cluster = ["secretRef", "configMapRef"].iter().find_map(|field| spec["kubeConfig"][field]["name"].as_str());
-        member.destination = cluster.unwrap_or_default().into();
+        definition.destination = cluster.unwrap_or_default().into();
         if unit.group() == HELM_GROUP {
-            charts::describe(&mut member, origin, declared, &mut |source, path| {
+            charts::describe(&mut definition, origin, declared, &mut |source, path| {
                 self.artifacts.for_chart(source, path, origin, declared, &self.builder)
             });
         } else {
-            kustomization::describe(&mut member, self.artifact(unit, origin, declared), origin, declared);
+            kustomization::describe(&mut definition, self.artifact(unit, origin, declared), origin, declared);
         }
-        house_rules::apply(&mut member, declared);
-        member.is_suspended = spec["suspend"] == true;
-        member
+        house_rules::apply(&mut definition, declared);
+        definition.is_suspended = spec["suspend"] == true;
+        definition
     }
 
     pub fn load(
         &mut self,
-        member: &Member,
-        origin: &Origin,
+        unit: &UnitDefinition,
+        origin: &RepositoryOrigin,
         declared: &Declarations,
         programs: &Programs,
-        gateway: &Gateway,
+        gateway: &SourceGateway,
     ) -> Result<Content> {
-        if member.key.group == HELM_GROUP {
-            return charts::load(member, origin, declared, programs, &mut |source, path| {
+        if unit.key.group == HELM_GROUP {
+            return charts::load(unit, origin, declared, programs, &mut |source, path| {
                 self.artifacts.for_chart(source, path, origin, declared, &self.builder)
             });
         }
         gateway.take_problem();
-        let content = match self.artifact(&member.object, origin, declared) {
-            Ok(artifact) => kustomization::load(member, artifact, origin, declared, &self.builder)?,
+        let content = match self.artifact(&unit.object, origin, declared) {
+            Ok(artifact) => kustomization::load(unit, artifact, origin, declared, &self.builder)?,
             Err(problem) => problem.into(),
         };
         Ok(gateway.take_problem().filter(|_| content.problem.is_some()).map_or(content, Into::into))
     }
 
-    fn artifact(&mut self, unit: &Object, origin: &Origin, declared: &Declarations) -> Result<Arc<Tree>, Problem> {
+    fn artifact(
+        &mut self,
+        unit: &Object,
+        origin: &RepositoryOrigin,
+        declared: &Declarations,
+    ) -> Result<Arc<Tree>, Problem> {
         self.artifacts.of(&source_key(&unit["spec"]["sourceRef"], unit.namespace()), origin, declared, &self.builder)
     }
 }

@@ -21,7 +21,7 @@ mod sources;
 mod substitution;
 mod variables;
 
-pub use loader::Loader;
+pub use loader::FluxLoader;
 pub use relay::Relay;
 pub use secrets::{ENCRYPTED, STAND_IN, without_encryption};
 pub use substitution::{Substitution, held_by_sources};

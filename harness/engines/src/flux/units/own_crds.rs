@@ -9,22 +9,22 @@ use crate::{
         objects::{KUSTOMIZE_GROUP, deletes_its_objects, says},
         setup::Setup,
     },
-    repository::{Scope, declared_of_kind},
+    repository::{StepScope, declared_of_kind},
 };
 
 /// The Kustomizations that would prune a CRD whose kind is still in use, each with that harm in words.
-pub(super) fn pruners(previous: &Scope, scope: &Scope) -> BTreeMap<ObjectKey, String> {
+pub(super) fn pruners(previous: &StepScope, scope: &StepScope) -> BTreeMap<ObjectKey, String> {
     let unit_graph = &scope.unit_graph;
     // The Flux Operator takes the CRDs over.
     if Setup::of(&unit_graph.declared).has_operator() {
         return BTreeMap::new();
     }
-    let prunes = |unit: &ObjectKey| match unit_graph.members.get(unit) {
-        Some(member) => scope.running.contains_key(unit) && member.object["spec"]["prune"] == true,
+    let prunes = |unit: &ObjectKey| match unit_graph.units.get(unit) {
+        Some(definition) => scope.running.contains_key(unit) && definition.object["spec"]["prune"] == true,
         None => {
-            let parent = previous.parent(unit).and_then(|parent| unit_graph.members.get(parent));
+            let parent = previous.parent(unit).and_then(|parent| unit_graph.units.get(parent));
             let is_deleted = parent.is_none_or(|parent| parent.object["spec"]["prune"] != false);
-            is_deleted && deletes_its_objects(&previous.unit_graph.members[unit].object)
+            is_deleted && deletes_its_objects(&previous.unit_graph.units[unit].object)
         }
     };
     let harm = |crd: &Object| {

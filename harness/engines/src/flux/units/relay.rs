@@ -20,7 +20,7 @@ use super::{
     house_rules, kustomization, own_crds,
     releases::Request,
     secrets,
-    sources::{self, Sources},
+    sources::{self, SourceStatuses},
 };
 use crate::{
     Context, Description, Pass,
@@ -35,7 +35,9 @@ use crate::{
         versions,
     },
     helm::Template,
-    repository::{ChartUse, Controllers, Member, Order, Progress, Progresses, Retry, Scope, digest, is_engines},
+    repository::{
+        ChartUse, Controllers, Order, Progress, Progresses, Retry, StepScope, UnitDefinition, digest, is_engines,
+    },
 };
 
 /// On a copy: the UID and the name of the user's Kustomization.
@@ -54,12 +56,12 @@ pub struct Relay {
     /// The HelmReleases whose failures are to be forgotten.
     retried: BTreeSet<ObjectKey>,
     renderings: Renderings,
-    sources: Sources,
+    sources: SourceStatuses,
     flux: Arc<Installation>,
     context: Context,
-    scope: Arc<Scope>,
+    scope: Arc<StepScope>,
     /// The scope of the step before.
-    previous: Option<Arc<Scope>>,
+    previous: Option<Arc<StepScope>>,
     setup: Setup,
     held_charts: HeldCharts,
     /// The Kustomizations that are not handed over, because they would prune Flux's own CRDs. Each has that in words.
@@ -77,7 +79,7 @@ fn controllers_binding(setup: &Setup) -> Value {
 }
 
 impl Relay {
-    pub fn start(context: &Context, builder: Arc<Builder>, scope: Arc<Scope>) -> Result<Self> {
+    pub fn start(context: &Context, builder: Arc<Builder>, scope: Arc<StepScope>) -> Result<Self> {
         let setup = Setup::of(&scope.unit_graph.declared);
         let flux = Installation::start_for(
             Some((builder.clone(), &setup)),
@@ -98,7 +100,7 @@ impl Relay {
             applied: BTreeSet::new(),
             retried: BTreeSet::new(),
             renderings: Renderings::default(),
-            sources: Sources::new(flux.clone())?,
+            sources: SourceStatuses::new(flux.clone())?,
             flux,
             context: context.clone(),
             scope,
@@ -112,7 +114,7 @@ impl Relay {
     /// Why it is not a unit's turn yet.
     fn obstacle(&self, key: &ObjectKey, order: &Order) -> Option<String> {
         let unit_graph = &self.scope.unit_graph;
-        let member = &self.scope.unit_graph.members[key];
+        let member = &self.scope.unit_graph.units[key];
         let is_ready =
             |unit: &ObjectKey| !self.scope.running.contains_key(unit) || order.last.get(unit) == Some(&Progress::Ready);
         let declarers = member
@@ -268,9 +270,9 @@ impl Controllers for Relay {
             .then(|| Simulated::new("kustomize-controller", detail));
         description
             .simulated
-            .extend(model.filter(|_| self.scope.unit_graph.members.keys().any(|key| key.group == KUSTOMIZE_GROUP)));
+            .extend(model.filter(|_| self.scope.unit_graph.units.keys().any(|key| key.group == KUSTOMIZE_GROUP)));
         description.simulated.extend(self.sources.simulated());
-        let units = || self.scope.running.keys().map(|unit| &self.scope.unit_graph.members[unit].object);
+        let units = || self.scope.running.keys().map(|unit| &self.scope.unit_graph.units[unit].object);
         let is_modelled = |unit: &&Object| {
             let controller = if unit.group() == HELM_GROUP { "helm-controller" } else { "kustomize-controller" };
             !description.programs.contains_key(controller)
@@ -289,7 +291,7 @@ impl Controllers for Relay {
             || key.namespace.as_deref().unwrap_or(&key.name) == sources::NAMESPACE
     }
 
-    fn template(&self, member: &Member, chart: &ChartUse, installs: bool) -> Result<Template> {
+    fn template(&self, member: &UnitDefinition, chart: &ChartUse, installs: bool) -> Result<Template> {
         let mut template = Template { is_upgrade: !installs, ..chart.template(&self.flux.helm) };
         if let Some(stale) = self.held_charts.stale(&member.key).filter(|_| !installs) {
             template.chart = stale.clone();
@@ -303,7 +305,7 @@ impl Controllers for Relay {
         )
     }
 
-    fn prepare(&mut self, scope: &Scope) -> Result<()> {
+    fn prepare(&mut self, scope: &StepScope) -> Result<()> {
         self.held_charts = self.held_charts.after(scope);
         self.setup = Setup::of(&scope.unit_graph.declared);
         self.flux.adopt(&self.setup)
@@ -315,7 +317,7 @@ impl Controllers for Relay {
         unset.chain(self.held_charts.oversight(unit)).collect()
     }
 
-    fn begin(&mut self, scope: &Arc<Scope>) -> Result<()> {
+    fn begin(&mut self, scope: &Arc<StepScope>) -> Result<()> {
         let former = std::mem::replace(&mut self.scope, scope.clone());
         self.previous = Some(former).filter(|former| !Arc::ptr_eq(former, scope));
         self.pruners = self.previous.as_ref().map(|previous| own_crds::pruners(previous, scope)).unwrap_or_default();

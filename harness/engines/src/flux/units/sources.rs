@@ -23,14 +23,14 @@ use crate::{
         objects::{CHART_NAME, CHART_VERSION, HELM_GROUP, SOURCE_GROUP, chart_source, generation},
         status::{READY, Status, Truth},
     },
-    repository::{ChartUse, Scope, is_engines},
+    repository::{ChartUse, StepScope, is_engines},
 };
 
 /// Holds a source for each pass of a Kustomization.
 pub(super) const NAMESPACE: &str = "driftsim-flux";
 const WRITE: Write = Write::by("driftsim");
 
-pub(super) struct Sources {
+pub(super) struct SourceStatuses {
     flux: Arc<Installation>,
     /// By commit.
     artifacts: BTreeMap<String, Value>,
@@ -39,7 +39,7 @@ pub(super) struct Sources {
     assumed_healthy: BTreeSet<String>,
 }
 
-impl Sources {
+impl SourceStatuses {
     pub fn new(flux: Arc<Installation>) -> Result<Self> {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
         flux.cluster
@@ -110,7 +110,7 @@ impl Sources {
     }
 
     /// For the user's sources, except those that a running HelmRelease waits for a chart from.
-    pub fn declare_all_ready(&mut self, live: &Snapshot, scope: &Scope) -> Result<()> {
+    pub fn declare_all_ready(&mut self, live: &Snapshot, scope: &StepScope) -> Result<()> {
         let releases = live.of_kind(HELM_GROUP, "HelmRelease").filter(|it| scope.running.contains_key(&it.key()));
         let awaited: BTreeSet<ObjectKey> = releases.map(chart_source).collect();
         let is_users = |it: &&Object| it.namespace() != Some(NAMESPACE) && !awaited.contains(&it.key());

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
-    recording::{Declared, Inputs, Rendering, Role},
+    recording::{Declared, RenderInputs, Rendering, Role},
     values::merge,
 };
 use serde_json::Value;
@@ -13,12 +13,12 @@ use serde_json::Value;
 use super::{kustomization::spec_of, secrets::STAND_IN};
 use crate::{
     flux::{builder::Builder, values},
-    repository::{Content, Member, UnitGraph},
+    repository::{Content, UnitDefinition, UnitGraph},
 };
 
 pub struct Substitution {
     /// The variables as values, without those that are stood in for.
-    pub inputs: Inputs,
+    pub inputs: RenderInputs,
     /// The variables that come from a Secret, or that the user gives in the place of one.
     pub secrets: BTreeMap<String, String>,
     /// What the variables give.
@@ -29,37 +29,36 @@ pub struct Substitution {
 }
 
 /// What the Secrets that a unit takes values or variables from hold, as far as the repository shows it.
-pub fn held_by_sources(member: &Member, unit_graph: &UnitGraph) -> Vec<String> {
-    let secrets = secret_sources(member).filter_map(|key| Some(&unit_graph.declared.get(&key)?.0));
+pub fn held_by_sources(unit: &UnitDefinition, unit_graph: &UnitGraph) -> Vec<String> {
+    let secrets = secret_sources(unit).filter_map(|key| Some(&unit_graph.declared.get(&key)?.0));
     secrets.flat_map(|secret| values::entries(secret).into_values()).filter(|held| held != STAND_IN).collect()
 }
 
-fn secret_sources(member: &Member) -> impl Iterator<Item = ObjectKey> {
-    let spec = &member.object["spec"];
+fn secret_sources(unit: &UnitDefinition) -> impl Iterator<Item = ObjectKey> {
+    let spec = &unit.object["spec"];
     let references = items(&spec["valuesFrom"]).iter().chain(items(&spec["postBuild"]["substituteFrom"]));
-    references.map(|entry| values::named_by(entry, member.object.namespace())).filter(|key| key.kind == "Secret")
+    references.map(|entry| values::named_by(entry, unit.object.namespace())).filter(|key| key.kind == "Secret")
 }
 
 impl Substitution {
     /// `None` for a unit that substitutes nothing.
     pub(crate) fn of(
-        member: &Member,
+        unit: &UnitDefinition,
         content: &Content,
         unit_graph: &UnitGraph,
         builder: Arc<Builder>,
     ) -> Result<Option<Self>> {
         let Some(plan) = &content.kustomization else { return Ok(None) };
         let get = |key: &ObjectKey| Ok(unit_graph.declared.get(key).map(|(object, _)| object.clone()));
-        let resolve =
-            |mut spec: Value| values::substitute_from(&get, member.object.namespace(), &mut spec).map(|_| spec);
-        let spec = resolve(spec_of(&member.object, plan, &content.stand_ins))?;
+        let resolve = |mut spec: Value| values::substitute_from(&get, unit.object.namespace(), &mut spec).map(|_| spec);
+        let spec = resolve(spec_of(&unit.object, plan, &content.stand_ins))?;
         let mut variables = spec["postBuild"]["substitute"].as_object().cloned().unwrap_or_default();
         variables.retain(|_, value| value != STAND_IN);
         if variables.is_empty() {
             return Ok(None);
         }
 
-        let sources: Vec<Option<Object>> = secret_sources(member).map(|key| get(&key)).collect::<Result<_>>()?;
+        let sources: Vec<Option<Object>> = secret_sources(unit).map(|key| get(&key)).collect::<Result<_>>()?;
         let is_secret = |name: &str| {
             sources.iter().any(|source| match source {
                 Some(secret) => values::entries(secret).contains_key(name),
@@ -69,7 +68,7 @@ impl Substitution {
         let secrets = variables.iter().filter(|(name, _)| is_secret(name));
         Ok(Some(Self {
             secrets: secrets.map(|(name, value)| (name.clone(), text(value).into())).collect(),
-            inputs: Inputs { values: variables.into(), files: BTreeMap::new() },
+            inputs: RenderInputs { values: variables.into(), files: BTreeMap::new() },
             objects: content.objects.clone(),
             builder,
             commit: plan.artifact.commit.clone(),
@@ -78,7 +77,7 @@ impl Substitution {
     }
 
     /// Builds the unit with other values for its variables.
-    pub fn build(&self, inputs: &Inputs) -> Result<Rendering> {
+    pub fn build(&self, inputs: &RenderInputs) -> Result<Rendering> {
         let mut spec = self.spec.clone();
         merge(&mut spec["postBuild"]["substitute"], &inputs.values);
         let folder = self.objects.first().map_or("", |declared| &declared.template);

@@ -2,14 +2,14 @@ use super::*;
 use crate::Problem;
 
 /// Why the first unit that the upgrade cannot run does not.
-fn problem(site: &Site) -> Option<Problem> {
+fn problem(site: &FluxSite) -> Option<Problem> {
     let [base, upgrade] = site.change().scopes();
     assert!(base.problems.is_empty(), "{:?}", base.problems);
     upgrade.problems.into_values().next()
 }
 
-fn site() -> Site {
-    let site = Site::new();
+fn site() -> FluxSite {
+    let site = FluxSite::new();
     site.unit("shop", "", &settings("shop", "red")).commit();
     site
 }

@@ -7,13 +7,14 @@ fn a_unit_whose_files_pass_a_limit_is_not_built() {
     let level = |depth: usize| format!("l{depth}: &l{depth} [{}]\n", format!("*l{},", depth - 1).repeat(9));
     let aliases = format!("l0: &l0 [a]\n{}", (1..10).map(level).collect::<String>());
     let many = settings("shop", "red").repeat(15_000);
-    let site = Site::new();
+    let site = FluxSite::new();
     site.commit().unit("aliases", "", &aliases).unit("documents", "", &many).write("documents/more.yaml", &many);
-    let Change { unit_loader, old, new: unit_graph } = site.change();
+    let SiteChange { unit_loader, old, new: unit_graph } = site.change();
     let refusal = unit_loader.changed_files(&old.origin.tree, Some(&old), &unit_graph).unwrap_err();
     assert!(refusal.is::<InputError>() && refusal.to_string().starts_with("aliases/all.yaml:"), "{refusal}");
-    let problems =
-        Vec::from_iter(unit_graph.members.values().filter_map(|member| Some(member.problem.as_ref()?.to_string())));
+    let problems = Vec::from_iter(
+        unit_graph.units.values().filter_map(|definition| Some(definition.problem.as_ref()?.to_string())),
+    );
     assert!(
         problems[0].starts_with("aliases/all.yaml:") && problems[0].contains("aliases repeat more"),
         "{problems:?}"
@@ -28,7 +29,7 @@ fn a_kustomization_that_declares_renamed_copies_of_itself_is_refused() {
         kustomization("loop", &format!(", postBuild: {{substitute: {{NAME: {name}}}}}"))
             .replace("{name: loop", &format!("{{name: {name}"))
     };
-    let site = Site::new();
+    let site = FluxSite::new();
     site.commit().unit("loop", ", postBuild: {substitute: {NAME: a}}", &["a", "b", "c"].map(copy).concat());
     let error = site.try_change().err().unwrap().to_string();
     assert!(error.contains("nested deeper than the limit of 12 units"), "{error}");

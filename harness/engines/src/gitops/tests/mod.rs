@@ -16,16 +16,16 @@ use driftsim_host::{
 };
 
 use super::{UnitLoader, scoping::Position};
-use crate::repository::{Scope, UnitGraph};
+use crate::repository::{StepScope, UnitGraph};
 
 /// Nothing listens there.
 const ORIGIN: &str = "https://127.0.0.1:1/site.git";
 
 /// A git repository whose Kustomization `cluster` applies the folder of that name.
-struct Site(Workspace);
+struct FluxSite(Workspace);
 
 /// The last commit of a site and its working tree.
-struct Change {
+struct SiteChange {
     unit_loader: UnitLoader,
     old: Arc<UnitGraph>,
     new: Arc<UnitGraph>,
@@ -50,7 +50,7 @@ fn settings(namespace: &str, colour: &str) -> String {
     object("v1", "ConfigMap", &format!("{namespace}/settings"), &format!("data: {{colour: {colour}}}"))
 }
 
-impl Site {
+impl FluxSite {
     fn new() -> Self {
         let site = Self(Workspace::new().unwrap());
         let spec = format!("spec: {{interval: 1h, url: '{ORIGIN}', ref: {{branch: main}}}}");
@@ -88,7 +88,7 @@ impl Site {
         self.git("add --all").git("commit --message=base")
     }
 
-    fn try_change(&self) -> Result<Change> {
+    fn try_change(&self) -> Result<SiteChange> {
         let programs = Arc::new(Programs::from_env(false, indicatif::MultiProgress::new())?);
         let unit_loader = UnitLoader::new(programs.clone(), Sources::new(programs)?.into());
         let unit_graph = |revision: Option<&str>| {
@@ -102,17 +102,17 @@ impl Site {
         };
         let old = unit_graph(Some("HEAD"))?;
         let new = unit_graph(None)?;
-        Ok(Change { unit_loader, old, new })
+        Ok(SiteChange { unit_loader, old, new })
     }
 
-    fn change(&self) -> Change {
+    fn change(&self) -> SiteChange {
         self.try_change().unwrap()
     }
 }
 
-impl Change {
+impl SiteChange {
     /// What the install of the base runs, and what the upgrade does.
-    fn scopes(&self) -> [Scope; 2] {
+    fn scopes(&self) -> [StepScope; 2] {
         let scope = |unit_graph: &Arc<UnitGraph>, previous| {
             let position = Position { previous, first: &self.old, last: &self.new, is_alone: false };
             self.unit_loader.scope(unit_graph.clone(), &RepositorySource::default(), &position).unwrap()

@@ -1,8 +1,8 @@
 use super::*;
 
 /// The units that run, without the root.
-fn selected(site: &Site) -> Vec<String> {
-    let Change { unit_loader, old, new } = site.change();
+fn selected(site: &FluxSite) -> Vec<String> {
+    let SiteChange { unit_loader, old, new } = site.change();
     let selections = unit_loader.reach(Some(&old), &new, false).unwrap().selections;
     let keys = selections.into_values().flatten().filter(|key| key.kind != "Bootstrap" && key.name != "cluster");
     keys.map(|key| key.name).collect()
@@ -13,7 +13,7 @@ fn whatever_refers_to_something_that_goes_is_reached() {
     let class = object("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 10");
     let service = object("v1", "Service", "api/front", "spec: {ports: [{port: 80}]}");
     let route = "spec: {rules: [{backendRefs: [{name: front, namespace: api, port: 80}]}]}";
-    let site = Site::new();
+    let site = FluxSite::new();
     site.unit("classes", "", &class).unit("api", "", &service);
     site.unit("pods", "", &object("v1", "Pod", "pods/one", "spec: {priorityClassName: high}"));
     site.unit("routes", "", &object("gateway.networking.k8s.io/v1", "HTTPRoute", "routes/one", route));
@@ -40,14 +40,14 @@ fn whatever_refers_to_something_that_goes_is_reached() {
 fn an_admission_policy_reaches_every_unit() {
     let binding =
         object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "a", "spec: {policyName: a}");
-    let site = Site::new();
+    let site = FluxSite::new();
     site.unit("rules", "", "").unit("shop", "", &settings("shop", "red")).commit().write("rules/all.yaml", &binding);
     assert_eq!(selected(&site), ["rules", "shop"]);
 }
 
 #[test]
 fn a_suspended_unit_delivers_nothing_while_the_units_inside_it_go_on() {
-    let site = Site::new();
+    let site = FluxSite::new();
     site.unit("apps", ", suspend: true", &kustomization("shop", ""))
         .write("shop/all.yaml", &settings("shop", "red"))
         .commit();
@@ -57,7 +57,7 @@ fn a_suspended_unit_delivers_nothing_while_the_units_inside_it_go_on() {
 
 #[test]
 fn a_unit_that_the_change_resumes_runs_in_the_base_too() {
-    let site = Site::new();
+    let site = FluxSite::new();
     site.unit("shop", ", suspend: true", &settings("shop", "red")).unit(
         "wiki",
         ", suspend: true",

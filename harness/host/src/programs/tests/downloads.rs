@@ -14,16 +14,16 @@ use tempfile::TempDir;
 
 use super::{
     assert_says, failure, hidden, programs,
-    servers::{ENCODED_LOGIN, Server, reply},
+    servers::{ENCODED_LOGIN, TestServer, reply},
 };
-use crate::programs::{Program, conda::Bundle, download::Downloader, pins::Pin};
+use crate::programs::{Program, conda::PackageSet, download::Downloader, pins::Pin};
 
 /// A .tar.bz2 whose bin/etcd holds `test`.
 static PACKAGE: LazyLock<Vec<u8>> = LazyLock::new(|| BASE64_STANDARD.decode(PACKED).unwrap());
 const PACKED: &str = "QlpoOTFBWSZTWaJ5gZ8AAG37gMmAAAFAAM6AAEB+IR4ACAggAFRBAAAAAkk1NGgAxNB91iQQg8uQhGltpD5SvQIYGL\
     auJ2EcwQGq2RVOhIxoWStnet96BvegIiAfF3JFOFCQonmBnw==";
 
-fn install(cache: &TempDir, server: &Server) -> Result<PathBuf> {
+fn install(cache: &TempDir, server: &TestServer) -> Result<PathBuf> {
     let pin = Pin {
         platform: "linux-64".into(),
         package: "etcd".into(),
@@ -32,7 +32,7 @@ fn install(cache: &TempDir, server: &Server) -> Result<PathBuf> {
         size: PACKAGE.len() as u64,
         sha256: hex::encode(Sha256::digest(&*PACKAGE)),
     };
-    let bundle = Bundle { main: &pin, libraries: Vec::new() };
+    let bundle = PackageSet { main: &pin, libraries: Vec::new() };
     let channel = format!("http://{}/channel/", server.address).parse()?;
     let fill = |into: &_, scratch: &_| bundle.unpack(&Downloader::new(&hidden())?, &channel, into, scratch);
     bundle.entry(cache.path(), Program::Etcd).install(|| (), fill)
@@ -54,7 +54,7 @@ fn cut() -> Vec<u8> {
 #[test]
 fn parallel_installs_download_once() {
     let cache = TempDir::new().unwrap();
-    let server = Server::start(|_, _| whole());
+    let server = TestServer::start(|_, _| whole());
     thread::scope(|scope| {
         for _ in 0..6 {
             scope.spawn(|| assert_eq!(fs::read(install(&cache, &server).unwrap()).unwrap(), b"test"));
@@ -65,7 +65,7 @@ fn parallel_installs_download_once() {
 
 #[test]
 fn a_cut_a_busy_server_and_a_stall_are_retried() {
-    let server = Server::start(|_, earlier| [cut(), reply(503, "", b""), Vec::new(), whole()][earlier].clone());
+    let server = TestServer::start(|_, earlier| [cut(), reply(503, "", b""), Vec::new(), whole()][earlier].clone());
     let cache = TempDir::new().unwrap();
     assert_eq!(fs::read(install(&cache, &server).unwrap()).unwrap(), b"test");
     assert_eq!(server.count("/"), 4);
@@ -81,7 +81,7 @@ fn a_bad_download_installs_nothing() {
         (reply(404, "", b""), 1, "404 Not Found"),
     ] {
         let cache = TempDir::new().unwrap();
-        let server = Server::start(move |_, _| answer.clone());
+        let server = TestServer::start(move |_, _| answer.clone());
         assert_says(&failure(install(&cache, &server)), message);
         assert_eq!((server.count("/"), folders(&cache)), (requests, Vec::new()), "{message}");
     }
@@ -90,7 +90,7 @@ fn a_bad_download_installs_nothing() {
 #[test]
 fn what_a_killed_run_left_is_replaced() {
     let cache = TempDir::new().unwrap();
-    let server = Server::start(|_, _| whole());
+    let server = TestServer::start(|_, _| whole());
     let binary = install(&cache, &server).unwrap();
     let folder = folders(&cache).remove(0);
     let partial = folder.with_added_extension("partial");
@@ -104,7 +104,7 @@ fn what_a_killed_run_left_is_replaced() {
 #[test]
 fn a_damaged_program_is_replaced() {
     let cache = TempDir::new().unwrap();
-    let server = Server::start(|_, _| whole());
+    let server = TestServer::start(|_, _| whole());
     let binary = install(&cache, &server).unwrap();
     for (content, mode) in [("", 0o755), ("te", 0o755), ("best", 0o755), ("test", 0o644)] {
         fs::write(&binary, content).unwrap();
@@ -140,7 +140,7 @@ fn a_damaged_program_is_named_offline_and_by_doctor() {
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), ignore = "needs a platform with pins")]
 fn a_mirror_gets_its_password_and_offline_asks_it_nothing() {
     let cache = TempDir::new().unwrap();
-    let server = Server::with_password(|_| reply(404, "", b""));
+    let server = TestServer::with_password(|_| reply(404, "", b""));
     let mirror = format!("http://{ENCODED_LOGIN}@{}/t/same-token", server.address);
     let get = |offline| {
         programs(cache.path(), offline, &[("DRIFTSIM_CONDA_MIRROR", &mirror)]).get(Program::Helm, Some("3.17"))

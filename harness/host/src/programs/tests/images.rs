@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{
     assert_says, failure, hidden, programs,
-    servers::{Registry, Server, reply},
+    servers::{Registry, TestServer, reply},
 };
 use crate::programs::{Program, Programs, download::Downloader, image::architecture};
 
@@ -23,7 +23,7 @@ const BINARY: &str = "usr/local/bin/helm-controller";
 /// A registry that demands bearer tokens, as the public one does, and the service that hands them out.
 struct Images {
     registry: Registry,
-    tokens: Server,
+    tokens: TestServer,
     token: String,
 }
 
@@ -38,7 +38,7 @@ impl Images {
         let signature = raw_signature(&key.sign(signed.as_bytes()).unwrap());
         let token = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature));
         let answer = reply(200, "", json!({"token": token}).to_string().as_bytes());
-        let tokens = Server::start(move |_, _| answer.clone());
+        let tokens = TestServer::start(move |_, _| answer.clone());
         let roots = tempfile::NamedTempFile::new().unwrap();
         fs::write(&roots, issuer.pem()).unwrap();
         let realm = format!("http://{}/token", tokens.address);

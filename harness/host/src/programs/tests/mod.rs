@@ -9,7 +9,7 @@ use std::path::Path;
 
 use indicatif::{MultiProgress, ProgressDrawTarget};
 
-use super::{Programs, settings::Settings};
+use super::{Programs, settings::ProgramSettings};
 
 /// Programs with their own cache. Unless `variables` says otherwise, both mirrors are a closed port.
 fn programs(cache: &Path, offline: bool, variables: &[(&str, &str)]) -> Programs {
@@ -19,7 +19,7 @@ fn programs(cache: &Path, offline: bool, variables: &[(&str, &str)]) -> Programs
         ("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1"),
     ];
     let variable = |name: &str| Some(variables.iter().chain(&defaults).find(|(key, _)| *key == name)?.1.into());
-    Programs::new(Settings::read(variable).unwrap(), offline, hidden())
+    Programs::new(ProgramSettings::read(variable).unwrap(), offline, hidden())
 }
 
 pub fn hidden() -> MultiProgress {

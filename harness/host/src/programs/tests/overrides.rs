@@ -3,7 +3,7 @@ use std::{os::unix::fs::symlink, path::Path};
 use tempfile::TempDir;
 
 use super::{assert_says, failure, hidden, programs};
-use crate::programs::{Program, Programs, catalog::Origin, own::Own, settings::Settings};
+use crate::programs::{Program, Programs, catalog::Distribution, own::UserBinary, settings::ProgramSettings};
 
 fn real(program: Program, version: Option<&str>) -> String {
     let installed = Programs::from_env(false, hidden()).unwrap().get(program, version).unwrap();
@@ -13,9 +13,9 @@ fn real(program: Program, version: Option<&str>) -> String {
 #[test]
 fn every_packaged_program_runs_and_tells_the_version_that_we_report() {
     let programs = Programs::from_env(false, hidden()).unwrap();
-    for program in Program::ALL.into_iter().filter(|program| matches!(program.origin(), Origin::Conda { .. })) {
+    for program in Program::ALL.into_iter().filter(|program| matches!(program.origin(), Distribution::Conda { .. })) {
         let installed = programs.get(program, None).unwrap();
-        let own = Own::from_setting(program, installed.path.as_os_str(), "".as_ref()).unwrap();
+        let own = UserBinary::from_setting(program, installed.path.as_os_str(), "".as_ref()).unwrap();
         assert_eq!(own.installed().version, installed.version, "{program:?}");
     }
 }
@@ -72,7 +72,7 @@ fn a_bad_setting_is_refused_by_name() {
         ("DRIFTSIM_CONDA_MIRROR", "conda-forge", "is not an http or https address"),
         ("DRIFTSIM_IMAGE_MIRROR", "me:secret@example.invalid", "without a login"),
     ] {
-        let refusal = Settings::read(|asked| (asked == name).then(|| value.into())).err().unwrap().to_string();
+        let refusal = ProgramSettings::read(|asked| (asked == name).then(|| value.into())).err().unwrap().to_string();
         assert!(refusal.starts_with(name) && refusal.contains(message) && !refusal.contains("secret"), "{refusal}");
     }
 }

@@ -21,7 +21,7 @@ pub const LOGIN: &str = "me:open:se/same";
 pub const ENCODED_LOGIN: &str = "me:open%3Ase%2Fsame";
 pub const HTPASSWD: &str = "me:$2y$04$B5cF6zupa26Ii0nNehIiI.kGZDcQoAV4eI4B8uQ6TjBrtXCAtr9o2";
 
-pub struct Request {
+pub struct TestRequest {
     pub method: String,
     /// With the query.
     pub path: String,
@@ -30,7 +30,7 @@ pub struct Request {
     pub body: Vec<u8>,
 }
 
-impl Request {
+impl TestRequest {
     fn read(stream: &TcpStream) -> Option<Self> {
         let mut reader = BufReader::new(stream);
         let head: Vec<String> =
@@ -51,20 +51,20 @@ pub fn reply(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
 }
 
 /// It serves until the test process ends.
-pub struct Server {
+pub struct TestServer {
     pub address: SocketAddr,
     paths: Arc<Mutex<Vec<String>>>,
 }
 
-impl Server {
+impl TestServer {
     /// `answer` gets the number of earlier requests and returns raw bytes. To none, the connection stays silent.
-    pub fn start(answer: impl Fn(&Request, usize) -> Vec<u8> + Send + 'static) -> Self {
+    pub fn start(answer: impl Fn(&TestRequest, usize) -> Vec<u8> + Send + 'static) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let server = Self { address: listener.local_addr().unwrap(), paths: Arc::default() };
         let paths = server.paths.clone();
         thread::spawn(move || {
             for (earlier, mut stream) in listener.incoming().flatten().enumerate() {
-                let Some(request) = Request::read(&stream) else { continue };
+                let Some(request) = TestRequest::read(&stream) else { continue };
                 paths.lock().unwrap().push(request.path.clone());
                 let _ = match &*answer(&request, earlier) {
                     [] => io::copy(&mut stream, &mut io::sink()).map(drop),
@@ -76,7 +76,7 @@ impl Server {
     }
 
     /// Answers only requests that carry [`LOGIN`].
-    pub fn with_password(answer: impl Fn(&Request) -> Vec<u8> + Send + 'static) -> Self {
+    pub fn with_password(answer: impl Fn(&TestRequest) -> Vec<u8> + Send + 'static) -> Self {
         let expected = format!("Basic {}", BASE64_STANDARD.encode(LOGIN));
         Self::start(move |request, _| match request.headers.get("authorization") == Some(&expected) {
             true => answer(request),

@@ -3,7 +3,7 @@ use std::{fs, path::PathBuf};
 use super::{Machine, snapshot};
 use crate::{
     process::Command,
-    programs::tests::servers::{ENCODED_LOGIN, LIMIT, Request, Server, reply},
+    programs::tests::servers::{ENCODED_LOGIN, LIMIT, TestRequest, TestServer, reply},
 };
 
 impl Machine {
@@ -31,7 +31,7 @@ impl Machine {
 }
 
 /// Runs git's own server as a CGI program.
-fn backend(root: PathBuf) -> impl Fn(&Request) -> Vec<u8> {
+fn backend(root: PathBuf) -> impl Fn(&TestRequest) -> Vec<u8> {
     move |request| {
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
         let header = |name| request.headers.get(name).cloned().unwrap_or_default();
@@ -110,7 +110,7 @@ fn inside_a_git_hook_the_users_repository_stays_as_it_is() {
 fn a_git_server_gets_the_password_from_the_address_or_the_users_helper() {
     let machine = Machine::new();
     machine.repository();
-    let server = Server::with_password(backend(machine.dir.path().into()));
+    let server = TestServer::with_password(backend(machine.dir.path().into()));
     let plain = format!("http://{}", server.address);
     let with_login = format!("http://{ENCODED_LOGIN}@{}", server.address);
     machine.write("home/.gitconfig", "[credential]\nhelper = store\n");

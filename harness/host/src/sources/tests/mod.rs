@@ -15,7 +15,7 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{InputError, chart_ref::ChartRef};
 
-use super::{Chart, Sources, user::User};
+use super::{Chart, Sources, user::UserEnvironment};
 use crate::{
     process::{Command, Workspace},
     programs::{
@@ -63,7 +63,7 @@ impl Machine {
     fn sources(&self) -> Sources {
         let variables = self.variables.iter().map(|(name, value)| (name.into(), value.into()));
         let programs = Programs::from_env(self.offline, hidden()).unwrap();
-        Sources::for_user(Arc::new(programs), User::new(variables)).unwrap()
+        Sources::for_user(Arc::new(programs), UserEnvironment::new(variables)).unwrap()
     }
 
     fn get(&self, charts: &Sources, text: &str) -> Result<Arc<Chart>> {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Machine, snapshot};
 use crate::{
-    programs::tests::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, Request, Server, reply},
+    programs::tests::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, TestRequest, TestServer, reply},
     sources::Naming,
 };
 
@@ -17,11 +17,11 @@ impl Machine {
         }
     }
 
-    fn serve_repository(&self) -> Server {
+    fn serve_repository(&self) -> TestServer {
         self.publish();
         self.helm().args(["repo", "index", "served"]).read(LIMIT).unwrap();
         let root = self.dir.path().to_owned();
-        Server::with_password(move |request| match fs::read(root.join(&request.path[1..])) {
+        TestServer::with_password(move |request| match fs::read(root.join(&request.path[1..])) {
             Ok(body) => reply(200, "", &body),
             Err(_) => reply(404, "", b""),
         })
@@ -122,8 +122,8 @@ fn a_registry_gets_the_password_from_helm_docker_or_the_address() {
 }
 
 /// A registry whose list of tags comes in two pages, and needs the token that `grants` hands out.
-fn registry_with_tokens(grants: impl Fn(&Request) -> bool + Send + 'static, after_the_end: u16) -> Server {
-    Server::start(move |request, _| {
+fn registry_with_tokens(grants: impl Fn(&TestRequest) -> bool + Send + 'static, after_the_end: u16) -> TestServer {
+    TestServer::start(move |request, _| {
         let realm = format!("WWW-Authenticate: Bearer realm=\"http://{}/token\"\r\n", request.headers["host"]);
         let page = |tags: &[&str]| reply(200, "", json!({"name": "lib", "tags": tags}).to_string().as_bytes());
         match request.path.split_once("last=").map(|(_, last)| last) {
@@ -146,7 +146,7 @@ fn tags_are_listed_page_by_page_with_a_token() {
 
 #[test]
 fn an_identity_token_is_traded_and_goes_only_to_its_registry() {
-    let grants = |request: &Request| request.body.starts_with(b"grant_type=refresh_token&refresh_token=a%2Bb&");
+    let grants = |request: &TestRequest| request.body.starts_with(b"grant_type=refresh_token&refresh_token=a%2Bb&");
     let own = registry_with_tokens(grants, 200).address;
     let other = registry_with_tokens(grants, 200).address;
     let mut machine = Machine::new();

@@ -16,7 +16,7 @@ use crate::helm::{Helm, Template};
 
 /// An Application, ApplicationSet, Kustomization or HelmRelease.
 #[derive(Clone)]
-pub struct Member {
+pub struct UnitDefinition {
     pub key: ObjectKey,
     pub object: Object,
     /// Only the bootstrap has none.
@@ -161,7 +161,7 @@ impl Content {
     }
 }
 
-impl Member {
+impl UnitDefinition {
     pub fn new(object: &Object) -> Self {
         let (destination, namespace, depends_on, needs, fingerprint, settings, inputs) = Default::default();
         Self {
