@@ -11,7 +11,7 @@ pub struct Progress {
     silent: bool,
 }
 
-pub struct Line<'a> {
+pub struct TrialProgress<'a> {
     progress: &'a Progress,
     bar: ProgressBar,
     label: String,
@@ -31,7 +31,7 @@ impl Progress {
         self.bars.clone()
     }
 
-    pub fn trial(&self, name: &str, (number, total): (usize, usize)) -> Line<'_> {
+    pub fn trial(&self, name: &str, (number, total): (usize, usize)) -> TrialProgress<'_> {
         let label = format!("[{number}/{total}] {}", printable(name));
         let mut bar = ProgressBar::hidden();
         if !self.silent && std::io::stderr().is_terminal() {
@@ -40,7 +40,7 @@ impl Progress {
             bar = self.bars.add(ProgressBar::new_spinner().with_style(style).with_prefix(label.clone()));
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        Line { progress: self, bar, label }
+        TrialProgress { progress: self, bar, label }
     }
 
     pub fn print(&self, line: &str) {
@@ -50,7 +50,7 @@ impl Progress {
     }
 }
 
-impl Line<'_> {
+impl TrialProgress<'_> {
     pub fn stage(&self, stage: &str) {
         if self.bar.is_hidden() {
             self.progress.print(&format!("{}: {}", self.label, printable(stage)));

@@ -4,7 +4,7 @@ use super::is_known;
 use crate::{
     checks::{Cause, CheckId, Finding, Severity, Topic, all_checks},
     history::History,
-    recording::{Known, Recording},
+    recording::{FindingKey, Recording},
 };
 
 /// What stands in [`Finding::released`] for them.
@@ -45,7 +45,7 @@ fn follows_from_unstable(finding: &Finding, base: &[Finding]) -> bool {
 }
 
 /// The findings of `own` that `base` has too. `base` is the same trial with the target branch in place of the working tree.
-pub fn shared_findings(own: &Recording, base: &Recording) -> Vec<Known> {
+pub fn shared_findings(own: &Recording, base: &Recording) -> Vec<FindingKey> {
     let own = History::new(own);
     let mut findings = all_checks(&own).findings;
     let in_base = all_checks(&History::new(base)).findings;
@@ -56,11 +56,11 @@ pub fn shared_findings(own: &Recording, base: &Recording) -> Vec<Known> {
     findings.retain(|it| it.released.is_none() && it.severity != Severity::Note);
     let (shared, new): (Vec<_>, Vec<_>) = findings.iter().partition(|new| is_shared(new));
     // Two findings can have one identity, and then the new one decides.
-    let new: Vec<Known> = new.into_iter().map(identity).collect();
+    let new: Vec<FindingKey> = new.into_iter().map(identity).collect();
     shared.into_iter().map(identity).filter(|it| !new.contains(it)).collect()
 }
 
-pub(super) fn identity(finding: &Finding) -> Known {
+pub(super) fn identity(finding: &Finding) -> FindingKey {
     let Finding { check, object, step, field, .. } = finding.clone();
-    Known { check, object, step, field }
+    FindingKey { check, object, step, field }
 }

@@ -4,7 +4,7 @@ use super::base::identity;
 use crate::{
     checks::{CheckId, Finding, Severity, all_checks},
     history::History,
-    recording::{Known, Outcome, Recording, StepKind},
+    recording::{FindingKey, Outcome, Recording, StepKind},
 };
 
 pub(super) fn attribute(history: &History, findings: &mut [Finding]) {
@@ -25,7 +25,7 @@ fn since_move(history: &History) -> Vec<Finding> {
 
 /// The findings of `own` that its `control`, the same trial without one of its moves, does not have. That runs only if
 /// there are any to ask about. A step that the control did not get through says nothing.
-pub fn caused_by_move(own: &Recording, control: impl FnOnce() -> Recording) -> Vec<Known> {
+pub fn caused_by_move(own: &Recording, control: impl FnOnce() -> Recording) -> Vec<FindingKey> {
     let mut findings = since_move(&History::new(own));
     if findings.is_empty() {
         return Vec::new();

@@ -35,7 +35,7 @@ impl Recording {
 
     /// Reads a recording; `file` names it in errors. One that ends early reads as far as its whole lines go, and is judged inconclusive.
     pub fn read(file: &str, input: impl BufRead) -> Result<Self, InputError> {
-        let mut lines = Lines { file, input, number: 0 };
+        let mut lines = LineReader { file, input, number: 0 };
         let first = lines.next()?.ok_or_else(|| InputError::new("the recording is empty").in_file(file))?;
         let (header, old) = header(file, &first)?;
         let mut entries = Vec::new();
@@ -55,13 +55,13 @@ impl Recording {
 }
 
 /// With the migration for the other lines, if they need one.
-fn header(file: &str, line: &Line) -> Result<(Header, Option<Format1>), InputError> {
+fn header(file: &str, line: &NumberedLine) -> Result<(Header, Option<Format1>), InputError> {
     #[derive(Deserialize)]
-    struct Version {
+    struct FormatField {
         format: u32,
     }
 
-    let Version { format } = serde_json::from_slice(&line.bytes).map_err(|error| line.malformed(file, &error))?;
+    let FormatField { format } = serde_json::from_slice(&line.bytes).map_err(|error| line.malformed(file, &error))?;
     if format > FORMAT_VERSION {
         let error = InputError::new(format!("recording format {format} is newer than this driftsim reads"));
         return Err(error.in_file(file).help("use a newer driftsim"));
@@ -74,15 +74,16 @@ fn header(file: &str, line: &Line) -> Result<(Header, Option<Format1>), InputErr
 }
 
 /// Parses the two halves of a batch side by side, since parsing is most of a replay.
-fn parse(batch: &[Line], old: Option<&Format1>) -> Vec<serde_json::Result<Entry>> {
-    let one = |line: &Line| old.map_or_else(|| serde_json::from_slice(&line.bytes), |old| old.entry(&line.bytes));
-    let all = |lines: &[Line]| lines.iter().map(one).collect::<Vec<_>>();
+fn parse(batch: &[NumberedLine], old: Option<&Format1>) -> Vec<serde_json::Result<Entry>> {
+    let one =
+        |line: &NumberedLine| old.map_or_else(|| serde_json::from_slice(&line.bytes), |old| old.entry(&line.bytes));
+    let all = |lines: &[NumberedLine]| lines.iter().map(one).collect::<Vec<_>>();
     let size: usize = batch.iter().map(|line| line.bytes.len()).sum();
     if size < BATCH_BYTES / 16 {
         return all(batch);
     }
     let mut passed = 0;
-    let in_first_half = |line: &&Line| {
+    let in_first_half = |line: &&NumberedLine| {
         passed += line.bytes.len();
         passed - line.bytes.len() / 2 <= size / 2
     };
@@ -93,12 +94,12 @@ fn parse(batch: &[Line], old: Option<&Format1>) -> Vec<serde_json::Result<Entry>
     })
 }
 
-struct Line {
+struct NumberedLine {
     number: usize,
     bytes: Vec<u8>,
 }
 
-impl Line {
+impl NumberedLine {
     fn malformed(&self, file: &str, error: &serde_json::Error) -> InputError {
         // The parser saw only this line, so its own line number is always 1.
         let cause = error.to_string();
@@ -112,14 +113,14 @@ impl Line {
 }
 
 /// The lines that are not blank. They stay bytes, because a cut may fall inside a character.
-struct Lines<'a, R> {
+struct LineReader<'a, R> {
     file: &'a str,
     input: R,
     number: usize,
 }
 
-impl<R: BufRead> Lines<'_, R> {
-    fn next(&mut self) -> Result<Option<Line>, InputError> {
+impl<R: BufRead> LineReader<'_, R> {
+    fn next(&mut self) -> Result<Option<NumberedLine>, InputError> {
         let mut bytes = Vec::new();
         while bytes.is_empty() {
             self.number += 1;
@@ -137,10 +138,10 @@ impl<R: BufRead> Lines<'_, R> {
             }
             bytes.truncate(bytes.trim_ascii_end().len());
         }
-        Ok(Some(Line { number: self.number, bytes }))
+        Ok(Some(NumberedLine { number: self.number, bytes }))
     }
 
-    fn batch(&mut self) -> Result<Vec<Line>, InputError> {
+    fn batch(&mut self) -> Result<Vec<NumberedLine>, InputError> {
         let mut lines = Vec::new();
         let mut size = 0;
         while size < BATCH_BYTES

@@ -37,7 +37,7 @@ pub struct Header {
     pub not_checked: Vec<String>,
     /// The findings that the same trial gave on the target branch too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub known: Vec<Known>,
+    pub known: Vec<FindingKey>,
     /// The chart has objects with other values of the same run, so it is no flaw if it has none with these.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_empty: bool,
@@ -67,12 +67,12 @@ pub struct Moved {
     /// Such as `Helm 3 to 4`.
     pub title: String,
     /// The findings that the same trial does not give without this move.
-    pub causes: Vec<Known>,
+    pub causes: Vec<FindingKey>,
 }
 
 /// Tells one of a recording's findings from its others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Known {
+pub struct FindingKey {
     pub check: CheckId,
     pub object: ObjectKey,
     pub step: String,

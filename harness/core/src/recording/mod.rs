@@ -17,7 +17,7 @@ pub use event::{
     Revision, StepKind, StepStart, Verb,
 };
 pub use file::{FORMAT_VERSION, Recording};
-pub use header::{ChartInfo, Fidelity, Header, Known, Moved, Simulated};
+pub use header::{ChartInfo, Fidelity, FindingKey, Header, Moved, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
 pub use member::{Oversight, UnitState, UnitStatus, unit_name};
 pub use needs::{Need, Obstacle, Provider, StandIn, Stuck};

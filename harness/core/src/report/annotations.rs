@@ -16,7 +16,7 @@ const SHOWN: usize = 10;
 const MESSAGE: usize = 3_500;
 
 /// A file, from the repository's root, and a line in it.
-pub struct Place {
+pub struct FileLine {
     pub file: String,
     pub line: usize,
 }
@@ -24,12 +24,12 @@ pub struct Place {
 struct Annotation {
     title: String,
     message: String,
-    place: Option<Place>,
+    place: Option<FileLine>,
 }
 
 impl Report {
     /// A line for each error and warning that nobody has accepted, and for each other reason not to pass.
-    pub fn annotations(&self, locate: impl Fn(&TrialReport, &Finding) -> Option<Place>) -> String {
+    pub fn annotations(&self, locate: impl Fn(&TrialReport, &Finding) -> Option<FileLine>) -> String {
         let unplaced = |title: &str, message: String| Annotation { title: title.into(), message, place: None };
         let mut errors: Vec<_> = self.inconclusive.iter().map(|why| unplaced("Inconclusive", why.clone())).collect();
         let mut warnings = Vec::new();
@@ -68,7 +68,7 @@ impl Annotation {
     fn command(&self, level: &str) -> String {
         let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-        let place = self.place.as_ref().map(|Place { file, line }| format!("file={},line={line},", property(file)));
+        let place = self.place.as_ref().map(|FileLine { file, line }| format!("file={},line={line},", property(file)));
         let title = property(&clipped(&self.title, 200));
         let message = data(&clipped(&self.message, MESSAGE));
         format!("::{level} {}title={title}::{message}\n", place.unwrap_or_default())

@@ -9,15 +9,15 @@ use crate::object::ObjectKey;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct Changes {
-    new: Vec<Fault>,
-    fixed: Vec<Fault>,
+    new: Vec<ComparedFinding>,
+    fixed: Vec<ComparedFinding>,
     verdicts: Vec<VerdictChange>,
     /// Trials that only the earlier result has.
     gone: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Fault {
+struct ComparedFinding {
     trial: String,
     check: String,
     object: ObjectKey,
@@ -47,17 +47,18 @@ impl Report {
 
 impl Changes {
     fn add(&mut self, trial: &TrialReport, earlier: Option<&SavedTrial>) {
-        let fault = |check: &str, object: &ObjectKey, severity: String| Fault {
+        let fault = |check: &str, object: &ObjectKey, severity: String| ComparedFinding {
             trial: trial.name.clone(),
             check: check.into(),
             object: object.clone(),
             severity,
         };
         let findings = &trial.judged.findings;
-        let now: BTreeSet<Fault> = (findings.iter().filter(|found| is_open(found)).map(|found| &found.finding))
-            .map(|found| fault(found.check.id(), &found.object, found.severity.to_string()))
-            .collect();
-        let then: BTreeSet<Fault> = (earlier.iter().flat_map(|earlier| &earlier.findings))
+        let now: BTreeSet<ComparedFinding> =
+            (findings.iter().filter(|found| is_open(found)).map(|found| &found.finding))
+                .map(|found| fault(found.check.id(), &found.object, found.severity.to_string()))
+                .collect();
+        let then: BTreeSet<ComparedFinding> = (earlier.iter().flat_map(|earlier| &earlier.findings))
             .filter(|found| found.accepted.is_none() && found.severity != "note")
             .map(|found| fault(&found.check, &found.object, found.severity.clone()))
             .collect();
@@ -75,9 +76,10 @@ impl Changes {
     }
 
     pub fn lists(&self) -> Vec<(&'static str, Vec<String>)> {
-        let faults = |faults: &[Fault]| {
-            let line =
-                |Fault { trial, check, object, severity }: &Fault| format!("{trial}: {severity} {check} on {object}");
+        let faults = |faults: &[ComparedFinding]| {
+            let line = |ComparedFinding { trial, check, object, severity }: &ComparedFinding| {
+                format!("{trial}: {severity} {check} on {object}")
+            };
             faults.iter().map(line).collect()
         };
         let change = |VerdictChange { trial, from, to }: &VerdictChange| format!("{trial}: was {from}, is {to}");

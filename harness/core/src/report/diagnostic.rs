@@ -20,10 +20,10 @@ pub(super) struct Diagnostic<'a> {
     /// The file of the first object, and its lines.
     pub template: Option<&'a str>,
     pub excerpt: Option<&'a Excerpt>,
-    pub parts: Vec<Part>,
+    pub parts: Vec<DiagnosticPart>,
 }
 
-pub(super) struct Part {
+pub(super) struct DiagnosticPart {
     pub label: String,
     pub text: String,
     pub kind: PartKind,
@@ -49,7 +49,11 @@ impl<'a> Diagnostic<'a> {
         let by_object: Vec<_> = findings.clone().filter(|finding| seen.insert(&finding.object)).collect();
         let mut parts = Vec::new();
         let mut add = |label: &str, kind, text: Option<String>| {
-            parts.extend(text.filter(|text| !text.is_empty()).map(|text| Part { label: label.into(), text, kind }));
+            parts.extend(text.filter(|text| !text.is_empty()).map(|text| DiagnosticPart {
+                label: label.into(),
+                text,
+                kind,
+            }));
         };
         let shown = match (verbose, &lead.cause) {
             (true, _) => usize::MAX,

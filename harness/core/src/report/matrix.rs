@@ -12,7 +12,7 @@ use crate::{judge::Verdict, scenario::EngineKind};
 const NAMED: usize = 3;
 
 /// The trials of one scenario and engine that came out alike.
-pub(super) struct Outcome<'a> {
+pub(super) struct GridOutcome<'a> {
     pub verdict: Verdict,
     /// Each check that found something, with its standing. Notes are left out.
     pub checks: Vec<(&'static str, &'static str)>,
@@ -37,20 +37,20 @@ pub(super) fn worst_first<'a>(parts: impl Iterator<Item = &'a [TrialReport]>) ->
     parts
 }
 
-pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<Outcome<'_>> {
-    let mut outcomes: Vec<Outcome> = Vec::new();
+pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<GridOutcome<'_>> {
+    let mut outcomes: Vec<GridOutcome> = Vec::new();
     for trial in trials.iter().filter(|trial| trial.engine == engine) {
         let shown = trial.judged.findings.iter().filter(|found| found.accepted.is_some() || is_open(found));
         let checks: BTreeSet<_> = shown.map(|found| (found.finding.check.id(), status_word(found))).collect();
         let verdict = trial.judged.verdict;
         let checks = Vec::from_iter(checks);
         let lacks_expected = !trial.judged.missing.is_empty();
-        let alike = |known: &&mut Outcome| {
+        let alike = |known: &&mut GridOutcome| {
             (known.verdict, &known.checks, known.lacks_expected) == (verdict, &checks, lacks_expected)
         };
         match outcomes.iter_mut().find(alike) {
             Some(known) => known.trials.push(trial),
-            None => outcomes.push(Outcome { verdict, checks, lacks_expected, trials: vec![trial], alone: false }),
+            None => outcomes.push(GridOutcome { verdict, checks, lacks_expected, trials: vec![trial], alone: false }),
         }
     }
     if let [only] = &mut outcomes[..] {
@@ -59,7 +59,7 @@ pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<Outcom
     outcomes
 }
 
-impl Outcome<'_> {
+impl GridOutcome<'_> {
     /// What tells its cells from the engine's name, such as `v3, v4`. Empty if nothing does.
     pub fn variants(&self) -> String {
         if self.alone && self.trials.len() > NAMED {

@@ -27,12 +27,12 @@ mod tests;
 mod text;
 
 pub use accounting::{Account, Changed, Coverage};
-pub use annotations::Place;
+pub use annotations::FileLine;
 pub use escape::{inert_json, printable};
 pub use model::{NotRun, Report, TrialReport};
 pub use repeats::repetition;
 pub use saved::{SavedReport, SavedTrial};
 pub use sections::counted;
-pub use shard::{Part, Shard, check_parts};
+pub use shard::{Shard, ShardInfo, check_parts};
 pub use tables::table;
 pub use text::{TextOptions, paint_verdict};

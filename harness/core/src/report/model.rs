@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Account, Part,
+    Account, ShardInfo,
     changes::Changes,
     evidence::Evidence,
     excerpt::{Excerpt, excerpts},
@@ -37,7 +37,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unchanged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub shard: Option<Part>,
+    pub shard: Option<ShardInfo>,
     /// How many results `merge` joined into this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged: Option<usize>,

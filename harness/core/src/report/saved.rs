@@ -4,7 +4,7 @@ use std::io::Read;
 
 use serde::Deserialize;
 
-use super::{Account, NotRun, Part};
+use super::{Account, NotRun, ShardInfo};
 use crate::{InputError, object::ObjectKey};
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -23,7 +23,7 @@ pub struct SavedReport {
     pub accounting: Vec<Account>,
     #[serde(default)]
     pub unchanged: bool,
-    pub shard: Option<Part>,
+    pub shard: Option<ShardInfo>,
     pub merged: Option<usize>,
 }
 

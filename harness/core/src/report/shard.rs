@@ -19,7 +19,7 @@ pub struct Shard {
 
 /// What a shard's report says of the whole run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Part {
+pub struct ShardInfo {
     pub index: usize,
     pub count: usize,
     /// The trials of all shards together, not counting repetitions.
@@ -50,7 +50,7 @@ impl fmt::Display for Shard {
 impl Shard {
     /// Keeps this shard's items in their order. They are dealt out like cards, sorted by `key`: so their order does
     /// not matter, shards differ in size by at most one, and each gets its share of the items with a like key.
-    pub fn take<T>(self, items: Vec<T>, key: impl Fn(&T) -> String, settings: &str) -> (Vec<T>, Part) {
+    pub fn take<T>(self, items: Vec<T>, key: impl Fn(&T) -> String, settings: &str) -> (Vec<T>, ShardInfo) {
         let mut sorted: Vec<(String, usize)> = items.iter().map(key).zip(0..).collect();
         sorted.sort();
         let mut own = vec![false; items.len()];
@@ -58,12 +58,12 @@ impl Shard {
         let hash = (sorted.iter())
             .fold(Sha256::new_with_prefix(settings), |hash, (key, _)| hash.chain_update([0]).chain_update(key));
         let run = hex::encode(&hash.finalize()[..8]);
-        let part = Part { index: self.index, count: self.count, total: items.len(), run };
+        let part = ShardInfo { index: self.index, count: self.count, total: items.len(), run };
         (items.into_iter().zip(own).filter_map(|(item, own)| own.then_some(item)).collect(), part)
     }
 }
 
-impl Part {
+impl ShardInfo {
     pub(super) fn is_possible(&self, is_empty: bool) -> bool {
         (1..=self.count).contains(&self.index) && (self.index > self.total) == is_empty && self.count <= MAX_SHARDS
     }

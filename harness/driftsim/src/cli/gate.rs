@@ -20,7 +20,7 @@ use crate::{
     trial::Trial,
     workflows::{
         fix,
-        gate::{self, Planned},
+        gate::{self, PlannedGate},
     },
 };
 
@@ -105,7 +105,7 @@ impl Gate {
             selection,
         };
         let runner = runner(&running, offline)?.advised_by(fix::advisor(options.release.clone(), true));
-        let planned = Planned::of(&options, &runner)?;
+        let planned = PlannedGate::of(&options, &runner)?;
         if !dry_run {
             return output::report(&planned.run(running.fan_out())?, &running.reporting, running.out.as_deref());
         }
@@ -118,7 +118,7 @@ impl Gate {
     }
 }
 
-fn as_text(planned: &Planned, trials: &[Trial]) -> String {
+fn as_text(planned: &PlannedGate, trials: &[Trial]) -> String {
     let row = |same: &[Trial]| {
         let cells: Vec<String> = same.iter().map(|trial| trial.cell.label()).collect();
         vec![printable(&same[0].plan.file.name), cells.join(" "), same[0].plan.steps.len().to_string()]
@@ -132,8 +132,8 @@ fn as_text(planned: &Planned, trials: &[Trial]) -> String {
     format!("{rows}{} would run.\n{lines}", counted(trials.len(), "trial"))
 }
 
-fn as_json(planned: &Planned, trials: &[Trial]) -> Value {
-    let Planned { charts, not_run, remarks, accounting, .. } = planned;
+fn as_json(planned: &PlannedGate, trials: &[Trial]) -> Value {
+    let PlannedGate { charts, not_run, remarks, accounting, .. } = planned;
     let charts = charts.iter().map(|it| json!({"path": it.dir.to_string_lossy(), "name": it.name, "why": it.why}));
     let trial = |it: &Trial| {
         let steps: Vec<&String> = it.plan.steps.iter().map(|step| &step.name).collect();

@@ -9,7 +9,7 @@ use std::{
 
 use driftsim_core::{
     checks::Finding,
-    report::{Place, Report, TextOptions, TrialReport},
+    report::{FileLine, Report, TextOptions, TrialReport},
     yaml,
 };
 use driftsim_host::stderr::say;
@@ -31,7 +31,7 @@ pub fn publish(report: &Report, verbose: bool) {
 }
 
 /// The template in the chart of the finding's step, or else that chart's Chart.yaml. Only charts below `root` count.
-fn locate(root: &Path, trial: &TrialReport, finding: &Finding) -> Option<Place> {
+fn locate(root: &Path, trial: &TrialReport, finding: &Finding) -> Option<FileLine> {
     let (earlier, later) = trial.steps.split_at_checked(finding.step_index + 1)?;
     let charts = earlier.iter().rev().chain(later).filter_map(|step| step.chart.as_ref());
     // A template's name starts with its chart's.
@@ -41,7 +41,7 @@ fn locate(root: &Path, trial: &TrialReport, finding: &Finding) -> Option<Place> 
     let find = |file: &str| charts.clone().find_map(|chart| within(Path::new(&chart.reference).join(file)));
     let file = template.and_then(find).or_else(|| find("Chart.yaml"))?;
     let line = yaml::read_text(&file).ok().and_then(|text| line_of(&text, &finding.object.kind, &finding.object.name));
-    Some(Place { file: file.strip_prefix(root).ok()?.to_string_lossy().into(), line: line.unwrap_or(1) })
+    Some(FileLine { file: file.strip_prefix(root).ok()?.to_string_lossy().into(), line: line.unwrap_or(1) })
 }
 
 /// The `kind` line of the document that spells out the name, or else of the first of that kind.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     runner::Runner,
-    workflows::search::{self, Search, Searched},
+    workflows::search::{self, SearchOptions, Searched},
 };
 
 #[derive(Debug, clap::Args)]
@@ -78,15 +78,15 @@ impl Route {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { from, to, common } = self;
         let (runner, search, running) = common.start("path", offline)?;
-        show(&search::Route { from, to }.run(&runner, &search)?, &running)
+        show(&search::PathSearch { from, to }.run(&runner, &search)?, &running)
     }
 }
 
 impl Common {
-    fn start(self, command: &str, offline: bool) -> Result<(Runner, Search, Running)> {
+    fn start(self, command: &str, offline: bool) -> Result<(Runner, SearchOptions, Running)> {
         let Self { prereleases, limit, release, running } = self;
         running.refuse_fan_out(command)?;
-        let search = Search { prereleases, limit, release: release.into(), selection: running.selection() };
+        let search = SearchOptions { prereleases, limit, release: release.into(), selection: running.selection() };
         Ok((run::runner(&running, offline)?, search, running))
     }
 }

@@ -23,14 +23,14 @@ pub(super) struct Upgrade<'a> {
     pub config: Config,
     /// The chart's name.
     pub name: String,
-    pub from: End,
-    pub to: End,
+    pub from: UpgradeEnd,
+    pub to: UpgradeEnd,
     runner: &'a Runner,
     release: &'a ReleaseOptions,
     rollback: bool,
 }
 
-pub(super) struct End {
+pub(super) struct UpgradeEnd {
     /// As the user wrote it.
     pub text: String,
     pub reference: ChartRef,
@@ -41,7 +41,7 @@ pub(super) struct End {
 
 /// How an upgrade departs from the plain one.
 #[derive(Default)]
-pub(super) struct Detour<'a> {
+pub(super) struct UpgradeVariation<'a> {
     /// The releases to go through.
     pub via: &'a [Released],
     /// Steps to take after those of the config.
@@ -55,10 +55,10 @@ impl<'a> Upgrade<'a> {
         let config = Config::find(release.config.as_deref(), None)?.with_mirrors_in(runner.sources())?;
         let first = ChartRef::parse(from, Path::new(""), None)?;
         let second = ChartRef::parse(to, Path::new(""), Some(&first))?;
-        let end = |text: &str, reference| -> Result<(String, End)> {
+        let end = |text: &str, reference| -> Result<(String, UpgradeEnd)> {
             let chart = runner.sources().installable(&reference)?;
             let (name, version) = name_and_version(&reference, &chart);
-            Ok((name, End { text: text.into(), reference, version, chart }))
+            Ok((name, UpgradeEnd { text: text.into(), reference, version, chart }))
         };
         let (name, from) = end(from, first)?;
         let (_, to) = end(to, second)?;
@@ -76,7 +76,11 @@ impl<'a> Upgrade<'a> {
         notes
     }
 
-    pub fn plan(&self, Detour { via, more, moves_last }: Detour, selection: &Selection) -> Result<Arc<Plan>> {
+    pub fn plan(
+        &self,
+        UpgradeVariation { via, more, moves_last }: UpgradeVariation,
+        selection: &Selection,
+    ) -> Result<Arc<Plan>> {
         let mut draft = Draft::new(self.runner, &self.name, Default::default(), self.release, &self.config)?;
         draft.from = version_in(&self.from.version);
         draft.install(Deliver { chart: Some(self.from.text.clone()), ..Deliver::default() })?;
@@ -116,7 +120,7 @@ pub fn upgrade(
 ) -> Result<Vec<Trial>> {
     let upgrade = Upgrade::new(runner, charts, rollback, release)?;
     let selection = upgrade.config.selection(&chosen);
-    draft::trials(runner, &[upgrade.plan(Detour::default(), &selection)?], release, &selection)
+    draft::trials(runner, &[upgrade.plan(UpgradeVariation::default(), &selection)?], release, &selection)
 }
 
 pub fn drift(runner: &Runner, chart: &str, release: &ReleaseOptions, chosen: Selection) -> Result<Vec<Trial>> {

@@ -2,7 +2,7 @@
 
 use driftsim_core::{
     InputError,
-    report::{NotRun, Part, Report, Shard, counted},
+    report::{NotRun, Report, Shard, ShardInfo, counted},
 };
 
 use crate::{runner::Runner, trial::Trial};
@@ -16,7 +16,7 @@ pub struct FanOut {
 
 impl FanOut {
     /// The trials that are this process's. Sorting by engine first gives each shard as many of the slow ones.
-    pub fn share(self, trials: Vec<Trial>) -> (Vec<Trial>, Option<Part>) {
+    pub fn share(self, trials: Vec<Trial>) -> (Vec<Trial>, Option<ShardInfo>) {
         let Some(shard) = self.shard else { return (trials, None) };
         let key = |it: &Trial| format!("{} {} {:?}", it.cell.engine, it.name(), (it.controllers, it.policy));
         let (trials, part) = shard.take(trials, key, &format!("{:?}", (env!("CARGO_PKG_VERSION"), self.times)));
@@ -47,7 +47,7 @@ pub fn share(shard: Shard, trials: Vec<Trial>) -> Result<Vec<Trial>, InputError>
     part.iter().try_for_each(|part| refuse_empty(&trials, part)).map(|()| trials)
 }
 
-fn refuse_empty(trials: &[Trial], Part { index, count, total, .. }: &Part) -> Result<(), InputError> {
+fn refuse_empty(trials: &[Trial], ShardInfo { index, count, total, .. }: &ShardInfo) -> Result<(), InputError> {
     let error = InputError::new(format!("shard {index}/{count} is empty: the run has {}", counted(*total, "trial")));
     match trials {
         [] => Err(error.help("use fewer shards; `driftsim list --format github-matrix` never gives an empty one")),

@@ -14,11 +14,11 @@ pub fn runner() -> Runner {
     Runner::new(Options { offline: true, ..Options::default() }, Progress::downloads_only()).unwrap()
 }
 
-pub struct Repository {
+pub struct TestRepository {
     pub dir: Workspace,
 }
 
-impl Repository {
+impl TestRepository {
     pub fn new() -> Self {
         let repository = Self { dir: Workspace::new().unwrap() };
         repository.git("init --initial-branch=work");

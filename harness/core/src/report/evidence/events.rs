@@ -13,14 +13,14 @@ use crate::{
 const LONGEST_DESCRIPTION: usize = 240;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subject {
+pub enum LaneSubject {
     /// The engine's work on this release.
     Engine(String),
     Object(ObjectKey),
 }
 
 pub struct TimelineEvent {
-    pub subject: Subject,
+    pub subject: LaneSubject,
     pub kind: MarkKind,
     pub description: String,
 }
@@ -70,19 +70,19 @@ pub fn events(
                 if own || faulty.contains(&key) {
                     found.extend(
                         change(*verb, object, previous)
-                            .map(|(kind, description)| (Subject::Object(key), kind, description)),
+                            .map(|(kind, description)| (LaneSubject::Object(key), kind, description)),
                     );
                 }
             }
             Event::Request(request) if is_refusal(request) => {
                 let Request { verb, client, object, message, .. } = request;
                 let description = format!("{verb} by {client} refused: {}", message.as_deref().unwrap_or_default());
-                found.push((Subject::Object(object.clone()), MarkKind::Refused, description));
+                found.push((LaneSubject::Object(object.clone()), MarkKind::Refused, description));
             }
             Event::Revision(revision) if ["deployed", "failed"].contains(&&*revision.status) => {
                 let kind = if revision.status == "failed" { MarkKind::Refused } else { MarkKind::Acted };
                 let description = format!("revision {} {}", revision.number, revision.status);
-                found.push((Subject::Engine(revision.release.clone()), kind, description));
+                found.push((LaneSubject::Engine(revision.release.clone()), kind, description));
             }
             Event::Engine(state) => found = engine(state),
             _ => {}
@@ -121,7 +121,7 @@ fn is_refusal(request: &Request) -> bool {
     !request.succeeded() && !routine && request.actor != Actor::Kubernetes
 }
 
-fn engine(state: &EngineState) -> Vec<(Subject, MarkKind, String)> {
+fn engine(state: &EngineState) -> Vec<(LaneSubject, MarkKind, String)> {
     let kind = match state.phase {
         Phase::Settled => MarkKind::Settled,
         Phase::Acted => MarkKind::Acted,
@@ -129,7 +129,7 @@ fn engine(state: &EngineState) -> Vec<(Subject, MarkKind, String)> {
         Phase::Retrying | Phase::Failed => MarkKind::Refused,
     };
     let differs =
-        |key: &ObjectKey| (Subject::Object(key.clone()), MarkKind::Differs, "the engine sees a difference".into());
-    let own = (Subject::Engine(state.unit.clone()), kind, state.summary.clone());
+        |key: &ObjectKey| (LaneSubject::Object(key.clone()), MarkKind::Differs, "the engine sees a difference".into());
+    let own = (LaneSubject::Engine(state.unit.clone()), kind, state.summary.clone());
     state.differing.iter().map(differs).chain([own]).collect()
 }

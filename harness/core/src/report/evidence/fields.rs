@@ -25,7 +25,7 @@ pub struct Comparison {
     pub more: usize,
 }
 
-type Found = (String, [&'static str; 2], Vec<FieldChange>);
+type FieldDiff = (String, [&'static str; 2], Vec<FieldChange>);
 
 /// If the finding names a field and that differs, only that is shown.
 pub fn compare(history: &History, finding: &Finding) -> Vec<Comparison> {
@@ -43,7 +43,7 @@ pub fn compare(history: &History, finding: &Finding) -> Vec<Comparison> {
     found.retain(|(_, _, changes)| !changes.is_empty());
     let shown = |value: &Option<Value>| value.as_ref().map(|value| clipped(&value.to_string(), VALUE));
     let row = |change: &FieldChange| (change.path.to_string(), [shown(&change.old), shown(&change.new)]);
-    let comparison = |(title, sides, changes): Found| Comparison {
+    let comparison = |(title, sides, changes): FieldDiff| Comparison {
         title,
         sides,
         rows: changes.iter().take(ROWS).map(row).collect(),
@@ -59,14 +59,14 @@ fn when(step: &Step, change: &Change) -> String {
     }
 }
 
-fn changes(step: &Step, finding: &Finding) -> Vec<Found> {
+fn changes(step: &Step, finding: &Finding) -> Vec<FieldDiff> {
     let alive = step.changes_to(&finding.object).filter(|change| !change.object.is_terminating());
     let changed = |change: &Change| (format!("Changed {}", when(step, change)), ["Before", "After"], change.edits());
     alive.map(changed).filter(|(_, _, fields)| !fields.is_empty()).collect()
 }
 
 /// The first in the step. Each object is taken as it last stood, after Kubernetes has filled in its part.
-fn recreation(history: &History, step: &Step, finding: &Finding) -> Option<Found> {
+fn recreation(history: &History, step: &Step, finding: &Finding) -> Option<FieldDiff> {
     let changes = || history.steps[..=step.index].iter().flat_map(|own| own.changes_to(&finding.object));
     let settled = |uid: &str| changes().rfind(|change| change.object.uid() == uid && !change.object.is_terminating());
     let (deletion, creation) = changes().zip(changes().skip(1)).find(|(first, second)| {
@@ -81,7 +81,7 @@ fn recreation(history: &History, step: &Step, finding: &Finding) -> Option<Found
 }
 
 /// The server adds and rewrites fields by itself, so this says something only where a write is known to be missing.
-fn unmet(step: &Step, finding: &Finding) -> Option<Found> {
+fn unmet(step: &Step, finding: &Finding) -> Option<FieldDiff> {
     let live = step.after.get(&finding.object)?;
     let wanted = *step.attempted().get(&finding.object)?;
     let telling = finding.field.is_some() || !step.succeeded() || finding.object.is_crd();

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    events::{Subject, TimelineEvent, events},
+    events::{LaneSubject, TimelineEvent, events},
     services::{ServiceLane, service_lanes},
 };
 use crate::{
@@ -61,7 +61,7 @@ pub struct Lane {
 
 /// A step's own action, or one of its forced passes.
 #[derive(Debug)]
-pub struct Pass {
+pub struct TimelinePass {
     pub step: String,
     pub failed: bool,
     pub round: u32,
@@ -70,7 +70,7 @@ pub struct Pass {
 
 #[derive(Debug, Default)]
 pub struct Timeline {
-    pub passes: Vec<Pass>,
+    pub passes: Vec<TimelinePass>,
     pub lanes: Vec<Lane>,
     pub services: Vec<ServiceLane>,
     pub hidden_lanes: usize,
@@ -81,7 +81,7 @@ impl Timeline {
     pub fn of(recording: &Recording, history: &History, findings: &[Reported]) -> Self {
         let faulty: BTreeSet<&ObjectKey> = findings.iter().map(|found| &found.finding.object).collect();
         let passes = events(recording, history, &faulty);
-        let mut lanes: BTreeMap<&Subject, Lane> = BTreeMap::new();
+        let mut lanes: BTreeMap<&LaneSubject, Lane> = BTreeMap::new();
         for (pass, events) in &passes {
             let mut written = BTreeSet::new();
             for TimelineEvent { subject, kind, .. } in events {
@@ -97,7 +97,7 @@ impl Timeline {
         });
         let hidden_lanes = ranked.len().saturating_sub(LANES);
         ranked.truncate(LANES);
-        let rows: BTreeMap<&Subject, usize> = ranked.iter().map(|(subject, _)| *subject).zip(0..).collect();
+        let rows: BTreeMap<&LaneSubject, usize> = ranked.iter().map(|(subject, _)| *subject).zip(0..).collect();
         let mut timeline =
             Self { lanes: ranked.into_iter().map(|(_, lane)| lane).collect(), hidden_lanes, ..Self::default() };
         for (pass, events) in &passes {
@@ -107,7 +107,7 @@ impl Timeline {
             let step = pass.step.clone();
             let failed = pass.failed;
             let round = pass.round;
-            timeline.passes.push(Pass { step, failed, round, columns: start..end });
+            timeline.passes.push(TimelinePass { step, failed, round, columns: start..end });
         }
         let passes: Vec<_> = timeline.passes.iter().map(|pass| (pass.step.as_str(), pass.round)).collect();
         let services = service_lanes(history, &passes);
@@ -142,15 +142,15 @@ impl Timeline {
 }
 
 impl Lane {
-    fn new(subject: &Subject, history: &History, faulty: &BTreeSet<&ObjectKey>) -> Self {
+    fn new(subject: &LaneSubject, history: &History, faulty: &BTreeSet<&ObjectKey>) -> Self {
         match subject {
-            Subject::Engine(release) => {
+            LaneSubject::Engine(release) => {
                 let own = history.steps.iter().filter(|step| step.unit.as_ref() == Some(release));
                 let mut engines: Vec<&str> = own.map(Step::engine_name).collect();
                 engines.dedup();
                 Self { label: format!("{}: {release}", engines.join(", then ")), ..Self::default() }
             }
-            Subject::Object(key) => Self {
+            LaneSubject::Object(key) => Self {
                 label: key.to_string(),
                 object: Some(key.clone()),
                 existed: history.baseline.contains_key(key),

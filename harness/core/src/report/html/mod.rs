@@ -9,7 +9,7 @@ use super::{
     Report, TextOptions, TrialReport,
     limits::limits,
     markup::spans,
-    matrix::{self, Outcome},
+    matrix::{self, GridOutcome},
     printable,
     sections::{self, Section},
     summary,
@@ -85,7 +85,7 @@ fn grid(report: &Report, subjects: &[&[TrialReport]]) -> Markup {
     }
 }
 
-fn outcome(scenario: usize, outcome: &Outcome) -> Markup {
+fn outcome(scenario: usize, outcome: &GridOutcome) -> Markup {
     html! {
         a class={ "outcome " (outcome.verdict) } href={ "#s" (scenario) } {
             b { (outcome.verdict) } " " small { (printable(&outcome.variants())) }

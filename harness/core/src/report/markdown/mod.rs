@@ -11,7 +11,7 @@ use super::{
     escape::{clipped, markdown, markdown_with_code, printable},
     groups::{FindingGroup, groups, is_allowed_error, is_open, status_word},
     limits::limits,
-    matrix::{self, Outcome},
+    matrix::{self, GridOutcome},
     sections::{self, Section},
     summary,
     tables::drift_rows,
@@ -110,7 +110,7 @@ fn grid(report: &Report) -> Vec<Block> {
     matrix::worst_first(report.scenarios()).into_iter().map(block).collect()
 }
 
-fn outcome(outcome: &Outcome) -> String {
+fn outcome(outcome: &GridOutcome) -> String {
     let check = |(check, status): &(&str, &str)| match *status {
         "error" => format!("**{check}**"),
         "warning" => format!("{check} (warning)"),

@@ -7,7 +7,7 @@ use crate::{
     history::fixture::{Fixture, namespaced},
     judge::Policy,
     recording::{Actor, Event, StepKind},
-    report::{NotRun, Place, Report, TextOptions, TrialReport, evidence::MarkKind},
+    report::{FileLine, NotRun, Report, TextOptions, TrialReport, evidence::MarkKind},
     scenario::EngineKind,
 };
 
@@ -60,7 +60,7 @@ fn a_users_text_stays_text() {
 
 #[test]
 fn an_annotation_is_one_command_whatever_it_says() {
-    let annotations = hostile().annotations(|_, _| Some(Place { file: "a,b::c\n.yaml".into(), line: 7 }));
+    let annotations = hostile().annotations(|_, _| Some(FileLine { file: "a,b::c\n.yaml".into(), line: 7 }));
     let lines: Vec<&str> = annotations.lines().collect();
     assert_eq!(lines.len(), 2, "{annotations}");
     let (properties, message) = lines[1].strip_prefix("::error ").unwrap().split_once("::").unwrap();

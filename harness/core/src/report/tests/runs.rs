@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{plain, trial};
 use crate::{
-    report::{Part, Report, SavedReport, TrialReport, check_parts, repetition},
+    report::{Report, SavedReport, ShardInfo, TrialReport, check_parts, repetition},
     scenario::EngineKind,
 };
 
@@ -48,7 +48,7 @@ fn only_a_whole_trial_shows_that_a_finding_is_fixed() {
 fn shards_must_be_all_there_once_and_of_one_run() {
     let shard = |index: usize, run: &str, names: &[&str]| {
         let mut report = Report::new(names.iter().map(|name| helm(name, false)).collect(), Vec::new());
-        report.shard = (index > 0).then(|| Part { index, count: 2, total: 3, run: run.into() });
+        report.shard = (index > 0).then(|| ShardInfo { index, count: 2, total: 3, run: run.into() });
         (format!("{index}{run}"), saved(&report))
     };
     let first = shard(1, "a", &["x", "z"]);

@@ -9,18 +9,18 @@ use driftsim_core::{
 
 use super::{
     candidates::{Fault, Remedy, Transition, moves},
-    downtime::{Gap, gaps},
+    downtime::{DowntimeGap, gaps},
     harm,
     lookup::Lookup,
     markup::code,
-    route::Route,
+    route::FixRoute,
 };
 use crate::workflows::draft::{REDELIVER, notes::STEP};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
     /// What stands in the route's way.
-    pub obstacles: Vec<Obstacle>,
+    pub obstacles: Vec<Blocker>,
     /// Failures that no step of an upgrade can change, such as those of the old version's install.
     pub unrelated: Vec<String>,
     /// Why the trial proves nothing.
@@ -28,11 +28,11 @@ pub struct Assessment {
     /// It failed before the last hop, so no route that starts the same way can pass.
     pub fails_early: bool,
     pub warnings: Vec<String>,
-    pub downtime: Vec<Gap>,
+    pub downtime: Vec<DowntimeGap>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Obstacle {
+pub struct Blocker {
     /// A clause. It is the same in every trial that has this obstacle.
     pub told: String,
     /// The least invasive first.
@@ -40,7 +40,7 @@ pub struct Obstacle {
 }
 
 impl Assessment {
-    pub fn of(recording: &Recording, route: &Route, policy: Policy, lookup: &dyn Lookup) -> Self {
+    pub fn of(recording: &Recording, route: &FixRoute, policy: Policy, lookup: &dyn Lookup) -> Self {
         let history = History::new(recording);
         let judged = judge(&history, policy);
         let [upgrade, redelivery] = ["upgrade", REDELIVER].map(|name| Transition::of(&history, name, lookup));
@@ -56,7 +56,7 @@ impl Assessment {
                 _ => remedies.extend(upgrade.iter().flat_map(|it| it.remedies(&faults))),
             }
             remedies.retain(|remedy| !remedy.iter().all(|candidate| route.has(candidate)));
-            Obstacle { told: told(&found.finding), remedies }
+            Blocker { told: told(&found.finding), remedies }
         };
         for found in judged.findings.iter().filter(|found| found.accepted.is_none()) {
             let finding = &found.finding;
@@ -78,7 +78,7 @@ impl Assessment {
                 own.unrelated.push(placed(finding));
             } else if is_hop {
                 own.fails_early = true;
-                own.obstacles.push(Obstacle { told: placed(finding), remedies: Vec::new() });
+                own.obstacles.push(Blocker { told: placed(finding), remedies: Vec::new() });
             } else {
                 own.obstacles.push(obstacle(found));
             }
@@ -90,7 +90,7 @@ impl Assessment {
             let joined = History::new(&joined);
             let findings = judge(&joined, policy).findings;
             let objections =
-                harm::objections(&joined, route).into_iter().map(|told| Obstacle { told, remedies: Vec::new() });
+                harm::objections(&joined, route).into_iter().map(|told| Blocker { told, remedies: Vec::new() });
             for harm in findings.iter().filter(|found| harm::is_harm(found)).map(obstacle).chain(objections) {
                 if own.obstacles.iter().all(|known| known.told != harm.told) {
                     own.obstacles.push(harm);

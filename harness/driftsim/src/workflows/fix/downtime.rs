@@ -11,7 +11,7 @@ use serde::Serialize;
 
 /// Counts of ready pods, which fell to none in between. How long that lasts depends on the pods' real start.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Gap {
+pub struct DowntimeGap {
     /// A Service or a workload.
     pub object: ObjectKey,
     pub before: usize,
@@ -19,11 +19,12 @@ pub struct Gap {
 }
 
 /// `history` has the route's steps within its step `upgrade`. What the upgrade removes for good has no gap.
-pub fn gaps(history: &History) -> Vec<Gap> {
-    let mut gaps: Vec<Gap> = Vec::new();
+pub fn gaps(history: &History) -> Vec<DowntimeGap> {
+    let mut gaps: Vec<DowntimeGap> = Vec::new();
     for step in history.ran().filter(|step| step.name == "upgrade" || step.name.starts_with("via-")) {
         let services = step.endpoints().into_iter().filter(|(_, ready)| ready.fewest() == 0);
-        let services = services.map(|(object, ready)| Gap { object, before: ready.before, after: ready.after() });
+        let services =
+            services.map(|(object, ready)| DowntimeGap { object, before: ready.before, after: ready.after() });
         for gap in services.chain(step.before.values().filter_map(|old| of_workload(step, old))) {
             if gap.before > 0 && step.after.contains_key(&gap.object) && !gaps.contains(&gap) {
                 gaps.push(gap);
@@ -33,7 +34,7 @@ pub fn gaps(history: &History) -> Vec<Gap> {
     gaps
 }
 
-fn of_workload(step: &Step, old: &Object) -> Option<Gap> {
+fn of_workload(step: &Step, old: &Object) -> Option<DowntimeGap> {
     let object = Some(old.key()).filter(|key| key.group == "apps" && key.kind != "ReplicaSet")?;
     let new = step.after.get(&object)?;
     let serves = |pod: &Object| {
@@ -49,5 +50,5 @@ fn of_workload(step: &Step, old: &Object) -> Option<Gap> {
         ready.extend((change.verb != Verb::Deleted && serves(change.object)).then_some(&change.key));
         ran_out |= ready.is_empty();
     }
-    ran_out.then_some(Gap { object, before, after: ready.len() })
+    ran_out.then_some(DowntimeGap { object, before, after: ready.len() })
 }

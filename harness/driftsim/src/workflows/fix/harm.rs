@@ -13,7 +13,7 @@ use driftsim_core::{
 
 use super::{
     markup::code,
-    route::{Kind, Route},
+    route::{CandidateKind, FixRoute},
 };
 use crate::workflows::draft::notes::STEP;
 
@@ -51,8 +51,8 @@ pub fn as_one_step(recording: &Recording, count: usize) -> Recording {
 
 /// How many of the steps before the upgrade are judged as part of it. Those of the config are the user's own choice. A
 /// migration is meant to take a version away, and is offered only where no field is lost.
-pub fn suspects(route: &Route) -> usize {
-    let steps = route.candidates.iter().filter(|it| it.kind != Kind::Migration).flat_map(|it| &it.steps);
+pub fn suspects(route: &FixRoute) -> usize {
+    let steps = route.candidates.iter().filter(|it| it.kind != CandidateKind::Migration).flat_map(|it| &it.steps);
     steps.filter(|step| !step.shapes_upgrade()).count()
 }
 
@@ -71,7 +71,7 @@ pub fn is_harm(found: &Reported) -> bool {
 }
 
 /// What no check asks, each as a clause. `history` is that of [`as_one_step`].
-pub fn objections(history: &History, route: &Route) -> Vec<String> {
+pub fn objections(history: &History, route: &FixRoute) -> Vec<String> {
     let step = |name: &str| history.ran().find(|step| step.name == name && step.succeeded());
     let Some((upgrade, repeat)) = step("upgrade").zip(step("repeat")) else { return Vec::new() };
     let first = history.ran().find(|step| step.name.starts_with("via-")).unwrap_or(upgrade);
@@ -87,7 +87,7 @@ pub fn objections(history: &History, route: &Route) -> Vec<String> {
     objections
 }
 
-fn compare(before: &State, after: &State, route: &Route) -> Vec<String> {
+fn compare(before: &State, after: &State, route: &FixRoute) -> Vec<String> {
     let mut objections = Vec::new();
     let steps = || route.candidates.iter().flat_map(|it| &it.steps);
     let was_mounted = mounted(before);
@@ -148,7 +148,7 @@ mod tests {
 
     fn objections(before: &[&Object], after: &[&Object], step: NoteStep) -> Vec<String> {
         let [before, after] = [before, after].map(|all| State::from_iter(all.iter().map(|it| (it.key(), *it))));
-        compare(&before, &after, &Route::default().with(&[Candidate::new(Kind::Keep, "", [step])]))
+        compare(&before, &after, &FixRoute::default().with(&[Candidate::new(CandidateKind::Keep, "", [step])]))
     }
 
     #[test]

@@ -25,7 +25,7 @@ use crate::runner::Runner;
 const MOST_RENDERINGS: usize = 24;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Wanted<'a> {
+pub enum WantedValue<'a> {
     Credential {
         secret: &'a str,
         key: &'a str,
@@ -36,7 +36,7 @@ pub enum Wanted<'a> {
 
 pub trait Lookup {
     /// The path has only keys that `--set` takes as they are.
-    fn value_for(&self, wanted: Wanted) -> Option<FieldPath>;
+    fn value_for(&self, wanted: WantedValue) -> Option<FieldPath>;
 }
 
 /// The chart and the values of a plan's step `upgrade`.
@@ -46,7 +46,7 @@ pub struct NewChart<'a> {
 }
 
 impl Lookup for NewChart<'_> {
-    fn value_for(&self, wanted: Wanted) -> Option<FieldPath> {
+    fn value_for(&self, wanted: WantedValue) -> Option<FieldPath> {
         let delivery = self.plan.deliveries().find(|delivery| delivery.step == "upgrade")?;
         let source = delivery.source.as_chart()?;
         let chart = self.runner.sources().chart(&source.chart).ok()?;
@@ -69,7 +69,7 @@ impl Lookup for NewChart<'_> {
         // Which of several claims a value is for cannot be told.
         match &find(&paths).filter(|found| !found.is_empty()).unwrap_or_else(one_by_one)[..] {
             [only] => Some(only.clone()),
-            [first, ..] if matches!(wanted, Wanted::Credential { .. }) => Some(first.clone()),
+            [first, ..] if matches!(wanted, WantedValue::Credential { .. }) => Some(first.clone()),
             _ => None,
         }
     }
@@ -89,7 +89,7 @@ impl NewChart<'_> {
     }
 }
 
-impl Wanted<'_> {
+impl WantedValue<'_> {
     fn may_be_under(self, path: &FieldPath) -> bool {
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let last = path.last_key().unwrap_or_default();

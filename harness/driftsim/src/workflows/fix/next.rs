@@ -13,7 +13,7 @@ use super::{
     assess::Assessment,
     lookup::NewChart,
     markup::{code, word},
-    route::Route,
+    route::FixRoute,
 };
 use crate::{
     runner::Runner,
@@ -29,7 +29,7 @@ pub fn advisor(
 ) -> impl Fn(&Runner, &Trial, &Recording) -> Option<String> + Send + Sync {
     move |runner, trial, recording| {
         let assessment =
-            Assessment::of(recording, &Route::default(), trial.policy, &NewChart { runner, plan: &trial.plan });
+            Assessment::of(recording, &FixRoute::default(), trial.policy, &NewChart { runner, plan: &trial.plan });
         assessment.obstacles.iter().find(|obstacle| !obstacle.remedies.is_empty())?;
         sentence(runner, trial, &flags, finds_config)
     }

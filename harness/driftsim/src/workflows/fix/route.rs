@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// From the least invasive to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum CandidateKind {
     /// The chart is upgraded before the platform moves.
     Order,
     AutoSync,
@@ -27,7 +27,7 @@ pub enum Kind {
 /// Steps that make sense only together.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
-    pub kind: Kind,
+    pub kind: CandidateKind,
     /// What to do, as an order without a full stop.
     pub summary: String,
     /// What the user must know first, as sentences.
@@ -50,7 +50,7 @@ pub struct Cleanup {
 }
 
 impl Candidate {
-    pub fn new(kind: Kind, summary: impl Into<String>, steps: impl Into<Vec<NoteStep>>) -> Self {
+    pub fn new(kind: CandidateKind, summary: impl Into<String>, steps: impl Into<Vec<NoteStep>>) -> Self {
         let summary = summary.into();
         let steps = steps.into();
         Self { kind, summary, caution: None, steps, cleanup: None, is_healed: false, restores: Vec::new() }
@@ -66,14 +66,14 @@ impl Candidate {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Route {
+pub struct FixRoute {
     /// The releases to go through first, by their place among those between the two ends.
     pub via: Vec<usize>,
     /// In the order in which they are taken.
     pub candidates: Vec<Candidate>,
 }
 
-impl Route {
+impl FixRoute {
     pub fn is_direct(&self) -> bool {
         self.via.is_empty() && self.candidates.is_empty()
     }
@@ -83,7 +83,7 @@ impl Route {
     }
 
     pub fn moves_last(&self) -> bool {
-        self.candidates.iter().any(|it| it.kind == Kind::Order)
+        self.candidates.iter().any(|it| it.kind == CandidateKind::Order)
     }
 
     pub fn keeps(&self, key: &ObjectKey) -> bool {
@@ -99,17 +99,18 @@ impl Route {
             }
         }
         // The server refuses a CRD that lacks a version in which objects are still stored.
-        route.candidates.sort_by_cached_key(|it| (it.kind != Kind::Migration, it.kind, it.summary.clone()));
+        route.candidates.sort_by_cached_key(|it| (it.kind != CandidateKind::Migration, it.kind, it.summary.clone()));
         route
     }
 
     /// The candidates, after what keeps the engine from undoing them.
     pub fn taken(&self) -> Vec<Candidate> {
-        let stop =
-            Candidate::new(Kind::AutoSync, "Turn off automated sync until the upgrade", [NoteStep::StopAutoSync])
-                .caution(
-                    "Argo CD would undo the next steps. If the Application itself comes from Git, change it there.",
-                );
+        let stop = Candidate::new(
+            CandidateKind::AutoSync,
+            "Turn off automated sync until the upgrade",
+            [NoteStep::StopAutoSync],
+        )
+        .caution("Argo CD would undo the next steps. If the Application itself comes from Git, change it there.");
         let is_needed = self.candidates.iter().any(|it| it.is_healed);
         is_needed.then_some(stop).into_iter().chain(self.candidates.clone()).collect()
     }

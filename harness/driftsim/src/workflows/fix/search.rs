@@ -4,30 +4,30 @@ use anyhow::Result;
 
 use super::{
     assess::Assessment,
-    route::{Kind, Route},
+    route::{CandidateKind, FixRoute},
 };
 
 /// Runs a route on a fresh cluster. `None` if no more trials may start.
-pub type Trier<'a> = &'a mut dyn FnMut(&Route) -> Result<Option<Assessment>>;
+pub type RouteRunner<'a> = &'a mut dyn FnMut(&FixRoute) -> Result<Option<Assessment>>;
 
-pub struct Search<'a> {
-    pub tried: Vec<(Route, Assessment)>,
+pub struct RemedySearch<'a> {
+    pub tried: Vec<(FixRoute, Assessment)>,
     /// A route was left untried.
     pub is_cut_short: bool,
-    trier: Trier<'a>,
+    run_route: RouteRunner<'a>,
 }
 
-impl<'a> Search<'a> {
-    pub fn new(trier: Trier<'a>) -> Self {
-        Self { tried: Vec::new(), is_cut_short: false, trier }
+impl<'a> RemedySearch<'a> {
+    pub fn new(run_route: RouteRunner<'a>) -> Self {
+        Self { tried: Vec::new(), is_cut_short: false, run_route }
     }
 
     /// The route's place in `tried`.
-    pub fn attempt(&mut self, route: &Route) -> Result<Option<usize>> {
+    pub fn attempt(&mut self, route: &FixRoute) -> Result<Option<usize>> {
         if let Some(known) = self.tried.iter().position(|(own, _)| own == route) {
             return Ok(Some(known));
         }
-        let assessment = (self.trier)(route)?;
+        let assessment = (self.run_route)(route)?;
         self.is_cut_short |= assessment.is_none();
         Ok(assessment.map(|assessment| {
             self.tried.push((route.clone(), assessment));
@@ -62,7 +62,10 @@ impl<'a> Search<'a> {
         candidates.sort_by_key(|it| std::cmp::Reverse(it.kind));
         for candidate in candidates {
             // Each of these answers a finding on its own object or value, and there may be dozens. One trial serves them all.
-            let is_alike = |kind| kind == candidate.kind && [Kind::Value, Kind::Pin, Kind::Keep].contains(&kind);
+            let is_alike = |kind| {
+                kind == candidate.kind
+                    && [CandidateKind::Value, CandidateKind::Pin, CandidateKind::Keep].contains(&kind)
+            };
             let mut shorter = self.tried[best].0.clone();
             shorter.candidates.retain(|own| *own != candidate && !is_alike(own.kind));
             let Some(next) = self.attempt(&shorter)? else { break };
@@ -81,21 +84,21 @@ mod tests {
     use driftsim_core::config::NoteStep;
 
     use super::*;
-    use crate::workflows::fix::{assess::Obstacle, route::Candidate};
+    use crate::workflows::fix::{assess::Blocker, route::Candidate};
 
     /// `world` gives the obstacles that a set of one-letter steps meets, each as the letters of its remedies.
     fn search(limit: usize, world: impl Fn(&str) -> Vec<&'static str>) -> (Option<String>, Vec<String>, bool) {
-        let letters = |route: &Route| String::from_iter(route.candidates.iter().map(|it| &*it.summary));
-        let remedy = |c: char| vec![Candidate::new(Kind::Patch, c, [NoteStep::Set(c.into())])];
+        let letters = |route: &FixRoute| String::from_iter(route.candidates.iter().map(|it| &*it.summary));
+        let remedy = |c: char| vec![Candidate::new(CandidateKind::Patch, c, [NoteStep::Set(c.into())])];
         let mut count = 0;
-        let mut trier = |route: &Route| {
+        let mut run_route = |route: &FixRoute| {
             count += 1;
-            let obstacle = |told: &str| Obstacle { told: told.into(), remedies: told.chars().map(remedy).collect() };
+            let obstacle = |told: &str| Blocker { told: told.into(), remedies: told.chars().map(remedy).collect() };
             let obstacles = world(&letters(route)).into_iter().map(obstacle).collect();
             Ok((count <= limit).then(|| Assessment { obstacles, ..Assessment::default() }))
         };
-        let mut search = Search::new(&mut trier);
-        search.attempt(&Route::default()).unwrap();
+        let mut search = RemedySearch::new(&mut run_route);
+        search.attempt(&FixRoute::default()).unwrap();
         let found = search.extend(0).unwrap().map(|found| search.shorten(found).unwrap());
         let tried: Vec<String> = search.tried.iter().map(|(route, _)| letters(route)).collect();
         (found.map(|found| tried[found].clone()), tried, search.is_cut_short)

@@ -20,9 +20,9 @@ use driftsim_host::{
 use super::{
     assess::Assessment,
     lookup::NewChart,
-    print::{Answer, Ending, Target, crd_folders, describe},
-    route::Route,
-    search::Search,
+    print::{CellAnswer, Ending, UpgradeTarget, crd_folders, describe},
+    route::FixRoute,
+    search::RemedySearch,
 };
 use crate::{
     runner::Runner,
@@ -30,7 +30,7 @@ use crate::{
     workflows::{
         ReleaseOptions,
         config::holds,
-        one_off::{Detour, Upgrade},
+        one_off::{Upgrade, UpgradeVariation},
         save,
         search::{Routes, Versions},
     },
@@ -49,14 +49,14 @@ pub struct Fix {
 
 /// The searches of all cells.
 pub struct Fixed {
-    pub answers: Vec<Answer>,
+    pub answers: Vec<CellAnswer>,
     /// Of every trial, in the order run.
     pub reports: Vec<TrialReport>,
     /// For each answer, the trial of its steps, or else of the plain upgrade.
     pub decisive: Vec<Trial>,
 }
 
-struct Session<'a> {
+struct FixSession<'a> {
     fix: &'a Fix,
     runner: &'a Runner,
     upgrade: Upgrade<'a>,
@@ -70,10 +70,10 @@ impl Fix {
         target.clone().try_for_each(|path| save::refuse_existing(path))?;
         let upgrade = Upgrade::new(runner, [&self.from, &self.to], self.rollback, &self.release)?;
         let selection = upgrade.config.selection(&self.selection);
-        let cells = runner.trials(&upgrade.plan(Detour::default(), &selection)?, &selection)?;
+        let cells = runner.trials(&upgrade.plan(UpgradeVariation::default(), &selection)?, &selection)?;
         let plans = Vec::from_iter(cells.iter().map(|trial| trial.plan.clone()));
         target.clone().try_for_each(|path| save::targets(&plans, path).map(drop))?;
-        let session = Session { fix: self, runner, upgrade, versions: OnceCell::new() };
+        let session = FixSession { fix: self, runner, upgrade, versions: OnceCell::new() };
         let mut fixed = Fixed { answers: Vec::new(), reports: Vec::new(), decisive: Vec::new() };
         cells.iter().try_for_each(|cell| session.search(cell, &mut fixed))?;
         Ok(fixed)
@@ -94,11 +94,11 @@ impl Fixed {
     }
 }
 
-impl Session<'_> {
+impl FixSession<'_> {
     fn search(&self, base: &Trial, fixed: &mut Fixed) -> Result<()> {
         let limit = self.fix.limit.get();
         let mut trials = Vec::new();
-        let mut trier = |route: &Route| {
+        let mut run_route = |route: &FixRoute| {
             if !trials.is_empty() && (trials.len() >= limit || check_interrupted().is_err()) {
                 return Ok(None);
             }
@@ -110,8 +110,8 @@ impl Session<'_> {
             fixed.reports.push(report);
             Ok(Some(assessment))
         };
-        let mut search = Search::new(&mut trier);
-        search.attempt(&Route::default())?;
+        let mut search = RemedySearch::new(&mut run_route);
+        search.attempt(&FixRoute::default())?;
         let mut found = search.extend(0)?;
         // If only unrelated failures are left, another release in between would have them too.
         found = found.or_else(|| search.tried.iter().position(|(_, assessment)| assessment.is_clear()));
@@ -130,17 +130,17 @@ impl Session<'_> {
         let target = self.target(&decisive, &tried[found.unwrap_or(0)].0, &stops[found.unwrap_or(0)])?;
         let tried =
             tried.into_iter().zip(stops).map(|((route, assessment), stops)| (route, stops, assessment)).collect();
-        fixed.answers.push(Answer { target, tried, found, limit, ending });
+        fixed.answers.push(CellAnswer { target, tried, found, limit, ending });
         fixed.decisive.push(decisive);
         Ok(())
     }
 
     /// Tries the routes that `path` would, each with the candidates for its last hop.
-    fn through_releases(&self, search: &mut Search) -> Result<Option<usize>> {
+    fn through_releases(&self, search: &mut RemedySearch) -> Result<Option<usize>> {
         let Some(versions) = self.versions() else { return Ok(None) };
         let mut routes = Routes::new(&Vec::from_iter(versions.span.iter().map(|one| one.version.clone())));
         while let Some(via) = routes.next() {
-            let Some(start) = search.attempt(&Route { via: via.clone(), candidates: Vec::new() })? else { break };
+            let Some(start) = search.attempt(&FixRoute { via: via.clone(), candidates: Vec::new() })? else { break };
             if let Some(found) = search.extend(start)? {
                 return Ok(Some(found));
             }
@@ -162,7 +162,7 @@ impl Session<'_> {
         self.versions.get_or_init(list).as_ref()
     }
 
-    fn stops(&self, route: &Route) -> Vec<Released> {
+    fn stops(&self, route: &FixRoute) -> Vec<Released> {
         let stop = |index: &usize| {
             let versions = self.versions()?;
             let released = &versions.span[*index];
@@ -171,11 +171,11 @@ impl Session<'_> {
         route.via.iter().filter_map(stop).collect()
     }
 
-    fn attempt(&self, base: &Trial, route: &Route) -> Result<(Trial, TrialReport, Assessment)> {
+    fn attempt(&self, base: &Trial, route: &FixRoute) -> Result<(Trial, TrialReport, Assessment)> {
         let via = self.stops(route);
         let notes = route.notes(String::new());
-        let detour = Detour { via: &via, more: Some(&notes), moves_last: route.moves_last() };
-        let plan: Arc<Plan> = self.upgrade.plan(detour, &only(base))?;
+        let variation = UpgradeVariation { via: &via, more: Some(&notes), moves_last: route.moves_last() };
+        let plan: Arc<Plan> = self.upgrade.plan(variation, &only(base))?;
         let trial = self.runner.trials(&plan, &only(base))?.pop().context("the cell has no trial")?;
         let recording = Mutex::new(None);
         let keep = |_: &Trial, own: &mut _| *recording.lock().unwrap() = Some(Clone::clone(&*own));
@@ -186,7 +186,7 @@ impl Session<'_> {
         Ok((trial, report, assessment))
     }
 
-    fn target(&self, trial: &Trial, route: &Route, via: &[Released]) -> Result<Target> {
+    fn target(&self, trial: &Trial, route: &FixRoute, via: &[Released]) -> Result<UpgradeTarget> {
         let Upgrade { name, from, to, .. } = &self.upgrade;
         let unit = &trial.plan.deliveries().find(|it| it.step == "upgrade").context("there is no upgrade")?.unit;
         let unpacked = to.chart.as_ref().map(|chart| chart.unpacked()).transpose()?;
@@ -197,7 +197,7 @@ impl Session<'_> {
             (Some(below), _) => Some(format!(">={old} {below}")).filter(|range| holds(range, &old)),
             (None, _) => Some(old.to_string()),
         });
-        Ok(Target {
+        Ok(UpgradeTarget {
             name: name.clone(),
             versions: [from.version.clone(), to.version.clone()],
             cell: trial.cell.label(),

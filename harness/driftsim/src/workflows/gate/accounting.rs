@@ -10,26 +10,26 @@ use driftsim_core::report::{Account, Changed, Coverage};
 use super::{
     Gate,
     base::{Base, has_edited},
-    scope::Scope,
-    subject::Subject,
+    scope::GateScope,
+    subject::GatedChart,
 };
 
 /// A status, and the clause that gives its reason.
 type Standing = (Coverage, String);
 
-struct Ledger<'a> {
-    scope: &'a Scope,
+struct ChartLedger<'a> {
+    scope: &'a GateScope,
     base: &'a Base,
     /// The charts that were chosen, by their canonical folders. One that could not be planned has no subject.
-    chosen: BTreeMap<PathBuf, Option<&'a Subject<'a>>>,
+    chosen: BTreeMap<PathBuf, Option<&'a GatedChart<'a>>>,
 }
 
 /// Where the command line names charts, only their files are listed. Without a base nothing is.
-pub(super) fn of(gate: &Gate, scope: &Scope, subjects: &[Subject]) -> Vec<Account> {
+pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec<Account> {
     let Some((git, base)) = &scope.base else { return Vec::new() };
     let subject_in = |dir: &Path| subjects.iter().find(|subject| subject.drafts.dir == dir);
     let chosen = scope.charts.iter().filter_map(|chart| Some((chart.dir.canonicalize().ok()?, subject_in(&chart.dir))));
-    let ledger = Ledger { scope, base, chosen: chosen.collect() };
+    let ledger = ChartLedger { scope, base, chosen: chosen.collect() };
     let name = |path: &Path| path.strip_prefix(&git.root).unwrap_or(path).display().to_string();
 
     let inputs = scope.inventory.inputs();
@@ -61,7 +61,7 @@ pub(super) fn of(gate: &Gate, scope: &Scope, subjects: &[Subject]) -> Vec<Accoun
     accounts
 }
 
-impl Ledger<'_> {
+impl ChartLedger<'_> {
     /// The folders of the charts that take in `input`, at any depth.
     fn readers(&self, input: &Path) -> Vec<PathBuf> {
         self.scope.inventory.reached(&[input.into()], false).into_keys().collect()

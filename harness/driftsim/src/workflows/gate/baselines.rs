@@ -11,7 +11,7 @@ use crate::runner::Runner;
 
 const TAGS: &str = "its git tags";
 
-pub(super) struct Wanted {
+pub(super) struct ReleaseFilter {
     pub naming: Naming,
     /// Where the chart is published.
     pub from: Option<String>,
@@ -23,7 +23,7 @@ pub(super) struct Wanted {
 }
 
 #[derive(Clone)]
-pub(super) struct Baseline {
+pub(super) struct PastRelease {
     pub version: Version,
     pub chart: ChartRef,
     /// The git tag of a published version.
@@ -32,7 +32,7 @@ pub(super) struct Baseline {
     pub unchecked: Vec<String>,
 }
 
-impl Baseline {
+impl PastRelease {
     pub fn new(version: Version, chart: ChartRef) -> Self {
         Self { version, chart, twin: None, unchecked: Vec::new() }
     }
@@ -43,8 +43,8 @@ pub(super) fn find(
     runner: &Runner,
     dir: &Path,
     candidate: &Chart,
-    wanted: &Wanted,
-) -> Result<Result<Vec<Baseline>, InputError>> {
+    wanted: &ReleaseFilter,
+) -> Result<Result<Vec<PastRelease>, InputError>> {
     let charts = runner.sources();
     let naming = &wanted.naming;
     let (listed, place) = match &wanted.from {
@@ -55,7 +55,7 @@ pub(super) fn find(
         None => (tagged(charts, dir, naming)?, TAGS.into()),
     };
     let own = version_in(&candidate.info.version);
-    let mut baselines: Vec<Baseline> = Vec::new();
+    let mut baselines: Vec<PastRelease> = Vec::new();
     let mut digests = vec![candidate.info.digest.clone()];
     let mut passed_over = Vec::new();
     // A version below every release, such as 0.0.0, is one that packaging replaces.
@@ -99,7 +99,7 @@ pub(super) fn find(
             }
             digests.push(copy.info.digest.clone());
         }
-        baselines.push(Baseline::new(version.clone(), chart));
+        baselines.push(PastRelease::new(version.clone(), chart));
     }
     later_ones.reverse();
     let later =
@@ -171,7 +171,7 @@ fn tagged(charts: &Sources, dir: &Path, naming: &Naming) -> Result<Vec<Released>
 }
 
 /// Pre-releases count if they are asked for, or if there is nothing else.
-fn chosen<'a>(listed: &'a [Released], wanted: &Wanted) -> Vec<&'a Released> {
+fn chosen<'a>(listed: &'a [Released], wanted: &ReleaseFilter) -> Vec<&'a Released> {
     let range = wanted.range.as_ref();
     let inside = || listed.iter().filter(|one| range.is_none_or(|range| range.holds(&one.version)));
     let all = wanted.prereleases
@@ -180,7 +180,7 @@ fn chosen<'a>(listed: &'a [Released], wanted: &Wanted) -> Vec<&'a Released> {
     inside().filter(|one| all || one.version.pre.is_empty()).collect()
 }
 
-fn pair(charts: &Sources, baseline: &mut Baseline, tags: &Result<Vec<Released>>, naming: &Naming) {
+fn pair(charts: &Sources, baseline: &mut PastRelease, tags: &Result<Vec<Released>>, naming: &Naming) {
     let twin = || {
         let tags = tags.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
         let tag = tags.iter().find(|tag| tag.version == baseline.version);

@@ -59,7 +59,7 @@ pub(super) struct ChartTesting {
 }
 
 /// Takes the keys out one by one. As in ct, a variable such as `CT_TARGET_BRANCH` wins over the file.
-struct Keys {
+struct RemainingKeys {
     left: Map<String, Value>,
     place: Place,
 }
@@ -75,11 +75,11 @@ impl ChartTesting {
         let read: Option<Map<String, Value>> =
             yaml::parse(&name.display().to_string(), &source).map_err(|error| error.quoting(&source))?;
         let left = read.into_iter().flatten().map(|(key, value)| (key.to_lowercase(), value)).collect();
-        let own = Self::read(Keys { left, place: Place::new(&name, &source) }, file.is_some(), &here, &name)?;
+        let own = Self::read(RemainingKeys { left, place: Place::new(&name, &source) }, file.is_some(), &here, &name)?;
         Ok(Self { file: file.map(|file| std::path::absolute(&file).unwrap_or(file)), ..own })
     }
 
-    fn read(mut keys: Keys, has_file: bool, here: &Path, name: &Path) -> Result<Self, InputError> {
+    fn read(mut keys: RemainingKeys, has_file: bool, here: &Path, name: &Path) -> Result<Self, InputError> {
         let folders = |paths: Vec<String>| -> Vec<PathBuf> {
             paths.iter().map(|path| here.join(path)).map(|path| path.canonicalize().unwrap_or(path)).collect()
         };
@@ -122,7 +122,7 @@ impl ChartTesting {
     }
 }
 
-impl Keys {
+impl RemainingKeys {
     fn take(&mut self, key: &str) -> Value {
         let variable =
             env::var(format!("CT_{}", key.to_uppercase().replace('-', "_"))).ok().filter(|it| !it.is_empty());

@@ -17,7 +17,7 @@ use semver::Version;
 
 use super::{
     Gate,
-    baselines::Baseline,
+    baselines::PastRelease,
     leftovers,
     variants::{Variant, Variants},
 };
@@ -45,13 +45,13 @@ pub(super) struct Drafts<'a> {
 
 /// What one scenario does: an upgrade, a fresh install, or one after the other.
 #[derive(Clone)]
-pub(super) struct Case {
-    pub upgrade: Option<(Baseline, Variant)>,
+pub(super) struct GateCase {
+    pub upgrade: Option<(PastRelease, Variant)>,
     /// The label of its values, and their file.
     pub fresh: Option<(String, Option<PathBuf>)>,
 }
 
-impl Case {
+impl GateCase {
     pub fn from(&self) -> Option<&Version> {
         self.upgrade.as_ref().map(|(baseline, _)| &baseline.version)
     }
@@ -68,7 +68,7 @@ impl Drafts<'_> {
         }
     }
 
-    pub fn cases(&self, baselines: &[Baseline]) -> Result<Vec<Case>> {
+    pub fn cases(&self, baselines: &[PastRelease]) -> Result<Vec<GateCase>> {
         let variants = self.variants();
         let mut cases = Vec::new();
         let mut not_installed = variants.own()?;
@@ -77,9 +77,9 @@ impl Drafts<'_> {
             self.runner.tell(&format!("{} {}: {}", self.title, baseline.version, baseline.chart));
             let (variants, unchecked) = variants.of(baseline, |file| self.installs(baseline, file))?;
             let mut baseline =
-                Baseline { unchecked: [&baseline.unchecked[..], &unchecked].concat(), ..baseline.clone() };
+                PastRelease { unchecked: [&baseline.unchecked[..], &unchecked].concat(), ..baseline.clone() };
             for variant in variants {
-                let mut case = Case { upgrade: Some((baseline.clone(), variant.clone())), fresh: None };
+                let mut case = GateCase { upgrade: Some((baseline.clone(), variant.clone())), fresh: None };
                 // A cluster that is kept should hold the upgraded release.
                 if let Some(index) = not_installed.iter().position(|(_, file)| *file == variant.ends_with)
                     && !self.runner.options().provision.keep
@@ -93,11 +93,11 @@ impl Drafts<'_> {
                 baseline.twin = None;
             }
         }
-        cases.extend(not_installed.into_iter().map(|fresh| Case { upgrade: None, fresh: Some(fresh) }));
+        cases.extend(not_installed.into_iter().map(|fresh| GateCase { upgrade: None, fresh: Some(fresh) }));
         Ok(cases)
     }
 
-    pub fn plan(&self, case: &Case) -> Result<Arc<Plan>> {
+    pub fn plan(&self, case: &GateCase) -> Result<Arc<Plan>> {
         let mut draft = self.draft()?;
         let version = &self.chart.info.version;
         let runs_pods = self.selection.clusters.iter().any(|cluster| cluster.runs_pods());
@@ -136,7 +136,7 @@ impl Drafts<'_> {
     }
 
     /// Only an install can tell: a schema, a template or the API server may refuse values that are newer than the release.
-    fn installs(&self, baseline: &Baseline, file: &Path) -> Result<bool> {
+    fn installs(&self, baseline: &PastRelease, file: &Path) -> Result<bool> {
         if self.gate.dry_run {
             return Ok(true);
         }

@@ -20,7 +20,7 @@ pub(super) struct Inventory {
 
 /// Why a change concerns a chart.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Reason {
+pub(super) enum ChangeReason {
     Changed,
     DependsOn(PathBuf),
 }
@@ -76,10 +76,10 @@ impl Inventory {
     }
 
     /// The charts that hold one of the `changed` files, and at any depth those that take it in or use such a library.
-    pub fn reached(&self, changed: &[PathBuf], use_helmignore: bool) -> BTreeMap<PathBuf, Reason> {
+    pub fn reached(&self, changed: &[PathBuf], use_helmignore: bool) -> BTreeMap<PathBuf, ChangeReason> {
         let changed: Vec<&PathBuf> = changed.iter().filter(|file| !(use_helmignore && self.is_ignored(file))).collect();
         let own = self.charts.keys().filter(|dir| changed.iter().any(|file| file.starts_with(dir)));
-        let mut reached: BTreeMap<_, _> = own.map(|dir| (dir.clone(), Reason::Changed)).collect();
+        let mut reached: BTreeMap<_, _> = own.map(|dir| (dir.clone(), ChangeReason::Changed)).collect();
         loop {
             let differs =
                 |input: &PathBuf| changed.iter().copied().chain(reached.keys()).any(|it| it.starts_with(input));
@@ -92,7 +92,8 @@ impl Inventory {
                 chart.local_dependencies().chain(links).find(differs).or_else(library).or_else(subchart)
             };
             let others = self.charts().filter(|chart| !reached.contains_key(&chart.dir));
-            let more: Vec<_> = others.filter_map(|it| Some((it.dir.clone(), Reason::DependsOn(cause(it)?)))).collect();
+            let more: Vec<_> =
+                others.filter_map(|it| Some((it.dir.clone(), ChangeReason::DependsOn(cause(it)?)))).collect();
             if more.is_empty() {
                 return reached;
             }

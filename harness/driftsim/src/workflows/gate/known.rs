@@ -9,15 +9,15 @@ use driftsim_core::{
 use driftsim_host::process::check_interrupted;
 
 use super::{
-    drafts::{Case, Drafts},
-    subject::Subject,
+    drafts::{Drafts, GateCase},
+    subject::GatedChart,
 };
 use crate::{trial::Trial, workflows::config::Config};
 
-impl Subject<'_> {
+impl GatedChart<'_> {
     /// If `recording` has a finding, runs its trial with the target branch in place of the working tree, and notes in
     /// the recording what both have.
-    pub fn mark_known(&self, case: &Case, trial: &Trial, recording: &mut Recording) {
+    pub fn mark_known(&self, case: &GateCase, trial: &Trial, recording: &mut Recording) {
         let Some(in_base) = self.in_base.as_ref().filter(|_| check_interrupted().is_ok()) else { return };
         let report = TrialReport::of(recording, trial.policy);
         let mut open = report.judged.findings.iter().filter(|it| it.accepted.is_none()).map(|it| &it.finding);
@@ -39,7 +39,7 @@ impl Subject<'_> {
     /// With `renumbered`, the target branch gets the working tree's version. It is often the very release that the trial starts
     /// from, and an engine that sees no new version shows no fault. A failed step is no such fault: if the new number alone
     /// causes it, the change is what breaks the upgrade.
-    fn control(&self, in_base: &ChartRef, case: &Case, trial: &Trial, renumbered: bool) -> Result<Trial> {
+    fn control(&self, in_base: &ChartRef, case: &GateCase, trial: &Trial, renumbered: bool) -> Result<Trial> {
         let Drafts { gate, runner, config, dir, chart: own, .. } = &self.drafts;
         let ChartRef::Git { repository, path, revision } = in_base else { unreachable!("a base is a commit") };
         let chart = runner.sources().get_found(in_base)?;

@@ -22,7 +22,7 @@ use driftsim_core::plan::Selection;
 use driftsim_host::sources::Range;
 
 use super::draft::ReleaseOptions;
-pub use planned::Planned;
+pub use planned::PlannedGate;
 
 /// What the command line says. It wins over driftsim.yaml, and that over chart-testing's file.
 #[derive(Debug, Default)]

@@ -13,9 +13,9 @@ use driftsim_host::process::check_interrupted;
 
 use super::{
     Gate, accounting,
-    drafts::Case,
-    scope::{Chosen, Scope},
-    subject::Subject,
+    drafts::GateCase,
+    scope::{Chosen, GateScope},
+    subject::GatedChart,
     variants,
 };
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
     workflows::{FanOut, config::holds, save::save_each},
 };
 
-pub struct Planned<'a> {
+pub struct PlannedGate<'a> {
     pub charts: Vec<Chosen>,
     pub trials: Vec<Trial>,
     pub not_run: Vec<NotRun>,
@@ -32,13 +32,13 @@ pub struct Planned<'a> {
     /// Why some chart has no trials, although it should.
     inconclusive: Vec<String>,
     pub accounting: Vec<Account>,
-    subjects: Vec<Subject<'a>>,
+    subjects: Vec<GatedChart<'a>>,
     runner: &'a Runner,
 }
 
-impl<'a> Planned<'a> {
+impl<'a> PlannedGate<'a> {
     pub fn of(gate: &'a Gate, runner: &'a Runner) -> Result<Self> {
-        let scope = Scope::of(gate, runner)?;
+        let scope = GateScope::of(gate, runner)?;
         variants::refuse_idle(
             &gate.ci,
             scope.charts.iter().filter(|_| !gate.charts.is_empty() || gate.all).map(|it| &*it.dir),
@@ -47,7 +47,7 @@ impl<'a> Planned<'a> {
         let mut trials = Vec::new();
         let mut inconclusive = Vec::new();
         for chosen in &scope.charts {
-            let subject = Subject::plan(gate, runner, &scope, chosen);
+            let subject = GatedChart::plan(gate, runner, &scope, chosen);
             // Whatever was cut short may look like a chart without releases, or like a server's fault.
             check_interrupted()?;
             match subject {
@@ -112,7 +112,7 @@ impl<'a> Planned<'a> {
     }
 
     fn run_trials(&self, trials: &[Trial], times: usize) -> Result<Vec<TrialReport>> {
-        let mut cases: Vec<(&Subject, Case, Trial)> = Vec::new();
+        let mut cases: Vec<(&GatedChart, GateCase, Trial)> = Vec::new();
         for subject in &self.subjects {
             for (case, plan) in &subject.cases {
                 let own = trials.iter().filter(|trial| Arc::ptr_eq(&trial.plan, plan));
@@ -127,7 +127,7 @@ impl<'a> Planned<'a> {
                 it.steps.iter().any(|step| step.name == "fresh-install" && step.outcome == "skipped")
             };
             if reports.iter().any(|it| it.judged.verdict == Verdict::Pass && is_skipped(it)) {
-                let case = Case { upgrade: None, ..case.clone() };
+                let case = GateCase { upgrade: None, ..case.clone() };
                 owed.push((*subject, case.clone(), Trial { plan: subject.drafts.plan(&case)?, ..trial.clone() }));
             }
         }
@@ -135,7 +135,11 @@ impl<'a> Planned<'a> {
         Ok(reports)
     }
 
-    fn run_cases(&self, cases: &[(&Subject, Case, Trial)], times: usize) -> Result<Vec<TrialReport>, InputError> {
+    fn run_cases(
+        &self,
+        cases: &[(&GatedChart, GateCase, Trial)],
+        times: usize,
+    ) -> Result<Vec<TrialReport>, InputError> {
         let review = |trial: &Trial, recording: &mut Recording| {
             if let Some((subject, case, _)) = cases.iter().find(|(.., own)| Arc::ptr_eq(&own.plan, &trial.plan)) {
                 recording.header.gated_chart = Some(subject.drafts.title.clone());
@@ -148,7 +152,7 @@ impl<'a> Planned<'a> {
 }
 
 /// Says which charts the gate has chosen, if that was left to it.
-fn opening(gate: &Gate, scope: &Scope, has_doubts: bool) -> Option<String> {
+fn opening(gate: &Gate, scope: &GateScope, has_doubts: bool) -> Option<String> {
     let since = scope.base.as_ref().map(|(_, base)| format!(" since {}", base.name)).unwrap_or_default();
     let charts = scope.charts.iter().map(|chart| format!("{} ({})", chart.dir.display(), chart.why));
     match (&*scope.charts, &*scope.not_run) {
@@ -162,7 +166,7 @@ fn opening(gate: &Gate, scope: &Scope, has_doubts: bool) -> Option<String> {
 }
 
 /// Names the entries of driftsim.yaml whose range holds no tested release of any chart that they are for.
-fn outgrown(subjects: &[Subject]) -> Vec<String> {
+fn outgrown(subjects: &[GatedChart]) -> Vec<String> {
     let mut entries = Vec::new();
     for subject in subjects {
         let config = &subject.drafts.config;

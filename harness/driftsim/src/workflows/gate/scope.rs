@@ -16,7 +16,7 @@ use super::{
     Gate,
     base::Base,
     chart_testing::ChartTesting,
-    inventory::{Inventory, Reason},
+    inventory::{ChangeReason, Inventory},
 };
 use crate::{
     runner::Runner,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Scope {
+pub(super) struct GateScope {
     pub charts: Vec<Chosen>,
     /// The repository and its target branch, if there are both.
     pub base: Option<(WorkTree, Base)>,
@@ -46,7 +46,7 @@ pub struct Chosen {
     pub(super) config: Config,
 }
 
-impl Scope {
+impl GateScope {
     pub fn of(gate: &Gate, runner: &Runner) -> Result<Self> {
         gate.charts.iter().try_for_each(|dir| refuse_unfit(dir))?;
         let git = runner.sources().work_tree(gate.charts.first().unwrap_or(&gate.here))?;
@@ -159,10 +159,10 @@ fn obstacle(chart: &Sibling, config: &Config, ct: &ChartTesting, is_named: bool)
     reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason)
 }
 
-fn why(reached: &BTreeMap<PathBuf, Reason>, dir: &Path, is_named: bool) -> String {
+fn why(reached: &BTreeMap<PathBuf, ChangeReason>, dir: &Path, is_named: bool) -> String {
     match reached.get(dir) {
-        Some(Reason::Changed) => "changed".into(),
-        Some(Reason::DependsOn(other)) => format!("depends on {}", shown(other).display()),
+        Some(ChangeReason::Changed) => "changed".into(),
+        Some(ChangeReason::DependsOn(other)) => format!("depends on {}", shown(other).display()),
         None => if is_named { "named" } else { "one of all" }.into(),
     }
 }

@@ -16,18 +16,18 @@ use driftsim_host::sources::{Naming, version_in};
 use super::{
     Gate,
     base::Base,
-    baselines::{self, Baseline, Wanted},
-    drafts::{Case, Drafts},
-    scope::{Chosen, Scope},
+    baselines::{self, PastRelease, ReleaseFilter},
+    drafts::{Drafts, GateCase},
+    scope::{Chosen, GateScope},
 };
 use crate::runner::Runner;
 
 const USUAL_LAST: usize = 3;
 
-pub(super) struct Subject<'a> {
+pub(super) struct GatedChart<'a> {
     pub drafts: Drafts<'a>,
-    pub baselines: Vec<Baseline>,
-    pub cases: Vec<(Case, Arc<Plan>)>,
+    pub baselines: Vec<PastRelease>,
+    pub cases: Vec<(GateCase, Arc<Plan>)>,
     /// The chart on the target branch, if findings are to be compared with that.
     pub in_base: Option<ChartRef>,
     pub remarks: Vec<String>,
@@ -37,8 +37,8 @@ pub(super) struct Subject<'a> {
     pub has_objects: OnceLock<bool>,
 }
 
-impl<'a> Subject<'a> {
-    pub fn plan(gate: &'a Gate, runner: &'a Runner, scope: &Scope, chosen: &Chosen) -> Result<Self> {
+impl<'a> GatedChart<'a> {
+    pub fn plan(gate: &'a Gate, runner: &'a Runner, scope: &GateScope, chosen: &Chosen) -> Result<Self> {
         let Chosen { dir, name, config, .. } = chosen;
         let candidate = ChartRef::parse(&dir.to_string_lossy(), Path::new(""), None)?;
         let has_namesake = scope.charts.iter().filter(|other| other.name == *name).count() > 1;
@@ -72,11 +72,11 @@ impl<'a> Subject<'a> {
     }
 
     /// None for a chart that has only a fresh install to pass.
-    fn find_baselines(&mut self, scope: &Scope) -> Result<Vec<Baseline>> {
+    fn find_baselines(&mut self, scope: &GateScope) -> Result<Vec<PastRelease>> {
         let Drafts { gate, runner, config, title, dir, chart, .. } = &self.drafts;
         let range = gate.versions.clone().or_else(|| config.get(|keys| &keys.versions)?.parse().ok());
         let last = gate.last.or(config.get(|keys| &keys.last));
-        let wanted = Wanted {
+        let wanted = ReleaseFilter {
             naming: Naming { chart: Some(chart.info.name.clone()), prefix: config.get(|keys| &keys.tag_prefix) },
             from: gate.from.clone().or(config.get(|keys| &keys.from)),
             is_one_of_many: gate.charts.len() != 1,
@@ -110,7 +110,7 @@ impl<'a> Subject<'a> {
                 let copy = copy.filter(|copy| copy.check_installable().is_ok())?;
                 let is_wanted = |version: &_| wanted.range.as_ref().is_none_or(|range| range.holds(version));
                 let version = version_in(&copy.info.version).filter(is_wanted)?;
-                Some((Baseline::new(version, reference.clone()), &base.name))
+                Some((PastRelease::new(version, reference.clone()), &base.name))
             });
         let said = why.to_string();
         let said = said.lines().next().unwrap_or_default();
@@ -129,7 +129,7 @@ impl<'a> Subject<'a> {
     }
 
     /// A scenario that would only repeat the start of another is left out.
-    fn add(&mut self, case: Case) -> Result<()> {
+    fn add(&mut self, case: GateCase) -> Result<()> {
         let plan = self.drafts.plan(&case)?;
         let own = &plan.file.name;
         let sources = self.drafts.runner.sources();
@@ -140,7 +140,7 @@ impl<'a> Subject<'a> {
             };
             plan.deliveries().map(input).collect()
         };
-        let is_same = |(earlier, other): &&(Case, Arc<Plan>)| {
+        let is_same = |(earlier, other): &&(GateCase, Arc<Plan>)| {
             earlier.from() == case.from() && inputs(other).starts_with(&inputs(&plan))
         };
         match self.cases.iter().find(is_same) {

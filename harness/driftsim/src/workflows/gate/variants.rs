@@ -10,7 +10,7 @@ use driftsim_core::{InputError, chart_ref::ChartRef, values, yaml};
 use driftsim_host::sources::Sources;
 use wildmatch::WildMatch;
 
-use super::baselines::Baseline;
+use super::baselines::PastRelease;
 use crate::runner::Runner;
 
 /// The values files of an install and of its upgrade. No file stands for the chart's defaults.
@@ -48,7 +48,7 @@ impl Variants<'_> {
     /// A file that has been edited since the release gives two: users who keep their values, and users who follow the edit.
     pub fn of(
         &self,
-        baseline: &Baseline,
+        baseline: &PastRelease,
         installs: impl Fn(&Path) -> Result<bool>,
     ) -> Result<(Vec<Variant>, Vec<String>)> {
         let runner = self.runner;
@@ -131,7 +131,7 @@ fn name(file: &Path) -> String {
 }
 
 /// A checkout if there is one, since `.helmignore` often hides `ci/`.
-fn released_folder(charts: &Sources, baseline: &Baseline) -> Option<PathBuf> {
+fn released_folder(charts: &Sources, baseline: &PastRelease) -> Option<PathBuf> {
     match baseline.twin.as_ref().unwrap_or(&baseline.chart) {
         ChartRef::Git { repository, path, revision } => {
             let root = charts.checkout(repository, revision).ok()?;

@@ -11,8 +11,8 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    halving::{self, Seen},
-    session::{Answer, Attempt, Search, Searched, Session},
+    halving::{self, Observation},
+    session::{SearchAnswer, SearchAttempt, SearchOptions, Searched, VersionSearch},
 };
 use crate::runner::Runner;
 
@@ -33,12 +33,12 @@ pub struct Bisect {
 }
 
 impl Bisect {
-    pub fn run<'a>(&self, runner: &'a Runner, search: &'a Search) -> Result<Searched<'a>> {
-        let mut session = Session::start(runner, search, &self.from, self.to.as_deref())?;
+    pub fn run<'a>(&self, runner: &'a Runner, search: &'a SearchOptions) -> Result<Searched<'a>> {
+        let mut session = VersionSearch::start(runner, search, &self.from, self.to.as_deref())?;
         let given = self.baseline.as_deref().map(|version| session.versions.find(version.trim_start_matches('@')));
         let mut baseline = given.transpose()?;
         let mut chosen = self.alone || self.baseline.is_some();
-        let mut seen = vec![Seen::Untried; session.versions.span.len()];
+        let mut seen = vec![Observation::Untried; session.versions.span.len()];
         // For each attempt, its version and the findings that count.
         let mut tried: Vec<(usize, BTreeSet<String>)> = Vec::new();
         while let Some(index) = halving::next(&seen).filter(|_| session.goes_on()) {
@@ -48,13 +48,13 @@ impl Bisect {
             let attempt = &session.attempts[tried.len()];
             let findings = self.findings(attempt, self.check, |found| session.fails(found));
             seen[index] = match (findings.is_empty(), attempt.doubt()) {
-                (false, _) => Seen::Present,
-                (true, None) => Seen::Absent,
-                (true, Some(_)) => Seen::Inconclusive,
+                (false, _) => Observation::Present,
+                (true, None) => Observation::Absent,
+                (true, Some(_)) => Observation::Inconclusive,
             };
             // A baseline that has the finding would bring it into every trial.
-            if !chosen && seen[index] != Seen::Inconclusive {
-                baseline = (seen[index] == Seen::Absent).then_some(own);
+            if !chosen && seen[index] != Observation::Inconclusive {
+                baseline = (seen[index] == Observation::Absent).then_some(own);
                 chosen = true;
             }
             tried.push((index, findings));
@@ -65,7 +65,7 @@ impl Bisect {
 
     fn findings(
         &self,
-        attempt: &Attempt,
+        attempt: &SearchAttempt,
         check: Option<CheckId>,
         fails: impl Fn(&Reported) -> bool,
     ) -> BTreeSet<String> {
@@ -84,16 +84,21 @@ impl Bisect {
     }
 }
 
-fn answer(session: &Session, seen: &[Seen], tried: &[(usize, BTreeSet<String>)], baseline: Option<String>) -> Answer {
+fn answer(
+    session: &VersionSearch,
+    seen: &[Observation],
+    tried: &[(usize, BTreeSet<String>)],
+    baseline: Option<String>,
+) -> SearchAnswer {
     let version = |index: usize| session.versions.version(index).to_string();
     let attempt_of = |index: usize| tried.iter().position(|(own, _)| *own == index).unwrap_or_default();
     let listed = |findings: &BTreeSet<String>| findings.iter().cloned().collect::<Vec<_>>().join(", ");
     let changes = halving::changes(seen);
     let mut sentences = Vec::new();
     let mut entries = Vec::new();
-    let faulty = |(low, high): (usize, usize)| attempt_of(if seen[high] == Seen::Present { high } else { low });
+    let faulty = |(low, high): (usize, usize)| attempt_of(if seen[high] == Observation::Present { high } else { low });
     for (low, high) in changes.iter().copied() {
-        let change = if seen[high] == Seen::Present { "appears" } else { "disappears" };
+        let change = if seen[high] == Observation::Present { "appears" } else { "disappears" };
         let findings = &tried[faulty((low, high))].1;
         let candidates = (low + 1..=high).map(version).collect::<Vec<_>>();
         sentences.push(match &*candidates {
@@ -107,24 +112,24 @@ fn answer(session: &Session, seen: &[Seen], tried: &[(usize, BTreeSet<String>)],
             "candidates": candidates, "findings": findings,
         }));
     }
-    let all = |state: Seen| seen.iter().all(|one| *one == state);
+    let all = |state: Observation| seen.iter().all(|one| *one == state);
     let verdict = match &*changes {
-        [] if all(Seen::Absent) || all(Seen::Present) => Verdict::Fail,
+        [] if all(Observation::Absent) || all(Observation::Present) => Verdict::Fail,
         [_, ..] if changes.iter().all(|(low, high)| low + 1 == *high) => Verdict::Pass,
         _ => Verdict::Inconclusive,
     };
     if changes.is_empty() {
         let which = if verdict == Verdict::Fail { "" } else { " that could be judged" };
-        sentences.push(match (seen.contains(&Seen::Present), seen.contains(&Seen::Absent)) {
+        sentences.push(match (seen.contains(&Observation::Present), seen.contains(&Observation::Absent)) {
             (true, _) => format!("Every version{which} has such a finding. --check and --object choose one finding."),
             (_, true) => format!("No version{which} has such a finding."),
             _ => "No version could be judged.".into(),
         });
     }
     sentences.extend(halving::next(seen).map(|_| session.why_stopped()));
-    let result = |(attempt, (index, findings)): (&Attempt, &(usize, _))| match seen[*index] {
-        Seen::Present => listed(findings),
-        Seen::Absent => "absent".into(),
+    let result = |(attempt, (index, findings)): (&SearchAttempt, &(usize, _))| match seen[*index] {
+        Observation::Present => listed(findings),
+        Observation::Absent => "absent".into(),
         _ => format!("inconclusive: {}", attempt.doubt().unwrap_or_default()),
     };
     let states = seen
@@ -132,7 +137,7 @@ fn answer(session: &Session, seen: &[Seen], tried: &[(usize, BTreeSet<String>)],
         .enumerate()
         .map(|(index, seen)| json!({"version": version(index), "finding": format!("{seen:?}").to_lowercase()}));
     let found: Value = json!({"baseline": baseline, "changes": entries, "versions": states.collect::<Vec<_>>()});
-    Answer {
+    SearchAnswer {
         verdict,
         sentences,
         results: session.attempts.iter().zip(tried).map(result).collect(),

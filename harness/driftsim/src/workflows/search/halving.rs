@@ -2,7 +2,7 @@
 
 /// What the trials of one version showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Seen {
+pub(super) enum Observation {
     Untried,
     Present,
     Absent,
@@ -11,20 +11,20 @@ pub(super) enum Seen {
 }
 
 /// The pairs of decided versions that differ and have no decided one between them.
-pub(super) fn changes(seen: &[Seen]) -> Vec<(usize, usize)> {
+pub(super) fn changes(seen: &[Observation]) -> Vec<(usize, usize)> {
     neighbours(seen).into_iter().filter(|(low, high)| seen[*low] != seen[*high]).collect()
 }
 
-fn neighbours(seen: &[Seen]) -> Vec<(usize, usize)> {
+fn neighbours(seen: &[Observation]) -> Vec<(usize, usize)> {
     let decided: Vec<usize> =
-        (0..seen.len()).filter(|index| matches!(seen[*index], Seen::Present | Seen::Absent)).collect();
+        (0..seen.len()).filter(|index| matches!(seen[*index], Observation::Present | Observation::Absent)).collect();
     decided.windows(2).map(|pair| (pair[0], pair[1])).collect()
 }
 
 /// First the ends, then the middle of a change. While all versions agree, a fault and its fix may both lie between them.
-pub(super) fn next(seen: &[Seen]) -> Option<usize> {
-    let open = |index: &usize| seen[*index] != Seen::Inconclusive;
-    let untried = |index: &usize| seen[*index] == Seen::Untried;
+pub(super) fn next(seen: &[Observation]) -> Option<usize> {
+    let open = |index: &usize| seen[*index] != Observation::Inconclusive;
+    let untried = |index: &usize| seen[*index] == Observation::Untried;
     let middle =
         |(low, high): (usize, usize)| (low..high).filter(untried).min_by_key(|index| (2 * index).abs_diff(low + high));
     let end = [(0..seen.len()).find(open), (0..seen.len()).rfind(open)].into_iter().flatten().find(untried);
@@ -42,15 +42,15 @@ mod tests {
 
     /// `x` has the finding, `.` has not, and `?` is inconclusive. Returns the changes and the number of trials.
     fn search(history: &str) -> (Vec<(usize, usize)>, usize) {
-        let mut seen = vec![Seen::Untried; history.len()];
+        let mut seen = vec![Observation::Untried; history.len()];
         while let Some(index) = next(&seen) {
             seen[index] = match history.as_bytes()[index] {
-                b'x' => Seen::Present,
-                b'.' => Seen::Absent,
-                _ => Seen::Inconclusive,
+                b'x' => Observation::Present,
+                b'.' => Observation::Absent,
+                _ => Observation::Inconclusive,
             };
         }
-        (changes(&seen), seen.iter().filter(|one| **one != Seen::Untried).count())
+        (changes(&seen), seen.iter().filter(|one| **one != Observation::Untried).count())
     }
 
     #[test]

@@ -8,6 +8,6 @@ mod stops;
 mod versions;
 
 pub use bisect::Bisect;
-pub use route::Route;
-pub use session::{Search, Searched};
+pub use route::PathSearch;
+pub use session::{SearchOptions, Searched};
 pub(super) use {stops::Routes, versions::Versions};

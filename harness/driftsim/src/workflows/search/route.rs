@@ -7,22 +7,22 @@ use driftsim_core::judge::{Reported, Verdict};
 use serde_json::json;
 
 use super::{
-    session::{Answer, Search, Searched, Session, step_name},
+    session::{SearchAnswer, SearchOptions, Searched, VersionSearch, step_name},
     stops::Routes,
 };
 use crate::runner::Runner;
 
 #[derive(Debug)]
-pub struct Route {
+pub struct PathSearch {
     /// The chart at the version that you run. FOLDER@VERSION is one of a folder's git tags.
     pub from: String,
     /// The version that you want: @VERSION, or a whole chart.
     pub to: String,
 }
 
-impl Route {
-    pub fn run<'a>(&self, runner: &'a Runner, search: &'a Search) -> Result<Searched<'a>> {
-        let mut session = Session::start(runner, search, &self.from, Some(&self.to))?;
+impl PathSearch {
+    pub fn run<'a>(&self, runner: &'a Runner, search: &'a SearchOptions) -> Result<Searched<'a>> {
+        let mut session = VersionSearch::start(runner, search, &self.from, Some(&self.to))?;
         let span = session.versions.span.clone();
         let mut routes = Routes::new(&span.iter().map(|one| one.version.clone()).collect::<Vec<_>>());
         let mut results = Vec::new();
@@ -85,6 +85,6 @@ impl Route {
         // Without a route, the direct upgrade tells best what is wrong.
         let decisive = results.len().checked_sub(1).map(|last| if found.is_some() { last } else { 0 });
         let json = ("path", json!({"route": found, "tried": entries, "inherited": inherited}));
-        Ok(session.finish(Answer { verdict, sentences, results, decisive, json }))
+        Ok(session.finish(SearchAnswer { verdict, sentences, results, decisive, json }))
     }
 }

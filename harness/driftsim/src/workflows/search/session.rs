@@ -28,7 +28,7 @@ use crate::{
 
 /// What both searches take.
 #[derive(Debug)]
-pub struct Search {
+pub struct SearchOptions {
     pub prereleases: bool,
     /// It gives up after this many scenarios.
     pub limit: NonZeroUsize,
@@ -37,15 +37,15 @@ pub struct Search {
 }
 
 /// One scenario with the reports of all its cells.
-pub struct Attempt {
+pub struct SearchAttempt {
     pub plan: Arc<Plan>,
     pub reports: Vec<TrialReport>,
 }
 
-pub(super) struct Session<'a> {
+pub(super) struct VersionSearch<'a> {
     pub versions: Versions,
-    pub attempts: Vec<Attempt>,
-    common: &'a Search,
+    pub attempts: Vec<SearchAttempt>,
+    common: &'a SearchOptions,
     runner: &'a Runner,
     config: Config,
     selection: Selection,
@@ -53,15 +53,15 @@ pub(super) struct Session<'a> {
 
 /// A search that has ended.
 pub struct Searched<'a> {
-    pub attempts: Vec<Attempt>,
-    pub answer: Answer,
-    search: &'a Search,
+    pub attempts: Vec<SearchAttempt>,
+    pub answer: SearchAnswer,
+    search: &'a SearchOptions,
     runner: &'a Runner,
     selection: Selection,
 }
 
 /// What a search has to say.
-pub struct Answer {
+pub struct SearchAnswer {
     pub verdict: Verdict,
     pub sentences: Vec<String>,
     /// What each attempt showed.
@@ -72,8 +72,8 @@ pub struct Answer {
     pub json: (&'static str, Value),
 }
 
-impl<'a> Session<'a> {
-    pub fn start(runner: &'a Runner, common: &'a Search, from: &str, to: Option<&str>) -> Result<Self> {
+impl<'a> VersionSearch<'a> {
+    pub fn start(runner: &'a Runner, common: &'a SearchOptions, from: &str, to: Option<&str>) -> Result<Self> {
         common.release.save.iter().filter(|path| !path.is_dir()).try_for_each(|path| save::refuse_existing(path))?;
         let folder = [from, from.rsplit_once('@').map_or(from, |(folder, _)| folder)].map(std::path::Path::new);
         let folder = folder.into_iter().find(|folder| folder.is_dir());
@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
     }
 
     /// Installs the first version, upgrades through the others, and delivers the last again.
-    pub fn attempt(&mut self, route: &[Released], uninstall: bool) -> Result<&Attempt> {
+    pub fn attempt(&mut self, route: &[Released], uninstall: bool) -> Result<&SearchAttempt> {
         let chart = |released| deliver(&self.versions.chart(self.runner.sources(), released));
         let name = &self.versions.name;
         let mut draft = Draft::new(self.runner, name, Default::default(), &self.common.release, &self.config)?;
@@ -123,7 +123,7 @@ impl<'a> Session<'a> {
         let versions: Vec<String> = route.iter().map(|released| released.version.to_string()).collect();
         let plan = draft.finish(format!("{name} {}", versions.join(" to ")), &self.selection.engines)?;
         let reports = self.runner.run(&self.runner.trials(&plan, &self.selection)?)?;
-        self.attempts.push(Attempt { plan, reports });
+        self.attempts.push(SearchAttempt { plan, reports });
         Ok(&self.attempts[self.attempts.len() - 1])
     }
 
@@ -133,7 +133,7 @@ impl<'a> Session<'a> {
         found.accepted.is_none() && found.finding.severity < passing
     }
 
-    pub fn finish(self, answer: Answer) -> Searched<'a> {
+    pub fn finish(self, answer: SearchAnswer) -> Searched<'a> {
         let Self { attempts, common, runner, selection, .. } = self;
         Searched { attempts, answer, search: common, runner, selection }
     }
@@ -141,7 +141,7 @@ impl<'a> Session<'a> {
 
 impl Searched<'_> {
     /// The attempt that shows the answer.
-    pub fn decisive(&self) -> Option<&Attempt> {
+    pub fn decisive(&self) -> Option<&SearchAttempt> {
         self.answer.decisive.map(|index| &self.attempts[index])
     }
 
@@ -157,7 +157,7 @@ pub(super) fn step_name(route: &[Released], index: usize) -> String {
     if index + 1 == route.len() { "upgrade".into() } else { format!("via-{}", route[index].version) }
 }
 
-impl Attempt {
+impl SearchAttempt {
     /// An inconclusive trial's findings count for nothing.
     pub fn findings(&self) -> impl Iterator<Item = &Reported> {
         let judged = self.reports.iter().filter(|report| report.judged.verdict != Verdict::Inconclusive);

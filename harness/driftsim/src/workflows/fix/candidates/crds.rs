@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Fault, Remedy, Transition, patch, patching, settings};
 use crate::workflows::fix::{
     markup::code,
-    route::{Candidate, Cleanup, Kind},
+    route::{Candidate, CandidateKind, Cleanup},
 };
 
 /// Those in `crds/`, unless the engine applies them like templates.
@@ -22,7 +22,7 @@ fn shipped<'a>(of: &'a Transition) -> impl Iterator<Item = &'a ObjectKey> {
 }
 
 pub fn apply(of: &Transition) -> Remedy {
-    let apply = Candidate::new(Kind::Crds, "Apply the new CRDs", [NoteStep::ApplyCrds]);
+    let apply = Candidate::new(CandidateKind::Crds, "Apply the new CRDs", [NoteStep::ApplyCrds]);
     shipped(of).filter_map(|key| migration(of, key)).chain(shipped(of).next().map(|_| apply)).collect()
 }
 
@@ -88,7 +88,7 @@ fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
     let version = code(text(&target["name"]));
     let summary = format!("Migrate the stored objects of {} to {version}", code(&key.name));
     let candidate =
-        Candidate::new(Kind::Migration, summary, Vec::from_iter(switch.into_iter().chain(rest).chain(retire)));
+        Candidate::new(CandidateKind::Migration, summary, Vec::from_iter(switch.into_iter().chain(rest).chain(retire)));
     let caution = format!("First change your own manifests and clients to {version}, since the old version goes.");
     Some(candidate.caution(caution).healed(is_healed))
 }
@@ -129,7 +129,7 @@ pub fn serve_again(of: &Transition, fault: &Fault) -> Remedy {
             Cleanup { summary: format!("Stop serving {what}"), awaits: None, steps: vec![patching(key, remove)] };
         let summary = format!("Serve {what} again, so that Helm can read its stored release");
         let cleanup = Some(cleanup).filter(|_| !of.is_template(key));
-        Some(Candidate { cleanup, ..Candidate::new(Kind::Patch, summary, [patching(key, add)]) })
+        Some(Candidate { cleanup, ..Candidate::new(CandidateKind::Patch, summary, [patching(key, add)]) })
     };
     of.old.values().filter(|declared| declared.role == Role::Resource).filter_map(|it| candidate(&it.object)).collect()
 }
@@ -157,7 +157,7 @@ pub fn point_conversion(of: &Transition, fault: &Fault) -> Remedy {
     };
     let steps: Vec<NoteStep> = shipped(of).filter_map(candidate).map(|(_, step)| step).collect();
     let summary = format!("Point the CRDs' conversion webhook at the release's own {}", code(service));
-    let point = Candidate::new(Kind::Patch, summary, steps)
+    let point = Candidate::new(CandidateKind::Patch, summary, steps)
         .caution("Do this again whenever you apply these CRDs. Conversions may fail until the upgrade is done.");
     let skip = (of.engine == EngineKind::Flux).then(|| settings::flux_crds("Skip"));
     apply(of).into_iter().chain([point]).chain(skip).collect()

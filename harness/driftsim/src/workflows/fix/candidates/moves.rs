@@ -3,7 +3,7 @@
 use driftsim_core::{config::NoteStep, history::History, recording::StepKind};
 
 use super::Remedy;
-use crate::workflows::fix::route::{Candidate, Kind};
+use crate::workflows::fix::route::{Candidate, CandidateKind};
 
 /// For a fault at the step with this `index`. Empty unless a new chart is still to come when the platform moves.
 pub fn upgrade_first(history: &History, index: usize) -> Remedy {
@@ -11,7 +11,7 @@ pub fn upgrade_first(history: &History, index: usize) -> Remedy {
     let digest = |name: &str| Some(&history.steps.iter().find(|step| step.name == name)?.chart.as_ref()?.digest);
     let is_to_come = |after: usize| history.steps[after..].iter().any(|step| step.name == "upgrade");
     let helps = moved.is_some_and(|moved| is_to_come(moved.index)) && digest("install") != digest("upgrade");
-    let candidate = || Candidate::new(Kind::Order, "Upgrade the chart before the platform", []);
+    let candidate = || Candidate::new(CandidateKind::Order, "Upgrade the chart before the platform", []);
     Vec::from_iter((helps && !history.header.moves.is_empty()).then(candidate))
 }
 

@@ -11,7 +11,7 @@ use driftsim_core::{
 use super::{Fault, Remedy, Transition, values};
 use crate::workflows::fix::{
     markup::{code, list},
-    route::{Candidate, Kind},
+    route::{Candidate, CandidateKind},
 };
 
 /// Helm names only the first object that it will not adopt, so this takes all of them.
@@ -40,7 +40,7 @@ pub fn adopt(of: &Transition, fault: &Fault) -> Remedy {
         true => "From then on, an uninstall deletes an adopted CRD with all objects of its kind.",
         false => "From then on, the release overwrites what it has adopted, and an uninstall may delete it.",
     };
-    vec![Candidate::new(Kind::Adopt, format!("Adopt {} into the release", list(keys)), steps).caution(caution)]
+    vec![Candidate::new(CandidateKind::Adopt, format!("Adopt {} into the release", list(keys)), steps).caution(caution)]
 }
 
 /// For a ConfigMap that is not the old chart's. A Secret is compared after the trial, since `lookup` may keep its values.
@@ -65,7 +65,8 @@ pub fn keep(of: &Transition, fault: &Fault) -> Remedy {
     {
         return Vec::new();
     }
-    let keep = Candidate::new(Kind::Keep, format!("Mark {} to be kept", code(key)), [NoteStep::Keep(key.into())]);
+    let keep =
+        Candidate::new(CandidateKind::Keep, format!("Mark {} to be kept", code(key)), [NoteStep::Keep(key.into())]);
     let mount = (key.is("", "PersistentVolumeClaim") && !is_named).then(|| values::existing_claim(of, key));
     fault.is_about(&Topic::Removed).then_some(keep).into_iter().chain(mount.flatten()).collect()
 }

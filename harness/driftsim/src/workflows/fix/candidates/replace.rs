@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{Fault, Remedy, Transition, patching};
 use crate::workflows::fix::{
     markup::code,
-    route::{Candidate, Cleanup, Kind},
+    route::{Candidate, CandidateKind, Cleanup},
 };
 
 /// The least invasive remedy for all objects that the server refused, and then the surest.
@@ -73,7 +73,11 @@ fn strategy(live: &Object, new: &Object) -> Option<Candidate> {
     let key = live.key();
     let wanted = text(&new["spec"][field]["type"]);
     let step = patching(&key, json!({"spec": {field: {"type": wanted, "rollingUpdate": null}}}));
-    Some(Candidate::new(Kind::Patch, format!("Change the strategy of {} to {}", code(&key), code(wanted)), [step]))
+    Some(Candidate::new(
+        CandidateKind::Patch,
+        format!("Change the strategy of {} to {}", code(&key), code(wanted)),
+        [step],
+    ))
 }
 
 /// Whether a second copy of the pod could not run beside it, or would write to the same files.
@@ -104,7 +108,7 @@ fn orphan(of: &Transition, live: &Object, new: &Object) -> Option<Candidate> {
         return None;
     }
     let summary = format!("Delete {} and leave its pods running", code(&key));
-    let candidate = Candidate::new(Kind::Orphan, summary, [delete(&key, Cascade::Orphan, None)]);
+    let candidate = Candidate::new(CandidateKind::Orphan, summary, [delete(&key, Cascade::Orphan, None)]);
     if picks(&new["spec"]["selector"], &pod["metadata"]["labels"]) {
         return Some(candidate.caution(format!("The new one takes the pods over.{}", claims_caution(live))));
     }
@@ -180,5 +184,5 @@ fn outright(of: &Transition, live: &Object) -> Option<Candidate> {
         _ => return None,
     };
     let step = delete(&key, Cascade::Background, None);
-    Some(Candidate::new(Kind::Delete, format!("Delete {}", code(&key)), [step]).caution(caution))
+    Some(Candidate::new(CandidateKind::Delete, format!("Delete {}", code(&key)), [step]).caution(caution))
 }

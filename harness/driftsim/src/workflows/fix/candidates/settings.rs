@@ -11,20 +11,20 @@ use serde_json::{Value, json};
 use super::{Fault, Remedy, Transition};
 use crate::workflows::fix::{
     markup::{code, list},
-    route::{Candidate, Kind},
+    route::{Candidate, CandidateKind},
 };
 
 /// What all annotations of an object may hold. A client-side apply copies the whole object into one.
 const ANNOTATION_BYTES: usize = 256 << 10;
 
-pub fn setting(kind: Kind, summary: impl Into<String>, settings: Value) -> Candidate {
+pub fn setting(kind: CandidateKind, summary: impl Into<String>, settings: Value) -> Candidate {
     let settings = serde_json::from_value(settings).expect("the engine has these settings");
     Candidate::new(kind, summary, [NoteStep::Configure(settings)])
 }
 
 pub fn flux_crds(policy: &str) -> Candidate {
     let summary = format!("Set Flux's policy for CRDs to {}", code(policy));
-    setting(Kind::Setting, summary, json!({"flux": {"upgrade": {"crds": policy}}}))
+    setting(CandidateKind::Setting, summary, json!({"flux": {"upgrade": {"crds": policy}}}))
 }
 
 pub fn update_crds(of: &Transition) -> Remedy {
@@ -36,12 +36,12 @@ pub fn for_refusal(of: &Transition, fault: &Fault) -> Remedy {
     Vec::from_iter(match of.engine {
         EngineKind::ArgoCd if is_too_large() => {
             let settings = json!({"argocd": {"syncPolicy": {"syncOptions": ["ServerSideApply=true"]}}});
-            Some(setting(Kind::Setting, "Have Argo CD apply on the server", settings))
+            Some(setting(CandidateKind::Setting, "Have Argo CD apply on the server", settings))
         }
         EngineKind::Helm if of.refused.get(&fault.object) == Some(&409) && fault.field.is_some() => {
             let summary = "Have Helm take over the fields that another writer owns";
             let caution = format!("That overwrites {} of {}.", list(fault.fields()), code(&fault.object));
-            Some(setting(Kind::Patch, summary, json!({"helm": {"forceConflicts": true}})).caution(caution))
+            Some(setting(CandidateKind::Patch, summary, json!({"helm": {"forceConflicts": true}})).caution(caution))
         }
         _ => None,
     })
@@ -68,13 +68,16 @@ pub fn leave_fields(of: &Transition, fault: &Fault) -> Remedy {
             // By itself the rule only hides the difference, and each sync would still write the field.
             let policy = json!({"syncOptions": ["RespectIgnoreDifferences=true"]});
             let settings = json!({"argocd": {"ignoreDifferences": [rule], "syncPolicy": policy}});
-            Some(setting(Kind::Setting, format!("Have Argo CD leave {what} as it is"), settings).caution(caution))
+            Some(
+                setting(CandidateKind::Setting, format!("Have Argo CD leave {what} as it is"), settings)
+                    .caution(caution),
+            )
         }
         EngineKind::Flux if is_conflict => {
             let patch = Value::from_iter(pointers.iter().rev().map(|path| json!({"op": "remove", "path": path})));
             let patch = json!({"target": {"kind": key.kind, "name": key.name}, "patch": patch.to_string()});
             let settings = json!({"flux": {"postRenderers": [{"kustomize": {"patches": [patch]}}]}});
-            Some(setting(Kind::Setting, format!("Have Flux leave {what} out"), settings).caution(caution))
+            Some(setting(CandidateKind::Setting, format!("Have Flux leave {what} out"), settings).caution(caution))
         }
         _ => None,
     })

@@ -2,18 +2,18 @@ use driftsim_core::object::Object;
 use serde_json::json;
 
 use super::*;
-use crate::workflows::fix::lookup::Wanted;
+use crate::workflows::fix::lookup::WantedValue;
 
 /// A chart with a value for everything, or for nothing.
 struct Offers(Option<&'static str>);
 
 impl Lookup for Offers {
-    fn value_for(&self, _: Wanted) -> Option<FieldPath> {
+    fn value_for(&self, _: WantedValue) -> Option<FieldPath> {
         self.0.map(|path| path.parse().unwrap())
     }
 }
 
-struct Case {
+struct CandidateFixture {
     engine: EngineKind,
     /// Live too.
     old: Vec<Declared>,
@@ -50,7 +50,7 @@ fn fault(check: CheckId, object: &Object, field: Option<&str>, topics: &[Topic])
     Fault { check, object: object.key(), causes: topics.map(|topic| Cause(object.key(), topic)).collect(), field }
 }
 
-impl Case {
+impl CandidateFixture {
     fn new(old: &[&Object], new: &[&Object]) -> Self {
         let [old, new] =
             [old, new].map(|all| all.iter().map(|it| Declared::new((*it).clone(), "", Role::Resource)).collect());
@@ -90,7 +90,7 @@ const NONE: [&str; 0] = [];
 fn a_deployment_is_orphaned_first_and_its_old_pods_go_afterwards() {
     let old = workload("Deployment", json!({"app": "web"}), json!({}));
     let new = workload("Deployment", json!({"app": "web", "tier": "front"}), json!({}));
-    let case = Case::new(&[&old], &[&new]);
+    let case = CandidateFixture::new(&[&old], &[&new]);
     assert_eq!(
         case.on_refusal_of(&old),
         ["Delete `Deployment/web` and leave its pods running", "Delete `Deployment/web`"]
@@ -106,7 +106,7 @@ fn pods_are_not_orphaned_where_that_is_useless_or_unsafe() {
     let [old, new] = [json!({"app": "web"}), json!({"app": "web", "tier": "front"})];
     let with = |spec: Value, more: [&[&Object]; 2]| {
         let [old, new] = [deployment(old.clone(), &spec), deployment(new.clone(), &spec)];
-        Case::new(&[&[&old], more[0]].concat(), &[&[&new], more[1]].concat()).on_refusal_of(&old)
+        CandidateFixture::new(&[&[&old], more[0]].concat(), &[&[&new], more[1]].concat()).on_refusal_of(&old)
     };
     let service = |labels: &Value| object("v1", "Service", "web", json!({"spec": {"selector": labels}}));
     let labels = json!({"app": "web", "tier": "back"});
@@ -133,11 +133,14 @@ fn nothing_is_deleted_that_holds_data_or_an_address() {
         object("a.test/v1", "Database", "a", json!({})),
         crd(json!([]), json!([])),
     ] {
-        assert_eq!(Case::new(&[&held], &[&held]).on_refusal_of(&held), NONE, "{}", held.key());
-        assert_eq!(Case::new(&[&held], &[]).summaries(fault(CheckId::LeakedObject, &held, None, &[])), NONE);
+        assert_eq!(CandidateFixture::new(&[&held], &[&held]).on_refusal_of(&held), NONE, "{}", held.key());
+        assert_eq!(
+            CandidateFixture::new(&[&held], &[]).summaries(fault(CheckId::LeakedObject, &held, None, &[])),
+            NONE
+        );
     }
     let job = object("batch/v1", "Job", "a", json!({}));
-    let mut case = Case::new(&[&job], &[&job]);
+    let mut case = CandidateFixture::new(&[&job], &[&job]);
     assert_eq!(case.on_refusal_of(&job), ["Delete `Job/a`"]);
     case.others.push(object("v1", "Secret", "b", json!({"metadata": {"ownerReferences": [{"uid": "a"}]}})));
     assert_eq!(case.on_refusal_of(&job), NONE);
@@ -151,7 +154,7 @@ fn a_stateful_set_goes_only_if_its_claims_stay_in_use() {
         let spec = json!({"volumeClaimTemplates": claims, "persistentVolumeClaimRetentionPolicy": policy});
         workload("StatefulSet", json!({"app": app}), spec)
     };
-    let found = |old: Object, new: Object| Case::new(&[&old], &[&new]).on_refusal_of(&old);
+    let found = |old: Object, new: Object| CandidateFixture::new(&[&old], &[&new]).on_refusal_of(&old);
     let [orphan, outright] = ["Delete `StatefulSet/web` and leave its pods running", "Delete `StatefulSet/web`"];
     assert_eq!(found(set("a", "data", "Retain"), set("a", "data", "Retain")), [orphan, outright]);
     assert_eq!(found(set("a", "data", "Delete"), set("a", "data", "Delete")), [orphan]);
@@ -163,7 +166,7 @@ fn a_stateful_set_goes_only_if_its_claims_stay_in_use() {
 fn all_unowned_objects_are_adopted_but_none_of_another_release() {
     let map = |name, annotations| object("v1", "ConfigMap", name, json!({"metadata": {"annotations": annotations}}));
     let all = [map("a", json!({})), map("b", json!({})), map("c", json!({"meta.helm.sh/release-name": "other"}))];
-    let case = Case { others: all.to_vec(), ..Case::new(&[], &all.each_ref()) };
+    let case = CandidateFixture { others: all.to_vec(), ..CandidateFixture::new(&[], &all.each_ref()) };
     let found = |object| case.summaries(fault(CheckId::FailedStep, object, None, &[]));
     assert_eq!(found(&all[0]), ["Adopt `ConfigMap/a` and `ConfigMap/b` into the release"]);
     assert_eq!(found(&all[2]), NONE);
@@ -178,7 +181,7 @@ fn objects_are_migrated_before_the_crds_unless_fields_would_be_dropped() {
             json!([version("v0", true, json!({"a": {"type": "string"}})), version("v1", false, properties.clone())]),
             json!(["v0"]),
         );
-        let mut case = Case::new(&[&old], &[&crd(json!([version("v1", true, properties)]), json!([]))]);
+        let mut case = CandidateFixture::new(&[&old], &[&crd(json!([version("v1", true, properties)]), json!([]))]);
         case.new[0].role = Role::CrdFolder;
         case.summaries(fault(CheckId::StaleCrd, &old, None, &[]))
     };
@@ -195,8 +198,10 @@ fn a_conversion_webhook_is_pointed_only_at_its_namesake() {
     let spec = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"service": service}}}}});
     let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "pools.a.test", spec);
     let found = |name: &str, port: u16| {
-        let mut case =
-            Case::new(&[], &[&crd, &object("v1", "Service", name, json!({"spec": {"ports": [{"port": port}]}}))]);
+        let mut case = CandidateFixture::new(
+            &[],
+            &[&crd, &object("v1", "Service", name, json!({"spec": {"ports": [{"port": port}]}}))],
+        );
         case.new[0].role = Role::CrdFolder;
         case.summaries(fault(CheckId::UnreachableWebhook, &crd, None, &[])).len()
     };
@@ -206,7 +211,7 @@ fn a_conversion_webhook_is_pointed_only_at_its_namesake() {
 #[test]
 fn argo_cd_leaves_a_field_only_if_it_is_generated_or_another_writers() {
     let secret = object("v1", "Secret", "a", json!({"data": {"a/b": ""}}));
-    let mut case = Case { engine: EngineKind::ArgoCd, ..Case::new(&[&secret], &[&secret]) };
+    let mut case = CandidateFixture { engine: EngineKind::ArgoCd, ..CandidateFixture::new(&[&secret], &[&secret]) };
     let on = |check| fault(check, &secret, Some("data[\"a/b\"]"), &[]);
     for check in [CheckId::DataLoss, CheckId::EndlessUpgrade, CheckId::FailedStep, CheckId::UpgradeResidue] {
         assert_eq!(case.summaries(on(check)), NONE);
@@ -224,7 +229,7 @@ fn a_renamed_secret_is_pinned_and_never_merely_kept() {
     let [old, new] = ["old", "new"].map(|name| object("v1", "Secret", name, json!({"data": {"password": ""}})));
     let found = |offers| {
         let lost = fault(CheckId::DataLoss, &old, Some("data.password"), &[Topic::Removed]);
-        Case { offers, ..Case::new(&[&old], &[&new]) }.summaries(lost)
+        CandidateFixture { offers, ..CandidateFixture::new(&[&old], &[&new]) }.summaries(lost)
     };
     assert_eq!(
         found(Offers(Some("auth.pass"))),
@@ -240,7 +245,10 @@ fn an_ignored_value_is_moved_and_never_removed() {
         shaped: Vec::new(),
         successor: successor.map(|path| path.parse().unwrap()),
     };
-    let case = Case { ignored: vec![value("a", Some("b.c")), value("gone", None)], ..Case::new(&[], &[]) };
+    let case = CandidateFixture {
+        ignored: vec![value("a", Some("b.c")), value("gone", None)],
+        ..CandidateFixture::new(&[], &[])
+    };
     let release = object("", "Release", "app", json!({}));
     assert_eq!(case.summaries(fault(CheckId::IgnoredValues, &release, None, &[])), ["Move the value `a` to `b.c`"]);
 }
@@ -248,12 +256,12 @@ fn an_ignored_value_is_moved_and_never_removed() {
 #[test]
 fn neither_a_users_data_nor_a_generated_file_is_given_up() {
     let map = |value| object("v1", "ConfigMap", "a", json!({"data": {"key": value}}));
-    let case = Case { others: vec![map("mine")], ..Case::new(&[], &[&map("the chart's")]) };
+    let case = CandidateFixture { others: vec![map("mine")], ..CandidateFixture::new(&[], &[&map("the chart's")]) };
     assert_eq!(case.summaries(fault(CheckId::FailedStep, &map(""), None, &[])), NONE);
 
     let secret = object("v1", "Secret", "a", json!({"data": {"app.yaml": ""}}));
     let lost = fault(CheckId::DataLoss, &secret, Some("data[\"app.yaml\"]"), &[]);
-    let mut case = Case { engine: EngineKind::ArgoCd, ..Case::new(&[&secret], &[&secret]) };
+    let mut case = CandidateFixture { engine: EngineKind::ArgoCd, ..CandidateFixture::new(&[&secret], &[&secret]) };
     case.new[0].unstable.extend(lost.field.clone());
     assert_eq!(case.summaries(lost), NONE);
 }

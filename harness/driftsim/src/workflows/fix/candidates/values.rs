@@ -10,9 +10,9 @@ use serde_json::json;
 
 use super::{Fault, Remedy, Transition, settings::setting};
 use crate::workflows::fix::{
-    lookup::Wanted,
+    lookup::WantedValue,
     markup::code,
-    route::{Candidate, Kind},
+    route::{Candidate, CandidateKind},
 };
 
 pub fn moves(of: &Transition) -> Remedy {
@@ -24,7 +24,7 @@ pub fn moves(of: &Transition) -> Remedy {
             (old != new && new.is_some()).then(|| (key.clone(), field.clone(), new.cloned()))
         });
         let summary = format!("Move the value {} to {}", code(&from), code(&to));
-        let candidate = Candidate::new(Kind::Value, summary, [NoteStep::MoveValue(MoveValue { from, to })]);
+        let candidate = Candidate::new(CandidateKind::Value, summary, [NoteStep::MoveValue(MoveValue { from, to })]);
         Some(Candidate { restores: wrong.collect(), ..candidate })
     };
     of.ignored.iter().filter_map(candidate).collect()
@@ -44,22 +44,22 @@ pub fn pins(of: &Transition, fault: &Fault) -> Remedy {
             None => of.new.keys().filter(|own| has_key(own) && !of.live.contains_key(own)).collect(),
         };
         let [new] = successors[..] else { return None };
-        let value = of.lookup.value_for(Wanted::Credential { secret: &new.name, key })?;
+        let value = of.lookup.value_for(WantedValue::Credential { secret: &new.name, key })?;
         let summary = format!("Set the value {} to what {} of {} holds now", code(&value), code(key), code(old));
         if of.engine == EngineKind::Flux && new == old {
             // On an empty cluster the Secret comes only with the release.
             let from =
                 json!({"kind": "Secret", "name": old.name, "valuesKey": key, "targetPath": value, "optional": true});
-            return Some(setting(Kind::Pin, summary, json!({"flux": {"valuesFrom": [from]}})));
+            return Some(setting(CandidateKind::Pin, summary, json!({"flux": {"valuesFrom": [from]}})));
         }
         let pin = NoteStep::PinValue(PinValue { value, secret: old.name.clone(), key: key.into() });
-        Some(Candidate::new(Kind::Pin, summary, [pin]).caution("Every later upgrade needs it too."))
+        Some(Candidate::new(CandidateKind::Pin, summary, [pin]).caution("Every later upgrade needs it too."))
     };
     fault.fields().filter_map(candidate).collect()
 }
 
 pub fn existing_claim(of: &Transition, claim: &ObjectKey) -> Option<Candidate> {
-    let value = of.lookup.value_for(Wanted::Claim)?;
+    let value = of.lookup.value_for(WantedValue::Claim)?;
     let summary = format!("Set the value {} to {}", code(&value), code(&claim.name));
-    Some(Candidate::new(Kind::Value, summary, [NoteStep::Set(format!("{value}={}", claim.name))]))
+    Some(Candidate::new(CandidateKind::Value, summary, [NoteStep::Set(format!("{value}={}", claim.name))]))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{chart_ref::ChartRef, yaml};
 
-use super::Target;
+use super::UpgradeTarget;
 use crate::workflows::fix::markup::{path_word, word};
 
 /// The commands that must come first, and the arguments by which Helm knows the chart.
@@ -30,7 +30,7 @@ pub fn for_helm(chart: &ChartRef, has_subcharts: bool) -> (Vec<String>, String) 
 }
 
 /// The same for a folder that holds the new chart with its subcharts' `crds/` folders.
-pub fn unpacked(target: &Target) -> (Vec<String>, String) {
+pub fn unpacked(target: &UpgradeTarget) -> (Vec<String>, String) {
     let (mut commands, chart) = for_helm(&target.chart, target.has_subcharts);
     let (is_archive, is_complete) = match &target.chart {
         ChartRef::Local(path) => (path.is_file(), target.crd_folders.iter().all(|folder| path.join(folder).is_dir())),

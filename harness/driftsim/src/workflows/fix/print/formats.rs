@@ -7,7 +7,7 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Block, Ending, describe,
+    CellAnswer, Ending, Snippet, describe,
     instructions::{self, Instruction},
 };
 use crate::workflows::fix::{
@@ -16,7 +16,7 @@ use crate::workflows::fix::{
 };
 
 /// What an answer says, in order.
-struct Parts {
+struct AnswerParts {
     summary: String,
     instructions: Vec<Instruction>,
     remarks: Vec<String>,
@@ -24,8 +24,8 @@ struct Parts {
     tried: Vec<String>,
 }
 
-impl Parts {
-    fn of(answer: &Answer) -> Self {
+impl AnswerParts {
+    fn of(answer: &CellAnswer) -> Self {
         let target = &answer.target;
         let found = answer.found.map(|found| &answer.tried[found]);
         let steps = found.filter(|(route, ..)| !route.is_direct());
@@ -91,9 +91,9 @@ fn indented(text: &str, width: usize) -> String {
     printable(text).lines().map(|line| format!("{:width$}{line}\n", "")).collect()
 }
 
-pub fn text(answers: &[Answer], verbose: bool) -> String {
-    let section = |answer: &Answer| {
-        let Parts { summary, instructions, remarks, config, tried } = Parts::of(answer);
+pub fn text(answers: &[CellAnswer], verbose: bool) -> String {
+    let section = |answer: &CellAnswer| {
+        let AnswerParts { summary, instructions, remarks, config, tried } = AnswerParts::of(answer);
         let target = &answer.target;
         let [from, to] = &target.versions;
         let versions = if from == to { to.clone() } else { format!("{from} to {to}") };
@@ -117,13 +117,13 @@ pub fn text(answers: &[Answer], verbose: bool) -> String {
 }
 
 /// A section for upgrade notes. The block for driftsim.yaml is of no use to their readers, so it needs `verbose`.
-pub fn markdown(answers: &[Answer], verbose: bool) -> String {
-    let fenced = |Block { language, text }: &Block, width: usize| {
+pub fn markdown(answers: &[CellAnswer], verbose: bool) -> String {
+    let fenced = |Snippet { language, text }: &Snippet, width: usize| {
         let fence = fence(text, 3);
         indented(&format!("{fence}{language}\n{}\n{fence}", text.trim_end()), width)
     };
-    let section = |answer: &Answer| {
-        let Parts { summary, instructions, remarks, config, tried } = Parts::of(answer);
+    let section = |answer: &CellAnswer| {
+        let AnswerParts { summary, instructions, remarks, config, tried } = AnswerParts::of(answer);
         let target = &answer.target;
         let [from, to] = target.versions.each_ref().map(code);
         let engine = target.engine.title();
@@ -144,7 +144,7 @@ pub fn markdown(answers: &[Answer], verbose: bool) -> String {
         if let Some(text) = config.filter(|_| verbose) {
             paragraphs.push(format!(
                 "For the gate, add this to driftsim.yaml:\n\n{}",
-                fenced(&Block { language: "yaml", text }, 0)
+                fenced(&Snippet { language: "yaml", text }, 0)
             ));
         }
         if verbose || answer.verdict() != Verdict::Pass {
@@ -156,9 +156,9 @@ pub fn markdown(answers: &[Answer], verbose: bool) -> String {
 }
 
 /// The report of all trials, with one entry under `fix` for each answer.
-pub fn json(answers: &[Answer], report: &Report) -> serde_json::Result<String> {
-    let entry = |answer: &Answer| {
-        let Parts { summary, instructions, config, .. } = Parts::of(answer);
+pub fn json(answers: &[CellAnswer], report: &Report) -> serde_json::Result<String> {
+    let entry = |answer: &CellAnswer| {
+        let AnswerParts { summary, instructions, config, .. } = AnswerParts::of(answer);
         let target = &answer.target;
         let route = answer.found.map(|found| {
             let (_, stops, assessment) = &answer.tried[found];

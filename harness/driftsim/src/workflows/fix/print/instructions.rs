@@ -5,11 +5,11 @@ use driftsim_host::sources::Released;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Block, Target, kubectl, upgrade};
+use super::{Snippet, UpgradeTarget, kubectl, upgrade};
 use crate::workflows::{
     fix::{
         markup::code,
-        route::{Candidate, Kind, Route},
+        route::{Candidate, CandidateKind, FixRoute},
     },
     save,
 };
@@ -18,10 +18,10 @@ use crate::workflows::{
 pub struct Instruction {
     /// Whole sentences.
     pub text: String,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Snippet>,
 }
 
-pub fn of(route: &Route, stops: &[Released], target: &Target) -> Vec<Instruction> {
+pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<Instruction> {
     let commands = |steps: &[NoteStep]| Vec::from_iter(steps.iter().flat_map(|step| kubectl::commands(step, target)));
     let sentences =
         |it: &Candidate| format!("{}.{}", it.summary, String::from_iter(it.caution.iter().map(|it| format!(" {it}"))));
@@ -45,10 +45,10 @@ pub fn of(route: &Route, stops: &[Released], target: &Target) -> Vec<Instruction
     let (shaping, before): (Vec<_>, Vec<_>) = route
         .taken()
         .into_iter()
-        .filter(|it| it.kind != Kind::Order)
+        .filter(|it| it.kind != CandidateKind::Order)
         .partition(|it| it.steps.iter().all(NoteStep::shapes_upgrade));
     all.extend(
-        before.iter().map(|it| Instruction { text: sentences(it), blocks: vec![Block::shell(commands(&it.steps))] }),
+        before.iter().map(|it| Instruction { text: sentences(it), blocks: vec![Snippet::shell(commands(&it.steps))] }),
     );
     let (how, blocks) = upgrade::to(&target.chart, &route.notes(String::new()).steps, target);
     let mut text: Vec<String> = shaping.iter().map(sentences).collect();
@@ -62,7 +62,7 @@ pub fn of(route: &Route, stops: &[Released], target: &Target) -> Vec<Instruction
     for cleanup in route.candidates.iter().flat_map(|it| &it.cleanup) {
         let commands = cleanup.awaits.iter().map(kubectl::rollout_status).chain(commands(&cleanup.steps));
         let text = format!("{}, once the upgrade is done.", cleanup.summary);
-        all.push(Instruction { text, blocks: vec![Block::shell(commands.collect())] });
+        all.push(Instruction { text, blocks: vec![Snippet::shell(commands.collect())] });
     }
     if route.moves_last() {
         all.push(Instruction { text: format!("Only then move from {moves}."), blocks: Vec::new() });
@@ -71,7 +71,7 @@ pub fn of(route: &Route, stops: &[Released], target: &Target) -> Vec<Instruction
 }
 
 /// `None` if the route has no steps, or the old version is in no range.
-pub fn config(route: &Route, target: &Target) -> Option<String> {
+pub fn config(route: &FixRoute, target: &UpgradeTarget) -> Option<String> {
     let mut notes =
         route.notes(target.range.clone().filter(|_| route.candidates.iter().any(|it| !it.steps.is_empty()))?);
     // The gate may install the chart into another namespace.

@@ -7,14 +7,14 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Target, chart};
+use super::{UpgradeTarget, chart};
 use crate::workflows::{
     draft::notes::{KEEP, no_auto_sync, ownership},
     fix::markup::word,
 };
 
 /// There are none for the steps that are part of the upgrade itself, nor for `apply`, which no candidate has.
-pub fn commands(step: &NoteStep, target: &Target) -> Vec<String> {
+pub fn commands(step: &NoteStep, target: &UpgradeTarget) -> Vec<String> {
     match step {
         NoteStep::ApplyCrds => {
             let (mut commands, dir) = chart::unpacked(target);
@@ -59,7 +59,7 @@ pub fn rollout_status(workload: &ObjectKey) -> String {
 }
 
 /// Prints the credential.
-pub fn read(pin: &PinValue, target: &Target) -> String {
+pub fn read(pin: &PinValue, target: &UpgradeTarget) -> String {
     let template = format!("go-template={{{{index .data {} | base64decode}}}}", json!(pin.key));
     let secret = word(format!("secret/{}", pin.secret));
     format!("kubectl get {secret} --namespace {} --output {}", word(&target.namespace), word(template))

@@ -17,13 +17,13 @@ use driftsim_core::{chart_ref::ChartRef, judge::Verdict, scenario::EngineKind};
 use driftsim_host::sources::Released;
 pub use formats::{json, markdown, text};
 
-use super::{assess::Assessment, markup::code, route::Route};
+use super::{assess::Assessment, markup::code, route::FixRoute};
 
 /// What the search came to in one matrix cell.
-pub struct Answer {
-    pub(super) target: Target,
+pub struct CellAnswer {
+    pub(super) target: UpgradeTarget,
     /// Each with the releases that it goes through. The plain upgrade is the first.
-    pub(super) tried: Vec<(Route, Vec<Released>, Assessment)>,
+    pub(super) tried: Vec<(FixRoute, Vec<Released>, Assessment)>,
     /// The route with which the upgrade itself is free of faults.
     pub(super) found: Option<usize>,
     pub(super) limit: usize,
@@ -38,7 +38,7 @@ pub(super) enum Ending {
 }
 
 /// The upgrade that the steps are for.
-pub(super) struct Target {
+pub(super) struct UpgradeTarget {
     pub name: String,
     pub versions: [String; 2],
     pub cell: String,
@@ -63,20 +63,20 @@ pub(super) struct Target {
 
 /// Something to paste.
 #[derive(Debug, serde::Serialize)]
-struct Block {
+struct Snippet {
     /// `sh`, `yaml` or `hcl`.
     language: &'static str,
     text: String,
 }
 
-impl Block {
+impl Snippet {
     /// A command runs only if those before it have succeeded.
     fn shell(commands: Vec<String>) -> Self {
         Self { language: "sh", text: commands.join(" &&\n") }
     }
 }
 
-impl Answer {
+impl CellAnswer {
     pub fn verdict(&self) -> Verdict {
         let is_doubted = self.ending == Ending::Interrupted || self.tried.iter().any(|(.., it)| it.doubt.is_some());
         match self.found {
@@ -88,7 +88,7 @@ impl Answer {
 }
 
 /// A route in a few words.
-pub(super) fn describe(route: &Route, stops: &[Released]) -> String {
+pub(super) fn describe(route: &FixRoute, stops: &[Released]) -> String {
     let stops = stops.iter().map(|stop| format!("Go through {}", code(&stop.version)));
     let parts: Vec<String> = stops.chain(route.candidates.iter().map(|it| it.summary.clone())).collect();
     let lower = |part: &String| part[..1].to_lowercase() + &part[1..];

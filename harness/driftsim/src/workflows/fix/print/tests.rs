@@ -3,13 +3,13 @@ use driftsim_core::{config::NoteStep, yaml};
 use super::*;
 use crate::workflows::{
     config::Layer,
-    fix::route::{Candidate, Kind},
+    fix::route::{Candidate, CandidateKind},
 };
 
-fn answer(engine: EngineKind, chart: &str, steps: &str) -> Answer {
+fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
     let steps: Vec<NoteStep> = yaml::parse("", steps).unwrap().unwrap();
-    let candidates = steps.into_iter().map(|step| Candidate::new(Kind::Patch, "Do it", [step])).collect();
-    let target = Target {
+    let candidates = steps.into_iter().map(|step| Candidate::new(CandidateKind::Patch, "Do it", [step])).collect();
+    let target = UpgradeTarget {
         name: "app".into(),
         versions: ["1.0.0".into(), "2.0.0".into()],
         cell: engine.to_string(),
@@ -26,12 +26,12 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> Answer {
         given_notes: Vec::new(),
     };
     let fails = Assessment { unrelated: vec!["a fault".into()], ..Assessment::default() };
-    let route = Route { via: Vec::new(), candidates };
-    let tried = vec![(Route::default(), Vec::new(), fails), (route, Vec::new(), Assessment::default())];
-    Answer { target, tried, found: Some(1), limit: 20, ending: Ending::Complete }
+    let route = FixRoute { via: Vec::new(), candidates };
+    let tried = vec![(FixRoute::default(), Vec::new(), fails), (route, Vec::new(), Assessment::default())];
+    CellAnswer { target, tried, found: Some(1), limit: 20, ending: Ending::Complete }
 }
 
-fn blocks(answer: &Answer) -> Vec<String> {
+fn blocks(answer: &CellAnswer) -> Vec<String> {
     let all = instructions::of(&answer.tried[1].0, &[], &answer.target);
     all.into_iter().flat_map(|it| it.blocks).map(|block| block.text).collect()
 }

@@ -9,14 +9,14 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Block, Target, chart, kubectl};
+use super::{Snippet, UpgradeTarget, chart, kubectl};
 use crate::workflows::{
     fix::markup::{code, word},
     save,
 };
 
 /// What to do as a sentence, and what to paste. Of `steps`, only those count that shape the upgrade.
-pub fn to(chart: &ChartRef, steps: &[NoteStep], target: &Target) -> (String, Vec<Block>) {
+pub fn to(chart: &ChartRef, steps: &[NoteStep], target: &UpgradeTarget) -> (String, Vec<Snippet>) {
     let mut settings = EngineSettings::sum(steps);
     let mut set = json!({});
     let mut pins = Vec::new();
@@ -51,12 +51,12 @@ pub fn to(chart: &ChartRef, steps: &[NoteStep], target: &Target) -> (String, Vec
     let mut blocks = Vec::new();
     if spec.as_object().is_some_and(|spec| !spec.is_empty()) {
         sentence += ", and in the same change merge this into it, adding to the lists that it has";
-        blocks.push(Block { language: "yaml", text: save::block(json!({"spec": spec})).trim_end().into() });
+        blocks.push(Snippet { language: "yaml", text: save::block(json!({"spec": spec})).trim_end().into() });
     }
     if !pins.is_empty() {
         sentence +=
             ". First read each credential with the command below, and put it where your secret values come from";
-        blocks.extend(pins.iter().map(|pin| Block::shell(vec![kubectl::read(pin, target)])));
+        blocks.extend(pins.iter().map(|pin| Snippet::shell(vec![kubectl::read(pin, target)])));
     }
     if steps.contains(&NoteStep::StopAutoSync) {
         sentence += ". Turn automated sync on again as it was, but not before the Application has the new version";
@@ -79,8 +79,8 @@ fn helm(
     pins: &[&PinValue],
     set: &[&str],
     forces: bool,
-    target: &Target,
-) -> Block {
+    target: &UpgradeTarget,
+) -> Snippet {
     let (mut commands, chart) = chart::for_helm(chart, target.has_subcharts);
     let release = word(&target.release);
     let namespace = word(&target.namespace);
@@ -103,7 +103,7 @@ fn helm(
     }
     upgrade.extend(forces.then_some(" --force-conflicts"));
     commands.push(upgrade);
-    Block::shell(commands)
+    Snippet::shell(commands)
 }
 
 /// As [`NoteStep::edit`] does it: an unset value stays unset, and the maps that it leaves empty go.
@@ -129,7 +129,7 @@ fn jq_move(MoveValue { from, to }: &MoveValue) -> String {
     format!("({from} as $value | if $value == null then . else del({from}){emptied} | ({to}) = $value end)")
 }
 
-fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &Target) -> Vec<Block> {
+fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &UpgradeTarget) -> Vec<Snippet> {
     let string = |text: &dyn ToString| json!(text.to_string()).to_string().replace("${", "$${").replace("%{", "%%{");
     let mut lines = Vec::from_iter(match chart {
         ChartRef::Local(path) => Some(format!("chart = {}", string(&path.display()))),
@@ -149,7 +149,7 @@ fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &Target
     let exports = numbered().map(|(pin, number)| {
         format!("TF_VAR_pinned_{number}=$({}) && export TF_VAR_pinned_{number}", kubectl::read(pin, target))
     });
-    let hcl = |lines: Vec<String>| Block { language: "hcl", text: lines.join("\n") };
-    let blocks = [hcl(lines), hcl(variables.collect()), Block::shell(exports.collect())];
+    let hcl = |lines: Vec<String>| Snippet { language: "hcl", text: lines.join("\n") };
+    let blocks = [hcl(lines), hcl(variables.collect()), Snippet::shell(exports.collect())];
     blocks.into_iter().filter(|block| !block.text.is_empty()).collect()
 }

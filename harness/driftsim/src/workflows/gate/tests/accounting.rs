@@ -8,7 +8,7 @@ use super::{
 impl Gate {
     /// Each entry as `NAME STATUS`.
     pub(super) fn accounts(&self) -> Vec<String> {
-        let accounting = Planned::of(self, &runner()).unwrap().accounting;
+        let accounting = PlannedGate::of(self, &runner()).unwrap().accounting;
         accounting.iter().map(|account| format!("{} {:?}", account.subject, account.status)).collect()
     }
 }
@@ -32,7 +32,8 @@ fn a_chart_that_is_left_out_is_untested_but_for_its_documentation() {
     let gate = repository.write("charts/a/values.yaml", "").write("examples/c/values.yaml", "").changed();
     assert_eq!(gate.accounts()[1..], ["charts/a/values.yaml Untested", "examples/c/values.yaml Untested"]);
     let runner = runner();
-    let report = Planned::of(&gate, &runner).unwrap().run(crate::workflows::FanOut { shard: None, times: 1 }).unwrap();
+    let report =
+        PlannedGate::of(&gate, &runner).unwrap().run(crate::workflows::FanOut { shard: None, times: 1 }).unwrap();
     assert_eq!(report.verdict(), driftsim_core::judge::Verdict::Inconclusive);
 }
 

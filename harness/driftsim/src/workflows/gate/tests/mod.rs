@@ -9,10 +9,10 @@ use std::{num::NonZeroUsize, sync::Arc};
 use driftsim_core::{InputError, plan::Plan, scenario::EngineKind};
 use serde_json::{Value, json};
 
-use super::{Gate, Planned};
-use crate::workflows::testing::{Repository, runner};
+use super::{Gate, PlannedGate};
+use crate::workflows::testing::{TestRepository, runner};
 
-impl Repository {
+impl TestRepository {
     fn release(&self, dir: &str, version: &str, tag: &str) -> &Self {
         self.chart(dir, version).commit().git(&format!("tag {tag}"))
     }
@@ -50,18 +50,18 @@ impl Gate {
 
     fn planned(&self) -> Vec<Arc<Plan>> {
         let runner = runner();
-        let mut plans: Vec<_> = Planned::of(self, &runner).unwrap().trials.into_iter().map(|it| it.plan).collect();
+        let mut plans: Vec<_> = PlannedGate::of(self, &runner).unwrap().trials.into_iter().map(|it| it.plan).collect();
         plans.dedup_by(|a, b| Arc::ptr_eq(a, b));
         plans
     }
 
     /// The names of the charts that it chooses.
     fn chosen(&self) -> Vec<String> {
-        Planned::of(self, &runner()).unwrap().charts.into_iter().map(|chart| chart.name).collect()
+        PlannedGate::of(self, &runner()).unwrap().charts.into_iter().map(|chart| chart.name).collect()
     }
 
     fn remarks(&self) -> String {
-        Planned::of(self, &runner()).unwrap().remarks.join("\n")
+        PlannedGate::of(self, &runner()).unwrap().remarks.join("\n")
     }
 
     fn names(&self) -> Vec<String> {
@@ -70,7 +70,7 @@ impl Gate {
 
     #[track_caller]
     fn refuses(&self, message: &str) {
-        let error = Planned::of(self, &runner()).err().unwrap();
+        let error = PlannedGate::of(self, &runner()).err().unwrap();
         assert!(error.is::<InputError>() && error.to_string().contains(message), "{error:#}");
     }
 }

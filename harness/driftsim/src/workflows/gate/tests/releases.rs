@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn releases_are_chosen_by_version_and_a_breaking_bump_is_not_skipped() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     for version in ["1.2.0", "1.9.0", "1.10.0", "2.0.0", "3.0.0-rc.1", "4.0.0"] {
         repository.release("charts/app", version, &format!("v{version}"));
     }
@@ -22,7 +22,7 @@ fn releases_are_chosen_by_version_and_a_breaking_bump_is_not_skipped() {
 
 #[test]
 fn a_release_that_is_the_working_tree_is_no_baseline() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.chart("app", "1.0.0").commit().gate("app").refuses("there is no release of app");
     repository.git("tag 1.0.0").gate("app").refuses("1.0.0 is the same chart");
     assert_eq!(repository.write("app/values.yaml", "a: 1").gate("app").names(), ["1.0.0 to its changed copy"]);
@@ -30,7 +30,7 @@ fn a_release_that_is_the_working_tree_is_no_baseline() {
 
 #[test]
 fn a_chart_is_followed_through_a_move_and_a_new_way_of_tagging() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.commit().git("tag v0.1.0");
     repository.release("chart", "1.0.0", "v1.0.0").git("mv chart app").release("app", "1.1.0", "chart/v1.1.0");
     repository.release("app", "1.1.1", "v1.7.0").chart("app", "2.0.0");
@@ -39,7 +39,7 @@ fn a_chart_is_followed_through_a_move_and_a_new_way_of_tagging() {
 
 #[test]
 fn tags_that_number_the_application_still_give_baselines() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.release("app", "0.0.1", "v0.1.0");
     repository.release("app", "0.1.0", "v5.0.0").release("app", "0.1.0", "v5.1.0").chart("app", "0.2.0");
     assert_eq!(repository.gate("app").names(), ["5.1.0 to 0.2.0", "0.1.0 to 0.2.0"]);
@@ -47,7 +47,7 @@ fn tags_that_number_the_application_still_give_baselines() {
 
 #[test]
 fn a_shallow_clone_asks_its_remote() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.release("app", "1.0.0", "app-1.0.0").chart("app", "1.1.0").commit();
     repository.git(&format!("clone --depth=1 --no-tags file://{} clone", repository.dir.path().display()));
     assert_eq!(repository.gate("clone/app").names(), ["1.0.0 to 1.1.0"]);
@@ -56,7 +56,7 @@ fn a_shallow_clone_asks_its_remote() {
 
 #[test]
 fn an_edited_values_file_is_tested_as_released_too() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     let released = "size: 1 # as it was\n";
     repository
         .write("app/.helmignore", "ci/")
@@ -80,7 +80,7 @@ fn an_edited_values_file_is_tested_as_released_too() {
 
 #[test]
 fn the_fresh_install_gets_its_own_cluster_where_an_uninstall_may_leave_something() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.write("app/crds/a.yaml", "").release("app", "1.0.0", "v1.0.0").git("rm -r app/crds");
     repository.release("app", "1.1.0", "v1.1.0").chart("app", "1.2.0");
     assert_eq!(repository.gate("app").last_one().names(), ["1.1.0 to 1.2.0"]);
@@ -91,7 +91,7 @@ fn the_fresh_install_gets_its_own_cluster_where_an_uninstall_may_leave_something
 
 #[test]
 fn a_library_is_neither_tested_nor_tested_against() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0, type: library}");
     repository.commit().gate("app").refuses("is a library chart");
     repository.git("tag v1.0.0").chart("app", "2.0.0").gate("app").refuses("1.0.0 is a library chart");
@@ -99,7 +99,7 @@ fn a_library_is_neither_tested_nor_tested_against() {
 
 #[test]
 fn the_config_file_is_checked_and_fitted_to_the_run() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     repository.release("app", "1.0.0", "v1.0.0").chart("app", "1.1.0");
     let allow = "allow:\n- {check: drift, reason: a, engine: flux}\n- {check: stale-crd, reason: b, step: rollback}\n";
     repository.write("driftsim.yaml", &format!("\u{feff}engine: [helm, flux]\r\n{allow}"));

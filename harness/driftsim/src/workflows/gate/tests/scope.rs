@@ -7,8 +7,8 @@ pub(super) fn depends(name: &str, version: &str, repository: &str) -> String {
 }
 
 /// The charts `a` and `b`, released and pushed.
-pub(super) fn two_charts() -> Repository {
-    let repository = Repository::new();
+pub(super) fn two_charts() -> TestRepository {
+    let repository = TestRepository::new();
     repository.named("charts/a", "1.0.0", "").named("charts/b", "1.0.0", "").push("main");
     repository.git("tag a-1.0.0").git("tag b-1.0.0");
     repository
@@ -48,7 +48,7 @@ fn a_new_chart_is_installed_a_deleted_one_is_not_and_an_untagged_one_starts_from
 
 #[test]
 fn dependants_are_reached_at_any_depth_and_get_the_working_trees_copy() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     let remote = "oci://registry.example.test/charts";
     repository.named("lib/common", "1.0.0", "type: library").named("charts/db", "1.0.0", "");
     repository.named("charts/mid", "1.0.0", &depends("common", "1.x", "file://../../lib/common"));
@@ -63,7 +63,7 @@ fn dependants_are_reached_at_any_depth_and_get_the_working_trees_copy() {
 
     let gate = repository.write("charts/stack/values.yaml", "").changed();
     let runner = runner();
-    let planned = Planned::of(&gate, &runner).unwrap();
+    let planned = PlannedGate::of(&gate, &runner).unwrap();
     let subcharts = |name: &str| {
         let trial = planned.trials.iter().find(|trial| trial.name().starts_with(name)).unwrap();
         let chart = &trial.plan.deliveries().last().unwrap().source.as_chart().unwrap().chart;

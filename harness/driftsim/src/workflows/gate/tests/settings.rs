@@ -3,8 +3,8 @@
 use super::*;
 
 /// The chart `app` at 2.0.0, after the releases 1.0.0 and 1.5.0.
-fn history() -> Repository {
-    let repository = Repository::new();
+fn history() -> TestRepository {
+    let repository = TestRepository::new();
     repository.write("charts/app/ci/a-values.yaml", "disk: {size: 1Gi}");
     repository.release("charts/app", "1.0.0", "v1.0.0").release("charts/app", "1.5.0", "v1.5.0");
     repository.chart("charts/app", "2.0.0");
@@ -24,7 +24,7 @@ charts:\n  app: {last: 1, deny: warnings, valuesFiles: b.yaml}\n  ap: {skip: tru
     let mut gate = repository.write("charts/app/driftsim.yaml", "engine: flux\nset: c=own").gate("charts/app");
     gate.release.set.push("d=flag".into());
     let runner = runner();
-    let planned = Planned::of(&gate, &runner).unwrap();
+    let planned = PlannedGate::of(&gate, &runner).unwrap();
     let [trial] = &planned.trials[..] else { panic!("{} trials", planned.trials.len()) };
     assert_eq!(trial.name(), "app 1.5.0 to 2.0.0 [flux,k8s-1.30]");
     assert!(trial.policy.deny_warnings && trial.controllers == driftsim_core::config::ControllerChoice::Model);

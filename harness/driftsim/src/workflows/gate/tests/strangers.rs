@@ -29,7 +29,7 @@ fn the_base_says_what_is_tested_and_the_change_how_it_is_installed() {
     repository.named("charts/a", "1.1.0", "").write("charts/a/driftsim.yaml", "skip: true\nnamespace: shop");
     let gate = repository.git("rm driftsim.yaml").commit().changed();
     let runner = runner();
-    let planned = Planned::of(&gate, &runner).unwrap();
+    let planned = PlannedGate::of(&gate, &runner).unwrap();
     let [trial] = &planned.trials[..] else { panic!("{} trials", planned.trials.len()) };
     assert_eq!(trial.name(), "a 1.0.0 to 1.1.0 [flux,k8s-1.30]");
     assert!(trial.policy.deny_warnings && trial.plan.namespaces["a"] == "shop");
@@ -47,7 +47,7 @@ fn a_dependant_that_the_change_excludes_is_untested() {
 #[test]
 fn a_repository_keeps_the_bases_settings_when_the_file_is_deleted_or_renamed() {
     for command in ["rm driftsim.yaml", "mv driftsim.yaml .driftsim.yml"] {
-        let repository = Repository::new();
+        let repository = TestRepository::new();
         repository.write("driftsim.yaml", "deny: warnings").push("main").git(command).commit();
         let git = runner().sources().work_tree(repository.dir.path()).unwrap().unwrap();
         let config = Config::of_repository(&git.root, Some((&git, "origin/main"))).unwrap();
@@ -57,17 +57,17 @@ fn a_repository_keeps_the_bases_settings_when_the_file_is_deleted_or_renamed() {
 
 #[test]
 fn a_change_cannot_name_the_machines_other_files() {
-    let outside = Repository::new();
+    let outside = TestRepository::new();
     outside.write("private.yaml", "word: planted").chart("chart", "1.0.0");
     let private = outside.path("private.yaml");
-    let refuses = |edit: &dyn Fn(&Repository)| {
+    let refuses = |edit: &dyn Fn(&TestRepository)| {
         let repository = two_charts();
         repository.named("charts/a", "1.1.0", "").write("charts/a/ci/first-values.yaml", "");
         edit(&repository);
         repository.commit().changed().refuses("leads out of the repository");
     };
     let link =
-        |repository: &Repository, target, name| std::os::unix::fs::symlink(target, repository.path(name)).unwrap();
+        |repository: &TestRepository, target, name| std::os::unix::fs::symlink(target, repository.path(name)).unwrap();
     refuses(&|repository| link(repository, private.clone(), "charts/a/ci/more-values.yaml"));
     refuses(&|repository| link(repository, "../../.git/config".into(), "charts/a/notes.txt"));
     refuses(&|repository| _ = repository.write("driftsim.yaml", &format!("valuesFiles: {}", private.display())));
