@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     settings::{self, BACK_OFF_SECONDS, GROUP, NAMESPACE},
-    source::Source,
+    source::ApplicationSource,
 };
 
 /// Argo CD's own limit for an automated sync. It has to be written out along with the back-off.
@@ -38,12 +38,12 @@ pub(super) fn blank(release: &str) -> Value {
 pub(super) fn declare(
     app: &mut Value,
     release: &Unit,
-    sources: &[Source],
+    sources: &[ApplicationSource],
     (url, revision): (&str, &str),
     by_hand: bool,
 ) {
     let options = &release.settings.argocd;
-    let mut sources: Vec<Value> = sources.iter().map(Source::spec).collect();
+    let mut sources: Vec<Value> = sources.iter().map(ApplicationSource::spec).collect();
     sources.iter_mut().for_each(|source| source["repoURL"] = url.into());
     let mut spec = json!({
         "project": "default",

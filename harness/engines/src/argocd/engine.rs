@@ -17,7 +17,7 @@ use super::{
     promise::promise,
     session::{ArgoCd, launch},
     settings,
-    source::Source,
+    source::ApplicationSource,
     status::App,
     sync::Rest,
 };
@@ -33,7 +33,7 @@ impl Engine for ArgoCd {
     }
 
     fn builds(&self, delivery: &Delivery) -> Result<Vec<Build>> {
-        let sources = Source::all_of(delivery, &self.context.sources)?;
+        let sources = ApplicationSource::all_of(delivery, &self.context.sources)?;
         sources.iter().map(|source| source.build(delivery, &self.tools)).collect()
     }
 

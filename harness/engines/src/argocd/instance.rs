@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use super::{
     application,
     parameters::Parameters,
-    servers::{Binaries, Servers},
-    settings::{self, Config, NAMESPACE},
+    servers::{ServerBinaries, Servers},
+    settings::{self, ArgoCdConfig, NAMESPACE},
     startup::end_hold,
     status::App,
 };
@@ -31,27 +31,32 @@ pub(super) const WRITE: Write = Write::by("driftsim");
 pub(super) struct Instance {
     pub servers: Servers,
     pub cluster: Arc<Cluster>,
-    config: Config,
+    config: ArgoCdConfig,
     parameters: Parameters,
 }
 
 impl Instance {
-    pub fn start(cluster: Arc<Cluster>, binaries: &Binaries, config: Config, parameters: Parameters) -> Result<Self> {
+    pub fn start(
+        cluster: Arc<Cluster>,
+        binaries: &ServerBinaries,
+        config: ArgoCdConfig,
+        parameters: Parameters,
+    ) -> Result<Self> {
         let servers = std::thread::scope(|scope| {
             let servers = scope.spawn(|| Servers::start(&cluster, binaries));
             furnish(&cluster).and(servers.join().expect("starting a program does not panic"))
         })?;
-        let mut instance = Self { servers, cluster, config: Config::new(), parameters };
+        let mut instance = Self { servers, cluster, config: ArgoCdConfig::new(), parameters };
         instance.configure(config)?;
         Ok(instance)
     }
 
-    pub fn config(&self) -> &Config {
+    pub fn config(&self) -> &ArgoCdConfig {
         &self.config
     }
 
     /// Leaves the controller running with `config`. It is restarted for a change, since nothing tells when it has read one.
-    pub fn configure(&mut self, config: Config) -> Result<()> {
+    pub fn configure(&mut self, config: ArgoCdConfig) -> Result<()> {
         if config != self.config {
             self.servers.kill_controller();
             let map = settings::object("ConfigMap", "argocd-cm", json!({"data": config}));

@@ -14,9 +14,9 @@ use super::{
     instance::Instance,
     parameters::Parameters,
     repository::find_git,
-    servers::Binaries,
-    settings::{self, Config},
-    source::Tools,
+    servers::ServerBinaries,
+    settings::{self, ArgoCdConfig},
+    source::RenderTools,
 };
 use crate::{Description, exposure::exposure, helm::Helm};
 
@@ -29,7 +29,7 @@ const SYNCED: &str = "The first delivery after the upgrade of Argo CD was an exp
 pub(super) struct Launch<'a> {
     pub version: Option<&'a str>,
     /// Over the defaults.
-    pub config: Config,
+    pub config: ArgoCdConfig,
     pub needs_kustomize: bool,
     pub network: Network,
     /// Where to record the repo server's calls of `helm template`.
@@ -41,7 +41,7 @@ impl Launch<'_> {
     /// The controller is left stopped, since one that lives through an upgrade of Kubernetes would miss its new kinds.
     pub fn replace(
         self,
-        (instance, tools, description): (&mut Instance, &mut Tools, &mut Description),
+        (instance, tools, description): (&mut Instance, &mut RenderTools, &mut Description),
         programs: &Programs,
     ) -> Result<()> {
         instance.hold()?;
@@ -63,7 +63,11 @@ impl Launch<'_> {
         Ok(())
     }
 
-    pub fn start(mut self, cluster: &Arc<Cluster>, programs: &Programs) -> Result<(Instance, Tools, Description)> {
+    pub fn start(
+        mut self,
+        cluster: &Arc<Cluster>,
+        programs: &Programs,
+    ) -> Result<(Instance, RenderTools, Description)> {
         let git = find_git()?;
         let exposed = exposure(programs, "Argo CD", WITHOUT_ISOLATION)?;
         let argocd = programs.get(Program::ArgoCd, self.version)?;
@@ -86,7 +90,7 @@ impl Launch<'_> {
         tools.extend(kustomize.iter().map(|program| ("kustomize", &*program.path)));
         let network = &self.network;
         let isolated = exposed.is_none();
-        let binaries = Binaries { argocd: &argocd.path, redis: &redis.path, tools: &tools, network, isolated };
+        let binaries = ServerBinaries { argocd: &argocd.path, redis: &redis.path, tools: &tools, network, isolated };
         let config = settings::default_config(&argocd.version).into_iter().chain(self.config).collect();
         let instance = Instance::start(cluster.clone(), &binaries, config, parameters)?;
 
@@ -100,6 +104,6 @@ impl Launch<'_> {
             ..Description::default()
         };
         let kustomize = kustomize.map(|program| program.path);
-        Ok((instance, Tools { argocd_version: argocd.version, helm, kustomize }, description))
+        Ok((instance, RenderTools { argocd_version: argocd.version, helm, kustomize }, description))
     }
 }

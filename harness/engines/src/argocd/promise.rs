@@ -8,12 +8,12 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::settings::{Config, customization};
+use super::settings::{ArgoCdConfig, customization};
 
 /// With no `fields`, the object is deleted.
 pub(super) fn promise(
     options: &ArgoCdOptions,
-    config: &Config,
+    config: &ArgoCdConfig,
     object: &Object,
     fields: &[FieldPath],
 ) -> (DriftPromise, String) {
@@ -25,7 +25,7 @@ pub(super) fn promise(
     }
 }
 
-fn blind_spot(options: &ArgoCdOptions, config: &Config, object: &Object, fields: &[FieldPath]) -> Option<String> {
+fn blind_spot(options: &ArgoCdOptions, config: &ArgoCdConfig, object: &Object, fields: &[FieldPath]) -> Option<String> {
     let key = object.key();
     let helm_hook = object.annotation("helm.sh/hook").is_some_and(|hook| hook != "crd-install");
     if helm_hook || object.annotation("argocd.argoproj.io/hook").is_some() {

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use driftsim_host::process::Command;
 
-use super::source::{MANIFESTS, Source};
+use super::source::{ApplicationSource, MANIFESTS};
 
 const LIMIT: Duration = Duration::from_secs(120);
 
@@ -24,13 +24,13 @@ pub(super) fn find_git() -> Result<PathBuf> {
 }
 
 /// A bare repository, written with `git fast-import` so that no file of a chart is read as git's own settings.
-pub(super) struct Repository {
+pub(super) struct ReleaseRepository {
     git: Command,
     dir: PathBuf,
     head: Option<String>,
 }
 
-impl Repository {
+impl ReleaseRepository {
     pub fn create(git: &Path, dir: PathBuf) -> Result<Self> {
         let git = Command::new(git).env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", &dir);
         git.clone().args(["init", "--quiet", "--bare", "--template="]).read(LIMIT)?;
@@ -43,11 +43,11 @@ impl Repository {
     }
 
     /// Makes `sources` the whole content, and returns the commit. With the same content as before, the commit is empty.
-    pub fn commit(&mut self, message: &str, sources: &[Source]) -> Result<String> {
+    pub fn commit(&mut self, message: &str, sources: &[ApplicationSource]) -> Result<String> {
         let mut changes = b"deleteall\n".to_vec();
         for source in sources {
             match source {
-                Source::Helm(source) => {
+                ApplicationSource::Helm(source) => {
                     let folder = Path::new(&source.folder);
                     add_folder(&mut changes, &source.chart.dir, folder)?;
                     add_file(&mut changes, &folder.join(DEPENDENCIES_BUILT), b"");
@@ -55,7 +55,9 @@ impl Repository {
                         .values_files()
                         .for_each(|(path, text)| add_file(&mut changes, path.as_ref(), text.as_bytes()));
                 }
-                Source::Manifests { manifests, .. } => add_folder(&mut changes, &manifests.root, MANIFESTS.as_ref())?,
+                ApplicationSource::Manifests { manifests, .. } => {
+                    add_folder(&mut changes, &manifests.root, MANIFESTS.as_ref())?
+                }
             }
         }
         self.import(message, &changes)

@@ -17,7 +17,7 @@ use crate::exposure::serve;
 
 const START_LIMIT: Duration = Duration::from_secs(180);
 
-pub(super) struct Binaries<'a> {
+pub(super) struct ServerBinaries<'a> {
     pub argocd: &'a Path,
     pub redis: &'a Path,
     /// All that the repo server finds on its PATH, by name.
@@ -43,7 +43,7 @@ pub(super) struct Servers {
 
 impl Servers {
     /// Starts all but the controller, which needs its settings first.
-    pub fn start(cluster: &Cluster, binaries: &Binaries) -> Result<Self> {
+    pub fn start(cluster: &Cluster, binaries: &ServerBinaries) -> Result<Self> {
         let workspace = cluster.workspace();
         // The next version starts while the last one still runs.
         let name = if workspace.path().join("argocd/bin").exists() { "argocd-next" } else { "argocd" };

@@ -22,7 +22,7 @@ use super::{
     launch::Launch,
     repository::{Repository, find_git},
     settings,
-    source::{Source, Tools},
+    source::{ApplicationSource, RenderTools},
     status::App,
     sync::Rest,
 };
@@ -31,7 +31,7 @@ use crate::{Context, Description, Engine};
 pub(super) struct ArgoCd {
     pub instance: Instance,
     pub context: Context,
-    pub tools: Tools,
+    pub tools: RenderTools,
     git: PathBuf,
     pub description: Description,
     pub repositories: BTreeMap<String, Repository>,
@@ -102,7 +102,7 @@ impl ArgoCd {
                 entry.insert(Repository::create(&self.git, dir)?)
             }
         };
-        let sources = Source::all_of(delivery, &self.context.sources)?;
+        let sources = ApplicationSource::all_of(delivery, &self.context.sources)?;
         let message = delivery.restores.as_ref().map_or(delivery.step.clone(), |step| format!("Revert to {step}"));
         let revision = repository.commit(&message, &sources)?;
         let url = repository.url();

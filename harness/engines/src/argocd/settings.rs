@@ -16,7 +16,7 @@ pub(super) const KINDS: [&str; 2] = ["Application", "AppProject"];
 pub(super) const BACK_OFF_SECONDS: u64 = 20;
 
 /// The data of `argocd-cm`.
-pub(super) type Config = BTreeMap<String, String>;
+pub(super) type ArgoCdConfig = BTreeMap<String, String>;
 
 /// What a standard installation of 3.x does not manage.
 const EXCLUDED: [(&[&str], &[&str]); 6] = [
@@ -48,9 +48,9 @@ pub(super) fn is_own(key: &ObjectKey) -> bool {
         || (key.is_api_service() && key.name == format!("v1alpha1.{GROUP}"))
 }
 
-pub(super) fn default_config(version: &str) -> Config {
+pub(super) fn default_config(version: &str) -> ArgoCdConfig {
     // No values file may be fetched, even if a file in the chart asks for it.
-    let mut config = Config::from([("helm.valuesFileSchemes".into(), String::new())]);
+    let mut config = ArgoCdConfig::from([("helm.valuesFileSchemes".into(), String::new())]);
     if !version.starts_with("2.") {
         let excluded = EXCLUDED.map(|(groups, kinds)| json!({"apiGroups": groups, "kinds": kinds}));
         config.insert("resource.exclusions".into(), json!(excluded).to_string());

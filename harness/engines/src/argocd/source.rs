@@ -17,18 +17,18 @@ use crate::helm::{Build, Folder, Helm};
 pub(super) const MANIFESTS: &str = "manifests";
 
 /// What the repo server renders with.
-pub(super) struct Tools {
+pub(super) struct RenderTools {
     pub argocd_version: String,
     pub helm: Helm,
     pub kustomize: Option<PathBuf>,
 }
 
-pub(super) enum Source {
+pub(super) enum ApplicationSource {
     Helm(Box<HelmSource>),
     Manifests { manifests: Arc<Manifests>, recurse: bool },
 }
 
-impl Source {
+impl ApplicationSource {
     /// The delivery's own source first.
     pub fn all_of(delivery: &Delivery, sources: &Sources) -> Result<Vec<Self>> {
         let options = &delivery.unit.settings.argocd;
@@ -58,7 +58,7 @@ impl Source {
         }
     }
 
-    pub fn build(&self, delivery: &Delivery, tools: &Tools) -> Result<Build> {
+    pub fn build(&self, delivery: &Delivery, tools: &RenderTools) -> Result<Build> {
         Ok(match self {
             Self::Helm(source) => Build::Helm(source.template(&tools.helm, delivery, &tools.argocd_version)?),
             Self::Manifests { manifests, recurse } => Build::Folder(Folder {

@@ -44,7 +44,7 @@ pub type Built = Result<Vec<Object>, String>;
 /// An artifact, and a copy of it for the program, which writes into the folder while it builds.
 type Copied = (Arc<Tree>, Arc<Mutex<PathBuf>>);
 
-pub struct Builder {
+pub struct KustomizationBuilder {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
     /// What sends a build's downloads to the gateway.
@@ -67,7 +67,7 @@ pub fn inputs(artifact: &Arc<Tree>, spec: &Value) -> Result<Inputs, String> {
     inputs.add_settings(&dir, &spec["components"]).map(|()| inputs)
 }
 
-impl Builder {
+impl KustomizationBuilder {
     pub fn new(programs: Arc<Programs>, sources: Arc<Sources>, network: Network) -> Self {
         Self { programs, sources, network, artifacts: Mutex::default(), builds: Mutex::default() }
     }

@@ -16,7 +16,7 @@ use driftsim_host::{
 };
 
 use super::{
-    builder::Builder,
+    builder::KustomizationBuilder,
     model::{self, Environment},
     objects::WATCHED,
 };
@@ -57,12 +57,12 @@ fn is_wanted(programs: &Programs, choice: ControllerChoice, program: Program) ->
     })
 }
 
-enum Running {
+enum RunningController {
     Real(Box<Child>),
     Model(Worker),
 }
 
-impl Running {
+impl RunningController {
     fn ensure_running(&self) -> Result<()> {
         match self {
             Self::Real(child) => child.ensure_running(),
@@ -71,10 +71,10 @@ impl Running {
     }
 }
 
-pub struct Controllers {
-    helm: Option<Running>,
+pub struct FluxControllers {
+    helm: Option<RunningController>,
     /// source-controller, or for a repository kustomize-controller.
-    other: Running,
+    other: RunningController,
     /// The command that starts the real helm-controller. `None` under the model.
     helm_command: Option<Command>,
     environment: Arc<Environment>,
@@ -84,12 +84,12 @@ pub struct Controllers {
     pub exposed: Option<String>,
 }
 
-impl Controllers {
+impl FluxControllers {
     pub fn start(
         environment: Arc<Environment>,
         choice: ControllerChoice,
         events_url: &str,
-        repository: Option<Arc<Builder>>,
+        repository: Option<Arc<KustomizationBuilder>>,
     ) -> Result<Self> {
         let cluster = &environment.cluster;
         let programs = &environment.programs;
@@ -116,11 +116,11 @@ impl Controllers {
                 Some(program) => {
                     let gates = "DirectSourceFetch=true,CancelHealthCheckOnNewRevision=true";
                     let log = cluster.workspace().dir("logs")?.join("kustomize-controller.log");
-                    Running::Real(
+                    RunningController::Real(
                         command(cluster, &program)?.network(network).flag("feature-gates", gates).serve(&log)?.into(),
                     )
                 }
-                None => Running::Model(model::kustomize_controller(environment.clone(), builder.clone())),
+                None => RunningController::Model(model::kustomize_controller(environment.clone(), builder.clone())),
             },
             None => match real(Program::SourceController)? {
                 Some(program) => {
@@ -129,9 +129,9 @@ impl Controllers {
                         "source-controller",
                         "other users of this machine can download your charts",
                     )?;
-                    Running::Real(start_source_controller(cluster, &program, exposed.is_none())?.into())
+                    RunningController::Real(start_source_controller(cluster, &program, exposed.is_none())?.into())
                 }
-                None => Running::Model(model::source_controller(environment.clone())?),
+                None => RunningController::Model(model::source_controller(environment.clone())?),
             },
         };
         let mut controllers = Self { helm: None, other, helm_command, environment, versions, exposed };
@@ -165,16 +165,16 @@ impl Controllers {
                 Some(command) => {
                     let account = self.environment.default_account.lock().unwrap().clone();
                     let flag = account.map(|name| format!("--default-service-account={name}"));
-                    Running::Real(command.clone().args(flag).serve(&log)?.into())
+                    RunningController::Real(command.clone().args(flag).serve(&log)?.into())
                 }
-                None => Running::Model(model::helm_controller(self.environment.clone())),
+                None => RunningController::Model(model::helm_controller(self.environment.clone())),
             });
         }
         Ok(())
     }
 
     pub fn ensure_running(&self) -> Result<()> {
-        self.helm.iter().chain([&self.other]).try_for_each(Running::ensure_running)
+        self.helm.iter().chain([&self.other]).try_for_each(RunningController::ensure_running)
     }
 }
 

@@ -17,10 +17,10 @@ use driftsim_host::sources::Chart;
 use serde_json::{Value, json};
 
 use super::{
-    events::{self, Event},
-    follow::{End, Followed, Follower},
+    events::{self, FluxEvent},
+    follow::{Followed, RequestEnd, RequestFollower},
     installation::Installation,
-    objects::{Address, FORCE_AT, REQUESTED_AT},
+    objects::{FORCE_AT, REQUESTED_AT, ReleaseAddress},
     policy::{drift_mode, on},
     progress::{ROUNDS, explain},
     promise::promise,
@@ -63,7 +63,7 @@ impl Driver {
     }
 
     fn request(&mut self, delivery: &Delivery, stop: &dyn Fn() -> bool) -> Result<Outcome> {
-        let release = Address::from(&delivery.unit);
+        let release = ReleaseAddress::from(&delivery.unit);
         let options = &delivery.unit.settings.flux;
         if let Some(message) = removal::await_earlier_deletion(&self.flux, &release, options)? {
             return Ok(Outcome::Stalled { message });
@@ -102,12 +102,12 @@ impl Driver {
         let (mut followed, mut failure) = self.submit(&first, &chart.version, stop)?;
         // A force is lost if its first pass ends early, as when the chart has yet to be fetched. By now it has been.
         let tried = ["InstallSucceeded", "InstallFailed", "UpgradeSucceeded", "UpgradeFailed"];
-        if forced && followed.end == End::Finished && events::last(&followed.events, &tried).is_none() {
+        if forced && followed.end == RequestEnd::Finished && events::last(&followed.events, &tried).is_none() {
             let token = self.flux.token();
             first["metadata"]["annotations"] = json!({REQUESTED_AT: token, FORCE_AT: token});
             (followed, failure) = self.submit(&first, &chart.version, stop)?;
         }
-        if followed.end == End::Finished && on(options.suspend) {
+        if followed.end == RequestEnd::Finished && on(options.suspend) {
             let message = "the HelmRelease is suspended, so Flux delivers nothing".into();
             return Ok(if unchanged { Outcome::Succeeded } else { Outcome::Stalled { message } });
         }
@@ -120,14 +120,14 @@ impl Driver {
         }
         self.note_end(&release, followed.end);
         Ok(match (followed.end, failure) {
-            (End::Stopped, _) => Outcome::Interrupted,
+            (RequestEnd::Stopped, _) => Outcome::Interrupted,
             (_, None) => Outcome::Succeeded,
-            (End::Finished, Some(message)) => Outcome::Failed { message },
-            (End::Endless | End::Silent, Some(message)) => Outcome::Stalled { message },
+            (RequestEnd::Finished, Some(message)) => Outcome::Failed { message },
+            (RequestEnd::Endless | RequestEnd::Silent, Some(message)) => Outcome::Stalled { message },
         })
     }
 
-    fn publish(&self, release: &Address, chart: &Chart) -> Result<ChartInfo> {
+    fn publish(&self, release: &ReleaseAddress, chart: &Chart) -> Result<ChartInfo> {
         let path = self.flux.cluster.workspace().dir("flux")?.join(format!("{}.tgz", self.flux.token()));
         chart.package(None, &path)?;
         let archive = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -139,10 +139,10 @@ impl Driver {
     /// Writes the HelmRelease and follows it. Also returns why the chart's `version` was not delivered.
     fn submit(&self, manifest: &Value, version: &str, stop: &dyn Fn() -> bool) -> Result<(Followed, Option<String>)> {
         let mark = self.flux.events.mark();
-        let mut follower = Follower::new(&self.flux, &self.flux.write(manifest)??, mark, ROUNDS)?;
+        let mut follower = RequestFollower::new(&self.flux, &self.flux.write(manifest)??, mark, ROUNDS)?;
         let followed = follower.follow(stop)?;
         let failure = match followed.end {
-            End::Finished => follower.request.failure(&followed.status, &followed.events, version),
+            RequestEnd::Finished => follower.request.failure(&followed.status, &followed.events, version),
             _ => Some(explain(&followed.status, &followed.events)),
         };
         Ok((followed, failure))
@@ -151,24 +151,24 @@ impl Driver {
     /// Follows the pass that was asked for when the events stood at `mark`.
     fn follow_pass(&mut self, release: &Unit, poked: Reply<Object>, mark: usize) -> Result<EngineState> {
         let state = |phase, summary, differing| EngineState { unit: release.name.clone(), phase, summary, differing };
-        let address = Address::from(release);
+        let address = ReleaseAddress::from(release);
         let poked = match poked {
             Ok(poked) => poked,
             Err(refusal) => return Ok(state(Phase::Failed, refusal.message, Vec::new())),
         };
         self.flux.controllers().revive()?;
         let rounds = if self.looping.contains(&release.name) { 1 } else { ROUNDS };
-        let mut follower = Follower::new(&self.flux, &poked, mark, rounds)?;
+        let mut follower = RequestFollower::new(&self.flux, &poked, mark, rounds)?;
         let Followed { end, status, events } = follower.follow(&|| false)?;
         let warning = events::last(&events, &["DriftDetected"]);
         let acted = follower.request.wrote_a_revision(&status) || events::count(&events, "DriftCorrected") > 0;
         let phase = match end {
-            End::Finished if on(follower.request.options.suspend) => Phase::Settled,
-            End::Finished if !status.is(READY, Truth::True) => Phase::Failed,
-            End::Finished if acted => Phase::Acted,
-            End::Finished if warning.is_some() => Phase::Differs,
-            End::Finished => Phase::Settled,
-            End::Endless | End::Silent | End::Stopped => Phase::Retrying,
+            RequestEnd::Finished if on(follower.request.options.suspend) => Phase::Settled,
+            RequestEnd::Finished if !status.is(READY, Truth::True) => Phase::Failed,
+            RequestEnd::Finished if acted => Phase::Acted,
+            RequestEnd::Finished if warning.is_some() => Phase::Differs,
+            RequestEnd::Finished => Phase::Settled,
+            RequestEnd::Endless | RequestEnd::Silent | RequestEnd::Stopped => Phase::Retrying,
         };
         let summary = match (phase, events::last(&events, &["DriftDetected", "DriftCorrected"])) {
             (Phase::Retrying | Phase::Failed, _) => explain(&status, &events),
@@ -180,13 +180,13 @@ impl Driver {
         Ok(state(phase, summary, differing))
     }
 
-    fn note_end(&mut self, release: &Address, end: End) {
+    fn note_end(&mut self, release: &ReleaseAddress, end: RequestEnd) {
         self.looping.remove(&release.name);
-        self.looping.extend((end == End::Endless).then(|| release.name.clone()));
+        self.looping.extend((end == RequestEnd::Endless).then(|| release.name.clone()));
     }
 
     /// The objects of a drift warning, which lists each as `Kind/namespace/name changed` or `… removed`.
-    fn drifted(&self, release: &Address, warning: &Event) -> Result<Vec<ObjectKey>> {
+    fn drifted(&self, release: &ReleaseAddress, warning: &FluxEvent) -> Result<Vec<ObjectKey>> {
         let lines = warning.message.lines().filter_map(|line| line.split_once(' '));
         let named: Vec<&str> = lines.filter(|(_, state)| *state != "excluded").map(|(name, _)| name).collect();
         let keys = self.flux.stored_objects(release)?.into_iter().map(|declared| declared.object.key());
@@ -203,7 +203,7 @@ impl Engine for Driver {
 
     fn is_own(&self, key: &ObjectKey) -> bool {
         let of_a_release = |(name, namespace): (&String, &String)| {
-            let release = Address::new(namespace, name);
+            let release = ReleaseAddress::new(namespace, name);
             [release.release_key(), release.repository_key(), release.chart_key()].contains(key)
         };
         self.flux.crds.contains(key)
@@ -250,7 +250,8 @@ impl Engine for Driver {
 
     fn reconcile(&mut self, units: &[&Unit], _: Pass) -> Result<Vec<EngineState>> {
         let mark = self.flux.events.mark();
-        let poked: Vec<_> = units.iter().map(|unit| self.flux.poke(&Address::from(*unit))).collect::<Result<_>>()?;
+        let poked: Vec<_> =
+            units.iter().map(|unit| self.flux.poke(&ReleaseAddress::from(*unit))).collect::<Result<_>>()?;
         units.iter().zip(poked).map(|(unit, poked)| self.follow_pass(unit, poked, mark)).collect()
     }
 

@@ -8,21 +8,21 @@ use std::sync::{Arc, Mutex};
 use driftsim_core::object::{ObjectKey, text};
 use serde_json::Value;
 
-use super::objects::Address;
+use super::objects::ReleaseAddress;
 
 #[derive(Clone, Debug)]
-pub struct Event {
-    pub release: Address,
+pub struct FluxEvent {
+    pub release: ReleaseAddress,
     pub reason: String,
     pub message: String,
 }
 
-impl Event {
+impl FluxEvent {
     pub fn from_notification(body: &Value) -> Self {
         let object = &body["involvedObject"];
         let message = text(&body["message"]);
         Self {
-            release: Address::new(text(&object["namespace"]), text(&object["name"])),
+            release: ReleaseAddress::new(text(&object["namespace"]), text(&object["name"])),
             reason: text(&body["reason"]).into(),
             message: message.split_once("\n\nLast Helm logs:").map_or(message, |(message, _)| message).into(),
         }
@@ -31,10 +31,10 @@ impl Event {
 
 /// Every event so far. Cheap to clone.
 #[derive(Clone, Default)]
-pub struct Events(Arc<Mutex<Vec<Event>>>);
+pub struct Events(Arc<Mutex<Vec<FluxEvent>>>);
 
 impl Events {
-    pub fn push(&self, event: Event) {
+    pub fn push(&self, event: FluxEvent) {
         self.0.lock().unwrap().push(event);
     }
 
@@ -43,16 +43,16 @@ impl Events {
         self.0.lock().unwrap().len()
     }
 
-    pub fn since(&self, mark: usize, release: &Address) -> Vec<Event> {
+    pub fn since(&self, mark: usize, release: &ReleaseAddress) -> Vec<FluxEvent> {
         self.0.lock().unwrap()[mark..].iter().filter(|event| event.release == *release).cloned().collect()
     }
 }
 
-pub fn last<'a>(events: &'a [Event], reasons: &[&str]) -> Option<&'a Event> {
+pub fn last<'a>(events: &'a [FluxEvent], reasons: &[&str]) -> Option<&'a FluxEvent> {
     events.iter().rfind(|event| reasons.contains(&event.reason.as_str()))
 }
 
-pub fn count(events: &[Event], reason: &str) -> usize {
+pub fn count(events: &[FluxEvent], reason: &str) -> usize {
     events.iter().filter(|event| event.reason == reason).count()
 }
 

@@ -7,11 +7,11 @@ use driftsim_cluster::{Awaited, StallWatch};
 use driftsim_core::{object::Object, scenario::engines::FluxOptions};
 
 use super::{
-    events::Event,
+    events::FluxEvent,
     installation::Installation,
-    objects::{Address, DEFAULT_TIMEOUT, FORCE_AT, REQUESTED_AT, generation, is_observed},
-    progress::{Progress, Request},
-    status::{RECONCILING, Status},
+    objects::{DEFAULT_TIMEOUT, FORCE_AT, REQUESTED_AT, ReleaseAddress, generation, is_observed},
+    progress::{ReconcileRequest, RequestProgress},
+    status::{RECONCILING, ReleaseStatus},
     versions::options_of,
 };
 
@@ -19,7 +19,7 @@ use super::{
 const QUIET: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum RequestEnd {
     Finished,
     /// Flux would go on waiting or retrying.
     Endless,
@@ -30,9 +30,9 @@ pub enum End {
 }
 
 pub struct Followed {
-    pub end: End,
-    pub status: Status,
-    pub events: Vec<Event>,
+    pub end: RequestEnd,
+    pub status: ReleaseStatus,
+    pub events: Vec<FluxEvent>,
 }
 
 /// A timeout holds for each hook and each wait, so one action may take several times as long.
@@ -49,26 +49,26 @@ pub fn patience(options: &FluxOptions) -> Duration {
 }
 
 /// One request on its way.
-pub struct Follower<'a> {
+pub struct RequestFollower<'a> {
     flux: &'a Installation,
-    release: Address,
+    release: ReleaseAddress,
     /// The resource version of the newest state seen.
     version: u64,
     mark: usize,
-    pub request: Request,
+    pub request: ReconcileRequest,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> RequestFollower<'a> {
     /// `written` is the server's answer to the request, and `mark` the place among the events just before it.
     pub fn new(flux: &'a Installation, written: &Object, mark: usize, rounds: i64) -> Result<Self> {
-        let mut before = Status::of(written)?;
+        let mut before = ReleaseStatus::of(written)?;
         if before.last_attempted_generation != generation(written) {
             before.clear_failures();
         }
         let options = options_of(written).context("cannot read the HelmRelease's spec")?;
         let force = Some(token(written)).filter(|token| written.annotation(FORCE_AT) == Some(token));
         let request =
-            Request { token: token(written), generation: generation(written), force, options, before, rounds };
+            ReconcileRequest { token: token(written), generation: generation(written), force, options, before, rounds };
         Ok(Self { flux, release: written.into(), version: written.resource_version(), mark, request })
     }
 
@@ -76,7 +76,7 @@ impl<'a> Follower<'a> {
     pub fn follow(&mut self, stop: &dyn Fn() -> bool) -> Result<Followed> {
         let patience = patience(&self.request.options);
         let mut status = self.request.before.clone();
-        let mut phase = (Progress::Working, 0);
+        let mut phase = (RequestProgress::Working, 0);
         let mut since = Instant::now();
         // The model ends its own waits. The real controller cannot be told to, but what it waits for is noted before a
         // remediation takes that away.
@@ -85,13 +85,13 @@ impl<'a> Follower<'a> {
         let end = self.flux.wait_for(patience * 20, || {
             watch.as_mut().map(StallWatch::poll).transpose()?;
             if stop() {
-                return Ok(Some(End::Stopped));
+                return Ok(Some(RequestEnd::Stopped));
             }
             let mirror = self.flux.cluster.mirror();
             if let Some(seen) =
                 mirror.get(&self.release.release_key()).filter(|it| it.resource_version() > self.version)
             {
-                status = Status::of(&seen)?;
+                status = ReleaseStatus::of(&seen)?;
                 self.version = seen.resource_version();
             }
             let stalled = mirror
@@ -103,35 +103,36 @@ impl<'a> Follower<'a> {
                 since = Instant::now();
             }
             Ok(match progress {
-                Progress::Finished => Some(End::Finished),
-                Progress::Looping { .. } => Some(End::Endless),
-                Progress::Blocked(grace) => (since.elapsed() > grace).then_some(End::Endless),
-                Progress::Working => (since.elapsed() > patience).then_some(End::Silent),
-                Progress::Resting => {
+                RequestProgress::Finished => Some(RequestEnd::Finished),
+                RequestProgress::Looping { .. } => Some(RequestEnd::Endless),
+                RequestProgress::Blocked(grace) => (since.elapsed() > grace).then_some(RequestEnd::Endless),
+                RequestProgress::Working => (since.elapsed() > patience).then_some(RequestEnd::Silent),
+                RequestProgress::Resting => {
                     self.request.token = token(&self.flux.poke(&self.release)??);
                     None
                 }
             })
         })?;
-        let end = end.unwrap_or(End::Silent);
+        let end = end.unwrap_or(RequestEnd::Silent);
         ensure!(
-            end != End::Silent || status.conditions.iter().any(|it| it.observed_generation == self.request.generation),
+            end != RequestEnd::Silent
+                || status.conditions.iter().any(|it| it.observed_generation == self.request.generation),
             "helm-controller did not take up HelmRelease/{} in {} s",
             self.release.name,
             patience.as_secs()
         );
-        if end == End::Endless && phase.0 == (Progress::Looping { writes: true }) {
+        if end == RequestEnd::Endless && phase.0 == (RequestProgress::Looping { writes: true }) {
             status = self.halt(patience)?.unwrap_or(status);
         }
         Ok(Followed { end, status, events: self.events() })
     }
 
-    fn events(&self) -> Vec<Event> {
+    fn events(&self) -> Vec<FluxEvent> {
         self.flux.events.since(self.mark, &self.release)
     }
 
     /// Lets the running pass end, and returns the status that it leaves.
-    fn halt(&self, limit: Duration) -> Result<Option<Status>> {
+    fn halt(&self, limit: Duration) -> Result<Option<ReleaseStatus>> {
         let Ok(hidden) = self.flux.hide(&self.release)? else { return Ok(None) };
         let mut version = hidden.resource_version();
         let mut since = Instant::now();
@@ -145,8 +146,8 @@ impl<'a> Follower<'a> {
                 return Ok(None);
             }
             // Another pass may have begun just before. Flux cannot update the conditions of an object that it does not see.
-            let status = Status::of(&seen)?;
-            let newest = self.flux.newest_revision(&Address::of_release(&seen))?;
+            let status = ReleaseStatus::of(&seen)?;
+            let newest = self.flux.newest_revision(&ReleaseAddress::of_release(&seen))?;
             let busy = newest.is_some_and(|it| it.status.starts_with("pending") || it.status == "uninstalling");
             Ok((!busy || status.reason(RECONCILING) != "Progressing").then_some(status))
         })

@@ -24,13 +24,13 @@ use driftsim_host::{
 use serde_json::{Value, json};
 
 use super::{
-    builder::Builder,
-    controllers::Controllers,
+    builder::KustomizationBuilder,
+    controllers::FluxControllers,
     crds::Crds,
     events::Events,
     model::Environment,
-    objects::{Address, HELM_GROUP, REQUESTED_AT, WATCHED, is_observed},
-    server::{Package, Server},
+    objects::{HELM_GROUP, REQUESTED_AT, ReleaseAddress, WATCHED, is_observed},
+    server::{ChartServer, Package},
     setup::Setup,
 };
 use crate::{
@@ -45,8 +45,8 @@ const WRITE: Write = Write::by("kustomize-controller");
 const SOURCE_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Installation {
-    controllers: Mutex<Controllers>,
-    pub server: Server,
+    controllers: Mutex<FluxControllers>,
+    pub server: ChartServer,
     tokens: AtomicU64,
     pub events: Events,
     pub crds: Crds,
@@ -67,7 +67,7 @@ impl Installation {
 
     /// For a repository it has kustomize-controller, and the caller stands in for source-controller.
     pub fn start_for(
-        repository: Option<(Arc<Builder>, &Setup)>,
+        repository: Option<(Arc<KustomizationBuilder>, &Setup)>,
         cluster: Arc<Cluster>,
         programs: Arc<Programs>,
         choice: ControllerChoice,
@@ -78,7 +78,7 @@ impl Installation {
         let helm = Helm::new(programs.get(Program::Helm, Some("4"))?, &cluster)?.through(network);
         let crds = Crds::install(&cluster, &programs, &flux, setup)?;
         let events = Events::default();
-        let server = Server::start(events.clone())?;
+        let server = ChartServer::start(events.clone())?;
         let environment = Environment {
             cluster: cluster.clone(),
             programs,
@@ -86,7 +86,8 @@ impl Installation {
             events: events.clone(),
             default_account: Mutex::default(),
         };
-        let controllers = Controllers::start(Arc::new(environment), choice, &server.events_url(), repository)?.into();
+        let controllers =
+            FluxControllers::start(Arc::new(environment), choice, &server.events_url(), repository)?.into();
         Ok(Self { controllers, server, tokens: AtomicU64::new(1), events, crds, version: flux.version, helm, cluster })
     }
 
@@ -111,7 +112,7 @@ impl Installation {
         }
     }
 
-    pub fn controllers(&self) -> MutexGuard<'_, Controllers> {
+    pub fn controllers(&self) -> MutexGuard<'_, FluxControllers> {
         self.controllers.lock().unwrap()
     }
 
@@ -134,7 +135,7 @@ impl Installation {
     }
 
     /// Serves the chart, and returns when the release's HelmRepository has read the new index.
-    pub fn publish(&self, release: &Address, package: Package) -> Result<Reply<()>> {
+    pub fn publish(&self, release: &ReleaseAddress, package: Package) -> Result<Reply<()>> {
         let url = self.server.publish(release, package);
         let token = self.token();
         if let Err(refusal) = self.write(&release.repository(&url, &token))? {
@@ -153,7 +154,7 @@ impl Installation {
     }
 
     /// Makes source-controller fetch the chart anew. It reuses an archive for as long as name and version stay the same.
-    pub fn drop_cached_chart(&self, release: &Address) -> Result<()> {
+    pub fn drop_cached_chart(&self, release: &ReleaseAddress) -> Result<()> {
         let key = release.chart_key();
         let Some(old) = self.api().get(&key)? else { return Ok(()) };
         self.api().delete(&key)?.with_context(|| format!("cannot delete {key}"))?;
@@ -178,13 +179,13 @@ impl Installation {
         self.api().patch_as(object, Patch::Json(&patch), WRITE)
     }
 
-    pub fn edit(&self, release: &Address, patch: &Value) -> Result<Reply<Object>> {
+    pub fn edit(&self, release: &ReleaseAddress, patch: &Value) -> Result<Reply<Object>> {
         // kustomize-controller takes back whatever else is written under its own name.
         self.api().patch(&release.release_key(), Patch::Merge(patch), Write::by("flux"))
     }
 
     /// Asks for a pass, and ends a [`hide`](Self::hide).
-    pub fn poke(&self, release: &Address) -> Result<Reply<Object>> {
+    pub fn poke(&self, release: &ReleaseAddress) -> Result<Reply<Object>> {
         self.edit(
             release,
             &json!({"metadata": {"labels": {WATCHED: "true"}, "annotations": {REQUESTED_AT: self.token()}}}),
@@ -193,16 +194,16 @@ impl Installation {
 
     /// Takes the HelmRelease out of helm-controller's sight, so that the running pass is the last.
     /// `suspend` would do the same, but also zero the counters and call off the uninstall.
-    pub fn hide(&self, release: &Address) -> Result<Reply<Object>> {
+    pub fn hide(&self, release: &ReleaseAddress) -> Result<Reply<Object>> {
         self.edit(release, &json!({"metadata": {"labels": {WATCHED: null}}}))
     }
 
-    pub fn newest_revision(&self, release: &Address) -> Result<Option<StoredRelease>> {
+    pub fn newest_revision(&self, release: &ReleaseAddress) -> Result<Option<StoredRelease>> {
         Ok(stored_releases(self.api(), &release.namespace, &release.name)?.pop())
     }
 
     /// The objects and hooks of the newest revision; none if there is none.
-    pub fn stored_objects(&self, release: &Address) -> Result<Vec<Declared>> {
+    pub fn stored_objects(&self, release: &ReleaseAddress) -> Result<Vec<Declared>> {
         let Some(stored) = self.newest_revision(release)? else { return Ok(Vec::new()) };
         let renderer = Renderer::new(&self.cluster, FACTS)?;
         renderer.parse(&stored.text()?, &release.namespace).map_err(anyhow::Error::msg)

@@ -28,7 +28,7 @@ pub(crate) mod units;
 mod values;
 mod versions;
 
-pub(crate) use builder::Builder;
+pub(crate) use builder::KustomizationBuilder;
 pub(crate) use controllers::check;
 pub(crate) use driver::start;
 pub(crate) use objects::is_flux_crd;

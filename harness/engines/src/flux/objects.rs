@@ -39,24 +39,24 @@ pub fn is_flux_crd(object: &Object) -> bool {
 
 /// The name and namespace that a release shares with its HelmRelease and its HelmRepository.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address {
+pub struct ReleaseAddress {
     pub namespace: String,
     pub name: String,
 }
 
-impl From<&Unit> for Address {
+impl From<&Unit> for ReleaseAddress {
     fn from(release: &Unit) -> Self {
         Self::new(&release.namespace, &release.name)
     }
 }
 
-impl From<&Object> for Address {
+impl From<&Object> for ReleaseAddress {
     fn from(object: &Object) -> Self {
         Self::new(object.namespace().unwrap_or_default(), object.name())
     }
 }
 
-impl Address {
+impl ReleaseAddress {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
     }
@@ -138,7 +138,7 @@ pub fn chart_source(release: &Object) -> ObjectKey {
         true => source_key(&spec["chartRef"], release.namespace()),
         false => {
             let namespace = source_key(&spec["chart"]["spec"]["sourceRef"], release.namespace()).namespace;
-            ObjectKey { namespace, ..Address::from(release).chart_key() }
+            ObjectKey { namespace, ..ReleaseAddress::from(release).chart_key() }
         }
     }
 }
@@ -199,7 +199,8 @@ mod tests {
     #[test]
     fn unset_fields_are_left_out_but_a_null_value_is_kept() {
         let options = serde_json::from_value(json!({"upgrade": {"crds": "Skip"}})).unwrap();
-        let release = Address::new("shop", "web").release("web", "1.0.0", &options, &json!({"probe": null}), "1");
+        let release =
+            ReleaseAddress::new("shop", "web").release("web", "1.0.0", &options, &json!({"probe": null}), "1");
         assert_eq!(release["spec"]["upgrade"], json!({"crds": "Skip"}));
         assert_eq!(release["spec"]["values"], json!({"probe": null}));
         assert_eq!(release["spec"]["timeout"], "60s");

@@ -12,7 +12,7 @@ use driftsim_core::{
 
 use super::{
     objects::HELM_GROUP,
-    status::{ReleaseAction, Status},
+    status::{ReleaseAction, ReleaseStatus},
 };
 
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(300);
@@ -57,18 +57,18 @@ impl FailurePolicy {
     }
 
     /// The policy of the action that was tried last.
-    pub fn active(options: &FluxOptions, status: &Status) -> Option<Self> {
+    pub fn active(options: &FluxOptions, status: &ReleaseStatus) -> Option<Self> {
         status.last_attempted_release_action.map(|action| Self::of(options, action))
     }
 
-    pub fn failures(&self, status: &Status) -> i64 {
+    pub fn failures(&self, status: &ReleaseStatus) -> i64 {
         match self.action {
             ReleaseAction::Install => status.install_failures,
             ReleaseAction::Upgrade => status.upgrade_failures,
         }
     }
 
-    pub fn is_spent(&self, status: &Status) -> bool {
+    pub fn is_spent(&self, status: &ReleaseStatus) -> bool {
         self.retries >= 0 && self.failures(status) > self.retries
     }
 

@@ -26,7 +26,7 @@ use driftsim_host::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::objects::{Address, without_nulls};
+use super::objects::{ReleaseAddress, without_nulls};
 use crate::helm::Helm;
 
 const PLUGIN: &str = "driftsim-flux";
@@ -34,14 +34,14 @@ const SCRIPT: &str = r#"f="$0/$$"; cat >"$f" && mv "$f" "$f.in" || exit; while [
 const LIMIT: Duration = Duration::from_secs(120);
 
 /// Answers every helm that is run with [`args`](Self::args), until it is dropped.
-pub struct PostRenderer {
+pub struct FluxPostRenderer {
     _worker: Worker,
     spool: TempDir,
     error: Arc<Mutex<Option<String>>>,
 }
 
-impl PostRenderer {
-    pub fn start(helm: &Helm, programs: &Programs, release: &Address, options: &FluxOptions) -> Result<Self> {
+impl FluxPostRenderer {
+    pub fn start(helm: &Helm, programs: &Programs, release: &ReleaseAddress, options: &FluxOptions) -> Result<Self> {
         install_plugin(helm).context("cannot write a Helm plugin")?;
         let rounds: Vec<Kustomize> = options.post_renderers.iter().flatten().map(|it| it.kustomize.clone()).collect();
         let kubectl = if rounds.is_empty() { PathBuf::new() } else { programs.get(Program::Kubectl, None)?.path };

@@ -8,9 +8,9 @@ use std::time::Duration;
 use driftsim_core::scenario::engines::FluxOptions;
 
 use super::{
-    events::{self, Event},
+    events::{self, FluxEvent},
     policy::{FailurePolicy, on},
-    status::{READY, RECONCILING, RELEASED, REMEDIATED, Status, TEST_SUCCESS, Truth},
+    status::{READY, RECONCILING, RELEASED, REMEDIATED, ReleaseStatus, TEST_SUCCESS, Truth},
 };
 
 /// Enough for a recording to show a loop.
@@ -19,20 +19,20 @@ pub const ROUNDS: i64 = 3;
 const MOST_ROUNDS: i64 = 10;
 
 /// What Flux was asked for, and how things stood.
-pub struct Request {
+pub struct ReconcileRequest {
     pub token: String,
     pub generation: i64,
     /// The value of `forceAt`, if the request forces an upgrade.
     pub force: Option<String>,
     pub options: FluxOptions,
     /// The status before, with the counters zeroed if the request zeroes them.
-    pub before: Status,
+    pub before: ReleaseStatus,
     /// How many failures of a kind that has no limit make a loop.
     pub rounds: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum RequestProgress {
     Working,
     Finished,
     /// It will try again when its retry interval has passed, or when it is asked to.
@@ -45,26 +45,26 @@ pub enum Progress {
     },
 }
 
-impl Request {
-    pub fn progress(&self, status: &Status, events: &[Event], chart_is_stalled: bool) -> Progress {
+impl ReconcileRequest {
+    pub fn progress(&self, status: &ReleaseStatus, events: &[FluxEvent], chart_is_stalled: bool) -> RequestProgress {
         let handled = status.last_handled_reconcile_at == self.token;
         let observed = handled && status.observed_generation == self.generation;
         // A pass that ends before it looks at the release answers the token too, and may leave no condition.
         let forced = self.force.as_ref().is_none_or(|token| status.last_handled_force_at == *token);
         if observed && (on(self.options.suspend) || (forced && status.condition(RECONCILING).is_none())) {
-            return Progress::Finished;
+            return RequestProgress::Finished;
         }
         let policy = FailurePolicy::active(&self.options, status);
         let between_passes = status.reason(RECONCILING) == "ProgressingWithRetry";
         if status.last_attempted_generation == self.generation {
-            let counted = |it: &Status| it.install_failures + it.upgrade_failures;
+            let counted = |it: &ReleaseStatus| it.install_failures + it.upgrade_failures;
             let attempts = counted(status) - counted(&self.before);
             let limit = if policy.is_some_and(|policy| policy.is_unlimited()) { self.rounds } else { MOST_ROUNDS };
             let surplus = (attempts - limit).max(status.failures - self.before.failures - attempts - self.rounds);
             let writes = counted(status) > 0;
             // The remediation belongs to the round. A pass that ends in an error gives no sign of its end.
             if surplus >= 2 || (surplus >= 0 && (between_passes || !writes)) {
-                return Progress::Looping { writes };
+                return RequestProgress::Looping { writes };
             }
         }
         let repeats = |reason| events::count(events, reason) as i64 >= ROUNDS;
@@ -72,29 +72,29 @@ impl Request {
             && between_passes
             && status.failures == self.before.failures
         {
-            return Progress::Looping { writes: true };
+            return RequestProgress::Looping { writes: true };
         }
         let retries_later = policy.is_some_and(|policy| policy.retry_interval.is_some());
         if observed && retries_later && between_passes {
-            return Progress::Resting;
+            return RequestProgress::Resting;
         }
         match status.reason(READY) {
-            _ if !handled => Progress::Working,
-            "DependencyNotReady" | "ValuesError" | "StateError" => Progress::Blocked(Duration::from_secs(3)),
+            _ if !handled => RequestProgress::Working,
+            "DependencyNotReady" | "ValuesError" | "StateError" => RequestProgress::Blocked(Duration::from_secs(3)),
             // Both also show for a moment while source-controller catches up.
-            "SourceNotReady" if chart_is_stalled => Progress::Blocked(Duration::from_secs(10)),
-            "ArtifactFailed" | "ChartMutateError" => Progress::Blocked(Duration::from_secs(20)),
-            _ => Progress::Working,
+            "SourceNotReady" if chart_is_stalled => RequestProgress::Blocked(Duration::from_secs(10)),
+            "ArtifactFailed" | "ChartMutateError" => RequestProgress::Blocked(Duration::from_secs(20)),
+            _ => RequestProgress::Working,
         }
     }
 
-    pub fn wrote_a_revision(&self, status: &Status) -> bool {
-        let identity = |it: &Status| it.latest().map(|latest| (latest.version, latest.last_deployed.clone()));
+    pub fn wrote_a_revision(&self, status: &ReleaseStatus) -> bool {
+        let identity = |it: &ReleaseStatus| it.latest().map(|latest| (latest.version, latest.last_deployed.clone()));
         identity(status) != identity(&self.before)
     }
 
     /// Why a finished request did not deliver the chart's `version`.
-    pub fn failure(&self, status: &Status, events: &[Event], version: &str) -> Option<String> {
+    pub fn failure(&self, status: &ReleaseStatus, events: &[FluxEvent], version: &str) -> Option<String> {
         if !status.is(READY, Truth::True) {
             return Some(explain(status, events));
         }
@@ -112,7 +112,7 @@ impl Request {
 }
 
 /// Flux's words for what went wrong: the cause first, then what it did about it.
-pub fn explain(status: &Status, events: &[Event]) -> String {
+pub fn explain(status: &ReleaseStatus, events: &[FluxEvent]) -> String {
     let message = |kind| status.condition(kind).map(|condition| condition.message.clone());
     let failed = |kind| message(kind).filter(|_| status.is(kind, Truth::False));
     let blocked = ["DependencyNotReady", "ValuesError", "StateError", "SourceNotReady", "ArtifactFailed"];
@@ -133,19 +133,30 @@ mod tests {
 
     use super::*;
     use crate::flux::{
-        objects::Address,
-        status::{ReleaseAction, Snapshot},
+        objects::ReleaseAddress,
+        status::{ReleaseAction, ReleaseSnapshot},
     };
 
-    fn request(options: Value) -> Request {
+    fn request(options: Value) -> ReconcileRequest {
         let options = serde_json::from_value(options).unwrap();
-        Request { token: "7".into(), generation: 2, force: None, options, before: status(&[], 0, 0), rounds: ROUNDS }
+        ReconcileRequest {
+            token: "7".into(),
+            generation: 2,
+            force: None,
+            options,
+            before: status(&[], 0, 0),
+            rounds: ROUNDS,
+        }
     }
 
-    fn status(conditions: &[(&str, Truth, &str)], failures: i64, upgrade_failures: i64) -> Status {
-        let latest =
-            Snapshot { version: 1, status: "deployed".into(), chart_version: "1".into(), ..Snapshot::default() };
-        let mut status = Status {
+    fn status(conditions: &[(&str, Truth, &str)], failures: i64, upgrade_failures: i64) -> ReleaseStatus {
+        let latest = ReleaseSnapshot {
+            version: 1,
+            status: "deployed".into(),
+            chart_version: "1".into(),
+            ..ReleaseSnapshot::default()
+        };
+        let mut status = ReleaseStatus {
             observed_generation: 2,
             last_attempted_generation: 2,
             last_handled_reconcile_at: "7".into(),
@@ -153,7 +164,7 @@ mod tests {
             history: vec![latest],
             failures,
             upgrade_failures,
-            ..Status::default()
+            ..ReleaseStatus::default()
         };
         conditions.iter().for_each(|(kind, truth, reason)| status.set(kind, *truth, reason, "why", 2));
         status
@@ -165,38 +176,43 @@ mod tests {
     #[test]
     fn a_failure_is_final_without_stalled_but_not_while_reconciling() {
         let request = request(json!({}));
-        assert_eq!(request.progress(&status(&RETRYING[..1], 1, 1), &[], false), Progress::Finished);
-        assert_eq!(request.progress(&status(&RETRYING, 1, 1), &[], false), Progress::Working);
+        assert_eq!(request.progress(&status(&RETRYING[..1], 1, 1), &[], false), RequestProgress::Finished);
+        assert_eq!(request.progress(&status(&RETRYING, 1, 1), &[], false), RequestProgress::Working);
     }
 
     #[test]
     fn the_answer_to_an_earlier_request_is_not_taken() {
-        let stale = Status { last_handled_reconcile_at: "6".into(), ..status(&[(READY, Truth::True, "")], 0, 0) };
-        assert_eq!(request(json!({})).progress(&stale, &[], false), Progress::Working);
-        let forcing = Request { force: Some("7".into()), ..request(json!({})) };
-        assert_eq!(forcing.progress(&status(&[(READY, Truth::True, "")], 0, 0), &[], false), Progress::Working);
+        let stale =
+            ReleaseStatus { last_handled_reconcile_at: "6".into(), ..status(&[(READY, Truth::True, "")], 0, 0) };
+        assert_eq!(request(json!({})).progress(&stale, &[], false), RequestProgress::Working);
+        let forcing = ReconcileRequest { force: Some("7".into()), ..request(json!({})) };
+        assert_eq!(forcing.progress(&status(&[(READY, Truth::True, "")], 0, 0), &[], false), RequestProgress::Working);
     }
 
     #[test]
     fn only_retries_without_a_limit_are_a_loop() {
         let with = |retries: i64| request(json!({"upgrade": {"remediation": {"retries": retries}}}));
-        assert_eq!(with(5).progress(&status(&RETRYING, 3, 3), &[], false), Progress::Working);
-        assert_eq!(with(-1).progress(&status(&RETRYING, 2, 2), &[], false), Progress::Working);
-        assert_eq!(with(-1).progress(&status(&RETRYING, 3, 3), &[], false), Progress::Looping { writes: true });
-        assert_eq!(with(5).progress(&status(&RETRYING, 3, 0), &[], false), Progress::Looping { writes: false });
+        assert_eq!(with(5).progress(&status(&RETRYING, 3, 3), &[], false), RequestProgress::Working);
+        assert_eq!(with(-1).progress(&status(&RETRYING, 2, 2), &[], false), RequestProgress::Working);
+        assert_eq!(with(-1).progress(&status(&RETRYING, 3, 3), &[], false), RequestProgress::Looping { writes: true });
+        assert_eq!(with(5).progress(&status(&RETRYING, 3, 0), &[], false), RequestProgress::Looping { writes: false });
     }
 
     #[test]
     fn a_retry_interval_is_not_sat_out() {
         let request = request(json!({"upgrade": {"strategy": {"name": "RetryOnFailure"}}}));
-        assert_eq!(request.progress(&status(&RETRYING, 1, 1), &[], false), Progress::Resting);
+        assert_eq!(request.progress(&status(&RETRYING, 1, 1), &[], false), RequestProgress::Resting);
     }
 
     #[test]
     fn ready_with_nothing_applied_is_a_failure() {
         let request = request(json!({}));
         let ready = [(READY, Truth::True, "UpgradeSucceeded")];
-        let events = [Event { release: Address::new("a", "b"), reason: "UpgradeFailed".into(), message: "no".into() }];
+        let events = [FluxEvent {
+            release: ReleaseAddress::new("a", "b"),
+            reason: "UpgradeFailed".into(),
+            message: "no".into(),
+        }];
         assert!(request.failure(&status(&ready, 1, 0), &events, "1").unwrap().starts_with("no\n"));
         assert!(request.failure(&status(&ready, 0, 0), &[], "2").unwrap().contains("chart version 1"));
         assert_eq!(request.failure(&status(&ready, 0, 0), &events, "1"), None);

@@ -15,9 +15,9 @@ use super::{
     events,
     follow::patience,
     installation::Installation,
-    objects::{Address, spec_of},
+    objects::{ReleaseAddress, spec_of},
     policy::on,
-    status::Status,
+    status::ReleaseStatus,
 };
 
 /// How long held objects must stay as they are before nothing is expected to free them.
@@ -30,7 +30,7 @@ fn is_built_in(finalizer: &str) -> bool {
         || ["batch.kubernetes.io", "service.kubernetes.io", "networking.k8s.io"].contains(&domain)
 }
 
-pub fn uninstall(flux: &Installation, release: &Address, options: &FluxOptions) -> Result<Outcome> {
+pub fn uninstall(flux: &Installation, release: &ReleaseAddress, options: &FluxOptions) -> Result<Outcome> {
     let key = release.release_key();
     let Some(old) = flux.api().get(&key)? else { return Ok(Outcome::Succeeded) };
     let declared = flux.stored_objects(release)?;
@@ -71,14 +71,14 @@ pub fn uninstall(flux: &Installation, release: &Address, options: &FluxOptions) 
     if let Some(outcome) = outcome {
         return Ok(outcome);
     }
-    let state = Status::of(&flux.api().get(&key)?.unwrap_or(old))?.summary();
+    let state = ReleaseStatus::of(&flux.api().get(&key)?.unwrap_or(old))?.summary();
     Ok(Outcome::Stalled {
         message: format!("{key} was still there {:?} after its deletion; {state}", patience(options)),
     })
 }
 
 /// helm-controller does not uninstall the release of a HelmRelease that is suspended when it is deleted.
-pub fn orphan(flux: &Installation, release: &Address, options: &FluxOptions) -> Result<()> {
+pub fn orphan(flux: &Installation, release: &ReleaseAddress, options: &FluxOptions) -> Result<()> {
     let key = release.release_key();
     let Some(old) = flux.api().get(&key)? else { return Ok(()) };
     delete(flux, &old, &FluxOptions { suspend: Some(true), ..options.clone() })?
@@ -89,7 +89,11 @@ pub fn orphan(flux: &Installation, release: &Address, options: &FluxOptions) -> 
 }
 
 /// An uninstall that did not end well may have left the HelmRelease on its way out. Returns why it stays.
-pub fn await_earlier_deletion(flux: &Installation, release: &Address, options: &FluxOptions) -> Result<Option<String>> {
+pub fn await_earlier_deletion(
+    flux: &Installation,
+    release: &ReleaseAddress,
+    options: &FluxOptions,
+) -> Result<Option<String>> {
     let key = release.release_key();
     let api = flux.api();
     if !api.get(&key)?.is_some_and(|old| old.is_terminating()) {
@@ -109,7 +113,7 @@ pub fn await_earlier_deletion(flux: &Installation, release: &Address, options: &
 /// A step's settings hold for that step only, so those that steer an uninstall are put back first.
 /// That happens out of the controller's sight, because a new spec would make it retry a failed release.
 fn delete(flux: &Installation, old: &Object, options: &FluxOptions) -> Result<Reply<()>> {
-    let release = Address::from(old);
+    let release = ReleaseAddress::from(old);
     let wanted = spec_of(options);
     let fields = ["suspend", "timeout", "uninstall"];
     let patch = |value: &dyn Fn(&str) -> Value| json!({"spec": Value::from_iter(fields.map(|key| (key, value(key))))});

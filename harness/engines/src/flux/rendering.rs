@@ -14,19 +14,19 @@ use driftsim_core::{
 use driftsim_host::programs::Programs;
 use serde_json::json;
 
-use super::{installation::Installation, objects::Address, policy::on, post_render::PostRenderer, values};
+use super::{installation::Installation, objects::ReleaseAddress, policy::on, post_render::FluxPostRenderer, values};
 use crate::{Context, helm::Template};
 
 /// A template can be rendered for as long as this lives.
 #[derive(Default)]
 pub struct Renderings {
     /// One for each release and set of edits.
-    post_renderers: RefCell<BTreeMap<String, PostRenderer>>,
+    post_renderers: RefCell<BTreeMap<String, FluxPostRenderer>>,
 }
 
 impl Renderings {
     pub fn template(&self, flux: &Installation, context: &Context, delivery: &Delivery) -> Result<Template> {
-        let release = Address::from(&delivery.unit);
+        let release = ReleaseAddress::from(&delivery.unit);
         let options = &delivery.unit.settings.flux;
         let installs = delivery.kind == StepKind::Install;
         let mut template = context.template(&flux.helm, delivery)?;
@@ -49,7 +49,7 @@ impl Renderings {
         flux: &Installation,
         programs: &Programs,
         mut template: Template,
-        release: &Address,
+        release: &ReleaseAddress,
         options: &FluxOptions,
     ) -> Result<Template> {
         let install = options.install.clone().unwrap_or_default();
@@ -68,7 +68,7 @@ impl Renderings {
             json!([release.namespace, release.name, options.post_renderers, options.common_metadata]).to_string();
         template.args.extend(match self.post_renderers.borrow_mut().entry(edits) {
             Entry::Occupied(known) => known.get().args(),
-            Entry::Vacant(new) => new.insert(PostRenderer::start(&flux.helm, programs, release, options)?).args(),
+            Entry::Vacant(new) => new.insert(FluxPostRenderer::start(&flux.helm, programs, release, options)?).args(),
         });
         Ok(template)
     }

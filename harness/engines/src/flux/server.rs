@@ -18,8 +18,8 @@ use sha2::{Digest, Sha256};
 use tokio::{net::TcpListener, task::AbortHandle};
 
 use super::{
-    events::{Event, Events},
-    objects::Address,
+    events::{Events, FluxEvent},
+    objects::ReleaseAddress,
     status::now,
 };
 
@@ -30,7 +30,7 @@ pub struct Package {
     pub archive: Vec<u8>,
 }
 
-pub struct Server {
+pub struct ChartServer {
     address: SocketAddr,
     site: Arc<Site>,
     task: AbortHandle,
@@ -49,7 +49,7 @@ struct Site {
     events: Events,
 }
 
-impl Server {
+impl ChartServer {
     pub fn start(events: Events) -> Result<Self> {
         let mut word = [0; 16];
         getrandom::fill(&mut word)?;
@@ -68,7 +68,7 @@ impl Server {
             while let Ok((stream, _)) = listener.accept().await {
                 let site = served.clone();
                 let service = service_fn(move |request| site.clone().answer(request));
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+                tokio::spawn(http1::KustomizationBuilder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
         Ok(Self { address, site, task: task.abort_handle() })
@@ -91,7 +91,7 @@ impl Server {
     }
 
     /// Adds a chart to the release's own repository, in place of one with the same version. Returns the repository's URL.
-    pub fn publish(&self, release: &Address, package: Package) -> String {
+    pub fn publish(&self, release: &ReleaseAddress, package: Package) -> String {
         let path = format!("{}/{}/{}", self.site.root, release.namespace, release.name);
         let mut repositories = self.site.repositories.lock().unwrap();
         repositories.entry(path.clone()).or_default().insert((package.name, package.version), package.archive.into());
@@ -99,7 +99,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for ChartServer {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -110,7 +110,7 @@ impl Site {
         let path = request.uri().path().to_string();
         if path == format!("{}/events", self.root) {
             let body = request.into_body().collect().await?.to_bytes();
-            self.events.push(Event::from_notification(&serde_json::from_slice(&body)?));
+            self.events.push(FluxEvent::from_notification(&serde_json::from_slice(&body)?));
             return Ok(Response::default());
         }
         Ok(match self.file(&path) {

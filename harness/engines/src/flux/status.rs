@@ -22,11 +22,11 @@ const LONGEST_MESSAGE: usize = 20_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Status {
+pub struct ReleaseStatus {
     pub observed_generation: i64,
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<StatusCondition>,
     /// Newest first.
-    pub history: Vec<Snapshot>,
+    pub history: Vec<ReleaseSnapshot>,
     /// Every failed Helm action.
     pub failures: i64,
     /// The failures that use up the install's retries.
@@ -60,7 +60,7 @@ pub enum Truth {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Condition {
+pub struct StatusCondition {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: Truth,
@@ -74,7 +74,7 @@ pub struct Condition {
 /// A revision as the controller last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Snapshot {
+pub struct ReleaseSnapshot {
     pub name: String,
     pub namespace: String,
     pub version: u64,
@@ -89,7 +89,7 @@ pub struct Snapshot {
     pub test_hooks: Option<BTreeMap<String, Value>>,
 }
 
-impl Snapshot {
+impl ReleaseSnapshot {
     pub fn failed_a_test(&self) -> bool {
         self.test_hooks.iter().flatten().any(|(_, hook)| hook["phase"] == "Failed")
     }
@@ -99,13 +99,13 @@ pub fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
-impl Status {
+impl ReleaseStatus {
     pub fn of(release: &Object) -> Result<Self> {
         let status = Option::<Self>::deserialize(&release["status"]).context("cannot read a HelmRelease's status")?;
         Ok(status.unwrap_or_default())
     }
 
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+    pub fn condition(&self, kind: &str) -> Option<&StatusCondition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
 
@@ -117,7 +117,7 @@ impl Status {
         self.condition(kind).map_or("", |condition| &condition.reason)
     }
 
-    pub fn latest(&self) -> Option<&Snapshot> {
+    pub fn latest(&self) -> Option<&ReleaseSnapshot> {
         self.history.iter().max_by_key(|snapshot| snapshot.version)
     }
 
@@ -135,7 +135,7 @@ impl Status {
             self.remove(RECONCILING);
             self.remove(STALLED);
         }
-        self.conditions.push(Condition {
+        self.conditions.push(StatusCondition {
             kind: kind.into(),
             status,
             reason: reason.into(),

@@ -51,7 +51,7 @@ pub fn compose(
             None if object.is_none() => return Ok(Err(format!("{key}, which `valuesFrom` names, was not found"))),
             None => return Ok(Err(format!("{key}, which `valuesFrom` names, has no key {entry}"))),
         };
-        layers.push(Layer { source: key.to_string(), target: reference.target_path.clone(), text });
+        layers.push(ValuesLayer { source: key.to_string(), target: reference.target_path.clone(), text });
     }
     Ok(stack(&layers, inline))
 }
@@ -84,17 +84,17 @@ pub fn substitute_from(
     Ok(Ok(()))
 }
 
-struct Layer {
+struct ValuesLayer {
     source: String,
     target: Option<String>,
     text: String,
 }
 
 /// The errors leave the text out, since it may be a secret.
-fn stack(layers: &[Layer], inline: &Value) -> Result<Value, String> {
+fn stack(layers: &[ValuesLayer], inline: &Value) -> Result<Value, String> {
     let mut values = json!({});
     let mut inline = inline.clone();
-    for Layer { source, target, text } in layers {
+    for ValuesLayer { source, target, text } in layers {
         let Some(target) = target.as_deref().filter(|target| !target.is_empty()) else {
             let first =
                 yaml::documents(source, text).ok().map(|all| all.into_iter().next().map_or(json!({}), |it| it.value));
@@ -140,7 +140,7 @@ mod tests {
     use super::*;
 
     fn stacked(layers: &[(Option<&str>, &str)], inline: Value) -> Result<Value, String> {
-        let layer = |(target, text): &(Option<&str>, &str)| Layer {
+        let layer = |(target, text): &(Option<&str>, &str)| ValuesLayer {
             source: "Secret/s".into(),
             target: target.map(Into::into),
             text: text.to_string(),

@@ -45,10 +45,10 @@ pub struct UnitLoader {
 
 struct LoaderState {
     gateway: Arc<SourceGateway>,
-    builder: Arc<flux::Builder>,
+    builder: Arc<flux::KustomizationBuilder>,
     flux: flux::units::FluxLoader,
     /// With the version that it was asked for.
-    argocd: Option<(Option<String>, argocd::units::Loader)>,
+    argocd: Option<(Option<String>, argocd::units::ArgoCdLoader)>,
     unit_graphs: BTreeMap<String, Arc<UnitGraph>>,
     contents: BTreeMap<String, Arc<Content>>,
 }
@@ -62,7 +62,11 @@ impl UnitLoader {
         let mut state = self.lock();
         if state.is_none() {
             let gateway = Arc::new(SourceGateway::start(self.sources.clone())?);
-            let builder = Arc::new(flux::Builder::new(self.programs.clone(), self.sources.clone(), gateway.network()));
+            let builder = Arc::new(flux::KustomizationBuilder::new(
+                self.programs.clone(),
+                self.sources.clone(),
+                gateway.network(),
+            ));
             let flux = flux::units::FluxLoader::new(builder.clone());
             let (argocd, unit_graphs, contents) = Default::default();
             *state = Some(LoaderState { gateway, builder, flux, argocd, unit_graphs, contents });
@@ -89,7 +93,7 @@ impl UnitLoader {
         self.lock().as_ref()?.gateway.withheld(message)
     }
 
-    pub(super) fn tools(&self) -> Result<(Arc<SourceGateway>, Arc<flux::Builder>)> {
+    pub(super) fn tools(&self) -> Result<(Arc<SourceGateway>, Arc<flux::KustomizationBuilder>)> {
         self.with(|state| Ok((state.gateway.clone(), state.builder.clone())))
     }
 
@@ -268,7 +272,11 @@ impl UnitLoader {
             } else {
                 let loader = match state.argocd.take().filter(|(version, _)| *version == unit_graph.argocd) {
                     Some((_, loader)) => loader,
-                    None => argocd::units::Loader::start(&self.programs, unit_graph.argocd.as_deref(), &state.gateway)?,
+                    None => argocd::units::ArgoCdLoader::start(
+                        &self.programs,
+                        unit_graph.argocd.as_deref(),
+                        &state.gateway,
+                    )?,
                 };
                 state.argocd.insert((unit_graph.argocd.clone(), loader)).1.load(
                     definition,

@@ -12,24 +12,24 @@ use driftsim_core::values::Values;
 use super::inputs;
 use crate::repository::{ChartUse, RepositoryOrigin};
 
-pub(super) struct Call {
+pub(super) struct TemplateCall {
     dir: PathBuf,
     args: Vec<String>,
 }
 
 /// Empties the spool. Of two calls for one chart and release only the later counts, as the first may lack the dependencies.
-pub(super) fn take(spool: &Path, into: &Path) -> Result<Vec<Call>> {
+pub(super) fn take(spool: &Path, into: &Path) -> Result<Vec<TemplateCall>> {
     let mut calls = Vec::new();
     for entry in fs::read_dir(spool)? {
         let entry = entry?;
-        let mut call = Call { dir: PathBuf::new(), args: Vec::new() };
+        let mut call = TemplateCall { dir: PathBuf::new(), args: Vec::new() };
         call.dir = into.join(entry.file_name());
         fs::rename(entry.path(), &call.dir)?;
         call.args = fs::read_to_string(call.dir.join("args"))?.split_terminator('\0').map(Into::into).collect();
         calls.push((call.dir.join("args").metadata()?.modified()?, call));
     }
     calls.sort_by_key(|(time, _)| *time);
-    let mut last: Vec<Call> = Vec::new();
+    let mut last: Vec<TemplateCall> = Vec::new();
     for (_, call) in calls {
         last.retain(|earlier| earlier.args != call.args || earlier.metadata() != call.metadata());
         last.push(call);
@@ -37,7 +37,7 @@ pub(super) fn take(spool: &Path, into: &Path) -> Result<Vec<Call>> {
     Ok(last)
 }
 
-impl Call {
+impl TemplateCall {
     /// Otherwise it is Kustomize's, for one of its `helmCharts`.
     pub fn is_argo_cds(&self) -> bool {
         self.args.get(1).is_some_and(|chart| chart == ".")

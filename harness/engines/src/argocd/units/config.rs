@@ -4,7 +4,7 @@ use driftsim_core::object::{Object, items, text};
 use serde_json::Value;
 
 use crate::{
-    argocd::settings::{Config, GROUP},
+    argocd::settings::{ArgoCdConfig, GROUP},
     repository::{Declarations, declared_of_kind},
 };
 
@@ -70,12 +70,12 @@ pub(super) fn policy_for<'a>(spec: &'a Value, declared: &'a Declarations) -> &'a
 }
 
 /// Where the repository says nothing, its base is known to build.
-pub(super) fn lenient() -> Config {
+pub(super) fn lenient() -> ArgoCdConfig {
     [(BUILD_OPTIONS.into(), format!("{HELM} {ANY_FILE}")), (VALUES_SCHEMES.into(), "http,https".into())].into()
 }
 
 /// The part of `argocd-cm` that decides how objects are built and delivered. Nothing in it can start a program.
-pub(super) fn of(declared: &Declarations) -> Config {
+pub(super) fn of(declared: &Declarations) -> ArgoCdConfig {
     let Some(own) = named(declared, "argocd-cm") else { return lenient() };
     let entries =
         own["data"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value).to_string()));
@@ -86,7 +86,7 @@ pub(super) fn of(declared: &Declarations) -> Config {
     let is_safe = |text: &str| !text.to_lowercase().contains("useopenlibs");
     // That one key holds YAML, which has other ways to spell a word.
     let is_plain = |key: &str, value: &str| key != "resource.customizations" || !value.contains(['\\', '!']);
-    let mut config: Config =
+    let mut config: ArgoCdConfig =
         entries.filter(|(key, value)| decides(key) && is_safe(key) && is_safe(value) && is_plain(key, value)).collect();
     let given = text(&own["data"][BUILD_OPTIONS]);
     let options =

@@ -16,12 +16,12 @@ use driftsim_host::{
 use serde_json::{Value, json};
 
 use super::{
-    calls::{self, Call},
+    calls::{self, TemplateCall},
     clusters, config, copy, definitions, generators,
     inputs::{self, is_in_git, revision_of, sources_of},
     projects,
     sets::{self, Sets},
-    standing::{self, Refusal},
+    standing::{self, UnitRefusal},
 };
 use crate::{
     argocd::{
@@ -48,7 +48,7 @@ pub fn describe(object: &Object, origin: &RepositoryOrigin, declared: &Declarati
     let mut member = UnitDefinition::new(object);
     let spec = &object["spec"];
     let refusal = standing::refusal(object, declared);
-    if let Some(Refusal::Unknown(why)) = &refusal {
+    if let Some(UnitRefusal::Unknown(why)) = &refusal {
         member.problem = Some(Problem::Unavailable(why.clone()));
     }
     if object.kind() == sets::KIND {
@@ -86,7 +86,7 @@ pub fn describe(object: &Object, origin: &RepositoryOrigin, declared: &Declarati
     member
 }
 
-pub struct Loader {
+pub struct ArgoCdLoader {
     instance: Instance,
     sets: Sets,
     spool: PathBuf,
@@ -97,11 +97,11 @@ pub struct Loader {
 struct Rendering {
     /// For each source: whether it is a chart, and its objects.
     sources: Vec<(bool, Vec<Object>)>,
-    calls: Vec<Call>,
+    calls: Vec<TemplateCall>,
     error: Option<String>,
 }
 
-impl Loader {
+impl ArgoCdLoader {
     pub fn start(programs: &Programs, version: Option<&str>, gateway: &SourceGateway) -> Result<Self> {
         let cluster = Arc::new(Cluster::start(programs, None)?);
         let spool = cluster.workspace().dir("spool")?;

@@ -20,5 +20,5 @@ mod standing;
 
 pub use definitions::admitted;
 pub use generators::refuse_oversized;
-pub use loader::{Loader, describe};
+pub use loader::{ArgoCdLoader, describe};
 pub use relay::Relay;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::{
     config, copy, definitions, projects,
     sets::{self, Sets},
-    standing::{self, Refusal},
+    standing::{self, UnitRefusal},
 };
 use crate::{
     Context, Description, Pass,
@@ -25,8 +25,8 @@ use crate::{
         application::{REFRESH, request_refresh},
         instance::{Instance, WRITE},
         launch::Launch,
-        settings::{self, Config, GROUP, NAMESPACE, SET_NAMESPACE},
-        source::Tools,
+        settings::{self, ArgoCdConfig, GROUP, NAMESPACE, SET_NAMESPACE},
+        source::RenderTools,
         status::App,
         sync::{QUIET, retry_now},
     },
@@ -46,7 +46,7 @@ const COMPARE_OPTIONS: &str = "argocd.argoproj.io/compare-options";
 pub struct Relay {
     instance: Instance,
     sets: Sets,
-    tools: Tools,
+    tools: RenderTools,
     description: Description,
     gateway: Arc<SourceGateway>,
     scope: Arc<StepScope>,
@@ -76,7 +76,7 @@ fn custom_kinds(scope: &StepScope) -> impl Iterator<Item = ObjectKey> {
     scope.objects().map(Object::key).filter(|key| !key.is_built_in() && !is_engines(key))
 }
 
-fn config_for(scope: &StepScope) -> Config {
+fn config_for(scope: &StepScope) -> ArgoCdConfig {
     let healthy = |key| (settings::customization("health", &key), r#"return {status = "Healthy"}"#.into());
     config::of(&scope.unit_graph.declared).into_iter().chain(custom_kinds(scope).map(healthy)).collect()
 }
@@ -174,7 +174,7 @@ impl Relay {
     fn give(&mut self, original: &Object, name: &str) -> Result<Result<(), String>> {
         let unit_graph = &self.scope.unit_graph;
         let own = self.as_declared(original);
-        if let Some(Refusal::Fault(why)) = standing::refusal(&own, &unit_graph.declared) {
+        if let Some(UnitRefusal::Fault(why)) = standing::refusal(&own, &unit_graph.declared) {
             return Ok(Err(why));
         }
         let mut spec = match copy::application_spec(&own, &unit_graph.origin, &unit_graph.declared, &self.gateway) {
@@ -284,7 +284,7 @@ impl Relay {
         if self.given_sets.get(name).is_none_or(|(spec, _)| *spec != original["spec"]) {
             if let Some(why) = self.obstacle(original, order) {
                 return Ok(Progress::Waiting(why));
-            } else if let Some(Refusal::Fault(why)) = standing::refusal(original, &unit_graph.declared) {
+            } else if let Some(UnitRefusal::Fault(why)) = standing::refusal(original, &unit_graph.declared) {
                 return Ok(Progress::Failed(why, Retry::No));
             }
             let mut copy = match sets::copy_of(original, &unit_graph.origin, &unit_graph.declared, &self.gateway) {

@@ -20,13 +20,13 @@ use crate::{
 };
 
 #[derive(Debug, PartialEq, Serialize)]
-pub(super) enum Refusal {
+pub(super) enum UnitRefusal {
     Fault(String),
     /// The repository does not tell.
     Unknown(String),
 }
 
-pub(super) fn refusal(unit: &Object, declared: &Declarations) -> Option<Refusal> {
+pub(super) fn refusal(unit: &Object, declared: &Declarations) -> Option<UnitRefusal> {
     namespace(unit, declared).or_else(|| destination(unit, declared).filter(|_| unit.kind() != sets::KIND))
 }
 
@@ -64,7 +64,7 @@ fn is_usual_for_roots(namespace: &str, declared: &Declarations) -> bool {
     counts.iter().all(|(other, count)| *count < own || (*count == own && *other != "argocd"))
 }
 
-fn namespace(unit: &Object, declared: &Declarations) -> Option<Refusal> {
+fn namespace(unit: &Object, declared: &Declarations) -> Option<UnitRefusal> {
     let namespace = unit.namespace().filter(|namespace| !is_home(namespace, unit, declared))?;
     let is_set = unit.kind() == sets::KIND;
     let setting = if is_set { "applicationsetcontroller.namespaces" } else { "application.namespaces" };
@@ -74,13 +74,13 @@ fn namespace(unit: &Object, declared: &Declarations) -> Option<Refusal> {
     let is_permitted =
         project.map(|project| lists(items(&project["spec"]["sourceNamespaces"]).iter().map(text), namespace));
     match (is_watched, is_permitted) {
-        (Some(false), _) => Some(Refusal::Fault(format!(
+        (Some(false), _) => Some(UnitRefusal::Fault(format!(
             "Argo CD ignores it, because Argo CD is not installed in {namespace} and `{setting}` does not list that"
         ))),
-        (_, Some(false)) => Some(Refusal::Fault(format!(
+        (_, Some(false)) => Some(UnitRefusal::Fault(format!(
             "it may not use the project {name}, whose `sourceNamespaces` lack {namespace}"
         ))),
-        (None, None) => Some(Refusal::Unknown(format!(
+        (None, None) => Some(UnitRefusal::Unknown(format!(
             "nothing in the repository shows that Argo CD watches the namespace {namespace}; \
              if it does, add argocd-cmd-params-cm with `{setting}` to the bootstrap"
         ))),
@@ -88,7 +88,7 @@ fn namespace(unit: &Object, declared: &Declarations) -> Option<Refusal> {
     }
 }
 
-fn destination(app: &Object, declared: &Declarations) -> Option<Refusal> {
+fn destination(app: &Object, declared: &Declarations) -> Option<UnitRefusal> {
     let spec = &app["spec"];
     let cluster = Destination::of(spec, declared);
     let fault = match ["name", "server"].map(|field| text(&spec["destination"][field])) {
@@ -106,7 +106,7 @@ fn destination(app: &Object, declared: &Declarations) -> Option<Refusal> {
         }
         _ => "its destination has both a `name` and a `server`".into(),
     };
-    Some(Refusal::Fault(fault))
+    Some(UnitRefusal::Fault(fault))
 }
 
 #[cfg(test)]

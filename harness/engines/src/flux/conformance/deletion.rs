@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Case, case, charts::*, rig::Rig, waits::SHORT};
-use crate::flux::status::Status;
+use crate::flux::status::ReleaseStatus;
 
 pub fn cases() -> Vec<Case> {
     let held = merged(config_map("left", json!({})), json!({"metadata": {"finalizers": ["example.test/hold"]}}));
@@ -56,7 +56,7 @@ fn account_deleted(rig: &Rig) {
 fn failing_pre_delete_hook(rig: &Rig) {
     rig.install(&chart(1).with(failing_hook("pre-delete")), json!({}));
     rig.api().delete(&rig.at.release_key()).unwrap().unwrap();
-    let status = || Status::of(&rig.api().get(&rig.at.release_key()).unwrap().unwrap()).unwrap();
+    let status = || ReleaseStatus::of(&rig.api().get(&rig.at.release_key()).unwrap().unwrap()).unwrap();
     rig.wait("a retry", || status().failures >= 2);
     let seen = rig.seen(status(), true);
     assert!(seen.events.len() >= 2 && seen.events.iter().all(|reason| reason == "UninstallFailed"), "{seen:?}");

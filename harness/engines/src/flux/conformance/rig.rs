@@ -16,11 +16,11 @@ use super::{
 };
 use crate::{
     flux::{
-        follow::{End, Follower},
+        follow::{RequestEnd, RequestFollower},
         installation::Installation,
-        objects::{Address, REQUESTED_AT, WATCHED},
+        objects::{REQUESTED_AT, ReleaseAddress, WATCHED},
         progress::ROUNDS,
-        status::Status,
+        status::ReleaseStatus,
     },
     helm::stored_releases,
 };
@@ -30,20 +30,20 @@ const AS_USER: Write = Write::by("user");
 
 pub struct Rig<'a> {
     pub flux: &'a Installation,
-    pub at: Address,
+    pub at: ReleaseAddress,
     mark: Cell<usize>,
 }
 
 impl<'a> Rig<'a> {
     pub fn new(flux: &'a Installation, case: &str) -> Self {
-        let rig = Self { flux, at: Address::new(&format!("case-{case}"), "app"), mark: Cell::new(0) };
+        let rig = Self { flux, at: ReleaseAddress::new(&format!("case-{case}"), "app"), mark: Cell::new(0) };
         rig.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": rig.at.namespace}}));
         rig
     }
 
     /// Another HelmRelease in the same namespace.
     pub fn beside(&self, name: &str) -> Self {
-        Self { flux: self.flux, at: Address::new(&self.at.namespace, name), mark: Cell::new(0) }
+        Self { flux: self.flux, at: ReleaseAddress::new(&self.at.namespace, name), mark: Cell::new(0) }
     }
 
     /// An API group of this case's own.
@@ -85,12 +85,13 @@ impl<'a> Rig<'a> {
     }
 
     pub fn follow(&self, written: &Object) -> Seen {
-        let followed = Follower::new(self.flux, written, self.mark.get(), ROUNDS).unwrap().follow(&|| false).unwrap();
-        assert_ne!(followed.end, End::Silent, "{:#?}", followed.status);
-        self.seen(followed.status, followed.end == End::Endless)
+        let followed =
+            RequestFollower::new(self.flux, written, self.mark.get(), ROUNDS).unwrap().follow(&|| false).unwrap();
+        assert_ne!(followed.end, RequestEnd::Silent, "{:#?}", followed.status);
+        self.seen(followed.status, followed.end == RequestEnd::Endless)
     }
 
-    pub fn seen(&self, status: Status, endless: bool) -> Seen {
+    pub fn seen(&self, status: ReleaseStatus, endless: bool) -> Seen {
         let events = self.flux.events.since(self.mark.replace(self.flux.events.mark()), &self.at);
         let storage = self.storage(status.latest().map_or("app", |latest| &latest.name));
         Seen { status, endless, storage, events: events.into_iter().map(|event| event.reason).collect() }
@@ -163,6 +164,6 @@ impl<'a> Rig<'a> {
 
     pub fn await_removal(&self) -> Seen {
         self.wait("the HelmRelease to go", || self.api().get(&self.at.release_key()).unwrap().is_none());
-        self.seen(Status::default(), false)
+        self.seen(ReleaseStatus::default(), false)
     }
 }

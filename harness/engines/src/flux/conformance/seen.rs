@@ -5,12 +5,12 @@
 
 use crate::flux::{
     progress::ROUNDS,
-    status::{Status, Truth},
+    status::{ReleaseStatus, Truth},
 };
 
 #[derive(Debug)]
 pub struct Seen {
-    pub status: Status,
+    pub status: ReleaseStatus,
     pub endless: bool,
     pub storage: String,
     /// The reasons of those since the request before.
@@ -22,7 +22,7 @@ impl Seen {
     /// `OK(x)` is Ready and Released both true for the reason x, `Fail(x)` both false, and `Stalled` is for spent retries.
     #[track_caller]
     pub fn is(self, expected: &str) -> Self {
-        let Status { failures, install_failures, upgrade_failures, .. } = self.status;
+        let ReleaseStatus { failures, install_failures, upgrade_failures, .. } = self.status;
         let counters = format!(" f={failures}/{install_failures}/{upgrade_failures}").replace(" f=0/0/0", "");
         let actual = format!("{} {}{counters}", self.conditions().join(" "), self.storage);
         assert_eq!(actual, expected, "{}", self.status.summary());
@@ -60,7 +60,7 @@ impl Seen {
     /// The counters of an endless case, where `n` is `failures`, and at least 3.
     #[track_caller]
     pub fn with_counters(self, expected: &str) -> Self {
-        let Status { failures, install_failures, upgrade_failures, .. } = self.status;
+        let ReleaseStatus { failures, install_failures, upgrade_failures, .. } = self.status;
         assert!(failures >= ROUNDS, "{self:#?}");
         assert_eq!(
             format!("{failures}/{install_failures}/{upgrade_failures}"),

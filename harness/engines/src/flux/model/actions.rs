@@ -14,7 +14,7 @@ use super::{
 };
 use crate::flux::{
     policy::{FailurePolicy, on},
-    status::{RELEASED, REMEDIATED, ReleaseAction, Snapshot, TEST_SUCCESS, Truth},
+    status::{RELEASED, REMEDIATED, ReleaseAction, ReleaseSnapshot, TEST_SUCCESS, Truth},
 };
 
 /// The chart and values to deliver.
@@ -103,7 +103,7 @@ impl Release<'_> {
         let result = helm_run::test(self)?;
         let after = Storage::read(self, &self.name)?;
         after.update(&mut self.status.history);
-        let tested = Snapshot { test_hooks: Some(after.tests().collect()), ..self.status.history[0].clone() };
+        let tested = ReleaseSnapshot { test_hooks: Some(after.tests().collect()), ..self.status.history[0].clone() };
         let ran = Ran::of(&result, tested.failed_a_test());
         self.conclude(TEST_SUCCESS, "Test", &chart_of(&tested), &result)?;
         if ran != Ran::NotAtAll {
@@ -152,12 +152,12 @@ impl Release<'_> {
 
     /// Adds the revision that an action wrote to the history. False if it wrote none.
     fn record(&mut self, before: &Storage, after: &Storage, config_digest: &str) -> bool {
-        let identity = |snapshot: &Snapshot| (snapshot.version, snapshot.last_deployed.clone());
+        let identity = |snapshot: &ReleaseSnapshot| (snapshot.version, snapshot.last_deployed.clone());
         let old = before.snapshot().as_ref().map(identity);
         let Some(new) = after.snapshot().filter(|new| Some(identity(new)) != old) else { return false };
         after.update(&mut self.status.history);
         // The digest of the values as they were given: the helm program stores large integers as floats.
-        self.status.history.insert(0, Snapshot { config_digest: config_digest.into(), ..new });
+        self.status.history.insert(0, ReleaseSnapshot { config_digest: config_digest.into(), ..new });
         true
     }
 
@@ -183,6 +183,6 @@ impl Release<'_> {
     }
 }
 
-fn chart_of(snapshot: &Snapshot) -> String {
+fn chart_of(snapshot: &ReleaseSnapshot) -> String {
     format!("{}@{}", snapshot.chart_name, snapshot.chart_version)
 }

@@ -9,7 +9,7 @@ use driftsim_core::scenario::engines::{
 
 use crate::flux::{
     policy::{FailurePolicy, drift_mode, on},
-    status::{ReleaseAction, Snapshot, Status},
+    status::{ReleaseAction, ReleaseSnapshot, ReleaseStatus},
 };
 
 /// What the HelmRelease asks for. The chart is never rendered to find out whether that has changed.
@@ -89,10 +89,10 @@ impl Action {
 
 /// `stored` is the newest revision in Helm's storage. `InSync` still has to be checked for drift.
 pub fn classify(
-    stored: Option<&Snapshot>,
+    stored: Option<&ReleaseSnapshot>,
     wanted: &Wanted,
     options: &FluxOptions,
-    status: &Status,
+    status: &ReleaseStatus,
 ) -> Result<State, String> {
     let Some(stored) = stored else { return Ok(State::Absent) };
     let known = match status.latest() {
@@ -117,7 +117,13 @@ pub fn classify(
 }
 
 /// `revisions` are those that Helm's storage still holds.
-pub fn choose(state: &State, forced: bool, revisions: &[u64], options: &FluxOptions, status: &Status) -> Decision {
+pub fn choose(
+    state: &State,
+    forced: bool,
+    revisions: &[u64],
+    options: &FluxOptions,
+    status: &ReleaseStatus,
+) -> Decision {
     let within_retries = |kind, action| match FailurePolicy::of(options, kind).is_spent(status) && !forced {
         true => Decision::Stall(RETRIES_EXCEEDED),
         false => Decision::Act(action),
@@ -140,7 +146,7 @@ pub fn choose(state: &State, forced: bool, revisions: &[u64], options: &FluxOpti
     }
 }
 
-fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &Status) -> Decision {
+fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &ReleaseStatus) -> Decision {
     if policy.is_spent(status) && !policy.remediates_last_failure {
         return Decision::Stall(RETRIES_EXCEEDED);
     }
@@ -153,14 +159,15 @@ fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &Status) -> Deci
 }
 
 /// The newest revision before the current one that a rollback could go to.
-pub fn last_good(status: &Status, ignores_tests: bool) -> Option<&Snapshot> {
-    let good =
-        |it: &&Snapshot| ["deployed", "superseded"].contains(&&*it.status) && (ignores_tests || !it.failed_a_test());
+pub fn last_good(status: &ReleaseStatus, ignores_tests: bool) -> Option<&ReleaseSnapshot> {
+    let good = |it: &&ReleaseSnapshot| {
+        ["deployed", "superseded"].contains(&&*it.status) && (ignores_tests || !it.failed_a_test())
+    };
     status.history.iter().skip(1).find(good)
 }
 
 /// When to go on after a pass that could not finish its work, or `None` if the retries are spent.
-pub fn next_attempt(remediated: bool, options: &FluxOptions, status: &Status) -> Option<Next> {
+pub fn next_attempt(remediated: bool, options: &FluxOptions, status: &ReleaseStatus) -> Option<Next> {
     match FailurePolicy::active(options, status) {
         Some(FailurePolicy { retry_interval: Some(interval), .. }) => Some(Next::After(interval)),
         Some(policy) if policy.is_spent(status) && !(remediated && policy.reinstalls()) => None,
@@ -174,27 +181,32 @@ mod tests {
 
     use super::{Action::*, Decision::*, *};
 
-    fn snapshot(version: u64, status: &str) -> Snapshot {
-        Snapshot { version, status: status.into(), digest: format!("{version} {status}"), ..Snapshot::default() }
+    fn snapshot(version: u64, status: &str) -> ReleaseSnapshot {
+        ReleaseSnapshot {
+            version,
+            status: status.into(),
+            digest: format!("{version} {status}"),
+            ..ReleaseSnapshot::default()
+        }
     }
 
     fn options(options: Value) -> FluxOptions {
         serde_json::from_value(options).unwrap()
     }
 
-    fn failed_upgrade(upgrade_failures: i64) -> Status {
-        Status {
+    fn failed_upgrade(upgrade_failures: i64) -> ReleaseStatus {
+        ReleaseStatus {
             history: vec![snapshot(3, "failed"), snapshot(2, "failed"), snapshot(1, "deployed")],
             last_attempted_release_action: Some(ReleaseAction::Upgrade),
             upgrade_failures,
-            ..Status::default()
+            ..ReleaseStatus::default()
         }
     }
 
     #[test]
     fn the_newest_revision_decides_the_state() {
         let state = |stored: &str, known: &str, wanted: &Wanted| {
-            let status = Status { history: vec![snapshot(1, known)], ..Status::default() };
+            let status = ReleaseStatus { history: vec![snapshot(1, known)], ..ReleaseStatus::default() };
             classify(Some(&snapshot(1, stored)), wanted, &options(json!({})), &status)
         };
         let same = Wanted::default();
@@ -212,8 +224,8 @@ mod tests {
     fn a_failed_test_fails_the_release_unless_it_is_ignored() {
         let state = |test: Value, phase: Option<&str>| {
             let test_hooks = phase.map(|phase| [("t".into(), json!({"phase": phase}))].into());
-            let known = Snapshot { test_hooks, ..snapshot(1, "deployed") };
-            let status = Status { history: vec![known.clone()], ..failed_upgrade(0) };
+            let known = ReleaseSnapshot { test_hooks, ..snapshot(1, "deployed") };
+            let status = ReleaseStatus { history: vec![known.clone()], ..failed_upgrade(0) };
             classify(Some(&known), &Wanted::default(), &options(json!({"test": test})), &status).unwrap()
         };
         assert_eq!(state(json!({"enable": true}), None), State::Untested);

@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use crate::{
     flux::{
-        events::{Event, Events},
-        objects::{Address, HELM_GROUP},
+        events::{Events, FluxEvent},
+        objects::{HELM_GROUP, ReleaseAddress},
         status::now,
     },
     helm::Helm,
@@ -53,15 +53,15 @@ impl Environment {
         Ok((Api::connect(&kubeconfig)?, kubeconfig))
     }
 
-    pub(super) fn log(&self, release: &Address, text: &str) -> Result<()> {
+    pub(super) fn log(&self, release: &ReleaseAddress, text: &str) -> Result<()> {
         let path = self.cluster.workspace().dir("logs")?.join("helm-controller-model.log");
         let line = format!("{} {}/{}: {text}\n", now(), release.namespace, release.name);
         Ok(File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())?)
     }
 
     /// The log gets the reason only, because Helm's errors can quote values.
-    pub(super) fn emit(&self, release: &Address, reason: &str, message: &str) -> Result<()> {
-        self.events.push(Event { release: release.clone(), reason: reason.into(), message: message.into() });
+    pub(super) fn emit(&self, release: &ReleaseAddress, reason: &str, message: &str) -> Result<()> {
+        self.events.push(FluxEvent { release: release.clone(), reason: reason.into(), message: message.into() });
         self.log(release, reason)
     }
 }

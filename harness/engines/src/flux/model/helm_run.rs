@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::{actions::Target, chart_crds, job_hold::JobHold, release::Release, storage::Storage};
 use crate::{
-    flux::{policy::on, post_render::PostRenderer},
+    flux::{policy::on, post_render::FluxPostRenderer},
     helm::{Helm, fail_pending},
 };
 
@@ -141,7 +141,7 @@ fn history_limit(release: &Release) -> String {
 
 fn deliver(release: &Release, command: Command, target: &Target, awaited: Awaited) -> Answer {
     let helm = &release.environment.helm;
-    let renderer = PostRenderer::start(helm, &release.environment.programs, &release.address, &release.options)?;
+    let renderer = FluxPostRenderer::start(helm, &release.environment.programs, &release.address, &release.options)?;
     let command =
         command.arg(&target.archive).args(helm.values_args(&target.values.clone().into())?).args(renderer.args());
     Ok(run(release, command, Some(awaited))?.map_err(|error| match renderer.error() {

@@ -15,10 +15,11 @@ use super::{
 };
 use crate::flux::{
     objects::{
-        Address, CHART_NAME, CHART_VERSION, REQUESTED_AT, RESET_AT, SOURCE_GROUP, chart_source, generation, is_observed,
+        CHART_NAME, CHART_VERSION, REQUESTED_AT, RESET_AT, ReleaseAddress, SOURCE_GROUP, chart_source, generation,
+        is_observed,
     },
     policy::on,
-    status::{READY, RECONCILING, RELEASED, Snapshot, Truth},
+    status::{READY, RECONCILING, RELEASED, ReleaseSnapshot, Truth},
     values,
 };
 
@@ -108,7 +109,7 @@ impl Release<'_> {
         };
         let storage = self.options.storage_namespace.clone().unwrap_or(self.address.namespace.clone());
         let stores_elsewhere = self.status.storage_namespace.as_ref().is_some_and(|old| *old != storage);
-        let is_other = |old: &Snapshot| {
+        let is_other = |old: &ReleaseSnapshot| {
             (&old.name, &old.namespace, &old.chart_name) != (&self.name, &self.namespace, &wanted.chart_name)
         };
         if self.status.latest().is_some_and(|old| is_other(old) || stores_elsewhere) {
@@ -141,7 +142,7 @@ impl Release<'_> {
     fn unready_dependency(&self) -> Result<Option<String>> {
         for dependency in self.options.depends_on.iter().flatten() {
             let namespace = dependency.namespace.as_ref().unwrap_or(&self.address.namespace);
-            let state = match self.own_api().get(&Address::new(namespace, &dependency.name).release_key())? {
+            let state = match self.own_api().get(&ReleaseAddress::new(namespace, &dependency.name).release_key())? {
                 None => "was not found",
                 Some(other) if !is_observed(&other) || !other.condition_is_true(READY) => "is not ready",
                 Some(_) => continue,

@@ -14,9 +14,9 @@ use sha2::{Digest, Sha256};
 
 use super::Environment;
 use crate::flux::{
-    objects::{Address, REQUESTED_AT, generation, without_nulls},
+    objects::{REQUESTED_AT, ReleaseAddress, generation, without_nulls},
     policy::on,
-    status::{READY, RELEASED, REMEDIATED, STALLED, Status, TEST_SUCCESS, Truth},
+    status::{READY, RELEASED, REMEDIATED, ReleaseStatus, STALLED, TEST_SUCCESS, Truth},
     versions::options_of,
 };
 
@@ -30,13 +30,13 @@ pub struct Release<'a> {
     pub environment: &'a Environment,
     pub stop: &'a Stop,
     pub object: Object,
-    pub address: Address,
+    pub address: ReleaseAddress,
     /// The name in Helm's storage.
     pub name: String,
     /// Where the objects go. The helm program keeps its storage there too, whatever `storageNamespace` says.
     pub namespace: String,
     pub options: FluxOptions,
-    pub status: Status,
+    pub status: ReleaseStatus,
     /// These two act as the `serviceAccountName`, if there is one.
     pub api: Api,
     pub kubeconfig: PathBuf,
@@ -49,10 +49,10 @@ pub fn digest(value: &impl Serialize) -> String {
 impl<'a> Release<'a> {
     pub fn new(environment: &'a Environment, stop: &'a Stop, object: Object) -> Result<Self> {
         let options = options_of(&object).context("cannot read a HelmRelease")?;
-        let address = Address::from(&object);
-        let status = Status::of(&object)?;
+        let address = ReleaseAddress::from(&object);
+        let status = ReleaseStatus::of(&object)?;
         let (api, kubeconfig) = environment.connect_as(&object)?;
-        let Address { name, namespace } = Address::of_release(&object);
+        let ReleaseAddress { name, namespace } = ReleaseAddress::of_release(&object);
         Ok(Self { environment, stop, object, address, name, namespace, options, status, api, kubeconfig })
     }
 

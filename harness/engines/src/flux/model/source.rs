@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use super::Environment;
 use crate::flux::{
-    objects::{Address, REQUESTED_AT, SOURCE_GROUP, generation, is_observed, is_watched},
-    status::{READY, STALLED, Status, Truth, now},
+    objects::{REQUESTED_AT, ReleaseAddress, SOURCE_GROUP, generation, is_observed, is_watched},
+    status::{READY, ReleaseStatus, STALLED, Truth, now},
 };
 
 pub fn source_controller(environment: Arc<Environment>) -> Result<Worker> {
@@ -55,7 +55,7 @@ impl Sources {
             return Ok(());
         }
         let url = text(&repository["spec"]["url"]);
-        let Address { namespace, name } = repository.into();
+        let ReleaseAddress { namespace, name } = repository.into();
         let index = serde_json::from_slice(&self.download(url, "index.yaml")?)?;
         self.indexes.insert((namespace, name), (url.into(), index));
         self.report(repository, Ok(Value::Null))
@@ -96,7 +96,7 @@ impl Sources {
     }
 
     fn report(&self, source: &Object, artifact: Result<Value, String>) -> Result<()> {
-        let mut status = Status::default();
+        let mut status = ReleaseStatus::default();
         let generation = generation(source);
         match &artifact {
             Ok(_) => status.set(READY, Truth::True, "Succeeded", "the artifact is stored", generation),

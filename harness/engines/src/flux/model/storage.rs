@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::release::{AS_HELM, Release, digest};
 use crate::{
-    flux::status::{Snapshot, now},
+    flux::status::{ReleaseSnapshot, now},
     helm::{StoredRelease, stored_releases},
 };
 
@@ -32,13 +32,13 @@ impl Storage {
     }
 
     /// The newest revision. Its digest changes with everything but its hooks, which a test by someone else would change.
-    pub fn snapshot(&self) -> Option<Snapshot> {
+    pub fn snapshot(&self) -> Option<ReleaseSnapshot> {
         let stored = self.revisions.last()?;
         let payload = &self.payload;
         let info = &payload["info"];
         let chart = &payload["chart"]["metadata"];
         let time = |key: &str| info[key].as_str().map_or_else(now, Into::into);
-        Some(Snapshot {
+        Some(ReleaseSnapshot {
             name: stored.name.clone(),
             namespace: text(&payload["namespace"]).into(),
             version: stored.revision,
@@ -61,7 +61,7 @@ impl Storage {
     }
 
     /// Brings the history up to date with what an action did to revisions that it already lists.
-    pub fn update(&self, history: &mut [Snapshot]) {
+    pub fn update(&self, history: &mut [ReleaseSnapshot]) {
         let newest = self.snapshot();
         for known in history {
             if let Some(stored) = self.get(known.version) {

@@ -17,7 +17,7 @@ use regex::Regex;
 
 use super::secrets::without_encryption;
 use crate::{
-    flux::{builder::Builder, objects::source_key},
+    flux::{builder::KustomizationBuilder, objects::source_key},
     repository::{Declarations, Problem, RepositoryOrigin, digest, revision_of},
 };
 
@@ -102,7 +102,7 @@ impl Artifacts {
         key: &ObjectKey,
         origin: &RepositoryOrigin,
         declared: &Declarations,
-        builder: &Builder,
+        builder: &KustomizationBuilder,
     ) -> Result<Arc<Tree>, Problem> {
         let layout = match generator(key, declared).filter(|_| key.kind == "ExternalArtifact") {
             Some((generator, entry)) => Arc::new(self.generated(generator, entry, origin, declared)?),
@@ -116,7 +116,7 @@ impl Artifacts {
         key: &ObjectKey,
         layout: &Arc<Layout>,
         origin: &RepositoryOrigin,
-        builder: &Builder,
+        builder: &KustomizationBuilder,
     ) -> Result<Arc<Tree>, Problem> {
         // A source's layout is kept, so its address stands for it without a look at thousands of files.
         let name = digest(&(key.kind == "ExternalArtifact").then_some(&**layout).ok_or(Arc::as_ptr(layout) as usize));
@@ -176,7 +176,7 @@ impl Artifacts {
         path: &str,
         origin: &RepositoryOrigin,
         declared: &Declarations,
-        builder: &Builder,
+        builder: &KustomizationBuilder,
     ) -> Result<ChartFiles, Problem> {
         let tree = git_tree(key, origin, declared)?;
         let layout = self.layout(key, origin, declared)?;

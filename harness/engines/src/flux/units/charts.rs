@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::{
-    chart_ref::{Address as Url, ChartRef},
+    chart_ref::{ChartRef, ReleaseAddress as Url},
     object::{Object, ObjectKey, items, text},
     values::{self as helm_values, Values},
     yaml,
@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     flux::{
-        objects::{Address, source_key},
+        objects::{ReleaseAddress, source_key},
         values, versions,
     },
     repository::{
@@ -60,7 +60,7 @@ pub(super) fn describe(
     let release = &unit.object.clone();
     let (settings, source) = template(release, declared);
     let references = items(&release["spec"]["valuesFrom"]);
-    unit.namespace = Some(Address::of_release(release).namespace);
+    unit.namespace = Some(ReleaseAddress::of_release(release).namespace);
     let named = references
         .iter()
         .map(|reference| (values::named_by(reference, release.namespace()), reference["optional"] == true));
@@ -103,7 +103,7 @@ pub(super) fn load(
     find_files: FindFiles,
 ) -> Result<Content> {
     let release = &unit.object;
-    let target = Address::of_release(release);
+    let target = ReleaseAddress::of_release(release);
     let options = versions::options_of(release)?;
     let (published, chart) = match chart(release, origin, declared, find_files) {
         Ok(charts) => charts,

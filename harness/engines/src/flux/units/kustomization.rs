@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     flux::{
-        builder::{self, Builder},
+        builder::{self, KustomizationBuilder},
         objects::{HELM_GROUP, is_flux_crd, source_key},
         setup::Setup,
         values,
@@ -57,7 +57,7 @@ pub(super) fn load(
     artifact: Arc<Tree>,
     origin: &RepositoryOrigin,
     declared: &Declarations,
-    builder: &Builder,
+    builder: &KustomizationBuilder,
 ) -> Result<Content> {
     let get = |key: &ObjectKey| Ok(declared.get(key).map(|(object, _)| object.clone()));
     let stand_ins: Vec<ObjectKey> = unit

@@ -9,19 +9,19 @@ use driftsim_host::{programs::Programs, sources::Tree};
 use super::{artifacts::Artifacts, charts, house_rules, kustomization};
 use crate::{
     flux::{
-        builder::Builder,
+        builder::KustomizationBuilder,
         objects::{HELM_GROUP, dependencies, source_key},
     },
     repository::{Content, Declarations, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
 };
 
 pub struct FluxLoader {
-    builder: Arc<Builder>,
+    builder: Arc<KustomizationBuilder>,
     artifacts: Artifacts,
 }
 
 impl FluxLoader {
-    pub fn new(builder: Arc<Builder>) -> Self {
+    pub fn new(builder: Arc<KustomizationBuilder>) -> Self {
         Self { builder, artifacts: Artifacts::default() }
     }
 

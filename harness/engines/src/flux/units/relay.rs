@@ -25,13 +25,13 @@ use super::{
 use crate::{
     Context, Description, Pass,
     flux::{
-        builder::Builder,
+        builder::KustomizationBuilder,
         health,
         installation::Installation,
-        objects::{Address, HELM_GROUP, KUSTOMIZE_GROUP, WATCHED, dependencies, generation, is_watched},
+        objects::{HELM_GROUP, KUSTOMIZE_GROUP, ReleaseAddress, WATCHED, dependencies, generation, is_watched},
         rendering::Renderings,
         setup::Setup,
-        status::{HEALTH_CHECKS, READY, RECONCILING, Status},
+        status::{HEALTH_CHECKS, READY, RECONCILING, ReleaseStatus},
         versions,
     },
     helm::Template,
@@ -79,7 +79,7 @@ fn controllers_binding(setup: &Setup) -> Value {
 }
 
 impl Relay {
-    pub fn start(context: &Context, builder: Arc<Builder>, scope: Arc<StepScope>) -> Result<Self> {
+    pub fn start(context: &Context, builder: Arc<KustomizationBuilder>, scope: Arc<StepScope>) -> Result<Self> {
         let setup = Setup::of(&scope.unit_graph.declared);
         let flux = Installation::start_for(
             Some((builder.clone(), &setup)),
@@ -253,7 +253,7 @@ impl Relay {
         if !is_watched(release) {
             let _ = self.flux.poke(&release.into())?;
         }
-        let status = Status::of(release)?;
+        let status = ReleaseStatus::of(release)?;
         Ok(if status.reason(READY) == "UninstallFailed" {
             Progress::Waiting(status.summary())
         } else {
@@ -300,7 +300,7 @@ impl Controllers for Relay {
             &self.flux,
             &self.context.programs,
             template,
-            &Address::from(&member.object),
+            &ReleaseAddress::from(&member.object),
             &versions::options_of(&member.object)?,
         )
     }

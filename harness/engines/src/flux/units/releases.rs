@@ -9,9 +9,9 @@ use serde_json::json;
 
 use crate::{
     flux::{
-        follow::{End, Follower},
+        follow::{RequestEnd, RequestFollower},
         installation::Installation,
-        objects::{Address, REQUESTED_AT, RESET_AT, WATCHED, generation},
+        objects::{REQUESTED_AT, RESET_AT, ReleaseAddress, WATCHED, generation},
         progress::{ROUNDS, explain},
         status::{READY, Truth},
     },
@@ -35,7 +35,7 @@ impl Request {
         if release["spec"]["suspend"] == true {
             patch["spec"] = json!({"suspend": null});
         }
-        let Ok(written) = flux.edit(&Address::from(release), &patch)? else { return Ok(None) };
+        let Ok(written) = flux.edit(&ReleaseAddress::from(release), &patch)? else { return Ok(None) };
         let edition = (written.uid().into(), generation(&written));
         let progress = Arc::new(Mutex::new(Progress::Working));
         let flux = flux.clone();
@@ -50,20 +50,24 @@ impl Request {
                 *stall.lock().unwrap() = is_real.then(|| watch.lock().unwrap().poll().ok().flatten()).flatten();
                 stop.is_set() || stall.lock().unwrap().is_some()
             };
-            let mut follower = Follower::new(&flux, &written, mark, ROUNDS)?;
+            let mut follower = RequestFollower::new(&flux, &written, mark, ROUNDS)?;
             let followed = follower.follow(&ends)?;
             let message = || explain(&followed.status, &followed.events);
             let is_blocked = ["DependencyNotReady", "SourceNotReady", "ValuesError", "ArtifactFailed"]
                 .contains(&followed.status.reason(READY));
             *result.lock().unwrap() = match followed.end {
-                End::Finished if !followed.status.is(READY, Truth::True) => Progress::Failed(message(), Retry::No),
-                End::Finished => match follower.request.failure(&followed.status, &followed.events, &version) {
+                RequestEnd::Finished if !followed.status.is(READY, Truth::True) => {
+                    Progress::Failed(message(), Retry::No)
+                }
+                RequestEnd::Finished => match follower.request.failure(&followed.status, &followed.events, &version) {
                     Some(failure) => Progress::Failed(failure, Retry::No),
                     None => Progress::Ready,
                 },
-                End::Endless if is_blocked => Progress::Failed(message(), Retry::No),
-                End::Endless => Progress::Failed(message(), Retry::Endless),
-                End::Silent | End::Stopped => Progress::Waiting(stall.lock().unwrap().take().unwrap_or_else(message)),
+                RequestEnd::Endless if is_blocked => Progress::Failed(message(), Retry::No),
+                RequestEnd::Endless => Progress::Failed(message(), Retry::Endless),
+                RequestEnd::Silent | RequestEnd::Stopped => {
+                    Progress::Waiting(stall.lock().unwrap().take().unwrap_or_else(message))
+                }
             };
             flux.cluster.mirror().wake();
             Ok(())

@@ -21,7 +21,7 @@ use crate::{
     flux::{
         installation::Installation,
         objects::{CHART_NAME, CHART_VERSION, HELM_GROUP, SOURCE_GROUP, chart_source, generation},
-        status::{READY, Status, Truth},
+        status::{READY, ReleaseStatus, Truth},
     },
     repository::{ChartUse, StepScope, is_engines},
 };
@@ -140,7 +140,7 @@ impl SourceStatuses {
         if self.has_written(object, gist) {
             return Ok(());
         }
-        let mut status = Status::default();
+        let mut status = ReleaseStatus::default();
         let generation = generation(object);
         match fields {
             Ok(_) => status.set(READY, Truth::True, "Succeeded", "driftsim says so", generation),

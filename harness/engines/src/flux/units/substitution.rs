@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{kustomization::spec_of, secrets::STAND_IN};
 use crate::{
-    flux::{builder::Builder, values},
+    flux::{builder::KustomizationBuilder, values},
     repository::{Content, UnitDefinition, UnitGraph},
 };
 
@@ -23,7 +23,7 @@ pub struct Substitution {
     pub secrets: BTreeMap<String, String>,
     /// What the variables give.
     pub objects: Vec<Declared>,
-    builder: Arc<Builder>,
+    builder: Arc<KustomizationBuilder>,
     commit: String,
     spec: Value,
 }
@@ -46,7 +46,7 @@ impl Substitution {
         unit: &UnitDefinition,
         content: &Content,
         unit_graph: &UnitGraph,
-        builder: Arc<Builder>,
+        builder: Arc<KustomizationBuilder>,
     ) -> Result<Option<Self>> {
         let Some(plan) = &content.kustomization else { return Ok(None) };
         let get = |key: &ObjectKey| Ok(unit_graph.declared.get(key).map(|(object, _)| object.clone()));

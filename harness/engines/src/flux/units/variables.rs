@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::flux::{
-    builder::{Builder, Built},
+    builder::{Built, KustomizationBuilder},
     objects::KUSTOMIZE_GROUP,
 };
 
@@ -39,7 +39,7 @@ pub fn substitute(
     objects: &[Object],
     variables: &[(String, String)],
     sources: &Sources,
-    builder: &Builder,
+    builder: &KustomizationBuilder,
 ) -> Result<Built> {
     let stream: String = objects.iter().map(|object| format!("---\n{}\n", **object)).collect();
     if !stream.contains("${") {

@@ -20,10 +20,10 @@ use serde_json::{Value, json};
 use self::{apply::Applier, in_sync::InSync};
 use super::Environment;
 use crate::flux::{
-    builder::Builder,
+    builder::KustomizationBuilder,
     health,
     objects::{KUSTOMIZE_GROUP, deletes_its_objects, dependencies, generation, is_observed, is_watched, source_key},
-    status::{HEALTH_CHECKS, READY, RECONCILING, Status, Truth},
+    status::{HEALTH_CHECKS, READY, RECONCILING, ReleaseStatus, Truth},
     values,
 };
 
@@ -33,7 +33,7 @@ const WRITE: Write = Write::by("kustomize-controller");
 /// A condition's reason and message.
 type Failure = (&'static str, String);
 
-pub fn kustomize_controller(environment: Arc<Environment>, builder: Arc<Builder>) -> Worker {
+pub fn kustomize_controller(environment: Arc<Environment>, builder: Arc<KustomizationBuilder>) -> Worker {
     Worker::spawn("the model of kustomize-controller", move |stop| {
         let model = Model { environment: &environment, builder: &builder, stop, in_sync: InSync::default() };
         let mirror = environment.cluster.mirror();
@@ -68,7 +68,7 @@ pub fn kustomize_controller(environment: Arc<Environment>, builder: Arc<Builder>
 
 struct Model<'a> {
     environment: &'a Environment,
-    builder: &'a Builder,
+    builder: &'a KustomizationBuilder,
     stop: &'a Stop,
     in_sync: InSync,
 }
@@ -136,7 +136,7 @@ impl Model<'_> {
 
     /// `Unknown` stands for running health checks.
     fn report(&self, unit: &Object, result: Result<Truth, Failure>, mut fields: Value) -> Result<u64> {
-        let mut status = Status::default();
+        let mut status = ReleaseStatus::default();
         let generation = generation(unit);
         match result {
             Ok(Truth::True) => {
