@@ -17,6 +17,7 @@ mod misspelling;
 pub mod object;
 pub mod plan;
 pub mod pods;
+pub mod products;
 #[cfg(test)]
 mod properties;
 pub mod recording;

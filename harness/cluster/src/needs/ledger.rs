@@ -3,7 +3,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftsim_core::{
     is_misspelling,
     object::{Object, ObjectKey},
-    pods::{listed_keys, made_secrets, mentions},
+    pods::mentions,
+    products::{listed_keys, made_secrets},
     recording::{Declared, Need, Provider, StandIn},
 };
 use serde_json::Value;

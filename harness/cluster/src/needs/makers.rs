@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, ObjectKey, items},
-    pods::{account_of, allows, containers, inputs, made_secrets, mentions, pod_of, rules_of},
+    pods::{account_of, allows, containers, inputs, mentions, pod_of, rules_of},
+    products::made_secrets,
     recording::{Declared, Role},
 };
 use serde_json::Value;

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::built_in::is_built_in_group;
+
 /// An object's address. It holds no API version and no UID, so it outlasts a
 /// version bump and a re-creation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,11 +27,7 @@ impl ObjectKey {
 
     /// Whether its group is one of Kubernetes' own, past or present. Other projects have groups under `k8s.io` too.
     pub fn is_built_in(&self) -> bool {
-        const GROUPS: &str = "admissionregistration apiextensions apiregistration auditregistration authentication \
-            authorization certificates coordination discovery events flowcontrol.apiserver internal.apiserver networking \
-            node rbac.authorization resource scheduling settings storage storagemigration";
-        !self.group.contains('.')
-            || self.group.strip_suffix(".k8s.io").is_some_and(|group| GROUPS.split(' ').any(|own| own == group))
+        is_built_in_group(&self.group)
     }
 
     /// The name of its resource, if that follows the usual rule.

@@ -2,13 +2,11 @@
 
 mod image;
 mod inputs;
-mod listed_keys;
 mod rights;
 mod template;
 
 pub use image::{STAND_IN_VALUE, image_name_error};
 pub use inputs::{Input, Via, inputs, mentions};
-pub use listed_keys::{listed_keys, made_secrets};
 pub use rights::{allows, is_subject, rules_of};
 pub use template::{
     account_of, containers, host_ports, max_unavailable, pod_of, replicas, runs_for_ever, volume_mounts,

@@ -11,21 +11,9 @@ use crate::{
     history::{History, Step},
     object::{Object, ObjectKey, items, text},
     pods::{account_of, allows, pod_of, rules_of},
+    products::makes_no_workloads,
     recording::Fidelity,
 };
-
-/// Kinds that make no Service, pod or account.
-const PASSIVE: [&str; 9] = [
-    "Certificate",
-    "ExternalSecret",
-    "GRPCRoute",
-    "HTTPRoute",
-    "IngressRoute",
-    "Issuer",
-    "PodMonitor",
-    "PrometheusRule",
-    "ServiceMonitor",
-];
 
 /// `None` where the target may well be elsewhere or be made at run time.
 pub(super) fn severity(history: &History, step: &Step, object: &Object, reference: &Reference) -> Option<Severity> {
@@ -82,7 +70,6 @@ fn has_operator(step: &Step, namespace: Option<&str>) -> bool {
         rules_of(&account, namespace, &live).iter().any(writes)
     };
     step.all_declared().any(|(_, key, declared)| {
-        !key.is_built_in() && !PASSIVE.contains(&key.kind.as_str())
-            || account_of(&declared.object).is_some_and(operates)
+        !key.is_built_in() && !makes_no_workloads(&key.kind) || account_of(&declared.object).is_some_and(operates)
     })
 }

@@ -6,6 +6,7 @@ use super::target::Target;
 use crate::{
     object::{FieldPath, Object, ObjectKey, text},
     pods::{account_of, inputs, pod_of},
+    products::Referrer,
 };
 
 pub(super) struct Reference {
@@ -24,8 +25,8 @@ pub(super) fn references(object: &Object) -> Vec<Reference> {
     let mut add = |field, target, harm| found.push(Reference { field, target, harm });
     let at = |pattern| FieldPath::default().each(object, pattern);
     let local = |group, kind, name: &Value| ObjectKey::new(group, kind, object.namespace(), text(name));
-    match (object.group(), object.kind()) {
-        ("", "Service") if object["spec"]["type"] != "ExternalName" => {
+    match (object.group(), object.kind(), Referrer::of(object.group(), object.kind())) {
+        ("", "Service", _) if object["spec"]["type"] != "ExternalName" => {
             for (field, _) in at("spec.selector") {
                 add(field, Target::Pods, "A Service has no endpoints, so no traffic gets through");
                 at("spec.ports.*")
@@ -33,7 +34,7 @@ pub(super) fn references(object: &Object) -> Vec<Reference> {
                     .for_each(|(field, port)| add(field, Target::PodPort(port.clone()), NO_TRAFFIC));
             }
         }
-        (group @ "rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
+        (group @ "rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding", _) => {
             for (field, role) in at("roleRef") {
                 let namespace = object.namespace().filter(|_| role["kind"] == "Role");
                 let role = ObjectKey::new(group, text(&role["kind"]), namespace, text(&role["name"]));
@@ -45,7 +46,7 @@ pub(super) fn references(object: &Object) -> Vec<Reference> {
                 add(field, Target::Object(account), "Permissions go to a missing account, so the pods do not get them");
             }
         }
-        ("networking.k8s.io", "Ingress") => {
+        ("networking.k8s.io", "Ingress", _) => {
             for (field, backend) in
                 [at("spec.defaultBackend.service"), at("spec.rules.*.http.paths.*.backend.service")].concat()
             {
@@ -56,8 +57,8 @@ pub(super) fn references(object: &Object) -> Vec<Reference> {
                 }
             }
         }
-        ("gateway.networking.k8s.io", _) | ("traefik.io" | "traefik.containo.us", _) => {
-            for (field, backend) in [at("spec.rules.*.backendRefs.*"), at("spec.routes.*.services.*")].concat() {
+        (.., Some(Referrer::Route(backends))) => {
+            for (field, backend) in backends.iter().flat_map(|pattern| at(pattern)) {
                 if backend["kind"].as_str().is_none_or(|kind| kind == "Service") && !backend["port"].is_null() {
                     let namespace = backend["namespace"].as_str().or(object.namespace());
                     let service = ObjectKey::new("", "Service", namespace, text(&backend["name"]));
@@ -65,7 +66,7 @@ pub(super) fn references(object: &Object) -> Vec<Reference> {
                 }
             }
         }
-        ("route.openshift.io", "Route") => {
+        (.., Some(Referrer::OpenShiftRoute)) => {
             for (field, backend) in at("spec.to") {
                 let service = local("", "Service", &backend["name"]);
                 // A number here is a port of the pods.
@@ -77,13 +78,13 @@ pub(super) fn references(object: &Object) -> Vec<Reference> {
                 );
             }
         }
-        ("monitoring.coreos.com", "ServiceMonitor" | "PodMonitor") => {
+        (.., Some(Referrer::Monitor)) => {
             at("spec.selector").into_iter().for_each(|(field, _)| add(field, Target::Monitored, NO_METRICS));
             for (field, port) in [at("spec.endpoints.*.port"), at("spec.podMetricsEndpoints.*.port")].concat() {
                 add(field, Target::MonitoredPort(port.clone()), NO_METRICS);
             }
         }
-        ("autoscaling" | "autoscaling.k8s.io" | "keda.sh", _) => {
+        ("autoscaling", ..) | (.., Some(Referrer::Autoscaler)) => {
             for (field, target) in [at("spec.scaleTargetRef"), at("spec.targetRef")].concat() {
                 let version = target["apiVersion"].as_str().unwrap_or("apps/v1");
                 let group = version.split_once('/').map_or("", |(group, _)| group);

@@ -8,7 +8,8 @@ use crate::{
     checks::shared::{has_target_port, selected},
     history::State,
     object::{Object, ObjectKey, items, picks, text},
-    pods::{containers, listed_keys, pod_of},
+    pods::{containers, pod_of},
+    products::listed_keys,
 };
 
 #[derive(Clone, Debug, PartialEq)]

@@ -11,21 +11,9 @@ use crate::{
     history::{History, Step},
     object::{Object, ObjectKey, items, text},
     pods::pod_of,
+    products::{Database, upgrades_database},
     recording::StepKind,
 };
-
-/// By the names of their images: programs whose files belong to one major version.
-const DATABASES: [(&str, &[&str]); 9] = [
-    ("PostgreSQL", &["postgres", "postgresql", "postgresql-repmgr", "postgis"]),
-    ("MySQL", &["mysql", "mysql-server", "percona-server"]),
-    ("MariaDB", &["mariadb", "mariadb-galera"]),
-    ("MongoDB", &["mongo", "mongodb", "mongodb-sharded", "percona-server-mongodb"]),
-    ("Elasticsearch", &["elasticsearch"]),
-    ("OpenSearch", &["opensearch"]),
-    ("Cassandra", &["cassandra"]),
-    ("InfluxDB", &["influxdb"]),
-    ("Neo4j", &["neo4j"]),
-];
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for (step, release) in deliveries(history).filter(|(step, _)| step.kind == StepKind::Upgrade && step.succeeded()) {
@@ -54,22 +42,26 @@ fn is_main(workload: &Object, container: &Value) -> bool {
     pod_of(workload).is_some_and(|(_, pod)| items(&pod["spec"]["containers"]).contains(container))
 }
 
-fn database(container: &Value) -> Option<(&'static str, u64)> {
-    let (name, _) = DATABASES.iter().find(|(_, images)| images.contains(&image_name(container)))?;
+fn database(container: &Value) -> Option<(&'static Database, u64)> {
+    let database = Database::in_image(image_name(container))?;
     let (_, tag) = text(&container["image"]).split('@').next()?.rsplit('/').next()?.split_once(':')?;
-    Some((name, tag.trim_start_matches('v').split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?))
+    Some((database, tag.trim_start_matches('v').split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?))
 }
 
 fn major_version(step: &Step, then: &Mount, now: &Mount, claim: &ObjectKey) -> Option<Finding> {
-    let ((name, old), (new_name, new)) = database(then.container).zip(database(now.container))?;
-    let migrates =
-        |object: &Object| ["pg_upgrade", "pgautoupgrade"].iter().any(|it| object["spec"].to_string().contains(it));
-    if name != new_name || old == new || step.attempted().values().any(|declared| migrates(&declared.object)) {
+    let (old_database, old) = database(then.container)?;
+    let (new_database, new) = database(now.container)?;
+    let migrates = |object: &Object| upgrades_database(&object["spec"].to_string());
+    if old_database != new_database
+        || old == new
+        || step.attempted().values().any(|declared| migrates(&declared.object))
+    {
         return None;
     }
-    let harm = match name {
-        "PostgreSQL" => "It cannot use the files of another major version, so it refuses to start or starts empty.",
-        _ => "It may refuse the old files, or convert them so that no rollback can read them.",
+    let name = new_database.name;
+    let harm = match new_database.refuses_other_majors {
+        true => "It cannot use the files of another major version, so it refuses to start or starts empty.",
+        false => "It may refuse the old files, or convert them so that no rollback can read them.",
     };
     let headline = "A database moves to another major version without its data migrated";
     let finding = Finding::new(CheckId::DataLoss, Severity::Warning, step, claim, headline)

@@ -9,11 +9,9 @@ use crate::{
     },
     history::{History, Provenance, Step},
     object::{Object, items, text},
+    products::reserves_address,
     recording::{Role, StepKind},
 };
-
-/// The ends of the names of annotations that tie a load balancer to an address of the user's.
-const RESERVATIONS: [&str; 5] = ["loadbalancerips", "eip-allocations", "load-balancer-ipv4", "pip-name", "/ips"];
 
 pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     // A rollback is meant to take away what the upgrade brought, and the way there has had its finding.
@@ -97,7 +95,6 @@ fn finding(history: &History, step: &Step, old: &Object) -> Option<Finding> {
 
 fn reservation(service: &Object) -> Option<&Value> {
     let annotations = service["metadata"]["annotations"].as_object().into_iter().flatten();
-    let mut reserving =
-        annotations.filter(|(name, _)| RESERVATIONS.iter().any(|end| name.to_lowercase().ends_with(end)));
+    let mut reserving = annotations.filter(|(name, _)| reserves_address(name));
     service["spec"].get("loadBalancerIP").or_else(|| reserving.next().map(|(_, value)| value))
 }

@@ -13,6 +13,7 @@ use crate::{
     history::{History, Step},
     object::{FieldPath, Object, ObjectKey, text},
     pods::{Input, Via, inputs, pod_of, volume_mounts},
+    products::is_restarted_on_change,
     recording::StepKind,
 };
 
@@ -30,7 +31,8 @@ fn run(history: &History, judgement: &mut Judgement) {
         {
             for input in inputs(pod) {
                 let keys = changed_keys(step, pod, &input);
-                if !keys.is_empty() && !has_restarter(step, workload, &input.object) {
+                let live_input = step.after.get(&input.object).copied();
+                if !keys.is_empty() && !is_restarted_on_change(workload, &input.object, live_input) {
                     let (all, readers) = stale.entry(input.object).or_default();
                     all.extend(keys);
                     readers.extend((!readers.contains(&workload)).then_some(workload));
@@ -68,24 +70,6 @@ fn changed_keys<'r>(step: &Step<'r>, pod: &Object, input: &Input) -> Vec<&'r str
     let maps = old.into_iter().chain([new]).flat_map(|it| ["data", "binaryData"].map(|field| it[field].as_object()));
     let keys = maps.flatten().flat_map(|map| map.keys()).map(String::as_str);
     keys.filter(|key| value(old, key) != value(Some(new), key) && is_read(key)).collect()
-}
-
-/// Whether an annotation has Reloader or Wave restart the workload when `source` changes.
-fn has_restarter(step: &Step, workload: &Object, source: &ObjectKey) -> bool {
-    let kind = source.kind.to_lowercase();
-    let of_source = |name: &str| step.after.get(source).and_then(|object| object.annotation(name)) == Some("true");
-    let own = |name: &str| {
-        workload.annotation(name).or_else(|| pod_of(workload)?.1["metadata"]["annotations"][name].as_str())
-    };
-    let is_on = |name: &str| own(name) == Some("true");
-    let names_it = |pattern: &str| {
-        regex::Regex::new(&format!("^(?:{})$", pattern.trim())).is_ok_and(|it| it.is_match(&source.name))
-    };
-    let reloads = is_on("reloader.stakater.com/auto")
-        || is_on(&format!("{kind}.reloader.stakater.com/auto"))
-        || is_on("reloader.stakater.com/search") && of_source("reloader.stakater.com/match")
-        || own(&format!("{kind}.reloader.stakater.com/reload")).is_some_and(|names| names.split(',').any(names_it));
-    reloads && !of_source("reloader.stakater.com/ignore") || is_on("wave.pusher.com/update-on-config-change")
 }
 
 fn finding(history: &History, step: &Step, source: &ObjectKey, keys: &BTreeSet<&str>, readers: &[&Object]) -> Finding {
