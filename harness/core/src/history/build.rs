@@ -68,7 +68,7 @@ impl<'r> History<'r> {
                 (Event::Manifest(manifest), Some(step)) => step.manifests.push((round, manifest)),
                 (Event::Revision(revision), Some(step)) => step.revisions.push((round, revision)),
                 (Event::Engine(said), Some(step)) => step.engine_states.push((round, said)),
-                (Event::Member(state), Some(step)) => step.members.push(state),
+                (Event::Member(state), Some(step)) => step.unit_states.push(state),
                 (Event::Drift(drift), Some(step)) => step.drifts.push(drift),
                 (Event::Probe(probe), Some(step)) => step.probes.push(probe),
                 (Event::StandIn(stand_in), Some(step)) => step.stand_ins.push(stand_in),
@@ -138,7 +138,8 @@ impl<'r> History<'r> {
             revisions: Vec::new(),
             engine_states: Vec::new(),
             rounds: Vec::new(),
-            members: Vec::new(),
+            units: Vec::new(),
+            unit_states: Vec::new(),
             drifts: Vec::new(),
             probes: Vec::new(),
             stand_ins: Vec::new(),
@@ -159,6 +160,7 @@ impl<'r> History<'r> {
             self.flaws.push(format!("the changes recorded up to step {} do not add up to its inventory", step.name));
         }
         step.attempted = step.find_attempted();
+        step.units = step.find_units();
         if let Some(release) = step.start.unit.as_deref().filter(|_| step.succeeded()) {
             if step.kind == StepKind::Uninstall {
                 step.declarations.remove(release);

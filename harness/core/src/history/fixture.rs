@@ -123,6 +123,11 @@ impl Fixture {
         EngineInfo { kind, facts, programs: BTreeMap::new() }
     }
 
+    /// Records how the engine reports one of the units that the source defines.
+    pub fn unit_is(&mut self, state: UnitState) -> &mut Self {
+        self.event(Event::Member(state))
+    }
+
     pub fn manifest(&mut self, origin: Origin, objects: Vec<Declared>) -> &mut Self {
         self.event(Event::Manifest(Manifest { unit: RELEASE.into(), origin, objects }))
     }

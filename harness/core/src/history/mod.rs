@@ -7,9 +7,11 @@ mod endpoints;
 pub(crate) mod fixture;
 mod provenance;
 mod step;
+mod units;
 
 pub use build::History;
 pub use edits::edits;
 pub use endpoints::Endpoints;
 pub use provenance::Provenance;
 pub use step::{Change, State, Step};
+pub use units::{Declarer, StepUnit};

@@ -1,5 +1,6 @@
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
+use super::StepUnit;
 use crate::{
     object::{Object, ObjectKey},
     recording::{
@@ -35,8 +36,8 @@ pub struct Step<'r> {
     pub engine_states: Vec<(u32, &'r EngineState)>,
     /// The forced passes, each with whether it came with a new commit.
     pub rounds: Vec<(u32, bool)>,
-    /// The units inside the repository that the step delivers.
-    pub members: Vec<&'r UnitState>,
+    /// The units that the step acts on: all that its source defines, or else its one release. A user's own step has none.
+    pub units: Vec<StepUnit<'r>>,
     pub drifts: Vec<&'r Drift>,
     pub probes: Vec<&'r Probe>,
     pub stand_ins: Vec<&'r StandIn>,
@@ -47,6 +48,7 @@ pub struct Step<'r> {
     pub runs_past_release: bool,
     /// By release: what it asks for once this step is over. See [`Step::declared`].
     pub(super) declarations: BTreeMap<&'r str, Arc<BTreeMap<ObjectKey, &'r Declared>>>,
+    pub(super) unit_states: Vec<&'r UnitState>,
     pub(super) attempted: BTreeMap<ObjectKey, &'r Declared>,
     /// By object: its places in `changes` and in `requests`.
     pub(super) changed: BTreeMap<ObjectKey, Vec<usize>>,

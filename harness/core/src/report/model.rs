@@ -183,7 +183,7 @@ impl TrialReport {
             name: step.name.clone(),
             kind: step.kind,
             chart: step.chart.clone(),
-            units: step.members.iter().copied().cloned().collect(),
+            units: step.recorded_units().iter().copied().cloned().collect(),
             outcome: match step.outcome {
                 Outcome::Succeeded => "succeeded",
                 Outcome::Failed { .. } => "failed",

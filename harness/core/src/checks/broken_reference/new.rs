@@ -17,10 +17,7 @@ use crate::{
 
 /// `None` where the target may well be elsewhere or be made at run time.
 pub(super) fn severity(history: &History, step: &Step, object: &Object, reference: &Reference) -> Option<Severity> {
-    let is_own = |namespace: Option<&str>| match step.repository {
-        true => step.all_declared().any(|(_, key, _)| key.namespace.is_some() && key.namespace.as_deref() == namespace),
-        false => history.header.units.values().any(|own| Some(own.as_str()) == namespace),
-    };
+    let is_own = |namespace: Option<&str>| namespace.is_some_and(|name| history.units_own_namespace(step, name));
     let exists = reference.target.key().is_some_and(|key| step.after.contains_key(key));
     let made_later = || history.fidelity() == Fidelity::SimulatedPods && has_operator(step, object.namespace());
     match &reference.target {

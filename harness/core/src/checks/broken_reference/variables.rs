@@ -6,7 +6,7 @@ use crate::{
     checks::{CheckId, Finding, Severity, shared::list},
     history::History,
     object::ObjectKey,
-    recording::{Oversight, unit_name},
+    recording::Oversight,
 };
 
 /// One for each object, at the first step in which it uses the variable.
@@ -14,16 +14,16 @@ pub(super) fn findings(history: &History) -> Vec<Finding> {
     let mut told = BTreeSet::new();
     let mut findings = Vec::new();
     for step in history.ran() {
-        for member in &step.members {
+        for unit in &step.units {
             let mut unset: BTreeMap<&ObjectKey, Vec<String>> = BTreeMap::new();
-            for oversight in &member.oversights {
+            for oversight in unit.oversights {
                 if let Oversight::UnsetVariable { name, object } = oversight
                     && told.insert(oversight)
                 {
                     unset.entry(object).or_default().push(format!("${{{name}}}"));
                 }
             }
-            let unit = unit_name(&member.unit);
+            let unit = &unit.name;
             findings.extend(unset.into_iter().map(|(object, names)| {
                 let headline = "A variable has no value, and becomes empty text";
                 Finding::new(CheckId::BrokenReference, Severity::Warning, step, object, headline)
@@ -45,7 +45,7 @@ mod tests {
     use super::*;
     use crate::{
         history::fixture::Fixture,
-        recording::{Event, StepKind, UnitState, UnitStatus},
+        recording::{StepKind, UnitState, UnitStatus},
         scenario::EngineKind,
     };
 
@@ -57,14 +57,14 @@ mod tests {
             [(StepKind::Install, "install", &["OLD"][..]), (StepKind::Upgrade, "upgrade", &["NEW", "OLD"])]
         {
             let unset = |name: &&str| Oversight::UnsetVariable { name: name.to_string(), object: object.clone() };
-            let member = UnitState {
+            let state = UnitState {
                 unit: ObjectKey::new("kustomize.toolkit.fluxcd.io", "Kustomization", Some("flux-system"), "web"),
                 status: UnitStatus::Ready,
                 changed: true,
                 reason: String::new(),
                 oversights: names.iter().map(unset).collect(),
             };
-            fixture.begin(kind, step).event(Event::Member(member)).end();
+            fixture.begin(kind, step).unit_is(state).end();
         }
         let found = fixture.findings(&super::super::CHECK);
         assert_eq!(Vec::from_iter(found.iter().map(|finding| &*finding.step)), ["install", "upgrade"]);

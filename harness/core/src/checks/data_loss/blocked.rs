@@ -7,7 +7,7 @@ use crate::{
     },
     history::{History, Step},
     object::{Object, ObjectKey},
-    recording::{Declared, Role, StepKind, UnitStatus, unit_name},
+    recording::{Declared, Role, StepKind, UnitStatus},
 };
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
@@ -25,18 +25,22 @@ pub(super) fn is_blocked(step: &Step) -> bool {
 }
 
 /// Whether a blocked step leaves an installed object in the cluster that it no longer renders and would not keep.
-pub(super) fn would_go(step: &Step, installed: &Declared) -> bool {
+pub(super) fn would_go<'r>(step: &Step<'r>, installed: &'r Declared) -> bool {
     let key = installed.object.key();
-    // In a repository, the other units have had their turn, and one that does not render declares nothing.
-    let is_held_up = |name: &String| {
-        step.members.iter().any(|member| member.status == UnitStatus::Failed && unit_name(&member.unit) == *name)
-            && step.attempted().values().any(|declared| declared.member == installed.member)
+    let unit = step.unit_of(installed);
+    // A unit that did not fail has had its turn. Of several units, one that does not render is missing from the rendering.
+    let is_held_up = || {
+        step.unit_named(unit).is_some_and(|unit| {
+            let is_rendered = unit.definition.is_none()
+                || step.attempted().values().any(|declared| step.unit_of(declared) == unit.name);
+            unit.status == UnitStatus::Failed && is_rendered
+        })
     };
     let is_prunable =
         |live: &&Object| !live.is_terminating() && matches!(Reason::of(step, live, Some(installed)), Reason::NotPruned);
     installed.role != Role::Hook
         && !step.attempted().contains_key(&key)
-        && installed.member.as_ref().is_none_or(is_held_up)
+        && is_held_up()
         && step.after.get(&key).is_some_and(is_prunable)
 }
 

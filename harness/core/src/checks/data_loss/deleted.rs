@@ -123,7 +123,8 @@ fn finding(history: &History, step: &Step, root: &Object, lost: &[&Object]) -> F
             let (headline, effect) = reclaim_effect(step, root);
             let in_chart = "Keep the claim's name, offer an `existingClaim` value, and annotate it with \
                 `helm.sh/resource-policy: keep`.";
-            (headline, effect, if step.repository && step.chart.is_none() { KEEP_NAMES } else { in_chart })
+            let author_names_units = step.source_defines_units() && step.chart.is_none();
+            (headline, effect, if author_names_units { KEEP_NAMES } else { in_chart })
         }
         _ => (
             "An object that you made yourself is deleted",

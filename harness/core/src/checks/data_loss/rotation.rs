@@ -18,11 +18,11 @@ const STATELESS: [&str; 9] =
 /// in their unit can hold on to the old values.
 pub(super) fn rolled_readers(step: &Step, secret: &ObjectKey, keys: &[&str]) -> Option<Vec<ObjectKey>> {
     let rendered = &step.rendered().filter(|_| step.succeeded())?.objects;
-    let member = &rendered.iter().find(|declared| declared.object.key() == *secret)?.member;
+    let unit = step.unit_of(rendered.iter().find(|declared| declared.object.key() == *secret)?);
     let reads_any = |object: &Object| keys.iter().any(|key| reads(object, secret, key));
     let readers: Vec<&Declared> =
         rendered.iter().filter(|declared| reads_any(&declared.object) && !declared.is_hook_only_of("test")).collect();
-    let neighbours = rendered.iter().filter(|declared| declared.member == *member);
+    let neighbours = rendered.iter().filter(|declared| step.unit_of(declared) == unit);
     // An operator may set something up with a Secret that its resource names.
     let is_told = |object: &Object| !object.key().is_built_in() && mentions(&object["spec"], &secret.name);
     let is_forgotten = keys.iter().all(|key| readers.iter().any(|reader| reads(&reader.object, secret, key)))

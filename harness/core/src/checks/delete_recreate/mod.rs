@@ -97,14 +97,14 @@ fn lost_state(history: &History, again: &Recreation) -> Option<Finding> {
     let hook = hook_sentence(step, again.new);
     let moved = unit_change(history, step, key);
     let release = |object: &Object| object.annotation("meta.helm.sh/release-name").map(String::from);
+    // Where the scenario names the release, another name is another release and not a renamed one.
+    let is_release_renamed = step.source_defines_units() && release(again.old) != release(again.new);
     let (for_author, for_deployer) = match hook {
         Some(_) => (
             HOOK_REMEDY,
             format!("Back up what it holds. {}", advice::patch_source(step, "make it an ordinary object")),
         ),
-        None if moved.is_some() || (step.repository && release(again.old) != release(again.new)) => {
-            (KEEP_NAMES, advice::keep(step))
-        }
+        None if moved.is_some() || is_release_renamed => (KEEP_NAMES, advice::keep(step)),
         None => (
             "Update the object in place: turn off forced replacement for it, and leave its immutable fields alone.",
             advice::stop_replacing(step),

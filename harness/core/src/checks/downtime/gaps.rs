@@ -121,7 +121,7 @@ fn collapse(step: &Step, key: &ObjectKey, declared: &Declared) -> Option<Finding
     Some(finding.field(&field).about(Topic::Field(field)))
 }
 
-/// For a StatefulSet that another chart gives fewer members.
+/// For a StatefulSet that another chart gives fewer replicas.
 fn shrink(history: &History, step: &Step, key: &ObjectKey, declared: &Declared) -> Option<Finding> {
     let previous =
         history.previous_delivery(step).filter(|_| key.is("apps", "StatefulSet") && step.kind == StepKind::Upgrade)?;

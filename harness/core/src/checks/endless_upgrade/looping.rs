@@ -64,8 +64,7 @@ pub(super) fn finding(history: &History, step: &Step, explained: &BTreeSet<Objec
 }
 
 fn wrote_revision(step: &Step, round: u32) -> bool {
-    let is_own = |release| step.repository || Some(release) == step.unit.as_ref();
-    step.revisions.iter().any(|(own, revision)| *own == round && is_own(&revision.release))
+    step.revisions.iter().any(|(own, revision)| *own == round && step.owns_release(&revision.release))
 }
 
 /// A new revision on every pass, or a plan that is never empty.

@@ -2,13 +2,13 @@ mod class;
 mod diagnosis;
 mod fields;
 mod immutable;
-mod members;
 mod partial_state;
 mod prerequisites;
 mod refusal;
 mod removed;
 #[cfg(test)]
 mod tests;
+mod units;
 mod unserved;
 mod waiting;
 
@@ -35,7 +35,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     judgement.findings.extend(history.ran().filter_map(|step| diagnose(history, step)));
     judgement.unknown.extend(history.ran().filter_map(|step| prerequisites::missing(history, step)));
     judgement.findings.extend(history.ran().flat_map(|step| removed::findings(history, step)));
-    members::check(history, judgement);
+    units::check(history, judgement);
 }
 
 /// Whether a step ran out of time, with none of its writes refused and no deletion held up.
@@ -70,8 +70,8 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     } else {
         330
     };
-    let member = step.members.iter().find(|member| member.status == UnitStatus::Failed).map(|it| it.unit.clone());
-    let place = member.as_ref().map(|unit| format!(" in {}", unit_name(unit))).unwrap_or_default();
+    let failed_unit = step.units.iter().find(|unit| unit.status == UnitStatus::Failed).and_then(|unit| unit.definition);
+    let place = failed_unit.map(|unit| format!(" in {}", unit_name(unit))).unwrap_or_default();
     let others =
         (!refusal.others.is_empty()).then(|| format!("The API server also refused {}.", list(&refusal.others)));
     let action = match step.kind {
@@ -83,7 +83,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
         _ => "change",
     };
     let headline = format!("The {action} {}", diagnosis.harm);
-    let object = refusal.object.clone().or(member).unwrap_or_else(|| release_key(history, step));
+    let object = refusal.object.clone().or(failed_unit.cloned()).unwrap_or_else(|| release_key(history, step));
     let declared = step.attempted().get(&object).copied().or_else(|| Some(last_declared(history, step, &object)?.1));
     let mut finding = Finding::new(CheckId::FailedStep, Severity::Error, step, &object, headline)
         .evidence(format!("Step {} {ended}{place}{label}.", step.name))

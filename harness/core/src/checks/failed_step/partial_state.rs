@@ -60,10 +60,14 @@ fn half_applied<'a>(history: &History, step: &'a Step) -> PartialState<'a> {
         .filter(|(_, keys)| !keys.is_empty())
         .map(|(verb, keys)| format!("{verb} {}", list(keys)))
         .collect();
-    let whole = if step.repository { "change" } else { "release" };
+    let (whole, untouched) = match &step.units[..] {
+        [release] if release.definition.is_none() => {
+            ("release", "The release's objects are as they were before the step.")
+        }
+        _ => ("change", "No unit's objects have changed."),
+    };
     let mut told = match done[..] {
-        [] if step.repository => "No unit's objects have changed.".to_string(),
-        [] => "The release's objects are as they were before the step.".to_string(),
+        [] => untouched.to_string(),
         _ => format!("The {whole} is half applied: the step {}.", done.join("; it ")),
     };
     if !done.is_empty() && !kept.is_empty() {

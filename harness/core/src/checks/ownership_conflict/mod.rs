@@ -27,7 +27,8 @@ fn run(history: &History, judgement: &mut Judgement) {
     let by_object = field_conflicts.chunk_by(|a, b| a.key == b.key);
     judgement.findings.extend(by_object.map(|field_conflicts| with_controller(history, field_conflicts)));
     judgement.findings.extend(shared_objects(history).iter().filter_map(between_releases));
-    for step in history.ran().filter(|step| step.succeeded() || step.repository) {
+    // Units deliver independently, so two of them may overlap although another fails the step.
+    for step in history.ran().filter(|step| step.succeeded() || step.units.len() > 1) {
         declared_twice(step)
             .into_iter()
             .filter_map(|copies| between_sources(step, copies))
@@ -115,7 +116,7 @@ fn one_owner(step: &Step) -> String {
 
 fn between_sources(step: &Step, [first, second]: [&Declared; 2]) -> Option<Finding> {
     let key = second.object.key();
-    let units = first.member.as_ref().zip(second.member.as_ref());
+    let units = Some((step.unit_of(first), step.unit_of(second))).filter(|(one, other)| one != other);
     let mut changes = edits(&first.object, &second.object);
     // Each unit puts its own marks on what it delivers, and many declare a namespace only to have it.
     changes.retain(|it| {

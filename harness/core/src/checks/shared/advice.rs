@@ -18,7 +18,7 @@ fn tool(step: &Step) -> Tool {
     match step.engine.kind {
         EngineKind::Helm => Tool::Helm,
         EngineKind::ArgoCd => Tool::ArgoCd,
-        EngineKind::Flux if step.repository || (step.kind.delivers() && step.chart.is_none()) => Tool::Kustomization,
+        EngineKind::Flux if step.is_applied_by_kustomization() => Tool::Kustomization,
         EngineKind::Flux => Tool::HelmRelease,
         EngineKind::Terraform => Tool::Terraform,
         EngineKind::HelmOperator => Tool::HelmOperator,

@@ -128,12 +128,6 @@ pub struct SharedObject<'a, 'r> {
 }
 
 pub fn shared_objects<'a, 'r>(history: &'a History<'r>) -> Vec<SharedObject<'a, 'r>> {
-    // Helm creates what is in `crds/` only if it is missing, so any number of charts may ship it.
-    let is_managed = |step: &Step, declared: &Declared| match declared.role {
-        Role::Resource => true,
-        Role::CrdFolder => step.facts().manages_crd_folder,
-        Role::Hook => false,
-    };
     let mut shared: BTreeMap<&ObjectKey, SharedObject> = BTreeMap::new();
     for step in history.ran() {
         let mut owners: BTreeMap<&ObjectKey, Vec<(&str, &Declared)>> = BTreeMap::new();
@@ -165,17 +159,27 @@ pub fn shared_objects<'a, 'r>(history: &'a History<'r>) -> Vec<SharedObject<'a, 
     shared.into_values().collect()
 }
 
-/// The objects that two sources of one step ship: two charts of an Application, or two units of a repository.
+/// The objects that one step delivers twice, from two units or from two charts of one unit.
 pub fn declared_twice<'r>(step: &Step<'r>) -> Vec<[&'r Declared; 2]> {
-    let source = |it: &'r Declared| (&it.member, it.template.split('/').next().filter(|_| it.member.is_none()));
-    let is_managed = |it: &&Declared| {
-        it.role == Role::Resource
-            || (it.role == Role::CrdFolder && (step.facts().manages_crd_folder || !step.repository))
-    };
+    let mut pairs = Vec::new();
     let mut seen: BTreeMap<ObjectKey, &Declared> = BTreeMap::new();
-    let objects = step.rendered().into_iter().flat_map(|manifest| &manifest.objects).filter(is_managed);
-    let pair = |second: &'r Declared| {
-        Some([seen.insert(second.object.key(), second).filter(|first| source(first) != source(second))?, second])
-    };
-    objects.filter_map(pair).collect()
+    let rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
+    for second in rendered.filter(|declared| is_managed(step, declared)) {
+        if let Some(first) = seen.insert(second.object.key(), second)
+            && step.declarer_of(first) != step.declarer_of(second)
+        {
+            pairs.push([first, second]);
+        }
+    }
+    pairs
+}
+
+/// Whether the engine keeps an object as it is declared. Helm creates what is in `crds/` only if it is missing, so any
+/// number of charts may ship that.
+fn is_managed(step: &Step, declared: &Declared) -> bool {
+    match declared.role {
+        Role::Resource => true,
+        Role::CrdFolder => step.facts().manages_crd_folder,
+        Role::Hook => false,
+    }
 }

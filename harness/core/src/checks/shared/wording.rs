@@ -69,19 +69,16 @@ pub fn sentence(text: &str) -> String {
 
 /// What the step delivers, such as `widget 2.0.0`.
 pub fn source(step: &Step) -> String {
-    let otherwise = if step.repository { "the repository" } else { "the source" };
-    step.chart.as_ref().map_or(otherwise.into(), |chart| format!("{} {}", chart.name, chart.version))
+    match &step.chart {
+        Some(chart) => format!("{} {}", chart.name, chart.version),
+        None => format!("the {}", step.source_noun()),
+    }
 }
 
-/// `chart`, or else `repository` or `source` if the step's release was last delivered without one.
+/// The [noun](Step::source_noun) for the source that the step's release was last given, in this step or before it.
 pub fn source_kind(history: &History, step: &Step) -> &'static str {
     let is_own = |earlier: &&Step| earlier.kind.delivers() && (step.unit.is_none() || earlier.unit == step.unit);
-    let delivery = history.steps[..=step.index].iter().rfind(is_own);
-    match delivery.filter(|delivery| delivery.chart.is_none()) {
-        Some(delivery) if delivery.repository => "repository",
-        Some(_) => "source",
-        None => "chart",
-    }
+    history.steps[..=step.index].iter().rfind(is_own).map_or("chart", Step::source_noun)
 }
 
 /// Who made a request, to start a sentence with. Without a request it is the engine, whose step it was.

@@ -40,9 +40,10 @@ fn finding(step: &Step, declared: &Declared, own: &[&Declared]) -> Option<Findin
         };
         let created = step.changes[registered + 1..].iter().filter(|it| it.verb == Verb::Added && it.round == 0);
         let racing = created.filter(|change| {
-            // Another unit of a repository waits for this one, or tries again.
-            own.iter().any(|it| it.object.key() == change.key && it.member == server.member && wave(it) <= wave(server))
-                && is_matched(step, caller.entry, change.object)
+            // Another unit waits for this one, or tries again.
+            own.iter().any(|it| {
+                it.object.key() == change.key && step.unit_of(it) == step.unit_of(server) && wave(it) <= wave(server)
+            }) && is_matched(step, caller.entry, change.object)
         });
         let racing = Some(list(racing.map(|change| &change.key))).filter(|names| !names.is_empty())?;
         let headline = "A delivery may fail, because it needs its own webhook before that is up";

@@ -60,7 +60,8 @@ fn is_left_alone(step: &Step, object: &Object) -> bool {
         let name = format!("kustomize.toolkit.fluxcd.io/{name}");
         object.annotation(&name).or(object.label(&name)).is_some_and(|own| own.eq_ignore_ascii_case(value))
     };
-    step.repository && [("ssa", "Ignore"), ("ssa", "IfNotPresent"), ("reconcile", "disabled")].into_iter().any(says)
+    step.is_applied_by_kustomization()
+        && [("ssa", "Ignore"), ("ssa", "IfNotPresent"), ("reconcile", "disabled")].into_iter().any(says)
 }
 
 fn against_rendering(

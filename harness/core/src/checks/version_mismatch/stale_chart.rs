@@ -1,24 +1,21 @@
-//! A chart in a repository whose files change while its version stays.
+//! A chart that a unit takes from git, and whose files change while its version stays.
 
 use crate::{
     checks::{CheckId, Finding, Judgement, Severity},
     history::History,
-    recording::{Oversight, unit_name},
+    recording::Oversight,
 };
 
 pub(super) fn run(history: &History, judgement: &mut Judgement) {
     for step in history.ran() {
-        for member in &step.members {
-            for oversight in &member.oversights {
+        for unit in &step.units {
+            let Some(definition) = unit.definition else { continue };
+            for oversight in unit.oversights {
                 let Oversight::StaleChart { name, version } = oversight else { continue };
                 let headline = "A changed chart is not delivered, because its version is the same";
                 judgement.report_once(
-                    Finding::new(CheckId::VersionMismatch, Severity::Warning, step, &member.unit, headline)
-                        .evidence(format!(
-                            "After step {}, {} still runs the old files.",
-                            step.name,
-                            unit_name(&member.unit)
-                        ))
+                    Finding::new(CheckId::VersionMismatch, Severity::Warning, step, definition, headline)
+                        .evidence(format!("After step {}, {} still runs the old files.", step.name, unit.name))
                         .cause(format!("The chart {name} has changed, but Flux has its version {version} already."))
                         .for_author(
                             "Raise `version` in Chart.yaml, or set `reconcileStrategy: Revision` for the chart.",
