@@ -13,6 +13,7 @@ use driftsim_core::{
     scenario::ClusterKind,
 };
 use driftsim_host::{
+    clock::Clock,
     process::{Heeding, Workspace},
     programs::Programs,
 };
@@ -116,6 +117,11 @@ impl Cluster {
         }
         let admission = backend.local().map(|local| local.plane.admission.clone()).unwrap_or_default();
         Self { workers, backend, settler, admission, pulls, built_in, upgraded: Mutex::default(), access }
+    }
+
+    /// Returns the clock that measures every wait of this trial.
+    pub fn clock(&self) -> &Clock {
+        &self.simulation().clock
     }
 
     pub fn fidelity(&self) -> Fidelity {
@@ -222,6 +228,11 @@ impl Cluster {
     /// Whether the trial is to start again with [another range](ServiceRange::needed_by).
     pub fn needs_other_service_range(&self) -> bool {
         self.ensure_running().is_err_and(|error| ServiceRange::needed_by(&error).is_some())
+    }
+
+    /// Returns the range for Services with which the trial must start again, if this cluster's has refused an address.
+    pub fn wanted_service_range(&self) -> Option<ServiceRange> {
+        ServiceRange::needed_by(&self.ensure_running().err()?)
     }
 
     /// For the end of a step: saves the logs of real pods, which the next step may delete, and fails if an image never came.

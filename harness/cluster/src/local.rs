@@ -7,7 +7,7 @@ use driftsim_core::{
     object::{ObjectKey, items},
     recording::{Actor, Fidelity},
 };
-use driftsim_host::{process::Workspace, programs::Programs};
+use driftsim_host::{clock::Clock, process::Workspace, programs::Programs};
 
 use crate::{
     access::Access,
@@ -74,7 +74,8 @@ impl Local {
         let programs = plane.programs.clone();
         let api = apis[&Actor::Kubernetes].clone();
         let authority = plane.authority.clone();
-        let simulation = Simulation::new(Fidelity::SimulatedPods, true, api, mirror.clone(), authority);
+        let simulation =
+            Simulation::new(Clock::from_env()?, Fidelity::SimulatedPods, true, api, mirror.clone(), authority);
         simulation.disclose(
             "kubelet",
             "no container runs: on three nodes, a pod that a real kubelet would start turns ready or succeeds",

@@ -8,6 +8,7 @@ use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
     recording::{Fidelity, Need, Provider, Simulated, StandIn, Stuck},
 };
+use driftsim_host::clock::Clock;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use crate::{
@@ -25,6 +26,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// What the simulated parts of a cluster share.
 pub struct Simulation {
+    pub clock: Clock,
     pub fidelity: Fidelity,
     /// Whether the cluster is the trial's own, so that driftsim may stand in for its load balancer, namespaces and CRDs.
     pub is_private: bool,
@@ -44,21 +46,28 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn new(fidelity: Fidelity, is_private: bool, api: Api, mirror: Mirror, authority: Authority) -> Arc<Self> {
-        let (expectations, stalled, needs, pruned, waits, outages, simulated) = Default::default();
+    pub fn new(
+        clock: Clock,
+        fidelity: Fidelity,
+        is_private: bool,
+        api: Api,
+        mirror: Mirror,
+        authority: Authority,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            clock,
             fidelity,
             is_private,
             api,
             mirror,
             authority,
-            expectations,
-            stalled,
-            needs,
-            pruned,
-            waits,
-            outages,
-            simulated,
+            expectations: Expectations::default(),
+            stalled: Mutex::default(),
+            needs: Mutex::default(),
+            pruned: Mutex::default(),
+            waits: Mutex::default(),
+            outages: Mutex::default(),
+            simulated: Mutex::default(),
         })
     }
 

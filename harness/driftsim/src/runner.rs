@@ -86,6 +86,8 @@ impl Runner {
             })?,
             Err(_) => usual.max(jobs),
         };
+        // A bad DRIFTSIM_WAIT_SCALE is a mistake in the input, and must not show as one failure per trial.
+        driftsim_host::clock::Clock::from_env()?;
         let programs = Programs::from_env(options.offline, progress.bars())?;
         let programs = Arc::new(programs.allow_exposed_servers(options.allow_exposed_servers));
         let sources = Arc::new(Sources::new(programs.clone())?);

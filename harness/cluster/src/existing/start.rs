@@ -11,7 +11,7 @@ use driftsim_core::{
     plan::Plan,
     recording::{Actor, Fidelity, Verb},
 };
-use driftsim_host::{process::Workspace, programs::Programs, runtime::runtime};
+use driftsim_host::{clock::Clock, process::Workspace, programs::Programs, runtime::runtime};
 use http::Method;
 
 use super::{
@@ -80,8 +80,14 @@ impl Existing {
         let for_worker = filter.clone();
         let view = Mirror::view(&api, move |view| for_barrier.whole.barrier().and_then(|()| for_barrier.pass(view)));
         filter.pass(&view)?;
-        let simulation =
-            Simulation::new(Fidelity::RealPods, false, apis[&Actor::Kubernetes].clone(), view.clone(), authority);
+        let simulation = Simulation::new(
+            Clock::from_env()?,
+            Fidelity::RealPods,
+            false,
+            apis[&Actor::Kubernetes].clone(),
+            view.clone(),
+            authority,
+        );
         let worker = Worker::on_change("the filter of the cluster's changes", &whole, move || for_worker.pass(&view));
         let existing = Self { worker, filter, gateway, cleaned_up: Once::new() };
         let programs = [("kube-apiserver".into(), version.clone())].into();

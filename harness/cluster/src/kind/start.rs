@@ -13,6 +13,7 @@ use driftsim_core::{
     recording::{Actor, Fidelity},
 };
 use driftsim_host::{
+    clock::Clock,
     process::{Workspace, check_interrupted},
     programs::{Program, Programs},
 };
@@ -91,7 +92,8 @@ impl Kind {
 
         let mirror = Mirror::start(&apis[&Actor::Harness])?;
         await_dns(&mirror).inspect_err(|_| mirror.stop())?;
-        let simulation = Simulation::new(Fidelity::RealPods, true, api.clone(), mirror, Authority::new()?);
+        let simulation =
+            Simulation::new(Clock::from_env()?, Fidelity::RealPods, true, api.clone(), mirror, Authority::new()?);
         let versions = [("kind", program.version), ("docker", engine), ("kube-apiserver", version.clone())];
         let programs: BTreeMap<_, _> = versions.map(|(name, version)| (name.into(), version)).into();
         Ok((kind, Access { apis, version, programs, simulation, workspace }))
