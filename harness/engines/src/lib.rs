@@ -20,10 +20,10 @@ mod terraform;
 pub use catalog::{check, start};
 pub use contract::{Context, Description, Engine, Member, Pass};
 use driftsim_core::config::ControllerChoice;
+#[doc(hidden)]
+pub use flux::internals as flux_internals;
 pub use flux::units::Substitution;
 pub use gitops::{ChangedFile, Reach, SecretInputs, UnitLoader};
+#[doc(hidden)]
+pub use helm_operator::internals as helm_operator_internals;
 pub use repository::{Problem, UnitGraph, bootstrap_key, engine_of};
-
-/// Flux's conformance suite keeps every core busy and would starve helm-operator's cases, so it runs alone.
-#[cfg(test)]
-static CONFORMANCE: std::sync::RwLock<()> = std::sync::RwLock::new(());

@@ -4,8 +4,6 @@
 //! and follows the HelmRelease's status and events. It cannot tell which controllers answer.
 
 mod builder;
-#[cfg(test)]
-mod conformance;
 mod controllers;
 mod crds;
 mod driver;
@@ -32,3 +30,15 @@ pub(crate) use builder::KustomizationBuilder;
 pub(crate) use controllers::check;
 pub(crate) use driver::start;
 pub(crate) use objects::is_flux_crd;
+
+/// The parts of the driver with which the conformance suite in `tests/conformance` talks to the controllers.
+pub mod internals {
+    pub use super::{
+        follow::{RequestEnd, RequestFollower},
+        installation::Installation,
+        objects::{FORCE_AT, REQUESTED_AT, RESET_AT, ReleaseAddress, WATCHED},
+        progress::ROUNDS,
+        server::Package,
+        status::{ReleaseStatus, Truth},
+    };
+}

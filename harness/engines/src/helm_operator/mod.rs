@@ -1,8 +1,6 @@
 //! operator-sdk's helm-operator: a driver that speaks only through the operator's custom resource and reads its log,
 //! and behind it the real program or a model.
 
-#[cfg(test)]
-mod conformance;
 mod engine;
 mod installation;
 mod log;
@@ -14,3 +12,12 @@ mod steps;
 mod values;
 
 pub(crate) use engine::start;
+
+/// The parts of the driver with which the conformance suite in `tests/conformance` talks to the operator.
+pub mod internals {
+    pub use super::{
+        installation::{Installation, PassEnd},
+        operator::{Host, Watch},
+        resource::{Verdict, key as resource_key},
+    };
+}

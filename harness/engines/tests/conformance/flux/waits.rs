@@ -2,22 +2,24 @@
 
 use serde_json::{Value, json};
 
-use self::Verdict::{Early, Passes, Timeout};
-use super::{Case, case, charts::*, rig::Rig};
+use self::WaitEnding::{Early, Passes, Timeout};
+use super::{FluxCase, case, charts::*, rig::FluxRig};
 
-/// A timeout that is meant to pass. It lets Flux's poller look twice.
+/// A timeout that is meant to run out. It lets Flux's poller look twice.
 pub const SHORT: &str = "7s";
 
+/// How a wait ends.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Verdict {
+enum WaitEnding {
     Passes,
+    /// The wait fails before its timeout.
     Early,
     Timeout,
 }
 
-pub fn cases() -> Vec<Case> {
-    type Objects = fn(&Rig) -> Chart;
-    let rows: [(&str, Objects, [Verdict; 3]); 8] = [
+pub fn cases() -> Vec<FluxCase> {
+    type Objects = fn(&FluxRig) -> TestChart;
+    let rows: [(&str, Objects, [WaitEnding; 3]); 8] = [
         ("42", |_| chart(1).with(deployment("web", "unready")), [Timeout, Timeout, Passes]),
         ("43-deployment", |_| chart(1).with(past_its_deadline()), [Early, Timeout, Passes]),
         ("43-job", |_| chart(1).with(job("fail")), [Early, Timeout, Passes]),
@@ -33,23 +35,23 @@ pub fn cases() -> Vec<Case> {
         ("none", json!({"install": {"disableWait": true}})),
     ];
     let mut cases = Vec::new();
-    for (row, chart, verdicts) in rows {
-        for ((way, spec), verdict) in ways.clone().into_iter().zip(verdicts) {
-            cases.push(case(format!("{row}-{way}"), move |rig| wait(rig, &chart(rig), spec.clone(), verdict)));
+    for (row, chart, endings) in rows {
+        for ((way, spec), ending) in ways.clone().into_iter().zip(endings) {
+            cases.push(case(format!("{row}-{way}"), move |rig| wait(rig, &chart(rig), spec.clone(), ending)));
         }
     }
     cases
 }
 
-fn wait(rig: &Rig, chart: &Chart, spec: Value, verdict: Verdict) {
-    let seen = rig.deliver(chart, if verdict == Timeout { merged(spec, json!({"timeout": SHORT})) } else { spec });
-    if verdict == Passes {
+fn wait(rig: &FluxRig, chart: &TestChart, spec: Value, ending: WaitEnding) {
+    let seen = rig.deliver(chart, if ending == Timeout { merged(spec, json!({"timeout": SHORT})) } else { spec });
+    if ending == Passes {
         seen.is("OK(InstallSucceeded) [1 deployed]");
         return;
     }
     let message = seen.is("Fail(InstallFailed) Stalled [1 failed] f=1/1/0").status.summary();
     let timed_out = ["context deadline", "timeout waiting", "timed out"].iter().any(|words| message.contains(words));
-    assert_eq!(timed_out, verdict == Timeout, "{message}");
+    assert_eq!(timed_out, ending == Timeout, "{message}");
 }
 
 fn past_its_deadline() -> Value {
@@ -75,8 +77,8 @@ fn condition(kind: &str, status: &str) -> Value {
     json!({"status": {"conditions": [{"type": kind, "status": status, "reason": "Set", "message": "by the chart"}]}})
 }
 
-/// The CRD is there before, so that no way of waiting races with it.
-fn custom(rig: &Rig, content: Value) -> Chart {
+/// A chart with one custom resource. Its CRD is created beforehand, so that no way of waiting races with it.
+fn custom(rig: &FluxRig, content: Value) -> TestChart {
     rig.create(crd(&rig.group(), "Thing", "1"));
     rig.wait("the CRD", || rig.api().resource(&rig.group(), None, "Thing").unwrap().is_some());
     let thing = json!({"apiVersion": format!("{}/v1", rig.group()), "kind": "Thing", "metadata": {"name": "a"}});

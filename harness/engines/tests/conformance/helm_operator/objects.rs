@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::{
-    bench::Bench,
+    bench::OperatorBench,
     charts::{DEFINITION, HOOK, KEEP, SIZE, SIZE_AND_LIMIT, WIDGET, crds_folder, map, role},
 };
 
 const ONE: &str = "Widget.NS.example.com/one";
 const ROLE: &str = "ClusterRole.rbac.authorization.k8s.io/NS";
 
-pub fn row_12_watched_objects_are_restored_at_once(bench: &mut Bench) {
+pub fn row_12_watched_objects_are_restored_at_once(bench: &mut OperatorBench) {
     bench.deliver(&[&map("name: main, namespace: NS", "1"), &crds_folder(SIZE_AND_LIMIT), WIDGET]);
     bench.rest();
     let edits = [
@@ -27,7 +27,7 @@ pub fn row_12_watched_objects_are_restored_at_once(bench: &mut Bench) {
     assert_eq!(bench.history(), "1 deployed");
 }
 
-pub fn row_13_other_objects_wait_for_the_next_pass(bench: &mut Bench) {
+pub fn row_13_other_objects_wait_for_the_next_pass(bench: &mut OperatorBench) {
     let kept = format!("apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: kept, namespace: NS, {KEEP}}}\n");
     bench.deliver(&[&role("name: NS"), &map("name: NS, namespace: default", "1"), &kept, &map("name: bare", "1")]);
     bench.rest();
@@ -44,7 +44,7 @@ pub fn row_13_other_objects_wait_for_the_next_pass(bench: &mut Bench) {
     assert_eq!((bench.existing(&names), &bench.get("ConfigMap/bare")["data"]["value"]), (names.into(), &json!("1")));
 }
 
-pub fn row_14_hooks_and_the_crds_folder_are_never_restored(bench: &mut Bench) {
+pub fn row_14_hooks_and_the_crds_folder_are_never_restored(bench: &mut OperatorBench) {
     bench.deliver(&[&map(&format!("name: hook, {HOOK}"), "1"), &crds_folder(SIZE), WIDGET]);
     bench.delete("ConfigMap/hook");
     assert_eq!(bench.pass(), "InstallSuccessful");
@@ -55,13 +55,13 @@ pub fn row_14_hooks_and_the_crds_folder_are_never_restored(bench: &mut Bench) {
     assert!(bench.existing(&["ConfigMap/hook", DEFINITION]).is_empty());
 }
 
-pub fn row_15_an_upgrade_ignores_the_crds_folder(bench: &mut Bench) {
+pub fn row_15_an_upgrade_ignores_the_crds_folder(bench: &mut OperatorBench) {
     bench.deliver(&[&map("name: main", "1")]);
     bench.deliver(&[&map("name: main", "2"), &crds_folder(SIZE)]);
     assert_eq!((bench.history(), bench.find(DEFINITION)), ("2 deployed".into(), None));
 }
 
-pub fn row_16_a_deletion_leaves_kept_objects_cluster_hooks_and_crds(bench: &mut Bench) {
+pub fn row_16_a_deletion_leaves_kept_objects_cluster_hooks_and_crds(bench: &mut OperatorBench) {
     bench.deliver(&[
         &map("name: main", "1"),
         &role("name: NS"),
@@ -78,9 +78,9 @@ pub fn row_16_a_deletion_leaves_kept_objects_cluster_hooks_and_crds(bench: &mut 
     assert_eq!(bench.existing(&left), left);
 }
 
-pub fn row_17_only_uninstall_wait_waits_for_a_finalizer(bench: &mut Bench) {
+pub fn row_17_only_uninstall_wait_waits_for_a_finalizer(bench: &mut OperatorBench) {
     let held = map("name: held, finalizers: [example.com/hold]", "1");
-    let release = |bench: &Bench| bench.patch("ConfigMap/held", json!({"metadata": {"finalizers": null}}));
+    let release = |bench: &OperatorBench| bench.patch("ConfigMap/held", json!({"metadata": {"finalizers": null}}));
     bench.deliver(&[&held]);
     bench.uninstall();
     assert!(release(bench).is_terminating());

@@ -1,15 +1,15 @@
 //! Rows 32 to 37: drift detection and correction.
 
 use driftsim_cluster::api::Write;
+use driftsim_engines::flux_internals::FORCE_AT;
 use serde_json::{Value, json};
 
-use super::{Case, case, charts::*, release::UPGRADED, rig::Rig};
-use crate::flux::objects::FORCE_AT;
+use super::{FluxCase, case, charts::*, release::UPGRADED, rig::FluxRig};
 
 const INSTALLED: &str = "OK(InstallSucceeded) [1 deployed]";
 const CORRECTED: &str = "DriftDetected DriftCorrected";
 
-pub fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<FluxCase> {
     let mut cases = vec![
         case("34", exclusions),
         case("35", never_converges),
@@ -30,17 +30,18 @@ fn detecting(mode: &str) -> Value {
     json!({"driftDetection": {"mode": mode}})
 }
 
-fn edit(rig: &Rig, name: &str) {
+fn edit(rig: &FluxRig, name: &str) {
     rig.patch(&format!("ConfigMap/{name}"), json!({"data": {"v": "edited"}}));
 }
 
-fn edited_and_deleted(rig: &Rig, mode: &str, events: &str) {
+fn edited_and_deleted(rig: &FluxRig, mode: &str, events: &str) {
     rig.install(&chart(1).with(config_map("second", json!({"v": "1"}))), detecting(mode));
     edit(rig, "main");
     rig.delete("ConfigMap/second");
     rig.poke().is(INSTALLED).with_events(events);
     if mode == "enabled" {
-        let [patched, created] = ["ConfigMap/main", "ConfigMap/second"].map(|name| rig.get(name).unwrap());
+        let patched = rig.get("ConfigMap/main").unwrap();
+        let created = rig.get("ConfigMap/second").unwrap();
         assert!(patched["data"]["v"] == "1" && created.resource_version() < patched.resource_version());
     } else {
         assert_eq!((rig.data("main"), rig.data("second")), (json!({"v": "edited"}), Value::Null));
@@ -51,7 +52,7 @@ fn edited_and_deleted(rig: &Rig, mode: &str, events: &str) {
     }
 }
 
-fn not_drift(rig: &Rig, mode: &str) {
+fn not_drift(rig: &FluxRig, mode: &str) {
     let chart = chart(1).with(hook(config_map("hook", json!({})), "pre-install"));
     rig.install(&chart.file("crds/a.yaml", crd(&rig.group(), "Thing", "1")), detecting(mode));
     rig.patch("ConfigMap/main", json!({"metadata": {"labels": {"foreign": "x"}}, "data": {"foreign": "x"}}));
@@ -63,14 +64,14 @@ fn not_drift(rig: &Rig, mode: &str) {
     assert_eq!((rig.get("ConfigMap/main"), rig.get("ConfigMap/hook"), rig.edition("things")), (before, None, None));
 }
 
-fn exclusions(rig: &Rig) {
+fn exclusions(rig: &FluxRig) {
     const OPT_OUT: &str = "helm.toolkit.fluxcd.io/driftDetection";
     let data = json!({"v": "1", "w": "1"});
     let names = ["field", "object", "desired", "live"];
-    let with_objects = |chart: Chart| {
+    let with_objects = |chart: TestChart| {
         let object =
             |name| annotated(config_map(name, data.clone()), if name == "desired" { OPT_OUT } else { "a" }, "disabled");
-        names.map(object).into_iter().fold(chart, Chart::with)
+        names.map(object).into_iter().fold(chart, TestChart::with)
     };
     let spec = json!({"driftDetection": {"mode": "enabled", "ignore": [
         {"paths": ["/data/v"], "target": {"name": "fi.*"}}, {"paths": [""], "target": {"kind": "ConfigMap", "name": "object"}},
@@ -89,7 +90,7 @@ fn exclusions(rig: &Rig) {
 
 /// A second writer would have to win a race in every pass. Here the manifest itself
 /// holds one object in two API versions, so that each correction undoes the other.
-fn never_converges(rig: &Rig) {
+fn never_converges(rig: &FluxRig) {
     let scaler = |version: &str, most: u8| {
         json!({
             "apiVersion": format!("autoscaling/{version}"), "kind": "HorizontalPodAutoscaler", "metadata": {"name": "a"},
@@ -103,7 +104,7 @@ fn never_converges(rig: &Rig) {
     assert!(seen.events.join(" ").starts_with(&format!("{CORRECTED} DriftDetected ").repeat(2)), "{seen:?}");
 }
 
-fn expiring_job(rig: &Rig) {
+fn expiring_job(rig: &FluxRig) {
     let chart = chart(1).with(merged(job("ready"), json!({"spec": {"ttlSecondsAfterFinished": 0}})));
     rig.deliver(&chart, detecting("enabled")).is(INSTALLED);
     for _ in 0..2 {
@@ -113,7 +114,7 @@ fn expiring_job(rig: &Rig) {
     }
 }
 
-fn refused(rig: &Rig, mode: &str, obstruct: fn(&Rig)) {
+fn refused(rig: &FluxRig, mode: &str, obstruct: fn(&FluxRig)) {
     rig.install(&chart(1), detecting(mode));
     obstruct(rig);
     let wanted = merged(config_map("main", json!({"v": "1"})), json!({"metadata": {"namespace": rig.at.namespace}}));
@@ -122,17 +123,17 @@ fn refused(rig: &Rig, mode: &str, obstruct: fn(&Rig)) {
     rig.flux.hide(&rig.at).unwrap().unwrap();
 }
 
-fn make_immutable(rig: &Rig) {
+fn make_immutable(rig: &FluxRig) {
     rig.patch("ConfigMap/main", json!({"immutable": true, "data": {"v": "edited"}}));
 }
 
-fn fill_quota(rig: &Rig) {
+fn fill_quota(rig: &FluxRig) {
     rig.delete("ConfigMap/main");
     let spec = json!({"hard": {"configmaps": "0"}});
     rig.create(json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": spec}));
 }
 
-fn add_dead_webhook(rig: &Rig) {
+fn add_dead_webhook(rig: &FluxRig) {
     let namespace = &rig.at.namespace;
     rig.create(json!({
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use driftsim_engines::flux_internals::{FORCE_AT, REQUESTED_AT};
 use serde_json::{Value, json};
 
-use super::{Case, case, charts::*, rig::Rig};
-use crate::flux::objects::{FORCE_AT, REQUESTED_AT};
+use super::{FluxCase, case, charts::*, rig::FluxRig};
 
 const INSTALLED: &str = "OK(InstallSucceeded) [1 deployed]";
 pub const UPGRADED: &str = "OK(UpgradeSucceeded) [1 superseded, 2 deployed]";
 
-pub fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<FluxCase> {
     let client_side = || json!({"install": {"serverSideApply": false}});
     let force = |spec| merged(spec, json!({"upgrade": {"force": true}}));
     vec![
@@ -34,8 +34,8 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-/// These kill the controller, and so run alone.
-pub fn crashes() -> Vec<Case> {
+/// The cases that kill the controller, and therefore run one at a time.
+pub fn crashes() -> Vec<FluxCase> {
     vec![
         case("06-install", |rig| crash(rig, "[1 pending-install]", UPGRADED)),
         case("06-upgrade", |rig| {
@@ -45,11 +45,11 @@ pub fn crashes() -> Vec<Case> {
     ]
 }
 
-fn random(text: &str) -> Chart {
+fn random(text: &str) -> TestChart {
     chart(1).with(config_map("random", json!({"text": text, "value": "{{ randAlphaNum 20 }}"})))
 }
 
-fn nothing_is_rendered_to_decide(rig: &Rig) {
+fn nothing_is_rendered_to_decide(rig: &FluxRig) {
     rig.install(&random(""), json!({}));
     let first = rig.data("random");
     rig.poke().is(INSTALLED).with_events("");
@@ -58,7 +58,7 @@ fn nothing_is_rendered_to_decide(rig: &Rig) {
     assert_eq!(rig.data("random"), first);
 }
 
-fn same_version(rig: &Rig) {
+fn same_version(rig: &FluxRig) {
     rig.install(&random("old"), json!({}));
     let first = rig.data("random");
     rig.publish(&random("new"));
@@ -81,14 +81,14 @@ fn same_version(rig: &Rig) {
     assert_eq!(rig.data("random")["text"], "new");
 }
 
-fn renamed(rig: &Rig, new: Chart, spec: Value) {
+fn renamed(rig: &FluxRig, new: TestChart, spec: Value) {
     rig.install(&chart(1), json!({}));
     let uid = rig.uid("ConfigMap/main");
     rig.deliver(&new, spec).is(INSTALLED).with_events("UninstallSucceeded InstallSucceeded");
     assert_ne!(rig.uid("ConfigMap/main"), uid);
 }
 
-fn foreign_upgrade(rig: &Rig) {
+fn foreign_upgrade(rig: &FluxRig) {
     let helm = |args: &[&str]| {
         let command = rig.flux.helm.command().args(args).flag("namespace", &rig.at.namespace);
         command.read(Duration::from_secs(300)).unwrap();
@@ -98,12 +98,12 @@ fn foreign_upgrade(rig: &Rig) {
     helm(&["upgrade", "app", archive.to_str().unwrap()]);
     assert_eq!(rig.storage("app"), "[1 superseded, 2 deployed]");
     let seen = rig.poke().is("OK(UpgradeSucceeded) [1 superseded, 2 superseded, 3 deployed]");
-    assert_eq!(seen.status.history.iter().map(|it| it.version).collect::<Vec<_>>(), [3]);
+    assert_eq!(seen.status.history.iter().map(|snapshot| snapshot.version).collect::<Vec<_>>(), [3]);
     helm(&["uninstall", "app"]);
     rig.poke().is(INSTALLED);
 }
 
-fn two_owners(rig: &Rig) {
+fn two_owners(rig: &FluxRig) {
     let other = rig.beside("other");
     rig.install(&chart(1), json!({}));
     other.deliver(&chart(1), json!({"releaseName": "app"})).is(UPGRADED);
@@ -111,7 +111,8 @@ fn two_owners(rig: &Rig) {
     other.poke().is("OK(UpgradeSucceeded) [1 superseded, 2 superseded, 3 superseded, 4 deployed]");
 }
 
-fn crash(rig: &Rig, left: &str, recovered: &str) {
+/// Kills the controller while it waits for a rollout. `left` is Helm's storage then, and `recovered` the final state.
+fn crash(rig: &FluxRig, left: &str, recovered: &str) {
     let new = chart(2).with(deployment("web", "ready"));
     let workload = (&rig.key("Deployment.apps/web")).into();
     rig.flux.cluster.set_outage(&workload, true);
@@ -126,7 +127,7 @@ fn crash(rig: &Rig, left: &str, recovered: &str) {
     rig.follow(&written).is(recovered).with_events("PendingRelease UpgradeSucceeded");
 }
 
-fn target_paths(rig: &Rig) {
+fn target_paths(rig: &FluxRig) {
     let shown = chart(1).with(config_map("shown", json!({"top": "{{ .Values.top }}", "b": "{{ .Values.a.b }}"})));
     rig.create(config_map("source", json!({"one": "path", "values.yaml": "a: {c: 1}"})));
     let entry = |path: &str| json!({"kind": "ConfigMap", "name": "source", "valuesKey": "one", "targetPath": path});
@@ -140,25 +141,25 @@ fn target_paths(rig: &Rig) {
     }
 }
 
-fn forced(rig: &Rig, spec: Value, data: Value) {
+fn forced(rig: &FluxRig, spec: Value, data: Value) {
     rig.install(&chart(1), spec.clone());
     rig.patch("ConfigMap/main", json!({"data": {"v": "edited", "added": "x"}}));
     rig.deliver(&chart(2), spec).is(UPGRADED);
     assert_eq!(rig.data("main"), data);
 }
 
-fn immutable(rig: &Rig, spec: Value) {
+fn immutable(rig: &FluxRig, spec: Value) {
     rig.install(&chart(1).with(deployment("old", "ready")), spec.clone());
     rig.deliver(&chart(2).with(deployment("new", "ready")), spec)
         .is("Fail(UpgradeFailed) Stalled [1 deployed, 2 failed] f=1/0/1");
     assert_eq!(rig.data("main")["v"], "2");
 }
 
-fn foreign_object(rig: &Rig) {
+fn foreign_object(rig: &FluxRig) {
     rig.create(annotated(config_map("main", json!({"foreign": "x"})), "meta.helm.sh/release-name", "other"));
 }
 
-fn adoption(rig: &Rig) {
+fn adoption(rig: &FluxRig) {
     foreign_object(rig);
     rig.install(&chart(1), json!({}));
     assert_eq!(rig.data("main"), json!({"foreign": "x", "v": "1"}));
@@ -166,7 +167,7 @@ fn adoption(rig: &Rig) {
     assert_eq!(rig.data("main"), Value::Null);
 }
 
-fn no_adoption(rig: &Rig) {
+fn no_adoption(rig: &FluxRig) {
     foreign_object(rig);
     let seen = rig.deliver(&chart(1), json!({"install": {"disableTakeOwnership": true}}));
     seen.goes_on("").with_storage("[]").with_counters("n/0/0").failed_with("InstallFailed");
@@ -174,7 +175,7 @@ fn no_adoption(rig: &Rig) {
     assert_eq!(rig.data("main"), json!({"foreign": "x"}));
 }
 
-fn post_renderers(rig: &Rig) {
+fn post_renderers(rig: &FluxRig) {
     let patched = |path: &str| {
         let patch = json!([{"op": "replace", "path": path, "value": "patched"}]).to_string();
         json!({"postRenderers": [{"kustomize": {"patches": [{"patch": patch, "target": {"kind": "ConfigMap"}}]}}]})
@@ -187,7 +188,7 @@ fn post_renderers(rig: &Rig) {
     seen.with_storage("[1 superseded, 2 deployed]").failed_with("UpgradeFailed");
 }
 
-fn dependencies(rig: &Rig) {
+fn dependencies(rig: &FluxRig) {
     let base = rig.beside("base");
     let spec = json!({"dependsOn": [{"name": "base"}]});
     let seen = rig.deliver(&chart(1), spec).goes_on("Ready=F/DependencyNotReady").with_storage("[]");
@@ -199,12 +200,12 @@ fn dependencies(rig: &Rig) {
     rig.poke().goes_on("Ready=F/DependencyNotReady Released=T/InstallSucceeded").with_storage("[1 deployed]");
 }
 
-fn missing_version(rig: &Rig) {
+fn missing_version(rig: &FluxRig) {
     rig.install(&chart(1), json!({}));
     rig.write(&chart(2), json!({}));
     let source = || rig.api().get(&rig.at.chart_key()).unwrap().unwrap();
     rig.wait("the HelmChart to stall", || {
-        source().condition("Stalled").is_some_and(|it| it["reason"] == "InvalidChartReference")
+        source().condition("Stalled").is_some_and(|stalled| stalled["reason"] == "InvalidChartReference")
     });
     rig.poke().goes_on("Ready=F/SourceNotReady Released=T/InstallSucceeded");
     rig.publish(&chart(2));

@@ -1,11 +1,11 @@
 //! Rows 38 to 41: deleting the HelmRelease.
 
+use driftsim_engines::flux_internals::ReleaseStatus;
 use serde_json::{Value, json};
 
-use super::{Case, case, charts::*, rig::Rig, waits::SHORT};
-use crate::flux::status::ReleaseStatus;
+use super::{FluxCase, case, charts::*, rig::FluxRig, waits::SHORT};
 
-pub fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<FluxCase> {
     let held = merged(config_map("left", json!({})), json!({"metadata": {"finalizers": ["example.test/hold"]}}));
     vec![
         case("38", healthy),
@@ -20,24 +20,24 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-fn has_helm_chart(rig: &Rig) -> bool {
+fn has_helm_chart(rig: &FluxRig) -> bool {
     rig.api().get(&rig.at.chart_key()).unwrap().is_some_and(|chart| !chart.is_terminating())
 }
 
-fn healthy(rig: &Rig) {
+fn healthy(rig: &FluxRig) {
     rig.install(&chart(1), json!({}));
     rig.remove().with_storage("[]").with_events("UninstallSucceeded");
     assert!(rig.data("main").is_null() && !has_helm_chart(rig));
 }
 
-fn suspended(rig: &Rig) {
+fn suspended(rig: &FluxRig) {
     rig.install(&chart(1), json!({}));
     rig.deliver(&chart(2), json!({"suspend": true}));
     rig.remove().with_storage("[1 deployed]");
     assert!(rig.data("main")["v"] == "1" && has_helm_chart(rig));
 }
 
-fn account_deleted(rig: &Rig) {
+fn account_deleted(rig: &FluxRig) {
     rig.create(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "deployer"}}));
     let spec = json!({"serviceAccountName": "deployer"});
     rig.deliver(&chart(1), spec).goes_on("Ready=F/StateError").with_storage("[]");
@@ -53,7 +53,7 @@ fn account_deleted(rig: &Rig) {
     assert!(rig.data("main")["v"] == "1" && !has_helm_chart(rig));
 }
 
-fn failing_pre_delete_hook(rig: &Rig) {
+fn failing_pre_delete_hook(rig: &FluxRig) {
     rig.install(&chart(1).with(failing_hook("pre-delete")), json!({}));
     rig.api().delete(&rig.at.release_key()).unwrap().unwrap();
     let status = || ReleaseStatus::of(&rig.api().get(&rig.at.release_key()).unwrap().unwrap()).unwrap();
@@ -67,7 +67,7 @@ fn failing_pre_delete_hook(rig: &Rig) {
     rig.await_removal().with_storage("[]");
 }
 
-fn purged_anyway(rig: &Rig, obstacle: Value) {
+fn purged_anyway(rig: &FluxRig, obstacle: Value) {
     let kept = annotated(config_map("kept", json!({})), "helm.sh/resource-policy", "keep");
     let chart = chart(1).with(obstacle).with(kept).with(hook(config_map("hook", json!({})), "pre-install"));
     rig.install(&chart, json!({"uninstall": {"timeout": SHORT}}));

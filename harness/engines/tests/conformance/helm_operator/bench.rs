@@ -15,30 +15,33 @@ use driftsim_core::{
     recording::{Actor, Outcome},
     scenario::{Span, engines::HelmOperatorOptions},
 };
+use driftsim_engines::{
+    helm::Helm,
+    helm_operator_internals::{Host, Installation, PassEnd, Verdict, Watch, resource_key},
+};
 use driftsim_host::programs::{Program, Programs};
 use serde_json::{Value, json};
 
-use super::super::{
-    installation::{Installation, PassEnd},
-    operator::{Host, Watch},
-    resource::{self, Verdict},
-};
-use crate::{CONFORMANCE, helm::Helm};
+use crate::MACHINE;
 
 const LIMIT: Duration = Duration::from_secs(180);
 const USER: Write = Write::by("user");
 
-pub struct Bench {
+/// Drives one operator and its release, as a user would.
+pub struct OperatorBench {
     pub installation: Installation,
-    /// For the next chart. No pass comes from the period unless a case shortens it.
+    /// The operator's settings for the next chart. No pass comes from the period unless a case shortens it.
     pub options: HelmOperatorOptions,
+    /// The values for the next chart, which become the `spec` of the custom resource.
     pub spec: Value,
-    /// Also what the names of the case's cluster-scoped objects begin with.
+    /// The case's namespace. The names of the case's cluster-scoped objects begin with it too.
     pub namespace: String,
+    /// How many charts have been set, which is the major version of the latest.
     charts: usize,
     _turn: std::sync::RwLockReadGuard<'static, ()>,
 }
 
+/// The cluster of the cases that are running, or a new one if there are none.
 fn shared_cluster(programs: &Programs) -> Arc<Cluster> {
     static SHARED: Mutex<Weak<Cluster>> = Mutex::new(Weak::new());
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
@@ -47,9 +50,10 @@ fn shared_cluster(programs: &Programs) -> Arc<Cluster> {
     cluster
 }
 
-impl Bench {
+impl OperatorBench {
+    /// `case` is a name such as `row_01_…`, and `real` chooses the real program in place of the model.
     pub fn new(case: &str, real: bool) -> Self {
-        let _turn = CONFORMANCE.read().unwrap_or_else(PoisonError::into_inner);
+        let _turn = MACHINE.read().unwrap_or_else(PoisonError::into_inner);
         let hidden = indicatif::MultiProgress::with_draw_target(indicatif::ProgressDrawTarget::hidden());
         let programs = Programs::from_env(false, hidden).unwrap();
         let namespace = format!("{}-{}", if real { "real" } else { "model" }, &case[4..6]);
@@ -60,7 +64,7 @@ impl Bench {
         let timeout = Some(Span(LIMIT));
         let options = HelmOperatorOptions { reconcile_period, timeout, ..Default::default() };
         let watch = Watch {
-            resource: resource::key(&namespace, "app"),
+            resource: resource_key(&namespace, "app"),
             chart: PathBuf::new(),
             chart_name: "app".into(),
             options: options.clone(),
@@ -138,7 +142,7 @@ impl Bench {
         self.installation.revision().unwrap()
     }
 
-    /// Such as `1 deployed, 2 failed`.
+    /// The stored revisions, such as `1 deployed, 2 failed`.
     pub fn history(&self) -> String {
         let revisions = self.installation.revisions().unwrap();
         revisions.iter().map(|stored| format!("{} {}", stored.revision, stored.status)).collect::<Vec<_>>().join(", ")
@@ -165,7 +169,7 @@ impl Bench {
         self.find(name).unwrap_or_else(|| panic!("{name} does not exist"))
     }
 
-    /// Those of `names` that exist.
+    /// The objects among `names` that exist.
     pub fn existing<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
         names.iter().copied().filter(|name| self.find(name).is_some()).collect()
     }
@@ -210,13 +214,14 @@ impl Bench {
         let is_idle = |history: &str| history.contains("deployed") && !history.contains("pending");
         self.wait("the operator rests", |_| {
             let before = state();
+            let (_, history, _) = &before;
             std::thread::sleep(Duration::from_millis(1500));
-            is_idle(&before.1) && state() == before
+            is_idle(history) && state() == before
         });
     }
 }
 
-impl Drop for Bench {
+impl Drop for OperatorBench {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("{}", std::fs::read_to_string(self.installation.log.path()).unwrap_or_default());

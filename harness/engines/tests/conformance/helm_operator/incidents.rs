@@ -6,7 +6,7 @@ use driftsim_core::{object::Object, scenario::Span};
 use serde_json::json;
 
 use super::{
-    bench::Bench,
+    bench::OperatorBench,
     charts::{DEFINITION, HOOK, SIZE, SIZE_AND_LIMIT, crds_folder, definition, deployment, job, map, secret},
 };
 
@@ -17,12 +17,12 @@ fn image(deployment: &Object) -> &str {
 }
 
 #[track_caller]
-fn settles_at_revision_2(bench: &mut Bench, to: &[&str]) {
+fn settles_at_revision_2(bench: &mut OperatorBench, to: &[&str]) {
     bench.deliver(to);
     assert_eq!((bench.pass(), bench.history()), ("UpgradeSuccessful".into(), "2 deployed".into()));
 }
 
-pub fn row_18_an_immutable_selector_is_retried_for_ever(bench: &mut Bench) {
+pub fn row_18_an_immutable_selector_is_retried_for_ever(bench: &mut OperatorBench) {
     let narrow = deployment("app: web", "");
     let wide = deployment("app: web, tier: front", "");
     bench.deliver(&[&narrow]);
@@ -39,7 +39,7 @@ pub fn row_18_an_immutable_selector_is_retried_for_ever(bench: &mut Bench) {
     }
 }
 
-pub fn row_19_a_generated_password_changes_in_every_revision(bench: &mut Bench) {
+pub fn row_19_a_generated_password_changes_in_every_revision(bench: &mut OperatorBench) {
     let fixed = secret("Zml4ZWQ=");
     let version = map("name: main", "{{ .Chart.Version }}");
     bench.deliver(&[&fixed, &version]);
@@ -58,11 +58,11 @@ pub fn row_19_a_generated_password_changes_in_every_revision(bench: &mut Bench) 
     }
 }
 
-pub fn row_20_a_job_with_a_ttl_is_created_again_and_again(bench: &mut Bench) {
+pub fn row_20_a_job_with_a_ttl_is_created_again_and_again(bench: &mut OperatorBench) {
     const TTL: &str = "ttlSecondsAfterFinished: 1";
     let main = map("name: main", "1");
     let lasting = job("name: lasting", "");
-    let created = |bench: &Bench, name| bench.incarnations("Job", name).len();
+    let created = |bench: &OperatorBench, name| bench.incarnations("Job", name).len();
     bench.deliver(&[&main]);
     settles_at_revision_2(bench, &[&main, &lasting]);
     bench.start(&[&main, &job("name: watched, namespace: NS", TTL)]);
@@ -73,7 +73,7 @@ pub fn row_20_a_job_with_a_ttl_is_created_again_and_again(bench: &mut Bench) {
     assert_eq!((bench.revision(), created(bench, "lasting")), (4, 1));
 }
 
-pub fn row_21_a_webhook_made_by_a_hook_outlives_its_service(bench: &mut Bench) {
+pub fn row_21_a_webhook_made_by_a_hook_outlives_its_service(bench: &mut OperatorBench) {
     const WEBHOOK: &str = "ValidatingWebhookConfiguration.admissionregistration.k8s.io/NS";
     const SERVICE: &str = "apiVersion: v1\nkind: Service\nmetadata: {name: gate}\nspec: {ports: [{port: 443}]}\n";
     let webhook = |annotations: &str| {
@@ -108,9 +108,9 @@ webhooks:
     assert!(bench.find(WEBHOOK).is_some());
 }
 
-pub fn row_22_a_crd_in_the_crds_folder_keeps_its_schema(bench: &mut Bench) {
+pub fn row_22_a_crd_in_the_crds_folder_keeps_its_schema(bench: &mut OperatorBench) {
     let version = map("name: main", "{{ .Chart.Version }}");
-    let keeps_limit = |bench: &Bench| {
+    let keeps_limit = |bench: &OperatorBench| {
         let api_version = format!("{}.example.com/v1", bench.namespace);
         let metadata = json!({"generateName": "w-", "namespace": bench.namespace});
         let widget = json!({"apiVersion": api_version, "kind": "Widget", "metadata": metadata, "spec": {"limit": 9}});
@@ -129,13 +129,13 @@ pub fn row_22_a_crd_in_the_crds_folder_keeps_its_schema(bench: &mut Bench) {
     assert_eq!(bench.get(DEFINITION)["metadata"]["generation"], 1);
 }
 
-pub fn row_23_every_pass_undoes_the_autoscaler(bench: &mut Bench) {
+pub fn row_23_every_pass_undoes_the_autoscaler(bench: &mut OperatorBench) {
     const AUTOSCALER: &str = "apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: web}
 spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: 3, maxReplicas: 5}
 ";
-    let scaled = |bench: &Bench| {
+    let scaled = |bench: &OperatorBench| {
         bench.wait("the autoscaler has set 3 replicas", |bench| bench.get(WEB)["spec"]["replicas"] == 3);
         bench.get(WEB)["metadata"]["generation"].as_u64().unwrap()
     };

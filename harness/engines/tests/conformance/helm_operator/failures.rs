@@ -1,13 +1,13 @@
 //! Installs and upgrades that the API server refuses.
 
 use super::{
-    bench::Bench,
+    bench::OperatorBench,
     charts::{CLAIM, HOOK, REJECTED, job, map, role},
 };
 
 const ROLE: &str = "ClusterRole.rbac.authorization.k8s.io/NS";
 
-pub fn row_07_a_failed_install_is_uninstalled_and_tried_again(bench: &mut Bench) {
+pub fn row_07_a_failed_install_is_uninstalled_and_tried_again(bench: &mut OperatorBench) {
     bench.start(&[&map("name: main", "1"), REJECTED, &role(&format!("name: NS, {HOOK}"))]);
     bench.wait("it has tried three times", |bench| bench.incarnations("ConfigMap", "main").len() >= 3);
     bench.fails_with(&["InstallError", "99999"]);
@@ -17,7 +17,7 @@ pub fn row_07_a_failed_install_is_uninstalled_and_tried_again(bench: &mut Bench)
     assert_eq!(bench.existing(&["ConfigMap/main", ROLE]), [ROLE]);
 }
 
-pub fn row_08_a_failed_upgrade_is_rolled_back_and_tried_again(bench: &mut Bench) {
+pub fn row_08_a_failed_upgrade_is_rolled_back_and_tried_again(bench: &mut OperatorBench) {
     let main = map("name: main", "1");
     bench.deliver(&[&main]);
     bench.start(&[&main, &map("name: added", "1"), REJECTED]);
@@ -32,8 +32,8 @@ pub fn row_08_a_failed_upgrade_is_rolled_back_and_tried_again(bench: &mut Bench)
     assert!(bench.find("ConfigMap/added").is_none());
 }
 
-/// Leaves the operator stopped after at least two tries.
-fn fail_to_roll_back(bench: &mut Bench, new: &[&str], words: &[&str]) {
+/// Delivers `new`, whose upgrade and rollback must both fail. Leaves the operator stopped after at least two tries.
+fn fail_to_roll_back(bench: &mut OperatorBench, new: &[&str], words: &[&str]) {
     bench.set(new);
     bench.fails_with(&[&["UpgradeError", "99999", "rollback failed"], words].concat());
     bench.fails_with(&["UpgradeError"]);
@@ -41,7 +41,7 @@ fn fail_to_roll_back(bench: &mut Bench, new: &[&str], words: &[&str]) {
     assert!(bench.find("ConfigMap/added").is_some());
 }
 
-pub fn row_09_the_rollback_fails_if_the_upgrade_drops_an_object(bench: &mut Bench) {
+pub fn row_09_the_rollback_fails_if_the_upgrade_drops_an_object(bench: &mut OperatorBench) {
     bench.deliver(&[&map("name: old", "1")]);
     for force in [true, false] {
         bench.options.rollback_force = Some(force);
@@ -49,7 +49,7 @@ pub fn row_09_the_rollback_fails_if_the_upgrade_drops_an_object(bench: &mut Benc
     }
 }
 
-pub fn row_10_a_forced_rollback_fails_on_a_claim_and_a_job(bench: &mut Bench) {
+pub fn row_10_a_forced_rollback_fails_on_a_claim_and_a_job(bench: &mut OperatorBench) {
     let job = job("name: seed", "");
     bench.deliver(&[CLAIM, &job]);
     bench.wait("the claim is bound", |bench| bench.get("PersistentVolumeClaim/data")["status"]["phase"] == "Bound");
@@ -61,7 +61,7 @@ pub fn row_10_a_forced_rollback_fails_on_a_claim_and_a_job(bench: &mut Bench) {
     assert!(bench.history().ends_with("deployed") && bench.find("ConfigMap/added").is_none(), "{}", bench.history());
 }
 
-pub fn row_11_what_a_failed_rollback_left_leaks_if_cluster_scoped(bench: &mut Bench) {
+pub fn row_11_what_a_failed_rollback_left_leaks_if_cluster_scoped(bench: &mut OperatorBench) {
     let old = map("name: old", "1");
     let added = ["ConfigMap/added", ROLE];
     bench.deliver(&[&old]);

@@ -1,14 +1,14 @@
 //! Rows 18 to 31: failures, remediation and retries.
 
+use driftsim_engines::flux_internals::{FORCE_AT, RESET_AT};
 use serde_json::{Value, json};
 
-use super::{Case, case, charts::*, release::UPGRADED, rig::Rig, seen::Seen, waits::SHORT};
-use crate::flux::objects::{FORCE_AT, RESET_AT};
+use super::{FluxCase, case, charts::*, release::UPGRADED, rig::FluxRig, seen::Observation, waits::SHORT};
 
 const ROLLED_BACK: &str = "Ready=F/RollbackSucceeded Released=F/UpgradeFailed Remediated=T/RollbackSucceeded Stalled";
 const UPGRADE_FAILED: &str = "Fail(UpgradeFailed) Stalled [1 deployed, 2 failed] f=1/0/1";
 
-pub fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<FluxCase> {
     let unknown = |kind: &str| merged(config_map("odd", json!({})), json!({"kind": kind, "odd": 1}));
     vec![
         case("18", failed_install),
@@ -76,12 +76,12 @@ fn remediating(action: &str, remediation: Value) -> Value {
     json!({action: {"remediation": remediation}})
 }
 
-fn upgrade(rig: &Rig, to: Chart, remediation: Value) -> Seen {
+fn upgrade(rig: &FluxRig, to: TestChart, remediation: Value) -> Observation {
     rig.install(&chart(1), json!({}));
     rig.deliver(&to, remediating("upgrade", remediation))
 }
 
-fn failed_install(rig: &Rig) {
+fn failed_install(rig: &FluxRig) {
     let failed = "Fail(InstallFailed) Stalled [1 failed] f=1/1/0";
     rig.deliver(&bad(1), json!({})).is(failed);
     assert_eq!(rig.data("main")["v"], "1");
@@ -90,7 +90,7 @@ fn failed_install(rig: &Rig) {
     rig.request(FORCE_AT).is("Fail(UpgradeFailed) Stalled [1 failed, 2 failed, 3 failed] f=2/0/2");
 }
 
-fn install_retries(rig: &Rig, last_too: bool) {
+fn install_retries(rig: &FluxRig, last_too: bool) {
     let seen = rig.deliver(&bad(1), remediating("install", json!({"retries": 2, "remediateLastFailure": last_too})));
     let events = format!("{}InstallFailed", "InstallFailed UninstallSucceeded ".repeat(2));
     if last_too {
@@ -102,13 +102,13 @@ fn install_retries(rig: &Rig, last_too: bool) {
     }
 }
 
-fn failed_upgrade(rig: &Rig) {
+fn failed_upgrade(rig: &FluxRig) {
     upgrade(rig, bad(2), json!({})).is(UPGRADE_FAILED);
     assert_eq!(rig.data("main")["v"], "2");
     rig.deliver(&chart(1), json!({})).is("OK(UpgradeSucceeded) [1 superseded, 2 failed, 3 deployed]");
 }
 
-fn upgrade_retries(rig: &Rig) {
+fn upgrade_retries(rig: &FluxRig) {
     let storage = "[3 superseded, 4 failed, 5 superseded, 6 failed, 7 deployed]";
     let seen = upgrade(rig, bad(2), json!({"retries": 2})).is(&format!("{ROLLED_BACK} {storage} f=3/0/3"));
     seen.with_events(&["UpgradeFailed RollbackSucceeded"; 3].join(" "));
@@ -116,7 +116,7 @@ fn upgrade_retries(rig: &Rig) {
     rig.deliver(&chart(1), json!({})).is(&format!("OK(UpgradeSucceeded) {storage}"));
 }
 
-fn uninstall_strategy(rig: &Rig) {
+fn uninstall_strategy(rig: &FluxRig) {
     rig.install(&chart(1), json!({}));
     let uid = rig.uid("ConfigMap/main");
     let seen = rig.deliver(&bad(2), remediating("upgrade", json!({"retries": 1, "strategy": "uninstall"})));
@@ -125,7 +125,7 @@ fn uninstall_strategy(rig: &Rig) {
     assert_ne!(rig.uid("ConfigMap/main"), uid);
 }
 
-fn fails_early(rig: &Rig, to: Chart) {
+fn fails_early(rig: &FluxRig, to: TestChart) {
     let seen = upgrade(rig, to, json!({"retries": 1})).goes_on("Reconciling=T/Progressing");
     seen.failed_with("UpgradeFailed").with_storage("[1 deployed]").with_counters("n/0/0");
     assert_eq!(rig.data("main")["v"], "1");
@@ -133,14 +133,14 @@ fn fails_early(rig: &Rig, to: Chart) {
     rig.remove();
 }
 
-fn nothing_to_roll_back_to(rig: &Rig) {
+fn nothing_to_roll_back_to(rig: &FluxRig) {
     let spec = remediating("upgrade", json!({"retries": 1}));
     rig.deliver(&bad(1), spec.clone());
     let seen = rig.deliver(&bad(1), merged(spec, json!({"values": {"a": 1}})));
     seen.is("Fail(UpgradeFailed) Stalled=T/MissingRollbackTarget [1 failed, 2 failed] f=1/0/1");
 }
 
-fn retry_on_failure(rig: &Rig) {
+fn retry_on_failure(rig: &FluxRig) {
     rig.install(&chart(1), json!({}));
     let seen = rig.deliver(&bad(2), json!({"upgrade": {"strategy": {"name": "RetryOnFailure"}}}));
     let seen = seen.goes_on("Fail(UpgradeFailed) Reconciling=T/ProgressingWithRetry").with_counters("n/0/n");
@@ -152,7 +152,7 @@ fn retry_on_failure(rig: &Rig) {
 }
 
 /// Installs version 1, and starts an upgrade that drops an object, changes a CRD and never gets ready.
-fn doomed_upgrade(rig: &Rig) -> (String, driftsim_core::object::Object) {
+fn doomed_upgrade(rig: &FluxRig) -> (String, driftsim_core::object::Object) {
     let shipping = |major: u8| chart(major).file("crds/a.yaml", crd(&rig.group(), "Thing", &major.to_string()));
     rig.install(&shipping(1).with(config_map("dropped", json!({}))), json!({}));
     let uid = rig.uid("ConfigMap/dropped");
@@ -161,7 +161,7 @@ fn doomed_upgrade(rig: &Rig) -> (String, driftsim_core::object::Object) {
     (uid, rig.write(&new, json!({"upgrade": {"timeout": SHORT, "remediation": {"remediateLastFailure": true}}})))
 }
 
-fn rollback_restores_objects(rig: &Rig) {
+fn rollback_restores_objects(rig: &FluxRig) {
     let (uid, written) = doomed_upgrade(rig);
     rig.follow(&written).is(&format!("{ROLLED_BACK} [1 superseded, 2 failed, 3 deployed] f=1/0/1"));
     assert!(rig.get("Deployment.apps/web").is_none());
@@ -169,7 +169,7 @@ fn rollback_restores_objects(rig: &Rig) {
     assert_eq!(rig.edition("things").unwrap(), "2");
 }
 
-fn rollback_target_disappears(rig: &Rig) {
+fn rollback_target_disappears(rig: &FluxRig) {
     let (_, written) = doomed_upgrade(rig);
     rig.wait("the wait to begin", || rig.get("Deployment.apps/web").is_some());
     rig.delete("Secret/sh.helm.release.v1.app.v1");
@@ -179,12 +179,12 @@ fn rollback_target_disappears(rig: &Rig) {
     assert!(seen.storage.starts_with("[2 failed, 3 failed"), "{seen:?}");
 }
 
-fn failing_rollback(rig: &Rig, remediation: Value) -> Seen {
+fn failing_rollback(rig: &FluxRig, remediation: Value) -> Observation {
     rig.install(&chart(1).with(failing_hook("pre-rollback")), json!({}));
     rig.deliver(&bad(2), remediating("upgrade", remediation))
 }
 
-fn failing_test(rig: &Rig) {
+fn failing_test(rig: &FluxRig) {
     rig.install(&chart(1), json!({}));
     let seen = rig.deliver(&chart(2).with(hook(job("fail"), "test")), json!({"test": {"enable": true}}));
     let conditions = "Ready=F/TestFailed Released=T/UpgradeSucceeded Stalled TestSuccess=F/TestFailed";
@@ -196,7 +196,7 @@ fn hook_with_finalizer() -> Value {
     hook(held, "pre-install,pre-upgrade")
 }
 
-fn held_hook(rig: &Rig, upgrade: Value) -> Seen {
+fn held_hook(rig: &FluxRig, upgrade: Value) -> Observation {
     rig.install(&chart(1).with(hook_with_finalizer()), json!({}));
     rig.deliver(&chart(2).with(hook_with_finalizer()), json!({"upgrade": upgrade}))
 }

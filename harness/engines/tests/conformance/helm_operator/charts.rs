@@ -3,7 +3,7 @@
 pub const KEEP: &str = "annotations: {helm.sh/resource-policy: keep}";
 pub const HOOK: &str = "annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}";
 
-/// Helm passes it, and the API server refuses it.
+/// A Service that Helm accepts and the API server refuses.
 pub const REJECTED: &str =
     "apiVersion: v1\nkind: Service\nmetadata: {name: rejected}\nspec: {ports: [{port: 99999}]}\n";
 
@@ -25,7 +25,7 @@ pub fn role(metadata: &str) -> String {
     format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {{{metadata}}}\n")
 }
 
-/// The kind `Widget.NS.example.com`, with these properties in its `spec`.
+/// The CRD of the kind `Widget.NS.example.com`, with these properties in its `spec`.
 pub fn definition(properties: &str) -> String {
     format!(
         "apiVersion: apiextensions.k8s.io/v1
@@ -57,7 +57,7 @@ pub const WIDGET: &str =
 
 const CONTAINERS: &str = "containers: [{name: main, image: 'example.invalid/app:{{ .Chart.Version }}'}]";
 
-/// `more` is further lines of the `spec`.
+/// The Deployment `web`. `more` is further lines of the `spec`.
 pub fn deployment(selector: &str, more: &str) -> String {
     format!(
         "apiVersion: apps/v1

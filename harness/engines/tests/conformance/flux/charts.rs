@@ -1,11 +1,10 @@
 //! The small charts that the cases deliver.
 
+use driftsim_engines::flux_internals::Package;
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
-use crate::flux::server::Package;
-
-/// The API server refuses it, until a ConfigMap named `cure` exists.
+/// A Service that the API server refuses, until a ConfigMap named `cure` exists.
 pub const BAD_SERVICE: &str = r#"
 apiVersion: v1
 kind: Service
@@ -15,29 +14,33 @@ spec:
     - port: {{ if lookup "v1" "ConfigMap" .Release.Namespace "cure" }}80{{ else }}99999{{ end }}
 "#;
 
+/// A chart that is built in memory.
 #[derive(Clone)]
-pub struct Chart {
+pub struct TestChart {
     pub name: &'static str,
     pub version: String,
     files: Vec<(String, String)>,
 }
 
-/// Version `major`.0.0, with the ConfigMap `main` whose key `v` is `major`.
-pub fn chart(major: u8) -> Chart {
+/// A chart of version `major`.0.0, with the ConfigMap `main` whose key `v` is `major`.
+pub fn chart(major: u8) -> TestChart {
     let main = config_map("main", json!({"v": major.to_string()}));
-    Chart { name: "app", version: format!("{major}.0.0"), files: Vec::new() }.with(main)
+    TestChart { name: "app", version: format!("{major}.0.0"), files: Vec::new() }.with(main)
 }
 
-pub fn bad(major: u8) -> Chart {
+/// Like `chart`, with a Service that the API server refuses.
+pub fn bad(major: u8) -> TestChart {
     chart(major).with(BAD_SERVICE)
 }
 
-impl Chart {
+impl TestChart {
+    /// Adds a template.
     pub fn with(self, template: impl ToString) -> Self {
         let path = format!("templates/{}.yaml", self.files.len());
         self.file(&path, template)
     }
 
+    /// Adds or replaces any file.
     pub fn file(mut self, path: &str, content: impl ToString) -> Self {
         self.files.retain(|(old, _)| old != path);
         self.files.push((path.into(), content.to_string()));
@@ -50,9 +53,12 @@ impl Chart {
 
     pub fn package(&self) -> Package {
         let metadata = json!({"apiVersion": "v2", "name": self.name, "version": self.version});
-        let own = self.files.iter().any(|(path, _)| path == "Chart.yaml");
+        let mut files = self.files.clone();
+        if !files.iter().any(|(path, _)| path == "Chart.yaml") {
+            files.insert(0, ("Chart.yaml".into(), metadata.to_string()));
+        }
         let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-        for (path, content) in (!own).then(|| ("Chart.yaml".into(), metadata.to_string())).iter().chain(&self.files) {
+        for (path, content) in &files {
             let mut header = tar::Header::new_gnu();
             header.set_size(content.len() as u64);
             header.set_mode(0o644);
@@ -85,7 +91,7 @@ pub fn failing_hook(events: &str) -> Value {
     hook(config_map("failing", json!({"not a key": ""})), events)
 }
 
-/// `pods` is how they fare on the simulated node: `ready`, `unready` or `fail`.
+/// A pod template. `pods` says how its pods fare on the simulated node: `ready`, `unready` or `fail`.
 fn pod(label: &str, pods: &str) -> Value {
     let annotations = if pods == "ready" { json!({}) } else { json!({"driftsim/pod": pods}) };
     json!({
@@ -109,7 +115,7 @@ pub fn job(pods: &str) -> Value {
     })
 }
 
-/// The schema's description tells one edition from another.
+/// A CRD whose schema has `edition` as its description, which tells one edition from another.
 pub fn crd(group: &str, kind: &str, edition: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     let schema = json!({"type": "object", "description": edition, "x-kubernetes-preserve-unknown-fields": true});

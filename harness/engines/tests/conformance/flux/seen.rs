@@ -3,22 +3,22 @@
 //! `Ready=F/UpgradeFailed` is a condition with its status and reason. `[1 superseded, 2 deployed]` is Helm's
 //! storage. `f=1/0/1` is `failures`, `installFailures` and `upgradeFailures`.
 
-use crate::flux::{
-    progress::ROUNDS,
-    status::{ReleaseStatus, Truth},
-};
+use driftsim_engines::flux_internals::{ROUNDS, ReleaseStatus, Truth};
 
+/// What the HelmRelease and Helm's storage showed when a request had ended.
 #[derive(Debug)]
-pub struct Seen {
+pub struct Observation {
     pub status: ReleaseStatus,
+    /// Whether Flux was still retrying, and would never have stopped.
     pub endless: bool,
+    /// The stored revisions, such as `[1 superseded, 2 deployed]`.
     pub storage: String,
-    /// The reasons of those since the request before.
+    /// The reasons of the events that Flux sent since the previous request.
     pub events: Vec<String>,
 }
 
-impl Seen {
-    /// All conditions, then the storage, then the counters unless they are 0.
+impl Observation {
+    /// Asserts the whole state: all conditions, then the storage, then the counters unless they are 0.
     /// `OK(x)` is Ready and Released both true for the reason x, `Fail(x)` both false, and `Stalled` is for spent retries.
     #[track_caller]
     pub fn is(self, expected: &str) -> Self {
@@ -29,7 +29,7 @@ impl Seen {
         self
     }
 
-    /// Flux has not finished, and has at least these conditions.
+    /// Asserts that Flux has not finished, and that it has at least these conditions.
     #[track_caller]
     pub fn goes_on(self, expected: &str) -> Self {
         let actual = self.conditions();
@@ -50,6 +50,7 @@ impl Seen {
         self
     }
 
+    /// Asserts the reason of a failure.
     /// In an endless case Ready may be Unknown for the next attempt already, so the reason is taken from Released.
     #[track_caller]
     pub fn failed_with(self, reason: &str) -> Self {
@@ -57,7 +58,7 @@ impl Seen {
         self
     }
 
-    /// The counters of an endless case, where `n` is `failures`, and at least 3.
+    /// Asserts the counters of an endless case. `n` in `expected` stands for `failures`, which must be at least 3.
     #[track_caller]
     pub fn with_counters(self, expected: &str) -> Self {
         let ReleaseStatus { failures, install_failures, upgrade_failures, .. } = self.status;
@@ -69,10 +70,14 @@ impl Seen {
         self
     }
 
+    /// The conditions in the short form that `is` takes.
     fn conditions(&self) -> Vec<String> {
         let mut all: Vec<String> = (self.status.conditions.iter())
-            .map(|it| format!("{}={}/{}", it.kind, &format!("{:?}", it.status)[..1], it.reason))
-            .map(|it| it.replace("Stalled=T/RetriesExceeded", "Stalled"))
+            .map(|condition| {
+                let letter = &format!("{:?}", condition.status)[..1];
+                format!("{}={letter}/{}", condition.kind, condition.reason)
+            })
+            .map(|short| short.replace("Stalled=T/RetriesExceeded", "Stalled"))
             .collect();
         all.sort();
         let reason = self.status.reason("Ready");

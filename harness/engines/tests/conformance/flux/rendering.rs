@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{Case, case, charts::*, release::UPGRADED, rig::Rig};
+use super::{FluxCase, case, charts::*, release::UPGRADED, rig::FluxRig};
 
-pub fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<FluxCase> {
     let key_twice = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels:\n    k: a\n    k: b\n";
     vec![
         case("x-metadata", metadata),
@@ -19,7 +19,7 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-fn metadata(rig: &Rig) {
+fn metadata(rig: &FluxRig) {
     let chart = chart(1).with(hook(config_map("hook", json!({})), "pre-install")).with(deployment("web", "ready"));
     let spec = json!({
         "commonMetadata": {"labels": {"team": "a"}},
@@ -37,12 +37,12 @@ fn metadata(rig: &Rig) {
     assert_eq!(pod["metadata"]["labels"], json!({"app": "web"}));
 }
 
-fn refused(rig: &Rig, chart: Chart) {
+fn refused(rig: &FluxRig, chart: TestChart) {
     rig.deliver(&chart, json!({})).goes_on("").failed_with("InstallFailed").with_storage("[]");
     rig.remove();
 }
 
-fn text_survives(rig: &Rig) {
+fn text_survives(rig: &FluxRig) {
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: text\ndata:\n  a: 'on'\n  b: '0644'\n  \
         c: \"\\t é 😀\"\n  d: 2024-01-01x\n  e: |\n    one:  two \n    ---\n\n    # three\n";
     rig.install(&chart(1).with(template), json!({"driftDetection": {"mode": "warn"}}));
@@ -51,7 +51,7 @@ fn text_survives(rig: &Rig) {
     assert_eq!(rig.data("text"), expected);
 }
 
-fn subchart_crds(rig: &Rig) {
+fn subchart_crds(rig: &FluxRig) {
     let metadata = |name: &str| json!({"apiVersion": "v2", "name": name, "version": "1.0.0"});
     let dependency = |name: &str| json!({"name": name, "version": "1.0.0", "condition": format!("{name}.enabled")});
     let dependencies = json!({"dependencies": [dependency("used"), dependency("unused")]});
@@ -65,13 +65,13 @@ fn subchart_crds(rig: &Rig) {
     assert!(rig.edition("useds").is_some() && rig.edition("unuseds").is_none() && rig.get("ConfigMap/stray").is_none());
 }
 
-fn missing_values(rig: &Rig) {
+fn missing_values(rig: &FluxRig) {
     let from = |optional: bool| json!({"valuesFrom": [{"kind": "Secret", "name": "none", "optional": optional}]});
     rig.deliver(&chart(1), from(false)).goes_on("Ready=F/ValuesError").with_storage("[]");
     rig.deliver(&chart(1), from(true)).is("OK(InstallSucceeded) [1 deployed]");
 }
 
-fn preserved_values(rig: &Rig) {
+fn preserved_values(rig: &FluxRig) {
     let chart = chart(1).with(config_map("shown", json!({"both": "{{ .Values.a }}{{ .Values.b }}"})));
     rig.install(&chart, json!({"values": {"a": "x"}}));
     rig.deliver(&chart, json!({"values": {"b": "y"}, "upgrade": {"preserveValues": true}})).is(UPGRADED);
@@ -79,7 +79,7 @@ fn preserved_values(rig: &Rig) {
     rig.poke().with_storage("[1 superseded, 2 superseded, 3 deployed]");
 }
 
-fn job_expires_during_the_wait(rig: &Rig) {
+fn job_expires_during_the_wait(rig: &FluxRig) {
     let expiring = merged(job("ready"), json!({"spec": {"ttlSecondsAfterFinished": 0}}));
     let chart = chart(1).with(expiring).with(deployment("web", "ready"));
     let workload = (&rig.key("Deployment.apps/web")).into();
