@@ -4,12 +4,18 @@ on:
   pull_request:
   push:
     branches: [main]
+  workflow_call:
+    inputs:
+      nightly:
+        description: Whether to run the slow tests too
+        type: boolean
+        required: true
 
 permissions:
   contents: read
 
 concurrency:
-  group: ci-${{ github.ref }}
+  group: ci-${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
@@ -32,8 +38,9 @@ jobs:
         with:
           init-shell: none
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
-      - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
+      - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run ${NIGHTLY:+--nightly}
         env:
+          NIGHTLY: ${{ inputs.nightly && 'yes' || '' }}
           # With it, the tests on kind use the runner's own Docker engine.
           DRIFTSIM_NODE_IMAGE: kindest/node:v1.34.3
           # Ubuntu lets only this browser have its sandbox.

@@ -52,14 +52,30 @@ jobs:
           - name: network
             select: --allow-exec --network --tag network
             shards: 2
+          # No verdict may depend on how long the short waits are.
+          - name: short-waits
+            select: --allow-exec --quick
+            wait-scale: "0.25"
+            shards: 2
+          - name: long-waits
+            select: --allow-exec --quick
+            wait-scale: "4"
+            shards: 3
     uses: ./.github/workflows/suite.yml
     with:
       name: ${{ matrix.name }}
       select: ${{ matrix.select }}
       flags: ${{ matrix.flags || '' }}
       shards: ${{ matrix.shards }}
+      wait-scale: ${{ matrix.wait-scale || '1' }}
 
-  # CI holds our models to these cases. This job holds the cases to the real programs.
+  # All of CI, with the tests whose reason for being ignored starts with "nightly".
+  slow-tests:
+    uses: ./.github/workflows/ci.yml
+    with:
+      nightly: true
+
+  # CI and the slow tests hold our models to these cases. This job holds the cases to the real programs.
   conformance:
     name: conformance of ${{ matrix.engine }}
     needs: build
@@ -70,9 +86,9 @@ jobs:
       matrix:
         include:
           - engine: flux
-            cases: flux::conformance
+            cases: flux::the_real_controllers
           - engine: helm-operator
-            cases: helm_operator::conformance::real
+            cases: helm_operator::real
     env:
       CASES: ${{ matrix.cases }}
     steps:
@@ -97,6 +113,6 @@ jobs:
         run: driftsim upgrade scenarios/selector-immutable/charts/from scenarios/selector-immutable/charts/to-fixed --engine "$ENGINE" --controllers real
       - shell: bash
         run: |
-          cargo test --locked --lib "$CASES" -- --ignored | tee "$RUNNER_TEMP/cases"
+          cargo test --locked --test conformance "$CASES" -- --ignored | tee "$RUNNER_TEMP/cases"
           # A filter that matches no case must not pass.
           grep -qE '^test result: ok\. [1-9]' "$RUNNER_TEMP/cases"

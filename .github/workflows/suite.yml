@@ -21,6 +21,10 @@ on:
         description: The most jobs to use
         type: number
         required: true
+      wait-scale:
+        description: The factor for driftsim's short waits
+        type: string
+        default: "1"
 
 permissions:
   contents: read
@@ -56,6 +60,8 @@ jobs:
     needs: plan
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env:
+      DRIFTSIM_WAIT_SCALE: ${{ inputs.wait-scale }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}

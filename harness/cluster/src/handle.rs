@@ -345,6 +345,7 @@ mod tests {
 
     /// The aggregation controller's own request, made at the moment at which it loses the race with an uninstall.
     #[test]
+    #[ignore = "CI: starts a cluster"]
     fn the_controller_manager_fills_a_cluster_role_but_cannot_bring_a_deleted_one_back() {
         let cluster = Cluster::start(&Programs::from_env(false, Default::default()).unwrap(), None).unwrap();
         let manager = Api::connect(&cluster.workspace().path().join(MANAGER_KUBECONFIG)).unwrap();
@@ -359,6 +360,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "CI: starts a cluster"]
     fn events_are_handed_over_once_and_are_no_change_of_the_cluster() {
         let cluster = Cluster::start(&Programs::from_env(false, Default::default()).unwrap(), None).unwrap();
         let api = cluster.api(Actor::User);

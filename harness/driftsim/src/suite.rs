@@ -32,12 +32,14 @@ pub struct Suite {
     path: PathBuf,
     allow_exec: bool,
     quick: bool,
+    /// If set, the only folders whose scenarios are not ignored.
+    sample: Option<&'static [&'static str]>,
 }
 
 impl Suite {
     /// `path` is a folder or a scenario file. Cargo runs tests in the package's folder.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), allow_exec: false, quick: false }
+        Self { path: path.into(), allow_exec: false, quick: false, sample: None }
     }
 
     /// Lets scenarios start programs, as `--allow-exec` does. Without it they are ignored.
@@ -48,6 +50,12 @@ impl Suite {
     /// Ignores every cell but each scenario's first, unless asked with `--include-ignored`.
     pub fn quick(self) -> Self {
         Self { quick: true, ..self }
+    }
+
+    /// Ignores the scenarios outside these folders. It is for driftsim's own tests, and no part of the stable API.
+    #[doc(hidden)]
+    pub fn sample(self, folders: &'static [&'static str]) -> Self {
+        Self { sample: Some(folders), ..self }
     }
 
     /// Takes libtest's arguments from the command line. Return the result from `main`.
@@ -80,11 +88,14 @@ impl Suite {
 
     fn case(&self, runner: &Arc<Runner>, trial: Trial, index: usize) -> libtest_mimic::Trial {
         let forbidden = trial.plan.executes.is_some() && !self.allow_exec;
+        let is_in = |folder: &&str| trial.name().starts_with(&format!("{folder}/"));
+        let is_in_sample = self.sample.is_none_or(|folders| folders.iter().any(is_in));
         let reasons = [
             (forbidden, "needs allow_exec"),
             (trial.plan.needs_network(), "needs the network"),
             (trial.cell.cluster == ClusterKind::Kind, "needs Docker"),
             (self.quick && index > 0, "full matrix only"),
+            (!is_in_sample, "nightly only"),
         ];
         let reason = reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason);
         // libtest-mimic's list has no place for a reason, and a case that ignores itself at run time passes under nextest.

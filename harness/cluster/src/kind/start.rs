@@ -174,6 +174,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[ignore = "CI: downloads kind"]
     fn the_pinned_kind_installs_and_runs() {
         let programs = Programs::from_env(false, Default::default()).unwrap();
         let kind = programs.get(Program::Kind, None).unwrap();

@@ -11,6 +11,7 @@ use driftsim_host::{programs::Programs, sources::Sources};
 use super::{Tools, Trial};
 
 #[test]
+#[ignore = "CI: starts a cluster"]
 fn a_step_can_have_an_engine_of_its_own() {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir_all(dir.path().join("chart/templates")).unwrap();

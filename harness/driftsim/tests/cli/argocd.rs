@@ -66,6 +66,7 @@ allow: [{check: ignored-values, reason: b reads no values}]"#;
 }
 
 #[test]
+#[ignore = "nightly: unit tests of `endless-upgrade` cover the decision"]
 fn a_random_template_is_rewritten_by_commits_but_does_not_loop() {
     let project = Project::new();
     project.chart("a", "1.0.0", &[&config_map("app", "{salt: 'x{{ randAlphaNum 8 }}'}")]);

@@ -102,8 +102,9 @@ steps:
     run.summary().into_iter().filter(|finding| finding.starts_with("error")).collect()
 }
 
+/// Makes the two tests of one engine. The attributes go to the test of an interrupt.
 macro_rules! contract {
-    ($name:ident, $engine:literal $arguments:literal, drift $drift:literal, refusal $refusal:literal, retry $errors:expr) => {
+    ($(#[$tier:meta])* $name:ident, $engine:literal $arguments:literal, drift $drift:literal, refusal $refusal:literal, retry $errors:expr) => {
         mod $name {
             #[test]
             fn keeps_the_contract() {
@@ -111,6 +112,7 @@ macro_rules! contract {
             }
 
             #[test]
+            $(#[$tier])*
             fn can_be_interrupted() {
                 let errors: &[&str] = &$errors;
                 assert_eq!(super::can_be_interrupted($engine, $arguments), errors);
@@ -122,9 +124,18 @@ macro_rules! contract {
 // A killed Helm leaves its release locked; the controllers unlock it themselves.
 const LOCKED: [&str; 1] = ["error failed-step Release/app retry"];
 
-contract!(helm3, "helm" "--helm 3", drift "missed", refusal "failed-step", retry super::LOCKED);
+contract!(
+    #[ignore = "nightly: Helm 4 leaves the same lock"]
+    helm3, "helm" "--helm 3", drift "missed", refusal "failed-step", retry super::LOCKED
+);
 contract!(helm4, "helm" "--helm 4", drift "missed", refusal "failed-step", retry super::LOCKED);
 contract!(argocd, "argocd" "", drift "healed", refusal "failed-step", retry []);
-contract!(flux, "flux" "--controllers model", drift "healed", refusal "failed-step", retry []);
-contract!(terraform, "terraform" "", drift "missed", refusal "failed-step", retry super::LOCKED);
+contract!(
+    #[ignore = "nightly: it sits out a timeout, and the conformance suite kills the controller too"]
+    flux, "flux" "--controllers model", drift "healed", refusal "failed-step", retry []
+);
+contract!(
+    #[ignore = "nightly: Helm 4 leaves the same lock"]
+    terraform, "terraform" "", drift "missed", refusal "failed-step", retry super::LOCKED
+);
 contract!(helm_operator, "helm-operator" "--controllers model", drift "healed", refusal "endless-upgrade", retry []);

@@ -1,10 +1,28 @@
 //! Verdicts that depend on the real programs' words or on a saved recording, and the bundled scenarios' twins.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use driftsim_core::scenario::ScenarioFile;
 
-use crate::support::{Project, config_map, deployment};
+use crate::{
+    sample,
+    support::{Project, config_map, deployment, repository},
+};
+
+#[test]
+fn the_sample_of_the_bundled_scenarios_expects_every_check_that_any_of_them_expects() {
+    let expected_checks = |fault: &Path| {
+        let entries = ScenarioFile::read("fault", fault).unwrap().scenario.expect;
+        entries.into_iter().map(|entry| entry.check.to_string())
+    };
+    let scenarios = repository().join("scenarios");
+    let sampled_faults = sample::FOLDERS.iter().map(|folder| scenarios.join(folder).join("fault.scenario.yaml"));
+    let sampled: BTreeSet<String> = sampled_faults.flat_map(|fault| expected_checks(&fault)).collect();
+    let faults = fs::read_dir(&scenarios).unwrap().map(|entry| entry.unwrap().path().join("fault.scenario.yaml"));
+    let all: BTreeSet<String> =
+        faults.filter(|fault| fault.exists()).flat_map(|fault| expected_checks(&fault)).collect();
+    assert_eq!(sampled, all);
+}
 
 #[test]
 fn a_fixed_twin_runs_under_every_engine_that_its_fault_runs_under() {

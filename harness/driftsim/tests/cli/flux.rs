@@ -106,6 +106,7 @@ fn an_upgrade_that_the_real_flux_calls_ready_but_never_applied_fails() {
 }
 
 #[test]
+#[ignore = "nightly: the conformance suite has this case"]
 fn a_missing_dependency_is_named() {
     let steps = "  - install: a\n  - upgrade: {chart: c, flux: {dependsOn: [{name: base}]}}\n  - uninstall\n";
     let run = project().run(&scenario("{}", steps), MODEL).exits(1);
@@ -113,6 +114,7 @@ fn a_missing_dependency_is_named() {
 }
 
 #[test]
+#[ignore = "nightly: the conformance suite has this case"]
 fn a_suspended_release_outlives_its_helm_release() {
     let steps = "  - install: {chart: a, flux: {suspend: false}}\n  - uninstall\n  - assert: {object: ConfigMap/app}\n";
     let run = project().run(&scenario("{suspend: true}", steps), MODEL).exits(0);

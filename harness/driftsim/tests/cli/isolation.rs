@@ -77,6 +77,7 @@ fn a_hang_up_cleans_up_although_the_terminal_is_gone() {
 }
 
 #[test]
+#[ignore = "nightly: the other tests of signals each take a trial too"]
 fn under_nohup_a_hang_up_is_ignored() {
     let project = Project::new();
     let (harness, family) = mid_trial_of(&project, after(&project, &["nohup", "sh"], "true", RUN));

@@ -21,6 +21,7 @@ mod released;
 mod reliability;
 mod repo;
 mod repro;
+mod sample;
 mod secrets;
 mod steps;
 mod support;

@@ -57,6 +57,7 @@ fn a_drain_is_blocked_only_by_a_budget_that_lets_no_pod_go_and_the_finding_names
 }
 
 #[test]
+#[ignore = "nightly: it upgrades a cluster several times, and another test does so once"]
 fn fix_upgrades_the_chart_before_the_cluster_and_a_bundle_keeps_the_move() {
     let project = Project::new();
     let charts = repository().join("scenarios/kubernetes-removes-flowschema/charts");
@@ -70,6 +71,7 @@ fn fix_upgrades_the_chart_before_the_cluster_and_a_bundle_keeps_the_move() {
 }
 
 #[test]
+#[ignore = "nightly: the sample of the bundled scenarios moves Argo CD under a chart"]
 fn a_repository_needs_no_base_to_move_to_another_argocd() {
     let project = Project::new();
     project.write("cluster/root.yaml", folder("wiki")).write("wiki/settings.yaml", config_map("wiki", "{a: b}"));

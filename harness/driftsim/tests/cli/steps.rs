@@ -58,6 +58,7 @@ fn steps_act_as_written_and_failures_give_the_state_found() {
 }
 
 #[test]
+#[ignore = "nightly: it installs six releases through Flux"]
 fn passes_grow_with_the_releases_and_not_with_their_square() {
     let project = Project::new();
     project.chart("chart", "1.0.0", &[&config_map("'{{ .Release.Name }}'", "{}")]);

@@ -54,6 +54,7 @@ fn with_the_manifest_experiment_drift_heals_and_a_plan_that_is_never_empty_is_an
 }
 
 #[test]
+#[ignore = "nightly: the contract and two other tests here run Terraform"]
 fn a_failed_install_is_removed_although_it_is_not_in_the_state() {
     let project = Project::new();
     let rejected = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 99999}]}\n";
@@ -70,6 +71,7 @@ expect: [{check: failed-step, step: install, message: '99999'}]
 }
 
 #[test]
+#[ignore = "nightly: the contract and two other tests here run Terraform"]
 fn the_manifest_experiments_need_for_helms_label_is_explained() {
     let project = Project::new();
     project.chart("a", "1.0.0", &[&config_map("main", "{a: b}")]);

@@ -15,6 +15,7 @@ three"]
 "##;
 
 #[test]
+#[ignore = "nightly: the contract sends such values through each engine"]
 fn odd_yaml_means_the_same_to_helm_and_to_every_engine() {
     // Helm reads the file that the chart holds; driftsim, the same text among the values and as a manifest.
     let template = r##"{{- $own := .Files.Get "odd.yaml" | fromYaml | toJson }}
@@ -39,6 +40,7 @@ steps:
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover the clock, and the bundled scenarios an unstable template"]
 fn a_template_that_reads_the_clock_is_unstable_in_every_run() {
     let times = "{second: '{{ now | unixEpoch }}', day: '{{ dateInZone `2006-01-02` (now) `UTC` }}', \
         year: '{{ now.Year }}', told: '{{ tpl .Values.stamp . }}', text: '{{ `{{ now }}` }}'}";

@@ -50,6 +50,7 @@ fn what_the_old_version_needs_is_the_users_environment() {
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover the decision, and other tests here the stand-ins"]
 fn the_same_needs_are_warnings_when_they_are_new() {
     let project = Project::new();
     let template = DEMANDING.replace("serviceAccountName: mine", "");
@@ -89,6 +90,7 @@ subjects: [{kind: ServiceAccount, name: default}]
 ";
 
 #[test]
+#[ignore = "nightly: unit tests cover the decision, and other tests here the stand-ins"]
 fn a_hook_that_may_make_a_secret_is_a_deadlock_only_for_an_engine_that_waits_first() {
     let project = Project::new();
     project.chart("old", "1.0.0", &[&config_map("app", "{}")]).chart("new", "2.0.0", &[MADE_BY_A_HOOK]);

@@ -94,7 +94,7 @@ fn ordinary_workloads_become_ready_and_go_away() {
 }
 
 #[test]
-#[ignore = "downloads and boots six versions of Kubernetes"]
+#[ignore = "nightly: it downloads and boots six versions of Kubernetes"]
 fn every_kubernetes_version_runs_them() {
     ordinary_workloads_pass("{kubernetes: ['1.29', '1.30', '1.31', '1.32', '1.33', '1.34']}");
 }

@@ -55,6 +55,7 @@ fn a_failure_is_confirmed_on_a_new_control_plane_and_one_that_does_not_recur_is_
 }
 
 #[test]
+#[ignore = "nightly: it starts six control planes"]
 fn another_version_a_repeat_and_the_flag_each_get_a_new_control_plane() {
     for (scenarios, flags) in [(&[""][..], "--kubernetes 1.33,1.34"), (&[""], "--repeat 2"), (&["", ""], "--no-reuse")]
     {

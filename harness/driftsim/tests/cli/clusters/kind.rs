@@ -44,14 +44,14 @@ fn on_kind_a_real_operators_owner_reference_leaks_its_webhook_under_argo_cd() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "nightly, with Docker: another test compares kind with the local cluster"]
 fn on_kind_a_real_operators_finalizer_deadlocks_a_hook_under_helm() {
     let errors = agreed_errors("hook-finalizer-deadlock/fault.scenario.yaml", "--engine helm --helm 3");
     assert_eq!(errors, ["delete-recreate default upgrade"]);
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "nightly, with Docker: another test compares kind with the local cluster"]
 fn on_kind_a_flux_upgrade_leaves_a_hooks_webhook() {
     let errors = agreed_errors("hook-webhook-left/fault.scenario.yaml", "--engine flux");
     assert_eq!(errors, ["leaked-webhook porter upgrade"]);

@@ -129,6 +129,7 @@ fn both_helms_install_the_plugin_from_the_archive_and_from_a_checkout() {
 
 /// The script is the manual's own.
 #[test]
+#[ignore = "nightly: another test runs the same gate through the action"]
 fn the_gitlab_job_gates_a_merge_request_and_leaves_junit() {
     let page = fs::read_to_string(repository().join("docs/install.md")).unwrap();
     let file: Value =

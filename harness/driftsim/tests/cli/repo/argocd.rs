@@ -13,6 +13,7 @@ fn app_of_apps(apps: &str) -> Project {
 }
 
 #[test]
+#[ignore = "nightly: it starts Argo CD several times, and other tests run it on a repository"]
 fn a_removed_application_loses_its_claim_and_the_run_can_be_saved_bundled_and_replayed() {
     let project = app_of_apps(&(folder("shop") + &folder("wiki")));
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: planted-in-git}\n";
@@ -42,6 +43,7 @@ fn a_removed_application_loses_its_claim_and_the_run_can_be_saved_bundled_and_re
 }
 
 #[test]
+#[ignore = "nightly: it starts Argo CD several times, and other tests run it on a repository"]
 fn a_chart_comes_from_its_mirror_and_without_one_its_change_does_not_pass() {
     let mirror = Project::new();
     // Its CRD is stood in for only if driftsim's own Helm gets the schema from the mirror too.
@@ -66,6 +68,7 @@ fn a_chart_comes_from_its_mirror_and_without_one_its_change_does_not_pass() {
 }
 
 #[test]
+#[ignore = "nightly: it starts Argo CD several times, and other tests run it on a repository"]
 fn a_bumped_dependency_of_an_umbrella_chart_is_fetched_anew() {
     let project = app_of_apps(&folder("shop"));
     let mirror = Project::new();
@@ -128,6 +131,7 @@ spec:
 }
 
 #[test]
+#[ignore = "nightly: it starts Argo CD several times, and other tests run it on a repository"]
 fn an_application_fails_that_its_crd_refuses_or_whose_project_the_repository_lacks() {
     let team =
         "apiVersion: argoproj.io/v1alpha1\nkind: AppProject\nmetadata: {name: team, namespace: argocd}\nspec: {}\n";

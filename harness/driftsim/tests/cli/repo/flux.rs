@@ -60,6 +60,7 @@ fn a_unit_that_follows_the_base_branch_gets_the_working_tree() {
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover what a change leaves in doubt"]
 fn a_removed_unit_that_never_loaded_and_a_changed_deployer_are_untested() {
     let project = units(&["shop", "wiki"]);
     let chart = |version: &str| {

@@ -257,6 +257,7 @@ spec:
 }
 
 #[test]
+#[ignore = "nightly: the cases of applying and deleting run in every `cargo test`"]
 fn the_model_obeys_the_repositorys_own_flux() {
     locking_down("model");
 }
@@ -267,6 +268,7 @@ fn the_model_applies_and_deletes_as_flux_does() {
 }
 
 #[test]
+#[ignore = "nightly: the cases of applying and deleting run in every `cargo test`"]
 fn the_model_fails_as_flux_does() {
     failing("model");
 }

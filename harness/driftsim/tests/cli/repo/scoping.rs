@@ -113,6 +113,7 @@ fn errors(run: &Run) -> (Option<i32>, BTreeSet<String>) {
 }
 
 #[test]
+#[ignore = "nightly: it takes twelve trials, and unit tests cover what a change reaches"]
 fn a_scoped_run_gives_the_errors_of_a_whole_one() {
     let mut config = Config { max_shrink_iters: 0, failure_persistence: None, ..Config::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {

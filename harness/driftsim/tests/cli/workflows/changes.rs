@@ -45,6 +45,7 @@ fn only_a_fault_that_the_change_brings_fails() {
 }
 
 #[test]
+#[ignore = "nightly: it runs the gate several times, and other tests cover known faults and notes"]
 fn a_break_fails_until_its_notes_are_steps_and_is_known_once_it_is_merged() {
     let relabelled = deployment("web").replace("app: web", "name: web");
     let project = released(&[&deployment("web")]);
@@ -71,6 +72,7 @@ fn a_failure_that_the_new_number_alone_causes_is_not_known() {
 }
 
 #[test]
+#[ignore = "nightly: it runs the gate several times, and other tests cover known faults and notes"]
 fn a_new_strategy_is_explained_and_the_patch_of_its_remedy_works() {
     let project = released(&[&deployment("web")]);
     project.chart("charts/app", "1.1.0", &[&(deployment("web") + "  strategy: {type: Recreate}\n")]);
@@ -92,6 +94,7 @@ fn an_orphaning_deletion_keeps_the_pods() {
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover which trials the gate plans"]
 fn values_that_give_no_object_pass_only_beside_some_that_do() {
     let project = Project::new();
     release(project.write("README.md", ""), "start");

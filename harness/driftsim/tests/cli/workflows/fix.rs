@@ -85,6 +85,7 @@ fn the_printed_commands_get_a_kept_cluster_through_the_upgrade() {
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover the search and its refusals"]
 fn no_route_is_claimed_where_the_workload_would_start_on_an_empty_claim() {
     let project = Project::new();
     for (version, name) in [("1.0.0", "data"), ("2.0.0", "files")] {

@@ -71,6 +71,7 @@ fn service(name: &str, port: &str, annotations: &str) -> String {
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover which trials the gate plans"]
 fn a_working_tree_that_upgrades_but_cannot_be_installed_fails() {
     let project = Project::new();
     let settings = config_map("app", "{a: b}");
@@ -89,6 +90,7 @@ fn a_working_tree_that_upgrades_but_cannot_be_installed_fails() {
 }
 
 #[test]
+#[ignore = "nightly: unit tests cover which trials the gate plans"]
 fn a_new_values_file_is_upgraded_with_only_where_the_release_takes_it() {
     let project = Project::new();
     release(project.chart("app", "1.0.0", &[&service("web", "{{ .Values.port | default 80 }}", "")]), "v1.0.0");
@@ -147,6 +149,7 @@ fn every_command_refuses_a_library_chart() {
 }
 
 #[test]
+#[ignore = "nightly: a test in `findings` covers a past release's fault"]
 fn a_fault_of_the_release_is_a_warning_until_the_working_tree_has_it_too() {
     let project = Project::new();
     let pointing_at = |name: &str| {

@@ -11,6 +11,7 @@ fn real(program: Program, version: Option<&str>) -> String {
 }
 
 #[test]
+#[ignore = "CI: downloads every program"]
 fn every_packaged_program_runs_and_tells_the_version_that_we_report() {
     let programs = Programs::from_env(false, hidden()).unwrap();
     for program in Program::ALL.into_iter().filter(|program| matches!(program.origin(), Distribution::Conda { .. })) {
@@ -21,6 +22,7 @@ fn every_packaged_program_runs_and_tells_the_version_that_we_report() {
 }
 
 #[test]
+#[ignore = "CI: downloads Helm"]
 fn an_override_serves_only_the_versions_that_it_fits() {
     let cache = TempDir::new().unwrap();
     let helm = real(Program::Helm, Some("3"));
@@ -50,6 +52,7 @@ fn path_supplies_only_what_no_package_holds() {
 }
 
 #[test]
+#[ignore = "CI: downloads Helm"]
 fn a_platform_without_packages_is_told_what_to_set() {
     let cache = TempDir::new().unwrap();
     let helm = real(Program::Helm, None);
