@@ -1,17 +1,18 @@
 //! What is particular to the Argo CD engine.
 
-use crate::support::{Project, Run, config_map, deployment};
+use crate::support::{Execution, Project, config_map, deployment};
 
+/// A scenario whose release `app` has the block `argocd`, followed by `rest`.
 fn scenario(argocd: &str, rest: &str) -> String {
     format!("version: 1\nmatrix: {{engine: argocd}}\nreleases:\n  app:\n    argocd: {argocd}\n{rest}")
 }
 
-/// A template with annotations added.
+/// Adds annotations to the first object of a template.
 fn annotated(template: &str, annotations: &str) -> String {
     template.replacen("metadata: {", &format!("metadata: {{annotations: {{{annotations}}}, "), 1)
 }
 
-fn messages(run: &Run) -> String {
+fn messages(run: &Execution) -> String {
     run.findings().iter().map(|finding| finding["message"].as_str().unwrap()).collect()
 }
 

@@ -17,7 +17,9 @@ fn an_upgrade_runs_between_two_tags_of_a_repository() {
     git("init");
     for version in ["1.0.0", "2.0.0"] {
         project.chart("app", version, &[&config_map("settings", "{a: b}")]);
-        ["add app", "commit --message=release", &format!("tag v{version}")].into_iter().for_each(git);
+        git("add app");
+        git("commit --message=release");
+        git(&format!("tag v{version}"));
     }
     fs::remove_dir_all(project.path().join("app")).unwrap();
     let run = project.driftsim("upgrade git+.#app@v1.0.0 @v2.0.0 --format json --out out").exits(0);

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use driftsim_core::checks::CheckId;
 
-use crate::support::{Project, Run, config_map, deployment, repository};
+use crate::support::{Execution, Project, config_map, deployment, repository};
 
 const SCENARIO: &str = "version: 1\nreleases: {app: }\nsteps:\n- install: chart\n";
 
@@ -14,6 +14,7 @@ fn project() -> Project {
     project
 }
 
+/// The content of every file below `dir`.
 fn texts_under(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     entries
@@ -71,7 +72,7 @@ fn a_folder_of_scenarios_that_cannot_run_is_no_pass() {
 #[test]
 fn the_bundled_scenarios_are_valid_and_every_check_is_explained() {
     let project = Project::new();
-    Run::of(project.command("validate").current_dir(repository())).exits(0);
+    Execution::of(project.command("validate").current_dir(repository())).exits(0);
     let checks = project.driftsim("explain").exits(0).stdout;
     assert_eq!(checks.lines().count(), CheckId::ALL.len());
     for id in checks.lines().map(|line| line.split(' ').next().unwrap()) {
@@ -82,7 +83,7 @@ fn the_bundled_scenarios_are_valid_and_every_check_is_explained() {
 #[test]
 fn a_missing_program_is_inconclusive_and_says_so() {
     let project = project();
-    let run = Run::of(
+    let run = Execution::of(
         project
             .command("upgrade chart chart --offline --format json")
             .env("DRIFTSIM_CACHE", project.path().join("cache")),

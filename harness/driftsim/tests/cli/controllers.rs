@@ -10,6 +10,7 @@ use crate::{
     support::{Project, config_map, deployment},
 };
 
+/// The rights of the example controller's account, which may write ConfigMaps and nothing else.
 const RIGHTS: &str = "
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -78,12 +79,16 @@ steps: [install: a]
     assert!(run.stdout.contains("the owner of Secret/absent, but it never did"), "{}", run.stdout);
 }
 
+/// The path of the example controller, which is built here if it is missing.
 /// `cargo test` builds the examples, but not when it is asked for one test target.
 fn gate_controller() -> PathBuf {
     let path = Path::new(env!("CARGO_BIN_EXE_driftsim")).with_file_name("examples/gate_controller");
     if !path.exists() {
         let mut build = Command::new(env!("CARGO"));
-        build.args(["build", "--example", "gate_controller"]).args((!cfg!(debug_assertions)).then_some("--release"));
+        build.args(["build", "--example", "gate_controller"]);
+        if !cfg!(debug_assertions) {
+            build.arg("--release");
+        }
         assert!(build.status().unwrap().success());
     }
     path

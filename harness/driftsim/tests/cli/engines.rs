@@ -8,7 +8,7 @@ const SETTINGS: &str = "{version: '{{ .Chart.Version }}', word: {{ .Values.word 
 const MEANING: &str = "{scalars: '{{ .Values.flag }} {{ .Values.mode }} {{ .Values.tag }} {{ .Values.commit }} \
     {{ hasKey .Values \"dropped\" }}', numbers: '{{ .Values.million }} {{ .Values.huge }}'}";
 
-/// Its pod never ends, so an upgrade is still waiting for it when the engine is killed.
+/// A hook whose pod never ends, so an upgrade is still waiting for it when the engine is killed.
 const ENDLESS_HOOK: &str = "{{- if .Values.hang }}
 apiVersion: batch/v1
 kind: Job
@@ -22,6 +22,7 @@ spec:
 {{- end }}
 ";
 
+/// A release's whole life. `NUMBERS` and `CHECK` stand for what differs between the engines.
 const LIFE: &str = "
 version: 1
 releases:
@@ -59,6 +60,7 @@ expect:
 - {check: CHECK, object: Service/invalid, message: '99999'}
 ";
 
+/// `drift` is the engine's response to a manual change, and `refusal` is the check that reports a refused upgrade.
 fn keeps_the_contract(engine: &str, arguments: &str, drift: &str, refusal: &str) {
     let settings = config_map("settings", SETTINGS);
     let old = config_map("old", MEANING);
@@ -82,6 +84,7 @@ fn keeps_the_contract(engine: &str, arguments: &str, drift: &str, refusal: &str)
     assert_eq!(outcomes[..2], ["skipped", "succeeded"]);
 }
 
+/// Kills the engine in the middle of an upgrade, upgrades again, and returns the errors.
 fn can_be_interrupted(engine: &str, arguments: &str) -> Vec<String> {
     let project = Project::new();
     project.chart("one", "1.0.0", &[&config_map("settings", SETTINGS)]);

@@ -31,7 +31,8 @@ fn a_fixed_twin_runs_under_every_engine_that_its_fault_runs_under() {
     let pairs: Vec<_> = folders.filter(|folder| folder.join("fault.scenario.yaml").exists()).collect();
     assert!(!pairs.is_empty());
     for folder in pairs {
-        let [fault, fixed] = ["fault", "fixed"].map(|name| engines(&folder.join(format!("{name}.scenario.yaml"))));
+        let fault = engines(&folder.join("fault.scenario.yaml"));
+        let fixed = engines(&folder.join("fixed.scenario.yaml"));
         assert!(fault.iter().all(|engine| fixed.contains(engine)), "{}", folder.display());
     }
 }

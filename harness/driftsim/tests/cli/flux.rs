@@ -1,6 +1,6 @@
 //! What is Flux's own. The conformance suite covers the controllers, and the contract test what all engines share.
 
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
 const MODEL: &str = "--controllers model";
 const REAL: &str = "--controllers real --offline";
@@ -17,11 +17,13 @@ fn project() -> Project {
     project
 }
 
+/// The error for a scenario with this `flux` block, which must be bad input.
 fn refused(flux: &str) -> String {
     project().run(&scenario(flux, "  - install: a\n"), MODEL).exits(2).stderr
 }
 
-fn failure(run: &Run) -> String {
+/// The message of the run's only error.
+fn failure(run: &Execution) -> String {
     let errors: Vec<_> = run.findings().into_iter().filter(|finding| finding["severity"] == "error").collect();
     assert_eq!(errors.len(), 1, "{errors:#?}");
     errors[0]["message"].as_str().unwrap().into()
@@ -45,8 +47,9 @@ fn the_model_refuses_what_it_does_not_model() {
     assert!(error.contains("dependsOn.0.readyExpr") && error.contains("--controllers real"), "{error}");
 }
 
-/// The drift would use up a plain request to force the upgrade.
-fn same_version(controllers: &str) -> Run {
+/// Upgrades between two charts of one version, which driftsim has to force.
+/// The drift before it is there because its correction would use up a plain request to force the upgrade.
+fn same_version(controllers: &str) -> Execution {
     let steps = "  - install: a
   - drift: {object: ConfigMap/app, merge: {data: {from: elsewhere}}}
   - upgrade: b

@@ -1,9 +1,9 @@
 //! What is helm-operator's own. What all engines have in common is in the contract test.
 
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
 /// A scenario with the release `app` and its `helmOperator:` block, then `steps` and whatever follows them.
-fn run(project: &Project, controllers: &str, settings: &str, steps: &str) -> Run {
+fn run(project: &Project, controllers: &str, settings: &str, steps: &str) -> Execution {
     let head = "version: 1\nmatrix: {engine: helm-operator}";
     let scenario = format!("{head}\nreleases:\n  app: {{helmOperator: {settings}}}\nsteps:{steps}");
     project.run(&scenario, &format!("--controllers {controllers}"))
@@ -104,7 +104,7 @@ fn asking_for_the_real_one_never_falls_back_to_the_model() {
     let project = Project::new();
     project.chart("a", "1.0.0", &[]).chart("b", "2.0.0", &[]);
     let mut command = project.command("upgrade a b --engine helm-operator --controllers real --format json");
-    let run = Run::of(command.env_remove("DRIFTSIM_HELM_OPERATOR").env("PATH", project.path())).exits(3);
+    let run = Execution::of(command.env_remove("DRIFTSIM_HELM_OPERATOR").env("PATH", project.path())).exits(3);
     assert!(run.stdout.contains("DRIFTSIM_HELM_OPERATOR"), "{}", run.stdout);
 }
 

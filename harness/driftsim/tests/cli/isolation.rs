@@ -17,7 +17,7 @@ use crate::{
         after,
         processes::{Process, eventually, family_of, none_survives, signal},
     },
-    support::{Project, Run, config_map, deployment},
+    support::{Execution, Project, config_map, deployment},
 };
 
 const RUN: &str = "run s.yaml --allow-exec";
@@ -27,6 +27,7 @@ fn mid_trial(project: &Project) -> (Child, Vec<Process>) {
     mid_trial_of(project, project.command(RUN))
 }
 
+/// Like `mid_trial`, for a command that starts driftsim in another way.
 fn mid_trial_of(project: &Project, mut command: Command) -> (Child, Vec<Process>) {
     // The step's program starts a grandchild, and outlasts the test.
     let scenario = "version: 1\nreleases: {app: }\nsteps:\n- install: chart\n- run: {command: [sh, -c, 'sleep 900 & touch running; wait'], timeout: 15m}";
@@ -56,7 +57,7 @@ fn ctrl_c_reports_what_there_is_and_cleans_up() {
     let project = Project::new();
     let (harness, family) = mid_trial(&project);
     signal(family[0].id, Signal::INT);
-    let run = Run::from(harness.wait_with_output().unwrap()).exits(3);
+    let run = Execution::from(harness.wait_with_output().unwrap()).exits(3);
     assert!(run.stdout.contains("interrupted by a signal"), "{}", run.stdout);
     none_survives(&family);
 }
@@ -70,7 +71,8 @@ fn a_hang_up_cleans_up_although_the_terminal_is_gone() {
     let (mut harness, family) = mid_trial_of(&project, command);
     assert!(fs::read_dir(&tmp).unwrap().count() > 1);
     drop((harness.stdout.take(), harness.stderr.take()));
-    (0..2).for_each(|_| signal(family[0].id, Signal::HUP));
+    signal(family[0].id, Signal::HUP);
+    signal(family[0].id, Signal::HUP);
     assert_eq!(harness.wait().unwrap().code(), Some(3));
     assert_eq!(fs::read_dir(&tmp).unwrap().count(), 1);
     none_survives(&family);
@@ -83,7 +85,7 @@ fn under_nohup_a_hang_up_is_ignored() {
     let (harness, family) = mid_trial_of(&project, after(&project, &["nohup", "sh"], "true", RUN));
     signal(family[0].id, Signal::HUP);
     signal(family.iter().find(|process| process.name == "sleep").unwrap().id, Signal::KILL);
-    Run::from(harness.wait_with_output().unwrap()).exits(0);
+    Execution::from(harness.wait_with_output().unwrap()).exits(0);
 }
 
 #[test]
@@ -97,7 +99,7 @@ fn a_full_stream_changes_no_verdict_into_a_panic() {
         (">/dev/full 2>&1", "explain", 3),
         (">/dev/full 2>&1", "completions bash", 3),
     ] {
-        Run::of(
+        Execution::of(
             after(&project, &["sh"], &format!("exec {full}"), args)
                 .env("GITHUB_ACTIONS", "true")
                 .env_remove("GITHUB_STEP_SUMMARY"),
@@ -112,17 +114,22 @@ fn a_control_plane_that_dies_is_inconclusive_and_named() {
     let (harness, family) = mid_trial(&project);
     signal(family.iter().find(|process| process.name == "etcd").unwrap().id, Signal::KILL);
     let killed = std::time::Instant::now();
-    let run = Run::from(harness.wait_with_output().unwrap()).exits(3);
+    let run = Execution::from(harness.wait_with_output().unwrap()).exits(3);
     assert!(killed.elapsed().as_secs() < 5, "it took {:?}", killed.elapsed());
     assert!(run.stdout.contains("etcd") && run.stdout.contains("SIGKILL"), "{}", run.stdout);
 }
 
+/// The modification time and the content of `dir` and of everything below it.
 fn tree(dir: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
     let mut files = BTreeMap::from([(
         dir.into(),
         (dir.metadata().unwrap().modified().unwrap(), fs::read(dir).unwrap_or_default()),
     )]);
-    fs::read_dir(dir).into_iter().flatten().for_each(|entry| files.extend(tree(&entry.unwrap().path())));
+    if let Ok(entries) = fs::read_dir(dir) {
+        for entry in entries {
+            files.extend(tree(&entry.unwrap().path()));
+        }
+    }
     files
 }
 
@@ -155,7 +162,7 @@ fn the_users_kubeconfig_helm_folders_and_charts_are_untouched() {
     ] {
         command.env(name, &home);
     }
-    Run::of(&mut command).exits(0);
+    Execution::of(&mut command).exits(0);
     assert_eq!(tree(project.path()), before);
     their_cluster.set_nonblocking(true).unwrap();
     assert_eq!(their_cluster.accept().unwrap_err().kind(), ErrorKind::WouldBlock);

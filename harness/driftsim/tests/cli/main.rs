@@ -1,4 +1,4 @@
-//! The driftsim program, run as its users run it. One test binary, because each costs a link.
+//! The driftsim program, run as its users run it. All of these tests are in one binary, because each binary costs a link.
 
 mod argocd;
 mod charts;

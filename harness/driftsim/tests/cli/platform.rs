@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     repo::{commit_base, folder},
-    support::{Project, Run, config_map, deployment, repository},
+    support::{Execution, Project, config_map, deployment, repository},
 };
 
+/// A Deployment with this many replicas. `pod` is further lines of the pod's spec.
 fn replicated(name: &str, replicas: u8, pod: &str) -> String {
     let text = deployment(name).replace("spec:\n  selector", &format!("spec:\n  replicas: {replicas}\n  selector"));
     format!("{text}{pod}")
@@ -17,7 +18,7 @@ fn budget(name: &str, rule: &str) -> String {
     format!("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {{name: {name}}}\nspec: {spec}")
 }
 
-fn moves(run: &Run) -> Vec<Value> {
+fn moves(run: &Execution) -> Vec<Value> {
     run.findings().iter().map(|finding| finding["moves"].clone()).collect()
 }
 
@@ -79,7 +80,7 @@ fn a_repository_needs_no_base_to_move_to_another_argocd() {
     let run = project.driftsim("repo cluster --argocd 2.12..3.4 --format json").exits(0);
     let trials = run.trials();
     assert_eq!([&trials[0]["cell"], &trials[1]["cell"]], ["argocd-2.12..3.4", "argocd-3.4"]);
-    // It has the new tracking annotation.
+    // The ConfigMap changes, because it gets the new tracking annotation.
     assert_eq!(trials[0]["effects"][0]["changed"][0]["name"], "wiki");
     let refused = project.driftsim("repo cluster --engine argocd..flux").exits(2);
     assert!(refused.stderr.contains("written for one engine"), "{}", refused.stderr);

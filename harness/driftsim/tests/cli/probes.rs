@@ -1,16 +1,17 @@
 //! What the probes find out from a real API server and a real helm.
 
-use crate::support::{Project, Run, config_map, deployment};
+use crate::support::{Execution, Project, config_map, deployment};
 
-fn upgrade(old: &[&str], new: &[&str], objects: &str) -> Run {
+fn upgrade(old: &[&str], new: &[&str], objects: &str) -> Execution {
     let project = Project::new();
     project.chart("a", "1.0.0", old).chart("b", "2.0.0", new).write("objects.yaml", objects);
     let objects = if objects.is_empty() { "" } else { "--objects objects.yaml" };
     project.driftsim(&format!("upgrade a b --format json {objects}"))
 }
 
+/// Asserts that the finding whose summary is `line` has `piece` in its message.
 #[track_caller]
-fn assert_says(run: &Run, line: &str, piece: &str) {
+fn assert_says(run: &Execution, line: &str, piece: &str) {
     let index = run.summary().iter().position(|own| own == line).unwrap_or_else(|| panic!("{}", run.stdout));
     let message = run.findings()[index]["message"].as_str().unwrap().to_string();
     assert!(message.contains(piece), "{message}");

@@ -2,21 +2,22 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use crate::support::{Project, Run};
+use crate::support::{Execution, Project};
 
 /// Runs with an empty cache and a mirror that nothing serves.
-fn fresh(project: &Project, args: &str, variables: &[(&str, &str)]) -> Run {
+fn fresh(project: &Project, args: &str, variables: &[(&str, &str)]) -> Execution {
     let mut command = project.command(args);
     command.env("DRIFTSIM_CACHE", "cache").env("DRIFTSIM_CONDA_MIRROR", "http://me:sesame@127.0.0.1:1/sesame");
     for name in ["DRIFTSIM_ETCD", "DRIFTSIM_HELM", "DRIFTSIM_KUBE_APISERVER", "DRIFTSIM_KUBE_CONTROLLER_MANAGER"] {
         command.env_remove(name);
     }
-    let run = Run::of(command.envs(variables.iter().copied()));
+    let run = Execution::of(command.envs(variables.iter().copied()));
     assert!(!run.stdout.contains("sesame") && !run.stderr.contains("sesame"), "{run:?}");
     run
 }
 
-fn row<'a>(run: &'a Run, program: &str) -> Vec<&'a str> {
+/// The cells of a program's row in the table that `doctor` prints.
+fn row<'a>(run: &'a Execution, program: &str) -> Vec<&'a str> {
     let mut rows = run.stdout.lines().map(|line| line.split('|').map(str::trim).collect::<Vec<_>>());
     rows.find(|cells| cells[0] == program).unwrap()
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, config_map};
 
-/// Each takes text and gives text.
+/// Template functions that take text and give text.
 const FUNCTIONS: [&str; 24] = [
     "b64enc",
     "b32enc",
@@ -43,7 +43,9 @@ const FUNCTIONS: [&str; 24] = [
     r#"splitList "" | reverse | join """#,
 ];
 
+/// How many kinds of place a secret can come from, such as a values file or a subchart.
 const SOURCES: usize = 8;
+/// How many secrets are planted, each with its own pipeline of functions.
 const PIPELINES: usize = 96;
 
 /// Every file below `dir`, and in the archives among them.

@@ -1,4 +1,4 @@
-//! The user's own steps.
+//! The steps in which the user acts, such as `apply`, `patch`, `run` and `assert`.
 
 use crate::support::{Project, config_map};
 

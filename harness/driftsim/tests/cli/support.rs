@@ -10,6 +10,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The top folder of driftsim's own checkout.
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -35,6 +36,7 @@ pub fn config_map(name: &str, data: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {data}\n")
 }
 
+/// A temporary folder in which a test writes charts and scenarios, and runs driftsim.
 pub struct Project(TempDir);
 
 impl Project {
@@ -66,46 +68,49 @@ impl Project {
         self
     }
 
-    /// driftsim in this folder, with arguments split at spaces.
+    /// The command that starts driftsim in this folder, with arguments split at spaces.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_driftsim"));
         command.current_dir(self.path()).args(args.split_whitespace());
         // No test may reach the public image registry.
         command.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1");
-        // Nor write into the annotations and the job summary of the CI that runs it.
+        // No test may write into the annotations or the job summary of the CI that runs it.
         command.env_remove("GITHUB_ACTIONS").env_remove("GITHUB_BASE_REF");
         command
     }
 
-    pub fn driftsim(&self, args: &str) -> Run {
-        Run::of(&mut self.command(args))
+    /// Runs driftsim in this folder to its end.
+    pub fn driftsim(&self, args: &str) -> Execution {
+        Execution::of(&mut self.command(args))
     }
 
     /// Runs `scenario` with `--format json` and further arguments.
-    pub fn run(&self, scenario: &str, args: &str) -> Run {
+    pub fn run(&self, scenario: &str, args: &str) -> Execution {
         self.write("test.scenario.yaml", scenario).driftsim(&format!("run test.scenario.yaml --format json {args}"))
     }
 }
 
+/// The exit code and the output of a command that has ended.
 #[derive(Debug)]
-pub struct Run {
+pub struct Execution {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl From<Output> for Run {
+impl From<Output> for Execution {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }
 
-impl Run {
+impl Execution {
     pub fn of(command: &mut Command) -> Self {
         command.output().unwrap().into()
     }
 
+    /// Asserts the exit code, and shows all output if it is another.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
@@ -120,6 +125,7 @@ impl Run {
         self.json()["trials"].as_array().unwrap().clone()
     }
 
+    /// The findings of all trials in the JSON report.
     pub fn findings(&self) -> Vec<Value> {
         self.trials().iter().flat_map(|trial| trial["findings"].as_array().unwrap().clone()).collect()
     }
@@ -136,11 +142,12 @@ impl Run {
     /// Each finding as `severity check Kind/name step`.
     pub fn summary(&self) -> Vec<String> {
         let line = |found: &Value| {
-            let [severity, check, kind, name, step] = ["/severity", "/check", "/object/kind", "/object/name", "/step"]
-                .map(|pointer| found.pointer(pointer).unwrap().as_str().unwrap());
+            let field = |pointer: &str| found.pointer(pointer).unwrap().as_str().unwrap();
+            let check = field("/check");
+            let object = format!("{}/{}", field("/object/kind"), field("/object/name"));
             // A failed test shows this, so that a rare finding can be understood from CI's log.
-            println!("{check} {kind}/{name}: {}", found["message"]);
-            format!("{severity} {check} {kind}/{name} {step}")
+            println!("{check} {object}: {}", found["message"]);
+            format!("{} {check} {object} {}", field("/severity"), field("/step"))
         };
         self.findings().iter().map(line).collect()
     }

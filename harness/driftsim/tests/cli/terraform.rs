@@ -1,9 +1,9 @@
 //! What is Terraform's own. What all engines have in common is in the contract test.
 
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
 /// A scenario with the release `app` and its `terraform:` block, then `steps` and whatever follows them.
-fn run(project: &Project, settings: &str, steps: &str) -> Run {
+fn run(project: &Project, settings: &str, steps: &str) -> Execution {
     let head = "version: 1\nmatrix: {engine: terraform}";
     project.run(&format!("{head}\nreleases:\n  app: {{terraform: {settings}}}\nsteps:{steps}"), "")
 }

@@ -10,7 +10,7 @@ mod stand_in;
 mod start_conditions;
 mod volumes;
 
-use crate::support::Run;
+use crate::support::Execution;
 
 pub const GADGETS: &str = "
 apiVersion: apiextensions.k8s.io/v1
@@ -58,15 +58,16 @@ pub fn knock(name: &str, gate: &str) -> String {
     )
 }
 
-pub fn simulated(run: &Run) -> Vec<String> {
+/// The sorted names of what the first trial simulated.
+pub fn simulated(run: &Execution) -> Vec<String> {
     let mut names: Vec<String> = serde_json::from_value(run.trials()[0]["simulated"].clone()).unwrap();
     names.sort();
     names
 }
 
-/// The message of the only error.
+/// Asserts that the run has one error, at `step`, and returns its message.
 #[track_caller]
-pub fn only_error(run: &Run, step: &str) -> String {
+pub fn only_error(run: &Execution, step: &str) -> String {
     let errors: Vec<_> = run.findings().into_iter().filter(|finding| finding["severity"] == "error").collect();
     assert!(errors.len() == 1 && errors[0]["step"] == step, "{}", run.stdout);
     errors[0]["message"].as_str().unwrap().into()

@@ -1,3 +1,5 @@
+//! The simulated nodes run ordinary workloads from their start to their removal.
+
 use super::simulated;
 use crate::support::{Project, deployment};
 

@@ -1,14 +1,14 @@
-//! One API server for several trials.
+//! A run passes one API server on from trial to trial, and no trial may notice.
 
 use serde_json::{Value, json};
 
 use super::{GADGETS, knock, webhook};
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
 const START: &str = "version: 1\nreleases: {app: }\nsteps:\n- install: chart\n";
 
 /// Runs the scenarios one after the other. Each is given by its steps after an install.
-fn suite(project: &Project, scenarios: &[&str], flags: &str) -> Run {
+fn suite(project: &Project, scenarios: &[&str], flags: &str) -> Execution {
     project.chart("chart", "1.0.0", &[&config_map("app", "{a: b}")]);
     for (index, steps) in scenarios.iter().enumerate() {
         project.write(&format!("{index}.scenario.yaml"), format!("{START}{steps}"));
@@ -16,7 +16,8 @@ fn suite(project: &Project, scenarios: &[&str], flags: &str) -> Run {
     project.driftsim(&format!("run . --jobs 1 --allow-exec --format json {flags}"))
 }
 
-fn outcomes(run: &Run) -> Vec<Value> {
+/// Each trial's verdict, and whether its control plane had been used before.
+fn outcomes(run: &Execution) -> Vec<Value> {
     run.trials().iter().map(|trial| json!([trial["verdict"], trial["reused_control_plane"] == true])).collect()
 }
 

@@ -1,6 +1,9 @@
+//! A Service with a fixed address moves the trial to a cluster whose range holds that address.
+
 use super::{knock, service, simulated, webhook};
 use crate::support::{Project, deployment};
 
+/// A Service with a fixed `clusterIP`.
 fn fixed(name: &str, address: &str) -> String {
     service(name).replace("spec: {", &format!("spec: {{clusterIP: {address}, "))
 }

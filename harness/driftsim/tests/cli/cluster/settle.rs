@@ -1,6 +1,9 @@
+//! A step ends only when Kubernetes' controllers and admission policies have caught up with it.
+
 use super::{GADGETS, knock, simulated};
 use crate::support::{Project, deployment};
 
+/// Objects on which Kubernetes' controllers must act, and some that can never come to rest.
 const CHART: &str = "
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -103,7 +106,7 @@ steps:
     project.run(scenario, "").exits(0);
 }
 
-/// It admits only the ConfigMaps whose label `gate` is what its parameter says.
+/// A policy that admits only the ConfigMaps whose label `gate` is what its parameter says.
 const POLICY: &str = "
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,3 +1,5 @@
+//! The server that answers for a chart's webhooks and aggregated APIs, since their pods do not run.
+
 use std::{io::ErrorKind, net::TcpListener};
 
 use super::{knock, only_error, service, simulated, webhook};

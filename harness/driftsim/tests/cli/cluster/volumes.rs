@@ -1,7 +1,9 @@
+//! The simulated provisioner binds, grows and releases volumes.
+
 use super::{only_error, simulated};
 use crate::support::Project;
 
-/// Its size is the chart's major version. `rest` is more of its spec.
+/// A claim whose size in GiB is the chart's major version. `rest` is more of its spec.
 fn claim(rest: &str) -> String {
     format!(
         "apiVersion: v1

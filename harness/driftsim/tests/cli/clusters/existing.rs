@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, path::Path, process::Command};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{Apart, node_image, stop};
+use super::{ProjectWithCache, node_image, stop};
 use crate::{
     cluster::{GADGETS, service, webhook},
-    support::{Project, Run, config_map, deployment},
+    support::{Execution, Project, config_map, deployment},
 };
 
 /// Everything of the kinds that the trials make, as `UID version kind/name`.
@@ -34,7 +34,10 @@ fn inventory(kubeconfig: &Path) -> BTreeSet<String> {
         for path in paths {
             let list: Value = client.request(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
             let metadata = list["items"].as_array().unwrap().iter().map(|item| &item["metadata"]);
-            lines.extend(metadata.map(|it| format!("{} {} {path} {}", it["uid"], it["resourceVersion"], it["name"])));
+            lines
+                .extend(metadata.map(|fields| {
+                    format!("{} {} {path} {}", fields["uid"], fields["resourceVersion"], fields["name"])
+                }));
         }
         lines
     })
@@ -56,7 +59,7 @@ allow:
 
 #[test]
 fn a_trial_on_an_existing_cluster_sees_and_removes_only_its_own() {
-    let project = Apart::new();
+    let project = ProjectWithCache::new();
     let dead = webhook("tenant", "service: {name: nobody, namespace: shared}");
     let hook = webhook("app", "service: {name: app, namespace: shared}").replace("key: gate", "key: app-gate");
     let hook = hook.replace("{name: app}\n", "{name: app, annotations: {helm.sh/hook: pre-install}}\n");
@@ -110,8 +113,8 @@ fn a_trial_on_an_existing_cluster_sees_and_removes_only_its_own() {
     assert!(!Path::new(kubeconfig).exists());
 }
 
-/// Unlike driftsim's own clusters it has a watch cache and client certificates.
-struct PlainKind<'a>(&'a Apart);
+/// A kind cluster with kind's default settings. Unlike driftsim's own clusters, it has a watch cache and client certificates.
+struct PlainKind<'a>(&'a ProjectWithCache);
 
 impl PlainKind<'_> {
     fn kind(&self, args: &str) -> Command {
@@ -133,9 +136,9 @@ impl Drop for PlainKind<'_> {
 #[test]
 #[ignore = "needs Docker"]
 fn on_kind_with_its_defaults_an_existing_clusters_new_and_changed_crds_leave_no_gap() {
-    let project = Apart::new();
+    let project = ProjectWithCache::new();
     let cluster = PlainKind(&project);
-    Run::of(&mut cluster.kind(&format!("create cluster --image={}", node_image()))).exits(0);
+    Execution::of(&mut cluster.kind(&format!("create cluster --image={}", node_image()))).exits(0);
     let changed = GADGETS.replace("{type: object}", "{type: object, description: changed}");
     (project.0.write("gadget.yaml", "{apiVersion: example.com/v1, kind: Gadget, metadata: {name: mine}}"))
         .chart("v1", "1.0.0", &[GADGETS])
@@ -166,7 +169,7 @@ fn an_existing_cluster_must_be_named_and_confirmed() {
         ("--kubeconfig config --context staging --allow-changes", "add --cluster existing"),
     ] {
         let mut command = project.command(&format!("upgrade chart chart {args}"));
-        let run = crate::support::Run::of(command.env("KUBECONFIG", "config")).exits(2);
+        let run = crate::support::Execution::of(command.env("KUBECONFIG", "config")).exits(2);
         assert!(run.stderr.contains(refusal) && !run.stderr.contains("sesame"), "{args}: {}", run.stderr);
     }
 }

@@ -1,19 +1,21 @@
+//! Trials on kind, where real pods run.
+//!
 //! The ignored tests need what `tools/kind/engine start` provides, or DRIFTSIM_NODE_IMAGE and `tools/kind/stand-in`.
 
 use std::process::Command;
 
 use rustix::process::Signal;
 
-use super::{Apart, node_image, stop};
+use super::{ProjectWithCache, node_image, stop};
 use crate::{
-    support::{Project, Run, config_map, deployment, repository},
+    support::{Execution, Project, config_map, deployment, repository},
     workflows::history::release,
 };
 
 const STAND_IN: &str = "driftsim.invalid/stand-in";
 
 fn docker(args: &str) -> String {
-    Run::of(Command::new("docker").args(args.split(' '))).exits(0).stdout
+    Execution::of(Command::new("docker").args(args.split(' '))).exits(0).stdout
 }
 
 /// Runs a bundled scenario on both clusters, and returns the errors that they agree on.
@@ -21,7 +23,7 @@ fn agreed_errors(scenario: &str, cell: &str) -> Vec<String> {
     node_image();
     let project = Project::new();
     let mut command = project.command(&format!("run --cluster local,kind --format json {cell}"));
-    let run = Run::of(command.arg(repository().join("scenarios").join(scenario))).exits(0);
+    let run = Execution::of(command.arg(repository().join("scenarios").join(scenario))).exits(0);
     let errors = |trial: &serde_json::Value| {
         let findings = trial["findings"].as_array().unwrap().iter().filter(|found| found["severity"] == "error");
         let line = |found: &serde_json::Value| {
@@ -131,7 +133,7 @@ fn on_kind_an_image_that_cannot_be_pulled_is_not_the_charts_fault() {
 #[ignore = "needs Docker"]
 fn on_kind_ctrl_c_removes_the_cluster_and_clean_removes_only_what_a_kill_left() {
     node_image();
-    let project = Apart::new();
+    let project = ProjectWithCache::new();
     project.0.chart("chart", "1.0.0", &[]);
     #[allow(clippy::zombie_processes, reason = "`stop` waits for it")]
     let node = || {
@@ -170,8 +172,8 @@ fn without_docker_kind_is_inconclusive_and_says_what_to_install() {
     project.chart("chart", "1.0.0", &[]);
     let socket = format!("unix://{}/none.sock", project.path().display());
     for (name, value) in [("PATH", "/nowhere"), ("DOCKER_HOST", &socket)] {
-        let run =
-            Run::of(project.command("upgrade chart chart --cluster kind --format json").env(name, value)).exits(3);
+        let run = Execution::of(project.command("upgrade chart chart --cluster kind --format json").env(name, value))
+            .exits(3);
         assert!(run.stdout.contains("install Docker Engine"), "{}", run.stdout);
     }
 }

@@ -12,12 +12,12 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Project, Run};
+use crate::support::{Execution, Project};
 
 /// A project with a cache of its own, so that `clean` meets only what its test left. The programs are shared.
-pub struct Apart(pub Project);
+pub struct ProjectWithCache(pub Project);
 
-impl Apart {
+impl ProjectWithCache {
     pub fn new() -> Self {
         let project = Project::new();
         let shared = std::env::var_os("DRIFTSIM_CACHE").map(PathBuf::from);
@@ -35,8 +35,8 @@ impl Apart {
         command
     }
 
-    pub fn driftsim(&self, args: &str) -> Run {
-        Run::of(&mut self.command(args))
+    pub fn driftsim(&self, args: &str) -> Execution {
+        Execution::of(&mut self.command(args))
     }
 
     /// Starts a run, and returns when it has reached this stage.
@@ -44,23 +44,24 @@ impl Apart {
         let mut child = self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut progress = BufReader::new(child.stderr.as_mut().unwrap()).lines();
         let reached = progress.any(|line| line.unwrap().ends_with(&format!(": {stage}")));
-        assert!(reached, "{:?}", Run::from(child.wait_with_output().unwrap()));
+        assert!(reached, "{:?}", Execution::from(child.wait_with_output().unwrap()));
         child
     }
 }
 
-impl Drop for Apart {
+impl Drop for ProjectWithCache {
     fn drop(&mut self) {
         let _ = self.command("clean --kept").output();
     }
 }
 
-/// Without it kind would pull its public image, which no test may do.
+/// The node image for the tests on kind. Without one kind would pull its public image, which no test may do.
 pub fn node_image() -> String {
     std::env::var("DRIFTSIM_NODE_IMAGE").expect("set DRIFTSIM_NODE_IMAGE; see docs/kind.md")
 }
 
-fn stop(child: Child, signal: Signal) -> Run {
+/// Sends the signal to a run, and waits for its end.
+fn stop(child: Child, signal: Signal) -> Execution {
     kill_process(Pid::from_child(&child), signal).unwrap();
     child.wait_with_output().unwrap().into()
 }

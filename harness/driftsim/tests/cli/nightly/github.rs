@@ -1,4 +1,4 @@
-//! The commands in the files under .github, taken from those files.
+//! Runs the commands of the workflows and the action under .github, as those files have them.
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
@@ -8,10 +8,10 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::workflow::{Step, read, steps};
+use super::workflow::{WorkflowStep, read, steps};
 use crate::{
     repo::{commit_base, flux_bootstrap},
-    support::{Project, Run, config_map, deployment, repository},
+    support::{Execution, Project, config_map, deployment, repository},
     workflows::history::{git, release},
 };
 
@@ -20,7 +20,7 @@ pub const ACTION: &str = "actions/driftsim/action.yml";
 const NIGHTLY: &str = "workflows/nightly.yml";
 pub const RELEASE: &str = "workflows/release.yml";
 
-/// Nothing serves it.
+/// A webhook that nothing serves.
 pub const DEAD_WEBHOOK: &str = "# A comment first.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -29,9 +29,10 @@ webhooks:
 - {name: guard.example.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: app, name: guard}}}
 ";
 
-/// Its quotes make it a YAML scalar.
+/// Text with the markup of every report format, quoted as a YAML scalar.
 const HOSTILE: &str = r#""<script>x()</script> ]]> a|b `c`\n::error::forged \e[2J""#;
 
+/// A project with one scenario that passes and one that fails.
 pub fn project() -> Project {
     let scenario = |chart: &str| {
         format!(
@@ -47,15 +48,17 @@ pub fn project() -> Project {
     project
 }
 
+/// Runs the suite's planning step, and returns the jobs of its matrix.
 fn plan(dir: &Path, select: &str, shards: &str) -> Vec<Value> {
-    let done = Step::new(SUITE, "list", dir, &[("inputs.select", select), ("inputs.shards", shards)]).exits(0);
+    let done = WorkflowStep::new(SUITE, "list", dir, &[("inputs.select", select), ("inputs.shards", shards)]).exits(0);
     let matrix: Value = serde_json::from_str(done.outputs.strip_prefix("matrix=").unwrap()).unwrap();
     assert_eq!(done.outputs.lines().count(), 1);
     items(&matrix["include"]).to_vec()
 }
 
-fn shard(dir: &Path, select: &str, flags: &str, shard: &str) -> Step {
-    Step::new(SUITE, "run", dir, &[("inputs.select", select), ("inputs.flags", flags), ("matrix.shard", shard)])
+/// The suite's step that runs one shard.
+fn shard(dir: &Path, select: &str, flags: &str, shard: &str) -> WorkflowStep {
+    WorkflowStep::new(SUITE, "run", dir, &[("inputs.select", select), ("inputs.flags", flags), ("matrix.shard", shard)])
 }
 
 #[test]
@@ -69,12 +72,9 @@ fn no_expression_reaches_a_shell_and_every_driftsim_command_is_one_that_a_test_r
     for file in files {
         for step in steps(&file) {
             assert!(!text(&step["run"]).contains("${{"), "{file}: {step}");
-            calling.extend(
-                text(&step["run"])
-                    .split([' ', '\n', '('])
-                    .any(|word| word == "driftsim")
-                    .then(|| format!("{file} {}", text(&step["id"]))),
-            );
+            if text(&step["run"]).split([' ', '\n', '(']).any(|word| word == "driftsim") {
+                calling.push(format!("{file} {}", text(&step["id"])));
+            }
         }
     }
     calling.sort();
@@ -108,7 +108,7 @@ fn every_suite_of_the_nightly_has_bundled_trials_and_flags_that_run_takes() {
 
 #[test]
 fn the_conformance_job_starts_with_a_trial_that_needs_the_real_programs() {
-    let step = Step::new(NIGHTLY, "real", &repository(), &[("matrix.engine", "helm-operator")]);
+    let step = WorkflowStep::new(NIGHTLY, "real", &repository(), &[("matrix.engine", "helm-operator")]);
     assert!(step.without_programs().exits(3).run.stdout.contains("1 inconclusive"));
 }
 
@@ -117,7 +117,7 @@ fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
     let project = project();
     let select = "--allow-exec";
     let dir = project.path();
-    let merge = || Step::new(SUITE, "merge", project.path(), &[("inputs.select", select)]);
+    let merge = || WorkflowStep::new(SUITE, "merge", project.path(), &[("inputs.select", select)]);
     let jobs = plan(dir, select, "8");
     assert_eq!(jobs.len(), 2);
     fs::create_dir(dir.join("shards")).unwrap();
@@ -151,7 +151,7 @@ fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
     }
 
     let mut json = project.command("merge shards --format json");
-    let json = Run::of(json.env("GITHUB_ACTIONS", "true").env_remove("GITHUB_STEP_SUMMARY")).exits(1);
+    let json = Execution::of(json.env("GITHUB_ACTIONS", "true").env_remove("GITHUB_STEP_SUMMARY")).exits(1);
     assert!(json.trials().len() == 2 && json.stderr.starts_with("::error "), "{}", json.stderr);
 }
 
@@ -162,12 +162,14 @@ fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
     project.chart(chart, "1.0.0", &[&config_map("settings", "{a: b}")]);
     for args in ["init -q", "add .", "-c user.name=a -c user.email=a@example.test commit -qm one", "tag v1.0.0"] {
         let mut git = Command::new("git");
-        Run::of(git.args(args.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(project.path())).exits(0);
+        Execution::of(git.args(args.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(project.path()))
+            .exits(0);
     }
     project.chart(chart, "1.1.0", &[&config_map("settings", "{a: b}"), DEAD_WEBHOOK]);
     let defaults = &read(ACTION)["inputs"];
     let action = |args: &str| {
-        let [command, out] = ["command", "out"].map(|input| text(&defaults[input]["default"]));
+        let command = text(&defaults["command"]["default"]);
+        let out = text(&defaults["out"]["default"]);
         let inputs = [
             ("inputs.command", command),
             ("inputs.path", chart),
@@ -175,7 +177,7 @@ fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
             ("inputs.args", args),
             ("inputs.out", out),
         ];
-        Step::new(ACTION, "run", project.path(), &inputs)
+        WorkflowStep::new(ACTION, "run", project.path(), &inputs)
     };
     let done = action("--last=1\n\n  --format=json\n").exits(1);
     assert_eq!(done.outputs, "verdict=fail\n");
@@ -215,7 +217,7 @@ fn the_manuals_first_lines_gate_the_changed_charts_of_a_repository() {
         let defaults = &read(ACTION)["inputs"];
         let inputs = ["command", "path", "engine", "args", "out"]
             .map(|name| (format!("inputs.{name}"), text(own["with"].get(name).unwrap_or(&defaults[name]["default"]))));
-        Step::new(ACTION, "run", project.path(), &inputs.each_ref().map(|(name, value)| (&**name, *value)))
+        WorkflowStep::new(ACTION, "run", project.path(), &inputs.each_ref().map(|(name, value)| (&**name, *value)))
     };
     assert!(action().exits(0).summary.contains("No chart has changed"));
     chart("lib", "1.1.0", "type: library", "{{ define \"label\" }}name: web{{ end }}");
@@ -235,7 +237,7 @@ fn the_action_compares_a_repository_with_the_pull_requests_base() {
         let inputs = [("command", "repo"), ("path", "cluster"), ("engine", ""), ("args", ""), ("out", "out")];
         let inputs = inputs.map(|(name, value)| (format!("inputs.{name}"), value));
         let mut step =
-            Step::new(ACTION, "run", project.path(), &inputs.each_ref().map(|(name, value)| (&**name, *value)));
+            WorkflowStep::new(ACTION, "run", project.path(), &inputs.each_ref().map(|(name, value)| (&**name, *value)));
         step.command.env("GITHUB_BASE_REF", "live");
         step
     };
@@ -258,7 +260,7 @@ fn under_other_events_the_action_tests_the_change_or_does_not_pass() {
     let action = |event: &str| {
         let inputs = ["path", "engine", "args"].map(|name| format!("inputs.{name}"));
         let inputs = inputs.iter().map(|name| (&**name, "")).chain([("inputs.command", "gate"), ("inputs.out", "out")]);
-        let mut step = Step::new(ACTION, "run", project.path(), &Vec::from_iter(inputs));
+        let mut step = WorkflowStep::new(ACTION, "run", project.path(), &Vec::from_iter(inputs));
         step.command.env("GITHUB_EVENT_NAME", event).env("GITHUB_EVENT_PATH", ".git/event.json");
         step.command.env("GITHUB_BASE_REF", if event == "merge_group" { "" } else { "main" });
         step
@@ -290,7 +292,7 @@ fn the_action_keeps_one_comment_of_its_own() {
             ("inputs.path", "cluster"),
             ("inputs.out", "out"),
         ];
-        let mut step = Step::new(ACTION, "comment", project.path(), &context);
+        let mut step = WorkflowStep::new(ACTION, "comment", project.path(), &context);
         (step.command.env("GITHUB_REPOSITORY", "a/b"))
             .env("GITHUB_ACTION_PATH", repository().join(".github/actions/driftsim"))
             .env("PATH", format!("{}/bin:{}", project.path().display(), std::env::var("PATH").unwrap()));

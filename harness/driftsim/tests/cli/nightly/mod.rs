@@ -6,9 +6,11 @@ mod release;
 mod selection;
 mod workflow;
 
-use crate::support::{Project, Run};
+use crate::support::{Execution, Project};
 
 /// Runs without programs, so that every trial ends at once and is inconclusive.
-pub fn without_programs(project: &Project, args: &str) -> Run {
-    Run::of(project.command(args).env("DRIFTSIM_OFFLINE", "1").env("DRIFTSIM_CACHE", project.path().join(".cache")))
+pub fn without_programs(project: &Project, args: &str) -> Execution {
+    Execution::of(
+        project.command(args).env("DRIFTSIM_OFFLINE", "1").env("DRIFTSIM_CACHE", project.path().join(".cache")),
+    )
 }

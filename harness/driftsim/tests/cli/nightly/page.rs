@@ -5,11 +5,11 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::without_programs;
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
 const HOSTILE: &str = "<script>document.title = 'forged'</script><img src=x> ]]> `a|b`";
 
-/// A hook, so Helm deletes it and creates it again.
+/// A claim that is a hook, so Helm deletes it and creates it again.
 const CLAIM: &str = "apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: data, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}, labels: {version: '{{ .Chart.Version }}'}}
@@ -62,11 +62,13 @@ fn chromium_shows_a_recreate_as_a_broken_bar_and_a_users_markup_as_text() {
             "--disable-component-update",
             "--host-resolver-rules=MAP * ~NOTFOUND",
         ])
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
         .arg(format!("--user-data-dir={}", project.path().join("browser").display()))
         .args(["--allow-file-access-from-files", "--dump-dom"])
         .arg(format!("file://{}", project.path().join("page/probe.html").display()));
-    let dom = Run::of(&mut browser).exits(0).stdout;
+    if rustix::process::geteuid().is_root() {
+        browser.arg("--no-sandbox");
+    }
+    let dom = Execution::of(&mut browser).exits(0).stdout;
     let measured = dom.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>")).unwrap().0;
     assert_eq!(
         serde_json::from_str::<Value>(measured).expect(&dom),

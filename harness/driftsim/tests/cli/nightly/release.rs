@@ -11,22 +11,22 @@ use serde_json::Value;
 
 use super::{
     github::{ACTION, DEAD_WEBHOOK, RELEASE, project},
-    workflow::Step,
+    workflow::WorkflowStep,
 };
 use crate::{
-    support::{Project, Run, config_map, repository},
+    support::{Execution, Project, config_map, repository},
     workflows::history::{git, release, serve},
 };
 
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
 /// A checkout with little in it, whose release is at `address`.
-struct Released {
+struct PackedRelease {
     checkout: Project,
     address: String,
 }
 
-impl Released {
+impl PackedRelease {
     fn new() -> Self {
         let checkout = project();
         for file in ["Cargo.toml", "plugin.yaml", "tools/helm-plugin", "tools/install", "tools/source-digest"] {
@@ -47,8 +47,8 @@ impl Released {
         released
     }
 
-    fn step(&self, file: &str, id: &str, context: &[(&str, &str)]) -> Step {
-        let mut step = Step::new(file, id, self.checkout.path(), context);
+    fn step(&self, file: &str, id: &str, context: &[(&str, &str)]) -> WorkflowStep {
+        let mut step = WorkflowStep::new(file, id, self.checkout.path(), context);
         step.command.env("PATH", self.path());
         step
     }
@@ -64,12 +64,13 @@ impl Released {
 
 #[test]
 fn a_release_holds_the_program_and_completions_that_bash_loads() {
-    let released = Released::new();
+    let released = PackedRelease::new();
     let step = |id: &str, tag: &str| released.step(RELEASE, id, &[("github.ref_name", tag)]);
     assert!(step("pack", "v99.0.0").exits(1).run.stdout.contains("The tag is v99.0.0"));
     let complete = "(cd dist && sha256sum --quiet --check SHA256SUMS) && source driftsim-v*/completions/driftsim.bash
         COMP_WORDS=(driftsim merge --ag) COMP_CWORD=2; _driftsim driftsim --ag merge; echo \"${COMPREPLY[@]}\"";
-    let completed = Run::of(Command::new("bash").args(["-c", complete]).current_dir(released.checkout.path())).exits(0);
+    let completed =
+        Execution::of(Command::new("bash").args(["-c", complete]).current_dir(released.checkout.path())).exits(0);
     assert_eq!(completed.stdout, "--against\n");
     assert!(step("try", TAG).without_programs().exits(3).run.stdout.contains("2 inconclusive"));
     let plugin: Value = yaml::parse("", &released.checkout.read("plugin.yaml")).unwrap().unwrap();
@@ -78,8 +79,9 @@ fn a_release_holds_the_program_and_completions_that_bash_loads() {
 
 #[test]
 fn the_action_takes_the_binary_of_its_own_sources_refuses_a_changed_one_and_else_builds() {
-    let released = Released::new();
+    let released = PackedRelease::new();
     let checkout = &released.checkout;
+    // Returns whether the step built driftsim from source, and whether it installed the released binary.
     let install = |code| {
         let home = Project::new();
         let mut step = released.step(ACTION, "install", &[("github.action_repository", "a/b")]);
@@ -92,7 +94,7 @@ fn the_action_takes_the_binary_of_its_own_sources_refuses_a_changed_one_and_else
         )
     };
     assert_eq!(install(0), (false, true));
-    checkout.write(&format!("dist/{}", Released::archive()), "another");
+    checkout.write(&format!("dist/{}", PackedRelease::archive()), "another");
     assert_eq!(install(1), (false, false));
     checkout.write("harness/main.rs", "// changed");
     assert_eq!(install(0), (true, false));
@@ -102,25 +104,28 @@ fn the_action_takes_the_binary_of_its_own_sources_refuses_a_changed_one_and_else
 
 #[test]
 fn both_helms_install_the_plugin_from_the_archive_and_from_a_checkout() {
-    let released = Released::new();
+    let released = PackedRelease::new();
     let checkout = &released.checkout;
-    let archive = format!("{}/{}", released.address, Released::archive());
+    let archive = format!("{}/{}", released.address, PackedRelease::archive());
     git(checkout, "init");
     git(checkout, &format!("remote add origin {}/a/b.git", released.address));
     let programs = Programs::from_env(false, Default::default()).unwrap();
-    let unpack = format!("mkdir unpacked && tar -xzf dist/{} -C unpacked", Released::archive());
-    Run::of(Command::new("sh").args(["-c", &unpack]).current_dir(checkout.path())).exits(0);
+    let unpack = format!("mkdir unpacked && tar -xzf dist/{} -C unpacked", PackedRelease::archive());
+    Execution::of(Command::new("sh").args(["-c", &unpack]).current_dir(checkout.path())).exits(0);
     for (version, source) in [("3.14", "./unpacked"), ("4", &archive), ("3", "."), ("4", ".")] {
         let program = programs.get(Program::Helm, Some(version)).unwrap();
         let home = Project::new();
         let helm = |args: &[&str]| {
             let mut command = Command::new(&program.path);
             command.env_clear().env("HOME", home.path()).env("PATH", released.path()).env("DRIFTSIM_OFFLINE", "1");
-            Run::of(command.args(args).current_dir(checkout.path()))
+            Execution::of(command.args(args).current_dir(checkout.path()))
         };
-        let unsigned = (version == "4").then_some("--verify=false");
-        helm(&Vec::from_iter(["plugin", "install", source].into_iter().chain(unsigned))).exits(0);
-        // It has no programs there, so the trial is inconclusive.
+        let mut install = vec!["plugin", "install", source];
+        if version == "4" {
+            install.push("--verify=false");
+        }
+        helm(&install).exits(0);
+        // driftsim has no programs in that home folder, so the trial is inconclusive.
         let saved = home.path().join("saved.yaml");
         helm(&["driftsim", "upgrade", "clean", "clean", "-n", "shop", "--save", saved.to_str().unwrap()]).exits(3);
         assert!(home.read("saved.yaml").contains("namespace: shop"), "Helm {version}, {source}");
@@ -135,7 +140,7 @@ fn the_gitlab_job_gates_a_merge_request_and_leaves_junit() {
     let file: Value =
         yaml::parse("", page.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).unwrap().unwrap();
     let job = &file["driftsim"];
-    let released = Released::new();
+    let released = PackedRelease::new();
     let project = Project::new();
     release(project.chart("charts/app", "1.0.0", &[&config_map("app", "{a: b}")]), "app-1.0.0");
     project.chart("charts/app", "1.1.0", &[&config_map("app", "{a: b}"), DEAD_WEBHOOK]);
@@ -143,6 +148,6 @@ fn the_gitlab_job_gates_a_merge_request_and_leaves_junit() {
     shell.args(["-ec", &Vec::from_iter(items(&job["script"]).iter().map(text)).join("\n")]).current_dir(project.path());
     shell.env("RELEASE", text(&job["variables"]["RELEASE"]).replace("REPOSITORY", &released.address));
     shell.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD").env("TMPDIR", released.checkout.path());
-    Run::of(shell.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1").env_remove("GITHUB_ACTIONS")).exits(1);
+    Execution::of(shell.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1").env_remove("GITHUB_ACTIONS")).exits(1);
     assert!(project.read(text(&job["artifacts"]["reports"]["junit"])).contains("[unreachable-webhook]"));
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::without_programs;
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
 const SCENARIO: &str = "version: 1\nreleases: {app: }\nsteps:\n- install: ../chart\n";
 
@@ -17,7 +17,7 @@ fn project() -> Project {
     project
 }
 
-fn names(run: &Run) -> Vec<String> {
+fn names(run: &Execution) -> Vec<String> {
     run.trials().iter().map(|trial| trial["name"].as_str().unwrap().replace("scenarios/", "")).collect()
 }
 
@@ -29,7 +29,7 @@ fn filters_choose_trials_and_what_needs_docker_is_listed_as_not_run() {
     assert_eq!(names(&run("--name flux --name /b")), ["a [flux]", "b [helm]"]);
     assert_eq!(names(&run("--tag slow")), ["b [helm]"]);
     assert!(run("--name nothing").exits(2).stderr.contains("no trial's name holds `nothing`"));
-    let reasons = |run: Run| {
+    let reasons = |run: Execution| {
         let entries = run.json()["not_run"].as_array().unwrap().clone();
         entries
             .iter()

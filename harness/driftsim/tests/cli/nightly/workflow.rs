@@ -5,32 +5,35 @@ use std::{fs, path::Path, process::Command};
 use driftsim_core::{object::items, yaml};
 use serde_json::Value;
 
-use crate::support::{Run, repository};
+use crate::support::{Execution, repository};
 
-/// A file under .github.
+/// Parses a YAML file under .github.
 pub fn read(file: &str) -> Value {
     let text = fs::read_to_string(repository().join(".github").join(file)).unwrap();
     yaml::parse(file, &text).unwrap().unwrap()
 }
 
+/// The steps of all jobs of a workflow, or those of an action.
 pub fn steps(file: &str) -> Vec<Value> {
     let document = read(file);
     let jobs = document["jobs"].as_object().into_iter().flat_map(|jobs| jobs.values());
     jobs.chain([&document["runs"]]).flat_map(|job| items(&job["steps"]).to_vec()).collect()
 }
 
-pub struct Step {
+/// The shell command of one `run` step, with the variables that the runner would give it.
+pub struct WorkflowStep {
     pub command: Command,
     scratch: tempfile::TempDir,
 }
 
-pub struct Done {
-    pub run: Run,
+/// What a step printed, and what it wrote to `GITHUB_OUTPUT` and to the job summary.
+pub struct StepResult {
+    pub run: Execution,
     pub outputs: String,
     pub summary: String,
 }
 
-impl Step {
+impl WorkflowStep {
     /// The step with this id, to be run in `dir`. `context` has the value of each `${{ … }}` in its variables.
     pub fn new(file: &str, id: &str, dir: &Path, context: &[(&str, &str)]) -> Self {
         let step = steps(file).into_iter().find(|step| step["id"] == id).unwrap();
@@ -56,16 +59,16 @@ impl Step {
         Self { command, scratch }
     }
 
-    /// Every trial then ends at once and is inconclusive.
+    /// Gives driftsim an empty cache and no network, so that every trial ends at once and is inconclusive.
     pub fn without_programs(mut self) -> Self {
         self.command.env("DRIFTSIM_OFFLINE", "1").env("DRIFTSIM_CACHE", self.scratch.path().join("cache"));
         self
     }
 
     #[track_caller]
-    pub fn exits(mut self, code: i32) -> Done {
-        let run = Run::of(&mut self.command).exits(code);
+    pub fn exits(mut self, code: i32) -> StepResult {
+        let run = Execution::of(&mut self.command).exits(code);
         let written = |name: &str| fs::read_to_string(self.scratch.path().join(name)).unwrap_or_default();
-        Done { run, outputs: written("outputs"), summary: written("summary") }
+        StepResult { run, outputs: written("outputs"), summary: written("summary") }
     }
 }

@@ -31,10 +31,10 @@ fn listeners(process: &Process, table: &str) -> Vec<String> {
     let text = fs::read_to_string(format!("/proc/{}/net/{table}", process.id)).unwrap_or_default();
     let listening = |line: &str| {
         let fields: Vec<&str> = line.split_whitespace().collect();
-        let (listens, inode, address) = match table {
-            "unix" => (fields[3] == "00010000", fields[6], *fields.get(7)?),
-            _ => (fields[3] == "0A", fields[9], fields[1]),
-        };
+        let is_unix = table == "unix";
+        let listens = fields[3] == if is_unix { "00010000" } else { "0A" };
+        let inode = fields[if is_unix { 6 } else { 9 }];
+        let address = fields.get(if is_unix { 7 } else { 1 })?;
         (listens && held.contains(Path::new(&format!("socket:[{inode}]")))).then(|| address.to_string())
     };
     text.lines().skip(1).filter_map(listening).collect()
@@ -60,7 +60,7 @@ fn argo_cds_state_is_closed_to_other_users_and_its_death_is_named() {
     let family = family_of(&harness);
     let cwd = |process: &Process| fs::read_link(format!("/proc/{}/cwd", process.id)).unwrap();
     let etcd = family.iter().find(|process| process.name == "etcd").unwrap();
-    // The trial's, and the control plane's.
+    // The trial has one private folder, and the control plane another.
     let workspaces = [&controller, etcd].map(|process| cwd(process).parent().unwrap().to_owned());
     assert_eq!(workspaces.each_ref().map(|dir| dir.metadata().unwrap().permissions().mode() & 0o777), [0o700; 2]);
     let tokens = fs::read_to_string(cwd(etcd).join("tokens.csv")).unwrap();
@@ -150,7 +150,8 @@ fn another_user_gets_nothing_from_the_repo_server() {
             true => (&render[..], RENDERED),
             false => (&b"GET /metrics HTTP/1.0\r\n\r\n"[..], "200 OK"),
         };
-        let [other, owner] = [NOBODY, 0].map(|user| answer(user, port, request, wanted));
+        let other = answer(NOBODY, port, request, wanted);
+        let owner = answer(0, port, request, wanted);
         answers.insert((wanted, other, owner.contains(wanted)));
     }
     kill_and_expect(harness, &controller, "argocd");

@@ -11,7 +11,7 @@ use super::{
     processes::{Process, eventually, family_of, none_survives, signal},
     project, spawn,
 };
-use crate::support::Run;
+use crate::support::Execution;
 
 /// Waits for the upgrade to begin, and then for a process that `fits`.
 pub fn during_the_upgrade(harness: &mut Child, fits: impl Fn(&Process) -> bool) -> Process {
@@ -26,10 +26,10 @@ pub fn during_the_upgrade(harness: &mut Child, fits: impl Fn(&Process) -> bool) 
 }
 
 /// Kills `victim`, and checks that the first trial ends inconclusive for that reason, with nothing held against the chart.
-pub fn kill_and_expect(harness: Child, victim: &Process, cause: &str) -> Run {
+pub fn kill_and_expect(harness: Child, victim: &Process, cause: &str) -> Execution {
     let family = family_of(&harness);
     signal(victim.id, Signal::KILL);
-    let run = Run::from(harness.wait_with_output().unwrap()).exits(3);
+    let run = Execution::from(harness.wait_with_output().unwrap()).exits(3);
     let trial = run.trials().into_iter().find(|trial| trial["verdict"] == "inconclusive").unwrap();
     let reason = trial["inconclusive"].to_string();
     assert!(reason.contains(cause) && reason.contains("SIGKILL"), "{reason}");

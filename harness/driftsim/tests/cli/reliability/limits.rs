@@ -5,18 +5,18 @@ use std::{fs::File, io::Write};
 use flate2::{Compression, write::GzEncoder};
 
 use super::{after, project};
-use crate::support::{Project, Run};
+use crate::support::{Execution, Project};
 
-/// 512 MiB of data, and a minute of CPU for an unoptimised build.
+/// Shell commands that allow 512 MiB of data, and a minute of CPU for an unoptimised build.
 const CAPS: &str = "ulimit -d 524288 && ulimit -t 60";
 
 #[track_caller]
 fn refuses(project: &Project, args: &str, file: &str, limit: &str) {
-    let run = Run::of(&mut after(project, &["sh"], CAPS, args)).exits(2);
+    let run = Execution::of(&mut after(project, &["sh"], CAPS, args)).exits(2);
     assert!(run.stderr.contains(file) && run.stderr.contains(limit), "{args}: {}", run.stderr);
 }
 
-/// Nine levels of nine aliases each.
+/// YAML that expands enormously: nine levels of nine aliases each.
 fn laughs(leaf: &str) -> String {
     let level = |level: usize| format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(","));
     format!("a0: &a0 {leaf}\n") + &(1..10).map(level).collect::<String>()
@@ -60,7 +60,9 @@ fn an_archive_that_expands_too_far() {
     header.set_cksum();
     let mut packed = GzEncoder::new(File::create(project.path().join("bomb.tgz")).unwrap(), Compression::fast());
     packed.write_all(header.as_bytes()).unwrap();
-    (0..110).for_each(|_| packed.write_all(&vec![0; 1 << 20]).unwrap());
+    for _ in 0..110 {
+        packed.write_all(&vec![0; 1 << 20]).unwrap();
+    }
     packed.finish().unwrap();
     refuses(&project, "upgrade one bomb.tgz", "bomb.tgz", "limit of 100 MiB");
 }

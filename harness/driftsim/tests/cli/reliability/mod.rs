@@ -12,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::support::{Project, config_map};
 
-/// Its pod never ends, so the engine is still at work when a test strikes.
+/// A hook whose pod never ends, so the engine is still at work when a test strikes.
 const ENDLESS_HOOK: &str = "apiVersion: batch/v1
 kind: Job
 metadata: {name: hang, annotations: {helm.sh/hook: pre-upgrade}}
@@ -22,7 +22,7 @@ spec:
     spec: {restartPolicy: Never, containers: [{name: main, image: example.invalid/hang}]}
 ";
 
-/// With the scenarios `hangs.yaml`, whose upgrade does not end, and `fine.yaml`.
+/// A project with the scenarios `hangs.yaml`, whose upgrade does not end, and `fine.yaml`.
 fn project() -> Project {
     let project = Project::new();
     let settings = config_map("settings", "{}");

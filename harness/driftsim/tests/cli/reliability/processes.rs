@@ -17,6 +17,7 @@ pub struct Process {
     pub name: String,
 }
 
+/// Every process of the machine, except for zombies.
 fn processes() -> Vec<Process> {
     let read = |entry: fs::DirEntry| {
         let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
@@ -38,6 +39,7 @@ pub fn signal(id: i32, signal: Signal) {
     kill_process(Pid::from_raw(id).unwrap(), signal).unwrap();
 }
 
+/// Waits until the condition holds, and panics after two minutes.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
@@ -47,6 +49,7 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Waits until all of these processes have ended.
 pub fn none_survives(family: &[Process]) {
     eventually(|| {
         !processes().iter().any(|alive| family.iter().any(|own| (own.id, &own.started) == (alive.id, &alive.started)))
@@ -67,7 +70,7 @@ pub fn family_of(child: &Child) -> Vec<Process> {
 }
 
 impl Process {
-    /// `setting` is `NAME=VALUE`.
+    /// Whether the environment holds `setting`, which is `NAME=VALUE`.
     pub fn has_variable(&self, setting: &str) -> bool {
         self.words("environ").iter().any(|word| word == setting)
     }

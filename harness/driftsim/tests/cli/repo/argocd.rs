@@ -1,4 +1,6 @@
-use super::{application, change, commit_base, folder, standings};
+//! `driftsim repo` on repositories of Argo CD Applications.
+
+use super::{application, change, commit_base, folder, unit_statuses};
 use crate::{
     repro::{assert_no_secret, unpacked},
     support::{Project, config_map},
@@ -24,12 +26,12 @@ fn a_removed_application_loses_its_claim_and_the_run_can_be_saved_bundled_and_re
     let run = change(&project, "--out out --save saved").exits(1);
     assert_eq!(run.summary(), ["error data-loss PersistentVolumeClaim/data upgrade"]);
     assert!(run.findings()[0]["message"].as_str().unwrap().contains("because Application/shop is removed"));
-    assert_eq!(standings(&run), ["apps ready", "shop removed", "wiki left_out"]);
+    assert_eq!(unit_statuses(&run), ["apps ready", "shop removed", "wiki left_out"]);
     assert_no_secret("the report", &(run.stdout.clone() + &project.read("out/report.md")));
 
     let file = |dir: &str, ending: &str| {
         let names =
-            project.path().join(dir).read_dir().unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
+            project.path().join(dir).read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
         format!("{dir}/{}", names.into_iter().find(|name| name.contains("since") && name.ends_with(ending)).unwrap())
     };
     let recording = file("out", ".jsonl");

@@ -1,4 +1,6 @@
-use super::{change, commit_base, flux_bootstrap, kustomization, standings};
+//! `driftsim repo` on repositories of Flux Kustomizations.
+
+use super::{change, commit_base, flux_bootstrap, kustomization, unit_statuses};
 use crate::{
     support::{Project, config_map},
     workflows::history::{claim, git},
@@ -90,7 +92,7 @@ fn only_what_a_change_reaches_runs_and_the_comment_shows_its_fields() {
     commit_base(&project);
     project.write("shop/settings.yaml", config_map("shop", "{colour: '```</details>'}"));
     let run = change(&project, "--out out").exits(0);
-    assert_eq!(standings(&run), ["cluster ready", "shop ready", "wiki left_out"]);
+    assert_eq!(unit_statuses(&run), ["cluster ready", "shop ready", "wiki left_out"]);
     assert_eq!(run.trials()[1]["scenario"], "cluster on an empty cluster");
     let comment = project.read("out/report.md");
     assert!(comment.contains("| Kustomization/flux-system/shop |  |  |  |  | ConfigMap/shop |"), "{comment}");
@@ -172,5 +174,5 @@ fn the_bootstraps_namespace_may_be_declared_by_a_later_unit() {
     project.write("shop/namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: flux-system}\n");
     project.write("cluster/shop.yaml", kustomization("shop", ", prune: true")).write("shop/settings.yaml", "");
     let run = project.driftsim("repo cluster --controllers model --format json").exits(0);
-    assert_eq!(standings(&run), ["cluster ready", "shop ready"]);
+    assert_eq!(unit_statuses(&run), ["cluster ready", "shop ready"]);
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use super::{ORIGIN, application, change, commit_base, flux_bootstrap, folder, kustomization, standings};
+use super::{ORIGIN, application, change, commit_base, flux_bootstrap, folder, kustomization, unit_statuses};
 use crate::support::{Project, config_map};
 
 const OUTSIDE: &str = "{word: planted-outside}";
@@ -42,8 +42,8 @@ metadata: {name: run, annotations: {config.kubernetes.io/function: '{exec: {path
     symlink(&private, project.path().join("link/private.yaml")).unwrap();
     commit_base(&project);
     let run = project.driftsim("repo cluster --format json");
-    let ready: Vec<_> = standings(&run).into_iter().filter(|line| line.ends_with(" ready")).collect();
-    assert!(ready == ["fine ready"] && matches!(run.code, Some(1 | 3)), "{:?} {run:?}", standings(&run));
+    let ready: Vec<_> = unit_statuses(&run).into_iter().filter(|line| line.ends_with(" ready")).collect();
+    assert!(ready == ["fine ready"] && matches!(run.code, Some(1 | 3)), "{:?} {run:?}", unit_statuses(&run));
     assert!(!ran.exists() && listener.accept().is_err() && !run.stdout.contains("planted"), "{}", run.stdout);
 }
 
@@ -69,7 +69,7 @@ spec: {interval: 1h, chart: {spec: {chart: app, sourceRef: {kind: HelmRepository
         .write("driftsim.yaml", format!("mirrors: {{charts.example.test: {}}}", outside.path().display()));
     crate::workflows::history::release(&project, "change");
     let run = change(&project, "--offline").exits(3);
-    assert_eq!(standings(&run), ["mirrored not_loaded", "cluster ready", "path not_loaded"]);
+    assert_eq!(unit_statuses(&run), ["mirrored not_loaded", "cluster ready", "path not_loaded"]);
     assert!(!run.stdout.contains("planted"), "{}", run.stdout);
 }
 

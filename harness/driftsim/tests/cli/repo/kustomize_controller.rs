@@ -1,18 +1,23 @@
 //! The conformance cases of kustomize-controller. Each runs unchanged against the model and the real program.
 
-use super::{flux_bootstrap, kustomization, standings};
-use crate::support::{Project, Run, config_map, deployment};
+use super::{flux_bootstrap, kustomization, unit_statuses};
+use crate::support::{Execution, Project, config_map, deployment};
 
 /// A Kustomization with its folder before and after a commit, and what must hold then. An empty folder removes the Kustomization.
-struct Case {
+struct KustomizationCase {
     name: &'static str,
     spec: &'static str,
     files: [String; 2],
     asserts: &'static [&'static str],
 }
 
-fn case(name: &'static str, spec: &'static str, files: [String; 2], asserts: &'static [&'static str]) -> Case {
-    Case { name, spec, files, asserts }
+fn case(
+    name: &'static str,
+    spec: &'static str,
+    files: [String; 2],
+    asserts: &'static [&'static str],
+) -> KustomizationCase {
+    KustomizationCase { name, spec, files, asserts }
 }
 
 /// A ConfigMap in a document of its own. `mark` is an annotation of Flux's, such as `prune: disabled`.
@@ -21,11 +26,12 @@ fn map(name: &str, mark: &str, value: &str) -> String {
     format!("---\n{}", config_map(&format!("{name}, annotations: {{{marks}}}"), &format!("{{v: '{value}'}}")))
 }
 
+/// Like `map`, but immutable.
 fn frozen(name: &str, mark: &str, value: &str) -> String {
     map(name, mark, value) + "immutable: true\n"
 }
 
-/// With a parallelism of 0 it starts and never finishes.
+/// A Job with further fields in its spec. With a parallelism of 0 it starts and never finishes.
 fn job(name: &str, spec: &str) -> String {
     format!(
         "---\napiVersion: batch/v1\nkind: Job\nmetadata: {{name: {name}}}
@@ -49,7 +55,8 @@ metadata: {name: guard}
 spec: {policyName: guard, validationActions: [Deny]}
 ";
 
-fn run(cases: &[Case], controllers: &str) -> Run {
+/// Runs all cases in one trial, which moves a repository from their first files to their second.
+fn run(cases: &[KustomizationCase], controllers: &str) -> Execution {
     let project = Project::new();
     for (side, root) in ["old", "new"].into_iter().enumerate() {
         let settings = config_map("settings, namespace: flux-system", "{FROM: map, BOTH: map}");
@@ -58,13 +65,13 @@ fn run(cases: &[Case], controllers: &str) -> Run {
             &format!("{root}/part/kustomization.yaml"),
             "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\ncommonAnnotations: {from: part}\n",
         );
-        for Case { name, spec, files, .. } in cases.iter().filter(|case| !case.files[side].is_empty()) {
+        for KustomizationCase { name, spec, files, .. } in cases.iter().filter(|case| !case.files[side].is_empty()) {
             let unit = kustomization(name, &format!(", targetNamespace: default, {spec}"));
             project.write(&format!("{root}/cluster/{name}.yaml"), unit);
             project.write(&format!("{root}/{name}/all.yaml"), &files[side]);
         }
     }
-    let asserts = cases.iter().flat_map(|case| case.asserts).map(|it| format!("- assert: {{object: {it}}}\n"));
+    let asserts = cases.iter().flat_map(|case| case.asserts).map(|wanted| format!("- assert: {{object: {wanted}}}\n"));
     let scenario = format!(
         "version: 1\nmatrix: {{engine: flux}}\nreleases: {{all: {{namespace: default}}}}\nsteps:
 - install: {{repository: {{root: old, path: cluster}}}}\n- upgrade: {{repository: {{root: new}}}}\n{}",
@@ -73,6 +80,7 @@ fn run(cases: &[Case], controllers: &str) -> Run {
     project.run(&scenario, &format!("--controllers {controllers}"))
 }
 
+/// The cases in which every Kustomization becomes ready.
 fn applying(controllers: &str) {
     let dropped = |name: &str, mark| {
         [map(name, mark, "a") + &map(&format!("{name}-rest"), "", "a"), map(&format!("{name}-rest"), "", "a")]
@@ -94,13 +102,13 @@ fn applying(controllers: &str) {
         case(
             "force",
             "prune: true, force: true",
-            ["a", "b"].map(|it| frozen("force", "", it)),
+            ["a", "b"].map(|value| frozen("force", "", value)),
             &["ConfigMap/force, fields: {data.v: b}"],
         ),
         case(
             "forced",
             "prune: true",
-            ["a", "b"].map(|it| frozen("forced", "force: enabled", it)),
+            ["a", "b"].map(|value| frozen("forced", "force: enabled", value)),
             &["ConfigMap/forced, fields: {data.v: b}"],
         ),
         case(
@@ -151,6 +159,7 @@ fn applying(controllers: &str) {
     assert!(errors.is_empty() && run.code == Some(0), "{errors:?}\n{}\n{}", run.stdout, run.stderr);
 }
 
+/// The cases in which a Kustomization fails, beside one that must not be affected.
 fn failing(controllers: &str) {
     let edited = |name| [map(name, "", "a"), map(name, "", "b")];
     let added = |name| [String::new(), map(name, "", "a")];
@@ -158,7 +167,12 @@ fn failing(controllers: &str) {
   template: {metadata: {labels: {a: b}}, spec: {serviceAccountName: Not_A_Name, containers: [{name: a, image: example.invalid/a}]}}\n";
     let role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: odd}\ncolour: red\n";
     let cases = [
-        case("a-immutable", "prune: true", ["a", "b"].map(|it| map("beside", "", it) + &frozen("z", "", it)), &[]),
+        case(
+            "a-immutable",
+            "prune: true",
+            ["a", "b"].map(|value| map("beside", "", value) + &frozen("z", "", value)),
+            &[],
+        ),
         case("b-dependent", "prune: true, dependsOn: [{name: a-immutable}]", edited("dependent"), &[]),
         case(
             "c-absent",
@@ -177,7 +191,7 @@ fn failing(controllers: &str) {
         case("e-other", "prune: true", edited("other"), &[]),
     ];
     let run = run(&cases, controllers).exits(1);
-    let ready: Vec<_> = standings(&run).into_iter().filter(|line| line.ends_with(" ready")).collect();
+    let ready: Vec<_> = unit_statuses(&run).into_iter().filter(|line| line.ends_with(" ready")).collect();
     assert_eq!(ready, ["cluster ready", "e-other ready"], "{}", run.stdout);
     // A refused dry run keeps the whole Kustomization back, and what depends on it.
     let evidence = run.findings()[0]["evidence"].as_str().unwrap().to_string();
@@ -239,8 +253,8 @@ spec:
     let scenario = "version: 1\nmatrix: {engine: flux}\nreleases: {all: {namespace: default}}\nsteps:
 - install: {repository: {root: old, path: cluster}}\n- upgrade: {repository: {root: new}}\n";
     let run = project.run(scenario, &format!("--controllers {controllers}")).exits(1);
-    let mut standings = standings(&run);
-    standings.sort();
+    let mut unit_statuses = unit_statuses(&run);
+    unit_statuses.sort();
     let expected = [
         "bound ready",
         "chart ready",
@@ -251,7 +265,7 @@ spec:
         "unbound failed",
         "unbound-chart failed",
     ];
-    assert_eq!(standings, expected, "{}", run.stdout);
+    assert_eq!(unit_statuses, expected, "{}", run.stdout);
     assert!(run.stdout.contains("system:serviceaccount:flux-system:nobody"), "{}", run.stdout);
     assert!(run.summary().contains(&"warning version-mismatch HelmRelease/stale upgrade".into()), "{}", run.stdout);
 }

@@ -9,7 +9,7 @@ mod scoping;
 use serde_json::Value;
 
 use crate::{
-    support::{Project, Run},
+    support::{Execution, Project},
     workflows::history::{git, release},
 };
 
@@ -21,19 +21,21 @@ pub fn commit_base(project: &Project) {
     git(project, &format!("remote add origin {ORIGIN}"));
 }
 
-fn change(project: &Project, flags: &str) -> Run {
+/// Tests the working tree against the tag `base`.
+fn change(project: &Project, flags: &str) -> Execution {
     project.driftsim(&format!("repo cluster --base base --controllers model --format json {flags}"))
 }
 
-/// Each unit of the first trial's last step, as `name standing`.
-fn standings(run: &Run) -> Vec<String> {
+/// Each unit of the first trial's last step, as `name status`.
+fn unit_statuses(run: &Execution) -> Vec<String> {
     let trial = &run.trials()[0];
     let units = trial["steps"].as_array().unwrap().iter().rev().find_map(|step| step["units"].as_array()).unwrap();
-    let line = |it: &Value| format!("{} {}", it["unit"]["name"].as_str().unwrap(), it["standing"].as_str().unwrap());
-    units.iter().filter(|it| it["unit"]["kind"] != "Bootstrap").map(line).collect()
+    let line =
+        |state: &Value| format!("{} {}", state["unit"]["name"].as_str().unwrap(), state["standing"].as_str().unwrap());
+    units.iter().filter(|state| state["unit"]["kind"] != "Bootstrap").map(line).collect()
 }
 
-/// `rest` is more of a flow mapping, such as `, prune: true`.
+/// A Kustomization for the folder of its own name. `rest` is more of its spec, as the end of a flow mapping, such as `, prune: true`.
 pub fn kustomization(name: &str, rest: &str) -> String {
     format!(
         "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: {name}, namespace: flux-system}}
@@ -50,7 +52,7 @@ spec: {{interval: 1h, url: 'ssh://git@git.example.test/acme/platform', ref: {{br
     )
 }
 
-/// `source` is a flow mapping's inside.
+/// An Application with automated syncs. `source` is the inside of its `source`, as in a flow mapping.
 fn application(name: &str, source: &str) -> String {
     format!(
         "---\napiVersion: argoproj.io/v1alpha1\nkind: Application

@@ -10,16 +10,16 @@ use proptest::{
 };
 
 use super::{change, commit_base, flux_bootstrap, kustomization};
-use crate::support::{Project, Run};
+use crate::support::{Execution, Project};
 
 const UNITS: usize = 5;
 /// Each case takes four trials.
 const CASES: u32 = 3;
 const SEED: u64 = 23;
 
-/// How one unit leans on another.
+/// How one unit depends on another.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Link {
+enum LinkKind {
     DependsOn,
     HealthCheck,
     PriorityClass,
@@ -27,65 +27,82 @@ enum Link {
     Binding,
 }
 
-/// What a change does to the unit that is leant on.
+/// What a change does to the unit that another depends on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Edit {
-    /// It renames what the link names.
+enum UnitEdit {
+    /// The change renames what the link names.
     Rename,
     RemoveUnit,
     ChangePort,
     ChangeImage,
 }
 
+/// The unit `from` depends on the earlier unit `to`.
+#[derive(Clone, Copy, Debug)]
+struct UnitLink {
+    kind: LinkKind,
+    from: usize,
+    to: usize,
+}
+
+/// A repository, given by the links between its units, and one change to it.
 #[derive(Clone, Debug)]
-struct Case {
-    /// Each with the unit that leans and an earlier one that is leant on. The edit is to the first link's.
-    links: Vec<(Link, usize, usize)>,
-    edit: Edit,
+struct DrawnChange {
+    links: Vec<UnitLink>,
+    /// What happens to the unit that the first link leads to.
+    edit: UnitEdit,
 }
 
-fn cases() -> impl Strategy<Value = Case> {
-    let kind =
-        prop::sample::select(vec![Link::DependsOn, Link::HealthCheck, Link::PriorityClass, Link::Route, Link::Binding]);
+fn cases() -> impl Strategy<Value = DrawnChange> {
+    let kind = prop::sample::select(vec![
+        LinkKind::DependsOn,
+        LinkKind::HealthCheck,
+        LinkKind::PriorityClass,
+        LinkKind::Route,
+        LinkKind::Binding,
+    ]);
     let link = (kind, 1..UNITS).prop_flat_map(|(kind, from)| (Just(kind), Just(from), 0..from));
-    let edit = prop_oneof![4 => Just(Edit::Rename), 2 => Just(Edit::RemoveUnit), 1 => Just(Edit::ChangePort), 1 => Just(Edit::ChangeImage)];
-    (prop::collection::vec(link, 1..5), edit).prop_map(|(links, edit)| Case { links, edit })
+    let link = link.prop_map(|(kind, from, to)| UnitLink { kind, from, to });
+    let edit = prop_oneof![4 => Just(UnitEdit::Rename), 2 => Just(UnitEdit::RemoveUnit), 1 => Just(UnitEdit::ChangePort), 1 => Just(UnitEdit::ChangeImage)];
+    (prop::collection::vec(link, 1..5), edit).prop_map(|(links, edit)| DrawnChange { links, edit })
 }
 
-impl Case {
-    /// The units that `unit` leans on in this way.
-    fn targets(&self, unit: usize, kind: Link) -> BTreeSet<usize> {
-        self.links.iter().filter(|(own, from, _)| *own == kind && *from == unit).map(|(.., to)| *to).collect()
+impl DrawnChange {
+    /// The units that `unit` depends on in this way.
+    fn targets(&self, unit: usize, kind: LinkKind) -> BTreeSet<usize> {
+        self.links.iter().filter(|link| link.kind == kind && link.from == unit).map(|link| link.to).collect()
     }
 
     /// Writes one unit, with `edit` if it is the one that the change is to.
-    fn write(&self, project: &Project, unit: usize, edit: Option<Edit>) {
-        let (edited_link, ..) = self.links[0];
+    fn write(&self, project: &Project, unit: usize, edit: Option<UnitEdit>) {
+        let edited_link = self.links[0].kind;
         let name = |stem: &str, link| {
-            let is_renamed = edit == Some(Edit::Rename) && edited_link == link;
+            let is_renamed = edit == Some(UnitEdit::Rename) && edited_link == link;
             format!("{}-{unit}", if is_renamed { "renamed" } else { stem })
         };
         let list = |kind, entry: &dyn Fn(usize) -> String| {
             Vec::from_iter(self.targets(unit, kind).into_iter().map(entry)).join(", ")
         };
-        let awaited = list(Link::DependsOn, &|to| format!("{{name: unit-{to}}}"));
-        let checks = list(Link::HealthCheck, &|to| {
+        let awaited = list(LinkKind::DependsOn, &|to| format!("{{name: unit-{to}}}"));
+        let checks = list(LinkKind::HealthCheck, &|to| {
             format!("{{apiVersion: apps/v1, kind: Deployment, name: app-{to}, namespace: team-{to}}}")
         });
         let spec = format!(", prune: true, timeout: 30s, dependsOn: [{awaited}], healthChecks: [{checks}]");
         let own = kustomization(&format!("unit-{unit}"), &spec).replacen(
             &format!("unit-{unit}"),
-            &name("unit", Link::DependsOn),
+            &name("unit", LinkKind::DependsOn),
             1,
         );
-        project.write(&format!("cluster/unit-{unit}.yaml"), if edit == Some(Edit::RemoveUnit) { "" } else { &own });
+        project.write(&format!("cluster/unit-{unit}.yaml"), if edit == Some(UnitEdit::RemoveUnit) { "" } else { &own });
 
-        let class = self.targets(unit, Link::PriorityClass).first().map_or(String::new(), |to| format!("class-{to}"));
-        let backends = list(Link::Route, &|to| format!("{{name: front-{to}, namespace: team-{to}, port: 80}}"));
-        let subjects =
-            list(Link::Binding, &|to| format!("{{kind: ServiceAccount, name: account-{to}, namespace: team-{to}}}"));
-        let port = if edit == Some(Edit::ChangePort) { 81 } else { 80 };
-        let tag = if edit == Some(Edit::ChangeImage) { 2 } else { 1 };
+        let class =
+            self.targets(unit, LinkKind::PriorityClass).first().map_or(String::new(), |to| format!("class-{to}"));
+        let backends = list(LinkKind::Route, &|to| format!("{{name: front-{to}, namespace: team-{to}, port: 80}}"));
+        let subjects = list(LinkKind::Binding, &|to| {
+            format!("{{kind: ServiceAccount, name: account-{to}, namespace: team-{to}}}")
+        });
+        let port = if edit == Some(UnitEdit::ChangePort) { 81 } else { 80 };
+        let tag = if edit == Some(UnitEdit::ChangeImage) { 2 } else { 1 };
         let objects = format!(
             "{{apiVersion: v1, kind: Namespace, metadata: {{name: team-{unit}}}}}
 --- {{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {{name: {own_class}}}, value: 10}}
@@ -98,17 +115,17 @@ impl Case {
 --- {{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {app}, namespace: team-{unit}}},
   spec: {{selector: {{matchLabels: {{app: {app}}}}}, template: {{metadata: {{labels: {{app: {app}}}}},
   spec: {{priorityClassName: '{class}', containers: [{{name: main, image: 'example.invalid/app:{tag}'}}]}}}}}}}}\n",
-            own_class = name("class", Link::PriorityClass),
-            account = name("account", Link::Binding),
-            service = name("front", Link::Route),
-            app = name("app", Link::HealthCheck),
+            own_class = name("class", LinkKind::PriorityClass),
+            account = name("account", LinkKind::Binding),
+            service = name("front", LinkKind::Route),
+            app = name("app", LinkKind::HealthCheck),
         );
         project.write(&format!("unit-{unit}/all.yaml"), format!("---\n{}", objects.replace("--- ", "---\n")));
     }
 }
 
 /// The exit code, and each error by its check and object.
-fn errors(run: &Run) -> (Option<i32>, BTreeSet<String>) {
+fn errors(run: &Execution) -> (Option<i32>, BTreeSet<String>) {
     (run.code, run.summary().into_iter().filter(|line| line.starts_with("error")).collect())
 }
 
@@ -128,9 +145,9 @@ fn a_scoped_run_gives_the_errors_of_a_whole_one() {
         project.write("cluster/sync.yaml", flux_bootstrap());
         (0..UNITS).for_each(|unit| case.write(&project, unit, None));
         commit_base(&project);
-        let (.., edited) = case.links[0];
-        case.write(&project, edited, Some(case.edit));
-        let [scoped, whole] = ["", "--all"].map(|flags| errors(&change(&project, flags)));
+        case.write(&project, case.links[0].to, Some(case.edit));
+        let scoped = errors(&change(&project, ""));
+        let whole = errors(&change(&project, "--all"));
         println!("{case:?}: {whole:?}");
         prop_assert!(matches!(whole.0, Some(0 | 1)), "the whole run gave no verdict");
         failing.set(failing.get() + usize::from(whole.0 == Some(1)));

@@ -1,4 +1,4 @@
-//! Bundles that reach for more than is theirs. None starts anything.
+//! Bundles that try to read or write outside their own folder. Each is refused before anything starts.
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
@@ -67,7 +67,8 @@ fn a_bundle_cannot_write_outside_its_folder_or_past_its_limit() {
 fn a_bundle_cannot_read_outside_its_folder() {
     let project = Project::new();
     project.chart("chart", "1.0.0", &[]).write("private.yaml", config_map("private", "{a: b}"));
-    let [chart, file] = ["chart", "private.yaml"].map(|name| project.path().join(name).display().to_string());
+    let chart = project.path().join("chart").display().to_string();
+    let file = project.path().join("private.yaml").display().to_string();
     for steps in [
         format!("install: {chart}"),
         format!("install: 'git+file://{chart}#.@main'"),

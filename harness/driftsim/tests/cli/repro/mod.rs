@@ -1,4 +1,4 @@
-//! From a fault on one machine to the same fault on another.
+//! A bundle carries a fault from one machine to another.
 
 mod guards;
 
@@ -11,7 +11,7 @@ use crate::{
     support::{Project, config_map},
 };
 
-/// Each starts with `planted`.
+/// A Secret whose values all start with `planted`.
 const SECRETS: &str = "apiVersion: v1
 kind: Secret
 metadata: {name: db}
@@ -29,6 +29,7 @@ steps:
 - upgrade: two
 ";
 
+/// The text of each file in a bundle, by its path.
 pub fn unpacked(bundle: &Path) -> BTreeMap<String, String> {
     let mut archive = tar::Archive::new(GzDecoder::new(fs::File::open(bundle).unwrap()));
     let file = |entry: std::io::Result<tar::Entry<_>>| {
@@ -40,6 +41,7 @@ pub fn unpacked(bundle: &Path) -> BTreeMap<String, String> {
     archive.entries().unwrap().map(file).collect()
 }
 
+/// Asserts that `text` does not hold the word `planted`, in plain text or in base64.
 #[track_caller]
 pub fn assert_no_secret(name: &str, text: &str) {
     assert!(!text.contains("planted") && !text.contains("cGxhbnRlZ"), "{name}: {text:.3000}");
@@ -82,7 +84,8 @@ fn a_bundle_carries_a_fault_and_no_secret_to_another_folder() {
     assert_eq!(again.summary(), [fault, fault].concat());
     let trial = &again.trials()[0];
     let programs = &made.trials()[0]["programs"];
-    let [helm, kubernetes] = ["helm", "kube-apiserver"].map(|name| programs[name].as_str().unwrap());
+    let helm = programs["helm"].as_str().unwrap();
+    let kubernetes = programs["kube-apiserver"].as_str().unwrap();
     assert_eq!((&trial["cell"], &trial["programs"]), (&format!("helm-{helm},k8s-{kubernetes},run-1").into(), programs));
     assert_eq!(trial["steps"][0]["chart"]["reference"], "bundle:one");
     let frequency = &again.json()["repeats"][0]["findings"][0];

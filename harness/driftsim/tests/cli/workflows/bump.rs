@@ -1,9 +1,11 @@
+//! `driftsim bump` on Applications and HelmReleases whose charts are served on loopback.
+
 use std::fs;
 
 use super::history::{claim, git, publish, release};
 use crate::support::{Project, config_map};
 
-/// Version 2.0.0 drops the claim that 1.0.0 has if `stored` is set.
+/// Serves two versions of a chart, and returns the address. Version 2.0.0 drops the claim that 1.0.0 has if `stored` is set.
 fn published(project: &Project) -> String {
     let settings = config_map("app", "{dsn: '{{ .Values.dsn }}', word: '{{ .Values.word }}'}");
     project.chart("1.0.0", "1.0.0", &[&settings, &format!("{{{{ if .Values.stored }}}}\n{}{{{{ end }}}}", claim(""))]);

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::support::{Project, config_map, deployment};
 
-/// Every rendering makes a new password.
+/// A Secret whose password is new in every rendering.
 const RANDOM: &str =
     "apiVersion: v1\nkind: Secret\nmetadata: {name: NAME}\nstringData: {password: '{{ randAlphaNum 16 }}'}";
 
@@ -18,10 +18,11 @@ fn released(templates: &[&str]) -> Project {
     project
 }
 
+/// Commits all files, and makes that commit the target branch.
 fn merge(project: &Project) {
-    ["add --all", "commit --message=change", "update-ref refs/remotes/origin/main HEAD"]
-        .iter()
-        .for_each(|it| git(project, it));
+    for args in ["add --all", "commit --message=change", "update-ref refs/remotes/origin/main HEAD"] {
+        git(project, args);
+    }
 }
 
 #[test]
@@ -31,7 +32,7 @@ fn only_a_fault_that_the_change_brings_fails() {
     let project = released(&[&old]);
     project.chart("charts/app", "1.1.0", &[&old, &config_map("app", "{a: b}")]);
     let run = project.driftsim("gate --engine helm,flux --controllers model --format json --out out").exits(0);
-    let known = run.findings().into_iter().filter(|it| it["released"] == "base").count();
+    let known = run.findings().into_iter().filter(|finding| finding["released"] == "base").count();
     assert_eq!(known, 2, "{}", run.stdout);
     assert!(project.driftsim("merge out").exits(0).stdout.contains("2 passed"));
     assert!(project.driftsim("gate --strict").exits(1).stdout.contains("Secret/old"));
@@ -147,6 +148,6 @@ fn a_cache_inside_the_checkout_is_no_part_of_the_chart_or_of_the_change() {
     project.chart(".", "1.1.0", &[]).write(".cache/large", "");
     std::fs::File::create(project.path().join(".cache/large")).unwrap().set_len(150 << 20).unwrap();
     let mut gate = project.command("gate --since HEAD --dry-run --format json");
-    let run = crate::support::Run::of(gate.env("DRIFTSIM_CACHE", ".cache")).exits(0);
+    let run = crate::support::Execution::of(gate.env("DRIFTSIM_CACHE", ".cache")).exits(0);
     assert_eq!(run.accounting(), ["Chart.yaml tested"]);
 }

@@ -1,3 +1,5 @@
+//! `driftsim fix` finds steps that work when they are pasted, and offers none that would lose data.
+
 use std::{os::unix::fs::symlink, process::Command};
 
 use driftsim_host::programs::{Program, Programs};
@@ -5,8 +7,8 @@ use serde_json::json;
 
 use super::history::claim;
 use crate::{
-    clusters::Apart,
-    support::{Project, Run, deployment},
+    clusters::ProjectWithCache,
+    support::{Execution, Project, deployment},
 };
 
 const SECRET: &str = "apiVersion: v1
@@ -15,7 +17,7 @@ metadata: {name: login}
 data: {password: {{ .Values.password | default (randAlphaNum 20) | b64enc }} }
 ";
 
-/// 2.0.0 changes a selector and a CRD in `crds/`, and renames a value. Both versions make up a password.
+/// Writes two versions of a chart. 2.0.0 changes a selector and a CRD in `crds/`, and renames a value. Both versions make up a password.
 fn breaking(project: &Project) {
     for (version, labels, field, value) in
         [("1.0.0", "", "size", "site.motto"), ("2.0.0", ", tier: front", "count", "web.motto")]
@@ -39,7 +41,7 @@ fn breaking(project: &Project) {
     }
 }
 
-/// Runs a script with the kubectl and Helm that trials use, and gives what it printed.
+/// Returns a function that runs a script with the kubectl and Helm that trials use, and gives what it printed.
 fn shell(project: &Project, kubeconfig: &str) -> impl Fn(&str) -> String {
     let programs = Programs::from_env(false, Default::default()).unwrap();
     let bin = project.path().join("bin");
@@ -51,32 +53,35 @@ fn shell(project: &Project, kubeconfig: &str) -> impl Fn(&str) -> String {
     move |script| {
         let mut shell = Command::new("sh");
         shell.env_clear().env("PATH", &path).env("HOME", project.path()).env("KUBECONFIG", kubeconfig);
-        Run::of(shell.current_dir(project.path()).args(["-c", script])).exits(0).stdout
+        Execution::of(shell.current_dir(project.path()).args(["-c", script])).exits(0).stdout
     }
 }
 
 #[test]
 fn the_printed_commands_get_a_kept_cluster_through_the_upgrade() {
-    let apart = Apart::new();
-    let project = &apart.0;
+    let cached = ProjectWithCache::new();
+    let project = &cached.0;
     let upgrade = "1.0.0 2.0.0 --set site.motto=not-for-print --format json";
     breaking(project);
     // The limit spares the trials that would show each step to be needed.
-    let found = apart.driftsim(&format!("fix {upgrade} --limit 3 --save fixed.scenario.yaml")).exits(0).json();
+    let found = cached.driftsim(&format!("fix {upgrade} --limit 3 --save fixed.scenario.yaml")).exits(0).json();
     let route = &found["fix"][0]["route"];
     assert!(!route.to_string().contains("not-for-print") && route["downtime"] == json!([]), "{route:#}");
-    apart.driftsim("validate fixed.scenario.yaml").exits(0);
+    cached.driftsim("validate fixed.scenario.yaml").exits(0);
     project.write("driftsim.yaml", route["config"].as_str().unwrap());
-    apart.driftsim(&format!("upgrade {upgrade} --config driftsim.yaml")).exits(0);
+    cached.driftsim(&format!("upgrade {upgrade} --config driftsim.yaml")).exits(0);
 
     let old = "{version: 1, releases: {app: }, steps: [install: {chart: 1.0.0, set: site.motto=not-for-print}]}";
     project.write("old.scenario.yaml", old);
-    let kept = apart.driftsim("run old.scenario.yaml --keep").exits(0);
-    let run = shell(project, kept.stderr.lines().find_map(|it| it.trim().strip_prefix("export KUBECONFIG=")).unwrap());
+    let kept = cached.driftsim("run old.scenario.yaml --keep").exits(0);
+    let run =
+        shell(project, kept.stderr.lines().find_map(|line| line.trim().strip_prefix("export KUBECONFIG=")).unwrap());
     let get = |object: &str, field: &str| run(&format!("kubectl get {object} -n app -o 'jsonpath={{{field}}}'"));
     let password = get("secret/login", ".data.password");
     let blocks = route["steps"].as_array().unwrap().iter().flat_map(|step| step["blocks"].as_array().unwrap());
-    blocks.for_each(|block| drop(run(block["text"].as_str().unwrap())));
+    for block in blocks {
+        run(block["text"].as_str().unwrap());
+    }
     assert!(run("helm list -n app --deployed").contains("app-2.0.0"));
     assert_eq!(get("pods", ".items[*].spec.containers[0].image"), "example.invalid/web:2.0.0");
     assert_eq!(get("configmap/web", ".data.motto"), "not-for-print");

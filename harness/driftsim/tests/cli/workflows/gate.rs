@@ -1,9 +1,12 @@
+//! `driftsim gate` on one named chart and its releases.
+
 use std::{io::Write, process::Stdio};
 
 use super::history::{claim, publish, release};
-use crate::support::{Project, Run, config_map};
+use crate::support::{Execution, Project, config_map};
 
-pub fn verdicts(run: &Run) -> Vec<String> {
+/// Each trial as `scenario verdict`.
+pub fn verdicts(run: &Execution) -> Vec<String> {
     run.trials().iter().map(|trial| format!("{} {}", trial["scenario"], trial["verdict"]).replace('"', "")).collect()
 }
 
@@ -118,7 +121,7 @@ fn piped_values_serve_every_trial_and_are_saved() {
     let mut gate = project.chart("app", "1.2.0", &[]).command("gate app -f /dev/stdin --save saved --format json");
     let mut gate = gate.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     gate.stdin.take().unwrap().write_all(b"colour: red\nseed: Zq81mmx0").unwrap();
-    let run = Run::from(gate.wait_with_output().unwrap()).exits(0);
+    let run = Execution::from(gate.wait_with_output().unwrap()).exits(0);
     assert_eq!(verdicts(&run), ["app 1.1.0 to 1.2.0 pass", "app 1.0.0 to 1.2.0 pass"]);
     let saved = project.read("saved/app-1.0.0-to-1.2.0.scenario.yaml");
     assert!(saved.contains("colour: red") && !saved.contains("valuesFiles"), "{saved}");

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use crate::support::Project;
 
+/// The claim `data`, with these annotations.
 pub fn claim(annotations: &str) -> String {
     format!(
         "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: data, annotations: {{{annotations}}}}}
@@ -20,6 +21,7 @@ spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}
     )
 }
 
+/// Runs git in the project, without the user's settings. The arguments are split at spaces.
 pub fn git(project: &Project, args: &str) {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(project.path());
@@ -30,7 +32,9 @@ pub fn git(project: &Project, args: &str) {
 
 /// Commits all files, with a tag.
 pub fn release(project: &Project, tag: &str) {
-    ["init", "add --all", "commit --message=release", &format!("tag {tag}")].iter().for_each(|args| git(project, args));
+    for args in ["init", "add --all", "commit --message=release", &format!("tag {tag}")] {
+        git(project, args);
+    }
 }
 
 /// Serves each version of the chart `app` from the folder of that name, until the tests end. Returns the address.

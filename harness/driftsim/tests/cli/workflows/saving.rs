@@ -1,3 +1,5 @@
+//! The scenario files that `driftsim new` and `--save` write.
+
 use crate::support::{Project, config_map};
 
 #[test]

@@ -1,9 +1,11 @@
+//! `driftsim bisect` and `driftsim path` on a chart's tags.
+
 use serde_json::json;
 
 use super::history::{claim, release};
 use crate::support::{Project, config_map};
 
-/// 2.0.0 drops a claim, and 2.1.0 brings it back. Only 1.1.1 tells Helm to keep it.
+/// A chart with eight tagged releases. 2.0.0 drops a claim, and 2.1.0 brings it back. Only 1.1.1 tells Helm to keep it.
 fn history() -> Project {
     let project = Project::new();
     for version in ["1.0.0", "1.0.1", "1.1.0", "1.1.1", "2.0.0", "2.0.1", "2.1.0", "2.1.1"] {
