@@ -6,7 +6,7 @@ body:
     attributes:
       value: |
         A bundle lets us run exactly what you ran. It holds the scenario, the charts, the program versions and the
-        recording, with placeholders for the secrets that driftsim recognises. See docs/repro.md.
+        recording, with placeholders for the secrets that driftsim recognises. See docs/guides/repro.md.
 
         ```sh
         driftsim upgrade old new --save issue.scenario.yaml

@@ -1,5 +1,5 @@
 # Tests a chart in any public repository against its released versions, before it is tagged.
-# A chart's own repository uses the action directly: see docs/github.md.
+# A chart's own repository uses the action directly: see docs/guides/github.md.
 name: Release gate
 
 on:

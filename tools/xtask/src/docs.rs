@@ -6,20 +6,20 @@ use driftsim_core::{checks::CheckId, config::ConfigFile, scenario::Scenario};
 use crate::{pins, reference};
 
 const GENERATED: &str = "<!-- Made by `cargo xtask docs`. Edit the code, not this file. -->\n";
-const SCENARIO: &str =
-    "# Scenario reference\n\nEvery key of a scenario file. [Scenarios](scenarios.md) explains how they fit together.\n";
+const SCENARIO: &str = "# Scenario reference\n\nEvery key of a scenario file. [Scenarios](../guides/scenarios.md) explains how they fit together.\n";
 const CONFIG: &str =
     "# driftsim.yaml reference\n\nEvery key of the file. [Settings](config.md) explains how they fit together.\n";
 
 pub fn run(check: bool) -> Result<()> {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
     let (schema, config) = (Scenario::schema(), ConfigFile::schema());
-    let programs = fs::read_to_string(docs.join("programs.md")).context("cannot read docs/programs.md")?;
+    let programs =
+        fs::read_to_string(docs.join("reference/programs.md")).context("cannot read docs/reference/programs.md")?;
     for (name, content) in [
-        ("programs.md", with_table(&programs, &pins::table()?)?),
-        ("checks.md", format!("{GENERATED}{}", checks())),
-        ("scenario-reference.md", format!("{GENERATED}{}", reference::page(SCENARIO, "Scenario", &schema))),
-        ("config-reference.md", format!("{GENERATED}{}", reference::page(CONFIG, "Config", &config))),
+        ("reference/programs.md", with_table(&programs, &pins::table()?)?),
+        ("reference/checks.md", format!("{GENERATED}{}", checks())),
+        ("reference/scenario-reference.md", format!("{GENERATED}{}", reference::page(SCENARIO, "Scenario", &schema))),
+        ("reference/config-reference.md", format!("{GENERATED}{}", reference::page(CONFIG, "Config", &config))),
         ("config.schema.json", format!("{config:#}\n")),
         ("scenario.schema.json", format!("{schema:#}\n")),
     ] {
@@ -41,7 +41,8 @@ fn with_table(page: &str, table: &str) -> Result<String> {
     const START: &str = "<!-- `cargo xtask docs` makes this table from the pins. -->\n";
     const END: &str = "<!-- End of the table. -->\n";
     let parts = page.split_once(START).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
-    let (before, after) = parts.with_context(|| format!("docs/programs.md lacks one of these lines:\n{START}{END}"))?;
+    let (before, after) =
+        parts.with_context(|| format!("docs/reference/programs.md lacks one of these lines:\n{START}{END}"))?;
     Ok(format!("{before}{START}\n{table}\n{END}{after}"))
 }
 

@@ -57,7 +57,7 @@ impl Drop for ProjectWithCache {
 
 /// The node image for the tests on kind. Without one kind would pull its public image, which no test may do.
 pub fn node_image() -> String {
-    std::env::var("DRIFTSIM_NODE_IMAGE").expect("set DRIFTSIM_NODE_IMAGE; see docs/kind.md")
+    std::env::var("DRIFTSIM_NODE_IMAGE").expect("set DRIFTSIM_NODE_IMAGE; see docs/guides/kind.md")
 }
 
 /// Sends the signal to a run, and waits for its end.

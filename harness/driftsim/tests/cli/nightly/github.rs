@@ -192,7 +192,7 @@ fn the_action_gates_a_chart_and_no_shell_reads_its_inputs() {
 #[test]
 #[ignore = "nightly: another test runs the action on a gate"]
 fn the_manuals_first_lines_gate_the_changed_charts_of_a_repository() {
-    let page = fs::read_to_string(repository().join("docs/gate.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/guides/gate.md")).unwrap();
     let lines: Value = yaml::parse("", page.split("```").nth(1).unwrap().trim_start_matches("yaml")).unwrap().unwrap();
     let own =
         items(&lines["steps"]).iter().find(|step| text(&step["uses"]).contains("/.github/actions/driftsim@")).unwrap();

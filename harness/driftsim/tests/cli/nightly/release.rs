@@ -136,7 +136,7 @@ fn both_helms_install_the_plugin_from_the_archive_and_from_a_checkout() {
 #[test]
 #[ignore = "nightly: another test runs the same gate through the action"]
 fn the_gitlab_job_gates_a_merge_request_and_leaves_junit() {
-    let page = fs::read_to_string(repository().join("docs/install.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/guides/gitlab.md")).unwrap();
     let file: Value =
         yaml::parse("", page.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).unwrap().unwrap();
     let job = &file["driftsim"];
