@@ -20,7 +20,7 @@ use super::{
     application,
     instance::Instance,
     launch::Launch,
-    repository::{Repository, find_git},
+    repository::{ReleaseRepository, find_git},
     settings,
     source::{ApplicationSource, RenderTools},
     status::App,
@@ -34,7 +34,7 @@ pub(super) struct ArgoCd {
     pub tools: RenderTools,
     git: PathBuf,
     pub description: Description,
-    pub repositories: BTreeMap<String, Repository>,
+    pub repositories: BTreeMap<String, ReleaseRepository>,
     pub installed: BTreeMap<String, Installed>,
     /// The `argocd-cm` keys that declare a kind healthy because its operator does not run.
     assumed_healthy: BTreeSet<String>,
@@ -99,7 +99,7 @@ impl ArgoCd {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let dir = self.context.cluster.workspace().dir(&format!("argocd/git/{name}.git"))?;
-                entry.insert(Repository::create(&self.git, dir)?)
+                entry.insert(ReleaseRepository::create(&self.git, dir)?)
             }
         };
         let sources = ApplicationSource::all_of(delivery, &self.context.sources)?;

@@ -68,7 +68,7 @@ impl ChartServer {
             while let Ok((stream, _)) = listener.accept().await {
                 let site = served.clone();
                 let service = service_fn(move |request| site.clone().answer(request));
-                tokio::spawn(http1::KustomizationBuilder::new().serve_connection(TokioIo::new(stream), service));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
         Ok(Self { address, site, task: task.abort_handle() })

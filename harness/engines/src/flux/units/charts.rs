@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::{
-    chart_ref::{ChartRef, ReleaseAddress as Url},
+    chart_ref::{Address as Url, ChartRef},
     object::{Object, ObjectKey, items, text},
     values::{self as helm_values, Values},
     yaml,
