@@ -100,6 +100,7 @@ impl Fixture {
         let mut start = StepStart {
             name: name.into(),
             kind,
+            role: StepRole::Other,
             engine: self.engine(),
             unit,
             chart,

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     InputError,
     object::{FieldPath, ObjectPattern},
-    recording::StepKind,
+    recording::{StepKind, StepRole},
     scenario::{Apply, Cascade, EngineKind, ScenarioFile, Step, engines::Mistake},
     yaml,
 };
@@ -22,16 +22,23 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 impl Plan {
     /// Reads the files that the scenario names and refuses what cannot work.
     pub fn new(file: ScenarioFile) -> Result<Self, InputError> {
+        Self::with_roles(file, &BTreeMap::new())
+    }
+
+    /// As [`Self::new`], for a scenario that a command has built. `roles` are by the step's index.
+    pub fn with_roles(file: ScenarioFile, roles: &BTreeMap<usize, StepRole>) -> Result<Self, InputError> {
         let dir = std::path::absolute(file.dir.join(".")).map_err(|error| InputError::new(error.to_string()))?;
         let (namespaces, charts, manifests, remarks) = Default::default();
         let mut plan =
             Self { file: file.clone(), dir, namespaces, steps: Vec::new(), charts, manifests, executes: None, remarks };
-        plan.fill(&file).and_then(|()| plan.check_accepted()).map_err(|(path, error)| file.place(&path, error))?;
+        plan.fill(&file, roles)
+            .and_then(|()| plan.check_accepted())
+            .map_err(|(path, error)| file.place(&path, error))?;
         plan.check_moves(&plan.combinations(&Selection::default())?).map_err(|error| file.place("matrix", error))?;
         Ok(plan)
     }
 
-    fn fill(&mut self, file: &ScenarioFile) -> Result<(), Mistake> {
+    fn fill(&mut self, file: &ScenarioFile, roles: &BTreeMap<usize, StepRole>) -> Result<(), Mistake> {
         let scenario = &file.scenario;
         let mut builder = Builder { dir: &file.dir, tracks: Vec::new() };
         for (name, block) in &scenario.releases {
@@ -66,7 +73,8 @@ impl Plan {
             if executes {
                 self.executes.get_or_insert(path);
             }
-            self.steps.push(PlannedStep { name, kind, action, engine: None, continue_on_failure });
+            let role = roles.get(&index).copied().unwrap_or_default();
+            self.steps.push(PlannedStep { name, kind, role, action, engine: None, continue_on_failure });
         }
         repository::arrange(&mut self.steps, &scenario.steps, |step| head(step).0)?;
         self.remarks = builder.tracks.into_iter().flat_map(|track| track.remarks).collect();

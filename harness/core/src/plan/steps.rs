@@ -10,7 +10,7 @@ use super::EngineSpec;
 use crate::{
     chart_ref::ChartRef,
     object::{FieldPath, ObjectPattern},
-    recording::StepKind,
+    recording::{StepKind, StepRole},
     scenario::{
         Cascade, EngineKind, PinValue, Run, ScenarioFile,
         engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
@@ -48,10 +48,12 @@ impl Plan {
     }
 
     pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
-        self.steps.iter().filter_map(|step| match &step.action {
-            Action::Deliver(delivery) => Some(&**delivery),
-            _ => None,
-        })
+        self.steps.iter().filter_map(PlannedStep::delivery)
+    }
+
+    /// What the first step with this role delivers.
+    pub fn delivery(&self, role: StepRole) -> Option<&Delivery> {
+        self.steps.iter().find(|step| step.role == role)?.delivery()
     }
 }
 
@@ -59,10 +61,20 @@ impl Plan {
 pub struct PlannedStep {
     pub name: String,
     pub kind: StepKind,
+    pub role: StepRole,
     pub action: Action,
     /// The engine for this step, where that is not the cell's.
     pub engine: Option<EngineSpec>,
     pub continue_on_failure: bool,
+}
+
+impl PlannedStep {
+    pub fn delivery(&self) -> Option<&Delivery> {
+        match &self.action {
+            Action::Deliver(delivery) => Some(delivery),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{ChartInfo, EngineInfo, Manifest, StandIn, Stuck, UnitState, probe::Probe};
+use super::{ChartInfo, EngineInfo, Manifest, StandIn, StepRole, Stuck, UnitState, probe::Probe};
 use crate::object::{FieldPath, Object, ObjectKey};
 
 /// One line of a recording after the header.
@@ -71,6 +71,8 @@ pub struct StepStart {
     /// Unique in the trial.
     pub name: String,
     pub kind: StepKind,
+    #[serde(default)]
+    pub role: StepRole,
     pub engine: EngineInfo,
     /// The unit that an engine step acts on.
     pub unit: Option<String>,

@@ -5,7 +5,10 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Entry, Header, migration::Format1};
+use super::{
+    Entry, Header,
+    migration::{Format1, with_role},
+};
 use crate::InputError;
 
 pub const FORMAT_VERSION: u32 = 2;
@@ -75,8 +78,10 @@ fn header(file: &str, line: &NumberedLine) -> Result<(Header, Option<Format1>), 
 
 /// Parses the two halves of a batch side by side, since parsing is most of a replay.
 fn parse(batch: &[NumberedLine], old: Option<&Format1>) -> Vec<serde_json::Result<Entry>> {
-    let one =
-        |line: &NumberedLine| old.map_or_else(|| serde_json::from_slice(&line.bytes), |old| old.entry(&line.bytes));
+    let one = |line: &NumberedLine| {
+        let entry = old.map_or_else(|| serde_json::from_slice(&line.bytes), |old| old.entry(&line.bytes))?;
+        with_role(entry, &line.bytes)
+    };
     let all = |lines: &[NumberedLine]| lines.iter().map(one).collect::<Vec<_>>();
     let size: usize = batch.iter().map(|line| line.bytes.len()).sum();
     if size < BATCH_BYTES / 16 {

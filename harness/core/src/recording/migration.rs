@@ -1,8 +1,8 @@
-//! Turns each line of a format-1 recording into one of today's. Nothing else knows of format 1.
+//! Turns each line of an older recording into one of today's. Nothing else knows of older recordings.
 
 use serde_json::{Value, json};
 
-use super::{EngineFacts, Entry, FORMAT_VERSION, Fidelity, Header};
+use super::{EngineFacts, Entry, Event, FORMAT_VERSION, Fidelity, Header, StepKind, StepRole};
 
 /// Format 1 has one engine for the whole trial, in its header.
 pub(super) struct Format1 {
@@ -37,10 +37,58 @@ impl Format1 {
     }
 }
 
+/// Gives a step that was recorded without a role the one that its name stood for. `line` is what `entry` was read from.
+pub(super) fn with_role(mut entry: Entry, line: &[u8]) -> serde_json::Result<Entry> {
+    if let Event::StepStart(start) = &mut entry.event
+        && serde_json::from_slice::<Value>(line)?.pointer("/event/step_start/role").is_none()
+    {
+        start.role = match (start.kind, start.name.as_str()) {
+            (StepKind::Install, "install") => StepRole::Baseline,
+            (StepKind::Install, "fresh-install") => StepRole::FreshInstall,
+            (StepKind::Upgrade, "redeliver") => StepRole::Redeliver,
+            (StepKind::Upgrade, "upgrade") => StepRole::Change,
+            (StepKind::Upgrade, "repeat") => StepRole::Repeat,
+            (StepKind::Upgrade, name) if name.starts_with("via-") => StepRole::Hop,
+            (_, name) if name.starts_with("notes-") => StepRole::Note,
+            _ => StepRole::Other,
+        };
+    }
+    Ok(entry)
+}
+
 fn rename(map: &mut Value, old: &str, new: &str) {
     if let Value::Object(map) = map
         && let Some(value) = map.remove(old)
     {
         map.insert(new.into(), value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{history::fixture::Fixture, recording::Recording};
+
+    #[test]
+    fn only_a_step_that_was_recorded_without_a_role_gets_one_from_its_name() {
+        let mut fixture = Fixture::helm();
+        fixture.install(&[]);
+        for name in ["via-2.0.0", "upgrade", "roll-forward"] {
+            fixture.deliver(StepKind::Upgrade, name, &[]).end();
+        }
+        let mut written = Vec::new();
+        fixture.finished().write(&mut written).unwrap();
+        let written = String::from_utf8(written).unwrap();
+        let roles = |text: &str| {
+            let entries = Recording::read("recording", text.as_bytes()).unwrap().entries;
+            Vec::from_iter(entries.into_iter().filter_map(|entry| match entry.event {
+                Event::StepStart(start) => Some(start.role),
+                _ => None,
+            }))
+        };
+
+        assert_eq!(roles(&written), [StepRole::Other; 4]);
+        let older = written.replace(r#""role":"other","#, "");
+        assert_eq!(roles(&older), [StepRole::Baseline, StepRole::Hop, StepRole::Change, StepRole::Other]);
     }
 }

@@ -9,6 +9,7 @@ mod member;
 mod migration;
 mod needs;
 pub mod probe;
+mod role;
 mod secrets;
 
 pub use engine::{EngineFacts, EngineInfo};
@@ -21,4 +22,5 @@ pub use header::{ChartInfo, Fidelity, FindingKey, Header, Moved, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
 pub use member::{Oversight, UnitState, UnitStatus, unit_name};
 pub use needs::{Need, Obstacle, Provider, StandIn, Stuck};
+pub use role::StepRole;
 pub use secrets::{HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Traces};

@@ -148,6 +148,7 @@ impl<'a> Session<'a> {
         let mut start = StepStart {
             name: step.name.clone(),
             kind: step.kind,
+            role: step.role,
             engine: EngineInfo { kind: self.context.engine.kind, facts, programs },
             unit: None,
             chart: None,

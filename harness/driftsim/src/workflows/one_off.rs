@@ -90,17 +90,17 @@ impl<'a> Upgrade<'a> {
             draft.move_by(&notes, false)?;
         }
         for stop in via {
-            draft.upgrade(&format!("via-{}", stop.version), draft::deliver(&stop.chart))?;
+            draft.hop(&stop.version, draft::deliver(&stop.chart))?;
         }
         let step = Deliver { chart: Some(self.to.text.clone()), ..Deliver::default() };
         match &self.to.chart {
             Some(chart) => draft.upgrade_by(&notes, step, chart).map(drop)?,
-            None => draft.upgrade("upgrade", step)?,
+            None => draft.upgrade(step)?,
         }
         if selection.has_range() && moves_last {
             draft.move_and_redeliver(Deliver::default())?;
         }
-        draft.upgrade("repeat", Deliver::default())?;
+        draft.repeat()?;
         if self.rollback {
             draft.rollback();
         }

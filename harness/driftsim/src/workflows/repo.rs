@@ -256,7 +256,7 @@ impl Setting<'_> {
             if self.selection.has_range() {
                 draft.move_and_redeliver(Deliver::default())?;
             }
-            base.map_or(Ok(()), |_| draft.upgrade("upgrade", self.step(&self.head, units, self.all)))
+            base.map_or(Ok(()), |_| draft.upgrade(self.step(&self.head, units, self.all)))
         })
     }
 

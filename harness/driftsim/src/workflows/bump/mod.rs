@@ -327,8 +327,8 @@ impl<'a> BumpPlanner<'a> {
         if moves {
             draft.move_and_redeliver(Deliver::default())?;
         }
-        draft.upgrade("upgrade", deliver_repository(&after))?;
-        draft.upgrade("repeat", Deliver::default())?;
+        draft.upgrade(deliver_repository(&after))?;
+        draft.repeat()?;
         if bump.rollback {
             draft.rollback();
         }

@@ -2,13 +2,14 @@
 
 pub(super) mod notes;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::{
     InputError,
     chart_ref::ChartRef,
     plan::{Plan, RepositorySource, Selection},
+    recording::StepRole,
     scenario::{
         self, Apply, Deliver, DriftStep, EngineKind, EngineRange, OneOrMany, Platform, ReleaseStep, Repository,
         SCENARIO_VERSION, Scenario, ScenarioFile, Step,
@@ -85,6 +86,8 @@ pub struct Draft<'a> {
     pub scenario: Scenario,
     /// The version that is upgraded from, for the settings that hold only for some.
     pub from: Option<Version>,
+    /// The roles of the steps that have one, by index.
+    roles: BTreeMap<usize, StepRole>,
     release: String,
     /// The engines' blocks that upgrade notes have set for all later upgrades.
     settings: Deliver,
@@ -110,7 +113,16 @@ impl<'a> Draft<'a> {
         let releases = [(release.clone(), block)].into();
         let images = config.list(&[], |keys| &keys.images);
         let scenario = Scenario { version: SCENARIO_VERSION, releases, images, ..Scenario::default() };
-        let mut draft = Self { scenario, from: None, release, settings: Deliver::default(), runner, flags, config };
+        let mut draft = Self {
+            scenario,
+            from: None,
+            roles: BTreeMap::new(),
+            release,
+            settings: Deliver::default(),
+            runner,
+            flags,
+            config,
+        };
         for (index, (entry, place)) in config.prerequisites().into_iter().enumerate() {
             let name = Some(format!("prerequisite-{}", index + 1));
             let Some(chart) = &entry.chart else {
@@ -146,6 +158,11 @@ impl<'a> Draft<'a> {
         self.config.prerequisites().iter().any(|(entry, _)| entry.chart.is_some()).then(|| self.release.clone())
     }
 
+    /// Gives the step that was added last its role.
+    fn mark_last(&mut self, role: StepRole) {
+        self.roles.insert(self.scenario.steps.len() - 1, role);
+    }
+
     pub fn apply(&mut self, step: Apply) {
         self.scenario.steps.push(Step::Apply(Apply { release: self.own(), ..step }));
     }
@@ -154,6 +171,7 @@ impl<'a> Draft<'a> {
     pub fn install(&mut self, step: Deliver) -> Result<()> {
         let step = self.with_flags(step)?;
         self.scenario.steps.push(Step::Install(Deliver { name: Some("install".into()), release: self.own(), ..step }));
+        self.mark_last(StepRole::Baseline);
         let objects = self.config.get(|keys| &keys.objects).unwrap_or_default();
         for (index, file) in objects.iter().chain(&self.flags.objects).enumerate() {
             let name = if index == 0 { "apply".into() } else { format!("apply-{}", index + 1) };
@@ -162,13 +180,29 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    /// Delivers the change under test.
+    pub fn upgrade(&mut self, step: Deliver) -> Result<()> {
+        self.add_upgrade("upgrade", StepRole::Change, step)
+    }
+
+    /// Upgrades to a version on the way to the one under test.
+    pub fn hop(&mut self, version: &Version, step: Deliver) -> Result<()> {
+        self.add_upgrade(&format!("via-{version}"), StepRole::Hop, step)
+    }
+
+    /// Delivers the same again.
+    pub fn repeat(&mut self) -> Result<()> {
+        self.add_upgrade("repeat", StepRole::Repeat, Deliver::default())
+    }
+
     /// A step without values keeps the previous ones.
-    pub fn upgrade(&mut self, name: &str, step: Deliver) -> Result<()> {
+    fn add_upgrade(&mut self, name: &str, role: StepRole, step: Deliver) -> Result<()> {
         let step = if step.values.is_some() || !step.values_files.is_empty() { self.with_flags(step)? } else { step };
         let Deliver { helm, argocd, flux, .. } = self.settings.clone();
         let step =
             Deliver { helm: step.helm.or(helm), argocd: step.argocd.or(argocd), flux: step.flux.or(flux), ..step };
         self.scenario.steps.push(Step::Upgrade(Deliver { name: Some(name.into()), release: self.own(), ..step }));
+        self.mark_last(role);
         Ok(())
     }
 
@@ -179,19 +213,20 @@ impl<'a> Draft<'a> {
     /// Moves the platform, and delivers what is installed again. A new version may mend what fails in that.
     pub fn move_and_redeliver(&mut self, step: Deliver) -> Result<()> {
         self.move_platform();
-        self.upgrade(REDELIVER, Deliver { continue_on_failure: true, ..step })
+        self.add_upgrade(REDELIVER, StepRole::Redeliver, Deliver { continue_on_failure: true, ..step })
     }
 
     pub fn rollback(&mut self) {
         self.scenario.steps.push(Step::Rollback(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
     }
 
-    /// Makes the step `upgrade` once more.
+    /// Delivers the change under test once more, after a rollback.
     pub fn roll_forward(&mut self) {
-        let is_it = |step: &&Deliver| step.name.as_deref() == Some("upgrade");
-        let again =
-            self.deliveries().find(is_it).map(|step| Deliver { name: Some("roll-forward".into()), ..step.clone() });
-        self.scenario.steps.extend(again.map(Step::Upgrade));
+        let change = self.roles.iter().find(|(_, role)| **role == StepRole::Change);
+        if let Some(Step::Upgrade(step)) = change.map(|(index, _)| &self.scenario.steps[*index]) {
+            let again = Deliver { name: Some("roll-forward".into()), ..step.clone() };
+            self.scenario.steps.push(Step::Upgrade(again));
+        }
     }
 
     /// Runs `helm test`.
@@ -218,6 +253,7 @@ impl<'a> Draft<'a> {
             release: self.own(),
             ..step
         }));
+        self.mark_last(StepRole::FreshInstall);
     }
 
     /// Installs a release that is not there, or no longer, and uninstalls it.
@@ -275,7 +311,7 @@ impl<'a> Draft<'a> {
                 self.scenario.allow.push(scenario::Allow { engine: OneOrMany(engine), ..entry.entry() });
             }
         }
-        Ok(Plan::new(ScenarioFile::built(name, self.scenario))?.into())
+        Ok(Plan::with_roles(ScenarioFile::built(name, self.scenario), &self.roles)?.into())
     }
 }
 

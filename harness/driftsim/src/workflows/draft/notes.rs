@@ -5,6 +5,7 @@ use driftsim_core::{
     InputError,
     config::{EngineSettings, NoteStep, UpgradeNotes},
     object::ObjectPattern,
+    recording::StepRole,
     scenario::{Apply, Delete, Deliver, OneOrMany, PatchStep, PinValue, Step, engines::ArgoCdOptions},
     values::{self, Values},
     yaml,
@@ -77,7 +78,7 @@ impl<'a> Draft<'a> {
         };
         take(self, before.len())?;
         self.configure(edits.iter().map(|(step, _)| step))?;
-        self.upgrade("upgrade", Deliver { pin_values: pins(edits.iter().map(|(step, _)| step)), ..step })?;
+        self.upgrade(Deliver { pin_values: pins(edits.iter().map(|(step, _)| step)), ..step })?;
         if !edits.is_empty() {
             self.edit_values(&edits)?;
         }
@@ -121,8 +122,9 @@ impl<'a> Draft<'a> {
             | NoteStep::RemoveValue(_)
             | NoteStep::Set(_)
             | NoteStep::PinValue(_)
-            | NoteStep::Configure(_) => {}
+            | NoteStep::Configure(_) => return Ok(()),
         }
+        self.mark_last(StepRole::Note);
         Ok(())
     }
 

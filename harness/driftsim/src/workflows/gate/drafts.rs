@@ -115,7 +115,7 @@ impl Drafts<'_> {
             if runs_pods {
                 draft.test("test");
             }
-            draft.upgrade("repeat", Deliver::default())?;
+            draft.repeat()?;
             if is_by_hand {
                 let why = "its upgrade notes change the cluster, and do not say how to go back";
                 draft.scenario.not_checked.push(format!("a rollback to {} {}: {why}", self.title, baseline.version));

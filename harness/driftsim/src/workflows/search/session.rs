@@ -8,7 +8,6 @@ use driftsim_core::{
     judge::{Reported, Verdict},
     plan::{Plan, Selection},
     report::TrialReport,
-    scenario::Deliver,
 };
 use driftsim_host::{
     process::check_interrupted,
@@ -114,9 +113,13 @@ impl<'a> VersionSearch<'a> {
         draft.from = Some(route[0].version.clone());
         draft.install(chart(&route[0]))?;
         for (index, released) in route.iter().enumerate().skip(1) {
-            draft.upgrade(&step_name(route, index), chart(released))?;
+            if index + 1 == route.len() {
+                draft.upgrade(chart(released))?;
+            } else {
+                draft.hop(&released.version, chart(released))?;
+            }
         }
-        draft.upgrade("repeat", Deliver::default())?;
+        draft.repeat()?;
         if uninstall {
             draft.uninstall();
         }
