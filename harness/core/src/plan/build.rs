@@ -13,7 +13,7 @@ use crate::{
     InputError,
     object::{FieldPath, ObjectPattern},
     recording::{StepKind, StepRole},
-    scenario::{Apply, Cascade, EngineKind, ScenarioFile, Step, engines::Mistake},
+    scenario::{Apply, Cascade, EngineKind, ScenarioFile, WrittenStep, engines::Mistake},
     yaml,
 };
 
@@ -159,24 +159,24 @@ impl Plan {
     }
 }
 
-fn head(step: &Step) -> (&'static str, StepKind, &Option<String>) {
+fn head(step: &WrittenStep) -> (&'static str, StepKind, &Option<String>) {
     match step {
-        Step::Install(step) => ("install", StepKind::Install, &step.name),
-        Step::Upgrade(step) => ("upgrade", StepKind::Upgrade, &step.name),
-        Step::Interrupt(step) => ("interrupt", StepKind::Interrupt, &step.name),
-        Step::Rollback(step) => ("rollback", StepKind::Rollback, &step.name),
-        Step::Uninstall(step) => ("uninstall", StepKind::Uninstall, &step.name),
-        Step::Test(step) => ("test", StepKind::Test, &step.name),
-        Step::Platform(step) => ("platform", StepKind::Platform, &step.name),
-        Step::Apply(step) => ("apply", StepKind::Apply, &step.name),
-        Step::Patch(step) => ("patch", StepKind::Patch, &step.name),
-        Step::Delete(step) => ("delete", StepKind::Delete, &step.name),
-        Step::Wait(step) => ("wait", StepKind::Wait, &step.name),
-        Step::Assert(step) => ("assert", StepKind::Assert, &step.name),
-        Step::Drift(step) => ("drift", StepKind::Drift, &step.name),
-        Step::Outage(step) => ("outage", StepKind::Outage, &step.name),
-        Step::Restore(step) => ("restore", StepKind::Restore, &step.name),
-        Step::Run(step) => ("run", StepKind::Run, &step.name),
+        WrittenStep::Install(step) => ("install", StepKind::Install, &step.name),
+        WrittenStep::Upgrade(step) => ("upgrade", StepKind::Upgrade, &step.name),
+        WrittenStep::Interrupt(step) => ("interrupt", StepKind::Interrupt, &step.name),
+        WrittenStep::Rollback(step) => ("rollback", StepKind::Rollback, &step.name),
+        WrittenStep::Uninstall(step) => ("uninstall", StepKind::Uninstall, &step.name),
+        WrittenStep::Test(step) => ("test", StepKind::Test, &step.name),
+        WrittenStep::Platform(step) => ("platform", StepKind::Platform, &step.name),
+        WrittenStep::Apply(step) => ("apply", StepKind::Apply, &step.name),
+        WrittenStep::Patch(step) => ("patch", StepKind::Patch, &step.name),
+        WrittenStep::Delete(step) => ("delete", StepKind::Delete, &step.name),
+        WrittenStep::Wait(step) => ("wait", StepKind::Wait, &step.name),
+        WrittenStep::Assert(step) => ("assert", StepKind::Assert, &step.name),
+        WrittenStep::Drift(step) => ("drift", StepKind::Drift, &step.name),
+        WrittenStep::Outage(step) => ("outage", StepKind::Outage, &step.name),
+        WrittenStep::Restore(step) => ("restore", StepKind::Restore, &step.name),
+        WrittenStep::Run(step) => ("run", StepKind::Run, &step.name),
     }
 }
 
@@ -187,25 +187,25 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// The action, and whether the trial goes on if it fails.
-    fn action(&mut self, step: &Step, kind: StepKind, name: &str) -> Result<(Action, bool), Mistake> {
+    fn action(&mut self, step: &WrittenStep, kind: StepKind, name: &str) -> Result<(Action, bool), Mistake> {
         let dir = self.dir;
         Ok(match step {
-            Step::Install(step) | Step::Upgrade(step) | Step::Interrupt(step) => {
+            WrittenStep::Install(step) | WrittenStep::Upgrade(step) | WrittenStep::Interrupt(step) => {
                 let delivery = self.track(&step.release)?.deliver(kind, name, step, dir)?;
                 (Action::Deliver(delivery.into()), step.continue_on_failure)
             }
-            Step::Rollback(step) => {
+            WrittenStep::Rollback(step) => {
                 (Action::Deliver(self.track(&step.release)?.roll_back(name)?.into()), step.continue_on_failure)
             }
-            Step::Uninstall(step) => {
+            WrittenStep::Uninstall(step) => {
                 (Action::Uninstall(self.track(&step.release)?.uninstall()?.into()), step.continue_on_failure)
             }
-            Step::Test(step) => {
+            WrittenStep::Test(step) => {
                 (Action::Test(self.track(&step.release)?.current()?.unit.clone().into()), step.continue_on_failure)
             }
-            Step::Platform(_) => (Action::Platform, false),
-            Step::Apply(step) => (Action::Apply(self.applied(step)?), false),
-            Step::Patch(step) => {
+            WrittenStep::Platform(_) => (Action::Platform, false),
+            WrittenStep::Apply(step) => (Action::Apply(self.applied(step)?), false),
+            WrittenStep::Patch(step) => {
                 let edit = edit(&step.merge, &step.json, false, "`merge` and `json`")?;
                 let subresource = step.subresource.clone();
                 let manager = step.field_manager.clone();
@@ -213,7 +213,7 @@ impl<'a> Builder<'a> {
                 let ignore_not_found = step.ignore_not_found;
                 (Action::Edit { object, selector: None, edit, subresource, manager, ignore_not_found }, false)
             }
-            Step::Delete(step) => (
+            WrittenStep::Delete(step) => (
                 Action::Edit {
                     object: step.object.clone(),
                     selector: step.selector.as_deref().map(selector).transpose()?,
@@ -224,7 +224,7 @@ impl<'a> Builder<'a> {
                 },
                 false,
             ),
-            Step::Wait(step) => {
+            WrittenStep::Wait(step) => {
                 let condition = condition(&step.object, step.absent, step.count, &step.condition, &step.fields)?;
                 (
                     Action::Expect {
@@ -235,11 +235,11 @@ impl<'a> Builder<'a> {
                     false,
                 )
             }
-            Step::Assert(step) => {
+            WrittenStep::Assert(step) => {
                 let condition = condition(&step.object, step.absent, step.count, &step.condition, &step.fields)?;
                 (Action::Expect { condition, within: Duration::ZERO, engines: step.engine.to_vec() }, true)
             }
-            Step::Drift(step) => {
+            WrittenStep::Drift(step) => {
                 let unit = self.track(&step.release)?.current()?.unit.clone().into();
                 let edit = match (step.nudge, step.merge.is_some() || step.json.is_some() || step.delete) {
                     (true, false) => None,
@@ -252,13 +252,13 @@ impl<'a> Builder<'a> {
                 };
                 (Action::Drift { unit, object: step.object.clone(), edit }, false)
             }
-            Step::Outage(step) | Step::Restore(step) => {
+            WrittenStep::Outage(step) | WrittenStep::Restore(step) => {
                 (Action::Outage { workload: step.workload.clone(), down: kind == StepKind::Outage }, false)
             }
-            Step::Run(step) if step.command.is_empty() => {
+            WrittenStep::Run(step) if step.command.is_empty() => {
                 return Err(mistake("command", "the command is empty", "list the program and its arguments"));
             }
-            Step::Run(step) => (Action::Run(step.clone()), false),
+            WrittenStep::Run(step) => (Action::Run(step.clone()), false),
         })
     }
 

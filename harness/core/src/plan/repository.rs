@@ -3,14 +3,14 @@
 use super::{Action, EngineSpec, PlannedStep, mistake::mistake};
 use crate::{
     recording::StepKind,
-    scenario::{EngineKind, Step, engines::Mistake},
+    scenario::{EngineKind, WrittenStep, engines::Mistake},
 };
 
 /// Leaves the steps before the repository to Helm, and refuses the later ones that its engine cannot take.
 pub(super) fn arrange(
     steps: &mut [PlannedStep],
-    written: &[Step],
-    word: impl Fn(&Step) -> &'static str,
+    written: &[WrittenStep],
+    word: impl Fn(&WrittenStep) -> &'static str,
 ) -> Result<(), Mistake> {
     let unit_of = |step: &PlannedStep| match &step.action {
         Action::Deliver(delivery) => delivery.source.as_repository().map(|_| delivery.unit.name.clone()),

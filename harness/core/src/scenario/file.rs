@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allow, ClusterKind, Companion, Expect, Matrix, OneOrMany, Step,
+    Allow, ClusterKind, Companion, Expect, Matrix, OneOrMany, WrittenStep,
     controller::Controller,
     engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
     forms::{self, is_default},
@@ -45,7 +45,7 @@ pub struct Scenario {
     #[serde(default, skip_serializing_if = "is_default")]
     pub controllers: Vec<Controller>,
     /// Run in order. After a step fails, only `uninstall` steps run.
-    pub steps: Vec<Step>,
+    pub steps: Vec<WrittenStep>,
     /// The trial passes only if each of these findings appears.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expect: Vec<Expect>,

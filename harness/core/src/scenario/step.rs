@@ -16,9 +16,9 @@ use crate::object::{FieldPath, ObjectPattern};
 
 /// One step: a map with one of these keys. `upgrade`, `rollback`, `test`, `uninstall` and `platform` can be the bare word.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(remote = "Self", rename_all = "camelCase")]
+#[serde(remote = "Self", rename = "Step", rename_all = "camelCase")]
 #[schemars(transform = allow_bare_words)]
-pub enum Step {
+pub enum WrittenStep {
     /// Delivers a release for the first time. A string is the chart.
     #[serde(deserialize_with = "word_or_map")]
     #[schemars(schema_with = "word_or_map_schema::<Deliver>")]
@@ -83,13 +83,13 @@ fn allow_bare_words(schema: &mut Schema) {
     }
 }
 
-impl Serialize for Step {
+impl Serialize for WrittenStep {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Step::serialize(self, serializer)
+        WrittenStep::serialize(self, serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Step {
+impl<'de> Deserialize<'de> for WrittenStep {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(StepVisitor)
     }
@@ -98,22 +98,22 @@ impl<'de> Deserialize<'de> for Step {
 struct StepVisitor;
 
 impl<'de> Visitor<'de> for StepVisitor {
-    type Value = Step;
+    type Value = WrittenStep;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a step, such as `install: {chart: ./chart}` or `uninstall`")
     }
 
-    fn visit_str<E: Error>(self, word: &str) -> Result<Step, E> {
+    fn visit_str<E: Error>(self, word: &str) -> Result<WrittenStep, E> {
         if ["patch", "wait", "assert", "drift", "run"].contains(&word) {
             return Err(Error::custom(format!("`{word}` needs keys; write `{word}: {{…}}`")));
         }
         let alone = serde::de::value::MapDeserializer::new([(word, ())].into_iter());
-        Step::deserialize(MapAccessDeserializer::new(alone))
+        WrittenStep::deserialize(MapAccessDeserializer::new(alone))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Step, A::Error> {
-        let step = Step::deserialize(MapAccessDeserializer::new(&mut map))?;
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<WrittenStep, A::Error> {
+        let step = WrittenStep::deserialize(MapAccessDeserializer::new(&mut map))?;
         only_key(map).map(|()| step)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_core::{
     chart_ref::ChartRef,
     plan::{Action, Plan, Source},
-    scenario::{OneOrMany, Repository, Scenario, Step},
+    scenario::{OneOrMany, Repository, Scenario, WrittenStep},
     values, yaml,
 };
 use serde_json::{Map, Value};
@@ -25,7 +25,10 @@ pub fn flatten(
     let mut others = BTreeMap::new();
     for (step, planned) in scenario.steps.iter_mut().zip(&plan.steps) {
         match (step, &planned.action) {
-            (Step::Install(step) | Step::Upgrade(step) | Step::Interrupt(step), Action::Deliver(delivery)) => {
+            (
+                WrittenStep::Install(step) | WrittenStep::Upgrade(step) | WrittenStep::Interrupt(step),
+                Action::Deliver(delivery),
+            ) => {
                 let source = match &delivery.source {
                     Source::Chart(source) => source,
                     Source::Repository(_) => {
@@ -46,7 +49,9 @@ pub fn flatten(
                 step.values_files = OneOrMany::default();
                 others.extend(source.other_charts.iter().filter_map(|(text, chart)| Some((text, folders.get(chart)?))));
             }
-            (Step::Apply(step), Action::Apply(applied)) => (step.file, step.objects) = (None, maps(&applied.objects)),
+            (WrittenStep::Apply(step), Action::Apply(applied)) => {
+                (step.file, step.objects) = (None, maps(&applied.objects))
+            }
             _ => {}
         }
     }

@@ -12,7 +12,7 @@ use driftsim_core::{
     recording::StepRole,
     scenario::{
         self, Apply, Deliver, DriftStep, EngineKind, EngineRange, OneOrMany, Platform, ReleaseStep, Repository,
-        SCENARIO_VERSION, Scenario, ScenarioFile, Step,
+        SCENARIO_VERSION, Scenario, ScenarioFile, WrittenStep,
     },
 };
 use semver::Version;
@@ -141,7 +141,7 @@ impl<'a> Draft<'a> {
                 let error = InputError::new(format!("two releases are named `{release}`"));
                 return Err(place(error.help("give this one another `release`")).into());
             }
-            draft.scenario.steps.push(Step::Install(Deliver {
+            draft.scenario.steps.push(WrittenStep::Install(Deliver {
                 name,
                 release: Some(release),
                 chart: Some(chart.clone()),
@@ -164,13 +164,17 @@ impl<'a> Draft<'a> {
     }
 
     pub fn apply(&mut self, step: Apply) {
-        self.scenario.steps.push(Step::Apply(Apply { release: self.own(), ..step }));
+        self.scenario.steps.push(WrittenStep::Apply(Apply { release: self.own(), ..step }));
     }
 
     /// Installs, and then applies the user's objects.
     pub fn install(&mut self, step: Deliver) -> Result<()> {
         let step = self.with_flags(step)?;
-        self.scenario.steps.push(Step::Install(Deliver { name: Some("install".into()), release: self.own(), ..step }));
+        self.scenario.steps.push(WrittenStep::Install(Deliver {
+            name: Some("install".into()),
+            release: self.own(),
+            ..step
+        }));
         self.mark_last(StepRole::Baseline);
         let objects = self.config.get(|keys| &keys.objects).unwrap_or_default();
         for (index, file) in objects.iter().chain(&self.flags.objects).enumerate() {
@@ -201,13 +205,17 @@ impl<'a> Draft<'a> {
         let Deliver { helm, argocd, flux, .. } = self.settings.clone();
         let step =
             Deliver { helm: step.helm.or(helm), argocd: step.argocd.or(argocd), flux: step.flux.or(flux), ..step };
-        self.scenario.steps.push(Step::Upgrade(Deliver { name: Some(name.into()), release: self.own(), ..step }));
+        self.scenario.steps.push(WrittenStep::Upgrade(Deliver {
+            name: Some(name.into()),
+            release: self.own(),
+            ..step
+        }));
         self.mark_last(role);
         Ok(())
     }
 
     pub fn move_platform(&mut self) {
-        self.scenario.steps.push(Step::Platform(Platform::default()));
+        self.scenario.steps.push(WrittenStep::Platform(Platform::default()));
     }
 
     /// Moves the platform, and delivers what is installed again. A new version may mend what fails in that.
@@ -217,38 +225,38 @@ impl<'a> Draft<'a> {
     }
 
     pub fn rollback(&mut self) {
-        self.scenario.steps.push(Step::Rollback(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
+        self.scenario.steps.push(WrittenStep::Rollback(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
     }
 
     /// Delivers the change under test once more, after a rollback.
     pub fn roll_forward(&mut self) {
         let change = self.roles.iter().find(|(_, role)| **role == StepRole::Change);
-        if let Some(Step::Upgrade(step)) = change.map(|(index, _)| &self.scenario.steps[*index]) {
+        if let Some(WrittenStep::Upgrade(step)) = change.map(|(index, _)| &self.scenario.steps[*index]) {
             let again = Deliver { name: Some("roll-forward".into()), ..step.clone() };
-            self.scenario.steps.push(Step::Upgrade(again));
+            self.scenario.steps.push(WrittenStep::Upgrade(again));
         }
     }
 
     /// Runs `helm test`.
     pub fn test(&mut self, name: &str) {
         let step = ReleaseStep { name: Some(name.into()), release: self.own(), continue_on_failure: true };
-        self.scenario.steps.push(Step::Test(step));
+        self.scenario.steps.push(WrittenStep::Test(step));
     }
 
     fn deliveries(&self) -> impl Iterator<Item = &Deliver> {
         self.scenario.steps.iter().filter_map(|step| match step {
-            Step::Install(step) | Step::Upgrade(step) => Some(step),
+            WrittenStep::Install(step) | WrittenStep::Upgrade(step) => Some(step),
             _ => None,
         })
     }
 
     pub fn uninstall(&mut self) {
-        self.scenario.steps.push(Step::Uninstall(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
+        self.scenario.steps.push(WrittenStep::Uninstall(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
     }
 
     /// The one step of a scenario for an empty cluster.
     pub fn install_only(&mut self, step: Deliver) {
-        self.scenario.steps.push(Step::Install(Deliver {
+        self.scenario.steps.push(WrittenStep::Install(Deliver {
             name: Some("fresh-install".into()),
             release: self.own(),
             ..step
@@ -263,12 +271,12 @@ impl<'a> Draft<'a> {
             self.test("fresh-test");
         }
         let step = ReleaseStep { name: Some("fresh-uninstall".into()), release: self.own(), ..ReleaseStep::default() };
-        self.scenario.steps.push(Step::Uninstall(step));
+        self.scenario.steps.push(WrittenStep::Uninstall(step));
         Ok(())
     }
 
     pub fn drift(&mut self, step: DriftStep) {
-        self.scenario.steps.push(Step::Drift(DriftStep { release: self.own(), ..step }));
+        self.scenario.steps.push(WrittenStep::Drift(DriftStep { release: self.own(), ..step }));
     }
 
     /// The values of driftsim.yaml go over the step's own, and `--values` and `--set` over those.

@@ -6,7 +6,7 @@ use driftsim_core::{
     config::{EngineSettings, NoteStep, UpgradeNotes},
     object::ObjectPattern,
     recording::StepRole,
-    scenario::{Apply, Delete, Deliver, OneOrMany, PatchStep, PinValue, Step, engines::ArgoCdOptions},
+    scenario::{Apply, Delete, Deliver, OneOrMany, PatchStep, PinValue, WrittenStep, engines::ArgoCdOptions},
     values::{self, Values},
     yaml,
 };
@@ -104,10 +104,10 @@ impl<'a> Draft<'a> {
             }
             NoteStep::Apply(step) => self.apply(Apply { name, ..step }),
             NoteStep::Patch(step) => {
-                self.scenario.steps.push(Step::Patch(PatchStep { name, ignore_not_found: true, ..step }))
+                self.scenario.steps.push(WrittenStep::Patch(PatchStep { name, ignore_not_found: true, ..step }))
             }
             NoteStep::Delete(step) => {
-                self.scenario.steps.push(Step::Delete(Delete { name, ignore_not_found: true, ..step }))
+                self.scenario.steps.push(WrittenStep::Delete(Delete { name, ignore_not_found: true, ..step }))
             }
             NoteStep::Adopt(object) => self.merge(name, object, ownership(&self.release, self.namespace())),
             NoteStep::Keep(object) => {
@@ -138,7 +138,7 @@ impl<'a> Draft<'a> {
         let subresource = None;
         let field_manager = None;
         let step = PatchStep { name, object, merge, json, subresource, field_manager, ignore_not_found: true };
-        self.scenario.steps.push(Step::Patch(step));
+        self.scenario.steps.push(WrittenStep::Patch(step));
     }
 
     /// Gives the upgrades from now on the settings of `steps`.
@@ -168,7 +168,7 @@ impl<'a> Draft<'a> {
         let now = values::integers(&tree);
         let set = now.iter().filter(|it| was_set.contains(it)).map(|(name, number)| format!("{name}={number}"));
         let file = (tree != *given.tree()).then(|| self.runner.scratch_file(&tree.to_string())).transpose()?;
-        if let (Some(file), Some(Step::Upgrade(step))) = (file, self.scenario.steps.last_mut()) {
+        if let (Some(file), Some(WrittenStep::Upgrade(step))) = (file, self.scenario.steps.last_mut()) {
             step.values_files = OneOrMany(vec![file]);
             step.values = None;
             step.set = OneOrMany(set.collect());

@@ -6,7 +6,7 @@ use driftsim_core::{
     chart_ref::ChartRef,
     names_a_credential,
     recording::Recording,
-    scenario::{ClusterKind, EngineKind, Step},
+    scenario::{ClusterKind, EngineKind, WrittenStep},
 };
 
 use super::{
@@ -49,7 +49,9 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     // The file's own values come with --config. The gate's `ci/` file comes before those of the flags.
     let is_configured = |file: &&PathBuf| config.layers().iter().any(|layer| layer.keys.values_files.contains(file));
     let installed = plan.file.scenario.steps.iter().find_map(|step| match step {
-        Step::Install(step) if finds_config && step.name.as_deref() == Some("install") => step.values_files.first(),
+        WrittenStep::Install(step) if finds_config && step.name.as_deref() == Some("install") => {
+            step.values_files.first()
+        }
         _ => None,
     });
     let variant = installed.filter(|file| !is_configured(file) && !flags.values.contains(file));

@@ -3,7 +3,7 @@
 use driftsim_core::{
     InputError,
     plan::{Action, Plan},
-    scenario::{Scenario, Step},
+    scenario::{Scenario, WrittenStep},
     values,
 };
 use serde_json::{Map, Value};
@@ -14,7 +14,7 @@ pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputEr
     let mut scenario = plan.file.scenario.clone();
     for (step, planned) in scenario.steps.iter_mut().zip(&plan.steps) {
         match (step, &planned.action) {
-            (Step::Install(step) | Step::Upgrade(step), _) => {
+            (WrittenStep::Install(step) | WrittenStep::Upgrade(step), _) => {
                 let Some(first) = step.values_files.iter().position(|file| !runner.outlasts(file)) else { continue };
                 // `values` goes over all files, so the later files must come along.
                 let mut merged = Value::from(Map::new());
@@ -24,7 +24,9 @@ pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputEr
                 values::merge(&mut merged, &step.values.take().unwrap_or_default().into());
                 step.values = merged.as_object().cloned();
             }
-            (Step::Apply(step), Action::Apply(applied)) if step.file.iter().any(|file| !runner.outlasts(file)) => {
+            (WrittenStep::Apply(step), Action::Apply(applied))
+                if step.file.iter().any(|file| !runner.outlasts(file)) =>
+            {
                 step.file = None;
                 step.objects = applied.objects.iter().filter_map(Value::as_object).cloned().collect();
             }

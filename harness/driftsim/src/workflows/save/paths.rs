@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use driftsim_core::{
     InputError,
     chart_ref::ChartRef,
-    scenario::{Scenario, Step, engines::ArgoCdOptions},
+    scenario::{Scenario, WrittenStep, engines::ArgoCdOptions},
 };
 
 /// `dir` is canonical. Addresses lose their credentials.
@@ -23,13 +23,13 @@ pub(super) fn move_to(scenario: &mut Scenario, dir: &Path) -> Result<(), InputEr
     scenario.releases.values_mut().try_for_each(|release| sources(&mut release.argocd))?;
     for step in &mut scenario.steps {
         match step {
-            Step::Install(step) | Step::Upgrade(step) => {
+            WrittenStep::Install(step) | WrittenStep::Upgrade(step) => {
                 step.chart.iter_mut().chain(&mut step.same_as).try_for_each(chart)?;
                 step.values_files.0.iter_mut().for_each(|file| *file = relative(dir, file));
                 step.repository.iter_mut().flat_map(|it| &mut it.root).for_each(|root| *root = relative(dir, root));
                 sources(&mut step.argocd)?;
             }
-            Step::Apply(step) => step.file.iter_mut().for_each(|file| *file = relative(dir, file)),
+            WrittenStep::Apply(step) => step.file.iter_mut().for_each(|file| *file = relative(dir, file)),
             _ => {}
         }
     }
