@@ -22,6 +22,6 @@ pub use matrix::{ClusterKind, EngineKind, Matrix};
 pub use range::{EngineRange, ends, is_range};
 pub use repository::Repository;
 pub use step::{
-    Apply, Assert, Cascade, Delete, Deliver, DriftStep, PatchStep, PinValue, Platform, ReleaseStep, Run, Wait,
+    Apply, Assert, Cascade, Delete, Deliver, DriftStep, PatchStep, PinValue, Platform, ReleaseStep, Run, WaitStep,
     Workload, WrittenStep,
 };

@@ -58,7 +58,7 @@ pub enum WrittenStep {
     #[schemars(schema_with = "word_or_map_schema::<Delete>")]
     Delete(Delete),
     /// Waits until objects are in a state.
-    Wait(Wait),
+    Wait(WaitStep),
     /// Requires objects to be in a state now.
     Assert(Assert),
     /// Edits or deletes one of a release's objects behind the engine's back, then lets the engine react.
@@ -260,8 +260,8 @@ pub enum Cascade {
 
 /// A state to wait for. Unless `count` or `absent` says otherwise, at least one object must exist.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Wait {
+#[serde(rename = "Wait", deny_unknown_fields)]
+pub struct WaitStep {
     /// The step's name in reports.
     pub name: Option<String>,
     /// The objects to look at.
