@@ -8,7 +8,7 @@ use super::UpgradeNotes;
 use crate::{
     check_id::CheckId,
     object::ObjectPattern,
-    scenario::{Allow, ClusterKind, EngineKind, EngineRange, OneOrMany, Version},
+    scenario::{Allow, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema},
 };
 
 /// Every key is optional, and paths start from the file's folder.
@@ -19,13 +19,13 @@ pub struct ConfigFile {
     /// As `--engine`.
     pub engine: OneOrMany<EngineRange>,
     /// As `--helm`.
-    #[schemars(with = "OneOrMany<Version>")]
+    #[schemars(with = "OneOrMany<VersionSchema>")]
     pub helm: OneOrMany<String>,
     /// As `--argocd`.
-    #[schemars(with = "OneOrMany<Version>")]
+    #[schemars(with = "OneOrMany<VersionSchema>")]
     pub argocd: OneOrMany<String>,
     /// As `--kubernetes`.
-    #[schemars(with = "OneOrMany<Version>")]
+    #[schemars(with = "OneOrMany<VersionSchema>")]
     pub kubernetes: OneOrMany<String>,
     /// As `--cluster`. Only the command line can choose an existing cluster.
     pub cluster: OneOrMany<ClusterKind>,
@@ -66,7 +66,7 @@ pub struct ConfigFile {
     /// As `gate --last`.
     pub last: Option<NonZeroUsize>,
     /// As `gate --versions`.
-    #[schemars(with = "Option<Version>")]
+    #[schemars(with = "Option<VersionSchema>")]
     pub versions: Option<String>,
     /// As `gate --prereleases`.
     pub prereleases: Option<bool>,
@@ -145,10 +145,10 @@ pub struct AllowFrom {
     #[serde(default)]
     pub engine: OneOrMany<EngineKind>,
     /// Allow it only under the `helm` engine with this major version.
-    #[schemars(with = "Option<Version>")]
+    #[schemars(with = "Option<VersionSchema>")]
     pub helm: Option<String>,
     /// Allow it only in upgrades from this range of versions, such as `<2.0.0`.
-    #[schemars(with = "Option<Version>")]
+    #[schemars(with = "Option<VersionSchema>")]
     pub from: Option<String>,
 }
 

@@ -12,7 +12,7 @@ use crate::{
     InputError,
     object::{FieldPath, ObjectPattern},
     scenario::{
-        Apply, Delete, PatchStep, PinValue, Version,
+        Apply, Delete, PatchStep, PinValue, VersionSchema,
         forms::{only_key, word_or_map, word_or_map_schema},
     },
     values,
@@ -23,7 +23,7 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub struct UpgradeNotes {
     /// The range of old versions, such as `<2.0.0`.
-    #[schemars(with = "Version")]
+    #[schemars(with = "VersionSchema")]
     pub from: String,
     /// Taken in order before the upgrade.
     #[serde(default)]

@@ -15,7 +15,7 @@ use crate::{
     recording::{Actor, Declared, Recording, Redactor, RenderInputs, SecretClass, StepKind, Traces},
 };
 
-type Chart<'a> = &'a dyn Fn(&Value) -> Result<Vec<Value>, String>;
+type FakeChart<'a> = &'a dyn Fn(&Value) -> Result<Vec<Value>, String>;
 
 fn redacted(fixture: &Fixture, values: Value) -> Recording {
     redacted_with(Traces::default(), fixture.finished(), &values)
@@ -28,7 +28,7 @@ fn redacted_with(traces: Traces, recording: Recording, values: &Value) -> Record
 }
 
 /// An install of `chart`, and how many renderings it took to trace its secrets.
-fn installed(chart: Chart, values: Value) -> (Recording, usize) {
+fn installed(chart: FakeChart, values: Value) -> (Recording, usize) {
     let mut fixture = Fixture::helm();
     let mut traces = Traces::default();
     let count = Cell::new(0);

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EngineKind, OneOrMany, forms::is_default, matrix::Version};
+use super::{EngineKind, OneOrMany, forms::is_default, matrix::VersionSchema};
 use crate::{
     check_id::{CheckId, Severity},
     object::ObjectPattern,
@@ -30,7 +30,7 @@ pub struct Expect {
     pub engine: OneOrMany<EngineKind>,
     /// Expect it only under the `helm` engine with this major version.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<Version>")]
+    #[schemars(with = "Option<VersionSchema>")]
     pub helm: Option<String>,
 }
 
@@ -53,6 +53,6 @@ pub struct Allow {
     pub engine: OneOrMany<EngineKind>,
     /// Allow it only under the `helm` engine with this major version.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<Version>")]
+    #[schemars(with = "Option<VersionSchema>")]
     pub helm: Option<String>,
 }

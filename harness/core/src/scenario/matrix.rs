@@ -16,15 +16,15 @@ pub struct Matrix {
     pub engine: OneOrMany<EngineRange>,
     /// Helm versions, such as `3` or `4.2.0`. They multiply only the `helm` engine's trials.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "OneOrMany<Version>")]
+    #[schemars(with = "OneOrMany<VersionSchema>")]
     pub helm: OneOrMany<String>,
     /// Argo CD versions, such as `2.12`. They multiply only the `argocd` engine's trials.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "OneOrMany<Version>")]
+    #[schemars(with = "OneOrMany<VersionSchema>")]
     pub argocd: OneOrMany<String>,
     /// Kubernetes versions, such as `1.30`.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "OneOrMany<Version>")]
+    #[schemars(with = "OneOrMany<VersionSchema>")]
     pub kubernetes: OneOrMany<String>,
     /// The default is `local`. `existing` can be chosen only on the command line.
     #[serde(skip_serializing_if = "is_default")]
@@ -70,7 +70,7 @@ impl FromStr for ClusterKind {
 /// Tells editors that a version needs no quotes.
 #[derive(JsonSchema)]
 #[schemars(inline, description = "", extend("type" = ["string", "number"]))]
-pub(crate) struct Version;
+pub(crate) struct VersionSchema;
 
 /// The tool that delivers the chart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]

@@ -17,7 +17,7 @@ pub use companion::Companion;
 pub use file::{Release, SCENARIO_VERSION, Scenario};
 pub use forms::{OneOrMany, Span};
 pub use load::{ScenarioFile, find};
-pub(crate) use matrix::Version;
+pub(crate) use matrix::VersionSchema;
 pub use matrix::{ClusterKind, EngineKind, Matrix};
 pub use range::{EngineRange, ends, is_range};
 pub use repository::Repository;

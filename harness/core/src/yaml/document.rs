@@ -61,29 +61,29 @@ pub fn check_limits(file: &str, text: &str) -> Result<(), InputError> {
             .iter()
             .filter(|document| !document.value.is_string())
             .try_for_each(|document| check_strings(file, &document.value)),
-        Some(Err((error, Fault::Limit))) => Err(error),
-        Some(Err((_, Fault::Mistake))) | None => Ok(()),
+        Some(Err((error, FaultKind::Limit))) => Err(error),
+        Some(Err((_, FaultKind::Mistake))) | None => Ok(()),
     }
 }
 
-enum Fault {
+enum FaultKind {
     Limit,
     Mistake,
 }
 
-fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, Fault)> {
+fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, FaultKind)> {
     let mut text = Cow::from(text);
     let mut respellings = 0;
     loop {
-        let (message, mark) = match Reader::documents(&text) {
+        let (message, mark) = match EventReader::documents(&text) {
             Ok(documents) => return Ok(documents),
-            Err(Refusal::Limit(limit, mark)) => {
+            Err(ReadFailure::Limit(limit, mark)) => {
                 let error =
                     InputError::new(limit.to_string()).at(file, mark.line as usize + 1, mark.column as usize + 1);
-                return Err((error, Fault::Limit));
+                return Err((error, FaultKind::Limit));
             }
-            Err(Refusal::Content(message, mark)) => (message, Some(mark)),
-            Err(Refusal::Syntax(error)) => {
+            Err(ReadFailure::Content(message, mark)) => (message, Some(mark)),
+            Err(ReadFailure::Syntax(error)) => {
                 if let Some(respelled) = respell(&text, &error).filter(|_| respellings < MAX_RESPELLINGS) {
                     text = respelled.into();
                     respellings = respellings + 1;
@@ -97,7 +97,7 @@ fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, Fault)> {
             || place_of(&text, |c| c.is_control() && !c.is_whitespace()),
             |mark| (mark.line as usize + 1, mark.column as usize + 1),
         );
-        return Err((InputError::new(message).at(file, line, column), Fault::Mistake));
+        return Err((InputError::new(message).at(file, line, column), FaultKind::Mistake));
     }
 }
 
@@ -114,30 +114,30 @@ fn respell(text: &str, error: &libyaml_safer::Error) -> Option<String> {
     }
 }
 
-enum Refusal {
+enum ReadFailure {
     Syntax(libyaml_safer::Error),
     Content(String, Mark),
     Limit(Limit, Mark),
 }
 
 #[derive(Clone, Copy, Default)]
-struct Size {
+struct ExpandedSize {
     nodes: usize,
     bytes: usize,
 }
 
-struct Reader<'r> {
+struct EventReader<'r> {
     parser: Parser<BufReader<Chain<&'r [u8], &'r [u8]>>>,
     /// The start of the last event.
     mark: Mark,
     length: u64,
-    anchors: HashMap<String, (Value, Size)>,
-    size: Size,
+    anchors: HashMap<String, (Value, ExpandedSize)>,
+    size: ExpandedSize,
     aliased_nodes: usize,
 }
 
-impl<'r> Reader<'r> {
-    fn documents(text: &'r str) -> Result<Vec<Document>, Refusal> {
+impl<'r> EventReader<'r> {
+    fn documents(text: &'r str) -> Result<Vec<Document>, ReadFailure> {
         let (mark, anchors, size, aliased_nodes) = Default::default();
         let mut reader = Self { parser: Parser::new(), mark, length: text.len() as u64, anchors, size, aliased_nodes };
         reader.parser.set_input(BufReader::new(text.as_bytes().chain(LAST_BREAK.as_bytes())));
@@ -146,7 +146,7 @@ impl<'r> Reader<'r> {
             match reader.next()? {
                 EventData::StreamEnd => return Ok(documents),
                 EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
-                _ if documents.len() == MAX_DOCUMENTS => return Err(Refusal::Limit(Limit::Documents, reader.mark)),
+                _ if documents.len() == MAX_DOCUMENTS => return Err(ReadFailure::Limit(Limit::Documents, reader.mark)),
                 event => {
                     let line = reader.mark.line as usize + 1;
                     let value = reader.node(event, 1)?;
@@ -156,10 +156,10 @@ impl<'r> Reader<'r> {
         }
     }
 
-    fn next(&mut self) -> Result<EventData, Refusal> {
+    fn next(&mut self) -> Result<EventData, ReadFailure> {
         // It also panics on a tag with a comma right after it, as in `[!a,b]`.
         let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
-        let mut event = parsed.map_err(|_| self.refuse("a tag has no value"))?.map_err(Refusal::Syntax)?;
+        let mut event = parsed.map_err(|_| self.refuse("a tag has no value"))?.map_err(ReadFailure::Syntax)?;
         self.mark = event.start_mark;
         if let EventData::Scalar { value, .. } = &mut event.data
             && event.end_mark.index > self.length
@@ -170,21 +170,21 @@ impl<'r> Reader<'r> {
     }
 
     /// The next event within a list or a map, or `None` at its end.
-    fn next_within(&mut self) -> Result<Option<EventData>, Refusal> {
+    fn next_within(&mut self) -> Result<Option<EventData>, ReadFailure> {
         Ok(Some(self.next()?).filter(|event| !matches!(event, EventData::SequenceEnd | EventData::MappingEnd)))
     }
 
-    fn refuse(&self, why: impl ToString) -> Refusal {
-        Refusal::Content(why.to_string(), self.mark)
+    fn refuse(&self, why: impl ToString) -> ReadFailure {
+        ReadFailure::Content(why.to_string(), self.mark)
     }
 
-    fn node(&mut self, event: EventData, depth: usize) -> Result<Value, Refusal> {
+    fn node(&mut self, event: EventData, depth: usize) -> Result<Value, ReadFailure> {
         let before = self.size;
-        self.grow(Size { nodes: 1, bytes: 0 }, depth)?;
+        self.grow(ExpandedSize { nodes: 1, bytes: 0 }, depth)?;
         let (anchor, value) = match event {
             EventData::Alias { anchor } => return self.alias(&anchor, depth),
             EventData::Scalar { anchor, tag, value, plain_implicit, .. } => {
-                self.grow(Size { nodes: 0, bytes: value.len() }, depth)?;
+                self.grow(ExpandedSize { nodes: 0, bytes: value.len() }, depth)?;
                 (anchor, scalar::resolve(value, tag.as_deref(), plain_implicit).map_err(|why| self.refuse(why))?)
             }
             EventData::SequenceStart { anchor, .. } => {
@@ -198,13 +198,13 @@ impl<'r> Reader<'r> {
             _ => return Err(self.refuse("a value is missing")),
         };
         if let Some(anchor) = anchor {
-            let size = Size { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };
+            let size = ExpandedSize { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };
             self.anchors.insert(anchor, (value.clone(), size));
         }
         Ok(value)
     }
 
-    fn map(&mut self, depth: usize) -> Result<Map<String, Value>, Refusal> {
+    fn map(&mut self, depth: usize) -> Result<Map<String, Value>, ReadFailure> {
         let mut map = Map::new();
         while let Some(event) = self.next_within()? {
             let merges = matches!(&event, EventData::Scalar { value, plain_implicit: true, .. } if value == "<<");
@@ -227,7 +227,7 @@ impl<'r> Reader<'r> {
         Ok(map)
     }
 
-    fn alias(&mut self, anchor: &str, depth: usize) -> Result<Value, Refusal> {
+    fn alias(&mut self, anchor: &str, depth: usize) -> Result<Value, ReadFailure> {
         fn height(value: &Value) -> usize {
             match value {
                 Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or_default(),
@@ -243,8 +243,8 @@ impl<'r> Reader<'r> {
         Ok(value)
     }
 
-    fn grow(&mut self, by: Size, depth: usize) -> Result<(), Refusal> {
-        self.size = Size { nodes: self.size.nodes + by.nodes, bytes: self.size.bytes + by.bytes };
+    fn grow(&mut self, by: ExpandedSize, depth: usize) -> Result<(), ReadFailure> {
+        self.size = ExpandedSize { nodes: self.size.nodes + by.nodes, bytes: self.size.bytes + by.bytes };
         let passed = [
             (depth > MAX_DEPTH, Limit::Depth),
             (self.aliased_nodes > MAX_ALIASED_NODES, Limit::AliasedNodes),
@@ -254,7 +254,7 @@ impl<'r> Reader<'r> {
         passed
             .into_iter()
             .find(|(passed, _)| *passed)
-            .map_or(Ok(()), |(_, limit)| Err(Refusal::Limit(limit, self.mark)))
+            .map_or(Ok(()), |(_, limit)| Err(ReadFailure::Limit(limit, self.mark)))
     }
 }
 

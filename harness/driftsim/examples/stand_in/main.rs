@@ -78,5 +78,5 @@ async fn work(flags: Flags) -> Result<()> {
         }
         None => None,
     };
-    operator::Operator { client, bundle, duties: flags.duties }.run().await
+    operator::StandInOperator { client, bundle, duties: flags.duties }.run().await
 }

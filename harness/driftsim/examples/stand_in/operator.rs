@@ -29,13 +29,13 @@ pub struct Duties {
     until_gone: Option<String>,
 }
 
-pub struct Operator {
+pub struct StandInOperator {
     pub client: kube::Client,
     pub bundle: Option<String>,
     pub duties: Duties,
 }
 
-impl Operator {
+impl StandInOperator {
     pub async fn run(self) -> Result<()> {
         let mut said = String::new();
         loop {

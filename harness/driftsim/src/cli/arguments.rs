@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     bump, bundle, clean, download, fix,
-    flags::{Release, Reporting, Running, Scenarios},
+    flags::{ReleaseFlags, ReportFlags, RunFlags, ScenarioFlags},
     gate, list, merge, new, repo, search,
 };
 
@@ -15,20 +15,20 @@ use super::{
 #[command(name = "driftsim", version, after_help = "Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.")]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     /// Never download a program or a chart
     #[arg(long, global = true, env = "DRIFTSIM_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,
 }
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Run scenario files or bundles
     Run {
         #[command(flatten)]
-        scenarios: Scenarios,
+        scenarios: ScenarioFlags,
         #[command(flatten)]
-        running: Running,
+        running: RunFlags,
     },
     /// Install one chart, upgrade to another, deliver it again and uninstall, with no scenario file
     Upgrade {
@@ -40,39 +40,39 @@ pub enum Command {
         #[arg(long)]
         rollback: bool,
         #[command(flatten)]
-        release: Release,
+        release: ReleaseFlags,
         #[command(flatten)]
-        running: Running,
+        running: RunFlags,
     },
     /// Search for steps that make a failing upgrade pass, and print them
-    Fix(fix::Fix),
+    Fix(fix::FixArgs),
     /// Edit and delete every object of a chart, and show what each engine notices, heals or misses
     Drift {
         /// A chart, as for `upgrade`
         chart: String,
         #[command(flatten)]
-        release: Release,
+        release: ReleaseFlags,
         #[command(flatten)]
-        running: Running,
+        running: RunFlags,
     },
     /// Test the charts that have changed against their released versions
-    Gate(gate::Gate),
+    Gate(gate::GateArgs),
     /// Test a change to a whole GitOps repository, or whether it can rebuild its cluster
-    Repo(repo::Repo),
+    Repo(repo::RepoArgs),
     /// Test a version bump of an Argo CD Application or a Flux HelmRelease, with its own values and policies
-    Bump(bump::Bump),
+    Bump(bump::BumpArgs),
     /// Find the released version in which a finding appears or disappears
-    Bisect(search::Bisect),
+    Bisect(search::BisectArgs),
     /// Search the released versions for an upgrade route without errors
-    Path(search::Route),
+    Path(search::PathArgs),
     /// Write a scenario to start from
-    New(new::New),
+    New(new::NewArgs),
     /// List scenarios and their matrix cells
-    List(list::List),
+    List(list::ListArgs),
     /// Join the results of shards, and show what is new or fixed against an earlier result
-    Merge(merge::Merge),
+    Merge(merge::MergeArgs),
     /// Pack a scenario with its charts, program versions and recording into one file, without secrets
-    Bundle(bundle::Bundle),
+    Bundle(bundle::BundleArgs),
     /// Check scenario files without starting anything
     Validate {
         /// Scenario files, or folders to search
@@ -85,16 +85,16 @@ pub enum Command {
         #[arg(required = true)]
         recordings: Vec<PathBuf>,
         #[command(flatten)]
-        reporting: Reporting,
+        reporting: ReportFlags,
     },
     /// Explain a check, or list them all
     Explain { check: Option<String> },
     /// Show which programs are present and where they come from
     Doctor,
     /// Download the programs of all engines now, for a machine without a network
-    Download(download::Download),
+    Download(download::DownloadArgs),
     /// Remove the clusters, containers and folders that killed runs and --keep left
-    Clean(clean::Clean),
+    Clean(clean::CleanArgs),
     /// Print a script that completes driftsim's commands and flags in a shell
     Completions { shell: clap_complete::Shell },
 }

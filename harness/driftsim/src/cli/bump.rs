@@ -6,14 +6,14 @@ use anyhow::Result;
 use driftsim_core::judge::Verdict;
 
 use super::{
-    flags::{Release, Running, variable},
+    flags::{ReleaseFlags, RunFlags, variable},
     output,
     run::runner,
 };
 use crate::workflows::bump;
 
 #[derive(Debug, clap::Args)]
-pub struct Bump {
+pub struct BumpArgs {
     /// Files or folders with the Application or HelmRelease, and with its source and values objects
     #[arg(required = true)]
     paths: Vec<PathBuf>,
@@ -42,12 +42,12 @@ pub struct Bump {
     #[arg(long)]
     uninstall: bool,
     #[command(flatten)]
-    release: Release,
+    release: ReleaseFlags,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
 }
 
-impl Bump {
+impl BumpArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { paths, to, from, base, name, chart, var, rollback, uninstall, release, running } = self;
         let release = release.into();

@@ -6,11 +6,11 @@ use anyhow::Result;
 use driftsim_core::{InputError, judge::Verdict};
 use driftsim_host::process::interrupt_on_signals;
 
-use super::{flags::Running, output};
+use super::{flags::RunFlags, output};
 use crate::{progress::Progress, workflows::bundle};
 
 #[derive(Debug, clap::Args)]
-pub struct Bundle {
+pub struct BundleArgs {
     /// A scenario file
     scenario: PathBuf,
     /// The file to write; it must not exist [default: the scenario's name with .driftsim.tgz]
@@ -23,10 +23,10 @@ pub struct Bundle {
     #[arg(long)]
     allow_exec: bool,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
 }
 
-impl Bundle {
+impl BundleArgs {
     /// A failing trial is what a bundle is for: only an inconclusive one keeps the command from passing.
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { scenario, output, recording, allow_exec, running } = self;

@@ -9,7 +9,7 @@ use super::output;
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
-pub struct Clean {
+pub struct CleanArgs {
     /// Also remove the clusters that --keep left
     #[arg(long)]
     kept: bool,
@@ -18,7 +18,7 @@ pub struct Clean {
     allow_changes: bool,
 }
 
-impl Clean {
+impl CleanArgs {
     pub fn run(&self, offline: bool) -> Result<Verdict> {
         let programs = Programs::from_env(offline, Progress::on_stderr().bars())?;
         let swept = sweep(programs.cache(), self.kept, self.allow_changes)?;

@@ -7,7 +7,7 @@ use clap::{CommandFactory, FromArgMatches};
 use driftsim_core::judge::Verdict;
 
 use super::{
-    arguments::{Cli, Command},
+    arguments::{Cli, CliCommand},
     inspect, keep, list,
     run::{run, run_with, runner},
 };
@@ -35,35 +35,35 @@ pub fn main() -> ExitCode {
 fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
     let idle_runner = || Runner::new(Options { offline, ..Options::default() }, Progress::on_stderr());
     match command {
-        Command::Run { scenarios, running } => {
+        CliCommand::Run { scenarios, running } => {
             run(&running, offline, |runner| scenarios::select(runner, &scenarios.into(), &running.selection()))
         }
-        Command::Upgrade { from, to, rollback, release, running } => {
+        CliCommand::Upgrade { from, to, rollback, release, running } => {
             let release = ReleaseOptions::from(release);
             let runner = runner(&running, offline)?.advised_by(fix::advisor(release.clone(), false));
             run_with(&runner, &running, |runner| {
                 Ok((one_off::upgrade(runner, [&from, &to], rollback, &release, running.selection())?, Vec::new()))
             })
         }
-        Command::Fix(fix) => fix.run(offline),
-        Command::Drift { chart, release, running } => run(&running, offline, |runner| {
+        CliCommand::Fix(fix) => fix.run(offline),
+        CliCommand::Drift { chart, release, running } => run(&running, offline, |runner| {
             Ok((one_off::drift(runner, &chart, &release.into(), running.selection())?, Vec::new()))
         }),
-        Command::Gate(gate) => gate.run(offline),
-        Command::Repo(repo) => repo.run(offline),
-        Command::Bump(bump) => bump.run(offline),
-        Command::Bisect(bisect) => bisect.run(offline),
-        Command::Path(route) => route.run(offline),
-        Command::New(new) => new.run(),
-        Command::List(arguments) => list::list(&idle_runner()?, arguments),
-        Command::Merge(merge) => merge.run(),
-        Command::Bundle(bundle) => bundle.run(offline),
-        Command::Validate { paths } => inspect::validate(&idle_runner()?, &paths),
-        Command::Replay { recordings, reporting } => inspect::replay(&recordings, &reporting),
-        Command::Explain { check } => inspect::explain(check.as_deref()),
-        Command::Doctor => inspect::doctor(offline),
-        Command::Download(download) => download.run(offline),
-        Command::Clean(clean) => clean.run(offline),
-        Command::Completions { shell } => inspect::completions(shell, Cli::command()),
+        CliCommand::Gate(gate) => gate.run(offline),
+        CliCommand::Repo(repo) => repo.run(offline),
+        CliCommand::Bump(bump) => bump.run(offline),
+        CliCommand::Bisect(bisect) => bisect.run(offline),
+        CliCommand::Path(route) => route.run(offline),
+        CliCommand::New(new) => new.run(),
+        CliCommand::List(arguments) => list::list(&idle_runner()?, arguments),
+        CliCommand::Merge(merge) => merge.run(),
+        CliCommand::Bundle(bundle) => bundle.run(offline),
+        CliCommand::Validate { paths } => inspect::validate(&idle_runner()?, &paths),
+        CliCommand::Replay { recordings, reporting } => inspect::replay(&recordings, &reporting),
+        CliCommand::Explain { check } => inspect::explain(check.as_deref()),
+        CliCommand::Doctor => inspect::doctor(offline),
+        CliCommand::Download(download) => download.run(offline),
+        CliCommand::Clean(clean) => clean.run(offline),
+        CliCommand::Completions { shell } => inspect::completions(shell, Cli::command()),
     }
 }

@@ -11,7 +11,7 @@ use super::output;
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
-pub struct Download {
+pub struct DownloadArgs {
     /// Also these versions of Helm
     #[arg(long, value_delimiter = ',', value_name = "VERSION")]
     helm: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Download {
     flux_controllers: bool,
 }
 
-impl Download {
+impl DownloadArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         interrupt_on_signals()?;
         let programs = Programs::from_env(offline, Progress::on_stderr().bars())?;

@@ -7,13 +7,13 @@ use driftsim_core::{InputError, judge::Verdict, report::Report};
 use driftsim_host::process::interrupt_on_signals;
 
 use super::{
-    flags::{Format, Release, Running},
+    flags::{Format, ReleaseFlags, RunFlags},
     output,
 };
 use crate::{progress::Progress, runner::Runner, workflows::fix};
 
 #[derive(Debug, clap::Args)]
-pub struct Fix {
+pub struct FixArgs {
     /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION or git+URL#PATH@REF
     from: String,
     /// The same, or just @VERSION
@@ -25,12 +25,12 @@ pub struct Fix {
     #[arg(long, value_name = "N", default_value = "20")]
     limit: NonZeroUsize,
     #[command(flatten)]
-    release: Release,
+    release: ReleaseFlags,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
 }
 
-impl Fix {
+impl FixArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { from, to, rollback, limit, release, running } = self;
         let format = running.reporting.format;

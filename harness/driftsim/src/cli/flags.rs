@@ -24,7 +24,7 @@ use crate::{
 };
 
 #[derive(Debug, Args)]
-pub struct Scenarios {
+pub struct ScenarioFlags {
     /// Scenario files, bundles, or folders searched for *.scenario.yaml and *.scenario.yml
     #[arg(default_value = "scenarios")]
     pub paths: Vec<PathBuf>,
@@ -47,7 +47,7 @@ pub struct Scenarios {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Release")]
-pub struct Release {
+pub struct ReleaseFlags {
     /// The release's name [default: the chart's name]
     #[arg(long, value_name = "NAME")]
     pub release: Option<String>,
@@ -76,7 +76,7 @@ pub struct Release {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Matrix")]
-pub struct Cells {
+pub struct MatrixFlags {
     /// The engines, or a handover; for a scenario that lists its own, those of them to keep [default: helm]
     #[arg(long, value_delimiter = ',', value_parser = engine_names())]
     pub engine: Vec<EngineRange>,
@@ -96,7 +96,7 @@ pub struct Cells {
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct Clusters {
+pub struct ClusterFlags {
     /// Skip the closing uninstall, leave the cluster up, and print how to reach and remove it
     #[arg(long)]
     pub keep: bool,
@@ -118,14 +118,14 @@ pub struct Clusters {
 }
 
 #[derive(Debug, Args)]
-pub struct Running {
+pub struct RunFlags {
     #[command(flatten)]
-    pub cells: Cells,
+    pub cells: MatrixFlags,
     #[command(flatten)]
-    pub clusters: Clusters,
+    pub clusters: ClusterFlags,
     /// What stands behind the flux and helm-operator engines [default: auto]
     #[arg(long, value_enum, help_heading = "Running")]
-    pub controllers: Option<Controllers>,
+    pub controllers: Option<ControllersFlag>,
     /// Run Argo CD and Flux's source-controller even where the kernel cannot close them to other users and to the network
     #[arg(long, help_heading = "Running")]
     pub allow_exposed_servers: bool,
@@ -148,18 +148,18 @@ pub struct Running {
     #[arg(long, value_name = "DIR", help_heading = "Report")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
-    pub reporting: Reporting,
+    pub reporting: ReportFlags,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Report")]
-pub struct Reporting {
+pub struct ReportFlags {
     /// What goes to standard output
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
     /// Let warnings fail a trial too
     #[arg(long, value_enum)]
-    pub deny: Option<Deny>,
+    pub deny: Option<DenyFlag>,
     /// Tell notes, every object of a finding and all that was simulated, in scenarios that passed too
     #[arg(short, long)]
     pub verbose: bool,
@@ -179,12 +179,12 @@ pub enum Format {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Deny {
+pub enum DenyFlag {
     Warnings,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Controllers {
+pub enum ControllersFlag {
     /// The real programs if they are on this machine, else the model
     Auto,
     /// The real programs, never the model
@@ -229,25 +229,27 @@ fn cluster_names() -> impl TypedValueParser<Value = ClusterKind> {
     PossibleValuesParser::new(ClusterKind::ALL.map(ClusterKind::id)).try_map(|name| name.parse::<ClusterKind>())
 }
 
-impl From<Scenarios> for Filter {
-    fn from(Scenarios { paths, name, tag, quick, network, allow_exec }: Scenarios) -> Self {
+impl From<ScenarioFlags> for Filter {
+    fn from(ScenarioFlags { paths, name, tag, quick, network, allow_exec }: ScenarioFlags) -> Self {
         Self { paths, name, tag, quick, network, allow_exec }
     }
 }
 
-impl From<Release> for ReleaseOptions {
-    fn from(Release { release, namespace, values, set, server_side, objects, config, save }: Release) -> Self {
+impl From<ReleaseFlags> for ReleaseOptions {
+    fn from(
+        ReleaseFlags { release, namespace, values, set, server_side, objects, config, save }: ReleaseFlags,
+    ) -> Self {
         Self { release, namespace, values, set, server_side, objects, config, save }
     }
 }
 
-impl From<Clusters> for Provision {
-    fn from(Clusters { keep, node_image, load_image, kubeconfig, context, allow_changes }: Clusters) -> Self {
+impl From<ClusterFlags> for Provision {
+    fn from(ClusterFlags { keep, node_image, load_image, kubeconfig, context, allow_changes }: ClusterFlags) -> Self {
         Self { keep, node_image, load_image, kubeconfig, context, allow_changes }
     }
 }
 
-impl Cells {
+impl MatrixFlags {
     pub fn selection(&self) -> Selection {
         let Self { engine, helm, argocd, kubernetes, cluster } = self;
         Selection {
@@ -261,13 +263,13 @@ impl Cells {
     }
 }
 
-impl Reporting {
+impl ReportFlags {
     pub fn policy(&self) -> Policy {
         Policy { deny_warnings: self.deny.is_some() }
     }
 }
 
-impl Running {
+impl RunFlags {
     /// For a command whose trials cannot be split or repeated.
     pub fn refuse_fan_out(&self, command: &str) -> Result<(), InputError> {
         match (self.shard, self.repeat) {
@@ -283,9 +285,9 @@ impl Running {
 
     pub fn selection(&self) -> Selection {
         let controllers = self.controllers.map(|choice| match choice {
-            Controllers::Auto => ControllerChoice::Auto,
-            Controllers::Real => ControllerChoice::Real,
-            Controllers::Model => ControllerChoice::Model,
+            ControllersFlag::Auto => ControllerChoice::Auto,
+            ControllersFlag::Real => ControllerChoice::Real,
+            ControllersFlag::Model => ControllerChoice::Model,
         });
         Selection { controllers, deny_warnings: self.reporting.policy().deny_warnings, ..self.cells.selection() }
     }

@@ -12,7 +12,7 @@ use driftsim_host::sources::Range;
 use serde_json::{Value, json};
 
 use super::{
-    flags::{Format, Release, Running},
+    flags::{Format, ReleaseFlags, RunFlags},
     output,
     run::runner,
 };
@@ -25,7 +25,7 @@ use crate::{
 };
 
 #[derive(Debug, clap::Args)]
-pub struct Gate {
+pub struct GateArgs {
     /// The charts' folders [default: the charts that have changed, and those that depend on them]
     charts: Vec<PathBuf>,
     /// Every chart of the repository, changed or not
@@ -59,12 +59,12 @@ pub struct Gate {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    release: Release,
+    release: ReleaseFlags,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
 }
 
-impl Gate {
+impl GateArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self {
             charts,

@@ -7,7 +7,7 @@ use driftsim_core::{checks::CheckId, judge::Verdict, plan::Selection, report::co
 use driftsim_host::programs::Programs;
 
 use super::{
-    flags::{Format, Reporting},
+    flags::{Format, ReportFlags},
     output,
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     workflows::{replay, scenarios},
 };
 
-pub fn replay(paths: &[PathBuf], reporting: &Reporting) -> Result<Verdict> {
+pub fn replay(paths: &[PathBuf], reporting: &ReportFlags) -> Result<Verdict> {
     let report = replay::replay(paths, reporting.policy(), matches!(reporting.format, Format::Html))?;
     output::report(&report, reporting, None)
 }

@@ -11,7 +11,7 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    flags::{Cells, Scenarios},
+    flags::{MatrixFlags, ScenarioFlags},
     output,
 };
 use crate::{
@@ -31,9 +31,9 @@ const MAX_JOBS: u16 = 256;
 const TRIALS_PER_JOB: usize = 20;
 
 #[derive(Debug, clap::Args)]
-pub struct List {
+pub struct ListArgs {
     #[command(flatten)]
-    scenarios: Scenarios,
+    scenarios: ScenarioFlags,
     /// What goes to standard output
     #[arg(long, value_enum, default_value_t)]
     format: ListFormat,
@@ -44,7 +44,7 @@ pub struct List {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_JOBS)))]
     shards: Option<u16>,
     #[command(flatten)]
-    cells: Cells,
+    cells: MatrixFlags,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -56,7 +56,7 @@ enum ListFormat {
     GithubMatrix,
 }
 
-pub fn list(runner: &Runner, arguments: List) -> Result<Verdict> {
+pub fn list(runner: &Runner, arguments: ListArgs) -> Result<Verdict> {
     let is_matrix = arguments.format == ListFormat::GithubMatrix;
     if (is_matrix && arguments.shard.is_some()) || (!is_matrix && arguments.shards.is_some()) {
         return Err(

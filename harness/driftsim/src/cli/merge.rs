@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use driftsim_core::judge::Verdict;
 
-use super::{flags::Reporting, output};
+use super::{flags::ReportFlags, output};
 use crate::workflows::merge;
 
 #[derive(Debug, clap::Args)]
-pub struct Merge {
+pub struct MergeArgs {
     /// Folders that --out wrote, or folders that hold them
     #[arg(required = true)]
     results: Vec<PathBuf>,
@@ -20,10 +20,10 @@ pub struct Merge {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
-impl Merge {
+impl MergeArgs {
     pub fn run(self) -> Result<Verdict> {
         let Self { results, against, out, reporting } = self;
         let options = merge::Merge { results, against, out, policy: reporting.policy() };

@@ -9,7 +9,7 @@ use super::output;
 use crate::workflows::new;
 
 #[derive(Debug, clap::Args)]
-pub struct New {
+pub struct NewArgs {
     /// The folder to write it in, or the file's own name
     #[arg(default_value = "repro")]
     path: PathBuf,
@@ -21,10 +21,10 @@ pub struct New {
     to: Option<String>,
 }
 
-impl New {
+impl NewArgs {
     pub fn run(self) -> Result<Verdict> {
         let Self { path, from, to } = self;
-        let files = new::New { path, from, to }.write()?;
+        let files = new::NewScenario { path, from, to }.write()?;
         files.iter().try_for_each(|file| output::print(&format!("wrote {}\n", file.display())))?;
         output::print(&format!("next: driftsim run {}\n", files[0].display()))?;
         Ok(Verdict::Pass)

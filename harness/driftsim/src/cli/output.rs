@@ -11,7 +11,7 @@ use driftsim_core::{
 };
 
 use super::{
-    flags::{Format, Reporting},
+    flags::{Format, ReportFlags},
     github,
 };
 use crate::{saving, workflows::merge::JSON_FILE};
@@ -37,7 +37,7 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// Prints the report, saves it in every format, and hands it to GitHub Actions. A failure of one spares the others.
-pub fn report(report: &Report, reporting: &Reporting, out: Option<&Path>) -> Result<Verdict> {
+pub fn report(report: &Report, reporting: &ReportFlags, out: Option<&Path>) -> Result<Verdict> {
     let printed = print(&render(report, reporting.format, reporting.verbose));
     if !reporting.no_github {
         github::publish(report, reporting.verbose);

@@ -6,14 +6,14 @@ use anyhow::Result;
 use driftsim_core::{InputError, judge::Verdict};
 
 use super::{
-    flags::{Running, variable},
+    flags::{RunFlags, variable},
     output,
     run::runner,
 };
 use crate::workflows::repo;
 
 #[derive(Debug, clap::Args)]
-pub struct Repo {
+pub struct RepoArgs {
     /// The file or folder that is applied by hand to bootstrap a cluster
     path: PathBuf,
     /// Bring up this git commit first, and test the move to the working tree
@@ -32,10 +32,10 @@ pub struct Repo {
     #[arg(long, value_name = "PATH")]
     save: Option<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
 }
 
-impl Repo {
+impl RepoArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { path, base, all, var, config, save, running } = self;
         if running.shard.is_some() {

@@ -4,10 +4,10 @@ use anyhow::Result;
 use driftsim_core::{judge::Verdict, report::NotRun};
 use driftsim_host::process::interrupt_on_signals;
 
-use super::{flags::Running, output};
+use super::{flags::RunFlags, output};
 use crate::{progress::Progress, runner::Runner, trial::Trial, workflows};
 
-pub fn runner(running: &Running, offline: bool) -> Result<Runner> {
+pub fn runner(running: &RunFlags, offline: bool) -> Result<Runner> {
     interrupt_on_signals()?;
     running.out.as_deref().map_or(Ok(()), output::clear)?;
     Runner::new(running.options(offline), Progress::on_stderr())
@@ -15,7 +15,7 @@ pub fn runner(running: &Running, offline: bool) -> Result<Runner> {
 
 /// Runs the trials that `plan` gives, and prints the report.
 pub fn run(
-    running: &Running,
+    running: &RunFlags,
     offline: bool,
     plan: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
 ) -> Result<Verdict> {
@@ -24,7 +24,7 @@ pub fn run(
 
 pub fn run_with(
     runner: &Runner,
-    running: &Running,
+    running: &RunFlags,
     plan: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
 ) -> Result<Verdict> {
     let (trials, not_run) = plan(runner)?;

@@ -11,7 +11,7 @@ use driftsim_core::{
 use driftsim_host::stderr::say;
 
 use super::{
-    flags::{Format, Release, Running},
+    flags::{Format, ReleaseFlags, RunFlags},
     output, run,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(Debug, clap::Args)]
-pub struct Bisect {
+pub struct BisectArgs {
     /// The chart at its lowest version. Without @VERSION, its first release; a folder stands for its git tags
     from: String,
     /// The highest version: @VERSION, or a whole chart [default: the newest release]
@@ -38,21 +38,21 @@ pub struct Bisect {
     #[arg(long, conflicts_with = "baseline")]
     alone: bool,
     #[command(flatten)]
-    common: Common,
+    common: SearchFlags,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Route {
+pub struct PathArgs {
     /// The chart at the version that you run. FOLDER@VERSION is one of a folder's git tags
     from: String,
     /// The version that you want: @VERSION, or a whole chart
     to: String,
     #[command(flatten)]
-    common: Common,
+    common: SearchFlags,
 }
 
 #[derive(Debug, clap::Args)]
-struct Common {
+struct SearchFlags {
     /// Take pre-releases too
     #[arg(long)]
     prereleases: bool,
@@ -60,12 +60,12 @@ struct Common {
     #[arg(long, value_name = "N", default_value = "30")]
     limit: NonZeroUsize,
     #[command(flatten)]
-    release: Release,
+    release: ReleaseFlags,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
 }
 
-impl Bisect {
+impl BisectArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { from, to, check, object, baseline, alone, common } = self;
         let check = check.as_deref().map(str::parse).transpose()?;
@@ -74,7 +74,7 @@ impl Bisect {
     }
 }
 
-impl Route {
+impl PathArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { from, to, common } = self;
         let (runner, search, running) = common.start("path", offline)?;
@@ -82,8 +82,8 @@ impl Route {
     }
 }
 
-impl Common {
-    fn start(self, command: &str, offline: bool) -> Result<(Runner, SearchOptions, Running)> {
+impl SearchFlags {
+    fn start(self, command: &str, offline: bool) -> Result<(Runner, SearchOptions, RunFlags)> {
         let Self { prereleases, limit, release, running } = self;
         running.refuse_fan_out(command)?;
         let search = SearchOptions { prereleases, limit, release: release.into(), selection: running.selection() };
@@ -91,7 +91,7 @@ impl Common {
     }
 }
 
-fn show(searched: &Searched, running: &Running) -> Result<Verdict> {
+fn show(searched: &Searched, running: &RunFlags) -> Result<Verdict> {
     let Searched { attempts, answer, .. } = searched;
     let all = Report::new(attempts.iter().flat_map(|attempt| attempt.reports.clone()).collect(), Vec::new());
     let sentences: String = answer.sentences.iter().map(|sentence| printable(sentence) + "\n").collect();

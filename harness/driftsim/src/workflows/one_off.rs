@@ -13,7 +13,7 @@ use driftsim_core::{
 use driftsim_host::sources::{Chart, Released, version_in};
 
 use super::{
-    config::{Config, Place, holds},
+    config::{Config, ConfigPlace, holds},
     draft::{self, Draft, ReleaseOptions},
 };
 use crate::{runner::Runner, trial::Trial};
@@ -67,7 +67,7 @@ impl<'a> Upgrade<'a> {
     }
 
     /// The config's notes for it. An upgrade that stays within their range does not cross the break.
-    pub fn notes(&self) -> Vec<(&UpgradeNotes, Place)> {
+    pub fn notes(&self) -> Vec<(&UpgradeNotes, ConfigPlace)> {
         let old = &self.from.version;
         let new = &self.to.version;
         let is_in = |range: &str, version: &str| version_in(version).is_some_and(|version| holds(range, &version));
@@ -85,7 +85,7 @@ impl<'a> Upgrade<'a> {
         draft.from = version_in(&self.from.version);
         draft.install(Deliver { chart: Some(self.from.text.clone()), ..Deliver::default() })?;
         let mut notes = self.notes();
-        notes.extend(more.map(|more| (more, Place::new("the steps".as_ref(), ""))));
+        notes.extend(more.map(|more| (more, ConfigPlace::new("the steps".as_ref(), ""))));
         if selection.has_range() && !moves_last {
             draft.move_by(&notes, false)?;
         }

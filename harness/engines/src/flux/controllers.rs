@@ -17,7 +17,7 @@ use driftsim_host::{
 
 use super::{
     builder::KustomizationBuilder,
-    model::{self, Environment},
+    model::{self, ModelEnvironment},
     objects::WATCHED,
 };
 use crate::{
@@ -77,7 +77,7 @@ pub struct FluxControllers {
     other: RunningController,
     /// The command that starts the real helm-controller. `None` under the model.
     helm_command: Option<Command>,
-    environment: Arc<Environment>,
+    environment: Arc<ModelEnvironment>,
     /// The real programs' versions; empty under the model.
     pub versions: BTreeMap<String, String>,
     /// A remark, if source-controller runs without isolation.
@@ -86,7 +86,7 @@ pub struct FluxControllers {
 
 impl FluxControllers {
     pub fn start(
-        environment: Arc<Environment>,
+        environment: Arc<ModelEnvironment>,
         choice: ControllerChoice,
         events_url: &str,
         repository: Option<Arc<KustomizationBuilder>>,

@@ -28,7 +28,7 @@ use super::{
     controllers::FluxControllers,
     crds::Crds,
     events::Events,
-    model::Environment,
+    model::ModelEnvironment,
     objects::{HELM_GROUP, REQUESTED_AT, ReleaseAddress, WATCHED, is_observed},
     server::{ChartServer, Package},
     setup::Setup,
@@ -79,7 +79,7 @@ impl Installation {
         let crds = Crds::install(&cluster, &programs, &flux, setup)?;
         let events = Events::default();
         let server = ChartServer::start(events.clone())?;
-        let environment = Environment {
+        let environment = ModelEnvironment {
             cluster: cluster.clone(),
             programs,
             helm: helm.clone(),

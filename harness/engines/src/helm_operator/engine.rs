@@ -11,9 +11,9 @@ use driftsim_host::programs::Program;
 use serde_json::json;
 
 use super::{
-    installation::{Installation, PassEnd},
+    installation::{OperatorRelease, PassEnd},
     manifest::{self, FACTS},
-    operator::{Host, Watch},
+    operator::{OperatorHost, WatchEntry},
     resource, values,
 };
 use crate::{Context, ControllerChoice, Description, Engine, Pass, helm::Build};
@@ -23,8 +23,8 @@ const HOW_TO_GET: &str =
 
 struct HelmOperator {
     context: Context,
-    host: Host,
-    releases: BTreeMap<String, Installation>,
+    host: OperatorHost,
+    releases: BTreeMap<String, OperatorRelease>,
     remarks: BTreeSet<String>,
 }
 
@@ -37,11 +37,11 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
         })?),
     };
     let helm = context.helm(Some("3"))?;
-    let host = Host { cluster: context.cluster.clone(), helm, real };
+    let host = OperatorHost { cluster: context.cluster.clone(), helm, real };
     let mut engine = HelmOperator { context, host, releases: BTreeMap::new(), remarks: BTreeSet::new() };
     for delivery in engine.context.plan.deliveries() {
         if !engine.releases.contains_key(&delivery.unit.name) {
-            let installation = Installation::new(engine.host.clone(), engine.watch(delivery)?)?;
+            let installation = OperatorRelease::new(engine.host.clone(), engine.watch(delivery)?)?;
             engine.releases.insert(delivery.unit.name.clone(), installation);
         }
     }
@@ -49,10 +49,10 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 }
 
 impl HelmOperator {
-    fn watch(&self, delivery: &Delivery) -> Result<Watch> {
+    fn watch(&self, delivery: &Delivery) -> Result<WatchEntry> {
         let release = &delivery.unit;
         let (chart, _) = self.context.chart(delivery)?;
-        Ok(Watch {
+        Ok(WatchEntry {
             resource: resource::key(&release.namespace, &release.name),
             chart: chart.dir.clone(),
             chart_name: chart.info.name.clone(),
@@ -60,7 +60,7 @@ impl HelmOperator {
         })
     }
 
-    fn installation(&mut self, release: &Unit) -> Result<&mut Installation> {
+    fn installation(&mut self, release: &Unit) -> Result<&mut OperatorRelease> {
         self.releases.get_mut(&release.name).with_context(|| format!("no step delivers release `{}`", release.name))
     }
 
@@ -104,7 +104,7 @@ impl HelmOperator {
 
     /// The chart that the deployed revision came from, if the last delivery brought one of another name.
     /// The operator refuses to touch such a release, even to remove it.
-    fn displaced_watch(&self, release: &Unit) -> Result<Option<Watch>> {
+    fn displaced_watch(&self, release: &Unit) -> Result<Option<WatchEntry>> {
         let Some(installation) = self.releases.get(&release.name) else { return Ok(None) };
         let revisions = installation.revisions()?;
         let Some(deployed) = manifest::deployed(&revisions) else { return Ok(None) };
@@ -113,7 +113,7 @@ impl HelmOperator {
             return Ok(None);
         }
         let deliveries = self.context.plan.deliveries().filter(|delivery| delivery.unit.name == release.name);
-        let watches: Vec<Watch> = deliveries.map(|delivery| self.watch(delivery)).collect::<Result<_>>()?;
+        let watches: Vec<WatchEntry> = deliveries.map(|delivery| self.watch(delivery)).collect::<Result<_>>()?;
         Ok(watches.into_iter().find(|watch| name == watch.chart_name))
     }
 }

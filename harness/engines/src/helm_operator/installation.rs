@@ -14,20 +14,20 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    log::{self, Log},
-    manifest::{self, Wanted},
-    operator::{Host, Operator, Watch},
-    resource::{self, Verdict},
+    log::{self, OperatorLog},
+    manifest::{self, ManifestObject},
+    operator::{Operator, OperatorHost, WatchEntry},
+    resource::{self, PassVerdict},
 };
 use crate::helm::{StoredRelease, stored_releases};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const WRITE: Write = Write::by("driftsim");
 
-pub struct Installation {
-    pub host: Host,
-    pub watch: Watch,
-    pub log: Log,
+pub struct OperatorRelease {
+    pub host: OperatorHost,
+    pub watch: WatchEntry,
+    pub log: OperatorLog,
     operator: Option<Operator>,
     /// What a pass that outlasted the timeout was doing. No other pass can start before it ends.
     hanging: Option<String>,
@@ -36,21 +36,21 @@ pub struct Installation {
 /// How the wait for a pass ended.
 #[derive(Debug, PartialEq)]
 pub enum PassEnd {
-    Verdict(Verdict),
+    Verdict(PassVerdict),
     /// The pass is still under way, at this.
     Hanging(String),
     Abandoned,
 }
 
-impl Installation {
+impl OperatorRelease {
     /// Defines the release's kind. Starts nothing.
-    pub fn new(host: Host, watch: Watch) -> Result<Self> {
+    pub fn new(host: OperatorHost, watch: WatchEntry) -> Result<Self> {
         let definition = resource::definition(&watch.resource);
         let api = host.cluster.api(Actor::Harness);
         api.apply(&definition, true, WRITE)??;
         host.cluster.await_served(api, &[definition])?;
         let name = format!("helm-operator-{}-{}.log", watch.namespace(), watch.resource.name);
-        let log = Log(host.cluster.workspace().write(&format!("logs/{name}"), "")?);
+        let log = OperatorLog(host.cluster.workspace().write(&format!("logs/{name}"), "")?);
         Ok(Self { host, watch, log, operator: None, hanging: None })
     }
 
@@ -69,7 +69,7 @@ impl Installation {
 
     /// Sets what the next pass is to reach. The operator is stopped meanwhile, so that no pass meets
     /// the new values with the old chart.
-    pub fn set(&mut self, watch: Watch, spec: &Value) -> Result<()> {
+    pub fn set(&mut self, watch: WatchEntry, spec: &Value) -> Result<()> {
         self.stop();
         self.watch = watch;
         self.hanging = None;
@@ -106,7 +106,7 @@ impl Installation {
     /// Whether the pass that outlasted the timeout has still written no verdict.
     fn is_hanging(&self) -> bool {
         let resource = self.host.cluster.mirror().get(&self.watch.resource);
-        self.hanging.is_some() && resource.is_some_and(|resource| Verdict::of(&resource).is_none())
+        self.hanging.is_some() && resource.is_some_and(|resource| PassVerdict::of(&resource).is_none())
     }
 
     pub fn ensure_running(&self) -> Result<()> {
@@ -150,12 +150,12 @@ impl Installation {
             }
             self.ensure_running()?;
             let fresh = mirror.get(&self.watch.resource).filter(|resource| resource.resource_version() > cleared);
-            let verdict = match fresh.as_ref().and_then(Verdict::of) {
-                Some(Verdict::Failed { reason, message }) if message == log::ROLLBACK_REQUIRED => {
-                    Some(Verdict::Failed { reason, message: self.log.since(position)?.cause().unwrap_or(message) })
+            let verdict = match fresh.as_ref().and_then(PassVerdict::of) {
+                Some(PassVerdict::Failed { reason, message }) if message == log::ROLLBACK_REQUIRED => {
+                    Some(PassVerdict::Failed { reason, message: self.log.since(position)?.cause().unwrap_or(message) })
                 }
                 None => (self.log.since(position)?.errors(log::NO_MANAGER).pop())
-                    .map(|message| Verdict::Failed { reason: log::NO_MANAGER.into(), message }),
+                    .map(|message| PassVerdict::Failed { reason: log::NO_MANAGER.into(), message }),
                 verdict => verdict,
             };
             Ok(verdict.map(PassEnd::Verdict))
@@ -179,7 +179,7 @@ impl Installation {
     }
 
     /// What the operator keeps in place: the deployed manifest, without hooks.
-    pub fn maintained(&self) -> Result<Vec<Wanted>> {
+    pub fn maintained(&self) -> Result<Vec<ManifestObject>> {
         let revisions = self.revisions()?;
         let Some(deployed) = manifest::deployed(&revisions) else { return Ok(Vec::new()) };
         let mut objects = manifest::objects(&self.host.cluster, deployed)?;

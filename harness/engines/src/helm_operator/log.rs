@@ -23,12 +23,12 @@ const CAUSE: &str = "release upgrade failed; ";
 const RECORD: &str = r#"{"level":""#;
 
 #[derive(Clone)]
-pub struct Log(pub PathBuf);
+pub struct OperatorLog(pub PathBuf);
 
 /// The end of a log.
-pub struct Excerpt(String);
+pub struct LogExcerpt(String);
 
-impl Log {
+impl OperatorLog {
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -37,12 +37,12 @@ impl Log {
         self.0.metadata().map_or(0, |metadata| metadata.len())
     }
 
-    pub fn since(&self, position: u64) -> Result<Excerpt> {
+    pub fn since(&self, position: u64) -> Result<LogExcerpt> {
         let mut bytes = Vec::new();
         File::open(&self.0)
             .and_then(|mut file| file.seek(SeekFrom::Start(position)).and_then(|_| file.read_to_end(&mut bytes)))
             .with_context(|| format!("cannot read {}", self.0.display()))?;
-        Ok(Excerpt(String::from_utf8_lossy(&bytes).into()))
+        Ok(LogExcerpt(String::from_utf8_lossy(&bytes).into()))
     }
 
     /// Writes a record as the real operator does.
@@ -64,7 +64,7 @@ impl Log {
     }
 }
 
-impl Excerpt {
+impl LogExcerpt {
     /// The errors of the records with this message.
     pub fn errors(&self, message: &str) -> Vec<String> {
         let records = self.0.lines().filter_map(|line| serde_json::from_str(&line[line.rfind(RECORD)?..]).ok());
@@ -88,7 +88,7 @@ mod tests {
     #[test]
     fn a_cause_is_cut_out_from_between_the_records() {
         let dir = tempfile::tempdir().unwrap();
-        let log = Log(dir.path().join("log"));
+        let log = OperatorLog(dir.path().join("log"));
         log.record_cause("an earlier step's").unwrap();
         let position = log.end();
         log.record("Reconciled release", None).unwrap();

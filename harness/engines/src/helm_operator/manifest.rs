@@ -11,7 +11,7 @@ use crate::helm::{Renderer, StoredRelease};
 
 pub const FACTS: EngineFacts = EngineFacts { reconciles: true, ..EngineFacts::HELM };
 
-pub struct Wanted {
+pub struct ManifestObject {
     pub object: Object,
     pub is_hook: bool,
     /// The template spells `metadata.namespace` out.
@@ -23,7 +23,7 @@ pub fn deployed(revisions: &[StoredRelease]) -> Option<&StoredRelease> {
     revisions.iter().rfind(|stored| stored.status == "deployed")
 }
 
-pub fn objects(cluster: &Cluster, stored: &StoredRelease) -> Result<Vec<Wanted>> {
+pub fn objects(cluster: &Cluster, stored: &StoredRelease) -> Result<Vec<ManifestObject>> {
     let declared = Renderer::new(cluster, FACTS)?.parse(&stored.text()?, "").map_err(|error| anyhow!(error))?;
     let wanted = declared.into_iter().map(|declared| {
         let mut object = declared.object.to_value();
@@ -31,12 +31,12 @@ pub fn objects(cluster: &Cluster, stored: &StoredRelease) -> Result<Vec<Wanted>>
             object["metadata"]["namespace"] = text(&stored.secret["metadata"]["namespace"]).into();
         }
         let names_namespace = declared.object.namespace().is_some();
-        Wanted { object: object.into(), is_hook: declared.role == Role::Hook, names_namespace }
+        ManifestObject { object: object.into(), is_hook: declared.role == Role::Hook, names_namespace }
     });
     Ok(wanted.collect())
 }
 
-impl Wanted {
+impl ManifestObject {
     /// Also true where the server only spells a value differently, as with `stringData` or `1000m`.
     pub fn differs_from(&self, live: &Object) -> bool {
         let ignored = ["status", "apiVersion"];

@@ -16,8 +16,8 @@ pub(crate) use engine::start;
 /// The parts of the driver with which the conformance suite in `tests/conformance` talks to the operator.
 pub mod internals {
     pub use super::{
-        installation::{Installation, PassEnd},
-        operator::{Host, Watch},
-        resource::{Verdict, key as resource_key},
+        installation::{OperatorRelease, PassEnd},
+        operator::{OperatorHost, WatchEntry},
+        resource::{PassVerdict, key as resource_key},
     };
 }

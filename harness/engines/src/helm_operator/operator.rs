@@ -11,7 +11,7 @@ use driftsim_host::{
 };
 use serde_json::json;
 
-use super::{log::Log, model::Model, resource};
+use super::{log::OperatorLog, model::OperatorModel, resource};
 use crate::helm::Helm;
 
 const DEFAULT_PERIOD: Duration = Duration::from_secs(60);
@@ -21,7 +21,7 @@ const GRACE: Duration = Duration::from_secs(30);
 
 /// What the operators of one cluster run on.
 #[derive(Clone)]
-pub struct Host {
+pub struct OperatorHost {
     pub cluster: Arc<Cluster>,
     /// Helm 3, which the operator has built in.
     pub helm: Helm,
@@ -31,14 +31,14 @@ pub struct Host {
 
 /// One entry of `watches.yaml`, and the one custom resource of its kind.
 #[derive(Clone, PartialEq)]
-pub struct Watch {
+pub struct WatchEntry {
     pub resource: ObjectKey,
     pub chart: PathBuf,
     pub chart_name: String,
     pub options: HelmOperatorOptions,
 }
 
-impl Watch {
+impl WatchEntry {
     pub fn namespace(&self) -> &str {
         self.resource.namespace.as_deref().unwrap_or_default()
     }
@@ -51,13 +51,13 @@ impl Watch {
 /// Dropping it is a crash.
 pub enum Operator {
     Real(Box<Child>),
-    Model(Model),
+    Model(OperatorModel),
 }
 
 impl Operator {
     /// Its first pass follows at once.
-    pub fn start(host: &Host, watch: &Watch, log: &Log) -> Result<Self> {
-        let Some(program) = &host.real else { return Model::start(host, watch, log).map(Self::Model) };
+    pub fn start(host: &OperatorHost, watch: &WatchEntry, log: &OperatorLog) -> Result<Self> {
+        let Some(program) = &host.real else { return OperatorModel::start(host, watch, log).map(Self::Model) };
         let options = &watch.options;
         let watches = json!([{
             "group": watch.resource.group,

@@ -65,7 +65,7 @@ pub fn owns(resource: &Object, object: &Object) -> bool {
 
 /// How a pass ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum PassVerdict {
     /// With a reason such as `UpgradeSuccessful`.
     Deployed(String),
     Failed {
@@ -74,7 +74,7 @@ pub enum Verdict {
     },
 }
 
-impl Verdict {
+impl PassVerdict {
     /// `None` until a pass has written the status. `Deployed` stays true beside a failure, so failures come first.
     pub fn of(resource: &Object) -> Option<Self> {
         let holding = |kind: &str| {
@@ -102,8 +102,8 @@ mod tests {
             {"type": "ReleaseFailed", "status": "True", "reason": "UpgradeError", "message": "no"},
         ]}}));
         assert_eq!(
-            Verdict::of(&resource),
-            Some(Verdict::Failed { reason: "UpgradeError".into(), message: "no".into() })
+            PassVerdict::of(&resource),
+            Some(PassVerdict::Failed { reason: "UpgradeError".into(), message: "no".into() })
         );
     }
 

@@ -9,9 +9,9 @@ use driftsim_core::{
 };
 
 use super::{
-    installation::{Installation, PassEnd},
+    installation::{OperatorRelease, PassEnd},
     log,
-    resource::{self, Verdict},
+    resource::{self, PassVerdict},
 };
 
 /// A failure that outlasts this many tries is not a passing one.
@@ -26,7 +26,7 @@ fn retrying(reason: &str, message: &str) -> String {
     format!("{message}\nhelm-operator reports {reason} and retries without limit")
 }
 
-impl Installation {
+impl OperatorRelease {
     /// The outcome of the delivery that has been set, and whether the operator has come to rest.
     ///
     /// Every pass that upgrades starts another with its status write. Those belong to the delivery:
@@ -36,7 +36,7 @@ impl Installation {
         let mut revisions = Vec::new();
         loop {
             match self.pass()? {
-                PassEnd::Verdict(Verdict::Failed { reason, message }) => failures.push(retrying(&reason, &message)),
+                PassEnd::Verdict(PassVerdict::Failed { reason, message }) => failures.push(retrying(&reason, &message)),
                 PassEnd::Hanging(state) => {
                     return Ok((Outcome::Stalled { message: failures.into_iter().next().unwrap_or(state) }, false));
                 }
@@ -74,7 +74,7 @@ impl Installation {
         let after = self.revision()?;
         let mut differing: Vec<ObjectKey> = Vec::new();
         let (phase, summary) = match end {
-            PassEnd::Verdict(Verdict::Failed { reason, message }) => (Phase::Retrying, retrying(&reason, &message)),
+            PassEnd::Verdict(PassVerdict::Failed { reason, message }) => (Phase::Retrying, retrying(&reason, &message)),
             PassEnd::Hanging(state) => (Phase::Retrying, state),
             _ if after != before => {
                 (Phase::Acted, "Deployed=True; its dry run differed from the deployed manifest, so it upgraded".into())

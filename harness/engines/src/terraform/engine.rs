@@ -30,12 +30,12 @@ struct Terraform {
     tofu: Tofu,
     /// The provider has Helm 3 built in.
     helm: Helm,
-    applied: BTreeMap<String, Applied>,
+    applied: BTreeMap<String, ConfiguredRelease>,
     remarks: BTreeSet<String>,
 }
 
 /// What a release's folder holds.
-struct Applied {
+struct ConfiguredRelease {
     configuration: Configuration,
     chart: Arc<Chart>,
     /// Whether this or any earlier delivery had values.
@@ -75,8 +75,10 @@ impl Terraform {
             ));
         }
         self.tofu.configure(release, &configuration)?;
-        self.applied
-            .insert(release.name.clone(), Applied { configuration, chart, had_values: had_values || has_values });
+        self.applied.insert(
+            release.name.clone(),
+            ConfiguredRelease { configuration, chart, had_values: had_values || has_values },
+        );
         Ok(())
     }
 

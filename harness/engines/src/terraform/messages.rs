@@ -6,9 +6,9 @@ use serde_json::Value;
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const FIELDS_SHOWN: usize = 5;
 
-pub struct Messages(Vec<Value>);
+pub struct TofuMessages(Vec<Value>);
 
-impl Messages {
+impl TofuMessages {
     pub fn parse(stdout: &str) -> Self {
         Self(stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
@@ -67,11 +67,11 @@ mod tests {
 
     use super::*;
 
-    fn output(diagnostics: &[(&str, &str, &str)]) -> Messages {
+    fn output(diagnostics: &[(&str, &str, &str)]) -> TofuMessages {
         let line = |(severity, summary, detail): &(&str, &str, &str)| {
             format!("{}\n", json!({"diagnostic": {"severity": severity, "summary": summary, "detail": detail}}))
         };
-        Messages::parse(&diagnostics.iter().map(line).chain(["not JSON".into()]).collect::<String>())
+        TofuMessages::parse(&diagnostics.iter().map(line).chain(["not JSON".into()]).collect::<String>())
     }
 
     #[test]

@@ -6,14 +6,14 @@ use driftsim_core::object::{Object, ObjectKey, text};
 use serde_json::Value;
 
 #[derive(Debug, PartialEq)]
-pub struct Planned {
+pub struct PlannedChanges {
     /// Such as `the plan changes manifest, resources`.
     pub summary: String,
     /// Known only with the `manifest` experiment.
     pub objects: Vec<ObjectKey>,
 }
 
-impl Planned {
+impl PlannedChanges {
     /// Reads the output of `tofu show -json`.
     pub fn of(shown: &Value) -> Self {
         let change = &shown["resource_changes"][0]["change"];
@@ -59,6 +59,9 @@ mod tests {
             "after_unknown": {"id": true},
         }}]});
         let objects = vec![ObjectKey::new("", "ConfigMap", None, "b")];
-        assert_eq!(Planned::of(&shown), Planned { summary: "the plan changes resources".into(), objects });
+        assert_eq!(
+            PlannedChanges::of(&shown),
+            PlannedChanges { summary: "the plan changes resources".into(), objects }
+        );
     }
 }

@@ -18,8 +18,8 @@ use driftsim_host::{
 
 use super::{
     configuration::{self, Configuration, PROVIDER},
-    messages::Messages,
-    planned::Planned,
+    messages::TofuMessages,
+    planned::PlannedChanges,
 };
 
 const PLAN_FILE: &str = "saved.plan";
@@ -34,7 +34,7 @@ pub struct Tofu {
 
 pub enum PlanResult {
     Empty,
-    Changes(Planned),
+    Changes(PlannedChanges),
     Failed(String),
 }
 
@@ -90,7 +90,7 @@ impl Tofu {
             None if output.success() => PlanResult::Empty,
             None => {
                 let shown = self.command(release).args(["show", "-json", PLAN_FILE]).read(limit(release))?;
-                PlanResult::Changes(Planned::of(&serde_json::from_str(&shown).context("cannot read the plan")?))
+                PlanResult::Changes(PlannedChanges::of(&serde_json::from_str(&shown).context("cannot read the plan")?))
             }
         })
     }
@@ -101,7 +101,7 @@ impl Tofu {
 
     /// Logs a finished command, and returns what the provider refused, if anything.
     pub fn error(&self, output: &Output) -> Result<Option<String>> {
-        let messages = Messages::parse(&output.stdout);
+        let messages = TofuMessages::parse(&output.stdout);
         let log = self.cluster.workspace().dir("logs")?.join("terraform.log");
         (File::options().create(true).append(true).open(&log))
             .and_then(|mut file| file.write_all(messages.log().as_bytes()))

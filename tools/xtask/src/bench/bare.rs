@@ -7,13 +7,13 @@ use serde_json::{Deserializer, Value};
 
 use super::{
     measure::{Sample, run, timed},
-    plane::Plane,
-    programs::Programs,
+    plane::BarePlane,
+    programs::BenchPrograms,
 };
 
 /// The steps of `driftsim upgrade` with no waits and no checks. `charts` holds `old` and `new`.
-pub fn floor(programs: &Programs, charts: &Path) -> Result<()> {
-    let plane = Plane::start(programs)?;
+pub fn floor(programs: &BenchPrograms, charts: &Path) -> Result<()> {
+    let plane = BarePlane::start(programs)?;
     let helm = programs.path("helm")?;
     let steps = [("install", Some("old")), ("upgrade", Some("new")), ("upgrade", Some("new")), ("uninstall", None)];
     for (verb, chart) in steps {

@@ -20,8 +20,8 @@ use serde_json::{Value, json};
 use super::{
     inputs::VERSIONS,
     measure::run,
-    plane::{Plane, free_port},
-    programs::Programs,
+    plane::{BarePlane, free_port},
+    programs::BenchPrograms,
 };
 
 const FLAGS: &str = "--metrics-addr=0 --health-addr=0 --interval-jitter-percentage=0 --min-retry-delay=50ms \
@@ -37,7 +37,7 @@ pub struct BareFlux {
 }
 
 impl BareFlux {
-    pub fn prepare(programs: &Programs, charts: &Path) -> Result<Self> {
+    pub fn prepare(programs: &BenchPrograms, charts: &Path) -> Result<Self> {
         let served = charts.join("repository");
         let helm = programs.path("helm")?;
         let command = |program: &Path| {
@@ -53,8 +53,8 @@ impl BareFlux {
         Ok(Self { crds: objects.filter(|it| it["kind"] == "CustomResourceDefinition").collect(), url: serve(served)? })
     }
 
-    pub fn run(&self, programs: &Programs) -> Result<()> {
-        let mut plane = Plane::start(programs)?;
+    pub fn run(&self, programs: &BenchPrograms) -> Result<()> {
+        let mut plane = BarePlane::start(programs)?;
         let path = |crd: &Value| {
             format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", text(&crd["metadata"]["name"]))
         };
@@ -93,11 +93,11 @@ fn release(version: &str, token: &str) -> Value {
     })
 }
 
-fn apply(plane: &Plane, path: &str, object: &Value) -> Result<()> {
+fn apply(plane: &BarePlane, path: &str, object: &Value) -> Result<()> {
     plane.send(Method::PATCH, &format!("{path}?fieldManager=bench"), "apply-patch+yaml", object)?.map(drop)
 }
 
-fn is_delivered(plane: &Plane, version: &str, token: &str) -> Result<bool> {
+fn is_delivered(plane: &BarePlane, version: &str, token: &str) -> Result<bool> {
     let release = Object::from(plane.get(RELEASE)?.unwrap_or_default());
     ensure!(!release.condition_is_true("Stalled"), "Flux gave up: {}", release["status"]["conditions"]);
     Ok(release["status"]["lastHandledReconcileAt"] == token
@@ -106,7 +106,7 @@ fn is_delivered(plane: &Plane, version: &str, token: &str) -> Result<bool> {
 }
 
 /// Flux waits for pods, so they need a status.
-fn start_pods(plane: &Plane) -> Result<()> {
+fn start_pods(plane: &BarePlane) -> Result<()> {
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
     let pods = plane.get(PODS)?.unwrap_or_default();
     for pod in items(&pods["items"]).iter().filter(|pod| pod["status"]["phase"] == "Pending") {

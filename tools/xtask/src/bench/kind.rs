@@ -12,17 +12,17 @@ use anyhow::{Context, Result};
 use super::{
     inputs::{self, VERSIONS},
     measure::{Sample, run, timed},
-    programs::Programs,
+    programs::BenchPrograms,
 };
 
 /// A git repository whose one chart has changed since `origin/main`, and the programs to test it with.
-pub struct Kind {
+pub struct KindSetup {
     dir: PathBuf,
     image: String,
 }
 
-impl Kind {
-    pub fn prepare(programs: &Programs, dir: &Path) -> Result<Self> {
+impl KindSetup {
+    pub fn prepare(programs: &BenchPrograms, dir: &Path) -> Result<Self> {
         let image = env::var("DRIFTSIM_NODE_IMAGE").ok().context("DRIFTSIM_NODE_IMAGE names no node image")?;
         let kind = Self { dir: dir.join("kind"), image };
         fs::create_dir_all(kind.dir.join("bin"))?;

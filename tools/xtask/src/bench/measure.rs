@@ -56,7 +56,7 @@ pub fn watched(command: &mut Command) -> Result<Sample> {
     let mut kilobytes = 0.0;
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let sample = timed(|| {
-        let mut child = Running(command.spawn()?);
+        let mut child = KillOnDrop(command.spawn()?);
         let status = format!("/proc/{}/status", child.0.id());
         poll("driftsim to end", || {
             let text = fs::read_to_string(&status)?;
@@ -83,9 +83,9 @@ pub fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
 }
 
 /// Killed when dropped.
-pub struct Running(pub Child);
+pub struct KillOnDrop(pub Child);
 
-impl Drop for Running {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();

@@ -18,15 +18,15 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::{
     measure::Sample,
-    rows::{ROWS, Row},
-    work::{Bench, Work},
+    rows::{ROWS, TargetRow},
+    work::{Benchmark, Work},
 };
 
 /// Each piece of work's samples, or why it has none.
 type Results = BTreeMap<Work, Result<Vec<Sample>, String>>;
 
 pub fn run(arguments: &[&str]) -> Result<()> {
-    let mut rows = Vec::<&Row>::new();
+    let mut rows = Vec::<&TargetRow>::new();
     let mut quick = false;
     let mut driftsim = None;
     let mut arguments = arguments.iter();
@@ -41,7 +41,7 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     if rows.is_empty() {
         rows.extend(&ROWS);
     }
-    let bench = Bench::new(driftsim.map_or_else(build, Ok)?, quick)?;
+    let bench = Benchmark::new(driftsim.map_or_else(build, Ok)?, quick)?;
     let mut results: Results = rows.iter().flat_map(|row| row.work()).map(|work| (work, Ok(Vec::new()))).collect();
     for (work, result) in &mut results {
         if let Err(error) = bench.prepare(*work) {
@@ -55,7 +55,7 @@ pub fn run(arguments: &[&str]) -> Result<()> {
 }
 
 /// Spreads each piece's runs over the rounds, so that a machine that slows down slows all alike. Returns whether any failed.
-fn interleave(bench: &Bench, results: &mut Results) -> bool {
+fn interleave(bench: &Benchmark, results: &mut Results) -> bool {
     let rounds = results.keys().map(|work| bench.runs(*work)).max().unwrap_or_default();
     let mut failed = false;
     for round in 1..=rounds {

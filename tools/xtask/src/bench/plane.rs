@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    measure::{Running, poll},
-    programs::Programs,
+    measure::{KillOnDrop, poll},
+    programs::BenchPrograms,
 };
 
 const ETCD: &str = "--listen-client-urls=unix://etcd:0 --advertise-client-urls=unix://etcd:0 \
@@ -36,17 +36,17 @@ const MANAGER: &str = "--kubeconfig=kubeconfig --leader-elect=false --secure-por
     --kube-api-burst=2000 --feature-gates=WatchListClient=false \
     --controllers=deployment,replicaset,garbagecollector,namespace,serviceaccount";
 
-pub struct Plane {
-    servers: Vec<(PathBuf, Running)>,
+pub struct BarePlane {
+    servers: Vec<(PathBuf, KillOnDrop)>,
     client: Client,
     url: String,
     token: String,
     dir: TempDir,
 }
 
-impl Plane {
+impl BarePlane {
     /// Returns when the API server is ready. The controller manager is still starting.
-    pub fn start(programs: &Programs) -> Result<Self> {
+    pub fn start(programs: &BenchPrograms) -> Result<Self> {
         #[allow(deprecated, reason = "ring is driftsim's one provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let dir = tempfile::Builder::new().prefix("bench-").tempdir()?;
@@ -82,7 +82,7 @@ impl Plane {
         let log = self.dir().join(program.file_name().context("a program has a name")?).with_extension("log");
         let mut command = self.command(program);
         command.args(flags.split_whitespace()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
-        self.servers.push((log, Running(command.spawn()?)));
+        self.servers.push((log, KillOnDrop(command.spawn()?)));
         Ok(())
     }
 

@@ -9,9 +9,9 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 /// What `driftsim doctor` says.
-pub struct Programs(String);
+pub struct BenchPrograms(String);
 
-impl Programs {
+impl BenchPrograms {
     pub fn of(driftsim: &Path) -> Result<Self> {
         Ok(Self(String::from_utf8(Command::new(driftsim).arg("doctor").output()?.stdout)?))
     }

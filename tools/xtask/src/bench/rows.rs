@@ -3,10 +3,10 @@
 use super::{
     Results,
     measure::{Sample, median},
-    work::{Bench, Work, Work::*},
+    work::{Benchmark, Work, Work::*},
 };
 
-pub struct Row {
+pub struct TargetRow {
     pub name: &'static str,
     targets: &'static [(&'static str, Figure, Bound)],
 }
@@ -25,20 +25,23 @@ enum Bound {
 use Bound::{AtLeast, AtMost};
 use Figure::{Megabytes, Ratio};
 
-pub static ROWS: [Row; 9] = [
-    Row { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
-    Row { name: "kind", targets: &[("kind and ct ÷ Helm trial", Ratio(Kind, Helm), AtLeast(7.0))] },
-    Row { name: "argocd", targets: &[("Argo CD trial ÷ floor", Ratio(ArgoCd, Floor), AtMost(4.0))] },
-    Row { name: "flux-model", targets: &[("Flux model trial ÷ floor", Ratio(FluxModel, Floor), AtMost(2.5))] },
-    Row { name: "flux-real", targets: &[("real Flux trial ÷ bare Flux", Ratio(FluxReal, BareFlux), AtMost(1.2))] },
-    Row {
+pub static ROWS: [TargetRow; 9] = [
+    TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
+    TargetRow { name: "kind", targets: &[("kind and ct ÷ Helm trial", Ratio(Kind, Helm), AtLeast(7.0))] },
+    TargetRow { name: "argocd", targets: &[("Argo CD trial ÷ floor", Ratio(ArgoCd, Floor), AtMost(4.0))] },
+    TargetRow { name: "flux-model", targets: &[("Flux model trial ÷ floor", Ratio(FluxModel, Floor), AtMost(2.5))] },
+    TargetRow {
+        name: "flux-real",
+        targets: &[("real Flux trial ÷ bare Flux", Ratio(FluxReal, BareFlux), AtMost(1.2))],
+    },
+    TargetRow {
         name: "suite",
         targets: &[
             ("one Helm trial of a suite ÷ floor", Ratio(Suite, Floor), AtMost(0.4)),
             ("one Argo CD trial of a suite ÷ floor", Ratio(ArgoCdSuite, Floor), AtMost(0.8)),
         ],
     },
-    Row {
+    TargetRow {
         name: "objects",
         targets: &[
             ("large chart ÷ small chart", Ratio(LargeChart, SmallChart), AtMost(11.0)),
@@ -46,14 +49,14 @@ pub static ROWS: [Row; 9] = [
             ("the harness's peak memory, large chart", Megabytes(LargeChart), AtMost(120.0)),
         ],
     },
-    Row {
+    TargetRow {
         name: "repo",
         targets: &[
             ("one change in the large repository ÷ that release alone", Ratio(OneOfMany, OneAlone), AtMost(1.5)),
             ("large repository ÷ small repository", Ratio(LargeRepository, SmallRepository), AtMost(11.0)),
         ],
     },
-    Row {
+    TargetRow {
         name: "replay",
         targets: &[
             ("long replay ÷ parsing its file", Ratio(LongReplay, Parse), AtMost(1.3)),
@@ -62,7 +65,7 @@ pub static ROWS: [Row; 9] = [
     },
 ];
 
-impl Row {
+impl TargetRow {
     pub fn work(&self) -> impl Iterator<Item = Work> {
         self.targets.iter().flat_map(|(_, figure, _)| match *figure {
             Ratio(first, second) => [first, second],
@@ -71,7 +74,7 @@ impl Row {
     }
 }
 
-pub fn tables(bench: &Bench, rows: &[&Row], results: &Results) -> String {
+pub fn tables(bench: &Benchmark, rows: &[&TargetRow], results: &Results) -> String {
     let mut text = String::from("| Row | Figure | Target | Measured | Met |\n|---|---|---|---|---|\n");
     for row in rows {
         for (title, figure, bound) in row.targets {
@@ -94,7 +97,7 @@ pub fn tables(bench: &Bench, rows: &[&Row], results: &Results) -> String {
 }
 
 /// The target, the figure and whether it is met.
-fn cells(bench: &Bench, figure: &Figure, bound: &Bound, results: &Results) -> String {
+fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -> String {
     let of = |work: &Work, field: fn(&Sample) -> f64| results[work].as_ref().map(|samples| median(samples, field));
     let seconds = |work: &Work| of(work, |sample| sample.seconds).map(|time| time / bench.trials(*work) as f64);
     let (value, unit) = match figure {

@@ -9,9 +9,9 @@ use super::{
     bare,
     bare_flux::BareFlux,
     inputs,
-    kind::Kind,
+    kind::KindSetup,
     measure::{Sample, run, timed, watched},
-    programs::Programs,
+    programs::BenchPrograms,
     recording, repository,
 };
 
@@ -38,16 +38,16 @@ pub enum Work {
     Parse,
 }
 
-pub struct Bench {
+pub struct Benchmark {
     driftsim: PathBuf,
     /// One run of each, at a tenth of the size, to see that it works.
     quick: bool,
     dir: TempDir,
-    kind: OnceCell<Kind>,
+    kind: OnceCell<KindSetup>,
     flux: OnceCell<BareFlux>,
 }
 
-impl Bench {
+impl Benchmark {
     /// Makes one trial, which installs and warms the programs that all work needs, and leaves a recording.
     pub fn new(driftsim: PathBuf, quick: bool) -> Result<Self> {
         let driftsim = std::path::absolute(driftsim)?;
@@ -117,7 +117,7 @@ impl Bench {
     pub fn prepare(&self, work: Work) -> Result<()> {
         let dir = self.dir.path();
         let size = self.size(work);
-        let programs = Programs::of(&self.driftsim)?;
+        let programs = BenchPrograms::of(&self.driftsim)?;
         if matches!(work, Work::FluxReal | Work::BareFlux) {
             let mut controllers = ["source-controller", "helm-controller"].into_iter();
             (controllers.try_for_each(|name| programs.path(name).map(drop)))
@@ -129,7 +129,7 @@ impl Bench {
             Work::ArgoCd if lacks("argocd") || lacks("redis-server") => self.sample(work).map(drop)?,
             Work::FluxModel | Work::FluxReal if lacks("flux") => self.sample(work).map(drop)?,
             Work::BareFlux => drop(self.flux.set(BareFlux::prepare(&programs, &dir.join("one"))?)),
-            Work::Kind => drop(self.kind.set(Kind::prepare(&programs, dir)?)),
+            Work::Kind => drop(self.kind.set(KindSetup::prepare(&programs, dir)?)),
             Work::Suite => inputs::suite(dir, size)?,
             Work::ArgoCdSuite => self.prepare(Work::ArgoCd)?,
             Work::SmallChart | Work::LargeChart => inputs::pair(dir, &size.to_string(), size)?,
@@ -152,7 +152,7 @@ impl Bench {
 
     pub fn sample(&self, work: Work) -> Result<Sample> {
         let size = self.size(work);
-        let programs = Programs::of(&self.driftsim)?;
+        let programs = BenchPrograms::of(&self.driftsim)?;
         let trial = "upgrade one/old one/new --engine";
         watched(&mut self.driftsim(&match work {
             Work::Floor => return timed(|| bare::floor(&programs, &self.dir.path().join("one"))),
@@ -178,7 +178,7 @@ impl Bench {
         let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let versions = Programs::of(&self.driftsim).map(|programs| {
+        let versions = BenchPrograms::of(&self.driftsim).map(|programs| {
             ["kube-apiserver", "etcd", "helm", "argocd", "flux"]
                 .map(|name| format!("{name} {}", programs.version(name)))
         });

@@ -25,7 +25,7 @@ pub struct ArgoCdOptions {
     /// The Application's annotations, such as `argocd.argoproj.io/compare-options`.
     pub annotations: Option<BTreeMap<String, String>>,
     /// The Application's `operation`, for manual syncs.
-    pub operation: Option<Operation>,
+    pub operation: Option<ApplicationOperation>,
     /// Keys of the `argocd-cm` ConfigMap, such as `application.resourceTrackingMethod`. They hold for all releases.
     #[serde(alias = "argocd-cm")]
     pub argocd_cm: Option<Map<String, Value>>,
@@ -193,7 +193,8 @@ pub struct FileParameter {
 /// A manual operation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Operation {
+#[schemars(rename = "Operation")]
+pub struct ApplicationOperation {
     /// What `argocd app sync` would be given.
     pub sync: Option<ManualSync>,
 }

@@ -5,28 +5,28 @@ use std::path::Path;
 use driftsim_core::{InputError, config::ConfigFile, yaml};
 use driftsim_host::sources::WorkTree;
 
-use super::{Config, Layer, NAMES, Place, file_in, folders_around, layer::Confinement, shown};
+use super::{Config, ConfigLayer, ConfigPlace, NAMES, file_in, folders_around, layer::PathConfinement, shown};
 
 /// A repository, and the commit that its `HEAD` is compared with. Edits that are not committed are the user's own.
-pub type Change<'a> = (&'a WorkTree, &'a str);
+pub type TreeAndBase<'a> = (&'a WorkTree, &'a str);
 
 impl Config {
     /// The file at a repository's root. A pull request may accept findings in it, but may not point driftsim at files or hosts:
     /// where `HEAD` has another file than the base, or none, the rest is the base's.
-    pub fn of_repository(root: &Path, change: Option<Change>) -> Result<Self, InputError> {
+    pub fn of_repository(root: &Path, change: Option<TreeAndBase>) -> Result<Self, InputError> {
         let own = file_in(root);
         let Some(old) = change.and_then(|change| replaced_text(change, root)) else {
             return Self::read(own.as_slice());
         };
-        let mut old = Layer::parse(own.as_ref().unwrap_or(&root.join(NAMES[0])), old)?;
+        let mut old = ConfigLayer::parse(own.as_ref().unwrap_or(&root.join(NAMES[0])), old)?;
         old.keys.allow.clear();
-        let allow = own.map(|file| Layer::only_allow(&file, yaml::read_text(&file)?)).transpose()?;
+        let allow = own.map(|file| ConfigLayer::only_allow(&file, yaml::read_text(&file)?)).transpose()?;
         Ok(Self([old].into_iter().chain(allow).collect()))
     }
 
     /// The files around a chart, for a gate. A pull request may say how its chart is installed, while the base says what is
     /// tested and how strictly. The remarks name the files whose edits wait for the merge.
-    pub fn of_gated_chart(change: Change, chart: &Path) -> Result<(Self, Vec<String>), InputError> {
+    pub fn of_gated_chart(change: TreeAndBase, chart: &Path) -> Result<(Self, Vec<String>), InputError> {
         let mut layers = Vec::new();
         let mut remarks = Vec::new();
         for folder in folders_around(Some(&change.0.root), chart) {
@@ -34,15 +34,15 @@ impl Config {
             let text = own.as_deref().map(yaml::read_text).transpose()?;
             let file = own.unwrap_or_else(|| shown(&folder.join(NAMES[0])));
             let Some(old) = replaced_text(change, folder) else {
-                layers.extend(text.map(|text| Layer::parse(&file, text)).transpose()?);
+                layers.extend(text.map(|text| ConfigLayer::parse(&file, text)).transpose()?);
                 continue;
             };
-            let confinement = Confinement { root: change.0.root.clone(), trusted: old.clone() };
-            let place = Place::new(&file, &text.unwrap_or_default()).confined(confinement);
+            let confinement = PathConfinement { root: change.0.root.clone(), trusted: old.clone() };
+            let place = ConfigPlace::new(&file, &text.unwrap_or_default()).confined(confinement);
             // A broken file on the target branch must not stop the change that mends it.
-            let old = Place::new(&file, &old).read().unwrap_or_default();
+            let old = ConfigPlace::new(&file, &old).read().unwrap_or_default();
             let mut is_overruled = false;
-            layers.push(Layer::amended(place, |keys| is_overruled = restore(keys, old))?);
+            layers.push(ConfigLayer::amended(place, |keys| is_overruled = restore(keys, old))?);
             remarks.extend(is_overruled.then(|| {
                 format!(
                     "The change edits what {} tests, or how strictly. That counts once it is merged.",
@@ -55,7 +55,7 @@ impl Config {
 }
 
 /// The base's file in `folder`, if `HEAD` has another. It is empty where the base has none.
-fn replaced_text((git, base): Change, folder: &Path) -> Option<String> {
+fn replaced_text((git, base): TreeAndBase, folder: &Path) -> Option<String> {
     let folder = git.inside(folder).ok()?;
     let text_at = |commit| NAMES.iter().find_map(|name| git.file_at(commit, &format!("./{folder}/{name}")));
     let old = text_at(base);

@@ -19,44 +19,44 @@ use serde_json::json;
 
 /// Its paths start from the current folder.
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub struct ConfigLayer {
     pub keys: ConfigFile,
-    pub place: Place,
+    pub place: ConfigPlace,
 }
 
 /// A node of a file. It is shown as `FILE:LINE`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Place {
+pub struct ConfigPlace {
     file: PathBuf,
     text: Arc<str>,
     /// Keys and indexes, split by dots.
     path: String,
-    confinement: Option<Arc<Confinement>>,
+    confinement: Option<Arc<PathConfinement>>,
 }
 
 /// Keeps a file that a pull request has edited from naming this machine's other files.
 #[derive(Debug, PartialEq)]
-pub(super) struct Confinement {
+pub(super) struct PathConfinement {
     /// The repository's top folder. It is canonical.
     pub root: PathBuf,
     /// The file's text on the target branch. A path that stands there is the maintainers' own.
     pub trusted: String,
 }
 
-impl Layer {
+impl ConfigLayer {
     pub fn parse(file: &Path, text: String) -> Result<Self, InputError> {
-        Self::amended(Place::new(file, &text), |_| ())
+        Self::amended(ConfigPlace::new(file, &text), |_| ())
     }
 
     /// Reads no file that the text names.
     pub(super) fn only_allow(file: &Path, text: String) -> Result<Self, InputError> {
-        Self::amended(Place::new(file, &text), |keys| {
+        Self::amended(ConfigPlace::new(file, &text), |keys| {
             *keys = ConfigFile { allow: std::mem::take(&mut keys.allow), ..ConfigFile::default() }
         })
     }
 
     /// `amend` gets the keys as they are written, before any is checked.
-    pub(super) fn amended(place: Place, amend: impl FnOnce(&mut ConfigFile)) -> Result<Self, InputError> {
+    pub(super) fn amended(place: ConfigPlace, amend: impl FnOnce(&mut ConfigFile)) -> Result<Self, InputError> {
         let mut keys = place.read()?;
         amend(&mut keys);
         check(&mut keys, &place)?;
@@ -75,18 +75,18 @@ impl Layer {
     }
 }
 
-impl Place {
+impl ConfigPlace {
     pub fn new(file: &Path, text: &str) -> Self {
         Self { file: file.into(), text: text.into(), path: String::new(), confinement: None }
     }
 
-    pub(super) fn confined(self, confinement: Confinement) -> Self {
+    pub(super) fn confined(self, confinement: PathConfinement) -> Self {
         Self { confinement: Some(confinement.into()), ..self }
     }
 
     /// Refuses a path that a pull request has written, and that leads out of its repository.
     fn permit(&self, written: &Path) -> Result<(), InputError> {
-        let Some(Confinement { root, trusted }) = self.confinement.as_deref() else { return Ok(()) };
+        let Some(PathConfinement { root, trusted }) = self.confinement.as_deref() else { return Ok(()) };
         let leaves = self.dir().join(written).canonicalize().is_ok_and(|real| !is_tracked_place(root, &real));
         let is_trusted = || {
             trusted
@@ -143,7 +143,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for ConfigPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file.display())?;
         yaml::locate(&self.text, &self.path).iter().try_for_each(|(line, _)| write!(f, ":{line}"))
@@ -151,7 +151,7 @@ impl fmt::Display for Place {
 }
 
 /// Makes the paths start from the current folder, and refuses what cannot work.
-fn check(keys: &mut ConfigFile, place: &Place) -> Result<(), InputError> {
+fn check(keys: &mut ConfigFile, place: &ConfigPlace) -> Result<(), InputError> {
     let refuse = |at: &str, message: &str| Err(place.below(at).of(InputError::new(message)));
     if keys.cluster.contains(&ClusterKind::Existing) {
         return refuse("cluster", "a file cannot choose an existing cluster; pass --cluster existing");
@@ -213,7 +213,7 @@ fn check(keys: &mut ConfigFile, place: &Place) -> Result<(), InputError> {
     Ok(())
 }
 
-fn check_step(step: &mut NoteStep, is_after: bool, place: &Place) -> Result<(), InputError> {
+fn check_step(step: &mut NoteStep, is_after: bool, place: &ConfigPlace) -> Result<(), InputError> {
     let refuse = |message: &str, help: &str| Err(place.of(InputError::new(message).help(help)));
     match step {
         _ if is_after && step.changes_values() => {
@@ -233,12 +233,12 @@ fn check_step(step: &mut NoteStep, is_after: bool, place: &Place) -> Result<(), 
     }
 }
 
-fn check_range(range: &str, place: &Place) -> Result<(), InputError> {
+fn check_range(range: &str, place: &ConfigPlace) -> Result<(), InputError> {
     let refuse = |help| place.of(InputError::new(format!("`{range}` is no range of versions")).help(help));
     range.parse::<Range>().map(drop).map_err(refuse)
 }
 
-fn anchor(file: &mut PathBuf, place: &Place) -> Result<(), InputError> {
+fn anchor(file: &mut PathBuf, place: &ConfigPlace) -> Result<(), InputError> {
     place.permit(file)?;
     *file = place.dir().join(&file);
     yaml::read_text(file).map(drop).map_err(|error| place.of(error))

@@ -15,7 +15,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::sources::{Range, SourceMirror, Sources};
-pub use layer::{Layer, Place};
+pub use layer::{ConfigLayer, ConfigPlace};
 use semver::Version;
 
 const NAMES: [&str; 4] = ["driftsim.yaml", "driftsim.yml", ".driftsim.yaml", ".driftsim.yml"];
@@ -23,7 +23,7 @@ const NAMES: [&str; 4] = ["driftsim.yaml", "driftsim.yml", ".driftsim.yaml", ".d
 /// Files and their overrides, from the most general to the nearest. A nearer key replaces the others, but values,
 /// `mirrors`, `variables`, `allow` and `upgrades` add up.
 #[derive(Clone, Debug, Default)]
-pub struct Config(Vec<Layer>);
+pub struct Config(Vec<ConfigLayer>);
 
 impl Config {
     /// The file `given`. Without one, those at the repository's root, in the folder above `chart`, and in `chart`.
@@ -43,16 +43,16 @@ impl Config {
     }
 
     fn read(files: &[PathBuf]) -> Result<Self, InputError> {
-        files.iter().map(|file| Layer::parse(file, yaml::read_text(file)?)).collect::<Result<_, _>>().map(Self)
+        files.iter().map(|file| ConfigLayer::parse(file, yaml::read_text(file)?)).collect::<Result<_, _>>().map(Self)
     }
 
     /// With the overrides for one chart, each right above its file.
     pub fn for_chart(&self, name: &str, dir: Option<&Path>) -> Self {
-        let with_overrides = |layer: &Layer| std::iter::once(layer.clone()).chain(layer.overrides(name, dir));
+        let with_overrides = |layer: &ConfigLayer| std::iter::once(layer.clone()).chain(layer.overrides(name, dir));
         Self(self.0.iter().flat_map(with_overrides).collect())
     }
 
-    pub fn over(mut self, lowest: Option<Layer>) -> Self {
+    pub fn over(mut self, lowest: Option<ConfigLayer>) -> Self {
         self.0.splice(..0, lowest);
         self
     }
@@ -62,7 +62,7 @@ impl Config {
         let mut own = self.0.clone();
         let mut other = other.0.clone();
         own.iter_mut().for_each(|layer| layer.keys.upgrades.clear());
-        for Layer { keys, .. } in &mut other {
+        for ConfigLayer { keys, .. } in &mut other {
             *keys = ConfigFile { upgrades: std::mem::take(&mut keys.upgrades), ..ConfigFile::default() };
         }
         Self([own, other].concat())
@@ -71,7 +71,7 @@ impl Config {
     /// Makes its mirrors count, after those of the command line.
     pub fn with_mirrors_in(self, sources: &Sources) -> Result<Self, InputError> {
         let mut mirrors = Vec::new();
-        for Layer { keys, place } in &self.0 {
+        for ConfigLayer { keys, place } in &self.0 {
             for (from, to) in &keys.mirrors {
                 mirrors
                     .push(SourceMirror::new(from, to, place.dir()).map_err(|error| place.below("mirrors").of(error))?);
@@ -81,7 +81,7 @@ impl Config {
         Ok(self)
     }
 
-    pub fn layers(&self) -> &[Layer] {
+    pub fn layers(&self) -> &[ConfigLayer] {
         &self.0
     }
 
@@ -96,16 +96,16 @@ impl Config {
         lists.find(|list| !list.is_empty()).unwrap_or_default().to_vec()
     }
 
-    pub fn prerequisites(&self) -> Vec<(&Prerequisite, Place)> {
+    pub fn prerequisites(&self) -> Vec<(&Prerequisite, ConfigPlace)> {
         let nearest = self.0.iter().rfind(|layer| layer.keys.prerequisites.is_some());
         placed(nearest, "prerequisites", |keys| keys.prerequisites.as_deref().unwrap_or_default())
     }
 
-    pub fn allow(&self) -> Vec<(&AllowFrom, Place)> {
+    pub fn allow(&self) -> Vec<(&AllowFrom, ConfigPlace)> {
         placed(&self.0, "allow", |keys| &keys.allow)
     }
 
-    pub fn upgrades(&self) -> Vec<(&UpgradeNotes, Place)> {
+    pub fn upgrades(&self) -> Vec<(&UpgradeNotes, ConfigPlace)> {
         placed(&self.0, "upgrades", |keys| &keys.upgrades)
     }
 
@@ -166,11 +166,11 @@ fn file_in(folder: &Path) -> Option<PathBuf> {
 }
 
 fn placed<'a, T>(
-    layers: impl IntoIterator<Item = &'a Layer>,
+    layers: impl IntoIterator<Item = &'a ConfigLayer>,
     name: &str,
     key: impl Fn(&'a ConfigFile) -> &'a [T],
-) -> Vec<(&'a T, Place)> {
-    let entries = |layer: &'a Layer| {
+) -> Vec<(&'a T, ConfigPlace)> {
+    let entries = |layer: &'a ConfigLayer| {
         let all = key(&layer.keys).iter().enumerate();
         all.map(move |(index, entry)| (entry, layer.place.below(&format!("{name}.{index}"))))
     };

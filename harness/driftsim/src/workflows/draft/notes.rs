@@ -14,7 +14,7 @@ use driftsim_host::sources::Chart;
 use serde_json::{Value, json};
 
 use super::Draft;
-use crate::workflows::config::{Place, holds};
+use crate::workflows::config::{ConfigPlace, holds};
 
 /// What the names of the notes' steps start with.
 pub const STEP: &str = "notes-";
@@ -46,21 +46,21 @@ fn pins<'s>(steps: impl Iterator<Item = &'s NoteStep>) -> Vec<PinValue> {
 
 impl<'a> Draft<'a> {
     /// The notes for the version that is upgraded from.
-    pub fn notes(&self) -> Vec<(&'a UpgradeNotes, Place)> {
+    pub fn notes(&self) -> Vec<(&'a UpgradeNotes, ConfigPlace)> {
         let mut notes = self.config.upgrades();
         notes.retain(|(notes, _)| self.from.as_ref().is_some_and(|from| holds(&notes.from, from)));
         notes
     }
 
     /// As [`Self::move_and_redeliver`]. The settings and the pinned values of `notes` hold from here on.
-    pub fn move_by(&mut self, notes: &[(&UpgradeNotes, Place)], released: bool) -> Result<()> {
+    pub fn move_by(&mut self, notes: &[(&UpgradeNotes, ConfigPlace)], released: bool) -> Result<()> {
         let steps = || notes.iter().flat_map(|(notes, _)| &notes.steps);
         self.configure(steps())?;
         self.move_and_redeliver(Deliver { pin_values: pins(steps()), released, ..Deliver::default() })
     }
 
     /// Adds the step `upgrade` to `chart`, amid the steps of `notes`. Returns whether those touch the cluster.
-    pub fn upgrade_by(&mut self, notes: &[(&UpgradeNotes, Place)], step: Deliver, chart: &Chart) -> Result<bool> {
+    pub fn upgrade_by(&mut self, notes: &[(&UpgradeNotes, ConfigPlace)], step: Deliver, chart: &Chart) -> Result<bool> {
         let listed = |name: &str, list: fn(&UpgradeNotes) -> &[NoteStep]| {
             let mut all = Vec::new();
             for (notes, place) in notes {
@@ -87,7 +87,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Notes hold for every user, so a step may name an object that these values do not make.
-    fn take(&mut self, step: &NoteStep, number: usize, place: &Place, chart: &Chart) -> Result<()> {
+    fn take(&mut self, step: &NoteStep, number: usize, place: &ConfigPlace, chart: &Chart) -> Result<()> {
         let name = Some(format!("{STEP}{number}"));
         match step.clone() {
             NoteStep::ApplyCrds => {
@@ -152,7 +152,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Gives the last step the values that it would have had, after `edits`.
-    fn edit_values(&mut self, edits: &[(NoteStep, Place)]) -> Result<()> {
+    fn edit_values(&mut self, edits: &[(NoteStep, ConfigPlace)]) -> Result<()> {
         let gives_values =
             |step: &&Deliver| step.values.is_some() || !step.values_files.is_empty() || !step.set.is_empty();
         let mut given = Values::default();

@@ -15,7 +15,7 @@ use driftsim_core::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::workflows::config::{Layer, Place, shown};
+use crate::workflows::config::{ConfigLayer, ConfigPlace, shown};
 
 const NAMES: [&str; 3] = ["ct.json", "ct.yaml", "ct.yml"];
 
@@ -53,7 +53,7 @@ pub(super) struct ChartTesting {
     /// The addresses of chart repositories by their names.
     pub repositories: BTreeMap<String, String>,
     /// What it says of the release, as driftsim.yaml would.
-    pub settings: Option<Layer>,
+    pub settings: Option<ConfigLayer>,
     /// Names what is not honoured.
     pub remark: Option<String>,
 }
@@ -61,7 +61,7 @@ pub(super) struct ChartTesting {
 /// Takes the keys out one by one. As in ct, a variable such as `CT_TARGET_BRANCH` wins over the file.
 struct RemainingKeys {
     left: Map<String, Value>,
-    place: Place,
+    place: ConfigPlace,
 }
 
 impl ChartTesting {
@@ -75,7 +75,8 @@ impl ChartTesting {
         let read: Option<Map<String, Value>> =
             yaml::parse(&name.display().to_string(), &source).map_err(|error| error.quoting(&source))?;
         let left = read.into_iter().flatten().map(|(key, value)| (key.to_lowercase(), value)).collect();
-        let own = Self::read(RemainingKeys { left, place: Place::new(&name, &source) }, file.is_some(), &here, &name)?;
+        let own =
+            Self::read(RemainingKeys { left, place: ConfigPlace::new(&name, &source) }, file.is_some(), &here, &name)?;
         Ok(Self { file: file.map(|file| std::path::absolute(&file).unwrap_or(file)), ..own })
     }
 
@@ -112,7 +113,7 @@ impl ChartTesting {
             target_branch: keys.word("target-branch")?,
             since: keys.word("since")?,
             repositories,
-            settings: Some(Layer { keys: settings, place: keys.place }),
+            settings: Some(ConfigLayer { keys: settings, place: keys.place }),
             remark: None,
         };
         unheeded.extend(keys.left.keys().filter(|key| !IGNORED.contains(&key.as_str())).map(|key| format!("`{key}`")));

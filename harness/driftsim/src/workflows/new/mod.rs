@@ -15,7 +15,7 @@ const SCENARIO: &str = include_str!("scenario.yaml.in");
 const WORKLOAD: &str = include_str!("deployment.yaml.in");
 
 #[derive(Debug)]
-pub struct New {
+pub struct NewScenario {
     /// The folder to write it in, or the file's own name.
     pub path: PathBuf,
     /// The chart to install.
@@ -24,7 +24,7 @@ pub struct New {
     pub to: Option<String>,
 }
 
-impl New {
+impl NewScenario {
     /// Returns the files that it wrote, the scenario first.
     pub fn write(&self) -> Result<Vec<PathBuf>> {
         let file =

@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
-    decide::{Action, Wanted},
-    drift::{self, Difference},
+    decide::{DesiredRelease, PassAction},
+    drift::{self, ObjectDrift},
     helm_run,
-    release::{Release, digest},
-    storage::Storage,
+    release::{ReleasePass, digest},
+    storage::HelmStorage,
 };
 use crate::flux::{
     policy::{FailurePolicy, on},
@@ -18,14 +18,14 @@ use crate::flux::{
 };
 
 /// The chart and values to deliver.
-pub struct Target {
+pub struct ReleaseTarget {
     pub archive: PathBuf,
     pub values: Value,
-    pub wanted: Wanted,
+    pub wanted: DesiredRelease,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ran {
+pub enum ActionProgress {
     Fully,
     /// It failed, and Helm's storage shows that.
     Partly,
@@ -33,7 +33,7 @@ pub enum Ran {
     NotAtAll,
 }
 
-impl Ran {
+impl ActionProgress {
     fn of(result: &Result<(), String>, wrote: bool) -> Self {
         match result {
             Ok(()) => Self::Fully,
@@ -43,23 +43,34 @@ impl Ran {
     }
 }
 
-impl Release<'_> {
-    pub fn act(&mut self, action: Action, target: &mut Target, before: &Storage, drift: &[Difference]) -> Result<Ran> {
+impl ReleasePass<'_> {
+    pub fn act(
+        &mut self,
+        action: PassAction,
+        target: &mut ReleaseTarget,
+        before: &HelmStorage,
+        drift: &[ObjectDrift],
+    ) -> Result<ActionProgress> {
         let ran = match action {
-            Action::Install => self.deliver(ReleaseAction::Install, target, before)?,
-            Action::Upgrade => self.deliver(ReleaseAction::Upgrade, target, before)?,
-            Action::RollBack(revision) => self.roll_back(revision, before)?,
-            Action::Test => self.test()?,
-            Action::Unlock => self.unlock(before)?,
+            PassAction::Install => self.deliver(ReleaseAction::Install, target, before)?,
+            PassAction::Upgrade => self.deliver(ReleaseAction::Upgrade, target, before)?,
+            PassAction::RollBack(revision) => self.roll_back(revision, before)?,
+            PassAction::Test => self.test()?,
+            PassAction::Unlock => self.unlock(before)?,
             // These two leave Ready as it is.
-            Action::Uninstall => return self.uninstall(REMEDIATED),
-            Action::CorrectDrift => return drift::correct(self, drift).map(|()| Ran::Fully),
+            PassAction::Uninstall => return self.uninstall(REMEDIATED),
+            PassAction::CorrectDrift => return drift::correct(self, drift).map(|()| ActionProgress::Fully),
         };
         self.summarize();
         Ok(ran)
     }
 
-    fn deliver(&mut self, action: ReleaseAction, target: &mut Target, before: &Storage) -> Result<Ran> {
+    fn deliver(
+        &mut self,
+        action: ReleaseAction,
+        target: &mut ReleaseTarget,
+        before: &HelmStorage,
+    ) -> Result<ActionProgress> {
         let installs = action == ReleaseAction::Install;
         self.status.last_attempted_release_action = Some(action);
         self.status.remove(TEST_SUCCESS);
@@ -70,7 +81,7 @@ impl Release<'_> {
         } else {
             helm_run::upgrade(self, target, before)?
         };
-        let after = Storage::read(self, &self.name)?;
+        let after = HelmStorage::read(self, &self.name)?;
         if !installs && on(self.options.upgrade.as_ref().and_then(|upgrade| upgrade.preserve_values)) {
             // Helm adds the old values to the new ones. The next pass starts from the spec again, and so finds a difference.
             let mut merged = before.payload["config"].as_object().map_or(json!({}), |old| json!(old));
@@ -88,56 +99,56 @@ impl Release<'_> {
         if result.is_ok() && on(self.options.test.as_ref().and_then(|test| test.enable)) {
             self.mark(TEST_SUCCESS, Truth::Unknown, "AwaitingTests", "the tests have not run yet");
         }
-        Ok(Ran::of(&result, wrote))
+        Ok(ActionProgress::of(&result, wrote))
     }
 
-    fn roll_back(&mut self, revision: u64, before: &Storage) -> Result<Ran> {
+    fn roll_back(&mut self, revision: u64, before: &HelmStorage) -> Result<ActionProgress> {
         let good = self.status.history.iter().find(|it| it.version == revision).cloned().unwrap_or_default();
         let result = helm_run::roll_back(self, revision, before)?;
-        let wrote = self.record(before, &Storage::read(self, &self.name)?, &good.config_digest);
+        let wrote = self.record(before, &HelmStorage::read(self, &self.name)?, &good.config_digest);
         self.conclude(REMEDIATED, "Rollback", &chart_of(&good), &result)?;
-        Ok(Ran::of(&result, wrote))
+        Ok(ActionProgress::of(&result, wrote))
     }
 
-    fn test(&mut self) -> Result<Ran> {
+    fn test(&mut self) -> Result<ActionProgress> {
         let result = helm_run::test(self)?;
-        let after = Storage::read(self, &self.name)?;
+        let after = HelmStorage::read(self, &self.name)?;
         after.update(&mut self.status.history);
         let tested = ReleaseSnapshot { test_hooks: Some(after.tests().collect()), ..self.status.history[0].clone() };
-        let ran = Ran::of(&result, tested.failed_a_test());
+        let ran = ActionProgress::of(&result, tested.failed_a_test());
         self.conclude(TEST_SUCCESS, "Test", &chart_of(&tested), &result)?;
-        if ran != Ran::NotAtAll {
+        if ran != ActionProgress::NotAtAll {
             self.status.history[0] = tested;
         }
         let counts = FailurePolicy::active(&self.options, &self.status).is_some_and(|it| !it.ignores_test_failures);
-        if ran == Ran::Partly && counts {
+        if ran == ActionProgress::Partly && counts {
             self.use_a_retry();
         }
         Ok(ran)
     }
 
-    fn unlock(&mut self, before: &Storage) -> Result<Ran> {
+    fn unlock(&mut self, before: &HelmStorage) -> Result<ActionProgress> {
         before.unlock(self)?;
-        Storage::read(self, &self.name)?.update(&mut self.status.history);
+        HelmStorage::read(self, &self.name)?.update(&mut self.status.history);
         self.announce(
             RELEASED,
             Truth::False,
             "PendingRelease",
             "an action never ended; its revision is now marked as failed",
         )?;
-        Ok(Ran::Fully)
+        Ok(ActionProgress::Fully)
     }
 
     /// The result goes to `condition`: Remediated for a remediation, else Released.
-    pub fn uninstall(&mut self, condition: &str) -> Result<Ran> {
-        let Some(latest) = self.status.latest().cloned() else { return Ok(Ran::Fully) };
+    pub fn uninstall(&mut self, condition: &str) -> Result<ActionProgress> {
+        let Some(latest) = self.status.latest().cloned() else { return Ok(ActionProgress::Fully) };
         // The spec may name another namespace by now.
         self.namespace.clone_from(&latest.namespace);
-        if Storage::read(self, &latest.name)?.snapshot().is_none_or(|stored| stored.status == "uninstalled") {
-            return Ok(Ran::Fully);
+        if HelmStorage::read(self, &latest.name)?.snapshot().is_none_or(|stored| stored.status == "uninstalled") {
+            return Ok(ActionProgress::Fully);
         }
         let result = helm_run::uninstall(self, &latest.name)?;
-        let after = Storage::read(self, &latest.name)?;
+        let after = HelmStorage::read(self, &latest.name)?;
         self.status.history[0].status = "uninstalled".into();
         after.update(&mut self.status.history);
         self.conclude(condition, "Uninstall", &chart_of(&latest), &result)?;
@@ -147,11 +158,11 @@ impl Release<'_> {
             self.status.remove(TEST_SUCCESS);
             self.summarize();
         }
-        Ok(Ran::of(&result, self.status.history[0] != latest))
+        Ok(ActionProgress::of(&result, self.status.history[0] != latest))
     }
 
     /// Adds the revision that an action wrote to the history. False if it wrote none.
-    fn record(&mut self, before: &Storage, after: &Storage, config_digest: &str) -> bool {
+    fn record(&mut self, before: &HelmStorage, after: &HelmStorage, config_digest: &str) -> bool {
         let identity = |snapshot: &ReleaseSnapshot| (snapshot.version, snapshot.last_deployed.clone());
         let old = before.snapshot().as_ref().map(identity);
         let Some(new) = after.snapshot().filter(|new| Some(identity(new)) != old) else { return false };

@@ -13,8 +13,8 @@ use driftsim_core::{object::Object, scenario::engines::flux::CrdPolicy, values::
 use flate2::read::GzDecoder;
 
 use super::{
-    actions::Target,
-    release::{AS_HELM, Release},
+    actions::ReleaseTarget,
+    release::{AS_HELM, ReleasePass},
 };
 use crate::helm::Helm;
 
@@ -22,8 +22,8 @@ const LIMIT: Duration = Duration::from_secs(60);
 
 /// The inner error is the chart's fault.
 pub fn apply(
-    release: &Release,
-    target: &Target,
+    release: &ReleasePass,
+    target: &ReleaseTarget,
     policy: Option<CrdPolicy>,
     server_side: bool,
 ) -> Result<Result<(), String>> {
@@ -47,7 +47,7 @@ pub fn apply(
     pending().map_or(Ok(Ok(())), |crd| failed(format!("{} was not established in {LIMIT:?}", crd.key())))
 }
 
-fn write(release: &Release, crd: &Object, replaces: bool, server_side: bool) -> Result<Reply<()>> {
+fn write(release: &ReleasePass, crd: &Object, replaces: bool, server_side: bool) -> Result<Reply<()>> {
     let api = &release.api;
     let mut wanted = crd.to_value();
     merge(&mut wanted["metadata"]["labels"], &release.address.origin_labels());
@@ -66,7 +66,7 @@ fn write(release: &Release, crd: &Object, replaces: bool, server_side: bool) -> 
 }
 
 /// The CRDs of the chart and its enabled subcharts. They are applied even if the templates do not render.
-fn read(release: &Release, target: &Target) -> Result<Result<Vec<Object>, String>> {
+fn read(release: &ReleasePass, target: &ReleaseTarget) -> Result<Result<Vec<Object>, String>> {
     let mut files = Vec::new();
     unpack(&fs::read(&target.archive)?, Path::new(""), &mut files)?;
     let is_manifest = |path: &Path| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");

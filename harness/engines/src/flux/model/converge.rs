@@ -5,11 +5,11 @@ use driftsim_cluster::api::Refusal;
 use driftsim_core::object::text;
 
 use super::{
-    actions::{Ran, Target},
-    decide::{self, Action, Decision, Next, RETRIES_EXCEEDED, State, Wanted},
-    drift::{self, Difference},
-    release::Release,
-    storage::Storage,
+    actions::{ActionProgress, ReleaseTarget},
+    decide::{self, DesiredRelease, PassAction, PassDecision, RETRIES_EXCEEDED, ReleaseState, Requeue},
+    drift::{self, ObjectDrift},
+    release::ReleasePass,
+    storage::HelmStorage,
 };
 use crate::flux::{
     objects::{DEFAULT_INTERVAL, FORCE_AT},
@@ -19,18 +19,18 @@ use crate::flux::{
 
 const LONGEST_HISTORY: usize = 5;
 
-type Observed = (State, Storage, Vec<Difference>);
+type Observed = (ReleaseState, HelmStorage, Vec<ObjectDrift>);
 
-impl Release<'_> {
-    pub fn converge(&mut self, mut target: Target) -> Result<Next> {
-        let interval = Next::After(self.options.interval.unwrap_or(DEFAULT_INTERVAL).0);
+impl ReleasePass<'_> {
+    pub fn converge(&mut self, mut target: ReleaseTarget) -> Result<Requeue> {
+        let interval = Requeue::After(self.options.interval.unwrap_or(DEFAULT_INTERVAL).0);
         let mut done = Vec::new();
         loop {
             let (state, storage, differences) = match self.observe(&mut target.wanted)? {
                 Ok(observed) => observed,
                 Err(why) => {
                     self.mark(READY, Truth::False, "StateError", &format!("the release's state is unknown: {why}"));
-                    return Ok(Next::Retry);
+                    return Ok(Requeue::Retry);
                 }
             };
             let (token, forced) = self.request(FORCE_AT, &self.status.last_handled_force_at);
@@ -39,10 +39,12 @@ impl Release<'_> {
             self.environment.log(&self.address, &format!("{state:?}, so {decision:?}"))?;
             self.take_note(&state, &differences)?;
             let action = match decision {
-                Decision::Act(action) if action.repeats(&done) => return Ok(self.break_off(false).unwrap_or(interval)),
-                Decision::Act(action) => action,
-                Decision::Stall(reason) => return Ok(self.stall(reason)),
-                Decision::Done => {
+                PassDecision::Act(action) if action.repeats(&done) => {
+                    return Ok(self.break_off(false).unwrap_or(interval));
+                }
+                PassDecision::Act(action) => action,
+                PassDecision::Stall(reason) => return Ok(self.stall(reason)),
+                PassDecision::Done => {
                     self.status.remove(RECONCILING);
                     self.summarize();
                     return Ok(interval);
@@ -50,25 +52,25 @@ impl Release<'_> {
             };
             let running = format!("running {action:?}");
             self.mark(RECONCILING, Truth::True, "Progressing", &running);
-            if action.is_release() || action == Action::CorrectDrift {
+            if action.is_release() || action == PassAction::CorrectDrift {
                 self.mark(READY, Truth::Unknown, "Progressing", &running);
             }
             self.save()?;
             let ran = self.act(action, &mut target, &storage, &differences)?;
             let retries =
                 FailurePolicy::active(&self.options, &self.status).is_some_and(|it| it.retry_interval.is_some());
-            if ran == Ran::NotAtAll && !retries {
-                return Ok(Next::Retry);
+            if ran == ActionProgress::NotAtAll && !retries {
+                return Ok(Requeue::Retry);
             }
-            if ran == Ran::NotAtAll || action.is_remediation() {
+            if ran == ActionProgress::NotAtAll || action.is_remediation() {
                 return Ok(self.break_off(true).unwrap_or_else(|| self.stall(RETRIES_EXCEEDED)));
             }
             done.push(action);
         }
     }
 
-    fn observe(&self, wanted: &mut Wanted) -> Result<Result<Observed, String>> {
-        let storage = match Storage::read(self, &self.name) {
+    fn observe(&self, wanted: &mut DesiredRelease) -> Result<Result<Observed, String>> {
+        let storage = match HelmStorage::read(self, &self.name) {
             Ok(storage) => storage,
             Err(error) => return Ok(Err(error.downcast::<Refusal>()?.message)),
         };
@@ -76,15 +78,19 @@ impl Release<'_> {
             (self.status.observed_post_renderers_digest.clone(), self.status.observed_common_metadata_digest.clone());
         wanted.edits_changed = self.status.observed_generation != self.generation() && self.edit_digests() != seen;
         Ok(match decide::classify(storage.snapshot().as_ref(), wanted, &self.options, &self.status) {
-            Ok(State::InSync) => drift::detect(self, text(&storage.payload["manifest"]))?.map(|differences| {
-                (if differences.is_empty() { State::InSync } else { State::Drifted }, storage, differences)
+            Ok(ReleaseState::InSync) => drift::detect(self, text(&storage.payload["manifest"]))?.map(|differences| {
+                (
+                    if differences.is_empty() { ReleaseState::InSync } else { ReleaseState::Drifted },
+                    storage,
+                    differences,
+                )
             }),
             state => state.map(|state| (state, storage, Vec::new())),
         })
     }
 
     /// What finding a release in a state does to its status, whatever is then done about it.
-    fn take_note(&mut self, state: &State, differences: &[Difference]) -> Result<()> {
+    fn take_note(&mut self, state: &ReleaseState, differences: &[ObjectDrift]) -> Result<()> {
         let ignores_tests =
             FailurePolicy::active(&self.options, &self.status).is_some_and(|it| it.ignores_test_failures);
         let good = decide::last_good(&self.status, ignores_tests).map(|good| good.version);
@@ -94,9 +100,11 @@ impl Release<'_> {
             _ => None,
         };
         match state {
-            State::Unmanaged => self.status.history.clear(),
-            State::Drifted => self.environment.emit(&self.address, "DriftDetected", &drift::describe(differences))?,
-            State::InSync | State::Untested => {
+            ReleaseState::Unmanaged => self.status.history.clear(),
+            ReleaseState::Drifted => {
+                self.environment.emit(&self.address, "DriftDetected", &drift::describe(differences))?
+            }
+            ReleaseState::InSync | ReleaseState::Untested => {
                 if let Some(reason) = recovered {
                     self.status.remove(REMEDIATED);
                     self.mark(RELEASED, Truth::True, reason, "the deployed revision is the one that the spec asks for");
@@ -113,7 +121,7 @@ impl Release<'_> {
     }
 
     /// Ends a pass that has more to do. `None` if the retries are spent.
-    fn break_off(&mut self, remediated: bool) -> Option<Next> {
+    fn break_off(&mut self, remediated: bool) -> Option<Requeue> {
         let next = decide::next_attempt(remediated, &self.options, &self.status);
         match next {
             Some(_) => self.mark(RECONCILING, Truth::True, "ProgressingWithRetry", "another attempt follows"),
@@ -122,8 +130,8 @@ impl Release<'_> {
         next
     }
 
-    fn stall(&mut self, reason: &str) -> Next {
+    fn stall(&mut self, reason: &str) -> Requeue {
         self.mark(STALLED, Truth::True, reason, "no further attempt is made until the spec changes");
-        Next::Never
+        Requeue::Never
     }
 }

@@ -14,7 +14,7 @@ use crate::flux::{
 
 /// What the HelmRelease asks for. The chart is never rendered to find out whether that has changed.
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
+pub struct DesiredRelease {
     pub chart_name: String,
     pub chart_version: String,
     pub config_digest: String,
@@ -23,7 +23,7 @@ pub struct Wanted {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum ReleaseState {
     Absent,
     /// An action began and never ended.
     Locked,
@@ -37,7 +37,7 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum PassAction {
     Install,
     Upgrade,
     Unlock,
@@ -50,8 +50,8 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
-    Act(Action),
+pub enum PassDecision {
+    Act(PassAction),
     Done,
     /// With the reason for the Stalled condition.
     Stall(&'static str),
@@ -59,7 +59,7 @@ pub enum Decision {
 
 /// When the next pass is due, if nothing changes before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
+pub enum Requeue {
     /// The spec has been dealt with for now.
     After(Duration),
     /// Something else must happen first.
@@ -71,7 +71,7 @@ pub enum Next {
 
 pub const RETRIES_EXCEEDED: &str = "RetriesExceeded";
 
-impl Action {
+impl PassAction {
     pub fn is_release(self) -> bool {
         matches!(self, Self::Install | Self::Upgrade)
     }
@@ -90,71 +90,73 @@ impl Action {
 /// `stored` is the newest revision in Helm's storage. `InSync` still has to be checked for drift.
 pub fn classify(
     stored: Option<&ReleaseSnapshot>,
-    wanted: &Wanted,
+    wanted: &DesiredRelease,
     options: &FluxOptions,
     status: &ReleaseStatus,
-) -> Result<State, String> {
-    let Some(stored) = stored else { return Ok(State::Absent) };
+) -> Result<ReleaseState, String> {
+    let Some(stored) = stored else { return Ok(ReleaseState::Absent) };
     let known = match status.latest() {
-        _ if stored.status.starts_with("pending") => return Ok(State::Locked),
-        None if stored.status == "uninstalled" => return Ok(State::Absent),
+        _ if stored.status.starts_with("pending") => return Ok(ReleaseState::Locked),
+        None if stored.status == "uninstalled" => return Ok(ReleaseState::Absent),
         Some(known) if known.digest == stored.digest => known,
-        _ => return Ok(State::Unmanaged),
+        _ => return Ok(ReleaseState::Unmanaged),
     };
     let same = (&known.chart_name, &known.chart_version, &known.config_digest)
         == (&wanted.chart_name, &wanted.chart_version, &wanted.config_digest);
     let tests = on(options.test.as_ref().and_then(|test| test.enable));
     let tests_count = FailurePolicy::active(options, status).is_some_and(|policy| !policy.ignores_test_failures);
     Ok(match stored.status.as_str() {
-        "failed" => State::Failed,
-        "uninstalled" => State::Absent,
-        "deployed" if !same || wanted.edits_changed => State::OutOfSync,
-        "deployed" if tests && known.test_hooks.is_none() => State::Untested,
-        "deployed" if tests && tests_count && known.failed_a_test() => State::Failed,
-        "deployed" => State::InSync,
+        "failed" => ReleaseState::Failed,
+        "uninstalled" => ReleaseState::Absent,
+        "deployed" if !same || wanted.edits_changed => ReleaseState::OutOfSync,
+        "deployed" if tests && known.test_hooks.is_none() => ReleaseState::Untested,
+        "deployed" if tests && tests_count && known.failed_a_test() => ReleaseState::Failed,
+        "deployed" => ReleaseState::InSync,
         other => return Err(format!("the newest revision has the status {other}")),
     })
 }
 
 /// `revisions` are those that Helm's storage still holds.
 pub fn choose(
-    state: &State,
+    state: &ReleaseState,
     forced: bool,
     revisions: &[u64],
     options: &FluxOptions,
     status: &ReleaseStatus,
-) -> Decision {
+) -> PassDecision {
     let within_retries = |kind, action| match FailurePolicy::of(options, kind).is_spent(status) && !forced {
-        true => Decision::Stall(RETRIES_EXCEEDED),
-        false => Decision::Act(action),
+        true => PassDecision::Stall(RETRIES_EXCEEDED),
+        false => PassDecision::Act(action),
     };
     match state {
-        State::Absent => within_retries(ReleaseAction::Install, Action::Install),
-        State::OutOfSync => within_retries(ReleaseAction::Upgrade, Action::Upgrade),
-        State::Locked => Decision::Act(Action::Unlock),
-        State::Unmanaged => Decision::Act(Action::Upgrade),
-        State::Untested => Decision::Act(Action::Test),
-        State::Drifted if drift_mode(options) == DriftMode::Enabled => Decision::Act(Action::CorrectDrift),
-        State::InSync if forced => Decision::Act(Action::Upgrade),
-        State::Drifted | State::InSync => Decision::Done,
-        State::Failed => match FailurePolicy::active(options, status) {
+        ReleaseState::Absent => within_retries(ReleaseAction::Install, PassAction::Install),
+        ReleaseState::OutOfSync => within_retries(ReleaseAction::Upgrade, PassAction::Upgrade),
+        ReleaseState::Locked => PassDecision::Act(PassAction::Unlock),
+        ReleaseState::Unmanaged => PassDecision::Act(PassAction::Upgrade),
+        ReleaseState::Untested => PassDecision::Act(PassAction::Test),
+        ReleaseState::Drifted if drift_mode(options) == DriftMode::Enabled => {
+            PassDecision::Act(PassAction::CorrectDrift)
+        }
+        ReleaseState::InSync if forced => PassDecision::Act(PassAction::Upgrade),
+        ReleaseState::Drifted | ReleaseState::InSync => PassDecision::Done,
+        ReleaseState::Failed => match FailurePolicy::active(options, status) {
             Some(policy) if policy.retry_interval.is_none() && policy.failures(status) > 0 && !forced => {
                 remediate(&policy, revisions, status)
             }
-            _ => Decision::Act(Action::Upgrade),
+            _ => PassDecision::Act(PassAction::Upgrade),
         },
     }
 }
 
-fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &ReleaseStatus) -> Decision {
+fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &ReleaseStatus) -> PassDecision {
     if policy.is_spent(status) && !policy.remediates_last_failure {
-        return Decision::Stall(RETRIES_EXCEEDED);
+        return PassDecision::Stall(RETRIES_EXCEEDED);
     }
     match (policy.strategy, last_good(status, policy.ignores_test_failures)) {
-        (RemediationStrategy::Uninstall, _) => Decision::Act(Action::Uninstall),
-        (_, None) => Decision::Stall("MissingRollbackTarget"),
-        (_, Some(good)) if revisions.contains(&good.version) => Decision::Act(Action::RollBack(good.version)),
-        (_, Some(_)) => Decision::Act(Action::Upgrade),
+        (RemediationStrategy::Uninstall, _) => PassDecision::Act(PassAction::Uninstall),
+        (_, None) => PassDecision::Stall("MissingRollbackTarget"),
+        (_, Some(good)) if revisions.contains(&good.version) => PassDecision::Act(PassAction::RollBack(good.version)),
+        (_, Some(_)) => PassDecision::Act(PassAction::Upgrade),
     }
 }
 
@@ -167,11 +169,11 @@ pub fn last_good(status: &ReleaseStatus, ignores_tests: bool) -> Option<&Release
 }
 
 /// When to go on after a pass that could not finish its work, or `None` if the retries are spent.
-pub fn next_attempt(remediated: bool, options: &FluxOptions, status: &ReleaseStatus) -> Option<Next> {
+pub fn next_attempt(remediated: bool, options: &FluxOptions, status: &ReleaseStatus) -> Option<Requeue> {
     match FailurePolicy::active(options, status) {
-        Some(FailurePolicy { retry_interval: Some(interval), .. }) => Some(Next::After(interval)),
+        Some(FailurePolicy { retry_interval: Some(interval), .. }) => Some(Requeue::After(interval)),
         Some(policy) if policy.is_spent(status) && !(remediated && policy.reinstalls()) => None,
-        _ => Some(Next::Retry),
+        _ => Some(Requeue::Retry),
     }
 }
 
@@ -179,7 +181,7 @@ pub fn next_attempt(remediated: bool, options: &FluxOptions, status: &ReleaseSta
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{Action::*, Decision::*, *};
+    use super::{PassAction::*, PassDecision::*, *};
 
     fn snapshot(version: u64, status: &str) -> ReleaseSnapshot {
         ReleaseSnapshot {
@@ -205,18 +207,18 @@ mod tests {
 
     #[test]
     fn the_newest_revision_decides_the_state() {
-        let state = |stored: &str, known: &str, wanted: &Wanted| {
+        let state = |stored: &str, known: &str, wanted: &DesiredRelease| {
             let status = ReleaseStatus { history: vec![snapshot(1, known)], ..ReleaseStatus::default() };
             classify(Some(&snapshot(1, stored)), wanted, &options(json!({})), &status)
         };
-        let same = Wanted::default();
-        let newer = Wanted { chart_version: "2".into(), ..Wanted::default() };
-        assert_eq!(state("pending-upgrade", "deployed", &same), Ok(State::Locked));
-        assert_eq!(state("failed", "deployed", &same), Ok(State::Unmanaged));
-        assert_eq!(state("failed", "failed", &newer), Ok(State::Failed));
-        assert_eq!(state("uninstalled", "uninstalled", &same), Ok(State::Absent));
-        assert_eq!(state("deployed", "deployed", &newer), Ok(State::OutOfSync));
-        assert_eq!(state("deployed", "deployed", &same), Ok(State::InSync));
+        let same = DesiredRelease::default();
+        let newer = DesiredRelease { chart_version: "2".into(), ..DesiredRelease::default() };
+        assert_eq!(state("pending-upgrade", "deployed", &same), Ok(ReleaseState::Locked));
+        assert_eq!(state("failed", "deployed", &same), Ok(ReleaseState::Unmanaged));
+        assert_eq!(state("failed", "failed", &newer), Ok(ReleaseState::Failed));
+        assert_eq!(state("uninstalled", "uninstalled", &same), Ok(ReleaseState::Absent));
+        assert_eq!(state("deployed", "deployed", &newer), Ok(ReleaseState::OutOfSync));
+        assert_eq!(state("deployed", "deployed", &same), Ok(ReleaseState::InSync));
         assert!(state("uninstalling", "uninstalling", &same).is_err());
     }
 
@@ -226,11 +228,11 @@ mod tests {
             let test_hooks = phase.map(|phase| [("t".into(), json!({"phase": phase}))].into());
             let known = ReleaseSnapshot { test_hooks, ..snapshot(1, "deployed") };
             let status = ReleaseStatus { history: vec![known.clone()], ..failed_upgrade(0) };
-            classify(Some(&known), &Wanted::default(), &options(json!({"test": test})), &status).unwrap()
+            classify(Some(&known), &DesiredRelease::default(), &options(json!({"test": test})), &status).unwrap()
         };
-        assert_eq!(state(json!({"enable": true}), None), State::Untested);
-        assert_eq!(state(json!({"enable": true}), Some("Failed")), State::Failed);
-        assert_eq!(state(json!({"enable": true, "ignoreFailures": true}), Some("Failed")), State::InSync);
+        assert_eq!(state(json!({"enable": true}), None), ReleaseState::Untested);
+        assert_eq!(state(json!({"enable": true}), Some("Failed")), ReleaseState::Failed);
+        assert_eq!(state(json!({"enable": true, "ignoreFailures": true}), Some("Failed")), ReleaseState::InSync);
     }
 
     #[test]
@@ -245,7 +247,7 @@ mod tests {
             (json!({"retries": 1, "strategy": "uninstall"}), 1, &[1, 2, 3], Act(Uninstall)),
         ] {
             let options = options(json!({"upgrade": {"remediation": remediation}}));
-            let decision = choose(&State::Failed, false, revisions, &options, &failed_upgrade(failures));
+            let decision = choose(&ReleaseState::Failed, false, revisions, &options, &failed_upgrade(failures));
             assert_eq!(decision, expected, "{remediation} after {failures}");
         }
     }
@@ -253,18 +255,18 @@ mod tests {
     #[test]
     fn a_force_overrides_spent_retries_but_not_drift() {
         let decide = |state, forced| choose(&state, forced, &[], &options(json!({})), &failed_upgrade(1));
-        assert_eq!(decide(State::OutOfSync, false), Stall(RETRIES_EXCEEDED));
-        assert_eq!(decide(State::OutOfSync, true), Act(Upgrade));
-        assert_eq!(decide(State::InSync, true), Act(Upgrade));
-        assert_eq!(decide(State::Drifted, true), Done);
+        assert_eq!(decide(ReleaseState::OutOfSync, false), Stall(RETRIES_EXCEEDED));
+        assert_eq!(decide(ReleaseState::OutOfSync, true), Act(Upgrade));
+        assert_eq!(decide(ReleaseState::InSync, true), Act(Upgrade));
+        assert_eq!(decide(ReleaseState::Drifted, true), Done);
     }
 
     #[test]
     fn spent_retries_end_the_attempts_unless_an_install_is_still_to_come() {
         let next = |upgrade: Value| next_attempt(true, &options(json!({"upgrade": upgrade})), &failed_upgrade(1));
         assert_eq!(next(json!({})), None);
-        assert_eq!(next(json!({"remediation": {"strategy": "uninstall"}})), Some(Next::Retry));
+        assert_eq!(next(json!({"remediation": {"strategy": "uninstall"}})), Some(Requeue::Retry));
         let retrying = json!({"strategy": {"name": "RetryOnFailure", "retryInterval": "9s"}});
-        assert_eq!(next(retrying), Some(Next::After(Duration::from_secs(9))));
+        assert_eq!(next(retrying), Some(Requeue::After(Duration::from_secs(9))));
     }
 }

@@ -10,7 +10,7 @@ use driftsim_core::{
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
-use super::release::{AS_HELM, Release};
+use super::release::{AS_HELM, ReleasePass};
 use crate::{
     flux::{
         events::name_of,
@@ -20,14 +20,14 @@ use crate::{
     helm::Renderer,
 };
 
-pub struct Difference {
+pub struct ObjectDrift {
     desired: Object,
     /// The JSON Patch that undoes the drift, or `None` if the object is missing.
     patch: Option<Value>,
 }
 
 /// A refused dry run is an error only if no other object has drifted.
-pub fn detect(release: &Release, manifest: &str) -> Result<Result<Vec<Difference>, String>> {
+pub fn detect(release: &ReleasePass, manifest: &str) -> Result<Result<Vec<ObjectDrift>, String>> {
     if drift_mode(&release.options) == DriftMode::Disabled {
         return Ok(Ok(Vec::new()));
     }
@@ -54,7 +54,7 @@ pub fn detect(release: &Release, manifest: &str) -> Result<Result<Vec<Difference
     Ok(if differences.is_empty() && !refusals.is_empty() { Err(refusals.join("; ")) } else { Ok(differences) })
 }
 
-fn compare(release: &Release, desired: &Object) -> Result<Reply<Option<Difference>>> {
+fn compare(release: &ReleasePass, desired: &Object) -> Result<Reply<Option<ObjectDrift>>> {
     let ignored = ignored_paths(&release.options, desired);
     if opts_out_of_drift_detection(desired) || ignored.contains(&"") {
         return Ok(Ok(None));
@@ -65,12 +65,12 @@ fn compare(release: &Release, desired: &Object) -> Result<Reply<Option<Differenc
     }
     Ok(release.api.apply(desired, true, AS_HELM.dry_run())?.map(|applied| {
         let patch = live.map(|live| patch_between(&live, &applied, &ignored));
-        (patch != Some(json!([]))).then(|| Difference { desired: desired.clone(), patch })
+        (patch != Some(json!([]))).then(|| ObjectDrift { desired: desired.clone(), patch })
     }))
 }
 
 /// The live object in the version that the manifest names. If it cannot be read, the dry run says why.
-fn read_as(release: &Release, desired: &Object) -> Result<Option<Object>> {
+fn read_as(release: &ReleasePass, desired: &Object) -> Result<Option<Object>> {
     let ObjectKey { group, kind, namespace, name } = desired.key();
     let Some(resource) = release.api.resource(&group, desired.api_version().rsplit('/').next(), &kind)? else {
         return Ok(None);
@@ -121,21 +121,21 @@ fn add_operations(path: &str, from: &Value, to: &Value, patch: &mut Vec<Value>) 
     }
 }
 
-pub fn describe(differences: &[Difference]) -> String {
-    let line = |it: &Difference| {
+pub fn describe(differences: &[ObjectDrift]) -> String {
+    let line = |it: &ObjectDrift| {
         format!("\n{} {}", name_of(&it.desired.key()), it.patch.as_ref().map_or("removed", |_| "changed"))
     };
     format!("the cluster differs from the stored manifest:{}", differences.iter().map(line).collect::<String>())
 }
 
 /// Creates, then patches. There is no revision, no hook and no wait.
-pub fn correct(release: &Release, differences: &[Difference]) -> Result<()> {
-    let mut ordered: Vec<&Difference> = differences.iter().collect();
+pub fn correct(release: &ReleasePass, differences: &[ObjectDrift]) -> Result<()> {
+    let mut ordered: Vec<&ObjectDrift> = differences.iter().collect();
     // The manifest is in Helm's install order already.
     ordered.sort_by_key(|difference| difference.patch.is_some());
     let mut done = String::new();
     let mut refused = String::new();
-    for Difference { desired, patch } in ordered {
+    for ObjectDrift { desired, patch } in ordered {
         let (reply, verb) = match patch {
             None => (release.api.create(desired, AS_HELM)?, "created"),
             Some(patch) => (release.api.patch_as(desired, Patch::Json(patch), AS_HELM)?, "configured"),

@@ -22,7 +22,7 @@ use crate::{
     helm::Helm,
 };
 
-pub struct Environment {
+pub struct ModelEnvironment {
     pub cluster: Arc<Cluster>,
     pub programs: Arc<Programs>,
     pub helm: Helm,
@@ -31,7 +31,7 @@ pub struct Environment {
     pub default_account: Mutex<Option<String>>,
 }
 
-impl Environment {
+impl ModelEnvironment {
     /// The ServiceAccount that a unit's controller acts as. The copy of a Kustomization names even the default one.
     pub(super) fn account_of(&self, unit: &Object) -> Option<String> {
         let own = unit["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());

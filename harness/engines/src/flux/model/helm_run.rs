@@ -14,7 +14,7 @@ use driftsim_core::{
 use driftsim_host::process::{Command, pause};
 use serde_json::{Value, json};
 
-use super::{actions::Target, chart_crds, job_hold::JobHold, release::Release, storage::Storage};
+use super::{actions::ReleaseTarget, chart_crds, job_hold::JobHold, release::ReleasePass, storage::HelmStorage};
 use crate::{
     flux::{policy::on, post_render::FluxPostRenderer},
     helm::{Helm, fail_pending},
@@ -23,13 +23,13 @@ use crate::{
 const FLUX_TIMEOUT: Span = Span(Duration::from_secs(300));
 const FLUX_MAX_HISTORY: u32 = 5;
 
-type Answer = Result<Result<(), String>>;
+type HelmResult = Result<Result<(), String>>;
 
 fn flags<const N: usize>(flags: [(bool, &str); N]) -> impl Iterator<Item = &str> {
     flags.into_iter().filter(|(given, _)| *given).map(|(_, flag)| flag)
 }
 
-pub fn install(release: &Release, target: &Target) -> Answer {
+pub fn install(release: &ReleasePass, target: &ReleaseTarget) -> HelmResult {
     let settings = release.options.install.clone().unwrap_or_default();
     let server_side = settings.server_side_apply != Some(false);
     if let Err(why) = chart_crds::apply(release, target, settings.crds, server_side)? {
@@ -50,7 +50,7 @@ pub fn install(release: &Release, target: &Target) -> Answer {
     deliver(release, command, target, awaited(settings.disable_wait, settings.disable_wait_for_jobs))
 }
 
-pub fn upgrade(release: &Release, target: &Target, storage: &Storage) -> Answer {
+pub fn upgrade(release: &ReleasePass, target: &ReleaseTarget, storage: &HelmStorage) -> HelmResult {
     let settings = release.options.upgrade.clone().unwrap_or_default();
     let server_side = is_server_side(settings.server_side_apply, &storage.payload);
     if let Err(why) = chart_crds::apply(release, target, settings.crds, server_side)? {
@@ -71,7 +71,7 @@ pub fn upgrade(release: &Release, target: &Target, storage: &Storage) -> Answer 
     deliver(release, command, target, awaited(settings.disable_wait, settings.disable_wait_for_jobs))
 }
 
-pub fn roll_back(release: &Release, revision: u64, storage: &Storage) -> Answer {
+pub fn roll_back(release: &ReleasePass, revision: u64, storage: &HelmStorage) -> HelmResult {
     let settings = release.options.rollback.clone().unwrap_or_default();
     let payload = storage.get(revision).map(|stored| stored.payload()).transpose()?.unwrap_or_default();
     let command = (command(release, "rollback", &release.name, settings.timeout).arg(revision.to_string()))
@@ -86,7 +86,7 @@ pub fn roll_back(release: &Release, revision: u64, storage: &Storage) -> Answer 
     run(release, command, Some(awaited(settings.disable_wait, settings.disable_wait_for_jobs)))
 }
 
-pub fn uninstall(release: &Release, name: &str) -> Answer {
+pub fn uninstall(release: &ReleasePass, name: &str) -> HelmResult {
     let settings = release.options.uninstall.clone().unwrap_or_default();
     let command = (command(release, "uninstall", name, settings.timeout).arg(waiting(release, settings.disable_wait)))
         .args(settings.deletion_propagation.map(|cascade| format!("--cascade={}", text(&json!(cascade)))))
@@ -94,21 +94,21 @@ pub fn uninstall(release: &Release, name: &str) -> Answer {
     run(release, command, None)
 }
 
-pub fn test(release: &Release) -> Answer {
+pub fn test(release: &ReleasePass) -> HelmResult {
     let settings = release.options.test.clone().unwrap_or_default();
     let filters = settings.filters.iter().flatten();
     let filters = filters.map(|it| format!("--filter={}name={}", if on(it.exclude) { "!" } else { "" }, it.name));
     run(release, command(release, "test", &release.name, settings.timeout).args(filters), None)
 }
 
-fn command(release: &Release, verb: &str, name: &str, timeout: Option<Span>) -> Command {
+fn command(release: &ReleasePass, verb: &str, name: &str, timeout: Option<Span>) -> Command {
     (release.environment.helm.command().args([verb, name]).env("KUBECONFIG", &release.kubeconfig))
         .flag("namespace", &release.namespace)
         .flag("timeout", timeout.or(release.options.timeout).unwrap_or(FLUX_TIMEOUT).to_string())
 }
 
 /// Helm's watcher follows the same kstatus rules as Flux's poller, without the five seconds between looks.
-fn waiting(release: &Release, disabled: Option<bool>) -> &'static str {
+fn waiting(release: &ReleasePass, disabled: Option<bool>) -> &'static str {
     match release.options.wait_strategy.as_ref().map(|strategy| strategy.name) {
         _ if on(disabled) => "--wait=hookOnly",
         Some(WaitStrategyName::Legacy) => "--wait=legacy",
@@ -135,11 +135,11 @@ fn is_server_side(mode: Option<ApplyMode>, stored: &Value) -> bool {
     }
 }
 
-fn history_limit(release: &Release) -> String {
+fn history_limit(release: &ReleasePass) -> String {
     format!("--history-max={}", release.options.max_history.unwrap_or(FLUX_MAX_HISTORY))
 }
 
-fn deliver(release: &Release, command: Command, target: &Target, awaited: Awaited) -> Answer {
+fn deliver(release: &ReleasePass, command: Command, target: &ReleaseTarget, awaited: Awaited) -> HelmResult {
     let helm = &release.environment.helm;
     let renderer = FluxPostRenderer::start(helm, &release.environment.programs, &release.address, &release.options)?;
     let command =
@@ -151,7 +151,7 @@ fn deliver(release: &Release, command: Command, target: &Target, awaited: Awaite
 }
 
 /// The driver holds the deadline: it stops the model, which kills the program. Only a delivery has `awaited`.
-fn run(release: &Release, command: Command, awaited: Option<Awaited>) -> Answer {
+fn run(release: &ReleasePass, command: Command, awaited: Option<Awaited>) -> HelmResult {
     let mut jobs = awaited.map(|_| JobHold::new(release));
     let mut watch = release.environment.cluster.watch_for_stall(awaited.unwrap_or_default());
     // Flux discovers the cluster's kinds anew for each pass.

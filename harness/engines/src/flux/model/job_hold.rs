@@ -8,18 +8,18 @@ use driftsim_cluster::api::{Patch, Write};
 use driftsim_core::{object::Object, recording::Actor};
 use serde_json::{Value, json};
 
-use super::release::Release;
+use super::release::ReleasePass;
 
 const FINALIZER: &str = "driftsim/wait";
 
 /// Dropping it lets the Jobs go.
 pub struct JobHold<'a> {
-    release: &'a Release<'a>,
+    release: &'a ReleasePass<'a>,
     held: Vec<Object>,
 }
 
 impl<'a> JobHold<'a> {
-    pub fn new(release: &'a Release<'a>) -> Self {
+    pub fn new(release: &'a ReleasePass<'a>) -> Self {
         Self { release, held: Vec::new() }
     }
 

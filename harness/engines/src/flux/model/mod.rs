@@ -18,7 +18,7 @@ mod scheduler;
 mod source;
 mod storage;
 
-pub use environment::{Environment, unmodelled_field};
+pub use environment::{ModelEnvironment, unmodelled_field};
 pub use kustomize::kustomize_controller;
 pub use scheduler::helm_controller;
 pub use source::source_controller;

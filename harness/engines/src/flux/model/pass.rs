@@ -8,10 +8,10 @@ use driftsim_core::object::{Object, ObjectKey, text};
 use serde_json::json;
 
 use super::{
-    Environment,
-    actions::{Ran, Target},
-    decide::{Next, Wanted},
-    release::{AS_CONTROLLER, Release, digest},
+    ModelEnvironment,
+    actions::{ActionProgress, ReleaseTarget},
+    decide::{DesiredRelease, Requeue},
+    release::{AS_CONTROLLER, ReleasePass, digest},
 };
 use crate::flux::{
     objects::{
@@ -24,11 +24,11 @@ use crate::flux::{
 };
 
 const FINALIZER: &str = "finalizers.fluxcd.io";
-const AWAIT: Next = Next::Await(Duration::from_millis(500));
+const AWAIT: Requeue = Requeue::Await(Duration::from_millis(500));
 const SOURCE_WAIT: Duration = Duration::from_secs(2);
 
-pub fn run(environment: &Environment, stop: &Stop, object: Object) -> Result<Next> {
-    let mut release = Release::new(environment, stop, object)?;
+pub fn run(environment: &ModelEnvironment, stop: &Stop, object: Object) -> Result<Requeue> {
+    let mut release = ReleasePass::new(environment, stop, object)?;
     let mut finalizers: Vec<String> = release.object.finalizers().map(Into::into).collect();
     let held = finalizers.iter().any(|name| name == FINALIZER);
     let suspended = on(release.options.suspend);
@@ -36,31 +36,31 @@ pub fn run(environment: &Environment, stop: &Stop, object: Object) -> Result<Nex
         if !held || suspended || release.finalize()? {
             finalizers.retain(|name| name != FINALIZER);
             release.patch("/metadata/finalizers", json!(finalizers), AS_CONTROLLER)?;
-            return Ok(Next::Never);
+            return Ok(Requeue::Never);
         }
-        Next::Retry
+        Requeue::Retry
     } else {
         if !held {
             finalizers.push(FINALIZER.into());
             release.patch("/metadata/finalizers", json!(finalizers), AS_CONTROLLER)?;
         }
-        if suspended { Next::Never } else { release.reconcile()? }
+        if suspended { Requeue::Never } else { release.reconcile()? }
     };
     release.status.last_handled_reconcile_at = release.object.annotation(REQUESTED_AT).unwrap_or_default().into();
-    if matches!(next, Next::After(_) | Next::Never) {
+    if matches!(next, Requeue::After(_) | Requeue::Never) {
         release.status.observed_generation = release.generation();
     }
     release.save()?;
     Ok(next)
 }
 
-impl Release<'_> {
+impl ReleasePass<'_> {
     /// Whether the HelmRelease may go.
     fn finalize(&mut self) -> Result<bool> {
         let account = self.environment.account_of(&self.object);
         let account = account.map(|name| ObjectKey::new("", "ServiceAccount", Some(&self.address.namespace), &name));
         let can_act = account.map(|key| self.own_api().get(&key)).transpose()?.is_none_or(|found| found.is_some());
-        if can_act && self.uninstall(RELEASED)? != Ran::Fully {
+        if can_act && self.uninstall(RELEASED)? != ActionProgress::Fully {
             return Ok(false);
         }
         if self.options.chart_ref.is_none() {
@@ -69,7 +69,7 @@ impl Release<'_> {
         Ok(true)
     }
 
-    fn reconcile(&mut self) -> Result<Next> {
+    fn reconcile(&mut self) -> Result<Requeue> {
         let chart = self.apply_chart()?;
         self.mark(RECONCILING, Truth::True, "Progressing", "looking at what the release needs");
         self.save()?;
@@ -92,7 +92,7 @@ impl Release<'_> {
         )? {
             Ok(values) => values,
             Err(message) => {
-                return self.announce(READY, Truth::False, "ValuesError", &message).map(|()| Next::Retry);
+                return self.announce(READY, Truth::False, "ValuesError", &message).map(|()| Requeue::Retry);
             }
         };
         if ["DependencyNotReady", "SourceNotReady", "ValuesError"].contains(&self.status.reason(READY)) {
@@ -101,7 +101,7 @@ impl Release<'_> {
         let artifact = &chart["status"]["artifact"];
         let archive = text(&artifact["path"]).into();
         let field = |own, asked| artifact["metadata"][own].as_str().unwrap_or(text(&chart["spec"][asked]));
-        let wanted = Wanted {
+        let wanted = DesiredRelease {
             chart_name: field(CHART_NAME, "chart").into(),
             chart_version: field(CHART_VERSION, "version").into(),
             config_digest: digest(&values),
@@ -113,15 +113,15 @@ impl Release<'_> {
             (&old.name, &old.namespace, &old.chart_name) != (&self.name, &self.namespace, &wanted.chart_name)
         };
         if self.status.latest().is_some_and(|old| is_other(old) || stores_elsewhere) {
-            if self.uninstall(RELEASED)? == Ran::Fully {
+            if self.uninstall(RELEASED)? == ActionProgress::Fully {
                 self.status.history.clear();
                 self.status.clear_failures();
             }
-            return Ok(Next::Retry);
+            return Ok(Requeue::Retry);
         }
         self.status.storage_namespace = Some(storage);
         self.note_attempt(&wanted);
-        self.converge(Target { archive, values, wanted })
+        self.converge(ReleaseTarget { archive, values, wanted })
     }
 
     fn apply_chart(&self) -> Result<Option<Object>> {
@@ -167,7 +167,7 @@ impl Release<'_> {
     }
 
     /// Anything new to try gets a fresh budget of retries.
-    fn note_attempt(&mut self, wanted: &Wanted) {
+    fn note_attempt(&mut self, wanted: &DesiredRelease) {
         let (token, reset) = self.request(RESET_AT, &self.status.last_handled_reset_at);
         let attempt = (self.generation(), wanted.chart_version.clone(), wanted.config_digest.clone());
         let status = &mut self.status;

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Environment;
+use super::ModelEnvironment;
 use crate::flux::{
     objects::{REQUESTED_AT, ReleaseAddress, generation, without_nulls},
     policy::on,
@@ -26,8 +26,8 @@ pub const AS_CONTROLLER: Write = Write::by("helm-controller");
 /// The helm program's name for itself cannot be changed, so the model takes that.
 pub const AS_HELM: Write = Write::by("helm");
 
-pub struct Release<'a> {
-    pub environment: &'a Environment,
+pub struct ReleasePass<'a> {
+    pub environment: &'a ModelEnvironment,
     pub stop: &'a Stop,
     pub object: Object,
     pub address: ReleaseAddress,
@@ -46,8 +46,8 @@ pub fn digest(value: &impl Serialize) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(json!(value).to_string())))
 }
 
-impl<'a> Release<'a> {
-    pub fn new(environment: &'a Environment, stop: &'a Stop, object: Object) -> Result<Self> {
+impl<'a> ReleasePass<'a> {
+    pub fn new(environment: &'a ModelEnvironment, stop: &'a Stop, object: Object) -> Result<Self> {
         let options = options_of(&object).context("cannot read a HelmRelease")?;
         let address = ReleaseAddress::from(&object);
         let status = ReleaseStatus::of(&object)?;

@@ -15,13 +15,13 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Environment, decide::Next, pass};
+use super::{ModelEnvironment, decide::Requeue, pass};
 use crate::flux::objects::{HELM_GROUP, REQUESTED_AT, generation, is_watched};
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
 
-pub fn helm_controller(environment: Arc<Environment>) -> Worker {
+pub fn helm_controller(environment: Arc<ModelEnvironment>) -> Worker {
     Worker::spawn("the model of helm-controller", move |stop| {
         std::thread::scope(|scope| schedule(scope, &environment, stop).inspect_err(|_| stop.set()))
     })
@@ -29,30 +29,30 @@ pub fn helm_controller(environment: Arc<Environment>) -> Worker {
 
 /// What the last pass over one HelmRelease saw, and when the next is due if nothing changes.
 #[derive(Default)]
-struct Slot<'scope> {
-    running: Option<ScopedJoinHandle<'scope, Result<Passed>>>,
+struct ScheduleEntry<'scope> {
+    running: Option<ScopedJoinHandle<'scope, Result<FinishedPass>>>,
     version: u64,
     triggers: Value,
     due: Option<Instant>,
     delay: Duration,
 }
 
-struct Passed {
+struct FinishedPass {
     version: u64,
     triggers: Value,
-    next: Next,
+    next: Requeue,
 }
 
 fn schedule<'scope>(
     scope: &'scope Scope<'scope, '_>,
-    environment: &'scope Environment,
+    environment: &'scope ModelEnvironment,
     stop: &'scope Stop,
 ) -> Result<()> {
     let mirror = environment.cluster.mirror();
-    let mut slots = BTreeMap::<ObjectKey, Slot>::new();
+    let mut slots = BTreeMap::<ObjectKey, ScheduleEntry>::new();
     while !stop.is_set() {
         let releases: Vec<Object> = mirror.of_kind(HELM_GROUP, "HelmRelease").into_iter().filter(is_watched).collect();
-        slots.values_mut().try_for_each(Slot::collect)?;
+        slots.values_mut().try_for_each(ScheduleEntry::collect)?;
         slots.retain(|key, slot| slot.running.is_some() || releases.iter().any(|release| release.key() == *key));
         for release in releases {
             let slot = slots.entry(release.key()).or_default();
@@ -66,16 +66,16 @@ fn schedule<'scope>(
     Ok(())
 }
 
-impl Slot<'_> {
+impl ScheduleEntry<'_> {
     fn collect(&mut self) -> Result<()> {
         let Some(thread) = self.running.take_if(|thread| thread.is_finished()) else { return Ok(()) };
-        let Passed { version, triggers, next } = thread.join().map_err(|_| anyhow!("a pass panicked"))??;
+        let FinishedPass { version, triggers, next } = thread.join().map_err(|_| anyhow!("a pass panicked"))??;
         self.delay =
-            if next == Next::Retry { (self.delay * 2).clamp(FIRST_DELAY, LONGEST_DELAY) } else { Duration::ZERO };
+            if next == Requeue::Retry { (self.delay * 2).clamp(FIRST_DELAY, LONGEST_DELAY) } else { Duration::ZERO };
         let wait = match next {
-            Next::Retry => Some(self.delay),
-            Next::After(wait) | Next::Await(wait) => Some(wait),
-            Next::Never => None,
+            Requeue::Retry => Some(self.delay),
+            Requeue::After(wait) | Requeue::Await(wait) => Some(wait),
+            Requeue::Never => None,
         };
         self.version = version;
         self.triggers = triggers;
@@ -84,21 +84,21 @@ impl Slot<'_> {
     }
 }
 
-fn run(environment: &Environment, stop: &Stop, mirrored: Object) -> Result<Passed> {
+fn run(environment: &ModelEnvironment, stop: &Stop, mirrored: Object) -> Result<FinishedPass> {
     let fresh = environment.cluster.api(Actor::Engine).get(&mirrored.key())?;
     let release = fresh.as_ref().unwrap_or(&mirrored);
     let version = release.resource_version();
     let triggers = triggers(environment.cluster.mirror(), release);
     let next = match fresh.filter(is_watched).map(|release| pass::run(environment, stop, release)) {
-        None => Next::Retry,
+        None => Requeue::Retry,
         // The server's refusals pass, as when a webhook is down for a while. Other errors are faults of the model.
         Some(Err(error)) if error.is::<Refusal>() => {
             environment.log(&(&mirrored).into(), &format!("a request was refused: {error:#}"))?;
-            Next::Retry
+            Requeue::Retry
         }
         Some(next) => next?,
     };
-    Ok(Passed { version, triggers, next })
+    Ok(FinishedPass { version, triggers, next })
 }
 
 /// A change to any of these starts a pass. The release's own objects are not watched.

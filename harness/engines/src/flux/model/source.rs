@@ -14,16 +14,16 @@ use driftsim_core::{
 use driftsim_host::runtime::install_tls_provider;
 use serde_json::{Value, json};
 
-use super::Environment;
+use super::ModelEnvironment;
 use crate::flux::{
     objects::{REQUESTED_AT, ReleaseAddress, SOURCE_GROUP, generation, is_observed, is_watched},
     status::{READY, ReleaseStatus, STALLED, Truth, now},
 };
 
-pub fn source_controller(environment: Arc<Environment>) -> Result<Worker> {
+pub fn source_controller(environment: Arc<ModelEnvironment>) -> Result<Worker> {
     install_tls_provider();
     let client = reqwest::blocking::Client::builder().no_proxy().build()?;
-    let mut sources = Sources { environment, client, indexes: BTreeMap::new() };
+    let mut sources = SourceModel { environment, client, indexes: BTreeMap::new() };
     Ok(Worker::spawn("the model of source-controller", move |stop| {
         let mirror = sources.environment.cluster.mirror().clone();
         while !stop.is_set() {
@@ -38,8 +38,8 @@ pub fn source_controller(environment: Arc<Environment>) -> Result<Worker> {
     }))
 }
 
-struct Sources {
-    environment: Arc<Environment>,
+struct SourceModel {
+    environment: Arc<ModelEnvironment>,
     client: reqwest::blocking::Client,
     /// Each repository's URL and its index as last read, by namespace and name.
     indexes: BTreeMap<(String, String), (String, Value)>,
@@ -49,7 +49,7 @@ fn is_due(source: &Object) -> bool {
     !is_observed(source) || source.annotation(REQUESTED_AT) != source["status"]["lastHandledReconcileAt"].as_str()
 }
 
-impl Sources {
+impl SourceModel {
     fn refresh(&mut self, repository: &Object) -> Result<()> {
         if !is_due(repository) {
             return Ok(());

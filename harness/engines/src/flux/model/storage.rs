@@ -4,21 +4,21 @@ use anyhow::Result;
 use driftsim_core::object::{items, text};
 use serde_json::{Value, json};
 
-use super::release::{AS_HELM, Release, digest};
+use super::release::{AS_HELM, ReleasePass, digest};
 use crate::{
     flux::status::{ReleaseSnapshot, now},
     helm::{StoredRelease, stored_releases},
 };
 
 /// A release's revisions at one moment.
-pub struct Storage {
+pub struct HelmStorage {
     revisions: Vec<StoredRelease>,
     /// The newest revision's record; null if there is none.
     pub payload: Value,
 }
 
-impl Storage {
-    pub fn read(release: &Release, name: &str) -> Result<Self> {
+impl HelmStorage {
+    pub fn read(release: &ReleasePass, name: &str) -> Result<Self> {
         let revisions = stored_releases(&release.api, &release.namespace, name)?;
         Ok(Self { payload: revisions.last().map(StoredRelease::payload).transpose()?.unwrap_or_default(), revisions })
     }
@@ -74,7 +74,7 @@ impl Storage {
     }
 
     /// Marks the newest revision as failed.
-    pub fn unlock(&self, release: &Release) -> Result<()> {
+    pub fn unlock(&self, release: &ReleasePass) -> Result<()> {
         self.revisions.last().map_or(Ok(()), |stored| stored.mark_failed(&release.api, AS_HELM))
     }
 }

@@ -10,25 +10,25 @@ use serde_json::Value;
 
 use crate::{
     helm::Helm,
-    helm_operator::{operator::Watch, values},
+    helm_operator::{operator::WatchEntry, values},
 };
 
 /// Helm's output, or its error.
-pub type Answer = Result<String, String>;
+pub type HelmAnswer = Result<String, String>;
 
-pub struct Commands<'a> {
+pub struct HelmCommands<'a> {
     pub helm: &'a Helm,
-    pub watch: &'a Watch,
+    pub watch: &'a WatchEntry,
     pub stop: &'a Stop,
 }
 
-impl Commands<'_> {
-    pub fn install(&self, spec: &Value) -> Result<Answer> {
+impl HelmCommands<'_> {
+    pub fn install(&self, spec: &Value) -> Result<HelmAnswer> {
         self.run(self.with_chart("install", spec)?)
     }
 
     /// The manifest that an upgrade would deliver.
-    pub fn dry_run(&self, spec: &Value) -> Result<Answer> {
+    pub fn dry_run(&self, spec: &Value) -> Result<HelmAnswer> {
         let mode = if self.watch.options.dry_run_option == Some(DryRunOption::Server) { "server" } else { "client" };
         let output = match self.run(self.with_chart("upgrade", spec)?.flag("dry-run", mode).flag("output", "json"))? {
             Ok(output) => output,
@@ -38,15 +38,15 @@ impl Commands<'_> {
         Ok(Ok(text(&release["manifest"]).into()))
     }
 
-    pub fn upgrade(&self, spec: &Value, force: bool) -> Result<Answer> {
+    pub fn upgrade(&self, spec: &Value, force: bool) -> Result<HelmAnswer> {
         self.run(self.with_chart("upgrade", spec)?.flag("history-max", "0").flag("force", force.to_string()))
     }
 
-    pub fn roll_back(&self, force: bool) -> Result<Answer> {
+    pub fn roll_back(&self, force: bool) -> Result<HelmAnswer> {
         self.run(self.base("rollback").flag("history-max", "0").flag("force", force.to_string()))
     }
 
-    pub fn uninstall(&self) -> Result<Answer> {
+    pub fn uninstall(&self) -> Result<HelmAnswer> {
         self.run(self.base("uninstall"))
     }
 
@@ -61,7 +61,7 @@ impl Commands<'_> {
         Ok(self.base(verb).arg(&self.watch.chart).args(self.helm.values_args(&values)?))
     }
 
-    fn run(&self, command: Command) -> Result<Answer> {
+    fn run(&self, command: Command) -> Result<HelmAnswer> {
         let child = command.start()?;
         while !child.has_exited() {
             self.stop.check()?;

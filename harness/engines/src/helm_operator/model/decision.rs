@@ -16,7 +16,7 @@ pub struct Situation<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Action {
+pub enum OperatorAction {
     /// End with this in the log, and nothing in the status.
     Refuse(String),
     Nothing,
@@ -29,22 +29,22 @@ pub enum Action {
     CorrectDrift,
 }
 
-pub fn decide(situation: &Situation) -> Action {
+pub fn decide(situation: &Situation) -> OperatorAction {
     if let Some(stored) = situation.stored_chart.filter(|stored| *stored != situation.chart) {
-        return Action::Refuse(format!(
+        return OperatorAction::Refuse(format!(
             "duplicate release name: the release is of chart \"{stored}\", not \"{}\"",
             situation.chart
         ));
     }
     match (situation.deployed, situation.candidate) {
-        _ if situation.deleting && situation.has_finalizer => Action::Uninstall,
-        _ if situation.deleting => Action::Nothing,
-        (None, _) => Action::Install,
-        (Some(_), None) => Action::DryRun,
-        (Some(_), Some(Err(error))) => Action::GiveUp(error.into()),
+        _ if situation.deleting && situation.has_finalizer => OperatorAction::Uninstall,
+        _ if situation.deleting => OperatorAction::Nothing,
+        (None, _) => OperatorAction::Install,
+        (Some(_), None) => OperatorAction::DryRun,
+        (Some(_), Some(Err(error))) => OperatorAction::GiveUp(error.into()),
         // The text counts, comments and all. The chart's version, its hooks and the values do not.
-        (Some(deployed), Some(Ok(candidate))) if deployed != candidate => Action::Upgrade,
-        (Some(_), Some(Ok(_))) => Action::CorrectDrift,
+        (Some(deployed), Some(Ok(candidate))) if deployed != candidate => OperatorAction::Upgrade,
+        (Some(_), Some(Ok(_))) => OperatorAction::CorrectDrift,
     }
 }
 
@@ -61,22 +61,22 @@ mod tests {
     #[test]
     fn only_the_manifests_text_calls_for_an_upgrade() {
         let after = |candidate| decide(&Situation { candidate, ..installed() });
-        assert_eq!(after(None), Action::DryRun);
-        assert_eq!(after(Some(Ok("a: 1"))), Action::CorrectDrift);
-        assert_eq!(after(Some(Ok("a: 1 # one"))), Action::Upgrade);
-        assert_eq!(after(Some(Err("no"))), Action::GiveUp("no".into()));
+        assert_eq!(after(None), OperatorAction::DryRun);
+        assert_eq!(after(Some(Ok("a: 1"))), OperatorAction::CorrectDrift);
+        assert_eq!(after(Some(Ok("a: 1 # one"))), OperatorAction::Upgrade);
+        assert_eq!(after(Some(Err("no"))), OperatorAction::GiveUp("no".into()));
     }
 
     #[test]
     fn a_release_with_no_deployed_revision_is_installed_afresh() {
-        assert_eq!(decide(&Situation { deployed: None, ..installed() }), Action::Install);
+        assert_eq!(decide(&Situation { deployed: None, ..installed() }), OperatorAction::Install);
     }
 
     #[test]
     fn a_deletion_needs_the_finalizer_and_the_same_chart() {
         let deleting = || Situation { deleting: true, ..installed() };
-        assert_eq!(decide(&deleting()), Action::Uninstall);
-        assert_eq!(decide(&Situation { has_finalizer: false, ..deleting() }), Action::Nothing);
-        assert!(matches!(decide(&Situation { chart: "renamed", ..deleting() }), Action::Refuse(_)));
+        assert_eq!(decide(&deleting()), OperatorAction::Uninstall);
+        assert_eq!(decide(&Situation { has_finalizer: false, ..deleting() }), OperatorAction::Nothing);
+        assert!(matches!(decide(&Situation { chart: "renamed", ..deleting() }), OperatorAction::Refuse(_)));
     }
 }

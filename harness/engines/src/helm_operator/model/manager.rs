@@ -10,23 +10,23 @@ use driftsim_cluster::{Stop, Worker};
 use driftsim_core::recording::Actor;
 use driftsim_host::process::pause;
 
-use super::{commands::Commands, pass::Pass, schedule::Schedule};
+use super::{commands::HelmCommands, pass::OperatorPass, schedule::PassSchedule};
 use crate::helm_operator::{
-    log::Log,
-    operator::{Host, Watch},
+    log::OperatorLog,
+    operator::{OperatorHost, WatchEntry},
 };
 
 const TICK: Duration = Duration::from_millis(20);
 
 /// Dropping it kills the helm command in progress.
-pub struct Model {
+pub struct OperatorModel {
     worker: Worker,
     /// Lets no further pass start.
     draining: Arc<Stop>,
 }
 
-impl Model {
-    pub fn start(host: &Host, watch: &Watch, log: &Log) -> Result<Self> {
+impl OperatorModel {
+    pub fn start(host: &OperatorHost, watch: &WatchEntry, log: &OperatorLog) -> Result<Self> {
         log.record("Starting the model of helm-operator", None)?;
         let draining = Arc::<Stop>::default();
         let host = host.clone();
@@ -49,14 +49,14 @@ impl Model {
     }
 }
 
-fn serve(host: &Host, watch: &Watch, log: &Log, stop: &Stop, draining: &Stop) -> Result<()> {
-    let helm = Commands { helm: &host.helm, watch, stop };
-    let mut schedule = Schedule::new(watch);
+fn serve(host: &OperatorHost, watch: &WatchEntry, log: &OperatorLog, stop: &Stop, draining: &Stop) -> Result<()> {
+    let helm = HelmCommands { helm: &host.helm, watch, stop };
+    let mut schedule = PassSchedule::new(watch);
     while !stop.is_set() && !draining.is_set() {
         if schedule.is_due(host.cluster.mirror())
             && let Some(resource) = host.cluster.api(Actor::Engine).get(&watch.resource)?
         {
-            schedule.after(&resource, Pass::new(host, log, &helm, &resource).run()?);
+            schedule.after(&resource, OperatorPass::new(host, log, &helm, &resource).run()?);
         }
         pause(TICK)?;
     }

@@ -11,4 +11,4 @@ mod pass;
 mod schedule;
 mod status;
 
-pub use manager::Model;
+pub use manager::OperatorModel;

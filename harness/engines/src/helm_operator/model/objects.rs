@@ -8,11 +8,11 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use crate::helm_operator::{manifest::Wanted, resource::PREFIX};
+use crate::helm_operator::{manifest::ManifestObject, resource::PREFIX};
 
 pub const WRITE: Write = Write::by("helm-operator");
 
-pub struct Objects<'a> {
+pub struct ObjectWriter<'a> {
     pub api: &'a Api,
     pub resource: &'a Object,
     pub chart_name: &'a str,
@@ -22,7 +22,7 @@ pub fn is_kept(object: &Object) -> bool {
     object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
-impl Objects<'_> {
+impl ObjectWriter<'_> {
     pub fn can_own(&self, object: &Object) -> bool {
         object.namespace() == self.resource.namespace() && !is_kept(object)
     }
@@ -37,7 +37,7 @@ impl Objects<'_> {
     }
 
     /// Creates the object if it is missing, and sets the fields that the chart sets. Other fields stay.
-    pub fn restore(&self, wanted: &Wanted) -> Result<Reply<()>> {
+    pub fn restore(&self, wanted: &ManifestObject) -> Result<Reply<()>> {
         let mut object = wanted.object.to_value();
         merge(&mut object, &self.marks(&wanted.object));
         let Some(live) = self.live(&wanted.object)? else { return Ok(self.api.create(&object, WRITE)?.map(drop)) };

@@ -7,24 +7,24 @@ use driftsim_core::{
 };
 
 use super::{
-    commands::Commands,
-    decision::{Action, Situation, decide},
-    objects::{Objects, is_kept},
-    status::Status,
+    commands::HelmCommands,
+    decision::{OperatorAction, Situation, decide},
+    objects::{ObjectWriter, is_kept},
+    status::ResourceStatus,
 };
 use crate::{
     helm::{Renderer, StoredRelease, stored_releases},
     helm_operator::{
-        log::{self, Log},
-        manifest::{self, FACTS, Wanted},
-        operator::Host,
+        log::{self, OperatorLog},
+        manifest::{self, FACTS, ManifestObject},
+        operator::OperatorHost,
         resource,
     },
 };
 
 /// How a pass went, as far as that decides when the next one starts.
 #[derive(Default)]
-pub struct Passed {
+pub struct PassSummary {
     pub failed: bool,
     pub upgraded: bool,
     /// The objects that make the operator watch their kinds.
@@ -32,28 +32,36 @@ pub struct Passed {
 }
 
 /// A condition that reports a failure: its type, its reason and the error.
-struct Failure(&'static str, &'static str, String);
+struct FailureCondition(&'static str, &'static str, String);
 
-type Attempt = Result<Result<(), Failure>>;
+type ActionResult = Result<Result<(), FailureCondition>>;
 
-pub struct Pass<'a> {
-    host: &'a Host,
-    log: &'a Log,
-    helm: &'a Commands<'a>,
+pub struct OperatorPass<'a> {
+    host: &'a OperatorHost,
+    log: &'a OperatorLog,
+    helm: &'a HelmCommands<'a>,
     resource: &'a Object,
-    objects: Objects<'a>,
-    status: Status<'a>,
-    passed: Passed,
+    objects: ObjectWriter<'a>,
+    status: ResourceStatus<'a>,
+    passed: PassSummary,
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(host: &'a Host, log: &'a Log, helm: &'a Commands, resource: &'a Object) -> Self {
+impl<'a> OperatorPass<'a> {
+    pub fn new(host: &'a OperatorHost, log: &'a OperatorLog, helm: &'a HelmCommands, resource: &'a Object) -> Self {
         let api = host.cluster.api(Actor::Engine);
-        let objects = Objects { api, resource, chart_name: &helm.watch.chart_name };
-        Self { host, log, helm, resource, objects, status: Status::of(api, resource), passed: Passed::default() }
+        let objects = ObjectWriter { api, resource, chart_name: &helm.watch.chart_name };
+        Self {
+            host,
+            log,
+            helm,
+            resource,
+            objects,
+            status: ResourceStatus::of(api, resource),
+            passed: PassSummary::default(),
+        }
     }
 
-    pub fn run(mut self) -> Result<Passed> {
+    pub fn run(mut self) -> Result<PassSummary> {
         let revisions = self.revisions()?;
         let deployed = manifest::deployed(&revisions).map(StoredRelease::payload).transpose()?;
         let stored = deployed.clone().map(Ok).or_else(|| revisions.first().map(StoredRelease::payload)).transpose()?;
@@ -66,7 +74,7 @@ impl<'a> Pass<'a> {
             candidate: None,
         };
         let mut action = decide(&situation);
-        if matches!(action, Action::Install | Action::DryRun) {
+        if matches!(action, OperatorAction::Install | OperatorAction::DryRun) {
             self.status.set("Initialized", true, "", "");
             self.status.clear("Irreconcilable");
             for stale in revisions.iter().filter(|stored| stored.status != "deployed") {
@@ -74,23 +82,23 @@ impl<'a> Pass<'a> {
                 let _ = self.objects.api.delete(&stale.secret.key())?;
             }
         }
-        if action == Action::DryRun {
+        if action == OperatorAction::DryRun {
             let candidate = self.helm.dry_run(&self.resource["spec"])?;
             action = decide(&Situation { candidate: Some(candidate.as_deref().map_err(String::as_str)), ..situation });
         }
         let attempt = match action {
-            Action::Nothing | Action::DryRun => return Ok(self.passed),
-            Action::Refuse(error) => {
+            OperatorAction::Nothing | OperatorAction::DryRun => return Ok(self.passed),
+            OperatorAction::Refuse(error) => {
                 self.log.record(log::NO_MANAGER, Some(&error))?;
-                return Ok(Passed { failed: true, ..self.passed });
+                return Ok(PassSummary { failed: true, ..self.passed });
             }
-            Action::GiveUp(error) => Err(Failure("Irreconcilable", "ReconcileError", error)),
-            Action::Uninstall => self.uninstall(!revisions.is_empty())?,
-            Action::Install => self.install()?,
-            Action::Upgrade => self.upgrade()?,
-            Action::CorrectDrift => self.correct_drift()?,
+            OperatorAction::GiveUp(error) => Err(FailureCondition("Irreconcilable", "ReconcileError", error)),
+            OperatorAction::Uninstall => self.uninstall(!revisions.is_empty())?,
+            OperatorAction::Install => self.install()?,
+            OperatorAction::Upgrade => self.upgrade()?,
+            OperatorAction::CorrectDrift => self.correct_drift()?,
         };
-        if let Err(Failure(condition, reason, error)) = attempt {
+        if let Err(FailureCondition(condition, reason, error)) = attempt {
             self.log.record(
                 if reason == "UninstallError" { log::UNINSTALL_FAILED } else { "Release failed" },
                 Some(&error),
@@ -102,7 +110,7 @@ impl<'a> Pass<'a> {
         Ok(self.passed)
     }
 
-    fn install(&mut self) -> Attempt {
+    fn install(&mut self) -> ActionResult {
         let answer = self.helm.install(&self.resource["spec"])?;
         let stored = self.mark_all()?;
         let Err(error) = answer else { return self.succeed("Installed release") };
@@ -110,10 +118,10 @@ impl<'a> Pass<'a> {
             // What the uninstall leaves, the next try finds.
             let _ = self.helm.uninstall()?;
         }
-        Ok(Err(Failure("ReleaseFailed", "InstallError", format!("failed to install release: {error}"))))
+        Ok(Err(FailureCondition("ReleaseFailed", "InstallError", format!("failed to install release: {error}"))))
     }
 
-    fn upgrade(&mut self) -> Attempt {
+    fn upgrade(&mut self) -> ActionResult {
         let flag = |name| resource::flag(self.resource, name);
         let before = self.revisions()?.len();
         let answer = self.helm.upgrade(&self.resource["spec"], flag("upgrade-force") == Some(true))?;
@@ -123,30 +131,30 @@ impl<'a> Pass<'a> {
             return self.succeed("Upgraded release");
         };
         if self.revisions()?.len() == before {
-            return Ok(Err(Failure("ReleaseFailed", "UpgradeError", cause)));
+            return Ok(Err(FailureCondition("ReleaseFailed", "UpgradeError", cause)));
         }
         self.log.record_cause(&cause)?;
         if let Err(error) = self.helm.roll_back(flag("rollback-force") != Some(false))? {
             self.log.record(log::ROLLBACK_FAILED, Some(&format!("rollback failed: {error}")))?;
         }
         self.mark_all()?;
-        Ok(Err(Failure("ReleaseFailed", "UpgradeError", log::ROLLBACK_REQUIRED.into())))
+        Ok(Err(FailureCondition("ReleaseFailed", "UpgradeError", log::ROLLBACK_REQUIRED.into())))
     }
 
-    fn correct_drift(&mut self) -> Attempt {
+    fn correct_drift(&mut self) -> ActionResult {
         self.status.clear("ReleaseFailed");
         for wanted in self.deployed()?.1 {
             if let Err(refusal) = self.objects.restore(&wanted)? {
                 let error = format!("cannot restore {}: {refusal}", wanted.object.key());
-                return Ok(Err(Failure("Irreconcilable", "ReconcileError", error)));
+                return Ok(Err(FailureCondition("Irreconcilable", "ReconcileError", error)));
             }
         }
         self.succeed("Reconciled release")
     }
 
-    fn uninstall(&mut self, is_stored: bool) -> Attempt {
+    fn uninstall(&mut self, is_stored: bool) -> ActionResult {
         if is_stored && let Err(error) = self.helm.uninstall()? {
-            return Ok(Err(Failure("ReleaseFailed", "UninstallError", error)));
+            return Ok(Err(FailureCondition("ReleaseFailed", "UninstallError", error)));
         }
         self.log.record("Uninstalled release", None)?;
         self.status.clear("ReleaseFailed");
@@ -164,7 +172,7 @@ impl<'a> Pass<'a> {
         Ok(Ok(()))
     }
 
-    fn succeed(&mut self, record: &str) -> Attempt {
+    fn succeed(&mut self, record: &str) -> ActionResult {
         let (stored, objects) = self.deployed()?;
         self.log.record(record, None)?;
         self.passed.failed = self.status.set_finalizer(true)?.is_err();
@@ -191,7 +199,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The deployed revision and its objects, without hooks.
-    fn deployed(&self) -> Result<(StoredRelease, Vec<Wanted>)> {
+    fn deployed(&self) -> Result<(StoredRelease, Vec<ManifestObject>)> {
         let stored =
             manifest::deployed(&self.revisions()?).cloned().context("Helm's deployed revision has vanished")?;
         let mut objects = manifest::objects(&self.host.cluster, &stored)?;

@@ -9,8 +9,8 @@ use driftsim_cluster::mirror::Mirror;
 use driftsim_core::object::{Object, ObjectKey};
 use serde_json::Value;
 
-use super::pass::Passed;
-use crate::helm_operator::{operator::Watch, resource};
+use super::pass::PassSummary;
+use crate::helm_operator::{operator::WatchEntry, resource};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
@@ -18,8 +18,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(1000);
 /// The model's own rest after a pass that upgraded or failed. Each such pass starts helm up to three times.
 const THROTTLE: Duration = Duration::from_millis(250);
 
-pub struct Schedule<'a> {
-    watch: &'a Watch,
+pub struct PassSchedule<'a> {
+    watch: &'a WatchEntry,
     due: Instant,
     throttled_until: Instant,
     failures: u32,
@@ -30,8 +30,8 @@ pub struct Schedule<'a> {
     dependents: BTreeMap<ObjectKey, Value>,
 }
 
-impl<'a> Schedule<'a> {
-    pub fn new(watch: &'a Watch) -> Self {
+impl<'a> PassSchedule<'a> {
+    pub fn new(watch: &'a WatchEntry) -> Self {
         let now = Instant::now();
         let (kinds, dependents) = Default::default();
         Self { watch, due: now, throttled_until: now, failures: 0, version: 0, kinds, dependents }
@@ -47,7 +47,7 @@ impl<'a> Schedule<'a> {
         now >= self.due.max(self.throttled_until)
     }
 
-    pub fn after(&mut self, resource: &Object, passed: Passed) {
+    pub fn after(&mut self, resource: &Object, passed: PassSummary) {
         let now = Instant::now();
         self.version = resource.resource_version();
         self.failures = if passed.failed { self.failures + 1 } else { 0 };

@@ -11,7 +11,7 @@ use super::objects::WRITE;
 use crate::{helm::StoredRelease, helm_operator::resource::PREFIX};
 
 /// Every write names the resource version that the pass began with, and so is lost if someone else wrote since.
-pub struct Status<'a> {
+pub struct ResourceStatus<'a> {
     api: &'a Api,
     resource: Object,
     conditions: Vec<Value>,
@@ -22,7 +22,7 @@ fn finalizer() -> String {
     format!("{PREFIX}uninstall-release")
 }
 
-impl<'a> Status<'a> {
+impl<'a> ResourceStatus<'a> {
     pub fn of(api: &'a Api, resource: &Object) -> Self {
         let status = &resource["status"];
         let conditions = items(&status["conditions"]).to_vec();

@@ -17,7 +17,7 @@ use driftsim_core::{
 };
 use driftsim_engines::{
     helm::Helm,
-    helm_operator_internals::{Host, Installation, PassEnd, Verdict, Watch, resource_key},
+    helm_operator_internals::{OperatorHost, OperatorRelease, PassEnd, PassVerdict, WatchEntry, resource_key},
 };
 use driftsim_host::programs::{Program, Programs};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ const USER: Write = Write::by("user");
 
 /// Drives one operator and its release, as a user would.
 pub struct OperatorBench {
-    pub installation: Installation,
+    pub installation: OperatorRelease,
     /// The operator's settings for the next chart. No pass comes from the period unless a case shortens it.
     pub options: HelmOperatorOptions,
     /// The values for the next chart, which become the `spec` of the custom resource.
@@ -63,13 +63,13 @@ impl OperatorBench {
         let reconcile_period = Some(Span(Duration::from_secs(3600)));
         let timeout = Some(Span(LIMIT));
         let options = HelmOperatorOptions { reconcile_period, timeout, ..Default::default() };
-        let watch = Watch {
+        let watch = WatchEntry {
             resource: resource_key(&namespace, "app"),
             chart: PathBuf::new(),
             chart_name: "app".into(),
             options: options.clone(),
         };
-        let installation = Installation::new(Host { cluster, helm, real }, watch).unwrap();
+        let installation = OperatorRelease::new(OperatorHost { cluster, helm, real }, watch).unwrap();
         let bench = Self { installation, options, spec: json!({}), namespace, charts: 0, _turn };
         bench.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": bench.namespace}})).unwrap();
         bench
@@ -98,7 +98,7 @@ impl OperatorBench {
         }
         let chart = workspace.path().join(dir);
         let options = self.options.clone();
-        let watch = Watch { chart, options, ..self.installation.watch.clone() };
+        let watch = WatchEntry { chart, options, ..self.installation.watch.clone() };
         self.installation.set(watch, &self.spec).unwrap();
     }
 
@@ -119,8 +119,8 @@ impl OperatorBench {
     #[track_caller]
     pub fn pass(&mut self) -> String {
         match self.installation.pass().unwrap() {
-            PassEnd::Verdict(Verdict::Deployed(reason)) => reason,
-            PassEnd::Verdict(Verdict::Failed { reason, message }) => format!("{reason}: {message}"),
+            PassEnd::Verdict(PassVerdict::Deployed(reason)) => reason,
+            PassEnd::Verdict(PassVerdict::Failed { reason, message }) => format!("{reason}: {message}"),
             end => panic!("{end:?}"),
         }
     }

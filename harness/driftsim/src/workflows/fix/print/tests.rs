@@ -2,7 +2,7 @@ use driftsim_core::{config::NoteStep, yaml};
 
 use super::*;
 use crate::workflows::{
-    config::Layer,
+    config::ConfigLayer,
     fix::route::{Candidate, CandidateKind},
 };
 
@@ -91,7 +91,7 @@ fn the_config_reads_back_as_the_same_steps_without_their_namespace() {
     };
     let answer = answer(EngineKind::Helm, CHART, &steps("ns/"));
     let config = instructions::config(&answer.tried[1].0, &answer.target).unwrap();
-    let notes = &Layer::parse("driftsim.yaml".as_ref(), config).unwrap().keys.upgrades[0];
+    let notes = &ConfigLayer::parse("driftsim.yaml".as_ref(), config).unwrap().keys.upgrades[0];
     assert_eq!((&*notes.from, &notes.steps), ("<2.0.0", &yaml::parse("", &steps("")).unwrap().unwrap()));
 }
 

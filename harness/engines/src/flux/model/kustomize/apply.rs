@@ -16,9 +16,9 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::{WRITE, in_sync::InSync, normalize};
+use super::{WRITE, in_sync::InSyncCache, normalize};
 use crate::flux::{
-    model::Environment,
+    model::ModelEnvironment,
     objects::{KUSTOMIZE_GROUP, says},
 };
 
@@ -59,7 +59,7 @@ const ORDER: [&str; 26] = [
 type Tried = Result<(Object, Option<Object>), String>;
 
 pub(super) struct Applier<'a> {
-    environment: &'a Environment,
+    environment: &'a ModelEnvironment,
     unit: &'a Object,
     stop: &'a Stop,
     api: Api,
@@ -89,7 +89,7 @@ fn is_about_immutability(refusal: &Refusal) -> bool {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(environment: &'a Environment, unit: &'a Object, stop: &'a Stop) -> Result<Self> {
+    pub fn new(environment: &'a ModelEnvironment, unit: &'a Object, stop: &'a Stop) -> Result<Self> {
         Ok(Self { environment, unit, stop, api: environment.connect_as(unit)?.0 })
     }
 
@@ -98,7 +98,7 @@ impl<'a> Applier<'a> {
     }
 
     /// Returns the objects as the server names them.
-    pub fn apply(&self, mut objects: Vec<Object>, in_sync: &InSync) -> Result<Result<Vec<Object>, String>> {
+    pub fn apply(&self, mut objects: Vec<Object>, in_sync: &InSyncCache) -> Result<Result<Vec<Object>, String>> {
         objects.sort_by_key(|object| (stage(object), rank(&object.key())));
         let mirror = self.environment.cluster.mirror();
         let mut applied = Vec::new();
@@ -127,11 +127,11 @@ impl<'a> Applier<'a> {
     }
 
     /// In the order of `objects`.
-    fn try_all(&self, objects: &[Object], in_sync: &InSync) -> Result<Vec<Tried>> {
+    fn try_all(&self, objects: &[Object], in_sync: &InSyncCache) -> Result<Vec<Tried>> {
         let mirror = self.environment.cluster.mirror();
         mirror.barrier()?;
         let cluster = &mirror.snapshot();
-        let in_sync = InSync::is_of_use(self.unit, cluster).then_some(in_sync);
+        let in_sync = InSyncCache::is_of_use(self.unit, cluster).then_some(in_sync);
         let work = |share: &[Object]| -> Result<Vec<Tried>> {
             share.iter().map(|object| self.stop.check().and_then(|()| self.try_out(object, cluster, in_sync))).collect()
         };
@@ -143,7 +143,7 @@ impl<'a> Applier<'a> {
         })
     }
 
-    fn try_out(&self, object: &Object, cluster: &Snapshot, in_sync: Option<&InSync>) -> Result<Tried> {
+    fn try_out(&self, object: &Object, cluster: &Snapshot, in_sync: Option<&InSyncCache>) -> Result<Tried> {
         let mut wanted = normalize::normalized(object);
         merge(&mut wanted["metadata"], &json!({"labels": self.owner_labels()}));
         let kind = self.api.resource(object.group(), object.api_version().rsplit('/').next(), object.kind())?;

@@ -16,9 +16,9 @@ const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// For each object: what was asked for, and what the server made of that.
 #[derive(Default)]
-pub(super) struct InSync(Mutex<BTreeMap<ObjectKey, (Object, Object)>>);
+pub(super) struct InSyncCache(Mutex<BTreeMap<ObjectKey, (Object, Object)>>);
 
-impl InSync {
+impl InSyncCache {
     /// Whether the server's answer depends on the object alone, and on no webhook, policy or account's rights.
     pub fn is_of_use(unit: &Object, cluster: &Snapshot) -> bool {
         unit["spec"]["serviceAccountName"].is_null() && !cluster.all().any(may_admit)
@@ -69,7 +69,7 @@ mod tests {
                 "metadata": {"name": "a"},
                 "webhooks": [{"rules": [{"apiGroups": [group], "resources": [resource]}]}],
             });
-            InSync::is_of_use(&json!({}).into(), &Snapshot::from_iter([Object::from(admission)]))
+            InSyncCache::is_of_use(&json!({}).into(), &Snapshot::from_iter([Object::from(admission)]))
         };
         let webhook = "ValidatingWebhookConfiguration";
         let cases = [
@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn any_change_on_either_side_needs_a_dry_run() {
-        let known = InSync::default();
+        let known = InSyncCache::default();
         let same = object("Namespace", "1", "a");
         let claim = object("PersistentVolumeClaim", "1", "a");
         known.remember(&same, &same);

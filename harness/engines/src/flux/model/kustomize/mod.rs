@@ -17,8 +17,8 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use self::{apply::Applier, in_sync::InSync};
-use super::Environment;
+use self::{apply::Applier, in_sync::InSyncCache};
+use super::ModelEnvironment;
 use crate::flux::{
     builder::KustomizationBuilder,
     health,
@@ -33,9 +33,10 @@ const WRITE: Write = Write::by("kustomize-controller");
 /// A condition's reason and message.
 type Failure = (&'static str, String);
 
-pub fn kustomize_controller(environment: Arc<Environment>, builder: Arc<KustomizationBuilder>) -> Worker {
+pub fn kustomize_controller(environment: Arc<ModelEnvironment>, builder: Arc<KustomizationBuilder>) -> Worker {
     Worker::spawn("the model of kustomize-controller", move |stop| {
-        let model = Model { environment: &environment, builder: &builder, stop, in_sync: InSync::default() };
+        let model =
+            KustomizeModel { environment: &environment, builder: &builder, stop, in_sync: InSyncCache::default() };
         let mirror = environment.cluster.mirror();
         // By UID: the last generation that has had its pass, and the version of the last status written.
         let mut passed: BTreeMap<String, (i64, u64)> = BTreeMap::new();
@@ -66,14 +67,14 @@ pub fn kustomize_controller(environment: Arc<Environment>, builder: Arc<Kustomiz
     })
 }
 
-struct Model<'a> {
-    environment: &'a Environment,
+struct KustomizeModel<'a> {
+    environment: &'a ModelEnvironment,
     builder: &'a KustomizationBuilder,
     stop: &'a Stop,
-    in_sync: InSync,
+    in_sync: InSyncCache,
 }
 
-impl Model<'_> {
+impl KustomizeModel<'_> {
     /// Returns the version of the status that it leaves.
     fn pass(&self, unit: &Object) -> Result<u64> {
         let api = self.environment.cluster.api(Actor::Engine);
