@@ -7,9 +7,62 @@ use crate::InputError;
 
 const OCI: &str = "oci://HOST/PATH/CHART@VERSION";
 const HTTP: &str = "https://HOST/REPO#CHART@VERSION";
-pub(super) const GIT: &str = "git+URL#PATH@REF";
+const GIT: &str = "git+URL#PATH@REF";
 
-pub(super) fn forms() -> String {
+impl ChartRef {
+    /// Reads a reference. Relative paths start from `dir`; `@VERSION` alone is another version of `previous`.
+    pub fn parse(text: &str, dir: &Path, previous: Option<&ChartRef>) -> Result<Self, InputError> {
+        if let Some(version) = text.strip_prefix('@').filter(|_| !dir.join(text).exists()) {
+            let error = InputError::new(format!("`{text}` needs a chart before it to be another version of"));
+            return previous.ok_or_else(|| error.help("name the whole chart"))?.at(version);
+        }
+        if let Some(rest) = text.strip_prefix("git+").filter(|_| !dir.join(text).exists()) {
+            return git(rest, dir);
+        }
+        match text.split_once("://").map(|(scheme, _)| scheme.to_lowercase()).as_deref() {
+            None => local(text, dir),
+            Some("oci") => oci(text),
+            Some("http" | "https") => http(text),
+            Some(_) => {
+                Err(InputError::new("a chart's address starts with oci://, https://, http:// or git+").help(forms()))
+            }
+        }
+    }
+
+    /// Reads a reference that may lack its `@VERSION`, and says whether it has one. If not, give it one with [`Self::at`].
+    pub fn parse_open(text: &str, dir: &Path) -> Result<(Self, bool), InputError> {
+        let tail = text.rsplit(if text.contains('#') { '#' } else { '/' }).next().unwrap_or_default();
+        match Self::parse(text, dir, None) {
+            Err(_) if !tail.contains('@') && (text.contains("://") || text.starts_with("git+")) => {
+                Ok((Self::parse(&format!("{text}@HEAD"), dir, None)?, false))
+            }
+            parsed => parsed.map(|chart| (chart.version().is_some(), chart)).map(|(given, chart)| (chart, given)),
+        }
+    }
+
+    /// Reads what may follow `git+`: the address of a git repository, or a folder that starts from `dir`.
+    pub fn repository(text: &str, dir: &Path) -> Result<Address, InputError> {
+        git_address(text, dir)
+    }
+
+    /// The same chart at another version or revision.
+    pub fn at(&self, wanted: &str) -> Result<Self, InputError> {
+        let mut other = self.clone();
+        match &mut other {
+            Self::Local(path) => {
+                let message = format!("`@{wanted}` cannot follow {}, which has only one version", path.display());
+                return Err(
+                    InputError::new(message).help(format!("give another path, or take the first chart from {GIT}"))
+                );
+            }
+            Self::Oci { version, .. } | Self::Http { version, .. } => *version = checked_version(wanted)?,
+            Self::Git { revision, .. } => *revision = checked_revision(wanted)?,
+        }
+        Ok(other)
+    }
+}
+
+fn forms() -> String {
     format!("a chart is a folder, a .tgz, {OCI}, {HTTP} or {GIT}")
 }
 
@@ -17,7 +70,7 @@ fn lacks(part: &str, form: &str) -> InputError {
     InputError::new(format!("the chart reference names no {part}")).help(format!("write {form}"))
 }
 
-pub(super) fn local(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
+fn local(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     if text.trim().is_empty() {
         return Err(InputError::new("the chart is empty text").help(forms()));
     }
@@ -48,7 +101,7 @@ fn chart_below(dir: &Path, depth: usize) -> Option<PathBuf> {
         .min()
 }
 
-pub(super) fn oci(text: &str) -> Result<ChartRef, InputError> {
+fn oci(text: &str) -> Result<ChartRef, InputError> {
     let (address, version) =
         text.rsplit_once('@').filter(|(_, version)| !version.contains('/')).ok_or_else(|| lacks("@VERSION", OCI))?;
     let chart = Address::parse(address)?;
@@ -58,7 +111,7 @@ pub(super) fn oci(text: &str) -> Result<ChartRef, InputError> {
     Ok(ChartRef::Oci { chart, version: checked_version(version)? })
 }
 
-pub(super) fn http(text: &str) -> Result<ChartRef, InputError> {
+fn http(text: &str) -> Result<ChartRef, InputError> {
     let (address, fragment) = text.rsplit_once('#').ok_or_else(|| lacks("#CHART", HTTP))?;
     let repository = Address::parse(address)?;
     let (chart, version) = fragment.split_once('@').ok_or_else(|| lacks("@VERSION", HTTP))?;
@@ -68,7 +121,7 @@ pub(super) fn http(text: &str) -> Result<ChartRef, InputError> {
     Ok(ChartRef::Http { repository, chart: chart.into(), version: checked_version(version)? })
 }
 
-pub(super) fn git(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
+fn git(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     let (address, fragment) =
         text.rsplit_once('#').ok_or_else(|| lacks("#PATH", &format!("{GIT}, with `.` for the repository's root")))?;
     let repository = git_address(address, dir)?;
@@ -86,7 +139,7 @@ pub(super) fn git(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     Ok(ChartRef::Git { repository, path, revision: checked_revision(&revision[1..])? })
 }
 
-pub(super) fn git_address(text: &str, dir: &Path) -> Result<Address, InputError> {
+fn git_address(text: &str, dir: &Path) -> Result<Address, InputError> {
     let unknown = || {
         InputError::new("git+ is followed by no repository that driftsim can fetch")
             .help("give an https, http, ssh, git or file address, USER@HOST:PATH, or a folder")
@@ -107,7 +160,7 @@ pub(super) fn git_address(text: &str, dir: &Path) -> Result<Address, InputError>
     }
 }
 
-pub(super) fn checked_version(version: &str) -> Result<String, InputError> {
+fn checked_version(version: &str) -> Result<String, InputError> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || ".-+_:^~*<>=!|, ".contains(c);
     if version.trim().is_empty() || version.starts_with('-') || !version.chars().all(allowed) {
         return Err(InputError::new("what follows `@` is no chart version").help("write one such as @1.2.3"));
@@ -116,7 +169,7 @@ pub(super) fn checked_version(version: &str) -> Result<String, InputError> {
 }
 
 /// Git's rules for a ref's name, which also keep out options and refspecs.
-pub(super) fn checked_revision(revision: &str) -> Result<String, InputError> {
+fn checked_revision(revision: &str) -> Result<String, InputError> {
     let forbidden = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
     if revision.is_empty()
         || revision.starts_with(['-', '+'])

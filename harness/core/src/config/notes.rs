@@ -104,6 +104,35 @@ impl NoteStep {
     }
 }
 
+impl EngineSettings {
+    /// What all `Configure` steps among `steps` set, as the keys of a scenario's step.
+    pub fn sum<'a>(steps: impl IntoIterator<Item = &'a NoteStep>) -> Value {
+        let mut sum = Value::Object(Default::default());
+        for step in steps {
+            if let NoteStep::Configure(settings) = step {
+                add(&mut sum, serde_json::to_value(settings).expect("settings are plain JSON"));
+            }
+        }
+        sum
+    }
+}
+
+fn add(sum: &mut Value, more: Value) {
+    match (sum, more) {
+        (Value::Array(sum), Value::Array(more)) => {
+            let new: Vec<Value> = more.into_iter().filter(|item| !sum.contains(item)).collect();
+            sum.extend(new);
+        }
+        (sum, Value::Object(more)) => {
+            if !sum.is_object() {
+                *sum = Value::Object(Default::default());
+            }
+            more.into_iter().filter(|(_, item)| !item.is_null()).for_each(|(key, item)| add(&mut sum[key], item));
+        }
+        (sum, more) => *sum = more,
+    }
+}
+
 impl Serialize for NoteStep {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         NoteStep::serialize(self, serializer)

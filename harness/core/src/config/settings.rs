@@ -3,9 +3,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::NoteStep;
 use crate::scenario::engines::{
     argocd::IgnoreDifferences,
     flux::{CrdPolicy, PostRenderer, ValuesReference},
@@ -62,33 +60,4 @@ struct FluxSettings {
 struct UpgradeSettings {
     /// What an upgrade does with `crds/`.
     crds: Option<CrdPolicy>,
-}
-
-impl EngineSettings {
-    /// What all `Configure` steps among `steps` set, as the keys of a scenario's step.
-    pub fn sum<'a>(steps: impl IntoIterator<Item = &'a NoteStep>) -> Value {
-        let mut sum = Value::Object(Default::default());
-        for step in steps {
-            if let NoteStep::Configure(settings) = step {
-                add(&mut sum, serde_json::to_value(settings).expect("settings are plain JSON"));
-            }
-        }
-        sum
-    }
-}
-
-fn add(sum: &mut Value, more: Value) {
-    match (sum, more) {
-        (Value::Array(sum), Value::Array(more)) => {
-            let new: Vec<Value> = more.into_iter().filter(|item| !sum.contains(item)).collect();
-            sum.extend(new);
-        }
-        (sum, Value::Object(more)) => {
-            if !sum.is_object() {
-                *sum = Value::Object(Default::default());
-            }
-            more.into_iter().filter(|(_, item)| !item.is_null()).for_each(|(key, item)| add(&mut sum[key], item));
-        }
-        (sum, more) => *sum = more,
-    }
 }

@@ -3,6 +3,7 @@
 mod accept;
 mod companion;
 pub mod controller;
+mod engine_kind;
 pub mod engines;
 mod file;
 pub(crate) mod forms;
@@ -14,11 +15,12 @@ mod step;
 
 pub use accept::{Allow, Expect};
 pub use companion::Companion;
+pub use engine_kind::EngineKind;
 pub use file::{Release, SCENARIO_VERSION, Scenario};
 pub use forms::{OneOrMany, Span};
 pub use load::{ScenarioFile, find};
 pub(crate) use matrix::VersionSchema;
-pub use matrix::{ClusterKind, EngineKind, Matrix};
+pub use matrix::{ClusterKind, Matrix};
 pub use range::{EngineRange, ends, is_range};
 pub use repository::Repository;
 pub use step::{

@@ -13,8 +13,9 @@ use serde_json::json;
 use super::{
     installation::{OperatorRelease, PassEnd},
     manifest::{self, FACTS},
-    operator::{OperatorHost, WatchEntry},
-    resource, values,
+    resource,
+    setup::{OperatorHost, WatchEntry},
+    values,
 };
 use crate::{Context, ControllerChoice, Description, Engine, Pass, helm::Build};
 

@@ -16,8 +16,9 @@ use serde_json::{Value, json};
 use super::{
     log::{self, OperatorLog},
     manifest::{self, ManifestObject},
-    operator::{Operator, OperatorHost, WatchEntry},
+    operator::Operator,
     resource::{self, PassVerdict},
+    setup::{OperatorHost, WatchEntry},
 };
 use crate::helm::{StoredRelease, stored_releases};
 

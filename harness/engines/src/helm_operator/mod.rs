@@ -8,6 +8,7 @@ mod manifest;
 mod model;
 mod operator;
 mod resource;
+mod setup;
 mod steps;
 mod values;
 
@@ -17,7 +18,7 @@ pub(crate) use engine::start;
 pub mod internals {
     pub use super::{
         installation::{OperatorRelease, PassEnd},
-        operator::{OperatorHost, WatchEntry},
         resource::{PassVerdict, key as resource_key},
+        setup::{OperatorHost, WatchEntry},
     };
 }

@@ -1,52 +1,21 @@
 //! Starting and stopping an operator, real or modelled.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
-use driftsim_cluster::Cluster;
-use driftsim_core::{object::ObjectKey, recording::Actor, scenario::engines::HelmOperatorOptions};
-use driftsim_host::{
-    process::{Child, Command},
-    programs::Installed,
-};
+use driftsim_core::recording::Actor;
+use driftsim_host::process::{Child, Command};
 use serde_json::json;
 
-use super::{log::OperatorLog, model::OperatorModel, resource};
-use crate::helm::Helm;
-
-const DEFAULT_PERIOD: Duration = Duration::from_secs(60);
+use super::{
+    log::OperatorLog,
+    model::OperatorModel,
+    resource,
+    setup::{OperatorHost, WatchEntry},
+};
 
 /// How long a pass gets to finish when its operator is stopped. The real one gives up after 30 s.
 const GRACE: Duration = Duration::from_secs(30);
-
-/// What the operators of one cluster run on.
-#[derive(Clone)]
-pub struct OperatorHost {
-    pub cluster: Arc<Cluster>,
-    /// Helm 3, which the operator has built in.
-    pub helm: Helm,
-    /// Without it, the model runs.
-    pub real: Option<Installed>,
-}
-
-/// One entry of `watches.yaml`, and the one custom resource of its kind.
-#[derive(Clone, PartialEq)]
-pub struct WatchEntry {
-    pub resource: ObjectKey,
-    pub chart: PathBuf,
-    pub chart_name: String,
-    pub options: HelmOperatorOptions,
-}
-
-impl WatchEntry {
-    pub fn namespace(&self) -> &str {
-        self.resource.namespace.as_deref().unwrap_or_default()
-    }
-
-    pub fn period(&self) -> Duration {
-        self.options.reconcile_period.map_or(DEFAULT_PERIOD, |period| period.0)
-    }
-}
 
 /// Dropping it is a crash.
 pub enum Operator {

@@ -1,28 +1,20 @@
 //! Runs an action, and records in the status what came of it.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    decide::{DesiredRelease, PassAction},
+    decide::PassAction,
     drift::{self, ObjectDrift},
     helm_run,
     release::{ReleasePass, digest},
     storage::HelmStorage,
+    target::ReleaseTarget,
 };
 use crate::flux::{
     policy::{FailurePolicy, on},
     status::{RELEASED, REMEDIATED, ReleaseAction, ReleaseSnapshot, TEST_SUCCESS, Truth},
 };
-
-/// The chart and values to deliver.
-pub struct ReleaseTarget {
-    pub archive: PathBuf,
-    pub values: Value,
-    pub wanted: DesiredRelease,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ActionProgress {

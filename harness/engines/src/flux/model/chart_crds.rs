@@ -13,8 +13,8 @@ use driftsim_core::{object::Object, scenario::engines::flux::CrdPolicy, values::
 use flate2::read::GzDecoder;
 
 use super::{
-    actions::ReleaseTarget,
     release::{AS_HELM, ReleasePass},
+    target::ReleaseTarget,
 };
 use crate::helm::Helm;
 

@@ -5,11 +5,12 @@ use driftsim_cluster::api::Refusal;
 use driftsim_core::object::text;
 
 use super::{
-    actions::{ActionProgress, ReleaseTarget},
+    actions::ActionProgress,
     decide::{self, DesiredRelease, PassAction, PassDecision, RETRIES_EXCEEDED, ReleaseState, Requeue},
     drift::{self, ObjectDrift},
     release::ReleasePass,
     storage::HelmStorage,
+    target::ReleaseTarget,
 };
 use crate::flux::{
     objects::{DEFAULT_INTERVAL, FORCE_AT},

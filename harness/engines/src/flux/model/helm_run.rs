@@ -14,7 +14,7 @@ use driftsim_core::{
 use driftsim_host::process::{Command, pause};
 use serde_json::{Value, json};
 
-use super::{actions::ReleaseTarget, chart_crds, job_hold::JobHold, release::ReleasePass, storage::HelmStorage};
+use super::{chart_crds, job_hold::JobHold, release::ReleasePass, storage::HelmStorage, target::ReleaseTarget};
 use crate::{
     flux::{policy::on, post_render::FluxPostRenderer},
     helm::{Helm, fail_pending},

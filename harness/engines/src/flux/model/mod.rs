@@ -17,6 +17,7 @@ mod release;
 mod scheduler;
 mod source;
 mod storage;
+mod target;
 
 pub use environment::{ModelEnvironment, unmodelled_field};
 pub use kustomize::kustomize_controller;

@@ -9,9 +9,10 @@ use serde_json::json;
 
 use super::{
     ModelEnvironment,
-    actions::{ActionProgress, ReleaseTarget},
+    actions::ActionProgress,
     decide::{DesiredRelease, Requeue},
     release::{AS_CONTROLLER, ReleasePass, digest},
+    target::ReleaseTarget,
 };
 use crate::flux::{
     objects::{

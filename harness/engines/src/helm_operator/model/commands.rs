@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     helm::Helm,
-    helm_operator::{operator::WatchEntry, values},
+    helm_operator::{setup::WatchEntry, values},
 };
 
 /// Helm's output, or its error.

@@ -13,7 +13,7 @@ use driftsim_host::process::pause;
 use super::{commands::HelmCommands, pass::OperatorPass, schedule::PassSchedule};
 use crate::helm_operator::{
     log::OperatorLog,
-    operator::{OperatorHost, WatchEntry},
+    setup::{OperatorHost, WatchEntry},
 };
 
 const TICK: Duration = Duration::from_millis(20);

@@ -17,8 +17,8 @@ use crate::{
     helm_operator::{
         log::{self, OperatorLog},
         manifest::{self, FACTS, ManifestObject},
-        operator::OperatorHost,
         resource,
+        setup::OperatorHost,
     },
 };
 

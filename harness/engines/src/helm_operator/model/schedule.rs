@@ -10,7 +10,7 @@ use driftsim_core::object::{Object, ObjectKey};
 use serde_json::Value;
 
 use super::pass::PassSummary;
-use crate::helm_operator::{operator::WatchEntry, resource};
+use crate::helm_operator::{resource, setup::WatchEntry};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
