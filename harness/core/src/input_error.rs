@@ -94,7 +94,10 @@ impl fmt::Display for InputError {
             let shown: String = line.chars().skip(start).take(2 * CONTEXT).collect();
             write!(f, "\n  | {shown}\n  | {:>width$}", "^", width = column - start)?;
         }
-        help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+        if let Some(help) = help {
+            write!(f, "\n  help: {help}")?;
+        }
+        Ok(())
     }
 }
 

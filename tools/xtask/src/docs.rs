@@ -12,7 +12,8 @@ const CONFIG: &str =
 
 pub fn run(check: bool) -> Result<()> {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-    let (schema, config) = (Scenario::schema(), ConfigFile::schema());
+    let schema = Scenario::schema();
+    let config = ConfigFile::schema();
     let programs =
         fs::read_to_string(docs.join("reference/programs.md")).context("cannot read docs/reference/programs.md")?;
     for (name, content) in [

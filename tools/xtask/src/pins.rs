@@ -120,7 +120,9 @@ fn verify(text: &str) -> Result<()> {
         ensure!(file.starts_with(&format!("{package}-{version}-")), "{file} is no build of {package} {version}");
         let hashed = sha256.len() == 64 && sha256.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'));
         ensure!(hashed && pin["size"].as_u64() > Some(0), "{file} lacks its SHA-256 or its size");
-        complete.extend((platform == PLATFORMS[0]).then_some((package, version)));
+        if platform == PLATFORMS[0] {
+            complete.push((package, version));
+        }
     }
     for pin @ (package, version) in &wanted {
         ensure!(complete.contains(pin), "{package} {version} is not pinned for {}", PLATFORMS[0]);

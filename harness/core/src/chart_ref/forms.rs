@@ -36,7 +36,11 @@ impl ChartRef {
             Err(_) if !tail.contains('@') && (text.contains("://") || text.starts_with("git+")) => {
                 Ok((Self::parse(&format!("{text}@HEAD"), dir, None)?, false))
             }
-            parsed => parsed.map(|chart| (chart.version().is_some(), chart)).map(|(given, chart)| (chart, given)),
+            parsed => {
+                let chart = parsed?;
+                let has_version = chart.version().is_some();
+                Ok((chart, has_version))
+            }
         }
     }
 

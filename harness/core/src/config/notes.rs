@@ -127,7 +127,9 @@ fn add(sum: &mut Value, more: Value) {
             if !sum.is_object() {
                 *sum = Value::Object(Default::default());
             }
-            more.into_iter().filter(|(_, item)| !item.is_null()).for_each(|(key, item)| add(&mut sum[key], item));
+            for (key, item) in more.into_iter().filter(|(_, item)| !item.is_null()) {
+                add(&mut sum[key], item);
+            }
         }
         (sum, more) => *sum = more,
     }

@@ -35,7 +35,8 @@ proptest! {
             items.rotate_left(flipped.into());
             json!({"items": items})
         };
-        let paths: Vec<String> = diff(&with(1, false), &with(2, true)).iter().map(|it| it.path.to_string()).collect();
+        let changes = diff(&with(1, false), &with(2, true));
+        let paths: Vec<String> = changes.iter().map(|change| change.path.to_string()).collect();
         prop_assert_eq!(paths, ["items[name=x].leaf"]);
     }
 }

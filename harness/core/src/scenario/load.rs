@@ -17,7 +17,15 @@ pub struct ScenarioFile {
     pub name: String,
     pub dir: PathBuf,
     pub scenario: Scenario,
-    source: Option<(String, String)>,
+    /// `None` for a scenario that a command built.
+    source: Option<ScenarioText>,
+}
+
+/// A scenario's file as it was read, kept to give errors their line.
+#[derive(Clone, Debug)]
+struct ScenarioText {
+    file: String,
+    text: String,
 }
 
 impl ScenarioFile {
@@ -41,8 +49,12 @@ impl ScenarioFile {
 
         let file = path.display().to_string();
         let dir = path.parent().unwrap_or(Path::new("")).into();
-        let mut loaded =
-            Self { name: name.into(), dir, scenario: Scenario::default(), source: Some((file.clone(), text.clone())) };
+        let mut loaded = Self {
+            name: name.into(),
+            dir,
+            scenario: Scenario::default(),
+            source: Some(ScenarioText { file: file.clone(), text: text.clone() }),
+        };
         // The version first: a newer file's unknown keys are not the user's mistake.
         if let Ok(Some(Head { version })) = yaml::parse(&file, &text)
             && version != SCENARIO_VERSION
@@ -61,7 +73,9 @@ impl ScenarioFile {
 
     /// Gives `error` the position of the node at `path`, such as `steps.2.install.chart`, unless it has one in another file.
     pub fn place(&self, path: &str, error: InputError) -> InputError {
-        let Some((file, text)) = self.source.as_ref().filter(|_| !error.has_position()) else { return error };
+        let Some(ScenarioText { file, text }) = self.source.as_ref().filter(|_| !error.has_position()) else {
+            return error;
+        };
         match yaml::locate(text, path) {
             Some((line, column)) => error.nested().at(file, line, column).quoting(text),
             None => error.nested().in_file(file),

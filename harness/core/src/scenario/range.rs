@@ -59,11 +59,11 @@ impl FromStr for EngineRange {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        let [first, last] = ends(text).map(str::parse);
-        let first = first?;
-        let last = last?;
+        let [first, last] = ends(text);
+        let first = first.parse()?;
+        let last = last.parse()?;
         if is_range(text) && !HANDOVERS.contains(&(first, last)) {
-            let known = Vec::from_iter(Self::all().filter(|it| it.is_handover()).map(String::from)).join(", ");
+            let known = Vec::from_iter(Self::all().filter(|range| range.is_handover()).map(String::from)).join(", ");
             return Err(
                 InputError::new(format!("driftsim knows no handover `{text}`")).help(format!("use one of {known}"))
             );
@@ -76,7 +76,7 @@ impl FromStr for EngineRange {
 impl<'de> Deserialize<'de> for EngineRange {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         static NAMES: LazyLock<Vec<&str>> =
-            LazyLock::new(|| EngineRange::all().map(|it| &*it.to_string().leak()).collect());
+            LazyLock::new(|| EngineRange::all().map(|range| &*range.to_string().leak()).collect());
         let text = String::deserialize(deserializer)?;
         text.parse().map_err(|_| de::Error::unknown_variant(&text, &NAMES))
     }

@@ -32,9 +32,8 @@ pub fn integers(values: &Value) -> Vec<(String, i64)> {
             }
             Value::Object(map) => {
                 for (key, item) in map.iter().filter(|(key, _)| !key.is_empty()) {
-                    let escaped = key.chars().flat_map(|c| r"\.,=[".contains(c).then_some('\\').into_iter().chain([c]));
                     let dot = if path.is_empty() { "" } else { "." };
-                    collect(&format!("{path}{dot}{}", escaped.collect::<String>()), item, found);
+                    collect(&format!("{path}{dot}{}", escaped(key)), item, found);
                 }
             }
             _ => found.extend(value.as_i64().map(|number| (path.into(), number))),
@@ -44,6 +43,18 @@ pub fn integers(values: &Value) -> Vec<(String, i64)> {
     let mut found = Vec::new();
     collect("", values, &mut found);
     found
+}
+
+/// Puts a backslash before each character that `--set` would take for the end of a key.
+fn escaped(key: &str) -> String {
+    let mut escaped = String::new();
+    for character in key.chars() {
+        if r"\.,=[".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 struct Scanner<'a>(std::iter::Peekable<std::str::Chars<'a>>);

@@ -52,17 +52,20 @@ pub fn check_limits(file: &str, text: &str) -> Result<(), InputError> {
             .any(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || "_-".contains(next)))
     };
     // Without aliases, a node takes two bytes and a document four.
-    let may_pass = (has_mark('&') && has_mark('*'))
+    let may_exceed = (has_mark('&') && has_mark('*'))
         || text.len() > 2 * MAX_NODES
         || text.matches("\n---").count() >= MAX_DOCUMENTS;
-    match may_pass.then(|| read(file, text)) {
+    if !may_exceed {
+        return Ok(());
+    }
+    match read(file, text) {
         // A text that is one string would be read again and again.
-        Some(Ok(documents)) => documents
+        Ok(documents) => documents
             .iter()
             .filter(|document| !document.value.is_string())
             .try_for_each(|document| check_strings(file, &document.value)),
-        Some(Err((error, FaultKind::Limit))) => Err(error),
-        Some(Err((_, FaultKind::Mistake))) | None => Ok(()),
+        Err((error, FaultKind::Limit)) => Err(error),
+        Err((_, FaultKind::Mistake)) => Ok(()),
     }
 }
 
@@ -86,7 +89,7 @@ fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, FaultKind)
             Err(ReadFailure::Syntax(error)) => {
                 if let Some(respelled) = respell(&text, &error).filter(|_| respellings < MAX_RESPELLINGS) {
                     text = respelled.into();
-                    respellings = respellings + 1;
+                    respellings += 1;
                     continue;
                 }
                 let context = error.context().filter(|context| !context.is_empty());
@@ -138,8 +141,14 @@ struct EventReader<'r> {
 
 impl<'r> EventReader<'r> {
     fn documents(text: &'r str) -> Result<Vec<Document>, ReadFailure> {
-        let (mark, anchors, size, aliased_nodes) = Default::default();
-        let mut reader = Self { parser: Parser::new(), mark, length: text.len() as u64, anchors, size, aliased_nodes };
+        let mut reader = Self {
+            parser: Parser::new(),
+            mark: Mark::default(),
+            length: text.len() as u64,
+            anchors: HashMap::new(),
+            size: ExpandedSize::default(),
+            aliased_nodes: 0,
+        };
         reader.parser.set_input(BufReader::new(text.as_bytes().chain(LAST_BREAK.as_bytes())));
         let mut documents = Vec::new();
         loop {
@@ -150,7 +159,9 @@ impl<'r> EventReader<'r> {
                 event => {
                     let line = reader.mark.line as usize + 1;
                     let value = reader.node(event, 1)?;
-                    documents.extend((!value.is_null()).then_some(Document { value, line }));
+                    if !value.is_null() {
+                        documents.push(Document { value, line });
+                    }
                 }
             }
         }

@@ -40,7 +40,8 @@ impl StandInOperator {
         let mut said = String::new();
         loop {
             let outcomes = [self.tend_hooks().await, self.tend_crds().await, self.finalize().await];
-            let errors: String = outcomes.iter().filter_map(|it| Some(format!("{}\n", it.as_ref().err()?))).collect();
+            let errors: String =
+                outcomes.into_iter().filter_map(Result::err).map(|error| format!("{error}\n")).collect();
             if errors != said {
                 print!("{errors}");
                 said = errors;
@@ -54,8 +55,11 @@ impl StandInOperator {
         let owner = if self.duties.own { Some(self.get(&path).await?["metadata"].take()) } else { None };
         let tend = |configuration: &mut Value| {
             let hooks = configuration["webhooks"].as_array_mut().into_iter().flatten();
-            let ours = hooks.map(|hook| self.inject(&mut hook["clientConfig"])).filter(|ours| *ours).count();
-            if let Some(owner) = owner.as_ref().filter(|_| ours > 0) {
+            let mut calls_us = false;
+            for hook in hooks {
+                calls_us |= self.inject(&mut hook["clientConfig"]);
+            }
+            if calls_us && let Some(owner) = &owner {
                 configuration["metadata"]["ownerReferences"] =
                     json!([{"apiVersion": "v1", "kind": "Namespace", "name": owner["name"], "uid": owner["uid"]}]);
             }
@@ -64,8 +68,11 @@ impl StandInOperator {
     }
 
     async fn tend_crds(&self) -> Result<()> {
-        let tend =
-            |crd: &mut Value| _ = crd.pointer_mut("/spec/conversion/webhook/clientConfig").map(|it| self.inject(it));
+        let tend = |crd: &mut Value| {
+            if let Some(client) = crd.pointer_mut("/spec/conversion/webhook/clientConfig") {
+                self.inject(client);
+            }
+        };
         if self.bundle.is_some() { self.update_each(CRDS, tend).await } else { Ok(()) }
     }
 

@@ -24,8 +24,12 @@ impl CleanArgs {
         let swept = sweep(programs.cache(), self.kept, self.allow_changes)?;
         let mut lines: Vec<String> = swept.removed.iter().map(|what| format!("removed {what}")).collect();
         lines.extend(swept.left.iter().map(|what| format!("left {what}")));
-        lines.extend((swept.kept > 0).then(|| "left what --keep holds; pass --kept to remove it".into()));
-        lines.extend(lines.is_empty().then(|| "nothing was left to remove".into()));
+        if swept.kept > 0 {
+            lines.push("left what --keep holds; pass --kept to remove it".into());
+        }
+        if lines.is_empty() {
+            lines.push("nothing was left to remove".into());
+        }
         output::print(&printable(&(lines.join("\n") + "\n")))?;
         Ok(if swept.left.is_empty() { Verdict::Pass } else { Verdict::Inconclusive })
     }

@@ -33,7 +33,8 @@ impl DownloadArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
         interrupt_on_signals()?;
         let programs = Programs::from_env(offline, Progress::on_stderr().bars())?;
-        let both_ends = |ranges: &[String]| Vec::from_iter(ranges.iter().flat_map(|it| ends(it)).map(String::from));
+        let both_ends =
+            |ranges: &[String]| Vec::from_iter(ranges.iter().flat_map(|range| ends(range)).map(String::from));
         let more = |program| match program {
             _ if self.all => programs.pinned_versions(program),
             Program::Helm => both_ends(&self.helm),

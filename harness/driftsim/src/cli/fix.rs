@@ -41,11 +41,13 @@ impl FixArgs {
             return Err(error.help("--out saves the report of its trials in every format").into());
         }
         interrupt_on_signals()?;
-        running.out.as_deref().map_or(Ok(()), output::clear)?;
-        // A trial that is kept has no uninstall, and so would judge a route by less than `upgrade` does.
+        if let Some(out) = &running.out {
+            output::clear(out)?;
+        }
         let mut options = running.options(offline);
-        // Most of its trials fail, and each of those would run twice.
+        // Most of the search's trials fail, and on a reused control plane each of those would run twice.
         options.no_reuse = true;
+        // A trial that is kept has no uninstall, and so would judge a route by less than `upgrade` does.
         options.provision.keep = false;
         options.skip_controls = true;
         let runner = Runner::new(options, Progress::on_stderr())?;

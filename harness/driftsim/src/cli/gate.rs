@@ -126,7 +126,8 @@ fn as_text(planned: &PlannedGate, trials: &[Trial]) -> String {
     let header = ["Scenario", "Cells", "Steps"].map(String::from).to_vec();
     let rows = trials.chunk_by(|a, b| a.plan.file.name == b.plan.file.name).map(row);
     let rows = if trials.is_empty() { String::new() } else { table([header].into_iter().chain(rows)) };
-    let not_run = planned.not_run.iter().map(|it| format!("{} is not tested: {}.", it.scenario, it.reason));
+    let not_run =
+        planned.not_run.iter().map(|skipped| format!("{} is not tested: {}.", skipped.scenario, skipped.reason));
     let lines = planned.remarks.iter().cloned().chain(not_run).chain(planned.doubts());
     let lines: String = lines.map(|line| printable(&line) + "\n").collect();
     format!("{rows}{} would run.\n{lines}", counted(trials.len(), "trial"))
@@ -134,13 +135,14 @@ fn as_text(planned: &PlannedGate, trials: &[Trial]) -> String {
 
 fn as_json(planned: &PlannedGate, trials: &[Trial]) -> Value {
     let PlannedGate { charts, not_run, remarks, accounting, .. } = planned;
-    let charts = charts.iter().map(|it| json!({"path": it.dir.to_string_lossy(), "name": it.name, "why": it.why}));
-    let trial = |it: &Trial| {
-        let steps: Vec<&String> = it.plan.steps.iter().map(|step| &step.name).collect();
-        json!({"name": it.name(), "scenario": it.plan.file.name, "cell": it.cell.label(), "steps": steps})
+    let charts =
+        charts.iter().map(|chart| json!({"path": chart.dir.to_string_lossy(), "name": chart.name, "why": chart.why}));
+    let entry = |trial: &Trial| {
+        let steps: Vec<&String> = trial.plan.steps.iter().map(|step| &step.name).collect();
+        json!({"name": trial.name(), "scenario": trial.plan.file.name, "cell": trial.cell.label(), "steps": steps})
     };
     json!({
-        "version": 1, "charts": charts.collect::<Value>(), "trials": trials.iter().map(trial).collect::<Value>(),
+        "version": 1, "charts": charts.collect::<Value>(), "trials": trials.iter().map(entry).collect::<Value>(),
         "not_run": not_run, "remarks": remarks, "inconclusive": planned.doubts(), "accounting": accounting,
     })
 }

@@ -23,7 +23,7 @@ pub fn replay(paths: &[PathBuf], reporting: &ReportFlags) -> Result<Verdict> {
 
 pub fn validate(runner: &Runner, paths: &[PathBuf]) -> Result<Verdict> {
     let loaded = scenarios::load(runner, paths, &Selection::default())?;
-    let trials = loaded.iter().map(|one| one.trials.len()).sum();
+    let trials = loaded.iter().map(|entry| entry.trials.len()).sum();
     output::print(&format!("valid: {} with {}\n", counted(loaded.len(), "scenario"), counted(trials, "trial")))?;
     Ok(Verdict::Pass)
 }

@@ -40,7 +40,7 @@ fn delegate() -> Result<ExitCode> {
     let file = workspace.write("exit-code", "")?;
     let keeper = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).env(KEEPER, &file).spawn();
     let mut keeper = keeper.context("cannot start the process that keeps the cluster")?;
-    let mut told = false;
+    let mut signal_forwarded = false;
     loop {
         if let [code] = fs::read(&file)?[..] {
             return Ok(code.into());
@@ -48,7 +48,8 @@ fn delegate() -> Result<ExitCode> {
         if let Some(status) = keeper.try_wait()? {
             return Ok(status.code().map_or(3, |code| code as u8).into());
         }
-        if pause(LOOK).is_err() && !std::mem::replace(&mut told, true) {
+        if pause(LOOK).is_err() && !signal_forwarded {
+            signal_forwarded = true;
             kill_process(Pid::from_child(&keeper), Signal::TERM)?;
         }
     }
@@ -61,9 +62,9 @@ fn stay(code: ExitCode, file: &Path) -> Result<()> {
         return Ok(());
     }
     let state = StateFile::create(Programs::from_env(true, Progress::on_stderr().bars())?.cache(), &Record::Kept)?;
-    for one in &kept {
-        let trial = printable(&one.trial);
-        let kubeconfig = one.kubeconfig();
+    for cluster in &kept {
+        let trial = printable(&cluster.trial);
+        let kubeconfig = cluster.kubeconfig();
         say(format!("kept the cluster of {trial}:\n  export KUBECONFIG={}", kubeconfig.display()));
     }
     say("remove with:\n  driftsim clean --kept");

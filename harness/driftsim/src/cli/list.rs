@@ -70,8 +70,10 @@ pub fn list(runner: &Runner, arguments: ListArgs) -> Result<Verdict> {
     }
     if let Some(shard) = arguments.shard {
         let own: BTreeSet<String> = share(shard, trials.clone())?.iter().map(Trial::name).collect();
-        loaded.iter_mut().for_each(|one| one.trials.retain(|trial| own.contains(&trial.name())));
-        loaded.retain(|one| !one.trials.is_empty());
+        for entry in &mut loaded {
+            entry.trials.retain(|trial| own.contains(&trial.name()));
+        }
+        loaded.retain(|entry| !entry.trials.is_empty());
     }
     output::print(&match arguments.format {
         ListFormat::Text => {
@@ -80,31 +82,31 @@ pub fn list(runner: &Runner, arguments: ListArgs) -> Result<Verdict> {
         }
         ListFormat::Json => inert_json(&format!(
             "{:#}\n",
-            json!({"version": 1, "scenarios": loaded.iter().map(entry).collect::<Vec<_>>()})
+            json!({"version": 1, "scenarios": loaded.iter().map(as_json).collect::<Vec<_>>()})
         )),
         ListFormat::GithubMatrix => format!("{}\n", github_matrix(trials.len(), arguments.shards)),
     })?;
     Ok(Verdict::Pass)
 }
 
-fn cells(one: &Loaded) -> Vec<String> {
-    one.trials.iter().map(|trial| trial.cell.label()).collect()
+fn cells(entry: &Loaded) -> Vec<String> {
+    entry.trials.iter().map(|trial| trial.cell.label()).collect()
 }
 
-fn row(one: &Loaded) -> Vec<String> {
-    let file = &one.plan.file;
-    [&file.name, &cells(one).join(" "), &file.scenario.tags.join(" "), one.obstacle.unwrap_or_default()]
+fn row(entry: &Loaded) -> Vec<String> {
+    let file = &entry.plan.file;
+    [&file.name, &cells(entry).join(" "), &file.scenario.tags.join(" "), entry.obstacle.unwrap_or_default()]
         .map(printable)
         .to_vec()
 }
 
-fn entry(one: &Loaded) -> Value {
-    let name = &one.plan.file.name;
-    let scenario = &one.plan.file.scenario;
-    let steps: Vec<&str> = one.plan.steps.iter().map(|step| step.name.as_str()).collect();
+fn as_json(entry: &Loaded) -> Value {
+    let name = &entry.plan.file.name;
+    let scenario = &entry.plan.file.scenario;
+    let steps: Vec<&str> = entry.plan.steps.iter().map(|step| step.name.as_str()).collect();
     json!({
-        "name": name, "file": one.path.to_string_lossy(), "description": scenario.description, "tags": scenario.tags,
-        "steps": steps, "cells": cells(one), "not_run": one.obstacle,
+        "name": name, "file": entry.path.to_string_lossy(), "description": scenario.description, "tags": scenario.tags,
+        "steps": steps, "cells": cells(entry), "not_run": entry.obstacle,
     })
 }
 

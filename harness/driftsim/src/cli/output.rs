@@ -42,17 +42,21 @@ pub fn report(report: &Report, reporting: &ReportFlags, out: Option<&Path>) -> R
     if !reporting.no_github {
         github::publish(report, reporting.verbose);
     }
-    out.map_or(Ok(()), |out| save(report, reporting.verbose, out))?;
+    if let Some(out) = out {
+        save(report, reporting.verbose, out)?;
+    }
     printed.map(|()| report.verdict())
 }
 
 /// Removes the reports that `out` holds, so that a run that ends early leaves none that is not its own.
 pub fn clear(out: &Path) -> Result<(), InputError> {
     saving::refuse_link(out)?;
-    FILES.iter().map(|(name, _)| *name).chain([FIX_FILE]).map(|name| out.join(name)).try_for_each(|path| {
+    for name in FILES.iter().map(|(name, _)| *name).chain([FIX_FILE]) {
+        let path = out.join(name);
         saving::remove(&path)
-            .map_err(|error| InputError::new(format!("cannot remove it: {error}")).in_file(path.display()))
-    })
+            .map_err(|error| InputError::new(format!("cannot remove it: {error}")).in_file(path.display()))?;
+    }
+    Ok(())
 }
 
 /// Writes the report into the folder `out` in every format.

@@ -9,7 +9,9 @@ use crate::{progress::Progress, runner::Runner, trial::Trial, workflows};
 
 pub fn runner(running: &RunFlags, offline: bool) -> Result<Runner> {
     interrupt_on_signals()?;
-    running.out.as_deref().map_or(Ok(()), output::clear)?;
+    if let Some(out) = &running.out {
+        output::clear(out)?;
+    }
     Runner::new(running.options(offline), Progress::on_stderr())
 }
 

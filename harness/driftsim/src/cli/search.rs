@@ -116,7 +116,9 @@ fn show(searched: &Searched, running: &RunFlags) -> Result<Verdict> {
             sentences.lines().for_each(say);
         }
     }
-    running.out.iter().try_for_each(|out| output::save(&all, running.reporting.verbose, out))?;
+    if let Some(out) = &running.out {
+        output::save(&all, running.reporting.verbose, out)?;
+    }
     searched.save()?;
     Ok(answer.verdict)
 }

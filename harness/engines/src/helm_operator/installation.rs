@@ -97,7 +97,9 @@ impl OperatorRelease {
         if self.is_hanging() {
             self.kill();
         }
-        self.operator.take().into_iter().for_each(Operator::stop);
+        if let Some(operator) = self.operator.take() {
+            operator.stop();
+        }
     }
 
     pub fn kill(&mut self) {

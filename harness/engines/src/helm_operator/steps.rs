@@ -67,7 +67,7 @@ impl OperatorRelease {
             // An object that cannot be read fails the pass, which says why.
             let Ok(live) = api.get(&key) else { continue };
             if live.as_ref().is_none_or(|live| wanted.differs_from(live)) {
-                suspects.push((key, live.as_ref().map(edition)));
+                suspects.push((key, live.as_ref().map(edit_fingerprint)));
             }
         }
         let end = self.pass()?;
@@ -81,7 +81,7 @@ impl OperatorRelease {
             }
             _ => {
                 for (key, old) in suspects {
-                    if old.is_none() || api.get(&key)?.as_ref().map(edition) != old {
+                    if old.is_none() || api.get(&key)?.as_ref().map(edit_fingerprint) != old {
                         differing.push(key);
                     }
                 }
@@ -143,7 +143,7 @@ impl OperatorRelease {
 }
 
 /// What changes with an edit, but where possible not with the status.
-fn edition(object: &Object) -> (u64, String) {
+fn edit_fingerprint(object: &Object) -> (u64, String) {
     let metadata = &object["metadata"];
     let generation = metadata["generation"].as_u64().unwrap_or(object.resource_version());
     (generation, format!("{}{}", metadata["labels"], metadata["annotations"]))

@@ -50,7 +50,10 @@ impl BareFlux {
         let export = ["install", "--export", "--components=source-controller,helm-controller"];
         let manifests = run(command(&programs.path("flux")?).args(export))?;
         let objects = yaml::objects("flux", &manifests)?.into_iter().map(|document| document.value);
-        Ok(Self { crds: objects.filter(|it| it["kind"] == "CustomResourceDefinition").collect(), url: serve(served)? })
+        Ok(Self {
+            crds: objects.filter(|object| object["kind"] == "CustomResourceDefinition").collect(),
+            url: serve(served)?,
+        })
     }
 
     pub fn run(&self, programs: &BenchPrograms) -> Result<()> {

@@ -44,7 +44,8 @@ fn children_cpu() -> Result<f64> {
 /// Standard output. Any other exit status than 0 is an error.
 pub fn run(command: &mut Command) -> Result<String> {
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     let program = command.get_program().display();
     ensure!(output.status.success(), "{program} ended with {}\n{stdout}{stderr}", output.status);
     Ok(stdout.into())

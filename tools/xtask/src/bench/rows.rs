@@ -87,7 +87,8 @@ pub fn tables(bench: &Benchmark, rows: &[&TargetRow], results: &Results) -> Stri
         let least = times().fold(f64::MAX, f64::min);
         let most = times().fold(0.0, f64::max);
         // The node's processes are Docker's children, not ours.
-        let cpu = if *work == Kind { "-".into() } else { format!("{:.1}", median(samples, |it| it.cpu_seconds)) };
+        let cpu =
+            if *work == Kind { "-".into() } else { format!("{:.1}", median(samples, |sample| sample.cpu_seconds)) };
         let title = bench.title(*work);
         let runs = samples.len();
         let seconds = median(samples, |sample| sample.seconds);

@@ -27,9 +27,10 @@ impl Config {
     /// The files around a chart, for a gate. A pull request may say how its chart is installed, while the base says what is
     /// tested and how strictly. The remarks name the files whose edits wait for the merge.
     pub fn of_gated_chart(change: TreeAndBase, chart: &Path) -> Result<(Self, Vec<String>), InputError> {
+        let (tree, _) = change;
         let mut layers = Vec::new();
         let mut remarks = Vec::new();
-        for folder in folders_around(Some(&change.0.root), chart) {
+        for folder in folders_around(Some(&tree.root), chart) {
             let own = file_in(folder);
             let text = own.as_deref().map(yaml::read_text).transpose()?;
             let file = own.unwrap_or_else(|| shown(&folder.join(NAMES[0])));
@@ -37,18 +38,18 @@ impl Config {
                 layers.extend(text.map(|text| ConfigLayer::parse(&file, text)).transpose()?);
                 continue;
             };
-            let confinement = PathConfinement { root: change.0.root.clone(), trusted: old.clone() };
+            let confinement = PathConfinement { root: tree.root.clone(), trusted: old.clone() };
             let place = ConfigPlace::new(&file, &text.unwrap_or_default()).confined(confinement);
             // A broken file on the target branch must not stop the change that mends it.
             let old = ConfigPlace::new(&file, &old).read().unwrap_or_default();
             let mut is_overruled = false;
             layers.push(ConfigLayer::amended(place, |keys| is_overruled = restore(keys, old))?);
-            remarks.extend(is_overruled.then(|| {
-                format!(
+            if is_overruled {
+                remarks.push(format!(
                     "The change edits what {} tests, or how strictly. That counts once it is merged.",
                     file.display()
-                )
-            }));
+                ));
+            }
         }
         Ok((Self(layers), remarks))
     }

@@ -146,7 +146,10 @@ impl ConfigPlace {
 impl fmt::Display for ConfigPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file.display())?;
-        yaml::locate(&self.text, &self.path).iter().try_for_each(|(line, _)| write!(f, ":{line}"))
+        if let Some((line, _)) = yaml::locate(&self.text, &self.path) {
+            write!(f, ":{line}")?;
+        }
+        Ok(())
     }
 }
 
@@ -156,15 +159,24 @@ fn check(keys: &mut ConfigFile, place: &ConfigPlace) -> Result<(), InputError> {
     if keys.cluster.contains(&ClusterKind::Existing) {
         return refuse("cluster", "a file cannot choose an existing cluster; pass --cluster existing");
     }
-    keys.release.as_deref().map_or(Ok(()), check_release_name).map_err(|error| place.below("release").of(error))?;
-    keys.namespace.as_deref().map_or(Ok(()), check_namespace).map_err(|error| place.below("namespace").of(error))?;
-    keys.versions.iter().try_for_each(|range| check_range(range, &place.below("versions")))?;
-    keys.ct_config.iter_mut().try_for_each(|file| anchor(file, &place.below("ctConfig")))?;
-    keys.values_files.0.iter_mut().try_for_each(|file| anchor(file, &place.below("valuesFiles")))?;
-    keys.objects
-        .iter_mut()
-        .flat_map(|files| &mut files.0)
-        .try_for_each(|file| anchor(file, &place.below("objects")))?;
+    if let Some(release) = &keys.release {
+        check_release_name(release).map_err(|error| place.below("release").of(error))?;
+    }
+    if let Some(namespace) = &keys.namespace {
+        check_namespace(namespace).map_err(|error| place.below("namespace").of(error))?;
+    }
+    if let Some(range) = &keys.versions {
+        check_range(range, &place.below("versions"))?;
+    }
+    if let Some(file) = &mut keys.ct_config {
+        anchor(file, &place.below("ctConfig"))?;
+    }
+    for file in &mut keys.values_files.0 {
+        anchor(file, &place.below("valuesFiles"))?;
+    }
+    for file in keys.objects.iter_mut().flat_map(|files| &mut files.0) {
+        anchor(file, &place.below("objects"))?;
+    }
     for expression in keys.set.iter() {
         values::set(&mut json!({}), expression, false).map_err(|error| place.below("set").of(error))?;
     }
@@ -187,7 +199,9 @@ fn check(keys: &mut ConfigFile, place: &ConfigPlace) -> Result<(), InputError> {
         if entry.reason.trim().is_empty() {
             return refuse(&format!("allow.{index}.reason"), "the reason is empty");
         }
-        entry.from.iter().try_for_each(|range| check_range(range, &place.below(&format!("allow.{index}.from"))))?;
+        if let Some(range) = &entry.from {
+            check_range(range, &place.below(&format!("allow.{index}.from")))?;
+        }
     }
     for (index, notes) in keys.upgrades.iter_mut().enumerate() {
         let place = place.below(&format!("upgrades.{index}"));

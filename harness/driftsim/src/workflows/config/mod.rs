@@ -31,7 +31,7 @@ impl Config {
         match (given, chart.and_then(|chart| chart.canonicalize().ok())) {
             (Some(file), _) => Self::read(&[file.into()]),
             (None, Some(chart)) => {
-                Self::read(&files_around(chart.ancestors().find(|it| it.join(".git").exists()), &chart))
+                Self::read(&files_around(chart.ancestors().find(|folder| folder.join(".git").exists()), &chart))
             }
             (None, None) => Ok(Self::default()),
         }

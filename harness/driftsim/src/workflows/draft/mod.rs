@@ -154,7 +154,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The release, where a step must name it.
-    fn own(&self) -> Option<String> {
+    fn release_key(&self) -> Option<String> {
         self.config.prerequisites().iter().any(|(entry, _)| entry.chart.is_some()).then(|| self.release.clone())
     }
 
@@ -164,7 +164,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn apply(&mut self, step: Apply) {
-        self.scenario.steps.push(WrittenStep::Apply(Apply { release: self.own(), ..step }));
+        self.scenario.steps.push(WrittenStep::Apply(Apply { release: self.release_key(), ..step }));
     }
 
     /// Installs, and then applies the user's objects.
@@ -172,7 +172,7 @@ impl<'a> Draft<'a> {
         let step = self.with_flags(step)?;
         self.scenario.steps.push(WrittenStep::Install(Deliver {
             name: Some("install".into()),
-            release: self.own(),
+            release: self.release_key(),
             ..step
         }));
         self.mark_last(StepRole::Baseline);
@@ -207,7 +207,7 @@ impl<'a> Draft<'a> {
             Deliver { helm: step.helm.or(helm), argocd: step.argocd.or(argocd), flux: step.flux.or(flux), ..step };
         self.scenario.steps.push(WrittenStep::Upgrade(Deliver {
             name: Some(name.into()),
-            release: self.own(),
+            release: self.release_key(),
             ..step
         }));
         self.mark_last(role);
@@ -225,7 +225,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn rollback(&mut self) {
-        self.scenario.steps.push(WrittenStep::Rollback(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
+        self.scenario
+            .steps
+            .push(WrittenStep::Rollback(ReleaseStep { release: self.release_key(), ..ReleaseStep::default() }));
     }
 
     /// Delivers the change under test once more, after a rollback.
@@ -239,7 +241,7 @@ impl<'a> Draft<'a> {
 
     /// Runs `helm test`.
     pub fn test(&mut self, name: &str) {
-        let step = ReleaseStep { name: Some(name.into()), release: self.own(), continue_on_failure: true };
+        let step = ReleaseStep { name: Some(name.into()), release: self.release_key(), continue_on_failure: true };
         self.scenario.steps.push(WrittenStep::Test(step));
     }
 
@@ -251,14 +253,16 @@ impl<'a> Draft<'a> {
     }
 
     pub fn uninstall(&mut self) {
-        self.scenario.steps.push(WrittenStep::Uninstall(ReleaseStep { release: self.own(), ..ReleaseStep::default() }));
+        self.scenario
+            .steps
+            .push(WrittenStep::Uninstall(ReleaseStep { release: self.release_key(), ..ReleaseStep::default() }));
     }
 
     /// The one step of a scenario for an empty cluster.
     pub fn install_only(&mut self, step: Deliver) {
         self.scenario.steps.push(WrittenStep::Install(Deliver {
             name: Some("fresh-install".into()),
-            release: self.own(),
+            release: self.release_key(),
             ..step
         }));
         self.mark_last(StepRole::FreshInstall);
@@ -270,13 +274,14 @@ impl<'a> Draft<'a> {
         if with_test {
             self.test("fresh-test");
         }
-        let step = ReleaseStep { name: Some("fresh-uninstall".into()), release: self.own(), ..ReleaseStep::default() };
+        let step =
+            ReleaseStep { name: Some("fresh-uninstall".into()), release: self.release_key(), ..ReleaseStep::default() };
         self.scenario.steps.push(WrittenStep::Uninstall(step));
         Ok(())
     }
 
     pub fn drift(&mut self, step: DriftStep) {
-        self.scenario.steps.push(WrittenStep::Drift(DriftStep { release: self.own(), ..step }));
+        self.scenario.steps.push(WrittenStep::Drift(DriftStep { release: self.release_key(), ..step }));
     }
 
     /// The values of driftsim.yaml go over the step's own, and `--values` and `--set` over those.

@@ -74,7 +74,10 @@ impl<'a> Draft<'a> {
         let after = listed("after", |notes| &notes.after);
         let mut steps = before.iter().chain(&after).zip(1..);
         let mut take = |draft: &mut Self, count| {
-            steps.by_ref().take(count).try_for_each(|((step, place), number)| draft.take(step, number, place, chart))
+            steps
+                .by_ref()
+                .take(count)
+                .try_for_each(|((step, place), number)| draft.add_note_step(step, number, place, chart))
         };
         take(self, before.len())?;
         self.configure(edits.iter().map(|(step, _)| step))?;
@@ -87,13 +90,13 @@ impl<'a> Draft<'a> {
     }
 
     /// Notes hold for every user, so a step may name an object that these values do not make.
-    fn take(&mut self, step: &NoteStep, number: usize, place: &ConfigPlace, chart: &Chart) -> Result<()> {
+    fn add_note_step(&mut self, step: &NoteStep, number: usize, place: &ConfigPlace, chart: &Chart) -> Result<()> {
         let name = Some(format!("{STEP}{number}"));
         match step.clone() {
             NoteStep::ApplyCrds => {
                 let mut crds = String::new();
                 for (file, text) in chart.unpacked()?.crd_files() {
-                    crds.extend(yaml::objects(&file, &text)?.iter().map(|it| format!("---\n{}\n", it.value)));
+                    crds.extend(yaml::objects(&file, &text)?.iter().map(|crd| format!("---\n{}\n", crd.value)));
                 }
                 if crds.is_empty() {
                     let error = InputError::new(format!("{} has nothing in a crds/ folder", chart.info.name));
@@ -134,10 +137,15 @@ impl<'a> Draft<'a> {
 
     fn merge(&mut self, name: Option<String>, object: ObjectPattern, patch: Value) {
         let merge = patch.as_object().cloned();
-        let json = None;
-        let subresource = None;
-        let field_manager = None;
-        let step = PatchStep { name, object, merge, json, subresource, field_manager, ignore_not_found: true };
+        let step = PatchStep {
+            name,
+            object,
+            merge,
+            json: None,
+            subresource: None,
+            field_manager: None,
+            ignore_not_found: true,
+        };
         self.scenario.steps.push(WrittenStep::Patch(step));
     }
 
@@ -156,7 +164,9 @@ impl<'a> Draft<'a> {
         let gives_values =
             |step: &&Deliver| step.values.is_some() || !step.values_files.is_empty() || !step.set.is_empty();
         let mut given = Values::default();
-        if let Some(step) = self.deliveries().filter(|step| step.release == self.own()).filter(gives_values).last() {
+        if let Some(step) =
+            self.deliveries().filter(|step| step.release == self.release_key()).filter(gives_values).last()
+        {
             step.values_files.iter().try_for_each(|file| given.push_file(file))?;
             given.push_tree(step.values.clone().unwrap_or_default().into());
             step.set.iter().try_for_each(|expression| given.push_set(expression))?;
@@ -166,7 +176,8 @@ impl<'a> Draft<'a> {
         // Helm keeps an integer whole only in `--set`.
         let was_set = given.set_integers();
         let now = values::integers(&tree);
-        let set = now.iter().filter(|it| was_set.contains(it)).map(|(name, number)| format!("{name}={number}"));
+        let set =
+            now.iter().filter(|integer| was_set.contains(integer)).map(|(name, number)| format!("{name}={number}"));
         let file = (tree != *given.tree()).then(|| self.runner.scratch_file(&tree.to_string())).transpose()?;
         if let (Some(file), Some(WrittenStep::Upgrade(step))) = (file, self.scenario.steps.last_mut()) {
             step.values_files = OneOrMany(vec![file]);

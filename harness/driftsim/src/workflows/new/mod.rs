@@ -49,9 +49,14 @@ impl NewScenario {
             written(&from, "charts/from"),
             written(&to, "charts/to"),
         ];
-        let text = SCENARIO.split('$').zip(words.iter().map(String::as_str).chain([""])).flat_map(|(a, b)| [a, b]);
+        // Each `$` in the template takes the next word.
+        let text =
+            SCENARIO.split('$').zip(words.iter().map(String::as_str).chain([""])).flat_map(|(part, word)| [part, word]);
         files.insert(0, (file.clone(), text.collect()));
-        files.into_iter().map(|(path, text)| Ok(save::create(&path, &text).map(|()| path)?)).collect()
+        for (path, text) in &files {
+            save::create(path, text)?;
+        }
+        Ok(files.into_iter().map(|(path, _)| path).collect())
     }
 }
 

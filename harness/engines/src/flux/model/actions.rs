@@ -95,7 +95,8 @@ impl ReleasePass<'_> {
     }
 
     fn roll_back(&mut self, revision: u64, before: &HelmStorage) -> Result<ActionProgress> {
-        let good = self.status.history.iter().find(|it| it.version == revision).cloned().unwrap_or_default();
+        let good =
+            self.status.history.iter().find(|snapshot| snapshot.version == revision).cloned().unwrap_or_default();
         let result = helm_run::roll_back(self, revision, before)?;
         let wrote = self.record(before, &HelmStorage::read(self, &self.name)?, &good.config_digest);
         self.conclude(REMEDIATED, "Rollback", &chart_of(&good), &result)?;
@@ -112,8 +113,9 @@ impl ReleasePass<'_> {
         if ran != ActionProgress::NotAtAll {
             self.status.history[0] = tested;
         }
-        let counts = FailurePolicy::active(&self.options, &self.status).is_some_and(|it| !it.ignores_test_failures);
-        if ran == ActionProgress::Partly && counts {
+        let failure_counts =
+            FailurePolicy::active(&self.options, &self.status).is_some_and(|policy| !policy.ignores_test_failures);
+        if ran == ActionProgress::Partly && failure_counts {
             self.use_a_retry();
         }
         Ok(ran)
@@ -145,7 +147,9 @@ impl ReleasePass<'_> {
         after.update(&mut self.status.history);
         self.conclude(condition, "Uninstall", &chart_of(&latest), &result)?;
         if condition == RELEASED {
-            self.status.conditions.iter_mut().filter(|it| it.kind == RELEASED).for_each(|it| it.status = Truth::False);
+            for released in self.status.conditions.iter_mut().filter(|condition| condition.kind == RELEASED) {
+                released.status = Truth::False;
+            }
             self.status.remove(REMEDIATED);
             self.status.remove(TEST_SUCCESS);
             self.summarize();

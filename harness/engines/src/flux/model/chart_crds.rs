@@ -42,7 +42,7 @@ pub fn apply(
     }
     let mirror = release.environment.cluster.mirror();
     let pending =
-        || crds.iter().find(|crd| !mirror.get(&crd.key()).is_some_and(|it| it.condition_is_true("Established")));
+        || crds.iter().find(|crd| !mirror.get(&crd.key()).is_some_and(|live| live.condition_is_true("Established")));
     mirror.wait_for(LIMIT, || release.stop.check().map(|()| pending().is_none().then_some(())))?;
     pending().map_or(Ok(Ok(())), |crd| failed(format!("{} was not established in {LIMIT:?}", crd.key())))
 }
@@ -69,7 +69,8 @@ fn write(release: &ReleasePass, crd: &Object, replaces: bool, server_side: bool)
 fn read(release: &ReleasePass, target: &ReleaseTarget) -> Result<Result<Vec<Object>, String>> {
     let mut files = Vec::new();
     unpack(&fs::read(&target.archive)?, Path::new(""), &mut files)?;
-    let is_manifest = |path: &Path| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
+    let is_manifest =
+        |path: &Path| path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json");
     let shipped: Vec<_> = files.iter().filter(|(path, _)| folder(path) == "crds" && is_manifest(path)).collect();
     let text = if shipped.iter().any(|(path, _)| path.starts_with("charts")) {
         // Which subcharts are enabled is for Helm to say.
@@ -91,7 +92,9 @@ fn read(release: &ReleasePass, target: &ReleaseTarget) -> Result<Result<Vec<Obje
         shipped.iter().map(|(_, content)| String::from_utf8_lossy(content)).collect::<Vec<_>>().join("\n---\n")
     };
     let objects = yaml::objects("crds/", &text).map_err(|error| error.to_string());
-    Ok(objects.map(|all| all.into_iter().map(|it| Object::from(it.value)).filter(|it| it.key().is_crd()).collect()))
+    Ok(objects.map(|all| {
+        all.into_iter().map(|document| Object::from(document.value)).filter(|object| object.key().is_crd()).collect()
+    }))
 }
 
 /// The first folder of a path within its own chart or subchart.

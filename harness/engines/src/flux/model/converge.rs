@@ -20,14 +20,20 @@ use crate::flux::{
 
 const LONGEST_HISTORY: usize = 5;
 
-type Observed = (ReleaseState, HelmStorage, Vec<ObjectDrift>);
+/// What a look at Helm's storage and at the cluster has found.
+struct Observation {
+    state: ReleaseState,
+    storage: HelmStorage,
+    /// The objects that have drifted. The list is empty in every state but `Drifted`.
+    differences: Vec<ObjectDrift>,
+}
 
 impl ReleasePass<'_> {
     pub fn converge(&mut self, mut target: ReleaseTarget) -> Result<Requeue> {
         let interval = Requeue::After(self.options.interval.unwrap_or(DEFAULT_INTERVAL).0);
         let mut done = Vec::new();
         loop {
-            let (state, storage, differences) = match self.observe(&mut target.wanted)? {
+            let Observation { state, storage, differences } = match self.observe(&mut target.wanted)? {
                 Ok(observed) => observed,
                 Err(why) => {
                     self.mark(READY, Truth::False, "StateError", &format!("the release's state is unknown: {why}"));
@@ -38,7 +44,7 @@ impl ReleasePass<'_> {
             self.status.last_handled_force_at = token;
             let decision = decide::choose(&state, forced, &storage.numbers(), &self.options, &self.status);
             self.environment.log(&self.address, &format!("{state:?}, so {decision:?}"))?;
-            self.take_note(&state, &differences)?;
+            self.note_state(&state, &differences)?;
             let action = match decision {
                 PassDecision::Act(action) if action.repeats(&done) => {
                     return Ok(self.break_off(false).unwrap_or(interval));
@@ -58,9 +64,9 @@ impl ReleasePass<'_> {
             }
             self.save()?;
             let ran = self.act(action, &mut target, &storage, &differences)?;
-            let retries =
-                FailurePolicy::active(&self.options, &self.status).is_some_and(|it| it.retry_interval.is_some());
-            if ran == ActionProgress::NotAtAll && !retries {
+            let retries_without_limit = FailurePolicy::active(&self.options, &self.status)
+                .is_some_and(|policy| policy.retry_interval.is_some());
+            if ran == ActionProgress::NotAtAll && !retries_without_limit {
                 return Ok(Requeue::Retry);
             }
             if ran == ActionProgress::NotAtAll || action.is_remediation() {
@@ -70,7 +76,7 @@ impl ReleasePass<'_> {
         }
     }
 
-    fn observe(&self, wanted: &mut DesiredRelease) -> Result<Result<Observed, String>> {
+    fn observe(&self, wanted: &mut DesiredRelease) -> Result<Result<Observation, String>> {
         let storage = match HelmStorage::read(self, &self.name) {
             Ok(storage) => storage,
             Err(error) => return Ok(Err(error.downcast::<Refusal>()?.message)),
@@ -80,20 +86,17 @@ impl ReleasePass<'_> {
         wanted.edits_changed = self.status.observed_generation != self.generation() && self.edit_digests() != seen;
         Ok(match decide::classify(storage.snapshot().as_ref(), wanted, &self.options, &self.status) {
             Ok(ReleaseState::InSync) => drift::detect(self, text(&storage.payload["manifest"]))?.map(|differences| {
-                (
-                    if differences.is_empty() { ReleaseState::InSync } else { ReleaseState::Drifted },
-                    storage,
-                    differences,
-                )
+                let state = if differences.is_empty() { ReleaseState::InSync } else { ReleaseState::Drifted };
+                Observation { state, storage, differences }
             }),
-            state => state.map(|state| (state, storage, Vec::new())),
+            state => state.map(|state| Observation { state, storage, differences: Vec::new() }),
         })
     }
 
     /// What finding a release in a state does to its status, whatever is then done about it.
-    fn take_note(&mut self, state: &ReleaseState, differences: &[ObjectDrift]) -> Result<()> {
+    fn note_state(&mut self, state: &ReleaseState, differences: &[ObjectDrift]) -> Result<()> {
         let ignores_tests =
-            FailurePolicy::active(&self.options, &self.status).is_some_and(|it| it.ignores_test_failures);
+            FailurePolicy::active(&self.options, &self.status).is_some_and(|policy| policy.ignores_test_failures);
         let good = decide::last_good(&self.status, ignores_tests).map(|good| good.version);
         let recovered = match (self.status.is(REMEDIATED, Truth::True), self.status.reason(RELEASED)) {
             (true, _) | (_, "UpgradeFailed") => Some("UpgradeSucceeded"),
@@ -113,10 +116,11 @@ impl ReleasePass<'_> {
             }
             _ => {}
         }
-        let mut kept = 0;
+        // The history keeps the newest entry and the rollback target. With no such target, it keeps the newest few.
+        let mut position = 0;
         self.status.history.retain(|snapshot| {
-            kept += 1;
-            good.map_or(kept <= LONGEST_HISTORY, |good| kept == 1 || snapshot.version == good)
+            position += 1;
+            good.map_or(position <= LONGEST_HISTORY, |good| position == 1 || snapshot.version == good)
         });
         Ok(())
     }

@@ -162,8 +162,8 @@ fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &ReleaseStatus) 
 
 /// The newest revision before the current one that a rollback could go to.
 pub fn last_good(status: &ReleaseStatus, ignores_tests: bool) -> Option<&ReleaseSnapshot> {
-    let good = |it: &&ReleaseSnapshot| {
-        ["deployed", "superseded"].contains(&&*it.status) && (ignores_tests || !it.failed_a_test())
+    let good = |snapshot: &&ReleaseSnapshot| {
+        ["deployed", "superseded"].contains(&&*snapshot.status) && (ignores_tests || !snapshot.failed_a_test())
     };
     status.history.iter().skip(1).find(good)
 }

@@ -81,7 +81,8 @@ fn read_as(release: &ReleasePass, desired: &Object) -> Result<Option<Object>> {
 /// Status does not count. Of the metadata only labels and annotations do, and none of them is removed.
 fn patch_between(live: &Value, applied: &Value, ignored: &[&str]) -> Value {
     let compared = |object: &Value| {
-        let (mut object, metadata) = (object.clone(), &object["metadata"]);
+        let metadata = &object["metadata"];
+        let mut object = object.clone();
         let maps = ["labels", "annotations"].into_iter().filter(|map| metadata[map].is_object());
         object["metadata"] = maps.map(|map| (map, metadata[map].clone())).collect();
         object["status"] = Value::Null;
@@ -95,7 +96,7 @@ fn patch_between(live: &Value, applied: &Value, ignored: &[&str]) -> Value {
     };
     let mut patch = Vec::new();
     add_operations("", &compared(live), &compared(applied), &mut patch);
-    patch.retain(|it| it["op"] != "remove" || !text(&it["path"]).starts_with("/metadata/"));
+    patch.retain(|operation| operation["op"] != "remove" || !text(&operation["path"]).starts_with("/metadata/"));
     patch.into()
 }
 
@@ -122,8 +123,8 @@ fn add_operations(path: &str, from: &Value, to: &Value, patch: &mut Vec<Value>) 
 }
 
 pub fn describe(differences: &[ObjectDrift]) -> String {
-    let line = |it: &ObjectDrift| {
-        format!("\n{} {}", name_of(&it.desired.key()), it.patch.as_ref().map_or("removed", |_| "changed"))
+    let line = |drift: &ObjectDrift| {
+        format!("\n{} {}", name_of(&drift.desired.key()), drift.patch.as_ref().map_or("removed", |_| "changed"))
     };
     format!("the cluster differs from the stored manifest:{}", differences.iter().map(line).collect::<String>())
 }

@@ -34,9 +34,11 @@ pub struct ModelEnvironment {
 impl ModelEnvironment {
     /// The ServiceAccount that a unit's controller acts as. The copy of a Kustomization names even the default one.
     pub(super) fn account_of(&self, unit: &Object) -> Option<String> {
-        let own = unit["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());
-        own.map(Into::into)
-            .or_else(|| self.default_account.lock().unwrap().clone().filter(|_| unit.group() == HELM_GROUP))
+        match unit["spec"]["serviceAccountName"].as_str() {
+            Some(name) if !name.is_empty() => Some(name.into()),
+            _ if unit.group() == HELM_GROUP => self.default_account.lock().unwrap().clone(),
+            _ => None,
+        }
     }
 
     /// A connection and a kubeconfig that act as a unit's account, if it has one.

@@ -36,8 +36,8 @@ pub fn install(release: &ReleasePass, target: &ReleaseTarget) -> HelmResult {
         return Ok(Err(why));
     }
     let command = (command(release, "install", &release.name, settings.timeout).arg("--skip-crds"))
-        .args(applying(server_side, None))
-        .arg(waiting(release, settings.disable_wait))
+        .args(apply_flags(server_side, None))
+        .arg(wait_flag(release, settings.disable_wait))
         .args(flags([
             (!on(settings.disable_wait_for_jobs), "--wait-for-jobs"),
             (!on(settings.disable_take_ownership), "--take-ownership"),
@@ -58,8 +58,8 @@ pub fn upgrade(release: &ReleasePass, target: &ReleaseTarget, storage: &HelmStor
     }
     let command = (command(release, "upgrade", &release.name, settings.timeout).arg(history_limit(release)))
         .arg(if on(settings.preserve_values) { "--reuse-values" } else { "--reset-values" })
-        .args(applying(server_side, settings.force))
-        .arg(waiting(release, settings.disable_wait))
+        .args(apply_flags(server_side, settings.force))
+        .arg(wait_flag(release, settings.disable_wait))
         .args(flags([
             (!on(settings.disable_wait_for_jobs), "--wait-for-jobs"),
             (!on(settings.disable_take_ownership), "--take-ownership"),
@@ -76,8 +76,8 @@ pub fn roll_back(release: &ReleasePass, revision: u64, storage: &HelmStorage) ->
     let payload = storage.get(revision).map(|stored| stored.payload()).transpose()?.unwrap_or_default();
     let command = (command(release, "rollback", &release.name, settings.timeout).arg(revision.to_string()))
         .arg(history_limit(release))
-        .args(applying(is_server_side(settings.server_side_apply, &payload), settings.force))
-        .arg(waiting(release, settings.disable_wait))
+        .args(apply_flags(is_server_side(settings.server_side_apply, &payload), settings.force))
+        .arg(wait_flag(release, settings.disable_wait))
         .args(flags([
             (!on(settings.disable_wait_for_jobs), "--wait-for-jobs"),
             (on(settings.disable_hooks), "--no-hooks"),
@@ -88,16 +88,18 @@ pub fn roll_back(release: &ReleasePass, revision: u64, storage: &HelmStorage) ->
 
 pub fn uninstall(release: &ReleasePass, name: &str) -> HelmResult {
     let settings = release.options.uninstall.clone().unwrap_or_default();
-    let command = (command(release, "uninstall", name, settings.timeout).arg(waiting(release, settings.disable_wait)))
-        .args(settings.deletion_propagation.map(|cascade| format!("--cascade={}", text(&json!(cascade)))))
-        .args(flags([(on(settings.disable_hooks), "--no-hooks"), (on(settings.keep_history), "--keep-history")]));
+    let command = (command(release, "uninstall", name, settings.timeout)
+        .arg(wait_flag(release, settings.disable_wait)))
+    .args(settings.deletion_propagation.map(|cascade| format!("--cascade={}", text(&json!(cascade)))))
+    .args(flags([(on(settings.disable_hooks), "--no-hooks"), (on(settings.keep_history), "--keep-history")]));
     run(release, command, None)
 }
 
 pub fn test(release: &ReleasePass) -> HelmResult {
     let settings = release.options.test.clone().unwrap_or_default();
     let filters = settings.filters.iter().flatten();
-    let filters = filters.map(|it| format!("--filter={}name={}", if on(it.exclude) { "!" } else { "" }, it.name));
+    let filters =
+        filters.map(|filter| format!("--filter={}name={}", if on(filter.exclude) { "!" } else { "" }, filter.name));
     run(release, command(release, "test", &release.name, settings.timeout).args(filters), None)
 }
 
@@ -108,7 +110,7 @@ fn command(release: &ReleasePass, verb: &str, name: &str, timeout: Option<Span>)
 }
 
 /// Helm's watcher follows the same kstatus rules as Flux's poller, without the five seconds between looks.
-fn waiting(release: &ReleasePass, disabled: Option<bool>) -> &'static str {
+fn wait_flag(release: &ReleasePass, disabled: Option<bool>) -> &'static str {
     match release.options.wait_strategy.as_ref().map(|strategy| strategy.name) {
         _ if on(disabled) => "--wait=hookOnly",
         Some(WaitStrategyName::Legacy) => "--wait=legacy",
@@ -120,7 +122,7 @@ fn awaited(disable_wait: Option<bool>, disable_wait_for_jobs: Option<bool>) -> A
     Awaited { workloads: !on(disable_wait), jobs: !on(disable_wait_for_jobs) }
 }
 
-fn applying(server_side: bool, force: Option<bool>) -> &'static [&'static str] {
+fn apply_flags(server_side: bool, force: Option<bool>) -> &'static [&'static str] {
     match (server_side, on(force)) {
         (true, _) => &["--server-side=true", "--force-conflicts"],
         (false, true) => &["--server-side=false", "--force-replace"],
@@ -159,7 +161,9 @@ fn run(release: &ReleasePass, command: Command, awaited: Option<Awaited>) -> Hel
     let child = command.env("KUBECACHEDIR", cache.path()).start()?;
     while !child.has_exited() {
         release.stop.check()?;
-        jobs.iter_mut().try_for_each(JobHold::hold_new)?;
+        if let Some(jobs) = &mut jobs {
+            jobs.hold_new()?;
+        }
         if let Some(message) = watch.poll()? {
             child.terminate(FLUX_TIMEOUT.0);
             fail_pending(&release.api, &release.namespace, &release.name)?;

@@ -60,7 +60,10 @@ impl ReleasePass<'_> {
     fn finalize(&mut self) -> Result<bool> {
         let account = self.environment.account_of(&self.object);
         let account = account.map(|name| ObjectKey::new("", "ServiceAccount", Some(&self.address.namespace), &name));
-        let can_act = account.map(|key| self.own_api().get(&key)).transpose()?.is_none_or(|found| found.is_some());
+        let can_act = match account {
+            Some(key) => self.own_api().get(&key)?.is_some(),
+            None => true,
+        };
         if can_act && self.uninstall(RELEASED)? != ActionProgress::Fully {
             return Ok(false);
         }
@@ -136,7 +139,9 @@ impl ReleasePass<'_> {
             "metadata": {"name": key.name, "namespace": key.namespace, "labels": template["metadata"]["labels"]},
         });
         chart["spec"]["interval"] = self.object["spec"]["interval"].clone();
-        chart["spec"]["sourceRef"].as_object_mut().map(|reference| reference.remove("namespace"));
+        if let Some(reference) = chart["spec"]["sourceRef"].as_object_mut() {
+            reference.remove("namespace");
+        }
         Ok(Some(self.own_api().apply(&chart, true, AS_CONTROLLER)??))
     }
 
@@ -156,11 +161,11 @@ impl ReleasePass<'_> {
     /// Waiting a moment here spares a second pass.
     fn await_artifact(&self, chart: &Object) -> Result<Option<Object>> {
         let mirror = self.environment.cluster.mirror();
-        let current = |it: &Object| {
-            it.uid() == chart.uid()
-                && generation(it) == generation(chart)
-                && is_observed(it)
-                && it.resource_version() >= chart.resource_version()
+        let current = |live: &Object| {
+            live.uid() == chart.uid()
+                && generation(live) == generation(chart)
+                && is_observed(live)
+                && live.resource_version() >= chart.resource_version()
         };
         let built =
             mirror.wait_for(SOURCE_WAIT, || self.stop.check().map(|()| mirror.get(&chart.key()).filter(current)))?;
@@ -170,18 +175,17 @@ impl ReleasePass<'_> {
     /// Anything new to try gets a fresh budget of retries.
     fn note_attempt(&mut self, wanted: &DesiredRelease) {
         let (token, reset) = self.request(RESET_AT, &self.status.last_handled_reset_at);
-        let attempt = (self.generation(), wanted.chart_version.clone(), wanted.config_digest.clone());
+        let generation = self.generation();
         let status = &mut self.status;
-        let last = (
-            status.last_attempted_generation,
-            status.last_attempted_revision.clone(),
-            status.last_attempted_config_digest.clone(),
-        );
-        if reset || attempt != last {
+        let is_repeat = status.last_attempted_generation == generation
+            && status.last_attempted_revision == wanted.chart_version
+            && status.last_attempted_config_digest == wanted.config_digest;
+        if reset || !is_repeat {
             status.clear_failures();
         }
-        (status.last_attempted_generation, status.last_attempted_revision, status.last_attempted_config_digest) =
-            attempt;
+        status.last_attempted_generation = generation;
+        status.last_attempted_revision.clone_from(&wanted.chart_version);
+        status.last_attempted_config_digest.clone_from(&wanted.config_digest);
         status.last_handled_reset_at = token;
     }
 }

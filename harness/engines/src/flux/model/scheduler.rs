@@ -49,16 +49,16 @@ fn schedule<'scope>(
     stop: &'scope Stop,
 ) -> Result<()> {
     let mirror = environment.cluster.mirror();
-    let mut slots = BTreeMap::<ObjectKey, ScheduleEntry>::new();
+    let mut entries = BTreeMap::<ObjectKey, ScheduleEntry>::new();
     while !stop.is_set() {
         let releases: Vec<Object> = mirror.of_kind(HELM_GROUP, "HelmRelease").into_iter().filter(is_watched).collect();
-        slots.values_mut().try_for_each(ScheduleEntry::collect)?;
-        slots.retain(|key, slot| slot.running.is_some() || releases.iter().any(|release| release.key() == *key));
+        entries.values_mut().try_for_each(ScheduleEntry::collect)?;
+        entries.retain(|key, entry| entry.running.is_some() || releases.iter().any(|release| release.key() == *key));
         for release in releases {
-            let slot = slots.entry(release.key()).or_default();
-            let changed = release.resource_version() >= slot.version && triggers(mirror, &release) != slot.triggers;
-            if slot.running.is_none() && (changed || slot.due.is_some_and(|due| due <= Instant::now())) {
-                slot.running = Some(scope.spawn(move || run(environment, stop, release)));
+            let entry = entries.entry(release.key()).or_default();
+            let changed = release.resource_version() >= entry.version && triggers(mirror, &release) != entry.triggers;
+            if entry.running.is_none() && (changed || entry.due.is_some_and(|due| due <= Instant::now())) {
+                entry.running = Some(scope.spawn(move || run(environment, stop, release)));
             }
         }
         std::thread::sleep(Duration::from_millis(20));
@@ -104,7 +104,9 @@ fn run(environment: &ModelEnvironment, stop: &Stop, mirrored: Object) -> Result<
 /// A change to any of these starts a pass. The release's own objects are not watched.
 fn triggers(mirror: &Mirror, release: &Object) -> Value {
     let values: Vec<u64> = (items(&release["spec"]["valuesFrom"]).iter())
-        .filter_map(|it| mirror.get(&ObjectKey::new("", text(&it["kind"]), release.namespace(), text(&it["name"]))))
+        .filter_map(|reference| {
+            mirror.get(&ObjectKey::new("", text(&reference["kind"]), release.namespace(), text(&reference["name"])))
+        })
         .filter(|source| source.label("reconcile.fluxcd.io/watch") == Some("Enabled"))
         .map(|source| source.resource_version())
         .collect();

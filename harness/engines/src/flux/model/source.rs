@@ -41,8 +41,14 @@ pub fn source_controller(environment: Arc<ModelEnvironment>) -> Result<Worker> {
 struct SourceModel {
     environment: Arc<ModelEnvironment>,
     client: reqwest::blocking::Client,
-    /// Each repository's URL and its index as last read, by namespace and name.
-    indexes: BTreeMap<(String, String), (String, Value)>,
+    /// Each HelmRepository's index as last read, by namespace and name.
+    indexes: BTreeMap<(String, String), FetchedIndex>,
+}
+
+/// A Helm repository's `index.yaml`, and the address of that repository.
+struct FetchedIndex {
+    url: String,
+    index: Value,
 }
 
 fn is_due(source: &Object) -> bool {
@@ -57,7 +63,7 @@ impl SourceModel {
         let url = text(&repository["spec"]["url"]);
         let ReleaseAddress { namespace, name } = repository.into();
         let index = serde_json::from_slice(&self.download(url, "index.yaml")?)?;
-        self.indexes.insert((namespace, name), (url.into(), index));
+        self.indexes.insert((namespace, name), FetchedIndex { url: url.into(), index });
         self.report(repository, Ok(Value::Null))
     }
 
@@ -67,7 +73,9 @@ impl SourceModel {
         let namespace = chart.namespace().unwrap_or_default();
         let name = text(&spec["chart"]);
         let version = text(&spec["version"]);
-        let Some((url, index)) = self.indexes.get(&(namespace.into(), text(&spec["sourceRef"]["name"]).into())) else {
+        let Some(FetchedIndex { url, index }) =
+            self.indexes.get(&(namespace.into(), text(&spec["sourceRef"]["name"]).into()))
+        else {
             return Ok(());
         };
         match items(&index["entries"][name]).iter().find(|entry| entry["version"] == version) {

@@ -31,8 +31,23 @@ pub struct PassSummary {
     pub watched: Vec<ObjectKey>,
 }
 
-/// A condition that reports a failure: its type, its reason and the error.
-struct FailureCondition(&'static str, &'static str, String);
+/// A condition in the custom resource's status that reports a failure.
+struct FailureCondition {
+    /// The condition's `type`.
+    kind: &'static str,
+    reason: &'static str,
+    error: String,
+}
+
+impl FailureCondition {
+    fn release_failed(reason: &'static str, error: String) -> Self {
+        Self { kind: "ReleaseFailed", reason, error }
+    }
+
+    fn irreconcilable(error: String) -> Self {
+        Self { kind: "Irreconcilable", reason: "ReconcileError", error }
+    }
+}
 
 type ActionResult = Result<Result<(), FailureCondition>>;
 
@@ -43,7 +58,7 @@ pub struct OperatorPass<'a> {
     resource: &'a Object,
     objects: ObjectWriter<'a>,
     status: ResourceStatus<'a>,
-    passed: PassSummary,
+    summary: PassSummary,
 }
 
 impl<'a> OperatorPass<'a> {
@@ -57,14 +72,17 @@ impl<'a> OperatorPass<'a> {
             resource,
             objects,
             status: ResourceStatus::of(api, resource),
-            passed: PassSummary::default(),
+            summary: PassSummary::default(),
         }
     }
 
     pub fn run(mut self) -> Result<PassSummary> {
         let revisions = self.revisions()?;
         let deployed = manifest::deployed(&revisions).map(StoredRelease::payload).transpose()?;
-        let stored = deployed.clone().map(Ok).or_else(|| revisions.first().map(StoredRelease::payload)).transpose()?;
+        let stored = match &deployed {
+            Some(payload) => Some(payload.clone()),
+            None => revisions.first().map(StoredRelease::payload).transpose()?,
+        };
         let situation = Situation {
             deleting: self.resource.is_terminating(),
             has_finalizer: self.status.has_finalizer(),
@@ -87,27 +105,27 @@ impl<'a> OperatorPass<'a> {
             action = decide(&Situation { candidate: Some(candidate.as_deref().map_err(String::as_str)), ..situation });
         }
         let attempt = match action {
-            OperatorAction::Nothing | OperatorAction::DryRun => return Ok(self.passed),
+            OperatorAction::Nothing | OperatorAction::DryRun => return Ok(self.summary),
             OperatorAction::Refuse(error) => {
                 self.log.record(log::NO_MANAGER, Some(&error))?;
-                return Ok(PassSummary { failed: true, ..self.passed });
+                return Ok(PassSummary { failed: true, ..self.summary });
             }
-            OperatorAction::GiveUp(error) => Err(FailureCondition("Irreconcilable", "ReconcileError", error)),
+            OperatorAction::GiveUp(error) => Err(FailureCondition::irreconcilable(error)),
             OperatorAction::Uninstall => self.uninstall(!revisions.is_empty())?,
             OperatorAction::Install => self.install()?,
             OperatorAction::Upgrade => self.upgrade()?,
             OperatorAction::CorrectDrift => self.correct_drift()?,
         };
-        if let Err(FailureCondition(condition, reason, error)) = attempt {
+        if let Err(FailureCondition { kind, reason, error }) = attempt {
             self.log.record(
                 if reason == "UninstallError" { log::UNINSTALL_FAILED } else { "Release failed" },
                 Some(&error),
             )?;
-            self.status.set(condition, true, reason, &error);
-            self.passed.failed = true;
+            self.status.set(kind, true, reason, &error);
+            self.summary.failed = true;
         }
-        self.passed.failed |= self.status.write()?.is_err();
-        Ok(self.passed)
+        self.summary.failed |= self.status.write()?.is_err();
+        Ok(self.summary)
     }
 
     fn install(&mut self) -> ActionResult {
@@ -118,27 +136,27 @@ impl<'a> OperatorPass<'a> {
             // What the uninstall leaves, the next try finds.
             let _ = self.helm.uninstall()?;
         }
-        Ok(Err(FailureCondition("ReleaseFailed", "InstallError", format!("failed to install release: {error}"))))
+        Ok(Err(FailureCondition::release_failed("InstallError", format!("failed to install release: {error}"))))
     }
 
     fn upgrade(&mut self) -> ActionResult {
         let flag = |name| resource::flag(self.resource, name);
         let before = self.revisions()?.len();
         let answer = self.helm.upgrade(&self.resource["spec"], flag("upgrade-force") == Some(true))?;
-        self.passed.upgraded = true;
+        self.summary.upgraded = true;
         let Err(cause) = answer else {
             self.mark_all()?;
             return self.succeed("Upgraded release");
         };
         if self.revisions()?.len() == before {
-            return Ok(Err(FailureCondition("ReleaseFailed", "UpgradeError", cause)));
+            return Ok(Err(FailureCondition::release_failed("UpgradeError", cause)));
         }
         self.log.record_cause(&cause)?;
         if let Err(error) = self.helm.roll_back(flag("rollback-force") != Some(false))? {
             self.log.record(log::ROLLBACK_FAILED, Some(&format!("rollback failed: {error}")))?;
         }
         self.mark_all()?;
-        Ok(Err(FailureCondition("ReleaseFailed", "UpgradeError", log::ROLLBACK_REQUIRED.into())))
+        Ok(Err(FailureCondition::release_failed("UpgradeError", log::ROLLBACK_REQUIRED.into())))
     }
 
     fn correct_drift(&mut self) -> ActionResult {
@@ -146,7 +164,7 @@ impl<'a> OperatorPass<'a> {
         for wanted in self.deployed()?.1 {
             if let Err(refusal) = self.objects.restore(&wanted)? {
                 let error = format!("cannot restore {}: {refusal}", wanted.object.key());
-                return Ok(Err(FailureCondition("Irreconcilable", "ReconcileError", error)));
+                return Ok(Err(FailureCondition::irreconcilable(error)));
             }
         }
         self.succeed("Reconciled release")
@@ -154,7 +172,7 @@ impl<'a> OperatorPass<'a> {
 
     fn uninstall(&mut self, is_stored: bool) -> ActionResult {
         if is_stored && let Err(error) = self.helm.uninstall()? {
-            return Ok(Err(FailureCondition("ReleaseFailed", "UninstallError", error)));
+            return Ok(Err(FailureCondition::release_failed("UninstallError", error)));
         }
         self.log.record("Uninstalled release", None)?;
         self.status.clear("ReleaseFailed");
@@ -168,18 +186,18 @@ impl<'a> OperatorPass<'a> {
                 }
             }
         }
-        self.passed.failed = self.status.write()?.is_err() || self.status.set_finalizer(false)?.is_err();
+        self.summary.failed = self.status.write()?.is_err() || self.status.set_finalizer(false)?.is_err();
         Ok(Ok(()))
     }
 
     fn succeed(&mut self, record: &str) -> ActionResult {
         let (stored, objects) = self.deployed()?;
         self.log.record(record, None)?;
-        self.passed.failed = self.status.set_finalizer(true)?.is_err();
+        self.summary.failed = self.status.set_finalizer(true)?.is_err();
         self.status.clear("ReleaseFailed");
         self.status.set_deployed(&stored)?;
         let watched = objects.iter().filter(|wanted| wanted.names_namespace && self.objects.can_own(&wanted.object));
-        self.passed.watched = watched.map(|wanted| wanted.object.key()).collect();
+        self.summary.watched = watched.map(|wanted| wanted.object.key()).collect();
         Ok(Ok(()))
     }
 

@@ -33,8 +33,15 @@ pub struct PassSchedule<'a> {
 impl<'a> PassSchedule<'a> {
     pub fn new(watch: &'a WatchEntry) -> Self {
         let now = Instant::now();
-        let (kinds, dependents) = Default::default();
-        Self { watch, due: now, throttled_until: now, failures: 0, version: 0, kinds, dependents }
+        Self {
+            watch,
+            due: now,
+            throttled_until: now,
+            failures: 0,
+            version: 0,
+            kinds: BTreeSet::new(),
+            dependents: BTreeMap::new(),
+        }
     }
 
     /// Takes note of changes, and tells whether a pass should start now.
@@ -47,16 +54,16 @@ impl<'a> PassSchedule<'a> {
         now >= self.due.max(self.throttled_until)
     }
 
-    pub fn after(&mut self, resource: &Object, passed: PassSummary) {
+    pub fn after(&mut self, resource: &Object, summary: PassSummary) {
         let now = Instant::now();
         self.version = resource.resource_version();
-        self.failures = if passed.failed { self.failures + 1 } else { 0 };
+        self.failures = if summary.failed { self.failures + 1 } else { 0 };
         self.due = now + delay(self.failures, self.watch.period());
-        if passed.failed || passed.upgraded {
+        if summary.failed || summary.upgraded {
             self.throttled_until = now + THROTTLE;
         }
         if self.watch.options.watch_dependent_resources != Some(false) {
-            for key in passed.watched {
+            for key in summary.watched {
                 self.kinds.insert((key.group.clone(), key.kind.clone()));
                 self.dependents.entry(key).or_default();
             }

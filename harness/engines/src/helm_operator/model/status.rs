@@ -33,10 +33,10 @@ impl<'a> ResourceStatus<'a> {
     pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
         let status = if holds { "True" } else { "False" };
         let old = self.conditions.iter().position(|condition| condition["type"] == kind);
-        let since = old.map(|index| &self.conditions[index]).filter(|old| old["status"] == status).map_or_else(
-            || humantime::format_rfc3339_seconds(SystemTime::now()).to_string().into(),
-            |old| old["lastTransitionTime"].clone(),
-        );
+        let since = match old.map(|index| &self.conditions[index]) {
+            Some(old) if old["status"] == status => old["lastTransitionTime"].clone(),
+            _ => humantime::format_rfc3339_seconds(SystemTime::now()).to_string().into(),
+        };
         let condition =
             json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
         match old {

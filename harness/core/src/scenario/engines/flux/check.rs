@@ -51,7 +51,9 @@ impl FluxOptions {
             return Err(("install.remediation.strategy".into(), error.help("a failed install is always uninstalled")));
         }
         for (action, strategy) in [("install", install.strategy), ("upgrade", upgrade.strategy)] {
-            if strategy.is_some_and(|it| it.name != ActionStrategyName::RetryOnFailure && it.retry_interval.is_some()) {
+            if strategy.is_some_and(|strategy| {
+                strategy.name != ActionStrategyName::RetryOnFailure && strategy.retry_interval.is_some()
+            }) {
                 let error = InputError::new("Flux takes `retryInterval` only with `name: RetryOnFailure`");
                 return Err((format!("{action}.strategy.retryInterval"), error));
             }

@@ -82,7 +82,8 @@ struct Requirement<'a> {
 impl<'a> Requirement<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let (key, values, negated) = if let Some((head, list)) = text.split_once('(') {
-            let (key, operator) = head.trim_end().rsplit_once(' ').filter(|(_, it)| ["in", "notin"].contains(it))?;
+            let (key, operator) =
+                head.trim_end().rsplit_once(' ').filter(|(_, word)| ["in", "notin"].contains(word))?;
             (key, list.strip_suffix(')')?.split(',').map(str::trim).collect(), operator == "notin")
         } else if let Some((key, value)) = text.split_once("!=") {
             (key, vec![value.trim()], true)

@@ -55,8 +55,27 @@ const ORDER: [&str; 26] = [
     "ValidatingWebhookConfiguration",
 ];
 
-/// The object as the server names it, and what to apply if that would change it. Or why it is refused.
-type Tried = Result<(Object, Option<Object>), String>;
+/// What the dry run of one object has shown.
+#[derive(Clone)]
+struct ApplyPlan {
+    /// The object as Flux sends it, under the name that the server gives it.
+    object: Object,
+    /// Whether applying the object would change the cluster.
+    is_due: bool,
+}
+
+impl ApplyPlan {
+    fn apply(object: Object) -> Self {
+        Self { object, is_due: true }
+    }
+
+    fn skip(object: Object) -> Self {
+        Self { object, is_due: false }
+    }
+}
+
+/// An object's plan, or the reason why its dry run was refused.
+type DryRunResult = Result<ApplyPlan, String>;
 
 pub(super) struct Applier<'a> {
     environment: &'a ModelEnvironment,
@@ -66,7 +85,8 @@ pub(super) struct Applier<'a> {
 }
 
 fn rank(key: &ObjectKey) -> (Option<usize>, ObjectKey) {
-    ([&*key.kind, ""].into_iter().find_map(|kind| ORDER.iter().position(|own| *own == kind)), key.clone())
+    let position = |kind: &str| ORDER.iter().position(|listed| *listed == kind);
+    (position(&key.kind).or(position("")), key.clone())
 }
 
 /// Each stage is tried as a whole before any of it is applied.
@@ -104,11 +124,15 @@ impl<'a> Applier<'a> {
         let mut applied = Vec::new();
         for batch in objects.chunk_by(|a, b| stage(a) == stage(b)) {
             let mut due = Vec::new();
-            for (object, tried) in batch.iter().zip(self.try_all(batch, in_sync)?) {
-                match tried {
-                    Ok((named, wanted)) => (applied.push(named), due.extend(wanted)),
+            for (object, tried) in batch.iter().zip(self.dry_run_all(batch, in_sync)?) {
+                let plan = match tried {
+                    Ok(plan) => plan,
                     Err(why) => return Ok(Err(format!("{} dry-run failed: {why}", unit_name(&object.key())))),
                 };
+                if plan.is_due {
+                    due.push(plan.object.clone());
+                }
+                applied.push(plan.object);
             }
             for object in &due {
                 match self.api.apply(object, true, WRITE)? {
@@ -116,7 +140,8 @@ impl<'a> Applier<'a> {
                     Err(why) => return Ok(Err(format!("{} apply failed: {why}", unit_name(&object.key())))),
                 }
             }
-            let is_served = |crd: &Object| mirror.get(&crd.key()).is_some_and(|it| it.condition_is_true("Established"));
+            let is_served =
+                |crd: &Object| mirror.get(&crd.key()).is_some_and(|live| live.condition_is_true("Established"));
             let crds = || due.iter().filter(|object| object.key().is_crd());
             mirror.wait_for(LIMIT, || self.stop.check().map(|()| crds().all(is_served).then_some(())))?;
             if crds().next().is_some() {
@@ -127,13 +152,16 @@ impl<'a> Applier<'a> {
     }
 
     /// In the order of `objects`.
-    fn try_all(&self, objects: &[Object], in_sync: &InSyncCache) -> Result<Vec<Tried>> {
+    fn dry_run_all(&self, objects: &[Object], in_sync: &InSyncCache) -> Result<Vec<DryRunResult>> {
         let mirror = self.environment.cluster.mirror();
         mirror.barrier()?;
         let cluster = &mirror.snapshot();
-        let in_sync = InSyncCache::is_of_use(self.unit, cluster).then_some(in_sync);
-        let work = |share: &[Object]| -> Result<Vec<Tried>> {
-            share.iter().map(|object| self.stop.check().and_then(|()| self.try_out(object, cluster, in_sync))).collect()
+        let in_sync = InSyncCache::is_reliable(self.unit, cluster).then_some(in_sync);
+        let work = |share: &[Object]| -> Result<Vec<DryRunResult>> {
+            share
+                .iter()
+                .map(|object| self.stop.check().and_then(|()| self.dry_run_one(object, cluster, in_sync)))
+                .collect()
         };
         thread::scope(|scope| {
             let shares = objects.chunks(objects.len().div_ceil(CONCURRENT_SSA));
@@ -143,29 +171,33 @@ impl<'a> Applier<'a> {
         })
     }
 
-    fn try_out(&self, object: &Object, cluster: &Snapshot, in_sync: Option<&InSyncCache>) -> Result<Tried> {
+    fn dry_run_one(&self, object: &Object, cluster: &Snapshot, in_sync: Option<&InSyncCache>) -> Result<DryRunResult> {
         let mut wanted = normalize::normalized(object);
         merge(&mut wanted["metadata"], &json!({"labels": self.owner_labels()}));
         let kind = self.api.resource(object.group(), object.api_version().rsplit('/').next(), object.kind())?;
         match kind.map(|kind| kind.namespaced) {
             Some(true) if object.namespace().is_none() => return Ok(Err("namespace not specified".into())),
-            Some(false) => drop(wanted["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"))),
+            Some(false) => {
+                if let Some(metadata) = wanted["metadata"].as_object_mut() {
+                    metadata.remove("namespace");
+                }
+            }
             _ => {}
         }
         let mut wanted = Object::from(wanted);
         let seen = cluster.get(&wanted.key());
         if seen.zip(in_sync).is_some_and(|(live, in_sync)| in_sync.holds(&wanted, live)) {
-            return Ok(Ok((wanted, None)));
+            return Ok(Ok(ApplyPlan::skip(wanted)));
         }
         // One that cannot be read is refused below, with the server's reason.
         let live = seen.and_then(|_| self.api.get(&wanted.key()).ok().flatten());
         if is_ignored(object)
             || live.as_ref().is_some_and(|live| is_ignored(live) || says(object, "ssa", "IfNotPresent"))
         {
-            return Ok(Ok((wanted, None)));
+            return Ok(Ok(ApplyPlan::skip(wanted)));
         }
-        let forces =
-            self.unit["spec"]["force"] == true || live.iter().chain([object]).any(|it| says(it, "force", "enabled"));
+        let forces = self.unit["spec"]["force"] == true
+            || live.iter().chain([object]).any(|copy| says(copy, "force", "enabled"));
         let mut answer = self.api.apply(&wanted, true, WRITE.dry_run())?;
         // An unknown field is always refused, so the schema, which is large, is read only after a refusal.
         if answer.is_err()
@@ -176,17 +208,17 @@ impl<'a> Applier<'a> {
             answer = self.api.apply(&wanted, true, WRITE.dry_run())?;
         }
         Ok(match (answer, live) {
-            (Ok(result), Some(live)) if edits(&live, &result).is_empty() => Ok((wanted, None)),
-            (Ok(_), _) => Ok((wanted.clone(), Some(wanted))),
+            (Ok(result), Some(live)) if edits(&live, &result).is_empty() => Ok(ApplyPlan::skip(wanted)),
+            (Ok(_), _) => Ok(ApplyPlan::apply(wanted)),
             (Err(refusal), Some(live)) if forces && is_about_immutability(&refusal) => {
                 let mirror = self.environment.cluster.mirror();
                 let _ = self.api.delete(&live.key())?;
-                let is_gone = || mirror.get(&live.key()).is_none_or(|it| it.uid() != live.uid());
+                let is_gone = || mirror.get(&live.key()).is_none_or(|current| current.uid() != live.uid());
                 mirror.wait_for(LIMIT, || self.stop.check().map(|()| is_gone().then_some(())))?;
                 self.api
                     .apply(&wanted, true, WRITE.dry_run())?
-                    .map(|_| (wanted.clone(), Some(wanted)))
-                    .map_err(|it| it.message)
+                    .map(|_| ApplyPlan::apply(wanted))
+                    .map_err(|refusal| refusal.message)
             }
             (Err(refusal), _) => Err(refusal.message),
         })
@@ -203,8 +235,11 @@ impl<'a> Applier<'a> {
         for live in keys.iter().filter_map(|key| self.api.get(key).ok().flatten()) {
             if is_own(&live) && !says(&live, "prune", "disabled") && !is_ignored(&live) {
                 let refusal = self.api.delete(&live.key())?.err().filter(|refusal| refusal.code != 404);
-                result = result
-                    .and(refusal.map_or(Ok(()), |why| Err(format!("{} delete failed: {why}", unit_name(&live.key())))));
+                if let Some(why) = refusal
+                    && result.is_ok()
+                {
+                    result = Err(format!("{} delete failed: {why}", unit_name(&live.key())));
+                }
             }
         }
         Ok(result)

@@ -16,11 +16,19 @@ const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// For each object: what was asked for, and what the server made of that.
 #[derive(Default)]
-pub(super) struct InSyncCache(Mutex<BTreeMap<ObjectKey, (Object, Object)>>);
+pub(super) struct InSyncCache(Mutex<BTreeMap<ObjectKey, LastApply>>);
+
+/// The last apply of one object.
+struct LastApply {
+    /// What was sent.
+    asked: Object,
+    /// What the server made of it.
+    result: Object,
+}
 
 impl InSyncCache {
     /// Whether the server's answer depends on the object alone, and on no webhook, policy or account's rights.
-    pub fn is_of_use(unit: &Object, cluster: &Snapshot) -> bool {
+    pub fn is_reliable(unit: &Object, cluster: &Snapshot) -> bool {
         unit["spec"]["serviceAccountName"].is_null() && !cluster.all().any(may_admit)
     }
 
@@ -28,12 +36,12 @@ impl InSyncCache {
     pub fn remember(&self, wanted: &Object, result: &Object) {
         let key = wanted.key();
         if is_engines(&key) || key.is("", "Namespace") {
-            self.0.lock().unwrap().insert(key, (wanted.clone(), result.clone()));
+            self.0.lock().unwrap().insert(key, LastApply { asked: wanted.clone(), result: result.clone() });
         }
     }
 
     pub fn holds(&self, wanted: &Object, live: &Object) -> bool {
-        self.0.lock().unwrap().get(&wanted.key()).is_some_and(|(asked, result)| {
+        self.0.lock().unwrap().get(&wanted.key()).is_some_and(|LastApply { asked, result }| {
             asked == wanted && result.uid() == live.uid() && !live.is_terminating() && edits(result, live).is_empty()
         })
     }
@@ -62,14 +70,14 @@ mod tests {
 
     #[test]
     fn only_a_webhook_for_other_kinds_leaves_the_answers_known() {
-        let is_of_use = |(kind, group, resource): (&str, &str, &str)| {
+        let is_reliable = |(kind, group, resource): (&str, &str, &str)| {
             let admission = json!({
                 "apiVersion": format!("{ADMISSION}/v1"),
                 "kind": kind,
                 "metadata": {"name": "a"},
                 "webhooks": [{"rules": [{"apiGroups": [group], "resources": [resource]}]}],
             });
-            InSyncCache::is_of_use(&json!({}).into(), &Snapshot::from_iter([Object::from(admission)]))
+            InSyncCache::is_reliable(&json!({}).into(), &Snapshot::from_iter([Object::from(admission)]))
         };
         let webhook = "ValidatingWebhookConfiguration";
         let cases = [
@@ -79,7 +87,7 @@ mod tests {
             (webhook, "*", "helmreleases"),
             ("ValidatingAdmissionPolicy", "", "pods"),
         ];
-        assert_eq!(cases.map(is_of_use), [true, false, false, false, false]);
+        assert_eq!(cases.map(is_reliable), [true, false, false, false, false]);
     }
 
     #[test]

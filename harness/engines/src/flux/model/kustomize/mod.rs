@@ -30,35 +30,56 @@ use crate::flux::{
 const FINALIZER: &str = "finalizers.fluxcd.io";
 const WRITE: Write = Write::by("kustomize-controller");
 
-/// A condition's reason and message.
-type Failure = (&'static str, String);
+/// How a pass over a Kustomization has ended, which decides its Ready condition.
+enum KustomizeOutcome {
+    Succeeded,
+    /// The objects are applied, and their health checks are running.
+    CheckingHealth,
+    Failed {
+        reason: &'static str,
+        message: String,
+    },
+}
+
+impl KustomizeOutcome {
+    fn failed(reason: &'static str, message: String) -> Self {
+        Self::Failed { reason, message }
+    }
+}
+
+/// What the model remembers of its last pass over one Kustomization.
+#[derive(Clone, Copy, Default)]
+struct LastPass {
+    generation: i64,
+    /// The resource version of the status that the pass wrote. An older copy in the mirror is out of date.
+    status_version: u64,
+}
 
 pub fn kustomize_controller(environment: Arc<ModelEnvironment>, builder: Arc<KustomizationBuilder>) -> Worker {
     Worker::spawn("the model of kustomize-controller", move |stop| {
         let model =
             KustomizeModel { environment: &environment, builder: &builder, stop, in_sync: InSyncCache::default() };
         let mirror = environment.cluster.mirror();
-        // By UID: the last generation that has had its pass, and the version of the last status written.
-        let mut passed: BTreeMap<String, (i64, u64)> = BTreeMap::new();
+        let mut last_pass_by_uid: BTreeMap<String, LastPass> = BTreeMap::new();
         while !stop.is_set() {
             let seen = mirror.generation();
             for unit in mirror.of_kind(KUSTOMIZE_GROUP, "Kustomization").into_iter().filter(is_watched) {
-                let (last, version) = passed.get(unit.uid()).copied().unwrap_or_default();
-                let written = if unit.resource_version() < version {
+                let last = last_pass_by_uid.get(unit.uid()).copied().unwrap_or_default();
+                let status_version = if unit.resource_version() < last.status_version {
                     continue;
                 } else if unit.is_terminating() {
                     model.finalize(&unit).map(|()| u64::MAX)?
-                } else if last != generation(&unit)
-                    || unit.condition(READY).is_some_and(|it| it["reason"] == "DependencyNotReady")
+                } else if last.generation != generation(&unit)
+                    || unit.condition(READY).is_some_and(|ready| ready["reason"] == "DependencyNotReady")
                 {
                     model.pass(&unit)?
                 } else if unit.condition_is_true(RECONCILING) && health::unhealthy(&unit, &mirror.snapshot()).is_empty()
                 {
-                    model.report(&unit, Ok(Truth::True), json!({}))?
+                    model.report(&unit, KustomizeOutcome::Succeeded, json!({}))?
                 } else {
                     continue;
                 };
-                passed.insert(unit.uid().into(), (generation(&unit), written));
+                last_pass_by_uid.insert(unit.uid().into(), LastPass { generation: generation(&unit), status_version });
             }
             std::thread::sleep(Duration::from_millis(10));
             mirror.wait_for_change(seen, Duration::from_millis(100));
@@ -82,34 +103,40 @@ impl KustomizeModel<'_> {
         if unit.finalizers().next().is_none() {
             let _ = api.patch(&unit.key(), Patch::Merge(&json!({"metadata": {"finalizers": [FINALIZER]}})), WRITE)?;
         }
-        let is_ready =
-            |key: &ObjectKey| mirror.get(key).is_some_and(|it| is_observed(&it) && it.condition_is_true(READY));
+        let is_ready = |key: &ObjectKey| {
+            mirror.get(key).is_some_and(|dependency| is_observed(&dependency) && dependency.condition_is_true(READY))
+        };
         if let Some(key) = dependencies(unit).into_iter().find(|key| !is_ready(key)) {
-            let is_known = unit.condition(READY).is_some_and(|it| it["observedGeneration"] == generation(unit));
-            let failure = ("DependencyNotReady", format!("dependency '{}' is not ready, or was not found", key.name));
-            return if is_known { Ok(0) } else { self.report(unit, Err(failure), json!({})) };
+            let is_known = unit.condition(READY).is_some_and(|ready| ready["observedGeneration"] == generation(unit));
+            let failure = KustomizeOutcome::failed(
+                "DependencyNotReady",
+                format!("dependency '{}' is not ready, or was not found", key.name),
+            );
+            return if is_known { Ok(0) } else { self.report(unit, failure, json!({})) };
         }
         let objects = match self.build(unit)? {
             Ok(objects) => objects,
-            Err(message) => return self.report(unit, Err(("BuildFailed", message)), json!({})),
+            Err(message) => return self.report(unit, KustomizeOutcome::failed("BuildFailed", message), json!({})),
         };
         let applier = Applier::new(self.environment, unit, self.stop)?;
         let applied = match applier.apply(objects, &self.in_sync)? {
             Ok(applied) => applied,
-            Err(message) => return self.report(unit, Err(("ReconciliationFailed", message)), json!({})),
+            Err(message) => {
+                return self.report(unit, KustomizeOutcome::failed("ReconciliationFailed", message), json!({}));
+            }
         };
         let inventory = json!({"inventory": {"entries": Vec::from_iter(applied.iter().map(health::entry))}});
         let mut stale = health::inventory(unit);
         stale.retain(|key| unit["spec"]["prune"] == true && applied.iter().all(|object| object.key() != *key));
         if let Err(message) = applier.delete(stale)? {
-            return self.report(unit, Err(("PruneFailed", message)), inventory);
+            return self.report(unit, KustomizeOutcome::failed("PruneFailed", message), inventory);
         }
         if unit["spec"]["wait"] != true && items(&unit["spec"]["healthChecks"]).is_empty() {
-            return self.report(unit, Ok(Truth::True), inventory);
+            return self.report(unit, KustomizeOutcome::Succeeded, inventory);
         }
         // The health checks must not see a workload as it was before.
         mirror.barrier()?;
-        self.report(unit, Ok(Truth::Unknown), inventory)
+        self.report(unit, KustomizeOutcome::CheckingHealth, inventory)
     }
 
     fn build(&self, unit: &Object) -> Result<Result<Vec<Object>, String>> {
@@ -118,12 +145,11 @@ impl KustomizeModel<'_> {
         let Some(source) = api.get(&source_key(&spec["sourceRef"], unit.namespace()))? else {
             return Ok(Err("its source was not found".into()));
         };
-        Ok(match values::substitute_from(&|key| api.get(key), unit.namespace(), &mut spec)? {
-            Ok(()) => self
-                .builder
-                .build(text(&source["status"]["artifact"]["revision"]).rsplit(':').next().unwrap_or_default(), &spec)?,
-            Err(message) => Err(message),
-        })
+        if let Err(message) = values::substitute_from(&|key| api.get(key), unit.namespace(), &mut spec)? {
+            return Ok(Err(message));
+        }
+        let commit = text(&source["status"]["artifact"]["revision"]).rsplit(':').next().unwrap_or_default();
+        self.builder.build(commit, &spec)
     }
 
     fn finalize(&self, unit: &Object) -> Result<()> {
@@ -136,18 +162,20 @@ impl KustomizeModel<'_> {
     }
 
     /// `Unknown` stands for running health checks.
-    fn report(&self, unit: &Object, result: Result<Truth, Failure>, mut fields: Value) -> Result<u64> {
+    fn report(&self, unit: &Object, outcome: KustomizeOutcome, mut fields: Value) -> Result<u64> {
         let mut status = ReleaseStatus::default();
         let generation = generation(unit);
-        match result {
-            Ok(Truth::True) => {
+        match outcome {
+            KustomizeOutcome::Succeeded => {
                 status.set(READY, Truth::True, "ReconciliationSucceeded", "the revision is applied", generation)
             }
-            Ok(_) => {
+            KustomizeOutcome::CheckingHealth => {
                 status.set(READY, Truth::Unknown, "Progressing", "the pass goes on", generation);
                 status.set(RECONCILING, Truth::True, "Progressing", HEALTH_CHECKS, generation);
             }
-            Err((reason, message)) => status.set(READY, Truth::False, reason, &message, generation),
+            KustomizeOutcome::Failed { reason, message } => {
+                status.set(READY, Truth::False, reason, &message, generation)
+            }
         }
         fields["conditions"] = json!(status.conditions);
         fields["observedGeneration"] = generation.into();
