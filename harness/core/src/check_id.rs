@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::InputError;
 
+/// Defines [`CheckId`] from a list of variants, each with the id that users see.
 macro_rules! check_ids {
     ($($variant:ident $id:literal,)*) => {
         /// A check. Where one cause fits several, this order breaks the last tie.

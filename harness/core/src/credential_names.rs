@@ -1,7 +1,8 @@
-//! The keys that credentials stand under.
+//! Recognises the keys that credentials stand under, such as `adminPassword`.
 
 use serde_json::{Map, Value};
 
+/// How a credential's key ends, once it is in its [`normal`] form.
 const ENDINGS: [&str; 24] = [
     "password",
     "passwords",
@@ -29,6 +30,7 @@ const ENDINGS: [&str; 24] = [
     "clientkeydata",
 ];
 
+/// The key in lower case and without separators, so that `api_key` and `apiKey` are alike.
 fn normal(key: &str) -> String {
     key.chars().filter(|c| !matches!(c, '-' | '_' | '.')).map(|c| c.to_ascii_lowercase()).collect()
 }

@@ -1,3 +1,5 @@
+//! The error for a mistake in the user's input, with its place and a hint.
+
 use std::fmt;
 
 use crate::credential_names::may_hold_credential;
@@ -6,16 +8,19 @@ use crate::credential_names::may_hold_credential;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InputError(Box<Details>);
 
+/// The parts of an [`InputError`]. They are boxed to keep each `Result` small.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Details {
     message: String,
     file: Option<String>,
+    /// The line and the column, counted from 1.
     position: Option<(usize, usize)>,
+    /// The text of the offending line, if it may be shown.
     line: Option<String>,
     help: Option<String>,
 }
 
-/// Characters of the offending line shown on each side of the column.
+/// How many characters of the offending line are shown on each side of the column.
 const CONTEXT: usize = 60;
 
 impl InputError {
@@ -23,7 +28,8 @@ impl InputError {
         Self(Box::new(Details { message: message.into(), ..Details::default() }))
     }
 
-    /// A word that is not one of `known`, with the nearest one as a suggestion.
+    /// The error for a word that is not one of `known`, with the nearest one as a suggestion. `what` says what kind of
+    /// word it is.
     pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
         let error = Self::new(format!("unknown {what} `{word}`"));
@@ -34,12 +40,13 @@ impl InputError {
         }
     }
 
+    /// Names the file that holds the mistake.
     pub fn in_file(mut self, file: impl fmt::Display) -> Self {
         self.0.file = Some(file.to_string());
         self
     }
 
-    /// Line and column count from 1.
+    /// Names the file, the line and the column of the mistake. Lines and columns count from 1.
     pub fn at(mut self, file: impl fmt::Display, line: usize, column: usize) -> Self {
         self.0.position = Some((line, column));
         self.in_file(file)
@@ -52,6 +59,7 @@ impl InputError {
         self
     }
 
+    /// Adds a hint on how to mend the mistake.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self

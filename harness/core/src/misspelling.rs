@@ -1,6 +1,6 @@
 //! Tells a slip of the fingers from another name.
 
-/// Shorter names differ by one letter too often.
+/// The length from which a name can be taken for misspelt. Shorter names differ by one letter too often.
 const SHORTEST: usize = 5;
 
 /// Whether `word` is `known` with two neighbours swapped, or with one character dropped, added or replaced.

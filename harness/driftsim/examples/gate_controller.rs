@@ -38,6 +38,7 @@ async fn main() -> Result<()> {
     tokio::try_join!(serve(listener, tls), report()).map(drop)
 }
 
+/// Serves the webhook over TLS until the process ends.
 async fn serve(listener: TcpListener, tls: TlsAcceptor) -> Result<()> {
     loop {
         let handshake = tls.accept(listener.accept().await?.0);
@@ -48,6 +49,7 @@ async fn serve(listener: TcpListener, tls: TlsAcceptor) -> Result<()> {
     }
 }
 
+/// Answers one AdmissionReview.
 async fn review(request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
     let mut review: Value = serde_json::from_slice(&request.into_body().collect().await?.to_bytes())?;
     let asked = review["request"].take();
@@ -56,6 +58,7 @@ async fn review(request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
     Ok(Response::builder().header("content-type", "application/json").body(review.to_string().into())?)
 }
 
+/// Tries to list Secrets, and writes the result into the ConfigMap `gate-report`.
 async fn report() -> Result<()> {
     let client = kube::Client::try_default().await?;
     let secrets = match Api::<Secret>::default_namespaced(client.clone()).list(&ListParams::default()).await {

@@ -8,7 +8,8 @@ use driftsim_host::{
     programs::Programs,
 };
 
-/// `None` if `server` can be isolated, else a remark for the report. `harm` is what is possible without isolation.
+/// Decides whether `server` may start. Returns `None` if it can be isolated, and a remark for the report if the user
+/// lets it run without isolation. `harm` says what an exposed server makes possible.
 pub fn exposure(programs: &Programs, server: &str, harm: &str) -> Result<Option<String>> {
     match Isolation::check() {
         Ok(()) => Ok(None),
@@ -22,6 +23,7 @@ pub fn exposure(programs: &Programs, server: &str, harm: &str) -> Result<Option<
     }
 }
 
+/// Starts a server under `isolation`, if there is one, with its output going to `log`.
 pub fn serve(command: &Command, isolation: Option<Isolation>, log: &Path) -> Result<Child> {
     command.clone().isolated(isolation).serve(log)
 }

@@ -1,3 +1,5 @@
+//! `cargo xtask docs`: the pages and schemas that are made from the code.
+
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +12,7 @@ const SCENARIO: &str = "# Scenario reference\n\nEvery key of a scenario file. [S
 const CONFIG: &str =
     "# driftsim.yaml reference\n\nEvery key of the file. [Settings](config.md) explains how they fit together.\n";
 
+/// Writes each generated file. With `check`, fails instead if one is stale.
 pub fn run(check: bool) -> Result<()> {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
     let schema = Scenario::schema();
@@ -37,7 +40,7 @@ pub fn run(check: bool) -> Result<()> {
     Ok(())
 }
 
-/// A page that is written by hand, with `table` between its two marks.
+/// Puts `table` between the two marks of a page that is otherwise written by hand.
 fn with_table(page: &str, table: &str) -> Result<String> {
     const START: &str = "<!-- `cargo xtask docs` makes this table from the pins. -->\n";
     const END: &str = "<!-- End of the table. -->\n";
@@ -47,6 +50,7 @@ fn with_table(page: &str, table: &str) -> Result<String> {
     Ok(format!("{before}{START}\n{table}\n{END}{after}"))
 }
 
+/// The page that lists and explains every check.
 fn checks() -> String {
     let mut page = String::from(
         "# Checks\n\nEvery check runs after every step of every trial. `driftsim explain CHECK` prints its section.\n\

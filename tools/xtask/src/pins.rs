@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 const FILE: &str = "harness/host/src/programs/pins.json";
 
-/// The first must have every package. Another is pinned as far as the channel serves it, if it has a control plane.
+/// The platforms to pin for. The first must have every package. Another is pinned as far as the channel serves it, if
+/// it has a control plane.
 const PLATFORMS: [&str; 2] = ["linux-64", "linux-aarch64"];
 
 /// Each package with the programs that we run from it, and its versions. Oldest first: the last version is the default.
@@ -76,6 +77,7 @@ pub fn run(check: bool) -> Result<()> {
     fs::write(&path, text).with_context(|| format!("cannot write {FILE}"))
 }
 
+/// The newest build of each wanted version that the channel serves for `platform`.
 fn served(platform: &str) -> Result<Vec<Value>> {
     let mut pins = Vec::new();
     for (package, _, versions) in WANTED {
@@ -106,6 +108,7 @@ fn served(platform: &str) -> Result<Vec<Value>> {
     Ok(pins)
 }
 
+/// Checks that the text of the pins' file holds exactly the wanted versions, each with its hash and size.
 fn verify(text: &str) -> Result<()> {
     let pins: Vec<Value> = serde_json::from_str(text)?;
     let wanted: Vec<(&str, &str)> = WANTED

@@ -3,7 +3,8 @@
 use driftsim_core::object::{items, text};
 use serde_json::Value;
 
-/// `root` names the section of the file's own keys.
+/// The page for `schema`, with a section for each type in the order of first mention. `root` names the section of the
+/// file's own keys.
 pub fn page(opening: &str, root: &str, schema: &Value) -> String {
     let mut page = String::from(opening);
     let mut queue = vec![(root, schema)];
@@ -24,7 +25,8 @@ pub fn page(opening: &str, root: &str, schema: &Value) -> String {
     page
 }
 
-/// A map's keys, or for a choice of one-key maps each choice's key.
+/// A map's keys, or for a choice of one-key maps each choice's key. Each comes with its schema and with whether it is
+/// required.
 fn properties(section: &Value) -> Vec<(&str, Value, bool)> {
     let mut found = Vec::new();
     for (key, property) in section["properties"].as_object().into_iter().flatten() {

@@ -4,10 +4,11 @@ use std::{fmt, net::IpAddr};
 
 use crate::InputError;
 
-/// `Display` and `Debug` leave out the login and the query, where tokens live.
+/// The address of a Helm repository, an OCI registry or a git repository. `Display` and `Debug` leave out the login and
+/// the query, where tokens live.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
-    /// Empty for git's `user@host:path`.
+    /// The scheme in lower case. It is empty for git's `user@host:path`.
     scheme: String,
     login: Option<String>,
     host: String,
@@ -42,7 +43,7 @@ impl Address {
         Ok(Self { scheme, login: login.map(Into::into), host: host.into(), path, query })
     }
 
-    /// Git's short form of an SSH address, `[USER@]HOST:PATH`.
+    /// Reads git's short form of an SSH address, `[USER@]HOST:PATH`.
     pub(super) fn scp(text: &str) -> Option<Self> {
         let (authority, path) = text.split_once(':')?;
         let (user, host) = authority.split_once('@').map_or((None, authority), |(user, host)| (Some(user), host));
@@ -53,7 +54,7 @@ impl Address {
         plain.then_some(Self { scheme: String::new(), login, host, path, query: None })
     }
 
-    /// `path` is absolute and percent-encoded.
+    /// The `file://` address of `path`, which is absolute and percent-encoded.
     pub(super) fn file(path: String) -> Self {
         Self { scheme: "file".into(), login: None, host: String::new(), path, query: None }
     }
@@ -62,7 +63,7 @@ impl Address {
         &self.scheme
     }
 
-    /// With the port, if one was given.
+    /// The host, with the port if one was given.
     pub fn host(&self) -> &str {
         &self.host
     }
@@ -83,7 +84,7 @@ impl Address {
         Some((Self { path: path.into(), ..self.clone() }, last))
     }
 
-    /// With its leading `/`, or `:` in git's short form.
+    /// The path with its leading `/`, or with its leading `:` in git's short form.
     pub fn path(&self) -> &str {
         &self.path
     }
@@ -92,17 +93,18 @@ impl Address {
         !self.path.is_empty()
     }
 
+    /// Whether the address is a file or a loopback host.
     pub fn is_on_this_machine(&self) -> bool {
         let name = split_port(&self.host).0.trim_matches(['[', ']']);
         self.scheme == "file" || name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
     }
 
-    /// With the query, for a program that gets the login apart. Never show it.
+    /// The address with its query, for a program that gets the login apart. Never show the result.
     pub fn expose_query(&self) -> String {
         self.text(None, self.query.as_deref())
     }
 
-    /// With the login and the query. Never show it.
+    /// The address with its login and its query. Never show the result.
     pub fn expose_all(&self) -> String {
         self.text(self.login.as_deref(), self.query.as_deref())
     }
@@ -114,7 +116,7 @@ impl Address {
         login.chain(query).fold(text.into(), |text, secret| text.replace(&secret, ""))
     }
 
-    /// An SSH user is no secret. Over HTTP, a user without a password is a token.
+    /// The login, if it may be shown. An SSH user is no secret, but over HTTP a user without a password is a token.
     fn public_login(&self) -> Option<&str> {
         self.login.as_deref().filter(|login| matches!(&*self.scheme, "ssh" | "") && !login.contains(':'))
     }
@@ -127,10 +129,12 @@ impl Address {
     }
 }
 
+/// Splits `HOST[:PORT]`, where the host may be an IPv6 address in brackets.
 fn split_port(host: &str) -> (&str, Option<&str>) {
     host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or((host, None), |(name, port)| (name, Some(port)))
 }
 
+/// Whether the text is a valid `HOST[:PORT]`.
 fn is_host(host: &str) -> bool {
     let (name, port) = split_port(host);
     let valid = match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {

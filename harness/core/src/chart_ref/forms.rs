@@ -1,4 +1,4 @@
-//! Reads each form of a reference.
+//! Reads each form of a chart reference: local, OCI, HTTP and git.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -66,14 +66,17 @@ impl ChartRef {
     }
 }
 
+/// The help text that lists all forms.
 fn forms() -> String {
     format!("a chart is a folder, a .tgz, {OCI}, {HTTP} or {GIT}")
 }
 
+/// The error for a reference that lacks `part` of its `form`.
 fn lacks(part: &str, form: &str) -> InputError {
     InputError::new(format!("the chart reference names no {part}")).help(format!("write {form}"))
 }
 
+/// Reads the path of a chart's folder or archive, which must exist. A relative path starts from `dir`.
 fn local(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     if text.trim().is_empty() {
         return Err(InputError::new("the chart is empty text").help(forms()));
@@ -97,6 +100,7 @@ fn local(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     }
 }
 
+/// The first chart at most `depth` folders below `dir`, to suggest in an error.
 fn chart_below(dir: &Path, depth: usize) -> Option<PathBuf> {
     let depth = depth.checked_sub(1)?;
     let inside = dir.read_dir().ok()?.flatten().take(100).map(|entry| entry.path());
@@ -105,6 +109,7 @@ fn chart_below(dir: &Path, depth: usize) -> Option<PathBuf> {
         .min()
 }
 
+/// Reads `oci://HOST/PATH/CHART@VERSION`.
 fn oci(text: &str) -> Result<ChartRef, InputError> {
     let (address, version) =
         text.rsplit_once('@').filter(|(_, version)| !version.contains('/')).ok_or_else(|| lacks("@VERSION", OCI))?;
@@ -115,6 +120,7 @@ fn oci(text: &str) -> Result<ChartRef, InputError> {
     Ok(ChartRef::Oci { chart, version: checked_version(version)? })
 }
 
+/// Reads `https://HOST/REPO#CHART@VERSION`.
 fn http(text: &str) -> Result<ChartRef, InputError> {
     let (address, fragment) = text.rsplit_once('#').ok_or_else(|| lacks("#CHART", HTTP))?;
     let repository = Address::parse(address)?;
@@ -125,11 +131,12 @@ fn http(text: &str) -> Result<ChartRef, InputError> {
     Ok(ChartRef::Http { repository, chart: chart.into(), version: checked_version(version)? })
 }
 
+/// Reads `URL#PATH@REF`, which is what follows `git+`.
 fn git(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     let (address, fragment) =
         text.rsplit_once('#').ok_or_else(|| lacks("#PATH", &format!("{GIT}, with `.` for the repository's root")))?;
     let repository = git_address(address, dir)?;
-    // Both sides can hold one: `packages/@scope/chart@chart@1.0.0`.
+    // Both the path and the revision can hold an `@`: `packages/@scope/chart@chart@1.0.0`.
     let mut marks = fragment.match_indices('@').map(|(index, _)| index);
     let mark = marks.find(|index| !fragment[..*index].ends_with('/')).or_else(|| fragment.rfind('@'));
     let (path, revision) = fragment.split_at(mark.ok_or_else(|| lacks("@REF", GIT))?);
@@ -143,6 +150,7 @@ fn git(text: &str, dir: &Path) -> Result<ChartRef, InputError> {
     Ok(ChartRef::Git { repository, path, revision: checked_revision(&revision[1..])? })
 }
 
+/// Reads a git repository's address: a URL, `USER@HOST:PATH`, or a folder that starts from `dir`.
 fn git_address(text: &str, dir: &Path) -> Result<Address, InputError> {
     let unknown = || {
         InputError::new("git+ is followed by no repository that driftsim can fetch")
@@ -164,6 +172,7 @@ fn git_address(text: &str, dir: &Path) -> Result<Address, InputError> {
     }
 }
 
+/// Accepts a chart's version, range or digest, and refuses anything that Helm could take for an option.
 fn checked_version(version: &str) -> Result<String, InputError> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || ".-+_:^~*<>=!|, ".contains(c);
     if version.trim().is_empty() || version.starts_with('-') || !version.chars().all(allowed) {
@@ -172,7 +181,7 @@ fn checked_version(version: &str) -> Result<String, InputError> {
     Ok(version.into())
 }
 
-/// Git's rules for a ref's name, which also keep out options and refspecs.
+/// Accepts a revision that follows git's rules for a ref's name, which also keep out options and refspecs.
 fn checked_revision(revision: &str) -> Result<String, InputError> {
     let forbidden = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
     if revision.is_empty()

@@ -4,20 +4,21 @@ use std::{fmt, path::PathBuf};
 
 use super::Address;
 
+/// Where one version of a chart is to be found.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChartRef {
     /// A folder or an archive.
     Local(PathBuf),
-    /// `version` is a tag, a range or a digest.
+    /// A chart in an OCI registry. `version` is a tag, a range or a digest.
     Oci { chart: Address, version: String },
-    /// A Helm repository with an index.yaml.
+    /// A chart in a Helm repository, which has an index.yaml.
     Http { repository: Address, chart: String, version: String },
-    /// `path` is a folder or an archive; `revision` is a tag, a branch or a commit.
+    /// A chart in a git repository. `path` is a folder or an archive, and `revision` is a tag, a branch or a commit.
     Git { repository: Address, path: String, revision: String },
 }
 
 impl ChartRef {
-    /// What follows the `@`.
+    /// The version or revision that follows the `@`. A local chart has none.
     pub fn version(&self) -> Option<&str> {
         match self {
             Self::Local(_) => None,
@@ -27,7 +28,7 @@ impl ChartRef {
         }
     }
 
-    /// As text that [`Self::parse`] reads, with the credentials. Never show it.
+    /// The reference with its credentials, as text that [`Self::parse`] reads. Never show the result.
     pub fn expose(&self) -> String {
         self.text(Address::expose_all)
     }
@@ -41,7 +42,7 @@ impl ChartRef {
         }
     }
 
-    /// Whether fetching it leaves this machine. Its dependencies may, even if it does not.
+    /// Whether fetching the chart leaves this machine. Fetching its dependencies may do so in any case.
     pub fn needs_network(&self) -> bool {
         match self {
             Self::Local(_) => false,
@@ -52,7 +53,7 @@ impl ChartRef {
     }
 }
 
-/// Without credentials.
+/// Shows the reference without its credentials.
 impl fmt::Display for ChartRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text(Address::to_string))

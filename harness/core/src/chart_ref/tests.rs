@@ -1,3 +1,5 @@
+//! Tests of how chart references are read and shown.
+
 use std::{fs, path::Path};
 
 use super::*;

@@ -1,3 +1,5 @@
+//! The keys of driftsim.yaml. The doc comments of these types are the text of its reference page.
+
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf};
 
 use schemars::JsonSchema;
@@ -160,7 +162,7 @@ impl ConfigFile {
 }
 
 impl AllowFrom {
-    /// As a scenario holds it, once the range has been seen to fit.
+    /// The entry as a scenario holds it. The caller has checked that `from` fits, so that range is dropped.
     pub fn entry(&self) -> Allow {
         let Self { check, reason, object, step, engine, helm, from: _ } = self.clone();
         Allow { check, reason, object, step, engine, helm }

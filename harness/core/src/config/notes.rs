@@ -79,11 +79,12 @@ pub struct MoveValue {
 }
 
 impl NoteStep {
+    /// Whether the step changes the values that the upgrade gets.
     pub fn changes_values(&self) -> bool {
         matches!(self, Self::MoveValue(_) | Self::RemoveValue(_) | Self::Set(_) | Self::PinValue(_))
     }
 
-    /// Whether it changes what the engine is given, and so is no action on the cluster.
+    /// Whether the step changes what the engine is given, and so is no action on the cluster.
     pub fn shapes_upgrade(&self) -> bool {
         self.changes_values() || matches!(self, Self::Configure(_))
     }
@@ -117,6 +118,7 @@ impl EngineSettings {
     }
 }
 
+/// Merges `more` into `sum`: maps merge, lists gain the items that they lack, and a null changes nothing.
 fn add(sum: &mut Value, more: Value) {
     match (sum, more) {
         (Value::Array(sum), Value::Array(more)) => {
@@ -147,6 +149,7 @@ impl<'de> Deserialize<'de> for NoteStep {
     }
 }
 
+/// Reads a step from a bare word or from a map with one key.
 struct NoteVisitor;
 
 impl<'de> Visitor<'de> for NoteVisitor {

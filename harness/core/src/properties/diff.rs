@@ -1,9 +1,12 @@
+//! Properties of the difference between two objects.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{any_json, any_map, seeded};
 use crate::object::{FieldChange, FieldPath, diff};
 
+/// The value at `path`, or null if there is none.
 fn at<'a>(path: &FieldPath, root: &'a Value) -> &'a Value {
     path.get(root).unwrap_or(&Value::Null)
 }

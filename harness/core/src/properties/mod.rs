@@ -12,16 +12,18 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
+/// The settings for a test that tries the same `cases` in every run.
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Config::default() }
 }
 
-/// Few enough for two values to share some, and awkward for YAML and for field paths.
+/// Picks from words that are few enough for two values to share some, and awkward for YAML and for field paths.
 fn word() -> impl Strategy<Value = String> + Clone {
     let words = ["a", "b", "name", "on", "0644", "1.10", "null", "", "a.b", "x]", "- #: \"é\"\n'", "\u{1f980}"];
     proptest::sample::select(words.to_vec()).prop_map(String::from)
 }
 
+/// Makes JSON values up to four levels deep, among them lists of named items.
 fn any_json() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),

@@ -1,3 +1,5 @@
+//! Properties of a recording's file: it reads back whole, and a damaged one never passes.
+
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::{Value, json};
 
@@ -20,6 +22,7 @@ const KINDS: [(&str, &str); 5] = [
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
 ];
 
+/// Makes up to three objects of common kinds, with arbitrary content.
 fn objects() -> impl Strategy<Value = Vec<Value>> {
     let object = |((api, kind), name, content): ((&str, &str), String, Value)| {
         namespaced(api, kind, &format!("o{name}"), json!({"spec": content, "data": content}))
@@ -27,6 +30,7 @@ fn objects() -> impl Strategy<Value = Vec<Value>> {
     vec((proptest::sample::select(KINDS.to_vec()), word(), any_map()).prop_map(object), 0..4)
 }
 
+/// Makes the recording of an install and of an upgrade that may fail.
 fn recording() -> impl Strategy<Value = Recording> {
     (objects(), objects(), proptest::option::of(word())).prop_map(|(old, new, failure)| {
         let mut fixture = Fixture::helm();
@@ -44,6 +48,7 @@ fn written(recording: &Recording) -> Vec<u8> {
     bytes
 }
 
+/// The verdict on a recording's file, or `None` if the file is refused.
 fn verdict(bytes: &[u8]) -> Option<Verdict> {
     Recording::read("r", bytes).ok().map(|recording| TrialReport::of(&recording, Policy::default()).judged.verdict)
 }
@@ -79,10 +84,12 @@ fn a_recording_large_enough_to_be_parsed_in_halves_keeps_its_order() {
     assert!(Recording::read("r", &written(&recording)[..]).unwrap() == recording);
 }
 
+/// The text of a recording's file.
 pub(super) fn as_text(recording: &Recording) -> String {
     String::from_utf8(written(recording)).unwrap()
 }
 
+/// The recording of an install of one ConfigMap.
 fn small() -> Recording {
     Fixture::helm().install(&[&namespaced("v1", "ConfigMap", "a", json!({"data": {"b": "c\nd"}}))]).finished()
 }

@@ -15,8 +15,10 @@ use crate::{
     recording::{Actor, Declared, Recording, Redactor, RenderInputs, SecretClass, StepKind, Traces},
 };
 
+/// Renders values into objects or into an error, as a chart does.
 type FakeChart<'a> = &'a dyn Fn(&Value) -> Result<Vec<Value>, String>;
 
+/// The fixture's recording, redacted with what `values` tell and with no traces of a rendering.
 fn redacted(fixture: &Fixture, values: Value) -> Recording {
     redacted_with(Traces::default(), fixture.finished(), &values)
 }
@@ -27,7 +29,7 @@ fn redacted_with(traces: Traces, recording: Recording, values: &Value) -> Record
     redactor.redact(recording, [].into_iter())
 }
 
-/// An install of `chart`, and how many renderings it took to trace its secrets.
+/// The redacted recording of an install of `chart`, and how many renderings it took to trace its secrets.
 fn installed(chart: FakeChart, values: Value) -> (Recording, usize) {
     let mut fixture = Fixture::helm();
     let mut traces = Traces::default();
@@ -50,6 +52,7 @@ fn secret(name: &str, field: &str, data: Value) -> Value {
     namespaced("v1", "Secret", name, json!({field: data}))
 }
 
+/// The ConfigMap `settings` with this data.
 fn settings(data: Value) -> Value {
     namespaced("v1", "ConfigMap", "settings", json!({"data": data}))
 }
@@ -58,14 +61,17 @@ fn pod(labels: Value, container: Value) -> Value {
     namespaced("v1", "Pod", "db", json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}}))
 }
 
+/// The text backwards. It stands for any way in which a chart can disguise a secret.
 fn reversed(value: &Value) -> String {
     text(value).chars().rev().collect()
 }
 
+/// The recorded copy of `object` after the first step.
 fn live(recording: &Recording, object: &Value) -> Value {
     History::new(recording).steps[0].after[&key(object)].to_value()
 }
 
+/// Asserts that none of `leaks` is anywhere in the recording's file.
 #[track_caller]
 fn assert_hidden(recording: &Recording, leaks: &[&str]) {
     let text = as_text(recording);

@@ -1,3 +1,5 @@
+//! Properties of the scenario parser: any text is either planned, or refused with the file's name.
+
 use std::path::Path;
 
 use proptest::{collection::vec, prelude::*, sample::Index};
@@ -27,6 +29,7 @@ fn parse(text: &str) -> Result<ScenarioFile, InputError> {
     ScenarioFile::parse("s", Path::new("s.yaml"), text.into())
 }
 
+/// Fails the case unless the text yields a plan, or an error that starts with the file's name.
 fn is_planned_or_placed(text: &str) -> Result<(), TestCaseError> {
     let Err(error) = parse(text).and_then(Plan::new) else { return Ok(()) };
     prop_assert!(error.to_string().starts_with("s.yaml"), "{error}");

@@ -1,3 +1,5 @@
+//! A scenario's `expect` and `allow` entries: the findings that must appear, and the findings that may.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,3 +1,5 @@
+//! A scenario's `companions`: containers that run beside a kind cluster.
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;

@@ -1,3 +1,5 @@
+//! A scenario's `controllers`: what a workload's pods would do, on a cluster where pods do not run.
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -102,12 +104,13 @@ pub struct HostProcess {
     pub port: Option<u16>,
 }
 
+/// An error about the key at the dotted `path`.
 fn mistake<T>(path: &str, message: impl Into<String>, help: &str) -> Result<T, Mistake> {
     Err((path.into(), InputError::new(message).help(help)))
 }
 
 impl Controller {
-    /// `dir` is the scenario's folder.
+    /// Refuses an entry that cannot work. `dir` is the scenario's folder.
     pub fn check(&self, dir: &Path) -> Result<(), Mistake> {
         if !WORKLOADS.iter().any(|kind| self.workload.matches_kind("apps", kind)) {
             let message = format!("`{}` is not a workload", self.workload);
@@ -146,7 +149,7 @@ impl Controller {
         self.create.as_ref().map_or(Ok(()), |create| create.read(dir).map(drop))
     }
 
-    /// Whether it starts a program, and so needs `--allow-exec`.
+    /// Whether the entry starts a program, and so needs `--allow-exec`.
     pub fn executes(&self) -> bool {
         self.run.is_some()
     }
@@ -159,7 +162,7 @@ impl Controller {
 }
 
 impl Create {
-    /// All the objects. `dir` is the scenario's folder.
+    /// Reads the objects of the file, followed by the objects written in place. `dir` is the scenario's folder.
     pub fn read(&self, dir: &Path) -> Result<Vec<Value>, Mistake> {
         let mut objects = match &self.file {
             Some(file) => {

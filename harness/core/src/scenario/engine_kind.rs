@@ -22,6 +22,7 @@ pub enum EngineKind {
 impl EngineKind {
     pub const ALL: [Self; 5] = [Self::Helm, Self::ArgoCd, Self::Flux, Self::Terraform, Self::HelmOperator];
 
+    /// The word for the engine in files and on the command line.
     pub fn id(self) -> &'static str {
         match self {
             Self::Helm => "helm",
@@ -32,7 +33,7 @@ impl EngineKind {
         }
     }
 
-    /// The name for prose.
+    /// The engine's name as it is written in prose.
     pub fn title(self) -> &'static str {
         match self {
             Self::Helm => "Helm",

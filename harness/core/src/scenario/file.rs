@@ -1,3 +1,5 @@
+//! The top-level keys of a scenario file. The doc comments of these types are the text of its reference page.
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -10,6 +12,7 @@ use super::{
     forms::{self, is_default},
 };
 
+/// The one version of the format that this driftsim reads and writes.
 pub const SCENARIO_VERSION: u32 = 1;
 
 /// A driftsim scenario. Paths in it are relative to its file.
@@ -58,7 +61,7 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// The clusters that it names, in either place.
+    /// The clusters that the scenario names, under `cluster` or else under `matrix.cluster`.
     pub fn clusters(&self) -> &[ClusterKind] {
         if self.cluster.is_empty() { &self.matrix.cluster } else { &self.cluster }
     }

@@ -11,6 +11,7 @@ use serde::{
     },
 };
 
+/// Tells serde to leave a key out when a scenario is written.
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -25,10 +26,13 @@ pub(super) fn map_of_optional<'de, D: Deserializer<'de>, T: Default + Deserializ
 
 /// A type that is a map of keys, or a string that stands for its main key.
 pub(crate) trait Shorthand: Sized {
+    /// What an error says was expected in place of anything else.
     const EXPECTING: &str;
+    /// Builds the value from the string form.
     fn from_word(word: &str) -> Result<Self, String>;
 }
 
+/// Reads a [`Shorthand`] type from either of its forms. Nothing at all counts as the empty string.
 pub(crate) fn word_or_map<'de, D: Deserializer<'de>, T: Shorthand + Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
@@ -57,6 +61,7 @@ pub(crate) fn word_or_map<'de, D: Deserializer<'de>, T: Shorthand + Deserialize<
     deserializer.deserialize_any(Either(PhantomData))
 }
 
+/// The JSON Schema of what [`word_or_map`] reads.
 pub(crate) fn word_or_map_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({"anyOf": [{"type": ["string", "null"]}, generator.subschema_for::<T>()]})
 }
@@ -83,7 +88,8 @@ impl<T> Default for OneOrMany<T> {
 }
 
 impl OneOrMany<String> {
-    /// A lone unquoted `1.30` is read as the number 1.3. This takes its digits from the node at `path` of the file's text.
+    /// Gives a lone version back the digits that it was written with, since YAML reads an unquoted `1.30` as the number
+    /// 1.3. `path` is the version's node in the file's `text`.
     pub fn restore_digits(&mut self, text: &str, path: &str) {
         if let [version] = &mut self.0[..]
             && let Some((line, column)) = crate::yaml::locate(text, path)
@@ -112,6 +118,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     }
 }
 
+/// Reads [`OneOrMany`] from a word, a number, a list or nothing.
 struct ListVisitor<T>(PhantomData<T>);
 
 impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
@@ -164,6 +171,7 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
 #[schemars(with = "String")]
 pub struct Span(pub Duration);
 
+/// The longest time that a scenario may give.
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl TryFrom<String> for Span {
@@ -182,7 +190,7 @@ impl From<Span> for String {
     }
 }
 
-/// In a form that Go's `time.ParseDuration` reads.
+/// Shows the time in a form that Go's `time.ParseDuration` reads.
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.subsec_millis() {

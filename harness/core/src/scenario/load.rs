@@ -1,3 +1,5 @@
+//! Finds scenario files and reads them.
+
 use std::{
     collections::BTreeSet,
     fs,
@@ -34,11 +36,13 @@ impl ScenarioFile {
         Self { name: name.into(), dir: PathBuf::new(), scenario, source: None }
     }
 
+    /// Reads the scenario file at `path`.
     #[inline]
     pub fn read(name: &str, path: &Path) -> Result<Self, InputError> {
         Self::parse(name, path, yaml::read_text(path)?)
     }
 
+    /// Reads a scenario from `text`, which is the content of the file at `path`.
     // Inlined, so that the large parser is compiled once, in the crate that also reads driftsim.yaml with most of it.
     #[inline]
     pub fn parse(name: &str, path: &Path, text: String) -> Result<Self, InputError> {
@@ -82,6 +86,7 @@ impl ScenarioFile {
         }
     }
 
+    /// Gives the matrix's versions back their digits, where YAML has read `1.30` as 1.3.
     fn restore_versions(&mut self, text: &str) {
         let matrix = &mut self.scenario.matrix;
         for (axis, versions) in
@@ -125,7 +130,7 @@ pub fn find(path: &Path) -> Result<Vec<(String, PathBuf)>, InputError> {
     Ok(files.into_iter().map(|file| (name_of(&file, path), file)).collect())
 }
 
-/// The path below `root`, or the file's folder and name if that is longer, without the ending.
+/// A scenario's name: its path below `root`, or its folder and file name if that is longer, without the ending.
 fn name_of(file: &Path, root: &Path) -> String {
     let depth = file.strip_prefix(root).map_or(0, |below| below.iter().count()).max(2);
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.into());

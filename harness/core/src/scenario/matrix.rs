@@ -1,3 +1,5 @@
+//! A scenario's `matrix`: the engines, clusters and versions that it runs with.
+
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -45,6 +47,7 @@ pub enum ClusterKind {
 impl ClusterKind {
     pub const ALL: [Self; 3] = [Self::Local, Self::Kind, Self::Existing];
 
+    /// The word for the cluster in files and on the command line.
     pub fn id(self) -> &'static str {
         match self {
             Self::Local => "local",
@@ -53,6 +56,7 @@ impl ClusterKind {
         }
     }
 
+    /// Whether pods really run on the cluster, and are not simulated.
     pub fn runs_pods(self) -> bool {
         self != Self::Local
     }
@@ -67,7 +71,7 @@ impl FromStr for ClusterKind {
     }
 }
 
-/// Tells editors that a version needs no quotes.
+/// The schema of a version, which tells editors that it needs no quotes.
 #[derive(JsonSchema)]
 #[schemars(inline, description = "", extend("type" = ["string", "number"]))]
 pub(crate) struct VersionSchema;

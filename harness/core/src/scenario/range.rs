@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::EngineKind::{self, ArgoCd, Flux, Helm, Terraform};
 use crate::InputError;
 
-/// Those that the projects describe.
+/// The moves from one engine to another that the engines' own projects describe.
 const HANDOVERS: [(EngineKind, EngineKind); 6] =
     [(Helm, ArgoCd), (Helm, Flux), (ArgoCd, Flux), (Flux, ArgoCd), (Terraform, ArgoCd), (Terraform, Flux)];
 
@@ -17,6 +17,7 @@ pub fn ends(version: &str) -> [&str; 2] {
     version.split_once("..").map_or([version; 2], Into::into)
 }
 
+/// Whether the text is a move, `A..B`, and not one version or engine.
 pub fn is_range(version: &str) -> bool {
     version.contains("..")
 }
@@ -30,6 +31,7 @@ pub struct EngineRange {
 }
 
 impl EngineRange {
+    /// Every single engine, followed by every known handover.
     pub fn all() -> impl Iterator<Item = Self> {
         EngineKind::ALL.into_iter().map(Self::from).chain(HANDOVERS.map(|(first, last)| Self { first, last }))
     }
@@ -38,6 +40,7 @@ impl EngineRange {
         self.first != self.last
     }
 
+    /// Whether `engine` is at either end.
     pub fn has(self, engine: EngineKind) -> bool {
         self.first == engine || self.last == engine
     }
@@ -72,7 +75,7 @@ impl FromStr for EngineRange {
     }
 }
 
-/// An unknown one is refused as any unknown word is, with a suggestion.
+/// Refuses an unknown engine or handover as any unknown word is refused, with a suggestion.
 impl<'de> Deserialize<'de> for EngineRange {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         static NAMES: LazyLock<Vec<&str>> =

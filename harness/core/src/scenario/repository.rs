@@ -1,3 +1,5 @@
+//! A step's `repository`: a whole GitOps repository as the thing to deliver.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;

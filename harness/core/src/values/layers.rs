@@ -1,3 +1,5 @@
+//! Values in layers, as Helm takes them: files in order, with `--set` expressions over them.
+
 use std::{path::Path, sync::Arc};
 
 use serde_json::{Map, Value};
@@ -13,16 +15,19 @@ use crate::{InputError, yaml};
 pub struct Values {
     files: Vec<Arc<str>>,
     set: Vec<String>,
-    /// The files, merged.
+    /// The files merged, without the `--set` expressions.
     base: Arc<Value>,
+    /// `base` with the `--set` expressions applied.
     tree: Arc<Value>,
 }
 
 impl Values {
+    /// The text of each values file, in order.
     pub fn files(&self) -> &[Arc<str>] {
         &self.files
     }
 
+    /// The `--set` expressions, in order.
     pub fn set(&self) -> &[String] {
         &self.set
     }
@@ -32,7 +37,7 @@ impl Values {
         integers(Self::default().with_set_of(self).tree())
     }
 
-    /// Everything merged, for looking at and for engines that take values in a custom resource. Always a map.
+    /// All layers merged into one map, for looking at and for engines that take values in a custom resource.
     pub fn tree(&self) -> &Value {
         &self.tree
     }
@@ -41,6 +46,7 @@ impl Values {
         self.tree.as_object().is_none_or(Map::is_empty)
     }
 
+    /// Reads a values file and adds it over the earlier files.
     pub fn push_file(&mut self, path: &Path) -> Result<(), InputError> {
         self.push_text(&path.display().to_string(), &yaml::read_text(path)?)
     }
@@ -65,13 +71,14 @@ impl Values {
         }
     }
 
+    /// Adds a `--set` expression, which wins over every file.
     pub fn push_set(&mut self, expression: &str) -> Result<(), InputError> {
         set(Arc::make_mut(&mut self.tree), expression, false)?;
         self.set.push(expression.into());
         Ok(())
     }
 
-    /// Adds a `--set-string` expression, as a file: there text means the same.
+    /// Adds a `--set-string` expression as a further file, where a string means the same.
     pub fn push_set_string(&mut self, expression: &str) -> Result<(), InputError> {
         let mut tree = Value::clone(&self.base);
         set(&mut tree, expression, true)?;
@@ -79,7 +86,7 @@ impl Values {
         Ok(())
     }
 
-    /// Adds the files of `other`, and its `--set` expressions as one more.
+    /// Adds the files of `other`, and its `--set` expressions as one more file.
     pub fn push_as_files(&mut self, other: &Self) {
         self.merge(&other.base);
         self.files.extend(other.files.iter().cloned());
@@ -91,12 +98,14 @@ impl Values {
         Self::from(tree).with_set_of(self)
     }
 
+    /// Replaces the `--set` expressions with those of `other`.
     fn with_set_of(mut self, other: &Self) -> Self {
         self.set.clone_from(&other.set);
         self.merge(&Map::new().into());
         self
     }
 
+    /// Merges `over` into the files, and applies the `--set` expressions again.
     fn merge(&mut self, over: &Value) {
         merge(Arc::make_mut(&mut self.base), over);
         self.tree = self.base.clone();
@@ -127,7 +136,7 @@ impl PartialEq for Values {
     }
 }
 
-/// Maps merge deeply; anything else, null too, replaces.
+/// Merges `over` into `base`. Maps merge deeply, and anything else replaces what was there, null too.
 pub fn merge(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
@@ -144,7 +153,7 @@ fn changes(old: &Value, new: &Value) -> Value {
     changed.map(|(key, value)| (key, changes(old.get(key).unwrap_or(&Value::Null), value))).collect()
 }
 
-/// The tree of one values file.
+/// Reads one values file into a tree.
 pub fn read(path: &Path) -> Result<Value, InputError> {
     let mut values = Values::default();
     values.push_file(path)?;

@@ -57,10 +57,11 @@ fn escaped(key: &str) -> String {
     escaped
 }
 
+/// The part of an expression that is still to be read.
 struct Scanner<'a>(std::iter::Peekable<std::str::Chars<'a>>);
 
 impl Scanner<'_> {
-    /// The text up to one of `stops`, and which one it was. A backslash escapes the next character.
+    /// Reads the text up to one of `stops`, and says which one it was. A backslash escapes the next character.
     fn until(&mut self, stops: &str) -> (String, Option<char>) {
         let mut word = String::new();
         while let Some(c) = self.0.next() {
@@ -73,6 +74,7 @@ impl Scanner<'_> {
         (word, None)
     }
 
+    /// Reads a key such as `a.b[0]`, and the `=` after it.
     fn path(&mut self) -> Result<Vec<Segment>, String> {
         let mut path = Vec::new();
         loop {
@@ -97,6 +99,7 @@ impl Scanner<'_> {
         }
     }
 
+    /// Reads the items of a list whose `{` has been read, up to its `}`.
     fn list(&mut self) -> Result<Vec<String>, InputError> {
         let mut words = Vec::new();
         loop {
@@ -110,6 +113,7 @@ impl Scanner<'_> {
     }
 }
 
+/// The value that Helm makes of a word: a boolean, null, an integer without a leading zero, or else a string.
 fn typed(word: String) -> Value {
     match word.to_lowercase().as_str() {
         "true" => true.into(),
@@ -120,6 +124,7 @@ fn typed(word: String) -> Value {
     }
 }
 
+/// The node at `path`. Maps and lists are made on the way, in place of whatever else stands there.
 fn place<'a>(values: &'a mut Value, path: &[Segment]) -> &'a mut Value {
     path.iter().fold(values, |value, segment| match segment {
         Segment::Index(index) => {

@@ -1,4 +1,5 @@
-//! Values and manifests. Helm's and kubectl's parser is a port of libyaml, and takes much that YAML 1.2 forbids, so this one is too.
+//! Reads values and manifests. The parser of Helm and kubectl is a port of libyaml and takes much that YAML 1.2
+//! forbids, so the parser used here is such a port too.
 
 use std::{
     borrow::Cow,
@@ -17,19 +18,21 @@ use super::{
 };
 use crate::InputError;
 
-/// Each costs another pass over the text.
+/// How many spots [`respell`] may rewrite in one text. Each costs another pass over the text.
 const MAX_RESPELLINGS: usize = 200;
 
-/// The parser panics on a block scalar that ends with the input. It keeps this line break apart from others, so it can be taken off again.
+/// A line break that is added to the input, because the parser panics on a block scalar that ends with the input. The
+/// parser keeps this break apart from others, so it can be taken off again.
 const LAST_BREAK: &str = "\u{2028}";
 
 /// One document of a YAML stream.
 pub struct Document {
     pub value: Value,
+    /// The line on which the document's content starts, counted from 1.
     pub line: usize,
 }
 
-/// Every document that is not empty. The last of two equal keys wins, also where `<<` brings one of them.
+/// Reads every document that is not empty. The last of two equal keys wins, also where `<<` brings one of them.
 pub fn documents(file: &str, text: &str) -> Result<Vec<Document>, InputError> {
     read(file, text).map_err(|(error, _)| error)
 }
@@ -69,11 +72,13 @@ pub fn check_limits(file: &str, text: &str) -> Result<(), InputError> {
     }
 }
 
+/// Whether a text was refused for its size or for being wrong.
 enum FaultKind {
     Limit,
     Mistake,
 }
 
+/// Reads all documents, and starts again after each spot that has to be respelled.
 fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, FaultKind)> {
     let mut text = Cow::from(text);
     let mut respellings = 0;
@@ -104,7 +109,8 @@ fn read(file: &str, text: &str) -> Result<Vec<Document>, (InputError, FaultKind)
     }
 }
 
-/// go-yaml takes two things that libyaml refuses: `\'` between double quotes, and a word that ends in `:` between brackets.
+/// Rewrites the spot that `error` names, if go-yaml would have taken it. It takes two things that libyaml refuses: `\'`
+/// between double quotes, and a word that ends in `:` between brackets.
 fn respell(text: &str, error: &libyaml_safer::Error) -> Option<String> {
     let (before, rest) = text.split_at_checked(error.problem_mark()?.index as usize)?;
     match error.problem() {
@@ -117,24 +123,30 @@ fn respell(text: &str, error: &libyaml_safer::Error) -> Option<String> {
     }
 }
 
+/// Why one reading of a text stopped.
 enum ReadFailure {
     Syntax(libyaml_safer::Error),
+    /// The syntax is right, but the content has no meaning as JSON.
     Content(String, Mark),
     Limit(Limit, Mark),
 }
 
+/// The size of some YAML once its aliases are expanded.
 #[derive(Clone, Copy, Default)]
 struct ExpandedSize {
     nodes: usize,
     bytes: usize,
 }
 
+/// Builds JSON values from the parser's events, and keeps them within the limits.
 struct EventReader<'r> {
     parser: Parser<BufReader<Chain<&'r [u8], &'r [u8]>>>,
     /// The start of the last event.
     mark: Mark,
+    /// The text's length in bytes, without `LAST_BREAK`.
     length: u64,
     anchors: HashMap<String, (Value, ExpandedSize)>,
+    /// The size of all that has been read so far.
     size: ExpandedSize,
     aliased_nodes: usize,
 }
@@ -168,7 +180,7 @@ impl<'r> EventReader<'r> {
     }
 
     fn next(&mut self) -> Result<EventData, ReadFailure> {
-        // It also panics on a tag with a comma right after it, as in `[!a,b]`.
+        // The parser panics on a tag with a comma right after it, as in `[!a,b]`.
         let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
         let mut event = parsed.map_err(|_| self.refuse("a tag has no value"))?.map_err(ReadFailure::Syntax)?;
         self.mark = event.start_mark;
@@ -185,10 +197,12 @@ impl<'r> EventReader<'r> {
         Ok(Some(self.next()?).filter(|event| !matches!(event, EventData::SequenceEnd | EventData::MappingEnd)))
     }
 
+    /// A failure at the last event.
     fn refuse(&self, why: impl ToString) -> ReadFailure {
         ReadFailure::Content(why.to_string(), self.mark)
     }
 
+    /// Reads the node that begins with `event`, and remembers it if it has an anchor.
     fn node(&mut self, event: EventData, depth: usize) -> Result<Value, ReadFailure> {
         let before = self.size;
         self.grow(ExpandedSize { nodes: 1, bytes: 0 }, depth)?;
@@ -215,6 +229,7 @@ impl<'r> EventReader<'r> {
         Ok(value)
     }
 
+    /// Reads the entries of a map whose start has been read, and expands the merge key `<<`.
     fn map(&mut self, depth: usize) -> Result<Map<String, Value>, ReadFailure> {
         let mut map = Map::new();
         while let Some(event) = self.next_within()? {
@@ -238,6 +253,7 @@ impl<'r> EventReader<'r> {
         Ok(map)
     }
 
+    /// Copies the node that `anchor` names, and counts the copy against the limits.
     fn alias(&mut self, anchor: &str, depth: usize) -> Result<Value, ReadFailure> {
         fn height(value: &Value) -> usize {
             match value {
@@ -254,6 +270,7 @@ impl<'r> EventReader<'r> {
         Ok(value)
     }
 
+    /// Adds to the size read so far, and fails once that or `depth` is past a limit.
     fn grow(&mut self, by: ExpandedSize, depth: usize) -> Result<(), ReadFailure> {
         self.size = ExpandedSize { nodes: self.size.nodes + by.nodes, bytes: self.size.bytes + by.bytes };
         let passed = [

@@ -1,10 +1,14 @@
+//! The limits that keep a hostile or mistaken YAML file from using up memory and time.
+
 use thiserror::Error;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 pub const MAX_DEPTH: usize = 100;
-/// Room for the largest CRD bundles.
+/// The most nodes in one file. It leaves room for the largest CRD bundles.
 pub(super) const MAX_NODES: usize = 1_000_000;
+/// The most nodes that aliases may repeat.
 pub(super) const MAX_ALIASED_NODES: usize = 100_000;
+/// The most bytes in all scalars together, once aliases are expanded.
 pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
 pub const MAX_DOCUMENTS: usize = 20_000;
 

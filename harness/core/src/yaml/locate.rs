@@ -1,3 +1,5 @@
+//! Finds the place of a node in a YAML text, so that an error can point at it.
+
 use std::fmt;
 
 use serde::{
@@ -29,6 +31,7 @@ impl<'de> Deserialize<'de> for Node {
     }
 }
 
+/// Defines visitor methods that take any scalar for a node without children.
 macro_rules! leaves {
     ($($method:ident($($value:ty)?)),*) => {
         $(fn $method<E: Error>(self $(, _: $value)?) -> Result<Node, E> {

@@ -1,3 +1,5 @@
+//! Reads Kubernetes objects from YAML.
+
 use super::{Document, documents};
 use crate::{InputError, object::items};
 

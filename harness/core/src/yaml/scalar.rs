@@ -3,7 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-/// A scalar's value. Its `tag` decides, or with none whether it is `plain`, which is unquoted.
+/// A scalar's value. Its `tag` decides the type. Without a tag, only a `plain` (unquoted) scalar can be anything but a
+/// string.
 pub(super) fn resolve(text: String, tag: Option<&str>, plain: bool) -> Result<Value, &'static str> {
     match tag.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {
         None if plain => untagged(text),
@@ -16,7 +17,7 @@ pub(super) fn resolve(text: String, tag: Option<&str>, plain: bool) -> Result<Va
     }
 }
 
-/// A key is first read like a value, so `on` and `y` become `"true"`.
+/// The text of a map's key. A key is first read like a value, so `on` and `y` become `"true"`.
 pub(super) fn key(value: Value) -> Result<String, &'static str> {
     match value {
         Value::String(text) => Ok(text),
@@ -25,6 +26,7 @@ pub(super) fn key(value: Value) -> Result<String, &'static str> {
     }
 }
 
+/// The value of an unquoted word under the rules of YAML 1.1.
 fn untagged(text: String) -> Result<Value, &'static str> {
     Ok(match &*text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
@@ -43,7 +45,7 @@ fn untagged(text: String) -> Result<Value, &'static str> {
     })
 }
 
-/// As Go reads one: the prefix gives the base, and a leading zero means octal.
+/// Reads an integer as Go does: the prefix gives the base, and a leading zero means octal.
 fn integer(word: &str) -> Option<Value> {
     let unsigned = word.strip_prefix(['+', '-']).unwrap_or(word);
     let (digits, base) = match unsigned.as_bytes() {
@@ -57,7 +59,8 @@ fn integer(word: &str) -> Option<Value> {
     if word.starts_with('-') { 0_i64.checked_sub_unsigned(size).map(Into::into) } else { Some(size.into()) }
 }
 
-/// A word that is too large for one, such as the commit `1234e567`, is text. JSON shows a whole one as an integer.
+/// Reads a float, and gives a whole one as an integer, as JSON shows it. A word that is too large for a float, such as
+/// the commit `1234e567`, gives `None` and stays text.
 fn float(word: &str) -> Option<Value> {
     let number = word.parse::<f64>().ok().filter(|number| number.is_finite())?;
     Some(number.to_string().parse::<i64>().map_or(number.into(), Into::into))

@@ -1,3 +1,5 @@
+//! Reads the text of a user's file or pipe, in any encoding that editors and shells save.
+
 use std::{
     collections::BTreeMap,
     fs::{self, File},
@@ -23,6 +25,7 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
     Ok(text)
 }
 
+/// Reads and decodes a file that is within the size limit.
 fn read(path: &Path) -> Result<String, InputError> {
     let refuse = |message: String| InputError::new(message).in_file(path.display());
     let mut bytes = Vec::new();
@@ -35,7 +38,8 @@ fn read(path: &Path) -> Result<String, InputError> {
     decode(&path.display().to_string(), &bytes)
 }
 
-/// Text as editors and shells save it: UTF-8, or UTF-16 with a byte order mark. `file` names it in errors.
+/// Decodes text as editors and shells save it: UTF-8, or UTF-16 with a byte order mark. All line ends become `\n`.
+/// `file` names the text in errors.
 pub fn decode(file: &str, bytes: &[u8]) -> Result<String, InputError> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -8,10 +8,10 @@ use serde_saphyr::{Error, Options, UserMessageFormatter, budget::BudgetBreach};
 use super::limits::{Limit, MAX_ALIASED_NODES, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, MAX_TEXT_BYTES};
 use crate::InputError;
 
-/// Each costs one more reading of the file.
+/// How many words [`quote_overflow`] may quote in one file. Each costs one more reading of the file.
 const MAX_OVERFLOWS: usize = 100;
 
-/// Helm reads YAML 1.1: `on` is true and `0644` is octal.
+/// The parser's settings: driftsim's limits, and YAML 1.1 as Helm reads it, where `on` is true and `0644` is octal.
 fn options() -> Options {
     let mut options = Options::default();
     options.legacy_octal_numbers = true;
@@ -49,7 +49,8 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str) -> Result<Option<T>, I
     Ok(documents.pop())
 }
 
-/// To Helm a word that is too large for a number, such as the commit `1234e567`, is text. The parser has no such mode.
+/// Puts quotes around the word that `error` finds too large for a number, such as the commit `1234e567`. To Helm such a
+/// word is text, and the parser has no such mode.
 fn quote_overflow(text: &str, error: &Error) -> Option<String> {
     let Error::NonFiniteFloat { value, location } = error.original_error() else { return None };
     let (before, rest) = text.split_at_checked(usize::try_from(location.span().byte_offset()?).ok()?)?;
@@ -57,6 +58,7 @@ fn quote_overflow(text: &str, error: &Error) -> Option<String> {
     Some(format!("{before}'{value}'{after}"))
 }
 
+/// The limit that the parser's error stands for, if it is about one.
 fn limit(error: &Error) -> Option<Limit> {
     Some(match (error.original_error(), error.budget_breach()) {
         (Error::AliasReplayLimitExceeded { .. }, _) => Limit::AliasedNodes,
@@ -70,6 +72,7 @@ fn limit(error: &Error) -> Option<Limit> {
     })
 }
 
+/// Turns the parser's error into a message with a place, and with a suggestion for an unknown key or word.
 fn describe(file: &str, error: &Error) -> InputError {
     let described = match error.original_error() {
         Error::SerdeUnknownField { field, expected, .. } => InputError::unknown("key", field, expected.iter().copied()),

@@ -16,6 +16,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
+/// What a companion says to each client, and what a client expects to hear.
 const GREETING: &str = "hello from the companion";
 
 #[derive(Parser)]
@@ -60,7 +61,7 @@ async fn main() -> Result<()> {
     }
 }
 
-/// It listens on every interface of its own container.
+/// Runs the companion or the operator that the flags ask for. Servers listen on every interface of their own container.
 async fn work(flags: Flags) -> Result<()> {
     if let Some(port) = flags.greet {
         let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?;

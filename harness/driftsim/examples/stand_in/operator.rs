@@ -1,3 +1,6 @@
+//! The stand-in's operator: a loop that injects the webhook's certificate, adds an owner reference and holds a
+//! finalizer.
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -6,6 +9,7 @@ use driftsim_core::object::{items, text};
 use http::Request;
 use serde_json::{Value, json};
 
+/// The pause between two rounds.
 const PERIOD: Duration = Duration::from_millis(250);
 const HOOKS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -29,13 +33,16 @@ pub struct Duties {
     until_gone: Option<String>,
 }
 
+/// An operator that carries out its duties by polling the API server.
 pub struct StandInOperator {
     pub client: kube::Client,
+    /// The certificate of the webhook's authority, in PEM. It is `None` if no webhook is served.
     pub bundle: Option<String>,
     pub duties: Duties,
 }
 
 impl StandInOperator {
+    /// Carries out the duties for ever, and prints the errors whenever they change.
     pub async fn run(self) -> Result<()> {
         let mut said = String::new();
         loop {
@@ -50,6 +57,8 @@ impl StandInOperator {
         }
     }
 
+    /// Injects the certificate into the validating webhooks that call this namespace. With `--own`, the namespace also
+    /// becomes their owner.
     async fn tend_hooks(&self) -> Result<()> {
         let path = format!("/api/v1/namespaces/{}", self.client.default_namespace());
         let owner = if self.duties.own { Some(self.get(&path).await?["metadata"].take()) } else { None };
@@ -67,6 +76,7 @@ impl StandInOperator {
         if self.bundle.is_some() { self.update_each(HOOKS, tend).await } else { Ok(()) }
     }
 
+    /// Injects the certificate into the conversion webhooks that call this namespace.
     async fn tend_crds(&self) -> Result<()> {
         let tend = |crd: &mut Value| {
             if let Some(client) = crd.pointer_mut("/spec/conversion/webhook/clientConfig") {
@@ -76,7 +86,7 @@ impl StandInOperator {
         if self.bundle.is_some() { self.update_each(CRDS, tend).await } else { Ok(()) }
     }
 
-    /// Whether it calls this namespace.
+    /// Sets the `caBundle` of a webhook's client config if that calls this namespace, and returns whether it does.
     fn inject(&self, client: &mut Value) -> bool {
         let ours = client["service"]["namespace"] == self.client.default_namespace();
         if ours {
@@ -85,6 +95,8 @@ impl StandInOperator {
         ours
     }
 
+    /// Puts the finalizer on the collection's objects, and takes it off a deleted one unless `--until-gone` holds that
+    /// back.
     async fn finalize(&self) -> Result<()> {
         let Duties { finalizer: Some(finalizer), collection: Some(collection), until_gone, .. } = &self.duties else {
             return Ok(());

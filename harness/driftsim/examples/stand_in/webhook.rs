@@ -1,3 +1,5 @@
+//! The stand-in's webhook server, which admits and converts everything.
+
 use std::sync::Arc;
 
 use anyhow::Result;

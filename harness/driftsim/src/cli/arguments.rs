@@ -1,4 +1,4 @@
-//! The commands.
+//! The command line's grammar. The doc comments here are the text of `--help`.
 
 use std::path::PathBuf;
 

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::workflows::bump;
 
+/// The arguments of `driftsim bump`.
 #[derive(Debug, clap::Args)]
 pub struct BumpArgs {
     /// Files or folders with the Application or HelmRelease, and with its source and values objects

@@ -9,6 +9,7 @@ use driftsim_host::process::interrupt_on_signals;
 use super::{flags::RunFlags, output};
 use crate::{progress::Progress, workflows::bundle};
 
+/// The arguments of `driftsim bundle`.
 #[derive(Debug, clap::Args)]
 pub struct BundleArgs {
     /// A scenario file
@@ -27,7 +28,8 @@ pub struct BundleArgs {
 }
 
 impl BundleArgs {
-    /// A failing trial is what a bundle is for: only an inconclusive one keeps the command from passing.
+    /// Makes the bundle and prints its report. A failing trial is what a bundle is for, so only an inconclusive one
+    /// keeps the command from passing.
     pub fn run(self, offline: bool) -> Result<Verdict> {
         let Self { scenario, output, recording, allow_exec, running } = self;
         if running.shard.is_some() {

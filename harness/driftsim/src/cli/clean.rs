@@ -8,6 +8,7 @@ use driftsim_host::programs::Programs;
 use super::output;
 use crate::progress::Progress;
 
+/// The arguments of `driftsim clean`.
 #[derive(Debug, clap::Args)]
 pub struct CleanArgs {
     /// Also remove the clusters that --keep left
@@ -19,6 +20,7 @@ pub struct CleanArgs {
 }
 
 impl CleanArgs {
+    /// Removes what earlier runs left, and lists it. The result is inconclusive if something could not be removed.
     pub fn run(&self, offline: bool) -> Result<Verdict> {
         let programs = Programs::from_env(offline, Progress::on_stderr().bars())?;
         let swept = sweep(programs.cache(), self.kept, self.allow_changes)?;

@@ -18,7 +18,7 @@ use crate::{
     workflows::{ReleaseOptions, fix, one_off, scenarios},
 };
 
-/// The `driftsim` program.
+/// Runs the `driftsim` program on the process's arguments, and returns its exit code.
 pub fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let keep = matches.subcommand().is_some_and(|(_, own)| matches!(own.try_get_one("keep"), Ok(Some(true))));
@@ -32,6 +32,7 @@ pub fn main() -> ExitCode {
     if keep { keep::keeping(command).unwrap_or_else(|error| fail(&error)) } else { command() }
 }
 
+/// Hands a parsed command to the code that runs it.
 fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
     let idle_runner = || Runner::new(Options { offline, ..Options::default() }, Progress::on_stderr());
     match command {

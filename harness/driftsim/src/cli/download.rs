@@ -10,6 +10,7 @@ use driftsim_host::{
 use super::output;
 use crate::progress::Progress;
 
+/// The arguments of `driftsim download`.
 #[derive(Debug, clap::Args)]
 pub struct DownloadArgs {
     /// Also these versions of Helm

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{progress::Progress, runner::Runner, workflows::fix};
 
+/// The arguments of `driftsim fix`.
 #[derive(Debug, clap::Args)]
 pub struct FixArgs {
     /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION or git+URL#PATH@REF

@@ -23,6 +23,7 @@ use crate::{
     workflows::{FanOut, ReleaseOptions, scenarios::Filter},
 };
 
+/// The flags that choose scenarios, for `run` and `list`.
 #[derive(Debug, Args)]
 pub struct ScenarioFlags {
     /// Scenario files, bundles, or folders searched for *.scenario.yaml and *.scenario.yml
@@ -45,6 +46,7 @@ pub struct ScenarioFlags {
     pub allow_exec: bool,
 }
 
+/// The flags that describe the release under test, for the commands that build their own scenarios.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Release")]
 pub struct ReleaseFlags {
@@ -74,6 +76,7 @@ pub struct ReleaseFlags {
     pub save: Option<PathBuf>,
 }
 
+/// The flags that choose the cells of the matrix.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Matrix")]
 pub struct MatrixFlags {
@@ -94,6 +97,7 @@ pub struct MatrixFlags {
     pub cluster: Vec<ClusterKind>,
 }
 
+/// The flags that say how to make or reach a cluster.
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
@@ -117,6 +121,7 @@ pub struct ClusterFlags {
     pub allow_changes: bool,
 }
 
+/// The flags of every command that runs trials.
 #[derive(Debug, Args)]
 pub struct RunFlags {
     #[command(flatten)]
@@ -151,6 +156,7 @@ pub struct RunFlags {
     pub reporting: ReportFlags,
 }
 
+/// The flags that say how trials are judged and reported.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Report")]
 pub struct ReportFlags {
@@ -168,6 +174,7 @@ pub struct ReportFlags {
     pub no_github: bool,
 }
 
+/// The values of `--format`.
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 pub enum Format {
     #[default]
@@ -178,11 +185,13 @@ pub enum Format {
     Html,
 }
 
+/// The values of `--deny`.
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum DenyFlag {
     Warnings,
 }
 
+/// The values of `--controllers`.
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum ControllersFlag {
     /// The real programs if they are on this machine, else the model
@@ -208,11 +217,13 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for Discreet<T> {
     }
 }
 
+/// Parses the `FROM=TO` of `--mirror`.
 fn mirror(text: &str) -> Result<SourceMirror, String> {
     let (from, to) = text.split_once('=').ok_or("write FROM=TO")?;
     SourceMirror::new(from, to, "".as_ref()).map_err(|error| error.to_string())
 }
 
+/// The parser for the `NAME=VALUE` of `--var`.
 pub fn variable() -> Discreet<(String, String)> {
     Discreet(|text| {
         let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
@@ -220,11 +231,13 @@ pub fn variable() -> Discreet<(String, String)> {
     })
 }
 
+/// The parser for `--engine`, which lets `--help` and completions list the engines and handovers.
 fn engine_names() -> impl TypedValueParser<Value = EngineRange> {
     PossibleValuesParser::new(EngineRange::all().map(|engine| &*String::from(engine).leak()))
         .try_map(|name| name.parse())
 }
 
+/// The parser for `--cluster`, which lets `--help` and completions list the clusters.
 fn cluster_names() -> impl TypedValueParser<Value = ClusterKind> {
     PossibleValuesParser::new(ClusterKind::ALL.map(ClusterKind::id)).try_map(|name| name.parse::<ClusterKind>())
 }
@@ -270,7 +283,7 @@ impl ReportFlags {
 }
 
 impl RunFlags {
-    /// For a command whose trials cannot be split or repeated.
+    /// Refuses `--shard` and `--repeat`, for a command whose trials cannot be split or repeated.
     pub fn refuse_fan_out(&self, command: &str) -> Result<(), InputError> {
         match (self.shard, self.repeat) {
             (None, None) => Ok(()),
@@ -279,6 +292,7 @@ impl RunFlags {
         }
     }
 
+    /// How the trials are split into shards and repeated.
     pub fn fan_out(&self) -> FanOut {
         FanOut { shard: self.shard, times: self.repeat.map_or(1, usize::from) }
     }
@@ -292,6 +306,7 @@ impl RunFlags {
         Selection { controllers, deny_warnings: self.reporting.policy().deny_warnings, ..self.cells.selection() }
     }
 
+    /// The runner's options that these flags ask for.
     pub fn options(&self, offline: bool) -> Options {
         Options {
             offline,

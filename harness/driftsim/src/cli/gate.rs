@@ -24,6 +24,7 @@ use crate::{
     },
 };
 
+/// The arguments of `driftsim gate`.
 #[derive(Debug, clap::Args)]
 pub struct GateArgs {
     /// The charts' folders [default: the charts that have changed, and those that depend on them]
@@ -118,6 +119,7 @@ impl GateArgs {
     }
 }
 
+/// What `--dry-run` prints as text: a row for each scenario, then what is not tested and why.
 fn as_text(planned: &PlannedGate, trials: &[Trial]) -> String {
     let row = |same: &[Trial]| {
         let cells: Vec<String> = same.iter().map(|trial| trial.cell.label()).collect();
@@ -133,6 +135,7 @@ fn as_text(planned: &PlannedGate, trials: &[Trial]) -> String {
     format!("{rows}{} would run.\n{lines}", counted(trials.len(), "trial"))
 }
 
+/// What `--dry-run` prints as JSON.
 fn as_json(planned: &PlannedGate, trials: &[Trial]) -> Value {
     let PlannedGate { charts, not_run, remarks, accounting, .. } = planned;
     let charts =

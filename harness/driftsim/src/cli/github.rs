@@ -14,7 +14,8 @@ use driftsim_core::{
 };
 use driftsim_host::stderr::say;
 
-/// The runner reads commands on standard error too, which leaves standard output to the report.
+/// Writes the annotations and the job summary, if this process runs under GitHub Actions. GitHub's runner reads
+/// commands on standard error too, which leaves standard output to the report.
 pub fn publish(report: &Report, verbose: bool) {
     if env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
         return;
@@ -30,7 +31,8 @@ pub fn publish(report: &Report, verbose: bool) {
     }
 }
 
-/// The template in the chart of the finding's step, or else that chart's Chart.yaml. Only charts below `root` count.
+/// The file and line to annotate for a finding: its template in the chart of its step, or else that chart's Chart.yaml.
+/// Only charts below `root` count.
 fn locate(root: &Path, trial: &TrialReport, finding: &Finding) -> Option<FileLine> {
     let (earlier, later) = trial.steps.split_at_checked(finding.step_index + 1)?;
     let charts = earlier.iter().rev().chain(later).filter_map(|step| step.chart.as_ref());
@@ -44,7 +46,7 @@ fn locate(root: &Path, trial: &TrialReport, finding: &Finding) -> Option<FileLin
     Some(FileLine { file: file.strip_prefix(root).ok()?.to_string_lossy().into(), line: line.unwrap_or(1) })
 }
 
-/// The `kind` line of the document that spells out the name, or else of the first of that kind.
+/// The number of the `kind` line in the document that spells out the name, or else in the first document of that kind.
 fn line_of(template: &str, kind: &str, name: &str) -> Option<usize> {
     let says = |line: &str, key: &str, value: &str| {
         line.strip_prefix(key).is_some_and(|rest| rest.trim().trim_matches(['"', '\'']) == value)

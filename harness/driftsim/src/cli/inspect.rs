@@ -16,11 +16,13 @@ use crate::{
     workflows::{replay, scenarios},
 };
 
+/// Runs `driftsim replay`, which judges saved recordings again.
 pub fn replay(paths: &[PathBuf], reporting: &ReportFlags) -> Result<Verdict> {
     let report = replay::replay(paths, reporting.policy(), matches!(reporting.format, Format::Html))?;
     output::report(&report, reporting, None)
 }
 
+/// Runs `driftsim validate`, which plans scenarios and counts their trials.
 pub fn validate(runner: &Runner, paths: &[PathBuf]) -> Result<Verdict> {
     let loaded = scenarios::load(runner, paths, &Selection::default())?;
     let trials = loaded.iter().map(|entry| entry.trials.len()).sum();
@@ -28,6 +30,7 @@ pub fn validate(runner: &Runner, paths: &[PathBuf]) -> Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
+/// Runs `driftsim completions`, which prints a shell's completion script.
 pub fn completions(shell: clap_complete::Shell, mut command: clap::Command) -> Result<Verdict> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "driftsim", &mut script);
@@ -35,6 +38,7 @@ pub fn completions(shell: clap_complete::Shell, mut command: clap::Command) -> R
     Ok(Verdict::Pass)
 }
 
+/// Runs `driftsim explain`, which prints one check's explanation or lists all checks.
 pub fn explain(check: Option<&str>) -> Result<Verdict> {
     output::print(&match check.map(str::parse::<CheckId>).transpose()? {
         Some(id) => {
@@ -45,6 +49,7 @@ pub fn explain(check: Option<&str>) -> Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
+/// Runs `driftsim doctor`. The result is inconclusive if this machine is not ready for a trial.
 pub fn doctor(offline: bool) -> Result<Verdict> {
     let (text, ready) = Programs::from_env(offline, Progress::on_stderr().bars())?.doctor();
     output::print(&text)?;

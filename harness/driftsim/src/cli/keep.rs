@@ -1,4 +1,4 @@
-//! `--keep`.
+//! `--keep`: a second process that does the work and then stays behind, so that its clusters outlive the command.
 
 use std::{
     fs::{self, File},
@@ -19,8 +19,10 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{progress::Progress, trial::kept};
 
-/// Set for the process that does the work of a run with `--keep`. It names the file that takes the exit code.
+/// The environment variable that marks the process which does the work of a run with `--keep`. It names the file that
+/// takes the exit code.
 const KEEPER: &str = "DRIFTSIM_INTERNAL_KEEPER";
+/// The pause between two looks at the exit code's file or at the state file.
 const LOOK: Duration = Duration::from_millis(200);
 
 /// Runs `command`. A cluster lives only as long as the process that made it, so with
@@ -33,7 +35,8 @@ pub fn keeping(command: impl FnOnce() -> ExitCode) -> Result<ExitCode> {
     stay(code, file.as_ref()).map(|()| code)
 }
 
-/// The copy inherits standard input and every other open pipe, since values may come through them.
+/// Starts the copy of this process, and waits for its exit code. The copy inherits standard input and every other open
+/// pipe, since values may come through them.
 fn delegate() -> Result<ExitCode> {
     interrupt_on_signals()?;
     let workspace = Workspace::new()?;
@@ -55,7 +58,8 @@ fn delegate() -> Result<ExitCode> {
     }
 }
 
-/// Returns when the clusters are to go.
+/// Says how to reach the kept clusters, hands the exit code over through `file`, and holds the clusters until `driftsim
+/// clean --kept` or a signal ends them.
 fn stay(code: ExitCode, file: &Path) -> Result<()> {
     let kept = kept::take();
     if kept.is_empty() || check_interrupted().is_err() {

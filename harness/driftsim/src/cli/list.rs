@@ -24,12 +24,13 @@ use crate::{
     },
 };
 
-/// GitHub refuses a matrix of more jobs.
+/// The most jobs that GitHub takes in one matrix.
 const MAX_JOBS: u16 = 256;
 
-/// Enough to be worth a job's own start and downloads.
+/// The default size of a shard, which is enough to be worth a job's own start and downloads.
 const TRIALS_PER_JOB: usize = 20;
 
+/// The arguments of `driftsim list`.
 #[derive(Debug, clap::Args)]
 pub struct ListArgs {
     #[command(flatten)]
@@ -47,6 +48,7 @@ pub struct ListArgs {
     cells: MatrixFlags,
 }
 
+/// The values of `list --format`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 enum ListFormat {
     #[default]
@@ -56,6 +58,7 @@ enum ListFormat {
     GithubMatrix,
 }
 
+/// Runs `driftsim list`.
 pub fn list(runner: &Runner, arguments: ListArgs) -> Result<Verdict> {
     let is_matrix = arguments.format == ListFormat::GithubMatrix;
     if (is_matrix && arguments.shard.is_some()) || (!is_matrix && arguments.shards.is_some()) {
@@ -89,10 +92,12 @@ pub fn list(runner: &Runner, arguments: ListArgs) -> Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
+/// The label of each of a scenario's trials.
 fn cells(entry: &Loaded) -> Vec<String> {
     entry.trials.iter().map(|trial| trial.cell.label()).collect()
 }
 
+/// A scenario's row in the text table.
 fn row(entry: &Loaded) -> Vec<String> {
     let file = &entry.plan.file;
     [&file.name, &cells(entry).join(" "), &file.scenario.tags.join(" "), entry.obstacle.unwrap_or_default()]
@@ -100,6 +105,7 @@ fn row(entry: &Loaded) -> Vec<String> {
         .to_vec()
 }
 
+/// A scenario's entry in the JSON list.
 fn as_json(entry: &Loaded) -> Value {
     let name = &entry.plan.file.name;
     let scenario = &entry.plan.file.scenario;
@@ -110,7 +116,8 @@ fn as_json(entry: &Loaded) -> Value {
     })
 }
 
-/// It holds numbers only, so nothing of a scenario's can reach a workflow's shell through it.
+/// A `strategy.matrix` that splits `trials` into at most `most` jobs. It holds only numbers, so nothing of a scenario's
+/// can reach a workflow's shell through it.
 fn github_matrix(trials: usize, most: Option<u16>) -> Value {
     let count = most.map_or(trials.div_ceil(TRIALS_PER_JOB), usize::from).min(trials).min(MAX_JOBS.into());
     let job = |index: usize| json!({"shard": Shard { index, count }.to_string(), "id": format!("{index}-of-{count}")});

@@ -8,6 +8,7 @@ use driftsim_core::judge::Verdict;
 use super::{flags::ReportFlags, output};
 use crate::workflows::merge;
 
+/// The arguments of `driftsim merge`.
 #[derive(Debug, clap::Args)]
 pub struct MergeArgs {
     /// Folders that --out wrote, or folders that hold them

@@ -8,6 +8,7 @@ use driftsim_core::judge::Verdict;
 use super::output;
 use crate::workflows::new;
 
+/// The arguments of `driftsim new`.
 #[derive(Debug, clap::Args)]
 pub struct NewArgs {
     /// The folder to write it in, or the file's own name

@@ -1,3 +1,5 @@
+//! Prints reports, and saves them for `--out`.
+
 use std::{
     io::{ErrorKind, Write},
     path::Path,
@@ -16,10 +18,10 @@ use super::{
 };
 use crate::{saving, workflows::merge::JSON_FILE};
 
-/// What `fix` saves beside the reports.
+/// The file that `fix` saves beside the reports.
 pub const FIX_FILE: &str = "fix.md";
 
-/// What `--out` saves.
+/// The reports that `--out` saves, each with its format.
 const FILES: [(&str, Format); 5] = [
     (JSON_FILE, Format::Json),
     ("report.txt", Format::Text),

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::workflows::repo;
 
+/// The arguments of `driftsim repo`.
 #[derive(Debug, clap::Args)]
 pub struct RepoArgs {
     /// The file or folder that is applied by hand to bootstrap a cluster

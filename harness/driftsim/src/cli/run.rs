@@ -7,6 +7,7 @@ use driftsim_host::process::interrupt_on_signals;
 use super::{flags::RunFlags, output};
 use crate::{progress::Progress, runner::Runner, trial::Trial, workflows};
 
+/// Makes the runner for a command, once signals are caught and old reports are cleared from `--out`.
 pub fn runner(running: &RunFlags, offline: bool) -> Result<Runner> {
     interrupt_on_signals()?;
     if let Some(out) = &running.out {
@@ -24,6 +25,7 @@ pub fn run(
     run_with(&runner(running, offline)?, running, plan)
 }
 
+/// Does the same as [`run`], with a runner that the caller has made.
 pub fn run_with(
     runner: &Runner,
     running: &RunFlags,

@@ -19,6 +19,7 @@ use crate::{
     workflows::search::{self, SearchOptions, Searched},
 };
 
+/// The arguments of `driftsim bisect`.
 #[derive(Debug, clap::Args)]
 pub struct BisectArgs {
     /// The chart at its lowest version. Without @VERSION, its first release; a folder stands for its git tags
@@ -41,6 +42,7 @@ pub struct BisectArgs {
     common: SearchFlags,
 }
 
+/// The arguments of `driftsim path`.
 #[derive(Debug, clap::Args)]
 pub struct PathArgs {
     /// The chart at the version that you run. FOLDER@VERSION is one of a folder's git tags
@@ -51,6 +53,7 @@ pub struct PathArgs {
     common: SearchFlags,
 }
 
+/// The flags that `bisect` and `path` share.
 #[derive(Debug, clap::Args)]
 struct SearchFlags {
     /// Take pre-releases too
@@ -83,6 +86,7 @@ impl PathArgs {
 }
 
 impl SearchFlags {
+    /// Makes the runner and the search's settings, and hands back the flags that printing the answer needs.
     fn start(self, command: &str, offline: bool) -> Result<(Runner, SearchOptions, RunFlags)> {
         let Self { prereleases, limit, release, running } = self;
         running.refuse_fan_out(command)?;
@@ -91,6 +95,7 @@ impl SearchFlags {
     }
 }
 
+/// Prints a search's answer and its trials in the chosen format, and saves what the flags ask for.
 fn show(searched: &Searched, running: &RunFlags) -> Result<Verdict> {
     let Searched { attempts, answer, .. } = searched;
     let all = Report::new(attempts.iter().flat_map(|attempt| attempt.reports.clone()).collect(), Vec::new());

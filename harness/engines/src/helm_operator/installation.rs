@@ -25,26 +25,30 @@ use crate::helm::{StoredRelease, stored_releases};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const WRITE: Write = Write::by("driftsim");
 
+/// One release under helm-operator. Each has a kind and an operator of its own.
 pub struct OperatorRelease {
     pub host: OperatorHost,
     pub watch: WatchEntry,
     pub log: OperatorLog,
+    /// `None` while the operator is stopped.
     operator: Option<Operator>,
-    /// What a pass that outlasted the timeout was doing. No other pass can start before it ends.
+    /// The state of a pass that was given up on while it still ran. No other pass can start before that one ends.
     hanging: Option<String>,
 }
 
 /// How the wait for a pass ended.
 #[derive(Debug, PartialEq)]
 pub enum PassEnd {
+    /// The pass has ended, with this result.
     Verdict(PassVerdict),
-    /// The pass is still under way, at this.
+    /// The pass is still under way. The text says what it is doing.
     Hanging(String),
+    /// The caller stopped waiting.
     Abandoned,
 }
 
 impl OperatorRelease {
-    /// Defines the release's kind. Starts nothing.
+    /// Defines the release's custom kind in the cluster. The operator is not started yet.
     pub fn new(host: OperatorHost, watch: WatchEntry) -> Result<Self> {
         let definition = resource::definition(&watch.resource);
         let api = host.cluster.api(Actor::Harness);
@@ -55,7 +59,8 @@ impl OperatorRelease {
         Ok(Self { host, watch, log, operator: None, hanging: None })
     }
 
-    /// The custom resource is written as the engine, whose own object it is.
+    /// The connection that writes the custom resource. It is the engine's, because the resource is the engine's own
+    /// object.
     fn api(&self) -> &Api {
         self.host.cluster.api(Actor::Engine)
     }
@@ -64,6 +69,7 @@ impl OperatorRelease {
         self.watch.options.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
     }
 
+    /// Reads the release's custom resource, if it exists.
     pub fn resource(&self) -> Result<Option<Object>> {
         self.api().get(&self.watch.resource)
     }
@@ -86,6 +92,7 @@ impl OperatorRelease {
         Ok(())
     }
 
+    /// Starts the operator unless it is running.
     pub fn start(&mut self) -> Result<()> {
         if self.operator.is_none() {
             self.operator = Some(Operator::start(&self.host, &self.watch, &self.log)?);
@@ -93,6 +100,7 @@ impl OperatorRelease {
         Ok(())
     }
 
+    /// Stops the operator once its current pass has ended. A hanging pass is killed instead.
     pub fn stop(&mut self) {
         if self.is_hanging() {
             self.kill();
@@ -102,11 +110,12 @@ impl OperatorRelease {
         }
     }
 
+    /// Kills the operator at once, as a crash would.
     pub fn kill(&mut self) {
         self.operator = None;
     }
 
-    /// Whether the pass that outlasted the timeout has still written no verdict.
+    /// Whether the pass that was given up on has still written no verdict.
     fn is_hanging(&self) -> bool {
         let resource = self.host.cluster.mirror().get(&self.watch.resource);
         self.hanging.is_some() && resource.is_some_and(|resource| PassVerdict::of(&resource).is_none())
@@ -127,6 +136,7 @@ impl OperatorRelease {
         }
     }
 
+    /// Forces a pass and waits for its end.
     pub fn pass(&mut self) -> Result<PassEnd> {
         self.pass_unless(&|| false)
     }
@@ -170,6 +180,7 @@ impl OperatorRelease {
         }
     }
 
+    /// The release's revisions in Helm's storage, oldest first.
     pub fn revisions(&self) -> Result<Vec<StoredRelease>> {
         stored_releases(self.host.cluster.api(Actor::Harness), self.watch.namespace(), &self.watch.resource.name)
     }
@@ -181,7 +192,7 @@ impl OperatorRelease {
         Ok(delivered.map_or(0, |stored| stored.revision))
     }
 
-    /// What the operator keeps in place: the deployed manifest, without hooks.
+    /// The objects that the operator keeps in place: those of the deployed manifest, without hooks.
     pub fn maintained(&self) -> Result<Vec<ManifestObject>> {
         let revisions = self.revisions()?;
         let Some(deployed) = manifest::deployed(&revisions) else { return Ok(Vec::new()) };
@@ -190,7 +201,7 @@ impl OperatorRelease {
         Ok(objects)
     }
 
-    /// What a pass that has not ended is doing.
+    /// Describes what a pass that has not ended is doing.
     pub fn last_state(&self) -> Result<String> {
         let waited = format!("after {} s, helm-operator", self.timeout().as_secs());
         let Some(newest) = self.revisions()?.pop() else { return Ok(format!("{waited} has stored no revision")) };

@@ -13,19 +13,22 @@ use serde_json::{Value, json};
 
 /// All that the status says of a failed upgrade.
 pub const ROLLBACK_REQUIRED: &str = "upgrade failed; rollback required";
-/// The record of a pass that ended before it could write a status.
+/// The message that is logged for a pass that ended before it could write a status.
 pub const NO_MANAGER: &str = "Failed to get release manager";
 pub const ROLLBACK_FAILED: &str = "Error rolling back release";
 pub const UNINSTALL_FAILED: &str = "Failed to uninstall release";
 
-/// Begins the cause, which is printed between the records, unquoted and with no line break after it.
+/// The words that begin the cause of a failed upgrade. The operator prints the cause between its records, unquoted and
+/// with no line break after it.
 const CAUSE: &str = "release upgrade failed; ";
+/// The text that each JSON record of the log begins with.
 const RECORD: &str = r#"{"level":""#;
 
+/// The log file of one operator.
 #[derive(Clone)]
 pub struct OperatorLog(pub PathBuf);
 
-/// The end of a log.
+/// The text of a log from some position to its end.
 pub struct LogExcerpt(String);
 
 impl OperatorLog {
@@ -33,10 +36,12 @@ impl OperatorLog {
         &self.0
     }
 
+    /// The log's current length, for a later call of [`Self::since`].
     pub fn end(&self) -> u64 {
         self.0.metadata().map_or(0, |metadata| metadata.len())
     }
 
+    /// Reads what has been logged after `position`.
     pub fn since(&self, position: u64) -> Result<LogExcerpt> {
         let mut bytes = Vec::new();
         File::open(&self.0)
@@ -53,6 +58,7 @@ impl OperatorLog {
         self.append(&format!("{RECORD}{level}\",\"ts\":\"{time}\",\"msg\":{}{error}}}\n", json!(message)))
     }
 
+    /// Writes the cause of a failed upgrade as the real operator does.
     pub fn record_cause(&self, cause: &str) -> Result<()> {
         self.append(&format!("{CAUSE}{cause}"))
     }
@@ -71,7 +77,7 @@ impl LogExcerpt {
         records.filter(|record: &Value| record["msg"] == message).map(|record| text(&record["error"]).into()).collect()
     }
 
-    /// Why the first upgrade failed, and the first rollback if one did.
+    /// Why the first upgrade in the excerpt failed, and why the first rollback did if it failed too.
     pub fn cause(&self) -> Option<String> {
         let cause = self.0.split_once(CAUSE)?.1.split(RECORD).next()?.trim();
         Some(match self.errors(ROLLBACK_FAILED).first() {

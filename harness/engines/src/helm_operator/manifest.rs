@@ -9,12 +9,14 @@ use driftsim_core::{
 
 use crate::helm::{Renderer, StoredRelease};
 
+/// helm-operator behaves as Helm does, except that it reconciles by itself.
 pub const FACTS: EngineFacts = EngineFacts { reconciles: true, ..EngineFacts::HELM };
 
+/// One object of a stored revision.
 pub struct ManifestObject {
     pub object: Object,
     pub is_hook: bool,
-    /// The template spells `metadata.namespace` out.
+    /// Whether the template spells `metadata.namespace` out.
     pub names_namespace: bool,
 }
 
@@ -23,6 +25,7 @@ pub fn deployed(revisions: &[StoredRelease]) -> Option<&StoredRelease> {
     revisions.iter().rfind(|stored| stored.status == "deployed")
 }
 
+/// The objects of a revision, hooks included. One that names no namespace gets the release's.
 pub fn objects(cluster: &Cluster, stored: &StoredRelease) -> Result<Vec<ManifestObject>> {
     let declared = Renderer::new(cluster, FACTS)?.parse(&stored.text()?, "").map_err(|error| anyhow!(error))?;
     let wanted = declared.into_iter().map(|declared| {
@@ -37,7 +40,8 @@ pub fn objects(cluster: &Cluster, stored: &StoredRelease) -> Result<Vec<Manifest
 }
 
 impl ManifestObject {
-    /// Also true where the server only spells a value differently, as with `stringData` or `1000m`.
+    /// Whether `live` lacks something that the manifest sets. That is also the case where the server only spells a
+    /// value differently, as with `stringData` or `1000m`.
     pub fn differs_from(&self, live: &Object) -> bool {
         let ignored = ["status", "apiVersion"];
         missing_from(&self.object, live).iter().any(|change| !ignored.iter().any(|key| change.path.is_under(&[key])))

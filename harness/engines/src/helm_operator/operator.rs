@@ -17,14 +17,14 @@ use super::{
 /// How long a pass gets to finish when its operator is stopped. The real one gives up after 30 s.
 const GRACE: Duration = Duration::from_secs(30);
 
-/// Dropping it is a crash.
+/// A running operator. Dropping it kills it, as a crash would.
 pub enum Operator {
     Real(Box<Child>),
     Model(OperatorModel),
 }
 
 impl Operator {
-    /// Its first pass follows at once.
+    /// Starts an operator for one watch. Its first pass follows at once.
     pub fn start(host: &OperatorHost, watch: &WatchEntry, log: &OperatorLog) -> Result<Self> {
         let Some(program) = &host.real else { return OperatorModel::start(host, watch, log).map(Self::Model) };
         let options = &watch.options;
@@ -59,7 +59,7 @@ impl Operator {
         }
     }
 
-    /// Lets the pass in progress finish first, as the rollout of a new operator would.
+    /// Stops the operator, but lets the pass in progress finish first, as the rollout of a new operator would.
     pub fn stop(self) {
         match self {
             Self::Real(child) => child.terminate(GRACE),

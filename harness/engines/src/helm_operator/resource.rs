@@ -14,14 +14,17 @@ pub const KIND: &str = "ChartRelease";
 pub const VERSION: &str = "v1";
 const DOMAIN: &str = ".helm-operator.driftsim.invalid";
 
+/// The key of a release's custom resource.
 pub fn key(namespace: &str, release: &str) -> ObjectKey {
     ObjectKey::new(&format!("{release}{DOMAIN}"), KIND, Some(namespace), release)
 }
 
+/// Whether the key is that of such a custom resource or of its definition.
 pub fn is_own(key: &ObjectKey) -> bool {
     key.group.ends_with(DOMAIN) || (key.is_crd() && key.name.ends_with(DOMAIN))
 }
 
+/// The CustomResourceDefinition for the custom resource with this key.
 pub fn definition(key: &ObjectKey) -> Object {
     Object::from(json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -39,6 +42,7 @@ pub fn definition(key: &ObjectKey) -> Object {
     }))
 }
 
+/// The custom resource, with the values as its `spec` and the options as its annotations.
 pub fn new(key: &ObjectKey, spec: &Value, options: &HelmOperatorOptions) -> Value {
     let flags = [
         ("upgrade-force", options.upgrade_force),
@@ -55,10 +59,12 @@ pub fn new(key: &ObjectKey, spec: &Value, options: &HelmOperatorOptions) -> Valu
     })
 }
 
+/// Reads one of the operator's boolean annotations, such as `upgrade-force`.
 pub fn flag(resource: &Object, name: &str) -> Option<bool> {
     resource.annotation(&format!("{PREFIX}{name}"))?.parse().ok()
 }
 
+/// Whether `object` has an owner reference to the custom resource.
 pub fn owns(resource: &Object, object: &Object) -> bool {
     object.owners().iter().any(|owner| owner["uid"] == resource.uid())
 }
@@ -66,7 +72,7 @@ pub fn owns(resource: &Object, object: &Object) -> bool {
 /// How a pass ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PassVerdict {
-    /// With a reason such as `UpgradeSuccessful`.
+    /// The release is deployed. The text is the condition's reason, such as `UpgradeSuccessful`.
     Deployed(String),
     Failed {
         reason: String,
@@ -75,7 +81,8 @@ pub enum PassVerdict {
 }
 
 impl PassVerdict {
-    /// `None` until a pass has written the status. `Deployed` stays true beside a failure, so failures come first.
+    /// Reads the verdict from the resource's conditions, or `None` if no pass has written them yet. `Deployed` stays
+    /// true beside a failure, so failures come first.
     pub fn of(resource: &Object) -> Option<Self> {
         let holding = |kind: &str| {
             let mut conditions = items(&resource["status"]["conditions"]).iter();

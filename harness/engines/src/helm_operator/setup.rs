@@ -8,15 +8,16 @@ use driftsim_host::programs::Installed;
 
 use crate::helm::Helm;
 
+/// helm-operator's default for its reconcile period.
 const DEFAULT_PERIOD: Duration = Duration::from_secs(60);
 
-/// What the operators of one cluster run on.
+/// The cluster and the programs that the operators of one trial run on.
 #[derive(Clone)]
 pub struct OperatorHost {
     pub cluster: Arc<Cluster>,
     /// Helm 3, which the operator has built in.
     pub helm: Helm,
-    /// Without it, the model runs.
+    /// The real helm-operator program. Without it, the model runs.
     pub real: Option<Installed>,
 }
 
@@ -34,6 +35,7 @@ impl WatchEntry {
         self.resource.namespace.as_deref().unwrap_or_default()
     }
 
+    /// The time between passes that nothing has asked for.
     pub fn period(&self) -> Duration {
         self.options.reconcile_period.map_or(DEFAULT_PERIOD, |period| period.0)
     }

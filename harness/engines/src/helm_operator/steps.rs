@@ -14,23 +14,27 @@ use super::{
     resource::{self, PassVerdict},
 };
 
-/// A failure that outlasts this many tries is not a passing one.
+/// How many times in a row a pass must fail for the failure to count as lasting.
 const TRIES: usize = 3;
 
-/// A chart that prints `.Release.IsUpgrade` is upgraded once more after its install, and then rests.
+/// How many further upgrades a delivery may bring about. A chart that prints `.Release.IsUpgrade` is upgraded once more
+/// after its install, and then rests.
 const FOLLOW_UPS: usize = 2;
 
+/// The time between two looks at a custom resource that is being deleted.
 const NUDGE: Duration = Duration::from_secs(1);
 
+/// The message for a failure that the operator goes on retrying.
 fn retrying(reason: &str, message: &str) -> String {
     format!("{message}\nhelm-operator reports {reason} and retries without limit")
 }
 
 impl OperatorRelease {
-    /// The outcome of the delivery that has been set, and whether the operator has come to rest.
+    /// Makes passes until the delivery that has been set is done. Returns its outcome, and whether the operator has
+    /// come to rest.
     ///
-    /// Every pass that upgrades starts another with its status write. Those belong to the delivery:
-    /// a chart that installs and then fails every dry run has not been delivered.
+    /// Every pass that upgrades starts another with its status write. Those passes belong to the delivery: a chart that
+    /// installs and then fails every dry run has not been delivered.
     pub fn deliver(&mut self) -> Result<(Outcome, bool)> {
         let mut failures = Vec::new();
         let mut revisions = Vec::new();
@@ -56,7 +60,8 @@ impl OperatorRelease {
         }
     }
 
-    /// One forced pass, and whether it left Helm's storage alone.
+    /// Forces one pass. Returns what it did, and whether the operator has come to rest, which is when the pass neither
+    /// failed nor stored a revision.
     pub fn reconcile(&mut self) -> Result<(EngineState, bool)> {
         let cluster = self.host.cluster.clone();
         let api = cluster.api(Actor::Harness);
@@ -128,6 +133,7 @@ impl OperatorRelease {
         Ok(Outcome::Succeeded)
     }
 
+    /// Describes what an uninstall that has not ended is waiting for.
     fn uninstall_state(&self, resource: &Object) -> Result<String> {
         let objects = self.host.cluster.mirror().all();
         let held = objects.iter().filter(|object| object.is_terminating() && object.uid() != resource.uid());
@@ -142,7 +148,7 @@ impl OperatorRelease {
     }
 }
 
-/// What changes with an edit, but where possible not with the status.
+/// A value that changes when the object is edited, but where possible not when only its status changes.
 fn edit_fingerprint(object: &Object) -> (u64, String) {
     let metadata = &object["metadata"];
     let generation = metadata["generation"].as_u64().unwrap_or(object.resource_version());

@@ -9,7 +9,8 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-/// The `spec` with `overrideValues` over it. The operator keeps whole numbers as integers, which takes `--set` under Helm.
+/// The values that the chart gets: the `spec` with `overrideValues` over it. The operator keeps whole numbers as
+/// integers, which takes `--set` under Helm.
 pub fn in_force(spec: &Value, options: &HelmOperatorOptions) -> Result<Values> {
     let mut merged = spec.clone();
     values::merge(&mut merged, &options.overrides()?);

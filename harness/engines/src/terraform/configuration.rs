@@ -6,7 +6,8 @@ use driftsim_core::{plan::Unit, scenario::engines::TerraformOptions, values::Val
 use driftsim_host::sources::Chart;
 use serde_json::{Map, Value, json};
 
-/// Under a reserved domain, so that nothing could find the provider anywhere but in our plugin folder.
+/// The Helm provider's address. It is under a reserved domain, so that nothing could find the provider anywhere but in
+/// our plugin folder.
 pub const PROVIDER: &str = "driftsim.invalid/hashicorp/helm";
 
 const DEFAULT_TIMEOUT: u64 = 30;
@@ -15,6 +16,7 @@ const DEFAULT_TIMEOUT: u64 = 30;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Configuration {
     attributes: Map<String, Value>,
+    /// Whether the provider's `manifest` experiment is on.
     compares_manifests: bool,
 }
 
@@ -44,11 +46,13 @@ impl Configuration {
         Self { attributes, compares_manifests: options.compares_manifests() }
     }
 
+    /// Makes the upgrade start from the chart's defaults.
     pub fn reset_values(&mut self) {
         self.attributes.insert("reset_values".into(), true.into());
     }
 
-    /// Whether only the chart's folder tells the two apart. A user's folder or repository would have stayed the same.
+    /// Whether only the chart's folder tells the two configurations apart. A user's folder or repository would have
+    /// stayed the same, so their plan would be empty.
     pub fn looks_like(&self, other: &Self) -> bool {
         let visible = |configuration: &Self| {
             let mut attributes = configuration.attributes.clone();

@@ -4,11 +4,14 @@ use driftsim_core::object::{Object, diff, text};
 use serde_json::Value;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// How many differing fields the message about an inconsistent plan names.
 const FIELDS_SHOWN: usize = 5;
 
+/// The messages that one command printed under `-json`.
 pub struct TofuMessages(Vec<Value>);
 
 impl TofuMessages {
+    /// Reads one message from each line, and passes over lines that are not JSON.
     pub fn parse(stdout: &str) -> Self {
         Self(stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
@@ -21,6 +24,7 @@ impl TofuMessages {
         lines.join("\n")
     }
 
+    /// The messages as the lines of a log.
     pub fn log(&self) -> String {
         let line = |message: &Value| {
             let words = message.get("diagnostic").map_or_else(|| text(&message["@message"]).into(), describe);
@@ -30,6 +34,7 @@ impl TofuMessages {
     }
 }
 
+/// A diagnostic as one message that quotes no attribute's value.
 fn describe(diagnostic: &Value) -> String {
     let summary = text(&diagnostic["summary"]);
     let detail = text(&diagnostic["detail"]);

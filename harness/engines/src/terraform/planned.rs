@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use driftsim_core::object::{Object, ObjectKey, text};
 use serde_json::Value;
 
+/// What a plan that is not empty would do to a release.
 #[derive(Debug, PartialEq)]
 pub struct PlannedChanges {
-    /// Such as `the plan changes manifest, resources`.
+    /// A clause for the report, such as `the plan changes manifest, resources`.
     pub summary: String,
-    /// Known only with the `manifest` experiment.
+    /// The objects that would change. They are known only with the `manifest` experiment.
     pub objects: Vec<ObjectKey>,
 }
 

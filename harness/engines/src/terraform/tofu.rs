@@ -24,6 +24,7 @@ use super::{
 
 const PLAN_FILE: &str = "saved.plan";
 
+/// Runs OpenTofu with the Helm provider, with one folder and one state for each release.
 pub struct Tofu {
     pub program: Installed,
     pub provider: Installed,
@@ -32,6 +33,7 @@ pub struct Tofu {
     network: Network,
 }
 
+/// What came of `tofu plan`.
 pub enum PlanResult {
     Empty,
     Changes(PlannedChanges),
@@ -43,13 +45,14 @@ pub fn limit(release: &Unit) -> Duration {
     Duration::from_secs(configuration::timeout(&release.settings.terraform) * 5 + 300)
 }
 
-/// As Go names it.
+/// This machine's operating system and architecture as Go names them, such as `linux_amd64`.
 fn platform() -> String {
     let os = std::env::consts::OS.replace("macos", "darwin");
     format!("{os}_{}", std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
 }
 
 impl Tofu {
+    /// Gets the two programs, and links the provider into a plugin folder so that `tofu init` downloads nothing.
     pub fn new(programs: &Programs, cluster: Arc<Cluster>, network: Network) -> Result<Self> {
         let program = programs.get(Program::OpenTofu, None)?;
         let provider = programs.get(Program::HelmProvider, None)?;
@@ -73,15 +76,18 @@ impl Tofu {
         Ok(())
     }
 
+    /// The command that plans and applies in one go.
     pub fn apply(&self, release: &Unit) -> Command {
         self.command(release).args(["apply", "-json", "-auto-approve"])
     }
 
-    /// Without a refresh, which would plan an upgrade first and fail wherever that does.
+    /// The command that destroys a release. It makes no refresh, which would plan an upgrade first and fail wherever
+    /// that does.
     pub fn destroy(&self, release: &Unit) -> Command {
         self.command(release).args(["destroy", "-json", "-auto-approve", "-refresh=false"])
     }
 
+    /// Makes a plan and saves it for [`Self::apply_plan`].
     pub fn plan(&self, release: &Unit) -> Result<PlanResult> {
         let plan = self.command(release).args(["plan", "-json", "-detailed-exitcode"]).flag("out", PLAN_FILE);
         let output = plan.output(limit(release))?;
@@ -95,6 +101,7 @@ impl Tofu {
         })
     }
 
+    /// The command that applies the saved plan.
     pub fn apply_plan(&self, release: &Unit) -> Command {
         self.command(release).args(["apply", "-json", PLAN_FILE])
     }
@@ -122,6 +129,7 @@ impl Tofu {
         self.home.join("releases").join(&release.name)
     }
 
+    /// A tofu command in the release's folder, with none of the user's settings.
     fn command(&self, release: &Unit) -> Command {
         Command::new(&self.program.path)
             .dir(self.dir(release))

@@ -1,4 +1,4 @@
-//! The floors: what a trial and a replay cannot do without.
+//! The floors: the least work that a trial and a replay need, done without driftsim.
 
 use std::{fs, path::Path};
 
@@ -11,7 +11,7 @@ use super::{
     programs::BenchPrograms,
 };
 
-/// The steps of `driftsim upgrade` with no waits and no checks. `charts` holds `old` and `new`.
+/// Takes the steps of `driftsim upgrade` with Helm alone, with no waits and no checks. `charts` holds `old` and `new`.
 pub fn floor(programs: &BenchPrograms, charts: &Path) -> Result<()> {
     let plane = BarePlane::start(programs)?;
     let helm = programs.path("helm")?;

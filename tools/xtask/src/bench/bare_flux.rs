@@ -24,6 +24,7 @@ use super::{
     programs::BenchPrograms,
 };
 
+/// The flags of both controllers: no ports for metrics or health, and short delays.
 const FLAGS: &str = "--metrics-addr=0 --health-addr=0 --interval-jitter-percentage=0 --min-retry-delay=50ms \
     --max-retry-delay=2s --requeue-dependency=1s";
 const REPOSITORY: &str = "/apis/source.toolkit.fluxcd.io/v1/namespaces/default/helmrepositories/app";
@@ -37,6 +38,7 @@ pub struct BareFlux {
 }
 
 impl BareFlux {
+    /// Packages the two charts in `charts`, serves them, and exports Flux's CRDs.
     pub fn prepare(programs: &BenchPrograms, charts: &Path) -> Result<Self> {
         let served = charts.join("repository");
         let helm = programs.path("helm")?;
@@ -56,6 +58,7 @@ impl BareFlux {
         })
     }
 
+    /// Starts a control plane and the controllers, then installs, upgrades twice and uninstalls.
     pub fn run(&self, programs: &BenchPrograms) -> Result<()> {
         let mut plane = BarePlane::start(programs)?;
         let path = |crd: &Value| {
@@ -87,6 +90,7 @@ impl BareFlux {
     }
 }
 
+/// The HelmRelease for a chart version. A new `token` asks for a new pass.
 fn release(version: &str, token: &str) -> Value {
     let chart = json!({"chart": "app", "version": version, "sourceRef": {"kind": "HelmRepository", "name": "app"}});
     json!({
@@ -100,6 +104,7 @@ fn apply(plane: &BarePlane, path: &str, object: &Value) -> Result<()> {
     plane.send(Method::PATCH, &format!("{path}?fieldManager=bench"), "apply-patch+yaml", object)?.map(drop)
 }
 
+/// Whether Flux has answered the request `token`, and has `version` ready.
 fn is_delivered(plane: &BarePlane, version: &str, token: &str) -> Result<bool> {
     let release = Object::from(plane.get(RELEASE)?.unwrap_or_default());
     ensure!(!release.condition_is_true("Stalled"), "Flux gave up: {}", release["status"]["conditions"]);
@@ -108,7 +113,7 @@ fn is_delivered(plane: &BarePlane, version: &str, token: &str) -> Result<bool> {
         && release.condition_is_true("Ready"))
 }
 
-/// Flux waits for pods, so they need a status.
+/// Marks the pending pods as running and ready. Flux waits for pods, and there is no node to start them.
 fn start_pods(plane: &BarePlane) -> Result<()> {
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
     let pods = plane.get(PODS)?.unwrap_or_default();

@@ -4,7 +4,8 @@ use std::{fs, path::Path};
 
 use anyhow::Result;
 
-/// chart-testing tries no upgrade across a major version.
+/// The old and the new version of each chart. They share a major version, because chart-testing tries no upgrade across
+/// one.
 pub const VERSIONS: [&str; 2] = ["1.0.0", "1.1.0"];
 
 /// What the name of each ConfigMap in a large chart begins with.
@@ -24,7 +25,8 @@ spec:
       containers: [{name: main, image: '{{ .Values.image }}', imagePullPolicy: Never}]
 ";
 
-/// One Deployment, and as many ConfigMaps as bring it to `objects`. An upgrade changes every one of them.
+/// Writes a chart with one Deployment, and as many ConfigMaps as bring it to `objects`. An upgrade changes every one of
+/// them.
 pub fn chart(dir: &Path, version: &str, objects: usize, image: &str) -> Result<()> {
     fs::create_dir_all(dir.join("templates"))?;
     fs::write(dir.join("Chart.yaml"), format!("apiVersion: v2\nname: app\nversion: {version}\n"))?;
@@ -36,13 +38,13 @@ pub fn chart(dir: &Path, version: &str, objects: usize, image: &str) -> Result<(
     Ok(fs::write(dir.join("templates/all.yaml"), DEPLOYMENT.to_string() + &(1..objects).map(item).collect::<String>())?)
 }
 
-/// The two versions of a chart, as `NAME/old` and `NAME/new` in `dir`.
+/// Writes the two versions of a chart, as `NAME/old` and `NAME/new` in `dir`.
 pub fn pair(dir: &Path, name: &str, objects: usize) -> Result<()> {
     let mut versions = ["old", "new"].into_iter().zip(VERSIONS);
     versions.try_for_each(|(age, version)| chart(&dir.join(name).join(age), version, objects, "example.invalid/web"))
 }
 
-/// Scenarios in `dir/suite` with the steps of `driftsim upgrade`, each with charts of its own.
+/// Writes `count` scenarios into `dir/suite`, each with the steps of `driftsim upgrade` and charts of its own.
 pub fn suite(dir: &Path, count: usize) -> Result<()> {
     for number in 0..count {
         let name = format!("suite/{number}");

@@ -18,10 +18,12 @@ use super::{
 /// A git repository whose one chart has changed since `origin/main`, and the programs to test it with.
 pub struct KindSetup {
     dir: PathBuf,
+    /// The node image.
     image: String,
 }
 
 impl KindSetup {
+    /// Links the programs into a folder, and commits both versions of the chart.
     pub fn prepare(programs: &BenchPrograms, dir: &Path) -> Result<Self> {
         let image = env::var("DRIFTSIM_NODE_IMAGE").ok().context("DRIFTSIM_NODE_IMAGE names no node image")?;
         let kind = Self { dir: dir.join("kind"), image };
@@ -48,7 +50,7 @@ impl KindSetup {
         Ok(kind)
     }
 
-    /// The cluster's removal is not timed.
+    /// Times a new cluster and chart-testing's upgrade on it. The cluster's removal is not timed.
     pub fn sample(&self) -> Result<Sample> {
         let name = format!("--name=driftsim-bench-{}", process::id());
         let sample = timed(|| {
@@ -60,6 +62,7 @@ impl KindSetup {
         run(&mut self.command("kind", &format!("delete cluster {name}"))).and(sample)
     }
 
+    /// A command in the repository with a clean environment. `args` is split at spaces.
     fn command(&self, program: &str, args: &str) -> Command {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([self.dir.join("bin")].into_iter().chain(env::split_paths(&inherited)));

@@ -10,15 +10,17 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
+/// How long [`poll`] waits.
 const LIMIT: Duration = Duration::from_secs(900);
 /// Linux's `USER_HZ`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// The measurements of one run of one piece of work.
 pub struct Sample {
     pub seconds: f64,
-    /// Of every program that was started and waited for.
+    /// The CPU time of every program that was started and waited for.
     pub cpu_seconds: f64,
-    /// The peak resident memory of driftsim itself; 0 for other work.
+    /// The peak resident memory of driftsim itself, or 0 for other work.
     pub megabytes: f64,
 }
 
@@ -28,6 +30,7 @@ pub fn median(samples: &[Sample], field: fn(&Sample) -> f64) -> f64 {
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
 
+/// Measures the time that `work` takes, and the CPU time of the programs that it runs.
 pub fn timed(work: impl FnOnce() -> Result<()>) -> Result<Sample> {
     let cpu = children_cpu()?;
     let started = Instant::now();
@@ -35,13 +38,14 @@ pub fn timed(work: impl FnOnce() -> Result<()>) -> Result<Sample> {
     Ok(Sample { seconds: started.elapsed().as_secs_f64(), cpu_seconds: children_cpu()? - cpu, megabytes: 0.0 })
 }
 
+/// The CPU seconds that this process's ended children have used so far.
 fn children_cpu() -> Result<f64> {
     let stat = fs::read_to_string("/proc/self/stat")?;
     let fields = stat.rsplit_once(") ").context("cannot read /proc/self/stat")?.1.split(' ');
     Ok(fields.skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
 }
 
-/// Standard output. Any other exit status than 0 is an error.
+/// Runs a program and returns its standard output. Any other exit status than 0 is an error.
 pub fn run(command: &mut Command) -> Result<String> {
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
     let stdout = String::from_utf8_lossy(&output.stdout);
@@ -74,6 +78,7 @@ pub fn watched(command: &mut Command) -> Result<Sample> {
     Ok(Sample { megabytes: kilobytes * 1024.0 / 1e6, ..sample })
 }
 
+/// Waits until a condition holds. `what` names the condition if the wait runs out.
 pub fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let deadline = Instant::now() + LIMIT;
     while !holds()? {
@@ -83,7 +88,7 @@ pub fn poll(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     Ok(())
 }
 
-/// Killed when dropped.
+/// A child process that is killed when this value is dropped.
 pub struct KillOnDrop(pub Child);
 
 impl Drop for KillOnDrop {

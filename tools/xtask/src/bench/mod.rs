@@ -25,6 +25,7 @@ use self::{
 /// Each piece of work's samples, or why it has none.
 type Results = BTreeMap<Work, Result<Vec<Sample>, String>>;
 
+/// Measures the rows that `arguments` name, or all of them, and prints the tables.
 pub fn run(arguments: &[&str]) -> Result<()> {
     let mut rows = Vec::<&TargetRow>::new();
     let mut quick = false;
@@ -78,6 +79,7 @@ fn interleave(bench: &Benchmark, results: &mut Results) -> bool {
     failed
 }
 
+/// Builds driftsim in release mode, and returns the binary's path.
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     let built = cargo.args(["build", "--release", "--bin", "driftsim"]).status()?;

@@ -36,7 +36,9 @@ const MANAGER: &str = "--kubeconfig=kubeconfig --leader-elect=false --secure-por
     --kube-api-burst=2000 --feature-gates=WatchListClient=false \
     --controllers=deployment,replicaset,garbagecollector,namespace,serviceaccount";
 
+/// A running etcd, API server and controller manager. Dropping it stops them.
 pub struct BarePlane {
+    /// Each running server, after the path of its log.
     servers: Vec<(PathBuf, KillOnDrop)>,
     client: Client,
     url: String,
@@ -45,7 +47,8 @@ pub struct BarePlane {
 }
 
 impl BarePlane {
-    /// Returns when the API server is ready. The controller manager is still starting.
+    /// Starts the control plane, and returns when the API server is ready. The controller manager is still starting
+    /// then.
     pub fn start(programs: &BenchPrograms) -> Result<Self> {
         #[allow(deprecated, reason = "ring is driftsim's one provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -70,6 +73,7 @@ impl BarePlane {
         self.dir.path()
     }
 
+    /// A command whose clean environment points at this control plane.
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(self.dir()).env("HOME", self.dir()).env("TMPDIR", self.dir());
@@ -86,6 +90,7 @@ impl BarePlane {
         Ok(())
     }
 
+    /// Waits until a condition holds, and fails if a server ends meanwhile.
     pub fn wait(&mut self, what: &str, mut holds: impl FnMut(&Self) -> Result<bool>) -> Result<()> {
         poll(what, || {
             for (log, server) in &mut self.servers {
@@ -97,12 +102,13 @@ impl BarePlane {
         })
     }
 
-    /// `None` if the server does not answer with success.
+    /// Reads an API path. Returns `None` if the server does not answer with success.
     pub fn get(&self, path: &str) -> Result<Option<Value>> {
         Ok(self.send(Method::GET, path, "json", &Value::Null)?.ok())
     }
 
-    /// The answer, or the refusal. `media` is what follows `application/`.
+    /// Sends a request, and returns the answer or the refusal. `media` is what follows `application/` in its content
+    /// type.
     pub fn send(&self, method: Method, path: &str, media: &str, body: &Value) -> Result<Result<Value>> {
         let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token);
         let body = if body.is_null() { String::new() } else { body.to_string() };
@@ -114,11 +120,13 @@ impl BarePlane {
     }
 }
 
+/// A loopback port that is free at this moment.
 pub fn free_port() -> Result<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
-/// Returns the authority's certificate and the token.
+/// Writes the certificates, keys, token file and kubeconfig into `dir`. Returns the authority's certificate and the
+/// token.
 fn write_credentials(dir: &Path, url: &str) -> Result<(String, String)> {
     let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
     let mut params = CertificateParams::default();

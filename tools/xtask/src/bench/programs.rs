@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-/// What `driftsim doctor` says.
+/// The output of `driftsim doctor`, from which each program's version and path are read.
 pub struct BenchPrograms(String);
 
 impl BenchPrograms {
@@ -16,7 +16,7 @@ impl BenchPrograms {
         Ok(Self(String::from_utf8(Command::new(driftsim).arg("doctor").output()?.stdout)?))
     }
 
-    /// Its version and its state.
+    /// A program's version and state, from its row in the doctor's table.
     fn row(&self, name: &str) -> Option<(&str, &str)> {
         self.0.lines().find_map(|line| match line.split('|').map(str::trim).collect::<Vec<_>>()[..] {
             [own, _, version, state] if own == name => Some((version, state)),
@@ -28,7 +28,7 @@ impl BenchPrograms {
         self.row(name).map_or("unknown", |(version, _)| version)
     }
 
-    /// The user's own binary, else the one in driftsim's cache, else one on PATH.
+    /// The path of a program: the user's own binary, else the one in driftsim's cache, else one on PATH.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
         if let Some(own) = self.row(name).and_then(|(_, state)| state.strip_prefix("yours: ")) {
             return Ok(own.into());

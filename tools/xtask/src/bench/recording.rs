@@ -43,12 +43,14 @@ pub fn multiply(from: &Path, to: &Path, events: usize) -> Result<()> {
     Ok(Recording { header, entries: grown }.write(BufWriter::new(File::create(to)?))?)
 }
 
+/// Appends `copies` numbered copies of each item that `copy` accepts.
 fn grow<T>(list: &mut Vec<T>, copies: usize, copy: impl Fn(&T, usize) -> Option<T>) {
     let copy = &copy;
     let more: Vec<T> = list.iter().flat_map(|one| (0..copies).map_while(move |number| copy(one, number))).collect();
     list.extend(more);
 }
 
+/// A numbered copy of a change or a request, if it is about one of the chart's ConfigMaps.
 fn copy_of(entry: &Entry, number: usize) -> Option<Entry> {
     let event = match &entry.event {
         Event::Change { verb, object } => Event::Change { verb: *verb, object: renamed(object, number)? },
@@ -62,6 +64,7 @@ fn copy_of(entry: &Entry, number: usize) -> Option<Entry> {
     Some(Entry { at: entry.at, event })
 }
 
+/// The object with `number` added to its name and UID, if it is one of the chart's ConfigMaps.
 fn renamed(object: &Object, number: usize) -> Option<Object> {
     let mut value = object.name().starts_with(ITEM).then(|| object.to_value())?;
     for field in ["name", "uid"] {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{inputs, measure::run};
 
+/// The GitRepository and the Kustomization that deliver the folder `apps`.
 const BOOTSTRAP: &str = "apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
 metadata: {name: flux-system, namespace: flux-system}
@@ -17,6 +18,7 @@ metadata: {name: flux-system, namespace: flux-system}
 spec: {interval: 10m, path: ./apps, prune: true, sourceRef: {kind: GitRepository, name: flux-system}}
 ";
 
+/// The Namespace and the HelmRelease for the chart `name`.
 fn release(name: &str) -> String {
     format!(
         "apiVersion: v1

@@ -6,17 +6,22 @@ use super::{
     work::{Benchmark, Work, Work::*},
 };
 
+/// A group of targets that can be chosen by name on the command line.
 pub struct TargetRow {
     pub name: &'static str,
+    /// Each target's title, what it measures, and the bound that it must meet.
     targets: &'static [(&'static str, Figure, Bound)],
 }
 
+/// A number that is worked out from the samples.
 enum Figure {
-    /// Of the two medians, the first for one trial if it is a suite.
+    /// The first work's median time divided by the second's. A suite's time counts for one of its trials.
     Ratio(Work, Work),
+    /// The median of driftsim's peak memory.
     Megabytes(Work),
 }
 
+/// The limit that a figure must keep to.
 enum Bound {
     AtMost(f64),
     AtLeast(f64),
@@ -66,6 +71,7 @@ pub static ROWS: [TargetRow; 9] = [
 ];
 
 impl TargetRow {
+    /// The pieces of work that the row's figures need.
     pub fn work(&self) -> impl Iterator<Item = Work> {
         self.targets.iter().flat_map(|(_, figure, _)| match *figure {
             Ratio(first, second) => [first, second],
@@ -74,6 +80,7 @@ impl TargetRow {
     }
 }
 
+/// The results in Markdown: a table of the targets, and one of the times behind them.
 pub fn tables(bench: &Benchmark, rows: &[&TargetRow], results: &Results) -> String {
     let mut text = String::from("| Row | Figure | Target | Measured | Met |\n|---|---|---|---|---|\n");
     for row in rows {
@@ -97,7 +104,7 @@ pub fn tables(bench: &Benchmark, rows: &[&TargetRow], results: &Results) -> Stri
     format!("{text}\n{}\n", bench.setting())
 }
 
-/// The target, the figure and whether it is met.
+/// The last three cells of a target's line: its bound, its figure and whether it is met.
 fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -> String {
     let of = |work: &Work, field: fn(&Sample) -> f64| results[work].as_ref().map(|samples| median(samples, field));
     let seconds = |work: &Work| of(work, |sample| sample.seconds).map(|time| time / bench.trials(*work) as f64);

@@ -15,6 +15,7 @@ use super::{
     recording, repository,
 };
 
+/// A piece of work that is timed. [`Benchmark::title`] says what each is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
     Helm,
@@ -38,9 +39,10 @@ pub enum Work {
     Parse,
 }
 
+/// One run of the benchmark: the binary under test, and the inputs that have been prepared.
 pub struct Benchmark {
     driftsim: PathBuf,
-    /// One run of each, at a tenth of the size, to see that it works.
+    /// Whether to run each piece once, at a tenth of its size, only to see that it works.
     quick: bool,
     dir: TempDir,
     kind: OnceCell<KindSetup>,
@@ -59,6 +61,7 @@ impl Benchmark {
         Ok(bench)
     }
 
+    /// How many samples to take of a piece of work.
     pub fn runs(&self, work: Work) -> usize {
         match work {
             _ if self.quick => 1,
@@ -69,7 +72,7 @@ impl Benchmark {
         }
     }
 
-    /// In trials, objects, releases or events.
+    /// The size of a piece of work, in trials, objects, releases or events.
     fn size(&self, work: Work) -> usize {
         let full = match work {
             Work::Suite | Work::ArgoCdSuite => 40,
@@ -84,10 +87,12 @@ impl Benchmark {
         if self.quick { full / 10 } else { full }
     }
 
+    /// How many trials one sample covers.
     pub fn trials(&self, work: Work) -> usize {
         if matches!(work, Work::Suite | Work::ArgoCdSuite) { self.size(work) } else { 1 }
     }
 
+    /// The name of a piece of work in the tables.
     pub fn title(&self, work: Work) -> String {
         let size = self.size(work);
         match work {
@@ -150,6 +155,7 @@ impl Benchmark {
         Ok(())
     }
 
+    /// Does a piece of work once, and measures it.
     pub fn sample(&self, work: Work) -> Result<Sample> {
         let size = self.size(work);
         let programs = BenchPrograms::of(&self.driftsim)?;
@@ -173,7 +179,7 @@ impl Benchmark {
         }))
     }
 
-    /// The machine and the programs, in one line.
+    /// Describes the machine and the programs in one line.
     pub fn setting(&self) -> String {
         let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
@@ -186,6 +192,7 @@ impl Benchmark {
         format!("{cores} cores of {model}; {}.", versions.unwrap_or_default().join(", "))
     }
 
+    /// A driftsim command in the benchmark's folder. `args` is split at spaces.
     fn driftsim(&self, args: &str) -> Command {
         let mut command = Command::new(&self.driftsim);
         // The wait for another process's cluster is not driftsim's speed.

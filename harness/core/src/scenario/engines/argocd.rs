@@ -222,6 +222,7 @@ impl ArgoCdOptions {
         policy.automated.clone().filter(|automated| automated.enabled != Some(false))
     }
 
+    /// Whether Argo CD syncs by itself when the cluster changes.
     pub fn self_heals(&self) -> bool {
         self.automated().is_some_and(|automated| automated.self_heal == Some(true))
     }

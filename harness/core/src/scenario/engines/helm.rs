@@ -1,3 +1,5 @@
+//! The settings of the `helm` engine.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +56,7 @@ pub struct HelmOptions {
 }
 
 impl HelmOptions {
+    /// Refuses flags that exclude each other, and a post-renderer without a program.
     pub fn check(&self) -> Result<(), Mistake> {
         let mistake = |key: &str, message: &str| Err((key.into(), InputError::new(message)));
         let modes = [self.reuse_values, self.reset_values, self.reset_then_reuse_values];

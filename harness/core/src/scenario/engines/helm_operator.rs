@@ -1,3 +1,5 @@
+//! The settings of the `helm-operator` engine.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
@@ -45,6 +47,7 @@ pub enum DryRunOption {
 }
 
 impl HelmOperatorOptions {
+    /// Refuses a time of zero, and overrides that the operator would expand or could not parse.
     pub fn check(&self) -> Result<(), Mistake> {
         for (key, time) in [("reconcilePeriod", self.reconcile_period), ("timeout", self.timeout)] {
             if time.is_some_and(|time| time.0 < Duration::from_millis(1)) {

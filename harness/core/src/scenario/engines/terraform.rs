@@ -1,3 +1,5 @@
+//! The settings of the `terraform` engine.
+
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -79,6 +81,7 @@ impl<'de> Deserialize<'de> for Seconds {
     }
 }
 
+/// Reads [`Seconds`] from a number or from a time with its unit.
 struct SecondsVisitor;
 
 impl Visitor<'_> for SecondsVisitor {
@@ -98,6 +101,7 @@ impl Visitor<'_> for SecondsVisitor {
 }
 
 impl TerraformOptions {
+    /// Refuses a timeout of zero, and attributes that exclude each other.
     pub fn check(&self) -> Result<(), Mistake> {
         if self.timeout == Some(Seconds(0)) {
             return Err(("timeout".into(), InputError::new("`timeout` must be at least one second")));
@@ -108,6 +112,7 @@ impl TerraformOptions {
         Ok(())
     }
 
+    /// Whether the provider's `manifest` experiment is on.
     pub fn compares_manifests(&self) -> bool {
         self.experiments.as_ref().is_some_and(|experiments| experiments.manifest == Some(true))
     }

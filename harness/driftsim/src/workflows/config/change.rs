@@ -1,4 +1,5 @@
-//! What a pull request's own edits to driftsim.yaml count for. It is a stranger's input, and must not weaken its own test.
+//! What a pull request's own edits to driftsim.yaml count for. A pull request is a stranger's input, and must not
+//! weaken its own test.
 
 use std::path::Path;
 
@@ -11,8 +12,8 @@ use super::{Config, ConfigLayer, ConfigPlace, NAMES, file_in, folders_around, la
 pub type TreeAndBase<'a> = (&'a WorkTree, &'a str);
 
 impl Config {
-    /// The file at a repository's root. A pull request may accept findings in it, but may not point driftsim at files or hosts:
-    /// where `HEAD` has another file than the base, or none, the rest is the base's.
+    /// Reads the file at a repository's root. A pull request may accept findings in it, but may not point driftsim at
+    /// files or hosts: where `HEAD` has another file than the base, or none, all other keys are the base's.
     pub fn of_repository(root: &Path, change: Option<TreeAndBase>) -> Result<Self, InputError> {
         let own = file_in(root);
         let Some(old) = change.and_then(|change| replaced_text(change, root)) else {
@@ -24,8 +25,8 @@ impl Config {
         Ok(Self([old].into_iter().chain(allow).collect()))
     }
 
-    /// The files around a chart, for a gate. A pull request may say how its chart is installed, while the base says what is
-    /// tested and how strictly. The remarks name the files whose edits wait for the merge.
+    /// Reads the files around a chart, for a gate. A pull request may say how its chart is installed, while the base
+    /// says what is tested and how strictly. The remarks name the files whose edits wait for the merge.
     pub fn of_gated_chart(change: TreeAndBase, chart: &Path) -> Result<(Self, Vec<String>), InputError> {
         let (tree, _) = change;
         let mut layers = Vec::new();
@@ -55,7 +56,7 @@ impl Config {
     }
 }
 
-/// The base's file in `folder`, if `HEAD` has another. It is empty where the base has none.
+/// The text of the base's file in `folder`, if `HEAD` has another. The text is empty where the base has no file.
 fn replaced_text((git, base): TreeAndBase, folder: &Path) -> Option<String> {
     let folder = git.inside(folder).ok()?;
     let text_at = |commit| NAMES.iter().find_map(|name| git.file_at(commit, &format!("./{folder}/{name}")));
@@ -63,7 +64,7 @@ fn replaced_text((git, base): TreeAndBase, folder: &Path) -> Option<String> {
     (old != text_at("HEAD")).then(|| old.unwrap_or_default())
 }
 
-/// Puts back the keys that say what is tested and how strictly. Returns whether any differed.
+/// Puts back the `old` keys that say what is tested and how strictly. Returns whether any differed.
 fn restore(keys: &mut ConfigFile, mut old: ConfigFile) -> bool {
     let mut old_charts = std::mem::take(&mut old.charts);
     let edited = std::mem::take(keys);

@@ -17,19 +17,20 @@ use driftsim_core::{
 use driftsim_host::sources::{Range, is_tracked_place};
 use serde_json::json;
 
-/// Its paths start from the current folder.
+/// The checked keys of one file, or of its overrides for one chart. Paths in them start from the current folder.
 #[derive(Clone, Debug)]
 pub struct ConfigLayer {
     pub keys: ConfigFile,
+    /// The node that holds the keys.
     pub place: ConfigPlace,
 }
 
-/// A node of a file. It is shown as `FILE:LINE`.
+/// A node of a settings file, for errors to point at. It is shown as `FILE:LINE`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConfigPlace {
     file: PathBuf,
     text: Arc<str>,
-    /// Keys and indexes, split by dots.
+    /// The way to the node: keys and indexes, split by dots.
     path: String,
     confinement: Option<Arc<PathConfinement>>,
 }
@@ -37,25 +38,26 @@ pub struct ConfigPlace {
 /// Keeps a file that a pull request has edited from naming this machine's other files.
 #[derive(Debug, PartialEq)]
 pub(super) struct PathConfinement {
-    /// The repository's top folder. It is canonical.
+    /// The repository's top folder, as a canonical path.
     pub root: PathBuf,
     /// The file's text on the target branch. A path that stands there is the maintainers' own.
     pub trusted: String,
 }
 
 impl ConfigLayer {
+    /// Reads and checks `text`, which is the content of `file`.
     pub fn parse(file: &Path, text: String) -> Result<Self, InputError> {
         Self::amended(ConfigPlace::new(file, &text), |_| ())
     }
 
-    /// Reads no file that the text names.
+    /// Reads only the `allow` entries of `text`, and so opens no file that the text names.
     pub(super) fn only_allow(file: &Path, text: String) -> Result<Self, InputError> {
         Self::amended(ConfigPlace::new(file, &text), |keys| {
             *keys = ConfigFile { allow: std::mem::take(&mut keys.allow), ..ConfigFile::default() }
         })
     }
 
-    /// `amend` gets the keys as they are written, before any is checked.
+    /// Reads the keys at `place` and lets `amend` change them as they are written, before any is checked.
     pub(super) fn amended(place: ConfigPlace, amend: impl FnOnce(&mut ConfigFile)) -> Result<Self, InputError> {
         let mut keys = place.read()?;
         amend(&mut keys);
@@ -76,10 +78,12 @@ impl ConfigLayer {
 }
 
 impl ConfigPlace {
+    /// The root node of a file with this text.
     pub fn new(file: &Path, text: &str) -> Self {
         Self { file: file.into(), text: text.into(), path: String::new(), confinement: None }
     }
 
+    /// Makes [`Self::permit`] refuse paths that lead out of the repository.
     pub(super) fn confined(self, confinement: PathConfinement) -> Self {
         Self { confinement: Some(confinement.into()), ..self }
     }
@@ -100,6 +104,7 @@ impl ConfigPlace {
         Ok(())
     }
 
+    /// The node at the dotted `path` below this one.
     pub fn below(&self, path: &str) -> Self {
         Self { path: format!("{}.{path}", self.path).trim_start_matches('.').into(), ..self.clone() }
     }
@@ -117,12 +122,13 @@ impl ConfigPlace {
         &self.file
     }
 
-    /// A pipe is in no folder.
+    /// The folder that the file's paths start from. A pipe is in no folder, so its paths start from the current one.
     pub(super) fn dir(&self) -> &Path {
         let is_file = self.file.is_file() && self.file != Path::new("/dev/stdin");
         self.file.parent().filter(|_| is_file).unwrap_or(Path::new(""))
     }
 
+    /// Parses the file's keys without checking them.
     pub(super) fn read(&self) -> Result<ConfigFile, InputError> {
         let keys = yaml::parse(&self.file.display().to_string(), &self.text);
         let mut keys = keys.map_err(|error| error.quoting(&self.text))?.unwrap_or_default();
@@ -130,7 +136,7 @@ impl ConfigPlace {
         Ok(keys)
     }
 
-    /// YAML reads the version 1.30 as the number 1.3.
+    /// Gives versions back the digits that they were written with, since YAML reads 1.30 as the number 1.3.
     fn restore_digits(&self, keys: &mut ConfigFile) {
         for (name, versions) in
             [("helm", &mut keys.helm), ("argocd", &mut keys.argocd), ("kubernetes", &mut keys.kubernetes)]
@@ -227,6 +233,7 @@ fn check(keys: &mut ConfigFile, place: &ConfigPlace) -> Result<(), InputError> {
     Ok(())
 }
 
+/// Refuses a step of the upgrade notes that cannot work. `is_after` says that the step is listed under `after`.
 fn check_step(step: &mut NoteStep, is_after: bool, place: &ConfigPlace) -> Result<(), InputError> {
     let refuse = |message: &str, help: &str| Err(place.of(InputError::new(message).help(help)));
     match step {
@@ -247,11 +254,13 @@ fn check_step(step: &mut NoteStep, is_after: bool, place: &ConfigPlace) -> Resul
     }
 }
 
+/// Refuses text that is no range of versions.
 fn check_range(range: &str, place: &ConfigPlace) -> Result<(), InputError> {
     let refuse = |help| place.of(InputError::new(format!("`{range}` is no range of versions")).help(help));
     range.parse::<Range>().map(drop).map_err(refuse)
 }
 
+/// Makes the path of a file that the settings name start from the current folder, and checks that the file can be read.
 fn anchor(file: &mut PathBuf, place: &ConfigPlace) -> Result<(), InputError> {
     place.permit(file)?;
     *file = place.dir().join(&file);

@@ -18,6 +18,7 @@ use driftsim_host::sources::{Range, SourceMirror, Sources};
 pub use layer::{ConfigLayer, ConfigPlace};
 use semver::Version;
 
+/// The names that a settings file may have. The first that exists in a folder counts.
 const NAMES: [&str; 4] = ["driftsim.yaml", "driftsim.yml", ".driftsim.yaml", ".driftsim.yml"];
 
 /// Files and their overrides, from the most general to the nearest. A nearer key replaces the others, but values,
@@ -26,7 +27,8 @@ const NAMES: [&str; 4] = ["driftsim.yaml", "driftsim.yml", ".driftsim.yaml", ".d
 pub struct Config(Vec<ConfigLayer>);
 
 impl Config {
-    /// The file `given`. Without one, those at the repository's root, in the folder above `chart`, and in `chart`.
+    /// Reads the file `given`. Without one, reads the files at the repository's root, in the folder above `chart`, and
+    /// in `chart`.
     pub fn find(given: Option<&Path>, chart: Option<&Path>) -> Result<Self, InputError> {
         match (given, chart.and_then(|chart| chart.canonicalize().ok())) {
             (Some(file), _) => Self::read(&[file.into()]),
@@ -37,7 +39,7 @@ impl Config {
         }
     }
 
-    /// The same for a chart in a checkout.
+    /// Reads the files around a chart in the checkout at `root`.
     pub fn within(root: &Path, chart: &Path) -> Result<Self, InputError> {
         Self::read(&files_around(Some(root), chart))
     }
@@ -46,18 +48,19 @@ impl Config {
         files.iter().map(|file| ConfigLayer::parse(file, yaml::read_text(file)?)).collect::<Result<_, _>>().map(Self)
     }
 
-    /// With the overrides for one chart, each right above its file.
+    /// These settings with the overrides for one chart, each right above the file that holds it.
     pub fn for_chart(&self, name: &str, dir: Option<&Path>) -> Self {
         let with_overrides = |layer: &ConfigLayer| std::iter::once(layer.clone()).chain(layer.overrides(name, dir));
         Self(self.0.iter().flat_map(with_overrides).collect())
     }
 
+    /// Puts `lowest` under all other layers, so that any of them wins over it.
     pub fn over(mut self, lowest: Option<ConfigLayer>) -> Self {
         self.0.splice(..0, lowest);
         self
     }
 
-    /// The same, but with the upgrade notes of `other`.
+    /// These settings, but with the upgrade notes of `other`.
     pub fn with_notes_of(&self, other: &Self) -> Self {
         let mut own = self.0.clone();
         let mut other = other.0.clone();
@@ -68,7 +71,7 @@ impl Config {
         Self([own, other].concat())
     }
 
-    /// Makes its mirrors count, after those of the command line.
+    /// Adds the files' mirrors to `sources`, after the mirrors of the command line.
     pub fn with_mirrors_in(self, sources: &Sources) -> Result<Self, InputError> {
         let mut mirrors = Vec::new();
         for ConfigLayer { keys, place } in &self.0 {
@@ -96,25 +99,28 @@ impl Config {
         lists.find(|list| !list.is_empty()).unwrap_or_default().to_vec()
     }
 
+    /// The nearest list of prerequisites, each with its place.
     pub fn prerequisites(&self) -> Vec<(&Prerequisite, ConfigPlace)> {
         let nearest = self.0.iter().rfind(|layer| layer.keys.prerequisites.is_some());
         placed(nearest, "prerequisites", |keys| keys.prerequisites.as_deref().unwrap_or_default())
     }
 
+    /// The `allow` entries of all layers, each with its place.
     pub fn allow(&self) -> Vec<(&AllowFrom, ConfigPlace)> {
         placed(&self.0, "allow", |keys| &keys.allow)
     }
 
+    /// The upgrade notes of all layers, each with its place.
     pub fn upgrades(&self) -> Vec<(&UpgradeNotes, ConfigPlace)> {
         placed(&self.0, "upgrades", |keys| &keys.upgrades)
     }
 
-    /// Those that the flags have `given` win.
+    /// The variables of all layers. A variable that the flags have `given` wins.
     pub fn variables(&self, given: &[(String, String)]) -> BTreeMap<String, String> {
         self.0.iter().flat_map(|layer| layer.keys.variables.clone()).chain(given.iter().cloned()).collect()
     }
 
-    /// What the command line has `chosen` wins over the files.
+    /// The matrix to run. What the command line has `chosen` wins over the files.
     pub fn selection(&self, chosen: &Selection) -> Selection {
         Selection {
             engines: self.list(&chosen.engines, |keys| &keys.engine),
@@ -127,32 +133,35 @@ impl Config {
         }
     }
 
-    /// For a command that moves no platform. The files serve all commands, so their ranges count as their ends.
+    /// The matrix for a command that moves no platform. The files serve all commands, so a range in them counts as its
+    /// last version.
     pub fn selection_at_rest(&self, chosen: &Selection) -> Selection {
         if chosen.has_range() { self.selection(chosen) } else { self.selection(chosen).after_moves() }
     }
 
-    /// For a command whose manifests say which engine they are for.
+    /// The matrix without the files' engines, for a command whose manifests say which engine they are for.
     pub fn selection_but_engines(&self, chosen: &Selection) -> Selection {
         Selection { engines: chosen.engines.clone(), ..self.selection(chosen) }
     }
 }
 
-/// For a range of a file that has been read, and so is valid.
+/// Whether `version` is in `range`. The range comes from a file that has been checked, and so is valid.
 pub fn holds(range: &str, version: &Version) -> bool {
     range.parse::<Range>().is_ok_and(|range| range.holds(version))
 }
 
-/// The path from the current folder, if it is below that.
+/// The path as messages show it: relative to the current folder, if it is below that.
 pub fn shown(path: &Path) -> PathBuf {
     let below = std::env::current_dir().ok().and_then(|here| Some(path.strip_prefix(here).ok()?.to_owned()));
     below.map_or(path.into(), |below| if below.as_os_str().is_empty() { ".".into() } else { below })
 }
 
+/// The settings files that bear on a chart, from the most general to the nearest.
 fn files_around(root: Option<&Path>, chart: &Path) -> Vec<PathBuf> {
     folders_around(root, chart).into_iter().filter_map(file_in).collect()
 }
 
+/// The repository's root, the folder above the chart and the chart's own, each once.
 fn folders_around<'a>(root: Option<&'a Path>, chart: &'a Path) -> Vec<&'a Path> {
     // Above a repository's root, a file is somebody else's.
     let above = chart.parent().filter(|_| root != Some(chart));
@@ -161,10 +170,12 @@ fn folders_around<'a>(root: Option<&'a Path>, chart: &'a Path) -> Vec<&'a Path> 
     folders
 }
 
+/// The settings file in `folder`, if it has one.
 fn file_in(folder: &Path) -> Option<PathBuf> {
     NAMES.map(|name| shown(&folder.join(name))).into_iter().find(|file| file.is_file())
 }
 
+/// The entries of the list `name` in each of `layers`, each with its place.
 fn placed<'a, T>(
     layers: impl IntoIterator<Item = &'a ConfigLayer>,
     name: &str,

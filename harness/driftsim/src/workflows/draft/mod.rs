@@ -27,7 +27,8 @@ use crate::{runner::Runner, trial::Trial};
 /// The step that delivers the installed version again, on the new platform.
 pub const REDELIVER: &str = "redeliver";
 
-/// The steps of all commands. One config file serves them all, so an `allow` entry may name a step that this one lacks.
+/// The names of the steps of all commands. One config file serves them all, so an `allow` entry may name a step that
+/// this scenario lacks.
 const STEPS: [&str; 15] = [
     "install",
     "apply",
@@ -51,19 +52,19 @@ const STEPS: [&str; 15] = [
 pub struct ReleaseOptions {
     /// The release's name.
     pub release: Option<String>,
-    /// Its namespace.
+    /// The release's namespace.
     pub namespace: Option<String>,
-    /// A values file; later ones win.
+    /// Values files, of which later ones win.
     pub values: Vec<PathBuf>,
-    /// A value, as for helm.
+    /// `--set` expressions, as for helm.
     pub set: Vec<String>,
-    /// Have Helm 4 apply on the server, whatever the release was made with.
+    /// Whether Helm 4 applies on the server, whatever the release was made with.
     pub server_side: bool,
-    /// Your own objects, applied after the install.
+    /// Files of the user's own objects, applied after the install.
     pub objects: Vec<PathBuf>,
     /// The file of settings.
     pub config: Option<PathBuf>,
-    /// Also write the scenario to this file, or several to this folder, for `run`.
+    /// A file to write the scenario to as well, or a folder for several, so that `run` can take them.
     pub save: Option<PathBuf>,
 }
 
@@ -76,12 +77,14 @@ pub fn transition(old: &str, new: &str, differs: bool) -> String {
     }
 }
 
-/// A chart's name may hold what a release's may not.
+/// A release name made from a chart's name, which may hold characters that a release's name may not.
 pub fn release_name(chart: &str) -> String {
     let name: String = chart.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     name[..name.len().min(53)].trim_matches('-').into()
 }
 
+/// A scenario about one release that a command is putting together, with the user's flags and settings applied to each
+/// step.
 pub struct Draft<'a> {
     pub scenario: Scenario,
     /// The version that is upgraded from, for the settings that hold only for some.
@@ -97,7 +100,8 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// Starts with the prerequisites. The flags and then the file have their say over `name` and the block's namespace.
+    /// Starts a scenario with the prerequisites' steps. The flags, and then the settings file, override the release's
+    /// `name` and the namespace in `block`.
     pub fn new(
         runner: &'a Runner,
         name: &str,
@@ -153,7 +157,7 @@ impl<'a> Draft<'a> {
         Ok(draft)
     }
 
-    /// The release, where a step must name it.
+    /// The `release` key for a step. A step must name its release only if a prerequisite is a release too.
     fn release_key(&self) -> Option<String> {
         self.config.prerequisites().iter().any(|(entry, _)| entry.chart.is_some()).then(|| self.release.clone())
     }
@@ -163,11 +167,12 @@ impl<'a> Draft<'a> {
         self.roles.insert(self.scenario.steps.len() - 1, role);
     }
 
+    /// Adds a step that applies objects.
     pub fn apply(&mut self, step: Apply) {
         self.scenario.steps.push(WrittenStep::Apply(Apply { release: self.release_key(), ..step }));
     }
 
-    /// Installs, and then applies the user's objects.
+    /// Adds the install, followed by steps that apply the user's objects.
     pub fn install(&mut self, step: Deliver) -> Result<()> {
         let step = self.with_flags(step)?;
         self.scenario.steps.push(WrittenStep::Install(Deliver {
@@ -184,7 +189,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Delivers the change under test.
+    /// Adds an upgrade. A step without values keeps the previous ones.
     pub fn upgrade(&mut self, step: Deliver) -> Result<()> {
         self.add_upgrade("upgrade", StepRole::Change, step)
     }
@@ -214,6 +219,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    /// Adds the step that moves the platform to the other end of its ranges.
     pub fn move_platform(&mut self) {
         self.scenario.steps.push(WrittenStep::Platform(Platform::default()));
     }
@@ -224,13 +230,14 @@ impl<'a> Draft<'a> {
         self.add_upgrade(REDELIVER, StepRole::Redeliver, Deliver { continue_on_failure: true, ..step })
     }
 
+    /// Adds a rollback.
     pub fn rollback(&mut self) {
         self.scenario
             .steps
             .push(WrittenStep::Rollback(ReleaseStep { release: self.release_key(), ..ReleaseStep::default() }));
     }
 
-    /// Delivers the change under test once more, after a rollback.
+    /// Adds the upgrade once more, to follow a rollback.
     pub fn roll_forward(&mut self) {
         let change = self.roles.iter().find(|(_, role)| **role == StepRole::Change);
         if let Some(WrittenStep::Upgrade(step)) = change.map(|(index, _)| &self.scenario.steps[*index]) {
@@ -239,12 +246,13 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Runs `helm test`.
+    /// Adds a step that runs `helm test`. The scenario goes on if it fails.
     pub fn test(&mut self, name: &str) {
         let step = ReleaseStep { name: Some(name.into()), release: self.release_key(), continue_on_failure: true };
         self.scenario.steps.push(WrittenStep::Test(step));
     }
 
+    /// The installs and upgrades that have been added so far.
     fn deliveries(&self) -> impl Iterator<Item = &Deliver> {
         self.scenario.steps.iter().filter_map(|step| match step {
             WrittenStep::Install(step) | WrittenStep::Upgrade(step) => Some(step),
@@ -252,13 +260,14 @@ impl<'a> Draft<'a> {
         })
     }
 
+    /// Adds an uninstall.
     pub fn uninstall(&mut self) {
         self.scenario
             .steps
             .push(WrittenStep::Uninstall(ReleaseStep { release: self.release_key(), ..ReleaseStep::default() }));
     }
 
-    /// The one step of a scenario for an empty cluster.
+    /// Adds a fresh install as it is given, such as the one step of a scenario for an empty cluster.
     pub fn install_only(&mut self, step: Deliver) {
         self.scenario.steps.push(WrittenStep::Install(Deliver {
             name: Some("fresh-install".into()),
@@ -280,11 +289,12 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    /// Adds a step that edits or deletes objects behind the engine's back.
     pub fn drift(&mut self, step: DriftStep) {
         self.scenario.steps.push(WrittenStep::Drift(DriftStep { release: self.release_key(), ..step }));
     }
 
-    /// The values of driftsim.yaml go over the step's own, and `--values` and `--set` over those.
+    /// Lays the values of driftsim.yaml over the step's own, and `--values` and `--set` over those.
     fn with_flags(&self, mut step: Deliver) -> Result<Deliver> {
         if step.repository.is_some() {
             return Ok(step);
@@ -304,7 +314,7 @@ impl<'a> Draft<'a> {
         Ok(Deliver { set: OneOrMany(set.cloned().collect()), ..step })
     }
 
-    /// Adds the accepted findings that can apply under `engines`, or under Helm if there are none.
+    /// Plans the scenario, with the accepted findings that can apply under `engines`, or under Helm if there are none.
     pub fn finish(mut self, name: String, engines: &[EngineRange]) -> Result<Arc<Plan>, InputError> {
         let engines = if engines.is_empty() { vec![EngineKind::Helm.into()] } else { engines.to_vec() };
         self.scenario.matrix.engine = OneOrMany(engines.clone());

@@ -19,7 +19,7 @@ use crate::workflows::config::{ConfigPlace, holds};
 /// What the names of the notes' steps start with.
 pub const STEP: &str = "notes-";
 
-/// The merge patch of `adopt`.
+/// The merge patch of `adopt`, which gives an object Helm's marks of ownership.
 pub fn ownership(release: &str, namespace: &str) -> Value {
     json!({"metadata": {
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
@@ -40,6 +40,7 @@ pub fn no_auto_sync() -> Value {
     json!({"spec": {"syncPolicy": {"automated": null}}})
 }
 
+/// The values that `steps` pin to what a Secret holds.
 fn pins<'s>(steps: impl Iterator<Item = &'s NoteStep>) -> Vec<PinValue> {
     steps.filter_map(|step| if let NoteStep::PinValue(pin) = step { Some(pin.clone()) } else { None }).collect()
 }
@@ -52,14 +53,16 @@ impl<'a> Draft<'a> {
         notes
     }
 
-    /// As [`Self::move_and_redeliver`]. The settings and the pinned values of `notes` hold from here on.
+    /// Does the same as [`Self::move_and_redeliver`], and makes the settings and the pinned values of `notes` hold from
+    /// here on.
     pub fn move_by(&mut self, notes: &[(&UpgradeNotes, ConfigPlace)], released: bool) -> Result<()> {
         let steps = || notes.iter().flat_map(|(notes, _)| &notes.steps);
         self.configure(steps())?;
         self.move_and_redeliver(Deliver { pin_values: pins(steps()), released, ..Deliver::default() })
     }
 
-    /// Adds the step `upgrade` to `chart`, amid the steps of `notes`. Returns whether those touch the cluster.
+    /// Adds the upgrade to `chart`, with the steps of `notes` before and after it. Returns whether any of those steps
+    /// touches the cluster.
     pub fn upgrade_by(&mut self, notes: &[(&UpgradeNotes, ConfigPlace)], step: Deliver, chart: &Chart) -> Result<bool> {
         let listed = |name: &str, list: fn(&UpgradeNotes) -> &[NoteStep]| {
             let mut all = Vec::new();
@@ -89,7 +92,8 @@ impl<'a> Draft<'a> {
         Ok(before.len() + after.len() > 0)
     }
 
-    /// Notes hold for every user, so a step may name an object that these values do not make.
+    /// Adds one step of the notes to the scenario. Notes hold for every user, so a step may name an object that these
+    /// values do not make.
     fn add_note_step(&mut self, step: &NoteStep, number: usize, place: &ConfigPlace, chart: &Chart) -> Result<()> {
         let name = Some(format!("{STEP}{number}"));
         match step.clone() {
@@ -135,6 +139,7 @@ impl<'a> Draft<'a> {
         self.scenario.releases[&self.release].namespace.as_deref().unwrap_or(&self.release)
     }
 
+    /// Adds a step that merges `patch` into the matching objects, if there are any.
     fn merge(&mut self, name: Option<String>, object: ObjectPattern, patch: Value) {
         let merge = patch.as_object().cloned();
         let step = PatchStep {

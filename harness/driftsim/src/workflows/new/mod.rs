@@ -11,12 +11,15 @@ use super::{
     save::{self, chart_from, scalar},
 };
 
+/// The scenario's template. Its three `$` stand for the release's name and the two charts.
 const SCENARIO: &str = include_str!("scenario.yaml.in");
+/// The one template of the small charts that are written if the user names none.
 const WORKLOAD: &str = include_str!("deployment.yaml.in");
 
+/// What `driftsim new` is asked to write.
 #[derive(Debug)]
 pub struct NewScenario {
-    /// The folder to write it in, or the file's own name.
+    /// The folder to write the scenario in, or the file's own name.
     pub path: PathBuf,
     /// The chart to install.
     pub from: Option<String>,
@@ -25,7 +28,8 @@ pub struct NewScenario {
 }
 
 impl NewScenario {
-    /// Returns the files that it wrote, the scenario first.
+    /// Writes the scenario, and two small charts if none was named. Returns the files that it wrote, the scenario
+    /// first.
     pub fn write(&self) -> Result<Vec<PathBuf>> {
         let file =
             if save::is_file_name(&self.path) { self.path.clone() } else { self.path.join("repro.scenario.yaml") };

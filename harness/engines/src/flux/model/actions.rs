@@ -1,4 +1,4 @@
-//! Runs an action, and records in the status what came of it.
+//! Runs one action on a release, and records its result in the HelmRelease's status.
 
 use anyhow::Result;
 use serde_json::json;
@@ -16,12 +16,14 @@ use crate::flux::{
     status::{RELEASED, REMEDIATED, ReleaseAction, ReleaseSnapshot, TEST_SUCCESS, Truth},
 };
 
+/// How far an action got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ActionProgress {
+    /// The action succeeded.
     Fully,
-    /// It failed, and Helm's storage shows that.
+    /// The action failed, and Helm's storage shows that.
     Partly,
-    /// It failed before it wrote to Helm's storage. That uses up no retry, so it repeats without end.
+    /// The action failed before it wrote to Helm's storage. That uses up no retry, so it repeats without end.
     NotAtAll,
 }
 
@@ -36,6 +38,7 @@ impl ActionProgress {
 }
 
 impl ReleasePass<'_> {
+    /// Runs `action`. `before` is Helm's storage as the pass found it, and `drift` is what `CorrectDrift` undoes.
     pub fn act(
         &mut self,
         action: PassAction,
@@ -57,6 +60,7 @@ impl ReleasePass<'_> {
         Ok(ran)
     }
 
+    /// Installs or upgrades the release, and counts a failure against its retries.
     fn deliver(
         &mut self,
         action: ReleaseAction,
@@ -103,6 +107,7 @@ impl ReleasePass<'_> {
         Ok(ActionProgress::of(&result, wrote))
     }
 
+    /// Runs the chart's tests, and records their results in the newest entry of the history.
     fn test(&mut self) -> Result<ActionProgress> {
         let result = helm_run::test(self)?;
         let after = HelmStorage::read(self, &self.name)?;
@@ -121,6 +126,7 @@ impl ReleasePass<'_> {
         Ok(ran)
     }
 
+    /// Marks a revision that was left pending as failed, so that Helm accepts the next action.
     fn unlock(&mut self, before: &HelmStorage) -> Result<ActionProgress> {
         before.unlock(self)?;
         HelmStorage::read(self, &self.name)?.update(&mut self.status.history);
@@ -133,7 +139,8 @@ impl ReleasePass<'_> {
         Ok(ActionProgress::Fully)
     }
 
-    /// The result goes to `condition`: Remediated for a remediation, else Released.
+    /// Uninstalls the release that the history names. The result goes to `condition`, which is Remediated for a
+    /// remediation and Released otherwise.
     pub fn uninstall(&mut self, condition: &str) -> Result<ActionProgress> {
         let Some(latest) = self.status.latest().cloned() else { return Ok(ActionProgress::Fully) };
         // The spec may name another namespace by now.
@@ -157,7 +164,7 @@ impl ReleasePass<'_> {
         Ok(ActionProgress::of(&result, self.status.history[0] != latest))
     }
 
-    /// Adds the revision that an action wrote to the history. False if it wrote none.
+    /// Adds the revision that an action wrote to the history. Returns false if the action wrote none.
     fn record(&mut self, before: &HelmStorage, after: &HelmStorage, config_digest: &str) -> bool {
         let identity = |snapshot: &ReleaseSnapshot| (snapshot.version, snapshot.last_deployed.clone());
         let old = before.snapshot().as_ref().map(identity);
@@ -168,6 +175,7 @@ impl ReleasePass<'_> {
         true
     }
 
+    /// Reports an action's result in `condition` and in an event, with a reason such as `UpgradeFailed`.
     fn conclude(&mut self, condition: &str, action: &str, chart: &str, result: &Result<(), String>) -> Result<()> {
         let subject = format!("Helm's {} of {}/{} ({chart})", action.to_lowercase(), self.namespace, self.name);
         match result {
@@ -181,6 +189,7 @@ impl ReleasePass<'_> {
         }
     }
 
+    /// Counts a failure against the install or the upgrade that was attempted last.
     fn use_a_retry(&mut self) {
         match self.status.last_attempted_release_action {
             Some(ReleaseAction::Install) => self.status.install_failures += 1,
@@ -190,6 +199,7 @@ impl ReleasePass<'_> {
     }
 }
 
+/// A revision's chart, as `name@version`.
 fn chart_of(snapshot: &ReleaseSnapshot) -> String {
     format!("{}@{}", snapshot.chart_name, snapshot.chart_version)
 }

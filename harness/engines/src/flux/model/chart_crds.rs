@@ -20,7 +20,8 @@ use crate::helm::Helm;
 
 const LIMIT: Duration = Duration::from_secs(60);
 
-/// The inner error is the chart's fault.
+/// Applies the chart's CRDs as `policy` says, and waits until they are established. The inner error is the chart's
+/// fault.
 pub fn apply(
     release: &ReleasePass,
     target: &ReleaseTarget,
@@ -47,6 +48,8 @@ pub fn apply(
     pending().map_or(Ok(Ok(())), |crd| failed(format!("{} was not established in {LIMIT:?}", crd.key())))
 }
 
+/// Writes one CRD with the release's origin labels. Without server-side apply, an existing CRD is overwritten only if
+/// `replaces` is set.
 fn write(release: &ReleasePass, crd: &Object, replaces: bool, server_side: bool) -> Result<Reply<()>> {
     let api = &release.api;
     let mut wanted = crd.to_value();
@@ -65,7 +68,7 @@ fn write(release: &ReleasePass, crd: &Object, replaces: bool, server_side: bool)
     })
 }
 
-/// The CRDs of the chart and its enabled subcharts. They are applied even if the templates do not render.
+/// Reads the CRDs of the chart and of its enabled subcharts. Flux applies them even if the templates do not render.
 fn read(release: &ReleasePass, target: &ReleaseTarget) -> Result<Result<Vec<Object>, String>> {
     let mut files = Vec::new();
     unpack(&fs::read(&target.archive)?, Path::new(""), &mut files)?;
@@ -102,7 +105,7 @@ fn folder(path: &Path) -> &str {
     path.iter().step_by(2).find(|part| *part != "charts").and_then(|part| part.to_str()).unwrap_or_default()
 }
 
-/// Every file but the templates, with packed subcharts opened.
+/// Adds every file of a chart archive except the templates to `files`, and opens packed subcharts on the way.
 fn unpack(archive: &[u8], root: &Path, files: &mut Vec<(PathBuf, Vec<u8>)>) -> Result<()> {
     for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
         let mut entry = entry?;

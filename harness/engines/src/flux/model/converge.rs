@@ -1,4 +1,4 @@
-//! State and action in turn, until there is nothing left to do or the pass must end.
+//! The loop of one pass: observe the release's state and act on it, until nothing is left to do or the pass must end.
 
 use anyhow::Result;
 use driftsim_cluster::api::Refusal;
@@ -18,6 +18,7 @@ use crate::flux::{
     status::{READY, RECONCILING, RELEASED, REMEDIATED, STALLED, Truth},
 };
 
+/// How many revisions the status lists while there is none to roll back to.
 const LONGEST_HISTORY: usize = 5;
 
 /// What a look at Helm's storage and at the cluster has found.
@@ -29,6 +30,7 @@ struct Observation {
 }
 
 impl ReleasePass<'_> {
+    /// Acts on the release until it matches `target` or the pass must end. Returns when the next pass is due.
     pub fn converge(&mut self, mut target: ReleaseTarget) -> Result<Requeue> {
         let interval = Requeue::After(self.options.interval.unwrap_or(DEFAULT_INTERVAL).0);
         let mut done = Vec::new();
@@ -76,6 +78,7 @@ impl ReleasePass<'_> {
         }
     }
 
+    /// Reads Helm's storage, classifies the release and looks for drift. The inner error says why the state is unknown.
     fn observe(&self, wanted: &mut DesiredRelease) -> Result<Result<Observation, String>> {
         let storage = match HelmStorage::read(self, &self.name) {
             Ok(storage) => storage,
@@ -93,7 +96,7 @@ impl ReleasePass<'_> {
         })
     }
 
-    /// What finding a release in a state does to its status, whatever is then done about it.
+    /// Updates the status for the state that the release was found in, whatever is then done about that state.
     fn note_state(&mut self, state: &ReleaseState, differences: &[ObjectDrift]) -> Result<()> {
         let ignores_tests =
             FailurePolicy::active(&self.options, &self.status).is_some_and(|policy| policy.ignores_test_failures);
@@ -125,7 +128,7 @@ impl ReleasePass<'_> {
         Ok(())
     }
 
-    /// Ends a pass that has more to do. `None` if the retries are spent.
+    /// Ends a pass that has more to do. Returns when to go on, or `None` if the retries are spent.
     fn break_off(&mut self, remediated: bool) -> Option<Requeue> {
         let next = decide::next_attempt(remediated, &self.options, &self.status);
         match next {
@@ -135,6 +138,7 @@ impl ReleasePass<'_> {
         next
     }
 
+    /// Marks the release as stalled, so that no pass follows until its spec changes.
     fn stall(&mut self, reason: &str) -> Requeue {
         self.mark(STALLED, Truth::True, reason, "no further attempt is made until the spec changes");
         Requeue::Never

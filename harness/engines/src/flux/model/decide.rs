@@ -17,43 +17,54 @@ use crate::flux::{
 pub struct DesiredRelease {
     pub chart_name: String,
     pub chart_version: String,
+    /// The digest of the composed values.
     pub config_digest: String,
-    /// The spec is new, and its post-renderers or common metadata differ from those last tried.
+    /// Whether the spec is new, and its post-renderers or common metadata differ from those last tried.
     pub edits_changed: bool,
 }
 
+/// The state of a release, as Helm's storage and the HelmRelease's status show it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReleaseState {
+    /// Helm's storage holds no revision, or the newest one is uninstalled.
     Absent,
     /// An action began and never ended.
     Locked,
     /// Someone else wrote the newest revision.
     Unmanaged,
+    /// The newest revision has failed, or one of its tests has and that counts.
     Failed,
+    /// The deployed revision has another chart, other values or other edits than the spec asks for.
     OutOfSync,
+    /// Tests are enabled, and have not run on the deployed revision.
     Untested,
+    /// The cluster differs from the deployed manifest.
     Drifted,
     InSync,
 }
 
+/// One thing that a pass can do to a release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PassAction {
     Install,
     Upgrade,
+    /// Mark a revision that was left pending as failed.
     Unlock,
     Test,
     CorrectDrift,
-    /// To this revision.
+    /// Roll back to this revision, as a remediation.
     RollBack(u64),
-    /// As a remediation.
+    /// Uninstall the release, as a remediation.
     Uninstall,
 }
 
+/// What a pass does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PassDecision {
     Act(PassAction),
+    /// Nothing is left to do.
     Done,
-    /// With the reason for the Stalled condition.
+    /// Give up until the spec changes. The text is the reason for the Stalled condition.
     Stall(&'static str),
 }
 
@@ -64,30 +75,34 @@ pub enum Requeue {
     After(Duration),
     /// Something else must happen first.
     Await(Duration),
-    /// After a delay that grows.
+    /// The pass has failed, and is repeated after a delay that grows.
     Retry,
+    /// Only a change starts another pass.
     Never,
 }
 
+/// The reason of the Stalled condition once an install or an upgrade has used up its retries.
 pub const RETRIES_EXCEEDED: &str = "RetriesExceeded";
 
 impl PassAction {
+    /// Whether the action delivers the chart, which Flux calls a release action.
     pub fn is_release(self) -> bool {
         matches!(self, Self::Install | Self::Upgrade)
     }
 
-    /// A remediation is the last thing that a pass does.
+    /// Whether the action undoes a failed release. A remediation is the last thing that a pass does.
     pub fn is_remediation(self) -> bool {
         matches!(self, Self::RollBack(_) | Self::Uninstall)
     }
 
-    /// A pass runs at most one action of each class.
+    /// Whether an action of the same class is among those already `done`. A pass runs at most one of each class.
     pub fn repeats(self, done: &[Self]) -> bool {
         done.iter().any(|earlier| *earlier == self || (earlier.is_release() && self.is_release()))
     }
 }
 
-/// `stored` is the newest revision in Helm's storage. `InSync` still has to be checked for drift.
+/// Finds the state of a release whose newest revision in Helm's storage is `stored`. A release that is `InSync` still
+/// has to be checked for drift.
 pub fn classify(
     stored: Option<&ReleaseSnapshot>,
     wanted: &DesiredRelease,
@@ -116,7 +131,8 @@ pub fn classify(
     })
 }
 
-/// `revisions` are those that Helm's storage still holds.
+/// Chooses what to do in `state`. `forced` is an open `forceAt` request, and `revisions` are the revisions that Helm's
+/// storage still holds.
 pub fn choose(
     state: &ReleaseState,
     forced: bool,
@@ -148,6 +164,7 @@ pub fn choose(
     }
 }
 
+/// Chooses how to undo a failed release. If Helm no longer stores the rollback target, Flux upgrades again.
 fn remediate(policy: &FailurePolicy, revisions: &[u64], status: &ReleaseStatus) -> PassDecision {
     if policy.is_spent(status) && !policy.remediates_last_failure {
         return PassDecision::Stall(RETRIES_EXCEEDED);

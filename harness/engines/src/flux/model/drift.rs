@@ -20,13 +20,14 @@ use crate::{
     helm::Renderer,
 };
 
+/// An object that is not as the stored manifest has it.
 pub struct ObjectDrift {
     desired: Object,
     /// The JSON Patch that undoes the drift, or `None` if the object is missing.
     patch: Option<Value>,
 }
 
-/// A refused dry run is an error only if no other object has drifted.
+/// Finds the objects that differ from `manifest`. A refused dry run is an error only if no other object has drifted.
 pub fn detect(release: &ReleasePass, manifest: &str) -> Result<Result<Vec<ObjectDrift>, String>> {
     if drift_mode(&release.options) == DriftMode::Disabled {
         return Ok(Ok(Vec::new()));
@@ -54,6 +55,7 @@ pub fn detect(release: &ReleasePass, manifest: &str) -> Result<Result<Vec<Object
     Ok(if differences.is_empty() && !refusals.is_empty() { Err(refusals.join("; ")) } else { Ok(differences) })
 }
 
+/// Compares one object with its forced dry run. Returns `None` if it has not drifted, or is exempt.
 fn compare(release: &ReleasePass, desired: &Object) -> Result<Reply<Option<ObjectDrift>>> {
     let ignored = ignored_paths(&release.options, desired);
     if opts_out_of_drift_detection(desired) || ignored.contains(&"") {
@@ -69,7 +71,7 @@ fn compare(release: &ReleasePass, desired: &Object) -> Result<Reply<Option<Objec
     }))
 }
 
-/// The live object in the version that the manifest names. If it cannot be read, the dry run says why.
+/// Reads the live object in the API version that the manifest names. If it cannot be read, the dry run says why.
 fn read_as(release: &ReleasePass, desired: &Object) -> Result<Option<Object>> {
     let ObjectKey { group, kind, namespace, name } = desired.key();
     let Some(resource) = release.api.resource(&group, desired.api_version().rsplit('/').next(), &kind)? else {
@@ -78,7 +80,8 @@ fn read_as(release: &ReleasePass, desired: &Object) -> Result<Option<Object>> {
     Ok(release.api.get_path(&resource.object_path(namespace.as_deref(), &name))?.ok().map(Object::from))
 }
 
-/// Status does not count. Of the metadata only labels and annotations do, and none of them is removed.
+/// The JSON Patch that turns `live` into `applied`, apart from the `ignored` paths and the status. Of the metadata only
+/// labels and annotations count, and none of them is removed.
 fn patch_between(live: &Value, applied: &Value, ignored: &[&str]) -> Value {
     let compared = |object: &Value| {
         let metadata = &object["metadata"];
@@ -100,6 +103,7 @@ fn patch_between(live: &Value, applied: &Value, ignored: &[&str]) -> Value {
     patch.into()
 }
 
+/// Appends the operations that turn `from` into `to` at the JSON Pointer `path`.
 fn add_operations(path: &str, from: &Value, to: &Value, patch: &mut Vec<Value>) {
     match (from, to) {
         (Value::Object(from), Value::Object(to)) => {
@@ -122,6 +126,7 @@ fn add_operations(path: &str, from: &Value, to: &Value, patch: &mut Vec<Value>) 
     }
 }
 
+/// The message of the `DriftDetected` event, with a line for each object.
 pub fn describe(differences: &[ObjectDrift]) -> String {
     let line = |drift: &ObjectDrift| {
         format!("\n{} {}", name_of(&drift.desired.key()), drift.patch.as_ref().map_or("removed", |_| "changed"))
@@ -129,7 +134,8 @@ pub fn describe(differences: &[ObjectDrift]) -> String {
     format!("the cluster differs from the stored manifest:{}", differences.iter().map(line).collect::<String>())
 }
 
-/// Creates, then patches. There is no revision, no hook and no wait.
+/// Undoes the drift: creates the missing objects, then patches the changed ones. There is no revision, no hook and no
+/// wait.
 pub fn correct(release: &ReleasePass, differences: &[ObjectDrift]) -> Result<()> {
     let mut ordered: Vec<&ObjectDrift> = differences.iter().collect();
     // The manifest is in Helm's install order already.

@@ -1,4 +1,4 @@
-//! What the model works with, and what it cannot do.
+//! What the modelled controllers share, and the HelmRelease fields that they cannot honour.
 
 use std::{
     fs::File,
@@ -22,6 +22,7 @@ use crate::{
     helm::Helm,
 };
 
+/// The cluster, the programs and the event stream that all modelled controllers work with.
 pub struct ModelEnvironment {
     pub cluster: Arc<Cluster>,
     pub programs: Arc<Programs>,
@@ -55,13 +56,14 @@ impl ModelEnvironment {
         Ok((Api::connect(&kubeconfig)?, kubeconfig))
     }
 
+    /// Appends a line about a release to the model's log.
     pub(super) fn log(&self, release: &ReleaseAddress, text: &str) -> Result<()> {
         let path = self.cluster.workspace().dir("logs")?.join("helm-controller-model.log");
         let line = format!("{} {}/{}: {text}\n", now(), release.namespace, release.name);
         Ok(File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())?)
     }
 
-    /// The log gets the reason only, because Helm's errors can quote values.
+    /// Sends an event about a release. The log gets only the reason, because Helm's errors can quote values.
     pub(super) fn emit(&self, release: &ReleaseAddress, reason: &str, message: &str) -> Result<()> {
         self.events.push(FluxEvent { release: release.clone(), reason: reason.into(), message: message.into() });
         self.log(release, reason)

@@ -1,4 +1,4 @@
-//! Each of Flux's Helm actions as a run of the helm program. The inner error is Helm's.
+//! Each of Flux's Helm actions as a run of the helm program.
 
 use std::time::Duration;
 
@@ -20,15 +20,20 @@ use crate::{
     helm::{Helm, fail_pending},
 };
 
+/// Flux's default for a HelmRelease's `timeout`.
 const FLUX_TIMEOUT: Span = Span(Duration::from_secs(300));
+/// Flux's default for a HelmRelease's `maxHistory`.
 const FLUX_MAX_HISTORY: u32 = 5;
 
+/// The result of a Helm action. The outer error is driftsim's own, and the inner one is Helm's message.
 type HelmResult = Result<Result<(), String>>;
 
+/// The flags whose condition holds.
 fn flags<const N: usize>(flags: [(bool, &str); N]) -> impl Iterator<Item = &str> {
     flags.into_iter().filter(|(given, _)| *given).map(|(_, flag)| flag)
 }
 
+/// Applies the chart's CRDs, and runs `helm install` with the HelmRelease's `install` settings.
 pub fn install(release: &ReleasePass, target: &ReleaseTarget) -> HelmResult {
     let settings = release.options.install.clone().unwrap_or_default();
     let server_side = settings.server_side_apply != Some(false);
@@ -50,6 +55,7 @@ pub fn install(release: &ReleasePass, target: &ReleaseTarget) -> HelmResult {
     deliver(release, command, target, awaited(settings.disable_wait, settings.disable_wait_for_jobs))
 }
 
+/// Applies the chart's CRDs, and runs `helm upgrade` with the HelmRelease's `upgrade` settings.
 pub fn upgrade(release: &ReleasePass, target: &ReleaseTarget, storage: &HelmStorage) -> HelmResult {
     let settings = release.options.upgrade.clone().unwrap_or_default();
     let server_side = is_server_side(settings.server_side_apply, &storage.payload);
@@ -71,6 +77,7 @@ pub fn upgrade(release: &ReleasePass, target: &ReleaseTarget, storage: &HelmStor
     deliver(release, command, target, awaited(settings.disable_wait, settings.disable_wait_for_jobs))
 }
 
+/// Runs `helm rollback` to `revision` with the HelmRelease's `rollback` settings.
 pub fn roll_back(release: &ReleasePass, revision: u64, storage: &HelmStorage) -> HelmResult {
     let settings = release.options.rollback.clone().unwrap_or_default();
     let payload = storage.get(revision).map(|stored| stored.payload()).transpose()?.unwrap_or_default();
@@ -86,6 +93,7 @@ pub fn roll_back(release: &ReleasePass, revision: u64, storage: &HelmStorage) ->
     run(release, command, Some(awaited(settings.disable_wait, settings.disable_wait_for_jobs)))
 }
 
+/// Runs `helm uninstall` on the release `name`, which may no longer be the name in the spec.
 pub fn uninstall(release: &ReleasePass, name: &str) -> HelmResult {
     let settings = release.options.uninstall.clone().unwrap_or_default();
     let command = (command(release, "uninstall", name, settings.timeout)
@@ -95,6 +103,7 @@ pub fn uninstall(release: &ReleasePass, name: &str) -> HelmResult {
     run(release, command, None)
 }
 
+/// Runs `helm test` with the HelmRelease's filters.
 pub fn test(release: &ReleasePass) -> HelmResult {
     let settings = release.options.test.clone().unwrap_or_default();
     let filters = settings.filters.iter().flatten();
@@ -103,13 +112,15 @@ pub fn test(release: &ReleasePass) -> HelmResult {
     run(release, command(release, "test", &release.name, settings.timeout).args(filters), None)
 }
 
+/// The part of a helm command that all actions share. `timeout` is the action's own, if it has one.
 fn command(release: &ReleasePass, verb: &str, name: &str, timeout: Option<Span>) -> Command {
     (release.environment.helm.command().args([verb, name]).env("KUBECONFIG", &release.kubeconfig))
         .flag("namespace", &release.namespace)
         .flag("timeout", timeout.or(release.options.timeout).unwrap_or(FLUX_TIMEOUT).to_string())
 }
 
-/// Helm's watcher follows the same kstatus rules as Flux's poller, without the five seconds between looks.
+/// Helm's `--wait` flag for an action. Helm's watcher follows the same kstatus rules as Flux's poller, without the five
+/// seconds between looks.
 fn wait_flag(release: &ReleasePass, disabled: Option<bool>) -> &'static str {
     match release.options.wait_strategy.as_ref().map(|strategy| strategy.name) {
         _ if on(disabled) => "--wait=hookOnly",
@@ -122,6 +133,7 @@ fn awaited(disable_wait: Option<bool>, disable_wait_for_jobs: Option<bool>) -> A
     Awaited { workloads: !on(disable_wait), jobs: !on(disable_wait_for_jobs) }
 }
 
+/// The flags that choose between server-side apply, patching and replacing.
 fn apply_flags(server_side: bool, force: Option<bool>) -> &'static [&'static str] {
     match (server_side, on(force)) {
         (true, _) => &["--server-side=true", "--force-conflicts"],
@@ -130,6 +142,7 @@ fn apply_flags(server_side: bool, force: Option<bool>) -> &'static [&'static str
     }
 }
 
+/// Whether an action applies on the server. Under `auto`, it does as the `stored` revision did.
 fn is_server_side(mode: Option<ApplyMode>, stored: &Value) -> bool {
     match mode {
         Some(ApplyMode::Auto) | None => stored["apply_method"] == "ssa",
@@ -141,6 +154,7 @@ fn history_limit(release: &ReleasePass) -> String {
     format!("--history-max={}", release.options.max_history.unwrap_or(FLUX_MAX_HISTORY))
 }
 
+/// Runs an install or an upgrade with the target's chart and values and the HelmRelease's post-renderers.
 fn deliver(release: &ReleasePass, command: Command, target: &ReleaseTarget, awaited: Awaited) -> HelmResult {
     let helm = &release.environment.helm;
     let renderer = FluxPostRenderer::start(helm, &release.environment.programs, &release.address, &release.options)?;
@@ -152,7 +166,9 @@ fn deliver(release: &ReleasePass, command: Command, target: &ReleaseTarget, awai
     }))
 }
 
-/// The driver holds the deadline: it stops the model, which kills the program. Only a delivery has `awaited`.
+/// Runs helm until it ends or its wait can only time out. `awaited` is given only for an action that delivers objects.
+///
+/// There is no deadline here. The driver holds that: it stops the model, which kills the program.
 fn run(release: &ReleasePass, command: Command, awaited: Option<Awaited>) -> HelmResult {
     let mut jobs = awaited.map(|_| JobHold::new(release));
     let mut watch = release.environment.cluster.watch_for_stall(awaited.unwrap_or_default());

@@ -12,7 +12,7 @@ use super::release::ReleasePass;
 
 const FINALIZER: &str = "driftsim/wait";
 
-/// Dropping it lets the Jobs go.
+/// Holds a release's self-deleting Jobs with a finalizer. Dropping the hold lets the Jobs go.
 pub struct JobHold<'a> {
     release: &'a ReleasePass<'a>,
     held: Vec<Object>,
@@ -23,7 +23,8 @@ impl<'a> JobHold<'a> {
         Self { release, held: Vec::new() }
     }
 
-    /// Hooks have no origin labels, and are not held.
+    /// Puts the finalizer on each such Job that has appeared since the last call. Hooks have no origin labels, and are
+    /// not held.
     pub fn hold_new(&mut self) -> Result<()> {
         let origin = self.release.address.origin_labels();
         for job in self.release.environment.cluster.mirror().of_kind("batch", "Job") {

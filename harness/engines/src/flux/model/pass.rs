@@ -25,9 +25,12 @@ use crate::flux::{
 };
 
 const FINALIZER: &str = "finalizers.fluxcd.io";
+/// How soon a pass is repeated that waits for a dependency or for its chart.
 const AWAIT: Requeue = Requeue::Await(Duration::from_millis(500));
+/// How long a pass waits for its chart's artifact before it leaves that to the next pass.
 const SOURCE_WAIT: Duration = Duration::from_secs(2);
 
+/// Makes one pass over a HelmRelease, and returns when the next is due.
 pub fn run(environment: &ModelEnvironment, stop: &Stop, object: Object) -> Result<Requeue> {
     let mut release = ReleasePass::new(environment, stop, object)?;
     let mut finalizers: Vec<String> = release.object.finalizers().map(Into::into).collect();
@@ -56,7 +59,8 @@ pub fn run(environment: &ModelEnvironment, stop: &Stop, object: Object) -> Resul
 }
 
 impl ReleasePass<'_> {
-    /// Whether the HelmRelease may go.
+    /// Uninstalls the release of a deleted HelmRelease, and deletes its HelmChart. Returns whether the HelmRelease may
+    /// go. If its ServiceAccount is gone, the release is left in place.
     fn finalize(&mut self) -> Result<bool> {
         let account = self.environment.account_of(&self.object);
         let account = account.map(|name| ObjectKey::new("", "ServiceAccount", Some(&self.address.namespace), &name));
@@ -73,6 +77,7 @@ impl ReleasePass<'_> {
         Ok(true)
     }
 
+    /// Checks the dependencies, gets the chart and composes the values, and then converges the release on them.
     fn reconcile(&mut self) -> Result<Requeue> {
         let chart = self.apply_chart()?;
         self.mark(RECONCILING, Truth::True, "Progressing", "looking at what the release needs");
@@ -128,6 +133,7 @@ impl ReleasePass<'_> {
         self.converge(ReleaseTarget { archive, values, wanted })
     }
 
+    /// Applies the HelmChart that the spec describes and returns it, or reads the source that `chartRef` names.
     fn apply_chart(&self) -> Result<Option<Object>> {
         let key = chart_source(&self.object);
         let template = &self.object["spec"]["chart"];
@@ -145,6 +151,7 @@ impl ReleasePass<'_> {
         Ok(Some(self.own_api().apply(&chart, true, AS_CONTROLLER)??))
     }
 
+    /// A message about the first entry of `dependsOn` that is missing or not ready.
     fn unready_dependency(&self) -> Result<Option<String>> {
         for dependency in self.options.depends_on.iter().flatten() {
             let namespace = dependency.namespace.as_ref().unwrap_or(&self.address.namespace);
@@ -158,7 +165,7 @@ impl ReleasePass<'_> {
         Ok(None)
     }
 
-    /// Waiting a moment here spares a second pass.
+    /// Returns the chart once source-controller has stored its artifact. Waiting a moment here spares a second pass.
     fn await_artifact(&self, chart: &Object) -> Result<Option<Object>> {
         let mirror = self.environment.cluster.mirror();
         let current = |live: &Object| {
@@ -172,7 +179,8 @@ impl ReleasePass<'_> {
         Ok(built.filter(|built| built["status"]["artifact"]["path"].is_string()))
     }
 
-    /// Anything new to try gets a fresh budget of retries.
+    /// Records what this pass attempts. A new generation, chart or set of values gets a fresh budget of retries, as
+    /// does a `resetAt` request.
     fn note_attempt(&mut self, wanted: &DesiredRelease) {
         let (token, reset) = self.request(RESET_AT, &self.status.last_handled_reset_at);
         let generation = self.generation();

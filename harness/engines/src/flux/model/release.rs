@@ -1,4 +1,4 @@
-//! One HelmRelease during one pass: its spec, its status, and the way to the cluster.
+//! One HelmRelease during one pass: its spec, its status, and its connection to the cluster.
 
 use std::path::PathBuf;
 
@@ -20,28 +20,34 @@ use crate::flux::{
     versions::options_of,
 };
 
-/// For Flux's own objects.
+/// The field manager for writes to Flux's own objects.
 pub const AS_CONTROLLER: Write = Write::by("helm-controller");
-/// For the release's objects. Flux has one field manager for its Helm actions and its other writes.
-/// The helm program's name for itself cannot be changed, so the model takes that.
+/// The field manager for writes to the release's objects. Flux uses one name for its Helm actions and its other writes.
+/// The helm program's name for itself cannot be changed, so the model takes that one.
 pub const AS_HELM: Write = Write::by("helm");
 
+/// One pass over one HelmRelease. Its status is edited here, and written by [`Self::save`].
 pub struct ReleasePass<'a> {
     pub environment: &'a ModelEnvironment,
     pub stop: &'a Stop,
+    /// The HelmRelease as the pass found it.
     pub object: Object,
+    /// The HelmRelease's own namespace and name.
     pub address: ReleaseAddress,
-    /// The name in Helm's storage.
+    /// The release's name in Helm's storage.
     pub name: String,
-    /// Where the objects go. The helm program keeps its storage there too, whatever `storageNamespace` says.
+    /// The namespace that the objects go to. The helm program keeps its storage there too, whatever `storageNamespace`
+    /// says.
     pub namespace: String,
     pub options: FluxOptions,
     pub status: ReleaseStatus,
-    /// These two act as the `serviceAccountName`, if there is one.
+    /// A connection that acts as the `serviceAccountName`, if there is one.
     pub api: Api,
+    /// A kubeconfig for the helm program, with the same identity as `api`.
     pub kubeconfig: PathBuf,
 }
 
+/// The SHA-256 of a value's JSON, as `sha256:HEX`.
 pub fn digest(value: &impl Serialize) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(json!(value).to_string())))
 }
@@ -73,6 +79,7 @@ impl<'a> ReleasePass<'a> {
         (token.into(), is_new && self.object.annotation(REQUESTED_AT) == Some(token))
     }
 
+    /// Sets a condition for the current generation.
     pub fn mark(&mut self, kind: &str, truth: Truth, reason: &str, message: &str) {
         self.status.set(kind, truth, reason, message, self.generation());
     }
@@ -83,7 +90,7 @@ impl<'a> ReleasePass<'a> {
         self.environment.emit(&self.address, reason, message)
     }
 
-    /// The digests of the post-renderers and of the common metadata; empty for none.
+    /// The digests of the post-renderers and of the common metadata. Each is empty if the spec has none.
     pub fn edit_digests(&self) -> (String, String) {
         let FluxOptions { post_renderers, common_metadata, .. } = &self.options;
         (
@@ -110,11 +117,13 @@ impl<'a> ReleasePass<'a> {
         (self.status.observed_post_renderers_digest, self.status.observed_common_metadata_digest) = self.edit_digests();
     }
 
+    /// Writes the status to the cluster.
     pub fn save(&self) -> Result<()> {
         self.patch("/status", without_nulls(json!(self.status)), AS_CONTROLLER.to("status"))
     }
 
-    /// A killed controller writes nothing more, and nothing is written to a successor of the same name.
+    /// Sets the HelmRelease's field at `path`. A controller that has been stopped writes nothing more, and nothing is
+    /// written to a successor of the same name.
     pub fn patch(&self, path: &str, value: Value, write: Write) -> Result<()> {
         self.stop.check()?;
         let patch = json!([

@@ -18,9 +18,11 @@ use serde_json::{Value, json};
 use super::{ModelEnvironment, decide::Requeue, pass};
 use crate::flux::objects::{HELM_GROUP, REQUESTED_AT, generation, is_watched};
 
+/// The delay after a first failed pass. It doubles with each further failure, up to `LONGEST_DELAY`.
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
 
+/// Starts the model of helm-controller, which runs until the worker is dropped.
 pub fn helm_controller(environment: Arc<ModelEnvironment>) -> Worker {
     Worker::spawn("the model of helm-controller", move |stop| {
         std::thread::scope(|scope| schedule(scope, &environment, stop).inspect_err(|_| stop.set()))
@@ -31,18 +33,23 @@ pub fn helm_controller(environment: Arc<ModelEnvironment>) -> Worker {
 #[derive(Default)]
 struct ScheduleEntry<'scope> {
     running: Option<ScopedJoinHandle<'scope, Result<FinishedPass>>>,
+    /// The HelmRelease's resource version when the last pass began. An older copy in the mirror is out of date.
     version: u64,
+    /// What [`triggers`] returned when the last pass began.
     triggers: Value,
     due: Option<Instant>,
+    /// The current delay between retries, or zero if the last pass did not fail.
     delay: Duration,
 }
 
+/// What a pass hands back to its [`ScheduleEntry`].
 struct FinishedPass {
     version: u64,
     triggers: Value,
     next: Requeue,
 }
 
+/// Starts a pass for each HelmRelease that has changed or is due, until the model is stopped.
 fn schedule<'scope>(
     scope: &'scope Scope<'scope, '_>,
     environment: &'scope ModelEnvironment,
@@ -67,6 +74,7 @@ fn schedule<'scope>(
 }
 
 impl ScheduleEntry<'_> {
+    /// Takes the result of the running pass if that has ended, and works out when the next is due.
     fn collect(&mut self) -> Result<()> {
         let Some(thread) = self.running.take_if(|thread| thread.is_finished()) else { return Ok(()) };
         let FinishedPass { version, triggers, next } = thread.join().map_err(|_| anyhow!("a pass panicked"))??;
@@ -84,6 +92,7 @@ impl ScheduleEntry<'_> {
     }
 }
 
+/// Makes one pass over a fresh copy of the HelmRelease, since the mirror's may lag.
 fn run(environment: &ModelEnvironment, stop: &Stop, mirrored: Object) -> Result<FinishedPass> {
     let fresh = environment.cluster.api(Actor::Engine).get(&mirrored.key())?;
     let release = fresh.as_ref().unwrap_or(&mirrored);
@@ -101,7 +110,7 @@ fn run(environment: &ModelEnvironment, stop: &Stop, mirrored: Object) -> Result<
     Ok(FinishedPass { version, triggers, next })
 }
 
-/// A change to any of these starts a pass. The release's own objects are not watched.
+/// Everything whose change starts a pass over this HelmRelease. The release's own objects are not watched.
 fn triggers(mirror: &Mirror, release: &Object) -> Value {
     let values: Vec<u64> = (items(&release["spec"]["valuesFrom"]).iter())
         .filter_map(|reference| {

@@ -20,6 +20,7 @@ use crate::flux::{
     status::{READY, ReleaseStatus, STALLED, Truth, now},
 };
 
+/// Starts the model of source-controller, which runs until the worker is dropped.
 pub fn source_controller(environment: Arc<ModelEnvironment>) -> Result<Worker> {
     install_tls_provider();
     let client = reqwest::blocking::Client::builder().no_proxy().build()?;
@@ -38,6 +39,7 @@ pub fn source_controller(environment: Arc<ModelEnvironment>) -> Result<Worker> {
     }))
 }
 
+/// Fetches the indexes of HelmRepositories and the archives of HelmCharts.
 struct SourceModel {
     environment: Arc<ModelEnvironment>,
     client: reqwest::blocking::Client,
@@ -51,11 +53,13 @@ struct FetchedIndex {
     index: Value,
 }
 
+/// Whether a source has a new spec, or a request to reconcile that is still open.
 fn is_due(source: &Object) -> bool {
     !is_observed(source) || source.annotation(REQUESTED_AT) != source["status"]["lastHandledReconcileAt"].as_str()
 }
 
 impl SourceModel {
+    /// Reads a HelmRepository's index again, if that is due.
     fn refresh(&mut self, repository: &Object) -> Result<()> {
         if !is_due(repository) {
             return Ok(());
@@ -67,7 +71,8 @@ impl SourceModel {
         self.report(repository, Ok(Value::Null))
     }
 
-    /// An archive is fetched again only for a new spec, whatever the repository now holds under its version.
+    /// Stores a HelmChart's archive as its artifact. The archive is fetched again only for a new spec, whatever the
+    /// repository now holds under its version.
     fn build(&self, chart: &Object) -> Result<()> {
         let spec = &chart["spec"];
         let namespace = chart.namespace().unwrap_or_default();
@@ -103,6 +108,7 @@ impl SourceModel {
         Ok(self.client.get(format!("{repository}/{file}")).send()?.error_for_status()?.bytes()?.into())
     }
 
+    /// Writes a source's status, with its artifact or the reason why it has none.
     fn report(&self, source: &Object, artifact: Result<Value, String>) -> Result<()> {
         let mut status = ReleaseStatus::default();
         let generation = generation(source);

@@ -13,7 +13,7 @@ use crate::{
 /// A release's revisions at one moment.
 pub struct HelmStorage {
     revisions: Vec<StoredRelease>,
-    /// The newest revision's record; null if there is none.
+    /// The newest revision's record, or null if there is no revision.
     pub payload: Value,
 }
 
@@ -23,6 +23,7 @@ impl HelmStorage {
         Ok(Self { payload: revisions.last().map(StoredRelease::payload).transpose()?.unwrap_or_default(), revisions })
     }
 
+    /// The numbers of the stored revisions.
     pub fn numbers(&self) -> Vec<u64> {
         self.revisions.iter().map(|stored| stored.revision).collect()
     }
@@ -31,7 +32,8 @@ impl HelmStorage {
         self.revisions.iter().find(|stored| stored.revision == revision)
     }
 
-    /// The newest revision. Its digest changes with everything but its hooks, which a test by someone else would change.
+    /// The newest revision as an entry of the HelmRelease's history. Its digest covers everything but the hooks, which
+    /// a test by someone else would change.
     pub fn snapshot(&self) -> Option<ReleaseSnapshot> {
         let stored = self.revisions.last()?;
         let payload = &self.payload;

@@ -16,6 +16,7 @@ use crate::{
 /// Helm's output, or its error.
 pub type HelmAnswer = Result<String, String>;
 
+/// Runs the helm program on the release of one watch.
 pub struct HelmCommands<'a> {
     pub helm: &'a Helm,
     pub watch: &'a WatchEntry,
@@ -27,7 +28,7 @@ impl HelmCommands<'_> {
         self.run(self.with_chart("install", spec)?)
     }
 
-    /// The manifest that an upgrade would deliver.
+    /// Renders the manifest that an upgrade would deliver.
     pub fn dry_run(&self, spec: &Value) -> Result<HelmAnswer> {
         let mode = if self.watch.options.dry_run_option == Some(DryRunOption::Server) { "server" } else { "client" };
         let output = match self.run(self.with_chart("upgrade", spec)?.flag("dry-run", mode).flag("output", "json"))? {
@@ -50,17 +51,19 @@ impl HelmCommands<'_> {
         self.run(self.base("uninstall"))
     }
 
-    /// The operator sets no timeout.
+    /// The part of a helm command that all verbs share. The operator sets no timeout, so Helm's is put out of reach.
     fn base(&self, verb: &str) -> Command {
         let command = self.helm.command().args([verb, &self.watch.resource.name]);
         command.flag("namespace", self.watch.namespace()).flag("timeout", "24h")
     }
 
+    /// A command that delivers the watched chart with the values of `spec`.
     fn with_chart(&self, verb: &str, spec: &Value) -> Result<Command> {
         let values = values::in_force(spec, &self.watch.options)?;
         Ok(self.base(verb).arg(&self.watch.chart).args(self.helm.values_args(&values)?))
     }
 
+    /// Runs a command to its end. Stopping the model kills it.
     fn run(&self, command: Command) -> Result<HelmAnswer> {
         let child = command.start()?;
         while !child.has_exited() {

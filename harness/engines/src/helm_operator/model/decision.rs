@@ -3,6 +3,7 @@
 /// What a pass finds before it changes anything.
 #[derive(Clone, Debug, Default)]
 pub struct Situation<'a> {
+    /// Whether the custom resource has been deleted.
     pub deleting: bool,
     pub has_finalizer: bool,
     /// The name of the chart in the operator's folder.
@@ -15,20 +16,24 @@ pub struct Situation<'a> {
     pub candidate: Option<Result<&'a str, &'a str>>,
 }
 
+/// What a pass does.
 #[derive(Debug, PartialEq)]
 pub enum OperatorAction {
-    /// End with this in the log, and nothing in the status.
+    /// End with this error in the log, and nothing in the status.
     Refuse(String),
     Nothing,
     Uninstall,
     Install,
     /// Make the dry run, and ask again.
     DryRun,
+    /// Report the resource as irreconcilable, with this error of the dry run.
     GiveUp(String),
     Upgrade,
+    /// Restore the objects of the deployed manifest.
     CorrectDrift,
 }
 
+/// Chooses what a pass does in a situation.
 pub fn decide(situation: &Situation) -> OperatorAction {
     if let Some(stored) = situation.stored_chart.filter(|stored| *stored != situation.chart) {
         return OperatorAction::Refuse(format!(

@@ -16,12 +16,13 @@ use crate::helm_operator::{
     setup::{OperatorHost, WatchEntry},
 };
 
+/// The pause between two looks at the schedule.
 const TICK: Duration = Duration::from_millis(20);
 
-/// Dropping it kills the helm command in progress.
+/// A running model of the operator. Dropping it kills the helm command in progress.
 pub struct OperatorModel {
     worker: Worker,
-    /// Lets no further pass start.
+    /// Once this is set, no further pass starts.
     draining: Arc<Stop>,
 }
 
@@ -41,7 +42,7 @@ impl OperatorModel {
         self.worker.ensure_running()
     }
 
-    /// Gives the pass in progress `limit` to finish.
+    /// Stops the model, and gives the pass in progress `limit` to finish.
     pub fn stop(self, limit: Duration) {
         self.draining.set();
         let started = Instant::now();
@@ -49,6 +50,7 @@ impl OperatorModel {
     }
 }
 
+/// Makes each pass that is due, until the model is stopped or drained.
 fn serve(host: &OperatorHost, watch: &WatchEntry, log: &OperatorLog, stop: &Stop, draining: &Stop) -> Result<()> {
     let helm = HelmCommands { helm: &host.helm, watch, stop };
     let mut schedule = PassSchedule::new(watch);

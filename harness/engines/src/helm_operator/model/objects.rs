@@ -1,4 +1,4 @@
-//! The operator's own writes to a release's objects: its marks, and the correction of drift.
+//! The operator's own writes to a release's objects: its marks of ownership, and the correction of drift.
 
 use anyhow::Result;
 use driftsim_cluster::api::{Api, Patch, Reply, Write};
@@ -12,17 +12,22 @@ use crate::helm_operator::{manifest::ManifestObject, resource::PREFIX};
 
 pub const WRITE: Write = Write::by("helm-operator");
 
+/// Writes to the objects of one release on the operator's behalf.
 pub struct ObjectWriter<'a> {
     pub api: &'a Api,
+    /// The release's custom resource.
     pub resource: &'a Object,
     pub chart_name: &'a str,
 }
 
+/// Whether Helm leaves the object in place on an uninstall.
 pub fn is_kept(object: &Object) -> bool {
     object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
 impl ObjectWriter<'_> {
+    /// Whether the custom resource can be the object's owner: the object is in the same namespace, and is not to be
+    /// kept.
     pub fn can_own(&self, object: &Object) -> bool {
         object.namespace() == self.resource.namespace() && !is_kept(object)
     }
@@ -32,6 +37,7 @@ impl ObjectWriter<'_> {
         self.put_marks(object, &self.marks(object))
     }
 
+    /// Makes the custom resource the owner of the Secret that stores a revision.
     pub fn mark_revision(&self, secret: &Object) -> Result<()> {
         self.put_marks(secret, &json!({"metadata": {"ownerReferences": [self.owner()]}}))
     }
@@ -53,7 +59,8 @@ impl ObjectWriter<'_> {
         }
     }
 
-    /// In the API version that the chart names. `None` also if it cannot be read; creating it then says why.
+    /// Reads the live object in the API version that the chart names. Returns `None` also if it cannot be read;
+    /// creating it then says why.
     pub fn live(&self, object: &Object) -> Result<Option<Object>> {
         let version = object.api_version().rsplit('/').next();
         let Some(resource) = self.api.resource(object.group(), version, object.kind())? else { return Ok(None) };
@@ -61,6 +68,7 @@ impl ObjectWriter<'_> {
         Ok(self.api.get_path(&path)?.ok().filter(|_| !object.name().is_empty()).map(Object::from))
     }
 
+    /// Merges `marks` into the live object, unless it has them already or is being deleted.
     fn put_marks(&self, object: &Object, marks: &Value) -> Result<()> {
         if self.live(object)?.is_some_and(|live| !live.is_terminating() && !missing_from(marks, &live).is_empty()) {
             // The real operator makes no such write, so a refusal of it is no result of the pass.
@@ -69,6 +77,7 @@ impl ObjectWriter<'_> {
         Ok(())
     }
 
+    /// An owner reference to the custom resource.
     fn owner(&self) -> Value {
         let resource = self.resource;
         json!({
@@ -77,6 +86,8 @@ impl ObjectWriter<'_> {
         })
     }
 
+    /// The patch that marks an object as the operator's: a label, and an owner reference or else annotations that name
+    /// the owner.
     fn marks(&self, object: &Object) -> Value {
         let mut metadata = json!({"labels": {format!("{PREFIX}chart"): self.chart_name}});
         if self.can_own(object) {

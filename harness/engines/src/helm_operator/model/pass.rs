@@ -49,8 +49,10 @@ impl FailureCondition {
     }
 }
 
+/// The result of an action. The outer error is the model's own, and the inner one goes into the status.
 type ActionResult = Result<Result<(), FailureCondition>>;
 
+/// One pass of the modelled operator over its custom resource.
 pub struct OperatorPass<'a> {
     host: &'a OperatorHost,
     log: &'a OperatorLog,
@@ -76,6 +78,7 @@ impl<'a> OperatorPass<'a> {
         }
     }
 
+    /// Decides what to do, does it, and writes the status.
     pub fn run(mut self) -> Result<PassSummary> {
         let revisions = self.revisions()?;
         let deployed = manifest::deployed(&revisions).map(StoredRelease::payload).transpose()?;
@@ -128,6 +131,7 @@ impl<'a> OperatorPass<'a> {
         Ok(self.summary)
     }
 
+    /// Installs the release, and uninstalls it again if that fails.
     fn install(&mut self) -> ActionResult {
         let answer = self.helm.install(&self.resource["spec"])?;
         let stored = self.mark_all()?;
@@ -139,6 +143,7 @@ impl<'a> OperatorPass<'a> {
         Ok(Err(FailureCondition::release_failed("InstallError", format!("failed to install release: {error}"))))
     }
 
+    /// Upgrades the release, and rolls it back if the upgrade fails after it has stored a revision.
     fn upgrade(&mut self) -> ActionResult {
         let flag = |name| resource::flag(self.resource, name);
         let before = self.revisions()?.len();
@@ -159,6 +164,7 @@ impl<'a> OperatorPass<'a> {
         Ok(Err(FailureCondition::release_failed("UpgradeError", log::ROLLBACK_REQUIRED.into())))
     }
 
+    /// Restores each object of the deployed manifest.
     fn correct_drift(&mut self) -> ActionResult {
         self.status.clear("ReleaseFailed");
         for wanted in self.deployed()?.1 {
@@ -170,6 +176,8 @@ impl<'a> OperatorPass<'a> {
         self.succeed("Reconciled release")
     }
 
+    /// Uninstalls the release and removes the finalizer. Under `uninstall-wait` the finalizer stays until the objects
+    /// are gone.
     fn uninstall(&mut self, is_stored: bool) -> ActionResult {
         if is_stored && let Err(error) = self.helm.uninstall()? {
             return Ok(Err(FailureCondition::release_failed("UninstallError", error)));
@@ -190,6 +198,7 @@ impl<'a> OperatorPass<'a> {
         Ok(Ok(()))
     }
 
+    /// Ends a successful action: logs `record`, adds the finalizer and reports the deployed revision.
     fn succeed(&mut self, record: &str) -> ActionResult {
         let (stored, objects) = self.deployed()?;
         self.log.record(record, None)?;
@@ -201,7 +210,8 @@ impl<'a> OperatorPass<'a> {
         Ok(Ok(()))
     }
 
-    /// Marks what the stored revisions have created, failed ones too. Returns how many there are.
+    /// Marks the objects that the stored revisions have created, failed revisions too. Returns how many revisions there
+    /// are.
     fn mark_all(&self) -> Result<usize> {
         let revisions = self.revisions()?;
         let mut marked = std::collections::BTreeSet::new();

@@ -12,21 +12,25 @@ use serde_json::Value;
 use super::pass::PassSummary;
 use crate::helm_operator::{resource, setup::WatchEntry};
 
+/// The delay after a first failed pass. It doubles with each further failure, up to `LONGEST_RETRY`.
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
 
 /// The model's own rest after a pass that upgraded or failed. Each such pass starts helm up to three times.
 const THROTTLE: Duration = Duration::from_millis(250);
 
+/// Decides when the modelled operator makes its next pass.
 pub struct PassSchedule<'a> {
     watch: &'a WatchEntry,
     due: Instant,
     throttled_until: Instant,
+    /// How many passes in a row have failed.
     failures: u32,
     /// The custom resource's version when the last pass began.
     version: u64,
+    /// The group and name of each kind that the operator watches for changes to its objects.
     kinds: BTreeSet<(String, String)>,
-    /// The watched objects as last seen; null for one that should exist and has not been seen yet.
+    /// The watched objects as last seen. One that should exist and has not been seen yet is null.
     dependents: BTreeMap<ObjectKey, Value>,
 }
 
@@ -54,6 +58,7 @@ impl<'a> PassSchedule<'a> {
         now >= self.due.max(self.throttled_until)
     }
 
+    /// Takes note of a finished pass over `resource`, and sets the time of the next.
     pub fn after(&mut self, resource: &Object, summary: PassSummary) {
         let now = Instant::now();
         self.version = resource.resource_version();
@@ -70,7 +75,8 @@ impl<'a> PassSchedule<'a> {
         }
     }
 
-    /// An edit or a deletion counts; a creation or a new status does not.
+    /// Whether a watched object has been edited or deleted since the last call. A creation or a new status does not
+    /// count.
     fn dependents_changed(&mut self, mirror: &Mirror, resource: &Object) -> bool {
         let objects = self.kinds.iter().flat_map(|(group, kind)| mirror.of_kind(group, kind));
         let owned = objects.filter(|object| resource::owns(resource, object));
@@ -83,11 +89,13 @@ impl<'a> PassSchedule<'a> {
     }
 }
 
+/// The time until the next pass: the reconcile period, or the back-off after `failures` failed passes.
 fn delay(failures: u32, period: Duration) -> Duration {
     let retry = |earlier| FIRST_RETRY.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_RETRY);
     failures.checked_sub(1).map_or(period, retry)
 }
 
+/// The object without the fields that change when only its status does.
 fn without_status(object: &Object) -> Value {
     let mut value = object.to_value();
     value["status"].take();

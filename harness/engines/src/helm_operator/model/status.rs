@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::objects::WRITE;
 use crate::{helm::StoredRelease, helm_operator::resource::PREFIX};
 
-/// Every write names the resource version that the pass began with, and so is lost if someone else wrote since.
+/// The status and the finalizer of the custom resource during one pass. Every write names the resource version that the
+/// pass began with, and so is lost if someone else has written since.
 pub struct ResourceStatus<'a> {
     api: &'a Api,
     resource: Object,
@@ -30,6 +31,7 @@ impl<'a> ResourceStatus<'a> {
         Self { api, resource: resource.clone(), conditions, deployed_release }
     }
 
+    /// Sets a condition. Its transition time stays unless its status changes.
     pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
         let status = if holds { "True" } else { "False" };
         let old = self.conditions.iter().position(|condition| condition["type"] == kind);
@@ -45,10 +47,12 @@ impl<'a> ResourceStatus<'a> {
         }
     }
 
+    /// Removes a condition.
     pub fn clear(&mut self, kind: &str) {
         self.conditions.retain(|condition| condition["type"] != kind);
     }
 
+    /// Reports `stored` as the deployed revision.
     pub fn set_deployed(&mut self, stored: &StoredRelease) -> Result<()> {
         self.set("Deployed", true, if stored.revision == 1 { "InstallSuccessful" } else { "UpgradeSuccessful" }, "");
         self.deployed_release = json!({"name": stored.name, "manifest": stored.payload()?["manifest"]});
@@ -64,6 +68,7 @@ impl<'a> ResourceStatus<'a> {
         self.resource.finalizers().any(|name| name == finalizer())
     }
 
+    /// Adds or removes the operator's finalizer in the cluster.
     pub fn set_finalizer(&mut self, present: bool) -> Result<Reply<()>> {
         if self.has_finalizer() == present {
             return Ok(Ok(()));
@@ -74,6 +79,7 @@ impl<'a> ResourceStatus<'a> {
         Ok(self.api.replace(&resource, WRITE)?.map(|written| self.resource = written))
     }
 
+    /// Writes the status to the cluster, if it has changed.
     pub fn write(&mut self) -> Result<Reply<()>> {
         let mut resource = self.resource.to_value();
         resource["status"] = json!({"conditions": self.conditions, "deployedRelease": self.deployed_release});

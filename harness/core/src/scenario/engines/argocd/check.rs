@@ -7,6 +7,7 @@ use crate::{InputError, scenario::engines::Mistake, values};
 
 const SWITCH: &[&str] = &["true", "false"];
 
+/// Each sync option, with the values that it takes.
 const SYNC_OPTIONS: [(&str, &[&str]); 14] = [
     ("ApplyOutOfSyncOnly", SWITCH),
     ("ClientSideApplyMigration", SWITCH),
@@ -24,11 +25,13 @@ const SYNC_OPTIONS: [(&str, &[&str]); 14] = [
     ("Validate", SWITCH),
 ];
 
+/// Each compare option, with the values that it takes.
 const COMPARE_OPTIONS: [(&str, &[&str]); 2] = [("ServerSideDiff", SWITCH), ("IncludeMutationWebhook", SWITCH)];
 
+/// The annotations under `argocd.argoproj.io/` that an Application may have.
 const ANNOTATIONS: [&str; 4] = ["compare-options", "deletion-approved", "sync-options", "sync-wave"];
 
-/// With the values that each takes, if they are few.
+/// The keys of `argocd-cm` that a scenario may set, each with the values that it takes if those are few.
 const SETTINGS: [(&str, &[&str]); 8] = [
     ("application.instanceLabelKey", &[]),
     ("application.resourceTrackingMethod", &["label", "annotation", "annotation+label"]),
@@ -40,10 +43,12 @@ const SETTINGS: [(&str, &[&str]); 8] = [
     ("resource.respectRBAC", &["normal", "strict"]),
 ];
 
-/// `useOpenLibs` is left out: it would let a scenario's Lua run programs.
+/// The kinds of `resource.customizations` that a scenario may set. `useOpenLibs` is left out, because it would let a
+/// scenario's Lua run programs.
 const CUSTOMIZATIONS: [&str; 4] = ["health", "ignoreDifferences", "ignoreResourceUpdates", "knownTypeFields"];
 
 impl ArgoCdOptions {
+    /// Returns the first mistake in the block, with the path to it.
     pub fn check(&self) -> Result<(), Mistake> {
         let at = |path: String| move |error| (path, error);
         self.sync_policy.iter().try_for_each(check_policy)?;
@@ -78,6 +83,7 @@ fn check_policy(policy: &SyncPolicy) -> Result<(), Mistake> {
     Ok(())
 }
 
+/// Checks `NAME=VALUE` against a table of `known` options. `what` names the kind of option in the error.
 fn check_option(what: &str, option: &str, known: &[(&str, &[&str])]) -> Result<(), InputError> {
     let (name, value) = option.split_once('=').unwrap_or((option, ""));
     match known.iter().find(|(known, _)| *known == name) {
@@ -89,6 +95,7 @@ fn check_option(what: &str, option: &str, known: &[(&str, &[&str])]) -> Result<(
     }
 }
 
+/// Refuses a word that is not among the `known` ones, and suggests the nearest.
 fn one_of(what: &str, word: &str, known: &[&str]) -> Result<(), InputError> {
     if known.contains(&word) { Ok(()) } else { Err(InputError::unknown(what, word, known.iter().copied())) }
 }
@@ -125,6 +132,7 @@ fn check_helm(helm: &SourceHelm) -> Result<(), Mistake> {
     Ok(())
 }
 
+/// Refuses a path that could lead out of the chart, or that Argo CD would expand.
 fn check_path(path: &str) -> Result<(), InputError> {
     if path.split('/').any(|part| part.is_empty() || part == "..") || path.contains(['$', '*', ':', ',']) {
         let error = InputError::new(format!("`{path}` is not a plain path inside the chart"));
@@ -143,6 +151,7 @@ fn check_annotation(name: &str, value: &str) -> Result<(), InputError> {
     }
 }
 
+/// Checks one key of `argocd-cm` and its value.
 fn check_setting(key: &str, value: &Value) -> Result<(), InputError> {
     if let Some(rest) = key.strip_prefix("resource.customizations.") {
         let (customization, kind) = rest.split_once('.').unwrap_or((rest, ""));

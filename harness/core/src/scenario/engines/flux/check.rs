@@ -4,6 +4,7 @@ use super::{ActionStrategyName, FluxOptions, Selector};
 use crate::{InputError, scenario::engines::Mistake};
 
 impl FluxOptions {
+    /// Returns the first mistake in the block, with the path to it.
     pub fn check(&self) -> Result<(), Mistake> {
         self.check_reserved()?;
         self.check_actions()?;
@@ -23,6 +24,7 @@ impl FluxOptions {
         Ok(())
     }
 
+    /// Refuses the fields that driftsim sets itself, and says where each belongs instead.
     fn check_reserved(&self) -> Result<(), Mistake> {
         let chart = "give `chart` in the step";
         let namespace = "give `namespace` in the release's block";
@@ -43,6 +45,7 @@ impl FluxOptions {
         }
     }
 
+    /// Refuses settings of the install and the upgrade that Flux does not take.
     fn check_actions(&self) -> Result<(), Mistake> {
         let install = self.install.clone().unwrap_or_default();
         let upgrade = self.upgrade.clone().unwrap_or_default();
@@ -62,6 +65,7 @@ impl FluxOptions {
     }
 }
 
+/// Checks the `target` selector of the rule or patch at the dotted path `place`.
 fn check_target(place: &str, target: Option<&Selector>) -> Result<(), Mistake> {
     target.map_or(Ok(()), Selector::check).map_err(|(key, error)| (format!("{place}.target.{key}"), error))
 }

@@ -28,7 +28,7 @@ pub struct Selector {
 }
 
 impl Selector {
-    /// A selector that fails its check picks nothing.
+    /// Whether the selector picks `object`. A malformed selector picks nothing.
     pub fn matches(&self, object: &Object) -> bool {
         let version = object.api_version().rsplit('/').next().unwrap_or_default();
         let words = [object.group(), version, object.kind(), object.name(), object.namespace().unwrap_or_default()];
@@ -42,6 +42,7 @@ impl Selector {
             && self.selectors().into_iter().zip(["labels", "annotations"]).all(selects)
     }
 
+    /// Refuses a malformed regular expression or label selector.
     pub(super) fn check(&self) -> Result<(), Mistake> {
         if let Some((key, pattern)) = self.patterns().into_iter().find(|(_, pattern)| anchored(pattern).is_err()) {
             let error = InputError::new(format!("`{pattern}` is not a regular expression"));
@@ -54,25 +55,30 @@ impl Selector {
         Ok(())
     }
 
+    /// The keys that hold a regular expression, each with its text.
     fn patterns(&self) -> [(&'static str, &str); 5] {
         let Self { group, version, kind, name, namespace, .. } = self;
         [("group", group), ("version", version), ("kind", kind), ("name", name), ("namespace", namespace)].map(given)
     }
 
+    /// The keys that hold a label selector, each with its text.
     fn selectors(&self) -> [(&'static str, &str); 2] {
         [("labelSelector", &self.label_selector), ("annotationSelector", &self.annotation_selector)].map(given)
     }
 }
 
+/// Pairs a key with its text, which is empty if the key was left out.
 fn given<'a>((key, text): (&'static str, &'a Option<String>)) -> (&'static str, &'a str) {
     (key, text.as_deref().unwrap_or_default())
 }
 
+/// Compiles a pattern so that it must match a whole word.
 fn anchored(pattern: &str) -> Result<Regex, regex::Error> {
     Regex::new(&format!("^(?:{pattern})$"))
 }
 
-/// The key exists, with one of `values` if there are any; or the opposite.
+/// One term of a label selector: `key` must exist, with one of `values` if there are any. `negated` asks for the
+/// opposite.
 struct Requirement<'a> {
     key: &'a str,
     values: Vec<&'a str>,
@@ -97,6 +103,7 @@ impl<'a> Requirement<'a> {
         (!key.is_empty() && plain(key) && values.iter().copied().all(plain)).then_some(Self { key, values, negated })
     }
 
+    /// Whether a map of labels or annotations meets the requirement.
     fn holds(&self, map: &Value) -> bool {
         let present =
             map[self.key].as_str().is_some_and(|value| self.values.is_empty() || self.values.contains(&value));
@@ -104,6 +111,7 @@ impl<'a> Requirement<'a> {
     }
 }
 
+/// Splits a label selector at the commas outside brackets. Returns `None` if a term is malformed.
 fn requirements(selector: &str) -> Option<Vec<Requirement<'_>>> {
     let mut in_list = false;
     let separates = |c| {

@@ -25,7 +25,7 @@ use crate::flux::{
 const LIMIT: Duration = Duration::from_secs(60);
 /// How many dry runs kustomize-controller makes at once.
 const CONCURRENT_SSA: usize = 4;
-/// Flux's order, by kind. Other kinds come at the empty name.
+/// The order in which Flux applies kinds. A kind that is not listed takes the place of the empty name.
 const ORDER: [&str; 26] = [
     "CustomResourceDefinition",
     "Namespace",
@@ -77,6 +77,7 @@ impl ApplyPlan {
 /// An object's plan, or the reason why its dry run was refused.
 type DryRunResult = Result<ApplyPlan, String>;
 
+/// Applies and deletes the objects of one Kustomization, as that Kustomization's account.
 pub(super) struct Applier<'a> {
     environment: &'a ModelEnvironment,
     unit: &'a Object,
@@ -84,12 +85,14 @@ pub(super) struct Applier<'a> {
     api: Api,
 }
 
+/// An object's sort key within its stage: its kind's place in `ORDER`, then its key.
 fn rank(key: &ObjectKey) -> (Option<usize>, ObjectKey) {
     let position = |kind: &str| ORDER.iter().position(|listed| *listed == kind);
     (position(&key.kind).or(position("")), key.clone())
 }
 
-/// Each stage is tried as a whole before any of it is applied.
+/// The stage in which an object is applied: definitions, then classes, then the rest. Each stage is tried as a whole
+/// before any of it is applied.
 fn stage(object: &Object) -> u8 {
     match object.kind() {
         "CustomResourceDefinition" | "Namespace" | "ClusterRole" => 0,
@@ -98,11 +101,13 @@ fn stage(object: &Object) -> u8 {
     }
 }
 
+/// Whether the object tells kustomize-controller to leave it alone.
 fn is_ignored(object: &Object) -> bool {
     says(object, "reconcile", "disabled") || says(object, "ssa", "ignore")
 }
 
-/// Flux takes any conflict or invalid change for one to an immutable field, and knows a webhook's or a policy's by its words.
+/// Whether Flux takes a refusal for one about an immutable field. It does so for any conflict or invalid change, and
+/// knows a webhook's or a policy's refusal by its words.
 fn is_about_immutability(refusal: &Refusal) -> bool {
     [409, 422].contains(&refusal.code)
         || ["is immutable", "immutable field"].iter().any(|words| refusal.message.contains(words))
@@ -113,11 +118,12 @@ impl<'a> Applier<'a> {
         Ok(Self { environment, unit, stop, api: environment.connect_as(unit)?.0 })
     }
 
+    /// The labels that mark an object as this Kustomization's.
     fn owner_labels(&self) -> Value {
         json!({format!("{KUSTOMIZE_GROUP}/name"): self.unit.name(), format!("{KUSTOMIZE_GROUP}/namespace"): self.unit.namespace()})
     }
 
-    /// Returns the objects as the server names them.
+    /// Applies the objects stage by stage, and returns them as the server names them.
     pub fn apply(&self, mut objects: Vec<Object>, in_sync: &InSyncCache) -> Result<Result<Vec<Object>, String>> {
         objects.sort_by_key(|object| (stage(object), rank(&object.key())));
         let mirror = self.environment.cluster.mirror();
@@ -151,7 +157,7 @@ impl<'a> Applier<'a> {
         Ok(Ok(applied))
     }
 
-    /// In the order of `objects`.
+    /// Makes the dry runs of one stage on several threads. The results are in the order of `objects`.
     fn dry_run_all(&self, objects: &[Object], in_sync: &InSyncCache) -> Result<Vec<DryRunResult>> {
         let mirror = self.environment.cluster.mirror();
         mirror.barrier()?;
@@ -171,6 +177,8 @@ impl<'a> Applier<'a> {
         })
     }
 
+    /// Finds out whether applying one object would change anything. Under `force`, this deletes an object whose
+    /// immutable field has changed.
     fn dry_run_one(&self, object: &Object, cluster: &Snapshot, in_sync: Option<&InSyncCache>) -> Result<DryRunResult> {
         let mut wanted = normalize::normalized(object);
         merge(&mut wanted["metadata"], &json!({"labels": self.owner_labels()}));
@@ -224,7 +232,8 @@ impl<'a> Applier<'a> {
         })
     }
 
-    /// It spares what another Kustomization has taken over.
+    /// Deletes objects in reverse order, and returns the first refusal. An object is spared if another Kustomization
+    /// has taken it over, or if it opts out of pruning.
     pub fn delete(&self, mut keys: Vec<ObjectKey>) -> Result<Result<(), String>> {
         keys.sort_by_key(|key| std::cmp::Reverse(rank(key)));
         let labels = self.owner_labels();

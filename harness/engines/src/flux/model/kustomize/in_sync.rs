@@ -14,7 +14,7 @@ use crate::repository::is_engines;
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
-/// For each object: what was asked for, and what the server made of that.
+/// The last apply of each object whose dry run can be predicted.
 #[derive(Default)]
 pub(super) struct InSyncCache(Mutex<BTreeMap<ObjectKey, LastApply>>);
 
@@ -27,12 +27,14 @@ struct LastApply {
 }
 
 impl InSyncCache {
-    /// Whether the server's answer depends on the object alone, and on no webhook, policy or account's rights.
+    /// Whether the cache can be trusted for `unit`: the server's answer must depend on the object alone, and on no
+    /// webhook, policy or account's rights.
     pub fn is_reliable(unit: &Object, cluster: &Snapshot) -> bool {
         unit["spec"]["serviceAccountName"].is_null() && !cluster.all().any(may_admit)
     }
 
-    /// Other kinds may meet a changed CRD, a quota or a namespace's policy.
+    /// Notes the apply of one of the engine's own objects or of a Namespace. Other kinds are not cached, because they
+    /// may meet a changed CRD, a quota or a namespace's policy.
     pub fn remember(&self, wanted: &Object, result: &Object) {
         let key = wanted.key();
         if is_engines(&key) || key.is("", "Namespace") {
@@ -40,6 +42,7 @@ impl InSyncCache {
         }
     }
 
+    /// Whether `wanted` is what was applied last and `live` is still its result, so that an apply would change nothing.
     pub fn holds(&self, wanted: &Object, live: &Object) -> bool {
         self.0.lock().unwrap().get(&wanted.key()).is_some_and(|LastApply { asked, result }| {
             asked == wanted && result.uid() == live.uid() && !live.is_terminating() && edits(result, live).is_empty()
@@ -47,7 +50,8 @@ impl InSyncCache {
     }
 }
 
-/// Whether it may have a say on a Namespace or a unit. The local cluster always has a webhook for claims.
+/// Whether the object is a webhook or a policy that may have a say on a Namespace or a unit. The local cluster always
+/// has a webhook for claims, which has none.
 fn may_admit(object: &Object) -> bool {
     let is_of_other_core_kinds = |rule: &Value| {
         items(&rule["apiGroups"]).iter().all(|group| group == "")

@@ -55,6 +55,7 @@ struct LastPass {
     status_version: u64,
 }
 
+/// Starts the model of kustomize-controller, which runs until the worker is dropped.
 pub fn kustomize_controller(environment: Arc<ModelEnvironment>, builder: Arc<KustomizationBuilder>) -> Worker {
     Worker::spawn("the model of kustomize-controller", move |stop| {
         let model =
@@ -88,6 +89,7 @@ pub fn kustomize_controller(environment: Arc<ModelEnvironment>, builder: Arc<Kus
     })
 }
 
+/// What the passes over all Kustomizations share.
 struct KustomizeModel<'a> {
     environment: &'a ModelEnvironment,
     builder: &'a KustomizationBuilder,
@@ -96,7 +98,8 @@ struct KustomizeModel<'a> {
 }
 
 impl KustomizeModel<'_> {
-    /// Returns the version of the status that it leaves.
+    /// Builds, applies and prunes one Kustomization. Returns the resource version of the status that it wrote, or 0 if
+    /// it wrote none.
     fn pass(&self, unit: &Object) -> Result<u64> {
         let api = self.environment.cluster.api(Actor::Engine);
         let mirror = self.environment.cluster.mirror();
@@ -139,6 +142,7 @@ impl KustomizeModel<'_> {
         self.report(unit, KustomizeOutcome::CheckingHealth, inventory)
     }
 
+    /// Builds the Kustomization's objects at its source's revision, with its variables substituted.
     fn build(&self, unit: &Object) -> Result<Result<Vec<Object>, String>> {
         let api = self.environment.cluster.api(Actor::Engine);
         let mut spec = unit["spec"].clone();
@@ -152,6 +156,7 @@ impl KustomizeModel<'_> {
         self.builder.build(commit, &spec)
     }
 
+    /// Deletes the objects of a deleted Kustomization, if its policy says so, and then lets it go.
     fn finalize(&self, unit: &Object) -> Result<()> {
         if deletes_its_objects(unit) {
             // Flux lets a Kustomization go whose account cannot delete any more.
@@ -161,7 +166,8 @@ impl KustomizeModel<'_> {
         self.environment.cluster.api(Actor::Engine).patch(&unit.key(), Patch::Merge(&patch), WRITE).map(drop)
     }
 
-    /// `Unknown` stands for running health checks.
+    /// Writes the outcome and the further status `fields`. Returns the new resource version, or 0 if the write was
+    /// refused.
     fn report(&self, unit: &Object, outcome: KustomizeOutcome, mut fields: Value) -> Result<u64> {
         let mut status = ReleaseStatus::default();
         let generation = generation(unit);

@@ -22,7 +22,8 @@ const RECENT_FIELDS: [(&str, &[&str]); 12] = [
     ("VolumeProjection", &["podCertificate"]),
 ];
 
-/// The object without a status, and a Secret with its `stringData` in `data`. So Flux owns each key, and can remove it.
+/// The object as Flux sends it: without a status, and for a Secret with its `stringData` moved into `data`. That way
+/// Flux owns each key, and can remove it.
 pub(super) fn normalized(object: &Object) -> Value {
     let mut value = object.to_value();
     let Some(fields) = value.as_object_mut().filter(|_| !object.key().is_crd()) else { return value };
@@ -39,7 +40,7 @@ pub(super) fn normalized(object: &Object) -> Value {
     value
 }
 
-/// The object without the fields that its Go type lacks, if it has such a type and such a field.
+/// The object without the fields that its Go type lacks. Returns `None` if it has no such type or no such field.
 pub(super) fn without_unknown_fields(api: &Api, object: &Object) -> Result<Option<Object>> {
     let key = object.key();
     // client-go has no type for the first two, and Flux spares the others.
@@ -65,7 +66,8 @@ pub(super) fn without_unknown_fields(api: &Api, object: &Object) -> Result<Optio
     Ok((known != **object).then(|| known.into()))
 }
 
-/// `types` are the schemas that a `$ref` may name.
+/// Removes from `value` the fields that `schema` does not know, except for `RECENT_FIELDS`. `types` holds the schemas
+/// that a `$ref` may name.
 fn prune(value: &mut Value, schema: &Value, types: &Value) {
     let reference = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str());
     let name = reference.and_then(|reference| reference.rsplit('/').next());
