@@ -41,21 +41,36 @@ pub struct UnitLoader {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
     state: Mutex<Option<LoaderState>>,
+    /// Gives each unit's content in table tests, which run neither Flux nor Argo CD.
+    #[cfg(test)]
+    pub(super) hand_built: Option<fn(&UnitDefinition) -> Content>,
 }
 
 struct LoaderState {
     gateway: Arc<SourceGateway>,
     builder: Arc<flux::KustomizationBuilder>,
     flux: flux::units::FluxLoader,
-    /// With the version that it was asked for.
-    argocd: Option<(Option<String>, argocd::units::ArgoCdLoader)>,
+    argocd: Option<ArgoCdRenderer>,
     unit_graphs: BTreeMap<String, Arc<UnitGraph>>,
     contents: BTreeMap<String, Arc<Content>>,
 }
 
+/// A running Argo CD that renders Applications.
+struct ArgoCdRenderer {
+    /// The version that was asked for.
+    version: Option<String>,
+    loader: argocd::units::Loader,
+}
+
 impl UnitLoader {
     pub fn new(programs: Arc<Programs>, sources: Arc<Sources>) -> Self {
-        Self { programs, sources, state: Mutex::default() }
+        Self {
+            programs,
+            sources,
+            state: Mutex::default(),
+            #[cfg(test)]
+            hand_built: None,
+        }
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut LoaderState) -> Result<T>) -> Result<T> {
@@ -248,44 +263,51 @@ impl UnitLoader {
         self.load_definition(&unit_graph.units[unit], unit_graph)
     }
 
-    fn load_definition(&self, definition: &UnitDefinition, unit_graph: &UnitGraph) -> Result<Arc<Content>> {
-        let UnitGraph { origin, declared, .. } = unit_graph;
+    /// Builds a unit, or takes what an earlier unit with the same fingerprint built.
+    fn load_definition(&self, unit: &UnitDefinition, unit_graph: &UnitGraph) -> Result<Arc<Content>> {
         check_interrupted()?;
-        if let Some(problem) = &definition.problem {
+        if let Some(problem) = &unit.problem {
             return Ok(Arc::new(problem.clone().into()));
-        } else if definition.parent.is_none() {
-            let own = declared.values().filter(|(_, unit)| *unit == definition.key);
-            let (withheld, delivered): (Vec<_>, Vec<_>) = own
-                .map(|(object, _)| object.clone())
-                .partition(|object| unit_graph.engine == EngineKind::Flux && flux::is_flux_crd(object));
-            let objects =
-                delivered.into_iter().map(|object| Declared::new(object, "the bootstrap", Role::Resource)).collect();
-            return Ok(Arc::new(Content { objects, withheld, ..Content::default() }));
+        } else if unit.parent.is_none() {
+            return Ok(Arc::new(bootstrap_content(unit_graph)));
         }
-        let name = format!("{} {:?}", definition.fingerprint, unit_graph.argocd);
+        #[cfg(test)]
+        if let Some(build) = self.hand_built {
+            return Ok(Arc::new(build(unit)));
+        }
+        let UnitGraph { origin, declared, argocd: version, .. } = unit_graph;
+        let name = format!("{} {version:?}", unit.fingerprint);
         self.with(|state| {
             if let Some(content) = state.contents.get(&name) {
                 return Ok(content.clone());
             }
             let content = if unit_graph.engine == EngineKind::Flux {
-                state.flux.load(definition, origin, declared, &self.programs, &state.gateway)?
+                state.flux.load(unit, origin, declared, &self.programs, &state.gateway)?
             } else {
-                let loader = match state.argocd.take().filter(|(version, _)| *version == unit_graph.argocd) {
-                    Some((_, loader)) => loader,
-                    None => argocd::units::ArgoCdLoader::start(
-                        &self.programs,
-                        unit_graph.argocd.as_deref(),
-                        &state.gateway,
-                    )?,
+                let renderer = match state.argocd.take().filter(|renderer| renderer.version == *version) {
+                    Some(running) => running,
+                    None => ArgoCdRenderer {
+                        version: version.clone(),
+                        loader: argocd::units::Loader::start(&self.programs, version.as_deref(), &state.gateway)?,
+                    },
                 };
-                state.argocd.insert((unit_graph.argocd.clone(), loader)).1.load(
-                    definition,
-                    origin,
-                    declared,
-                    &state.gateway,
-                )?
+                state.argocd.insert(renderer).loader.load(unit, origin, declared, &state.gateway)?
             };
             Ok(state.contents.entry(name).or_insert(content.into()).clone())
         })
     }
+}
+
+/// The objects that are applied by hand and that no unit declares.
+fn bootstrap_content(unit_graph: &UnitGraph) -> Content {
+    let top = bootstrap_key();
+    let mut content = Content::default();
+    for (object, _) in unit_graph.declared.values().filter(|(_, unit)| *unit == top) {
+        if unit_graph.engine == EngineKind::Flux && flux::is_flux_crd(object) {
+            content.withheld.push(object.clone());
+        } else {
+            content.objects.push(Declared::new(object.clone(), "the bootstrap", Role::Resource));
+        }
+    }
+    content
 }

@@ -2,14 +2,14 @@ use super::*;
 use crate::Problem;
 
 /// Why the first unit that the upgrade cannot run does not.
-fn problem(site: &FluxSite) -> Option<Problem> {
+fn problem(site: &RepositoryFixture) -> Option<Problem> {
     let [base, upgrade] = site.change().scopes();
     assert!(base.problems.is_empty(), "{:?}", base.problems);
     upgrade.problems.into_values().next()
 }
 
-fn site() -> FluxSite {
-    let site = FluxSite::new();
+fn site() -> RepositoryFixture {
+    let site = RepositoryFixture::new();
     site.unit("shop", "", &settings("shop", "red")).commit();
     site
 }
@@ -43,4 +43,20 @@ fn a_branch_that_the_base_follows_need_not_be_in_the_clone() {
     let site = site();
     site.replace("cluster/sync.yaml", "branch: main", "branch: live").commit();
     assert_eq!(problem(site.replace("shop/all.yaml", "red", "blue")), None);
+}
+
+#[test]
+fn a_project_that_the_repository_lacks_is_a_fault_if_it_is_misspelt_or_others_are_declared() {
+    let project = object("argoproj.io/v1alpha1", "AppProject", "argocd/retail", "spec: {}");
+    for (projects, name, expected) in [
+        ("", "other", None),
+        ("", "defualt", Some("its project defualt is not in the repository; did you mean default?")),
+        (&*project, "retial", Some("its project retial is not in the repository; did you mean retail?")),
+        (&*project, "other", Some("its project other is not in the repository, which declares its other projects")),
+    ] {
+        let site = RepositoryFixture::for_argo_cd(&(application("shop", "in-cluster") + projects));
+        site.write("shop/all.yaml", &settings("shop", "red")).commit();
+        let found = problem(site.replace("cluster/sync.yaml", "project: default", &format!("project: {name}")));
+        assert_eq!(found, expected.map(|why| Problem::Broken(why.into())), "{name}");
+    }
 }

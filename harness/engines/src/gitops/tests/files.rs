@@ -1,7 +1,7 @@
 use super::*;
 
 /// Each changed file with its readers, and with the object that puts it in doubt.
-fn files(site: &FluxSite) -> Vec<String> {
+fn files(site: &RepositoryFixture) -> Vec<String> {
     let SiteChange { unit_loader, old, new } = site.change();
     let line = |file: crate::ChangedFile| {
         let readers =
@@ -17,7 +17,7 @@ const PLUGIN: &str = "generators: ['{apiVersion: example.test/v1, kind: Decrypt}
 
 #[test]
 fn a_unit_that_does_not_load_puts_in_doubt_only_what_it_could_read() {
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.unit("shop", "", "").write("shop/kustomization.yaml", &format!("{PLUGIN}resources: [../common]"));
     site.write("common/kustomization.yaml", "resources: [all.yaml]").write("common/all.yaml", &settings("shop", "red"));
     site.unit("wiki", "", &settings("wiki", "red")).commit();
@@ -37,7 +37,7 @@ fn a_unit_that_does_not_load_puts_in_doubt_only_what_it_could_read() {
 
 #[test]
 fn a_unit_that_hides_further_units_puts_every_unread_manifest_in_doubt() {
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.unit("apps", "", &kustomization("shop", ""))
         .write("apps/kustomization.yaml", &format!("{PLUGIN}resources: [all.yaml]"));
     site.commit().write("shop/all.yaml", &settings("shop", "red"));
@@ -58,7 +58,7 @@ fn a_folder_that_only_a_resource_set_deploys_is_in_doubt() {
         "flux-system/teams",
         &format!("spec: {{resources: [{template}]}}"),
     );
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.write("cluster/teams.yaml", &set).write("teams/a/all.yaml", &settings("a", "red")).commit();
     site.replace("teams/a/all.yaml", "red", "blue").write("staging/all.yaml", &settings("a", "red"));
     assert_eq!(files(&site), ["staging/all.yaml", "teams/a/all.yaml doubted by ResourceSet/flux-system/teams"]);
@@ -66,7 +66,7 @@ fn a_folder_that_only_a_resource_set_deploys_is_in_doubt() {
 
 #[test]
 fn a_base_that_is_fetched_by_the_repositorys_own_address_is_in_doubt() {
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     let bases = format!("resources: ['{ORIGIN}//common?ref=main', '{ORIGIN}//pinned?ref=v1.0.0']");
     site.unit("shop", "", "").write("shop/kustomization.yaml", &bases).commit();
     site.write("common/all.yaml", &settings("shop", "red")).write("pinned/all.yaml", &settings("shop", "red"));
@@ -75,7 +75,7 @@ fn a_base_that_is_fetched_by_the_repositorys_own_address_is_in_doubt() {
 
 #[test]
 fn a_root_that_comes_from_a_bucket_may_be_this_repository() {
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.replace("cluster/sync.yaml", "GitRepository", "Bucket")
         .replace("cluster/sync.yaml", "./cluster", "./")
         .commit();

@@ -7,7 +7,7 @@ fn a_unit_whose_files_pass_a_limit_is_not_built() {
     let level = |depth: usize| format!("l{depth}: &l{depth} [{}]\n", format!("*l{},", depth - 1).repeat(9));
     let aliases = format!("l0: &l0 [a]\n{}", (1..10).map(level).collect::<String>());
     let many = settings("shop", "red").repeat(15_000);
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.commit().unit("aliases", "", &aliases).unit("documents", "", &many).write("documents/more.yaml", &many);
     let SiteChange { unit_loader, old, new: unit_graph } = site.change();
     let refusal = unit_loader.changed_files(&old.origin.tree, Some(&old), &unit_graph).unwrap_err();
@@ -29,7 +29,7 @@ fn a_kustomization_that_declares_renamed_copies_of_itself_is_refused() {
         kustomization("loop", &format!(", postBuild: {{substitute: {{NAME: {name}}}}}"))
             .replace("{name: loop", &format!("{{name: {name}"))
     };
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.commit().unit("loop", ", postBuild: {substitute: {NAME: a}}", &["a", "b", "c"].map(copy).concat());
     let error = site.try_change().err().unwrap().to_string();
     assert!(error.contains("nested deeper than the limit of 12 units"), "{error}");

@@ -1,28 +1,37 @@
-//! What is decided about a change to a Flux repository before any cluster starts.
+//! Table tests of what is decided about a change to a repository before any cluster starts.
+//!
+//! They need only git. Each unit's content is read straight from its files, so neither Flux nor Argo CD runs.
 
 mod evidence;
 mod files;
 mod limits;
 mod reach;
+mod scoping;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use driftsim_core::{plan::RepositorySource, scenario::EngineKind};
+use driftsim_core::{
+    object::text,
+    plan::RepositorySource,
+    recording::{Declared, Role},
+    scenario::EngineKind,
+    yaml,
+};
 use driftsim_host::{
     process::{Command, Workspace},
     programs::Programs,
-    sources::Sources,
+    sources::{Inputs, Sources},
 };
 
 use super::{UnitLoader, scoping::Position};
-use crate::repository::{StepScope, UnitGraph};
+use crate::repository::{Content, StepScope, UnitDefinition, UnitGraph, placed};
 
 /// Nothing listens there.
 const ORIGIN: &str = "https://127.0.0.1:1/site.git";
 
 /// A git repository whose Kustomization `cluster` applies the folder of that name.
-struct FluxSite(Workspace);
+struct RepositoryFixture(Workspace);
 
 /// The last commit of a site and its working tree.
 struct SiteChange {
@@ -50,13 +59,43 @@ fn settings(namespace: &str, colour: &str) -> String {
     object("v1", "ConfigMap", &format!("{namespace}/settings"), &format!("data: {{colour: {colour}}}"))
 }
 
-impl FluxSite {
+/// The objects in a unit's files, with the variables of its `postBuild` put in as text.
+fn plain_content(unit: &UnitDefinition) -> Content {
+    let mut content = Content::default();
+    for mut file in unit.inputs.iter().flat_map(Inputs::texts) {
+        for (name, value) in unit.object["spec"]["postBuild"]["substitute"].as_object().into_iter().flatten() {
+            file = file.replace(&format!("${{{name}}}"), text(value));
+        }
+        let documents = yaml::documents("", &file).unwrap().into_iter().map(|document| document.value);
+        for object in documents.filter(|document| document["metadata"].is_object()) {
+            content.objects.push(Declared::new(placed(object, unit.namespace.as_deref()), "", Role::Resource));
+        }
+    }
+    content
+}
+
+/// An Application for the folder of its own name, which goes to a namespace of that name on `cluster`.
+fn application(name: &str, cluster: &str) -> String {
+    let source = format!("{{repoURL: '{ORIGIN}', path: {name}}}");
+    let spec =
+        format!("spec: {{project: default, source: {source}, destination: {{name: {cluster}, namespace: {name}}}}}");
+    object("argoproj.io/v1alpha1", "Application", &format!("argocd/{name}"), &spec)
+}
+
+impl RepositoryFixture {
     fn new() -> Self {
         let site = Self(Workspace::new().unwrap());
         let spec = format!("spec: {{interval: 1h, url: '{ORIGIN}', ref: {{branch: main}}}}");
         let source = object("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system/platform", &spec);
         site.write("cluster/sync.yaml", &(source + &kustomization("cluster", "")));
         site.git("init --initial-branch=main").git(&format!("remote add origin {ORIGIN}"));
+        site
+    }
+
+    /// A repository whose bootstrap is these objects for Argo CD.
+    fn for_argo_cd(bootstrap: &str) -> Self {
+        let site = Self::new();
+        site.write("cluster/sync.yaml", bootstrap);
         site
     }
 
@@ -89,8 +128,9 @@ impl FluxSite {
     }
 
     fn try_change(&self) -> Result<SiteChange> {
-        let programs = Arc::new(Programs::from_env(false, indicatif::MultiProgress::new())?);
-        let unit_loader = UnitLoader::new(programs.clone(), Sources::new(programs)?.into());
+        let programs = Arc::new(Programs::from_env(true, indicatif::MultiProgress::new())?);
+        let mut unit_loader = UnitLoader::new(programs.clone(), Sources::new(programs)?.into());
+        unit_loader.hand_built = Some(plain_content);
         let unit_graph = |revision: Option<&str>| {
             let source = RepositorySource {
                 root: Some(self.0.path().into()),
@@ -98,7 +138,8 @@ impl FluxSite {
                 revision: revision.map(Into::into),
                 ..RepositorySource::default()
             };
-            unit_loader.unit_graph(&source, EngineKind::Flux, None)
+            let engine = unit_loader.engine_of(&source)?.unwrap_or(EngineKind::Flux);
+            unit_loader.unit_graph(&source, engine, None)
         };
         let old = unit_graph(Some("HEAD"))?;
         let new = unit_graph(None)?;

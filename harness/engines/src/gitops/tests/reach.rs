@@ -1,7 +1,7 @@
 use super::*;
 
 /// The units that run, without the root.
-fn selected(site: &FluxSite) -> Vec<String> {
+fn selected(site: &RepositoryFixture) -> Vec<String> {
     let SiteChange { unit_loader, old, new } = site.change();
     let selections = unit_loader.reach(Some(&old), &new, false).unwrap().selections;
     let keys = selections.into_values().flatten().filter(|key| key.kind != "Bootstrap" && key.name != "cluster");
@@ -13,7 +13,7 @@ fn whatever_refers_to_something_that_goes_is_reached() {
     let class = object("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 10");
     let service = object("v1", "Service", "api/front", "spec: {ports: [{port: 80}]}");
     let route = "spec: {rules: [{backendRefs: [{name: front, namespace: api, port: 80}]}]}";
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.unit("classes", "", &class).unit("api", "", &service);
     site.unit("pods", "", &object("v1", "Pod", "pods/one", "spec: {priorityClassName: high}"));
     site.unit("routes", "", &object("gateway.networking.k8s.io/v1", "HTTPRoute", "routes/one", route));
@@ -40,14 +40,14 @@ fn whatever_refers_to_something_that_goes_is_reached() {
 fn an_admission_policy_reaches_every_unit() {
     let binding =
         object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "a", "spec: {policyName: a}");
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.unit("rules", "", "").unit("shop", "", &settings("shop", "red")).commit().write("rules/all.yaml", &binding);
     assert_eq!(selected(&site), ["rules", "shop"]);
 }
 
 #[test]
 fn a_suspended_unit_delivers_nothing_while_the_units_inside_it_go_on() {
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.unit("apps", ", suspend: true", &kustomization("shop", ""))
         .write("shop/all.yaml", &settings("shop", "red"))
         .commit();
@@ -57,7 +57,7 @@ fn a_suspended_unit_delivers_nothing_while_the_units_inside_it_go_on() {
 
 #[test]
 fn a_unit_that_the_change_resumes_runs_in_the_base_too() {
-    let site = FluxSite::new();
+    let site = RepositoryFixture::new();
     site.unit("shop", ", suspend: true", &settings("shop", "red")).unit(
         "wiki",
         ", suspend: true",
@@ -66,5 +66,59 @@ fn a_unit_that_the_change_resumes_runs_in_the_base_too() {
     site.commit().replace("cluster/shop.yaml", ", suspend: true", "");
     for scope in site.change().scopes() {
         assert_eq!(Vec::from_iter(scope.problems.keys().map(|key| &key.name)), ["wiki"]);
+    }
+}
+
+#[test]
+fn a_changed_unit_brings_what_it_cannot_come_up_without() {
+    let crd = object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "tills.example.test",
+        "spec: {group: example.test, names: {kind: Till}}",
+    );
+    let variables = object("v1", "ConfigMap", "flux-system/variables", "data: {A: b}");
+    let till = object("example.test/v1", "Till", "shop/front", "spec: {}");
+    for (case, shop_spec, shop_objects, other_spec, other_objects, expected) in [
+        ("nothing in common", "", "", "", settings("other", "red"), &["shop"][..]),
+        ("a dependency", ", dependsOn: [{name: other}]", "", "", settings("other", "red"), &["other", "shop"]),
+        ("a dependent", "", "", ", dependsOn: [{name: shop}]", settings("other", "red"), &["shop"]),
+        ("its namespace", "", "", "", object("v1", "Namespace", "shop", ""), &["other", "shop"]),
+        ("a neighbour", "", "", "", object("v1", "Secret", "shop/login", ""), &["other", "shop"]),
+        (
+            "its variables",
+            ", postBuild: {substituteFrom: [{kind: ConfigMap, name: variables}]}",
+            "",
+            "",
+            variables,
+            &["other", "shop"],
+        ),
+        ("a CRD that can be borrowed", "", &till, "", crd.clone(), &["shop"]),
+        ("a CRD whose unit waits for it", "", &till, ", dependsOn: [{name: shop}]", crd, &["other", "shop"]),
+    ] {
+        let site = RepositoryFixture::new();
+        site.unit("shop", shop_spec, &(settings("shop", "red") + shop_objects));
+        site.unit("other", other_spec, &other_objects).commit();
+        assert_eq!(selected(site.replace("shop/all.yaml", "red", "blue")), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_change_that_builds_the_same_objects_reaches_nothing() {
+    let site = RepositoryFixture::new();
+    site.unit("shop", "", &settings("shop", "red")).commit();
+    assert!(selected(site.replace("shop/all.yaml", "data:", "# A remark.\ndata:")).is_empty());
+}
+
+#[test]
+fn units_for_different_clusters_are_selected_apart() {
+    let site = RepositoryFixture::for_argo_cd(&(application("shop", "in-cluster") + &application("till", "edge")));
+    site.write("shop/all.yaml", &settings("shop", "red")).write("till/all.yaml", &settings("till", "red")).commit();
+    site.replace("shop/all.yaml", "red", "blue").replace("till/all.yaml", "red", "blue");
+    let SiteChange { unit_loader, old, new } = site.change();
+    let selections = unit_loader.reach(Some(&old), &new, false).unwrap().selections;
+    for (destination, expected) in [("", "shop"), ("edge", "till")] {
+        let units = selections[destination].iter().filter(|key| key.kind == "Application");
+        assert_eq!(Vec::from_iter(units.map(|key| &key.name)), [expected]);
     }
 }
