@@ -14,7 +14,7 @@ mod resolve;
 mod settings;
 mod shipped;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 pub use catalog::Program;
 pub use resolve::{Installed, Programs};

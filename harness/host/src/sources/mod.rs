@@ -30,8 +30,7 @@ mod siblings;
 mod source_ignore;
 mod store;
 mod tags;
-#[cfg(test)]
-mod tests;
+
 mod tree;
 mod user;
 mod work_tree;

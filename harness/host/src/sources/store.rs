@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
 };
@@ -58,10 +59,15 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(programs: Arc<Programs>) -> Result<Self> {
-        Self::for_user(programs, UserEnvironment::new(std::env::vars_os()))
+        Self::with_environment(programs, std::env::vars_os())
     }
 
-    pub(super) fn for_user(programs: Arc<Programs>, user: UserEnvironment) -> Result<Self> {
+    /// Runs git and Helm with these environment variables in place of this process's.
+    pub fn with_environment(
+        programs: Arc<Programs>,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self> {
+        let user = UserEnvironment::new(variables);
         let user = if programs.offline() { user.offline() } else { user };
         Ok(Self {
             puller: Puller::new(programs.clone(), user.clone()),

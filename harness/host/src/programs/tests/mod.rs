@@ -1,8 +1,9 @@
-//! Installation against servers on loopback, which the tests of charts use too.
+//! Installation against servers on loopback.
 
 mod downloads;
 mod images;
 mod overrides;
+#[allow(dead_code, reason = "the tests of sources use the rest")]
 pub mod servers;
 
 use std::path::Path;

@@ -1,13 +1,11 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use driftsim_core::chart_ref::ChartRef;
+use driftsim_host::sources::Naming;
 use serde_json::json;
 
 use super::{Machine, snapshot};
-use crate::{
-    programs::tests::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, TestRequest, TestServer, reply},
-    sources::Naming,
-};
+use crate::servers::{ENCODED_LOGIN, HTPASSWD, LIMIT, LOGIN, Registry, TestRequest, TestServer, reply};
 
 impl Machine {
     /// Packages lib 1.0.0 and 1.1.0 into `served`.

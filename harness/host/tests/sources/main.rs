@@ -4,6 +4,9 @@ mod archives;
 mod folders;
 mod git;
 mod repositories;
+#[path = "../../src/programs/tests/servers.rs"]
+#[allow(dead_code, reason = "the unit tests of programs use the rest")]
+mod servers;
 
 use std::{
     collections::BTreeMap,
@@ -15,14 +18,17 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{InputError, chart_ref::ChartRef};
 
-use super::{Chart, Sources, user::UserEnvironment};
-use crate::{
-    process::{Command, Workspace},
-    programs::{
-        Program, Programs,
-        tests::{assert_says, hidden, servers::LIMIT},
-    },
+use driftsim_host::{
+    process::{self, Command, Workspace},
+    programs::{Program, Programs},
+    sources::{Chart, Sources},
 };
+use indicatif::{MultiProgress, ProgressDrawTarget};
+use servers::LIMIT;
+
+fn hidden() -> MultiProgress {
+    MultiProgress::with_draw_target(ProgressDrawTarget::hidden())
+}
 
 /// A user's machine: a folder for charts, with a home folder in it.
 struct Machine {
@@ -63,7 +69,7 @@ impl Machine {
     fn sources(&self) -> Sources {
         let variables = self.variables.iter().map(|(name, value)| (name.into(), value.into()));
         let programs = Programs::from_env(self.offline, hidden()).unwrap();
-        Sources::for_user(Arc::new(programs), UserEnvironment::new(variables)).unwrap()
+        Sources::with_environment(Arc::new(programs), variables).unwrap()
     }
 
     fn get(&self, charts: &Sources, text: &str) -> Result<Arc<Chart>> {
@@ -107,7 +113,7 @@ impl Machine {
     fn failure(&self, text: &str, message: &str, input: bool) {
         let error = self.get(&self.sources(), text).unwrap_err();
         let shown = format!("{error:#}");
-        assert_says(&shown, message);
+        assert!(shown.contains(message), "`{message}` is not in: {shown}");
         assert_eq!(error.is::<InputError>(), input, "{shown}");
         assert!(!shown.contains("open%3A") && !shown.contains("open:"), "a password shows: {shown}");
     }

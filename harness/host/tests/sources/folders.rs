@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{Machine, snapshot};
-use crate::programs::tests::servers::LIMIT;
+use crate::servers::LIMIT;
 
 fn depends(name: &str, version: &str, repository: &str) -> String {
     format!("dependencies: [{{name: {name}, version: '{version}', repository: '{repository}'}}]\n")

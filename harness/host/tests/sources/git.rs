@@ -3,7 +3,7 @@ use std::{fs, path::PathBuf};
 use super::{Machine, snapshot};
 use crate::{
     process::Command,
-    programs::tests::servers::{ENCODED_LOGIN, LIMIT, TestRequest, TestServer, reply},
+    servers::{ENCODED_LOGIN, LIMIT, TestRequest, TestServer, reply},
 };
 
 impl Machine {
