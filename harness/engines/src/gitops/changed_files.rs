@@ -57,13 +57,14 @@ impl UnitLoader {
         for spot in self.unloaded_units(new)?.into_iter().chain(remote_bases(new)) {
             cast_doubt(&mut files, &spot, |file, place| place.is_certain || file.readers.is_empty());
         }
-        if files.iter().any(ChangedFile::is_unexplained) {
-            sides.add_generators(&mut files);
-        }
+        // Deployers come before generators: that a generator looks at a file does not show that nothing else deploys it.
         if files.iter().any(ChangedFile::is_unexplained) {
             for spot in self.unfollowed_objects(new)? {
                 cast_doubt(&mut files, &spot, |file, _| file.readers.is_empty());
             }
+        }
+        if files.iter().any(ChangedFile::is_unexplained) {
+            sides.add_generators(&mut files);
         }
         for file in files.iter_mut().filter(|file| file.is_unexplained()) {
             file.doubt = sides.published_copy(&file.path).or_else(|| sides.earlier_bootstrap(&file.path));

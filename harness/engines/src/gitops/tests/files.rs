@@ -82,3 +82,24 @@ fn a_root_that_comes_from_a_bucket_may_be_this_repository() {
     site.write("README.md", "Words.").write("shop/all.yaml", &settings("shop", "red"));
     assert_eq!(files(&site), ["README.md", "shop/all.yaml doubted by Kustomization/flux-system/cluster"]);
 }
+
+#[test]
+fn a_file_that_a_generator_looks_at_is_in_doubt_if_a_deployer_reads_it() {
+    let generator = format!("{{git: {{repoURL: '{ORIGIN}', revision: HEAD, directories: [{{path: 'apps/*'}}]}}}}");
+    let set = object(
+        "argoproj.io/v1alpha1",
+        "ApplicationSet",
+        "argocd/apps",
+        &format!("spec: {{generators: [{generator}]}}"),
+    );
+    let deployer = format!("spec: {{repo: '{ORIGIN}', paths: [apps/edge]}}");
+    let site = RepositoryFixture::for_argo_cd(
+        &(set + &object("fleet.cattle.io/v1alpha1", "GitRepo", "fleet/edge", &deployer)),
+    );
+    site.write("apps/edge/all.yaml", &settings("edge", "red")).commit();
+    site.replace("apps/edge/all.yaml", "red", "blue").write("apps/shop/config.json", "{}");
+    assert_eq!(
+        files(&site),
+        ["apps/edge/all.yaml doubted by GitRepo/fleet/edge", "apps/shop/config.json read by apps"]
+    );
+}
