@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
 
@@ -10,18 +10,22 @@ use driftsim_core::yaml::{self, MAX_FILE_BYTES};
 
 use super::tree::Tree;
 
-/// The answer for each file by its git id, since every unit and both sides of a change ask about the same files.
-static KNOWN: Mutex<BTreeMap<String, Result<usize, String>>> = Mutex::new(BTreeMap::new());
+/// How many YAML documents a file holds at most, or which limit it passes.
+type DocumentCount = Result<usize, String>;
+
+/// The answer for each path and git id, since every unit and both sides of a change ask about the same files.
+/// The path is a part of the key because the file's ending decides the answer, and a refusal names the file.
+static KNOWN: Mutex<BTreeMap<(PathBuf, String), DocumentCount>> = Mutex::new(BTreeMap::new());
 
 impl Tree {
     /// At most how many YAML documents a file holds, or which limit it passes. Kustomize reads a file of any name as YAML.
-    pub fn documents_in(&self, file: &Path) -> Result<usize, String> {
+    pub fn documents_in(&self, file: &Path) -> DocumentCount {
         let Some((_, id)) = self.files.get(file) else { return Ok(0) };
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(id.clone()).or_insert_with(|| self.measure(file)).clone()
+        known.entry((file.into(), id.clone())).or_insert_with(|| self.measure(file)).clone()
     }
 
-    fn measure(&self, file: &Path) -> Result<usize, String> {
+    fn measure(&self, file: &Path) -> DocumentCount {
         let path = self.dir.join(file);
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
             let refusal = format!("{} is larger than the limit of {} MiB", file.display(), MAX_FILE_BYTES >> 20);

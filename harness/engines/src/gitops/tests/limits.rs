@@ -34,3 +34,14 @@ fn a_kustomization_that_declares_renamed_copies_of_itself_is_refused() {
     let error = site.try_change().err().unwrap().to_string();
     assert!(error.contains("nested deeper than the limit of 12 units"), "{error}");
 }
+
+#[test]
+fn files_with_the_same_bytes_are_measured_under_their_own_names() {
+    let two_documents = "twin: 1\n---\ntwin: 2\n";
+    let site = RepositoryFixture::new();
+    site.commit().write("twins/a.txt", two_documents).write("twins/b.yaml", two_documents);
+    let change = site.change();
+    let count = |file: &str| change.new.origin.tree.documents_in(file.as_ref());
+    assert_eq!(count("twins/a.txt"), Ok(0));
+    assert_eq!(count("twins/b.yaml"), Ok(2));
+}
