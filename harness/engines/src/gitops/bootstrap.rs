@@ -7,7 +7,7 @@ use driftsim_core::{InputError, yaml};
 use driftsim_host::{
     process::Command,
     programs::{Program, Programs},
-    sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, helm_error, is_manifest},
+    sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, helm_error},
 };
 use serde_json::Value;
 
@@ -34,33 +34,44 @@ impl BootstrapReader<'_> {
         let path = built_from(path);
         let real = self.tree.dir.join(path);
         if real.is_file() {
-            let name = path.display().to_string();
-            let documents = yaml::documents(&name, &yaml::decode(&name, &std::fs::read(&real)?)?)?;
-            let opened =
-                documents.into_iter().flat_map(|it| it.value["items"].as_array().cloned().unwrap_or(vec![it.value]));
-            return Ok(opened
-                .filter(|it| {
-                    it["apiVersion"].is_string() && it["kind"].is_string() && it["metadata"]["name"].is_string()
-                })
-                .collect());
+            self.file(path)
         } else if KUSTOMIZATIONS.iter().any(|name| real.join(name).is_file()) {
-            return self.kustomize(path);
+            self.kustomize(path)
         } else if real.join("Chart.yaml").is_file() {
-            return self.helm(path);
+            self.helm(path)
+        } else {
+            self.folder(path)
         }
-        let mut names: Vec<_> = real
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|it| !it.path().is_symlink() || it.path().is_file())
-            .map(|it| it.file_name())
-            .collect();
-        names.sort();
-        let inside =
-            names.into_iter().filter(|name| !name.to_string_lossy().starts_with('.')).map(|name| path.join(name));
-        let found = inside.filter(|it| is_manifest(it) || self.tree.dir.join(it).is_dir()).map(|it| self.read(&it));
-        Ok(found.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// The objects in one file, with the items of a list in place of the list.
+    fn file(&self, path: &Path) -> Result<Vec<Value>> {
+        let name = path.display().to_string();
+        let text = yaml::decode(&name, &std::fs::read(self.tree.dir.join(path))?)?;
+        let mut objects = Vec::new();
+        for document in yaml::documents(&name, &text)? {
+            objects.extend(document.value["items"].as_array().cloned().unwrap_or(vec![document.value]));
+        }
+        objects.retain(|object| {
+            object["apiVersion"].is_string() && object["kind"].is_string() && object["metadata"]["name"].is_string()
+        });
+        Ok(objects)
+    }
+
+    /// The objects in a folder's manifests and subfolders. Hidden entries and links to folders are passed over.
+    fn folder(&self, path: &Path) -> Result<Vec<Value>> {
+        let entries = self.tree.dir.join(path).read_dir().into_iter().flatten().flatten();
+        let mut entries = Vec::from_iter(entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')));
+        entries.sort_by_key(|entry| entry.file_name());
+        let mut objects = Vec::new();
+        for entry in entries {
+            let real = entry.path();
+            let is_read = if real.is_dir() { !real.is_symlink() } else { has_kubectl_ending(&real) };
+            if is_read {
+                objects.extend(self.read(&path.join(entry.file_name()))?);
+            }
+        }
+        Ok(objects)
     }
 
     pub fn kustomize(&self, path: &Path) -> Result<Vec<Value>> {
@@ -100,4 +111,9 @@ impl BootstrapReader<'_> {
                 .into()),
         }
     }
+}
+
+/// Whether `kubectl apply` takes this file from a folder. It tells the endings by case, and passes over `.YAML`.
+fn has_kubectl_ending(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|taken| ending == *taken))
 }

@@ -103,3 +103,14 @@ fn a_file_that_a_generator_looks_at_is_in_doubt_if_a_deployer_reads_it() {
         ["apps/edge/all.yaml doubted by GitRepo/fleet/edge", "apps/shop/config.json read by apps"]
     );
 }
+
+#[test]
+fn the_bootstrap_takes_an_upper_case_ending_only_from_a_file_that_is_named() {
+    let site = RepositoryFixture::new();
+    site.commit().write("extra/a.yaml", &settings("lower", "red")).write("extra/b.YAML", &settings("upper", "red"));
+    let SiteChange { unit_loader, new, .. } = site.change();
+    for (path, namespace) in [("extra", "lower"), ("extra/b.YAML", "upper")] {
+        let objects = unit_loader.objects(&new.origin.tree, path.as_ref()).unwrap();
+        assert_eq!(Vec::from_iter(objects.iter().map(|object| object.namespace())), [Some(namespace)]);
+    }
+}
