@@ -18,6 +18,7 @@ struct Details {
     /// The text of the offending line, if it may be shown.
     line: Option<String>,
     help: Option<String>,
+    is_out_of_reach: bool,
 }
 
 /// How many characters of the offending line are shown on each side of the column.
@@ -63,6 +64,23 @@ impl InputError {
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
+    }
+
+    /// Marks an error about something that cannot be reached from this machine, and may exist all the same.
+    pub fn out_of_reach(mut self) -> Self {
+        self.0.is_out_of_reach = true;
+        self
+    }
+
+    /// Whether the error has the mark of [`out_of_reach`](Self::out_of_reach).
+    pub fn is_out_of_reach(&self) -> bool {
+        self.0.is_out_of_reach
+    }
+
+    /// The whole error as one message, after the name of the `place` where it happened.
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        let message = format!("{place}: {self}");
+        Self(Box::new(Details { message, is_out_of_reach: self.0.is_out_of_reach, ..Details::default() }))
     }
 
     pub fn has_position(&self) -> bool {

@@ -98,11 +98,13 @@ pub enum Problem {
 }
 
 impl Problem {
-    /// A private repository looks like a missing one to whoever lacks its login.
+    /// Sorts a failure to fetch something: it is missing only if the input is at fault wherever it is used.
     pub fn of(error: anyhow::Error) -> Self {
         let message = format!("{error:#}");
-        let is_ours = ["--offline", "there is no git repository"].iter().any(|words| message.contains(words));
-        if error.is::<InputError>() && !is_ours { Self::Missing(message) } else { Self::Unavailable(message) }
+        match error.downcast_ref::<InputError>() {
+            Some(mistake) if !mistake.is_out_of_reach() => Self::Missing(message),
+            _ => Self::Unavailable(message),
+        }
     }
 }
 
@@ -186,5 +188,26 @@ impl UnitDefinition {
         let mut texts =
             std::iter::once(self.object["spec"].to_string()).chain(self.inputs.iter().flat_map(Inputs::texts));
         texts.any(|text| words.iter().any(|word| text.contains(word)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use driftsim_core::chart_ref::ChartRef;
+    use driftsim_host::{programs::Programs, sources::Sources};
+
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_reached_is_unavailable_and_what_is_not_there_is_missing() {
+        let sources = Sources::new(Programs::from_env(true, Default::default()).unwrap().into()).unwrap();
+        let dir = sources.scratch().unwrap();
+        let problem = |chart| Problem::of(sources.chart(&ChartRef::parse(chart, &dir, None).unwrap()).unwrap_err());
+        std::fs::create_dir(dir.join("no-git")).unwrap();
+        std::fs::create_dir(dir.join("run--offline")).unwrap();
+        for chart in ["oci://example.invalid/shop@1.0.0", "git+no-git#shop@main"] {
+            assert!(matches!(problem(chart), Problem::Unavailable(_)), "{chart}");
+        }
+        assert!(matches!(problem("./run--offline"), Problem::Missing(_)));
     }
 }

@@ -167,7 +167,8 @@ impl<'a> Git<'a> {
         let said = scrub(&output.stderr);
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         Err(if says(&["does not appear to be a git repository", "' not found"]) {
-            InputError::new(format!("there is no git repository at {}", self.repository)).into()
+            // A private repository looks like a missing one to whoever lacks its login.
+            InputError::new(format!("there is no git repository at {}", self.repository)).out_of_reach().into()
         } else if says(&["terminal prompts disabled", "Authentication failed", "Permission denied", "Host key"]) {
             anyhow!(
                 "{said}\n  help: driftsim never prompts; `git ls-remote {}` must work without asking",

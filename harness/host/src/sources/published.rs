@@ -35,7 +35,7 @@ impl Sources {
     pub fn locate_address(&self, address: &Address) -> Result<Location, InputError> {
         match mirrors::locate(&self.mirrors.lock().unwrap(), address) {
             Location::Address(address) if self.programs.offline() && !address.is_on_this_machine() => {
-                let error = InputError::new(format!("--offline forbids fetching from {address}"));
+                let error = InputError::new(format!("--offline forbids fetching from {address}")).out_of_reach();
                 Err(error.help("leave out --offline, or name a copy on this machine with --mirror"))
             }
             location => Ok(location),

@@ -295,7 +295,7 @@ impl Sources {
 /// Says where an error happened. Context on top of an [`InputError`] would be lost when that is shown alone.
 fn within(place: String, error: anyhow::Error) -> anyhow::Error {
     match error.downcast::<InputError>() {
-        Ok(input) => InputError::new(format!("{place}: {input}")).into(),
+        Ok(input) => input.within(place).into(),
         Err(other) => other.context(place),
     }
 }
