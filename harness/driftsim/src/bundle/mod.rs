@@ -14,4 +14,4 @@ mod secrets;
 pub use archive::is_bundle;
 pub use open::{Opened, recordings};
 pub use pack::BundleDraft;
-pub use secrets::find as find_secrets;
+pub use secrets::{SecretFinder, helm_version};

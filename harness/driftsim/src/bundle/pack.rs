@@ -25,7 +25,7 @@ use super::{
     archive::{self, BundleFile, BundleFiles},
     confine, flatten,
     manifest::{self, BundleManifest, ChartOrigin, RecordedTrial},
-    secrets,
+    secrets::{self, SecretFinder},
 };
 use crate::runner::Runner;
 
@@ -39,7 +39,8 @@ pub struct BundleDraft {
 }
 
 impl BundleDraft {
-    pub fn new(runner: &Runner, plan: &Plan) -> Result<Self> {
+    /// Gathers what `plan` delivers. Its charts are rendered with the Helm of version `helm` to find their secrets.
+    pub fn new(runner: &Runner, plan: &Plan, helm: Option<&str>) -> Result<Self> {
         runner.fetch_sources(plan)?;
         let mut files = BundleFiles::new();
         let mut charts = BTreeMap::new();
@@ -70,8 +71,9 @@ impl BundleDraft {
         remarks.extend(
             schemas.map(|(path, _)| format!("{path} is left out, because it refers to other files or addresses")),
         );
-        let (mut placeholders, unrendered) = secrets::find(runner, plan, &scenario, &files)?;
-        remarks.extend(unrendered.iter().map(|step| {
+        let found = SecretFinder::search(runner, plan, helm, &scenario, &files)?;
+        let mut placeholders = Placeholders::new(&found.sources);
+        remarks.extend(found.unrendered.iter().map(|step| {
             format!("the source of step {step} does not render without a cluster, so its secrets were told by their keys alone")
         }));
         files.iter_mut().for_each(|(path, content)| secrets::replace(&mut placeholders, path, content));

@@ -1,24 +1,20 @@
 //! Finds the secrets in what a bundle will hold, and replaces them in its charts.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use anyhow::Result;
 use driftsim_core::{
-    object::{Object, ObjectKey},
-    plan::{Plan, Source},
+    object::Object,
+    plan::{Plan, RepositorySource, Selection, Source},
     recording::{Declared, HeldValue, Placeholders, RenderInputs, Rendering, Role, SecretSources, unit_name},
     scenario::EngineKind,
     yaml,
 };
 use driftsim_engines::{
     Substitution,
-    helm::{Folder, unstable_fields},
+    helm::{Folder, Helm, unstable_fields},
 };
-use driftsim_host::{
-    process::{Command, Workspace},
-    programs::Program,
-    sources::{Chart, text_of},
-};
+use driftsim_host::sources::{Chart, text_of};
 use serde_json::Value;
 
 use super::{
@@ -27,120 +23,118 @@ use super::{
 };
 use crate::runner::Runner;
 
-/// With the steps whose charts did not render, and so did not show which values they put into Secrets.
-pub fn find(
-    runner: &Runner,
-    plan: &Plan,
-    scenario: &Value,
-    files: &BundleFiles,
-) -> Result<(Placeholders, Vec<String>)> {
-    let mut sources = SecretSources { scenario: scenario.clone(), ..SecretSources::default() };
-    for (path, content) in files {
-        sources.defaults.extend(values(path, content));
-        // The examples in a README would be replaced throughout the chart.
-        sources.texts.extend(text(content).filter(|_| !path.contains("/crds/") && !path.ends_with(".md")));
-    }
-    let mut unrendered = Vec::new();
-    for delivery in plan.deliveries() {
-        let source = match &delivery.source {
-            Source::Chart(source) => source,
-            Source::Repository(source) => {
-                let engine = runner.unit_loader().engine_of(source)?.unwrap_or(EngineKind::Flux);
-                let unit_graph = runner.unit_loader().unit_graph(source, engine, None)?;
-                let is_run =
-                    |key: &&ObjectKey| source.units.as_ref().is_none_or(|units| units.contains(&unit_name(key)));
-                for key in unit_graph.units.keys().filter(is_run) {
-                    let content = runner.unit_loader().load(&unit_graph, key)?;
-                    sources.rendered.extend(content.all().map(Object::to_value));
-                    let has_secret = content.rendered.iter().any(|object| object.kind() == "Secret");
-                    for used in content.charts.iter().filter(|_| has_secret) {
-                        learn_chart(
-                            runner,
-                            &mut sources,
-                            &used.chart,
-                            used.values.tree(),
-                            &used.release,
-                            &used.namespace,
-                        )?;
-                    }
-                }
-                for key in unit_graph.units.keys().filter(is_run) {
-                    if let Some(substitution) = runner.unit_loader().secret_inputs(&unit_graph, key)?.substitution {
-                        sources.held.extend(secret_variables(&substitution, &sources.rendered)?);
-                    }
-                }
-                // The Secrets of units that do not run are in the bundle too.
-                let documents = sources
-                    .texts
-                    .iter()
-                    .filter(|text| text.contains("Secret"))
-                    .flat_map(|text| yaml::documents("", text).unwrap_or_default());
-                sources
-                    .rendered
-                    .extend(Vec::from_iter(documents.map(|it| it.value).filter(|it| it["kind"] == "Secret")));
-                continue;
-            }
-            Source::Manifests(dir) => {
-                let folder = Folder::whole(runner.programs(), runner.sources().manifests(dir)?, "")?;
-                match folder.objects()? {
-                    Ok(objects) => sources.rendered.extend(objects.into_iter().map(|(_, object)| object)),
-                    Err(_) => unrendered.push(delivery.step.clone()),
-                }
-                continue;
-            }
-        };
-        let chart = runner.sources().chart(&source.chart)?;
-        if !learn_chart(
-            runner,
-            &mut sources,
-            &chart,
-            source.values.tree(),
-            &delivery.unit.name,
-            &delivery.unit.namespace,
-        )? {
-            unrendered.push(delivery.step.clone());
-        }
-    }
-    Ok((Placeholders::new(&sources), unrendered))
+/// The version of Helm that the first trial of a plan renders with. `None` is the default Helm.
+pub fn helm_version(runner: &Runner, plan: &Plan, selection: &Selection) -> Result<Option<String>> {
+    let cells = plan.cells(selection)?;
+    let Some(cell) = cells.first() else { return Ok(None) };
+    let [_, last_engine] = cell.engine_specs();
+    Helm::version_for(&last_engine, runner.programs())
 }
 
-/// Adds a chart's objects, and the values that it puts into a Secret. Returns whether it renders.
-fn learn_chart(
-    runner: &Runner,
-    sources: &mut SecretSources,
-    chart: &Chart,
-    values: &Value,
-    release: &str,
-    namespace: &str,
-) -> Result<bool> {
-    let helm = runner.programs().get(Program::Helm, None)?;
-    let home = Workspace::new()?;
-    let render = |inputs: &RenderInputs| -> Result<Rendering> {
-        let output = Command::new(&helm.path)
-            .network(&runner.unit_loader().network()?)
-            .env("HOME", home.path())
-            .arg("template")
-            .flag("namespace", namespace)
-            .flag("values", home.write("values.json", inputs.values.to_string())?)
-            .args(["--", release])
-            .arg(&chart.dir)
-            .output(Duration::from_secs(120))?;
-        let objects = yaml::objects("", &output.stdout).ok().filter(|_| output.success());
-        let declare = |object: Value| {
-            Declared::new(object.clone().into(), object["metadata"]["name"].to_string(), Role::Resource)
-        };
-        Ok(objects.map(|all| all.into_iter().map(|one| declare(one.value)).collect()).ok_or(output.stderr))
-    };
-    let inputs = RenderInputs { values: values.clone(), files: chart.unpacked()?.texts() };
-    let Ok(mut objects) = render(&inputs)? else { return Ok(false) };
-    if objects.iter().any(|declared| declared.object.kind() == "Secret") {
-        for (declared, again) in objects.iter_mut().zip(render(&inputs)?.unwrap_or_default()) {
-            declared.unstable = unstable_fields(&declared.object, &again.object);
+/// Renders what a plan delivers, to learn which of its values land in Secrets.
+pub struct SecretFinder<'a> {
+    runner: &'a Runner,
+    /// The version of Helm that renders. `None` is the default Helm.
+    helm: Option<&'a str>,
+    /// What has been learnt.
+    pub sources: SecretSources,
+    /// The steps whose sources did not render, and so did not show which values they put into Secrets.
+    pub unrendered: Vec<String>,
+}
+
+impl<'a> SecretFinder<'a> {
+    /// Looks through `scenario`, which is `plan` as it will be written, and through the `files` that go with it.
+    pub fn search(
+        runner: &'a Runner,
+        plan: &Plan,
+        helm: Option<&'a str>,
+        scenario: &Value,
+        files: &BundleFiles,
+    ) -> Result<Self> {
+        let mut sources = SecretSources { scenario: scenario.clone(), ..SecretSources::default() };
+        for (path, content) in files {
+            sources.defaults.extend(values(path, content));
+            // The examples in a README would be replaced throughout the chart.
+            sources.texts.extend(text(content).filter(|_| !path.contains("/crds/") && !path.ends_with(".md")));
         }
+        let mut finder = Self { runner, helm, sources, unrendered: Vec::new() };
+        for delivery in plan.deliveries() {
+            let renders = match &delivery.source {
+                Source::Chart(source) => {
+                    let chart = runner.sources().chart(&source.chart)?;
+                    finder.learn_chart(&chart, source.values.tree(), &delivery.unit.name, &delivery.unit.namespace)?
+                }
+                Source::Manifests(dir) => finder.learn_folder(dir)?,
+                Source::Repository(source) => finder.learn_repository(source).map(|()| true)?,
+            };
+            if !renders {
+                finder.unrendered.push(delivery.step.clone());
+            }
+        }
+        Ok(finder)
     }
-    sources.held.extend(inputs.held_values(&objects, &render)?);
-    sources.rendered.extend(objects.iter().map(|declared| declared.object.to_value()));
-    Ok(true)
+
+    /// Adds the objects of a folder of manifests. Returns whether it builds.
+    fn learn_folder(&mut self, dir: &Path) -> Result<bool> {
+        let folder = Folder::whole(self.runner.programs(), self.runner.sources().manifests(dir)?, "")?;
+        let Ok(objects) = folder.objects()? else { return Ok(false) };
+        self.sources.rendered.extend(objects.into_iter().map(|(_, object)| object));
+        Ok(true)
+    }
+
+    /// Adds the objects of the units that run, and the values and variables that they put into Secrets.
+    fn learn_repository(&mut self, source: &RepositorySource) -> Result<()> {
+        let unit_loader = self.runner.unit_loader();
+        let engine = unit_loader.engine_of(source)?.unwrap_or(EngineKind::Flux);
+        let unit_graph = unit_loader.unit_graph(source, engine, None)?;
+        let mut running = Vec::from_iter(unit_graph.units.keys());
+        running.retain(|key| source.units.as_ref().is_none_or(|units| units.contains(&unit_name(key))));
+        for key in &running {
+            let content = unit_loader.load(&unit_graph, key)?;
+            self.sources.rendered.extend(content.all().map(Object::to_value));
+            if content.rendered.iter().any(|object| object.kind() == "Secret") {
+                for used in &content.charts {
+                    self.learn_chart(&used.chart, used.values.tree(), &used.release, &used.namespace)?;
+                }
+            }
+        }
+        let SecretSources { texts, rendered, held, .. } = &mut self.sources;
+        for key in &running {
+            if let Some(substitution) = unit_loader.secret_inputs(&unit_graph, key)?.substitution {
+                held.extend(secret_variables(&substitution, rendered)?);
+            }
+        }
+        // The Secrets of units that do not run are in the bundle too.
+        for text in texts.iter().filter(|text| text.contains("Secret")) {
+            let objects = yaml::documents("", text).unwrap_or_default().into_iter().map(|document| document.value);
+            rendered.extend(objects.filter(|object| object["kind"] == "Secret"));
+        }
+        Ok(())
+    }
+
+    /// Adds a chart's objects, and the values that it puts into a Secret. Returns whether it renders.
+    fn learn_chart(&mut self, chart: &Chart, values: &Value, release: &str, namespace: &str) -> Result<bool> {
+        let helm = self.runner.unit_loader().helm(self.helm)?;
+        let declare = |object: Value| {
+            let name = object["metadata"]["name"].to_string();
+            Declared::new(object.into(), name, Role::Resource)
+        };
+        let render = |inputs: &RenderInputs| -> Result<Rendering> {
+            let output = helm.template(release, namespace, &chart.dir, &inputs.values.clone().into(), &[])?;
+            let documents = output.and_then(|text| yaml::objects("", &text).map_err(|error| error.to_string()));
+            Ok(documents.map(|documents| documents.into_iter().map(|document| declare(document.value)).collect()))
+        };
+        let inputs = RenderInputs { values: values.clone(), files: chart.unpacked()?.texts() };
+        let Ok(mut objects) = render(&inputs)? else { return Ok(false) };
+        if objects.iter().any(|declared| declared.object.kind() == "Secret") {
+            for (declared, again) in objects.iter_mut().zip(render(&inputs)?.unwrap_or_default()) {
+                declared.unstable = unstable_fields(&declared.object, &again.object);
+            }
+        }
+        self.sources.held.extend(inputs.held_values(&objects, &render)?);
+        self.sources.rendered.extend(objects.iter().map(|declared| declared.object.to_value()));
+        Ok(true)
+    }
 }
 
 /// The variables that come from a Secret or land in one. That may be any of `rendered`, such as a Secret of a chart

@@ -8,9 +8,12 @@ use driftsim_core::{
     judge::{Policy, Verdict},
     plan::{Plan, Selection},
     report::{Report, TrialReport},
-    scenario::{ScenarioFile, find},
+    scenario::{ScenarioFile, ends, find},
 };
-use driftsim_host::process::{Workspace, check_interrupted};
+use driftsim_host::{
+    process::{Workspace, check_interrupted},
+    programs::Program,
+};
 
 use super::{
     replay,
@@ -18,7 +21,7 @@ use super::{
     scenarios::{check_trust, hold},
 };
 use crate::{
-    bundle::{BundleDraft, is_bundle},
+    bundle::{BundleDraft, helm_version, is_bundle},
     progress::Progress,
     runner::{Options, Runner},
     saving,
@@ -53,11 +56,18 @@ pub fn bundle(arguments: &Bundle, options: Options, progress: Progress) -> Resul
     let out = options.out.clone().unwrap_or_else(|| scratch.path().into());
     let runner = Runner::new(Options { out: Some(out.clone()), ..options }, progress)?;
     check_trust(&plan, arguments.allow_exec || !arguments.recording.is_empty())?;
-    let mut draft = BundleDraft::new(&runner, &plan)?;
+    let earlier = arguments.recording.iter().map(|path| replay::recording(path)).collect::<Result<Vec<_>, _>>()?;
+    let helm = match earlier.first() {
+        // A recording of another machine may name a Helm that this one cannot have.
+        Some(recording) => (recording.header.programs.get("helm").map(|version| ends(version)[1].to_string()))
+            .filter(|version| runner.programs().check_version(Program::Helm, version).is_ok()),
+        None => helm_version(&runner, &plan, &arguments.selection)?,
+    };
+    let mut draft = BundleDraft::new(&runner, &plan, helm.as_deref())?;
     let opened = hold(&runner, draft.open(&to)?);
     let mut trials = Vec::new();
-    for path in &arguments.recording {
-        let recording = draft.add_earlier(&runner, &plan, path, &replay::recording(path)?)?;
+    for (path, recording) in arguments.recording.iter().zip(&earlier) {
+        let recording = draft.add_earlier(&runner, &plan, path, recording)?;
         trials.push(TrialReport::illustrated(&recording, Policy { deny_warnings: arguments.selection.deny_warnings }));
     }
     if trials.is_empty() {

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
-use driftsim_core::{InputError, yaml};
+use driftsim_core::{InputError, values::Values, yaml};
 use driftsim_host::{
     process::Command,
     programs::{Program, Programs},
@@ -11,7 +11,10 @@ use driftsim_host::{
 };
 use serde_json::Value;
 
-use crate::repository::{Problem, SourceGateway};
+use crate::{
+    helm::Helm,
+    repository::{Problem, SourceGateway},
+};
 
 const LIMIT: Duration = Duration::from_secs(300);
 
@@ -74,41 +77,53 @@ impl BootstrapReader<'_> {
         Ok(objects)
     }
 
-    pub fn kustomize(&self, path: &Path) -> Result<Vec<Value>> {
+    fn kustomize(&self, path: &Path) -> Result<Vec<Value>> {
         Inputs::new(self.tree).add(path, ".").map_err(|refusal| InputError::new(refusal).in_file(path.display()))?;
         // Kustomize writes the charts that it pulls into the folder.
         let copy = self.sources.scratch()?;
-        Command::new("cp").arg("-R").arg(self.tree.dir.join(".")).arg(&copy).read(LIMIT)?;
-        let command = (Command::new(self.programs.get(Program::Kustomize, None)?.path)
-            .args(["build", "--enable-helm"]))
-        .flag("helm-command", self.programs.get(Program::Helm, Some("3"))?.path)
-        .flag("load-restrictor", "LoadRestrictionsNone")
-        .network(&self.gateway.network())
-        .dir(copy.join(path));
-        self.objects(path, &command, &format!("{}/", copy.display()))
+        self.tree.copy_to(&copy)?;
+        let command = Command::new(self.programs.get(Program::Kustomize, None)?.path)
+            .args(["build", "--enable-helm"])
+            .flag("helm-command", self.programs.get(Program::Helm, Some("3"))?.path)
+            .flag("load-restrictor", "LoadRestrictionsNone")
+            .network(&self.gateway.network())
+            .env("HOME", self.sources.scratch()?)
+            .dir(copy.join(path));
+        self.build(path, &copy, || {
+            let output = command.output(LIMIT)?;
+            Ok(if output.success() { Ok(output.stdout) } else { Err(helm_error(&output)) })
+        })
     }
 
     /// Its release is taken to be named after the folder, and to be in Argo CD's usual namespace.
     fn helm(&self, path: &Path) -> Result<Vec<Value>> {
         let chart = self.sources.chart_within(&self.tree.dir, path, &path.to_string_lossy())?;
         let release = path.file_name().map_or(chart.info.name.clone(), |name| name.to_string_lossy().into());
-        let command = (Command::new(self.programs.get(Program::Helm, None)?.path).network(&self.gateway.network()))
-            .args(["template", "--namespace=argocd", "--no-hooks", "--", &release])
-            .arg(&chart.dir);
-        self.objects(path, &command, &format!("{}/", chart.dir.display()))
+        let helm = Helm::without_cluster(self.programs.get(Program::Helm, None)?, self.sources)?;
+        let helm = helm.through(&self.gateway.network());
+        self.build(path, &chart.dir, || {
+            helm.template(&release, "argocd", &chart.dir, &Values::default(), &["--no-hooks"])
+        })
     }
 
-    fn objects(&self, path: &Path, command: &Command, folder: &str) -> Result<Vec<Value>> {
+    /// Parses what `run` builds of `path`. The name of `copy`, the folder that it works in, is kept out of its error.
+    fn build(
+        &self,
+        path: &Path,
+        copy: &Path,
+        run: impl FnOnce() -> Result<Result<String, String>>,
+    ) -> Result<Vec<Value>> {
         self.gateway.take_problem();
-        let output = command.clone().env("HOME", self.sources.scratch()?).output(LIMIT)?;
-        match self.gateway.take_problem() {
-            _ if output.success() => {
-                Ok(yaml::objects(&path.to_string_lossy(), &output.stdout)?.into_iter().map(|it| it.value).collect())
+        let output = run()?;
+        match (output, self.gateway.take_problem()) {
+            (Ok(text), _) => {
+                Ok(yaml::objects(&path.to_string_lossy(), &text)?.into_iter().map(|document| document.value).collect())
             }
-            Some(Problem::Unavailable(why)) => Err(anyhow!("cannot build {}: {why}", path.display())),
-            _ => Err(InputError::new(format!("it does not build: {}", helm_error(&output).replace(folder, "")))
-                .in_file(path.display())
-                .into()),
+            (Err(_), Some(Problem::Unavailable(why))) => Err(anyhow!("cannot build {}: {why}", path.display())),
+            (Err(error), _) => {
+                let error = error.replace(&format!("{}/", copy.display()), "");
+                Err(InputError::new(format!("it does not build: {error}")).in_file(path.display()).into())
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ use driftsim_core::{
 use driftsim_host::{
     process::Network,
     process::check_interrupted,
-    programs::Programs,
+    programs::{Program, Programs},
     sources::{Inputs, Sources, Tree},
 };
 use serde_json::json;
@@ -25,6 +25,7 @@ use serde_json::json;
 use super::bootstrap::{BootstrapReader, built_from};
 use crate::{
     argocd, flux,
+    helm::Helm,
     repository::{
         Content, Declarations, MAX_UNITS, Problem, RepositoryOrigin, SourceGateway, UnitDefinition, UnitGraph,
         bootstrap_key, digest, engine_of, key_of, placed,
@@ -101,6 +102,11 @@ impl UnitLoader {
     /// The way to the network for any program of this run that reads a chart.
     pub fn network(&self) -> Result<Network> {
         self.with(|state| Ok(state.gateway.network()))
+    }
+
+    /// The Helm of this version, to render charts without a cluster. Its downloads go through the gateway.
+    pub fn helm(&self, version: Option<&str>) -> Result<Helm> {
+        Ok(Helm::without_cluster(self.programs.get(Program::Helm, version)?, &self.sources)?.through(&self.network()?))
     }
 
     /// As [`SourceGateway::withheld`].

@@ -1,18 +1,21 @@
 use std::{
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use driftsim_cluster::Cluster;
-use driftsim_core::{recording::Actor, values::Values};
+use driftsim_core::{plan::EngineSpec, recording::Actor, scenario::EngineKind, values::Values};
 use driftsim_host::{
     process::{Command, Network, Output},
-    programs::Installed,
-    sources::helm_error,
+    programs::{Installed, Program, Programs},
+    sources::{Sources, helm_error},
 };
 
-/// A helm binary with private folders, bound to one cluster.
+const TEMPLATE_LIMIT: Duration = Duration::from_secs(120);
+
+/// A helm binary with private folders, bound to at most one cluster.
 #[derive(Clone, Debug)]
 pub struct Helm {
     pub program: Installed,
@@ -26,6 +29,45 @@ impl Helm {
     pub fn new(program: Installed, cluster: &Cluster) -> Result<Self> {
         let home = cluster.workspace().dir(&format!("helm-{}", program.version))?;
         Ok(Self { program, home, kubeconfig: cluster.kubeconfig(Actor::Engine), network: Network::closed() })
+    }
+
+    /// A Helm that renders charts before any cluster exists. It reaches no network.
+    pub fn without_cluster(program: Installed, sources: &Sources) -> Result<Self> {
+        let home = sources.scratch()?;
+        Ok(Self { program, kubeconfig: home.join("no-kubeconfig"), home, network: Network::closed() })
+    }
+
+    /// The version of Helm that an engine renders with, as a prefix. `None` is the default Helm.
+    pub fn version_for(engine: &EngineSpec, programs: &Programs) -> Result<Option<String>> {
+        Ok(match engine.kind {
+            EngineKind::Helm => engine.helm.clone(),
+            EngineKind::Flux => Some("4".into()),
+            EngineKind::Terraform | EngineKind::HelmOperator => Some("3".into()),
+            EngineKind::ArgoCd => {
+                let argocd = programs.get(Program::ArgoCd, engine.argocd.as_deref())?;
+                let (helm, _remark) = programs.shipped_with(&argocd, Program::Helm)?;
+                Some(helm.version)
+            }
+        })
+    }
+
+    /// The same Helm with the credentials of another actor.
+    pub(super) fn acting_as(&self, actor: Actor, cluster: &Cluster) -> Self {
+        Self { kubeconfig: cluster.kubeconfig(actor), ..self.clone() }
+    }
+
+    /// Runs `helm template`, and returns its output or Helm's error. `flags` come after `values`, and so win over them.
+    pub fn template(
+        &self,
+        release: &str,
+        namespace: &str,
+        chart: &Path,
+        values: &Values,
+        flags: &[&str],
+    ) -> Result<Result<String, String>> {
+        let command = self.command().arg("template").flag("namespace", namespace).args(self.values_args(values)?);
+        let output = command.args(flags).args(["--", release]).arg(chart).output(TEMPLATE_LIMIT)?;
+        Ok(if output.success() { Ok(output.stdout) } else { Err(helm_error(&output)) })
     }
 
     /// With a gateway's network, which then answers for the addresses in a values schema.

@@ -1,7 +1,4 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Resource};
@@ -12,9 +9,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::{Build, Helm, Template, clock::await_next_second};
-
-const LIMIT: Duration = Duration::from_secs(120);
+use super::{Build, Template, clock::await_next_second};
 
 /// Renders sources for the APIs that a cluster served when this was made.
 pub struct Renderer<'a> {
@@ -100,26 +95,31 @@ impl<'a> Renderer<'a> {
             .resources
             .iter()
             .flat_map(|resource| [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind)]);
-        let versions: Vec<String> = versions.collect::<BTreeSet<_>>().into_iter().collect();
-        let command = (template.helm.command().args(["template", &template.release]).arg(&template.chart.dir))
-            .env("KUBECONFIG", self.cluster.kubeconfig(Actor::Harness))
-            .flag("namespace", &template.namespace)
-            .flag("kube-version", self.cluster.version())
-            .flag("api-versions", versions.join(","))
-            .args(template.helm.values_args(&template.values)?)
-            .args((!template.skip_crds).then_some("--include-crds"))
-            .args(template.is_upgrade.then_some("--is-upgrade"))
-            .args(&template.args);
+        let versions = Vec::from_iter(BTreeSet::from_iter(versions)).join(",");
+        let kubernetes = self.cluster.version();
+        let mut flags = vec!["--kube-version", &kubernetes, "--api-versions", &versions];
+        if !template.skip_crds {
+            flags.push("--include-crds");
+        }
+        if template.is_upgrade {
+            flags.push("--is-upgrade");
+        }
+        flags.extend(template.args.iter().map(String::as_str));
+        let Template { release, namespace, chart, values, .. } = template;
+        let helm = template.helm.acting_as(Actor::Harness, self.cluster);
+        let render =
+            |more: &[&str]| helm.template(release, namespace, &chart.dir, values, &[&flags[..], more].concat());
         if template.lookups && template.may_ask_the_cluster() {
-            // With the server at hand Helm 4 also validates the objects, which may be just what is wrong with them.
-            let lenient = template.helm.is_v4().then_some(["--take-ownership", "--disable-openapi-validation"]);
-            let output = command.clone().arg("--dry-run=server").args(lenient.into_iter().flatten()).output(LIMIT)?;
-            if output.success() {
-                return Ok(Ok(output.stdout));
+            let mut on_server = vec!["--dry-run=server"];
+            if helm.is_v4() {
+                // With the server at hand Helm 4 also validates the objects, which may be just what is wrong with them.
+                on_server.extend(["--take-ownership", "--disable-openapi-validation"]);
+            }
+            if let Ok(text) = render(&on_server)? {
+                return Ok(Ok(text));
             }
         }
-        let output = command.output(LIMIT)?;
-        Ok(if output.success() { Ok(output.stdout) } else { Err(Helm::error(&output)) })
+        render(&[])
     }
 
     /// Reads `helm template` output or a stored manifest. Objects that name no namespace go to `namespace`.

@@ -199,6 +199,21 @@ impl Tree {
         Ok(archive::write("", files.iter().map(|(path, bytes)| (*path, &bytes[..])))?)
     }
 
+    /// Copies the files into the folder `to`, for a program that writes beside them. Links stay links.
+    pub fn copy_to(&self, to: &Path) -> Result<()> {
+        for file in self.files.keys() {
+            let original = self.dir.join(file);
+            let copy = to.join(file);
+            fs::create_dir_all(copy.parent().unwrap_or(to))?;
+            match fs::read_link(&original) {
+                Ok(target) => std::os::unix::fs::symlink(target, copy),
+                Err(_) => fs::copy(original, copy).map(drop),
+            }
+            .with_context(|| format!("cannot copy {}", file.display()))?;
+        }
+        Ok(())
+    }
+
     /// The text of a file, unless it is missing or binary.
     pub fn text(&self, file: &Path) -> Option<String> {
         text_of(&fs::read(self.dir.join(file)).ok()?)

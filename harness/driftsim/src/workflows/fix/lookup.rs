@@ -1,9 +1,6 @@
 //! Finds the value of a chart that decides a field, by rendering it with markers.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::{
@@ -11,12 +8,11 @@ use driftsim_core::{
     object::{FieldPath, Object, Segment, items, text},
     plan::{Delivery, Plan},
     pods::pod_of,
+    recording::Recording,
+    scenario::ends,
     yaml,
 };
-use driftsim_host::{
-    process::{Command, Workspace},
-    programs::Program,
-};
+
 use serde_json::Value;
 
 use crate::runner::Runner;
@@ -43,6 +39,8 @@ pub trait Lookup {
 pub struct NewChart<'a> {
     pub runner: &'a Runner,
     pub plan: &'a Plan,
+    /// The recording of the trial, which says which Helm rendered the chart.
+    pub recording: &'a Recording,
 }
 
 impl Lookup for NewChart<'_> {
@@ -77,15 +75,11 @@ impl Lookup for NewChart<'_> {
 
 impl NewChart<'_> {
     fn render(&self, delivery: &Delivery, chart: &std::path::Path, values: &Value) -> Option<Vec<Object>> {
-        let helm = self.runner.programs().get(Program::Helm, None).ok()?;
-        let home = Workspace::new().ok()?;
-        let command = (Command::new(&helm.path).env("HOME", home.path()))
-            .network(&self.runner.unit_loader().network().ok()?)
-            .args(["template", &delivery.unit.name, "--namespace", &delivery.unit.namespace])
-            .arg(chart)
-            .flag("values", home.write("values.json", values.to_string()).ok()?);
-        let output = command.output(Duration::from_secs(120)).ok().filter(|output| output.success())?;
-        Some(yaml::objects("", &output.stdout).ok()?.into_iter().map(|document| document.value.into()).collect())
+        let version = self.recording.header.programs.get("helm").map(|version| ends(version)[1]);
+        let helm = self.runner.unit_loader().helm(version).ok()?;
+        let unit = &delivery.unit;
+        let text = helm.template(&unit.name, &unit.namespace, chart, &values.clone().into(), &[]).ok()?.ok()?;
+        Some(yaml::objects("", &text).ok()?.into_iter().map(|document| document.value.into()).collect())
     }
 }
 

@@ -28,8 +28,12 @@ pub fn advisor(
     finds_config: bool,
 ) -> impl Fn(&Runner, &Trial, &Recording) -> Option<String> + Send + Sync {
     move |runner, trial, recording| {
-        let assessment =
-            Assessment::of(recording, &FixRoute::default(), trial.policy, &NewChart { runner, plan: &trial.plan });
+        let assessment = Assessment::of(
+            recording,
+            &Route::default(),
+            trial.policy,
+            &NewChart { runner, plan: &trial.plan, recording },
+        );
         assessment.obstacles.iter().find(|obstacle| !obstacle.remedies.is_empty())?;
         sentence(runner, trial, &flags, finds_config)
     }

@@ -181,8 +181,12 @@ impl FixSession<'_> {
         let keep = |_: &Trial, own: &mut _| *recording.lock().unwrap() = Some(Clone::clone(&*own));
         let report = self.runner.repeat_with(std::slice::from_ref(&trial), 1, &keep)?.pop();
         let (report, recording) = report.zip(recording.into_inner().unwrap()).context("the trial did not run")?;
-        let assessment =
-            Assessment::of(&recording, route, trial.policy, &NewChart { runner: self.runner, plan: &plan });
+        let assessment = Assessment::of(
+            &recording,
+            route,
+            trial.policy,
+            &NewChart { runner: self.runner, plan: &plan, recording: &recording },
+        );
         Ok((trial, report, assessment))
     }
 

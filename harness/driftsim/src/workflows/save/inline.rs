@@ -8,7 +8,7 @@ use driftsim_core::{
 };
 use serde_json::{Map, Value};
 
-use crate::{bundle::find_secrets, runner::Runner};
+use crate::{bundle::SecretFinder, runner::Runner};
 
 pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputError> {
     let mut scenario = plan.file.scenario.clone();
@@ -39,7 +39,8 @@ pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputEr
 /// Values often come through a pipe because they were just decrypted, and so do Flux's variables. So those that land in a
 /// Secret get placeholders too, whatever their keys. Returns whether there were any.
 pub(super) fn hide_secrets(runner: &Runner, plan: &Plan, scenario: &mut Value) -> anyhow::Result<bool> {
-    let (mut placeholders, _) = find_secrets(runner, plan, scenario, &Default::default())?;
+    let found = SecretFinder::search(runner, plan, None, scenario, &Default::default())?;
+    let mut placeholders = driftsim_core::recording::Placeholders::new(&found.sources);
     let steps = scenario["steps"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
     for step in steps.flat_map(|step| step.values_mut()) {
         for place in ["/values", "/repository/variables"] {

@@ -16,7 +16,6 @@ use super::{
     release::{AS_HELM, ReleasePass},
     target::ReleaseTarget,
 };
-use crate::helm::Helm;
 
 const LIMIT: Duration = Duration::from_secs(60);
 
@@ -83,14 +82,12 @@ fn read(release: &ReleasePass, target: &ReleaseTarget) -> Result<Result<Vec<Obje
             fs::create_dir_all(path.parent().unwrap_or(dir.path()))?;
             fs::write(path, content)?;
         }
-        let output = (helm.command().args(["template", "--include-crds", "--skip-schema-validation"]).arg(dir.path()))
-            .flag("kube-version", release.environment.cluster.version())
-            .args(helm.values_args(&target.values.clone().into())?)
-            .output(LIMIT)?;
-        if !output.success() {
-            return Ok(Err(Helm::error(&output)));
+        let version = release.environment.cluster.version();
+        let flags = ["--include-crds", "--skip-schema-validation", "--kube-version", &version];
+        match helm.template("release-name", "default", dir.path(), &target.values.clone().into(), &flags)? {
+            Ok(text) => text,
+            Err(error) => return Ok(Err(error)),
         }
-        output.stdout
     } else {
         shipped.iter().map(|(_, content)| String::from_utf8_lossy(content)).collect::<Vec<_>>().join("\n---\n")
     };

@@ -3,7 +3,6 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::Result;
@@ -14,7 +13,6 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
-    process::{Command, Network},
     programs::{Program, Programs},
     sources::{Chart, Inputs, below},
 };
@@ -29,12 +27,11 @@ use crate::{
         objects::{ReleaseAddress, source_key},
         values, versions,
     },
+    helm::Helm,
     repository::{
         ChartUse, Content, Declarations, Problem, RepositoryOrigin, UnitDefinition, digest, placed, revision_of,
     },
 };
-
-const LIMIT: Duration = Duration::from_secs(120);
 
 /// The settings of the chart, in the form of a HelmChart's spec, and its source. An OCIRepository has no settings.
 pub(super) fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (&'a Value, ObjectKey) {
@@ -122,24 +119,15 @@ pub(super) fn load(
         Ok(values) => Values::from(values),
         Err(message) => return Ok(Problem::Broken(message).into()),
     };
-    let home = origin.sources.scratch()?;
-    std::fs::write(home.join("values.json"), values.tree().to_string())?;
-    let output = (Command::new(programs.get(Program::Helm, None)?.path).env("HOME", &home))
-        .network(&Network::closed())
-        .args(["template", "--include-crds", "--skip-schema-validation"])
-        .flag("values", home.join("values.json"))
-        .flag("namespace", &target.namespace)
-        .args(["--", &target.name])
-        .arg(&chart.dir)
-        .output(LIMIT)?;
-    let rendered = yaml::objects("", &output.stdout)
-        .unwrap_or_default()
-        .into_iter()
-        .map(|it| placed(it.value, Some(&target.namespace)));
+    let helm = Helm::without_cluster(programs.get(Program::Helm, None)?, &origin.sources)?;
+    let flags = ["--include-crds", "--skip-schema-validation"];
+    let output = helm.template(&target.name, &target.namespace, &chart.dir, &values, &flags)?;
+    let documents = yaml::objects("", output.as_deref().unwrap_or_default()).unwrap_or_default();
+    let rendered = documents.into_iter().map(|document| placed(document.value, Some(&target.namespace)));
     let info = driftsim_core::recording::ChartInfo { digest: chart.info.digest.clone(), ..published.info.clone() };
     Ok(Content {
         rendered: rendered.collect(),
-        wants_a_cluster: !output.success(),
+        wants_a_cluster: output.is_err(),
         creates_namespace: (release["spec"]["install"]["createNamespace"] == true).then(|| target.namespace.clone()),
         charts: vec![ChartUse {
             release: target.name,
