@@ -18,6 +18,7 @@ use super::{
 use crate::{
     credential_names::may_name_a_secret,
     object::{items, text},
+    yaml,
 };
 
 /// Where secrets are looked for.
@@ -43,6 +44,8 @@ pub struct Placeholders {
     given: BTreeMap<String, String>,
     /// The placeholders themselves, and the plain words that templates compare values with.
     kept: BTreeSet<String>,
+    /// A document within a text keeps its keys, also in a Secret, so that Flux can still read it as values.
+    keeps_keys: bool,
 }
 
 impl Placeholders {
@@ -70,7 +73,12 @@ impl Placeholders {
         let comparisons = lines.filter(|line| line.contains("{{") && (has_word(line, "eq") || has_word(line, "ne")));
         let choices = comparisons.flat_map(|line| line.split('"').skip(1).step_by(2));
         let kept = choices.filter(|word| !is_distinctive(word)).map(String::from).collect();
-        Self { known, finder, forms, given: BTreeMap::new(), kept }
+        Self { known, finder, forms, given: BTreeMap::new(), kept, keeps_keys: false }
+    }
+
+    /// Placeholders for a scenario that stays with its author. The values in a Secret keep their keys, numbers and switches.
+    pub fn keeping_keys(sources: &SecretSources) -> Self {
+        Self { keeps_keys: true, ..Self::new(sources) }
     }
 
     /// How many secrets have been replaced.
@@ -105,26 +113,24 @@ impl Placeholders {
     }
 
     fn below(&mut self, field: Field, value: &mut Value) {
-        let held = is_secret(value).then(|| secret_values(value)).filter(|held| !held.is_empty());
         if let Some(word) = scalar(value) {
-            let is_held = self.known.keyed.contains(&(field.key.into(), word.to_string())) && !is_certificate(&word);
-            let is_whole = is_held || (is_credential(field.key, &word) && self.is_secret(field.key, &word));
-            let new = if is_whole { self.stand_in(&word) } else { self.file(&word) };
+            let new = self.scalar(field, &word);
             if new != word {
                 *value = scalar_like(value, new);
             }
         }
+        let entries = if is_secret(value) { secret_values(value) } else { Vec::new() };
         match value {
             Value::Object(map) => {
                 map.remove(LAST_APPLIED);
-                if held.is_some() {
+                if !entries.is_empty() {
                     map.retain(|key, _| key != "data" && key != "stringData");
                 }
                 let siblings = Siblings::of(map);
                 map.iter_mut().for_each(|(key, item)| self.below(siblings.field(field, key), item));
-                if let Some(held) = held {
-                    let data = held.into_iter().map(|(key, bytes)| (key, BASE64_STANDARD.encode(self.held(bytes))));
-                    map.insert("data".into(), data.collect());
+                for (key, bytes) in entries {
+                    let (place, replaced) = self.secret_entry(&key, bytes);
+                    map.entry(place).or_insert(Value::Null)[key] = replaced.into();
                 }
             }
             Value::Array(list) => {
@@ -133,6 +139,54 @@ impl Placeholders {
                     let own = flag(item).map(String::from);
                     self.below(field.item(before.as_deref()), item);
                     before = own;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The text of a string or a number, with a placeholder for all of it or for the secrets within it.
+    fn scalar(&mut self, field: Field, word: &str) -> String {
+        let is_held = self.known.keyed.contains(&(field.key.into(), word.into())) && !is_certificate(word);
+        if is_held || (is_credential(field.key, word) && self.is_secret(field.key, word)) {
+            return self.stand_in(word);
+        }
+        if self.keeps_keys
+            && let Some(original) = document_in(word)
+        {
+            let mut document = original.clone();
+            self.value(&mut document);
+            if document != original {
+                return document.to_string();
+            }
+        }
+        self.file(word)
+    }
+
+    /// The field of a Secret that gets the placeholder for one of its entries, and that placeholder as it is written there.
+    fn secret_entry(&mut self, key: &str, bytes: Vec<u8>) -> (&'static str, String) {
+        if !self.keeps_keys {
+            return ("data", BASE64_STANDARD.encode(self.held(bytes)));
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let mut value = document_in(&text).filter(|_| key.ends_with(".yaml")).unwrap_or(text.into());
+        self.every_text(&mut value);
+        ("stringData", value.as_str().map_or_else(|| value.to_string(), String::from))
+    }
+
+    /// Replaces every text in `value` but the switches, and the numbers that are credentials.
+    fn every_text(&mut self, value: &mut Value) {
+        match value {
+            Value::String(word) if !["true", "false"].contains(&word.as_str()) => {
+                *word = String::from_utf8_lossy(&self.held(word.as_bytes().into())).into();
+            }
+            Value::Array(list) => list.iter_mut().for_each(|item| self.every_text(item)),
+            Value::Object(map) => {
+                for (key, item) in map {
+                    if item.is_number() {
+                        self.below(Field::DATA.item(Some(key)), item);
+                    }
+                    self.every_text(item);
                 }
             }
             _ => {}
@@ -175,6 +229,12 @@ impl Placeholders {
         self.kept.insert(word.clone());
         self.given.entry(secret.into()).or_insert(word).clone()
     }
+}
+
+/// The map or the list that a text holds as YAML or JSON.
+fn document_in(text: &str) -> Option<Value> {
+    let first = yaml::documents("", text).ok()?.into_iter().next()?;
+    Some(first.value).filter(|value| value.is_object() || value.is_array())
 }
 
 /// A certificate without its key is public.

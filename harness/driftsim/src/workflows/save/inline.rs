@@ -8,7 +8,7 @@ use driftsim_core::{
 };
 use serde_json::{Map, Value};
 
-use crate::{bundle::SecretFinder, runner::Runner};
+use crate::runner::Runner;
 
 pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputError> {
     let mut scenario = plan.file.scenario.clone();
@@ -34,24 +34,4 @@ pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputEr
         }
     }
     Ok(scenario)
-}
-
-/// Values often come through a pipe because they were just decrypted, and so do Flux's variables. So those that land in a
-/// Secret get placeholders too, whatever their keys. Returns whether there were any.
-pub(super) fn hide_secrets(runner: &Runner, plan: &Plan, scenario: &mut Value) -> anyhow::Result<bool> {
-    let found = SecretFinder::search(runner, plan, None, scenario, &Default::default())?;
-    let mut placeholders = driftsim_core::recording::Placeholders::new(&found.sources);
-    let steps = scenario["steps"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
-    for step in steps.flat_map(|step| step.values_mut()) {
-        for place in ["/values", "/repository/variables"] {
-            step.pointer_mut(place).into_iter().for_each(|values| placeholders.value(values));
-        }
-        // `bump` has put the variables into its objects.
-        let objects = step.pointer_mut("/repository/objects").and_then(Value::as_array_mut).into_iter().flatten();
-        for object in objects {
-            let place = if object["kind"] == "ConfigMap" { "/data" } else { "/spec/values" };
-            object.pointer_mut(place).into_iter().for_each(|values| placeholders.value(values));
-        }
-    }
-    Ok(placeholders.count() > 0)
 }

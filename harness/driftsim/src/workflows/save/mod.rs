@@ -17,6 +17,7 @@ use anyhow::Result;
 use driftsim_core::{
     InputError,
     plan::{Plan, Selection},
+    recording::SecretSources,
     scenario::{ClusterKind, EngineKind, OneOrMany, Scenario},
 };
 pub(super) use {
@@ -24,7 +25,10 @@ pub(super) use {
     text::{block, scalar},
 };
 
-use crate::runner::Runner;
+use crate::{
+    bundle::{SecretFinder, helm_version},
+    runner::Runner,
+};
 
 const PLACEHOLDERS: &str = "# Credentials are replaced by text that starts with `placeholder`.\n";
 
@@ -47,8 +51,15 @@ pub fn save_each(runner: &Runner, plans: &[(&Arc<Plan>, &Selection)], path: &Pat
         let is_flux = scenario.matrix.engine.contains(&EngineKind::Flux.into());
         let substitutes =
             is_flux && plan.repositories().any(|source| !source.variables.is_empty() || !source.objects.is_empty());
-        let hidden = (inlined || substitutes) && inline::hide_secrets(runner, plan, &mut document)?;
-        let replaced = placeholders::replace(&mut document) || hidden;
+        // Values often come through a pipe because they were just decrypted, and so do Flux's variables. So those that
+        // land in a Secret get placeholders too, whatever their keys.
+        let sources = if inlined || substitutes {
+            let helm = helm_version(runner, plan, selection)?;
+            SecretFinder::search(runner, plan, helm.as_deref(), &document, &Default::default())?.sources
+        } else {
+            SecretSources::default()
+        };
+        let replaced = placeholders::replace(&mut document, sources);
         create(target, &format!("{}{}", if replaced { PLACEHOLDERS } else { "" }, text::of(document)))?;
         runner.tell(&format!(
             "saved {}{}",
