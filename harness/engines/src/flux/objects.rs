@@ -10,10 +10,8 @@ use driftsim_core::{
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub const HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
-pub const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
+pub use crate::repository::{HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP};
 
-pub const KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
 pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
 pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";

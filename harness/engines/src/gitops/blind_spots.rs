@@ -45,6 +45,11 @@ impl SourcePath {
         Self { tree: tree.clone(), path, inputs, is_certain }
     }
 
+    /// Some unknown part of the whole repository.
+    fn anywhere(tree: &Arc<Tree>) -> Self {
+        Self::new(tree, PathBuf::new(), false)
+    }
+
     pub fn is_everything(&self) -> bool {
         self.path == Path::new("")
     }
@@ -82,12 +87,22 @@ pub(super) fn places(unit_graph: &UnitGraph, object: &Object) -> Vec<SourcePath>
             match is_own {
                 Some(true) => places.push(SourcePath::new(tree, path, is_plain)),
                 None if exists => places.push(SourcePath::new(tree, path, is_plain)),
-                None => places.push(SourcePath::new(tree, PathBuf::new(), false)),
+                None => places.push(SourcePath::anywhere(tree)),
                 // Another repository or an artifact may be made from this one.
                 Some(false) if exists && path != Path::new("") => places.push(SourcePath::new(tree, path, false)),
                 Some(false) => {}
             }
         }
+    }
+    places
+}
+
+/// The [`places`] of an object that driftsim cannot build. If one of them declares further units, in files other than
+/// those of `known`, those units could read anything.
+fn readable_places(unit_graph: &UnitGraph, object: &Object, known: &BTreeSet<&Path>) -> Vec<SourcePath> {
+    let mut places = places(unit_graph, object);
+    if places.iter().any(|place| place.hides_units(known)) {
+        places.push(SourcePath::anywhere(&unit_graph.origin.tree));
     }
     places
 }
@@ -108,7 +123,9 @@ impl UnitLoader {
             let is_unavailable = matches!(self.load(unit_graph, &unit.key)?.problem, Some(Problem::Unavailable(_)));
             let lacks_source =
                 unit.needs.iter().any(|need| is_engines(need) && !unit_graph.declared.contains_key(need));
-            unloaded.extend((is_unavailable && !lacks_source).then_some(unit));
+            if is_unavailable && !lacks_source {
+                unloaded.push(unit);
+            }
         }
         Ok(unloaded)
     }
@@ -133,11 +150,10 @@ impl UnitLoader {
         }
         let mut spots = Vec::new();
         for (unit, problem) in unloaded {
-            let mut places = places(unit_graph, &unit.object);
+            let mut places = readable_places(unit_graph, &unit.object, &known);
             // A root that comes from an artifact may be this repository, published.
-            let is_the_only_way_in = unit.may_be_parent && !reads_the_repository;
-            if is_the_only_way_in || places.iter().any(|place| place.hides_units(&known)) {
-                places.push(SourcePath::new(&unit_graph.origin.tree, PathBuf::new(), false));
+            if unit.may_be_parent && !reads_the_repository {
+                places.push(SourcePath::anywhere(&unit_graph.origin.tree));
             }
             let reason = format!("{} could read it, and cannot be loaded: {problem}", unit_name(&unit.key));
             spots.push(BlindSpot { reason, places });
@@ -152,10 +168,7 @@ impl UnitLoader {
             unit_graph.units.values().flat_map(|unit| &unit.inputs).flat_map(Inputs::files).collect();
         let mut spots = Vec::new();
         let mut add = |object: &Object, why: &str| {
-            let mut places = places(unit_graph, object);
-            if places.iter().any(|place| place.hides_units(&known)) {
-                places.push(SourcePath::new(&unit_graph.origin.tree, PathBuf::new(), false));
-            }
+            let places = readable_places(unit_graph, object, &known);
             spots.push(BlindSpot { reason: format!("{} could read it, and {why}", unit_name(&object.key())), places });
         };
         for unit in unit_graph.units.values() {

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, PoisonError},
 };
 
 use anyhow::Result;
@@ -29,6 +29,15 @@ pub struct ChangedFile {
     pub is_deployable: bool,
 }
 
+/// What can be told of a changed file without knowing any unit.
+pub(super) struct FileDifference {
+    path: PathBuf,
+    /// Some unit could deploy the file, before or after the change.
+    is_deployable: bool,
+    /// The file is for people or for tools, before and after the change.
+    is_inert: bool,
+}
+
 /// The two sides of a change. There is no `old` unit graph if the base lacks the bootstrap.
 struct Sides<'a> {
     before: &'a Arc<Tree>,
@@ -48,11 +57,10 @@ impl UnitLoader {
         let sides = Sides { before, old, new };
         let now = &new.origin.tree;
         let mut files = Vec::new();
-        for path in before.differences(now) {
-            check_interrupted()?;
-            let is_deployable = is_deployable(before, &path) || is_deployable(now, &path);
-            let readers = sides.readers(&path);
-            files.push(ChangedFile { path, readers, doubt: None, is_deployable });
+        for difference in self.differences(before, now)?.iter() {
+            let readers = sides.readers(difference);
+            let FileDifference { path, is_deployable, .. } = difference;
+            files.push(ChangedFile { path: path.clone(), readers, doubt: None, is_deployable: *is_deployable });
         }
         for spot in self.unloaded_units(new)?.into_iter().chain(remote_bases(new)) {
             cast_doubt(&mut files, &spot, |file, place| place.is_certain || file.readers.is_empty());
@@ -84,6 +92,33 @@ impl UnitLoader {
         }
         Ok(files)
     }
+
+    /// Whether the change touches a file that a unit could read, which is all that can be told of one that does not load.
+    pub(super) fn touches(&self, old: &UnitGraph, new: &UnitGraph, unit: &UnitDefinition) -> Result<bool> {
+        let places = places(new, &unit.object);
+        let earlier = old.units.get(&unit.key).into_iter().flat_map(|earlier| &earlier.inputs);
+        let inputs = Vec::from_iter(earlier.chain(&unit.inputs));
+        Ok(self.differences(&old.origin.tree, &new.origin.tree)?.iter().any(|FileDifference { path, .. }| {
+            let is_read = inputs.iter().any(|inputs| inputs.has(path)) && !is_inert(&new.origin.tree, path);
+            is_read || places.iter().any(|place| place.is_certain && place.holds(path))
+        }))
+    }
+
+    /// The files in which two trees differ. They are worked out once, however many units and releases ask.
+    fn differences(&self, before: &Arc<Tree>, now: &Arc<Tree>) -> Result<Arc<[FileDifference]>> {
+        let mut known = self.differences.lock().unwrap_or_else(PoisonError::into_inner);
+        let commits = format!("{}..{}", before.commit, now.commit);
+        if !known.contains_key(&commits) {
+            let describe = |path: PathBuf| -> Result<FileDifference> {
+                check_interrupted()?;
+                let is_deployable = is_deployable(before, &path) || is_deployable(now, &path);
+                let is_inert = is_inert(before, &path) && is_inert(now, &path);
+                Ok(FileDifference { path, is_deployable, is_inert })
+            };
+            known.insert(commits.clone(), before.differences(now).into_iter().map(describe).collect::<Result<_>>()?);
+        }
+        Ok(known[&commits].clone())
+    }
 }
 
 impl ChangedFile {
@@ -107,9 +142,10 @@ impl Sides<'_> {
         *key == bootstrap_key() || self.old.and_then(fingerprint) != fingerprint(self.new)
     }
 
-    fn readers(&self, file: &Path) -> BTreeSet<ObjectKey> {
+    /// The units that are built from a changed file, on either side.
+    fn readers(&self, difference: &FileDifference) -> BTreeSet<ObjectKey> {
         let mut readers = BTreeSet::new();
-        let is_inert = is_inert(self.before, file) && is_inert(&self.new.origin.tree, file);
+        let FileDifference { path: file, is_inert, .. } = difference;
         for unit_graph in self.old.into_iter().chain([self.new]) {
             let reads = |unit: &&UnitDefinition| {
                 // A plain folder gives only its manifests, while a chart can read any of its files.
@@ -162,15 +198,4 @@ impl Sides<'_> {
             "it declared units, and the base has no bootstrap at this path to tell whether they were deployed".into()
         })
     }
-}
-
-/// Whether the change touches a file that a unit could read, which is all that can be told of one that does not load.
-pub(super) fn touches(old: &UnitGraph, new: &UnitGraph, unit: &UnitDefinition) -> bool {
-    let places = places(new, &unit.object);
-    let earlier = old.units.get(&unit.key).into_iter().flat_map(|unit| &unit.inputs);
-    let inputs = Vec::from_iter(earlier.chain(&unit.inputs));
-    old.origin.tree.differences(&new.origin.tree).iter().any(|file| {
-        let is_read = inputs.iter().any(|inputs| inputs.has(file)) && !is_inert(&new.origin.tree, file);
-        is_read || places.iter().any(|place| place.is_certain && place.holds(file))
-    })
 }

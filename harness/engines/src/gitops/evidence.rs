@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{is_misspelling, object::ObjectKey, recording::unit_name};
 
-use crate::repository::{GitUse, Problem, UnitDefinition, UnitGraph, has_variable, is_pinned, key_of};
+use crate::repository::{GitUse, Problem, SOURCE_GROUP, UnitDefinition, UnitGraph, has_variable, is_pinned, key_of};
 
 /// What a step is compared with.
 #[derive(Clone, Copy)]
@@ -17,6 +17,12 @@ pub(super) enum Precedent<'a> {
     Elsewhere,
 }
 
+impl<'a> Precedent<'a> {
+    fn base(self) -> Option<&'a UnitGraph> {
+        if let Self::Base(base) = self { Some(base) } else { None }
+    }
+}
+
 pub(super) struct ReferenceEvidence<'a> {
     unit_graph: &'a UnitGraph,
     precedent: Precedent<'a>,
@@ -26,82 +32,107 @@ pub(super) struct ReferenceEvidence<'a> {
     known_branches: Vec<String>,
     /// The branches of the repository itself that the base's units follow.
     used_branches: BTreeSet<String>,
+    /// What the base's units need, and the user's cluster therefore has.
+    needed_by_base: Vec<&'a ObjectKey>,
+}
+
+/// A source or a project that a unit names, and that neither the repository declares nor its base needs.
+struct UndeclaredNeed {
+    /// The word for it in messages: `source` or `project`.
+    noun: &'static str,
+    name: String,
+    /// The known name that it is a misspelling of.
+    meant: Option<String>,
+    /// The repository declares others like it, so it is expected to declare this one too.
+    is_expected: bool,
+    /// That expectation is firm enough to call the unit broken.
+    is_required: bool,
 }
 
 impl<'a> ReferenceEvidence<'a> {
     pub fn new(unit_graph: &'a UnitGraph, precedent: Precedent<'a>, is_complete: bool) -> Self {
-        let used_branches = if let Precedent::Base(base) = precedent { branches_in(base) } else { BTreeSet::new() };
-        Self { unit_graph, precedent, is_complete, known_branches: unit_graph.origin.branches(), used_branches }
+        let base = precedent.base();
+        Self {
+            unit_graph,
+            precedent,
+            is_complete,
+            known_branches: unit_graph.origin.branches(),
+            used_branches: base.map(branches_in).unwrap_or_default(),
+            needed_by_base: base
+                .into_iter()
+                .flat_map(|base| base.units.values())
+                .flat_map(|unit| &unit.needs)
+                .collect(),
+        }
     }
 
     /// Why a unit cannot have the source, the project or the branch that it names.
     pub fn against(&self, unit: &UnitDefinition) -> Option<Problem> {
-        let mut sources =
-            unit.needs.iter().filter(|need| is_source(need) && !self.unit_graph.declared.contains_key(need));
+        let is_unknown =
+            |need: &&ObjectKey| !self.unit_graph.declared.contains_key(need) && !self.needed_by_base.contains(need);
+        let of_need = |need: &ObjectKey| self.judge(self.as_source(need).or_else(|| self.as_project(need, unit))?);
         let uses = self.unit_graph.git_uses(&unit.object);
         let mut own = uses.iter().filter(|found| {
             !found.is_handed_on && found.plain_url().is_some_and(|url| self.unit_graph.origin.is_own(url))
         });
-        sources
-            .find_map(|source| self.against_source(source))
-            .or_else(|| self.against_project(unit))
+        (unit.needs.iter().filter(is_unknown).find_map(of_need))
             .or_else(|| own.find_map(|found| self.against_address(found).or_else(|| self.against_branch(found))))
     }
 
-    fn base(&self) -> Option<&UnitGraph> {
-        if let Precedent::Base(base) = self.precedent { Some(base) } else { None }
+    /// The objects that are known to exist: first those that the repository declares, then those that its base needs.
+    fn known(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.unit_graph.declared.keys().chain(self.needed_by_base.iter().copied())
     }
 
-    fn needed_by_base(&self) -> Vec<&ObjectKey> {
-        self.base().into_iter().flat_map(|base| base.units.values()).flat_map(|unit| &unit.needs).collect()
-    }
-
-    fn against_project(&self, unit: &UnitDefinition) -> Option<Problem> {
-        let project =
-            unit.needs.iter().find(|need| is_project(need) && !self.unit_graph.declared.contains_key(need))?;
-        let used = self.needed_by_base();
-        if used.contains(&project) {
+    /// `None` if the need is no project.
+    fn as_project(&self, need: &ObjectKey, unit: &UnitDefinition) -> Option<UndeclaredNeed> {
+        if !is_project(need) {
             return None;
         }
-        let declared =
-            Vec::from_iter(self.unit_graph.declared.keys().filter(|key| is_project(key) && key.name != "default"));
-        let known = declared.iter().chain(&used).filter(|key| is_project(key)).map(|key| key.name.as_str());
-        let lack = format!("its project {} is not in the repository", project.name);
+        let is_custom = |key: &ObjectKey| is_project(key) && key.name != "default";
+        let mut names = self.known().filter(|key| is_custom(key)).map(|key| key.name.as_str()).chain(["default"]);
         // A root needs its project before it can deliver the others.
         let is_root = self.unit_graph.bootstrap.iter().any(|object| key_of(object) == unit.key);
-        match (known.chain(["default"]).find(|name| is_misspelling(&project.name, name)), self.precedent) {
-            (Some(meant), _) if self.is_complete => Some(Problem::Broken(format!("{lack}; did you mean {meant}?"))),
-            (_, Precedent::Elsewhere) => None,
-            (None, _) if declared.is_empty() => None,
-            (None, Precedent::None) if is_root => None,
-            _ if self.is_complete => Some(Problem::Broken(format!("{lack}, which declares its other projects"))),
-            _ => Some(Problem::Unavailable(lack)),
-        }
+        let is_made_by_hand = is_root && matches!(self.precedent, Precedent::None);
+        Some(UndeclaredNeed {
+            noun: "project",
+            name: need.name.clone(),
+            meant: names.find(|name| is_misspelling(&need.name, name)).map(Into::into),
+            is_expected: self.unit_graph.declared.keys().any(is_custom) && !is_made_by_hand,
+            is_required: true,
+        })
     }
 
-    fn against_source(&self, source: &ObjectKey) -> Option<Problem> {
-        let used = self.needed_by_base();
-        let declared = Vec::from_iter(self.unit_graph.declared.keys().filter(|key| is_source(key)));
-        // `flux bootstrap` and flux-operator make this one.
-        let is_usual = source.kind == "GitRepository"
-            && source.name == "flux-system"
-            && source.namespace.as_deref() == Some("flux-system");
-        if is_usual || used.contains(&source) {
+    /// `None` if the need is no source, or is the one that `flux bootstrap` and flux-operator make.
+    fn as_source(&self, need: &ObjectKey) -> Option<UndeclaredNeed> {
+        if !is_source(need)
+            || *need == ObjectKey::new(SOURCE_GROUP, "GitRepository", Some("flux-system"), "flux-system")
+        {
             return None;
         }
-        let is_meant = |key: &&&ObjectKey| {
+        let is_meant = |key: &&ObjectKey| {
             is_source(key)
-                && (key.name == source.name || (key.kind == source.kind && is_misspelling(&source.name, &key.name)))
+                && (key.name == need.name || (key.kind == need.kind && is_misspelling(&need.name, &key.name)))
         };
-        let lack = format!("its source {} is not in the repository", unit_name(source));
-        match (declared.iter().chain(&used).find(is_meant), self.precedent) {
-            (Some(meant), _) if self.is_complete => {
-                Some(Problem::Broken(format!("{lack}; did you mean {}?", unit_name(meant))))
-            }
-            (_, Precedent::Elsewhere) => None,
-            (None, _) if declared.is_empty() => None,
-            (_, Precedent::Base(_)) if self.is_complete => {
-                Some(Problem::Broken(format!("{lack}, which declares its other sources")))
+        Some(UndeclaredNeed {
+            noun: "source",
+            name: unit_name(need),
+            meant: self.known().find(is_meant).map(unit_name),
+            is_expected: self.unit_graph.declared.keys().any(is_source),
+            is_required: self.precedent.base().is_some(),
+        })
+    }
+
+    /// `None` if the user's cluster may well have what the repository lacks.
+    fn judge(&self, need: UndeclaredNeed) -> Option<Problem> {
+        let UndeclaredNeed { noun, name, meant, is_expected, is_required } = need;
+        let lack = format!("its {noun} {name} is not in the repository");
+        match meant {
+            Some(meant) if self.is_complete => Some(Problem::Broken(format!("{lack}; did you mean {meant}?"))),
+            _ if matches!(self.precedent, Precedent::Elsewhere) => None,
+            None if !is_expected => None,
+            _ if self.is_complete && is_required => {
+                Some(Problem::Broken(format!("{lack}, which declares its other {noun}s")))
             }
             _ => Some(Problem::Unavailable(lack)),
         }
@@ -110,7 +141,7 @@ impl<'a> ReferenceEvidence<'a> {
     /// An address is taken for the repository's own if the bootstrap's folders are here, which holds for a mistyped one too.
     fn against_address(&self, found: &GitUse) -> Option<Problem> {
         let url = found.plain_url()?;
-        let is_new = !self.base()?.origin.is_own(url) && !self.unit_graph.origin.is_remote(url);
+        let is_new = !self.precedent.base()?.origin.is_own(url) && !self.unit_graph.origin.is_remote(url);
         is_new.then(|| Problem::Unavailable("the change gives it an address that is no remote of this clone".into()))
     }
 
@@ -125,7 +156,8 @@ impl<'a> ReferenceEvidence<'a> {
         }
         let known = &self.known_branches;
         if known.iter().any(|own| own == branch) {
-            let is_switched = self.base().is_some_and(|base| origin.follows(branch) && !base.origin.follows(branch));
+            let is_switched =
+                self.precedent.base().is_some_and(|base| origin.follows(branch) && !base.origin.follows(branch));
             return (is_switched && !origin.is_at(branch)).then(|| {
                 Problem::Unavailable(format!(
                     "the change moves it to the branch `{branch}`, which has other files than those under test"
@@ -137,7 +169,7 @@ impl<'a> ReferenceEvidence<'a> {
         let missing = |meant: &String| {
             Problem::Missing(format!("the repository has no branch `{branch}`; did you mean `{meant}`?"))
         };
-        if self.base().is_none() {
+        if self.precedent.base().is_none() {
             return misspelt.map(missing);
         }
         let meant = misspelt.or(known.iter().find(|own| is_default(own) && is_default(branch)));
@@ -163,7 +195,7 @@ impl<'a> ReferenceEvidence<'a> {
 }
 
 fn is_source(key: &ObjectKey) -> bool {
-    key.group == "source.toolkit.fluxcd.io"
+    key.group == SOURCE_GROUP
 }
 
 fn is_project(key: &ObjectKey) -> bool {

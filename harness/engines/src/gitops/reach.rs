@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_core::object::{Object, ObjectKey, text};
 use driftsim_host::sources::Inputs;
 
-use super::{changed_files::touches, unit_loader::UnitLoader};
+use super::unit_loader::UnitLoader;
 use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key, is_engines};
 
 pub(super) type KeySet = BTreeSet<ObjectKey>;
@@ -68,7 +68,7 @@ impl UnitLoader {
                 definition.needs.iter().map(|need| unit_graph.declared.get(need).map(|(object, _)| object.clone())),
             )
         };
-        Ok(needed(old, before) != needed(new, now) || touches(old, new, now))
+        Ok(needed(old, before) != needed(new, now) || self.touches(old, new, now)?)
     }
 
     /// Without `old`, or with `all`, every unit is selected.

@@ -22,7 +22,10 @@ use driftsim_host::{
 };
 use serde_json::json;
 
-use super::bootstrap::{BootstrapReader, built_from};
+use super::{
+    bootstrap::{BootstrapReader, built_from},
+    changed_files::FileDifference,
+};
 use crate::{
     argocd, flux,
     helm::Helm,
@@ -42,6 +45,8 @@ pub struct UnitLoader {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
     state: Mutex<Option<LoaderState>>,
+    /// The changed files between two trees, by `OLD..NEW` of their commits.
+    pub(super) differences: Mutex<BTreeMap<String, Arc<[FileDifference]>>>,
     /// Gives each unit's content in table tests, which run neither Flux nor Argo CD.
     #[cfg(test)]
     pub(super) hand_built: Option<fn(&UnitDefinition) -> Content>,
@@ -69,6 +74,7 @@ impl UnitLoader {
             programs,
             sources,
             state: Mutex::default(),
+            differences: Mutex::default(),
             #[cfg(test)]
             hand_built: None,
         }

@@ -8,6 +8,13 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+/// The API group of Flux's sources.
+pub const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
+/// The API group of Flux's Kustomizations.
+pub const KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
+/// The API group of Flux's HelmReleases.
+pub const HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
+
 pub fn bootstrap_key() -> ObjectKey {
     ObjectKey::new("", "Bootstrap", None, "by-hand")
 }
@@ -16,9 +23,7 @@ pub fn bootstrap_key() -> ObjectKey {
 pub fn engine_of(key: &ObjectKey) -> Option<EngineKind> {
     match (&*key.group, &*key.kind) {
         ("argoproj.io", "Application" | "ApplicationSet") => Some(EngineKind::ArgoCd),
-        ("kustomize.toolkit.fluxcd.io", "Kustomization") | ("helm.toolkit.fluxcd.io", "HelmRelease") => {
-            Some(EngineKind::Flux)
-        }
+        (KUSTOMIZE_GROUP, "Kustomization") | (HELM_GROUP, "HelmRelease") => Some(EngineKind::Flux),
         _ => None,
     }
 }
@@ -29,7 +34,7 @@ pub fn is_unit(key: &ObjectKey) -> bool {
 
 /// Units, sources and projects: what tells an engine what to do, and is no part of what it delivers.
 pub fn is_engines(key: &ObjectKey) -> bool {
-    is_unit(key) || key.is("argoproj.io", "AppProject") || key.group == "source.toolkit.fluxcd.io"
+    is_unit(key) || key.is("argoproj.io", "AppProject") || key.group == SOURCE_GROUP
 }
 
 /// On an Application or ApplicationSet in one of driftsim's namespaces: the namespace that it has for the user.

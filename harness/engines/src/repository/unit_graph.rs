@@ -10,6 +10,7 @@ use driftsim_core::{
 use super::{
     addresses::{GitUse, git_uses},
     definition::UnitDefinition,
+    keys::SOURCE_GROUP,
     origin::RepositoryOrigin,
 };
 
@@ -58,12 +59,7 @@ impl UnitGraph {
     pub fn git_uses(&self, object: &Object) -> Vec<GitUse> {
         git_uses(object, &|reference| {
             let namespace = reference["namespace"].as_str().or(object.namespace());
-            let key = ObjectKey::new(
-                "source.toolkit.fluxcd.io",
-                text(&reference["kind"]),
-                namespace,
-                text(&reference["name"]),
-            );
+            let key = ObjectKey::new(SOURCE_GROUP, text(&reference["kind"]), namespace, text(&reference["name"]));
             self.declared.get(&key).map(|(source, _)| source)
         })
     }

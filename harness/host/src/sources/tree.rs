@@ -16,7 +16,8 @@ use crate::process::Command;
 
 const LIMIT: Duration = Duration::from_secs(300);
 const MAX_FILES: usize = 100_000;
-const LINK: &str = "120000";
+/// Git's mode for a symbolic link.
+pub(super) const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
 /// Shared between trials: never write to it. It has no submodule, and no link that leads out of it.

@@ -11,7 +11,7 @@ use driftsim_core::{
     chart_ref::{Address, ChartRef},
 };
 
-use super::{Sources, git::WITHHELD};
+use super::{Sources, git::WITHHELD, tree::LINK};
 use crate::process::Command;
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -146,7 +146,7 @@ impl WorkTree {
     /// The symbolic links that git tracks.
     pub fn links(&self) -> Result<Vec<PathBuf>> {
         let listed = self.git.clone().args(["ls-files", "-z", "--stage"]).read(LIMIT)?;
-        let link = |entry: &str| Some(entry.strip_prefix("120000 ")?.split_once('\t')?.1.into());
+        let link = |entry: &str| Some(entry.strip_prefix(LINK)?.split_once('\t')?.1.into());
         Ok(listed.split_terminator('\0').filter_map(link).collect())
     }
 
