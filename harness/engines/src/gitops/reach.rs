@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use driftsim_core::object::{Object, ObjectKey, text};
+use driftsim_core::{
+    object::{Object, ObjectKey, items, text},
+    yaml,
+};
 use driftsim_host::sources::Inputs;
+use serde_json::Value;
 
 use super::unit_loader::UnitLoader;
 use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key, is_engines};
@@ -30,30 +34,20 @@ pub(super) fn defined_by(crd: &Object) -> Option<ObjectKind> {
 }
 
 impl UnitLoader {
-    /// Whether the unit is another in `new` than in `old`.
+    /// Whether a unit delivers something else in `new` than in `old`, or is only in one of them.
     pub(super) fn differs(&self, old: &UnitGraph, new: &UnitGraph, key: &ObjectKey) -> Result<bool> {
         // A suspended unit passes on no change to the units inside it, and deletes none when it goes.
-        let stays_suspended = |unit: &ObjectKey| {
-            new.units.get(unit).or(old.units.get(unit)).is_some_and(|definition| definition.is_suspended)
-        };
+        let stays_suspended =
+            |above: &ObjectKey| new.units.get(above).or(old.units.get(above)).is_some_and(|unit| unit.is_suspended);
         let is_frozen = old.ancestors(key).chain(new.ancestors(key)).any(stays_suspended);
-        let (Some(before), Some(now)) = (old.units.get(key), new.units.get(key)) else {
+        let Some((before, now)) = old.units.get(key).zip(new.units.get(key)) else {
             return Ok(!is_frozen && old.units.contains_key(key) != new.units.contains_key(key));
         };
-        let files = |definition: &UnitDefinition| Vec::from_iter(definition.inputs.iter().map(Inputs::digest));
-        if (before.is_suspended && now.is_suspended) || (is_frozen && files(before) == files(now)) {
+        if (before.is_suspended && now.is_suspended) || (is_frozen && before.input_digests() == now.input_digests()) {
             return Ok(false);
         }
-        let outside = |it: &UnitDefinition| {
-            (
-                it.object["spec"].clone(),
-                it.object["metadata"]["finalizers"].clone(),
-                it.parent.clone(),
-                it.settings.clone(),
-            )
-        };
-        let lost = |need: &ObjectKey| old.declared.contains_key(need) && !new.declared.contains_key(need);
-        if outside(before) != outside(now) || before.is_suspended != now.is_suspended || now.needs.iter().any(lost) {
+        let is_lost = |need: &ObjectKey| old.declared.contains_key(need) && !new.declared.contains_key(need);
+        if !before.is_configured_like(now) || now.needs.iter().any(is_lost) {
             return Ok(true);
         } else if before.fingerprint == now.fingerprint && now.problem.is_none() {
             return Ok(false);
@@ -63,98 +57,71 @@ impl UnitLoader {
         if earlier.problem.is_none() || later.problem.is_none() {
             return Ok(!earlier.is_like(&later));
         }
-        let needed = |unit_graph: &UnitGraph, definition: &UnitDefinition| {
-            Vec::from_iter(
-                definition.needs.iter().map(|need| unit_graph.declared.get(need).map(|(object, _)| object.clone())),
-            )
-        };
-        Ok(needed(old, before) != needed(new, now) || self.touches(old, new, now)?)
+        Ok(before.needed_objects(&old.declared) != now.needed_objects(&new.declared) || self.touches(old, new, now)?)
     }
 
-    /// Without `old`, or with `all`, every unit is selected.
+    /// Tells which units a change alters, and which must run to test it. Without `old`, or with `all`, every unit runs.
     pub fn reach(&self, old: Option<&UnitGraph>, new: &UnitGraph, all: bool) -> Result<Reach> {
         let unit_graphs: Vec<&UnitGraph> = old.into_iter().chain([new]).collect();
         let units = || unit_graphs.iter().flat_map(|unit_graph| unit_graph.units.values());
         let mut changed = KeySet::new();
-        for key in units().map(|unit| &unit.key).collect::<BTreeSet<_>>() {
+        for key in BTreeSet::from_iter(units().map(|unit| &unit.key)) {
             if old.map_or(Ok(true), |old| self.differs(old, new, key))? {
                 changed.insert(key.clone());
             }
         }
-        let is_seed = |unit: &&UnitDefinition| all || changed.contains(&unit.key);
+        let seeds = || units().filter(|unit| all || changed.contains(&unit.key));
         let parents: BTreeSet<&ObjectKey> = unit_graphs.iter().flat_map(|unit_graph| unit_graph.parents()).collect();
-        let is_parent = |unit: &&UnitDefinition| parents.contains(&unit.key);
-        let mut destinations: BTreeSet<&str> =
-            units().filter(is_seed).filter(|it| !is_parent(it)).map(|it| &*it.destination).collect();
-        destinations.extend(units().find(is_seed).filter(|_| destinations.is_empty()).map(|_| ""));
+        let leaves = seeds().filter(|unit| !parents.contains(&unit.key));
+        let mut destinations: BTreeSet<&str> = leaves.map(|unit| unit.destination.as_str()).collect();
+        if destinations.is_empty() && seeds().next().is_some() {
+            // Only parents have changed, and those run in the engine's own cluster.
+            destinations.insert("");
+        }
         let mut selections = BTreeMap::new();
         for destination in destinations {
-            let is_there = |unit: &&UnitDefinition| unit.destination == destination;
-            let mut selected: KeySet =
-                units().filter(is_seed).filter(|it| is_there(it) || is_parent(it)).map(|it| it.key.clone()).collect();
+            let own = seeds().filter(|unit| unit.destination == destination || parents.contains(&unit.key));
+            let mut selected: KeySet = own.map(|unit| unit.key.clone()).collect();
             if let Some(old) = old.filter(|_| !all) {
                 let neighbours = self.neighbours(old, new, &selected)?;
-                let is_near = |unit: &&UnitDefinition| neighbours.contains(&unit.key) && is_there(unit);
-                selected.extend(units().filter(is_near).map(|unit| unit.key.clone()));
+                let near = units().filter(|unit| unit.destination == destination && neighbours.contains(&unit.key));
+                selected.extend(near.map(|unit| unit.key.clone()));
             }
-            let mut size = 0;
-            while std::mem::replace(&mut size, selected.len()) != selected.len() {
+            loop {
+                let size = selected.len();
                 unit_graphs.iter().try_for_each(|unit_graph| self.add_dependencies(unit_graph, &mut selected))?;
+                if selected.len() == size {
+                    break;
+                }
             }
             selections.insert(destination.into(), selected);
         }
         Ok(Reach { changed, selections })
     }
 
-    /// One round of what the selected units cannot come up without.
+    /// Adds the units that the selected ones cannot come up without. What those need in turn takes another round.
     fn add_dependencies(&self, unit_graph: &UnitGraph, selected: &mut KeySet) -> Result<()> {
         selected.insert(bootstrap_key());
         let own: Vec<&UnitDefinition> = selected.iter().filter_map(|key| unit_graph.units.get(key)).collect();
-        let mut namespaces = BTreeSet::new();
-        let mut made = BTreeSet::new();
         for unit in &own {
-            selected.extend(
-                unit.parent.iter().chain(unit.needs.iter().filter_map(|need| unit_graph.declarer(need))).cloned(),
-            );
-            // What a unit waits for in another is often a release inside that.
-            let is_awaited = |key: &&ObjectKey| {
-                std::iter::once(*key).chain(unit_graph.ancestors(key)).any(|it| unit.depends_on.contains(it))
-            };
-            selected
-                .extend(unit_graph.units.keys().filter(|key| !unit.depends_on.is_empty() && is_awaited(key)).cloned());
-            let content = self.load(unit_graph, &unit.key)?;
-            let used =
-                content.all().filter_map(Object::namespace).chain(content.charts.iter().map(|chart| &*chart.namespace));
-            namespaces.extend(used.map(String::from));
-            made.extend(
-                content
-                    .all()
-                    .filter(|it| it.kind() == "Namespace")
-                    .map(|it| it.name().into())
-                    .chain(content.creates_namespace.clone()),
-            );
-        }
-        for name in namespaces
-            .difference(&made)
-            .filter(|name| !name.starts_with("kube-") && !["default", "argocd"].contains(&name.as_str()))
-        {
-            let key = ObjectKey::new("", "Namespace", None, name);
-            selected.extend(unit_graph.declarer(&key).cloned());
-            let is_likely = |it: &&UnitDefinition| {
-                !it.may_be_parent && it.mentions(&["kind: Namespace"]) && it.mentions(&[&format!("name: {name}\n")])
-            };
-            for unit in unit_graph.units.values().filter(|it| !unit_graph.declared.contains_key(&key) && is_likely(it))
-            {
-                selected.extend(
-                    self.load(unit_graph, &unit.key)?.all().any(|it| it.key() == key).then(|| unit.key.clone()),
-                );
+            selected.extend(unit.parent.clone());
+            selected.extend(unit.needs.iter().filter_map(|need| unit_graph.declarer(need)).cloned());
+            if !unit.depends_on.is_empty() {
+                // What a unit waits for in another is often a release inside that.
+                let is_awaited = |key: &&ObjectKey| {
+                    unit.depends_on.contains(key)
+                        || unit_graph.ancestors(key).any(|above| unit.depends_on.contains(above))
+                };
+                selected.extend(unit_graph.units.keys().filter(is_awaited).cloned());
             }
+        }
+        for name in self.lacking_namespaces(unit_graph, &own)? {
+            selected.extend(self.namespace_creators(unit_graph, &name)?);
         }
         // A CRD is borrowed from a unit that does not run, unless that unit waits for the one that needs it.
         for (provider, crd) in self.providers(unit_graph, selected)? {
-            let awaited = awaited(unit_graph, &provider);
-            for user in selected.clone().iter().filter(|key| awaited.contains(key)) {
-                if self.load(unit_graph, user)?.all().any(|it| Some(kind_of(it)) == defined_by(&crd)) {
+            for user in &awaited(unit_graph, &provider) & selected {
+                if self.load(unit_graph, &user)?.all().any(|object| Some(kind_of(object)) == defined_by(&crd)) {
                     selected.insert(provider.clone());
                 }
             }
@@ -162,39 +129,88 @@ impl UnitLoader {
         Ok(())
     }
 
+    /// The namespaces that `units` put objects into, and that neither they nor an empty cluster have.
+    fn lacking_namespaces(&self, unit_graph: &UnitGraph, units: &[&UnitDefinition]) -> Result<BTreeSet<String>> {
+        let mut used = BTreeSet::new();
+        let mut created = BTreeSet::from(["default", "argocd"].map(String::from));
+        for unit in units {
+            let content = self.load(unit_graph, &unit.key)?;
+            used.extend(content.all().filter_map(Object::namespace).map(String::from));
+            used.extend(content.charts.iter().map(|chart| chart.namespace.clone()));
+            let namespaces = content.all().filter(|object| object.kind() == "Namespace");
+            created.extend(namespaces.map(|namespace| namespace.name().to_string()));
+            created.extend(content.creates_namespace.clone());
+        }
+        used.retain(|name| !created.contains(name) && !name.starts_with("kube-"));
+        Ok(used)
+    }
+
+    /// The units that deliver the Namespace of this name.
+    fn namespace_creators(&self, unit_graph: &UnitGraph, name: &str) -> Result<Vec<ObjectKey>> {
+        let key = ObjectKey::new("", "Namespace", None, name);
+        if let Some(declarer) = unit_graph.declarer(&key) {
+            return Ok(vec![declarer.clone()]);
+        }
+        let mut creators = Vec::new();
+        for unit in unit_graph.units.values().filter(|unit| !unit.may_be_parent && may_create_namespace(unit, name)) {
+            if self.load(unit_graph, &unit.key)?.all().any(|object| object.key() == key) {
+                creators.push(unit.key.clone());
+            }
+        }
+        Ok(creators)
+    }
+
     /// The CRDs that the selected units need from the others, each with its unit.
     pub(super) fn providers(&self, unit_graph: &UnitGraph, selected: &KeySet) -> Result<Vec<(ObjectKey, Object)>> {
         let keys = selected.iter().filter(|key| unit_graph.units.contains_key(key));
         let contents = keys.map(|key| self.load(unit_graph, key)).collect::<Result<Vec<_>>>()?;
         let objects = || contents.iter().flat_map(|content| content.all());
-        let is_custom =
-            |it: &&Object| !it.key().is_built_in() && !is_engines(&it.key()) && !it.group().ends_with(".fluxcd.io");
+        let is_custom = |object: &&Object| {
+            !object.key().is_built_in() && !is_engines(&object.key()) && !object.group().ends_with(".fluxcd.io")
+        };
         let defined: BTreeSet<ObjectKind> = objects().filter_map(defined_by).collect();
         let mut wanted: BTreeSet<ObjectKind> =
             objects().filter(is_custom).map(kind_of).filter(|kind| !defined.contains(kind)).collect();
-        // A chart that refuses to render may be asking for a group.
-        let charts = contents.iter().filter(|content| content.wants_a_cluster).flat_map(|content| &content.charts);
-        let asking: String = charts
-            .map(|it| Ok(it.chart.unpacked()?.texts().into_values().collect::<String>()))
-            .collect::<Result<_>>()?;
-        let groups =
-            Vec::from_iter(wanted.iter().map(|(group, _)| group.split('.').next().unwrap_or_default().to_string()));
-        let mut others: Vec<&UnitDefinition> =
-            unit_graph.units.values().filter(|unit| !selected.contains(&unit.key)).collect();
-        others.sort_by_key(|it| (!it.may_be_parent, !groups.iter().any(|group| it.key.name.contains(group))));
+        // A chart that refuses to render may be asking for an API group, which its files then name.
+        let mut unrendered_files = String::new();
+        for used in contents.iter().filter(|content| content.wants_a_cluster).flat_map(|content| &content.charts) {
+            unrendered_files.extend(used.chart.unpacked()?.texts().into_values());
+        }
+        // Loading is slow, so those go first that are loaded already or are named after a wanted group.
+        let mut others = Vec::from_iter(unit_graph.units.values().filter(|unit| !selected.contains(&unit.key)));
+        let is_namesake = |unit: &UnitDefinition| {
+            wanted.iter().any(|(group, _)| unit.key.name.contains(group.split('.').next().unwrap_or_default()))
+        };
+        others.sort_by_key(|unit| (!unit.may_be_parent, !is_namesake(unit)));
         let mut found = Vec::new();
         for unit in others {
-            if wanted.is_empty() && asking.is_empty() {
+            if wanted.is_empty() && unrendered_files.is_empty() {
                 break;
             }
-            for (crd, kind) in self.load(unit_graph, &unit.key)?.all().filter_map(|it| Some((it, defined_by(it)?))) {
-                if wanted.remove(&kind) || (!defined.contains(&kind) && asking.contains(&format!("\"{}/", kind.0))) {
-                    found.push((unit.key.clone(), crd.clone()));
+            for object in self.load(unit_graph, &unit.key)?.all() {
+                let Some(kind) = defined_by(object) else { continue };
+                let (group, _) = &kind;
+                let is_asked_for = !defined.contains(&kind) && unrendered_files.contains(&format!("\"{group}/"));
+                if wanted.remove(&kind) || is_asked_for {
+                    found.push((unit.key.clone(), object.clone()));
                 }
             }
         }
         Ok(found)
     }
+}
+
+/// Whether a unit's files make it worth loading to look for a Namespace, which is too slow to do for all.
+fn may_create_namespace(unit: &UnitDefinition, name: &str) -> bool {
+    let is_wanted = |object: &Value| object["kind"] == "Namespace" && object["metadata"]["name"] == name;
+    let mut files = unit.inputs.iter().flat_map(Inputs::texts).filter(|file| file.contains("Namespace"));
+    files.any(|file| match yaml::documents("", &file) {
+        Ok(documents) if !file.contains("{{") => documents
+            .iter()
+            .any(|document| is_wanted(&document.value) || items(&document.value["items"]).iter().any(is_wanted)),
+        // A template shows its objects only once it is rendered, and may take the name from the unit's values.
+        _ => file.contains("kind: Namespace") && unit.mentions(&[name]),
+    })
 }
 
 /// Every unit that must be up, or at least applied, before `key` can start.

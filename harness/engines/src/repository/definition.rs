@@ -14,6 +14,9 @@ use serde_json::Value;
 use super::keys::key_of;
 use crate::helm::{Helm, Template};
 
+/// Each known object by its [key](super::key_of), with the unit that declares it.
+pub type Declarations = BTreeMap<ObjectKey, (Object, ObjectKey)>;
+
 /// An Application, ApplicationSet, Kustomization or HelmRelease.
 #[derive(Clone)]
 pub struct UnitDefinition {
@@ -146,41 +149,60 @@ impl Content {
         self.objects.iter().map(|declared| &declared.object).chain(&self.rendered).chain(&self.withheld)
     }
 
-    /// Whether both deliver the same. What is random in one is so in the other.
+    /// Whether both deliver the same. Charts are compared by their inputs, so random output makes no difference.
     pub fn is_like(&self, other: &Self) -> bool {
-        let charts = |content: &Self| {
-            let chart = |it: &ChartUse| {
-                (it.chart.info.digest.clone(), it.values.tree().clone(), it.release.clone(), it.skip_crds)
-            };
-            content.charts.iter().map(chart).collect::<Vec<_>>()
+        let is_same_chart = |(one, other): (&ChartUse, &ChartUse)| {
+            one.chart.info.digest == other.chart.info.digest
+                && one.values.tree() == other.values.tree()
+                && one.release == other.release
+                && one.skip_crds == other.skip_crds
         };
-        let objects = |content: &Self| content.objects.iter().map(|it| it.object.clone()).collect::<Vec<_>>();
+        let objects = self.objects.iter().map(|declared| &declared.object);
         self.problem.is_none()
             && other.problem.is_none()
-            && objects(self) == objects(other)
+            && objects.eq(other.objects.iter().map(|declared| &declared.object))
             && self.withheld == other.withheld
-            && charts(self) == charts(other)
+            && self.charts.len() == other.charts.len()
+            && self.charts.iter().zip(&other.charts).all(is_same_chart)
     }
 }
 
 impl UnitDefinition {
     pub fn new(object: &Object) -> Self {
-        let (destination, namespace, depends_on, needs, fingerprint, settings, inputs) = Default::default();
         Self {
             key: key_of(object),
             object: object.clone(),
             parent: None,
-            destination,
-            namespace,
-            depends_on,
-            needs,
-            fingerprint,
-            settings,
-            inputs,
+            destination: String::new(),
+            namespace: None,
+            depends_on: Vec::new(),
+            needs: Vec::new(),
+            fingerprint: String::new(),
+            settings: String::new(),
+            inputs: Vec::new(),
             may_be_parent: false,
             is_suspended: false,
             problem: None,
         }
+    }
+
+    /// A digest of the files of each of the unit's sources.
+    pub fn input_digests(&self) -> Vec<String> {
+        self.inputs.iter().map(Inputs::digest).collect()
+    }
+
+    /// The object for each of the unit's needs, or `None` where the repository lacks it.
+    pub fn needed_objects<'a>(&self, declared: &'a Declarations) -> Vec<Option<&'a Object>> {
+        self.needs.iter().map(|need| declared.get(need).map(|(object, _)| object)).collect()
+    }
+
+    /// Whether an engine would treat both units alike, whatever their files hold.
+    pub fn is_configured_like(&self, other: &Self) -> bool {
+        self.object["spec"] == other.object["spec"]
+            && self.object["metadata"]["finalizers"] == other.object["metadata"]["finalizers"]
+            && self.parent == other.parent
+            && self.settings == other.settings
+            && self.is_suspended == other.is_suspended
     }
 
     /// Whether its own text, or one of its files in the repository, holds one of `words`.

@@ -12,7 +12,7 @@ mod unit_graph;
 
 pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use controllers::{Controllers, Order, Progress, Progresses, Retry};
-pub use definition::{ChartUse, Content, KustomizationPlan, Problem, UnitDefinition};
+pub use definition::{ChartUse, Content, Declarations, KustomizationPlan, Problem, UnitDefinition};
 pub use gateway::SourceGateway;
 pub use keys::{
     HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, digest, engine_of, is_engines, is_unit,
@@ -21,4 +21,4 @@ pub use keys::{
 pub use origin::{RepositoryOrigin, is_pinned};
 pub use routes::served_url;
 pub use scope::StepScope;
-pub use unit_graph::{Declarations, MAX_UNITS, UnitGraph, declared_of_kind};
+pub use unit_graph::{MAX_UNITS, UnitGraph, declared_of_kind};

@@ -9,16 +9,13 @@ use driftsim_core::{
 
 use super::{
     addresses::{GitUse, git_uses},
-    definition::UnitDefinition,
+    definition::{Declarations, UnitDefinition},
     keys::SOURCE_GROUP,
     origin::RepositoryOrigin,
 };
 
 /// The most units that a repository may have.
 pub const MAX_UNITS: usize = 5_000;
-
-/// Each known object by its [key](super::key_of), with the unit that declares it.
-pub type Declarations = BTreeMap<ObjectKey, (Object, ObjectKey)>;
 
 /// The declared objects of one kind.
 pub fn declared_of_kind<'a>(

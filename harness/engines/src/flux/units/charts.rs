@@ -82,8 +82,8 @@ pub(super) fn describe(
             .map(Problem::Unavailable);
         unit.inputs.push(inputs);
     }
-    let needed = Vec::from_iter(unit.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
-    let inputs = Vec::from_iter(unit.inputs.iter().map(Inputs::digest));
+    let needed = unit.needed_objects(declared);
+    let inputs = unit.input_digests();
     unit.fingerprint = digest(&(release, needed, inputs, packed_values));
 }
 

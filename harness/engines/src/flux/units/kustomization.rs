@@ -47,7 +47,7 @@ pub(super) fn describe(
         Ok(inputs) => definition.inputs.push(inputs),
         Err(problem) => definition.problem = Some(problem),
     }
-    let needed = Vec::from_iter(definition.needs.iter().map(|key| declared.get(key).map(|(object, _)| object)));
+    let needed = definition.needed_objects(declared);
     definition.fingerprint =
         digest(&(unit, needed, definition.inputs.first().map(|it| it.digest()), &origin.variables));
 }

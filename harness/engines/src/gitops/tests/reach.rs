@@ -122,3 +122,17 @@ fn units_for_different_clusters_are_selected_apart() {
         assert_eq!(Vec::from_iter(units.map(|key| &key.name)), [expected]);
     }
 }
+
+#[test]
+fn the_application_that_creates_a_namespace_is_found_however_it_is_written() {
+    for (namespace, expected) in [
+        ("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n", &["base", "shop"][..]),
+        (r#"{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}"#, &["base", "shop"]),
+        ("apiVersion: v1\nkind: Namespace\nmetadata: {name: shop-two}\n", &["shop"]),
+    ] {
+        let site =
+            RepositoryFixture::for_argo_cd(&(application("base", "in-cluster") + &application("shop", "in-cluster")));
+        site.write("base/all.yaml", namespace).write("shop/all.yaml", &settings("shop", "red")).commit();
+        assert_eq!(selected(site.replace("shop/all.yaml", "red", "blue")), expected, "{namespace}");
+    }
+}
