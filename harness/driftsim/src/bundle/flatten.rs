@@ -50,7 +50,8 @@ pub fn flatten(
                 others.extend(source.other_charts.iter().filter_map(|(text, chart)| Some((text, folders.get(chart)?))));
             }
             (WrittenStep::Apply(step), Action::Apply(applied)) => {
-                (step.file, step.objects) = (None, maps(&applied.objects))
+                step.file = None;
+                step.objects = maps(&applied.objects);
             }
             _ => {}
         }

@@ -31,7 +31,7 @@ struct Footprint {
     /// The kinds whose CRDs change.
     kinds: BTreeSet<ObjectKind>,
     /// What the changed objects and units may refer to.
-    names: Names,
+    names: MentionedNames,
     /// Those of the names that are of a class or a role, and so of an object that any unit may declare.
     classes: BTreeSet<String>,
     /// A chart for any namespace may have the same object or refer to it, so all must be rendered.
@@ -44,9 +44,9 @@ struct Footprint {
 
 /// The texts in some objects, any of which may be the name or the namespace of another.
 #[derive(Default)]
-struct Names(BTreeSet<String>);
+struct MentionedNames(BTreeSet<String>);
 
-impl Names {
+impl MentionedNames {
     fn of(object: &Object) -> Self {
         let mut names = Self::default();
         names.add_object(object);
@@ -108,7 +108,9 @@ impl Footprint {
             self.namespaces.extend(namespace.cloned());
             self.kinds.extend(defined_by(object));
             if !is_relabelled {
-                self.disturbed.extend(before.contains_key(key).then(|| key.clone()));
+                if before.contains_key(key) {
+                    self.disturbed.insert(key.clone());
+                }
                 self.names.add_object(object);
                 classes_in("", object, &mut self.classes);
             }
@@ -119,7 +121,7 @@ impl Footprint {
     fn touches(&self, object: &Object) -> bool {
         let key = object.key();
         let refers_to_one = || {
-            let names = Names::of(object);
+            let names = MentionedNames::of(object);
             self.disturbed.iter().any(|changed| names.refer_to(changed))
         };
         let is_claim = || key.kind == "PersistentVolumeClaim" || object["spec"]["volumeClaimTemplates"].is_array();
@@ -138,7 +140,7 @@ impl Footprint {
             self.removed.iter().chain(&self.objects).any(|key| check["kind"] == key.kind && check["name"] == key.name)
         };
         definition.depends_on.iter().any(|unit| self.removed.contains(unit))
-            || items(&definition.object["spec"]["healthChecks"]).iter().any(is_checked)
+            || health_checks(definition).iter().any(is_checked)
     }
 
     /// Whether the unit's own text or files make it worth rendering, which is too slow to do for all.
@@ -152,6 +154,10 @@ impl Footprint {
         unit.namespace.as_ref().is_some_and(|name| self.names.0.contains(name))
             || (!words.is_empty() && unit.mentions(&words))
     }
+}
+
+fn health_checks(unit: &UnitDefinition) -> &[Value] {
+    items(&unit.object["spec"]["healthChecks"])
 }
 
 fn without_metadata(object: &Object) -> Vec<(&String, &Value)> {
@@ -203,14 +209,15 @@ impl UnitLoader {
             };
             let before = load(old)?;
             let now = load(new)?;
-            let units = [old, new].map(|unit_graph| unit_graph.units.get(key));
-            let home = Vec::from_iter(units.iter().flatten().filter_map(|unit| unit.namespace.as_ref()));
+            let earlier = old.units.get(key);
+            let later = new.units.get(key);
+            let home = Vec::from_iter(earlier.into_iter().chain(later).filter_map(|unit| unit.namespace.as_ref()));
             if before.iter().chain(&now).any(|content| content.wants_a_cluster) {
                 footprint.namespaces.extend(home.iter().copied().cloned());
             }
             footprint.add(&by_key(&before), &by_key(&now), &home);
-            let [earlier_checks, checks] =
-                units.map(|unit| unit.map_or(&[][..], |unit| items(&unit.object["spec"]["healthChecks"])));
+            let earlier_checks = earlier.map(health_checks).unwrap_or_default();
+            let checks = later.map(health_checks).unwrap_or_default();
             for check in checks.iter().filter(|check| !earlier_checks.contains(check)) {
                 footprint.namespaces.extend(check["namespace"].as_str().map(String::from));
             }

@@ -73,7 +73,9 @@ impl UnitLoader {
             let key = &unit.key;
             let is_changed =
                 previous.map_or(Ok(true), |previous| self.differs(&previous.unit_graph, &unit_graph, key))?;
-            changed.extend(is_changed.then(|| key.clone()));
+            if is_changed {
+                changed.insert(key.clone());
+            }
             if unit.is_suspended && !position.resumes(unit) {
                 problems.insert(key.clone(), Problem::Suspended);
                 continue;
@@ -81,9 +83,10 @@ impl UnitLoader {
             let content = self.load(&unit_graph, key)?;
             let inherited = previous.and_then(|previous| inherited_problem(previous, &unit_graph, key));
             let contradicted = || evidence.as_ref()?.against(unit);
-            match inherited.or_else(contradicted).or(content.problem.clone()) {
-                Some(problem) => drop(problems.insert(key.clone(), problem)),
-                None => drop(running.insert(key.clone(), content)),
+            if let Some(problem) = inherited.or_else(contradicted).or(content.problem.clone()) {
+                problems.insert(key.clone(), problem);
+            } else {
+                running.insert(key.clone(), content);
             }
         }
         // Nothing makes the units inside one that does not run.

@@ -90,8 +90,15 @@ impl UnitLoader {
                 gateway.network(),
             ));
             let flux = flux::units::FluxLoader::new(builder.clone());
-            let (argocd, unit_graphs, contents) = Default::default();
-            *state = Some(LoaderState { gateway, builder, flux, argocd, unit_graphs, contents });
+
+            *state = Some(LoaderState {
+                gateway,
+                builder,
+                flux,
+                argocd: None,
+                unit_graphs: BTreeMap::new(),
+                contents: BTreeMap::new(),
+            });
         }
         work(state.as_mut().expect("it has just been made"))
     }
@@ -102,7 +109,9 @@ impl UnitLoader {
 
     /// Stops the Argo CD that renders. The next load starts another.
     pub fn rest(&self) {
-        self.lock().iter_mut().for_each(|state| state.argocd = None);
+        if let Some(state) = self.lock().as_mut() {
+            state.argocd = None;
+        }
     }
 
     /// The way to the network for any program of this run that reads a chart.
@@ -164,8 +173,15 @@ impl UnitLoader {
         let namespace = if engine == EngineKind::Flux { "flux-system" } else { "argocd" };
         let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
         let origin = RepositoryOrigin::new(&self.sources, source, tree, &bootstrap)?;
-        let (units, declared) = Default::default();
-        let mut unit_graph = UnitGraph { engine, argocd: argocd.map(Into::into), origin, units, declared, bootstrap };
+
+        let mut unit_graph = UnitGraph {
+            engine,
+            argocd: argocd.map(Into::into),
+            origin,
+            units: BTreeMap::new(),
+            declared: Declarations::new(),
+            bootstrap,
+        };
         for _ in 0..ROUNDS {
             let before = unit_graph.declared.clone();
             self.search(&mut unit_graph)?;
@@ -197,12 +213,8 @@ impl UnitLoader {
             } else if unit_graph.units.contains_key(&key) {
                 continue;
             }
-            let above = Vec::from_iter(
-                [&parent]
-                    .into_iter()
-                    .chain(unit_graph.ancestors(&parent))
-                    .filter_map(|unit| unit_graph.units.get(unit)),
-            );
+            let lineage = [&parent].into_iter().chain(unit_graph.ancestors(&parent));
+            let above = Vec::from_iter(lineage.filter_map(|unit| unit_graph.units.get(unit)));
             if above.len() >= MAX_NESTING {
                 let message = format!("{} is nested deeper than the limit of {MAX_NESTING} units", unit_name(&key));
                 return Err(InputError::new(message)
@@ -214,9 +226,8 @@ impl UnitLoader {
                 ..self.describe(&unit_graph.declared[&key].0, unit_graph)?
             };
             // A unit that is built from the same files as one above it may go on so for ever. Going down first finds that soon.
-            let files = |definition: &UnitDefinition| Vec::from_iter(definition.inputs.iter().map(Inputs::digest));
-            let may_recur =
-                !definition.inputs.is_empty() && above.iter().any(|other| files(other) == files(&definition));
+            let files = definition.input_digests();
+            let may_recur = !files.is_empty() && above.iter().any(|other| other.input_digests() == files);
             let content =
                 definition.may_be_parent.then(|| self.load_definition(&definition, unit_graph)).transpose()?;
             unit_graph.units.insert(key.clone(), definition);

@@ -69,7 +69,10 @@ impl Folder {
             let file = path.display().to_string();
             let text = yaml::decode(&file, bytes)?;
             let is_manifest = ["apiVersion", "kind", "metadata"].iter().all(|word| text.contains(word));
-            texts.extend((is_manifest && !(self.skips_files && text.contains(SKIP))).then_some((file, text)));
+            let is_skipped = self.skips_files && text.contains(SKIP);
+            if is_manifest && !is_skipped {
+                texts.push((file, text));
+            }
         }
         Ok(texts)
     }

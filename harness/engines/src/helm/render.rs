@@ -155,7 +155,9 @@ impl<'a> Renderer<'a> {
             let scoped = namespaced.get(&(group.into(), text(&value["kind"]).into())).copied().unwrap_or(true);
             if let Some(metadata) = value["metadata"].as_object_mut() {
                 let own = metadata.remove("namespace").filter(|own| !text(own).is_empty());
-                metadata.extend(scoped.then(|| ("namespace".into(), own.unwrap_or(namespace.into()))));
+                if scoped {
+                    metadata.insert("namespace".into(), own.unwrap_or(namespace.into()));
+                }
             }
             let object = Object::from(value);
             let role = self.role(in_crds(&template), &object);

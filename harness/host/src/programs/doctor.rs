@@ -88,7 +88,8 @@ impl Programs {
         let mut faults = String::new();
         for pin in self.pins(program) {
             match self.examine(program, &pin) {
-                Ok(cached) => sound.extend(cached.then(|| pin.version())),
+                Ok(true) => sound.push(pin.version()),
+                Ok(false) => {}
                 Err(fault) => {
                     let entry = pin.entry(self.cache(), program);
                     let dir = entry.dir().display();

@@ -190,7 +190,8 @@ impl Programs {
             UNKNOWN => format!(", and {} does not tell its version", own.path.display()),
             version => format!(", and {} is {version}", own.path.display()),
         });
-        let (own, remedy) = (own.unwrap_or_default(), format!("set {setting} to your own binary"));
+        let own = own.unwrap_or_default();
+        let remedy = format!("set {setting} to your own binary");
         match (program.origin(), known) {
             (Distribution::User, _) => InputError::new(format!("{wanted} is not on this machine{own}"))
                 .help(format!("put it on PATH, or {remedy}")),

@@ -20,9 +20,9 @@ static KNOWN: Mutex<BTreeMap<(PathBuf, String), DocumentCount>> = Mutex::new(BTr
 impl Tree {
     /// At most how many YAML documents a file holds, or which limit it passes. Kustomize reads a file of any name as YAML.
     pub fn documents_in(&self, file: &Path) -> DocumentCount {
-        let Some((_, id)) = self.files.get(file) else { return Ok(0) };
+        let Some(entry) = self.files.get(file) else { return Ok(0) };
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry((file.into(), id.clone())).or_insert_with(|| self.measure(file)).clone()
+        known.entry((file.into(), entry.id.clone())).or_insert_with(|| self.measure(file)).clone()
     }
 
     fn measure(&self, file: &Path) -> DocumentCount {

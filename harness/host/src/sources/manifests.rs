@@ -119,7 +119,9 @@ fn bases(dir: &Path, file: &Path) -> Result<Vec<PathBuf>, InputError> {
                     let error = InputError::new("no file or folder has this path from the kustomization");
                     return Err(error.at(shown, line, column).help("correct it, or if it is an address, use a copy"));
                 };
-                bases.extend(path.is_dir().then_some(path));
+                if path.is_dir() {
+                    bases.push(path);
+                }
             }
         }
     }

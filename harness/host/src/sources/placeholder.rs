@@ -13,7 +13,8 @@ impl Sources {
     /// A repository that cannot be asked gives no such sign.
     pub(super) fn is_placeholder(&self, reference: &ChartRef, own: &Metadata) -> bool {
         let ChartRef::Git { repository, path, revision } = reference else { return false };
-        let (Some(tagged), Some(held)) = (version_in(revision), version_in(&own.version)) else { return false };
+        let Some(tagged) = version_in(revision) else { return false };
+        let Some(held) = version_in(&own.version) else { return false };
         let app = own.app_version.as_deref().and_then(version_in);
         if numbers(&held) == numbers(&tagged) {
             return false;

@@ -41,8 +41,11 @@ impl Released {
 impl Sources {
     /// The versions beside `source`, from the lowest up. A folder or an archive has none.
     pub fn released(&self, source: &ChartRef, naming: &Naming) -> Result<Vec<Released>> {
-        let published = |name: String| Some((version_in(&name.replace('_', "+"))?, name, false));
-        let listed: Vec<(Version, String, bool)> = match source {
+        let release = |version: Version, name: &str, doubtful: bool| {
+            Some(Released { version, chart: source.at(name).ok()?, doubtful })
+        };
+        let published = |name: String| release(version_in(&name.replace('_', "+"))?, &name, false);
+        let mut released: Vec<Released> = match source {
             ChartRef::Local(_) => Vec::new(),
             ChartRef::Http { repository, chart, .. } => {
                 self.versions(repository, chart)?.into_iter().filter_map(published).collect()
@@ -62,13 +65,10 @@ impl Sources {
                 let folder = Path::new(path).file_name().map(|name| name.to_string_lossy().into());
                 let names: Vec<String> = naming.chart.iter().cloned().chain(folder).collect();
                 let own = tags::releases(&all, &names, naming.prefix.as_deref());
-                own.into_iter().map(|tag| (tag.version, tag.name.into(), tag.doubtful)).collect()
+                own.into_iter().filter_map(|tag| release(tag.version, tag.name, tag.doubtful)).collect()
             }
         };
-        let release = |(version, name, doubtful): (_, String, _)| {
-            Some(Released { version, chart: source.at(&name).ok()?, doubtful })
-        };
-        let mut released: Vec<Released> = listed.into_iter().filter_map(release).collect();
+
         released.sort_by(|a, b| (&a.version, a.doubtful).cmp(&(&b.version, b.doubtful)));
         released.dedup_by(|a, b| a.version == b.version);
         // Tags of another form count only for the time before the present form.

@@ -31,8 +31,16 @@ pub struct Tree {
     pub submodules: BTreeMap<String, String>,
     /// The id of each link that is left out, by its path.
     strays: BTreeMap<String, String>,
-    /// Each file's mode and id.
-    pub(super) files: BTreeMap<PathBuf, (String, String)>,
+    /// Each file by its path from the top folder.
+    pub(super) files: BTreeMap<PathBuf, GitEntry>,
+}
+
+/// What git knows of a file.
+#[derive(Debug, PartialEq)]
+pub(super) struct GitEntry {
+    mode: String,
+    /// The id of the file's content.
+    pub id: String,
 }
 
 pub(super) struct Trees {
@@ -142,12 +150,12 @@ impl Sources {
         let entry = |line: &str| {
             let (mode, rest) = line.split_once(' ')?;
             let (_, path) = line.split_once('\t')?;
-            Some((PathBuf::from(path), (mode.to_string(), rest.split_once(' ')?.0.to_string())))
+            Some((PathBuf::from(path), GitEntry { mode: mode.into(), id: rest.split_once(' ')?.0.into() }))
         };
         let listed = run(&["ls-files", "-z", "--stage"], String::new())?;
         let mut files: BTreeMap<_, _> = listed.split_terminator('\0').filter_map(entry).collect();
         let strays: Vec<_> =
-            files.extract_if(.., |path, (mode, _)| mode == LINK && !stays_inside(&dir, path)).collect();
+            files.extract_if(.., |path, entry| entry.mode == LINK && !stays_inside(&dir, path)).collect();
         for (path, _) in &strays {
             fs::remove_file(dir.join(path))?;
             run(&["update-index", "-z", "--force-remove", "--stdin"], format!("{}\0", path.display()))?;
@@ -163,7 +171,7 @@ impl Sources {
         };
         let submodules = known.split_terminator('\0').filter_map(submodule).collect();
         let commit = run(&["hash-object", "-w", "-t", "commit", "--stdin"], commit)?.trim().into();
-        let strays = strays.into_iter().map(|(path, (_, id))| (path.display().to_string(), id)).collect();
+        let strays = strays.into_iter().map(|(path, entry)| (path.display().to_string(), entry.id)).collect();
         Ok(Tree { commit, dir, submodules, strays, files })
     }
 

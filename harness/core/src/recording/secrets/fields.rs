@@ -177,6 +177,10 @@ fn walk<'a>(
                 descend(segment, item, field.item(list[..index].last().and_then(flag)));
             }
         }
-        _ => scalar(value).into_iter().for_each(|text| each(path, field, &text)),
+        _ => {
+            if let Some(text) = scalar(value) {
+                each(path, field, &text);
+            }
+        }
     }
 }

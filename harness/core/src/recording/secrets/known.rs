@@ -128,7 +128,11 @@ impl KnownSecrets {
 
     pub fn learn_users_values(&mut self, values: &Value) {
         self.learn_values(values);
-        visit(values, Field::DATA, &mut |_, _, text| self.values.extend(is_long(text).then(|| text.into())));
+        visit(values, Field::DATA, &mut |_, _, text| {
+            if is_long(text) {
+                insert(&mut self.values, text);
+            }
+        });
     }
 
     /// The credentials within text. A short word, or one that may be prose, is hidden only where it stands as one.

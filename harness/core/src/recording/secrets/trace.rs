@@ -31,8 +31,16 @@ pub struct Traces {
     held: BTreeSet<String>,
 }
 
-/// An object's strings and numbers, each with its key.
-type FlatFields = BTreeMap<FieldPath, (String, Usage, String)>;
+/// An object's strings and numbers by their paths.
+type FlatFields = BTreeMap<FieldPath, FlatField>;
+
+/// One string or number of an object.
+struct FlatField {
+    /// The key, variable or flag that says what the value is.
+    key: String,
+    usage: Usage,
+    text: String,
+}
 
 impl Traces {
     /// Takes an entry of a Secret that gives values or variables for a secret in all later renderings. It may be a whole
@@ -66,7 +74,7 @@ impl Traces {
         for Declared { object, .. } in objects {
             let Some(touched) = self.places.get(&(object.kind().into(), Some(object.name().into()))) else { continue };
             let fields = flat(object).into_iter().filter(|(path, _)| touched.contains(path));
-            let texts = Vec::from_iter(fields.map(|(_, (_, _, text))| text.trim().to_string()));
+            let texts = Vec::from_iter(fields.map(|(_, field)| field.text.trim().to_string()));
             self.held.extend(texts);
         }
         Ok(())
@@ -130,8 +138,8 @@ impl Traces {
                 // Nothing tells where this secret goes, so it may be in any text. A word that must be just so is none.
                 Err(_) if credentials > 0 || group.iter().any(|leaf| leaf.text.len() >= 32) => {
                     for declared in objects {
-                        let texts = flat(&declared.object).into_iter().filter(|(_, field)| field.1 == Usage::Text);
-                        texts.for_each(|(path, (key, _, text))| self.hide(declared, &path, &key, &text));
+                        let texts = flat(&declared.object).into_iter().filter(|(_, field)| field.usage == Usage::Text);
+                        texts.for_each(|(path, field)| self.hide(declared, &path, &field.key, &field.text));
                     }
                 }
                 Err(_) => {}
@@ -171,7 +179,7 @@ impl Traces {
         if declared.unstable.is_empty() {
             return;
         }
-        for (path, (key, usage, text)) in flat(&declared.object) {
+        for (path, FlatField { key, usage, text }) in flat(&declared.object) {
             if usage == Usage::Text && is_unstable(declared, &path) && text.len() > 8 && !is_time(&text) {
                 self.hide(declared, &path, &key, &text);
             }
@@ -196,8 +204,8 @@ impl Traces {
     fn compare_fields(&mut self, declared: &Declared, new: &FlatFields, varied: &[Declared]) {
         let old = flat(&declared.object);
         let mut names = Vec::new();
-        for (path, (key, usage, text)) in &old {
-            let other = new.get(path).map(|(_, _, other)| other.as_str());
+        for (path, FlatField { key, usage, text }) in &old {
+            let other = new.get(path).map(|other| other.text.as_str());
             if other == Some(text) || other.is_some_and(|other| is_later(text, other)) {
                 continue;
             }
@@ -256,11 +264,14 @@ fn flat(object: &Object) -> FlatFields {
     let is_secret = is_secret(object);
     visit(object, Field::top(object), &mut |path, field, text| {
         if !(is_secret && path.is_under(&["stringData"])) {
-            fields.insert(path.clone(), (field.key.into(), field.usage, text.into()));
+            fields.insert(path.clone(), FlatField { key: field.key.into(), usage: field.usage, text: text.into() });
         }
     });
     for (key, bytes) in secret_values(object).into_iter().filter(|_| is_secret) {
-        fields.insert(FieldPath::of(&["data", &key]), (key, Usage::Text, String::from_utf8_lossy(&bytes).into()));
+        fields.insert(
+            FieldPath::of(&["data", &key]),
+            FlatField { key, usage: Usage::Text, text: String::from_utf8_lossy(&bytes).into() },
+        );
     }
     fields
 }

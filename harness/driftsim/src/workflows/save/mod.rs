@@ -122,8 +122,9 @@ fn set_matrix(scenario: &mut Scenario, chosen: &Selection) {
     if matrix.engine.is_empty() {
         matrix.engine = OneOrMany(chosen.engines.clone());
     }
-    [matrix.helm, matrix.argocd, matrix.kubernetes] =
-        [&chosen.helm, &chosen.argocd, &chosen.kubernetes].map(|versions| OneOrMany(versions.clone()));
+    matrix.helm = OneOrMany(chosen.helm.clone());
+    matrix.argocd = OneOrMany(chosen.argocd.clone());
+    matrix.kubernetes = OneOrMany(chosen.kubernetes.clone());
     let own = chosen.clusters.iter().copied().filter(|cluster| *cluster != ClusterKind::Existing);
     matrix.cluster = OneOrMany(own.collect());
 }

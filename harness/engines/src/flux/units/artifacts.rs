@@ -45,13 +45,14 @@ pub(super) fn git_tree(
 
 /// The tag or digest that an OCIRepository comes to.
 pub(super) fn oci_reference(source: &Object, origin: &RepositoryOrigin) -> Result<String, Problem> {
-    let [digest, range, filter, tag] =
-        ["digest", "semver", "semverFilter", "tag"].map(|field| text(&source["spec"]["ref"][field]));
+    let field = |name: &str| text(&source["spec"]["ref"][name]);
+    let digest = field("digest");
+    let range = field("semver");
     if !digest.is_empty() || range.is_empty() {
-        return Ok([digest, tag, "latest"].into_iter().find(|it| !it.is_empty()).unwrap_or_default().into());
+        return Ok([digest, field("tag"), "latest"].into_iter().find(|it| !it.is_empty()).unwrap_or_default().into());
     }
     let address = origin.charts_at(text(&source["spec"]["url"]))?;
-    let filter = Regex::new(filter).map_err(|it| Problem::Broken(it.to_string()))?;
+    let filter = Regex::new(field("semverFilter")).map_err(|it| Problem::Broken(it.to_string()))?;
     let range: Range =
         range.parse().map_err(|_| Problem::Unavailable(format!("driftsim cannot read the range `{range}`")))?;
     let (repository, name) =
@@ -119,7 +120,8 @@ impl Artifacts {
         builder: &KustomizationBuilder,
     ) -> Result<Arc<Tree>, Problem> {
         // A source's layout is kept, so its address stands for it without a look at thousands of files.
-        let name = digest(&(key.kind == "ExternalArtifact").then_some(&**layout).ok_or(Arc::as_ptr(layout) as usize));
+        let name =
+            if key.kind == "ExternalArtifact" { digest(&**layout) } else { format!("{:p}", Arc::as_ptr(layout)) };
         if let Some(packed) = self.packed.get(&name) {
             return Ok(packed.clone());
         }
@@ -206,7 +208,8 @@ impl Artifacts {
             let is_plain = !fixed.contains(['*', '?', '[', '{'])
                 && copy["exclude"].is_null()
                 && ["", "Overwrite"].contains(&text(&copy["strategy"]));
-            let (Some(source), Some(target), true) = (source, below(Path::new(""), Path::new(to)), is_plain) else {
+            let target = below(Path::new(""), Path::new(to));
+            let Some((source, target)) = source.zip(target).filter(|_| is_plain) else {
                 return Err(Problem::Unavailable(format!(
                     "driftsim cannot follow how {} copies {from}",
                     generator.key()

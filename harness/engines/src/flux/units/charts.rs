@@ -69,8 +69,9 @@ pub(super) fn describe(
     let is_own = declared.get(&source).is_none_or(|(it, _)| origin.is_own(text(&it["spec"]["url"])));
     let folder = text(&settings["chart"]).trim_start_matches('/');
     let mut packed_values = Vec::new();
-    if let Some(files) =
-        (source.kind == "GitRepository" && is_own).then(|| find_files(&source, folder)).and_then(Result::ok)
+    if source.kind == "GitRepository"
+        && is_own
+        && let Ok(files) = find_files(&source, folder)
     {
         packed_values
             .extend(items(&settings["valuesFiles"]).iter().map(|file| values_path(file).map(|path| files.has(&path))));
@@ -184,7 +185,9 @@ fn chart(
                 )));
             }
             let chart = foreign.map_or_else(packed, |reference| sources.chart(&reference)).map_err(Problem::of)?;
-            marks.extend((settings["reconcileStrategy"] == "Revision").then(|| chart.info.digest[..12].to_string()));
+            if settings["reconcileStrategy"] == "Revision" {
+                marks.push(chart.info.digest[..12].to_string());
+            }
             root = Some(files);
             chart
         }
@@ -216,7 +219,9 @@ fn chart(
             }
         }
     }
-    marks.extend(merged.as_ref().map(|_| digest(&settings["valuesFiles"])[..4].to_string()));
+    if merged.is_some() {
+        marks.push(digest(&settings["valuesFiles"])[..4].to_string());
+    }
     if marks.is_empty() {
         return Ok((published.clone(), published));
     }

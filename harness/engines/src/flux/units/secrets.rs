@@ -76,8 +76,8 @@ pub fn for_values(key: &ObjectKey, references: &[Value]) -> Object {
         (reference["valuesKey"].as_str().unwrap_or("values.yaml").to_string(), value)
     };
     let own = references.iter().filter(|it| it["kind"] == key.kind && it["name"] == key.name);
-    let (data, field): (Value, _) =
-        (own.map(entry).collect(), if key.kind == "Secret" { "stringData" } else { "data" });
+    let data: Value = own.map(entry).collect();
+    let field = if key.kind == "Secret" { "stringData" } else { "data" };
     let metadata =
         json!({"name": key.name, "namespace": key.namespace, "labels": {driftsim_cluster::STAND_IN: "true"}});
     json!({"apiVersion": "v1", "kind": key.kind, "metadata": metadata, field: data}).into()

@@ -46,8 +46,8 @@ impl SourceStatuses {
             .api(Actor::Harness)
             .create(&namespace, WRITE)?
             .context("cannot create a namespace for Flux's sources")?;
-        let (artifacts, written, assumed_healthy) = Default::default();
-        Ok(Self { flux, artifacts, written, assumed_healthy })
+
+        Ok(Self { flux, artifacts: BTreeMap::new(), written: BTreeMap::new(), assumed_healthy: BTreeSet::new() })
     }
 
     pub fn simulated(&self) -> Vec<Simulated> {
@@ -124,7 +124,9 @@ impl SourceStatuses {
     }
 
     pub fn declare_ready(&mut self, object: &Object) -> Result<()> {
-        self.assumed_healthy.extend((!is_engines(&object.key())).then(|| object.kind().into()));
+        if !is_engines(&object.key()) {
+            self.assumed_healthy.insert(object.kind().into());
+        }
         self.write(object, Ok(json!({})), "ready")
     }
 
