@@ -109,7 +109,7 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 impl fmt::Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { message, file, position, line, help } = &*self.0;
+        let Details { message, file, position, line, help, .. } = &*self.0;
         match (file, position) {
             (Some(file), Some((line, column))) => write!(f, "{file}:{line}:{column}: {message}")?,
             (Some(file), None) => write!(f, "{file}: {message}")?,

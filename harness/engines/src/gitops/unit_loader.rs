@@ -65,7 +65,7 @@ struct LoaderState {
 struct ArgoCdRenderer {
     /// The version that was asked for.
     version: Option<String>,
-    loader: argocd::units::Loader,
+    loader: argocd::units::ArgoCdLoader,
 }
 
 impl UnitLoader {
@@ -311,7 +311,7 @@ impl UnitLoader {
                     Some(running) => running,
                     None => ArgoCdRenderer {
                         version: version.clone(),
-                        loader: argocd::units::Loader::start(&self.programs, version.as_deref(), &state.gateway)?,
+                        loader: argocd::units::ArgoCdLoader::start(&self.programs, version.as_deref(), &state.gateway)?,
                     },
                 };
                 state.argocd.insert(renderer).loader.load(unit, origin, declared, &state.gateway)?

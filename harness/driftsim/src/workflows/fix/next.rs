@@ -30,7 +30,7 @@ pub fn advisor(
     move |runner, trial, recording| {
         let assessment = Assessment::of(
             recording,
-            &Route::default(),
+            &FixRoute::default(),
             trial.policy,
             &NewChart { runner, plan: &trial.plan, recording },
         );
