@@ -1,7 +1,7 @@
 //! How the objects of a repository are told apart, without a cluster.
 
 use driftsim_core::{
-    object::{Object, ObjectKey},
+    object::{Object, ObjectKey, is_clusterwide_kind, text},
     scenario::EngineKind,
 };
 use serde::Serialize;
@@ -62,17 +62,15 @@ pub fn key_of(object: &Object) -> ObjectKey {
     ObjectKey::new(&key.group, &key.kind, namespace.filter(|namespace| is_unit(&key) && *namespace != "argocd"), name)
 }
 
-/// With `namespace` if it has none, as far as that can be told without a cluster.
+/// Puts an object into `namespace` if it names none, and takes a cluster-wide one out of any. Custom kinds are told by name.
 pub fn placed(mut object: Value, namespace: Option<&str>) -> Object {
-    const CLUSTERWIDE: [&str; 4] = ["APIService", "CustomResourceDefinition", "Namespace", "PersistentVolume"];
-    let kind = object["kind"].as_str().unwrap_or_default();
-    let is_clusterwide = CLUSTERWIDE.contains(&kind)
-        || (kind.starts_with("Cluster") && kind != "Cluster")
-        || ["Class", "WebhookConfiguration"].iter().any(|end| kind.ends_with(end));
+    let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+    let is_clusterwide = is_clusterwide_kind(group, text(&object["kind"]));
     if let Some(metadata) = object["metadata"].as_object_mut() {
-        let own = metadata.remove("namespace").filter(|own| own.as_str().is_some_and(|own| !own.is_empty()));
-        metadata
-            .extend(own.or(namespace.map(Value::from)).filter(|_| !is_clusterwide).map(|it| ("namespace".into(), it)));
+        let own = metadata.remove("namespace").filter(|own| !text(own).is_empty());
+        if let Some(namespace) = own.or(namespace.map(Value::from)).filter(|_| !is_clusterwide) {
+            metadata.insert("namespace".into(), namespace);
+        }
     }
     object.into()
 }
