@@ -1,13 +1,20 @@
-use std::{os::unix::fs::symlink, path::Path};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
+};
 
 use tempfile::TempDir;
 
 use super::{assert_says, failure, hidden, programs};
 use crate::programs::{Program, Programs, catalog::Distribution, own::UserBinary, settings::ProgramSettings};
 
-fn real(program: Program, version: Option<&str>) -> String {
-    let installed = Programs::from_env(false, hidden()).unwrap().get(program, version).unwrap();
-    installed.path.to_str().unwrap().into()
+/// The path of a script in `dir` that tells its version as Helm 3 does.
+fn own_helm(dir: &TempDir) -> String {
+    let path = dir.path().join("own-helm");
+    fs::write(&path, "#!/bin/sh\necho v3.19.0+g3d8990f\n").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path.to_str().unwrap().into()
 }
 
 #[test]
@@ -25,7 +32,7 @@ fn every_packaged_program_runs_and_tells_the_version_that_we_report() {
 #[ignore = "CI: downloads Helm"]
 fn an_override_serves_only_the_versions_that_it_fits() {
     let cache = TempDir::new().unwrap();
-    let helm = real(Program::Helm, Some("3"));
+    let helm = own_helm(&cache);
     let programs = programs(cache.path(), true, &[("DRIFTSIM_HELM", &helm)]);
     for version in [None, Some("3")] {
         assert_eq!(programs.get(Program::Helm, version).unwrap().path, Path::new(&helm));
@@ -55,7 +62,7 @@ fn path_supplies_only_what_no_package_holds() {
 #[ignore = "CI: downloads Helm"]
 fn a_platform_without_packages_is_told_what_to_set() {
     let cache = TempDir::new().unwrap();
-    let helm = real(Program::Helm, None);
+    let helm = own_helm(&cache);
     let mut programs = programs(cache.path(), false, &[("DRIFTSIM_HELM", &helm)]);
     programs.settings.platform = "osx-aarch64".into();
     assert_says(
