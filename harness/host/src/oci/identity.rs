@@ -1,6 +1,6 @@
 //! Trades an identity token for an access token, as Helm does. oci-client lacks this grant.
 
-use std::io::Read;
+use std::{io::Read, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use oci_client::secrets::RegistryAuth;
@@ -12,9 +12,11 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use super::repository::{Answered, STALL};
+use super::refusal::Answered;
 use crate::runtime::install_tls_provider;
 
+/// The longest silence of a registry.
+pub(super) const STALL: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
 /// It follows no redirect, which would take the token in a request's body along.

@@ -1,4 +1,4 @@
-use std::{io::Read, time::Duration};
+use std::io::Read;
 
 use anyhow::{Context, Result, anyhow};
 use bytes::{Buf, Bytes};
@@ -12,11 +12,12 @@ use oci_client::{
 };
 use reqwest::{StatusCode, Url, blocking::RequestBuilder};
 
-use super::{identity, throttle};
+use super::{
+    identity::{self, STALL},
+    refusal::Answered,
+    throttle,
+};
 use crate::runtime::runtime;
-
-/// The longest silence of a registry.
-pub(super) const STALL: Duration = Duration::from_secs(60);
 
 /// It goes only to its registry, and to the token service that the registry names.
 pub enum Login {
@@ -118,23 +119,6 @@ impl Read for Blob {
         }
         (&mut self.chunk).reader().read(buffer)
     }
-}
-
-/// A registry's refusal.
-#[derive(Debug)]
-pub(super) struct Answered(pub StatusCode);
-
-impl std::fmt::Display for Answered {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the registry answered {}", self.0)
-    }
-}
-
-impl std::error::Error for Answered {}
-
-/// The status that a registry refused with, if that is what `error` is about.
-pub fn status(error: &anyhow::Error) -> Option<StatusCode> {
-    error.downcast_ref::<Answered>().map(|answered| answered.0)
 }
 
 /// Without the address, where a mirror may keep a secret, and without the answer's body.

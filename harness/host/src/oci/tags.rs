@@ -6,7 +6,8 @@ use reqwest::{StatusCode, Url};
 
 use super::{
     identity,
-    repository::{Login, RegistryRepository, status},
+    refusal::status,
+    repository::{Login, RegistryRepository},
 };
 use crate::process::check_interrupted;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use reqwest::{StatusCode, blocking::RequestBuilder, header::RETRY_AFTER};
 
-use super::repository::status;
+use super::refusal::status;
 use crate::process::pause;
 
 const MAX_RETRIES: u32 = 4;

@@ -1,5 +1,14 @@
 //! What each program is called, where it comes from and how it tells its version.
 
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct Installed {
+    pub path: PathBuf,
+    /// Such as `3.19.0`, or `unknown` for a user's binary that cannot say.
+    pub version: String,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Program {
     Etcd,

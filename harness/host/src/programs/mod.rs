@@ -16,5 +16,5 @@ mod shipped;
 #[cfg(test)]
 mod tests;
 
-pub use catalog::Program;
-pub use resolve::{Installed, Programs};
+pub use catalog::{Installed, Program};
+pub use resolve::Programs;

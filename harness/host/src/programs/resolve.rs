@@ -11,7 +11,7 @@ use driftsim_core::InputError;
 use indicatif::MultiProgress;
 
 use super::{
-    Program,
+    Installed, Program,
     cache::{CacheEntry, hide_from_git},
     catalog::Distribution,
     conda::PackageSet,
@@ -25,13 +25,6 @@ use super::{
 
 const CONTROL_PLANE: [Program; 4] =
     [Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler];
-
-#[derive(Clone, Debug)]
-pub struct Installed {
-    pub path: PathBuf,
-    /// Such as `3.19.0`, or `unknown` for a user's binary that cannot say.
-    pub version: String,
-}
 
 pub struct Programs {
     pub(super) settings: ProgramSettings,

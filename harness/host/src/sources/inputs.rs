@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeSet,
     fs,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -17,7 +17,7 @@ use driftsim_core::{
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{manifests::KUSTOMIZATIONS, tree::Tree};
+use super::{manifests::KUSTOMIZATIONS, paths::below, tree::Tree};
 
 /// Their text is content, or a place in an object. Any other text in a kustomization may be a path.
 const NO_PATHS: [&str; 16] = [
@@ -51,20 +51,6 @@ pub struct Inputs {
     documents: usize,
     /// The search goes on past whatever keeps the folder from being built.
     is_lenient: bool,
-}
-
-/// `path` from the folder `dir`, both within a repository, unless it leads out of that.
-pub fn below(dir: &Path, path: &Path) -> Option<PathBuf> {
-    let mut whole = PathBuf::new();
-    for part in dir.components().chain(path.components()) {
-        match part {
-            Component::Normal(name) => whole.push(name),
-            Component::CurDir => {}
-            Component::ParentDir if whole.pop() => {}
-            _ => return None,
-        }
-    }
-    Some(whole)
 }
 
 /// Why a folder will not be built.

@@ -1,7 +1,6 @@
 //! What Helm repositories, registries and web servers hold, or their mirrors.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -13,7 +12,7 @@ use super::{
     Range, Sources, archive, credentials,
     files::FileSet,
     folder::LinkBoundary,
-    metadata::Metadata,
+    mirror_folder::{MirroredChart, search},
     mirrors::{self, Location},
 };
 use crate::{oci, programs::Program};
@@ -21,14 +20,6 @@ use crate::{oci, programs::Program};
 /// How deep a mirror's folder is searched for charts.
 const DEPTH: usize = 4;
 const LIMIT: Duration = Duration::from_secs(300);
-
-/// A chart in a mirror's folder.
-#[derive(Clone)]
-pub(super) struct MirroredChart {
-    name: String,
-    version: String,
-    path: PathBuf,
-}
 
 impl Sources {
     /// Refuses an address that `--offline` forbids.
@@ -142,15 +133,4 @@ impl Sources {
             .unwrap_or(root.into());
         self.folders.get(dir.clone(), || Ok(search(&dir, DEPTH)))
     }
-}
-
-fn search(path: &Path, depth: usize) -> Vec<MirroredChart> {
-    let packed = || Metadata::of(&archive::open(path.extension().filter(|it| *it == "tgz").map(|_| path)?).ok()?).ok();
-    if let Some(Metadata { name, version, .. }) = Metadata::in_folder(path).or_else(packed) {
-        return vec![MirroredChart { name, version, path: path.into() }];
-    }
-    let entries = fs::read_dir(path).into_iter().flatten().flatten().filter(|it| depth > 0 && it.file_name() != ".git");
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths.iter().flat_map(|path| search(path, depth - 1)).collect()
 }

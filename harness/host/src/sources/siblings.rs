@@ -11,8 +11,8 @@ use super::{
     files::FileSet,
     folder::unreadable,
     ignore::{self, Rules},
-    inputs::below,
     metadata::{self, ChartDependency, Metadata},
+    paths::below,
     range::excludes,
 };
 
