@@ -8,6 +8,7 @@ use std::{
 
 use driftsim_core::{
     object::{Object, ObjectKey, text},
+    plan::Plan,
     report::{Account, Changed, Coverage, TrialReport},
 };
 use driftsim_engines::{ChangedFile, UnitGraph};
@@ -18,8 +19,11 @@ use crate::workflows::accounting::{CoverageEntry, Ledger, account};
 
 /// A release, or a group of releases that replace each other, and how it differs from the base.
 pub(super) struct Compared {
-    /// The name of its scenario and of the step that delivers the change. `None` if it delivers the same as before.
-    pub tested_by: Option<(String, &'static str)>,
+    /// The scenario that tests the change. `None` if the releases deliver the same as before.
+    pub plan: Option<Arc<Plan>>,
+    /// The base lacks the release, so the scenario's install delivers the change.
+    pub is_new: bool,
+    /// The units that differ.
     pub changed: BTreeSet<ObjectKey>,
     /// The releases of both sides, with their sources and values.
     pub objects: Vec<Object>,
@@ -30,8 +34,8 @@ pub(super) struct Compared {
 
 /// Both sides of a change to the user's paths.
 pub(super) struct BumpChange {
-    pub before: (Arc<Tree>, FoundObjects),
-    pub now: (Arc<Tree>, FoundObjects),
+    pub before: BumpSide,
+    pub now: BumpSide,
     /// The user's paths, from the repository's top folder.
     pub paths: Vec<PathBuf>,
     /// The user has chosen a release or a version, and asks about nothing else.
@@ -39,22 +43,30 @@ pub(super) struct BumpChange {
     pub compared: Vec<Compared>,
 }
 
+/// The base or the working tree.
+pub(super) struct BumpSide {
+    pub tree: Arc<Tree>,
+    /// The objects in and around the user's paths.
+    pub objects: FoundObjects,
+}
+
 const ONLY_RELEASES: &str = "`bump` tests only releases; `driftsim repo` tests the rest";
 
 impl BumpChange {
     /// What belongs to the trials of another shard or engine is left to their report.
     pub fn accounts(&self, trials: &[TrialReport]) -> Vec<Account> {
-        let ledger_of = |compared: &Compared| match &compared.tested_by {
+        let ledger_of = |compared: &Compared| match &compared.plan {
             None => Some(Ledger::default()),
-            Some((scenario, step)) => {
-                let own = Vec::from_iter(trials.iter().filter(|trial| trial.scenario == *scenario));
+            Some(plan) => {
+                let step = if compared.is_new { "install" } else { "upgrade" };
+                let own = Vec::from_iter(trials.iter().filter(|trial| trial.scenario == plan.file.name));
                 (!own.is_empty()).then(|| Ledger::new(&compared.changed, own, step))
             }
         };
         let ledgers = Vec::from_iter(self.compared.iter().map(ledger_of));
         let mut accounts = Vec::from_iter(ledgers.iter().flatten().flat_map(Ledger::accounts));
-        let (before, _) = &self.before;
-        let (now, _) = &self.now;
+        let before = &self.before.tree;
+        let now = &self.now.tree;
         for path in before.differences(now).union(&before.omitted_differences(now)) {
             let entry = self.entry_for(path, &ledgers);
             accounts.extend(entry.map(|entry| account(Changed::File(path.display().to_string()), entry)));
@@ -79,7 +91,7 @@ impl BumpChange {
                 _ if file.readers.is_empty() && !declares_it => {}
                 None => is_in_another_shard = true,
                 Some(ledger) if declares_it => entries.extend(ledger.worst()),
-                Some(ledger) => entries.extend(ledger.entry_for(file, &self.before.0, &compared.unit_graph)),
+                Some(ledger) => entries.extend(ledger.entry_for(file, &self.before.tree, &compared.unit_graph)),
             }
         }
         if !is_read && !self.is_narrowed {
@@ -97,18 +109,18 @@ impl BumpChange {
 
     /// The objects that come from a file, and that the other side does not have in the same form.
     fn changed_objects(&self, path: &Path) -> Vec<&FoundObject> {
-        let sides = [&self.before.1, &self.now.1];
+        let sides = [&self.before.objects, &self.now.objects];
         let is_changed = |found: &&FoundObject| {
-            let [before, now] =
-                sides.map(|files| files.found.iter().filter(|other| other.object == found.object).count());
-            before != now
+            let copies =
+                |side: &BumpSide| side.objects.found.iter().filter(|other| other.object == found.object).count();
+            copies(&self.before) != copies(&self.now)
         };
         sides.into_iter().flat_map(|files| files.made_from(path)).filter(is_changed).collect()
     }
 
     /// Why a file that no release reads may deploy something all the same.
     fn gap(&self, path: &Path, objects: &[&FoundObject], is_deployable: bool) -> Option<String> {
-        let sides = [&self.before.1, &self.now.1];
+        let sides = [&self.before.objects, &self.now.objects];
         let is_asked = self.paths.iter().any(|asked| path.starts_with(asked));
         let is_stray = |found: &&&FoundObject| {
             (found.is_asked || self.delivers_the_paths(&found.object))

@@ -66,7 +66,9 @@ impl FoundObjects {
                 None => outside.push(path),
             }
         }
-        tree.map_or(Ok(()), |tree| files.add(runner, &tree, &inside, commit.is_none()))?;
+        if let Some(tree) = tree {
+            files.add(runner, &tree, &inside, commit.is_none())?;
+        }
         if !outside.is_empty() {
             let (tree, places) = gather(runner, &outside)?;
             files.add(runner, &tree, &places, true)?;
@@ -104,7 +106,9 @@ impl FoundObjects {
             };
             let is_template = objects.is_err() && text.contains("{{") && RELEASES.into_iter().any(has);
             let is_unread = has("ApplicationSet") || (objects.is_err() && text.contains("apiVersion"));
-            self.unread.extend((is_asked && is_unread).then(|| file.to_path_buf()));
+            if is_asked && is_unread {
+                self.unread.push(file.to_path_buf());
+            }
             match objects {
                 Ok(objects) => loose.extend(objects.into_iter().map(|object| FoundObject {
                     object,

@@ -13,10 +13,7 @@ use driftsim_core::{
 use driftsim_engines::engine_of;
 use serde_json::{Value, json};
 
-use super::{
-    Bump,
-    files::{FoundObject, FoundObjects},
-};
+use super::{Bump, files::FoundObject};
 use crate::{runner::Runner, workflows::config::Config};
 
 #[derive(Clone)]
@@ -29,7 +26,7 @@ pub(super) struct ReleaseManifests {
 }
 
 /// Those in the user's paths. A patch that no kustomization applies is none.
-pub(super) fn all(files: &FoundObjects) -> Vec<ReleaseManifests> {
+pub(super) fn all(objects: &[FoundObject]) -> Vec<ReleaseManifests> {
     let sources = ["/chart/spec/sourceRef/name", "/chartRef/name", "/source/repoURL", "/sources/0/repoURL"];
     let is_release = |it: &&FoundObject| {
         it.is_asked
@@ -38,14 +35,14 @@ pub(super) fn all(files: &FoundObjects) -> Vec<ReleaseManifests> {
     };
     let release = |it: &FoundObject| ReleaseManifests {
         object: it.object.clone(),
-        support: support(files, it),
+        support: support(objects, it),
         file: it.file.clone(),
         is_named: it.is_named,
     };
-    files.found.iter().filter(is_release).map(release).collect()
+    objects.iter().filter(is_release).map(release).collect()
 }
 
-fn support(files: &FoundObjects, release: &FoundObject) -> Vec<Object> {
+fn support(objects: &[FoundObject], release: &FoundObject) -> Vec<Object> {
     let spec = &release.object["spec"];
     // The nearest one: in the same file, else in the user's paths, else with the most of its path in common.
     let find = |reference: &Value, namespace: Option<&str>| {
@@ -56,8 +53,7 @@ fn support(files: &FoundObjects, release: &FoundObject) -> Vec<Object> {
                 && it.object.namespace().zip(namespace).is_none_or(|(a, b)| a == b)
         };
         let shared = |it: &FoundObject| it.file.iter().zip(&release.file).take_while(|(a, b)| a == b).count();
-        let mut object = files
-            .found
+        let mut object = objects
             .iter()
             .filter(fits)
             .max_by_key(|it| (it.file == release.file, it.is_asked, shared(it)))?
@@ -122,6 +118,11 @@ impl ReleaseManifests {
         engine_of(&self.object.key()).unwrap_or(EngineKind::Flux)
     }
 
+    /// The Application or HelmRelease, and then the objects that it refers to.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        [&self.object].into_iter().chain(&self.support)
+    }
+
     /// `name` is `[NAMESPACE/]NAME`.
     pub fn is_named(&self, name: &str) -> bool {
         let (namespace, name) = name.split_once('/').map_or((None, name), |(space, name)| (Some(space), name));
@@ -168,72 +169,90 @@ impl ReleaseManifests {
         }
     }
 
-    /// Applies the flags, and takes out what only the rest of a repository could meet. `notes` hears of that.
+    /// Applies the command line's settings, and takes out what only the rest of a repository could meet. `notes` hears of that.
     pub fn prepare(&mut self, runner: &Runner, bump: &Bump, config: &Config, notes: &mut Vec<String>) -> Result<()> {
         let flags = &bump.release;
-        let mut given = Values::default();
-        flags.values.iter().try_for_each(|file| given.push_file(file))?;
-        let name = config.get(|keys| &keys.release);
-        let namespace = config.get(|keys| &keys.namespace);
-        let name = flags.release.as_ref().or(name.as_ref());
-        let namespace = flags.namespace.as_ref().or(namespace.as_ref());
-        let variables = Vec::from_iter(config.variables(&bump.var));
-        if self.engine() == EngineKind::Flux {
-            let mut all = runner
-                .unit_loader()
-                .substitute(&[vec![self.object.clone()], self.support.clone()].concat(), &variables)?;
-            let index = all.iter().position(|it| it.kind() == "HelmRelease").unwrap_or_default();
-            self.object = all.remove(index);
-            self.support = all.into_iter().map(with_interval).collect();
-        }
-        let mut object = if self.engine() == EngineKind::Flux {
-            with_interval(self.object.clone()).to_value()
-        } else {
-            self.object.to_value()
+        let mut values = Values::default();
+        flags.values.iter().try_for_each(|file| values.push_file(file))?;
+        flags.set.iter().try_for_each(|expression| values.push_set(expression))?;
+        let overrides = ReleaseOverrides {
+            name: flags.release.clone().or(config.get(|keys| &keys.release)),
+            namespace: flags.namespace.clone().or(config.get(|keys| &keys.namespace)),
+            values,
         };
-        if self.engine() == EngineKind::Flux {
-            object["metadata"]["namespace"] = self.object.namespace().unwrap_or("default").into();
-            let spec = &mut object["spec"];
-            flags.set.iter().try_for_each(|expression| given.push_set(expression))?;
-            if !given.is_empty() {
-                values::merge(&mut spec["values"], given.tree());
-            }
-            let usual = name
-                .is_none()
-                .then(|| spec["releaseName"].as_str().map_or_else(|| self.object.name().to_string(), Into::into));
-            namespace.into_iter().for_each(|namespace| {
-                (spec["targetNamespace"], spec["releaseName"]) = (json!(namespace), json!(usual))
-            });
-            name.into_iter().for_each(|name| spec["releaseName"] = json!(name));
-            for field in ["dependsOn", "serviceAccountName", "kubeConfig"] {
-                let removed = spec.as_object_mut().and_then(|spec| spec.remove(field));
-                notes.extend(removed.map(|_| {
-                    format!(
-                        "not honoured: spec.{field}; `driftsim repo` runs a release with the rest of its repository"
-                    )
-                }));
-            }
-        } else {
-            namespace.into_iter().for_each(|namespace| object["spec"]["destination"]["namespace"] = json!(namespace));
-            if name.is_some() || !given.is_empty() || !flags.set.is_empty() {
-                let helm = &mut chart_source(&mut object["spec"], bump.chart.as_deref())?["helm"];
-                name.into_iter().for_each(|name| helm["releaseName"] = json!(name));
-                let written =
-                    yaml::documents("helm.values", text(&helm["values"]))?.into_iter().next().map(|it| it.value);
-                let mut all =
-                    Some(helm["valuesObject"].take()).filter(Value::is_object).or(written).unwrap_or(json!({}));
-                flags.set.iter().try_for_each(|expression| given.push_set(expression))?;
-                values::merge(&mut all, given.tree());
-                // A parameter would win over the flags.
-                let is_replaced =
-                    |it: &&Value| given.tree().pointer(&format!("/{}", text(&it["name"]).replace('.', "/"))).is_some();
-                helm["parameters"] = items(&helm["parameters"]).iter().filter(|it| !is_replaced(it)).cloned().collect();
-                helm["values"] = all.to_string().into();
-                helm.as_object_mut().map(|helm| helm.remove("valuesObject"));
+        if self.engine() == EngineKind::ArgoCd {
+            self.object = overrides.on_application(&self.object, bump.chart.as_deref())?;
+            return Ok(());
+        }
+        let variables = Vec::from_iter(config.variables(&bump.var));
+        let substituted = runner.unit_loader().substitute(&Vec::from_iter(self.objects().cloned()), &variables)?;
+        self.support = substituted.into_iter().map(with_interval).collect();
+        let index = self.support.iter().position(|object| object.kind() == "HelmRelease").unwrap_or_default();
+        self.object = overrides.on_helm_release(&self.support.remove(index), notes);
+        Ok(())
+    }
+}
+
+/// What the command line and driftsim.yaml set for every release.
+struct ReleaseOverrides {
+    /// The name of the Helm release.
+    name: Option<String>,
+    /// The namespace that the chart is installed into.
+    namespace: Option<String>,
+    values: Values,
+}
+
+impl ReleaseOverrides {
+    /// The HelmRelease with these settings, and without the fields that `notes` then tell of.
+    fn on_helm_release(&self, release: &Object, notes: &mut Vec<String>) -> Object {
+        let mut object = release.to_value();
+        object["metadata"]["namespace"] = release.namespace().unwrap_or("default").into();
+        let spec = &mut object["spec"];
+        if !self.values.is_empty() {
+            values::merge(&mut spec["values"], self.values.tree());
+        }
+        if let Some(namespace) = &self.namespace {
+            spec["targetNamespace"] = json!(namespace);
+            // Flux would put the target namespace before the release's name.
+            spec["releaseName"] = json!(spec["releaseName"].as_str().unwrap_or(release.name()));
+        }
+        if let Some(name) = &self.name {
+            spec["releaseName"] = json!(name);
+        }
+        for field in ["dependsOn", "serviceAccountName", "kubeConfig"] {
+            if spec.as_object_mut().and_then(|spec| spec.remove(field)).is_some() {
+                notes.push(format!(
+                    "not honoured: spec.{field}; `driftsim repo` runs a release with the rest of its repository"
+                ));
             }
         }
-        self.object = object.into();
-        Ok(())
+        object.into()
+    }
+
+    /// The Application with these settings. `chart` says which of its charts they are for.
+    fn on_application(&self, application: &Object, chart: Option<&str>) -> Result<Object> {
+        let mut object = application.to_value();
+        if let Some(namespace) = &self.namespace {
+            object["spec"]["destination"]["namespace"] = json!(namespace);
+        }
+        if self.name.is_none() && self.values.is_empty() && self.values.set().is_empty() {
+            return Ok(object.into());
+        }
+        let helm = &mut chart_source(&mut object["spec"], chart)?["helm"];
+        if let Some(name) = &self.name {
+            helm["releaseName"] = json!(name);
+        }
+        let as_text = yaml::documents("helm.values", text(&helm["values"]))?.into_iter().next();
+        let as_object = helm.as_object_mut().and_then(|helm| helm.remove("valuesObject")).filter(Value::is_object);
+        let mut merged = as_object.or(as_text.map(|document| document.value)).unwrap_or(json!({}));
+        values::merge(&mut merged, self.values.tree());
+        helm["values"] = merged.to_string().into();
+        // A parameter would win over the flags.
+        let is_kept = |parameter: &&Value| {
+            self.values.tree().pointer(&format!("/{}", text(&parameter["name"]).replace('.', "/"))).is_none()
+        };
+        helm["parameters"] = items(&helm["parameters"]).iter().filter(is_kept).cloned().collect();
+        Ok(object.into())
     }
 }
 
