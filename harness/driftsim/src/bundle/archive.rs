@@ -11,14 +11,16 @@ use driftsim_core::InputError;
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use tar::{EntryType, Header};
 
+/// The one folder that holds all of a bundle's files.
 const TOP: &str = "bundle";
 const MAX_BYTES: u64 = 200 << 20;
 const MAX_FILES: usize = 20_000;
 const MAX_NAME: usize = 1_000;
 
-/// By path, with `/` between its parts.
+/// A bundle's files by their path, with `/` between its parts.
 pub type BundleFiles = BTreeMap<String, BundleFile>;
 
+/// One file of a bundle.
 #[derive(Clone, Debug)]
 pub struct BundleFile {
     pub bytes: Vec<u8>,
@@ -31,7 +33,8 @@ impl<T: Into<Vec<u8>>> From<T> for BundleFile {
     }
 }
 
-/// By its first bytes, since an upload may have renamed it. A pipe is never one: looking would use it up.
+/// Whether a file is a bundle, told by its first bytes since an upload may have renamed it. A pipe is never one:
+/// looking would use it up.
 pub fn is_bundle(path: &Path) -> bool {
     let mut start = [0; 2];
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == [0x1f, 0x8b]
@@ -48,12 +51,13 @@ fn too_large() -> InputError {
     InputError::new(format!("the bundle is past the limit of {} MiB or {MAX_FILES} files", MAX_BYTES >> 20))
 }
 
-/// Refuses what `read` would.
+/// Refuses files that are too many or too large for [`read`] to take them back.
 pub fn check_size(files: &BundleFiles) -> Result<(), InputError> {
     let bytes: u64 = files.values().map(|file| file.bytes.len() as u64).sum();
     if bytes > MAX_BYTES || files.len() > MAX_FILES { Err(too_large()) } else { Ok(()) }
 }
 
+/// Unpacks a bundle into memory, and refuses any entry that is not a regular file inside its folder.
 pub fn read(packed: impl Read) -> Result<BundleFiles, InputError> {
     let damaged = |error: io::Error| InputError::new(format!("this is not a whole bundle: {error}"));
     // With room for each entry's headers, which tar reads before we see their size.
@@ -87,7 +91,7 @@ pub fn read(packed: impl Read) -> Result<BundleFiles, InputError> {
     }
 }
 
-/// No time and no owner is stored.
+/// Packs files as a bundle. No time and no owner is stored.
 pub fn write<'a>(files: impl IntoIterator<Item = (&'a str, &'a BundleFile)>, to: impl Write) -> io::Result<()> {
     let mut archive = tar::Builder::new(GzEncoder::new(to, Compression::default()));
     for (path, content) in files {

@@ -28,7 +28,7 @@ pub const CHARTS: [&str; 2] = ["chart", "sameAs"];
 /// The keys that hold paths, from the scenario's folder or from a chart's.
 const PATHS: [&str; 6] = ["file", "manifests", "root", "valuesFiles", "valueFiles", "fileParameters"];
 
-/// These maps have names of the user's choosing as keys, and a release may well be called `values`.
+/// The keys of maps whose own keys are names of the user's choosing. A release may well be called `values`.
 pub const BY_NAME: [&str; 2] = ["releases", "companions"];
 
 /// Visits each value of the scenario's own keys, with its key and its dotted path.
@@ -69,7 +69,8 @@ pub fn escape(mut scenario: Value, manifest: &BundleManifest) -> Option<(String,
     first.map(|path| (path, error))
 }
 
-/// Helm follows a schema's references to files and over the network.
+/// Whether a file is a values schema that refers to anything but itself. Helm follows such references to files and over
+/// the network.
 pub fn is_schema_that_refers_out(path: &str, schema: &[u8]) -> bool {
     fn within(value: &Value) -> bool {
         let leaves = |(key, item): (&String, &Value)| match (key.as_str(), item.as_str()) {

@@ -13,7 +13,8 @@ use serde_json::{Map, Value};
 
 use super::confine::{self, CHARTS, FREE_FORM};
 
-/// `folders` says where each chart is in the bundle, `manifests` each folder of those, and `repositories` each step's files.
+/// The scenario of `plan` as a bundle holds it. `folders` says where each chart is in the bundle, `manifests` where
+/// each folder of manifests is, and `repositories` where each step's files are.
 pub fn flatten(
     plan: &Plan,
     folders: &BTreeMap<&ChartRef, String>,
@@ -89,7 +90,7 @@ pub fn drop_outdated_sets(scenario: &mut Value) {
     }
 }
 
-/// YAML without the keys that say nothing, if that reads as the same scenario.
+/// A scenario as YAML, without the keys that say nothing if it then reads as the same scenario.
 pub fn scenario_text(scenario: &Value) -> String {
     let says_nothing = |key: &String, value: &Value| match value {
         Value::Bool(false) => {
@@ -112,7 +113,7 @@ pub fn scenario_text(scenario: &Value) -> String {
     yaml_text(if read(&short) == read(scenario) { &short } else { scenario })
 }
 
-/// JSON, which is YAML too, where the YAML would not read back the same.
+/// A value as YAML. Where that would not read back the same it is JSON, which is YAML too.
 pub fn yaml_text(value: &Value) -> String {
     let reads_back = |text: &String| yaml::parse::<Value>("", text).is_ok_and(|read| read.as_ref() == Some(value));
     serde_saphyr::to_string(value).ok().filter(reads_back).unwrap_or_else(|| format!("{value:#}\n"))

@@ -1,3 +1,5 @@
+//! The table of contents of a bundle, `bundle.json`.
+
 use std::collections::BTreeMap;
 
 use driftsim_core::{
@@ -6,19 +8,20 @@ use driftsim_core::{
 };
 use serde::{Deserialize, Serialize};
 
+/// The version of the bundle format.
 pub const VERSION: u32 = 1;
 pub const FILE: &str = "bundle.json";
 pub const SCENARIO: &str = "bundled.scenario.yaml";
 
-/// `bundle.json`.
+/// What a bundle holds, and what made it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BundleManifest {
     pub version: u32,
-    /// The version of driftsim that made it.
+    /// The version of driftsim that made the bundle.
     pub driftsim: String,
     /// The scenario's name.
     pub scenario: String,
-    /// By folder in the bundle.
+    /// Where each chart came from, by its folder in the bundle.
     pub charts: BTreeMap<String, ChartOrigin>,
     pub trials: Vec<RecordedTrial>,
 }
@@ -30,12 +33,14 @@ pub struct ChartOrigin {
     pub tag: Option<String>,
 }
 
+/// One trial that a bundle holds the recording of.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedTrial {
     pub engine: EngineRange,
     pub cluster: ClusterKind,
+    /// The version of each program that ran, by its name.
     pub programs: BTreeMap<String, String>,
-    /// Its file in the bundle.
+    /// The recording's file in the bundle.
     pub recording: String,
 }
 

@@ -32,6 +32,7 @@ pub struct Opened {
     _workspace: Workspace,
 }
 
+/// Reads a bundle's files and its table of contents into memory.
 fn read(path: &Path) -> Result<(BundleFiles, BundleManifest), InputError> {
     let read = || {
         let files =
@@ -51,7 +52,7 @@ fn read(path: &Path) -> Result<(BundleFiles, BundleManifest), InputError> {
     read().map_err(|error: InputError| error.in_file(path.display()))
 }
 
-/// A file that is parsed whole.
+/// The bytes of a file that is parsed whole, and so must be within the limit for YAML.
 fn small<'a>(files: &'a BundleFiles, name: &str) -> Result<Option<&'a [u8]>, InputError> {
     match files.get(name) {
         Some(file) if file.bytes.len() as u64 > MAX_FILE_BYTES => {
@@ -61,7 +62,7 @@ fn small<'a>(files: &'a BundleFiles, name: &str) -> Result<Option<&'a [u8]>, Inp
     }
 }
 
-/// Writes nothing to the disk.
+/// The recordings in a bundle. Reading them writes nothing to the disk.
 pub fn recordings(path: &Path) -> Result<Vec<Recording>, InputError> {
     let (mut files, manifest) = read(path)?;
     let recording = |RecordedTrial { recording, .. }: &RecordedTrial| {
@@ -73,11 +74,14 @@ pub fn recordings(path: &Path) -> Result<Vec<Recording>, InputError> {
 }
 
 impl Opened {
+    /// Unpacks the bundle at `path`.
     pub fn read(path: &Path) -> Result<Self> {
         let (files, manifest) = read(path)?;
         Self::new(path, &files, manifest)
     }
 
+    /// Writes `files` to a private folder and plans their scenario, unless it names anything outside them. `name` is
+    /// for errors.
     pub(super) fn new(name: &Path, files: &BundleFiles, manifest: BundleManifest) -> Result<Self> {
         let refuse = |message: String| InputError::new(message).in_file(name.display());
         let text = small(files, manifest::SCENARIO).map_err(|error| error.in_file(name.display()))?;
@@ -123,7 +127,7 @@ impl Opened {
         Ok(Self { dir, plan: plan.into(), manifest, _workspace: workspace })
     }
 
-    /// One for each recorded trial, with its program versions, unless the command line chooses otherwise.
+    /// A selection for each recorded trial, with its program versions, unless the command line chooses otherwise.
     pub fn selections(&self, chosen: &Selection) -> Vec<Selection> {
         let recorded = &self.manifest.trials;
         let selection = |engine: EngineRange, like: &RecordedTrial| {
@@ -153,7 +157,7 @@ impl Opened {
             .collect()
     }
 
-    /// Whether the chart's containers ran when it was recorded.
+    /// Whether the chart's containers ran when the bundle was recorded.
     pub fn ran_pods(&self) -> bool {
         self.manifest.trials.iter().any(|trial| trial.cluster.runs_pods())
     }

@@ -29,12 +29,12 @@ use super::{
 };
 use crate::runner::Runner;
 
-/// A bundle in memory.
+/// A bundle that is being made, in memory.
 pub struct BundleDraft {
     files: BundleFiles,
     manifest: BundleManifest,
     placeholders: Placeholders,
-    /// What its maker should know.
+    /// What the person who makes the bundle should know.
     remarks: Vec<String>,
 }
 
@@ -112,7 +112,7 @@ impl BundleDraft {
         self.add(recording)
     }
 
-    /// Returns the recording as the bundle holds it.
+    /// Adds a recording, and returns it as the bundle holds it.
     pub fn add(&mut self, recording: &Recording) -> Result<Recording> {
         let mut written = Vec::new();
         recording.write(&mut written)?;
@@ -130,6 +130,7 @@ impl BundleDraft {
         Ok(held)
     }
 
+    /// Replaces the known secrets in every string of `value`.
     fn replace_strings(&mut self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.placeholders.text(text),
@@ -139,7 +140,7 @@ impl BundleDraft {
         }
     }
 
-    /// Returns what to tell its maker.
+    /// Writes the bundle, and returns what to tell the person who makes it.
     pub fn write(mut self, to: impl Write) -> Result<Vec<String>> {
         self.files.insert(manifest::FILE.into(), (serde_json::to_string_pretty(&self.manifest)? + "\n").into());
         archive::check_size(&self.files)?;
@@ -162,7 +163,9 @@ fn add_repositories(
 ) -> Result<(BTreeMap<String, Repository>, Vec<String>)> {
     let mut steps = BTreeMap::new();
     let mut remarks = BTreeSet::new();
-    for (delivery, source) in plan.deliveries().filter_map(|it| Some((it, it.source.as_repository()?))) {
+    for (delivery, source) in
+        plan.deliveries().filter_map(|delivery| Some((delivery, delivery.source.as_repository()?)))
+    {
         remarks.insert(
             "charts and git repositories that its manifests name are not in it, and are fetched when it runs"
                 .to_string(),
@@ -175,8 +178,11 @@ fn add_repositories(
         }
         remarks.insert("it holds every file of the repository, so look through it before you share it".into());
         let remotes = runner.sources().repository_at(root)?.map(|git| git.addresses()).unwrap_or_default();
-        let urls =
-            remotes.iter().filter(|it| it.scheme() != "file").map(ToString::to_string).chain(source.urls.clone());
+        let urls = remotes
+            .iter()
+            .filter(|address| address.scheme() != "file")
+            .map(ToString::to_string)
+            .chain(source.urls.clone());
         steps.insert(
             delivery.step.clone(),
             Repository { root: Some(folder.into()), url: OneOrMany(urls.collect()), ..Repository::default() },
@@ -185,7 +191,8 @@ fn add_repositories(
     Ok((steps, remarks.into_iter().collect()))
 }
 
-/// Packed dependencies are unpacked, so that their secrets can be found and a reader can see them.
+/// Adds the files of `dir` as `folder`. Packed dependencies are unpacked, so that their secrets can be found and a
+/// reader can see them.
 fn add_folder(runner: &Runner, dir: &Path, folder: &str, files: &mut BundleFiles) -> Result<()> {
     let unreadable = || format!("cannot read {}", dir.display());
     for entry in fs::read_dir(dir).with_context(unreadable)? {

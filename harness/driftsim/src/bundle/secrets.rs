@@ -137,7 +137,7 @@ impl<'a> SecretFinder<'a> {
     }
 }
 
-/// The variables that come from a Secret or land in one. That may be any of `rendered`, such as a Secret of a chart
+/// The variables that come from a Secret or land in one. The Secret may be any of `rendered`, such as one of a chart
 /// whose values the unit declares.
 fn secret_variables(substitution: &Substitution, rendered: &[Value]) -> Result<Vec<HeldValue>> {
     let secrets = rendered.iter().filter(|object| object["kind"] == "Secret");
@@ -150,7 +150,8 @@ fn secret_variables(substitution: &Substitution, rendered: &[Value]) -> Result<V
     Ok(held)
 }
 
-/// A file keeps its comments and layout if replacing text is enough, and its bytes if it holds no secret.
+/// Puts placeholders for the secrets in one file. The file keeps its comments and layout if replacing text is enough,
+/// and its bytes if it holds no secret.
 pub fn replace(placeholders: &mut Placeholders, path: &str, content: &mut BundleFile) {
     let Some(text) = text(content) else { return };
     let replaced = if path.contains("/crds/") { placeholders.text(&text) } else { placeholders.file(&text) };

@@ -13,14 +13,14 @@ use driftsim_host::sources::Tree;
 /// How far something was tested, and why.
 pub(super) type CoverageEntry = (Coverage, String);
 
-/// The changed units, as the trials left them.
+/// How far each changed unit was tested, as the trials left it.
 #[derive(Default)]
 pub(super) struct Ledger {
     units: BTreeMap<ObjectKey, CoverageEntry>,
 }
 
 impl Ledger {
-    /// `step` names the step that delivers the change.
+    /// Reads the states of the `changed` units from `trials`, at the step that delivers the change.
     pub fn new<'a>(
         changed: &BTreeSet<ObjectKey>,
         trials: impl IntoIterator<Item = &'a TrialReport>,
@@ -51,17 +51,19 @@ impl Ledger {
         Self { units }
     }
 
-    /// The least tested of the units.
+    /// The entry of the least tested unit.
     pub fn worst(&self) -> Option<CoverageEntry> {
         self.units.values().max_by_key(|(status, _)| *status).cloned()
     }
 
+    /// The report's account of each changed unit.
     pub fn accounts(&self) -> impl Iterator<Item = Account> {
         let units = self.units.iter().filter(|(unit, _)| **unit != bootstrap_key());
         units.map(|(unit, entry)| account(Changed::Unit(unit_name(unit)), entry.clone()))
     }
 
-    /// `None` if no unit reads the file and none could. `before` is the base, and `new` the working tree's unit graph.
+    /// How far a changed file was tested, or `None` if no unit reads it and none could. `before` is the base, and `new`
+    /// the working tree's unit graph.
     pub fn entry_for(&self, file: &ChangedFile, before: &Tree, new: &UnitGraph) -> Option<CoverageEntry> {
         let texts = || [before, &new.origin.tree].into_iter().filter_map(|tree| tree.text(&file.path));
         let is_declared_in_it =
@@ -86,6 +88,7 @@ impl Ledger {
     }
 }
 
+/// How far a unit counts as tested when a step leaves it in this state.
 fn entry_of(state: &UnitState) -> CoverageEntry {
     let name = unit_name(&state.unit);
     match state.status {
@@ -97,6 +100,7 @@ fn entry_of(state: &UnitState) -> CoverageEntry {
     }
 }
 
+/// The report's account of one changed file or unit.
 pub(super) fn account(subject: Changed, (status, reason): CoverageEntry) -> Account {
     Account { subject, status, reason }
 }

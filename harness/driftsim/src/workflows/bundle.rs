@@ -27,6 +27,7 @@ use crate::{
     saving,
 };
 
+/// The arguments of `driftsim bundle`.
 #[derive(Debug)]
 pub struct Bundle {
     /// A scenario file.
@@ -42,7 +43,7 @@ pub struct Bundle {
     pub times: usize,
 }
 
-/// Runs what it packs, placeholders included, so the report shows whether the fault is still there.
+/// Writes a bundle. It runs what it packs, placeholders included, so the report shows whether the fault is still there.
 pub fn bundle(arguments: &Bundle, options: Options, progress: Progress) -> Result<Report> {
     let scenario = &arguments.scenario;
     if scenario.is_dir() || is_bundle(scenario) {

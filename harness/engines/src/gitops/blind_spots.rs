@@ -34,7 +34,8 @@ pub(super) struct SourcePath {
     tree: Arc<Tree>,
     path: PathBuf,
     inputs: Inputs,
-    /// It is named in full as the unit's own source. Otherwise the unit reads some unknown part of it, or nothing.
+    /// The path is named in full as the unit's own source. Otherwise the unit reads some unknown part of it, or
+    /// nothing.
     pub is_certain: bool,
 }
 
@@ -50,27 +51,30 @@ impl SourcePath {
         Self::new(tree, PathBuf::new(), false)
     }
 
+    /// Whether the path is the repository's top folder.
     pub fn is_everything(&self) -> bool {
         self.path == Path::new("")
     }
 
+    /// Whether a unit with this source could deploy `file`.
     pub fn holds(&self, file: &Path) -> bool {
         (file.starts_with(&self.path) || self.inputs.has(file))
             && if self.is_certain { !is_inert(&self.tree, file) } else { is_deployable(&self.tree, file) }
     }
 
-    /// Whether `folder` is a part of it, or it is a part of `folder`.
+    /// Whether `folder` lies within the path, or the path within `folder`.
     pub fn overlaps(&self, folder: &Path) -> bool {
         folder.starts_with(&self.path) || self.path.starts_with(folder)
     }
 
-    /// Whether it declares units, in files other than those of `known`.
+    /// Whether the path's files declare units, leaving out the files of `known`.
     fn hides_units(&self, known: &BTreeSet<&Path>) -> bool {
         let files = self.tree.files_under(&self.path).map(PathBuf::as_path).chain(self.inputs.files());
         files.filter(|file| !known.contains(file) && self.holds(file)).any(|file| declares_units(&self.tree, file))
     }
 }
 
+/// Whether a file's text looks as if it declared a unit.
 pub(super) fn declares_units(tree: &Tree, file: &Path) -> bool {
     tree.text(file).is_some_and(|text| SIGNS_OF_UNITS.iter().any(|sign| text.contains(sign)))
 }
@@ -109,17 +113,17 @@ fn readable_places(unit_graph: &UnitGraph, object: &Object, known: &BTreeSet<&Pa
 
 /// Something that driftsim cannot see into, with the files that it could read.
 pub(super) struct BlindSpot {
-    /// A clause that names it and says what is in the way.
+    /// A clause that names the blind spot and says what is in the way.
     pub reason: String,
     pub places: Vec<SourcePath>,
 }
 
 impl UnitLoader {
-    /// The units that may declare further objects for the engine, and of which nobody knows which.
+    /// The units that may declare further objects for the engine, and that cannot be loaded to see which.
     pub(super) fn unloaded_parents<'s>(&self, unit_graph: &'s UnitGraph) -> Result<Vec<&'s UnitDefinition>> {
         let mut unloaded = Vec::new();
         for unit in unit_graph.units.values().filter(|unit| unit.may_be_parent) {
-            // One whose source is undeclared must not excuse itself.
+            // A unit whose source is undeclared must not excuse itself.
             let is_unavailable = matches!(self.load(unit_graph, &unit.key)?.problem, Some(Problem::Unavailable(_)));
             let lacks_source =
                 unit.needs.iter().any(|need| is_engines(need) && !unit_graph.declared.contains_key(need));
@@ -130,7 +134,7 @@ impl UnitLoader {
         Ok(unloaded)
     }
 
-    /// The units that are known not to load. Only those are tried whose files cannot be told otherwise.
+    /// The units that are known not to load. A unit is loaded for this only if its files cannot be told otherwise.
     pub(super) fn unloaded_units(&self, unit_graph: &UnitGraph) -> Result<Vec<BlindSpot>> {
         let mut known: BTreeSet<&Path> = BTreeSet::new();
         let mut unloaded = Vec::new();
@@ -161,7 +165,7 @@ impl UnitLoader {
         Ok(spots)
     }
 
-    /// The deployers, and the units that only a chart makes. It renders the charts that look as if they had one.
+    /// The deployers, and the units that only a chart makes. The charts that look as if they had one are rendered.
     pub(super) fn unfollowed_objects(&self, unit_graph: &UnitGraph) -> Result<Vec<BlindSpot>> {
         let signs = Vec::from_iter(deployers::groups().chain(SIGNS_OF_UNITS));
         let known: BTreeSet<&Path> =
@@ -196,9 +200,11 @@ impl UnitLoader {
     }
 }
 
+/// Why a unit that only a chart's rendering shows does not run.
 pub(super) const MADE_BY_A_CHART: &str =
     "it is made by a chart, which driftsim did not take for a parent of other units";
 
+/// Whether the address or a path of a unit's own source holds a pattern or a variable.
 fn has_placeholder(unit_graph: &UnitGraph, unit: &UnitDefinition) -> bool {
     let uses = unit_graph.git_uses(&unit.object);
     let mut own = uses.iter().filter(|found| !found.is_handed_on);
@@ -235,13 +241,14 @@ pub(super) fn remote_bases(unit_graph: &UnitGraph) -> Vec<BlindSpot> {
     unit_graph.units.values().map(spot_of).collect()
 }
 
-/// Whether one of its sources is the repository under test. One that nothing declares is taken to be.
+/// Whether one of a unit's sources is the repository under test. A source that nothing declares is taken to be.
 pub(super) fn has_own_source(unit_graph: &UnitGraph, unit: &UnitDefinition) -> bool {
     let is_own =
         |found: &GitUse| !found.is_handed_on && found.url.as_ref().is_none_or(|url| unit_graph.origin.is_own(url));
     unit_graph.git_uses(&unit.object).iter().any(is_own)
 }
 
+/// Whether any text in `value` is the address of the repository under test.
 fn names_the_repository(value: &Value, origin: &RepositoryOrigin) -> bool {
     match value {
         Value::String(word) => word.contains(':') && origin.is_own(word),

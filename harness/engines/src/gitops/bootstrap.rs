@@ -18,12 +18,13 @@ use crate::{
 
 const LIMIT: Duration = Duration::from_secs(300);
 
-/// A kustomization or a Chart.yaml stands for its folder.
+/// The path that is built when the user names `path`. A kustomization or a Chart.yaml stands for its folder.
 pub(super) fn built_from(path: &Path) -> &Path {
     let is_index = KUSTOMIZATIONS.iter().chain(&["Chart.yaml"]).any(|name| path.ends_with(name));
     path.parent().filter(|_| is_index).unwrap_or(path)
 }
 
+/// Reads the objects in the files and folders of one tree.
 pub(super) struct BootstrapReader<'a> {
     pub programs: &'a Programs,
     pub sources: &'a Sources,
@@ -32,7 +33,8 @@ pub(super) struct BootstrapReader<'a> {
 }
 
 impl BootstrapReader<'_> {
-    /// A chart is rendered, a kustomization is built, and any other folder is searched. A path that does not exist is empty.
+    /// The objects at `path`. A chart is rendered, a kustomization is built, and any other folder is searched. A path
+    /// that does not exist is empty.
     pub fn read(&self, path: &Path) -> Result<Vec<Value>> {
         let path = built_from(path);
         let real = self.tree.dir.join(path);
@@ -77,6 +79,7 @@ impl BootstrapReader<'_> {
         Ok(objects)
     }
 
+    /// Builds a kustomization, with the charts that it inflates.
     fn kustomize(&self, path: &Path) -> Result<Vec<Value>> {
         Inputs::new(self.tree).add(path, ".").map_err(|refusal| InputError::new(refusal).in_file(path.display()))?;
         // Kustomize writes the charts that it pulls into the folder.
@@ -95,7 +98,7 @@ impl BootstrapReader<'_> {
         })
     }
 
-    /// Its release is taken to be named after the folder, and to be in Argo CD's usual namespace.
+    /// Renders a chart. Its release is taken to be named after the folder, and to be in Argo CD's usual namespace.
     fn helm(&self, path: &Path) -> Result<Vec<Value>> {
         let chart = self.sources.chart_within(&self.tree.dir, path, &path.to_string_lossy())?;
         let release = path.file_name().map_or(chart.info.name.clone(), |name| name.to_string_lossy().into());

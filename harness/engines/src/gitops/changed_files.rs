@@ -21,11 +21,11 @@ use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key};
 #[derive(Clone, Debug)]
 pub struct ChangedFile {
     pub path: PathBuf,
-    /// The units that are built from it, before or after the change.
+    /// The units that are built from the file, before or after the change.
     pub readers: BTreeSet<ObjectKey>,
-    /// Why it may be deployed in some other way too, which no trial shows.
+    /// Why the file may be deployed in some other way too, which no trial shows.
     pub doubt: Option<String>,
-    /// Its name and its place allow that some unit deploys it.
+    /// The file's name and place allow that some unit deploys it.
     pub is_deployable: bool,
 }
 
@@ -46,8 +46,8 @@ struct Sides<'a> {
 }
 
 impl UnitLoader {
-    /// Every file that differs between `before`, which `old` is the unit graph of, and `new`.
-    /// One that a unit could read and that is past a limit is an error, so that no trial has to be waited for.
+    /// Every file that differs between `before`, which `old` is the unit graph of, and `new`. A file that a unit could
+    /// read and that is past a limit is an error, so that no trial has to be waited for.
     pub fn changed_files(
         &self,
         before: &Arc<Tree>,
@@ -122,11 +122,13 @@ impl UnitLoader {
 }
 
 impl ChangedFile {
+    /// Whether the file could be deployed, and nothing has yet been found that reads it.
     fn is_unexplained(&self) -> bool {
         self.is_deployable && self.readers.is_empty() && self.doubt.is_none()
     }
 }
 
+/// Gives the reason of `spot` to each file that one of its places holds, where `counts` allows that.
 fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&ChangedFile, &SourcePath) -> bool) {
     for file in files.iter_mut().filter(|file| file.doubt.is_none()) {
         if spot.places.iter().any(|place| counts(file, place) && place.holds(&file.path)) {
@@ -136,7 +138,7 @@ fn cast_doubt(files: &mut [ChangedFile], spot: &BlindSpot, counts: impl Fn(&Chan
 }
 
 impl Sides<'_> {
-    /// Whether anything that the unit is built from differs. It does not for one that is pinned to a tag.
+    /// Whether anything that a unit is built from differs. Nothing does for a unit that is pinned to a tag.
     fn sees_the_change(&self, key: &ObjectKey) -> bool {
         let fingerprint = |unit_graph: &UnitGraph| unit_graph.units.get(key).map(|unit| unit.fingerprint.clone());
         *key == bootstrap_key() || self.old.and_then(fingerprint) != fingerprint(self.new)
@@ -159,7 +161,8 @@ impl Sides<'_> {
         readers
     }
 
-    /// A git generator looks at files that none of its Applications reads.
+    /// Makes an ApplicationSet a reader of the files that its git generator looks at and none of its Applications
+    /// reads.
     fn add_generators(&self, files: &mut [ChangedFile]) {
         for set in self.new.units.values().filter(|unit| unit.key.kind == "ApplicationSet") {
             let generators = serde_json::json!({"spec": set.object["spec"]["generators"]}).into();
@@ -173,7 +176,8 @@ impl Sides<'_> {
         }
     }
 
-    /// A unit that takes the same folder from an artifact or a mirror may get the change once that is published.
+    /// The doubt about a file whose folder a unit takes from an artifact or a mirror, which may get the change once
+    /// that is published.
     fn published_copy(&self, file: &Path) -> Option<String> {
         let folder = file.parent().filter(|folder| *folder != Path::new(""));
         let is_beside = |other: &Path| other == file || (folder.is_some() && other.parent() == folder);
@@ -192,6 +196,8 @@ impl Sides<'_> {
         Some(format!("{unit} takes the same folder from another source, which may be made from this repository"))
     }
 
+    /// The doubt about a deleted file that declared units, when the base has no bootstrap to show whether they were
+    /// deployed.
     fn earlier_bootstrap(&self, file: &Path) -> Option<String> {
         let is_gone = !self.new.origin.tree.dir.join(file).exists();
         (self.old.is_none() && is_gone && declares_units(self.before, file)).then(|| {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::repository::is_engines;
 
-/// Each group with its kinds. Any other kind is told by what it holds.
+/// The known kinds of deployers, by API group. Any other kind is told by what its objects hold.
 const KNOWN: [(&str, &[&str]); 13] = [
     ("addons.cluster.x-k8s.io", &["ClusterResourceSet", "HelmChartProxy"]),
     ("config.projectsveltos.io", &["ClusterProfile", "Profile"]),
@@ -27,12 +27,15 @@ const KNOWN: [(&str, &[&str]); 13] = [
     ("templates.weave.works", &["GitOpsSet"]),
 ];
 
+/// Why what a deployer makes is not tested.
 pub(super) const REASON: &str = "it deploys further objects through a controller that driftsim does not run";
 
+/// The API groups of the known deployers.
 pub(super) fn groups() -> impl Iterator<Item = &'static str> {
     KNOWN.into_iter().map(|(group, _)| group)
 }
 
+/// Whether a controller other than Argo CD or Flux would deploy further objects from this one.
 pub(super) fn is_deployer(object: &Object) -> bool {
     let key = object.key();
     let spec = &object["spec"];
@@ -40,12 +43,12 @@ pub(super) fn is_deployer(object: &Object) -> bool {
     is_known || (!key.is_built_in() && !is_engines(&key) && (holds_manifests(spec) || names_a_chart(spec)))
 }
 
-/// It installs Flux and makes the first Kustomization, for which the bootstrap stands in a trial.
+/// Whether the object installs Flux and makes the first Kustomization, for which the bootstrap stands in a trial.
 pub(super) fn is_bootstrap(key: &ObjectKey) -> bool {
     key.is("fluxcd.controlplane.io", "FluxInstance")
 }
 
-/// A template of a pod or a claim does not count: it has no list of whole objects.
+/// Whether a spec holds whole objects. A template of a pod or a claim does not count: it is in no list of objects.
 fn holds_manifests(value: &Value) -> bool {
     let is_whole =
         |item: &Value| item["apiVersion"].is_string() && item["kind"].is_string() && item["metadata"].is_object();
@@ -56,6 +59,7 @@ fn holds_manifests(value: &Value) -> bool {
     })
 }
 
+/// Whether a spec names a chart and its repository.
 fn names_a_chart(spec: &Value) -> bool {
     let has_any = |fields: &[&str]| fields.iter().any(|field| spec[field].is_string());
     has_any(&["chart", "chartName"]) && has_any(&["repo", "repoURL", "repository", "repositoryURL"])

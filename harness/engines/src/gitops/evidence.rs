@@ -6,14 +6,14 @@ use driftsim_core::{is_misspelling, object::ObjectKey, recording::unit_name};
 
 use crate::repository::{GitUse, Problem, SOURCE_GROUP, UnitDefinition, UnitGraph, has_variable, is_pinned, key_of};
 
-/// What a step is compared with.
+/// What a step's sources, projects and branches are compared with.
 #[derive(Clone, Copy)]
 pub(super) enum Precedent<'a> {
-    /// The state before it. Whatever that names exists on the user's cluster.
+    /// The state before the step. Whatever that names exists on the user's cluster.
     Base(&'a UnitGraph),
-    /// There is none, and the step is all that the run tests.
+    /// There is no earlier state, and the step is all that the run tests.
     None,
-    /// Another trial compares it with a base, so only a plain misspelling counts here.
+    /// Another trial compares the step with a base, so only a plain misspelling counts here.
     Elsewhere,
 }
 
@@ -23,6 +23,7 @@ impl<'a> Precedent<'a> {
     }
 }
 
+/// What a repository and its base show about the things that its units name and it does not declare.
 pub(super) struct ReferenceEvidence<'a> {
     unit_graph: &'a UnitGraph,
     precedent: Precedent<'a>,
@@ -138,13 +139,16 @@ impl<'a> ReferenceEvidence<'a> {
         }
     }
 
-    /// An address is taken for the repository's own if the bootstrap's folders are here, which holds for a mistyped one too.
+    /// The problem of a unit whose address the change makes new. An address is taken for the repository's own if the
+    /// bootstrap's folders are here, which holds for a mistyped one too.
     fn against_address(&self, found: &GitUse) -> Option<Problem> {
         let url = found.plain_url()?;
         let is_new = !self.precedent.base()?.origin.is_own(url) && !self.unit_graph.origin.is_remote(url);
         is_new.then(|| Problem::Unavailable("the change gives it an address that is no remote of this clone".into()))
     }
 
+    /// The problem of a unit that follows a branch which does not exist, or which has other files than those under
+    /// test.
     fn against_branch(&self, found: &GitUse) -> Option<Problem> {
         let origin = &self.unit_graph.origin;
         let branch = branch_of(found);
@@ -206,6 +210,7 @@ fn branch_of(found: &GitUse) -> &str {
     found.revision.trim().trim_start_matches("refs/heads/")
 }
 
+/// The branches of the repository itself that its units follow.
 fn branches_in(unit_graph: &UnitGraph) -> BTreeSet<String> {
     let uses = unit_graph.units.values().flat_map(|unit| unit_graph.git_uses(&unit.object));
     let own = uses.filter(|found| found.plain_url().is_some_and(|url| unit_graph.origin.is_own(url)));

@@ -12,7 +12,7 @@ const TOOLS: [&str; 9] =
 /// Hidden files that an engine reads.
 const ENGINES_OWN: [&str; 3] = [".argocd-source", ".helmignore", ".sourceignore"];
 
-/// Whether it is written for people or for the repository's tools, and no kustomization names it all the same.
+/// Whether a file is written for people or for the repository's tools, and no kustomization names it all the same.
 pub fn is_inert(tree: &Arc<Tree>, file: &Path) -> bool {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
     let is_document = file.extension().is_some_and(|ending| DOCUMENT_ENDINGS.iter().any(|own| ending == *own))
@@ -22,7 +22,7 @@ pub fn is_inert(tree: &Arc<Tree>, file: &Path) -> bool {
     (is_document || is_hidden || is_tool) && !is_in_a_kustomization(tree, file)
 }
 
-/// Whether some unit, of which nothing is known, could deploy it.
+/// Whether some unit, of which nothing is known, could deploy a file.
 pub fn is_deployable(tree: &Arc<Tree>, file: &Path) -> bool {
     let is_program =
         file.extension().is_some_and(|ending| ["cue", "jsonnet", "libsonnet"].iter().any(|own| ending == *own));
@@ -32,7 +32,7 @@ pub fn is_deployable(tree: &Arc<Tree>, file: &Path) -> bool {
         && (is_manifest(file) || is_program || is_in_a_chart || is_kustomization || is_in_a_kustomization(tree, file))
 }
 
-/// Whether a kustomization in a folder above it names it.
+/// Whether a kustomization in a folder above a file names that file.
 fn is_in_a_kustomization(tree: &Arc<Tree>, file: &Path) -> bool {
     let has_one = |folder: &&Path| KUSTOMIZATIONS.iter().any(|name| tree.dir.join(folder).join(name).is_file());
     file.ancestors().skip(1).filter(has_one).any(|folder| Inputs::despite_refusals(tree, folder).has(file))

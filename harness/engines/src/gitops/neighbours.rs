@@ -23,16 +23,17 @@ use crate::repository::{Content, UnitDefinition, UnitGraph, is_engines, key_of};
 struct Footprint {
     /// The objects that are new, gone or different.
     objects: KeySet,
-    /// Of those, the ones that were there before and differ in more than an image.
+    /// The objects that were there before and differ in more than an image.
     disturbed: KeySet,
     /// The objects and the units that are gone.
     removed: KeySet,
+    /// The namespaces that the changed objects are in.
     namespaces: BTreeSet<String>,
     /// The kinds whose CRDs change.
     kinds: BTreeSet<ObjectKind>,
     /// What the changed objects and units may refer to.
     names: MentionedNames,
-    /// Those of the names that are of a class or a role, and so of an object that any unit may declare.
+    /// The names of the classes and roles that the changed objects refer to. Any unit may declare those.
     classes: BTreeSet<String>,
     /// A chart for any namespace may have the same object or refer to it, so all must be rendered.
     reaches_far: bool,
@@ -76,6 +77,7 @@ impl MentionedNames {
         }
     }
 
+    /// Whether the texts hold both the name and the namespace of `key`.
     fn refer_to(&self, key: &ObjectKey) -> bool {
         !key.is("", "Namespace")
             && self.0.contains(&key.name)
@@ -164,6 +166,7 @@ fn without_metadata(object: &Object) -> Vec<(&String, &Value)> {
     object.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata").collect()
 }
 
+/// Gathers the names of the classes and ClusterRoles that `value`, the content of `field`, refers to.
 fn classes_in(field: &str, value: &Value, found: &mut BTreeSet<String>) {
     match value {
         Value::String(name) if field.ends_with("ClassName") && !name.is_empty() => found.extend([name.clone()]),
@@ -201,6 +204,7 @@ impl UnitLoader {
         Ok(found)
     }
 
+    /// Gathers what the `changed` units deliver differently.
     fn footprint(&self, old: &UnitGraph, new: &UnitGraph, changed: &KeySet) -> Result<Footprint> {
         let mut footprint = Footprint::default();
         for key in changed {

@@ -15,20 +15,22 @@ use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key, is_engines};
 
 pub(super) type KeySet = BTreeSet<ObjectKey>;
 
+/// Which units a change alters, and which must run to test it.
 pub struct Reach {
-    /// The units that deliver something else than before, or are new or gone.
+    /// The units whose content or settings the change alters, and those that it adds or removes.
     pub changed: KeySet,
     /// The units to run, for each destination cluster. Units for different clusters would collide on one.
     pub selections: BTreeMap<String, KeySet>,
 }
 
-/// A group and a kind.
+/// An API group and a kind.
 pub(super) type ObjectKind = (String, String);
 
 pub(super) fn kind_of(object: &Object) -> ObjectKind {
     (object.group().into(), object.kind().into())
 }
 
+/// The kind that an object defines, if it is a CRD.
 pub(super) fn defined_by(crd: &Object) -> Option<ObjectKind> {
     crd.key().is_crd().then(|| (text(&crd["spec"]["group"]).into(), text(&crd["spec"]["names"]["kind"]).into()))
 }

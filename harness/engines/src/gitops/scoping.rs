@@ -23,15 +23,17 @@ use crate::repository::{Problem, StepScope, UnitDefinition, UnitGraph, key_of};
 pub(super) struct Position<'a> {
     /// The scope of the step before.
     pub previous: Option<&'a StepScope>,
-    /// What the trial's first step and its last one deliver.
+    /// The units of the trial's first step.
     pub first: &'a UnitGraph,
+    /// The units of the trial's last step.
     pub last: &'a UnitGraph,
-    /// No other step delivers the repository.
+    /// No other step of the trial delivers the repository.
     pub is_alone: bool,
 }
 
 impl Position<'_> {
-    /// Whether a later step takes the unit's suspension off. It then runs from the start, so that the step upgrades it.
+    /// Whether a later step takes the unit's suspension off. The unit then runs from the start, so that the step
+    /// upgrades it.
     fn resumes(&self, unit: &UnitDefinition) -> bool {
         let is_as_at_first = self.first.units.get(&unit.key).is_some_and(|first| first.fingerprint == unit.fingerprint);
         is_as_at_first && self.last.units.get(&unit.key).is_some_and(|last| !last.is_suspended)
@@ -39,6 +41,7 @@ impl Position<'_> {
 }
 
 impl UnitLoader {
+    /// Decides which units a step runs, and why the others that it names cannot.
     pub(super) fn scope(
         &self,
         unit_graph: Arc<UnitGraph>,
@@ -110,17 +113,20 @@ impl UnitLoader {
     }
 }
 
-/// What only the comparison with the step before shows.
+/// The problem of a unit that only the comparison with the step before shows.
 fn inherited_problem(previous: &StepScope, unit_graph: &UnitGraph, key: &ObjectKey) -> Option<Problem> {
     // Such as an ExternalSecret or a SealedSecret in place of a Secret.
-    let may_make = |need: &ObjectKey, it: &Object| {
-        !it.key().is_built_in()
-            && it.namespace() == need.namespace.as_deref()
-            && (it.name() == need.name || it["spec"]["target"]["name"] == need.name)
+    let may_make = |need: &ObjectKey, object: &Object| {
+        !object.key().is_built_in()
+            && object.namespace() == need.namespace.as_deref()
+            && (object.name() == need.name || object["spec"]["target"]["name"] == need.name)
     };
     let is_made = |need: &ObjectKey| {
         need.kind == "Secret"
-            && unit_graph.declared.values().any(|(it, _)| it.kind().contains("Secret") && may_make(need, it))
+            && unit_graph
+                .declared
+                .values()
+                .any(|(object, _)| object.kind().contains("Secret") && may_make(need, object))
     };
     let is_lost = |need: &&ObjectKey| {
         previous.unit_graph.declared.contains_key(need) && !unit_graph.declared.contains_key(need) && !is_made(need)
@@ -139,7 +145,7 @@ pub(super) fn adopting_units(previous: &StepScope, scope: &StepScope) -> BTreeSe
         scope
             .running
             .iter()
-            .flat_map(|(unit, content)| content.all().map(move |it| (key_of(it), unit.clone())))
+            .flat_map(|(unit, content)| content.all().map(move |object| (key_of(object), unit.clone())))
             .collect()
     };
     let before = owners(previous);

@@ -9,15 +9,17 @@ use crate::{
     repository::UnitGraph,
 };
 
+/// The secrets that one unit takes from other objects.
 #[derive(Default)]
 pub struct SecretInputs {
-    /// The entries of the Secrets that its `valuesFrom` or `substituteFrom` names.
+    /// The entries of the Secrets that the unit's `valuesFrom` or `substituteFrom` names.
     pub held: Vec<String>,
+    /// The unit's build as a function of its variables, if it has any.
     pub substitution: Option<Substitution>,
 }
 
 impl UnitLoader {
-    /// A unit that the unit graph lacks has none.
+    /// The secrets that a unit takes from other objects. A unit that the unit graph lacks has none.
     pub fn secret_inputs(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<SecretInputs> {
         let Some(definition) = unit_graph.units.get(unit) else { return Ok(SecretInputs::default()) };
         let substitution = match definition.object["spec"]["postBuild"].is_object() {

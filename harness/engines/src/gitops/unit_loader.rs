@@ -35,15 +35,18 @@ use crate::{
     },
 };
 
-/// Units that take variables from each other are surveyed again until they agree, or this often.
+/// How often the units are searched for at most. Units that take variables from each other need several rounds to
+/// agree.
 const ROUNDS: usize = 8;
 /// How many units may lie one inside the other.
 const MAX_NESTING: usize = 12;
 
-/// Shared by a run's workflow and its trials.
+/// Finds and builds the units of repositories. A run's workflow and its trials share one, so that nothing is built
+/// twice.
 pub struct UnitLoader {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
+    /// The tools and results, made on first use because they start a server.
     state: Mutex<Option<LoaderState>>,
     /// The changed files between two trees, by `OLD..NEW` of their commits.
     pub(super) differences: Mutex<BTreeMap<String, Arc<[FileDifference]>>>,
@@ -52,12 +55,15 @@ pub struct UnitLoader {
     pub(super) hand_built: Option<fn(&UnitDefinition) -> Content>,
 }
 
+/// The tools that build units, and what they have built.
 struct LoaderState {
     gateway: Arc<SourceGateway>,
     builder: Arc<flux::KustomizationBuilder>,
     flux: flux::units::FluxLoader,
     argocd: Option<ArgoCdRenderer>,
+    /// The unit graphs, by a digest of their source and engine.
     unit_graphs: BTreeMap<String, Arc<UnitGraph>>,
+    /// The built units, by their fingerprint and the version of Argo CD.
     contents: BTreeMap<String, Arc<Content>>,
 }
 
@@ -80,6 +86,7 @@ impl UnitLoader {
         }
     }
 
+    /// Runs `work` on the state, which is made first if need be. Only one thread builds at a time.
     fn with<T>(&self, work: impl FnOnce(&mut LoaderState) -> Result<T>) -> Result<T> {
         let mut state = self.lock();
         if state.is_none() {
@@ -124,11 +131,12 @@ impl UnitLoader {
         Ok(Helm::without_cluster(self.programs.get(Program::Helm, version)?, &self.sources)?.through(&self.network()?))
     }
 
-    /// As [`SourceGateway::withheld`].
+    /// Why the gateway withheld a file that a program's `message` names.
     pub fn withheld(&self, message: &str) -> Option<String> {
         self.lock().as_ref()?.gateway.withheld(message)
     }
 
+    /// The gateway and the builder of Kustomizations, which a trial's engine shares with the loader.
     pub(super) fn tools(&self) -> Result<(Arc<SourceGateway>, Arc<flux::KustomizationBuilder>)> {
         self.with(|state| Ok((state.gateway.clone(), state.builder.clone())))
     }
@@ -141,7 +149,7 @@ impl UnitLoader {
         Ok(objects.into_iter().map(|object| flux::units::without_encryption(object).into()).collect())
     }
 
-    /// `objects` after a Kustomization's `postBuild` with these variables.
+    /// What a Kustomization's `postBuild` with these variables makes of `objects`.
     pub fn substitute(&self, objects: &[Object], variables: &[(String, String)]) -> Result<Vec<Object>> {
         let built = flux::units::substitute(objects, variables, &self.sources, &self.tools()?.1)?;
         Ok(built.map_err(|error| InputError::new(format!("the variables cannot be substituted: {error}")))?)
@@ -152,13 +160,14 @@ impl UnitLoader {
         Ok(self.bootstrap(source)?.1.iter().filter_map(|object| engine_of(&object.key())).max())
     }
 
+    /// The files of a source, and the objects in it that are applied by hand.
     fn bootstrap(&self, source: &RepositorySource) -> Result<(Arc<Tree>, Vec<Object>)> {
         let tree = self.sources.tree(source.root.as_deref(), source.revision.as_deref())?;
         let read = source.path.as_ref().map(|path| self.objects(&tree, path)).transpose()?.unwrap_or_default();
         Ok((tree, read.into_iter().chain(source.objects.iter().cloned().map(Object::from)).collect()))
     }
 
-    /// `argocd` is the version of Argo CD that renders.
+    /// Finds all units of one state of a repository. `argocd` is the version of Argo CD that renders.
     pub fn unit_graph(
         &self,
         source: &RepositorySource,
@@ -195,11 +204,12 @@ impl UnitLoader {
         self.with(|state| Ok(state.unit_graphs.entry(name).or_insert(unit_graph.into()).clone()))
     }
 
-    /// Goes down from the bootstrap. What it has not come to yet is looked up in the last round's declarations.
+    /// Finds the units by going down from the bootstrap. What the search has not come to yet is looked up in the last
+    /// round's declarations.
     fn search(&self, unit_graph: &mut UnitGraph) -> Result<()> {
         let top = bootstrap_key();
         let mut found: Declarations =
-            unit_graph.bootstrap.iter().map(|it| (key_of(it), (it.clone(), top.clone()))).collect();
+            unit_graph.bootstrap.iter().map(|object| (key_of(object), (object.clone(), top.clone()))).collect();
         unit_graph.declared = found.clone().into_iter().chain(std::mem::take(&mut unit_graph.declared)).collect();
         let mut waiting: VecDeque<_> =
             found.keys().filter(|key| engine_of(key).is_some()).map(|key| (key.clone(), top.clone())).collect();
@@ -259,6 +269,7 @@ impl UnitLoader {
         Ok(())
     }
 
+    /// What can be told of a unit without building it.
     fn describe(&self, unit: &Object, unit_graph: &UnitGraph) -> Result<UnitDefinition> {
         Ok(match engine_of(&unit.key()).filter(|engine| *engine != unit_graph.engine) {
             Some(other) => {
@@ -282,6 +293,7 @@ impl UnitLoader {
         })
     }
 
+    /// What a unit of the graph delivers.
     pub fn load(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<Arc<Content>> {
         self.load_definition(&unit_graph.units[unit], unit_graph)
     }

@@ -1,3 +1,5 @@
+//! The inputs from which an engine gets a source's objects.
+
 use std::sync::Arc;
 
 use driftsim_core::{
@@ -15,7 +17,7 @@ use super::{Folder, Helm};
 pub enum Build {
     Helm(Template),
     Folder(Folder),
-    /// They have been built already. The namespace is for those that name none.
+    /// The objects have been built already. The namespace is for those that name none.
     Objects {
         objects: Vec<Declared>,
         namespace: String,
@@ -23,7 +25,7 @@ pub enum Build {
 }
 
 impl Build {
-    /// Those of `builds` that Helm renders.
+    /// The builds that Helm renders.
     pub fn templates(builds: &[Self]) -> Vec<Template> {
         let template = |build: &Self| if let Self::Helm(template) = build { Some(template.clone()) } else { None };
         builds.iter().filter_map(template).collect()
@@ -40,14 +42,14 @@ pub struct Template {
     pub values: Values,
     pub skip_crds: bool,
     pub is_upgrade: bool,
-    /// Let `lookup` read the cluster.
+    /// Whether `lookup` may read the cluster.
     pub lookups: bool,
     /// More arguments for helm, such as a post-renderer.
     pub args: Vec<String>,
 }
 
 impl Template {
-    /// As Helm itself would render a delivery.
+    /// The input for rendering a delivery as Helm itself would.
     pub fn of(helm: &Helm, delivery: &Delivery, chart: Arc<Chart>, values: Values) -> Self {
         Self {
             helm: helm.clone(),

@@ -13,7 +13,7 @@ use regex::{Captures, Regex};
 
 use super::Template;
 
-/// A day, an hour, a minute and a second.
+/// How far a shifted chart's clock is moved: a day, an hour, a minute and a second.
 const SHIFT: Duration = Duration::from_secs(90_061);
 
 const COMMENT_OR_STRING: &str = r#"/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|`[^`]*`"#;
@@ -32,7 +32,7 @@ fn replace_now(text: &str, call: &str) -> Option<String> {
 }
 
 impl Template {
-    /// Values and any file of the chart count, because `tpl` runs them.
+    /// Whether the chart asks for the time. Values and any file of the chart count, because `tpl` runs them.
     pub fn calls_now(&self) -> Result<bool> {
         let files = self.chart.unpacked()?.texts();
         let values = self.values.files().iter().map(|text| &**text);
@@ -40,14 +40,15 @@ impl Template {
         Ok(texts.any(|text| replace_now(text, "").is_some()))
     }
 
-    /// The same with a copy of the chart, in `dir`, whose templates get another time.
-    /// Its other files stay as they are: they may be delivered unrendered, for another program to run.
+    /// The same input with a copy of the chart, in `dir`, whose templates get another time. The chart's other files
+    /// stay as they are: they may be delivered unrendered, for another program to run.
     pub(super) fn shifted(&self, dir: PathBuf) -> Result<Self> {
-        // It stays within the month, so that a year in a notice is stable on every day.
+        // The shift stays within the month, so that a year in a notice is stable on every day.
         let today = humantime::format_rfc3339(SystemTime::now()).to_string();
         let call = format!("(now.Add {}{})", if today[8..10] < *"15" { "" } else { "-" }, SHIFT.as_nanos());
         let chart = self.chart.unpacked()?;
-        let templates = chart.texts().into_iter().filter(|(path, _)| path.split('/').any(|it| it == "templates"));
+        let templates =
+            chart.texts().into_iter().filter(|(path, _)| path.split('/').any(|folder| folder == "templates"));
         let shifted: Vec<_> = templates.filter_map(|(path, text)| Some((path, replace_now(&text, &call)?))).collect();
         let changed: BTreeMap<&str, &str> = shifted.iter().map(|(path, text)| (&**path, &**text)).collect();
         Ok(Self { chart: chart.write(&changed, dir)?.into(), ..self.clone() })

@@ -20,9 +20,9 @@ const SKIP: &str = "+argocd:skip-file-rendering";
 #[derive(Clone, Debug)]
 pub struct Folder {
     pub manifests: Arc<Manifests>,
-    /// For objects that name none.
+    /// The namespace for objects that name none.
     pub namespace: String,
-    /// The program, for a folder with a kustomization.
+    /// The kustomize program, for a folder with a kustomization.
     pub kustomize: Option<PathBuf>,
     /// Whether plain manifests are taken from subfolders too.
     pub recurse: bool,
@@ -31,7 +31,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// With every object that any engine might take from it.
+    /// A folder that is read for every object that any engine might take from it.
     pub fn whole(programs: &Programs, manifests: Arc<Manifests>, namespace: &str) -> Result<Self> {
         let kustomize = manifests.kustomization().map(|_| programs.get(Program::Kustomize, None)).transpose()?;
         let kustomize = kustomize.map(|program| program.path);
@@ -55,14 +55,14 @@ impl Folder {
         let mut objects = Vec::new();
         let parsed = texts.and_then(|texts| {
             for (file, text) in texts {
-                objects.extend(yaml::objects(&file, &text)?.into_iter().map(|it| (file.clone(), it.value)));
+                objects.extend(yaml::objects(&file, &text)?.into_iter().map(|document| (file.clone(), document.value)));
             }
             Ok(objects)
         });
         Ok(parsed.map_err(|error| error.to_string()))
     }
 
-    /// Files that do not look like manifests, such as a linter's settings, are passed over as Argo CD does.
+    /// The name and text of each manifest. Other files, such as a linter's settings, are passed over as Argo CD does.
     fn plain_texts(&self) -> Result<Vec<(String, String)>, InputError> {
         let mut texts = Vec::new();
         for (path, bytes) in self.manifests.plain_files(self.recurse) {

@@ -1,3 +1,5 @@
+//! Runs the helm program, away from the user's own settings.
+
 use std::{
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
@@ -25,7 +27,7 @@ pub struct Helm {
 }
 
 impl Helm {
-    /// It acts as the engine, and reaches nothing but the cluster.
+    /// A Helm that acts as the engine, and reaches nothing but the cluster.
     pub fn new(program: Installed, cluster: &Cluster) -> Result<Self> {
         let home = cluster.workspace().dir(&format!("helm-{}", program.version))?;
         Ok(Self { program, home, kubeconfig: cluster.kubeconfig(Actor::Engine), network: Network::closed() })
@@ -70,17 +72,17 @@ impl Helm {
         Ok(if output.success() { Ok(output.stdout) } else { Err(helm_error(&output)) })
     }
 
-    /// With a gateway's network, which then answers for the addresses in a values schema.
+    /// The same Helm with a gateway's network, which then answers for the addresses in a values schema.
     pub fn through(self, network: &Network) -> Self {
         Self { network: network.clone(), ..self }
     }
 
-    /// For an engine's other programs, which have Helm built in.
+    /// Helm's network, for an engine's other programs that have Helm built in.
     pub(crate) fn network(&self) -> &Network {
         &self.network
     }
 
-    /// Helm 4 renames flags, applies on the server and takes post-renderers only as plugins.
+    /// Whether this is Helm 4, which renames flags, applies on the server and takes post-renderers only as plugins.
     pub fn is_v4(&self) -> bool {
         !self.program.version.starts_with("3.")
     }
@@ -89,6 +91,7 @@ impl Helm {
         &self.home
     }
 
+    /// A command line for helm, to which the caller adds the arguments.
     pub fn command(&self) -> Command {
         Command::new(&self.program.path)
             .network(&self.network)
@@ -99,7 +102,7 @@ impl Helm {
             // The client's own rate limit would only slow a private cluster down.
             .env("HELM_QPS", "1000")
             .env("HELM_BURST_LIMIT", "2000")
-            // It lives for a moment, so memory is cheaper than collecting it.
+            // Helm lives for a moment, so memory is cheaper than collecting it.
             .env("GOGC", "400")
     }
 

@@ -8,7 +8,8 @@ use super::Template;
 const WORDS: [&str; 2] = ["lookup", "Capabilities"];
 
 impl Template {
-    /// Values count, because `tpl` runs them. In doubt the answer is yes.
+    /// Whether a template could learn of the cluster. Values count, because `tpl` runs them. In doubt the answer is
+    /// yes.
     pub fn may_ask_the_cluster(&self) -> bool {
         // Further files of values are named among the arguments.
         self.args.iter().any(|arg| arg.starts_with("--values") || arg.starts_with("--set"))
@@ -21,7 +22,7 @@ fn mentions(text: &str) -> bool {
     WORDS.iter().any(|word| text.contains(word))
 }
 
-/// A file that is not UTF-8, such as a packed subchart, is an error.
+/// Whether any file below `dir` has one of the words. A file that is not UTF-8, such as a packed subchart, is an error.
 fn folder_mentions(dir: &Path) -> io::Result<bool> {
     for entry in fs::read_dir(dir)? {
         let path = entry?.path();

@@ -1,3 +1,5 @@
+//! Renders a source into the objects that it declares, with their roles and their unstable fields.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
@@ -31,7 +33,7 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// The same without the marks, for half the work.
+    /// What a source declares, for half the work of [`build`](Self::build) and without unstable fields marked.
     pub fn build_once(&self, build: &Build) -> Result<Result<Vec<Declared>, String>> {
         match build {
             Build::Helm(template) => self.render(template),
@@ -39,12 +41,12 @@ impl<'a> Renderer<'a> {
                 Ok(folder.objects()?.map(|objects| self.declare(objects, &folder.namespace, |_| false)))
             }
             Build::Objects { objects, namespace } => {
-                let plain = objects.iter().map(|it| (it.template.clone(), it.object.to_value())).collect();
+                let plain = objects.iter().map(|built| (built.template.clone(), built.object.to_value())).collect();
                 let declared = self.declare(plain, namespace, |_| false).into_iter().zip(objects);
                 // Only a chart has Helm's hooks, unless the engine reads them in any manifest.
-                let role = |it: &Declared| if self.facts.stores_manifest { Role::Resource } else { it.role };
+                let role = |placed: &Declared| if self.facts.stores_manifest { Role::Resource } else { placed.role };
                 Ok(Ok(declared
-                    .map(|(it, built)| Declared { unstable: built.unstable.clone(), role: role(&it), ..it })
+                    .map(|(placed, built)| Declared { unstable: built.unstable.clone(), role: role(&placed), ..placed })
                     .collect()))
             }
         }
@@ -89,7 +91,7 @@ impl<'a> Renderer<'a> {
         }))
     }
 
-    /// Helm's output as it is.
+    /// The output of `helm template` as it is, or Helm's error.
     pub fn text(&self, template: &Template) -> Result<Result<String, String>> {
         let versions = self
             .resources
@@ -166,6 +168,7 @@ impl<'a> Renderer<'a> {
         objects.into_iter().map(declare).collect()
     }
 
+    /// Whether the engine takes an object for a hook, for a CRD of `crds/` or for an ordinary resource.
     fn role(&self, in_crds: bool, object: &Object) -> Role {
         let helm_hook = object.annotation("helm.sh/hook");
         let is_hook = if self.facts.stores_manifest {
@@ -182,7 +185,8 @@ impl<'a> Renderer<'a> {
     }
 }
 
-/// In a Secret, `stringData` counts as `data`, where the server and the recording put it.
+/// The fields in which two renderings of an object differ. In a Secret, `stringData` counts as `data`, where the server
+/// and the recording put it.
 pub fn unstable_fields(first: &Object, second: &Object) -> Vec<FieldPath> {
     let as_stored = |mut path: FieldPath| {
         if first.kind() == "Secret" && path.is_under(&["stringData"]) {
@@ -193,7 +197,7 @@ pub fn unstable_fields(first: &Object, second: &Object) -> Vec<FieldPath> {
     diff(first, second).into_iter().map(|change| as_stored(change.path)).collect()
 }
 
-/// Splits as Helm does: at every line that starts with three dashes.
+/// The documents of a manifest, split as Helm does: at every line that starts with three dashes.
 fn split(manifest: &str) -> impl Iterator<Item = &str> {
     manifest.strip_prefix("---").unwrap_or(manifest).split("\n---").map(move |document| {
         // Helm hands each document over with the line break that ends it, which a final block scalar keeps.

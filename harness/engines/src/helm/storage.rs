@@ -1,3 +1,5 @@
+//! Reads and mends the release records that Helm keeps in Secrets.
+
 use std::io::{Read, Write as _};
 
 use anyhow::{Context, Result};
@@ -17,6 +19,7 @@ pub struct StoredRelease {
 }
 
 impl StoredRelease {
+    /// The revision in a Secret, if that is one of Helm's.
     pub fn of(secret: &Object) -> Option<Self> {
         let is_release = secret.kind() == "Secret" && secret["type"] == "helm.sh/release.v1";
         is_release.then_some(())?;

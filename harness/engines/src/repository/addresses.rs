@@ -16,12 +16,12 @@ const VARIABLE_MARKS: [char; 6] = ['$', '{', '<', '*', '?', '['];
 /// One source of files that an object names.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GitUse {
-    /// `None` if it is named through an object that the repository lacks, or inside a text.
+    /// The source's address. `None` if it is named through an object that the repository lacks, or inside a text.
     pub url: Option<String>,
     pub revision: String,
-    /// From the source's top folder, as they are written.
+    /// The files and folders that are used, from the source's top folder and as they are written.
     pub paths: Vec<String>,
-    /// It stands among a chart's values or in a text, so it is some other object's source.
+    /// The source stands among a chart's values or in a text, so it belongs to some object that this one makes.
     pub is_handed_on: bool,
 }
 
@@ -32,6 +32,7 @@ impl GitUse {
     }
 }
 
+/// Whether a text holds a pattern or a placeholder, and so stands for more than itself.
 pub fn has_variable(text: &str) -> bool {
     text.contains(VARIABLE_MARKS)
 }
@@ -51,20 +52,21 @@ pub fn revision_of(repository: &Object) -> &str {
     asked.into_iter().find(|revision| !revision.is_empty()).unwrap_or_default()
 }
 
-/// `source_of` finds the object that a Flux `sourceRef` names.
+/// Every source of files that an object's spec names. `source_of` finds the object that a Flux `sourceRef` names.
 pub fn git_uses<'a>(object: &Object, source_of: &dyn Fn(&Value) -> Option<&'a Object>) -> Vec<GitUse> {
     let mut search = GitUseSearch { source_of, found: Vec::new() };
     search.visit(&object["spec"], &Value::Null, false);
     search.found
 }
 
+/// A walk through a spec that gathers its [`GitUse`]s.
 struct GitUseSearch<'s, 'a> {
     source_of: &'s dyn Fn(&Value) -> Option<&'a Object>,
     found: Vec<GitUse>,
 }
 
 impl GitUseSearch<'_, '_> {
-    /// `siblings` is the list that `value` is an item of, if any.
+    /// Gathers the uses at and below `value`. `siblings` is the list that `value` is an item of, if any.
     fn visit(&mut self, value: &Value, siblings: &Value, is_handed_on: bool) {
         let own = in_argo_cd(value, siblings).or_else(|| self.in_flux(value)).or_else(|| in_other_tool(value));
         self.found.extend(own.map(|found| GitUse { is_handed_on, ..found }));
@@ -80,6 +82,7 @@ impl GitUseSearch<'_, '_> {
         }
     }
 
+    /// The use that `holder` makes through a Flux `sourceRef`, unless that names a Helm repository.
     fn in_flux(&self, holder: &Value) -> Option<GitUse> {
         let reference = &holder["sourceRef"];
         reference["kind"].as_str().filter(|kind| *kind != "HelmRepository")?;
@@ -94,7 +97,7 @@ impl GitUseSearch<'_, '_> {
     }
 }
 
-/// An Application's source, or a git generator.
+/// The use that an Application's source or a git generator makes. `siblings` are the Application's other sources.
 fn in_argo_cd(source: &Value, siblings: &Value) -> Option<GitUse> {
     let url = source["repoURL"].as_str().filter(|_| text(&source["chart"]).is_empty())?;
     let value_files =
@@ -113,7 +116,7 @@ fn in_argo_cd(source: &Value, siblings: &Value) -> Option<GitUse> {
     Some(GitUse { url: Some(url.into()), revision: revision.into(), paths, is_handed_on: false })
 }
 
-/// An address beside a path, as in a FluxInstance, a Fleet GitRepo or a kapp-controller App.
+/// The use that an address beside a path makes, as in a FluxInstance, a Fleet GitRepo or a kapp-controller App.
 fn in_other_tool(holder: &Value) -> Option<GitUse> {
     let url = holder["url"].as_str().or(holder["repo"].as_str())?;
     let named = [&holder["path"], &holder["subPath"]].into_iter().chain(items(&holder["paths"]));
@@ -121,7 +124,7 @@ fn in_other_tool(holder: &Value) -> Option<GitUse> {
     (!paths.is_empty()).then(|| GitUse { url: Some(url.into()), revision: String::new(), paths, is_handed_on: false })
 }
 
-/// A template or a block of values that holds units.
+/// The use that a template or a block of values makes, if it looks as if it held units.
 fn in_text(template: &str) -> Option<GitUse> {
     static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\bpath"?:\s*["']?([^\s"',]+)"#).unwrap());
     if !template.contains("repoURL:") && !template.contains("sourceRef:") {

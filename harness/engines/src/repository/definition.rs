@@ -17,86 +17,94 @@ use crate::helm::{Helm, Template};
 /// Each known object by its [key](super::key_of), with the unit that declares it.
 pub type Declarations = BTreeMap<ObjectKey, (Object, ObjectKey)>;
 
-/// An Application, ApplicationSet, Kustomization or HelmRelease.
+/// What can be told of an Application, ApplicationSet, Kustomization or HelmRelease without building it.
 #[derive(Clone)]
 pub struct UnitDefinition {
     pub key: ObjectKey,
     pub object: Object,
-    /// Only the bootstrap has none.
+    /// The unit that declares this one. Only the bootstrap has none.
     pub parent: Option<ObjectKey>,
-    /// Empty for the cluster that the engine runs in.
+    /// The cluster that the unit delivers to. Empty for the cluster that the engine runs in.
     pub destination: String,
-    /// For the objects that name none.
+    /// The namespace for the unit's objects that name none.
     pub namespace: Option<String>,
+    /// The units that must be ready before this one starts.
     pub depends_on: Vec<ObjectKey>,
-    /// What it cannot do without: its source, its project, and where it takes values from.
+    /// The objects that the unit cannot do without: its source, its project, and where it takes values from.
     pub needs: Vec<ObjectKey>,
-    /// Equal for two members with the same content. It is known without loading them.
+    /// A digest that is equal for two units with the same content, and is known without loading them.
     pub fingerprint: String,
-    /// The settings from elsewhere that decide how its content is delivered.
+    /// A digest of the settings from elsewhere that decide how the unit's content is delivered.
     pub settings: String,
+    /// The files that building the unit may read, for each of its sources.
     pub inputs: Vec<Inputs>,
-    /// It may declare further units or the engine's settings, so it is always loaded.
+    /// The unit may declare further units or the engine's settings, so it is always loaded.
     pub may_be_parent: bool,
-    /// Its engine leaves it alone. It is loaded all the same, because the units inside it go on working.
+    /// The engine leaves the unit alone. It is loaded all the same, because the units inside it go on working.
     pub is_suspended: bool,
-    /// One that shows without loading it.
+    /// Why the unit cannot run, if that shows without loading it.
     pub problem: Option<Problem>,
 }
 
+/// What a unit delivers, as far as building it without a cluster shows.
 #[derive(Clone, Default)]
 pub struct Content {
-    /// What comes from no chart.
+    /// The objects that come from no chart.
     pub objects: Vec<Declared>,
     pub charts: Vec<ChartUse>,
-    /// What the charts give without a cluster. A trial renders them anew.
+    /// The objects that the charts give without a cluster. A trial renders them anew.
     pub rendered: Vec<Object>,
     /// Flux's own CRDs. They say which rules hold in the user's cluster, and a trial does not deliver them.
     pub withheld: Vec<Object>,
-    /// A chart does not render so, perhaps for want of a CRD.
+    /// One of the charts does not render without a cluster, perhaps for want of a CRD.
     pub wants_a_cluster: bool,
     /// The engine makes this namespace if it is missing.
     pub creates_namespace: Option<String>,
     /// Secrets and ConfigMaps that the repository lacks or has encrypted.
     pub stand_ins: Vec<ObjectKey>,
     pub kustomization: Option<KustomizationPlan>,
+    /// Why the unit could not be built.
     pub problem: Option<Problem>,
 }
 
 /// What a Kustomization's controller is given.
 #[derive(Clone)]
 pub struct KustomizationPlan {
+    /// The files that the Kustomization is built from.
     pub artifact: Arc<Tree>,
-    /// Over its own.
+    /// The variables that driftsim sets over the Kustomization's own.
     pub variables: BTreeMap<String, String>,
-    /// After its own.
+    /// The patches that driftsim applies after the Kustomization's own.
     pub patches: Vec<Value>,
-    /// The variables that its objects use and that none of its sources gives.
+    /// The variables that the Kustomization's objects use and that none of its sources gives.
     pub unset_variables: Vec<Oversight>,
 }
 
+/// One chart of a unit, with all that Helm needs to render it.
 #[derive(Clone)]
 pub struct ChartUse {
     pub release: String,
     pub namespace: String,
     pub chart: Arc<Chart>,
-    /// As its source has it, before the engine changes its version.
+    /// The chart as its source has it, before the engine changes its version.
     pub published: Arc<Chart>,
     pub info: ChartInfo,
     pub values: Values,
     pub skip_crds: bool,
+    /// More arguments for `helm template`.
     pub args: Vec<String>,
 }
 
 /// Why a unit does not run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
-    /// The engine would fail on it anywhere.
+    /// The engine would fail on the unit in any cluster.
     Broken(String),
-    /// So it would, because a chart or a revision that it names does not exist.
+    /// The engine would fail on the unit, because a chart or a revision that it names does not exist.
     Missing(String),
-    /// It cannot be had here, or is not safe to build.
+    /// Something of the unit cannot be fetched on this machine, or is not safe to build.
     Unavailable(String),
+    /// The engine has been told to leave the unit alone.
     Suspended,
 }
 
@@ -121,7 +129,7 @@ impl fmt::Display for Problem {
 }
 
 impl ChartUse {
-    /// As `helm install` would render it.
+    /// The input for rendering the chart as `helm install` would.
     pub fn template(&self, helm: &Helm) -> Template {
         let Self { release, namespace, chart, values, skip_crds, args, .. } = self.clone();
         Template {
@@ -145,6 +153,7 @@ impl From<Problem> for Content {
 }
 
 impl Content {
+    /// Every object of the unit, whether it is plain, rendered or withheld.
     pub fn all(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().map(|declared| &declared.object).chain(&self.rendered).chain(&self.withheld)
     }
@@ -168,6 +177,7 @@ impl Content {
 }
 
 impl UnitDefinition {
+    /// A unit of which only its object is known so far.
     pub fn new(object: &Object) -> Self {
         Self {
             key: key_of(object),
@@ -205,7 +215,7 @@ impl UnitDefinition {
             && self.is_suspended == other.is_suspended
     }
 
-    /// Whether its own text, or one of its files in the repository, holds one of `words`.
+    /// Whether the unit's spec, or one of its files in the repository, holds one of `words`.
     pub fn mentions(&self, words: &[&str]) -> bool {
         let mut texts =
             std::iter::once(self.object["spec"].to_string()).chain(self.inputs.iter().flat_map(Inputs::texts));

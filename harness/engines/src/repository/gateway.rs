@@ -1,7 +1,7 @@
 //! The one way out for the programs that read a chart or a manifest: a proxy on loopback that answers for every host.
 //!
-//! So no address in a chart or a kustomization has to change, and yet mirrors and `--offline` hold, and the programs never
-//! see a login. It serves only those who know its password.
+//! No address in a chart or a kustomization has to change for mirrors and `--offline` to hold, and the programs never
+//! see a login. The proxy serves only those who know its password.
 
 use std::{
     convert::Infallible,
@@ -40,14 +40,18 @@ use super::{definition::Problem, routes::GatewayRoutes};
 /// The first byte of a TLS handshake.
 const HANDSHAKE: u8 = 0x16;
 
+/// The running proxy. It stops when this is dropped.
 pub struct SourceGateway {
     address: SocketAddr,
     proxy: Arc<GatewayServer>,
+    /// The file with the certificate of the authority that signs for every host.
     certificate: PathBuf,
     task: AbortHandle,
 }
 
+/// What the proxy's connections share.
 struct GatewayServer {
+    /// The `user:password` that a client must give.
     login: String,
     authority: Authority,
     routes: GatewayRoutes,
@@ -56,6 +60,7 @@ struct GatewayServer {
 type GatewayResponse = Result<Response<Full<Bytes>>, Infallible>;
 
 impl SourceGateway {
+    /// Starts the proxy on a free port of loopback, with a new password and a new certificate authority.
     pub fn start(sources: Arc<Sources>) -> Result<Self> {
         let mut word = [0; 16];
         let authority = Authority::new()?;
@@ -81,7 +86,7 @@ impl SourceGateway {
         Ok(Self { address, proxy, certificate, task: task.abort_handle() })
     }
 
-    /// What sends Go programs and git here.
+    /// The environment that sends Go programs and git through the gateway.
     pub fn network(&self) -> Network {
         let certificate = self.certificate.to_string_lossy();
         Network::behind(self.address, &self.proxy.login)
@@ -115,6 +120,7 @@ impl Drop for SourceGateway {
 }
 
 impl GatewayServer {
+    /// Checks a request's password, and then answers it or opens the tunnel that it asks for.
     async fn admit(self: Arc<Self>, request: Request<Incoming>) -> GatewayResponse {
         let wanted = format!("Basic {}", BASE64_STANDARD.encode(&self.login));
         let mut response = Response::default();
@@ -123,13 +129,13 @@ impl GatewayServer {
         } else if request.method() == Method::CONNECT {
             tokio::spawn(self.tunnel(request));
         } else {
-            let site = format!("http://{}", request.uri().authority().map_or("", |it| it.as_str()));
+            let site = format!("http://{}", request.uri().authority().map_or("", |authority| authority.as_str()));
             return self.answer(site, request).await;
         }
         Ok(response)
     }
 
-    /// A connection that was meant for loopback comes here too, and may carry plain HTTP.
+    /// Serves a `CONNECT` tunnel as the host that it names. One that was meant for loopback may carry plain HTTP.
     async fn tunnel(self: Arc<Self>, request: Request<Incoming>) -> Result<()> {
         let host = request.uri().authority().context("no host is named")?.clone();
         let mut stream = BufReader::new(TokioIo::new(hyper::upgrade::on(request).await?));
@@ -147,6 +153,7 @@ impl GatewayServer {
         self.serve("https", TlsAcceptor::from(Arc::new(config)).accept(stream).await?).await
     }
 
+    /// Answers the HTTP requests that come through a tunnel.
     async fn serve(self: Arc<Self>, scheme: &'static str, stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
         let service = service_fn(move |request: Request<Incoming>| {
             let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
@@ -156,9 +163,10 @@ impl GatewayServer {
         Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
     }
 
+    /// Answers one request for `site`, on a thread that may block.
     async fn answer(self: Arc<Self>, site: String, request: Request<Incoming>) -> GatewayResponse {
         let (head, body) = request.into_parts();
-        let request = Request::from_parts(head, body.collect().await.map(|it| it.to_bytes()).unwrap_or_default());
+        let request = Request::from_parts(head, body.collect().await.map(|body| body.to_bytes()).unwrap_or_default());
         let response = tokio::task::spawn_blocking(move || self.routes.answer(&site, &request)).await;
         Ok(response.unwrap_or_default().map(Full::from))
     }

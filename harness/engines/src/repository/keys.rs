@@ -15,6 +15,7 @@ pub const KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 /// The API group of Flux's HelmReleases.
 pub const HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
 
+/// The key of the unit that stands for what a person applies by hand.
 pub fn bootstrap_key() -> ObjectKey {
     ObjectKey::new("", "Bootstrap", None, "by-hand")
 }
@@ -28,24 +29,28 @@ pub fn engine_of(key: &ObjectKey) -> Option<EngineKind> {
     }
 }
 
+/// Whether Argo CD or Flux takes this object for a unit.
 pub fn is_unit(key: &ObjectKey) -> bool {
     engine_of(key).is_some()
 }
 
-/// Units, sources and projects: what tells an engine what to do, and is no part of what it delivers.
+/// Whether the object tells an engine what to do, as units, sources and projects do, and is no part of what that
+/// delivers.
 pub fn is_engines(key: &ObjectKey) -> bool {
     is_unit(key) || key.is("argoproj.io", "AppProject") || key.group == SOURCE_GROUP
 }
 
-/// On an Application or ApplicationSet in one of driftsim's namespaces: the namespace that it has for the user.
+/// The annotation on an Application or ApplicationSet in one of driftsim's namespaces that holds its namespace in the
+/// user's cluster.
 pub const USER_NAMESPACE: &str = "driftsim/namespace";
 
-/// A name that tells such an object from its namesakes of other namespaces.
+/// A name that tells an Application or ApplicationSet from its namesakes in other namespaces.
 pub fn qualified(namespace: &str, name: &str) -> String {
     format!("{namespace}--{name}")
 }
 
-/// Argo CD knows a project by its name alone, and the same goes for the units in its usual namespace. A unit's copy has the unit's key.
+/// The key by which a repository knows an object. Argo CD knows a project by its name alone, and the same goes for the
+/// units in its usual namespace. A unit's copy has the unit's key.
 pub fn key_of(object: &Object) -> ObjectKey {
     let key = object.key();
     if key.group != "argoproj.io" || !is_engines(&key) {
@@ -75,6 +80,7 @@ pub fn placed(mut object: Value, namespace: Option<&str>) -> Object {
     object.into()
 }
 
+/// The SHA-256 of a value's JSON, in hexadecimal.
 pub fn digest(value: &impl Serialize) -> String {
     hex::encode(Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
 }

@@ -22,24 +22,28 @@ use super::{
     routes::permit,
 };
 
+/// One state of a repository, with the addresses and branches by which its own manifests name it.
 pub struct RepositoryOrigin {
-    /// The state under test.
+    /// The files of the state under test.
     pub tree: Arc<Tree>,
     pub sources: Arc<Sources>,
+    /// The user's values for Flux's `${NAME}` variables.
     pub variables: BTreeMap<String, String>,
+    /// The repository's top folder on this machine.
     root: Option<PathBuf>,
     git: Option<WorkTree>,
     /// The addresses that git or the scenario gives for the repository.
     remotes: BTreeSet<String>,
-    /// Those, and the ones in the bootstrap that are taken for its own.
+    /// The remotes, and the addresses in the bootstrap that are taken for the repository's own.
     places: BTreeSet<String>,
     /// The branches that stand for the state under test.
     followed: BTreeSet<String>,
-    /// By address and revision. Every unit asks, and each answer takes git.
+    /// The files for each address and revision, kept because every unit asks and each answer takes git.
     trees: Mutex<BTreeMap<(String, String), Arc<Tree>>>,
 }
 
 impl RepositoryOrigin {
+    /// Learns from git, the scenario and the `bootstrap` which addresses and branches stand for `tree`.
     pub fn new(
         sources: &Arc<Sources>,
         source: &RepositorySource,
@@ -86,6 +90,7 @@ impl RepositoryOrigin {
         })
     }
 
+    /// Whether the address is taken for the repository under test.
     pub fn is_own(&self, url: &str) -> bool {
         self.places.contains(&folded(url))
     }
@@ -112,6 +117,7 @@ impl RepositoryOrigin {
         tree.is_some_and(|tree| tree.commit == self.tree.commit)
     }
 
+    /// The commit of a branch of the clone. The remote's branch wins over the local one.
     fn commit_of(&self, branch: &str) -> Option<String> {
         let git = self.git.as_ref()?;
         ["refs/remotes/origin/", "refs/heads/"].iter().find_map(|prefix| git.commit(&format!("{prefix}{branch}")).ok())
@@ -126,6 +132,8 @@ impl RepositoryOrigin {
         }
     }
 
+    /// Takes the files from the state under test, from the clone's history or from the server, whichever the revision
+    /// means.
     fn find_tree(&self, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
         let revision = self.resolve(url, revision)?;
         if self.is_own(url) {
@@ -169,17 +177,19 @@ impl RepositoryOrigin {
         self.permitted(Address::parse(&whole).map_err(|error| Problem::Broken(error.to_string()))?)
     }
 
+    /// Parses the address of a git repository, and refuses one that must not be fetched.
     fn address(&self, url: &str) -> Result<Address, Problem> {
         self.permitted(
             ChartRef::repository(url, Path::new("/nonexistent")).map_err(|error| Problem::Broken(error.to_string()))?,
         )
     }
 
+    /// Refuses an address that a stranger's manifest must not make this machine fetch.
     fn permitted(&self, address: Address) -> Result<Address, Problem> {
         permit(&self.sources, &address).map(|()| address).map_err(|error| Problem::Unavailable(format!("{error:#}")))
     }
 
-    /// A range comes to its highest tag.
+    /// The name that git knows a revision by. A range comes to its highest tag.
     fn resolve(&self, url: &str, revision: &str) -> Result<String, Problem> {
         let revision = revision.trim().trim_start_matches("refs/heads/");
         // A branch may have a name such as `1.x`.
@@ -193,20 +203,23 @@ impl RepositoryOrigin {
     }
 }
 
+/// The reference to `path` at one revision of a git repository.
 fn in_git(repository: Address, path: &str, revision: &str) -> Result<ChartRef> {
     Ok(ChartRef::Git { repository, path: path.into(), revision: String::new() }.at(revision)?)
 }
 
+/// The form in which two spellings of one address are equal.
 fn folded(url: &str) -> String {
     place(url).to_lowercase()
 }
 
+/// The range of versions that a revision is, unless it is a single name.
 fn range(revision: &str) -> Option<Range> {
     let is_range = revision.contains(['*', '^', '~', '<', '>', '|', ' ']) || revision.ends_with(".x");
     revision.parse().ok().filter(|_| is_range)
 }
 
-/// Whether it looks like a tag, a commit or a range, and not like a branch.
+/// Whether a revision looks like a tag, a commit or a range, and not like a branch.
 pub fn is_pinned(revision: &str) -> bool {
     let is_id = revision.len() >= 7 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_id || revision.starts_with("refs/tags/") || version_in(revision).is_some() || range(revision).is_some()

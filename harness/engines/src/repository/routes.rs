@@ -20,7 +20,7 @@ use super::{definition::Problem, keys::digest};
 
 /// The host of the trees that have been published.
 const SERVED: &str = "https://git.driftsim.invalid";
-/// In an index, the folder of the charts.
+/// The folder that the addresses in a served index put their charts in.
 const CHARTS: &str = "/driftsim-charts/";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const LIMIT: Duration = Duration::from_secs(300);
@@ -41,11 +41,14 @@ pub fn permit(sources: &Sources, address: &Address) -> Result<()> {
     Ok(())
 }
 
+/// Answers the gateway's requests from the run's sources, and remembers what it could not answer.
 pub struct GatewayRoutes {
     sources: Arc<Sources>,
+    /// The git refs of the trees that have been published.
     published: Mutex<BTreeSet<String>>,
-    /// What the registry has named so far, by digest.
+    /// The manifests and layers that the registry has named so far, by digest.
     blobs: Mutex<BTreeMap<String, Bytes>>,
+    /// The first failure since [`take_problem`](Self::take_problem) was last called.
     problem: Mutex<Option<Problem>>,
     /// Why each of these addresses could not be had here, although it may exist.
     withheld: Mutex<BTreeMap<String, String>>,
@@ -65,7 +68,8 @@ impl GatewayRoutes {
         }
     }
 
-    /// Each repository is a git namespace of the one store, so a fetch brings only its own commits.
+    /// Serves `tree` as a commit of the repository at `url`. Each repository is a git namespace of the one store, so a
+    /// fetch brings only its own commits.
     pub fn publish(&self, url: &str, tree: &Tree) -> Result<()> {
         let name = format!("refs/namespaces/{}/refs/heads/tree-{}", digest(&served_url(url)), tree.commit);
         let mut published = self.published.lock().unwrap();
@@ -76,15 +80,17 @@ impl GatewayRoutes {
         Ok(())
     }
 
+    /// The first thing that could not be fetched since the last call.
     pub fn take_problem(&self) -> Option<Problem> {
         self.problem.lock().unwrap().take()
     }
 
+    /// Why a file that a program's `message` names could not be had here.
     pub fn withheld(&self, message: &str) -> Option<String> {
         self.withheld.lock().unwrap().iter().find(|(url, _)| message.contains(*url)).map(|(_, why)| why.clone())
     }
 
-    /// Any failure is a 404, since clients would try again after another status.
+    /// Answers one request for `site`. Any failure is a 404, since clients would try again after another status.
     pub fn answer(&self, site: &str, request: &Request<Bytes>) -> Response<Bytes> {
         let response = match self.find(site, request) {
             Ok((media, body)) => (Response::builder().header(header::CONTENT_TYPE, media))
@@ -103,6 +109,7 @@ impl GatewayRoutes {
         response.unwrap_or_default()
     }
 
+    /// Tells by a request's path which kind of server is meant, and answers as that.
     fn find(&self, site: &str, request: &Request<Bytes>) -> Result<TypedBody> {
         let path = request.uri().path();
         let url = format!("{site}{path}");
@@ -129,6 +136,7 @@ impl GatewayRoutes {
         Ok(("application/octet-stream".into(), body))
     }
 
+    /// Downloads a plain file, and notes why if that fails for any reason but a 404.
     fn file(&self, url: &str, query: Option<&str>) -> Result<Bytes> {
         let whole = query.map_or(url.into(), |query| format!("{url}?{query}"));
         let note = |error: &anyhow::Error| {
@@ -144,6 +152,7 @@ impl GatewayRoutes {
         permit(&self.sources, &address).map(|()| address)
     }
 
+    /// Answers a request of git's smart HTTP protocol, for a published tree or for another repository.
     fn git(&self, url: &str, request: &Request<Bytes>) -> Result<TypedBody> {
         let git = self.sources.store()?;
         let (git, dir) = match url.strip_prefix(SERVED) {
@@ -169,6 +178,7 @@ impl GatewayRoutes {
         Ok(("application/x-git-upload-pack-result".into(), command.stdin(asked).read_bytes(LIMIT)?.into()))
     }
 
+    /// The index.yaml of a Helm repository, whose charts' addresses lead back to the gateway.
     fn index(&self, repository: &str) -> Result<Bytes> {
         let mut entries = BTreeMap::<String, Vec<Value>>::new();
         for (name, version) in self.sources.index(&self.address(repository)?)? {
@@ -190,6 +200,7 @@ impl GatewayRoutes {
         ))
     }
 
+    /// Answers a request for tags, a manifest or a blob as an OCI registry. `path` is what follows `/v2/`.
     fn registry(&self, host: &str, path: &str) -> Result<TypedBody> {
         let address =
             |name: &str| self.address(&format!("oci://{}/{name}", host.replace("registry-1.docker.io", "docker.io")));
@@ -198,7 +209,7 @@ impl GatewayRoutes {
             let chart = address(name)?;
             let (repository, last) = chart.split_last().context("no chart is named")?;
             let tags: Vec<String> =
-                self.sources.versions(&repository, last)?.iter().map(|it| it.replace('+', "_")).collect();
+                self.sources.versions(&repository, last)?.iter().map(|version| version.replace('+', "_")).collect();
             Ok(("application/json".into(), json!({"name": name, "tags": tags}).to_string().into()))
         } else if let Some((_, digest)) = path.split_once("/blobs/") {
             Ok(("application/octet-stream".into(), known(digest).context("no such blob")?))

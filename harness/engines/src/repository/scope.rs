@@ -1,3 +1,5 @@
+//! Which units of a repository one step runs.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -13,10 +15,11 @@ use super::{
 /// The part of a repository that one step delivers.
 #[derive(Clone)]
 pub struct StepScope {
+    /// All units of the state that the step delivers, running or not.
     pub unit_graph: Arc<UnitGraph>,
-    /// The bootstrap is among them.
+    /// The units that run, with what each delivers. The bootstrap is among them.
     pub running: BTreeMap<ObjectKey, Arc<Content>>,
-    /// Those that were meant to run and cannot.
+    /// The units that were meant to run and cannot, each with the reason.
     pub problems: BTreeMap<ObjectKey, Problem>,
     /// The units, running or not, that deliver something different in this step than in the one before.
     pub changed: BTreeSet<ObjectKey>,
@@ -27,10 +30,12 @@ pub struct StepScope {
 }
 
 impl StepScope {
+    /// Every object that the running units deliver.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.running.values().flat_map(|content| content.all())
     }
 
+    /// The unit that declares `unit`.
     pub fn parent(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
         self.unit_graph.units.get(unit)?.parent.as_ref()
     }

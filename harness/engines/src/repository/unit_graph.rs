@@ -27,21 +27,22 @@ pub fn declared_of_kind<'a>(
     from_first.take_while(move |(key, _)| key.is(group, kind)).map(|(_, (object, _))| object)
 }
 
+/// All units of one state of a repository, and which of them declares what.
 pub struct UnitGraph {
     pub engine: EngineKind,
     /// The version of Argo CD that renders.
     pub argocd: Option<String>,
     pub origin: RepositoryOrigin,
-    /// With the bootstrap, which declares what is applied by hand and by no unit.
+    /// The units by their keys. The bootstrap is among them, and declares what is applied by hand and by no unit.
     pub units: BTreeMap<ObjectKey, UnitDefinition>,
     /// What the bootstrap and the units that may declare further units hold. Other units are loaded on demand.
     pub declared: Declarations,
-    /// All that is applied by hand.
+    /// All objects that are applied by hand.
     pub bootstrap: Vec<Object>,
 }
 
 impl UnitGraph {
-    /// The parent, its parent and so on.
+    /// The unit's parent, that parent's parent, and so on up to the bootstrap.
     pub fn ancestors<'a>(&'a self, key: &ObjectKey) -> impl Iterator<Item = &'a ObjectKey> + use<'a> {
         let parent = |key: &ObjectKey| self.units.get(key)?.parent.as_ref();
         std::iter::successors(parent(key), move |key| parent(key))
@@ -61,6 +62,7 @@ impl UnitGraph {
         })
     }
 
+    /// The unit that declares an object, if a loaded parent or the bootstrap does.
     pub fn declarer(&self, key: &ObjectKey) -> Option<&ObjectKey> {
         self.declared.get(key).map(|(_, unit)| unit)
     }

@@ -1,3 +1,5 @@
+//! Reads tags, manifests and layers from one repository of a registry.
+
 use std::io::Read;
 
 use anyhow::{Context, Result, anyhow};
@@ -19,7 +21,7 @@ use super::{
 };
 use crate::runtime::runtime;
 
-/// It goes only to its registry, and to the token service that the registry names.
+/// A login for a registry. It goes only to that registry, and to the token service that the registry names.
 pub enum Login {
     Anonymous,
     Password(String, String),
@@ -81,7 +83,8 @@ impl RegistryRepository {
         Ok(self.ask(|| self.client.list_tags(&self.reference, &self.auth, Some(count), last))?.tags)
     }
 
-    /// Verified against the digest that was asked for; for a tag, against the one that the registry states.
+    /// Fetches a manifest. It is verified against the digest that was asked for; for a tag, against the one that the
+    /// registry states.
     pub fn manifest(&self, tag_or_digest: &str) -> Result<OciManifest> {
         let make = if tag_or_digest.contains(':') { Reference::with_digest } else { Reference::with_tag };
         let reference =
@@ -89,19 +92,22 @@ impl RegistryRepository {
         Ok(self.ask(|| self.client.pull_manifest(&reference, &self.auth))?.0)
     }
 
+    /// The digest of the manifest that a tag points to.
     pub(super) fn digest(&self, tag: &str) -> Result<String> {
         let reference =
             Reference::with_tag(self.reference.registry().into(), self.reference.repository().into(), tag.into());
         self.ask(|| self.client.fetch_manifest_digest(&reference, &self.auth))
     }
 
-    /// From the registry itself, whatever other addresses the layer lists. The caller must check its digest.
+    /// Reads a layer from the registry itself, whatever other addresses the layer lists. The caller must check its
+    /// digest.
     pub fn blob(&self, layer: &OciDescriptor) -> Result<impl Read + use<>> {
         let blob = self.ask(|| self.client.pull_blob_stream(&self.reference, layer.digest.as_str()))?;
         Ok(Blob { stream: blob.stream, chunk: Bytes::new() })
     }
 }
 
+/// A layer's asynchronous stream as a blocking reader.
 struct Blob {
     stream: BoxStream<'static, std::io::Result<Bytes>>,
     chunk: Bytes,
@@ -121,7 +127,7 @@ impl Read for Blob {
     }
 }
 
-/// Without the address, where a mirror may keep a secret, and without the answer's body.
+/// An error of oci-client without the address, where a mirror may keep a secret, and without the answer's body.
 fn plain(error: OciDistributionError) -> anyhow::Error {
     use {OciDistributionError as Error, OciErrorCode as Code};
     let status = match error {

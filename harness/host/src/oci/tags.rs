@@ -1,3 +1,5 @@
+//! The tags of a chart in a registry.
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, bail};
@@ -22,9 +24,10 @@ pub fn tags(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
 /// What one tag of the chart points to.
 pub fn digest_of(chart: &Address, tag: &str, login: Login) -> Result<String> {
     let repository = RegistryRepository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine());
-    repository.and_then(|it| it.digest(tag)).map_err(|error| explain(error, &format!("{chart}:{tag}")))
+    repository.and_then(|repository| repository.digest(tag)).map_err(|error| explain(error, &format!("{chart}:{tag}")))
 }
 
+/// Adds advice to a registry's refusal. A chart that is not there is a mistake in the input.
 fn explain(error: anyhow::Error, chart: &str) -> anyhow::Error {
     match status(&error) {
         Some(StatusCode::NOT_FOUND) => InputError::new(format!("the registry has no chart at {chart}"))
@@ -38,6 +41,7 @@ fn explain(error: anyhow::Error, chart: &str) -> anyhow::Error {
     }
 }
 
+/// Reads the list of tags page by page.
 fn list(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
     let repository = RegistryRepository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine())?;
     let mut tags = BTreeSet::new();
@@ -62,7 +66,8 @@ fn is_bad_request(status: StatusCode) -> bool {
     [StatusCode::BAD_REQUEST, StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status)
 }
 
-/// As for pulls, a registry on loopback may speak plain HTTP. One that speaks TLS refuses that at once.
+/// The web address of a chart's registry. As for pulls, one on loopback may speak plain HTTP. One that speaks TLS
+/// refuses that at once.
 fn registry(chart: &Address) -> Result<Url> {
     let host = if chart.host() == "docker.io" { "registry-1.docker.io" } else { chart.host() };
     let plain = chart.is_on_this_machine()

@@ -9,7 +9,7 @@ use super::refusal::status;
 use crate::process::pause;
 
 const MAX_RETRIES: u32 = 4;
-/// A longer wait is for a quota that is used up, which no run can sit out.
+/// The longest wait that is sat out. A longer one is for a quota that is used up.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// Repeats `request` after a 429. It waits as long as `asked_for` says, or else twice as long each time.

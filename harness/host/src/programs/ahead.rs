@@ -30,7 +30,7 @@ impl Programs {
         Ok(all)
     }
 
-    /// Oldest first.
+    /// The versions of a program that driftsim can install, oldest first.
     pub fn pinned_versions(&self, program: Program) -> Vec<String> {
         self.pins(program).iter().map(|pin| pin.version().into()).collect()
     }

@@ -26,14 +26,14 @@ impl CacheEntry {
         &self.dir
     }
 
-    /// `None` if it is not installed, and an error if it is damaged.
+    /// The path of the binary: `None` if it is not installed, and an error if it is damaged.
     pub(super) fn binary(&self, depth: Depth) -> Result<Option<PathBuf>> {
         let Some(binary) = self.binary_in(&self.dir) else { return Ok(None) };
         integrity::verify(&self.dir, &binary, depth).with_context(|| format!("{} is damaged", binary.display()))?;
         Ok(Some(binary))
     }
 
-    /// A Terraform provider lies deep in `plugins`, under its source address.
+    /// Looks for the binary in `dir`. A Terraform provider lies deep in `plugins`, under its source address.
     fn binary_in(&self, dir: &Path) -> Option<PathBuf> {
         let plain = dir.join("bin").join(&self.binary);
         if plain.is_file() { Some(plain) } else { search(&dir.join("plugins"), &self.binary) }
@@ -59,6 +59,7 @@ impl CacheEntry {
         self.binary(Depth::Quick)?.with_context(|| format!("{} was removed while we installed it", self.dir.display()))
     }
 
+    /// Fills a folder in `scratch`, and gives it the entry's name once it is whole.
     fn fill_and_rename(&self, scratch: &Path, fill: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<()> {
         let content = scratch.join("content");
         fs::create_dir_all(&content).with_context(|| format!("cannot create {}", content.display()))?;
@@ -72,7 +73,7 @@ impl CacheEntry {
         fs::rename(&content, &self.dir).with_context(|| format!("cannot create {}", self.dir.display()))
     }
 
-    /// Polls, so that Ctrl-C ends the wait. The holder's own stall timeout bounds it.
+    /// Takes the entry's lock. It polls, so that Ctrl-C ends the wait, which the holder's own stall timeout bounds.
     fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
         let path = self.dir.with_added_extension("lock");
         let parent = path.parent().context("a cache entry has a parent")?;

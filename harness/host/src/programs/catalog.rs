@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
+/// A program that is ready to run.
 #[derive(Clone, Debug)]
 pub struct Installed {
     pub path: PathBuf,
-    /// Such as `3.19.0`, or `unknown` for a user's binary that cannot say.
+    /// The version, such as `3.19.0`, or `unknown` for a user's binary that cannot say.
     pub version: String,
 }
 
+/// A program that trials run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Program {
     Etcd,
@@ -31,13 +33,14 @@ pub enum Program {
     HelmOperator,
 }
 
+/// The form in which driftsim can obtain a program.
 #[derive(Clone, Copy)]
 pub(super) enum Distribution {
     /// A conda-forge package, with the packages of the shared libraries that it links.
     Conda { package: &'static str, libraries: &'static [&'static str] },
     /// An image in Flux's registry. Its tag is `v` and the version.
     Image { repository: &'static str, version: &'static str },
-    /// Only the user can supply it.
+    /// Only the user can supply the program.
     User,
 }
 
@@ -63,7 +66,7 @@ impl Program {
         Self::HelmOperator,
     ];
 
-    /// The name of its binary.
+    /// The name of the program's binary.
     pub fn name(self) -> &'static str {
         match self {
             Self::Etcd => "etcd",
@@ -115,7 +118,7 @@ impl Program {
         }
     }
 
-    /// The arguments that make it print its version, if it can.
+    /// The arguments that make the program print its version, if it can.
     pub(super) fn version_args(self) -> Option<&'static [&'static str]> {
         match self {
             Self::Etcd

@@ -17,6 +17,7 @@ use super::{
     pins::Pin,
 };
 
+/// The address of conda-forge.
 pub(super) fn default_channel() -> Url {
     let channel = Channel::from_name("conda-forge", &ChannelConfig::default_with_root_dir(PathBuf::new()));
     channel.base_url.into()
@@ -37,7 +38,8 @@ impl PackageSet<'_> {
         self.pins().map(|pin| pin.size).sum()
     }
 
-    /// Named after its content, so that a changed pin never finds an older build in its place.
+    /// The folder in the cache. It is named after its content, so that a changed pin never finds an older build in its
+    /// place.
     pub(super) fn entry(&self, cache: &Path, program: Program) -> CacheEntry {
         let hash = self.pins().fold(Sha256::new(), |hash, pin| hash.chain_update(&pin.sha256)).finalize();
         let name = format!("{}-{}-{}", self.main.package, self.main.version, hex::encode(&hash[..6]));
@@ -49,6 +51,7 @@ impl PackageSet<'_> {
         }
     }
 
+    /// Downloads each package into `scratch`, and unpacks it into `into`.
     pub(super) fn unpack(&self, downloader: &Downloader, channel: &Url, into: &Path, scratch: &Path) -> Result<()> {
         for pin in self.pins() {
             let url = channel.join(&format!("{}/{}", pin.platform, pin.file))?;
@@ -64,7 +67,7 @@ impl PackageSet<'_> {
     }
 }
 
-/// An old package is a `.tar.bz2`. A `.conda` is a zip file, whose `pkg-*.tar.zst` has the files.
+/// Unpacks one package. An old one is a `.tar.bz2`. A `.conda` is a zip file, whose `pkg-*.tar.zst` has the files.
 fn extract(package: &Path, into: &Path) -> Result<()> {
     let file = File::open(package)?;
     if package.extension().is_some_and(|ending| ending == "bz2") {

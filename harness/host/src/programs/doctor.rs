@@ -18,12 +18,14 @@ use super::{
 const DEFAULT_TRIAL: [Program; 5] =
     [Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler, Program::Helm];
 
+/// Whether a trial could have a program.
 enum Availability {
     Present,
     Obtainable,
     Missing,
 }
 
+/// One program's row in the table.
 struct DoctorRow {
     state: Availability,
     version: String,
@@ -115,13 +117,15 @@ impl Programs {
         DoctorRow { state, version: pinned.version().into(), detail: detail + &others, faults }
     }
 
-    /// Whether the version is cached. Running it finds what its hash cannot: a broken library, or a `noexec` mount.
+    /// Whether a version is cached and works. Running it finds what its hash cannot: a broken library, or a `noexec`
+    /// mount.
     fn examine(&self, program: Program, pin: &Pinned) -> Result<bool> {
         let Some(binary) = pin.entry(self.cache(), program).binary(Depth::Full)? else { return Ok(false) };
         program.version_args().map(|args| run(&binary, args)).transpose().map(|_| true)
     }
 }
 
+/// What a program is needed for, in the table's words.
 fn purpose(program: Program) -> &'static str {
     match program {
         Program::Etcd | Program::KubeApiserver | Program::KubeControllerManager | Program::KubeScheduler => {

@@ -34,6 +34,7 @@ pub(super) struct Expected<'a> {
     pub sha256: &'a str,
 }
 
+/// Why an attempt has failed, sorted by whether another could succeed.
 pub(super) enum DownloadFailure {
     Transient(anyhow::Error),
     Final(anyhow::Error),
@@ -45,13 +46,14 @@ impl<E: Into<anyhow::Error>> From<E> for DownloadFailure {
     }
 }
 
+/// An HTTP client that shows the progress of its downloads.
 pub(super) struct Downloader {
     pub client: Client,
     progress: MultiProgress,
 }
 
 impl Downloader {
-    /// It trusts the system's certificates or SSL_CERT_FILE, and follows the usual proxy variables.
+    /// A downloader that trusts the system's certificates or SSL_CERT_FILE, and follows the usual proxy variables.
     pub(super) fn new(progress: &MultiProgress) -> Result<Self> {
         install_tls_provider();
         // The blocking client applies its timeout to each read, not to the whole body.
@@ -60,6 +62,7 @@ impl Downloader {
         Ok(Self { client, progress: progress.clone() })
     }
 
+    /// Downloads the answer to `request` into the file `to`, and verifies it.
     pub(super) fn save(&self, request: impl Fn() -> RequestBuilder, expected: &Expected, to: &Path) -> Result<()> {
         let open = || match send(request())? {
             response if response.status().is_success() => Ok(response),
@@ -68,7 +71,7 @@ impl Downloader {
         self.save_from(open, expected, to)
     }
 
-    /// `open` starts the download, and is called again after a passing fault.
+    /// Saves and verifies any stream. `open` starts the download, and is called again after a passing fault.
     pub(super) fn save_from<R: Read>(
         &self,
         open: impl Fn() -> Result<R, DownloadFailure>,
@@ -85,6 +88,7 @@ impl Downloader {
     }
 }
 
+/// Repeats `attempt` after a transient failure, with ever longer pauses.
 pub(super) fn retry<T>(attempt: impl Fn() -> Result<T, DownloadFailure>) -> Result<T> {
     let mut made = 0;
     loop {
@@ -121,6 +125,7 @@ fn stalled() -> DownloadFailure {
     DownloadFailure::Transient(anyhow!("the server sent nothing for {} s", STALL.as_secs()))
 }
 
+/// Writes a response to the file `to`, and checks its size and its hash.
 fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBar) -> Result<(), DownloadFailure> {
     let cannot_write = || format!("cannot write {}", to.display());
     let mut file = File::create(to).with_context(cannot_write)?;

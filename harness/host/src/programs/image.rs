@@ -31,7 +31,7 @@ pub(super) fn architecture() -> &'static str {
     }
 }
 
-/// Writes `bin/NAME` in `into`.
+/// Pulls a controller's image, and writes its binary as `bin/NAME` in `into`.
 pub(super) fn unpack(
     downloader: &Downloader,
     (registry, repository): (&Url, &str),
@@ -48,7 +48,9 @@ pub(super) fn unpack(
     if let OciManifest::ImageIndex(index) = &manifest {
         let ours = index.manifests.iter().find(|entry| {
             let platform = entry.platform.as_ref();
-            platform.is_some_and(|it| it.os.to_string() == consts::OS && it.architecture.to_string() == architecture())
+            platform.is_some_and(|platform| {
+                platform.os.to_string() == consts::OS && platform.architecture.to_string() == architecture()
+            })
         });
         let ours = ours.with_context(|| format!("the image is not built for {}/{}", consts::OS, architecture()))?;
         manifest = pull(&ours.digest)?;
@@ -70,6 +72,7 @@ pub(super) fn unpack(
     bail!("the image holds no /{FOLDER}/{name}")
 }
 
+/// Sorts a registry's error by whether another attempt could succeed.
 fn failure(error: anyhow::Error) -> DownloadFailure {
     match error.is::<reqwest::Error>() || oci::status(&error).is_some_and(is_transient) {
         true => DownloadFailure::Transient(error),

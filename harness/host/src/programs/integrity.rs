@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 /// Where a conda package lists its files.
 const LIST: &str = "info/paths.json";
 
+/// How thoroughly a cached binary is checked.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Depth {
     /// Hashes only a binary that was written after its folder, so that a trial pays nothing.
@@ -21,11 +22,13 @@ pub(super) enum Depth {
     Full,
 }
 
+/// A conda package's list of its files.
 #[derive(Deserialize, Serialize)]
 struct PathsFile {
     paths: Vec<PathEntry>,
 }
 
+/// One file in that list.
 #[derive(Deserialize, Serialize)]
 struct PathEntry {
     #[serde(rename = "_path")]
@@ -47,7 +50,7 @@ pub(super) fn record(dir: &Path, binary: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The error says what is wrong with `binary`, in a clause that starts with "it".
+/// Checks a cached binary. The error says what is wrong with it, in a clause that starts with "it".
 pub(super) fn verify(dir: &Path, binary: &Path, depth: Depth) -> Result<()> {
     let file = binary.metadata().context("it cannot be read")?;
     ensure!(file.len() > 0, "it is empty");

@@ -14,8 +14,10 @@ use driftsim_core::InputError;
 use super::{Installed, Program};
 use crate::process::Command;
 
+/// The version of a binary that cannot tell its own.
 pub(super) const UNKNOWN: &str = "unknown";
 
+/// A binary that the user has named, or that is on PATH.
 pub(super) struct UserBinary {
     program: Program,
     path: PathBuf,
@@ -23,7 +25,7 @@ pub(super) struct UserBinary {
 }
 
 impl UserBinary {
-    /// `value` is a path, or a bare name to look up on PATH.
+    /// The binary that a program's variable names. `value` is a path, or a bare name to look up on PATH.
     pub(super) fn from_setting(program: Program, value: &OsStr, search_path: &OsStr) -> Result<Self, InputError> {
         let path = Path::new(value);
         let bare = !value.as_encoded_bytes().contains(&b'/');
@@ -64,12 +66,14 @@ pub(super) fn run(path: &Path, args: &[&str]) -> anyhow::Result<String> {
     Command::new(path).args(args).env("HOME", home.path()).env("CHECKPOINT_DISABLE", "1").read(Duration::from_secs(30))
 }
 
-/// Absolute, because children run in other folders. Links stay, because a multi-call binary acts on its name.
+/// The path of a file, if it is executable. It is made absolute, because children run in other folders. Links stay,
+/// because a multi-call binary acts on its name.
 fn executable(path: &Path) -> Option<PathBuf> {
     let metadata = path.metadata().ok()?;
     (metadata.is_file() && metadata.permissions().mode() & 0o111 != 0).then(|| std::path::absolute(path).ok())?
 }
 
+/// Looks a binary up in the folders of `search_path`.
 pub(super) fn search(name: &Path, search_path: &OsStr) -> Option<PathBuf> {
     env::split_paths(search_path).find_map(|dir| executable(&dir.join(name)))
 }

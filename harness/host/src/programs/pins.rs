@@ -4,12 +4,13 @@ use std::{env::consts, sync::LazyLock};
 
 use serde::Deserialize;
 
+/// One exact build of a conda package.
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Pin {
     pub platform: String,
     pub package: String,
     pub version: String,
-    /// Its name in the channel, which includes the build.
+    /// The package's file name in the channel, which includes the build.
     pub file: String,
     pub size: u64,
     pub sha256: String,

@@ -26,10 +26,12 @@ use super::{
 const CONTROL_PLANE: [Program; 4] =
     [Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler];
 
+/// Finds the programs that trials run, and installs those that are missing.
 pub struct Programs {
     pub(super) settings: ProgramSettings,
     offline: bool,
     progress: MultiProgress,
+    /// The lines that have been shown to the user.
     said: Mutex<BTreeSet<String>>,
 }
 
@@ -135,7 +137,8 @@ impl Programs {
         Ok(path.map(|path| Installed { path, version: pinned.version().into() }))
     }
 
-    /// PATH counts only for programs that no package holds, so that a result does not depend on what is installed.
+    /// The user's own binary of a program. PATH counts only for programs that no package holds, so that a result does
+    /// not depend on what is installed.
     pub(super) fn own(&self, program: Program) -> Option<Installed> {
         match (self.settings.overrides.get(&program), program.origin()) {
             (Some(own), _) => Some(own.installed()),
@@ -144,14 +147,15 @@ impl Programs {
         }
     }
 
-    /// A controller manager or scheduler must not be newer than its API server, so it follows the user's.
+    /// The minor version of the user's API server, which a controller manager or scheduler follows because it must not
+    /// be newer.
     pub(super) fn companion_version(&self, program: Program) -> Option<String> {
         let server = matches!(program, Program::KubeControllerManager | Program::KubeScheduler)
             .then(|| self.own(Program::KubeApiserver))??;
         server.version.rsplit_once('.').map(|(minor, _)| minor.into())
     }
 
-    /// Oldest first.
+    /// The versions of a program that can be installed on this platform, oldest first.
     pub(super) fn pins(&self, program: Program) -> Vec<Pinned> {
         let platform = &self.settings.platform;
         match program.origin() {
@@ -167,6 +171,7 @@ impl Programs {
         }
     }
 
+    /// The newest pin that fits a version prefix.
     pub(super) fn pinned(&self, program: Program, version: Option<&str>) -> Result<Pinned, InputError> {
         let pins = self.pins(program);
         let known: Vec<&str> = pins.iter().map(Pinned::version).collect();
@@ -175,6 +180,7 @@ impl Programs {
             .ok_or_else(|| self.not_pinned(program, version, &known))
     }
 
+    /// The error for a version that no pin serves, with what the user can do about it.
     fn not_pinned(&self, program: Program, version: Option<&str>, known: &[&str]) -> InputError {
         let name = program.name();
         let setting = program.setting();
@@ -201,6 +207,7 @@ impl Programs {
         }
     }
 
+    /// Downloads a pinned version into the cache, and returns the path of its binary.
     fn install(&self, program: Program, pinned: &Pinned, entry: &CacheEntry) -> Result<PathBuf> {
         let label = format!("{} {}", program.name(), pinned.version());
         let setting = program.setting();
@@ -228,7 +235,7 @@ impl Programs {
         })
     }
 
-    /// Once per run, however many trials ask.
+    /// Shows a line once per run, however many trials ask.
     fn say(&self, line: String) {
         if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone()) {
             self.progress.suspend(|| crate::stderr::say(line));

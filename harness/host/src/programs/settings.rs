@@ -14,19 +14,24 @@ const EXPOSED_SERVERS: &str = "DRIFTSIM_ALLOW_EXPOSED_SERVERS";
 /// Where Flux publishes its images.
 const FLUX_REGISTRY: &str = "ghcr.io";
 
+/// What the environment says about programs.
 pub(super) struct ProgramSettings {
     pub cache: PathBuf,
-    /// It ends with a slash, as `registry` does.
+    /// The conda channel's address. It ends with a slash, as `registry` does.
     pub channel: Url,
+    /// The registry that Flux's images come from.
     pub registry: Url,
     pub platform: String,
+    /// The binaries that the user has named.
     pub overrides: BTreeMap<Program, UserBinary>,
     /// The value of PATH.
     pub search_path: OsString,
+    /// Whether Argo CD may run where it cannot be isolated.
     pub exposed_servers: bool,
 }
 
 impl ProgramSettings {
+    /// Reads the settings through `variable`, and refuses one that is not valid.
     pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, InputError> {
         // CI systems pass an unset input as an empty variable.
         let setting = |name: &str| variable(name).filter(|value| !value.is_empty());
@@ -62,7 +67,7 @@ fn channel(text: &str) -> Result<Url, InputError> {
     })
 }
 
-/// Without a scheme it is HTTPS, except on this machine.
+/// Parses a registry's address. Without a scheme it is HTTPS, except on this machine.
 fn registry(text: &str) -> Result<Url, InputError> {
     let plain = format!("http://{text}");
     let url = match Address::parse(&plain) {

@@ -15,11 +15,12 @@ use super::{
     folder::unreadable,
 };
 
-/// The files' limit, and room for each entry's headers and padding.
+/// The most bytes that an archive may unpack to: the files' limit, and room for each entry's headers and padding.
 const MAX_STREAM: u64 = MAX_BYTES + MAX_ENTRIES as u64 * 2048;
 
 const MAX_LINKS: usize = 200;
 
+/// The files of the archive at `path`.
 pub(super) fn open(path: &Path) -> Result<FileSet, InputError> {
     read(File::open(path).map_err(|error| unreadable(path, &error))?)
 }
@@ -42,6 +43,7 @@ fn damaged(error: io::Error) -> InputError {
         .help("give a chart's folder, or a .tgz that `helm package` made")
 }
 
+/// Reads every entry, and refuses those that are no part of a chart.
 fn entries(archive: &mut tar::Archive<impl Read>) -> Result<FileSet, InputError> {
     let mut files = FileSet::default();
     let mut links = Vec::new();
@@ -112,7 +114,7 @@ fn follow(mut links: Vec<(PathBuf, PathBuf)>, mut files: FileSet) -> Result<File
     Ok(files)
 }
 
-/// The same files give the same bytes: no time or owner is stored.
+/// Packs files below the folder `top`. The same files give the same bytes: no time or owner is stored.
 pub(super) fn write<'a>(top: &str, files: impl Iterator<Item = (&'a Path, &'a [u8])>) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     for (path, bytes) in files {

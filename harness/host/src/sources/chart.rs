@@ -1,3 +1,5 @@
+//! A fetched chart.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,7 +11,8 @@ use super::{
     metadata::{self, Metadata},
 };
 
-/// A private copy with its dependencies in `charts/` and no symbolic links. Shared between trials: never write to it.
+/// A private copy of a chart, with its dependencies in `charts/` and no symbolic links. Trials share it, so never write
+/// to it.
 #[derive(Debug)]
 pub struct Chart {
     pub info: ChartInfo,
@@ -34,6 +37,7 @@ fn library(reference: impl std::fmt::Display) -> InputError {
 }
 
 impl Chart {
+    /// Refuses a library chart.
     pub fn check_installable(&self) -> Result<(), InputError> {
         if self.is_library { Err(library(&self.info.reference)) } else { Ok(()) }
     }
@@ -43,7 +47,7 @@ impl Chart {
         self.info.tag.as_deref().or(self.placeholder_in.as_deref())
     }
 
-    /// Whether it came from a git tag, and gets its real version only when it is packaged.
+    /// Whether the chart came from a git tag, and gets its real version only when it is packaged.
     pub fn has_placeholder_version(&self) -> bool {
         self.placeholder_in.is_some()
     }
@@ -69,7 +73,7 @@ impl Chart {
         Ok(archive::write(&self.info.name, self.files.iter())?)
     }
 
-    /// As JSON, which is YAML too.
+    /// The chart's Chart.yaml with another version. It is written as JSON, which is YAML too.
     pub(super) fn metadata_with(&self, version: &str) -> Result<String> {
         let mut fields = metadata::document(metadata::FILE, self.files.get(metadata::FILE).unwrap_or_default())?;
         fields["version"] = version.into();

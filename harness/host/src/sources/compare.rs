@@ -14,10 +14,11 @@ use super::{Chart, Sources, files::FileSet, metadata};
 
 /// The fields of Chart.yaml that reach the cluster or decide what is installed.
 const FIELDS: [&str; 4] = ["name", "version", "appVersion", "kubeVersion"];
-/// Those of them that `helm package` has no flag for.
+/// The fields that count when packaging sets the versions: those that `helm package` has no flag for.
 const UNSTAMPED: [&str; 2] = ["name", "kubeVersion"];
 
 impl Sources {
+    /// Fetches two charts, and records how they differ.
     pub fn compare(&self, chart: &ChartRef, twin: &ChartRef) -> Result<Probe> {
         let differences = self.chart(chart)?.differences(&*self.chart(twin)?);
         Ok(Probe::Twin(Twin { reference: twin.to_string(), differences }))
@@ -37,7 +38,8 @@ fn differences(first: &FileSet, second: &FileSet, fields: &[&str]) -> Vec<(Strin
     let in_both = |root: &Path| [first, second].iter().all(|files| files.get(root.join(metadata::FILE)).is_some());
     // Packaging adds and leaves out other files, and puts dependencies under other names.
     let deployed = |path: &Path| {
-        let special = |part: &&Path| ["templates", "crds", "files", "values.yaml"].iter().any(|it| part.ends_with(it));
+        let special =
+            |part: &&Path| ["templates", "crds", "files", "values.yaml"].iter().any(|name| part.ends_with(name));
         path.ancestors().filter(special).filter_map(Path::parent).any(in_both)
     };
     let how = |path: &Path| match (first.get(path), second.get(path)) {
@@ -49,12 +51,14 @@ fn differences(first: &FileSet, second: &FileSet, fields: &[&str]) -> Vec<(Strin
     paths.into_iter().filter_map(|path| Some((path.display().to_string(), how(path)?))).collect()
 }
 
+/// Whether a file is documentation, a lock, a packed dependency or a test, which no release delivers.
 fn is_prose(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default();
-    ["md", "gotmpl", "lock", "tgz"].iter().any(|it| ending == *it)
-        || ["ci", "tests"].iter().any(|it| path.starts_with(it))
+    ["md", "gotmpl", "lock", "tgz"].iter().any(|prose| ending == *prose)
+        || ["ci", "tests"].iter().any(|folder| path.starts_with(folder))
 }
 
+/// How two versions of a file differ, or `None` if they mean the same.
 fn changed(path: &Path, first: &[u8], second: &[u8], fields: &[&str]) -> Option<String> {
     let unix = |bytes: &[u8]| bytes.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>();
     if unix(first) == unix(second) {
@@ -71,6 +75,7 @@ fn changed(path: &Path, first: &[u8], second: &[u8], fields: &[&str]) -> Option<
     }
 }
 
+/// The `fields` of a Chart.yaml and its dependencies, each as text for a message.
 fn described<'a>(chart: &Value, fields: &[&'a str]) -> Vec<(&'a str, String)> {
     let word = |value: &Value| if value.is_null() { "none".into() } else { value.to_string().replace('"', "") };
     let dependency = |entry: &Value| format!("{} {}", word(&entry["name"]), word(&entry["version"]));

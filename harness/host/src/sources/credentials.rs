@@ -29,6 +29,7 @@ pub(super) struct HelmRepositoryEntry {
     pass_credentials: bool,
 }
 
+/// The content of Helm's repositories.yaml.
 #[derive(Deserialize)]
 struct HelmRepositoryList {
     repositories: Option<Vec<HelmRepositoryEntry>>,
@@ -87,7 +88,8 @@ pub(super) fn registry_login(user: &UserEnvironment, address: &Address) -> Resul
     Ok(configs.find_map(find).unwrap_or(Login::Anonymous))
 }
 
-/// Old versions of Docker wrote a server's key as a whole address.
+/// The login for `server` in a Docker configuration's `auths`. Old versions of Docker wrote a server's key as a whole
+/// address.
 fn stored_login(config: &Value, server: &str) -> Option<Login> {
     let auths = config["auths"].as_object()?;
     let is_server = |key: &str| key.split_once("://").map_or(key, |(_, rest)| rest).split('/').next() == Some(server);
@@ -103,6 +105,7 @@ fn stored_login(config: &Value, server: &str) -> Option<Login> {
         .or_else(|| Some(Login::Password(field("username")?, field("password")?)))
 }
 
+/// The login for `server` from the credential helper that a Docker configuration names.
 fn helper_login(user: &UserEnvironment, config: &Value, server: &str) -> Option<Login> {
     let helper = config["credHelpers"][server].as_str().or(config["credsStore"].as_str())?;
     let ask = user.command(format!("docker-credential-{helper}"), |_| true).arg("get").stdin(server);
@@ -114,6 +117,7 @@ fn helper_login(user: &UserEnvironment, config: &Value, server: &str) -> Option<
     })
 }
 
+/// The user name and password in an address, decoded.
 fn login(address: &Address) -> Option<(String, String)> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     address.login().map(|(username, password)| (decode(username), decode(password)))
@@ -127,7 +131,7 @@ fn repositories(user: &UserEnvironment) -> Result<Vec<HelmRepositoryEntry>> {
     Ok(file.and_then(|file| file.repositories).unwrap_or_default())
 }
 
-/// Looks where Helm looks.
+/// The path of one of Helm's configuration files, looked for where Helm looks. `variable` names it directly.
 fn helm_file(user: &UserEnvironment, variable: &str, name: &str) -> Option<PathBuf> {
     let default = if cfg!(target_os = "macos") { "Library/Preferences/helm" } else { ".config/helm" };
     let home = (user.path("HELM_CONFIG_HOME").or_else(|| Some(user.path("XDG_CONFIG_HOME")?.join("helm"))))

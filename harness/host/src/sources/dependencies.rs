@@ -19,6 +19,7 @@ use super::{
     user::UserEnvironment,
 };
 
+/// A dependency that a chart declares and its `charts/` folder lacks.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct MissingDependency {
     pub name: String,
@@ -27,13 +28,14 @@ pub(super) struct MissingDependency {
     repository: String,
 }
 
+/// Where a missing dependency is taken from.
 pub(super) enum DependencySource<'a> {
     Folder(&'a Path),
     /// An HTTP or OCI repository.
     Repository(Address),
 }
 
-/// Like Helm, it takes any subchart of the right name for present.
+/// The dependencies that a chart lacks. As for Helm, any subchart of the right name counts as present.
 pub(super) fn missing(files: &FileSet) -> Result<BTreeSet<MissingDependency>, InputError> {
     let declared = metadata::declared(files)?;
     if declared.is_empty() {
@@ -52,7 +54,7 @@ pub(super) fn replaced(
 ) -> Result<BTreeSet<MissingDependency>, InputError> {
     let declared = if siblings.is_empty() { Vec::new() } else { metadata::declared(files)? };
     let mut replaced = BTreeSet::new();
-    for sibling in siblings.iter().filter(|sibling| declared.iter().any(|it| sibling.is(it, dir))) {
+    for sibling in siblings.iter().filter(|sibling| declared.iter().any(|dependency| sibling.is(dependency, dir))) {
         let copies: Vec<_> = subcharts(files)?.into_iter().filter(|(_, name)| *name == sibling.name).collect();
         files.retain(|path| !copies.iter().any(|(copy, _)| path.starts_with(copy)));
         let Sibling { name, version, dir, .. } = sibling.clone();
@@ -79,6 +81,7 @@ fn subcharts(files: &FileSet) -> Result<BTreeMap<PathBuf, String>, InputError> {
     Ok(names)
 }
 
+/// A dependency with the version that the lock file gives it. A lock file that contradicts the chart is an error.
 fn locked(dependency: ChartDependency, files: &FileSet) -> Result<MissingDependency, InputError> {
     let ChartDependency { name, version, repository } = dependency;
     let range = version.unwrap_or_else(|| "*".into());
@@ -98,7 +101,7 @@ fn locked(dependency: ChartDependency, files: &FileSet) -> Result<MissingDepende
 }
 
 impl MissingDependency {
-    /// `named` are repositories beside those that the user's Helm knows.
+    /// Where the dependency is taken from. `named` are repositories beside those that the user's Helm knows.
     pub(super) fn source(
         &self,
         user: &UserEnvironment,

@@ -19,7 +19,8 @@ const LIMIT: Duration = Duration::from_secs(300);
 const MAX_REDIRECTS: usize = 10;
 
 impl Sources {
-    /// One file, without any login. Its content may end up in a report, so only a mirror leads to this machine.
+    /// Downloads one file, without any login. Its content may end up in a report, so only a mirror leads to this
+    /// machine.
     pub fn download(&self, address: &Address) -> Result<Vec<u8>> {
         install_tls_provider();
         let mut next = address.clone();
@@ -81,7 +82,7 @@ fn elsewhere(address: &Address) -> Result<Vec<SocketAddr>> {
     Ok(resolved)
 }
 
-/// Clouds serve a machine's credentials on a link-local address.
+/// Whether an address is this machine's. That includes link-local ones, on which clouds serve a machine's credentials.
 fn is_local(ip: IpAddr) -> bool {
     match ip.to_canonical() {
         IpAddr::V4(ip) => ip.is_loopback() || ip.is_unspecified() || ip.is_link_local(),

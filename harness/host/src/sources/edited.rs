@@ -17,6 +17,7 @@ pub struct Unpacked<'a> {
 }
 
 impl Chart {
+    /// The chart's files with its packed subcharts unpacked.
     pub fn unpacked(&self) -> Result<Unpacked<'_>> {
         let mut files = FileSet::default();
         unpack(&self.files, Path::new(""), &mut files)?;
@@ -28,7 +29,7 @@ fn unpack(from: &FileSet, folder: &Path, into: &mut FileSet) -> Result<()> {
     for (path, bytes) in from.iter() {
         let is_subchart = path.extension().is_some_and(|ending| ending == "tgz")
             && path.parent().is_some_and(|parent| parent.ends_with("charts"));
-        // One that is damaged stays as it is, for Helm to refuse.
+        // A subchart that is damaged stays as it is, for Helm to refuse.
         match is_subchart.then(|| archive::read(bytes).ok()).flatten() {
             Some(subchart) => unpack(&subchart, &folder.join(path.with_extension("unpacked")), into)?,
             None => into.insert(folder.join(path), bytes)?,
@@ -68,7 +69,7 @@ impl Unpacked<'_> {
     }
 }
 
-/// `None` for a binary file. One stray byte, as from Latin-1, does not make one.
+/// The text of a file, or `None` for a binary one. One stray byte, as from Latin-1, does not make a file binary.
 pub fn text_of(bytes: &[u8]) -> Option<String> {
     match bytes {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => yaml::decode("", bytes).ok(),

@@ -24,7 +24,7 @@ pub(super) struct FileSet {
 }
 
 impl FileSet {
-    /// Refuses by the declared `size`, before reading anything.
+    /// Adds a file from `reader`. One that is too large is refused by its declared `size`, before anything is read.
     pub(super) fn add(&mut self, path: PathBuf, size: u64, reader: impl Read) -> Result<(), InputError> {
         self.bytes = self.bytes.saturating_add(size);
         if self.bytes > MAX_BYTES {
@@ -66,13 +66,14 @@ impl FileSet {
         self.content.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice()))
     }
 
-    /// SHA-256 of names and content, so the same for a folder and for its archive.
+    /// The SHA-256 of names and content, which is the same for a folder and for its archive.
     pub(super) fn digest(&self) -> String {
         let parts = self.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]);
         let add = |hash: Sha256, part: &[u8]| hash.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
         hex::encode(parts.fold(Sha256::new(), add).finalize())
     }
 
+    /// Writes every file below `dir`.
     pub(super) fn write(&self, dir: &Path) -> Result<()> {
         self.iter().try_for_each(|(path, bytes)| {
             let path = dir.join(path);
@@ -82,7 +83,7 @@ impl FileSet {
     }
 }
 
-/// Without the content, which may hold secrets.
+/// Shows the names without the content, which may hold secrets.
 impl fmt::Debug for FileSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.content.keys()).finish()

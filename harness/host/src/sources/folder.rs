@@ -21,7 +21,7 @@ pub(super) enum LinkBoundary<'a> {
     Anywhere,
     /// Someone else's files, which must not pull this machine's files into a release. The path is canonical.
     Checkout(&'a Path),
-    /// The same for a working tree, which may hold a stranger's pull request.
+    /// A working tree, which is confined like a checkout because it may hold a stranger's pull request.
     WorkTree(&'a Path),
 }
 
@@ -51,7 +51,8 @@ pub fn is_tracked_place(root: &Path, real: &Path) -> bool {
     real.strip_prefix(root).is_ok_and(|inside| inside.iter().all(|part| part != ".git"))
 }
 
-/// `dir` is canonical. driftsim's `cache` is no part of a chart, although some CI systems keep it in the checkout.
+/// The files of the chart in the canonical folder `dir`. driftsim's `cache` is no part of a chart, although some CI
+/// systems keep it in the checkout.
 pub(super) fn read(dir: &Path, reach: LinkBoundary, cache: &Path) -> Result<FileSet, InputError> {
     if !dir.join(metadata::FILE).exists() {
         return Err(InputError::new(format!("the folder holds no {}", metadata::FILE)));
@@ -69,13 +70,16 @@ pub(super) fn read_all(dir: &Path) -> Result<FileSet, InputError> {
     Walk::read(dir, LinkBoundary::Anywhere, "", None)
 }
 
+/// A walk through a folder that gathers its files.
 struct Walk<'a> {
     reach: LinkBoundary<'a>,
     rules: Rules,
+    /// A folder that is passed over, whatever the rules say.
     left_out: Option<PathBuf>,
     files: FileSet,
     /// The folders that we are inside of.
     above: Vec<PathBuf>,
+    /// How many files and folders the walk has met.
     seen: usize,
 }
 
@@ -93,6 +97,7 @@ impl Walk<'_> {
         Ok(walk.files)
     }
 
+    /// Gathers the files of the folder `real`, which is at `inside` in the chart.
     fn folder(&mut self, real: &Path, inside: &Path) -> Result<(), InputError> {
         if self.above.iter().any(|above| above.starts_with(real)) {
             return Err(InputError::new(format!(

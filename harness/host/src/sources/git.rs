@@ -14,7 +14,8 @@ use crate::process::{Command, Workspace};
 
 const LIMIT: Duration = Duration::from_secs(600);
 
-/// Set inside git's hooks, where they would turn our commands on the user's repository; or they print credentials.
+/// The user's variables that git does not get. Most are set inside git's hooks, where they would turn our commands on
+/// the user's repository, and the others print credentials.
 pub(super) const WITHHELD: [&str; 11] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -29,7 +30,8 @@ pub(super) const WITHHELD: [&str; 11] = [
     "GIT_WORK_TREE",
 ];
 
-/// The user's hooks must not run, the files must be the committed bytes, and a dead connection must end.
+/// The settings for every git command: the user's hooks must not run, the files must be the committed bytes, and a dead
+/// connection must end.
 const SETTINGS: [&str; 7] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -40,14 +42,17 @@ const SETTINGS: [&str; 7] = [
     "http.lowSpeedTime=60",
 ];
 
+/// The files of one revision, in a folder that goes when this is dropped.
 pub(super) struct Checkout {
-    /// Canonical. It holds the committed files and no `.git`.
+    /// The canonical folder, which holds the committed files and no `.git`.
     pub root: PathBuf,
+    /// The tag that the revision names, if it names one.
     pub tag: Option<String>,
     _workspace: Workspace,
 }
 
 impl Checkout {
+    /// Fetches a tag, a branch or a commit, if possible without its history.
     pub(super) fn fetch(user: &UserEnvironment, repository: &Address, revision: &str) -> Result<Self> {
         let workspace = Workspace::new()?;
         let root = workspace.dir("files")?.canonicalize()?;
@@ -83,6 +88,7 @@ pub(super) fn tags(user: &UserEnvironment, repository: &Address) -> Result<Vec<S
     Ok(listed.lines().filter_map(|line| Some(line.split_once("\trefs/tags/")?.1.into())).collect())
 }
 
+/// The error for a revision that the repository lacks, with the nearest of its `refs`.
 fn unknown(revision: &str, refs: &BTreeSet<&str>) -> InputError {
     let short = refs.iter().filter_map(|name| name.strip_prefix("refs/tags/").or(name.strip_prefix("refs/heads/")));
     let names: Vec<&str> = short.filter(|name| !name.ends_with("^{}")).collect();
@@ -95,6 +101,7 @@ fn unknown(revision: &str, refs: &BTreeSet<&str>) -> InputError {
     }
 }
 
+/// A git command for a private bare repository whose `origin` is `repository`.
 struct Git<'a> {
     command: Command,
     repository: &'a Address,
@@ -139,7 +146,8 @@ impl<'a> Git<'a> {
         self.commit("FETCH_HEAD")
     }
 
-    /// A short id, or a server that serves only refs, takes the whole history.
+    /// Fetches a commit by its id, or returns `None` if there is none. A short id, or a server that serves only refs,
+    /// takes the whole history.
     fn fetch_commit(&self, id: &str) -> Result<Option<String>> {
         if id.len() < 7 || !id.chars().all(|c| c.is_ascii_hexdigit()) {
             return Ok(None);
@@ -157,6 +165,7 @@ impl<'a> Git<'a> {
         Ok(self.run(&["rev-parse", "--verify", &format!("{name}^{{commit}}")])?.trim().into())
     }
 
+    /// Runs git and returns its output. An error never holds the address's login.
     fn run(&self, args: &[&str]) -> Result<String> {
         let scrub = |text: &str| self.repository.scrub(text.trim_end());
         let output =

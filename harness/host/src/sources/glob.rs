@@ -1,5 +1,6 @@
 //! The patterns of Go's `filepath.Match`, on which the ignore files of Helm and of Flux are built.
 
+/// A parsed pattern.
 pub(super) struct Glob(Vec<Token>);
 
 enum Token {
@@ -9,7 +10,7 @@ enum Token {
 }
 
 impl Glob {
-    /// `None` for a pattern that Go calls malformed.
+    /// Parses a pattern, or returns `None` for one that Go calls malformed.
     pub(super) fn parse(pattern: &str) -> Option<Self> {
         tokens(pattern).map(Self)
     }
@@ -45,6 +46,7 @@ fn tokens(pattern: &str) -> Option<Vec<Token>> {
     Some(tokens)
 }
 
+/// Takes one character of a class such as `[a-z]`.
 fn class_member(rest: &mut impl Iterator<Item = char>) -> Option<char> {
     match rest.next()? {
         '\\' => rest.next(),
@@ -53,7 +55,8 @@ fn class_member(rest: &mut impl Iterator<Item = char>) -> Option<char> {
     }
 }
 
-/// Tracks every position that the pattern so far can reach, so many stars cost no more than few.
+/// Whether `pattern` matches all of `text`. It tracks every position that the pattern so far can reach, so many stars
+/// cost no more than few.
 fn matches(pattern: &[Token], text: &[char]) -> bool {
     let mut reached: Vec<bool> = (0..=text.len()).map(|position| position == 0).collect();
     for token in pattern {

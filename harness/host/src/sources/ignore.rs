@@ -11,13 +11,14 @@ pub(super) const FILE: &str = ".helmignore";
 /// Helm adds this rule to every folder.
 const HIDDEN_TEMPLATES: &str = "templates/.?*";
 
+/// The rules of one `.helmignore`.
 pub(super) struct Rules(Vec<Rule>);
 
 struct Rule {
     pattern: Glob,
     negated: bool,
     only_folders: bool,
-    /// It is held against the whole path, not the last name.
+    /// The pattern is held against the whole path, not the last name.
     anchored: bool,
 }
 
@@ -33,7 +34,7 @@ impl Rules {
         rules.collect::<Result<_, _>>().map(Self)
     }
 
-    /// In Helm, `!pattern` takes nothing back: it ignores whatever does not match.
+    /// Whether the rules leave a path out. In Helm, `!pattern` takes nothing back: it ignores whatever does not match.
     pub(super) fn ignore(&self, path: &Path, is_folder: bool) -> bool {
         let letters = |text: &std::ffi::OsStr| text.to_string_lossy().chars().collect::<Vec<_>>();
         let whole = letters(path.as_os_str());

@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 
 use super::{manifests::KUSTOMIZATIONS, paths::below, tree::Tree};
 
-/// Their text is content, or a place in an object. Any other text in a kustomization may be a path.
+/// The keys of a kustomization whose text is content, or a place in an object. Any other text in one may be a path.
 const NO_PATHS: [&str; 16] = [
     "annotations",
     "commonAnnotations",
@@ -38,9 +38,10 @@ const NO_PATHS: [&str; 16] = [
     "value",
     "valuesInline",
 ];
-/// Their entries configure Kustomize's plugins, which may read further files.
+/// The keys of a kustomization whose entries configure Kustomize's plugins, which may read further files.
 const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
 
+/// The files of a tree that a build may read, gathered by following kustomizations and charts.
 #[derive(Clone, Debug)]
 pub struct Inputs {
     tree: Arc<Tree>,
@@ -87,7 +88,7 @@ impl Inputs {
         self.files.contains(file)
     }
 
-    /// Whether one of its files is `file` of `repository`, in its place or where an artifact has moved it to.
+    /// Whether one of the inputs is `file` of `repository`, in its place or where an artifact has moved it to.
     pub fn has_copy_of(&self, repository: &Tree, file: &Path) -> bool {
         let is_moved = |id| {
             self.files.iter().any(|own| self.tree.files.get(own) == Some(id) && !repository.files.contains_key(own))
@@ -95,21 +96,23 @@ impl Inputs {
         self.has(file) || (self.tree.commit != repository.commit && repository.files.get(file).is_some_and(is_moved))
     }
 
-    /// Whether `file` is in the folder of one of its charts.
+    /// Whether `file` is in the folder of a chart among the inputs.
     pub fn has_chart_around(&self, file: &Path) -> bool {
         file.ancestors().any(|folder| self.has(&folder.join("Chart.yaml")))
     }
 
-    /// Equal for equal files.
+    /// A digest that is equal for equal files.
     pub fn digest(&self) -> String {
         let line = |path: &PathBuf| format!("{path:?} {:?}\n", self.tree.files.get(path));
         hex::encode(Sha256::digest(self.files.iter().map(line).collect::<String>()))
     }
 
+    /// The text of each file that is not binary.
     pub fn texts(&self) -> impl Iterator<Item = String> {
         self.files.iter().filter_map(|path| self.tree.text(path))
     }
 
+    /// The path in the tree that `path` leads to from the folder `from`, through any links. `None` if nothing is there.
     fn resolve(&mut self, from: &Path, path: &str) -> Result<Option<PathBuf>, BuildRefusal> {
         let outside =
             || format!("{path}, named in {}, leads out of the repository", Path::new(".").join(from).display());
@@ -124,6 +127,7 @@ impl Inputs {
         Ok(Some(real.strip_prefix(&self.tree.dir).map_err(|_| outside())?.into()))
     }
 
+    /// Adds a file, or all that a folder leads to. With `of_plugins`, the files hold the settings of plugins.
     fn visit(&mut self, path: &Path, of_plugins: bool) -> Result<(), BuildRefusal> {
         if !self.seen.insert((path.into(), of_plugins)) {
             return Ok(());
@@ -140,28 +144,33 @@ impl Inputs {
                     yaml::MAX_DOCUMENTS
                 ));
             }
-            return if of_plugins { self.read(path)?.iter().try_for_each(|it| self.plugin(dir, it)) } else { Ok(()) };
+            return if of_plugins {
+                self.read(path)?.iter().try_for_each(|settings| self.plugin(dir, settings))
+            } else {
+                Ok(())
+            };
         }
         let is_chart = tree.dir.join(path).join("Chart.yaml").is_file();
         let kustomizations =
-            KUSTOMIZATIONS.map(|name| path.join(name)).into_iter().filter(|it| tree.dir.join(it).is_file());
+            KUSTOMIZATIONS.map(|name| path.join(name)).into_iter().filter(|file| tree.dir.join(file).is_file());
         let kustomizations: Vec<PathBuf> = kustomizations.collect();
         for file in &kustomizations {
             self.add(Path::new(""), &file.to_string_lossy())?;
-            self.read(file)?.iter().try_for_each(|it| self.kustomization(path, it, of_plugins))?;
+            self.read(file)?.iter().try_for_each(|document| self.kustomization(path, document, of_plugins))?;
         }
         if !kustomizations.is_empty() && !is_chart {
             // Argo CD reads these beside a kustomization.
             let overrides = tree.files_under(path).filter(|file| file.parent() == Some(path));
-            self.files.extend(overrides.filter(|it| it.to_string_lossy().contains(".argocd-source")).cloned());
+            self.files.extend(overrides.filter(|file| file.to_string_lossy().contains(".argocd-source")).cloned());
             return Ok(());
         }
         for file in
             ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"].into_iter().filter(|_| is_chart)
         {
             let documents = self.read(&path.join(file)).unwrap_or_default();
-            let dependencies = documents.iter().flat_map(|it| items(&it["dependencies"]));
-            let mut folders = dependencies.filter_map(|it| text(&it["repository"]).strip_prefix("file://"));
+            let dependencies = documents.iter().flat_map(|document| items(&document["dependencies"]));
+            let mut folders =
+                dependencies.filter_map(|dependency| text(&dependency["repository"]).strip_prefix("file://"));
             folders.try_for_each(|folder| self.add(path, folder))?;
         }
         let names: BTreeSet<_> =
@@ -173,14 +182,16 @@ impl Inputs {
         let name = file.display().to_string();
         let bytes = fs::read(self.tree.dir.join(file)).map_err(|error| format!("cannot read {name}: {error}"))?;
         let documents = yaml::decode(&name, &bytes).and_then(|text| yaml::documents(&name, &text));
-        Ok(documents.map_err(|error| error.to_string())?.into_iter().map(|it| it.value).collect())
+        Ok(documents.map_err(|error| error.to_string())?.into_iter().map(|document| document.value).collect())
     }
 
+    /// Adds what one kustomization in `dir` names.
     fn kustomization(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), BuildRefusal> {
         let plugins = self.plugins_and_charts(dir, file, of_plugins);
         plugins.and(self.settings(dir, "", file))
     }
 
+    /// Adds what a kustomization's plugins read, and the folder of the charts that it inflates.
     fn plugins_and_charts(&mut self, dir: &Path, file: &Value, of_plugins: bool) -> Result<(), BuildRefusal> {
         for (key, value) in file.as_object().into_iter().flatten() {
             let key = key.to_lowercase();
@@ -198,6 +209,7 @@ impl Inputs {
         Ok(())
     }
 
+    /// Adds what one entry of a list of plugins reads. The entry is a path, or the settings themselves.
     fn plugins(&mut self, dir: &Path, entry: &str) -> Result<(), BuildRefusal> {
         match (self.resolve(dir, entry).ok().flatten(), yaml::documents("", entry)) {
             (Some(path), _) => {
@@ -206,16 +218,17 @@ impl Inputs {
                 self.visit(&path, true)?;
                 let added: Vec<PathBuf> = self.files.difference(&before).cloned().chain([path]).collect();
                 let documents = added.iter().flat_map(|file| self.read(file).unwrap_or_default());
-                let documents: Vec<Value> = documents.filter(|it| it["apiVersion"] == "builtin").collect();
-                documents.iter().try_for_each(|it| self.settings(dir, "", it))
+                let documents: Vec<Value> = documents.filter(|document| document["apiVersion"] == "builtin").collect();
+                documents.iter().try_for_each(|document| self.settings(dir, "", document))
             }
-            (None, Ok(inline)) if inline.iter().all(|it| it.value.is_object()) => {
-                inline.iter().try_for_each(|it| self.plugin(dir, &it.value))
+            (None, Ok(inline)) if inline.iter().all(|document| document.value.is_object()) => {
+                inline.iter().try_for_each(|document| self.plugin(dir, &document.value))
             }
             _ => Err(format!("{} takes the settings of a Kustomize plugin from outside the repository", dir.display())),
         }
     }
 
+    /// Adds what one of Kustomize's built-in plugins reads, and refuses any other plugin.
     fn plugin(&mut self, dir: &Path, settings: &Value) -> Result<(), BuildRefusal> {
         match text(&settings["apiVersion"]) {
             "builtin" => self.settings(dir, "", settings),
@@ -223,6 +236,7 @@ impl Inputs {
         }
     }
 
+    /// Adds every file that a text below `value` may name. `key` is the key that `value` stands under.
     fn settings(&mut self, dir: &Path, key: &str, value: &Value) -> Result<(), BuildRefusal> {
         match value {
             _ if NO_PATHS.contains(&key) => Ok(()),

@@ -25,6 +25,7 @@ impl Tree {
         known.entry((file.into(), entry.id.clone())).or_insert_with(|| self.measure(file)).clone()
     }
 
+    /// Reads a file to count its documents and to hold it to the limits.
     fn measure(&self, file: &Path) -> DocumentCount {
         let path = self.dir.join(file);
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {

@@ -19,10 +19,10 @@ pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml"
 /// The keys of a kustomization that may name another folder. Kustomize takes single files only from its own.
 const FOLDER_KEYS: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];
 
-/// A private copy with no symbolic links. Shared between trials: never write to it.
+/// A private copy of a folder of manifests, with no symbolic links. Trials share it, so never write to it.
 #[derive(Debug)]
 pub struct Manifests {
-    /// Holds the folder and its bases, placed as they were to each other.
+    /// The folder that holds the copy and its bases, placed as they were to each other.
     pub root: PathBuf,
     /// The folder to deliver, from `root`.
     pub path: PathBuf,
@@ -42,7 +42,7 @@ impl Manifests {
         let common = dir.ancestors().find(|above| folders.iter().all(|folder| folder.starts_with(above)));
         let common = common.unwrap_or(&dir);
         let mut files = FileSet::default();
-        for folder in folders.iter().filter(|folder| folder.ancestors().skip(1).all(|it| !folders.contains(it))) {
+        for folder in folders.iter().filter(|folder| folder.ancestors().skip(1).all(|above| !folders.contains(above))) {
             let place = folder.strip_prefix(common)?;
             folder::read_all(folder)?.iter().try_for_each(|(path, bytes)| files.insert(place.join(path), bytes))?;
         }
@@ -77,7 +77,9 @@ impl Manifests {
     pub fn plain_files(&self, recurse: bool) -> impl Iterator<Item = (&Path, &[u8])> {
         self.own_files().filter(move |(path, _)| {
             (recurse || path.iter().count() == 1)
-                && path.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|it| extension == *it))
+                && path
+                    .extension()
+                    .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|ending| extension == *ending))
         })
     }
 
@@ -112,7 +114,8 @@ fn bases(dir: &Path, file: &Path) -> Result<Vec<PathBuf>, InputError> {
         for key in FOLDER_KEYS {
             let entries = items(&document.value[key]).iter().enumerate();
             // An entry with a space after a colon is a plugin's settings, written in place.
-            for (index, entry) in entries.filter_map(|(i, it)| Some((i, it.as_str().filter(|it| !it.contains(": "))?)))
+            for (index, entry) in
+                entries.filter_map(|(i, entry)| Some((i, entry.as_str().filter(|word| !word.contains(": "))?)))
             {
                 let Some(path) = dir.join(entry).canonicalize().ok().filter(|_| !entry.starts_with('/')) else {
                     let (line, column) = yaml::locate(&text, &format!("{key}.{index}")).unwrap_or((document.line, 1));

@@ -1,3 +1,5 @@
+//! A cache for work that is slow and may fail.
+
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, OnceLock, PoisonError},
@@ -10,6 +12,7 @@ use driftsim_core::InputError;
 /// It keeps failures too, so that a dead server costs a matrix one timeout.
 pub(super) struct Memo<K, V>(Mutex<BTreeMap<K, Arc<MemoCell<V>>>>);
 
+/// The result for one key, which the first thread to ask fills in.
 type MemoCell<V> = OnceLock<Result<V>>;
 
 impl<K: Ord, V: Clone> Memo<K, V> {
@@ -17,6 +20,7 @@ impl<K: Ord, V: Clone> Memo<K, V> {
         Self(Mutex::default())
     }
 
+    /// The result for `key`, from `work` if nobody has asked before.
     pub(super) fn get(&self, key: K, work: impl FnOnce() -> Result<V>) -> Result<V> {
         let outcome = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         match outcome.get_or_init(work) {

@@ -10,6 +10,7 @@ use super::files::FileSet;
 pub(super) const FILE: &str = "Chart.yaml";
 pub(super) const REQUIREMENTS: &str = "requirements.yaml";
 
+/// The fields of Chart.yaml that driftsim needs.
 pub(super) struct Metadata {
     pub name: String,
     pub version: String,
@@ -18,6 +19,7 @@ pub(super) struct Metadata {
     pub is_deprecated: bool,
 }
 
+/// One entry of a chart's `dependencies`, or of its lock file's.
 #[derive(Clone, Debug)]
 pub(super) struct ChartDependency {
     pub name: String,
@@ -51,15 +53,16 @@ impl Metadata {
         })
     }
 
-    /// Of a chart's folder, without reading the rest of it.
+    /// The metadata of the chart in a folder, without reading the rest of it.
     pub(super) fn in_folder(dir: &Path) -> Option<Self> {
         let file = Some(dir.join(FILE)).filter(|file| file.is_file())?;
         Self::parse(&fs::read(file).ok()?).ok()
     }
 }
 
-/// Helm reads requirements.yaml into what it has read from Chart.yaml, whatever the `apiVersion`. So that file's list
-/// wins, even if it is empty, but each entry inherits the keys it lacks from the one at the same place.
+/// The dependencies that a chart declares. Helm reads requirements.yaml into what it has read from Chart.yaml, whatever
+/// the `apiVersion`. That file's list therefore wins, even if it is empty, but each entry inherits the keys it lacks
+/// from the one at the same place.
 pub(super) fn declared(files: &FileSet) -> Result<Vec<ChartDependency>, InputError> {
     let own = entries(files, FILE)?.unwrap_or_default();
     let Some(mut listed) = entries(files, REQUIREMENTS)? else { return dependencies(FILE, &own) };
@@ -70,7 +73,7 @@ pub(super) fn declared(files: &FileSet) -> Result<Vec<ChartDependency>, InputErr
     dependencies(REQUIREMENTS, &listed)
 }
 
-/// Here too, Helm reads the file of `apiVersion: v1` last.
+/// The dependencies in a chart's lock file. As with the declared ones, Helm reads the file of `apiVersion: v1` last.
 pub(super) fn locked(files: &FileSet) -> Result<Vec<ChartDependency>, InputError> {
     let name = Some("requirements.lock").filter(|name| files.get(name).is_some()).unwrap_or("Chart.lock");
     dependencies(name, &entries(files, name)?.unwrap_or_default())
@@ -89,13 +92,13 @@ fn dependencies(file: &str, entries: &[Value]) -> Result<Vec<ChartDependency>, I
     entries.iter().map(dependency).collect()
 }
 
-/// The first document, or null.
+/// The first document of a YAML file, or null.
 pub(super) fn document(name: &str, bytes: &[u8]) -> Result<Value, InputError> {
     let documents = yaml::documents(name, &yaml::decode(name, bytes)?)?;
     Ok(documents.into_iter().next().map(|document| document.value).unwrap_or_default())
 }
 
-/// Helm too makes `1.1` of an unquoted `1.10`.
+/// A scalar as text, unless it is empty. Helm too makes `1.1` of an unquoted `1.10`.
 fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) if !text.is_empty() => Some(text.clone()),

@@ -17,11 +17,13 @@ pub(super) struct MirroredChart {
 
 /// The charts in the folders and archives at `path`, and up to `depth` levels below it.
 pub(super) fn search(path: &Path, depth: usize) -> Vec<MirroredChart> {
-    let packed = || Metadata::of(&archive::open(path.extension().filter(|it| *it == "tgz").map(|_| path)?).ok()?).ok();
+    let packed =
+        || Metadata::of(&archive::open(path.extension().filter(|ending| *ending == "tgz").map(|_| path)?).ok()?).ok();
     if let Some(Metadata { name, version, .. }) = Metadata::in_folder(path).or_else(packed) {
         return vec![MirroredChart { name, version, path: path.into() }];
     }
-    let entries = fs::read_dir(path).into_iter().flatten().flatten().filter(|it| depth > 0 && it.file_name() != ".git");
+    let entries =
+        fs::read_dir(path).into_iter().flatten().flatten().filter(|entry| depth > 0 && entry.file_name() != ".git");
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     paths.sort();
     paths.iter().flat_map(|path| search(path, depth - 1)).collect()

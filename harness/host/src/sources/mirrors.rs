@@ -7,7 +7,7 @@ use driftsim_core::{
     chart_ref::{Address, ChartRef},
 };
 
-/// One `FROM=TO`.
+/// One `--mirror FROM=TO`: another place to fetch from for all addresses with one prefix.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceMirror {
     /// The [`place`] that addresses start with.
@@ -15,6 +15,7 @@ pub struct SourceMirror {
     to: Location,
 }
 
+/// Where something is fetched from once the mirrors have been asked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Location {
     Address(Address),
@@ -22,7 +23,8 @@ pub enum Location {
     Folder(PathBuf, PathBuf),
 }
 
-/// `host/path`, the same for every way to spell an address. It takes patterns and unfinished addresses too.
+/// An address as `host/path`, which is the same for every way to spell it. It takes patterns and unfinished addresses
+/// too.
 pub fn place(address: &str) -> String {
     let (scheme, rest) = address.trim().split_once("://").unwrap_or(("", address.trim()));
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -33,19 +35,20 @@ pub fn place(address: &str) -> String {
         _ => authority.to_string(),
     };
     let whole = format!("{}/{path}", host.to_lowercase());
-    let parts: Vec<&str> = whole.split('?').next().unwrap_or_default().split('/').filter(|it| !it.is_empty()).collect();
+    let parts: Vec<&str> =
+        whole.split('?').next().unwrap_or_default().split('/').filter(|part| !part.is_empty()).collect();
     parts.join("/").trim_end_matches(".git").into()
 }
 
 impl SourceMirror {
-    /// A relative folder starts from `dir`.
+    /// Parses the two sides of `FROM=TO`. A relative folder starts from `dir`.
     pub fn new(from: &str, to: &str, dir: &Path) -> Result<Self, InputError> {
         let folder = dir.join(to.strip_prefix("file://").unwrap_or(to));
         let to = match folder.canonicalize() {
             Ok(folder) if !to.is_empty() => Location::Folder(folder, PathBuf::new()),
             _ if to.contains("://") && !to.starts_with("file:") => Location::Address(Address::parse(to)?),
-            _ => Location::Address(ChartRef::repository(to, dir).ok().filter(|it| it.scheme() != "file").ok_or_else(
-                || {
+            _ => Location::Address(
+                ChartRef::repository(to, dir).ok().filter(|address| address.scheme() != "file").ok_or_else(|| {
                     // A mistyped address passes for a folder, and may hold a password.
                     let shown = if to.contains([':', '@', '?']) || from.contains('?') {
                         String::new()
@@ -54,8 +57,8 @@ impl SourceMirror {
                     };
                     InputError::new(format!("the mirror{shown} does not exist"))
                         .help("give a folder, or an address with its scheme")
-                },
-            )?),
+                })?,
+            ),
         };
         Ok(Self { from: place(from), to })
     }

@@ -5,7 +5,7 @@ use semver::Version;
 
 use super::{Naming, Sources, metadata::Metadata, tags::version_in};
 
-/// What `helm create` and people write where the number does not matter.
+/// The versions that `helm create` and people write where the number does not matter.
 const USUAL: [(u64, u64, u64); 3] = [(0, 0, 1), (0, 1, 0), (1, 0, 0)];
 
 impl Sources {

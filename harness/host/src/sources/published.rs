@@ -22,7 +22,7 @@ const DEPTH: usize = 4;
 const LIMIT: Duration = Duration::from_secs(300);
 
 impl Sources {
-    /// Refuses an address that `--offline` forbids.
+    /// Where to fetch an address from, after the mirrors. An address that `--offline` forbids is refused.
     pub fn locate_address(&self, address: &Address) -> Result<Location, InputError> {
         match mirrors::locate(&self.mirrors.lock().unwrap(), address) {
             Location::Address(address) if self.programs.offline() && !address.is_on_this_machine() => {
@@ -59,12 +59,13 @@ impl Sources {
             Location::Address(from) => return Ok(archive::read(&*self.puller.http(&from, name, version)?)?),
             Location::Folder(root, rest) => (root, rest),
         };
-        let listed: Vec<MirroredChart> = self.listed(&root, &rest)?.into_iter().filter(|it| it.name == name).collect();
-        let versions = || listed.iter().map(|it| it.version.as_str());
+        let listed: Vec<MirroredChart> =
+            self.listed(&root, &rest)?.into_iter().filter(|chart| chart.name == name).collect();
+        let versions = || listed.iter().map(|chart| chart.version.as_str());
         let exact =
             versions().find(|own| own.trim_start_matches('v') == version.trim_start_matches('v').replace('_', "+"));
         let wanted = exact.or_else(|| version.parse::<Range>().ok()?.highest(versions()));
-        let found = listed.iter().find(|it| Some(&*it.version) == wanted);
+        let found = listed.iter().find(|chart| Some(&*chart.version) == wanted);
         // That proves nothing about the address itself, so it is no mistake in the input.
         let found = found.with_context(|| format!("the mirror {} has no {name} {version}", root.display()))?;
         self.load(&found.path, LinkBoundary::Anywhere, &[])
@@ -82,11 +83,14 @@ impl Sources {
                 .index(&from, name)?
                 .into_iter()
                 .filter(|(own, _)| own == name)
-                .map(|(_, it)| it)
+                .map(|(_, version)| version)
                 .collect()),
-            Location::Folder(root, rest) => {
-                Ok(self.listed(&root, &rest)?.into_iter().filter(|it| it.name == name).map(|it| it.version).collect())
-            }
+            Location::Folder(root, rest) => Ok(self
+                .listed(&root, &rest)?
+                .into_iter()
+                .filter(|chart| chart.name == name)
+                .map(|chart| chart.version)
+                .collect()),
         }
     }
 
@@ -101,7 +105,7 @@ impl Sources {
                 self.puller.index(&from, "")
             }
             Location::Folder(root, rest) => {
-                Ok(self.listed(&root, &rest)?.into_iter().map(|it| (it.name, it.version)).collect())
+                Ok(self.listed(&root, &rest)?.into_iter().map(|chart| (chart.name, chart.version)).collect())
             }
         }
     }

@@ -22,6 +22,7 @@ const LIMIT: Duration = Duration::from_secs(300);
 /// What the one repository in each private repositories.yaml is called.
 const NAME: &str = "source";
 
+/// Pulls charts with the user's logins and private copies of Helm's configuration.
 pub(super) struct Puller {
     programs: Arc<Programs>,
     user: UserEnvironment,
@@ -34,7 +35,7 @@ impl Puller {
         Self { programs, user, homes: Memo::new() }
     }
 
-    /// The packaged chart.
+    /// Pulls the archive of a chart from an HTTP repository.
     pub(super) fn http(&self, repository: &Address, chart: &str, version: &str) -> Result<Vec<u8>> {
         let home = self.homes.get(repository.clone(), || self.fetch_index(repository))?;
         let into = tempfile::tempdir_in(home.path())?;
@@ -52,14 +53,15 @@ impl Puller {
         let search = self.helm(home.path())?.args(["search", "repo", "--versions", "--devel", "--output=json", "--"]);
         let found = search.arg(format!("{NAME}/{prefix}")).read(LIMIT)?;
         let found: Value = serde_json::from_str(&found).context("helm listed no JSON")?;
-        let entry = |it: &Value| Some((text(&it["name"]).split_once('/')?.1.into(), text(&it["version"]).into()));
+        let entry =
+            |entry: &Value| Some((text(&entry["name"]).split_once('/')?.1.into(), text(&entry["version"]).into()));
         Ok(items(&found).iter().filter_map(entry).collect())
     }
 
-    /// The packaged chart.
+    /// Pulls the archive of a chart from a registry. `version` may be a range, a tag or a digest.
     pub(super) fn oci(&self, chart: &Address, version: &str) -> Result<Vec<u8>> {
         // Helm takes only a tag that is a version, and Flux any, such as `latest`.
-        let is_tag = version.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
+        let is_tag = version.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
         if is_tag && (version.contains('_') || version.parse::<Range>().is_err()) {
             let digest = oci::digest_of(chart, version, credentials::registry_login(&self.user, chart)?)?;
             ensure!(digest.starts_with("sha256:"), "{chart} gives no SHA-256 for the tag {version}");
@@ -80,6 +82,7 @@ impl Puller {
         pulled(chart, &output, &into)
     }
 
+    /// Makes a Helm home that knows only this repository, and fetches its index.
     fn fetch_index(&self, repository: &Address) -> Result<Arc<Workspace>> {
         let home = Workspace::new()?;
         let mut entry = credentials::repository(&self.user, repository)?;
@@ -96,7 +99,8 @@ impl Puller {
         Ok(Arc::new(home))
     }
 
-    /// HOME stays the user's, for Docker's configuration and its credential helpers.
+    /// A helm command with its configuration in `home`. HOME stays the user's, for Docker's configuration and its
+    /// credential helpers.
     fn helm(&self, home: &Path) -> Result<Command> {
         let helm = self.programs.get(Program::Helm, None)?;
         let command = self.user.command(helm.path, |name| !name.starts_with("HELM_"));
@@ -111,6 +115,7 @@ fn pull(helm: Command, chart: &str, version: Option<&str>, into: &Path) -> Resul
     helm.flag("destination", into).args(["--", chart]).output(LIMIT)
 }
 
+/// The one file that `helm pull` has written into `dir`.
 fn pulled(address: &Address, output: &Output, dir: &Path) -> Result<Vec<u8>> {
     if !output.success() {
         return Err(failure(address, &helm_error(output)));

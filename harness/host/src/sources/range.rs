@@ -9,16 +9,18 @@ use semver::{Prerelease, Version, VersionReq};
 pub struct Range(Vec<VersionReq>);
 
 impl Range {
-    /// A pre-release counts as the version that it leads to, unless the range speaks of it itself.
+    /// Whether a version is in the range. A pre-release counts as the version that it leads to, unless the range speaks
+    /// of it itself.
     pub fn holds(&self, version: &Version) -> bool {
         let release = Version { pre: Prerelease::EMPTY, ..version.clone() };
         self.0.iter().any(|part| part.matches(version) || part.matches(&release))
     }
 
-    /// The name of the highest version in it. A pre-release counts only if the range speaks of one.
+    /// The name of the highest version in the range. A pre-release counts only if the range speaks of one.
     pub fn highest<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         let parse = |name: &'a str| Some((Version::parse(&name.trim_start_matches('v').replace('_', "+")).ok()?, name));
-        let fits = |(it, _): &(Version, _)| self.holds(it) && (it.pre.is_empty() || self.names_prerelease());
+        let fits =
+            |(version, _): &(Version, _)| self.holds(version) && (version.pre.is_empty() || self.names_prerelease());
         names.filter_map(parse).filter(fits).max().map(|(_, name)| name)
     }
 
@@ -45,6 +47,7 @@ pub(super) fn excludes(range: &str, version: &str) -> bool {
         && range.split("||").all(|part| requirement(part).is_some_and(|part| !part.matches(&version)))
 }
 
+/// One alternative of a Helm range in Cargo's syntax, or `None` if that cannot say it.
 fn requirement(text: &str) -> Option<VersionReq> {
     let text = text.split_once(" - ").map_or_else(|| text.into(), |(low, high)| format!(">={low} <={high}"));
     let mut comparators = Vec::new();

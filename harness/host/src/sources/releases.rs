@@ -20,7 +20,7 @@ const DEPTH: usize = 4;
 pub struct Naming {
     /// The name in Chart.yaml, if it is known.
     pub chart: Option<String>,
-    /// What its tags start with, if the user says so.
+    /// What the chart's tags start with, if the user says so.
     pub prefix: Option<String>,
 }
 
@@ -29,6 +29,7 @@ pub struct Naming {
 pub struct Released {
     pub version: Version,
     pub chart: ChartRef,
+    /// The tag is from before the repository's present way of tagging, and may not be the chart's.
     doubtful: bool,
 }
 

@@ -19,7 +19,7 @@ use super::{
 /// What a chart's folder says of itself, read without its templates and its dependencies.
 #[derive(Clone, Debug)]
 pub struct Sibling {
-    /// Canonical.
+    /// The chart's canonical folder.
     pub dir: PathBuf,
     pub name: String,
     pub version: String,
@@ -45,9 +45,9 @@ impl Sibling {
         read().map_err(|error: InputError| InputError::new(format!("chart {}: {error}", dir.display())))
     }
 
-    /// The folders and archives that its `file://` dependencies name, [`resolved`].
+    /// The folders and archives that the chart's `file://` dependencies name, [`resolved`].
     pub fn local_dependencies(&self) -> impl Iterator<Item = PathBuf> {
-        self.dependencies.iter().filter_map(|it| Some(resolved(&self.dir.join(local(it)?))))
+        self.dependencies.iter().filter_map(|dependency| Some(resolved(&self.dir.join(local(dependency)?))))
     }
 
     pub fn depends_on(&self, other: &Self) -> bool {
@@ -79,6 +79,7 @@ pub fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(lexical).unwrap_or(path.into())
 }
 
+/// The path of a `file://` dependency.
 fn local(dependency: &ChartDependency) -> Option<&str> {
     dependency.repository.as_deref()?.strip_prefix("file://")
 }

@@ -20,21 +20,25 @@ const DEFAULTS: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip .git
     .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml codeship-services.yml codeship-steps.yml .goreleaser.yml \
     .sops.yaml .flux.yaml";
 
+/// The name of one file or folder, as the characters that a glob compares.
 type Name = Vec<char>;
 
+/// One line of a `.sourceignore`.
 struct Pattern {
-    /// The folder below which it holds.
+    /// The folder below which the pattern holds.
     home: Vec<Name>,
     parts: Vec<PatternPart>,
+    /// The line starts with `!`, and brings files back.
     keeps: bool,
     only_folders: bool,
-    /// It is held against the path from `home`, and not against each name in that.
+    /// The pattern is held against the path from `home`, and not against each name in that.
     anchored: bool,
 }
 
+/// What a pattern has between two slashes.
 struct PatternPart {
     glob: Glob,
-    /// It follows `**`, and takes the first name that fits.
+    /// The part follows `**`, and takes the first name that fits.
     skips: bool,
 }
 
@@ -59,7 +63,8 @@ impl Tree {
     }
 }
 
-/// From the weakest to the strongest. `lists` has the text of each `.sourceignore`, with its folder.
+/// All patterns of a source, from the weakest to the strongest. `lists` has the text of each `.sourceignore`, with its
+/// folder.
 fn patterns(mut lists: Vec<(&Path, String)>, ignore: &str) -> Vec<Pattern> {
     let top = Path::new("");
     lists.sort();
@@ -81,7 +86,7 @@ fn names(path: &Path) -> Vec<Name> {
 }
 
 impl Pattern {
-    /// `None` for a line that can match nothing.
+    /// Parses one line of the list in `folder`, or returns `None` for a line that can match nothing.
     fn parse(folder: &Path, line: &str) -> Option<Self> {
         let whole = line.strip_prefix('!').unwrap_or(line);
         let whole = if whole.ends_with("\\ ") { whole } else { whole.trim_end_matches(' ') };
@@ -102,7 +107,7 @@ impl Pattern {
         (!parts.is_empty()).then(|| Self { home: names(folder), parts, keeps, only_folders, anchored })
     }
 
-    /// Whether it matches the file at `path`, or a folder above that.
+    /// Whether the pattern matches the file at `path`, or a folder above that.
     fn matches(&self, path: &[Name]) -> bool {
         let Some(path) = path.strip_prefix(&self.home[..]) else { return false };
         let mut rest = path.iter();

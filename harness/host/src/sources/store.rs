@@ -40,8 +40,9 @@ use crate::{
 pub struct Sources {
     pub(super) programs: Arc<Programs>,
     pub(super) mirrors: Mutex<Vec<SourceMirror>>,
+    /// The charts of the user's own folders, which replace published copies as dependencies.
     siblings: Mutex<Vec<Sibling>>,
-    /// The git repository that its own charts must not lead out of.
+    /// The git repository whose own charts must not lead out of it.
     confinement: OnceLock<PathBuf>,
     /// The addresses that dependencies name as `@name`.
     named: Mutex<BTreeMap<String, String>>,
@@ -87,27 +88,30 @@ impl Sources {
         })
     }
 
-    /// Call it before anything is fetched. Of two for one prefix, the one that was added first wins.
+    /// Adds mirrors, before anything is fetched. Of two for one prefix, the one that was added first wins.
     pub fn add_mirrors(&self, mirrors: &[SourceMirror]) {
         self.mirrors.lock().unwrap().splice(..0, mirrors.iter().cloned());
     }
 
-    /// Call it before anything is fetched. A chart in the user's own folders that depends on one of these then gets it from its folder.
+    /// Makes a chart in the user's own folders that depends on one of `siblings` get it from its folder. Call it before
+    /// anything is fetched.
     pub fn prefer(&self, siblings: Vec<Sibling>) {
         *self.siblings.lock().unwrap() = siblings;
     }
 
-    /// Call it before anything is fetched. No link or dependency of a chart below `root`, which is canonical, may then lead out of that.
+    /// Forbids any link or dependency of a chart below `root`, which is canonical, to lead out of that. Call it before
+    /// anything is fetched.
     pub fn confine_to(&self, root: &Path) {
         self.confinement.get_or_init(|| root.into());
     }
 
-    /// As `helm repo add` would, for this run.
+    /// Gives repositories names for this run, as `helm repo add` would.
     pub fn name_repositories(&self, named: BTreeMap<String, String>) {
         *self.named.lock().unwrap() = named;
     }
 
-    /// The error is an [`InputError`] where the reference is at fault, and any other where the network or a server is.
+    /// Fetches a chart. The error is an [`InputError`] where the reference is at fault, and any other where the network
+    /// or a server is.
     pub fn chart(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
         self.charts.get(reference.clone(), || self.shared_copy(reference))
     }
@@ -122,13 +126,14 @@ impl Sources {
         }
     }
 
+    /// A private copy of a folder of manifests and its bases.
     pub fn manifests(&self, dir: &Path) -> Result<Arc<Manifests>> {
         let copy = || Manifests::copy(dir, tempfile::tempdir_in(self.workspace.path())?.keep());
         let place = |error| within(format!("manifests {}", dir.display()), error);
         self.manifests.get(dir.into(), || copy().map(Arc::new).map_err(place))
     }
 
-    /// Equal for two sources with the same files. It leaves a chart's values out.
+    /// A digest that is equal for two sources with the same files. It leaves a chart's values out.
     pub fn digest(&self, source: &plan::Source) -> Result<String> {
         Ok(match source {
             plan::Source::Chart(source) => self.chart(&source.chart)?.info.digest.clone(),
@@ -140,7 +145,8 @@ impl Sources {
         })
     }
 
-    /// For a reference that we found ourselves. What is wrong with it is no mistake of the user's, here or in later calls of `chart`.
+    /// Fetches a chart whose reference driftsim found itself. What is wrong with it is no mistake of the user's, here
+    /// or in later calls of `chart`.
     pub fn get_found(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
         self.charts.get(reference.clone(), || self.shared_copy(reference).map_err(|error| anyhow!("{error:#}")))
     }
@@ -150,6 +156,7 @@ impl Sources {
         Ok(self.fetch_revision(repository, revision)?.root.clone())
     }
 
+    /// The names of a git repository's tags.
     pub fn git_tags(&self, repository: &Address) -> Result<Vec<String>> {
         self.tags.get(repository.clone(), || git::tags(&self.user, &self.locate_git(repository)?))
     }
@@ -185,8 +192,9 @@ impl Sources {
         self.finish(&ChartRef::Local(chart.info.reference.clone().into()), files, None)
     }
 
+    /// Writes a chart's files to a private folder, and reads its metadata.
     fn finish(&self, reference: &ChartRef, mut files: FileSet, tag: Option<String>) -> Result<Chart> {
-        // It has done its work. Helm would apply it again, to the dependencies that we added and to unpacked archives.
+        // The .helmignore has done its work. Helm would apply it again, to the dependencies that we added and to unpacked archives.
         files.remove(ignore::FILE);
         let metadata = Metadata::of(&files)?;
         let (tag, placeholder_in) = match tag {
@@ -207,6 +215,7 @@ impl Sources {
         })
     }
 
+    /// The files of a chart, and the git or OCI tag that they come from.
     fn fetch(&self, reference: &ChartRef) -> Result<(FileSet, Option<String>)> {
         match reference {
             ChartRef::Local(path) => {
@@ -232,12 +241,15 @@ impl Sources {
         }
     }
 
+    /// The address that git is given for a repository, after the mirrors.
     pub(super) fn locate_git(&self, address: &Address) -> Result<Address> {
         match self.locate_address(address)? {
             Location::Address(address) => Ok(address),
             Location::Folder(root, rest) => {
                 let dir = root.join(&rest);
-                let found = [dir.clone(), format!("{}.git", dir.display()).into()].into_iter().find(|it| it.exists());
+                let found = [dir.clone(), format!("{}.git", dir.display()).into()]
+                    .into_iter()
+                    .find(|candidate| candidate.exists());
                 let found =
                     found.with_context(|| format!("the mirror {} has no {}", root.display(), rest.display()))?;
                 Ok(ChartRef::repository(&found.to_string_lossy(), &root)?)
@@ -261,12 +273,15 @@ impl Sources {
         };
         if let LinkBoundary::Anywhere | LinkBoundary::WorkTree(_) = reach {
             let siblings = self.siblings.lock().unwrap().clone();
-            dependencies::replaced(&mut files, path, &siblings)?.iter().try_for_each(|it| add(it, &mut files))?;
+            dependencies::replaced(&mut files, path, &siblings)?
+                .iter()
+                .try_for_each(|missing| add(missing, &mut files))?;
         }
-        dependencies::missing(&files)?.iter().try_for_each(|it| add(it, &mut files))?;
+        dependencies::missing(&files)?.iter().try_for_each(|missing| add(missing, &mut files))?;
         Ok(files)
     }
 
+    /// Fetches a missing dependency of the chart in `dir`, and puts it into that chart's files.
     fn add(
         &self,
         missing: &MissingDependency,

@@ -15,11 +15,13 @@ enum Family {
     NamedChart,
 }
 
+/// A git tag that is a release of the chart.
 #[derive(Debug, PartialEq)]
 pub(super) struct Tag<'a> {
     pub name: &'a str,
     pub version: Version,
-    /// From before the repository's present way of tagging. It may be the application's tag, not the chart's.
+    /// The tag is from before the repository's present way of tagging. It may be the application's tag, not the
+    /// chart's.
     pub doubtful: bool,
 }
 
@@ -38,6 +40,7 @@ fn split(tag: &str) -> Option<(&str, Version)> {
     starts.clone().find_map(|start| at(start, "")).or_else(|| starts.clone().find_map(|start| at(start, ".0")))
 }
 
+/// How surely a tag's prefix means the chart that goes by `names`. `None` if it speaks of something else.
 fn family(prefix: &str, names: &[String]) -> Option<Family> {
     let words = |text: &str| -> Vec<String> {
         text.split(['-', '/', '_', '@']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()

@@ -15,12 +15,13 @@ use super::{archive, edited::text_of, memo::Memo};
 /// Git's mode for a symbolic link.
 pub(super) const LINK: &str = "120000";
 
-/// Shared between trials: never write to it. It has no submodule, and no link that leads out of it.
+/// The files of a repository at one moment. It has no submodule, and no link that leads out of it. Trials share it, so
+/// never write to it.
 #[derive(Debug)]
 pub struct Tree {
-    /// Canonical, and without `.git`.
+    /// The canonical folder with the files, and without `.git`.
     pub dir: PathBuf,
-    /// The same for the same files. It has no parent.
+    /// The id of a commit without a parent, which is the same for the same files.
     pub commit: String,
     /// The commit of each submodule that is left out, by its path.
     pub submodules: BTreeMap<String, String>,
@@ -38,10 +39,11 @@ pub(super) struct GitEntry {
     pub id: String,
 }
 
+/// The trees and the bare clones that a run has made.
 pub(super) struct Trees {
     pub(super) trees: Memo<(Option<PathBuf>, Option<String>), Arc<Tree>>,
     pub(super) clones: Memo<Address, PathBuf>,
-    /// Held while the store is made or given more objects to borrow.
+    /// The lock that is held while the store is made or given more objects to borrow.
     pub(super) store: Mutex<()>,
 }
 
@@ -51,6 +53,7 @@ impl Default for Trees {
     }
 }
 
+/// The keys that only one of two maps has, or whose values differ.
 fn differing<'a, K: Ord, V: PartialEq>(
     one: &'a BTreeMap<K, V>,
     other: &'a BTreeMap<K, V>,
@@ -94,7 +97,7 @@ impl Tree {
         differing(&self.files, &other.files).cloned().collect()
     }
 
-    /// The same for the submodules and the links that are left out.
+    /// The submodules and the left-out links that only one of the two trees has, or that differ.
     pub fn omitted_differences(&self, other: &Self) -> BTreeSet<PathBuf> {
         differing(&self.submodules, &other.submodules)
             .chain(differing(&self.strays, &other.strays))

@@ -49,7 +49,8 @@ impl Sources {
         })
     }
 
-    /// git on the store that holds every tree's commit, away from all settings of the user and of the repository.
+    /// A git command for the store that holds every tree's commit, away from all settings of the user and of the
+    /// repository.
     pub fn store(&self) -> Result<Command> {
         let _lock = self.trees.store.lock();
         let dir = self.store_dir();
@@ -66,20 +67,22 @@ impl Sources {
         Ok(git)
     }
 
+    /// The folder of the store that holds every tree's commit.
     pub fn store_dir(&self) -> PathBuf {
         self.workspace.path().join("store.git")
     }
 
-    /// A folder that lasts as long as `self`.
+    /// A new empty folder that lasts as long as `self`.
     pub fn scratch(&self) -> Result<PathBuf> {
         Ok(tempfile::tempdir_in(self.workspace.path())?.keep().canonicalize()?)
     }
 
-    /// git with `dir` as its work tree, and an index of its own in `scratch`.
+    /// A git command for the store, with `dir` as its work tree and an index of its own in `scratch`.
     fn on(&self, dir: &Path, scratch: &Path) -> Result<Command> {
         Ok(self.store()?.env("GIT_WORK_TREE", dir).env("GIT_INDEX_FILE", scratch.join("index")).dir(dir))
     }
 
+    /// Commits the files to the store, and checks them out into a folder of their own.
     fn write_tree(&self, root: Option<&Path>, revision: Option<&str>) -> Result<Tree> {
         let scratch = tempfile::tempdir_in(self.workspace.path())?;
         let dir = self.scratch()?;
@@ -106,12 +109,14 @@ impl Sources {
             let error = InputError::new(format!("it holds more than the limit of {MAX_FILES} files"));
             return Err(error.in_file(root.unwrap_or(&dir).display()).into());
         }
-        let entries =
-            |listed: &str, keep: &dyn Fn(&str) -> bool| listed.split_inclusive('\0').filter(|it| keep(it)).collect();
-        let is_file = |name: &str| {
-            !name.ends_with("/\0") && !root.is_some_and(|it| it.join(name.trim_end_matches('\0')).join(".git").exists())
+        let entries = |listed: &str, keep: &dyn Fn(&str) -> bool| {
+            listed.split_inclusive('\0').filter(|entry| keep(entry)).collect()
         };
-        run(&["update-index", "-z", "--index-info"], entries(&known, &|it| !it.starts_with(SUBMODULE)))?;
+        let is_file = |name: &str| {
+            !name.ends_with("/\0")
+                && !root.is_some_and(|root| root.join(name.trim_end_matches('\0')).join(".git").exists())
+        };
+        run(&["update-index", "-z", "--index-info"], entries(&known, &|entry| !entry.starts_with(SUBMODULE)))?;
         run(&["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], entries(&unknown, &is_file))?;
         run(&["checkout-index", "--all", &format!("--prefix={}/", dir.display())], String::new())?;
 
@@ -143,6 +148,7 @@ impl Sources {
         Ok(Tree { commit, dir, submodules, strays, files })
     }
 
+    /// Lets the store read the objects of the user's repository, so that none has to be copied.
     fn borrow_objects(&self, own: &WorkTree) -> Result<()> {
         let objects =
             own.git.clone().args(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).read(LIMIT)?;
@@ -153,6 +159,7 @@ impl Sources {
     }
 }
 
+/// Whether a link leads to something within `root`, both as it is written and as it resolves.
 fn stays_inside(root: &Path, link: &Path) -> bool {
     let as_written = fs::read_link(root.join(link)).ok().and_then(|target| below(link.parent()?, &target));
     as_written.is_some() && root.join(link).canonicalize().is_ok_and(|real| real.starts_with(root))

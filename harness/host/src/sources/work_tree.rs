@@ -16,15 +16,17 @@ use crate::process::Command;
 
 const LIMIT: Duration = Duration::from_secs(120);
 
+/// A git repository on this machine, with its checked-out files.
 pub struct WorkTree {
-    /// Canonical.
+    /// The canonical top folder.
     pub root: PathBuf,
+    /// The `file://` address of the top folder.
     pub address: Address,
     pub(super) git: Command,
 }
 
 impl Sources {
-    /// `None` if `path` is in no repository.
+    /// The git repository around `path`, or `None` if it is in none.
     pub fn work_tree(&self, path: &Path) -> Result<Option<WorkTree>> {
         let unreadable = |error| InputError::new(format!("cannot read it: {error}")).in_file(path.display());
         let path = path.canonicalize().map_err(unreadable)?;
@@ -45,7 +47,7 @@ impl Sources {
 }
 
 impl WorkTree {
-    /// `path` as git names it.
+    /// The path from the top folder to `path`, as git names it.
     pub fn inside(&self, path: &Path) -> Result<String, InputError> {
         let below = path.canonicalize().ok().and_then(|path| Some(path.strip_prefix(&self.root).ok()?.to_owned()));
         let outside = || InputError::new(format!("it is not in the repository {}", self.root.display()));
@@ -94,10 +96,10 @@ impl WorkTree {
     /// The branch that a name such as `HEAD` or `origin/HEAD` stands for.
     pub fn branch(&self, name: &str) -> Option<String> {
         self.ask(&["rev-parse", "--verify", "--quiet", "--abbrev-ref", "--end-of-options", name])
-            .filter(|it| !it.is_empty() && it != "HEAD")
+            .filter(|branch| !branch.is_empty() && branch != "HEAD")
     }
 
-    /// The names of its own branches, and of those that it has from a remote.
+    /// The names of the clone's own branches, and of those that it has from a remote.
     pub fn branches(&self) -> Vec<String> {
         self.list_branches(&[])
     }
@@ -169,6 +171,7 @@ impl WorkTree {
         listed.lines().filter_map(remote).collect()
     }
 
+    /// The trimmed output of a git command, or `None` if it fails.
     fn ask(&self, args: &[&str]) -> Option<String> {
         Some(self.git.clone().args(args).read(LIMIT).ok()?.trim().into())
     }

@@ -1,3 +1,5 @@
+//! Packaged charts, whole and faulty.
+
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};

@@ -1,3 +1,5 @@
+//! Charts in folders, with their links and their dependencies.
+
 use std::sync::Arc;
 
 use super::{Machine, snapshot};

@@ -1,3 +1,5 @@
+//! Charts in git repositories, on disk and behind a server.
+
 use std::{fs, path::PathBuf};
 
 use super::{Machine, snapshot};

@@ -97,13 +97,13 @@ impl Machine {
         Command::new(helm.path).env("HOME", self.path("home")).dir(self.dir.path())
     }
 
-    /// It must count as bad input.
+    /// Asserts that fetching a chart fails with `message`, as bad input.
     #[track_caller]
     fn refuses(&self, text: &str, message: &str) {
         self.failure(text, message, true);
     }
 
-    /// It must count as a fault of the server or the network.
+    /// Asserts that fetching a chart fails with `message`, as a fault of the server or the network.
     #[track_caller]
     fn cannot_fetch(&self, text: &str, message: &str) {
         self.failure(text, message, false);

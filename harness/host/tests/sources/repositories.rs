@@ -1,3 +1,5 @@
+//! Charts in Helm repositories and registries, with each way to log in.
+
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use driftsim_core::chart_ref::ChartRef;

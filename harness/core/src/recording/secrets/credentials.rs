@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::shape::decoded;
 use crate::credential_names::names_a_credential;
 
+/// Whether `text` is a credential, judged by the key that it stands under.
 pub(super) fn is_credential(key: &str, text: &str) -> bool {
     // Docker's configuration holds `user:password` in base64 under this key.
     let is_login = || key == "auth" && decoded(text).is_some_and(|login| login.contains(':'));
@@ -13,7 +14,8 @@ pub(super) fn is_credential(key: &str, text: &str) -> bool {
     (names_a_credential(key) || is_login()) && is_literal(text) && !is_count()
 }
 
-/// Not empty, not a switch, and not an expression that only says where a value comes from.
+/// Whether a text is a real value: not empty, not a switch, and not an expression that only says where a value comes
+/// from.
 pub(super) fn is_literal(text: &str) -> bool {
     const SWITCHES: [&str; 11] = ["", "~", "true", "false", "yes", "no", "on", "off", "none", "null", "nil"];
     let text = text.trim();
@@ -36,6 +38,7 @@ pub(super) fn stands_alone(text: &str, start: usize, end: usize) -> bool {
     (after_escape || !before.ends_with(char::is_alphanumeric)) && !text[end..].starts_with(char::is_alphanumeric)
 }
 
+/// Whether `word` occurs in `text` with no letter or digit joined to it.
 pub(super) fn has_word(text: &str, word: &str) -> bool {
     text.match_indices(word).any(|(start, _)| stands_alone(text, start, start + word.len()))
 }
@@ -44,6 +47,7 @@ pub(super) fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }
 
+/// The key and the decoded bytes of each entry of a Secret, from `data` and from `stringData`.
 pub(super) fn secret_values(secret: &Value) -> Vec<(String, Vec<u8>)> {
     let mut values = Vec::new();
     for field in ["data", "stringData"] {

@@ -9,6 +9,7 @@ use crate::{
     object::{FieldPath, Segment, text},
 };
 
+/// What a field's value is used for, which decides how freely it can be hidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Usage {
     /// An object's name, a reference or an image.
@@ -21,6 +22,7 @@ pub(super) enum Usage {
     Text,
 }
 
+/// The kind of map or object that a field lies within.
 #[derive(Clone, Copy, PartialEq)]
 enum FieldContext {
     BuiltIn,
@@ -34,9 +36,10 @@ enum FieldContext {
     Bookkeeping,
 }
 
+/// What is known of a field from the way that leads to it.
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
-    /// What says what the value is: its key, its variable's name, or the flag before it.
+    /// The word that says what the value is: its key, its variable's name, or the flag before it.
     pub key: &'a str,
     pub usage: Usage,
     scope: FieldContext,
@@ -54,11 +57,13 @@ impl Siblings {
         Self { name: pair_name(map).map(String::from), refers_to_a_key: refers_to_a_key(map) }
     }
 
+    /// The field under `key` of the map that these siblings are in.
     pub fn field<'a>(&'a self, map: Field<'a>, key: &'a str) -> Field<'a> {
         map.below(key, self.name.as_deref(), self.refers_to_a_key)
     }
 }
 
+/// The `name` or `key` of a map that is a pair, such as an environment variable.
 fn pair_name(map: &Map<String, Value>) -> Option<&str> {
     map.get("name").or(map.get("key"))?.as_str()
 }
@@ -72,6 +77,7 @@ impl<'a> Field<'a> {
     /// The top of a chart's values, or of anything else that has no schema.
     pub const DATA: Self = Self { key: "", usage: Usage::Text, scope: FieldContext::Data };
 
+    /// The top of a Kubernetes object.
     pub fn top(object: &Value) -> Self {
         let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
         let scope = match text(&object["kind"]) {
@@ -86,17 +92,18 @@ impl<'a> Field<'a> {
         self.scope == FieldContext::Bookkeeping
     }
 
-    /// A setting whose key ends in `secret` names one.
+    /// Whether a credential may stand in this field. A setting whose key ends in `secret` only names one.
     pub fn may_hold_credential(self) -> bool {
         let is_setting = self.usage == Usage::Setting && !self.is_bookkeeping();
         self.usage == Usage::Text || (is_setting && !self.key.ends_with("ecret"))
     }
 
+    /// The field of an item of this list. `flag` is the item before it, if that is a credential's flag.
     pub fn item(self, flag: Option<&'a str>) -> Self {
         Self { key: flag.unwrap_or(self.key), ..self }
     }
 
-    /// `pair` is this map's [`pair_name`].
+    /// The field under `key` of this map. `pair` is the map's [`pair_name`].
     fn below(self, key: &'a str, pair: Option<&'a str>, refers_to_a_key: bool) -> Self {
         if refers_to_a_key && key == "secretKey" && !self.is_bookkeeping() {
             return Self { key: "key", usage: Usage::Name, ..self };
@@ -132,13 +139,14 @@ impl<'a> Field<'a> {
     }
 }
 
-/// An annotation that tells an engine or a controller what to do, or names a Secret for it.
+/// Whether an annotation tells an engine or a controller what to do, or names a Secret for it.
 fn is_directive(key: &str) -> bool {
     let Some((domain, name)) = key.split_once('/') else { return false };
     let tools = ["helm.sh", "argoproj.io", "fluxcd.io", "cert-manager.io", "deployment.kubernetes.io"];
     name.ends_with("-secret") || tools.iter().any(|tool| domain.ends_with(tool))
 }
 
+/// The text of a string or a number.
 pub(super) fn scalar(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::String(text) => Some(text.into()),

@@ -13,14 +13,16 @@ use super::{
 };
 use crate::{object::FieldPath, recording::Declared, yaml};
 
-/// For finding the values that reach a Secret in disguise: enough for one among a hundred.
+/// How often a chart is rendered to find the values that reach a Secret in disguise: enough for one among a hundred.
 const MOST_RENDERINGS: usize = 15;
 
 /// A chart's objects, or Helm's error.
 pub type Rendering = Result<Vec<Declared>, String>;
 
+/// Renders a chart with other inputs.
 pub(super) type RenderFn<'a, E> = &'a dyn Fn(&RenderInputs) -> Result<Rendering, E>;
 
+/// Everything that one rendering of a chart is made from.
 #[derive(Clone, Default)]
 pub struct RenderInputs {
     /// The user's values.
@@ -29,26 +31,27 @@ pub struct RenderInputs {
     pub files: BTreeMap<String, String>,
 }
 
+/// Why a value is taken for a secret.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SecretReason {
-    /// Its key is a credential's.
+    /// The value's key is a credential's.
     Key,
-    /// It has credentials within it, as a URL or a configuration file may.
+    /// The value has credentials within it, as a URL or a configuration file may.
     Within,
-    /// It lands in a Secret.
+    /// The value lands in a Secret.
     Held,
 }
 
-/// One value, or one whole file.
+/// One value of a rendering's inputs, or one whole file.
 #[derive(Clone)]
 pub(super) struct InputLeaf {
-    /// `None` for the user's values.
+    /// The chart's file that the value is in. `None` for the user's values.
     file: Option<String>,
-    /// Empty for a file that holds no values.
+    /// The value's place in its file. Empty for a file that holds no values.
     path: FieldPath,
     pub key: String,
     pub text: String,
-    /// Why it is a secret, if it is one.
+    /// Why the value is a secret, if it is one.
     pub reason: Option<SecretReason>,
 }
 
@@ -56,13 +59,14 @@ pub(super) struct InputLeaf {
 pub struct HeldValue {
     pub key: String,
     pub text: String,
-    /// Otherwise it is one of the chart's own.
+    /// The user gave the value. Otherwise it is one of the chart's own.
     pub is_users: bool,
 }
 
 /// What the Secrets of a rendering hold, by template and key.
 type SecretEntries = BTreeSet<((String, String), String)>;
 
+/// The entries of the Secrets among `objects`.
 fn held(objects: &[Declared]) -> SecretEntries {
     let mut held = SecretEntries::new();
     for declared in objects.iter().filter(|declared| is_secret(&declared.object)) {
@@ -77,6 +81,7 @@ fn is_template(path: &str) -> bool {
     path.split('/').any(|folder| folder == "templates")
 }
 
+/// The values in a file, if it is a values.yaml.
 fn values_in(path: &str, text: &str) -> Option<Value> {
     let is_values = path.rsplit('/').next() == Some("values.yaml");
     Some(is_values.then(|| yaml::documents(path, text.trim_start_matches('\u{feff}')))?.ok()?.pop()?.value)
@@ -123,7 +128,8 @@ impl RenderInputs {
         (leaves, public)
     }
 
-    /// A value that names things is no secret, nor is a word that the chart compares values with.
+    /// Whether a value could be a secret. One that names things is none, nor is a word that the chart compares values
+    /// with.
     fn may_be_secret(&self, text: &str, public: &PublicWords) -> bool {
         let is_choice = || {
             let quoted = format!("\"{text}\"");
@@ -182,6 +188,7 @@ impl RenderInputs {
             .collect())
     }
 
+    /// The same inputs with each of `leaves` changed to other text of the same shape.
     pub(super) fn varied<'a>(&self, leaves: impl Iterator<Item = &'a InputLeaf>, variation: Variation) -> Self {
         let mut varied = self.clone();
         let mut documents: BTreeMap<&String, Value> = BTreeMap::new();
@@ -211,7 +218,7 @@ impl RenderInputs {
     }
 }
 
-/// The character after a backslash stays, so that the file still parses.
+/// Varies a secret within a file's text. The character after a backslash stays, so that the file still parses.
 fn vary_written(secret: &str, variation: Variation) -> String {
     let mut parts = secret.split('\\');
     let first = vary(parts.next().unwrap_or_default(), variation);

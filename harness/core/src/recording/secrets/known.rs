@@ -16,26 +16,29 @@ use crate::{
     yaml,
 };
 
+/// The texts that have been learnt to be secret.
 #[derive(Default)]
 pub(super) struct KnownSecrets {
     /// Credentials, and the parts of fields that come from one.
     pub secrets: BTreeSet<String>,
     /// The values of Secrets, and the fields that a secret touches, whole. Some are everyday words.
     pub contents: BTreeSet<String>,
-    /// The same with their keys. There they are hidden even if they are public elsewhere.
+    /// The contents with their keys. Under those keys they are hidden even if they are public elsewhere.
     pub keyed: BTreeSet<(String, String)>,
     /// The parts of names and keys that come from a secret.
     pub names: BTreeSet<String>,
     /// The user's values that are unlikely to occur by chance, secret or not.
     pub values: BTreeSet<String>,
     pub public: PublicWords,
-    /// Objects repeat most of their text in every state.
+    /// The texts that have been searched for credentials, kept because objects repeat most of their text in every
+    /// state.
     scanned: BTreeSet<String>,
 }
 
 /// The words that hold objects together. Hiding one hides nothing, and breaks references and messages.
 #[derive(Default)]
 pub(super) struct PublicWords {
+    /// The names of objects, keys and images.
     names: BTreeSet<String>,
     /// The names of Secrets and of their keys.
     secrets: BTreeSet<String>,
@@ -48,6 +51,7 @@ impl PublicWords {
         insert(&mut self.names, name);
     }
 
+    /// Learns an object's names, labels and settings.
     pub fn learn(&mut self, object: &Value) {
         let keys = ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object());
         let stores = matches!(text(&object["kind"]), "ConfigMap" | "Secret");
@@ -101,6 +105,7 @@ fn insert(set: &mut BTreeSet<String>, word: &str) {
 }
 
 impl KnownSecrets {
+    /// Learns a credential, unless it is only a switch or an expression.
     pub fn learn(&mut self, secret: &str) {
         if is_literal(secret) {
             insert(&mut self.secrets, secret);
@@ -108,7 +113,7 @@ impl KnownSecrets {
         }
     }
 
-    /// A field that is secret as a whole.
+    /// Learns a field that is secret as a whole.
     pub fn learn_content(&mut self, key: &str, content: &str) {
         if is_content(content) {
             insert(&mut self.contents, content);
@@ -116,7 +121,7 @@ impl KnownSecrets {
         }
     }
 
-    /// The credentials among chart values, or in any other JSON.
+    /// Learns the credentials among chart values, or in any other JSON.
     pub fn learn_values(&mut self, values: &Value) {
         visit(values, Field::DATA, &mut |_, field, word| {
             if is_credential(field.key, word) {
@@ -126,6 +131,7 @@ impl KnownSecrets {
         });
     }
 
+    /// Learns the credentials among the user's values, and notes all values that are unlikely to occur by chance.
     pub fn learn_users_values(&mut self, values: &Value) {
         self.learn_values(values);
         visit(values, Field::DATA, &mut |_, _, text| {
@@ -135,7 +141,8 @@ impl KnownSecrets {
         });
     }
 
-    /// The credentials within text. A short word, or one that may be prose, is hidden only where it stands as one.
+    /// Learns the credentials within text. A short word, or one that may be prose, is hidden only where it stands as
+    /// one.
     pub fn learn_written(&mut self, text: &str) {
         if text.len() > 6 && !self.scanned.contains(text) {
             self.scanned.insert(text.into());
@@ -148,6 +155,7 @@ impl KnownSecrets {
         }
     }
 
+    /// Learns an object's public words and its credentials, and all entries of a Secret.
     pub fn learn_object(&mut self, object: &Value) {
         self.public.learn(object);
         if is_secret(object) {
@@ -167,7 +175,7 @@ impl KnownSecrets {
         });
     }
 
-    /// What a Secret holds under `key`.
+    /// Learns what a Secret holds under `key`.
     pub fn learn_held(&mut self, key: &str, word: &str) {
         if is_credential(key, word) {
             self.learn(word);
@@ -196,12 +204,12 @@ impl KnownSecrets {
     }
 }
 
-/// A configuration file may have templates of its own.
+/// Whether a text counts as a Secret's content. A configuration file may have templates of its own.
 fn is_content(text: &str) -> bool {
     is_literal(text) || text.contains("{{")
 }
 
-/// What no key calls a credential must be longer to be taken for one wherever it occurs.
+/// Whether a word that no key calls a credential is long and odd enough to be taken for one wherever it occurs.
 pub(super) fn is_long(word: &str) -> bool {
     word.len() >= 8 && is_distinctive(word)
 }

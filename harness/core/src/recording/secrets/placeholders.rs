@@ -21,7 +21,7 @@ use crate::{
     yaml,
 };
 
-/// Where secrets are looked for.
+/// The places where secrets are looked for.
 #[derive(Default)]
 pub struct SecretSources {
     /// What the user wrote: a scenario with its values and objects in it.
@@ -32,15 +32,17 @@ pub struct SecretSources {
     pub texts: Vec<String>,
     /// What the charts render.
     pub rendered: Vec<Value>,
+    /// The values under ordinary keys that land in a Secret.
     pub held: Vec<HeldValue>,
 }
 
-/// Equal secrets get equal placeholders, and different ones different.
+/// Replaces secrets by harmless words. Equal secrets get equal placeholders, and different ones different.
 pub struct Placeholders {
     known: KnownSecrets,
     finder: AhoCorasick,
     /// For each pattern of `finder`: its secret, and whether it is that in base64.
     forms: Vec<(String, bool)>,
+    /// The placeholder of each secret that has been replaced.
     given: BTreeMap<String, String>,
     /// The placeholders themselves, and the plain words that templates compare values with.
     kept: BTreeSet<String>,
@@ -49,6 +51,7 @@ pub struct Placeholders {
 }
 
 impl Placeholders {
+    /// Placeholders for the secrets that `sources` show.
     pub fn new(sources: &SecretSources) -> Self {
         let mut known = KnownSecrets::default();
         for document in [&sources.scenario].into_iter().chain(&sources.defaults) {
@@ -101,7 +104,7 @@ impl Placeholders {
         replaced + &text[done..]
     }
 
-    /// Replaces those, and whatever else a file of any format holds under a credential's key.
+    /// Replaces the known secrets, and whatever else a file of any format holds under a credential's key.
     pub fn file(&mut self, text: &str) -> String {
         let text = self.text(text);
         written::replace(&text, |written, secret| self.is_secret(written.key, secret).then(|| self.stand_in(secret)))
@@ -112,6 +115,7 @@ impl Placeholders {
         self.below(Field::DATA, value);
     }
 
+    /// Replaces the secrets at and below `value`, which stands in `field`.
     fn below(&mut self, field: Field, value: &mut Value) {
         if let Some(word) = scalar(value) {
             let new = self.scalar(field, &word);
@@ -193,14 +197,14 @@ impl Placeholders {
         }
     }
 
-    /// For what stands under a credential's key.
+    /// Whether a word under a credential's key is a secret, and not a name, a choice or a certificate.
     fn is_secret(&self, key: &str, word: &str) -> bool {
         let public = &self.known.public;
         let is_name = public.is_reference(key, word) || (may_name_a_secret(key) && public.has_name(word));
         !is_name && !self.kept.contains(word) && !is_certificate(word)
     }
 
-    /// The API server wants JSON in a pull secret.
+    /// The placeholder for a whole entry of a Secret. JSON stays JSON, which the API server wants in a pull secret.
     fn held(&mut self, bytes: Vec<u8>) -> Vec<u8> {
         let text = String::from_utf8(bytes.clone()).unwrap_or_else(|_| hex::encode(&bytes));
         match serde_json::from_slice(&bytes) {
@@ -210,14 +214,15 @@ impl Placeholders {
         }
     }
 
+    /// The placeholder for a secret, in the secret's own shape.
     fn stand_in(&mut self, secret: &str) -> String {
         let stand_in = reshape(secret, &mut |part| self.word(part));
         self.kept.insert(stand_in.clone());
         stand_in
     }
 
-    /// It is valid as base64 and as a name, and is not shorter than a password that a chart may check for length.
-    /// A number stays a number.
+    /// The word for one secret. It is valid as base64 and as a name, and is not shorter than a password that a chart
+    /// may check for length. A number stays a number.
     fn word(&mut self, secret: &str) -> String {
         let number = self.given.len() + 1;
         let word = if secret.parse::<u64>().is_ok() {
@@ -237,11 +242,12 @@ fn document_in(text: &str) -> Option<Value> {
     Some(first.value).filter(|value| value.is_object() || value.is_array())
 }
 
-/// A certificate without its key is public.
+/// Whether a text is a certificate without its key, which is public.
 fn is_certificate(text: &str) -> bool {
     SecretClass::of(text.as_bytes()) == SecretClass::Certificate && !text.contains("PRIVATE KEY")
 }
 
+/// A word as it is, or in base64.
 fn spelt(word: &str, encoded: bool) -> String {
     if encoded { BASE64_STANDARD.encode(word) } else { word.into() }
 }

@@ -40,7 +40,7 @@ impl Redactor {
         self.traces.known.learn_users_values(values);
     }
 
-    /// An object that the user's own step applies.
+    /// Learns the secrets in an object that the user's own step applies.
     pub fn learn_object(&mut self, object: &Object) {
         self.traces.known.learn_object(object);
     }
@@ -66,7 +66,7 @@ impl Redactor {
         recording
     }
 
-    /// Returns all the text that objects show.
+    /// Learns the secrets and the public words in a recording. Returns all the text that its objects show.
     fn learn_recording(&mut self, recording: &mut Recording) -> BTreeSet<String> {
         let Traces { known, places, .. } = &mut self.traces;
         let header = &recording.header;
@@ -102,13 +102,15 @@ impl Redactor {
     }
 }
 
-/// The start of a delivery that was cut short. Its secrets have not been traced, so any new text may hold one.
+/// The index at which a delivery that was cut short starts. Its secrets have not been traced, so any new text may hold
+/// one.
 fn untraced_from(entries: &[Entry]) -> usize {
     let last = entries.iter().rposition(|entry| matches!(entry.event, Event::StepStart(_) | Event::StepEnd { .. }));
     let delivers = |at: &usize| matches!(&entries[*at].event, Event::StepStart(start) if start.kind.delivers());
     last.filter(delivers).unwrap_or(entries.len())
 }
 
+/// The Kubernetes objects that an event holds.
 fn objects(event: &mut Event) -> Vec<&mut Object> {
     match event {
         Event::Change { object, .. } => vec![object],

@@ -67,6 +67,8 @@ enum ReplacedIn {
     Dumped,
 }
 
+/// The kind of text that is scrubbed, from the one that tolerates the fewest replacements to the one that tolerates
+/// most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Medium {
     Name,
@@ -76,18 +78,19 @@ pub(super) enum Medium {
     Log,
 }
 
+/// Puts digests in place of the known secrets.
 pub(super) struct Scrubber<'a> {
     key: [u8; 32],
     known: &'a KnownSecrets,
     finder: AhoCorasick,
-    /// For each pattern of `finder`.
+    /// Where each pattern of `finder` is replaced.
     reaches: Vec<ReplacedIn>,
-    /// Objects repeat most of their text in every state.
+    /// The texts that have been scrubbed, kept because objects repeat most of their text in every state.
     done: RefCell<BTreeMap<(Medium, String), String>>,
 }
 
 impl<'a> Scrubber<'a> {
-    /// `unused` are the user's values that no recorded object shows.
+    /// Prepares to replace the `known` secrets. `unused` are the user's values that no recorded object shows.
     pub fn new(key: [u8; 32], known: &'a KnownSecrets, unused: &[&String]) -> Self {
         let is_hidden = |word: &&String| word.len() >= 3 && !known.public.has(word);
         let words = known.secrets.iter().filter(|word| !is_distinctive(word)).filter(is_hidden);
@@ -109,6 +112,7 @@ impl<'a> Scrubber<'a> {
         Self { key, known, finder, reaches: patterns.into_values().collect(), done: RefCell::default() }
     }
 
+    /// Replaces the secrets in an object.
     pub fn object(&self, object: &mut Object) {
         let mut value = object.to_value();
         self.value(&mut value, Field::top(object));
@@ -174,6 +178,7 @@ impl<'a> Scrubber<'a> {
         }
     }
 
+    /// Replaces the known secrets in a text, and whatever it holds under a credential's key.
     pub fn text(&self, text: &str, medium: Medium) -> String {
         if medium == Medium::Name && self.known.names.is_empty() {
             return text.into();
@@ -192,6 +197,7 @@ impl<'a> Scrubber<'a> {
         self.done.borrow_mut().entry((medium, text.into())).or_insert_with(scrub).clone()
     }
 
+    /// Replaces each known secret that may be replaced in this medium.
     fn replace_known(&self, text: &str, medium: Medium) -> String {
         let applies = |reach, start: usize, end: usize| {
             let before = text[..start].trim_end_matches(['"', '\\']);
@@ -234,7 +240,7 @@ impl<'a> Scrubber<'a> {
         replaced + &text[done..]
     }
 
-    /// A `caBundle` is the base64 of what a Secret holds, and gets the same digest.
+    /// The digest of a whole text. A `caBundle` is the base64 of what a Secret holds, and gets the same digest.
     fn whole(&self, text: &str) -> String {
         let pem = decoded(text).filter(|plain| SecretClass::of(plain.as_bytes()) != SecretClass::Other);
         self.digest(pem.as_deref().unwrap_or(text).as_bytes())
@@ -254,7 +260,8 @@ impl<'a> Scrubber<'a> {
     }
 }
 
-/// A secret may be a whole file, for which the default automaton would take gigabytes.
+/// A builder for the automaton that finds secrets. A secret may be a whole file, for which the default kind would take
+/// gigabytes.
 pub(super) fn finder() -> AhoCorasickBuilder {
     let mut builder = AhoCorasick::builder();
     builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));

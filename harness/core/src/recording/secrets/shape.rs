@@ -38,11 +38,12 @@ pub(super) fn scalar_like(old: &Value, text: String) -> Value {
     text.parse().ok().filter(|_| old.is_number()).map_or(Value::String(text), Value::Number)
 }
 
+/// How much of a secret is changed to see where it goes.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Variation {
     /// Every letter and digit, so that any part of the secret shows where it goes.
     Whole,
-    /// The same, but for the first word, such as `Bearer` or `sk_`, and the key that starts each line.
+    /// Every letter and digit but the first word, such as `Bearer` or `sk_`, and the key that starts each line.
     AfterPrefix,
 }
 
@@ -57,7 +58,7 @@ pub(super) fn vary(secret: &str, variation: Variation) -> String {
     if varied == secret { "x".repeat(secret.len()) } else { varied }
 }
 
-/// Hexadecimal digits stay such, and no number gains a leading zero.
+/// The character that takes the place of `c`. Hexadecimal digits stay such, and no number gains a leading zero.
 fn next(c: char) -> char {
     match c {
         '9' => '2',

@@ -18,7 +18,7 @@ use crate::{
     yaml,
 };
 
-/// One is enough unless the chart refuses a changed secret.
+/// How often a chart is rendered to trace its secrets. Once is enough unless the chart refuses a changed secret.
 const MOST_RENDERINGS: usize = 16;
 
 /// What the secrets of a trial's deliveries touch. It holds secrets, and is never written down.
@@ -55,15 +55,15 @@ impl Traces {
         self.held.extend(forms.iter().map(|form| form.trim()).filter(|form| form.len() >= 3).map(String::from));
     }
 
-    /// As [`hold`](Self::hold), for each entry of `object` if that is a Secret.
+    /// Takes each entry of `object` for a secret, as [`hold`](Self::hold) does, if that is a Secret.
     pub fn hold_entries(&mut self, object: &Object) {
         for (_, bytes) in secret_values(object).into_iter().filter(|_| is_secret(object)) {
             self.hold(&String::from_utf8_lossy(&bytes));
         }
     }
 
-    /// As [`trace`](Self::trace), for variables that are substituted into `objects`. A field that a secret touches may
-    /// be a value or a variable of another unit, so it is a secret in all later renderings.
+    /// Traces the variables that are substituted into `objects`. A field that a secret touches may be a value or a
+    /// variable of another unit, so it is a secret in all later renderings.
     pub fn trace_variables<E>(
         &mut self,
         inputs: &RenderInputs,
@@ -80,7 +80,8 @@ impl Traces {
         Ok(())
     }
 
-    /// `rendered` is what `inputs` give, or `None` if they do not render. Without a secret, nothing is rendered.
+    /// Finds the fields that the secrets among `inputs` touch. `rendered` is what `inputs` give, or `None` if they do
+    /// not render. Without a secret, nothing is rendered.
     pub fn trace<E>(
         &mut self,
         inputs: &RenderInputs,
@@ -115,6 +116,7 @@ impl Traces {
         }
     }
 
+    /// Renders with the secrets changed, in ever smaller groups if the chart refuses that, and hides what differs.
     fn trace_objects<E>(
         &mut self,
         inputs: &RenderInputs,
@@ -148,7 +150,8 @@ impl Traces {
         Ok(())
     }
 
-    /// The engine will quote Helm's error, and that may quote a secret in any form.
+    /// Learns the parts of Helm's error that come from a secret. The engine will quote that error, which may quote a
+    /// secret in any form.
     fn trace_error<E>(
         &mut self,
         inputs: &RenderInputs,
@@ -174,7 +177,8 @@ impl Traces {
         Ok(())
     }
 
-    /// These differ whether or not a secret is in them, and what a chart generates is often one itself.
+    /// Hides an object's unstable texts. They differ whether or not a secret is in them, and what a chart generates is
+    /// often one itself.
     fn hide_unstable(&mut self, declared: &Declared) {
         if declared.unstable.is_empty() {
             return;
@@ -186,6 +190,7 @@ impl Traces {
         }
     }
 
+    /// Compares each object with its twin in a rendering with changed secrets.
     fn compare(&mut self, objects: &[Declared], varied: &[Declared]) {
         let has = |objects: &[Declared], one: &Declared| objects.iter().any(|own| own.object.key() == one.object.key());
         let mut renamed: Vec<&Declared> = varied.iter().filter(|other| !has(objects, other)).collect();
@@ -201,6 +206,7 @@ impl Traces {
         }
     }
 
+    /// Hides the fields in which an object differs from its twin, and learns the parts of names that do.
     fn compare_fields(&mut self, declared: &Declared, new: &FlatFields, varied: &[Declared]) {
         let old = flat(&declared.object);
         let mut names = Vec::new();
@@ -240,6 +246,7 @@ impl Traces {
         }
     }
 
+    /// Notes that a secret touches one field.
     fn hide(&mut self, declared: &Declared, path: &FieldPath, key: &str, text: &str) {
         // A Secret's values are replaced in any case.
         if !(is_secret(&declared.object) && path.is_under(&["data"])) {
@@ -258,7 +265,7 @@ fn is_unstable(declared: &Declared, path: &FieldPath) -> bool {
     declared.unstable.iter().any(|unstable| path.starts_with(unstable))
 }
 
-/// A Secret's values are decoded, and all under `data`.
+/// The strings and numbers of an object. A Secret's values are decoded, and all under `data`.
 fn flat(object: &Object) -> FlatFields {
     let mut fields = FlatFields::new();
     let is_secret = is_secret(object);
@@ -302,14 +309,15 @@ fn changed_part<'a>(old: &'a str, new: &str) -> &'a str {
     &old[..ends.map(|(at, _)| at).next().unwrap_or(old.len())]
 }
 
-/// A date with a time, or Unix time, as templates print them.
+/// Whether a text is a date with a time, or Unix time, as templates print them.
 fn is_time(text: &str) -> bool {
     (text.starts_with("20") || text.starts_with('1'))
         && text.chars().filter(char::is_ascii_digit).count() >= 10
         && text.chars().all(|c| c.is_ascii_digit() || "-:./+_ TZUCm=".contains(c))
 }
 
-/// Two renderings within a second agree on the time, so it is not always known to be unstable.
+/// Whether two texts differ only as readings of the clock do. Two renderings within a second agree on the time, so it
+/// is not always known to be unstable.
 fn is_later(old: &str, new: &str) -> bool {
     is_time(old) && is_time(new) && old[..4] == new[..4]
 }

@@ -10,6 +10,7 @@ use crate::credential_names::names_a_credential;
 
 const BLANK: [char; 2] = [' ', '\t'];
 
+/// A credential that stands within a text.
 pub(super) struct WrittenCredential<'a> {
     pub key: &'a str,
     /// The credential, without its quotes.
@@ -18,7 +19,7 @@ pub(super) struct WrittenCredential<'a> {
     pub may_be_prose: bool,
 }
 
-/// In order, and none within another.
+/// The credentials in a text, in order and with none within another.
 pub(super) fn credentials(text: &str) -> Vec<WrittenCredential<'_>> {
     let mut found: Vec<WrittenCredential> = Vec::new();
     // What the last `name` said, if that was a credential's: the next `value` is one.
@@ -87,12 +88,15 @@ fn last_key(text: &str) -> (&str, &str) {
     text.split_at(text.trim_end_matches(is_key_char).len())
 }
 
+/// Whether only indentation, a list's dash, a comment sign or `export` stands between `before` and the start of its
+/// line.
 fn starts_line(before: &str) -> bool {
     let before = before.trim_end_matches([' ', '\t', '-', '#', ';', '"', '\'']).trim_end_matches("export");
     let before = before.trim_end_matches([' ', '\t', '#', '\u{feff}']);
     before.is_empty() || before.ends_with('\n')
 }
 
+/// The credential after the `:`, `=` or `>` at `at`. `named` carries a credential's `name` on to its `value`.
 fn assignment<'a>(text: &'a str, at: usize, named: &mut Option<&'a str>) -> Option<WrittenCredential<'a>> {
     let sign = text.as_bytes()[at];
     let rest = &text[at + 1..];
@@ -137,6 +141,7 @@ fn assignment<'a>(text: &'a str, at: usize, named: &mut Option<&'a str>) -> Opti
     })
 }
 
+/// What stands between the quotes that `text` starts with, if it starts with any.
 fn quoted(text: &str) -> Option<&str> {
     let quote = ["\"\"\"", "'''", "\\\"", "\"", "'"].into_iter().find(|quote| text.starts_with(quote))?;
     let rest = &text[quote.len()..];
@@ -165,6 +170,7 @@ fn block<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
     Some(body[..body.split_inclusive('\n').take_while(is_inside).map(str::len).sum()].trim())
 }
 
+/// The text of an XML element whose opening tag has just ended.
 fn element(rest: &str) -> Option<&str> {
     match rest.trim_start().strip_prefix("<![CDATA[") {
         Some(data) => Some(data.split_once("]]>")?.0),
@@ -172,7 +178,7 @@ fn element(rest: &str) -> Option<&str> {
     }
 }
 
-/// A variable, a call, a format verb or a path only says where a secret is.
+/// Whether a value is a variable, a call, a format verb or a path, which only says where a secret is.
 fn is_code(value: &str, is_quoted: bool) -> bool {
     let is_name = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
     let is_path = value.starts_with(['/', '.']) && value.chars().all(|c| c == '/' || is_key_char(c));
@@ -187,7 +193,7 @@ fn is_code(value: &str, is_quoted: bool) -> bool {
         || (!is_quoted && (is_member || is_call))
 }
 
-/// `--password VALUE`, or a line of just a key and a value, as in `requirepass VALUE`.
+/// The credential in `--password VALUE`, or in a line of just a key and a value, as in `requirepass VALUE`.
 fn directive(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     let (before, key) = last_key(&text[..at]);
     let is_flag = key.starts_with("--");
@@ -211,7 +217,8 @@ fn password<'a>(text: &str, value: &str) -> Option<WrittenCredential<'a>> {
     })
 }
 
-/// People leave a `#` in a password unescaped, so one ends the authority only after a web address's host or port.
+/// The password in the URL whose `://` is at `at`. People leave a `#` in a password unescaped, so one ends the
+/// authority only after a web address's host or port.
 fn user_info(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     let is_web = text[..at].ends_with("http") || text[..at].ends_with("https");
     let mut authority = until(&text[at + 3..], |c| c.is_whitespace() || c == '/' || c == '"');
@@ -227,7 +234,7 @@ fn user_info(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     password(text, user.split_once(':').map(|(_, password)| password).or(token)?)
 }
 
-/// `user:password@tcp(host)/database`.
+/// The password in `user:password@tcp(host)/database`.
 fn go_dsn(text: &str, at: usize) -> Option<WrittenCredential<'_>> {
     text[at..].strip_prefix("@tcp(")?;
     let login = text[..at].rsplit(|c: char| c.is_whitespace() || "\"'=".contains(c)).next()?;

@@ -53,7 +53,8 @@ pub(super) struct BumpSide {
 const ONLY_RELEASES: &str = "`bump` tests only releases; `driftsim repo` tests the rest";
 
 impl BumpChange {
-    /// What belongs to the trials of another shard or engine is left to their report.
+    /// The report's account of each changed unit and file. What belongs to the trials of another shard or engine is
+    /// left to their report.
     pub fn accounts(&self, trials: &[TrialReport]) -> Vec<Account> {
         let ledger_of = |compared: &Compared| match &compared.plan {
             None => Some(Ledger::default()),
@@ -74,6 +75,8 @@ impl BumpChange {
         accounts
     }
 
+    /// How far one changed file was tested. `ledgers` has one for each compared release, or `None` where this shard ran
+    /// no trial of it.
     fn entry_for(&self, path: &Path, ledgers: &[Option<Ledger>]) -> Option<CoverageEntry> {
         let objects = self.changed_objects(path);
         let mut entries = Vec::new();
@@ -139,7 +142,8 @@ impl BumpChange {
             .then(|| format!("no release reads it, and {ONLY_RELEASES}"))
     }
 
-    /// Whether it is a Flux Kustomization of one of the user's paths, whose patches and variables shape the releases.
+    /// Whether the object is a Flux Kustomization of one of the user's paths, whose patches and variables shape the
+    /// releases.
     fn delivers_the_paths(&self, object: &Object) -> bool {
         let folder = below(Path::new(""), Path::new(text(&object["spec"]["path"]).trim_start_matches('/')));
         let overlaps =
@@ -149,7 +153,8 @@ impl BumpChange {
 }
 
 impl Compared {
-    /// A source or a Secret may get its namespace only from the release that names it.
+    /// Whether the object is one of the releases, or their source or values. A source or a Secret may get its namespace
+    /// only from the release that names it.
     fn has(&self, object: &Object) -> bool {
         let is_same = |own: &Object| {
             own.kind() == object.kind()

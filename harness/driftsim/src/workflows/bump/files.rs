@@ -13,23 +13,26 @@ use driftsim_host::sources::{self, Inputs, KUSTOMIZATIONS, Manifests, Tree, Work
 
 use crate::runner::Runner;
 
+/// The kinds that `bump` takes for releases.
 const RELEASES: [&str; 2] = ["Application", "HelmRelease"];
 
+/// An object in or around the user's paths.
 #[derive(Clone)]
 pub(super) struct FoundObject {
     pub object: Object,
-    /// Its file, or the folder of its kustomization.
+    /// The object's file, or the folder of its kustomization.
     pub file: PathBuf,
-    /// It is in the paths that the user gave, or made from what is.
+    /// The object is in the paths that the user gave, or made from what is.
     pub is_asked: bool,
-    /// It is in a file that the user named.
+    /// The object is in a file that the user named.
     pub is_named: bool,
 }
 
+/// All objects in and around the user's paths, and the files that gave none.
 #[derive(Default)]
 pub(super) struct FoundObjects {
     pub found: Vec<FoundObject>,
-    /// The files in those paths that give objects only once they are expanded or mended.
+    /// The files in the user's paths that give objects only once they are expanded or mended.
     pub unread: Vec<PathBuf>,
     /// The files that each kustomization with a release reads, by its folder.
     built: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
@@ -37,12 +40,13 @@ pub(super) struct FoundObjects {
     pub unbuilt: BTreeSet<PathBuf>,
 }
 
+/// Whether a path is something like a pipe, which can be read only once.
 pub(super) fn is_pipe(path: &Path) -> bool {
     path.exists() && !path.is_file() && !path.is_dir()
 }
 
 impl FoundObjects {
-    /// As they are, or at a commit.
+    /// Reads the objects around `paths`, as they are or at a commit.
     pub fn read(runner: &Runner, paths: &[PathBuf], git: Option<&WorkTree>, commit: Option<&str>) -> Result<Self> {
         let mut files = Self::default();
         let mut inside = Vec::new();
@@ -51,7 +55,7 @@ impl FoundObjects {
         for path in paths {
             let place = git
                 .and_then(|git| git.inside(path).ok())
-                .map(|it| PathBuf::from(if it.trim_start_matches('.').is_empty() { "" } else { &it }));
+                .map(|inner| PathBuf::from(if inner.trim_start_matches('.').is_empty() { "" } else { &inner }));
             // A file that git ignores is in no tree.
             match place
                 .filter(|place| commit.is_some() || tree.as_ref().is_some_and(|tree| tree.dir.join(place).exists()))
@@ -84,7 +88,7 @@ impl FoundObjects {
         Vec::from_iter(own).into_iter()
     }
 
-    /// With `strict`, a file that looks like a release must be readable.
+    /// Adds the objects around `paths` of one tree. With `strict`, a file that looks like a release must be readable.
     fn add(&mut self, runner: &Runner, tree: &Arc<Tree>, paths: &[PathBuf], strict: bool) -> Result<()> {
         let is_asked = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let mut loose = Vec::new();
@@ -124,8 +128,8 @@ impl FoundObjects {
         }
         let mut built = BTreeSet::new();
         for (dir, listed) in roots(tree, &all, paths) {
-            let written = Vec::from_iter(loose.iter().filter(|it| it.is_asked && listed.contains(&it.file)));
-            let is_release = |it: &&FoundObject| RELEASES.contains(&it.object.kind());
+            let written = Vec::from_iter(loose.iter().filter(|found| found.is_asked && listed.contains(&found.file)));
+            let is_release = |found: &&FoundObject| RELEASES.contains(&found.object.kind());
             let may_hold_one = || {
                 listed.iter().any(|file| {
                     fs::read_to_string(tree.dir.join(file))
@@ -138,20 +142,25 @@ impl FoundObjects {
             }
             for object in runner.unit_loader().objects(tree, &dir)? {
                 // A kustomization may put a prefix and a suffix on a name.
-                let sources =
-                    || written.iter().copied().filter(is_release).filter(|it| object.name().contains(it.object.name()));
+                let sources = || {
+                    written
+                        .iter()
+                        .copied()
+                        .filter(is_release)
+                        .filter(|found| object.name().contains(found.object.name()))
+                };
                 let is_whole = is_asked(&dir)
                     || listed
                         .iter()
                         .any(|file| is_kustomization(file) && is_asked(file) && file.parent() == Some(&dir));
                 let is_asked = is_whole || sources().next().is_some();
-                let is_named = sources().any(|it| it.is_named);
+                let is_named = sources().any(|found| found.is_named);
                 self.found.push(FoundObject { object, file: dir.clone(), is_asked, is_named });
             }
             built.extend(listed.iter().cloned());
             self.built.insert(dir, listed);
         }
-        self.found.extend(loose.into_iter().filter(|it| !built.contains(&it.file)));
+        self.found.extend(loose.into_iter().filter(|found| !built.contains(&found.file)));
         Ok(())
     }
 }
@@ -160,7 +169,7 @@ fn is_kustomization(file: &Path) -> bool {
     KUSTOMIZATIONS.iter().any(|name| file.ends_with(name))
 }
 
-/// A chart's templates are no manifests.
+/// Whether a file may hold objects or is a kustomization. A chart's templates are no manifests.
 fn is_manifest(tree: &Tree, file: &Path) -> bool {
     let is_template = file
         .ancestors()
@@ -200,7 +209,7 @@ fn gather(runner: &Runner, paths: &[&PathBuf]) -> Result<(Arc<Tree>, Vec<PathBuf
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)?.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
         {
-            let is_small = entry.path().metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 22);
+            let is_small = entry.path().metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() < 1 << 22);
             match entry.file_type()? {
                 kind if kind.is_dir() && depth > 0 => copy(&entry.path(), &to.join(entry.file_name()), depth - 1)?,
                 // A neighbour that cannot be read is nobody's loss.

@@ -54,6 +54,7 @@ pub struct Bump {
 }
 
 impl Bump {
+    /// Tests each release that changes, and accounts for every changed file if there is a base.
     pub fn run(&self, runner: &Runner, fan_out: FanOut) -> Result<Report> {
         super::repo::refuse_handover(&self.selection)?;
         let planner = BumpPlanner::new(self, runner)?;
@@ -80,6 +81,7 @@ impl Bump {
         Ok(report)
     }
 
+    /// Whether the command line gives a version, which is then for one release.
     fn names_a_version(&self) -> bool {
         self.to.is_some() || self.from.is_some()
     }

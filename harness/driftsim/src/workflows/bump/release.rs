@@ -16,47 +16,51 @@ use serde_json::{Value, json};
 use super::{Bump, files::FoundObject};
 use crate::{runner::Runner, workflows::config::Config};
 
+/// An Application or HelmRelease, with the objects that it needs in order to run by itself.
 #[derive(Clone)]
 pub(super) struct ReleaseManifests {
     pub object: Object,
-    /// Its source, its values and the engine's settings.
+    /// The release's source, its values and the engine's settings.
     pub support: Vec<Object>,
+    /// The release's file, or the folder of its kustomization.
     pub file: PathBuf,
+    /// The user has named the release's file.
     is_named: bool,
 }
 
-/// Those in the user's paths. A patch that no kustomization applies is none.
+/// The releases in the user's paths. A patch that no kustomization applies is no release.
 pub(super) fn all(objects: &[FoundObject]) -> Vec<ReleaseManifests> {
     let sources = ["/chart/spec/sourceRef/name", "/chartRef/name", "/source/repoURL", "/sources/0/repoURL"];
-    let is_release = |it: &&FoundObject| {
-        it.is_asked
-            && engine_of(&it.object.key()).is_some()
-            && sources.iter().any(|source| it.object["spec"].pointer(source).is_some())
+    let is_release = |found: &&FoundObject| {
+        found.is_asked
+            && engine_of(&found.object.key()).is_some()
+            && sources.iter().any(|source| found.object["spec"].pointer(source).is_some())
     };
-    let release = |it: &FoundObject| ReleaseManifests {
-        object: it.object.clone(),
-        support: support(objects, it),
-        file: it.file.clone(),
-        is_named: it.is_named,
+    let release = |found: &FoundObject| ReleaseManifests {
+        object: found.object.clone(),
+        support: support(objects, found),
+        file: found.file.clone(),
+        is_named: found.is_named,
     };
     objects.iter().filter(is_release).map(release).collect()
 }
 
+/// The objects that a release refers to, as far as `objects` has them.
 fn support(objects: &[FoundObject], release: &FoundObject) -> Vec<Object> {
     let spec = &release.object["spec"];
     // The nearest one: in the same file, else in the user's paths, else with the most of its path in common.
     let find = |reference: &Value, namespace: Option<&str>| {
         let namespace = reference["namespace"].as_str().or(namespace);
-        let fits = |it: &&FoundObject| {
-            reference["kind"] == it.object.kind()
-                && reference["name"] == it.object.name()
-                && it.object.namespace().zip(namespace).is_none_or(|(a, b)| a == b)
+        let fits = |found: &&FoundObject| {
+            reference["kind"] == found.object.kind()
+                && reference["name"] == found.object.name()
+                && found.object.namespace().zip(namespace).is_none_or(|(a, b)| a == b)
         };
-        let shared = |it: &FoundObject| it.file.iter().zip(&release.file).take_while(|(a, b)| a == b).count();
+        let shared = |found: &FoundObject| found.file.iter().zip(&release.file).take_while(|(a, b)| a == b).count();
         let mut object = objects
             .iter()
             .filter(fits)
-            .max_by_key(|it| (it.file == release.file, it.is_asked, shared(it)))?
+            .max_by_key(|found| (found.file == release.file, found.is_asked, shared(found)))?
             .object
             .to_value();
         object["metadata"]["namespace"] = namespace.unwrap_or("default").into();
@@ -76,14 +80,15 @@ fn support(objects: &[FoundObject], release: &FoundObject) -> Vec<Object> {
     found.extend(
         found
             .iter()
-            .find(|it| it.kind() == "HelmChart")
+            .find(|object| object.kind() == "HelmChart")
             .and_then(|chart| find(&chart["spec"]["sourceRef"], chart.namespace())),
     );
     found.dedup();
     found
 }
 
-/// With `one`, those of one name: a release may be in several overlays. Files that were named go before folders.
+/// The releases that are called `name`, or all. With `one` they must have one name, as a release in several overlays
+/// has, and files that were named go before folders.
 pub(super) fn choose(
     mut now: Vec<ReleaseManifests>,
     before: &[ReleaseManifests],
@@ -95,18 +100,22 @@ pub(super) fn choose(
         return Err(error.help("`driftsim repo` takes ApplicationSets and Kustomizations too"));
     }
     if let Some(name) = name {
-        let unknown = InputError::unknown("Application or HelmRelease", name, now.iter().map(|it| it.object.name()));
-        now.retain(|it| it.is_named(name));
+        let unknown =
+            InputError::unknown("Application or HelmRelease", name, now.iter().map(|release| release.object.name()));
+        now.retain(|release| release.is_named(name));
         if now.is_empty() && (one || !before.iter().any(|old| old.is_named(name))) {
             return Err(unknown);
         }
     }
-    if one && now.iter().any(|it| it.is_named) {
-        now.retain(|it| it.is_named);
+    if one && now.iter().any(|release| release.is_named) {
+        now.retain(|release| release.is_named);
     }
-    if one && now.iter().any(|it| it.object.name() != now[0].object.name()) {
-        let list: String =
-            now.iter().take(20).map(|it| format!("\n  {}, in {}", it.object.key(), it.file.display())).collect();
+    if one && now.iter().any(|release| release.object.name() != now[0].object.name()) {
+        let list: String = now
+            .iter()
+            .take(20)
+            .map(|release| format!("\n  {}, in {}", release.object.key(), release.file.display()))
+            .collect();
         let error = InputError::new(format!("the files hold {} releases, and a version is for one:{list}", now.len()));
         return Err(error.help("name its file too, or choose with --name"));
     }
@@ -123,13 +132,13 @@ impl ReleaseManifests {
         [&self.object].into_iter().chain(&self.support)
     }
 
-    /// `name` is `[NAMESPACE/]NAME`.
+    /// Whether the release is called `name`, which is `[NAMESPACE/]NAME`.
     pub fn is_named(&self, name: &str) -> bool {
         let (namespace, name) = name.split_once('/').map_or((None, name), |(space, name)| (Some(space), name));
         self.object.name() == name && self.object.namespace().zip(namespace).is_none_or(|(a, b)| a == b)
     }
 
-    /// The name, with the file if another has the same.
+    /// The release's name, with its file if another of `all` has the same name.
     pub fn label(&self, all: &[Self]) -> String {
         match all.iter().filter(|other| other.object.name() == self.object.name()).count() {
             1 => self.object.name().into(),
@@ -256,7 +265,7 @@ impl ReleaseOverrides {
     }
 }
 
-/// Flux insists on one, which a Kustomization's patch often gives.
+/// Gives an object of Flux an interval if it has none. Flux insists on one, which a Kustomization's patch often gives.
 fn with_interval(object: Object) -> Object {
     let mut value = object.to_value();
     if object.group().ends_with(".fluxcd.io") && value["spec"]["interval"].is_null() {

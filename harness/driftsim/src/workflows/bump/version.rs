@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::release::{ReleaseManifests, chart_source};
 
-/// `chart` says which of an Application's charts is meant.
+/// Gives a release's chart this version. `chart` says which of an Application's charts is meant.
 pub(super) fn set(release: &mut ReleaseManifests, version: &str, chart: Option<&str>, sources: &Sources) -> Result<()> {
     let git_tag = |url: &str, current: &str| {
         let tags =
@@ -22,7 +22,7 @@ pub(super) fn set(release: &mut ReleaseManifests, version: &str, chart: Option<&
         spelt_as_in(&tags.unwrap_or_default(), current, version)
     };
     let mut object = release.object.to_value();
-    let find = |kind: &str| release.support.iter().position(|it| it.kind() == kind);
+    let find = |kind: &str| release.support.iter().position(|object| object.kind() == kind);
     if release.engine() == EngineKind::ArgoCd {
         let source = chart_source(&mut object["spec"], chart)?;
         let is_in_git = source["chart"].is_null() && !text(&source["repoURL"]).starts_with("oci://");
@@ -36,7 +36,7 @@ pub(super) fn set(release: &mut ReleaseManifests, version: &str, chart: Option<&
         let oci_tags = || {
             Address::parse(url)
                 .ok()
-                .and_then(|it| it.split_last().and_then(|(above, name)| sources.versions(&above, name).ok()))
+                .and_then(|address| address.split_last().and_then(|(above, name)| sources.versions(&above, name).ok()))
         };
         match release.support[index].kind() {
             "GitRepository" => source["spec"]["ref"] = json!({"tag": git_tag(url, current)}),
@@ -58,7 +58,8 @@ pub(super) fn set(release: &mut ReleaseManifests, version: &str, chart: Option<&
     Ok(())
 }
 
-/// `2.0.0` stands for the tag `v2.0.0` or `shop-2.0.0`, if that is how the repository spells its tags.
+/// The tag for the version `wanted`. `2.0.0` stands for `v2.0.0` or `shop-2.0.0`, if that is how the repository spells
+/// its tags.
 fn spelt_as_in(tags: &[String], current: &str, wanted: &str) -> String {
     let prefix =
         |tag: &str| version_in(tag).and_then(|version| tag.strip_suffix(&version.to_string()).map(String::from));

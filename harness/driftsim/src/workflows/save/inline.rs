@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::runner::Runner;
 
+/// The scenario of a plan, with the values and objects of files that will not last written into it.
 pub(super) fn scenario(runner: &Runner, plan: &Plan) -> Result<Scenario, InputError> {
     let mut scenario = plan.file.scenario.clone();
     for (step, planned) in scenario.steps.iter_mut().zip(&plan.steps) {

@@ -30,14 +30,16 @@ use crate::{
     runner::Runner,
 };
 
+/// The first line of a scenario in which something was replaced.
 const PLACEHOLDERS: &str = "# Credentials are replaced by text that starts with `placeholder`.\n";
 
-/// `path` is a file if it ends in `.yaml` or `.yml`, and else a folder. Nothing is overwritten.
+/// Writes a scenario for each plan. `path` is a file if it ends in `.yaml` or `.yml`, and else a folder. Nothing is
+/// overwritten.
 pub fn save(runner: &Runner, plans: &[Arc<Plan>], selection: &Selection, path: &Path) -> Result<()> {
     save_each(runner, &Vec::from_iter(plans.iter().map(|plan| (plan, selection))), path)
 }
 
-/// The same for plans with selections of their own.
+/// Writes a scenario for each plan, as [`save`] does, where each plan has a selection of its own.
 pub fn save_each(runner: &Runner, plans: &[(&Arc<Plan>, &Selection)], path: &Path) -> Result<()> {
     let targets = targets(&Vec::from_iter(plans.iter().map(|(plan, _)| Arc::clone(plan))), path)?;
     let dir = prepare(&targets)?;
@@ -70,10 +72,12 @@ pub fn save_each(runner: &Runner, plans: &[(&Arc<Plan>, &Selection)], path: &Pat
     Ok(())
 }
 
+/// Whether `--save` takes this path for a file, and not for a folder.
 pub(super) fn is_file_name(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|own| ending.eq_ignore_ascii_case(own)))
 }
 
+/// The file that each plan is saved in.
 pub(super) fn targets(plans: &[Arc<Plan>], path: &Path) -> Result<Vec<PathBuf>, InputError> {
     if is_file_name(path) && !path.is_dir() {
         let several = InputError::new(format!("there are {} scenarios, and a file holds one", plans.len()));
@@ -93,6 +97,7 @@ pub(super) fn targets(plans: &[Arc<Plan>], path: &Path) -> Result<Vec<PathBuf>, 
     Ok(plans.iter().map(target).collect())
 }
 
+/// Refuses a path at which anything exists.
 pub(super) fn refuse_existing(path: &Path) -> Result<(), InputError> {
     match path.symlink_metadata() {
         Ok(_) => Err(InputError::new("it exists, and is left as it is")
@@ -102,7 +107,7 @@ pub(super) fn refuse_existing(path: &Path) -> Result<(), InputError> {
     }
 }
 
-/// Refuses files that exist, and makes the folder of the first. Returns that, canonical.
+/// Refuses files that exist, and makes the folder of the first. Returns that folder's canonical path.
 pub(super) fn prepare(files: &[PathBuf]) -> Result<PathBuf, InputError> {
     files.iter().try_for_each(|file| refuse_existing(file))?;
     let dir = Path::new(".").join(files.first().and_then(|file| file.parent()).unwrap_or(Path::new("")));
@@ -110,13 +115,14 @@ pub(super) fn prepare(files: &[PathBuf]) -> Result<PathBuf, InputError> {
         .map_err(|error| InputError::new(format!("cannot create the folder: {error}")).in_file(dir.display()))
 }
 
+/// Writes a file that must not exist yet.
 pub(super) fn create(path: &Path, text: &str) -> Result<(), InputError> {
     (path.parent().map_or(Ok(()), fs::create_dir_all))
         .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()))
         .map_err(|error| InputError::new(format!("cannot write it: {error}")).in_file(path.display()))
 }
 
-/// What the command line chose becomes the file's own.
+/// Makes what the command line chose the scenario's own matrix.
 fn set_matrix(scenario: &mut Scenario, chosen: &Selection) {
     let matrix = &mut scenario.matrix;
     if matrix.engine.is_empty() {

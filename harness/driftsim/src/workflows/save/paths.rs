@@ -8,7 +8,7 @@ use driftsim_core::{
     scenario::{Scenario, WrittenStep, engines::ArgoCdOptions},
 };
 
-/// `dir` is canonical. Addresses lose their credentials.
+/// Rewrites a scenario's paths to start from the canonical folder `dir`. Addresses lose their credentials.
 pub(super) fn move_to(scenario: &mut Scenario, dir: &Path) -> Result<(), InputError> {
     let chart = |text: &mut String| {
         if !text.starts_with('@') {
@@ -26,7 +26,10 @@ pub(super) fn move_to(scenario: &mut Scenario, dir: &Path) -> Result<(), InputEr
             WrittenStep::Install(step) | WrittenStep::Upgrade(step) => {
                 step.chart.iter_mut().chain(&mut step.same_as).try_for_each(chart)?;
                 step.values_files.0.iter_mut().for_each(|file| *file = relative(dir, file));
-                step.repository.iter_mut().flat_map(|it| &mut it.root).for_each(|root| *root = relative(dir, root));
+                step.repository
+                    .iter_mut()
+                    .flat_map(|repository| &mut repository.root)
+                    .for_each(|root| *root = relative(dir, root));
                 sources(&mut step.argocd)?;
             }
             WrittenStep::Apply(step) => step.file.iter_mut().for_each(|file| *file = relative(dir, file)),
@@ -48,6 +51,7 @@ pub fn chart_from(dir: &Path, chart: &ChartRef) -> String {
     }
 }
 
+/// The way from the canonical folder `dir` to `path`.
 fn relative(dir: &Path, path: &Path) -> PathBuf {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let shared = dir.components().zip(path.components()).take_while(|(a, b)| a == b).count();

@@ -3,13 +3,14 @@
 use driftsim_core::yaml;
 use serde_json::{Map, Value};
 
-/// These come first, in this order. Other keys follow by the alphabet.
+/// The keys that come first, in this order. Other keys follow by the alphabet.
 const ORDER: &str = "version description apiVersion kind metadata matrix releases from op path steps name release namespace chart \
     manifests sameAs valuesFiles values set check object";
 
-/// Below these keys is the user's own data, where `null` and empty lists mean something.
+/// The keys that hold the user's own data, where `null` and empty lists mean something.
 const DATA: [&str; 6] = ["values", "valuesObject", "objects", "merge", "json", "argocdCm"];
 
+/// The text of a scenario file.
 pub(super) fn of(mut scenario: Value) -> String {
     tidy(&mut scenario);
     for step in scenario["steps"].as_array_mut().into_iter().flatten() {
@@ -18,7 +19,7 @@ pub(super) fn of(mut scenario: Value) -> String {
     block(scenario)
 }
 
-/// Any map, without what is as good as not said.
+/// Any map as YAML, without the keys that say nothing.
 pub(in crate::workflows) fn block(mut map: Value) -> String {
     tidy(&mut map);
     let mut text = String::new();
@@ -26,7 +27,7 @@ pub(in crate::workflows) fn block(mut map: Value) -> String {
     text.trim_start().into()
 }
 
-/// Removes what is as good as not said. An empty map stays: `automated: {}` is not nothing.
+/// Removes the keys that say nothing. An empty map stays, because `automated: {}` has a meaning.
 fn tidy(value: &mut Value) {
     match value {
         Value::Object(map) => {
@@ -45,6 +46,7 @@ fn tidy(value: &mut Value) {
     }
 }
 
+/// Drops a step's name where it is the default, and writes a step without settings as one word.
 fn shorten(step: &mut Value) {
     let Some((word, Value::Object(keys))) = step.as_object_mut().and_then(|map| map.iter_mut().next()) else { return };
     if ["install", "upgrade"].contains(&word.as_str()) && keys.get("name").is_some_and(|name| name == word) {
@@ -85,7 +87,7 @@ fn ordered(map: &Map<String, Value>) -> Vec<(&String, &Value)> {
     entries
 }
 
-/// Without quotes only if it reads back as itself. JSON's strings are YAML's too.
+/// A text as a YAML scalar, without quotes only if it reads back as itself. JSON's strings are YAML's too.
 pub(in crate::workflows) fn scalar(text: &str) -> String {
     let tame = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || " ./-_+=@#:,()".contains(c));

@@ -21,13 +21,15 @@ use crate::{
     repository::{Declarations, Problem, RepositoryOrigin, digest, revision_of},
 };
 
-/// Each file by its place in the artifact.
+/// The files of an artifact: for each path in it, where the file lies on this machine.
 type Layout = BTreeMap<PathBuf, PathBuf>;
 
+/// Packs the artifacts of Flux's sources, each at most once.
 #[derive(Default)]
 pub(super) struct Artifacts {
+    /// The packed artifacts, by what identifies their layout.
     packed: BTreeMap<String, Arc<Tree>>,
-    /// By commit, and by the settings that leave files out.
+    /// The layouts of sources, by commit and by the settings that leave files out.
     kept: BTreeMap<(String, String), Arc<Layout>>,
 }
 
@@ -49,10 +51,14 @@ pub(super) fn oci_reference(source: &Object, origin: &RepositoryOrigin) -> Resul
     let digest = field("digest");
     let range = field("semver");
     if !digest.is_empty() || range.is_empty() {
-        return Ok([digest, field("tag"), "latest"].into_iter().find(|it| !it.is_empty()).unwrap_or_default().into());
+        return Ok([digest, field("tag"), "latest"]
+            .into_iter()
+            .find(|reference| !reference.is_empty())
+            .unwrap_or_default()
+            .into());
     }
     let address = origin.charts_at(text(&source["spec"]["url"]))?;
-    let filter = Regex::new(field("semverFilter")).map_err(|it| Problem::Broken(it.to_string()))?;
+    let filter = Regex::new(field("semverFilter")).map_err(|error| Problem::Broken(error.to_string()))?;
     let range: Range =
         range.parse().map_err(|_| Problem::Unavailable(format!("driftsim cannot read the range `{range}`")))?;
     let (repository, name) =
@@ -69,12 +75,14 @@ pub(super) fn generator<'a>(
 ) -> Option<(&'a Object, &'a serde_json::Value)> {
     let mut generators = declared
         .values()
-        .map(|(it, _)| it)
-        .filter(|it| it.kind() == "ArtifactGenerator" && it.namespace() == key.namespace.as_deref());
-    generators
-        .find_map(|it| Some((it, items(&it["spec"]["artifacts"]).iter().find(|entry| entry["name"] == key.name)?)))
+        .map(|(object, _)| object)
+        .filter(|object| object.kind() == "ArtifactGenerator" && object.namespace() == key.namespace.as_deref());
+    generators.find_map(|generator| {
+        Some((generator, items(&generator["spec"]["artifacts"]).iter().find(|entry| entry["name"] == key.name)?))
+    })
 }
 
+/// Refuses a GitRepository that includes other repositories.
 fn refuse_includes(key: &ObjectKey, declared: &Declarations) -> Result<(), Problem> {
     match declared.get(key).filter(|(source, _)| !items(&source["spec"]["include"]).is_empty()) {
         Some(_) => Err(Problem::Unavailable(format!("{key} includes other repositories, which driftsim does not"))),
@@ -98,6 +106,7 @@ impl ChartFiles {
 }
 
 impl Artifacts {
+    /// The artifact of the source `key`.
     pub fn of(
         &mut self,
         key: &ObjectKey,
@@ -112,6 +121,7 @@ impl Artifacts {
         self.pack(key, &layout, origin, builder)
     }
 
+    /// Copies the files of a layout into an artifact, with stand-ins for what is encrypted.
     fn pack(
         &mut self,
         key: &ObjectKey,
@@ -133,6 +143,7 @@ impl Artifacts {
         Ok(self.packed.entry(name).or_insert(packed).clone())
     }
 
+    /// The files that source-controller would take from a GitRepository or an OCIRepository.
     fn layout(
         &mut self,
         key: &ObjectKey,
@@ -191,6 +202,7 @@ impl Artifacts {
         Ok(ChartFiles { tree: self.pack(key, &layout, origin, builder)?, layout, is_whole: false })
     }
 
+    /// The files that an ArtifactGenerator copies together for one `entry` of its artifacts.
     fn generated(
         &mut self,
         generator: &Object,
@@ -204,7 +216,7 @@ impl Artifacts {
             let to = text(&copy["to"]).trim_start_matches("@artifact").trim_start_matches('/');
             let (alias, path) = from.trim_start_matches('@').split_once('/').unwrap_or_default();
             let fixed = path.trim_end_matches("**");
-            let source = items(&generator["spec"]["sources"]).iter().find(|it| it["alias"] == alias);
+            let source = items(&generator["spec"]["sources"]).iter().find(|source| source["alias"] == alias);
             let is_plain = !fixed.contains(['*', '?', '[', '{'])
                 && copy["exclude"].is_null()
                 && ["", "Overwrite"].contains(&text(&copy["strategy"]));
@@ -233,13 +245,14 @@ impl Artifacts {
     }
 }
 
+/// Writes the files of a layout into a folder, with stand-ins for the values that SOPS has encrypted.
 fn copy(layout: &Layout, into: &Path) -> Result<()> {
     for (place, real) in layout {
         let mut bytes = fs::read(real).with_context(|| format!("cannot read {}", place.display()))?;
         let encrypted = std::str::from_utf8(&bytes).ok().filter(|text| text.contains("ENC[") && text.contains("sops"));
         if let Some(documents) = encrypted
             .and_then(|text| yaml::documents("", text).ok())
-            .filter(|all| all.iter().any(|it| it.value["sops"].is_object()))
+            .filter(|all| all.iter().any(|document| document.value["sops"].is_object()))
         {
             // A single document stays JSON, as a generator's `.dockerconfigjson` must be.
             let texts = documents.into_iter().map(|document| format!("{}\n", without_encryption(document.value)));

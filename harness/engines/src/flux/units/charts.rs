@@ -48,6 +48,7 @@ pub(super) fn template<'a>(release: &'a Object, declared: &'a Declarations) -> (
 /// Finds the files of the chart at a path of a GitRepository.
 pub(super) type FindFiles<'a> = &'a mut dyn FnMut(&ObjectKey, &str) -> Result<ChartFiles, Problem>;
 
+/// Gives a HelmRelease its namespace, its needs, the files of its chart and its fingerprint.
 pub(super) fn describe(
     unit: &mut UnitDefinition,
     origin: &RepositoryOrigin,
@@ -66,7 +67,7 @@ pub(super) fn describe(
     unit.needs.extend([source.clone()].into_iter().chain(referred.filter(|key| *key != source)));
     unit.needs
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
-    let is_own = declared.get(&source).is_none_or(|(it, _)| origin.is_own(text(&it["spec"]["url"])));
+    let is_own = declared.get(&source).is_none_or(|(source, _)| origin.is_own(text(&source["spec"]["url"])));
     let folder = text(&settings["chart"]).trim_start_matches('/');
     let mut packed_values = Vec::new();
     if source.kind == "GitRepository"
@@ -93,6 +94,7 @@ fn values_path(entry: &Value) -> Option<PathBuf> {
     below(Path::new(""), Path::new(text(entry).trim_start_matches('/')))
 }
 
+/// Fetches a HelmRelease's chart, composes its values and renders it without a cluster.
 pub(super) fn load(
     unit: &UnitDefinition,
     origin: &RepositoryOrigin,
@@ -165,7 +167,7 @@ fn chart(
             },
             _ => ChartRef::Http { repository: address, chart: chart.into(), version: String::new() },
         };
-        reference.at(version).map_err(Into::into).and_then(|it| sources.chart(&it)).map_err(Problem::of)
+        reference.at(version).map_err(Into::into).and_then(|reference| sources.chart(&reference)).map_err(Problem::of)
     };
     // Flux puts a commit, a digest or a generation into the version. Ours are stand-ins of the same form.
     let mut marks = Vec::new();

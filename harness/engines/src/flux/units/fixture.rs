@@ -1,4 +1,4 @@
-//! Scopes built by hand, to test what the relay decides without a cluster.
+//! Scopes built by hand, to test what the Flux driver decides without a cluster.
 
 use std::sync::Arc;
 
@@ -35,12 +35,14 @@ pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Object 
         .into()
 }
 
+/// The content of a unit that delivers these objects.
 pub fn delivering(objects: &[&Object]) -> Content {
     let objects = objects.iter().map(|object| Declared::new((*object).clone(), "", Role::Resource)).collect();
     Content { objects, ..Content::default() }
 }
 
-/// As in a unit graph, only what a Kustomization holds is declared.
+/// A step in which the `running` units run and the `resting` ones do not. As in a unit graph, only what a Kustomization
+/// holds is declared.
 pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> StepScope {
     let sources = sources();
     let tree = sources.tree(None, None).unwrap();

@@ -11,9 +11,11 @@ use crate::{
     repository::{StepScope, digest},
 };
 
+/// The chart that each running HelmRelease has, by the release's key.
 #[derive(Clone, Default)]
 pub(super) struct HeldCharts(BTreeMap<ObjectKey, HeldChart>);
 
+/// A HelmRelease's chart, with what decides whether Flux takes a new one.
 #[derive(Clone)]
 struct HeldChart {
     chart: Arc<Chart>,
@@ -26,7 +28,7 @@ struct HeldChart {
 }
 
 impl HeldCharts {
-    /// What is held once `scope` has been delivered too.
+    /// The charts that are held once `scope` has been delivered too.
     pub fn after(&self, scope: &StepScope) -> Self {
         let held = |unit: &ObjectKey| {
             let wanted = scope.running[unit].charts.first()?;
@@ -53,6 +55,7 @@ impl HeldCharts {
         self.0.get(unit).filter(|held| held.is_stale).map(|held| &held.chart)
     }
 
+    /// The note for the report that `unit` keeps a stale chart, if it does.
     pub fn oversight(&self, unit: &ObjectKey) -> Option<Oversight> {
         let info = &self.stale(unit)?.info;
         Some(Oversight::StaleChart { name: info.name.clone(), version: info.version.clone() })

@@ -44,13 +44,15 @@ pub(super) fn account_of<'a>(unit: &'a Object, setup: &'a Setup) -> Option<&'a s
     own.or_else(|| setup.default_account(unit.group()).filter(|_| !unit["spec"]["kubeConfig"].is_object()))
 }
 
+/// Why the repository's Flux refuses an object's API version, if it does.
 fn unserved(object: &Object, setup: &Setup) -> Option<String> {
     (!setup.serves(object.group(), object.kind(), version_of(object))).then(|| {
         format!("the Flux that the repository installs does not serve {} as {}", object.key(), object.api_version())
     })
 }
 
-/// A trial's CRDs may take such a field in every version, for the sake of those that have it.
+/// The error for a field that only a beta version has. A trial's CRDs may take such a field in every version, for the
+/// sake of those that have it.
 fn outdated_field(object: &Object) -> Option<String> {
     let field = versions::beta_fields(object).pop().filter(|_| !version_of(object).contains("beta"))?;
     Some(format!("{} is invalid: {} has no field `{field}`", object.key(), object.api_version()))
@@ -60,6 +62,7 @@ fn version_of(object: &Object) -> &str {
     object.api_version().rsplit('/').next().unwrap_or_default()
 }
 
+/// Why the repository's Flux refuses a unit's source in another namespace, if it does.
 fn foreign_source(unit: &Object, setup: &Setup) -> Option<String> {
     let spec = &unit["spec"];
     let references = [&spec["sourceRef"], &spec["chartRef"], &spec["chart"]["spec"]["sourceRef"]];
@@ -73,6 +76,7 @@ fn foreign_source(unit: &Object, setup: &Setup) -> Option<String> {
     })
 }
 
+/// The problem of a unit whose spec the trial's Flux does not take.
 fn unreadable(unit: &Object, setup: &Setup) -> Option<Problem> {
     if let Some(field) = versions::unfollowed_field(unit, setup) {
         return Some(Problem::Unavailable(format!(

@@ -25,6 +25,7 @@ use crate::{
     repository::{Content, Declarations, KustomizationPlan, Problem, RepositoryOrigin, UnitDefinition, digest},
 };
 
+/// Gives a Kustomization its namespace, its needs, its files and its fingerprint.
 pub(super) fn describe(
     definition: &mut UnitDefinition,
     artifact: Result<Arc<Tree>, Problem>,
@@ -37,7 +38,7 @@ pub(super) fn describe(
     definition.needs.push(artifacts::generator(&source, declared).map_or(source, |(generator, _)| generator.key()));
     let named = items(&spec["postBuild"]["substituteFrom"])
         .iter()
-        .map(|it| (values::named_by(it, unit.namespace()), it["optional"] == true));
+        .map(|entry| (values::named_by(entry, unit.namespace()), entry["optional"] == true));
     definition
         .needs
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
@@ -49,9 +50,10 @@ pub(super) fn describe(
     }
     let needed = definition.needed_objects(declared);
     definition.fingerprint =
-        digest(&(unit, needed, definition.inputs.first().map(|it| it.digest()), &origin.variables));
+        digest(&(unit, needed, definition.inputs.first().map(|inputs| inputs.digest()), &origin.variables));
 }
 
+/// Builds a Kustomization, with stand-ins for the variables that only the user's cluster has.
 pub(super) fn load(
     unit: &UnitDefinition,
     artifact: Arc<Tree>,
@@ -127,7 +129,8 @@ fn strict_refusal(unset: &[Oversight], declared: &Declarations) -> Option<String
     })
 }
 
-/// Flux's own CRDs must stay those of the controllers that run, and every cluster is the trial's.
+/// The patch that an object needs in a trial, if any. Flux's own CRDs must stay those of the controllers that run, and
+/// every cluster is the trial's.
 fn patch_for(object: &Object) -> Option<Value> {
     let target = json!({"kind": object.kind(), "name": regex::escape(object.name()), "namespace": object.namespace().unwrap_or_default()});
     let patch = if is_flux_crd(object) {
@@ -148,10 +151,10 @@ pub(super) fn spec_of(unit: &Object, plan: &KustomizationPlan, missing: &[Object
     if !plan.patches.is_empty() {
         spec["patches"] = items(&spec["patches"]).iter().chain(&plan.patches).cloned().collect();
     }
-    if let Some(settings) = spec.get_mut("postBuild").filter(|it| it.is_object()) {
+    if let Some(settings) = spec.get_mut("postBuild").filter(|settings| settings.is_object()) {
         let present = items(&settings["substituteFrom"])
             .iter()
-            .filter(|it| !missing.contains(&values::named_by(it, unit.namespace())));
+            .filter(|entry| !missing.contains(&values::named_by(entry, unit.namespace())));
         settings["substituteFrom"] = present.cloned().collect();
         plan.variables.iter().for_each(|(name, value)| settings["substitute"][name] = value.as_str().into());
     }

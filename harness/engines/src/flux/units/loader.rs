@@ -15,6 +15,7 @@ use crate::{
     repository::{Content, Declarations, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
 };
 
+/// Describes and builds Flux's units, and keeps their artifacts.
 pub struct FluxLoader {
     builder: Arc<KustomizationBuilder>,
     artifacts: Artifacts,
@@ -25,6 +26,7 @@ impl FluxLoader {
         Self { builder, artifacts: Artifacts::default() }
     }
 
+    /// What can be told of a Kustomization or HelmRelease without building it.
     pub fn describe(&mut self, unit: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> UnitDefinition {
         let mut definition = UnitDefinition::new(unit);
         let spec = &unit["spec"];
@@ -43,6 +45,7 @@ impl FluxLoader {
         definition
     }
 
+    /// Builds a unit. If that fails after the gateway could not fetch something, the gateway's problem is the unit's.
     pub fn load(
         &mut self,
         unit: &UnitDefinition,
@@ -64,6 +67,7 @@ impl FluxLoader {
         Ok(gateway.take_problem().filter(|_| content.problem.is_some()).map_or(content, Into::into))
     }
 
+    /// The artifact of a Kustomization's source.
     fn artifact(
         &mut self,
         unit: &Object,

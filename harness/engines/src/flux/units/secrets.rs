@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use crate::{flux::objects::KUSTOMIZE_GROUP, repository::digest};
 
-/// It is a valid name and a valid host.
+/// The value that stands in for an unknown one. It is valid as a name and as a host.
 pub const STAND_IN: &str = driftsim_core::pods::STAND_IN_VALUE;
-/// On a stand-in for an encrypted Secret. It changes with the encrypted text, so that a change to that is seen.
+/// The annotation on a stand-in for an encrypted Secret. Its value changes with the encrypted text, so that a change to
+/// that is seen.
 pub const ENCRYPTED: &str = "driftsim/encrypted";
 
-/// A file of values gets none, and an image pull Secret no login. The API server insists on JSON in those.
+/// The stand-in for the value under `key`. A file of values gets none, and an image pull Secret no login. The API
+/// server insists on JSON in those.
 fn value_for(key: &str) -> &'static str {
     if [".yaml", ".yml", ".json", ".dockerconfigjson", ".dockercfg"].iter().any(|ending| key.ends_with(ending)) {
         "{}"
@@ -39,7 +41,8 @@ pub fn without_encryption(mut document: Value) -> Value {
     }
     let is_secret = document["kind"] == "Secret";
     let mark = digest(&document["sops"]["mac"]);
-    let Some(fields) = document.as_object_mut().filter(|it| it.get("sops").is_some_and(|sops| sops["mac"].is_string()))
+    let Some(fields) =
+        document.as_object_mut().filter(|fields| fields.get("sops").is_some_and(|sops| sops["mac"].is_string()))
     else {
         return document;
     };
@@ -69,13 +72,13 @@ pub fn refuse_undecrypted(unit: &Object, objects: &[Object]) -> Result<(), Strin
     Err(format!("{} is encrypted with SOPS and the Kustomization has no `decryption`, so {effect}", secret.key()))
 }
 
-/// For the entries of `valuesFrom` that name `key`.
+/// A stand-in for the ConfigMap or Secret `key`, with a value for each entry of `valuesFrom` that names it.
 pub fn for_values(key: &ObjectKey, references: &[Value]) -> Object {
     let entry = |reference: &Value| {
         let value = if text(&reference["targetPath"]).is_empty() { "{}" } else { STAND_IN };
         (reference["valuesKey"].as_str().unwrap_or("values.yaml").to_string(), value)
     };
-    let own = references.iter().filter(|it| it["kind"] == key.kind && it["name"] == key.name);
+    let own = references.iter().filter(|reference| reference["kind"] == key.kind && reference["name"] == key.name);
     let data: Value = own.map(entry).collect();
     let field = if key.kind == "Secret" { "stringData" } else { "data" };
     let metadata =

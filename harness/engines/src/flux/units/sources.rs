@@ -26,16 +26,18 @@ use crate::{
     repository::{ChartUse, StepScope, is_engines},
 };
 
-/// Holds a source for each pass of a Kustomization.
+/// The namespace that holds a source for each pass of a Kustomization.
 pub(super) const NAMESPACE: &str = "driftsim-flux";
 const WRITE: Write = Write::by("driftsim");
 
+/// Writes the statuses of sources in source-controller's place, and of custom resources in their operators'.
 pub(super) struct SourceStatuses {
     flux: Arc<Installation>,
-    /// By commit.
+    /// The `status.artifact` of each served tree, by commit.
     artifacts: BTreeMap<String, Value>,
-    /// By UID: the generation and the gist of the last status written.
+    /// The generation and the gist of the last status written, by the object's UID.
     written: BTreeMap<String, (i64, String)>,
+    /// The custom kinds that have been marked ready.
     assumed_healthy: BTreeSet<String>,
 }
 
@@ -50,6 +52,7 @@ impl SourceStatuses {
         Ok(Self { flux, artifacts: BTreeMap::new(), written: BTreeMap::new(), assumed_healthy: BTreeSet::new() })
     }
 
+    /// What the report must say about the statuses that driftsim wrote.
     pub fn simulated(&self) -> Vec<Simulated> {
         let mut all = vec![Simulated::new(
             "source-controller",
@@ -65,7 +68,8 @@ impl SourceStatuses {
         all
     }
 
-    /// Returns the `sourceRef` of a new source with these files. So the files and a new spec take effect in one write.
+    /// Makes a new source with these files, and returns its `sourceRef`. That lets the files and a new spec take effect
+    /// in one write.
     pub fn publish(&mut self, tree: &Tree) -> Result<Value> {
         if !self.artifacts.contains_key(&tree.commit) {
             let artifact = self.flux.server.artifact(tree.archive()?, &format!("driftsim@sha1:{}", tree.commit));
@@ -87,7 +91,7 @@ impl SourceStatuses {
         let key = chart_source(release);
         let info = &chart.chart.info;
         let gist = format!("{} {}", info.name, info.version);
-        let Some(source) = live.get(&key).filter(|it| !self.has_written(it, &gist)) else { return Ok(()) };
+        let Some(source) = live.get(&key).filter(|source| !self.has_written(source, &gist)) else { return Ok(()) };
         let path = self
             .flux
             .cluster
@@ -109,18 +113,19 @@ impl SourceStatuses {
         self.write(source, Ok(json!({"artifact": artifact})), &gist)
     }
 
-    /// For the user's sources, except those that a running HelmRelease waits for a chart from.
+    /// Marks the user's sources as ready, except those that a running HelmRelease waits for a chart from.
     pub fn declare_all_ready(&mut self, live: &Snapshot, scope: &StepScope) -> Result<()> {
-        let releases = live.of_kind(HELM_GROUP, "HelmRelease").filter(|it| scope.running.contains_key(&it.key()));
+        let releases =
+            live.of_kind(HELM_GROUP, "HelmRelease").filter(|release| scope.running.contains_key(&release.key()));
         let awaited: BTreeSet<ObjectKey> = releases.map(chart_source).collect();
-        let is_users = |it: &&Object| it.namespace() != Some(NAMESPACE) && !awaited.contains(&it.key());
+        let is_users = |source: &&Object| source.namespace() != Some(NAMESPACE) && !awaited.contains(&source.key());
         let kinds = ["Bucket", "GitRepository", "HelmChart", "HelmRepository", "OCIRepository"];
         let due: Vec<&Object> =
             kinds.iter().flat_map(|kind| live.of_kind(SOURCE_GROUP, kind)).filter(is_users).collect();
         // helm-controller's own HelmCharts get their status with their chart.
         due.into_iter()
-            .filter(|it| it.kind() != "HelmChart" || scope.unit_graph.declared.contains_key(&it.key()))
-            .try_for_each(|it| self.declare_ready(it))
+            .filter(|source| source.kind() != "HelmChart" || scope.unit_graph.declared.contains_key(&source.key()))
+            .try_for_each(|source| self.declare_ready(source))
     }
 
     pub fn declare_ready(&mut self, object: &Object) -> Result<()> {
@@ -138,6 +143,8 @@ impl SourceStatuses {
         self.written.get(object.uid()).is_some_and(|(at, last)| *at == generation(object) && last == gist)
     }
 
+    /// Writes a Ready condition with `fields`, or a failed one with a message. A status with the same `gist` is not
+    /// written twice.
     fn write(&mut self, object: &Object, fields: Result<Value, &str>, gist: &str) -> Result<()> {
         if self.has_written(object, gist) {
             return Ok(());
@@ -151,7 +158,7 @@ impl SourceStatuses {
         let mut fields = fields.unwrap_or(json!({}));
         fields["observedGeneration"] = generation.into();
         fields["conditions"] = json!(status.conditions);
-        // If it has gone, or its schema is another, whoever waits for it says so.
+        // If the object has gone, or its schema is another, whoever waits for it says so.
         let _ = self.flux.cluster.api(Actor::Harness).patch(
             &object.key(),
             Patch::Merge(&json!({"status": fields})),

@@ -16,12 +16,13 @@ use crate::{
     repository::{Content, UnitDefinition, UnitGraph},
 };
 
+/// A Kustomization that can be built again with other values for its variables.
 pub struct Substitution {
     /// The variables as values, without those that are stood in for.
     pub inputs: RenderInputs,
     /// The variables that come from a Secret, or that the user gives in the place of one.
     pub secrets: BTreeMap<String, String>,
-    /// What the variables give.
+    /// The objects that the variables give as they are.
     pub objects: Vec<Declared>,
     builder: Arc<KustomizationBuilder>,
     commit: String,
@@ -34,6 +35,7 @@ pub fn held_by_sources(unit: &UnitDefinition, unit_graph: &UnitGraph) -> Vec<Str
     secrets.flat_map(|secret| values::entries(secret).into_values()).filter(|held| held != STAND_IN).collect()
 }
 
+/// The Secrets that a unit's `valuesFrom` and `substituteFrom` name.
 fn secret_sources(unit: &UnitDefinition) -> impl Iterator<Item = ObjectKey> {
     let spec = &unit.object["spec"];
     let references = items(&spec["valuesFrom"]).iter().chain(items(&spec["postBuild"]["substituteFrom"]));
@@ -41,7 +43,7 @@ fn secret_sources(unit: &UnitDefinition) -> impl Iterator<Item = ObjectKey> {
 }
 
 impl Substitution {
-    /// `None` for a unit that substitutes nothing.
+    /// The substitution of a unit, or `None` if it substitutes nothing.
     pub(crate) fn of(
         unit: &UnitDefinition,
         content: &Content,

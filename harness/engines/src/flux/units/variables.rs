@@ -34,7 +34,8 @@ pub(super) fn unset(objects: &[Object], given: &Value) -> Vec<Oversight> {
     objects.iter().filter(is_substituted).flat_map(in_object).collect()
 }
 
-/// `objects` after a `postBuild` with these variables. Others that have no default stay as they are written.
+/// What a `postBuild` with these variables makes of `objects`. Other variables that have no default stay as they are
+/// written.
 pub fn substitute(
     objects: &[Object],
     variables: &[(String, String)],

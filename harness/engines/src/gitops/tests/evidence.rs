@@ -1,3 +1,5 @@
+//! When a source, a project or a branch that the repository lacks is held against a unit.
+
 use super::*;
 use crate::Problem;
 

@@ -1,3 +1,5 @@
+//! Which units read each changed file, and which blind spots put it in doubt.
+
 use super::*;
 
 /// Each changed file with its readers, and with the object that puts it in doubt.

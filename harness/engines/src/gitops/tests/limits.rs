@@ -1,3 +1,5 @@
+//! The limits that keep a repository from filling the memory or nesting for ever.
+
 use driftsim_core::InputError;
 
 use super::*;

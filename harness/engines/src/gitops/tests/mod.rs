@@ -27,13 +27,13 @@ use driftsim_host::{
 use super::{UnitLoader, scoping::Position};
 use crate::repository::{Content, StepScope, UnitDefinition, UnitGraph, placed};
 
-/// Nothing listens there.
+/// The repository's own address, where nothing listens.
 const ORIGIN: &str = "https://127.0.0.1:1/site.git";
 
 /// A git repository whose Kustomization `cluster` applies the folder of that name.
 struct RepositoryFixture(Workspace);
 
-/// The last commit of a site and its working tree.
+/// The units of a fixture's last commit and of its working tree.
 struct SiteChange {
     unit_loader: UnitLoader,
     old: Arc<UnitGraph>,
@@ -48,6 +48,7 @@ spec: {{interval: 1h, prune: true, path: ./{name}, sourceRef: {{kind: GitReposit
     )
 }
 
+/// One YAML document. `place` is `[NAMESPACE/]NAME`, and `rest` has the fields after `metadata`.
 fn object(api_version: &str, kind: &str, place: &str, rest: &str) -> String {
     let metadata = place
         .split_once('/')
@@ -55,6 +56,7 @@ fn object(api_version: &str, kind: &str, place: &str, rest: &str) -> String {
     format!("---\napiVersion: {api_version}\nkind: {kind}\nmetadata: {{{metadata}}}\n{rest}\n")
 }
 
+/// A ConfigMap with one colour, for a change to alter.
 fn settings(namespace: &str, colour: &str) -> String {
     object("v1", "ConfigMap", &format!("{namespace}/settings"), &format!("data: {{colour: {colour}}}"))
 }

@@ -1,3 +1,5 @@
+//! Which units run to test a change.
+
 use super::*;
 
 /// The units that run, without the root.

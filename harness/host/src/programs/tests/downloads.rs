@@ -1,3 +1,5 @@
+//! Installs from a conda channel: in parallel, after faults and over a damaged cache.
+
 use std::{
     fs,
     os::unix::fs::PermissionsExt,

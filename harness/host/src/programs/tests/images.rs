@@ -1,3 +1,5 @@
+//! Takes controllers out of images in a real registry on loopback.
+
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use base64::{

@@ -1,3 +1,5 @@
+//! The user's own binaries and settings.
+
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},

@@ -21,11 +21,12 @@ pub const LOGIN: &str = "me:open:se/same";
 pub const ENCODED_LOGIN: &str = "me:open%3Ase%2Fsame";
 pub const HTPASSWD: &str = "me:$2y$04$B5cF6zupa26Ii0nNehIiI.kGZDcQoAV4eI4B8uQ6TjBrtXCAtr9o2";
 
+/// One request that the scripted server has read.
 pub struct TestRequest {
     pub method: String,
-    /// With the query.
+    /// The request's path, with its query.
     pub path: String,
-    /// By lower-case name.
+    /// The headers by their lower-case names.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -44,20 +45,22 @@ impl TestRequest {
     }
 }
 
+/// The bytes of a whole HTTP response.
 pub fn reply(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
     let head =
         format!("HTTP/1.1 {status} {}\r\n", http::StatusCode::from_u16(status).unwrap().canonical_reason().unwrap());
     [format!("{head}{headers}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat()
 }
 
-/// It serves until the test process ends.
+/// A scripted HTTP server, which serves until the test process ends.
 pub struct TestServer {
     pub address: SocketAddr,
     paths: Arc<Mutex<Vec<String>>>,
 }
 
 impl TestServer {
-    /// `answer` gets the number of earlier requests and returns raw bytes. To none, the connection stays silent.
+    /// Starts a server. `answer` gets the number of earlier requests and returns raw bytes. If it returns none, the
+    /// connection stays silent.
     pub fn start(answer: impl Fn(&TestRequest, usize) -> Vec<u8> + Send + 'static) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let server = Self { address: listener.local_addr().unwrap(), paths: Arc::default() };
@@ -90,6 +93,7 @@ impl TestServer {
     }
 }
 
+/// A running docker-registry.
 pub struct Registry {
     pub host: String,
     _child: Child,
@@ -97,7 +101,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// `auth` is that section of its configuration.
+    /// Starts a registry. `auth` is that section of its configuration.
     pub fn start(auth: &Value) -> Self {
         let storage = Workspace::new().unwrap();
         let host = format!("127.0.0.1:{}", free_port().unwrap());
