@@ -1,40 +1,9 @@
+//! The list of all checks.
+
 use std::{sync::Mutex, thread};
 
-use super::{CheckId, Finding};
+use super::{Check, CheckId, Judgement};
 use crate::history::History;
-
-pub struct Check {
-    /// One line, for lists.
-    pub summary: &'static str,
-    /// Markdown without a title, with `###` headings: what it reports, why that hurts, a bad and a good example, its limits.
-    pub explanation: &'static str,
-    pub run: fn(&History, &mut Judgement),
-}
-
-/// What checks have said of one recording.
-#[derive(Debug, Default)]
-pub struct Judgement {
-    pub findings: Vec<Finding>,
-    /// Evidence that should be there and is not. Any of these keeps a trial from passing.
-    pub unknown: Vec<String>,
-    /// What was beyond a check's reach in this trial. Listed in the report; no effect on the verdict.
-    pub not_checked: Vec<String>,
-}
-
-impl Judgement {
-    /// Adds `finding` unless its check has said something as severe of the same object and field. A fault that a new
-    /// version takes over from a past release is told again.
-    pub(super) fn report_once(&mut self, finding: Finding) {
-        let covers = |told: &Finding| {
-            (told.check, &told.object, &told.field) == (finding.check, &finding.object, &finding.field)
-                && told.severity <= finding.severity
-                && (finding.under_past_release || !told.under_past_release)
-        };
-        if !self.findings.iter().any(covers) {
-            self.findings.push(finding);
-        }
-    }
-}
 
 /// What every check says, in the catalog's order. No check reads another's findings, so two run at a time.
 pub fn all_checks(history: &History) -> Judgement {
@@ -58,6 +27,7 @@ pub fn all_checks(history: &History) -> Judgement {
 }
 
 impl CheckId {
+    /// The check that has this id.
     pub fn check(self) -> &'static Check {
         match self {
             Self::LeakedWebhook => &super::leaked_webhook::CHECK,

@@ -1,3 +1,5 @@
+//! A finding, and the builder with which checks word one.
+
 use std::{collections::BTreeSet, fmt::Display};
 
 use serde::Serialize;
@@ -11,23 +13,23 @@ use crate::{
 /// What is wrong with an object, in terms that checks share.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
-    /// It exists after it should have gone.
+    /// The object exists after it should have gone.
     Leftover,
-    /// It was deleted, or deleted and created again.
+    /// The object was deleted, or deleted and created again.
     Removed,
-    /// Its deletion does not finish.
+    /// The object's deletion does not finish.
     Stuck,
     /// Nothing serves this Service, or the Service behind this webhook.
     Backend,
-    /// Its schema or its versions: for CRDs.
+    /// The CRD's schema or versions are at fault.
     Schema,
-    /// A write to it was refused, or never made because the step failed.
+    /// A write to the object was refused, or never made because the step failed.
     Refused,
     /// This field has the wrong value, or keeps changing.
     Field(FieldPath),
 }
 
-/// Findings that share a cause are told as one.
+/// An object and what is wrong with it. Findings that share a cause are told as one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cause(pub ObjectKey, pub Topic);
 
@@ -36,7 +38,7 @@ pub struct Cause(pub ObjectKey, pub Topic);
 pub struct Finding {
     pub check: CheckId,
     pub severity: Severity,
-    /// Where no object is at fault, the release: see [`Finding::release`].
+    /// The object at fault, or else the release: see [`Finding::release`].
     pub object: ObjectKey,
     pub step: String,
     /// The parts from `headline` to `output` as one text.
@@ -79,9 +81,9 @@ pub struct Finding {
 /// What each kind of reader can do about a finding.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Remedies {
-    /// For whoever writes the chart or the manifests.
+    /// The remedy for whoever writes the chart or the manifests.
     pub author: Option<String>,
-    /// For whoever deploys them and cannot change them, in the terms of the step's engine.
+    /// The remedy for whoever deploys the chart or the manifests and cannot change them, in the terms of the step's engine.
     pub deployer: Option<String>,
 }
 
@@ -123,7 +125,7 @@ impl Finding {
         ObjectKey::new("", "Release", Some(namespace), name)
     }
 
-    /// Whether it fails a trial that neither expects nor allows it.
+    /// Whether the finding fails a trial that neither expects nor allows it.
     pub fn fails(&self, deny_warnings: bool) -> bool {
         self.severity == Severity::Error
             || (deny_warnings && self.severity == Severity::Warning && self.released.is_none())
@@ -146,7 +148,10 @@ impl Finding {
 
     /// As [`Finding::output`], where the program may have said nothing.
     pub fn output_if_any(self, words: Option<impl Into<String>>) -> Self {
-        words.into_iter().fold(self, Self::output)
+        match words {
+            Some(words) => self.output(words),
+            None => self,
+        }
     }
 
     pub fn for_author(mut self, remedy: impl Into<String>) -> Self {
@@ -203,6 +208,7 @@ impl Finding {
     }
 }
 
+/// The parts that are not empty, joined by spaces.
 fn spaced<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     parts.into_iter().map(str::trim).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }

@@ -4,6 +4,7 @@
 //! `tests.rs`, and further files for its parts.
 
 mod catalog;
+mod check;
 mod finding;
 pub(crate) mod shared;
 
@@ -29,9 +30,10 @@ mod unreachable_webhook;
 mod upgrade_residue;
 mod version_mismatch;
 
-pub use catalog::{Check, Judgement, all_checks};
+pub use catalog::all_checks;
+pub use check::{Check, Judgement};
 pub use drift::{DriftReport, Response, drift_reports};
 pub use finding::{Cause, Finding, Remedies, Topic};
-pub use shared::{converts_by_webhook, list};
+pub use shared::list;
 
 pub use crate::check_id::{CheckId, Severity};

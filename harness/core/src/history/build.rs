@@ -1,19 +1,22 @@
+//! The one pass over a recording that sorts its events into steps.
+
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Change, State, Step, provenance::Origins};
+use super::{Change, Provenance, State, Step, provenance::Origins};
 use crate::{
-    object::ObjectKey,
+    object::{Object, ObjectKey},
     recording::{Declared, Event, Fidelity, Header, Item, Outcome, Recording, Role, StepKind, StepStart, Verb},
 };
 
 /// The steps of a recording that ended, skipped ones included.
 pub struct History<'r> {
     pub header: &'r Header,
+    /// What the cluster held before the first step.
     pub baseline: Arc<State<'r>>,
     pub steps: Vec<Step<'r>>,
     /// Why the recording cannot prove that nothing went wrong: gaps, an error of the harness, a missing end.
     pub flaws: Vec<String>,
-    pub(super) origins: Origins<'r>,
+    origins: Origins<'r>,
 }
 
 impl<'r> History<'r> {
@@ -82,7 +85,7 @@ impl<'r> History<'r> {
             let planned = recording.header.steps.len();
             history.flaws.push(format!("the recording is cut short, after {done} of {planned} steps"));
         }
-        history.origins = Origins::of(&history);
+        history.origins = Origins::of(&history.steps);
         history
     }
 
@@ -90,11 +93,17 @@ impl<'r> History<'r> {
         self.header.fidelity
     }
 
+    /// How this object, by its UID, came to exist.
+    pub fn provenance(&self, object: &Object) -> Provenance<'r> {
+        self.origins.get(object)
+    }
+
     /// The steps that were not skipped.
     pub fn ran(&self) -> impl DoubleEndedIterator<Item = &Step<'r>> {
         self.steps.iter().filter(|step| *step.outcome != Outcome::Skipped)
     }
 
+    /// The step just before `step`, whether or not it was skipped.
     pub fn previous(&self, step: &Step) -> Option<&Step<'r>> {
         self.steps.get(step.index.checked_sub(1)?)
     }
@@ -109,15 +118,17 @@ impl<'r> History<'r> {
     /// Whether the step is its release's first delivery since the platform moved.
     pub fn follows_move(&self, step: &Step) -> bool {
         let since = self.previous_delivery(step).map_or(step.index, |previous| previous.index);
-        !self.header.moves.is_empty() && self.steps[since..step.index].iter().any(|it| it.kind == StepKind::Platform)
+        !self.header.moves.is_empty()
+            && self.steps[since..step.index].iter().any(|earlier| earlier.kind == StepKind::Platform)
     }
 
+    /// A step that has only begun, and that takes over the state and the declarations of the one before it.
     fn open(&self, start: &'r StepStart) -> Step<'r> {
         let previous = self.steps.last();
         let before = previous.map_or(&self.baseline, |step| &step.after);
         let same_chart = |earlier: &Step| {
-            let [old, new] =
-                [earlier.start, start].map(|start| start.chart.as_ref().map(|chart| (&chart.digest, &chart.version)));
+            let old = earlier.chart.as_ref().map(|chart| (&chart.digest, &chart.version));
+            let new = start.chart.as_ref().map(|chart| (&chart.digest, &chart.version));
             earlier.unit == start.unit && old == new
         };
         let runs_past_release = match start.kind {
@@ -152,6 +163,7 @@ impl<'r> History<'r> {
         }
     }
 
+    /// Adds a step that has ended, after holding its changes against its inventory and noting what it delivered.
     fn close(&mut self, mut step: Step<'r>, inventory: &[Item]) {
         let held: BTreeMap<&str, u64> =
             step.after.values().map(|object| (object.uid(), object.resource_version())).collect();
@@ -166,7 +178,9 @@ impl<'r> History<'r> {
                 step.declarations.remove(release);
             } else if step.kind.delivers() {
                 match delivered(&step, release) {
-                    Some(objects) => drop(step.declarations.insert(release, Arc::new(objects))),
+                    Some(objects) => {
+                        step.declarations.insert(release, Arc::new(objects));
+                    }
                     None if step.unchanged => {}
                     None => {
                         let source = if step.chart.is_some() { "chart" } else { "source" };
@@ -182,6 +196,7 @@ impl<'r> History<'r> {
     }
 }
 
+/// What `release` asks for after a delivery that succeeded. `None` if the step shows nothing new of that.
 fn delivered<'r>(step: &Step<'r>, release: &str) -> Option<BTreeMap<ObjectKey, &'r Declared>> {
     let stored = step.stored();
     let rendered = step.rendered();

@@ -1,3 +1,5 @@
+//! The changes to an object that someone meant to make, without the bookkeeping.
+
 use super::Change;
 use crate::{
     object::{FieldChange, Object, diff},

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Step;
 use crate::{
-    object::{Object, ObjectKey, items},
-    pods::{containers, runs_for_ever},
+    object::{Object, ObjectKey},
     recording::Verb,
 };
 
 /// One Service's ready endpoints during one step.
 pub struct Endpoints {
+    /// The number when the step began.
     pub before: usize,
     /// Each new number, with its round.
     pub changes: Vec<(u32, usize)>,
@@ -27,7 +27,8 @@ impl Endpoints {
 }
 
 impl Step<'_> {
-    /// For each Service that has a selector. They are counted from the pods, since EndpointSlices merge quick changes.
+    /// The endpoints of each Service that has a selector. They are counted from the pods, since EndpointSlices merge
+    /// quick changes.
     pub fn endpoints(&self) -> BTreeMap<ObjectKey, Endpoints> {
         let mut pods: BTreeMap<&ObjectKey, &Object> =
             self.before.iter().filter(|(_, pod)| pod.is_ready_pod()).map(|(key, pod)| (key, *pod)).collect();
@@ -51,10 +52,14 @@ impl Step<'_> {
             if key.is("", "Pod") {
                 let is_ready = exists && object.is_ready_pod();
                 pods.remove(key);
-                pods.extend(is_ready.then_some((key, object)));
+                if is_ready {
+                    pods.insert(key, object);
+                }
                 for (name, (service, serving)) in &mut services {
                     serving.remove(key);
-                    serving.extend((is_ready && serves(service, object)).then_some(key));
+                    if is_ready && serves(service, object) {
+                        serving.insert(key);
+                    }
                     note(name, serving.len());
                 }
             } else if exists && has_selector(object) {
@@ -70,18 +75,19 @@ impl Step<'_> {
 }
 
 fn has_selector(object: &Object) -> bool {
-    object.kind() == "Service" && object["spec"]["selector"].is_object() && object["spec"]["type"] != "ExternalName"
+    object.kind() == "Service" && object.as_service().selector().is_object() && !object.as_service().is_external_name()
 }
 
+/// The Service's endpoints among the ready `pods`.
 fn serving<'a>(service: &Object, pods: &BTreeMap<&'a ObjectKey, &Object>) -> BTreeSet<&'a ObjectKey> {
     pods.iter().filter(|(_, pod)| serves(service, pod)).map(|(key, _)| *key).collect()
 }
 
-/// A pod is left out of a port whose `targetPort` is a name that it lacks.
+/// Whether a ready pod is an endpoint of the Service. It is left out of a port whose `targetPort` is a name that it lacks.
 fn serves(service: &Object, pod: &Object) -> bool {
-    let has = |name: &str| containers(pod).flat_map(|it| items(&it["ports"])).any(|port| port["name"] == name);
-    let ports = items(&service["spec"]["ports"]);
+    let has_port = |name: &str| pod.as_pod().has_port_named(name);
+    let mut ports = service.as_service().ports();
     service.selects(pod)
-        && runs_for_ever(pod)
-        && (ports.is_empty() || ports.iter().any(|port| port["targetPort"].as_str().is_none_or(has)))
+        && pod.as_pod().runs_for_ever()
+        && (ports.is_empty() || ports.any(|port| port.target().as_str().is_none_or(has_port)))
 }

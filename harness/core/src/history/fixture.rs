@@ -21,6 +21,7 @@ pub fn namespaced(api_version: &str, kind: &str, name: &str, rest: Value) -> Val
     object
 }
 
+/// An object without a namespace, with `rest` merged over it.
 pub fn clusterwide(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     values::merge(&mut object, &rest);
@@ -31,7 +32,7 @@ pub fn key(object: &Value) -> ObjectKey {
     Object::from(object.clone()).key()
 }
 
-/// Its role follows from a `helm.sh/hook` annotation.
+/// The object as a template of the fixture's chart. A `helm.sh/hook` annotation makes it a hook.
 pub fn template(object: &Value) -> Declared {
     let object = Object::from(object.clone());
     let role = if object.annotation("helm.sh/hook").is_some() { Role::Hook } else { Role::Resource };
@@ -39,6 +40,7 @@ pub fn template(object: &Value) -> Declared {
     Declared::new(object, file, role)
 }
 
+/// A recording under construction. It keeps the live objects, so that UIDs, versions and inventories add up.
 pub struct Fixture {
     pub recording: Recording,
     live: BTreeMap<ObjectKey, Object>,
@@ -76,6 +78,7 @@ impl Fixture {
         Self::new(EngineKind::Helm)
     }
 
+    /// Turns the fixture into the recording of a cluster whose pods are simulated.
     pub fn without_pods(&mut self) -> &mut Self {
         self.recording.header.fidelity = Fidelity::SimulatedPods;
         self.recording.header.simulated.push(Simulated::new("kubelet", "pods turn ready without running"));
@@ -91,6 +94,7 @@ impl Fixture {
         self.begin_with(kind, name, |_| {})
     }
 
+    /// Begins a step, after `adjust` has changed its start. Each delivery gets a chart version of its own.
     pub fn begin_with(&mut self, kind: StepKind, name: &str, adjust: impl FnOnce(&mut StepStart)) -> &mut Self {
         let version = format!("{}.0.0", self.recording.header.steps.len() + 1);
         let digest = version.clone();

@@ -13,5 +13,5 @@ pub use build::History;
 pub use edits::edits;
 pub use endpoints::Endpoints;
 pub use provenance::Provenance;
-pub use step::{Change, State, Step};
-pub use units::{Declarer, StepUnit};
+pub use step::{Change, State, Step, StepUnit};
+pub use units::Declarer;

@@ -1,6 +1,8 @@
+//! Who made each object of a recording.
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::History;
+use super::Step;
 use crate::{
     object::{Object, ObjectKey},
     recording::{Actor, Declared, Request, StepKind, Verb},
@@ -9,35 +11,38 @@ use crate::{
 /// How one object, by its UID, came to exist.
 #[derive(Clone, Copy, Debug)]
 pub enum Provenance<'r> {
-    /// It was there before the first step.
+    /// The object was there before the first step.
     Baseline,
-    /// The engine made it for this release, as this template.
+    /// The engine made the object for this release, as this template.
     Chart { release: &'r str, declared: &'r Declared },
-    /// One of the user's own steps made it.
+    /// One of the user's own steps made the object.
     User,
-    /// A chart's controller made it at run time.
+    /// A chart's controller made the object at run time.
     Controller { client: &'r str },
-    /// Kubernetes made it: a ReplicaSet, a Pod, a StatefulSet's claim, or the empty shell
+    /// Kubernetes made the object: a ReplicaSet, a Pod, a StatefulSet's claim, or the empty shell
     /// that one of its controllers leaves when it patches an object just deleted.
     Kubernetes,
-    /// The engine made it, but no manifest that we have lists it.
+    /// The engine made the object, but no manifest that we have lists it.
     Engine,
 }
 
+/// The provenance of every object that a step created, by its UID.
 #[derive(Default)]
 pub(super) struct Origins<'r>(BTreeMap<&'r str, Provenance<'r>>);
 
 impl<'r> Origins<'r> {
-    pub fn of(history: &History<'r>) -> Self {
+    /// Matches each creation with the request behind it, and with the latest template for its key.
+    pub fn of(steps: &[Step<'r>]) -> Self {
         let mut origins = BTreeMap::new();
         let mut templates: BTreeMap<ObjectKey, (&str, &Declared)> = BTreeMap::new();
-        for step in &history.steps {
+        for step in steps {
             for (_, manifest) in &step.manifests {
                 templates.extend(
                     manifest.objects.iter().map(|declared| (declared.object.key(), (manifest.unit.as_str(), declared))),
                 );
             }
             let mut creations: BTreeMap<&ObjectKey, Vec<&Request>> = BTreeMap::new();
+            // The requests that left the name to the server, which cannot be matched with a creation by their key.
             let mut generated = BTreeSet::new();
             for (_, request) in step.requests.iter().rev().filter(|(_, request)| request.code == 201) {
                 match request.subresource.as_deref() {
@@ -74,10 +79,8 @@ impl<'r> Origins<'r> {
         }
         Self(origins)
     }
-}
 
-impl<'r> History<'r> {
-    pub fn provenance(&self, object: &Object) -> Provenance<'r> {
-        self.origins.0.get(object.uid()).copied().unwrap_or(Provenance::Baseline)
+    pub fn get(&self, object: &Object) -> Provenance<'r> {
+        self.0.get(object.uid()).copied().unwrap_or(Provenance::Baseline)
     }
 }

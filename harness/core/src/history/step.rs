@@ -1,29 +1,62 @@
+//! One step of a history, and the questions that checks ask of it.
+
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
-use super::StepUnit;
 use crate::{
     object::{Object, ObjectKey},
     recording::{
-        Declared, Drift, EngineFacts, EngineState, Manifest, Origin, Outcome, Request, Revision, StandIn, StepStart,
-        Stuck, UnitState, Verb, probe::Probe,
+        Declared, Drift, EngineFacts, EngineState, Manifest, Origin, Outcome, Oversight, Request, Revision, StandIn,
+        StepStart, Stuck, UnitState, UnitStatus, Verb, probe::Probe, unit_name,
     },
 };
 
 /// Every object in the cluster at one moment.
 pub type State<'r> = BTreeMap<ObjectKey, &'r Object>;
 
+/// One creation, modification or deletion of an object.
 pub struct Change<'r> {
+    /// Milliseconds since the trial began.
     pub at: u64,
+    /// The forced pass in which the change came; 0 for the step's own action.
     pub round: u32,
     pub verb: Verb,
     pub key: ObjectKey,
-    /// For a deletion, the last state.
+    /// The object's new state, or its last one if it was deleted.
     pub object: &'r Object,
     pub previous: Option<&'r Object>,
 }
 
+/// One unit as a step left it: a release, an Application, a Kustomization or a HelmRelease.
+#[derive(Debug, PartialEq)]
+pub struct StepUnit<'r> {
+    /// The name that findings use: a release's own, or else `Kind/name`.
+    pub name: String,
+    /// The object in the step's source that defines the unit. A release that the scenario names has none.
+    pub definition: Option<&'r ObjectKey>,
+    pub status: UnitStatus,
+    /// Whether the step gives the unit something other than it had.
+    pub changed: bool,
+    /// Why the unit is not ready; empty if it is.
+    pub reason: &'r str,
+    pub oversights: &'r [Oversight],
+}
+
+impl<'r> From<&'r UnitState> for StepUnit<'r> {
+    fn from(state: &'r UnitState) -> Self {
+        Self {
+            name: unit_name(&state.unit),
+            definition: Some(&state.unit),
+            status: state.status,
+            changed: state.changed,
+            reason: &state.reason,
+            oversights: &state.oversights,
+        }
+    }
+}
+
 /// One step that ended, and all that was recorded during it. A number in a pair is the round.
 pub struct Step<'r> {
+    /// The place of the step in [`History::steps`](super::History::steps).
     pub index: usize,
     pub start: &'r StepStart,
     pub outcome: &'r Outcome,
@@ -42,16 +75,18 @@ pub struct Step<'r> {
     pub probes: Vec<&'r Probe>,
     pub stand_ins: Vec<&'r StandIn>,
     pub stuck: Vec<&'r Stuck>,
+    /// The objects that had not come to rest when the step ended, each with its state.
     pub unsettled: Vec<(&'r ObjectKey, &'r str)>,
-    /// The step's release runs a past release that nobody can change: the step delivers one or rolls back to one, or
-    /// is the user's own and comes after such a step.
+    /// Whether a past release, which nobody can change, is what runs: the step delivers one or rolls back to one, or is
+    /// the user's own and comes after such a step.
     pub runs_past_release: bool,
-    /// By release: what it asks for once this step is over. See [`Step::declared`].
+    /// What each release asks for once this step is over. See [`Step::declared`].
     pub(super) declarations: BTreeMap<&'r str, Arc<BTreeMap<ObjectKey, &'r Declared>>>,
     pub(super) unit_states: Vec<&'r UnitState>,
     pub(super) attempted: BTreeMap<ObjectKey, &'r Declared>,
-    /// By object: its places in `changes` and in `requests`.
+    /// Each object's places in `changes`.
     pub(super) changed: BTreeMap<ObjectKey, Vec<usize>>,
+    /// Each object's places in `requests`.
     pub(super) requested: BTreeMap<&'r ObjectKey, Vec<usize>>,
 }
 
@@ -64,12 +99,12 @@ impl Deref for Step<'_> {
 }
 
 impl<'r> Step<'r> {
-    /// Those of the engine that is in charge during this step.
+    /// The facts of the engine that is in charge during this step.
     pub fn facts(&self) -> EngineFacts {
         self.start.engine.facts
     }
 
-    /// That engine's name, for sentences.
+    /// The name of the step's engine, for sentences.
     pub fn engine_name(&self) -> &'static str {
         self.start.engine.kind.title()
     }
@@ -138,6 +173,7 @@ impl<'r> Step<'r> {
         self.requests_to(key).rfind(|request| request.verb == "delete" && request.succeeded())
     }
 
+    /// The manifests of the release that the step acts on.
     fn own_manifests(&self) -> impl Iterator<Item = &'r Manifest> {
         self.manifests
             .iter()

@@ -1,39 +1,10 @@
-//! The units that a step acts on. One chart is a set of one, so checks ask the same questions of every source.
+//! Questions about the units that a step acts on. One chart is a set of one, so checks ask the same of every source.
 
-use super::{History, Step};
+use super::{History, Step, StepUnit};
 use crate::{
-    object::ObjectKey,
-    recording::{Declared, Outcome, Oversight, StepKind, UnitState, UnitStatus, unit_name},
+    recording::{Declared, Outcome, StepKind, UnitState, UnitStatus},
     scenario::EngineKind,
 };
-
-/// One unit as a step left it: a release, an Application, a Kustomization or a HelmRelease.
-#[derive(Debug, PartialEq)]
-pub struct StepUnit<'r> {
-    /// The name that findings use: a release's own, or else `Kind/name`.
-    pub name: String,
-    /// The object in the step's source that defines the unit. A release that the scenario names has none.
-    pub definition: Option<&'r ObjectKey>,
-    pub status: UnitStatus,
-    /// Whether the step gives the unit something other than it had.
-    pub changed: bool,
-    /// Why the unit is not ready; empty if it is.
-    pub reason: &'r str,
-    pub oversights: &'r [Oversight],
-}
-
-impl<'r> From<&'r UnitState> for StepUnit<'r> {
-    fn from(state: &'r UnitState) -> Self {
-        Self {
-            name: unit_name(&state.unit),
-            definition: Some(&state.unit),
-            status: state.status,
-            changed: state.changed,
-            reason: &state.reason,
-            oversights: &state.oversights,
-        }
-    }
-}
 
 /// The part of a delivery that an object comes from. Two copies of an object overlap only if their declarers differ.
 #[derive(Debug, PartialEq)]
@@ -142,6 +113,7 @@ mod tests {
     use super::*;
     use crate::{
         history::fixture::{Fixture, RELEASE, namespaced, template},
+        object::ObjectKey,
         recording::Event,
     };
 

@@ -1,3 +1,5 @@
+//! The fields in which two JSON values differ.
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -62,6 +64,7 @@ fn walk(path: &FieldPath, old: &Value, new: &Value, changes: &mut Vec<FieldChang
     }
 }
 
+/// The names of a list's items, if each has one and no two are alike.
 fn names(list: &[Value]) -> Option<BTreeSet<&str>> {
     let names: BTreeSet<&str> = list.iter().map(|item| item["name"].as_str()).collect::<Option<_>>()?;
     (names.len() == list.len()).then_some(names)

@@ -1,3 +1,5 @@
+//! An object's address, and the patterns with which users name objects.
+
 use std::{cmp::Ordering, fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -25,12 +27,12 @@ impl ObjectKey {
         self.kind == kind && self.group == group
     }
 
-    /// Whether its group is one of Kubernetes' own, past or present. Other projects have groups under `k8s.io` too.
+    /// Whether the object's group is one of Kubernetes' own, past or present.
     pub fn is_built_in(&self) -> bool {
         is_built_in_group(&self.group)
     }
 
-    /// The name of its resource, if that follows the usual rule.
+    /// The name of the object's resource, such as `ingresses`, guessed by the rules of English plurals.
     pub fn plural(&self) -> String {
         let kind = self.kind.to_lowercase();
         match kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
@@ -53,14 +55,15 @@ impl ObjectKey {
     }
 }
 
-/// By its fields in turn.
+/// Keys sort by group, kind, namespace and name.
 impl Ord for ObjectKey {
     fn cmp(&self, other: &Self) -> Ordering {
         // The core group is an empty string, whose dangling pointer makes glibc's AVX-512 `memcmp` very slow.
-        let [own, others] = [self, other].map(|key| {
-            (Some(key.group.as_str()).filter(|group| !group.is_empty()), &key.kind, &key.namespace, &key.name)
-        });
-        own.cmp(&others)
+        fn parts(key: &ObjectKey) -> (Option<&str>, &str, Option<&str>, &str) {
+            let group = Some(key.group.as_str()).filter(|group| !group.is_empty());
+            (group, &key.kind, key.namespace.as_deref(), &key.name)
+        }
+        parts(self).cmp(&parts(other))
     }
 }
 

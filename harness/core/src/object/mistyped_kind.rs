@@ -1,6 +1,6 @@
 //! Groups and kinds that no cluster serves, because they are slips for ones that it does.
 
-use super::{Object, ObjectKey, text};
+use super::{Object, ObjectKey};
 use crate::misspelling::is_misspelling;
 
 /// Kubernetes' own groups, each with the kinds that manifests hold.
@@ -26,7 +26,8 @@ const BUILT_IN: [(&str, &str); 14] = [
 /// What people write for `k8s.io`.
 const DOMAINS: [&str; 7] = ["io", "k8s", "k8s.io", "k8.io", "k8s.com", "ks.io", "kubernetes.io"];
 
-/// What was meant, if `key` has a kind of Kubernetes' own in almost its group, or almost a kind of `crds` in just its group.
+/// The group or kind that `key` misspells, as words such as `the group apps`. A group is compared with those of
+/// Kubernetes' own kinds, and a kind with those that `crds` define in the same group.
 pub fn meant_kind<'a>(key: &ObjectKey, crds: impl IntoIterator<Item = &'a Object>) -> Option<String> {
     let (first, domain) = key.group.split_once('.').unwrap_or((&key.group, ""));
     let is_meant = |(group, kinds): &&(&str, &str)| {
@@ -37,8 +38,8 @@ pub fn meant_kind<'a>(key: &ObjectKey, crds: impl IntoIterator<Item = &'a Object
     };
     let built_in = BUILT_IN.iter().find(is_meant).map(|(group, _)| format!("the group {group}"));
     built_in.or_else(|| {
-        let neighbours = crds.into_iter().filter(|crd| crd["spec"]["group"] == key.group);
-        let mut kinds = neighbours.map(|crd| text(&crd["spec"]["names"]["kind"]));
+        let neighbours = crds.into_iter().map(Object::as_crd).filter(|crd| crd.group() == key.group);
+        let mut kinds = neighbours.map(|crd| crd.kind());
         kinds.find(|kind| is_misspelling(&key.kind, kind)).map(|kind| format!("the kind {kind}"))
     })
 }

@@ -1,3 +1,5 @@
+//! Paths to the fields of an object, and their written form.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -6,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::items;
 
+/// One step of a [`FieldPath`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Segment {
     Key(String),
@@ -21,6 +24,7 @@ pub enum Segment {
 pub struct FieldPath(pub Vec<Segment>);
 
 impl FieldPath {
+    /// The path through these map keys.
     pub fn of(keys: &[&str]) -> Self {
         Self(keys.iter().map(|key| Segment::Key((*key).into())).collect())
     }
@@ -55,11 +59,13 @@ impl FieldPath {
         self.0.starts_with(&prefix.0)
     }
 
+    /// Whether the path starts with these map keys.
     pub fn is_under(&self, keys: &[&str]) -> bool {
         self.0.len() >= keys.len()
             && self.0.iter().zip(keys).all(|(segment, key)| matches!(segment, Segment::Key(own) if own == key))
     }
 
+    /// The last map key in the path, passing over list items.
     pub fn last_key(&self) -> Option<&str> {
         self.0.iter().rev().find_map(|segment| match segment {
             Segment::Key(key) => Some(key.as_str()),
@@ -118,6 +124,7 @@ impl FieldPath {
     }
 }
 
+/// Whether an entry of a `fieldsV1` set, such as `k:{"name":"web"}`, stands for this item of a list.
 fn names_item(member: &str, item: &Value) -> bool {
     match member.split_once(':').map(|(tag, json)| (tag, serde_json::from_str::<Value>(json))) {
         Some(("k", Ok(Value::Object(keys)))) => keys.iter().all(|(key, value)| item[key] == *value),
@@ -174,6 +181,7 @@ impl FromStr for FieldPath {
     }
 }
 
+/// The first segment of a written path, and the text after it.
 fn next_segment(text: &str) -> Option<(Segment, &str)> {
     let Some(inner) = text.strip_prefix('[') else {
         let text = text.strip_prefix('.').unwrap_or(text);

@@ -11,6 +11,7 @@ pub fn picks(selector: &Value, labels: &Value) -> bool {
         && items(&selector["matchExpressions"]).iter().all(|requirement| holds(requirement, labels))
 }
 
+/// Whether `labels` meet one entry of `matchExpressions`.
 fn holds(requirement: &Value, labels: &Value) -> bool {
     let label = &labels[text(&requirement["key"])];
     let values = items(&requirement["values"]);

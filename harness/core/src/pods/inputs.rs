@@ -1,3 +1,5 @@
+//! The Secrets, ConfigMaps and claims that a pod reads.
+
 use serde_json::Value;
 
 use super::pod_of;
@@ -5,21 +7,23 @@ use crate::object::{FieldPath, Object, ObjectKey, text};
 
 /// A Secret, ConfigMap or claim that a pod names.
 pub struct Input<'a> {
+    /// The place in the workload that names the object.
     pub field: FieldPath,
     pub object: ObjectKey,
-    /// The keys that it asks for, each with its place. With none it takes them all.
+    /// The keys that the pod asks for, each with its place. If there are none, the pod takes them all.
     pub keys: Vec<(FieldPath, &'a str)>,
     pub optional: bool,
     pub via: Via<'a>,
 }
 
+/// How an input reaches the containers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Via<'a> {
     Volume { name: &'a str },
     Environment { container: &'a str },
 }
 
-/// Each row has the place, the key that holds the name, and the kind.
+/// The inputs of a volume. Each row has the place, the key there that holds the name, and the kind.
 const IN_VOLUMES: [(&str, &str, &str); 5] = [
     ("secret", "secretName", "Secret"),
     ("configMap", "name", "ConfigMap"),
@@ -27,6 +31,7 @@ const IN_VOLUMES: [(&str, &str, &str); 5] = [
     ("projected.sources.*.secret", "name", "Secret"),
     ("projected.sources.*.configMap", "name", "ConfigMap"),
 ];
+/// The inputs of a container, in rows like those of [`IN_VOLUMES`].
 const IN_CONTAINERS: [(&str, &str, &str); 4] = [
     ("envFrom.*.secretRef", "name", "Secret"),
     ("envFrom.*.configMapRef", "name", "ConfigMap"),

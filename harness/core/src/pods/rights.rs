@@ -2,18 +2,21 @@
 
 use serde_json::Value;
 
-use crate::object::{Object, ObjectKey, items, text};
+use crate::object::{
+    Object, ObjectKey,
+    views::{ReferenceView, RuleView, ViewList},
+};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// Whether a binding names the account.
 pub fn is_subject(binding: &Object, account: &ObjectKey) -> bool {
-    let names = |subject: &Value| {
-        subject["kind"] == "ServiceAccount"
-            && subject["name"] == account.name
-            && subject["namespace"].as_str().or(binding.namespace()) == account.namespace.as_deref()
+    let is_account = |subject: ReferenceView| {
+        subject.kind() == Some("ServiceAccount")
+            && subject.name() == account.name
+            && subject.namespace().or(binding.namespace()) == account.namespace.as_deref()
     };
-    binding.group() == GROUP && items(&binding["subjects"]).iter().any(names)
+    binding.group() == GROUP && binding.as_binding().subjects().any(is_account)
 }
 
 /// The rules that the bindings and roles among `objects` give the account in `namespace`.
@@ -21,16 +24,23 @@ pub fn rules_of<'a>(account: &ObjectKey, namespace: Option<&str>, objects: &[&'a
     let applies = |binding: &&&Object| binding.namespace().is_none_or(|own| Some(own) == namespace);
     let bindings = objects.iter().filter(|binding| is_subject(binding, account)).filter(applies);
     let roles = bindings.flat_map(|binding| {
-        let kind = text(&binding["roleRef"]["kind"]);
-        let name = text(&binding["roleRef"]["name"]);
-        let key = ObjectKey::new(GROUP, kind, binding.namespace().filter(|_| kind == "Role"), name);
+        let role = binding.as_binding().role();
+        let kind = role.kind().unwrap_or_default();
+        let key = ObjectKey::new(GROUP, kind, binding.namespace().filter(|_| kind == "Role"), role.name());
         objects.iter().filter(move |role| role.name() == key.name && role.key() == key)
     });
-    roles.flat_map(|role| items(&role["rules"])).collect()
+    roles.copied().flat_map(|role| role.as_role().rules()).map(|rule| rule.0).collect()
 }
 
 /// Whether a rule allows one of `verbs` on a resource, such as `secrets`.
 pub fn allows(rule: &Value, verbs: &[&str], group: &str, resource: &str) -> bool {
-    let lists = |field: &str, word: &str| items(&rule[field]).iter().any(|own| own == "*" || own == word);
-    verbs.iter().any(|verb| lists("verbs", verb)) && lists("apiGroups", group) && lists("resources", resource)
+    let rule = RuleView(rule);
+    verbs.iter().any(|verb| covers(rule.verbs(), verb))
+        && covers(rule.api_groups(), group)
+        && covers(rule.resources(), resource)
+}
+
+/// Whether a rule's list of verbs, groups or resources has `word` or the wildcard.
+pub fn covers<'a>(mut listed: ViewList<'a, &'a str>, word: &str) -> bool {
+    listed.any(|own| own == "*" || own == word)
 }

@@ -5,12 +5,12 @@ use regex::Regex;
 use super::table::{ADDRESS_RESERVATIONS, CERT_MANAGER, OPENSHIFT_SECRET, RELOADER, WAVE};
 use crate::{
     object::{Object, ObjectKey},
-    pods::{mentions, pod_of},
+    pods::mentions,
 };
 
 /// Whether an annotation has cert-manager make the Secret `name` for an Ingress, or OpenShift for a Service.
 pub fn annotation_requests_secret(object: &Object, name: &str) -> bool {
-    let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let mut annotations = object.as_any().annotations().as_object().into_iter().flatten();
     annotations.any(|(annotation, value)| {
         (annotation.starts_with(CERT_MANAGER) && mentions(&object["spec"]["tls"], name))
             || (annotation.ends_with(OPENSHIFT_SECRET) && value == name)
@@ -26,9 +26,7 @@ pub fn reserves_address(annotation: &str) -> bool {
 /// Whether an annotation has Reloader or Wave restart `workload` when the Secret or ConfigMap `input` changes.
 /// `live_input` is that object, if it exists.
 pub fn is_restarted_on_change(workload: &Object, input: &ObjectKey, live_input: Option<&Object>) -> bool {
-    let annotation = |name: &str| {
-        workload.annotation(name).or_else(|| pod_of(workload)?.1["metadata"]["annotations"][name].as_str())
-    };
+    let annotation = |name: &str| workload.annotation(name).or_else(|| workload.pod()?.annotations()[name].as_str());
     let workload_says = |name: &str| annotation(name) == Some("true");
     let input_says = |name: &str| live_input.and_then(|object| object.annotation(name)) == Some("true");
     let matches_input =

@@ -4,6 +4,7 @@
 mod annotations;
 mod secret_keys;
 mod table;
+pub mod views;
 
 pub use annotations::{annotation_requests_secret, is_restarted_on_change, reserves_address};
 pub use secret_keys::{listed_keys, made_secrets};

@@ -7,9 +7,10 @@ use serde_json::Value;
 use crate::object::{Object, ObjectKey, items};
 
 /// What one custom resource says of the Secret that it makes.
-enum Listing<'a> {
+enum KeyListing<'a> {
     /// The Secret has just these keys, and goes when the resource does.
     Complete(BTreeSet<&'a str>),
+    /// The Secret may have keys that the resource does not name.
     Open,
 }
 
@@ -21,7 +22,7 @@ pub fn listed_keys<'a>(objects: impl IntoIterator<Item = &'a Object>, secret: &O
     let neighbours = objects.into_iter().filter(|object| object.namespace() == secret.namespace.as_deref());
     let mut all: Option<BTreeSet<&str>> = None;
     for listing in neighbours.filter_map(|object| listing(object, &secret.name)) {
-        let Listing::Complete(keys) = listing else { return None };
+        let KeyListing::Complete(keys) = listing else { return None };
         all.get_or_insert_default().extend(keys);
     }
     all
@@ -44,7 +45,8 @@ pub fn made_secrets(object: &Object) -> Vec<&str> {
     }
 }
 
-fn listing<'a>(object: &'a Object, secret: &str) -> Option<Listing<'a>> {
+/// What `object` says of the Secret of this name. `None` if it does not make that Secret.
+fn listing<'a>(object: &'a Object, secret: &str) -> Option<KeyListing<'a>> {
     if !made_secrets(object).contains(&secret) {
         return None;
     }
@@ -68,10 +70,11 @@ fn listing<'a>(object: &'a Object, secret: &str) -> Option<Listing<'a>> {
         _ => None,
     };
     let is_plain = |keys: &BTreeSet<&str>| !keys.is_empty() && !keys.iter().any(|key| key.contains(['{', '$']));
-    Some(keys.filter(is_plain).map_or(Listing::Open, Listing::Complete))
+    Some(keys.filter(is_plain).map_or(KeyListing::Open, KeyListing::Complete))
 }
 
-/// A template with data replaces the fetched keys, unless it is set to merge with them.
+/// The keys of an ExternalSecret's Secret, if it lists them all. A template with data replaces the fetched keys, unless
+/// it is set to merge with them.
 fn of_external_secret(spec: &Value) -> Option<BTreeSet<&str>> {
     let template = &spec["target"]["template"];
     let is_owner = spec["target"]["creationPolicy"].as_str().is_none_or(|policy| policy == "Owner");

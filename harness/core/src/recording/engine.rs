@@ -1,3 +1,5 @@
+//! What a recording says of the engine.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -9,33 +11,33 @@ use crate::scenario::EngineKind;
 pub struct EngineInfo {
     pub kind: EngineKind,
     pub facts: EngineFacts,
-    /// The version of each of its programs.
+    /// The version of each of the engine's programs.
     pub programs: BTreeMap<String, String>,
 }
 
 /// How an engine behaves, so that checks need not ask for its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EngineFacts {
-    /// It passes over a unit again and again without being asked.
+    /// The engine passes over a unit again and again without being asked.
     pub reconciles: bool,
-    /// It renders against the cluster, so templates can use `lookup` and `.Release.IsUpgrade`.
+    /// The engine renders against the cluster, so templates can use `lookup` and `.Release.IsUpgrade`.
     pub looks_up: bool,
-    /// It keeps a rendering until the next commit or hard refresh.
+    /// The engine keeps a rendering until the next commit or hard refresh.
     pub caches_rendering: bool,
-    /// It keeps its own record of what it delivered, and reads that to upgrade or remove a unit.
+    /// The engine keeps its own record of what it delivered, and reads that to upgrade or remove a unit.
     pub stores_manifest: bool,
-    /// It applies, owns and prunes what is in `crds/` like any template.
+    /// The engine applies, owns and prunes what is in `crds/` like any template.
     pub manages_crd_folder: bool,
-    /// Its uninstall deletes CRDs that are templates.
+    /// The engine's uninstall deletes CRDs that are templates.
     pub deletes_crds: bool,
-    /// It prunes an object although that has an owner reference.
+    /// The engine prunes an object even if it has an owner reference.
     pub prunes_owned: bool,
-    /// It obeys `Prune=false` and `Delete=false` in the annotation `argocd.argoproj.io/sync-options`.
+    /// The engine obeys `Prune=false` and `Delete=false` in the annotation `argocd.argoproj.io/sync-options`.
     pub reads_sync_options: bool,
 }
 
 impl EngineFacts {
-    /// Also those of every engine that has Helm built in, but for `reconciles`.
+    /// Helm's facts. Every engine that has Helm built in shares them, apart from `reconciles`.
     pub const HELM: Self = Self {
         reconciles: false,
         looks_up: true,

@@ -1,3 +1,5 @@
+//! The events of a recording: steps, changes to objects, requests, and what the engine said.
+
 use serde::{Deserialize, Serialize};
 
 use super::{ChartInfo, EngineInfo, Manifest, StandIn, StepRole, Stuck, UnitState, probe::Probe};
@@ -33,11 +35,12 @@ pub enum Event {
     },
     /// What the engine said of a unit at the end of the current round.
     Engine(EngineState),
+    /// How a unit that the source defines stood when the step ended.
     Member(UnitState),
     Drift(Drift),
     Probe(Probe),
     StandIn(StandIn),
-    /// It was so when the step ended, or when the engine's wait was ended.
+    /// A workload was stuck when the step ended, or when the engine's wait was ended.
     Stuck(Stuck),
     /// Something had not come to rest when the step ended.
     Unsettled {
@@ -58,6 +61,7 @@ pub enum Event {
     },
 }
 
+/// What a change did to its object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verb {
@@ -66,9 +70,10 @@ pub enum Verb {
     Deleted,
 }
 
+/// What is known of a step when it begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepStart {
-    /// Unique in the trial.
+    /// The step's name, which is unique in the trial.
     pub name: String,
     pub kind: StepKind,
     #[serde(default)]
@@ -85,11 +90,13 @@ pub struct StepStart {
     /// The chart is a past release, which nobody can change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
-    /// The unit is a repository. Its manifest holds the objects of all its own units, and `released` makes it a base.
+    /// The source is a repository. The step's manifest then holds the objects of all the units that it defines, and
+    /// `released` makes it the base of a change. Checks do not read this: they ask the history about the step's units.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repository: bool,
 }
 
+/// What a step does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
@@ -108,23 +115,25 @@ pub enum StepKind {
     Outage,
     Restore,
     Run,
-    /// `helm test`.
+    /// A run of `helm test`.
     Test,
     /// Kubernetes or the engine gets another version, or another engine takes over.
     Platform,
 }
 
 impl StepKind {
-    /// The engine is handed a source.
+    /// Whether the step hands the engine a source.
     pub fn delivers(self) -> bool {
         matches!(self, Self::Install | Self::Upgrade | Self::Rollback | Self::Interrupt)
     }
 
+    /// Whether the step is a delivery or an uninstall.
     pub fn is_engine_step(self) -> bool {
         self.delivers() || self == Self::Uninstall
     }
 }
 
+/// How a step ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -205,7 +214,7 @@ impl Request {
 pub struct KubernetesEvent {
     pub object: ObjectKey,
     pub warning: bool,
-    /// Such as `FailedCreate`.
+    /// The Event's reason, such as `FailedCreate`.
     pub reason: String,
     pub message: String,
 }
@@ -219,6 +228,7 @@ pub struct Revision {
     pub status: String,
 }
 
+/// What the engine said of one unit at the end of a round.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EngineState {
     pub unit: String,
@@ -229,18 +239,19 @@ pub struct EngineState {
     pub differing: Vec<ObjectKey>,
 }
 
+/// Where the engine stands with a unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     /// The engine found nothing to do.
     Settled,
-    /// It synced, upgraded or corrected something in this round, and succeeded.
+    /// The engine synced, upgraded or corrected something in this round, and succeeded.
     Acted,
-    /// It sees a difference and has left it: a plan that is not empty, OutOfSync, a drift warning.
+    /// The engine sees a difference and has left it: a plan that is not empty, OutOfSync, a drift warning.
     Differs,
-    /// It has failed and will try again without limit.
+    /// The engine has failed and will try again without limit.
     Retrying,
-    /// It has failed and given up.
+    /// The engine has failed and given up.
     Failed,
 }
 
@@ -256,6 +267,7 @@ pub struct Drift {
     pub because: String,
 }
 
+/// What an engine's settings say that it does about a manual change, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DriftPromise {

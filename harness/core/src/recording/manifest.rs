@@ -1,3 +1,5 @@
+//! The objects that a step's source declares.
+
 use serde::{Deserialize, Serialize};
 
 use crate::object::{FieldPath, Object};
@@ -10,6 +12,7 @@ pub struct Manifest {
     pub objects: Vec<Declared>,
 }
 
+/// Where a manifest was taken from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -20,9 +23,10 @@ pub enum Origin {
     Stored { revision: u64 },
 }
 
+/// One object as its source declares it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Declared {
-    /// With the namespace that it lands in; a cluster-scoped object has none.
+    /// The object, with the namespace that it lands in; a cluster-scoped object has none.
     pub object: Object,
     /// The file, such as `widget/templates/deployment.yaml`.
     pub template: String,
@@ -31,7 +35,8 @@ pub struct Declared {
     /// `metadata.name` is among them if the other rendering has no such object.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unstable: Vec<FieldPath>,
-    /// In a repository, the [name](super::unit_name) of the unit that declares it.
+    /// The [name](super::unit_name) of the unit that declares the object, unless that is the manifest's own. Checks ask
+    /// [`Step::unit_of`](crate::history::Step::unit_of).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
 }
@@ -41,12 +46,13 @@ impl Declared {
         Self { object, template: template.into(), role, unstable: Vec::new(), member: None }
     }
 
-    /// Whether it is a hook only of events whose names all have `word` in them, such as `test` or `delete`.
+    /// Whether the object is a hook only of events whose names all have `word` in them, such as `test` or `delete`.
     pub fn is_hook_only_of(&self, word: &str) -> bool {
         self.object.annotation("helm.sh/hook").is_some_and(|events| events.split(',').all(|event| event.contains(word)))
     }
 }
 
+/// How the engine treats a declared object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {

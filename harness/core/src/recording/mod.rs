@@ -5,12 +5,12 @@ mod event;
 mod file;
 mod header;
 mod manifest;
-mod member;
 mod migration;
 mod needs;
 pub mod probe;
 mod role;
 mod secrets;
+mod unit;
 
 pub use engine::{EngineFacts, EngineInfo};
 pub use event::{
@@ -20,7 +20,7 @@ pub use event::{
 pub use file::{FORMAT_VERSION, Recording};
 pub use header::{ChartInfo, Fidelity, FindingKey, Header, Moved, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
-pub use member::{Oversight, UnitState, UnitStatus, unit_name};
 pub use needs::{Need, Obstacle, Provider, StandIn, Stuck};
 pub use role::StepRole;
 pub use secrets::{HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Traces};
+pub use unit::{Oversight, UnitState, UnitStatus, unit_name};

@@ -7,25 +7,27 @@ use serde::{Deserialize, Serialize};
 use super::Declared;
 use crate::object::{FieldPath, Object, ObjectKey};
 
+/// One question with its answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Probe {
-    /// After every step, for each CRD that has objects.
+    /// Asked after every step, for each CRD that has objects.
     Resources(Resources),
-    /// After every step, for each admission webhook that nothing serves, if a write that it matches could be found.
+    /// Asked after every step, for each admission webhook that nothing serves, if a write that it matches could be found.
     Webhook(WebhookWrite),
-    /// After an upgrade to another chart that succeeded, if the user sets values.
+    /// Asked after an upgrade to another chart that succeeded, if the user sets values.
     Values(ValueEffects),
-    /// After an upgrade or rollback that succeeded and was not a mere repeat.
+    /// Asked after an upgrade or rollback that succeeded and was not a mere repeat.
     Fresh(Fresh),
-    /// After a delivery that renders Secrets and was not a mere repeat.
+    /// Asked after a delivery that renders Secrets and was not a mere repeat.
     Secrets(SecretOrigins),
-    /// After a delivery that has `sameAs`.
+    /// Asked after a delivery that has `sameAs`.
     Twin(Twin),
-    /// After an upgrade of Kubernetes, for each kind in a version that it no longer serves.
+    /// Asked after an upgrade of Kubernetes, for each kind in a version that it no longer serves.
     RemovedApi(RemovedApi),
 }
 
+/// A kind in an API version that Kubernetes has stopped serving.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RemovedApi {
     pub api_version: String,
@@ -49,7 +51,7 @@ pub struct Twin {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resources {
     pub crd: ObjectKey,
-    /// One for each served version.
+    /// One list for each served version.
     pub reads: Vec<Read>,
     pub writes: Vec<DryRun>,
 }
@@ -62,6 +64,7 @@ pub struct Read {
     pub refusal: Option<String>,
 }
 
+/// One write to a custom resource, tried as a dry run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DryRun {
     pub object: ObjectKey,
@@ -74,6 +77,7 @@ pub struct DryRun {
     pub dropped: Vec<FieldPath>,
 }
 
+/// The write that a dry run tries, from the most common to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
@@ -82,7 +86,7 @@ pub enum Operation {
     /// The update with which a deletion ends.
     RemoveFinalizers,
     Delete,
-    /// For an object that exists, a validation of its whole content: an update is excused for the parts that it leaves alone.
+    /// For an object that exists, a validation of its whole content: an update is validated only where it changes.
     Create,
 }
 

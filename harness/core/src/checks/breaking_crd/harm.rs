@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     checks::{
         Judgement,
-        shared::{converts_by_webhook, declared_by, list, quote, resources, served_versions},
+        shared::{declared_by, list, quote, resources},
     },
     history::{History, Step},
-    object::{Object, ObjectKey, text},
+    object::{Object, ObjectKey},
     recording::probe::{DryRun, Operation, Resources},
 };
 
+/// The objects that a changed CRD harms, and how, in a finding's words.
 #[derive(Default)]
 pub(super) struct Harm<'r> {
     pub objects: BTreeSet<&'r ObjectKey>,
@@ -20,10 +21,11 @@ pub(super) struct Harm<'r> {
     pub refusals: Vec<String>,
 }
 
+/// Compares the probes of the objects of `crd` before and after the step. Missing evidence goes into `judgement`.
 pub(super) fn assess<'r>(history: &History<'r>, step: &Step<'r>, crd: &Object, judgement: &mut Judgement) -> Harm<'r> {
     let key = crd.key();
     let mut harm = Harm::default();
-    let of_crd = |own: &&ObjectKey| own.is(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["kind"]));
+    let of_crd = |own: &&ObjectKey| crd.as_crd().defines(own);
     if !step.before.keys().filter(of_crd).any(|own| step.after.contains_key(own)) {
         return harm;
     }
@@ -37,7 +39,7 @@ pub(super) fn assess<'r>(history: &History<'r>, step: &Step<'r>, crd: &Object, j
     };
     unreadable(before, now, &mut harm);
     let stranded: BTreeMap<&ObjectKey, &str> = (before.writes.iter())
-        .filter(|write| !served_versions(crd).any(|version| version == write.version))
+        .filter(|write| !crd.as_crd().served_versions().any(|version| version == write.version))
         .filter(|write| step.after.contains_key(&write.object))
         // A release moves its own objects to a version that it serves.
         .filter(|write| {
@@ -54,7 +56,7 @@ pub(super) fn assess<'r>(history: &History<'r>, step: &Step<'r>, crd: &Object, j
     for write in now.writes.iter().filter(|write| write.refusal.as_deref().is_some_and(is_schemas_doing)) {
         let same = |old: &&DryRun| old.object == write.object && old.operation == write.operation;
         match before.writes.iter().find(same).filter(|old| old.refusal.is_none()) {
-            Some(old) if old.version != write.version && converts_by_webhook(crd) => {
+            Some(old) if old.version != write.version && crd.as_crd().converts_by_webhook() => {
                 judgement
                     .not_checked
                     .push(format!("{} in {}: it needs a real conversion", write.object, write.version));
@@ -71,11 +73,13 @@ pub(super) fn assess<'r>(history: &History<'r>, step: &Step<'r>, crd: &Object, j
     harm
 }
 
-/// A webhook that cannot be reached is another check's, and one that says no is doing its job.
+/// Whether the schema is behind a refusal. A webhook that cannot be reached is another check's, and one that says no is
+/// doing its job.
 fn is_schemas_doing(refusal: &str) -> bool {
     !["failed calling webhook", "conversion webhook", "admission webhook"].iter().any(|words| refusal.contains(words))
 }
 
+/// Adds to `harm` if the objects could be listed before and no longer can.
 fn unreadable<'r>(before: &'r Resources, now: &Resources, harm: &mut Harm<'r>) {
     let worked = before.reads.iter().all(|read| read.refusal.is_none());
     let mut refusals = now.reads.iter().filter_map(|read| Some((&read.version, read.refusal.as_deref()?)));
@@ -86,6 +90,7 @@ fn unreadable<'r>(before: &'r Resources, now: &Resources, harm: &mut Harm<'r>) {
     }
 }
 
+/// The worst of the refused writes as a sentence, and the API server's words for it.
 fn describe(refused: &[&DryRun]) -> Option<(String, String)> {
     let worst = refused.iter().min_by_key(|write| write.operation)?;
     let failing = |operation| refused.iter().any(|write| write.object == worst.object && write.operation == operation);

@@ -1,3 +1,5 @@
+//! The check `breaking-crd`: changes to a CRD that its objects may not survive.
+
 mod definition;
 mod harm;
 mod schema;
@@ -7,13 +9,13 @@ mod tests;
 use std::collections::BTreeSet;
 
 use self::{
-    definition::{breaks, is_stored, removed_unstored},
+    definition::{breaks, removed_unstored},
     harm::Harm,
 };
 use crate::{
     checks::{
         Check, CheckId, Finding, Judgement, Severity, Topic,
-        shared::{converts_by_webhook, deliveries, source, template_of},
+        shared::{deliveries, source, template_of},
     },
     history::{History, Step},
     object::{Object, ObjectKey},
@@ -26,6 +28,7 @@ pub(super) const CHECK: Check = Check {
     run,
 };
 
+/// How many incompatible changes a finding describes.
 const MOST_LISTED: usize = 6;
 
 const MIGRATE: &str =
@@ -38,7 +41,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     for (step, _) in deliveries(history) {
         for (key, old) in step.before.iter().filter(|(key, _)| key.is_crd()) {
             let Some(live) = step.after.get(key) else { continue };
-            let applied = live["spec"] != old["spec"];
+            let applied = live.as_any().spec() != old.as_any().spec();
             let rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
             let shipped = rendered.filter(|_| !step.unchanged).find(|declared| declared.object.key() == *key);
             let (new, harm) = match shipped {
@@ -53,7 +56,7 @@ fn run(history: &History, judgement: &mut Judgement) {
                     "{version} is removed, which the API server refuses wherever `status.storedVersions` still lists it"
                 )
             });
-            let changes: Vec<String> = removals.chain(breaks(old, new)).collect();
+            let changes: Vec<String> = removals.chain(breaks(old.as_crd(), new.as_crd())).collect();
             // A rollback takes away what the upgrade added, which matters only if an object has come to need it.
             let risky = !changes.is_empty() && step.kind != StepKind::Rollback;
             let severity = match (harm.objects.is_empty(), risky) {
@@ -90,7 +93,10 @@ fn run(history: &History, judgement: &mut Judgement) {
                 .template(shipped.map(|declared| declared.template.as_str()).or(template_of(history, step, live)))
                 .about(Topic::Schema);
             // If the new webhook is dead, that is the cause.
-            if severity == Severity::Warning && converts_by_webhook(live) && !converts_by_webhook(old) {
+            if severity == Severity::Warning
+                && live.as_crd().converts_by_webhook()
+                && !old.as_crd().converts_by_webhook()
+            {
                 finding = finding.about(Topic::Backend);
             }
             if !applied && !step.succeeded() {
@@ -109,11 +115,14 @@ fn run(history: &History, judgement: &mut Judgement) {
 fn versions_of_unknown_past<'a>(history: &History, step: &Step, old: &'a Object, new: &Object) -> Vec<&'a str> {
     let key = old.key();
     let earlier = || history.steps[..step.index].iter().filter_map(|earlier| earlier.after.get(&key));
-    let mut versions = removed_unstored(old, new);
-    versions.retain(|version| step.kind != StepKind::Rollback && !earlier().any(|crd| is_stored(crd, version)));
+    let mut versions = removed_unstored(old.as_crd(), new.as_crd());
+    versions.retain(|version| {
+        step.kind != StepKind::Rollback && !earlier().any(|crd| crd.as_crd().stored_versions().contains(version))
+    });
     versions
 }
 
+/// The incompatible changes as a sentence.
 fn describe(key: &ObjectKey, changes: &[String]) -> String {
     let listed = match changes.len() {
         0 => return format!("The new definition of {key} does not accept what the old one did."),

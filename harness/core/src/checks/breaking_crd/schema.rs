@@ -1,23 +1,22 @@
 //! The ways in which one OpenAPI schema accepts or keeps less than another.
 
-use serde_json::Value;
-
 use crate::{
     checks::shared::{list, show},
-    object::{items, text},
+    object::{
+        items, text,
+        views::{SchemaView, ValidationView},
+    },
 };
 
-const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
-
-/// Each as a clause, such as `spec.size is now required`.
-pub(super) fn narrowings(old: &Value, new: &Value) -> Vec<String> {
+/// The ways in which `new` accepts or keeps less than `old`, each as a clause such as `spec.size is now required`.
+pub(super) fn narrowings(old: SchemaView, new: SchemaView) -> Vec<String> {
     let mut found = Vec::new();
     walk("", old, new, &mut found);
     found
 }
 
-fn walk(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
+/// Adds the narrowings of the field at `path`, and of all fields below it.
+fn walk(path: &str, old: SchemaView, new: SchemaView, found: &mut Vec<String>) {
     if old == new {
         return;
     }
@@ -26,38 +25,40 @@ fn walk(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
     if let Some(change) = retyped(old, new) {
         return found.push(format!("{subject} {change}"));
     }
-    for name in items(&new["required"]).iter().filter(|name| !items(&old["required"]).contains(name)).map(text) {
-        if new["properties"][name]["default"].is_null() {
+    for name in new.required().filter(|name| !old.required().contains(name)) {
+        if new.property(name).and_then(SchemaView::default).is_none() {
             found.push(format!("{} is now required", child(name)));
         }
     }
     let own = [allowed_values(old, new), bounds(old, new), rules(old, new), handling(old, new)];
     found.extend(own.concat().iter().map(|change| format!("{subject} {change}")));
-    for (name, field) in old["properties"].as_object().into_iter().flatten() {
-        match new["properties"].get(name).or(new.get("additionalProperties").filter(|rest| rest.is_object())) {
-            Some(successor) => walk(&child(name), field, successor, found),
+    for (name, field) in old.properties().as_object().into_iter().flatten() {
+        let any_other = Some(new.additional_properties()).filter(|schema| schema.0.is_object());
+        match new.property(name).or(any_other) {
+            Some(successor) => walk(&child(name), SchemaView(field), successor, found),
             // The server keeps an object's own header whether the schema lists it or not.
             None if path.is_empty() && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) => {}
             None if keeps_any(new) => {}
             None => found.push(format!("{} is removed", child(name))),
         }
     }
-    for keyword in ["items", "additionalProperties"] {
-        if old[keyword].is_object() && new[keyword].is_object() {
-            walk(&format!("{path}[*]"), &old[keyword], &new[keyword], found);
+    for (old, new) in [(old.items(), new.items()), (old.additional_properties(), new.additional_properties())] {
+        if old.0.is_object() && new.0.is_object() {
+            walk(&format!("{path}[*]"), old, new, found);
         }
     }
 }
 
-fn keeps_any(schema: &Value) -> bool {
-    schema[KEEPS_UNKNOWN] == true
-        || schema["additionalProperties"] == true
-        || schema["additionalProperties"].is_object()
+/// Whether the schema keeps fields that it does not list.
+fn keeps_any(schema: SchemaView) -> bool {
+    let others = schema.additional_properties().0;
+    schema.preserves_unknown_fields() || *others == true || others.is_object()
 }
 
-fn retyped(old: &Value, new: &Value) -> Option<String> {
-    fn name(schema: &Value) -> &str {
-        if schema[INT_OR_STRING] == true { "integer or string" } else { schema["type"].as_str().unwrap_or("any") }
+/// A change of type that refuses values of the old type, as a clause.
+fn retyped(old: SchemaView, new: SchemaView) -> Option<String> {
+    fn name(schema: SchemaView<'_>) -> &str {
+        if schema.is_int_or_string() { "integer or string" } else { schema.value_type().unwrap_or("any") }
     }
     match (name(old), name(new)) {
         (_, "any") | ("integer", "number") | ("integer" | "string", "integer or string") => None,
@@ -65,88 +66,101 @@ fn retyped(old: &Value, new: &Value) -> Option<String> {
     }
 }
 
-fn allowed_values(old: &Value, new: &Value) -> Vec<String> {
+/// Narrowings of `enum`, `nullable`, `pattern`, `format` and `multipleOf`.
+fn allowed_values(old: SchemaView, new: SchemaView) -> Vec<String> {
     let mut found = Vec::new();
-    let before = items(&old["enum"]);
-    let now = items(&new["enum"]);
+    let before = Vec::from_iter(old.allowed_values());
+    let now = Vec::from_iter(new.allowed_values());
     let dropped = list(before.iter().filter(|value| !now.contains(value)));
     match (before.is_empty(), now.is_empty()) {
         (true, false) => found.push(format!("now allows only {}", list(now))),
         (false, false) if !dropped.is_empty() => found.push(format!("no longer allows {dropped}")),
         _ => {}
     }
-    if old["nullable"] == true && new["nullable"] != true {
+    if old.is_nullable() && !new.is_nullable() {
         found.push("may no longer be null".into());
     }
-    let longer_number = matches!(text(&new["format"]), "int64" | "double");
+    let longer_number = matches!(new.format(), "int64" | "double");
     for keyword in ["pattern", "format", "multipleOf"] {
-        if !new[keyword].is_null() && new[keyword] != old[keyword] && !(keyword == "format" && longer_number) {
-            found.push(format!("must now fit the {keyword} {}", show(Some(&new[keyword]))));
+        if !new.keyword(keyword).is_null()
+            && new.keyword(keyword) != old.keyword(keyword)
+            && !(keyword == "format" && longer_number)
+        {
+            found.push(format!("must now fit the {keyword} {}", show(Some(new.keyword(keyword)))));
         }
     }
     found
 }
 
-fn bounds(old: &Value, new: &Value) -> Vec<String> {
+/// Narrowings of the lower and upper bounds on numbers, lengths, items and properties.
+fn bounds(old: SchemaView, new: SchemaView) -> Vec<String> {
     let mut found = Vec::new();
     for measure in ["imum", "Length", "Items", "Properties"] {
         let least = if measure == "imum" { f64::NEG_INFINITY } else { 0.0 };
         for (side, open, sign) in [("max", f64::INFINITY, 1.0), ("min", least, -1.0)] {
             let keyword = format!("{side}{measure}");
-            let [before, now] = [old, new].map(|schema| schema[&keyword].as_f64().unwrap_or(open) * sign);
+            let before = old.keyword(&keyword).as_f64().unwrap_or(open) * sign;
+            let now = new.keyword(&keyword).as_f64().unwrap_or(open) * sign;
             let exclusive = if side == "max" { "exclusiveMaximum" } else { "exclusiveMinimum" };
             if now < before {
-                let was = old.get(&keyword).map(|bound| format!(" instead of {bound}")).unwrap_or_default();
-                found.push(format!("now has {keyword} {}{was}", new[&keyword]));
-            } else if measure == "imum" && now == before && new[exclusive] == true && old[exclusive] != true {
-                found.push(format!("now excludes its {keyword} {}", new[&keyword]));
+                let was = old.0.get(&keyword).map(|bound| format!(" instead of {bound}")).unwrap_or_default();
+                found.push(format!("now has {keyword} {}{was}", new.keyword(&keyword)));
+            } else if measure == "imum"
+                && now == before
+                && new.keyword(exclusive) == true
+                && old.keyword(exclusive) != true
+            {
+                found.push(format!("now excludes its {keyword} {}", new.keyword(&keyword)));
             }
         }
     }
     found
 }
 
-fn rules(old: &Value, new: &Value) -> Vec<String> {
-    let squeezed = |rule: &Value| text(&rule["rule"]).split_whitespace().collect::<String>();
-    let known: Vec<String> = items(&old["x-kubernetes-validations"]).iter().map(squeezed).collect();
-    let mut found: Vec<String> = (items(&new["x-kubernetes-validations"]).iter())
-        .filter(|rule| !known.contains(&squeezed(rule)))
-        .map(|rule| format!("has the new rule {}", show(Some(&rule["rule"]))))
+/// New validation rules, and new combinations of schemas.
+fn rules(old: SchemaView, new: SchemaView) -> Vec<String> {
+    let squeezed = |validation: ValidationView| text(validation.rule()).split_whitespace().collect::<String>();
+    let known: Vec<String> = old.validations().map(squeezed).collect();
+    let mut found: Vec<String> = (new.validations())
+        .filter(|validation| !known.contains(&squeezed(*validation)))
+        .map(|validation| format!("has the new rule {}", show(Some(validation.rule()))))
         .collect();
     let more_choices = |keyword| {
-        keyword == "anyOf"
-            && (new[INT_OR_STRING] == true
-                || (old[keyword].is_array()
-                    && items(&old[keyword]).iter().all(|one| items(&new[keyword]).contains(one))))
+        let before = old.keyword(keyword);
+        let keeps_all =
+            || before.is_array() && items(before).iter().all(|choice| items(new.keyword(keyword)).contains(choice));
+        keyword == "anyOf" && (new.is_int_or_string() || keeps_all())
     };
     for keyword in ["allOf", "anyOf", "oneOf", "not"] {
-        if !new[keyword].is_null() && new[keyword] != old[keyword] && !more_choices(keyword) {
+        if !new.keyword(keyword).is_null() && new.keyword(keyword) != old.keyword(keyword) && !more_choices(keyword) {
             found.push(format!("has a new {keyword} constraint"));
         }
     }
     found
 }
 
-/// What the server fills in, prunes and merges.
-fn handling(old: &Value, new: &Value) -> Vec<String> {
+/// Changes in what the server fills in, prunes and merges.
+fn handling(old: SchemaView, new: SchemaView) -> Vec<String> {
     let mut found = Vec::new();
-    match (&old["default"], &new["default"]) {
+    match (old.default(), new.default()) {
         (before, now) if before == now => {}
-        (Value::Null, now) => found.push(format!("now defaults to {}", show(Some(now)))),
-        (before, Value::Null) => found.push(format!("no longer defaults to {}", show(Some(before)))),
-        (before, now) => found.push(format!("defaults to {} instead of {}", show(Some(now)), show(Some(before)))),
+        (None, now) => found.push(format!("now defaults to {}", show(now))),
+        (before, None) => found.push(format!("no longer defaults to {}", show(before))),
+        (before, now) => found.push(format!("defaults to {} instead of {}", show(now), show(before))),
     }
     if keeps_any(old) && !keeps_any(new) {
         found.push("no longer keeps unknown fields".into());
     }
-    for (what, default) in [("list", "atomic"), ("map", "granular")] {
-        let keyword = format!("x-kubernetes-{what}-type");
-        let [before, now] = [old, new].map(|schema| schema[&keyword].as_str().unwrap_or(default));
+    for (what, before, now) in [
+        ("list", old.list_type().unwrap_or("atomic"), new.list_type().unwrap_or("atomic")),
+        ("map", old.map_type().unwrap_or("granular"), new.map_type().unwrap_or("granular")),
+    ] {
         if before != now {
             found.push(format!("changes its {what} type from {before} to {now}"));
         }
     }
-    let [before, now] = [old, new].map(|schema| items(&schema["x-kubernetes-list-map-keys"]));
+    let before = Vec::from_iter(old.list_map_keys());
+    let now = Vec::from_iter(new.list_map_keys());
     if before != now && !before.is_empty() && !now.is_empty() {
         found.push(format!("is now keyed by {}", list(now)));
     }

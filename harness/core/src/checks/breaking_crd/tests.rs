@@ -1,14 +1,23 @@
 use serde_json::{Value, json};
 
-use super::{CHECK, definition::breaks, schema::narrowings};
+use super::{CHECK, definition, schema};
 use crate::{
     checks::{
         Severity::{Error, Warning},
         shared::samples::{assert_one, crd_with, users_gadget, version, with},
     },
     history::fixture::Fixture,
+    object::views::{CrdView, SchemaView},
     recording::{Actor, StepKind, probe::Operation},
 };
+
+fn narrowings(old: &Value, new: &Value) -> Vec<String> {
+    schema::narrowings(SchemaView(old), SchemaView(new))
+}
+
+fn breaks(old: &Value, new: &Value) -> Vec<String> {
+    definition::breaks(CrdView(old), CrdView(new))
+}
 
 fn old() -> Value {
     crd_with(json!({"size": {"type": "integer"}}))

@@ -12,12 +12,13 @@ use crate::{
 
 pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     let workloads =
-        || step.after.iter().filter(|(key, _)| step.declares(key)).filter(|(_, it)| account_of(it).is_some());
+        || step.after.iter().filter(|(key, _)| step.declares(key)).filter(|(_, object)| account_of(object).is_some());
     let bindings = |account: &ObjectKey| {
-        Vec::from_iter(step.after.values().filter(|it| is_subject(it, account)).map(|it| it.key()))
+        Vec::from_iter(step.after.values().filter(|object| is_subject(object, account)).map(|binding| binding.key()))
     };
     let finding = |(key, workload): (&ObjectKey, &&Object)| {
-        let (old, new) = account_of(step.before.get(key)?).zip(account_of(workload)).filter(|(old, new)| old != new)?;
+        let old = account_of(step.before.get(key)?)?;
+        let new = account_of(workload).filter(|new| *new != old)?;
         let left = bindings(&old);
         let is_used = workloads().any(|(_, other)| account_of(other).as_ref() == Some(&old));
         if left.is_empty() || is_used || !bindings(&new).is_empty() {

@@ -11,9 +11,10 @@ use crate::{
         shared::{actor, advice, list, selected, show, source, template_of},
     },
     history::{History, State, Step},
-    object::{Object, ObjectKey, text},
+    object::{Object, ObjectKey, views::ServicePortView},
 };
 
+/// One finding for all `referrers`, which lack the same thing. The first of them is told in full.
 pub(super) fn finding(history: &History, step: &Step, before: &State, referrers: &[Broken]) -> Finding {
     let Broken { object, reference: reference @ Reference { field, target, harm }, severity, held } = &referrers[0];
     let key = object.key();
@@ -64,12 +65,15 @@ pub(super) fn finding(history: &History, step: &Step, before: &State, referrers:
 fn describe(step: &Step, before: &State, object: &Object, reference: &Reference) -> (String, String) {
     let key = object.key();
     let field = &reference.field;
-    let selector = show(Some(&object["spec"]["selector"]));
+    let selector = show(Some(match reference.target {
+        Target::Monitored => object.as_monitor().selector(),
+        _ => object.as_service().selector(),
+    }));
     match &reference.target {
         Target::Pods => (format!("The selector {selector} of {key} matches no pod."), lost_pods(step, before, object)),
         Target::PodPort(port) => (
-            format!("{key} sends traffic to the port {}.", port["targetPort"]),
-            format!("The pods with the labels {selector} have no port {}.", port["targetPort"]),
+            format!("{key} sends traffic to the port {}.", ServicePortView(port).target()),
+            format!("The pods with the labels {selector} have no port {}.", ServicePortView(port).target()),
         ),
         Target::Monitored => {
             (format!("The selector of {key} matches nothing."), format!("Nothing has the labels of {selector}."))
@@ -98,12 +102,13 @@ fn describe(step: &Step, before: &State, object: &Object, reference: &Reference)
     }
 }
 
+/// Why a Service selects no pod any more, as a sentence.
 fn lost_pods(step: &Step, before: &State, service: &Object) -> String {
     let old = before.get(&service.key()).copied().unwrap_or(service);
     let former = selected(before, old);
-    let selector = show(Some(&old["spec"]["selector"]));
+    let selector = show(Some(old.as_service().selector()));
     match former.iter().find(|one| one.kind() != "Pod").map(|workload| workload.key()) {
-        _ if old["spec"]["selector"] != service["spec"]["selector"] => {
+        _ if old.as_service().selector() != service.as_service().selector() => {
             format!("The selector changed. It was {selector}.")
         }
         Some(workload) if step.after.contains_key(&workload) => {
@@ -111,6 +116,6 @@ fn lost_pods(step: &Step, before: &State, service: &Object) -> String {
         }
         Some(workload) => format!("{workload}, whose pods it matched, is gone."),
         None if former.is_empty() => format!("No workload's pods have the labels {selector}."),
-        None => format!("The selector matched {}.", list(former.iter().map(|pod| text(&pod["metadata"]["name"])))),
+        None => format!("The selector matched {}.", list(former.iter().map(|pod| pod.name()))),
     }
 }

@@ -1,3 +1,5 @@
+//! The check `broken-reference`: references that a step breaks, or adds, and that lead nowhere.
+
 mod accounts;
 mod finding;
 mod new;
@@ -35,7 +37,9 @@ fn run(history: &History, judgement: &mut Judgement) {
         // By what is missing: all that point at one lost object have one cause.
         let mut broken: BTreeMap<ObjectKey, Vec<Broken>> = BTreeMap::new();
         for (key, object) in step.after.iter().filter(|(_, object)| matters(history, step, object)) {
-            for reference in references(object).into_iter().filter(|it| !it.target.resolves(&step.after, object)) {
+            for reference in
+                references(object).into_iter().filter(|reference| !reference.target.resolves(&step.after, object))
+            {
                 let held = resolved(before, object, &reference);
                 let severity = match held {
                     true => Some(Severity::Error),
@@ -51,8 +55,8 @@ fn run(history: &History, judgement: &mut Judgement) {
                     continue;
                 };
                 match unrun_creator(history, step, &missing).filter(|_| !is_listed) {
-                    Some(maker) => {
-                        judgement.not_checked.push(format!("whether {maker} makes {missing}, which {key} needs"))
+                    Some(creator) => {
+                        judgement.not_checked.push(format!("whether {creator} makes {missing}, which {key} needs"))
                     }
                     None => broken.entry(missing).or_default().push(Broken { object, reference, severity, held }),
                 }
@@ -66,15 +70,16 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// A reference in `object` that leads nowhere.
 struct Broken<'r> {
     object: &'r Object,
     reference: Reference,
     severity: Severity,
-    /// It led somewhere before the step.
+    /// Whether the reference led somewhere before the step.
     held: bool,
 }
 
-/// Whether an upgrade brought it. What an install or a rollback brings is known to work for its users.
+/// Whether an upgrade brought the reference. What an install or a rollback brings is known to work for its users.
 fn is_new(history: &History, step: &Step, before: &State, object: &Object, reference: &Reference) -> bool {
     let is_known = |old: &&Object| references(old).iter().any(|earlier| earlier.target == reference.target);
     step.kind == StepKind::Upgrade
@@ -82,6 +87,7 @@ fn is_new(history: &History, step: &Step, before: &State, object: &Object, refer
         && !before.get(&object.key()).is_some_and(is_known)
 }
 
+/// Whether the trial has stood in for the missing object, up to the end of `step`.
 fn is_stood_in_for(history: &History, step: &Step, missing: &ObjectKey) -> bool {
     let mut stand_ins = history.steps[..=step.index].iter().flat_map(|step| &step.stand_ins);
     stand_ins.any(|stand_in| stand_in.need.object() == Some(missing))
@@ -93,8 +99,10 @@ fn starting_point<'a, 'r>(history: &'a History<'r>, step: &'a Step<'r>) -> &'a S
     &attempts.last().unwrap_or(step).before
 }
 
+/// Whether an object's references count: it is a lasting template or the user's own, and neither finished nor being
+/// deleted.
 fn matters(history: &History, step: &Step, object: &Object) -> bool {
-    let finished = object.condition_is_true("Complete") || object["status"]["phase"] == "Succeeded";
+    let finished = object.condition_is_true("Complete") || object.as_pod().phase() == "Succeeded";
     let wanted = match declared_by(history, step, &object.key()) {
         Some((_, declared)) => declared.role == Role::Resource,
         None => matches!(history.provenance(object), Provenance::User) && step.kind != StepKind::Uninstall,
@@ -102,7 +110,7 @@ fn matters(history: &History, step: &Step, object: &Object) -> bool {
     wanted && !finished && !object.is_terminating()
 }
 
-/// Whether its target was there, or the same field led to something else that was.
+/// Whether the reference's target was there before, or the same field led to something else that was.
 fn resolved(before: &State, object: &Object, reference: &Reference) -> bool {
     let namespace = |target: &Target| target.key().map(|key| key.namespace.clone());
     let same_field = before.get(&object.key()).is_some_and(|old| {
@@ -120,13 +128,13 @@ fn unrun_creator(history: &History, step: &Step, missing: &ObjectKey) -> Option<
     if history.fidelity() == Fidelity::RealPods || !matches!(missing.kind.as_str(), "Secret" | "ConfigMap") {
         return None;
     }
-    let mut makers = step.all_declared().filter(|(_, key, declared)| {
+    let mut creators = step.all_declared().filter(|(_, key, declared)| {
         let custom = key.group.contains('.') && !key.group.ends_with(".k8s.io");
         let reads = || references(&declared.object).iter().any(|reference| reference.target.key() == Some(missing));
         let unnamed_target = custom && key.name == missing.name;
         (custom || key.is("batch", "Job"))
-            && (unnamed_target || mentions(&declared.object["spec"], &missing.name))
+            && (unnamed_target || mentions(declared.object.as_any().spec(), &missing.name))
             && !reads()
     });
-    makers.next().map(|(_, key, _)| key.clone())
+    creators.next().map(|(_, key, _)| key.clone())
 }

@@ -1,7 +1,5 @@
 //! References that are new in a step and lead nowhere. Much of what they could mean is not the release's to bring.
 
-use serde_json::Value;
-
 use super::{
     reference::Reference,
     target::{Target, listed},
@@ -9,13 +7,14 @@ use super::{
 use crate::{
     checks::Severity,
     history::{History, Step},
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey},
     pods::{account_of, allows, pod_of, rules_of},
     products::makes_no_workloads,
     recording::Fidelity,
 };
 
-/// `None` where the target may well be elsewhere or be made at run time.
+/// The severity of a new reference that leads nowhere. `None` where the target may well be elsewhere or be made at run
+/// time.
 pub(super) fn severity(history: &History, step: &Step, object: &Object, reference: &Reference) -> Option<Severity> {
     let is_own = |namespace: Option<&str>| namespace.is_some_and(|name| history.units_own_namespace(step, name));
     let exists = reference.target.key().is_some_and(|key| step.after.contains_key(key));
@@ -28,9 +27,8 @@ pub(super) fn severity(history: &History, step: &Step, object: &Object, referenc
         Target::PodPort(_) | Target::MonitoredPort(_) => Some(Severity::Error),
         Target::Pods => (is_own(object.namespace()) && !made_later()).then_some(Severity::Error),
         Target::Monitored => {
-            let elsewhere = &object["spec"]["namespaceSelector"];
-            let is_local =
-                elsewhere["any"] != true && items(&elsewhere["matchNames"]).iter().all(|it| is_own(it.as_str()));
+            let monitor = object.as_monitor();
+            let is_local = !monitor.selects_all_namespaces() && monitor.namespaces().all(is_own);
             (is_local && is_own(object.namespace()) && !made_later()).then_some(Severity::Warning)
         }
         Target::Object(key) | Target::Part(key, _) => match key.kind.as_str() {
@@ -48,10 +46,9 @@ pub(super) fn severity(history: &History, step: &Step, object: &Object, referenc
 /// An error if the binding is plainly meant for one of the release's accounts and misses it.
 fn subject(step: &Step, binding: &Object, missing: &ObjectKey) -> Option<Severity> {
     let accounts = || step.all_declared().map(|(_, key, _)| key).filter(|key| key.is("", "ServiceAccount"));
-    let namespace = |subject: &Value| subject["namespace"].as_str().or(binding.namespace()).map(String::from);
-    let grants_any = items(&binding["subjects"]).iter().any(|subject| {
-        let key = ObjectKey { namespace: namespace(subject), name: text(&subject["name"]).into(), ..missing.clone() };
-        subject["kind"] != "ServiceAccount" || step.after.contains_key(&key)
+    let grants_any = binding.as_binding().subjects().any(|subject| {
+        let account = ObjectKey::new("", "ServiceAccount", subject.namespace().or(binding.namespace()), subject.name());
+        subject.kind() != Some("ServiceAccount") || step.after.contains_key(&account)
     });
     let is_near = accounts().any(|own| own.name == missing.name);
     (is_near && !grants_any).then_some(Severity::Error)
@@ -62,9 +59,9 @@ fn has_operator(step: &Step, namespace: Option<&str>) -> bool {
     let live: Vec<&Object> = step.after.values().copied().collect();
     let operates = |account: ObjectKey| {
         let resources = [("", "pods"), ("", "services"), ("apps", "statefulsets"), ("apps", "deployments")];
-        let writes =
-            |rule: &&Value| resources.iter().any(|(group, it)| allows(rule, &["create", "patch", "update"], group, it));
-        rules_of(&account, namespace, &live).iter().any(writes)
+        let verbs = ["create", "patch", "update"];
+        let rules = rules_of(&account, namespace, &live);
+        rules.iter().any(|rule| resources.iter().any(|(group, resource)| allows(rule, &verbs, group, resource)))
     };
     step.all_declared().any(|(_, key, declared)| {
         !key.is_built_in() && !makes_no_workloads(&key.kind) || account_of(&declared.object).is_some_and(operates)

@@ -7,11 +7,14 @@ use serde_json::Value;
 use crate::{
     checks::shared::{has_target_port, selected},
     history::State,
-    object::{Object, ObjectKey, items, picks, text},
-    pods::{containers, pod_of},
+    object::{
+        Object, ObjectKey, picks, text,
+        views::{PodView, ServicePortView},
+    },
     products::listed_keys,
 };
 
+/// What a reference points at.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Target {
     Object(ObjectKey),
@@ -19,15 +22,16 @@ pub(super) enum Target {
     Part(ObjectKey, Value),
     /// The pods that the referring Service selects.
     Pods,
-    /// This port of the referring Service, in those pods.
+    /// This port of the referring Service, in the pods that it selects.
     PodPort(Value),
     /// The Services or pods that the referring monitor selects.
     Monitored,
-    /// The port of this name in one of those.
+    /// The port of this name, in one of the Services or pods that the referring monitor selects.
     MonitoredPort(Value),
 }
 
 impl Target {
+    /// The object that the reference names, unless it selects by labels.
     pub fn key(&self) -> Option<&ObjectKey> {
         match self {
             Self::Object(key) | Self::Part(key, _) => Some(key),
@@ -35,6 +39,7 @@ impl Target {
         }
     }
 
+    /// Whether the target is in `state`, for a reference in the object `from`.
     pub fn resolves(&self, state: &State, from: &Object) -> bool {
         let live = |key| state.get(key).filter(|object| !object.is_terminating());
         match self {
@@ -43,24 +48,25 @@ impl Target {
                 listed(state, key).is_some_and(|keys| keys.contains(text(part)))
             }
             Self::Part(key, part) => live(key).is_some_and(|object| {
-                ["data", "binaryData"].iter().any(|field| object[field].get(text(part)).is_some())
-                    || object["spec"]["type"] == "ExternalName"
-                    || items(&object["spec"]["ports"]).iter().any(|port| port["name"] == *part || port["port"] == *part)
+                let service = object.as_service();
+                object.as_data().value(text(part)).is_some()
+                    || service.is_external_name()
+                    || service.ports().any(|port| port.answers_to(part))
             }),
             Self::Pods => !selected(state, from).is_empty(),
             Self::PodPort(port) => {
                 let pods = selected(state, from);
-                pods.is_empty() || has_target_port(&pods, port)
+                pods.is_empty() || has_target_port(&pods, ServicePortView(port))
             }
             Self::Monitored => !monitored(state, from).is_empty(),
             Self::MonitoredPort(name) => {
                 let targets = monitored(state, from);
-                let has_it = |target: &&Object| {
-                    let of_pods =
-                        pod_of(target).into_iter().flat_map(|(_, pod)| containers(pod)).map(|it| &it["ports"]);
-                    of_pods.chain([&target["spec"]["ports"]]).flat_map(items).any(|port| port["name"] == *name)
+                let has_port = |target: &&Object| {
+                    let of_pods = target.pod().into_iter().flat_map(PodView::ports).map(|port| port.name());
+                    let of_service = target.as_service().ports().map(|port| port.name());
+                    of_pods.chain(of_service).flatten().any(|own| *name == own)
                 };
-                targets.is_empty() || targets.iter().any(has_it)
+                targets.is_empty() || targets.iter().any(has_port)
             }
         }
     }
@@ -73,20 +79,19 @@ pub(super) fn listed<'r>(state: &State<'r>, secret: &ObjectKey) -> Option<BTreeS
 
 /// The Services that a ServiceMonitor selects, or the workloads whose pods a PodMonitor does.
 pub(super) fn monitored<'r>(state: &State<'r>, monitor: &Object) -> Vec<&'r Object> {
-    let spec = &monitor["spec"];
-    let namespaces = &monitor["spec"]["namespaceSelector"];
-    let is_near = |object: &Object| match items(&namespaces["matchNames"]) {
-        _ if namespaces["any"] == true => true,
-        [] => object.namespace() == monitor.namespace(),
-        names => names.iter().any(|name| name.as_str() == object.namespace()),
+    let view = monitor.as_monitor();
+    let is_near = |object: &Object| match view.namespaces() {
+        _ if view.selects_all_namespaces() => true,
+        names if names.is_empty() => object.namespace() == monitor.namespace(),
+        mut names => names.any(|name| name == object.namespace()),
     };
     let is_picked = |object: &&Object| {
-        let labelled = match (monitor.kind(), object.kind()) {
-            ("ServiceMonitor", "Service") => Some(&***object),
-            ("PodMonitor", "Deployment" | "StatefulSet" | "DaemonSet") => pod_of(object).map(|(_, pod)| pod),
+        let labels = match (monitor.kind(), object.kind()) {
+            ("ServiceMonitor", "Service") => Some(object.as_any().labels()),
+            ("PodMonitor", "Deployment" | "StatefulSet" | "DaemonSet") => object.pod().map(PodView::labels),
             _ => None,
         };
-        labelled.is_some_and(|it| picks(&spec["selector"], &it["metadata"]["labels"])) && is_near(object)
+        labels.is_some_and(|labels| picks(view.selector(), labels)) && is_near(object)
     };
     state.values().copied().filter(is_picked).collect()
 }

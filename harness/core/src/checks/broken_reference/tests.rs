@@ -133,7 +133,8 @@ fn a_binding_that_misses_the_workloads_account_is_reported() {
     let new = account("new");
     assert_one(findings(&[&old], &[&old, &binding("default", "old")]), Error, "upgrade", &["ServiceAccount/old"]);
     assert_eq!(findings(&[&old], &[&old, &binding("monitoring", "prometheus")]), []);
-    let [before, after] = ["old", "new"].map(|name| web(json!({"serviceAccountName": name})));
+    let before = web(json!({"serviceAccountName": "old"}));
+    let after = web(json!({"serviceAccountName": "new"}));
     let moved = findings(&[&old, &binding("app", "old"), &before], &[&old, &new, &binding("app", "old"), &after]);
     assert_one(moved, Warning, "upgrade", &["RoleBinding/web stayed with ServiceAccount/old"]);
 }

@@ -9,7 +9,7 @@ use crate::{
     recording::Oversight,
 };
 
-/// One for each object, at the first step in which it uses the variable.
+/// One finding for each object, at the first step in which it uses the variable.
 pub(super) fn findings(history: &History) -> Vec<Finding> {
     let mut told = BTreeSet::new();
     let mut findings = Vec::new();

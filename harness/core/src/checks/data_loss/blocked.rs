@@ -3,7 +3,7 @@
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
-        shared::{Reason, advice, deliveries, instances, list, source_kind},
+        shared::{LeftoverReason, advice, deliveries, instances, list, source_kind},
     },
     history::{History, Step},
     object::{Object, ObjectKey},
@@ -14,7 +14,9 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for (step, release) in deliveries(history).filter(|(step, _)| is_blocked(step)) {
         let installed = step.declared(release).into_iter().flat_map(|objects| objects.values());
         for declared in installed.filter(|declared| would_go(step, declared)) {
-            finding(history, step, declared).into_iter().for_each(|finding| judgement.report_once(finding));
+            if let Some(finding) = finding(history, step, declared) {
+                judgement.report_once(finding);
+            }
         }
     }
 }
@@ -36,8 +38,9 @@ pub(super) fn would_go<'r>(step: &Step<'r>, installed: &'r Declared) -> bool {
             unit.status == UnitStatus::Failed && is_rendered
         })
     };
-    let is_prunable =
-        |live: &&Object| !live.is_terminating() && matches!(Reason::of(step, live, Some(installed)), Reason::NotPruned);
+    let is_prunable = |live: &&Object| {
+        !live.is_terminating() && matches!(LeftoverReason::of(step, live, Some(installed)), LeftoverReason::NotPruned)
+    };
     installed.role != Role::Hook
         && !step.attempted().contains_key(&key)
         && is_held_up()

@@ -17,6 +17,7 @@ use crate::{
 struct Lost<'r> {
     path: FieldPath,
     digest: &'r str,
+    /// Whether the key is still there, with another value.
     replaced: bool,
 }
 
@@ -25,13 +26,16 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for (step, release) in deliveries(history) {
         for (key, old) in step.before.iter().filter(|(key, _)| key.is("", "Secret")) {
             let lost = lost_values(history, step, release, old);
-            if let Some(finding) = finding(history, step, old, &lost) {
-                judgement.findings.extend(reported.insert((key, finding.severity)).then_some(finding));
+            if let Some(finding) = finding(history, step, old, &lost)
+                && reported.insert((key, finding.severity))
+            {
+                judgement.findings.push(finding);
             }
         }
     }
 }
 
+/// The generated values of the Secret `old` that the engine replaced or removed in the step.
 fn lost_values<'r>(history: &History<'r>, step: &Step<'r>, release: &str, old: &'r Object) -> Vec<Lost<'r>> {
     let key = old.key();
     if !step.requests_to(&key).any(|request| request.actor == Actor::Engine && request.succeeded()) {
@@ -39,10 +43,10 @@ fn lost_values<'r>(history: &History<'r>, step: &Step<'r>, release: &str, old: &
     }
     let earlier = history.previous_delivery(step);
     let mut lost = Vec::new();
-    for (name, value) in old["data"].as_object().into_iter().flatten() {
+    for (name, value) in old.as_data().data().as_object().into_iter().flatten() {
         let path = FieldPath::of(&["data", name]);
         let digest = text(value);
-        let now = step.after.get(&key).map_or("", |secret| text(&secret["data"][name]));
+        let now = step.after.get(&key).map_or("", |secret| text(&secret.as_data().data()[name]));
         let generated = |step: &Step| is_generated(history, step, release, &key, &path);
         // A controller that made a certificate makes another, but whatever it initialised with a password keeps the old one.
         let by_controller = !is_tls(digest)
@@ -50,8 +54,9 @@ fn lost_values<'r>(history: &History<'r>, step: &Step<'r>, release: &str, old: &
         let is_lost = match now {
             _ if digest.is_empty() || now == digest => false,
             "" => {
-                let moved = (step.after.values().filter(|other| other.kind() == "Secret"))
-                    .any(|other| other["data"].as_object().is_some_and(|data| data.values().any(|own| own == value)));
+                let moved = (step.after.values().filter(|other| other.kind() == "Secret")).any(|other| {
+                    other.as_data().data().as_object().is_some_and(|data| data.values().any(|own| own == value))
+                });
                 // A rollback is meant to remove what the upgrade brought.
                 !moved && step.kind != StepKind::Rollback && (by_controller || earlier.is_some_and(generated))
             }
@@ -99,6 +104,7 @@ fn is_renewal(lost: &[Lost]) -> bool {
         && lost.iter().any(|value| SecretClass::of_digest(value.digest) == Some(SecretClass::Certificate))
 }
 
+/// The CA bundles in `objects`, each with its object and its place there.
 fn bundles<'r>(objects: impl Iterator<Item = &'r Object>) -> BTreeSet<(ObjectKey, FieldPath, &'r str)> {
     let of = |object: &'r Object| {
         let key = object.key();

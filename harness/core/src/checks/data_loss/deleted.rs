@@ -6,8 +6,8 @@ use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
         shared::{
-            KEEP_NAMES, Reason, actor, advice, crd_of, declared_by, last_declared, list, source_kind, template_of,
-            unit_change,
+            KEEP_NAMES, LeftoverReason, actor, advice, crd_of, declared_by, last_declared, list, source_kind,
+            template_of, unit_change,
         },
     },
     history::{History, Provenance, Step},
@@ -15,6 +15,7 @@ use crate::{
     recording::{Actor, Role, StepKind},
 };
 
+/// The headline for a deleted namespace.
 const NAMESPACE: &str = "A namespace is deleted with everything in it";
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
@@ -33,6 +34,7 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// Whether the step deleted the object, or began to.
 fn went(step: &Step, object: &Object) -> bool {
     !object.is_terminating()
         && step.after.get(&object.key()).is_none_or(|now| now.uid() != object.uid() || now.is_terminating())
@@ -42,7 +44,8 @@ fn is_claim(object: &Object) -> bool {
     object.kind() == "PersistentVolumeClaim"
 }
 
-/// In a real cluster it has users' objects, whether or not the trial has any.
+/// Whether the object is a CRD that a delivery deleted. In a real cluster it has users' objects, whether or not the
+/// trial has any.
 fn is_dropped_crd(history: &History, step: &Step, object: &Object) -> bool {
     let key = object.key();
     let undone = step.kind == StepKind::Rollback && came_with_last_upgrade(history, step, &key);
@@ -53,12 +56,13 @@ fn is_dropped_crd(history: &History, step: &Step, object: &Object) -> bool {
 fn root_cause<'r>(step: &Step<'r>, by_uid: &BTreeMap<&str, &'r Object>, object: &'r Object) -> &'r Object {
     let key = object.key();
     let namespace = object.namespace().and_then(|name| step.before.get(&ObjectKey::new("", "Namespace", None, name)));
-    let owners = object.owners().iter().filter_map(|owner| by_uid.get(owner["uid"].as_str()?));
+    let owners = object.as_any().owners().filter_map(|owner| by_uid.get(owner.uid()?));
     let direct = step.deleter(&key).is_some_and(|request| request.actor == Actor::Engine);
     let mut holders = crd_of(&key, &step.before).into_iter().chain(namespace.copied()).chain(owners.copied());
     holders.find(|holder| !direct && went(step, holder)).unwrap_or(object)
 }
 
+/// Whether the deletion of `object`, which `root` took with it, loses something that was not the step's to remove.
 fn is_loss(history: &History, step: &Step, object: &Object, root: &Object) -> bool {
     let key = object.key();
     let uninstall = step.kind == StepKind::Uninstall;
@@ -66,9 +70,10 @@ fn is_loss(history: &History, step: &Step, object: &Object, root: &Object) -> bo
     let is_own = history.previous(step).and_then(declarer).is_some_and(|release| Some(release) == step.unit.as_deref());
     // Neither an expired Job nor a pod's scratch volume is anyone's data.
     let expired = matches!(object.kind(), "Job" | "Pod") && root.uid() == object.uid();
-    // Such a claim is meant to outlive its release.
-    let kept =
-        is_claim(object) && object.owners().is_empty() && (!is_own || Reason::of(step, object, None).is_by_design());
+    // A claim that is not the release's, or that is marked to be kept, is meant to outlive the release.
+    let kept = is_claim(object)
+        && object.owners().is_empty()
+        && (!is_own || LeftoverReason::of(step, object, None).is_by_design());
     if uninstall && kept && root.kind() == "Namespace" {
         return true;
     }
@@ -85,6 +90,7 @@ fn is_loss(history: &History, step: &Step, object: &Object, root: &Object) -> bo
     }
 }
 
+/// One finding for the deletion of `root` and all that was `lost` through it.
 fn finding(history: &History, step: &Step, root: &Object, lost: &[&Object]) -> Finding {
     let key = root.key();
     let others = list(lost.iter().map(|object| object.key()).filter(|own| *own != key));
@@ -167,6 +173,7 @@ fn came_with_last_upgrade(history: &History, step: &Step, key: &ObjectKey) -> bo
     upgrade.is_some_and(|upgrade| !upgrade.before.contains_key(key))
 }
 
+/// Why the engine deleted the object, as a sentence; empty if that is not known.
 fn reason(history: &History, step: &Step, object: &Object) -> String {
     let rendered = step.rendered().map(|manifest| manifest.objects.iter().find(|own| own.object.key() == object.key()));
     let was_hook = last_declared(history, step, &object.key()).is_none_or(|(_, old)| old.role != Role::Resource);
@@ -188,12 +195,12 @@ fn reason(history: &History, step: &Step, object: &Object) -> String {
     }
 }
 
-/// The headline, and what becomes of the data.
+/// The headline for a deleted claim, and what becomes of its data.
 fn reclaim_effect(step: &Step, claim: &Object) -> (&'static str, String) {
-    let name = claim["spec"]["volumeName"].as_str().unwrap_or_default();
+    let name = claim.as_claim().volume_name();
     let volume = step.before.get(&ObjectKey::new("", "PersistentVolume", None, name));
     let (headline, effect) =
-        match volume.is_some_and(|volume| volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain") {
+        match volume.is_some_and(|volume| volume.as_persistent_volume().reclaim_policy() == "Retain") {
             true => (
                 "A volume claim is deleted, which cuts its pods off from their data",
                 "Its volume is retained, but no pod can use it until someone binds it again.",

@@ -1,16 +1,13 @@
 //! Workloads that keep their claim, and may no longer be able to open what is on it.
 
-use serde_json::Value;
-
-use super::mounts::{Mount, image_name, mounts};
+use super::mounts::{Mount, mounts};
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity,
         shared::{deliveries, template_of},
     },
     history::{History, Step},
-    object::{Object, ObjectKey, items, text},
-    pods::pod_of,
+    object::{Object, ObjectKey, views::ContainerView},
     products::{Database, upgrades_database},
     recording::StepKind,
 };
@@ -20,13 +17,14 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
         for key in
             step.declared(release).into_iter().flat_map(|objects| objects.keys()).filter(|key| key.group == "apps")
         {
-            let Some((old, new)) = step.before.get(key).zip(step.after.get(key)) else { continue };
+            let Some(old) = step.before.get(key) else { continue };
+            let Some(new) = step.after.get(key) else { continue };
             let before = mounts(old);
             let after = mounts(new);
             let found = after.iter().find_map(|now| {
                 let claim = now.first_claim().filter(|claim| step.before.contains_key(claim) && !now.read_only)?;
-                let is_same = |it: &&Mount| {
-                    it.uses(&claim) && (it.sub_path, &it.container["name"]) == (now.sub_path, &now.container["name"])
+                let is_same = |then: &&Mount| {
+                    then.uses(&claim) && then.sub_path == now.sub_path && then.container.name() == now.container.name()
                 };
                 let then = before.iter().find(is_same).filter(|_| is_main(new, now.container))?;
                 major_version(step, then, now, &claim).or_else(|| owner(step, then, now, &after, &claim))
@@ -38,20 +36,24 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     }
 }
 
-fn is_main(workload: &Object, container: &Value) -> bool {
-    pod_of(workload).is_some_and(|(_, pod)| items(&pod["spec"]["containers"]).contains(container))
+/// Whether the container is one of the workload's ordinary ones, and no init container.
+fn is_main(workload: &Object, container: ContainerView) -> bool {
+    workload.pod().is_some_and(|pod| pod.containers().any(|own| own == container))
 }
 
-fn database(container: &Value) -> Option<(&'static Database, u64)> {
-    let database = Database::in_image(image_name(container))?;
-    let (_, tag) = text(&container["image"]).split('@').next()?.rsplit('/').next()?.split_once(':')?;
-    Some((database, tag.trim_start_matches('v').split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?))
+/// The database in a container's image, and the major version in its tag.
+fn database(container: ContainerView) -> Option<(&'static Database, u64)> {
+    let database = Database::in_image(container.image_name())?;
+    let tag = container.image_tag()?.trim_start_matches('v');
+    let major = tag.split(|letter: char| !letter.is_ascii_digit()).next()?;
+    Some((database, major.parse().ok()?))
 }
 
+/// The finding for a database that goes to another major version on the same claim, with nothing to migrate it.
 fn major_version(step: &Step, then: &Mount, now: &Mount, claim: &ObjectKey) -> Option<Finding> {
     let (old_database, old) = database(then.container)?;
     let (new_database, new) = database(now.container)?;
-    let migrates = |object: &Object| upgrades_database(&object["spec"].to_string());
+    let migrates = |object: &Object| upgrades_database(&object.as_any().spec().to_string());
     if old_database != new_database
         || old == new
         || step.attempted().values().any(|declared| migrates(&declared.object))
@@ -79,14 +81,15 @@ fn major_version(step: &Step, then: &Mount, now: &Mount, claim: &ObjectKey) -> O
     Some(finding)
 }
 
+/// The user as whom the mount's container runs, if the manifest names one.
 fn user(mount: &Mount) -> Option<u64> {
-    let of = |holder: &Value| holder["securityContext"]["runAsUser"].as_u64();
-    of(mount.container).or_else(|| of(&pod_of(mount.workload)?.1["spec"]))
+    mount.container.user().or_else(|| mount.workload.pod()?.user())
 }
 
+/// The finding for a container that runs as another user on the same claim, with nothing to change the files' owner.
 fn owner(step: &Step, then: &Mount, now: &Mount, all: &[Mount], claim: &ObjectKey) -> Option<Finding> {
     let new = user(now).filter(|new| *new != 0 && Some(*new) != user(then))?;
-    if all.iter().any(|other| other.uses(claim) && other.container.to_string().contains("chown")) {
+    if all.iter().any(|other| other.uses(claim) && other.container.0.to_string().contains("chown")) {
         return None;
     }
     let old = user(then).map_or("its image's user".into(), |id| format!("user {id}"));

@@ -1,3 +1,5 @@
+//! The check `data-loss`: data, objects of the user's and generated credentials that a step loses.
+
 mod blocked;
 mod credentials;
 mod deleted;

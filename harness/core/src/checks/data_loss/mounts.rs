@@ -4,45 +4,53 @@ use serde_json::Value;
 
 use crate::{
     history::State,
-    object::{Object, ObjectKey, items, text},
-    pods::pod_of,
+    object::{
+        Object, ObjectKey,
+        views::{ClaimView, ContainerView, MountView, PodView, VolumeView},
+    },
 };
 
 /// One volume in one container.
 pub(super) struct Mount<'r> {
     pub workload: &'r Object,
     pub volume: &'r str,
-    pub source: Source<'r>,
-    /// Empty for a claim that the pod holds and no container mounts.
+    pub source: MountSource<'r>,
+    /// Where the container has the volume; empty for a claim that the pod holds and no container mounts.
     pub path: &'r str,
     pub sub_path: &'r str,
     pub read_only: bool,
-    pub container: &'r Value,
+    /// The container; one without any field for a claim that no container mounts.
+    pub container: ContainerView<'r>,
 }
 
-pub(super) enum Source<'r> {
+/// What is behind a mounted volume.
+pub(super) enum MountSource<'r> {
+    /// The claim of this name.
     Claim(&'r str),
     /// An entry of a StatefulSet's `volumeClaimTemplates`.
-    ClaimTemplate(&'r Value),
+    ClaimTemplate(ClaimView<'r>),
     /// Any other entry of `volumes`.
-    Other(&'r Value),
+    Other(VolumeView<'r>),
 }
 
 impl<'r> Mount<'r> {
-    fn new(workload: &'r Object, pod: &'r Value, name: &'r str, container: &'r Value, mount: &'r Value) -> Self {
-        let template =
-            items(&workload["spec"]["volumeClaimTemplates"]).iter().find(|own| own["metadata"]["name"] == name);
-        let volume = items(&pod["spec"]["volumes"]).iter().find(|own| own["name"] == name).unwrap_or(&Value::Null);
-        let claim = &volume["persistentVolumeClaim"];
-        let either = |one: &str, other: &str| mount[one].as_str().unwrap_or(text(&mount[other])).trim_end_matches('/');
-        let source = template.map(Source::ClaimTemplate).or(claim["claimName"].as_str().map(Source::Claim));
+    fn new(
+        workload: &'r Object,
+        pod: PodView<'r>,
+        name: &'r str,
+        container: ContainerView<'r>,
+        mount: MountView<'r>,
+    ) -> Self {
+        let template = workload.as_workload().claim_templates().find(|template| template.name() == name);
+        let volume = pod.volumes().find(|volume| volume.name() == name).unwrap_or(VolumeView(&Value::Null));
+        let source = template.map(MountSource::ClaimTemplate).or(volume.claim_name().map(MountSource::Claim));
         Self {
             workload,
             volume: name,
-            source: source.unwrap_or(Source::Other(volume)),
-            path: either("mountPath", "devicePath"),
-            sub_path: either("subPath", "subPathExpr"),
-            read_only: mount["readOnly"] == true || claim["readOnly"] == true,
+            source: source.unwrap_or(MountSource::Other(volume)),
+            path: mount.mount_path().unwrap_or(mount.device_path()).trim_end_matches('/'),
+            sub_path: mount.sub_path().unwrap_or(mount.sub_path_expression()).trim_end_matches('/'),
+            read_only: mount.is_read_only() || volume.is_claim_read_only(),
             container,
         }
     }
@@ -52,20 +60,20 @@ impl<'r> Mount<'r> {
         claim.is("", "PersistentVolumeClaim")
             && claim.namespace.as_deref() == self.workload.namespace()
             && match self.source {
-                Source::Claim(name) => claim.name == name,
-                Source::ClaimTemplate(_) => (claim.name.strip_prefix(&self.claim_prefix()))
+                MountSource::Claim(name) => claim.name == name,
+                MountSource::ClaimTemplate(_) => (claim.name.strip_prefix(&self.claim_prefix()))
                     .and_then(|ordinal| ordinal.parse::<u64>().ok())
                     .is_some_and(|ordinal| ordinal >= self.first_ordinal()),
-                Source::Other(_) => false,
+                MountSource::Other(_) => false,
             }
     }
 
     /// The claim of the workload's first pod.
     pub fn first_claim(&self) -> Option<ObjectKey> {
         let name = match self.source {
-            Source::Claim(name) => name.into(),
-            Source::ClaimTemplate(_) => format!("{}{}", self.claim_prefix(), self.first_ordinal()),
-            Source::Other(_) => return None,
+            MountSource::Claim(name) => name.into(),
+            MountSource::ClaimTemplate(_) => format!("{}{}", self.claim_prefix(), self.first_ordinal()),
+            MountSource::Other(_) => return None,
         };
         Some(ObjectKey::new("", "PersistentVolumeClaim", self.workload.namespace(), &name))
     }
@@ -75,23 +83,20 @@ impl<'r> Mount<'r> {
     }
 
     fn first_ordinal(&self) -> u64 {
-        self.workload["spec"]["ordinals"]["start"].as_u64().unwrap_or_default()
+        self.workload.as_workload().first_ordinal()
     }
 }
 
-/// Those of ordinary containers come first.
+/// A workload's mounts: those of ordinary containers, then those of init containers, then the claims that none mounts.
 pub(super) fn mounts(workload: &Object) -> Vec<Mount<'_>> {
-    let Some((_, pod)) = pod_of(workload) else { return Vec::new() };
-    let templates = items(&workload["spec"]["volumeClaimTemplates"]);
-    let volumes = items(&pod["spec"]["volumes"]);
-    let at = |name, container, mount| Mount::new(workload, pod, name, container, mount);
+    let Some(pod) = workload.pod() else { return Vec::new() };
     let mut found = Vec::new();
-    for container in items(&pod["spec"]["containers"]).iter().chain(items(&pod["spec"]["initContainers"])) {
-        let own = items(&container["volumeMounts"]).iter().chain(items(&container["volumeDevices"]));
-        found.extend(own.map(|mount| at(text(&mount["name"]), container, mount)));
+    for container in pod.containers().chain(pod.init_containers()) {
+        found.extend(container.mounts().map(|mount| Mount::new(workload, pod, mount.volume(), container, mount)));
     }
-    for volume in templates.iter().map(|template| &template["metadata"]).chain(volumes) {
-        let held = at(text(&volume["name"]), &Value::Null, &Value::Null);
+    let templates = workload.as_workload().claim_templates().map(ClaimView::name);
+    for name in templates.chain(pod.volumes().map(VolumeView::name)) {
+        let held = Mount::new(workload, pod, name, ContainerView(&Value::Null), MountView(&Value::Null));
         if held.first_claim().is_some() && found.iter().all(|mount| mount.volume != held.volume) {
             found.push(held);
         }
@@ -117,42 +122,44 @@ pub(super) fn successor<'r>(
     removed.all(|other| similarity(other, successor, state) <= Some(best)).then_some(successor)
 }
 
-/// `None` unless `new` is `old` under another name or kind. Else how much speaks for that, and how many labels agree.
-fn similarity(old: &Object, new: &Object, state: &State) -> Option<(usize, usize)> {
-    let old_pod = pod_of(old)?.1;
-    let new_pod = pod_of(new)?.1;
-    let old_labels = &old_pod["metadata"]["labels"];
-    let new_labels = &new_pod["metadata"]["labels"];
+/// How much speaks for one workload being another under a new name or kind. The likelier match is the greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Similarity {
+    /// Three for the same role, and one each for the same image, container name and mount path.
+    points: usize,
+    /// How many labels of the pods agree.
+    labels: usize,
+}
+
+/// How alike two workloads are. `None` unless `new` is `old` under another name or kind.
+fn similarity(old: &Object, new: &Object, state: &State) -> Option<Similarity> {
+    let old_pod = old.pod()?;
+    let new_pod = new.pod()?;
     let selects_both = |service: &&Object| {
-        let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
         service.kind() == "Service"
             && service.namespace() == old.namespace()
-            && selector
-                .is_some_and(|all| all.iter().all(|(key, own)| old_labels[key] == *own && new_labels[key] == *own))
+            && service.as_service().picks(old_pod)
+            && service.as_service().picks(new_pod)
     };
-    let selector = &old["spec"]["selector"];
+    let selector = old.as_workload().selector();
     let same_role = old.name() == new.name()
-        || (selector.is_object() && *selector == new["spec"]["selector"])
+        || (selector.is_object() && selector == new.as_workload().selector())
         || state.values().any(selects_both);
     // Sidecars are alike in many workloads, so only the containers that hold the data are compared.
     let data: Vec<Mount> = mounts(old).into_iter().filter(|mount| mount.first_claim().is_some()).collect();
-    let containers = items(&old_pod["spec"]["containers"]);
-    let mut own: Vec<&Value> =
-        data.iter().map(|mount| mount.container).filter(|one| containers.contains(one)).collect();
-    own.extend(containers.first().filter(|_| own.is_empty()));
-    let agree = |of: fn(&Value) -> &str| {
-        own.iter().any(|one| items(&new_pod["spec"]["containers"]).iter().any(|other| of(one) == of(other)))
-    };
-    let image = agree(image_name);
-    let name = agree(|container| text(&container["name"]));
+    let is_ordinary = |container: &ContainerView| old_pod.containers().any(|own| own == *container);
+    let mut holders: Vec<ContainerView> = data.iter().map(|mount| mount.container).filter(is_ordinary).collect();
+    if holders.is_empty() {
+        holders.extend(old_pod.containers().next());
+    }
+    let image =
+        holders.iter().any(|holder| new_pod.containers().any(|other| holder.image_name() == other.image_name()));
+    let name = holders.iter().any(|holder| new_pod.containers().any(|other| holder.name() == other.name()));
     let path = mounts(new).iter().any(|mount| data.iter().any(|own| own.path == mount.path));
     let alike = same_role || (path && (image || name)) || (image && name && old.kind() == new.kind());
-    let labels = old_labels.as_object().into_iter().flatten().filter(|(key, own)| new_labels[key] == **own).count();
-    alike.then(|| (3 * usize::from(same_role) + [image, name, path].into_iter().filter(|same| *same).count(), labels))
-}
-
-/// Without registry, tag and digest, which an upgrade is expected to change.
-pub(super) fn image_name(container: &Value) -> &str {
-    let name = text(&container["image"]).rsplit('/').next().unwrap_or_default();
-    name.split([':', '@']).next().unwrap_or_default()
+    let old_labels = old_pod.labels().as_object().into_iter().flatten();
+    alike.then(|| Similarity {
+        points: 3 * usize::from(same_role) + usize::from(image) + usize::from(name) + usize::from(path),
+        labels: old_labels.filter(|(key, value)| new_pod.labels()[key] == **value).count(),
+    })
 }

@@ -5,23 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
-        shared::{
-            code_list, converts_by_webhook, declared_by, deliveries, list, resources, schema_at, source, template_of,
-        },
+        shared::{code_list, declared_by, deliveries, list, resources, source, template_of},
     },
     history::{History, Step},
-    object::{FieldPath, Object, ObjectKey, Segment, diff},
+    object::{FieldPath, Object, ObjectKey, diff, views::SchemaView},
     recording::probe::{DryRun, Operation, Resources},
 };
 
 /// A CRD and its objects at one moment.
 #[derive(Clone, Copy)]
-struct Side<'r> {
+struct CrdState<'r> {
     crd: &'r Object,
     probed: &'r Resources,
 }
 
-impl<'r> Side<'r> {
+impl<'r> CrdState<'r> {
+    /// The dry run of an update of the object `key`, and that object as it was read in the same version.
     fn update(self, key: &ObjectKey) -> Option<(&'r DryRun, &'r Object)> {
         let write =
             self.probed.writes.iter().find(|write| write.object == *key && write.operation == Operation::Update)?;
@@ -35,10 +34,12 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
         let Some(earlier) = history.ran().rfind(|earlier| earlier.index < step.index) else { continue };
         for (key, crd) in step.after.iter().filter(|(key, _)| key.is_crd()) {
             // Probes that are missing here are `breaking-crd`'s to report.
-            let old = step.before.get(key).filter(|old| old["spec"] != crd["spec"]).zip(resources(earlier, key));
-            let Some(((old, before), probed)) = old.zip(resources(step, key)) else { continue };
-            let before = Side { crd: old, probed: before };
-            let now = Side { crd, probed };
+            let old = step.before.get(key).filter(|old| old.as_any().spec() != crd.as_any().spec());
+            let Some(old) = old else { continue };
+            let Some(probed_before) = resources(earlier, key) else { continue };
+            let Some(probed) = resources(step, key) else { continue };
+            let before = CrdState { crd: old, probed: probed_before };
+            let now = CrdState { crd, probed };
             let mut lost = BTreeMap::new();
             for write in probed.writes.iter().filter(|write| write.operation == Operation::Update) {
                 // The release is free to drop fields from its own objects.
@@ -53,16 +54,19 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     }
 }
 
-fn lost_fields(before: Side, now: Side, key: &ObjectKey) -> Option<BTreeSet<FieldPath>> {
-    let ((old_write, old), (write, new)) = before.update(key).zip(now.update(key))?;
+/// The fields of the object `key` that the new schema has pruned, or prunes at the next write. `None` if there are
+/// none.
+fn lost_fields(before: CrdState, now: CrdState, key: &ObjectKey) -> Option<BTreeSet<FieldPath>> {
+    let (old_write, old) = before.update(key)?;
+    let (write, new) = now.update(key)?;
     // Across versions, the stand-in for a webhook drops fields that the real one would have moved.
-    let simulated = converts_by_webhook(now.crd);
+    let simulated = now.crd.as_crd().converts_by_webhook();
     let rewritten = old.resource_version() != new.resource_version();
     if old.uid() != new.uid() || (simulated && (rewritten || old_write.version != write.version)) {
         return None;
     }
     let gone = diff(old, new).into_iter().filter(|change| change.new.is_none()).map(|change| change.path);
-    let gone = gone.filter(|path| schema_at(now.crd, &write.version, path).is_null());
+    let gone = gone.filter(|path| now.crd.as_crd().schema_at(&write.version, path).is_none());
     let going = write.dropped.iter().filter(|path| !simulated && !old_write.dropped.contains(path)).cloned();
     let is_data = |path: &FieldPath| {
         !path.is_under(&["metadata"]) && !path.is_under(&["status"]) && !is_default(before.crd, old_write, old, path)
@@ -72,8 +76,10 @@ fn lost_fields(before: Side, now: Side, key: &ObjectKey) -> Option<BTreeSet<Fiel
 
 /// Whether the field, or something that holds it, is just what the old schema filled in.
 fn is_default(crd: &Object, write: &DryRun, object: &Object, path: &FieldPath) -> bool {
-    let prefixes = (1..=path.0.len()).map(|length| FieldPath(Vec::<Segment>::from(&path.0[..length])));
-    prefixes.into_iter().any(|prefix| prefix.get(object) == schema_at(crd, &write.version, &prefix).get("default"))
+    let mut prefixes = (1..=path.0.len()).map(|length| FieldPath(path.0[..length].to_vec()));
+    prefixes.any(|prefix| {
+        prefix.get(object) == crd.as_crd().schema_at(&write.version, &prefix).and_then(SchemaView::default)
+    })
 }
 
 fn finding(history: &History, step: &Step, crd: &Object, lost: &BTreeMap<&ObjectKey, BTreeSet<FieldPath>>) -> Finding {

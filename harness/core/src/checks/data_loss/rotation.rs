@@ -1,12 +1,10 @@
 //! Generated values that nothing remembers: each delivery replaces them together with all who read them.
 
-use serde_json::Value;
-
 use crate::{
     checks::shared::surviving_pods,
     history::Step,
-    object::{Object, ObjectKey, items},
-    pods::{inputs, mentions, pod_of},
+    object::{Object, ObjectKey, views::VolumeView},
+    pods::{inputs, mentions},
     recording::Declared,
 };
 
@@ -24,7 +22,7 @@ pub(super) fn rolled_readers(step: &Step, secret: &ObjectKey, keys: &[&str]) -> 
         rendered.iter().filter(|declared| reads_any(&declared.object) && !declared.is_hook_only_of("test")).collect();
     let neighbours = rendered.iter().filter(|declared| step.unit_of(declared) == unit);
     // An operator may set something up with a Secret that its resource names.
-    let is_told = |object: &Object| !object.key().is_built_in() && mentions(&object["spec"], &secret.name);
+    let is_told = |object: &Object| !object.key().is_built_in() && mentions(object.as_any().spec(), &secret.name);
     let is_forgotten = keys.iter().all(|key| readers.iter().any(|reader| reads(&reader.object, secret, key)))
         && readers.iter().all(|reader| rolls_each_time(reader))
         && !surviving_pods(step).iter().any(|(_, pod)| reads_any(pod))
@@ -33,6 +31,7 @@ pub(super) fn rolled_readers(step: &Step, secret: &ObjectKey, keys: &[&str]) -> 
     is_forgotten.then(|| readers.iter().map(|reader| reader.object.key()).collect())
 }
 
+/// Whether a workload reads this key of a Secret.
 fn reads(workload: &Object, secret: &ObjectKey, key: &str) -> bool {
     let mut own = inputs(workload).into_iter().filter(|input| input.object == *secret);
     own.any(|input| input.keys.is_empty() || input.keys.iter().any(|(_, name)| *name == key))
@@ -44,12 +43,13 @@ fn rolls_each_time(reader: &Declared) -> bool {
     reader.object.group() == "apps" && reader.unstable.iter().any(|field| field.is_under(&["spec", "template"]))
 }
 
+/// Whether the object is a claim, or a workload with a volume that outlasts its pods.
 fn keeps_data(object: &Object) -> bool {
-    let lasts = |volume: &Value| {
-        let mut sources = volume.as_object().into_iter().flatten().filter(|(_, source)| source.is_object());
+    let lasts = |volume: VolumeView| {
+        let mut sources = volume.0.as_object().into_iter().flatten().filter(|(_, source)| source.is_object());
         sources.any(|(kind, _)| !STATELESS.contains(&kind.as_str()))
     };
     object.kind() == "PersistentVolumeClaim"
-        || !items(&object["spec"]["volumeClaimTemplates"]).is_empty()
-        || pod_of(object).is_some_and(|(_, pod)| items(&pod["spec"]["volumes"]).iter().any(lasts))
+        || !object.as_workload().claim_templates().is_empty()
+        || object.pod().is_some_and(|pod| pod.volumes().any(lasts))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     blocked::{is_blocked, would_go},
-    mounts::{Mount, Source, mounts, successor},
+    mounts::{Mount, MountSource, mounts, successor},
 };
 use crate::{
     checks::{
@@ -12,15 +12,17 @@ use crate::{
         shared::{deliveries, list, source, template_of},
     },
     history::{History, Step},
-    object::{Object, ObjectKey, items},
-    pods::pod_of,
+    object::{
+        Object, ObjectKey,
+        views::{ClaimView, ReferenceView},
+    },
     recording::{Declared, Role, StepKind},
 };
 
 const KEEP_CLAIM: &str = "Keep the old claim: it may hold the only copy of the data.";
 
 /// One mount whose data the workload no longer finds.
-struct Loss<'a> {
+struct LostMount<'a> {
     claims: Vec<&'a ObjectKey>,
     path: &'a str,
     /// What is there now, as a clause.
@@ -39,7 +41,7 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
         for workload in &old {
             let Some(successor) = successor(workload, &old, &new, &previous.after) else { continue };
             let before = mounts(workload);
-            let mut losses: Vec<Loss> = Vec::new();
+            let mut losses: Vec<LostMount> = Vec::new();
             for loss in before.iter().filter_map(|mount| loss(previous, step, mount, successor)) {
                 if losses.iter().all(|known| known.claims != loss.claims) {
                     losses.push(loss);
@@ -56,22 +58,24 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// The lasting workloads that `release` asks for once the step has got through.
 fn workloads<'r>(step: &Step<'r>, release: &str) -> Vec<&'r Object> {
     let own = if is_blocked(step) { Some(step.attempted()) } else { step.declared(release) };
     let declared = own.into_iter().flat_map(|objects| objects.values());
     let lasting = declared.filter(|own| own.role == Role::Resource && own.object.kind() != "Job");
-    lasting.map(|own| &own.object).filter(|object| pod_of(object).is_some()).collect()
+    lasting.map(|own| &own.object).filter(|object| object.pod().is_some()).collect()
 }
 
 /// What all releases ask for once the step has got through.
 fn wanted<'a, 'r>(step: &'a Step<'r>) -> impl Iterator<Item = (&'a ObjectKey, &'r Declared)> {
     let is_replaced = move |release: &str| is_blocked(step) && step.unit.as_deref() == Some(release);
-    let standing = step.all_declared().filter(move |(release, ..)| !is_replaced(release));
+    let unaffected = step.all_declared().filter(move |(release, ..)| !is_replaced(release));
     let attempted = step.attempted().iter().filter(move |_| is_blocked(step));
-    standing.map(|(_, key, declared)| (key, declared)).chain(attempted.map(|(key, declared)| (key, *declared)))
+    unaffected.map(|(_, key, declared)| (key, declared)).chain(attempted.map(|(key, declared)| (key, *declared)))
 }
 
-fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object) -> Option<Loss<'a>> {
+/// What `successor` has in the place of the mount `old`, if that is not the data that was there.
+fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object) -> Option<LostMount<'a>> {
     // A claim that the step deleted, or was to delete, has a finding of its own.
     let stays = |key: &ObjectKey| {
         let both = step.before.get(key).zip(step.after.get(key));
@@ -94,7 +98,7 @@ fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object
     let now = mounts(successor);
     let had = users(previous);
     let in_place: Vec<&Mount> = now.iter().filter(|mount| mount.path == old.path).collect();
-    let loss = |now: String, doubt| Some(Loss { claims: claims.clone(), path: old.path, now, doubt });
+    let loss = |now: String, doubt| Some(LostMount { claims: claims.clone(), path: old.path, now, doubt });
     if let Some(same) = in_place.iter().find(|mount| has_data(mount)) {
         let moved = in_place.iter().all(|mount| mount.sub_path != old.sub_path);
         let doubt = "The files are still on the volume, and are found only if something moves them.";
@@ -120,39 +124,38 @@ fn loss<'a>(previous: &Step, step: &'a Step, old: &Mount<'a>, successor: &Object
         let elsewhere = mounted.filter_map(Mount::first_claim).find(|key| !known.iter().any(|own| own.uses(key)));
         return loss(elsewhere.map_or("has no volume there".into(), |key| format!("has {key} at another path")), None);
     };
-    let spec = match (&mount.source, &replacement) {
-        (Source::ClaimTemplate(template), _) => &template["spec"],
+    let claim = match (&mount.source, &replacement) {
+        (MountSource::ClaimTemplate(template), _) => *template,
         (_, Some(claim)) => match wanted(step).find(|(key, _)| *key == claim) {
-            Some((_, declared)) => &declared.object["spec"],
+            Some((_, declared)) => declared.object.as_claim(),
             // A reference that now leads nowhere is for `broken-reference`.
             None if mount.volume == old.volume && !step.after.contains_key(claim) => return None,
-            None => &serde_json::Value::Null,
+            None => ClaimView(&serde_json::Value::Null),
         },
-        (Source::Other(volume), None) => {
-            let kind = volume.as_object().and_then(|volume| volume.keys().find(|key| *key != "name"));
+        (MountSource::Other(volume), None) => {
+            let kind = volume.0.as_object().and_then(|fields| fields.keys().find(|key| *key != "name"));
             let kind = kind.map_or("emptyDir", String::as_str);
             let empty = ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI"].contains(&kind);
             let doubt = (!empty).then(|| "It finds its data only if that storage holds a copy.".into());
             return loss(format!("has a volume of type {kind} there"), doubt);
         }
-        (Source::Claim(_), None) => return None,
+        (MountSource::Claim(_), None) => return None,
     };
-    let origins = [&spec["dataSource"], &spec["dataSourceRef"]];
-    if origins.iter().any(|from| from["kind"] == claims[0].kind && from["name"] == claims[0].name) {
+    let origins: Vec<ReferenceView> = claim.data_source().into_iter().chain(claim.data_source_ref()).collect();
+    if origins.iter().any(|origin| origin.kind() == Some(claims[0].kind.as_str()) && origin.name() == claims[0].name) {
         return None;
     }
-    let filled = origins.iter().any(|from| from.is_object())
-        || spec["selector"].is_object()
-        || spec["volumeName"].as_str().is_some_and(|name| !name.is_empty());
+    let filled = !origins.is_empty() || claim.volume_selector().is_object() || !claim.volume_name().is_empty();
     let doubt = filled.then(|| "That claim names a volume or a source of its own, which may hold a copy.".into());
     loss(format!("has {} there", replacement?), copied.or(doubt))
 }
 
+/// The part of its volume that a mount shows, in words.
 fn folder(mount: &Mount) -> String {
     if mount.sub_path.is_empty() { "the root".into() } else { format!("the subPath {}", mount.sub_path) }
 }
 
-fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &[Loss]) -> Finding {
+fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &[LostMount]) -> Finding {
     let first = &losses[0];
     let key = old.key();
     let claims: Vec<&ObjectKey> = losses.iter().flat_map(|loss| loss.claims.iter().copied()).collect();
@@ -172,8 +175,8 @@ fn finding(history: &History, step: &Step, old: &Object, new: &Object, losses: &
         list(&first.claims),
         first.now
     );
-    let (cause, naming) = match items(&old["spec"]["volumeClaimTemplates"]) {
-        [] => (
+    let (cause, naming) = match old.as_workload().claim_templates().next() {
+        None => (
             format!("The volume that {key} had{place} is no longer mounted in the same way."),
             "Go on mounting it in the same way",
         ),

@@ -8,11 +8,12 @@ use crate::{
         CheckId, Finding, Severity, Topic,
         shared::{Recreation, deleted_by, list, surviving_pods},
     },
-    object::{Object, items},
+    object::{Object, views::VolumeView},
     pods::{account_of, inputs},
     recording::Role,
 };
 
+/// The finding for a hook that was replaced while running pods used it.
 pub(super) fn finding(again: &Recreation) -> Option<Finding> {
     let step = again.deleted_in;
     let key = again.key;
@@ -23,7 +24,7 @@ pub(super) fn finding(again: &Recreation) -> Option<Finding> {
         false => inputs(pod).iter().any(|input| input.object == *key),
     };
     let users: BTreeSet<_> =
-        surviving_pods(step).into_iter().filter(|(_, pod)| uses(pod)).map(|(it, _)| it.key()).collect();
+        surviving_pods(step).into_iter().filter(|(_, pod)| uses(pod)).map(|(workload, _)| workload.key()).collect();
     let users = Some(list(users)).filter(|names| !names.is_empty())?;
     let (severity, headline, harm, for_author, for_deployer) = match is_account {
         true => (
@@ -51,8 +52,9 @@ pub(super) fn finding(again: &Recreation) -> Option<Finding> {
     Some(finding.template(Some(&again.declared.template)).about(Topic::Removed))
 }
 
-/// Admission adds the token as a projected volume, unless the pod or the account declines it.
+/// Whether a pod has its account's token. Admission adds that as a projected volume, unless the pod or the account
+/// declines it.
 fn has_token(pod: &Object) -> bool {
-    let mut sources = items(&pod["spec"]["volumes"]).iter().flat_map(|volume| items(&volume["projected"]["sources"]));
-    sources.any(|source| source["serviceAccountToken"].is_object())
+    let mut projections = pod.as_pod().volumes().flat_map(VolumeView::projections);
+    projections.any(|projection| projection.account_token().is_object())
 }

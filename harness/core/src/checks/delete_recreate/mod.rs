@@ -1,3 +1,5 @@
+//! The check `delete-recreate`: objects that are deleted and created again.
+
 mod in_use;
 mod state;
 #[cfg(test)]
@@ -26,7 +28,7 @@ const HOOK_REMEDY: &str = "Remove the hook annotation, so that the object is upd
 
 fn run(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| step.kind.delivers()) {
-        blocked(step).into_iter().for_each(|finding| judgement.report_once(finding));
+        judgement.report_each_once(blocked(step));
     }
     let mut by_object: BTreeMap<(&ObjectKey, bool), Vec<Recreation>> = BTreeMap::new();
     for again in recreations(history) {
@@ -34,22 +36,25 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
     for all in by_object.values() {
         let lost = all.iter().find_map(|again| lost_state(history, again).or_else(|| in_use::finding(again)));
-        lost.into_iter().chain(repeated(history, all)).for_each(|finding| judgement.report_once(finding));
+        judgement.report_each_once(lost);
+        judgement.report_each_once(repeated(history, all));
     }
     judgement.not_checked.extend(unexpired_jobs(history));
 }
 
+/// The cause of a replacement as a sentence, if the object is a hook.
 fn hook_sentence(step: &Step, object: &Object) -> Option<String> {
     let annotation = hook_annotation(object)?;
     let engine = step.engine_name();
     Some(format!("It is a hook ({annotation}), and {engine} deletes a hook before it runs it again."))
 }
 
+/// The cause of a replacement as a sentence, for an object that is no hook.
 fn replaces(step: &Step) -> String {
     format!("{} replaces the object instead of updating it.", step.engine_name())
 }
 
-/// Objects that a delivery deleted in order to create them anew, and that a finalizer holds.
+/// The findings for objects that a delivery deleted in order to create them anew, and that a finalizer holds.
 fn blocked(step: &Step) -> Vec<Finding> {
     let findings = step.attempted().iter().filter_map(|(key, declared)| {
         let held = step.after.get(key).filter(|object| object.is_terminating())?;
@@ -88,6 +93,7 @@ fn blocked(step: &Step) -> Vec<Finding> {
     findings.collect()
 }
 
+/// The finding for a recreation in which the object lost data, an address or what it stood for.
 fn lost_state(history: &History, again: &Recreation) -> Option<Finding> {
     let step = again.deleted_in;
     let key = again.key;
@@ -127,6 +133,7 @@ fn lost_state(history: &History, again: &Recreation) -> Option<Finding> {
     Some(loss.fields.into_iter().fold(finding, |finding, field| finding.about(Topic::Field(field))))
 }
 
+/// The finding for one object whose recreations, `all`, recur with unchanged input.
 fn repeated(history: &History, all: &[Recreation]) -> Option<Finding> {
     // Hooks are replaced by design, and the churn of a failing step belongs to that step's finding.
     let unchanged: Vec<&Recreation> = (all.iter())
@@ -138,7 +145,7 @@ fn repeated(history: &History, all: &[Recreation]) -> Option<Finding> {
     let first = unchanged.first()?;
     let key = first.key;
     let engine = first.created_in.engine_name();
-    let ttl = first.old["spec"]["ttlSecondsAfterFinished"].as_u64();
+    let ttl = first.old.as_job().time_to_live();
     let by_itself = unchanged.iter().any(|again| again.unprompted) && (unchanged.len() > 1 || ttl.is_some());
     let (severity, often, when) = if by_itself {
         (Severity::Error, "without end", format!("by itself, {} with unchanged input", count(unchanged.len(), "time")))
@@ -179,11 +186,12 @@ fn repeated(history: &History, all: &[Recreation]) -> Option<Finding> {
     Some(finding.template(Some(&first.declared.template)).about(Topic::Removed))
 }
 
+/// What was not checked because a Job's time to live outlasted the trial.
 fn unexpired_jobs(history: &History) -> Vec<String> {
     let last = history.ran().rfind(|step| step.kind.delivers()).filter(|step| step.facts().reconciles);
     let jobs = last.into_iter().flat_map(|step| {
         step.all_declared().filter_map(|(_, key, declared)| {
-            let seconds = declared.object["spec"]["ttlSecondsAfterFinished"].as_u64()?;
+            let seconds = declared.object.as_job().time_to_live()?;
             let expired = history.ran().any(|step| step.deleter(key).is_some_and(|by| by.actor == Actor::Kubernetes));
             (declared.role == Role::Resource && !expired)
                 .then(|| format!("whether {key} is created again once its time to live of {seconds} s is over"))

@@ -7,14 +7,15 @@ use crate::{
     recording::SecretClass,
 };
 
-pub(super) struct Loss {
+/// What a replacement loses, in a finding's words, and the fields that held it.
+pub(super) struct LostState {
     pub headline: &'static str,
     pub sentence: String,
     pub fields: Vec<FieldPath>,
 }
 
-/// `None` if the new object is as good as the old one.
-pub(super) fn lost(history: &History, again: &Recreation) -> Option<Loss> {
+/// What the recreation loses. `None` if the new object is as good as the old one.
+pub(super) fn lost(history: &History, again: &Recreation) -> Option<LostState> {
     let key = again.key;
     let old = again.old;
     let (headline, sentence) = match (key.group.as_str(), key.kind.as_str()) {
@@ -22,7 +23,7 @@ pub(super) fn lost(history: &History, again: &Recreation) -> Option<Loss> {
             ("A volume is replaced by an empty one", "The new one does not hold the old one's data.".into())
         }
         ("", "Namespace") => ("A namespace is replaced, and everything in it is deleted", String::new()),
-        ("", "Service") if old["spec"]["type"] == "LoadBalancer" => {
+        ("", "Service") if old.as_service().service_type() == "LoadBalancer" => {
             ("A Service is replaced, and gets another external address", "Its load balancer was released.".into())
         }
         ("", "Secret" | "ConfigMap") => return lost_data(history, again),
@@ -42,17 +43,18 @@ pub(super) fn lost(history: &History, again: &Recreation) -> Option<Loss> {
             )
         }
     };
-    Some(Loss { headline, sentence, fields: Vec::new() })
+    Some(LostState { headline, sentence, fields: Vec::new() })
 }
 
-/// Entries that were generated, or written by someone else. Certificates are made to be renewed.
-fn lost_data(history: &History, again: &Recreation) -> Option<Loss> {
+/// The entries that a replaced Secret or ConfigMap loses: those that were generated, or written by someone else.
+/// Certificates do not count, since they are made to be renewed.
+fn lost_data(history: &History, again: &Recreation) -> Option<LostState> {
     let step = again.deleted_in;
     let rendered =
         step.rendered().and_then(|manifest| manifest.objects.iter().find(|own| own.object.key() == *again.key));
     let template = last_declared(history, step, again.key).map(|(_, declared)| &declared.object);
-    let fields: Vec<FieldPath> = (again.old["data"].as_object()?.iter())
-        .filter(|(name, value)| again.new["data"][name] != **value)
+    let fields: Vec<FieldPath> = (again.old.as_data().data().as_object()?.iter())
+        .filter(|(name, value)| again.new.as_data().data()[name] != **value)
         .filter(|(_, value)| SecretClass::of_digest(text(value)).is_none_or(|class| class == SecretClass::Other))
         .map(|(name, _)| FieldPath::of(&["data", name]))
         .filter(|field| {
@@ -63,7 +65,7 @@ fn lost_data(history: &History, again: &Recreation) -> Option<Loss> {
         })
         .collect();
     let headline = "A Secret or ConfigMap is replaced, and loses what it held";
-    (!fields.is_empty()).then(|| Loss {
+    (!fields.is_empty()).then(|| LostState {
         headline,
         sentence: format!("What it held in {} is lost.", list(&fields)),
         fields,

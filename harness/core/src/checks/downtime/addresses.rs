@@ -8,7 +8,7 @@ use crate::{
         shared::{advice, deleted_by, list, template_of},
     },
     history::{History, Provenance, Step},
-    object::{Object, items, text},
+    object::{Object, views::ServicePortView},
     products::reserves_address,
     recording::{Role, StepKind},
 };
@@ -23,17 +23,20 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     own.filter_map(|old| finding(history, step, old)).collect()
 }
 
+/// The finding for the Service `old`, if the step gives up its external address or a node port.
 fn finding(history: &History, step: &Step, old: &Object) -> Option<Finding> {
     let key = old.key();
-    let kind = text(&old["spec"]["type"]);
+    let kind = old.as_service().service_type();
     let now = step.after.get(&key).copied().filter(|now| !now.is_terminating());
     let is_new = |other: &&Object| {
-        other.kind() == "Service" && other["spec"]["type"] == kind && !step.before.contains_key(&other.key())
+        other.kind() == "Service"
+            && other.as_service().service_type() == kind
+            && !step.before.contains_key(&other.key())
     };
     let successor = step.after.values().copied().find(is_new);
     let (change, cause) = match (now, successor) {
-        (Some(now), _) if now["spec"]["type"] != kind => (
-            format!("{key} changes from {kind} to {}", text(&now["spec"]["type"])),
+        (Some(now), _) if now.as_service().service_type() != kind => (
+            format!("{key} changes from {kind} to {}", now.as_service().service_type()),
             "A Service keeps its address only while it keeps its type.",
         ),
         (Some(now), _) if reservation(now) != reservation(old) && reservation(old).is_some() => {
@@ -67,15 +70,12 @@ fn finding(history: &History, step: &Step, old: &Object) -> Option<Finding> {
                 .to_string(),
         ),
         "NodePort" => {
-            let ports = |service: &Object| {
-                Vec::from_iter(items(&service["spec"]["ports"]).iter().filter_map(|it| it["nodePort"].as_u64()))
-            };
-            let kept = heir.map(ports).unwrap_or_default();
+            let kept: Vec<u64> =
+                heir.iter().flat_map(|heir| heir.as_service().ports()).filter_map(ServicePortView::node_port).collect();
             // Which numbers the cluster chose differs from run to run.
-            let lost = items(&old["spec"]["ports"])
-                .iter()
-                .filter(|it| it["nodePort"].as_u64().is_some_and(|port| !kept.contains(&port)));
-            let lost = Some(list(lost.map(|port| &port["port"]))).filter(|lost| !lost.is_empty())?;
+            let lost =
+                old.as_service().ports().filter(|port| port.node_port().is_some_and(|number| !kept.contains(&number)));
+            let lost = Some(list(lost.map(ServicePortView::number))).filter(|lost| !lost.is_empty())?;
             (
                 Severity::Warning,
                 "A Service loses a node port, so clients from outside fail",
@@ -93,8 +93,9 @@ fn finding(history: &History, step: &Step, old: &Object) -> Option<Finding> {
     Some(finding.about(Topic::Removed))
 }
 
+/// The setting that ties a Service's load balancer to an address of the user's, if it has one.
 fn reservation(service: &Object) -> Option<&Value> {
-    let annotations = service["metadata"]["annotations"].as_object().into_iter().flatten();
+    let annotations = service.as_any().annotations().as_object().into_iter().flatten();
     let mut reserving = annotations.filter(|(name, _)| reserves_address(name));
-    service["spec"].get("loadBalancerIP").or_else(|| reserving.next().map(|(_, value)| value))
+    service.as_service().load_balancer_ip().or_else(|| reserving.next().map(|(_, value)| value))
 }

@@ -11,7 +11,7 @@ use crate::{
     },
     history::{History, State, Step},
     object::{Object, ObjectKey, picks, text},
-    pods::{pod_of, replicas},
+    pods::replicas,
     recording::StepKind,
 };
 
@@ -24,10 +24,10 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     }
     let before = unevictable(&step.before);
     let was_so = |workload: &ObjectKey, budget: &Object| {
-        before.contains_key(workload) || before.values().any(|(old, _)| old.key() == budget.key())
+        before.contains_key(workload) || before.values().any(|old| old.budget.key() == budget.key())
     };
-    let new = unevictable(&step.after).into_iter().filter(|(workload, (budget, _))| !was_so(workload, budget));
-    let finding = |(workload, (budget, why)): (ObjectKey, (&Object, String))| {
+    let new = unevictable(&step.after).into_iter().filter(|(workload, now)| !was_so(workload, now.budget));
+    let finding = |(workload, Unevictable { budget, why }): (ObjectKey, Unevictable)| {
         let headline = "Pods cannot be evicted, so node drains and cluster upgrades hang";
         Finding::new(CheckId::Downtime, Severity::Error, step, &budget.key(), headline)
             .evidence(format!("After step {}, no pod of {workload} can be evicted.", step.name))
@@ -39,33 +39,43 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     new.map(finding).collect()
 }
 
-/// Each such workload, with a budget and the reason as a clause.
-pub(super) fn unevictable<'r>(state: &State<'r>) -> BTreeMap<ObjectKey, (&'r Object, String)> {
-    let of = |kinds: &[&str]| Vec::from_iter(state.values().copied().filter(|it| kinds.contains(&it.kind())));
+/// What keeps a workload's pods from being evicted.
+pub(super) struct Unevictable<'r> {
+    pub budget: &'r Object,
+    /// The reason, as a clause.
+    pub why: String,
+}
+
+/// The workloads in `state` of which no pod can be evicted.
+pub(super) fn unevictable<'r>(state: &State<'r>) -> BTreeMap<ObjectKey, Unevictable<'r>> {
+    let of = |kinds: &[&str]| Vec::from_iter(state.values().copied().filter(|object| kinds.contains(&object.kind())));
     let budgets = of(&["PodDisruptionBudget"]);
     let workloads = of(&["Deployment", "StatefulSet"]);
     let covers = |budget: &Object, workload: &Object| {
         budget.namespace() == workload.namespace()
-            && pod_of(workload).is_some_and(|(_, pod)| picks(&budget["spec"]["selector"], &pod["metadata"]["labels"]))
+            && workload.pod().is_some_and(|pod| picks(budget.as_budget().selector(), pod.labels()))
     };
     let reason = |workload: &Object| {
         let own: Vec<&Object> = budgets.iter().copied().filter(|budget| covers(budget, workload)).collect();
-        let (budget, spec) = own.first().map(|budget| (*budget, &budget["spec"]))?;
+        let budget = *own.first()?;
         let pods: u64 = workloads.iter().filter(|other| covers(budget, other)).map(|other| replicas(other)).sum();
         let why = if own.len() > 1 {
-            format!("{} all select them, and the API server allows only one", list(own.iter().map(|it| it.key())))
-        } else if share(&spec["maxUnavailable"], pods) == Some(0) {
+            format!(
+                "{} all select them, and the API server allows only one",
+                list(own.iter().map(|budget| budget.key()))
+            )
+        } else if share(budget.as_budget().max_unavailable(), pods) == Some(0) {
             format!("{} has a `maxUnavailable` of 0", budget.key())
         } else {
-            let least = share(&spec["minAvailable"], pods).filter(|least| *least >= pods)?;
+            let least = share(budget.as_budget().min_available(), pods).filter(|least| *least >= pods)?;
             format!("{} asks for {least} of {} to stay available", budget.key(), count(pods as usize, "pod"))
         };
-        Some((workload.key(), (budget, why)))
+        Some((workload.key(), Unevictable { budget, why }))
     };
     workloads.iter().filter(|workload| replicas(workload) > 0).filter_map(|workload| reason(workload)).collect()
 }
 
-/// A budget's percentages round up.
+/// How many of `pods` a budget's number or percentage comes to. Percentages round up.
 fn share(amount: &Value, pods: u64) -> Option<u64> {
     amount.as_u64().or_else(|| Some((text(amount).strip_suffix('%')?.parse::<u64>().ok()? * pods).div_ceil(100)))
 }

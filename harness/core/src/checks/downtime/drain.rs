@@ -24,19 +24,22 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     last.into_iter().filter_map(finding).collect()
 }
 
+/// The finding for a pod whose eviction was refused.
 fn blocked(history: &History, step: &Step, pod: &Object, request: &Request) -> Finding {
     let covers = |budget: &&Object| {
         budget.key().is("policy", "PodDisruptionBudget")
             && budget.namespace() == pod.namespace()
-            && picks(&budget["spec"]["selector"], &pod["metadata"]["labels"])
+            && picks(budget.as_budget().selector(), pod.as_pod().labels())
     };
     let budgets: Vec<&Object> = step.after.values().copied().filter(covers).collect();
     let object = budgets.first().copied().unwrap_or(pod);
-    let known = unevictable(&step.after).into_values().find(|(budget, _)| budget.key() == object.key());
+    let known = unevictable(&step.after).into_values().find(|known| known.budget.key() == object.key());
     let cause = match (known, &budgets[..]) {
-        (Some((_, why)), _) => format!("{why}."),
+        (Some(known), _) => format!("{}.", known.why),
         (None, []) => "No budget covers the pod, so an admission rule refuses it.".into(),
-        (None, _) => format!("{} lets no more pods go than are down already.", list(budgets.iter().map(|it| it.key()))),
+        (None, _) => {
+            format!("{} lets no more pods go than are down already.", list(budgets.iter().map(|budget| budget.key())))
+        }
     };
     let headline = "A node cannot be drained, so the upgrade of the cluster hangs";
     Finding::new(CheckId::Downtime, Severity::Error, step, &object.key(), headline)
@@ -51,6 +54,7 @@ fn blocked(history: &History, step: &Step, pod: &Object, request: &Request) -> F
         .template(template_of(history, step, object))
 }
 
+/// The finding for an evicted pod that no controller owns.
 fn lost(history: &History, step: &Step, pod: &Object) -> Finding {
     let key = pod.key();
     let headline = "A pod goes with its node, and nothing brings it back";

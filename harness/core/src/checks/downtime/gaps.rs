@@ -6,7 +6,7 @@ use crate::{
         shared::{advice, count, selected, show, template_of},
     },
     history::{Endpoints, History, Step},
-    object::{FieldPath, Object, ObjectKey, items},
+    object::{FieldPath, Object, ObjectKey},
     pods::{max_unavailable, replicas},
     recording::{Declared, StepKind},
 };
@@ -19,18 +19,21 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     gaps.chain(step.attempted().iter().filter_map(fewer)).collect()
 }
 
+/// The finding for a Service that was left without endpoints, although its workload asks for a rolling update.
 fn gap(history: &History, step: &Step, key: &ObjectKey, endpoints: &Endpoints) -> Option<Finding> {
-    let (old, new) = step.before.get(key).zip(step.after.get(key)).filter(|_| step.succeeded())?;
-    if endpoints.before == 0 || endpoints.fewest() > 0 || !new["spec"]["selector"].is_object() {
+    let old = step.before.get(key).filter(|_| step.succeeded())?;
+    let new = step.after.get(key)?;
+    let selector = new.as_service().selector();
+    if endpoints.before == 0 || endpoints.fewest() > 0 || !selector.is_object() {
         return None;
     }
     let rolls = |workload: &&Object| max_unavailable(workload).is_some_and(|most| most < replicas(workload));
     let mut after = selected(&step.after, new).into_iter().filter(|workload| replicas(workload) > 1);
     let workload = after.find(rolls)?;
     // One pod that is replaced leaves a gap, however many follow it.
-    let former = selected(&step.before, old).into_iter().find(|it| it.kind() != "Pod" && replicas(it) > 1)?;
-    let targets =
-        |service: &Object| Vec::from_iter(items(&service["spec"]["ports"]).iter().map(|it| it["targetPort"].clone()));
+    let former =
+        selected(&step.before, old).into_iter().find(|object| object.kind() != "Pod" && replicas(object) > 1)?;
+    let targets = |service: &Object| Vec::from_iter(service.as_service().ports().map(|port| port.target().clone()));
     let replaced = step.after.get(&former.key()).is_none_or(|now| now.uid() != former.uid());
     let (cause, for_author, aim) = if replaced {
         (
@@ -38,9 +41,9 @@ fn gap(history: &History, step: &Step, key: &ObjectKey, endpoints: &Endpoints) -
             "Keep the workload's name and selector, or ship the old and the new one together for one version.",
             "keep the workload's name and selector",
         )
-    } else if old["spec"]["selector"] != new["spec"]["selector"] {
+    } else if old.as_service().selector() != selector {
         (
-            format!("Its new selector {} does not match the old pods.", show(Some(&new["spec"]["selector"]))),
+            format!("Its new selector {} does not match the old pods.", show(Some(selector))),
             "Select by labels that the old and the new pods both have, and never by a version.",
             "select by labels that the old and the new pods share",
         )
@@ -81,25 +84,26 @@ fn gap(history: &History, step: &Step, key: &ObjectKey, endpoints: &Endpoints) -
     Some(if replaced { finding.because(&former.key(), Topic::Removed) } else { finding })
 }
 
-/// For a workload whose `replicas` fall to the default because its template stops setting them.
+/// The finding for a workload whose `replicas` fall to the default because its template stops setting them.
 fn collapse(step: &Step, key: &ObjectKey, declared: &Declared) -> Option<Finding> {
     let field = FieldPath::of(&["spec", "replicas"]);
     let old = step.before.get(key)?;
-    let had = old["status"]["readyReplicas"].as_u64().filter(|ready| *ready > 1 && key.group == "apps")?;
+    let had = old.as_workload().ready_replicas().filter(|ready| *ready > 1 && key.group == "apps")?;
 
     let scales_it = |scaler: &&&Object| {
-        scaler.namespace() == old.namespace() && scaler["spec"]["scaleTargetRef"]["name"] == key.name
+        scaler.namespace() == old.namespace()
+            && scaler.as_autoscaler().target().is_some_and(|target| target.name() == key.name)
     };
     let scaler = step.after.values().find(scales_it);
     let fewest = step.changes_to(key).map(|change| replicas(change.object)).min()?;
-    let (cause, aim) = match declared.object["spec"]["replicas"].as_u64() {
+    let (cause, aim) = match declared.object.as_workload().replicas() {
         _ if fewest * 2 > had => return None,
         None => (
             format!("`spec.replicas` was removed while {} still owned it.", step.engine_name()),
             "keep `spec.replicas` at the current count",
         ),
         // The step puts the template's number back over the autoscaler's.
-        Some(wanted) if scaler.is_some_and(|it| it["spec"]["minReplicas"].as_u64() > Some(wanted)) => {
+        Some(wanted) if scaler.is_some_and(|scaler| scaler.as_autoscaler().min_replicas() > Some(wanted)) => {
             (format!("Its template sets `spec.replicas: {wanted}`."), "set `spec.replicas` to the current count")
         }
         Some(_) => return None,
@@ -121,13 +125,14 @@ fn collapse(step: &Step, key: &ObjectKey, declared: &Declared) -> Option<Finding
     Some(finding.field(&field).about(Topic::Field(field)))
 }
 
-/// For a StatefulSet that another chart gives fewer replicas.
+/// The finding for a StatefulSet that another chart gives fewer replicas.
 fn shrink(history: &History, step: &Step, key: &ObjectKey, declared: &Declared) -> Option<Finding> {
     let previous =
         history.previous_delivery(step).filter(|_| key.is("apps", "StatefulSet") && step.kind == StepKind::Upgrade)?;
-    let (old, new) = previous.chart.as_ref().zip(step.chart.as_ref()).filter(|(old, new)| old.digest != new.digest)?;
-    let stated = |declared: &Declared| declared.object["spec"]["replicas"].as_u64();
-    let (had, has) = stated(previous.attempted().get(key)?).zip(stated(declared)).filter(|(had, has)| has < had)?;
+    let old = previous.chart.as_ref()?;
+    let new = step.chart.as_ref().filter(|new| new.digest != old.digest)?;
+    let had = previous.attempted().get(key)?.object.as_workload().replicas()?;
+    let has = declared.object.as_workload().replicas().filter(|has| *has < had)?;
     let field = FieldPath::of(&["spec", "replicas"]);
     let headline = "A StatefulSet loses members, which may hold data or a quorum";
     let finding = Finding::new(CheckId::Downtime, Severity::Warning, step, key, headline)

@@ -1,3 +1,5 @@
+//! The check `downtime`: traffic that a step interrupts, and pods that no drain can evict.
+
 mod addresses;
 mod budgets;
 mod drain;
@@ -17,10 +19,12 @@ pub(super) const CHECK: Check = Check {
 
 fn run(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| step.kind.delivers() && step.kind != StepKind::Install) {
-        let findings = [addresses::findings, gaps::findings, strays::findings, budgets::findings];
-        findings.iter().flat_map(|of| of(history, step)).for_each(|finding| judgement.report_once(finding));
+        judgement.report_each_once(addresses::findings(history, step));
+        judgement.report_each_once(gaps::findings(history, step));
+        judgement.report_each_once(strays::findings(step));
+        judgement.report_each_once(budgets::findings(history, step));
     }
     for step in history.ran().filter(|step| step.kind == StepKind::Platform) {
-        drain::findings(history, step).into_iter().for_each(|finding| judgement.report_once(finding));
+        judgement.report_each_once(drain::findings(history, step));
     }
 }

@@ -1,3 +1,5 @@
+//! The check `drift`: manual changes that the engine does not treat as its settings promise.
+
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +21,7 @@ pub(super) const CHECK: Check = Check {
     run,
 };
 
+/// What the engine did about a manual change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Response {
@@ -38,6 +41,7 @@ pub struct DriftReport {
     pub response: Response,
 }
 
+/// What became of each manual change in a history, whatever the engine promised.
 pub fn drift_reports(history: &History) -> Vec<DriftReport> {
     let react = |(step, drift): (&Step, &Drift)| DriftReport {
         step: step.name.clone(),
@@ -49,6 +53,7 @@ pub fn drift_reports(history: &History) -> Vec<DriftReport> {
     drifts(history).map(react).collect()
 }
 
+/// The manual changes of the steps that succeeded.
 fn drifts<'a, 'r>(history: &'a History<'r>) -> impl Iterator<Item = (&'a Step<'r>, &'r Drift)> {
     history.ran().filter(|step| step.succeeded()).flat_map(|step| step.drifts.iter().map(move |drift| (step, *drift)))
 }

@@ -16,7 +16,7 @@ use crate::{
     recording::{Actor, EngineState, Manifest, Origin, Phase, Role, Verb},
 };
 
-/// One pass that acts may be a late write; this many at the end are a loop.
+/// How many passes at the end must act to count as a loop. A single one may be a late write.
 const LOOP: usize = 2;
 
 /// The objects whose churn `ownership-conflict` and `delete-recreate` tell with its cause.
@@ -31,6 +31,7 @@ pub(super) fn explained_elsewhere(history: &History) -> BTreeSet<ObjectKey> {
     keys.cloned().chain(twice).collect()
 }
 
+/// The finding for a delivery after which the forced passes kept finding work. `explained` objects are passed over.
 pub(super) fn finding(history: &History, step: &Step, explained: &BTreeSet<ObjectKey>) -> Option<Finding> {
     let states = step
         .engine_states
@@ -48,26 +49,27 @@ pub(super) fn finding(history: &History, step: &Step, explained: &BTreeSet<Objec
     if unsettled.iter().all(|(round, _)| wrote_revision(step, *round)) || !step.facts().reconciles {
         return Some(upgrading(history, step, &unsettled));
     }
-    let mut excused = explained.clone();
+    let mut ignored = explained.clone();
     // A difference that the user made, and that the engine only points out, is not the chart's doing.
     if unsettled.iter().all(|(_, state)| state.phase == Phase::Differs) {
         let requests = history.steps[..step.index].iter().flat_map(|earlier| &earlier.requests);
         let edited = requests.filter(|(_, request)| request.actor == Actor::User && request.succeeded());
-        excused.extend(edited.map(|(_, request)| request.object.clone()));
+        ignored.extend(edited.map(|(_, request)| request.object.clone()));
     }
-    // Such an engine would have kept its rendering. It was our forced refresh that rendered anew.
+    // An engine that caches would have kept its rendering, and only our forced refresh rendered anew.
     if step.facts().caches_rendering {
-        excused.extend(unstable::rendered(step).iter().map(|(declared, _)| declared.object.key()));
-        excused.extend(rerendered(history, step));
+        ignored.extend(unstable::rendered(step).iter().map(|(declared, _)| declared.object.key()));
+        ignored.extend(rerendered(history, step));
     }
-    correcting(history, step, &unsettled, &excused)
+    correcting(history, step, &unsettled, &ignored)
 }
 
+/// Whether one of the step's Helm releases got a new revision in this round.
 fn wrote_revision(step: &Step, round: u32) -> bool {
     step.revisions.iter().any(|(own, revision)| *own == round && step.owns_release(&revision.release))
 }
 
-/// A new revision on every pass, or a plan that is never empty.
+/// The finding for a new revision on every pass, or for a plan that is never empty.
 fn upgrading(history: &History, step: &Step, passes: &[(u32, &EngineState)]) -> Finding {
     let engine = step.engine_name();
     let release = release_key(history, step);
@@ -124,6 +126,7 @@ fn upgrading(history: &History, step: &Step, passes: &[(u32, &EngineState)]) -> 
     finding.evidence(evidence)
 }
 
+/// The fields in which a stored revision differs from the one before it, those of Secrets first.
 fn moved<'r>(older: &Manifest, newer: &'r Manifest) -> Vec<Unstable<'r>> {
     let mut fields = Vec::new();
     let older: BTreeMap<_, _> = older.objects.iter().rev().map(|old| (old.object.key(), old)).collect();
@@ -156,12 +159,12 @@ fn rerendered(history: &History, step: &Step) -> BTreeSet<ObjectKey> {
     fresh.map(|change| change.key.clone()).collect()
 }
 
-/// The engine sees a difference in some objects that its writes do not remove.
+/// The finding for objects in which the engine sees a difference that its writes do not remove.
 fn correcting(
     history: &History,
     step: &Step,
     passes: &[(u32, &EngineState)],
-    excused: &BTreeSet<ObjectKey>,
+    ignored: &BTreeSet<ObjectKey>,
 ) -> Option<Finding> {
     let declared = step.declared(step.unit.as_deref()?)?;
     let written = |round: u32| -> BTreeSet<&ObjectKey> {
@@ -170,18 +173,18 @@ fn correcting(
     };
     let suspects = |(round, state): &(u32, &EngineState)| {
         let mut keys = written(*round);
-        // A sync that an excused object set off also applies others, to no effect.
-        if keys.iter().any(|key| excused.contains(key)) || !state.differing.is_empty() {
+        // A sync that an ignored object set off also applies others, to no effect.
+        if keys.iter().any(|key| ignored.contains(key)) || !state.differing.is_empty() {
             keys.clear();
         }
         keys.into_iter().chain(&state.differing).cloned().collect::<BTreeSet<_>>()
     };
     let always = passes[passes.len() - LOOP..].iter().map(suspects).reduce(|a, b| &a & &b)?;
     let keys: Vec<&ObjectKey> = (always.iter())
-        .filter(|key| !excused.contains(key) && declared.get(key).is_some_and(|own| own.role != Role::Hook))
+        .filter(|key| !ignored.contains(key) && declared.get(key).is_some_and(|own| own.role != Role::Hook))
         .collect();
     let key = *keys.first()?;
-    let template = declared[*keys.first()?];
+    let template = declared[key];
     let live = step.after.get(key);
     let unmet = live.map(|live| missing_from(&template.object, live)).unwrap_or_default();
     let fields: Vec<FieldPath> =

@@ -1,3 +1,5 @@
+//! The check `endless-upgrade`: an engine that never comes to rest, and renderings that never do.
+
 mod looping;
 #[cfg(test)]
 mod tests;
@@ -35,7 +37,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
-/// A failure that the engine will try again for ever: the failed step's finding, with the loop in front.
+/// The finding for a failure that the engine will try again for ever: the failed step's own, with the loop in front.
 fn retrying(history: &History, step: &Step) -> Option<Finding> {
     let (_, state) = step.engine_states.iter().rfind(|(_, state)| Some(&state.unit) == step.unit.as_ref())?;
     let failure = failed_step::diagnose(history, step).filter(|_| state.phase == Phase::Retrying)?;

@@ -27,6 +27,7 @@ pub(super) fn rendered<'r>(step: &Step<'r>) -> Vec<Unstable<'r>> {
     fields
 }
 
+/// The fields in words, grouped by their object.
 pub(super) fn name(fields: &[Unstable]) -> String {
     let by_object = fields.chunk_by(|a, b| a.0.object.key() == b.0.object.key());
     list(by_object.map(|own| format!("{} of {}", list(own.iter().map(|(_, field)| field)), own[0].0.object.key())))

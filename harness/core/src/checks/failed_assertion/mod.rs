@@ -1,3 +1,5 @@
+//! The check `failed-assertion`: a scenario's `assert` and `wait` steps that fail.
+
 #[cfg(test)]
 mod tests;
 

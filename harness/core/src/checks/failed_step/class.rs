@@ -1,10 +1,15 @@
+//! The classes of refusal, and the other programs' phrases by which they are told apart.
+
 /// Why a step was refused, as far as the words of Helm, the engines and the API server tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Class {
     /// A claim grows, and its storage class does not allow that.
     Resize,
+    /// A webhook denied a write, or could not be reached.
     Webhook,
+    /// An object exists already, and Helm will not adopt it.
     Ownership,
+    /// A server-side apply met a field that another manager owns.
     ApplyConflict,
     Immutable,
     TooLarge,
@@ -12,12 +17,15 @@ pub(super) enum Class {
     Unserved,
     Render,
     Invalid,
+    /// An earlier operation left Helm's release pending.
     Locked,
+    /// The step waited for something in vain.
     Waiting,
     Other,
 }
 
-/// The first match counts: a webhook may quote any other message, and an immutable field is also "invalid".
+/// The phrases of each class. The first match counts: a webhook may quote any other message, and an immutable field is
+/// also "invalid".
 const PHRASES: [(Class, &[&str]); 11] = [
     (Class::Resize, &["pvc can be resized"]),
     (Class::Webhook, &["failed calling webhook", "admission webhook \"", "conversion webhook for"]),

@@ -1,13 +1,13 @@
 //! A step that changes what cannot change, and the ways round that which lose nothing.
 
-use super::{Refusal, diagnosis::Diagnosis, fields};
+use super::{StepRefusal, diagnosis::Diagnosis, fields};
 use crate::{
     checks::shared::{advice, list, show, with_any_cost, with_cost},
     history::{History, Step},
     object::{FieldChange, ObjectKey},
 };
 
-pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal, subject: &str) -> Diagnosis {
+pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal, subject: &str) -> Diagnosis {
     let changes =
         refusal.object.as_ref().map(|key| fields::immutable(history, step, key, refusal.text)).unwrap_or_default();
     let blamed = fields::blamed(refusal.text);
@@ -32,6 +32,7 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal, subje
     Diagnosis { fields, ..told.remedies(for_author(key), for_deployer(step, key)) }
 }
 
+/// The remedy for the author, by the kind of the refused object.
 fn for_author(key: Option<&ObjectKey>) -> String {
     const RENAME: &str = "Keep the field as it was, or give the object a new name so that it is replaced.";
     let Some(key) = key else { return with_any_cost(RENAME) };
@@ -57,7 +58,7 @@ fn for_author(key: Option<&ObjectKey>) -> String {
     }
 }
 
-/// Only what the release can make again in full is ever deleted.
+/// The remedy for the deployer. It deletes only what the release can make again in full.
 fn for_deployer(step: &Step, key: Option<&ObjectKey>) -> String {
     match key.map(|key| (key, key.group.as_str(), key.kind.as_str())) {
         Some((_, "batch", "Job")) => "A new Job does its work again. If that is safe, `kubectl delete` the \

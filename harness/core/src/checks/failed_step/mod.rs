@@ -1,5 +1,8 @@
+//! The check `failed-step`: steps that the engine or the API server refused, or that did not finish.
+
 mod class;
 mod diagnosis;
+mod explain;
 mod fields;
 mod immutable;
 mod partial_state;
@@ -23,7 +26,7 @@ use crate::{
 };
 
 use class::Class;
-use refusal::Refusal;
+use refusal::StepRefusal;
 
 pub(super) const CHECK: Check = Check {
     summary: "The engine or the API server refused a step, or the step did not finish",
@@ -41,7 +44,7 @@ fn run(history: &History, judgement: &mut Judgement) {
 /// Whether a step ran out of time, with none of its writes refused and no deletion held up.
 pub(super) fn only_waited(history: &History, step: &Step) -> bool {
     let Some(said) = step.outcome.failure() else { return false };
-    let refusal = Refusal::of(history, step, said);
+    let refusal = StepRefusal::of(history, step, said);
     let is_held = |(key, _): &(&ObjectKey, String)| waiting::is_held(step, key) && key.kind != "Pod";
     // A stalled engine may quote why the pods are refused, in words that belong to another class.
     let in_own_words = std::ptr::eq(refusal.text, said);
@@ -59,8 +62,8 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     if is_stuck || prerequisites::missing(history, step).is_some() {
         return None;
     }
-    let refusal = Refusal::of(history, step, said);
-    let diagnosis = diagnosis::of(history, step, &refusal);
+    let refusal = StepRefusal::of(history, step, said);
+    let diagnosis = explain::diagnosis(history, step, &refusal);
     let partial_state = partial_state::of(history, step);
     let ended = if matches!(step.outcome, Outcome::Stalled { .. }) { "did not finish" } else { "failed" };
     let label = diagnosis.label.map(|label| format!(" ({label})")).unwrap_or_default();

@@ -1,14 +1,16 @@
 //! What a failed step leaves in the cluster.
 
 use crate::{
-    checks::shared::{Reason, list},
+    checks::shared::{LeftoverReason, list},
     history::{History, Provenance, State, Step, edits},
     object::{Object, ObjectKey},
     recording::{Actor, Role, StepKind},
 };
 
+/// What a failed step has done, and left undone.
 #[derive(Default)]
 pub(super) struct PartialState<'a> {
+    /// The evidence, for a step of the engine.
     pub sentences: Option<String>,
     /// What the failure made a later uninstall miss.
     pub stranded: Vec<&'a ObjectKey>,
@@ -38,6 +40,7 @@ fn templates<'a, 'r>(
     })
 }
 
+/// What a failed delivery created, updated and deleted before it broke off.
 fn half_applied<'a>(history: &History, step: &'a Step) -> PartialState<'a> {
     let written =
         |key: &ObjectKey| step.requests_to(key).any(|request| request.actor == Actor::Engine && request.succeeded());
@@ -83,7 +86,8 @@ fn half_applied<'a>(history: &History, step: &'a Step) -> PartialState<'a> {
     PartialState { sentences: Some(told), stranded }
 }
 
+/// Whether an uninstall left the object behind for no reason that the object shows.
 fn is_missed(uninstall: &Step, key: &ObjectKey) -> bool {
     let left = uninstall.after.get(key).filter(|object| !object.is_terminating());
-    left.is_some_and(|object| matches!(Reason::of(uninstall, object, None), Reason::NotPruned))
+    left.is_some_and(|object| matches!(LeftoverReason::of(uninstall, object, None), LeftoverReason::NotPruned))
 }

@@ -26,9 +26,9 @@ pub(super) fn is_foreign(history: &History, step: &Step, key: &ObjectKey) -> boo
     let mut manifests = history.steps.iter().flat_map(|step| &step.manifests);
     let shipped = manifests.any(|(_, manifest)| {
         let own = Some(&manifest.unit) == step.unit.as_ref();
-        manifest.objects.iter().map(|declared| &declared.object).any(|crd| {
-            let spec = &crd["spec"];
-            crd.key().is_crd() && spec["group"] == key.group && (own || spec["names"]["kind"] == key.kind)
+        manifest.objects.iter().map(|declared| &declared.object).any(|object| {
+            let crd = object.as_crd();
+            object.key().is_crd() && crd.group() == key.group && (own || crd.kind() == key.kind)
         })
     });
     let installed = history.steps[..=step.index].iter().any(|step| crd_of(key, &step.after).is_some());

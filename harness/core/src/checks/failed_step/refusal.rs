@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
 use super::{Class, prerequisites, waiting};
 use crate::{
     checks::shared::crd_of,
     history::{History, Step},
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey},
     recording::{Actor, Declared, Outcome, Request, StepKind},
 };
 
-pub(super) struct Refusal<'r> {
+/// The refusal that failed a step.
+pub(super) struct StepRefusal<'r> {
     pub class: Class,
     /// The API server's answer if there was one, else the engine's message.
     pub text: &'r str,
@@ -21,7 +20,8 @@ pub(super) struct Refusal<'r> {
     pub others: Vec<ObjectKey>,
 }
 
-impl<'r> Refusal<'r> {
+impl<'r> StepRefusal<'r> {
+    /// Finds the refusal behind `said`, the message with which the step failed.
     pub fn of(history: &History<'r>, step: &Step<'r>, said: &'r str) -> Self {
         let mut refused = refused_writes(step);
         let class = Class::of(said);
@@ -66,7 +66,9 @@ fn refused_writes<'r>(step: &Step<'r>) -> Vec<(&'r ObjectKey, &'r str)> {
         // A rollback's write to the same object does not make up for a value that can never be written.
         let passing = |text: &&str| matches!(Class::of(text), Class::Webhook | Class::Waiting | Class::Other);
         match text {
-            Some(text) => drop(refused.entry(&request.object).or_insert(text)),
+            Some(text) => {
+                refused.entry(&request.object).or_insert(text);
+            }
             None if request.succeeded() && refused.get(&request.object).is_some_and(passing) => {
                 refused.remove(&request.object);
             }
@@ -81,16 +83,14 @@ fn unreadable(step: &Step) -> Option<ObjectKey> {
     let uninstalls = step.kind == StepKind::Uninstall && step.facts().stores_manifest;
     let stored = step.declared(step.unit.as_deref()?).filter(|_| uninstalls)?;
     let unserved = |(key, declared): &(&ObjectKey, &&Declared)| {
-        let is_served = |version: &Value| {
-            version["served"] == true
-                && declared.object.api_version() == format!("{}/{}", key.group, text(&version["name"]))
-        };
-        crd_of(key, &step.before).is_some_and(|crd| !items(&crd["spec"]["versions"]).iter().any(is_served))
+        let is_written_in = |version: &str| declared.object.api_version() == format!("{}/{version}", key.group);
+        crd_of(key, &step.before).is_some_and(|crd| !crd.as_crd().served_versions().any(is_written_in))
     };
     stored.iter().find(unserved).map(|(key, _)| key.clone())
 }
 
-/// Engines routinely delete what is gone, create what exists, and lose races.
+/// Whether the server refused a request in earnest. Engines routinely delete what is gone, create what exists, and lose
+/// races.
 fn is_refusal(request: &Request) -> bool {
     match request.code {
         404 => request.verb == "create",

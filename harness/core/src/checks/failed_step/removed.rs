@@ -3,7 +3,7 @@
 use crate::{
     checks::{CheckId, Finding, Severity, Topic},
     history::{History, Provenance, Step},
-    object::{FieldPath, Object, items},
+    object::{FieldPath, Object},
     recording::{
         Role,
         probe::{Probe, RemovedApi},
@@ -16,7 +16,8 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     removed.flat_map(|api| in_releases(step, api).into_iter().chain(in_live_objects(history, step, api))).collect()
 }
 
-/// An engine without a record renders anew, and its next delivery shows whether the chart follows the cluster.
+/// The findings for stored releases that hold the removed API. An engine without a record renders anew, and its next
+/// delivery shows whether the chart follows the cluster.
 fn in_releases(step: &Step, api: &RemovedApi) -> Vec<Finding> {
     let stored = step.all_declared().filter(|(_, key, declared)| {
         step.facts().stores_manifest
@@ -41,12 +42,13 @@ fn in_releases(step: &Step, api: &RemovedApi) -> Vec<Finding> {
     stored.map(finding).collect()
 }
 
-/// The server converts what it holds, so only the next write in the old version fails.
+/// The findings for objects that the user or a controller wrote in the removed API. The server converts what it holds,
+/// so only the next write in the old version fails.
 fn in_live_objects(history: &History, step: &Step, api: &RemovedApi) -> Vec<Finding> {
     let is_outdated = |object: &&&Object| {
         object.kind() == api.kind
             && matches!(history.provenance(object), Provenance::User | Provenance::Controller { .. })
-            && items(&object["metadata"]["managedFields"]).iter().any(|entry| entry["apiVersion"] == api.api_version)
+            && object.as_any().managed_fields().any(|entry| entry.api_version() == api.api_version)
     };
     let finding = |object: &&Object| {
         let key = object.key();
@@ -66,6 +68,7 @@ fn in_live_objects(history: &History, step: &Step, api: &RemovedApi) -> Vec<Find
     step.before.values().filter(is_outdated).map(finding).collect()
 }
 
+/// The removal of an API as a sentence.
 fn removal(RemovedApi { api_version, kind, kubernetes, successor }: &RemovedApi) -> String {
     let instead = successor.as_ref().map(|version| format!(", only as {version}")).unwrap_or_default();
     format!("Kubernetes {kubernetes} does not serve {kind} as {api_version}{instead}.")

@@ -1,13 +1,13 @@
 //! A step with an object whose kind or version the cluster does not serve.
 
-use super::{Refusal, diagnosis::Diagnosis, prerequisites::meant};
+use super::{StepRefusal, diagnosis::Diagnosis, prerequisites::meant};
 use crate::{
     checks::{
         Cause, Topic,
         shared::{advice, crd_of, last_declared, list, source_kind},
     },
     history::{History, Step},
-    object::{FieldPath, items},
+    object::FieldPath,
     recording::Role,
 };
 
@@ -16,7 +16,7 @@ const SHIP_FIRST: &str = "Ship the CRD one version ahead of its objects. Helm do
     upgrade, and cannot create a templated CRD and its objects in one step.";
 const INSTALL_FIRST: &str = "Install the CRD first, with `kubectl apply --server-side`.";
 
-pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal) -> Diagnosis {
+pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis {
     let Some(key) = &refusal.object else {
         return Diagnosis::new("removed API or missing CRD", "fails because the cluster does not know a kind", "")
             .remedies(SHIP_FIRST, INSTALL_FIRST);
@@ -26,10 +26,7 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal) -> Di
     let declared = if stored { old } else { step.attempted().get(key).copied().or(old) };
     let version = declared.map_or("its API version", |declared| declared.object.api_version());
     let crd = crd_of(key, &step.after);
-    let shipped = step.attempted().iter().find(|(own, declared)| {
-        let spec = &declared.object["spec"];
-        own.is_crd() && spec["group"] == key.group && spec["names"]["kind"] == key.kind
-    });
+    let shipped = step.attempted().iter().find(|(own, declared)| own.is_crd() && declared.object.as_crd().defines(key));
     let causes = crd.map(|crd| crd.key()).or(shipped.map(|(own, _)| own.clone())).map(|crd| Cause(crd, Topic::Schema));
     let in_crd_folder = shipped.is_some_and(|(_, declared)| declared.role == Role::CrdFolder);
     let told = if let Some(meant) = meant(step, key).filter(|_| crd.is_none() && shipped.is_none()) {
@@ -63,9 +60,7 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &Refusal) -> Di
              stored release with the `mapkubeapis` plugin.",
         )
     } else {
-        let versions =
-            crd.into_iter().flat_map(|crd| items(&crd["spec"]["versions"])).filter(|version| version["served"] == true);
-        let served = list(versions.filter_map(|version| version["name"].as_str()));
+        let served = list(crd.into_iter().flat_map(|crd| crd.as_crd().served_versions()));
         let instead = if served.is_empty() { served } else { format!(" Its live CRD serves {served}.") };
         let for_deployer = match crd {
             _ if in_crd_folder => advice::apply_crds(step).into(),

@@ -29,35 +29,34 @@ pub(super) fn pending<'a>(history: &History, step: &'a Step) -> Vec<(&'a ObjectK
     pending
 }
 
+/// Whether the object is still being deleted after the step.
 pub(super) fn is_held(step: &Step, key: &ObjectKey) -> bool {
     step.after.get(key).is_some_and(|object| object.is_terminating())
 }
 
-/// Whether it is a Job that completed in this step, and then went because of its time to live.
+/// Whether `key` is a Job that completed in this step, and then went because of its time to live.
 pub(super) fn has_expired(step: &Step, key: &ObjectKey) -> bool {
     let last = step.changes_to(key).next_back().filter(|change| change.verb == Verb::Deleted);
-    last.is_some_and(|it| {
-        it.object["spec"]["ttlSecondsAfterFinished"].is_number() && it.object.condition_is_true("Complete")
-    }) && step.deleter(key).is_some_and(|request| request.actor == Actor::Kubernetes)
+    last.is_some_and(|last| last.object.as_job().time_to_live().is_some() && last.object.condition_is_true("Complete"))
+        && step.deleter(key).is_some_and(|request| request.actor == Actor::Kubernetes)
 }
 
+/// The state of a workload, Job or claim in words, if it is not ready.
 fn unready(object: &Object) -> Option<String> {
-    let status = |name: &str| object["status"][name].as_u64().unwrap_or_default();
-    let (wanted, ready, updated) = match (object.group(), object.kind()) {
-        ("apps", "Deployment" | "StatefulSet") => {
-            (object["spec"]["replicas"].as_u64().unwrap_or(1), status("readyReplicas"), status("updatedReplicas"))
-        }
-        ("apps", "DaemonSet") => {
-            (status("desiredNumberScheduled"), status("numberReady"), status("updatedNumberScheduled"))
-        }
+    let workload = object.as_workload();
+    let (wanted, updated) = match (object.group(), object.kind()) {
+        ("apps", "Deployment" | "StatefulSet") => (workload.replicas().unwrap_or(1), workload.updated_replicas()),
+        ("apps", "DaemonSet") => (workload.wanted_daemons().unwrap_or_default(), workload.updated_daemons()),
         ("batch", "Job") if object.condition_is_true("Failed") => return Some("failed".into()),
         ("batch", "Job") => return (!object.condition_is_true("Complete")).then(|| "not finished".into()),
-        ("", "PersistentVolumeClaim") => return (object["status"]["phase"] == "Pending").then(|| "not bound".into()),
+        ("", "PersistentVolumeClaim") => return (object.as_claim().phase() == "Pending").then(|| "not bound".into()),
         _ => return None,
     };
+    let ready = workload.ready_pods();
     if ready < wanted {
         return Some(format!("{ready} of {wanted} pods ready"));
     }
     // In a rollout that hangs, the pods that are ready are the old ones.
-    (updated < wanted || status("replicas") > wanted).then(|| "its new pods have not replaced the old ones".into())
+    (updated < wanted || workload.existing_replicas() > wanted)
+        .then(|| "its new pods have not replaced the old ones".into())
 }

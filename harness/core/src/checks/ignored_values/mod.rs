@@ -1,3 +1,5 @@
+//! The check `ignored-values`: values that the old chart read and the new one does not.
+
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +18,7 @@ pub(super) const CHECK: Check = Check {
     run,
 };
 
-/// More would bury the report; the count says that there are others.
+/// How many values a finding describes. More would bury the report, and its count says that there are others.
 const MOST_LISTED: usize = 12;
 
 fn run(history: &History, judgement: &mut Judgement) {
@@ -61,6 +63,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// What one value decided in the old chart, as a sentence.
 fn describe(value: &IgnoredValue) -> String {
     let places = value.shaped.iter().map(|(key, field)| {
         if field.0.is_empty() { format!("whether {key} exists") } else { format!("{field} of {key}") }

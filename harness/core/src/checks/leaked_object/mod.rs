@@ -1,3 +1,5 @@
+//! The check `leaked-object`: leftovers that no more specific check reports.
+
 #[cfg(test)]
 mod tests;
 

@@ -1,3 +1,5 @@
+//! The check `leaked-webhook`: webhook configurations and APIServices that are left behind.
+
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +11,7 @@ use super::{
 };
 use crate::{
     history::History,
-    object::{items, text},
+    object::views::{RuleView, WebhookView},
 };
 
 pub(super) const CHECK: Check = Check {
@@ -32,7 +34,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
-/// The headline, and the evidence for it.
+/// The headline for a leftover, and the evidence for that headline.
 fn expected_effect(left: &Leftover) -> (&'static str, String) {
     let mut missing = services_of(left.object);
     missing.retain(|service| !left.step.after.contains_key(service));
@@ -49,10 +51,8 @@ fn expected_effect(left: &Leftover) -> (&'static str, String) {
             format!("{gone}, so API discovery fails."),
         );
     }
-    let closed: Vec<_> =
-        items(&left.object["webhooks"]).iter().filter(|hook| hook["failurePolicy"] != "Ignore").collect();
-    let rules = closed.iter().flat_map(|hook| items(&hook["rules"]));
-    let resources: BTreeSet<&str> = rules.flat_map(|rule| items(&rule["resources"])).map(text).collect();
+    let closed = left.object.as_webhook_configuration().webhooks().filter(|webhook| !webhook.fails_open());
+    let resources: BTreeSet<&str> = closed.flat_map(WebhookView::rules).flat_map(RuleView::resources).collect();
     if resources.is_empty() {
         (
             "A dead webhook is left behind, and writes go unchecked",

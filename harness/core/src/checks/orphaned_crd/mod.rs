@@ -1,9 +1,11 @@
+//! The check `orphaned-crd`: CRDs that are left behind.
+
 #[cfg(test)]
 mod tests;
 
 use super::{
     Check, CheckId, Finding, Judgement, Severity, Topic,
-    shared::{Leftover, Reason, dead_conversion, instances, leftovers, list},
+    shared::{Leftover, LeftoverReason, dead_conversion, instances, leftovers, list},
 };
 use crate::{history::History, recording::StepKind};
 
@@ -54,7 +56,7 @@ fn finding(history: &History, left: &Leftover) -> Finding {
     let finding =
         tell(Severity::Error, "A CRD is left behind, and nothing updates or removes it any more").evidence(holding);
     match left.reason {
-        Reason::Kept(_) | Reason::CrdFolder => finding.for_author(
+        LeftoverReason::Kept(_) | LeftoverReason::CrdFolder => finding.for_author(
             "Keep declaring the CRD until users have moved off it. If it is meant to stay, accept this finding with \
              an `allow` entry.",
         ),
@@ -62,6 +64,7 @@ fn finding(history: &History, left: &Leftover) -> Finding {
     }
 }
 
+/// Whether the CRD was still declared just before the step that left it.
 fn dropped_here(history: &History, left: &Leftover) -> bool {
     history.previous(left.step).is_some_and(|before| before.declares(left.key))
 }

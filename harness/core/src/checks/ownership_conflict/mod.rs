@@ -1,3 +1,5 @@
+//! The check `ownership-conflict`: objects and fields that two writers take from each other.
+
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +14,7 @@ use super::{
 };
 use crate::{
     history::{History, Step, edits},
-    object::FieldPath,
+    object::{FieldPath, views::ReferenceView},
     recording::Declared,
 };
 
@@ -29,24 +31,22 @@ fn run(history: &History, judgement: &mut Judgement) {
     judgement.findings.extend(shared_objects(history).iter().filter_map(between_releases));
     // Units deliver independently, so two of them may overlap although another fails the step.
     for step in history.ran().filter(|step| step.succeeded() || step.units.len() > 1) {
-        declared_twice(step)
-            .into_iter()
-            .filter_map(|copies| between_sources(step, copies))
-            .for_each(|finding| judgement.report_once(finding));
+        let twice = declared_twice(step).into_iter();
+        judgement.report_each_once(twice.filter_map(|copies| between_sources(step, copies)));
     }
 }
 
-/// `fights` are over fields of one object.
+/// One finding for the fields of one object over which the engine and a controller conflict.
 fn with_controller(history: &History, field_conflicts: &[FieldConflict]) -> Finding {
     let FieldConflict { key, field, declared, step, other_writer, other_value, resets } = &field_conflicts[0];
     let engine = step.engine_name();
     let source = source_kind(history, step);
     let autoscaler = step.after.iter().find(|(own, object)| {
-        let target = &object["spec"]["scaleTargetRef"];
+        let is_target =
+            |target: ReferenceView| target.name() == key.name && target.kind().is_none_or(|kind| kind == key.kind);
         field.is_under(&["spec", "replicas"])
             && own.namespace == key.namespace
-            && target["name"] == key.name
-            && target["kind"].as_str().is_none_or(|kind| kind == key.kind)
+            && object.as_autoscaler().target().is_some_and(is_target)
     });
     let writer =
         autoscaler.map_or(other_writer.to_string(), |(autoscaler, _)| format!("{autoscaler} ({other_writer})"));
@@ -76,6 +76,7 @@ fn with_controller(history: &History, field_conflicts: &[FieldConflict]) -> Find
     field_conflicts.iter().fold(finding, |finding, conflict| finding.about(Topic::Field(conflict.field.clone())))
 }
 
+/// The finding for an object that two releases keep taking from each other.
 fn between_releases(shared: &SharedObject) -> Option<Finding> {
     let SharedObject { key, step, owners: [(first, one), (second, other)], rewrites, handed_over } = shared;
     // One takeover, after which the old owner lets go, is how an object moves between charts.
@@ -107,6 +108,7 @@ fn between_releases(shared: &SharedObject) -> Option<Finding> {
     Some(fields.iter().fold(finding, |finding, field| finding.about(Topic::Field((*field).clone()))))
 }
 
+/// The advice for an object that two units declare.
 fn one_owner(step: &Step) -> String {
     format!(
         "Whichever stops declaring the object deletes it with all that it holds. {} Then let only one declare it.",
@@ -114,15 +116,16 @@ fn one_owner(step: &Step) -> String {
     )
 }
 
-fn between_sources(step: &Step, [first, second]: [&Declared; 2]) -> Option<Finding> {
+/// The finding for two copies of an object in one delivery.
+fn between_sources<'r>(step: &Step<'r>, [first, second]: [&'r Declared; 2]) -> Option<Finding> {
     let key = second.object.key();
     let units = Some((step.unit_of(first), step.unit_of(second))).filter(|(one, other)| one != other);
     let mut changes = edits(&first.object, &second.object);
     // Each unit puts its own marks on what it delivers, and many declare a namespace only to have it.
-    changes.retain(|it| {
+    changes.retain(|change| {
         units.is_none()
-            || !it.path.is_under(&["metadata"])
-            || (it.old.is_some() && it.new.is_some() && !is_mark(&it.path))
+            || !change.path.is_under(&["metadata"])
+            || (change.old.is_some() && change.new.is_some() && !is_mark(&change.path))
     });
     let fields: Vec<FieldPath> = changes.into_iter().map(|edit| edit.path).collect();
     let (severity, headline, effect) = match fields[..] {
@@ -149,7 +152,8 @@ fn between_sources(step: &Step, [first, second]: [&Declared; 2]) -> Option<Findi
             one_owner(step),
         ),
         None => {
-            let [first, second] = [one, other].map(|template| template.split('/').next().unwrap_or_default());
+            let first = step.declarer_of(first).chart.unwrap_or_default();
+            let second = step.declarer_of(second).chart.unwrap_or_default();
             (
                 format!("Two sources give {engine} the same object, {key}: `{one}` and `{other}`."),
                 format!("The sources {first} and {second} overlap."),
@@ -167,6 +171,7 @@ fn between_sources(step: &Step, [first, second]: [&Declared; 2]) -> Option<Findi
     Some(fields.into_iter().fold(finding, |finding, field| finding.about(Topic::Field(field))))
 }
 
+/// Whether the path is that of a label or annotation with which an engine marks an object as one unit's.
 fn is_mark(path: &FieldPath) -> bool {
     path.last_key().is_some_and(|key| key.contains(".toolkit.fluxcd.io/") || key == "app.kubernetes.io/instance")
 }

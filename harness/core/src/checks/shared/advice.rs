@@ -8,7 +8,7 @@ enum Tool {
     Helm,
     ArgoCd,
     HelmRelease,
-    /// Flux with another source than a chart: Kustomizations, which may hold HelmReleases.
+    /// Flux with a source other than a chart: Kustomizations, which may hold HelmReleases.
     Kustomization,
     Terraform,
     HelmOperator,
@@ -25,6 +25,7 @@ fn tool(step: &Step) -> Tool {
     }
 }
 
+/// The engine's way to change a rendering, as a clause that starts with a verb.
 fn patching(step: &Step) -> &'static str {
     match tool(step) {
         Tool::Helm => "patch the rendering with `--post-renderer`",
@@ -38,6 +39,7 @@ fn patching(step: &Step) -> &'static str {
     }
 }
 
+/// Advice to reach `aim` by `means`, where no value of the chart does it. Both start with a verb.
 fn last_resort(step: &Step, aim: &str, means: &str) -> String {
     let stay = if step.kind == StepKind::Upgrade && !step.unchanged { ", or stay on the old version" } else { "" };
     match step.chart {
@@ -46,7 +48,7 @@ fn last_resort(step: &Step, aim: &str, means: &str) -> String {
     }
 }
 
-/// For a fault that no setting of the engine mends. `aim` starts with a verb.
+/// How to mend a fault that no setting of the engine mends. `aim` starts with a verb.
 pub fn patch(step: &Step, aim: &str) -> String {
     last_resort(step, aim, patching(step))
 }
@@ -150,7 +152,7 @@ pub fn apply_on_server(step: &Step) -> &'static str {
     }
 }
 
-/// For values that do not fit the chart.
+/// How to mend values that do not fit the chart.
 pub fn mend_values(step: &Step, lacks_key: bool) -> &'static str {
     match tool(step) {
         Tool::Helm if lacks_key => {
@@ -164,7 +166,7 @@ pub fn mend_values(step: &Step, lacks_key: bool) -> &'static str {
     }
 }
 
-/// For a step that ran out of time.
+/// What to do about a step that ran out of time.
 pub fn wait_longer(step: &Step) -> String {
     let setting = match tool(step) {
         Tool::Helm => "`--timeout`",
@@ -189,7 +191,7 @@ pub fn prune_setting(step: &Step) -> Option<&'static str> {
     }
 }
 
-/// For an object that the engine replaces instead of updating it.
+/// How to stop the engine from replacing an object instead of updating it.
 pub fn stop_replacing(step: &Step) -> String {
     let setting = match tool(step) {
         Tool::Helm => "`--force` (`--force-replace` in Helm 4)",
@@ -202,7 +204,7 @@ pub fn stop_replacing(step: &Step) -> String {
     format!("Back up what it holds, and deploy without {setting}.")
 }
 
-/// For a step that reports success and leaves an object as it was.
+/// What to do about a step that reports success and leaves an object as it was.
 pub fn redeliver(step: &Step) -> &'static str {
     match tool(step) {
         Tool::Helm => "Run `helm upgrade` again, and correct with `kubectl` what still differs.",
@@ -216,7 +218,7 @@ pub fn redeliver(step: &Step) -> &'static str {
     }
 }
 
-/// For a manual change that stays.
+/// What to do about a manual change that stays.
 pub fn heal(step: &Step) -> String {
     let setting = match tool(step) {
         Tool::ArgoCd => "the Application's `ignoreDifferences`",
@@ -245,7 +247,8 @@ mod tests {
         for (engine, _) in terms {
             let recording = Fixture::new(engine).install(&[]).upgrading(&[]).end().finished();
             let history = History::new(&recording);
-            let [install, upgrade] = [0, 1].map(|index| patch(&history.steps[index], "mend it"));
+            let install = patch(&history.steps[0], "mend it");
+            let upgrade = patch(&history.steps[1], "mend it");
             assert!(terms.iter().all(|(own, term)| upgrade.contains(term) == (*own == engine)), "{upgrade}");
             assert!(upgrade.contains("old version") && !install.contains("old version"));
         }

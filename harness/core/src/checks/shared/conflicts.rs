@@ -10,29 +10,39 @@ use crate::{
     recording::{Actor, CA_INJECTOR, Declared, Outcome, Request, Role},
 };
 
-/// The engine undid a controller's value, and the controller wrote its own again.
+/// A field in which the engine undid a controller's value, and the controller wrote its own again.
 pub struct FieldConflict<'a, 'r> {
     pub key: &'a ObjectKey,
     pub field: FieldPath,
     pub declared: &'r Declared,
-    /// Where the engine first undid it.
+    /// The step in which the engine first undid the other writer's value.
     pub step: &'a Step<'r>,
     pub other_writer: &'r str,
     pub other_value: Option<Value>,
-    /// How often the engine undid it.
+    /// How often the engine undid the other writer's value.
     pub resets: usize,
 }
 
+/// What has been seen so far of the writes to one field.
 #[derive(Default)]
 struct FieldWrites<'a, 'r> {
+    /// Whether the field has the other writer's value now.
     other_holds: bool,
+    /// The step in which the engine first undid that value, with the template.
     first_reset: Option<(&'a Step<'r>, &'r Declared)>,
     resets: usize,
-    rewritten: Option<(&'r str, Option<Value>)>,
+    /// The other writer's latest write after a reset.
+    rewritten: Option<OtherWrite<'r>>,
 }
 
-/// The audit log does not say which write made which change. So a change to the chart's value counts as the engine's,
-/// and one away from it as a controller's if a controller wrote to the object in that step.
+struct OtherWrite<'r> {
+    writer: &'r str,
+    value: Option<Value>,
+}
+
+/// The fields that the engine and a controller take from each other. The audit log does not say which write made which
+/// change. A change to the chart's value therefore counts as the engine's, and one away from it as a controller's if a
+/// controller wrote to the object in that step.
 pub fn field_conflicts<'a, 'r>(history: &'a History<'r>) -> Vec<FieldConflict<'a, 'r>> {
     let requests = history.steps.iter().flat_map(|step| &step.requests).map(|(_, request)| request);
     let engine: BTreeSet<&str> = requests
@@ -53,7 +63,8 @@ pub fn field_conflicts<'a, 'r>(history: &'a History<'r>) -> Vec<FieldConflict<'a
             for edit in change.edits().into_iter().filter(|edit| !is_aggregated(change, edit)) {
                 let writes = writes_by_field.entry((&change.key, edit.path.clone())).or_default();
                 if asks_for(declared, &edit) {
-                    if std::mem::take(&mut writes.other_holds) {
+                    if writes.other_holds {
+                        writes.other_holds = false;
                         // A new version that goes on with a past release's fight answers for it.
                         if writes
                             .first_reset
@@ -66,13 +77,14 @@ pub fn field_conflicts<'a, 'r>(history: &'a History<'r>) -> Vec<FieldConflict<'a
                     }
                 } else if let Some(other_writer) = other_writer(step, change, &edit.path, &engine) {
                     writes.other_holds = true;
-                    writes.rewritten = writes.first_reset.map(|_| (other_writer, edit.new));
+                    writes.rewritten = writes.first_reset.map(|_| OtherWrite { writer: other_writer, value: edit.new });
                 }
             }
         }
     }
     let field_conflicts = writes_by_field.into_iter().filter_map(|((key, field), writes)| {
-        let ((step, declared), (other_writer, other_value)) = writes.first_reset.zip(writes.rewritten)?;
+        let (step, declared) = writes.first_reset?;
+        let OtherWrite { writer: other_writer, value: other_value } = writes.rewritten?;
         Some(FieldConflict { key, field, declared, step, other_writer, other_value, resets: writes.resets })
     });
     let mut field_conflicts: Vec<FieldConflict> = field_conflicts.collect();
@@ -80,11 +92,13 @@ pub fn field_conflicts<'a, 'r>(history: &'a History<'r>) -> Vec<FieldConflict<'a
     field_conflicts
 }
 
-/// The rules of an aggregated ClusterRole are Kubernetes' to fill in, and `rules: []` is the documented way to write one.
+/// Whether an edit is to the rules of an aggregated ClusterRole. They are Kubernetes' to fill in, and `rules: []` is
+/// the documented way to write such a role.
 fn is_aggregated(change: &Change, edit: &FieldChange) -> bool {
-    change.object["aggregationRule"].is_object() && edit.path.is_under(&["rules"])
+    change.object.as_role().aggregation_rule().is_object() && edit.path.is_under(&["rules"])
 }
 
+/// Whether an edit gives a field the value that the template asks for.
 fn asks_for(declared: &Declared, edit: &FieldChange) -> bool {
     match (edit.path.get(&declared.object), &edit.new) {
         (Some(wanted), Some(written)) => wanted == written,
@@ -98,6 +112,7 @@ fn may_be_other_writer(request: &Request) -> bool {
     matches!(request.actor, Actor::Controller | Actor::Kubernetes) && request.client != CA_INJECTOR
 }
 
+/// The controller that made a change to a field, if one did. `engine` holds the engine's field managers.
 fn other_writer<'r>(
     step: &Step<'r>,
     change: &Change<'r>,
@@ -118,15 +133,17 @@ fn other_writer<'r>(
 /// An object that two releases declare at once.
 pub struct SharedObject<'a, 'r> {
     pub key: &'a ObjectKey,
-    /// Where the second release began to declare it.
+    /// The step in which the second release began to declare the object.
     pub step: &'a Step<'r>,
+    /// The two releases, each with its template.
     pub owners: [(&'r str, &'r Declared); 2],
-    /// The fields of each rewrite by the engine while both declared it.
+    /// The fields of each rewrite by the engine while both declared the object.
     pub rewrites: Vec<Vec<FieldPath>>,
-    /// A later delivery of one release stopped declaring it.
+    /// Whether a later delivery of one release stopped declaring the object.
     pub handed_over: bool,
 }
 
+/// The objects that two releases declared at once, at any step.
 pub fn shared_objects<'a, 'r>(history: &'a History<'r>) -> Vec<SharedObject<'a, 'r>> {
     let mut shared: BTreeMap<&ObjectKey, SharedObject> = BTreeMap::new();
     for step in history.ran() {

@@ -7,6 +7,7 @@ use crate::{
 
 const LONGEST_HEADLINE: usize = 72;
 
+/// Panics unless the finding keeps the rules for headlines, evidence and remedies.
 #[track_caller]
 pub fn assert_well_formed(finding: &Finding) {
     let Finding { headline, evidence, cause, remedies, object, .. } = finding;

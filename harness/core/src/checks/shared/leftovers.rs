@@ -1,23 +1,24 @@
 //! Objects that outlive the version or the release that brought them.
 
-use super::{Reason, last_declared, services_of, source_kind, with_any_cost, with_cost};
+use super::{LeftoverReason, last_declared, services_of, source_kind, with_any_cost, with_cost};
 use crate::{
     checks::{CheckId, Finding, Severity, Topic},
     history::{History, Provenance, Step},
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey},
     recording::{Actor, Declared, Role, StepKind},
 };
 
+/// An object that is still there after a step that should have removed it.
 pub struct Leftover<'a, 'r> {
     pub step: &'a Step<'r>,
     pub key: &'a ObjectKey,
     pub object: &'r Object,
-    pub reason: Reason,
+    pub reason: LeftoverReason,
     declared: Option<&'r Declared>,
 }
 
 impl Leftover<'_, '_> {
-    /// With what stayed as the evidence, and why as the cause.
+    /// A finding whose evidence says what stayed, and whose cause says why.
     pub fn finding(&self, history: &History, check: CheckId, severity: Severity, headline: &str) -> Finding {
         let key = self.key;
         let step = &self.step.name;
@@ -39,7 +40,8 @@ impl Leftover<'_, '_> {
             .about(Topic::Leftover)
     }
 
-    /// Objects of several kinds stay for one reason and are told as one, so the cost must hold for any of them.
+    /// `advice` after what a deletion costs. Objects of several kinds stay for one reason and are told as one, so the
+    /// cost must hold for any of them.
     fn costing(&self, advice: &str) -> String {
         if self.key.is_crd() || self.key.is_webhook_configuration() || self.key.is_api_service() {
             with_cost(self.key, advice)
@@ -72,6 +74,7 @@ fn ran_tests(history: &History) -> bool {
     history.ran().any(|step| step.kind == StepKind::Test)
 }
 
+/// Whether some release still declares the object, or it or its namespace is being deleted.
 fn is_wanted_or_going(history: &History, step: &Step, key: &ObjectKey, object: &Object) -> bool {
     let namespace = || step.after.get(&ObjectKey::new("", "Namespace", None, key.namespace.as_deref()?));
     let mut declarations = history.header.units.keys().filter_map(|release| step.declared(release));
@@ -80,25 +83,27 @@ fn is_wanted_or_going(history: &History, step: &Step, key: &ObjectKey, object: &
         || namespace().is_some_and(|namespace| namespace.is_terminating())
 }
 
+/// Why the step left an object behind, and the object's template if it has one. `None` if it was not the step's to
+/// remove.
 fn why_left<'r>(
     history: &History<'r>,
     step: &Step<'r>,
     release: &str,
     key: &ObjectKey,
     object: &Object,
-) -> Option<(Reason, Option<&'r Declared>)> {
+) -> Option<(LeftoverReason, Option<&'r Declared>)> {
     let (owner, declared) = match history.provenance(object) {
         Provenance::Baseline => return None,
-        Provenance::Kubernetes => return claim_of_removed_set(step, key).map(|set| (Reason::Claim(set), None)),
+        Provenance::Kubernetes => return claim_of_removed_set(step, key).map(|set| (LeftoverReason::Claim(set), None)),
         Provenance::Controller { client } => {
-            return lost_its_controller(step, key, object).then(|| (Reason::RunTime(client.into()), None));
+            return lost_its_controller(step, key, object).then(|| (LeftoverReason::RunTime(client.into()), None));
         }
         // An engine may make the release's namespace, and none deletes it.
         Provenance::Engine if key.is("", "Namespace") => return None,
         // Helm applies `crds/` before it renders, so a chart that does not render leaves CRDs that no manifest lists.
         Provenance::Engine if key.is_crd() && came_without_manifest(history, key) => return None,
         Provenance::Engine => {
-            return lost_its_controller(step, key, object).then(|| (Reason::of(step, object, None), None));
+            return lost_its_controller(step, key, object).then(|| (LeftoverReason::of(step, object, None), None));
         }
         // The user's object is the chart's only once a template has adopted it.
         Provenance::User => last_declared(history, step, key)
@@ -114,9 +119,11 @@ fn why_left<'r>(
     if owner != release || generated || new || declared.is_hook_only_of("test") && ran_tests(history) {
         return None;
     }
-    match Reason::of(step, object, Some(declared)) {
-        Reason::NotPruned if follows_a_failure(history, step, key) => None,
-        Reason::NotPruned if predates_engine(history, step, key) => Some((Reason::NotTakenOver, Some(declared))),
+    match LeftoverReason::of(step, object, Some(declared)) {
+        LeftoverReason::NotPruned if follows_a_failure(history, step, key) => None,
+        LeftoverReason::NotPruned if predates_engine(history, step, key) => {
+            Some((LeftoverReason::NotTakenOver, Some(declared)))
+        }
         reason => Some((reason, Some(declared))),
     }
 }
@@ -124,16 +131,18 @@ fn why_left<'r>(
 /// Whether the step's engine came with a move of the platform, and has never written the object.
 fn predates_engine(history: &History, step: &Step, key: &ObjectKey) -> bool {
     let earlier = &history.steps[..=step.index];
-    let moved = earlier.iter().find(|it| it.kind == StepKind::Platform && it.engine != step.engine);
+    let moved = earlier.iter().find(|other| other.kind == StepKind::Platform && other.engine != step.engine);
     let wrote = |later: &Step| later.requests_to(key).any(|request| request.actor == Actor::Engine);
     moved.is_some_and(|moved| moved.before.contains_key(key) && !earlier[moved.index..].iter().any(wrote))
 }
 
+/// Whether the object appeared during a failed delivery of which no manifest is known.
 fn came_without_manifest(history: &History, key: &ObjectKey) -> bool {
     let mut failed = history.ran().filter(|step| step.kind.delivers() && !step.succeeded());
     failed.any(|step| step.attempted().is_empty() && !step.before.contains_key(key) && step.after.contains_key(key))
 }
 
+/// Whether this very object, by its UID, was there after the step.
 fn holds(step: &Step, object: &Object) -> bool {
     step.after.get(&object.key()).is_some_and(|held| held.uid() == object.uid())
 }
@@ -149,7 +158,7 @@ fn follows_a_failure(history: &History, step: &Step, key: &ObjectKey) -> bool {
     })
 }
 
-/// For an object that no manifest lists: whether the step took away the Service behind it, or the last release.
+/// Whether the step took away what an object without a template lives on: the Service behind it, or the last release.
 fn lost_its_controller(step: &Step, key: &ObjectKey, object: &Object) -> bool {
     let nothing_installed = step.kind == StepKind::Uninstall && step.all_declared().next().is_none();
     if key.is_webhook_configuration() || key.is_api_service() {
@@ -157,9 +166,10 @@ fn lost_its_controller(step: &Step, key: &ObjectKey, object: &Object) -> bool {
         return nothing_installed || services_of(object).iter().any(removed);
     }
     // An owned object goes with its owner, which is either wanted or a finding of its own.
-    nothing_installed && object.owners().iter().all(|owner| owner["kind"] == "Namespace")
+    nothing_installed && object.as_any().owners().all(|owner| owner.kind() == "Namespace")
 }
 
+/// The StatefulSet that the step removed and that Kubernetes had made the claim `key` for.
 fn claim_of_removed_set(step: &Step, key: &ObjectKey) -> Option<ObjectKey> {
     if !key.is("", "PersistentVolumeClaim") {
         return None;
@@ -169,8 +179,8 @@ fn claim_of_removed_set(step: &Step, key: &ObjectKey) -> Option<ObjectKey> {
         set.is("apps", "StatefulSet") && set.namespace == key.namespace && !step.after.contains_key(set)
     });
     let found = removed.find(|(set, object)| {
-        let mut claims = items(&object["spec"]["volumeClaimTemplates"]).iter();
-        claims.any(|claim| stem == format!("{}-{}", text(&claim["metadata"]["name"]), set.name))
+        let mut claims = object.as_workload().claim_templates();
+        claims.any(|claim| stem == format!("{}-{}", claim.name(), set.name))
     });
     found.map(|(set, _)| set.clone())
 }

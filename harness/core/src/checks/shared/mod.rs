@@ -18,15 +18,14 @@ mod wording;
 mod workload;
 
 pub(super) use conflicts::{FieldConflict, SharedObject, declared_twice, field_conflicts, shared_objects};
-pub use crd::converts_by_webhook;
-pub(super) use crd::{crd_of, instances, resources, schema_at, served_versions, version_of};
+pub(super) use crd::{crd_of, instances, resources};
 pub(super) use leftovers::{Leftover, leftovers};
-pub(super) use reason::Reason;
+pub(super) use reason::LeftoverReason;
 pub(super) use recreations::{Recreation, recreations};
 pub(super) use remedies::{with_any_cost, with_cost};
 pub(super) use steps::{declared_by, deliveries, failure_of, last_declared, outside_writer, release_key, template_of};
 pub(super) use units::{KEEP_NAMES, unit_change};
-pub(super) use webhooks::{Caller, callers, dead_conversion, dry_run, named_backend, services_of};
+pub(super) use webhooks::{BackendCaller, callers, dead_conversion, dry_run, named_backend, services_of};
 pub use wording::list;
 pub(super) use wording::{actor, code_list, count, deleted_by, quote, sentence, show, source, source_kind};
 pub(crate) use wording::{gist, hook_annotation};

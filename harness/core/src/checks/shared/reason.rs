@@ -1,34 +1,36 @@
+//! Why an object outlived the version or release that brought it, and what to do about that.
+
 use super::{advice, hook_annotation};
 use crate::{
     history::Step,
-    object::{FieldPath, Object, ObjectKey, text},
+    object::{FieldPath, Object, ObjectKey},
     recording::{Declared, Role, StepKind},
 };
 
 /// Why an object outlived the version or release that brought it.
-pub enum Reason {
-    /// With the annotation.
+pub enum LeftoverReason {
+    /// The object is a hook, by this annotation.
     Hook(String),
-    /// With the annotation that tells the engine to keep it.
+    /// This annotation tells the engine to keep the object.
     Kept(String),
+    /// The object came from `crds/`, from which the engine never deletes.
     CrdFolder,
+    /// The object is a CRD, and the engine's uninstall deletes none.
     EngineKeepsCrds,
-    Owned {
-        owner: String,
-        manager: Option<String>,
-    },
-    /// With the controller that made it.
+    /// The object has an owner reference, which `manager` wrote, and the engine prunes no such object.
+    Owned { owner: String, manager: Option<String> },
+    /// This controller made the object at run time.
     RunTime(String),
-    /// With the StatefulSet that it was made for.
+    /// The object is a claim that Kubernetes made for this StatefulSet.
     Claim(ObjectKey),
-    /// An earlier engine, or an earlier version of this one, made it.
+    /// An earlier engine, or an earlier version of this one, made the object.
     NotTakenOver,
-    /// The engine never asked for its deletion, and nothing on the object says why.
+    /// The engine never asked to delete the object, and nothing on it says why.
     NotPruned,
 }
 
-impl Reason {
-    /// For an object that the engine made.
+impl LeftoverReason {
+    /// Why the engine leaves an object that it made itself.
     pub fn of(step: &Step, object: &Object, declared: Option<&Declared>) -> Self {
         let facts = step.facts();
         let uninstall = step.kind == StepKind::Uninstall;
@@ -42,10 +44,10 @@ impl Reason {
         } else if let Some(annotation) = hook_annotation(object).filter(|_| role.is_none_or(|role| role == Role::Hook))
         {
             Self::Hook(annotation)
-        } else if let Some(owner) = object.owners().first().filter(|_| !facts.prunes_owned) {
+        } else if let Some(owner) = object.as_any().owners().next().filter(|_| !facts.prunes_owned) {
             let managers = object.managers_of(&FieldPath::of(&["metadata", "ownerReferences"]));
             Self::Owned {
-                owner: format!("{}/{}", text(&owner["kind"]), text(&owner["name"])),
+                owner: format!("{}/{}", owner.kind(), owner.name()),
                 manager: managers.first().map(|manager| (*manager).into()),
             }
         } else {
@@ -53,10 +55,12 @@ impl Reason {
         }
     }
 
+    /// Whether the chart or the engine means the object to stay.
     pub fn is_by_design(&self) -> bool {
         matches!(self, Self::Kept(_) | Self::CrdFolder | Self::EngineKeepsCrds | Self::Claim(_))
     }
 
+    /// The reason as a finding's cause.
     pub(super) fn sentence(&self, engine: &str) -> String {
         match self {
             Self::Hook(annotation) => {
@@ -120,6 +124,7 @@ impl Reason {
     }
 }
 
+/// The annotation that tells the engine to keep the object, as it is written.
 fn keep_annotation(object: &Object, reads_sync_options: bool, uninstall: bool) -> Option<String> {
     const POLICY: &str = "helm.sh/resource-policy";
     const OPTIONS: &str = "argocd.argoproj.io/sync-options";

@@ -8,6 +8,7 @@ use crate::{
     recording::{Actor, Declared, Request, Verb},
 };
 
+/// One deletion of an object, and the creation that followed it.
 pub struct Recreation<'a, 'r> {
     pub key: &'a ObjectKey,
     pub declared: &'r Declared,
@@ -15,11 +16,12 @@ pub struct Recreation<'a, 'r> {
     pub new: &'r Object,
     pub deleted_in: &'a Step<'r>,
     pub created_in: &'a Step<'r>,
-    /// No command and no commit asked the engine to act.
+    /// Whether the engine acted although no command and no commit asked it to.
     pub unprompted: bool,
 }
 
-/// In order. An object that the user deleted, or that the chart dropped and later brought back, is not among them.
+/// The recreations of a history, in order. An object that the user deleted, or that the chart dropped and later brought
+/// back, is not among them.
 pub fn recreations<'a, 'r>(history: &'a History<'r>) -> Vec<Recreation<'a, 'r>> {
     let mut found = Vec::new();
     let mut gone: BTreeMap<&ObjectKey, (&Step, &Object)> = BTreeMap::new();
@@ -61,6 +63,7 @@ fn deletion_began(history: &History, step: &Step, change: &Change) -> usize {
     history.steps[..=step.index].iter().rfind(living).unwrap_or(step).index
 }
 
+/// Whether the engine made this creation by itself, with no command or commit to account for it.
 fn is_unprompted(step: &Step, creation: &Change, old: &Object) -> bool {
     // A command or a commit accounts for one creation in its round.
     let second = (step.changes_to(&creation.key))

@@ -16,6 +16,7 @@ use crate::{
     values,
 };
 
+/// A copy of `object` with `rest` merged over it.
 pub fn with(object: &Value, rest: Value) -> Value {
     let mut object = object.clone();
     values::merge(&mut object, &rest);
@@ -50,7 +51,7 @@ pub fn service() -> Value {
     namespaced("v1", "Service", "web", json!({}))
 }
 
-/// Served by [`service`].
+/// A webhook configuration that [`service`] serves.
 pub fn webhook() -> Value {
     let client = json!({"service": {"name": "web", "namespace": RELEASE}});
     let hooks = json!([{"name": "check.example.com", "clientConfig": client, "rules": [{"resources": ["pods"]}]}]);
@@ -62,6 +63,7 @@ pub fn webhook() -> Value {
     )
 }
 
+/// The CRD of the kind Gadget.
 pub fn crd() -> Value {
     let spec =
         json!({"group": "example.com", "names": {"kind": "Gadget"}, "versions": [{"name": "v1", "served": true}]});
@@ -116,6 +118,7 @@ pub fn crd_with(fields: Value) -> Value {
     with(&crd(), json!({"spec": {"versions": [version("v1", json!({"type": "object", "properties": fields}))]}}))
 }
 
+/// The Gadget `mine`, with this spec.
 pub fn users_gadget(spec: Value) -> Value {
     with(&gadget("mine"), json!({"spec": spec}))
 }

@@ -7,6 +7,7 @@ use crate::{
     recording::UnitStatus,
 };
 
+/// The remedy for an author whose change deletes an object by renaming it or what holds it.
 pub const KEEP_NAMES: &str = "Keep the names of the object, its unit and its Helm release.";
 
 /// The cause as a sentence, if the step moves the object to another unit or removes its unit.

@@ -10,7 +10,7 @@ use crate::{
     recording::{Actor, Request},
 };
 
-/// `a, b and c`; a long list ends with how many more there are.
+/// The items as `a, b and c`. A long list ends with how many more there are.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 5;
     let mut words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
@@ -29,6 +29,7 @@ pub fn code_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     list(items.into_iter().map(|item| format!("`{item}`")))
 }
 
+/// A number with its noun, such as `1 pod` or `2 pods`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -39,10 +40,8 @@ pub fn quote(text: &str, limit: usize) -> String {
     if letters.len() <= limit {
         return letters.into_iter().collect();
     }
-    let head = &letters[..limit * 2 / 3];
-    let tail = &letters[letters.len() - limit / 3..];
-    let head = String::from_iter(head);
-    let tail = String::from_iter(tail);
+    let head = String::from_iter(&letters[..limit * 2 / 3]);
+    let tail = String::from_iter(&letters[letters.len() - limit / 3..]);
     let head = head.rsplit_once(' ').map_or(&*head, |(words, _)| words);
     format!("{head} … {}", tail.split_once(' ').map_or(&*tail, |(_, words)| words))
 }
@@ -52,6 +51,7 @@ pub fn gist(message: &str) -> String {
     message.replace(|letter: char| !letter.is_alphabetic(), "")
 }
 
+/// A value as short JSON, or `nothing`.
 pub fn show(value: Option<&Value>) -> String {
     value.map_or("nothing".into(), |value| quote(&value.to_string(), 90))
 }

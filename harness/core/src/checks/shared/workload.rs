@@ -1,49 +1,42 @@
 //! Workloads, their pods and the Services in front of them.
 
-use serde_json::Value;
-
 use super::last_declared;
 use crate::{
     history::{History, Provenance, State, Step},
-    object::{Object, ObjectKey, items, text},
-    pods::{containers, pod_of, runs_for_ever},
+    object::{Object, ObjectKey, views::ServicePortView},
     recording::{Declared, StepKind, Stuck},
 };
 
 /// The running pods that a Service's selector picks, and the long-running workloads whose pods it would pick.
 pub fn selected<'r>(state: &State<'r>, service: &Object) -> Vec<&'r Object> {
-    let Some(selector) = service["spec"]["selector"].as_object() else { return Vec::new() };
+    let selector = service.as_service().selector();
     let picks = |object: &Object| {
         matches!(object.kind(), "Pod" | "Deployment" | "StatefulSet" | "DaemonSet")
             && object.namespace() == service.namespace()
             && !object.is_terminating()
-            && !matches!(object["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
-            && pod_of(object)
-                .is_some_and(|(_, pod)| selector.iter().all(|(name, value)| pod["metadata"]["labels"][name] == *value))
+            && !matches!(object.as_pod().phase(), "Succeeded" | "Failed")
+            && object.pod().is_some_and(|pod| pod.has_labels(selector))
     };
     state.values().copied().filter(|object| picks(object)).collect()
 }
 
 /// Whether one of the `pods` has a Service port's target. A number always counts: containers need not list their ports.
-pub fn has_target_port(pods: &[&Object], port: &Value) -> bool {
-    let Some(name) = port["targetPort"].as_str().filter(|name| !name.is_empty()) else { return true };
-    (pods.iter().filter_map(|object| pod_of(object)))
-        .flat_map(|(_, pod)| containers(pod))
-        .flat_map(|container| items(&container["ports"]))
-        .any(|port| port["name"] == name)
+pub fn has_target_port(pods: &[&Object], port: ServicePortView) -> bool {
+    let Some(name) = port.target().as_str().filter(|name| !name.is_empty()) else { return true };
+    pods.iter().filter_map(|object| object.pod()).any(|pod| pod.has_port_named(name))
 }
 
-/// The pods that ran all through the step, each after the workload that controls it.
+/// The pods that ran all through the step, as pairs of the controlling workload and the pod.
 pub fn surviving_pods<'r>(step: &Step<'r>) -> Vec<(&'r Object, &'r Object)> {
     let survives = |key: &ObjectKey, pod: &Object| {
         key.is("", "Pod")
-            && runs_for_ever(pod)
+            && pod.as_pod().runs_for_ever()
             && !pod.is_terminating()
-            && step.before.get(key).is_some_and(|old| old.uid() == pod.uid() && old["status"]["phase"] == "Running")
+            && step.before.get(key).is_some_and(|old| old.uid() == pod.uid() && old.as_pod().phase() == "Running")
     };
     let controller = |object: &Object| {
-        let owner = object.owners().iter().find(|owner| owner["controller"] == true)?;
-        step.after.get(&ObjectKey::new("apps", text(&owner["kind"]), object.namespace(), text(&owner["name"]))).copied()
+        let owner = object.as_any().owners().find(|owner| owner.is_controller())?;
+        step.after.get(&ObjectKey::new("apps", owner.kind(), object.namespace(), owner.name())).copied()
     };
     let top = |pod: &'r Object| controller(pod).map_or(pod, |set| controller(set).unwrap_or(set));
     step.after.iter().filter(|(key, pod)| survives(key, pod)).map(|(_, pod)| (top(pod), *pod)).collect()

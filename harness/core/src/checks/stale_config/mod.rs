@@ -1,9 +1,9 @@
+//! The check `stale-config`: pods that keep running with a value that the step has changed.
+
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use serde_json::Value;
 
 use super::{
     Check, CheckId, Finding, Judgement, Severity, Topic,
@@ -11,8 +11,11 @@ use super::{
 };
 use crate::{
     history::{History, Step},
-    object::{FieldPath, Object, ObjectKey, text},
-    pods::{Input, Via, inputs, pod_of, volume_mounts},
+    object::{
+        FieldPath, Object, ObjectKey,
+        views::{DataView, KeyedSourceView},
+    },
+    pods::{Input, Via, inputs},
     products::is_restarted_on_change,
     recording::StepKind,
 };
@@ -23,53 +26,60 @@ pub(super) const CHECK: Check = Check {
     run,
 };
 
+/// The changed keys of one Secret or ConfigMap, and the workloads whose pods still have the old values.
+#[derive(Default)]
+struct StaleInput<'r> {
+    keys: BTreeSet<&'r str>,
+    readers: Vec<&'r Object>,
+}
+
 fn run(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| step.kind.delivers() && step.kind != StepKind::Install && step.succeeded())
     {
-        let mut stale: BTreeMap<ObjectKey, (BTreeSet<&str>, Vec<&Object>)> = BTreeMap::new();
+        let mut stale: BTreeMap<ObjectKey, StaleInput> = BTreeMap::new();
         for (workload, pod) in surviving_pods(step).into_iter().filter(|(workload, _)| !awaits_restart(step, workload))
         {
             for input in inputs(pod) {
                 let keys = changed_keys(step, pod, &input);
                 let live_input = step.after.get(&input.object).copied();
                 if !keys.is_empty() && !is_restarted_on_change(workload, &input.object, live_input) {
-                    let (all, readers) = stale.entry(input.object).or_default();
-                    all.extend(keys);
-                    readers.extend((!readers.contains(&workload)).then_some(workload));
+                    let known = stale.entry(input.object).or_default();
+                    known.keys.extend(keys);
+                    if !known.readers.contains(&workload) {
+                        known.readers.push(workload);
+                    }
                 }
             }
         }
-        stale
-            .iter()
-            .for_each(|(source, (keys, readers))| judgement.report_once(finding(history, step, source, keys, readers)));
+        for (source, StaleInput { keys, readers }) in &stale {
+            judgement.report_once(finding(history, step, source, keys, readers));
+        }
     }
 }
 
-/// Whether its template has changed, so that its strategy leaves the restart to the user.
+/// Whether the workload's template has changed, so that its strategy leaves the restart to the user.
 fn awaits_restart(step: &Step, workload: &Object) -> bool {
-    step.before.get(&workload.key()).and_then(|old| pod_of(old)) != pod_of(workload)
+    step.before.get(&workload.key()).and_then(|old| old.pod()) != workload.pod()
 }
 
 /// The keys that the pod read at its start, and that the step has changed.
 fn changed_keys<'r>(step: &Step<'r>, pod: &Object, input: &Input) -> Vec<&'r str> {
-    let [old, new] = [&step.before, &step.after].map(|state| state.get(&input.object).copied());
-    let Some(new) = new else { return Vec::new() };
+    let old = step.before.get(&input.object).map(|old| old.as_data());
+    let Some(new) = step.after.get(&input.object).map(|new| new.as_data()) else { return Vec::new() };
     let is_read = |key: &str| match input.via {
         Via::Environment { .. } => input.keys.is_empty() || input.keys.iter().any(|(_, own)| *own == key),
         // The kubelet keeps a whole volume up to date, but not a file that is mounted on its own.
         Via::Volume { name } => {
-            let items = input.field.get(pod).map_or(&[][..], |source| crate::object::items(&source["items"]));
-            let path = items.iter().find(|item| item["key"] == key).map(|item| text(&item["path"]));
-            let path = path.or(items.is_empty().then_some(key));
-            volume_mounts(pod, name).any(|mount| mount["subPath"].as_str().is_some_and(|own| Some(own) == path))
+            let listed = input.field.get(pod).map(|source| KeyedSourceView(source).items());
+            let file = match listed.filter(|listed| !listed.is_empty()) {
+                Some(mut listed) => listed.find(|item| item.key() == key).map(|item| item.path()),
+                None => Some(key),
+            };
+            file.is_some() && pod.as_pod().mounts_of(name).any(|mount| mount.sub_path() == file)
         }
     };
-    let value = |object: Option<&'r Object>, key: &str| -> Option<&'r Value> {
-        ["data", "binaryData"].iter().find_map(|field| object?[field].get(key))
-    };
-    let maps = old.into_iter().chain([new]).flat_map(|it| ["data", "binaryData"].map(|field| it[field].as_object()));
-    let keys = maps.flatten().flat_map(|map| map.keys()).map(String::as_str);
-    keys.filter(|key| value(old, key) != value(Some(new), key) && is_read(key)).collect()
+    let keys = old.into_iter().chain([new]).flat_map(DataView::keys);
+    keys.filter(|key| old.and_then(|old| old.value(key)) != new.value(key) && is_read(key)).collect()
 }
 
 fn finding(history: &History, step: &Step, source: &ObjectKey, keys: &BTreeSet<&str>, readers: &[&Object]) -> Finding {

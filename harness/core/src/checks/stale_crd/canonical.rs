@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::object::{FieldPath, Segment, text};
+use crate::object::{FieldPath, Object, Segment, views::CrdVersionView};
 
 /// The keywords that the server keeps, apart from `x-kubernetes-*` and those that hold schemas.
 const KEYWORDS: [&str; 23] = [
@@ -30,15 +30,16 @@ const KEYWORDS: [&str; 23] = [
     "maxProperties",
     "minProperties",
 ];
+/// The keywords that only document a schema.
 const PROSE: [&str; 4] = ["title", "description", "example", "externalDocs"];
 
-/// Without `prose`, descriptions are left out. A field is a list item with its name, so that one that
-/// comes or goes is one difference, and no field's name is taken for a keyword.
-pub(super) fn spec(crd: &Value, prose: bool) -> Value {
-    let mut spec = crd["spec"].clone();
+/// A CRD's `spec` in canonical form. Without `prose`, descriptions are left out. A field is a list item with its name,
+/// so that one that comes or goes is one difference, and no field's name is taken for a keyword.
+pub(super) fn spec(crd: &Object, prose: bool) -> Value {
+    let mut spec = crd.as_any().spec().clone();
     let Some(map) = spec.as_object_mut() else { return Value::Null };
     let versions = map.remove("versions");
-    let kind = text(&spec["names"]["kind"]).to_string();
+    let kind = crd.as_crd().kind();
     for (keys, default) in [
         (&["names", "singular"][..], json!(kind.to_lowercase())),
         (&["names", "listKind"], json!(format!("{kind}List"))),
@@ -53,14 +54,19 @@ pub(super) fn spec(crd: &Value, prose: bool) -> Value {
         bundle.take();
     }
     drop_zeros(&mut spec);
-    let Some(Value::Array(versions)) = versions else { return spec };
-    spec["versions"] = versions.into_iter().map(|entry| version(entry, prose)).collect();
+    if let Some(Value::Array(versions)) = versions
+        && let Some(map) = spec.as_object_mut()
+    {
+        map.insert("versions".into(), versions.into_iter().map(|entry| version(entry, prose)).collect());
+    }
     spec
 }
 
+/// An entry of `versions` in canonical form.
 fn version(mut version: Value, prose: bool) -> Value {
+    let root = schema(CrdVersionView(&version).schema().0, prose);
     let Some(map) = version.as_object_mut() else { return Value::Null };
-    let root = map.remove("schema").unwrap_or_default();
+    map.remove("schema");
     let columns = map.get_mut("additionalPrinterColumns").and_then(Value::as_array_mut).into_iter().flatten();
     for column in columns.filter_map(Value::as_object_mut).filter(|_| !prose) {
         column.remove("description");
@@ -70,10 +76,13 @@ fn version(mut version: Value, prose: bool) -> Value {
         *status = true.into();
     }
     drop_zeros(&mut version);
-    version["schema"] = schema(&root["openAPIV3Schema"], prose);
+    if let Some(map) = version.as_object_mut() {
+        map.insert("schema".into(), root);
+    }
     version
 }
 
+/// A schema in canonical form.
 fn schema(given: &Value, prose: bool) -> Value {
     let Some(given) = given.as_object() else { return given.clone() };
     let mut kept = Map::from_iter([("properties".to_string(), json!([]))]);
@@ -94,7 +103,7 @@ fn schema(given: &Value, prose: bool) -> Value {
     kept.into()
 }
 
-/// The server leaves out `false`, `0` and `""`.
+/// Removes every `false`, `0` and `""`, which the server leaves out.
 fn drop_zeros(value: &mut Value) {
     match value {
         Value::Object(map) => {
@@ -104,6 +113,11 @@ fn drop_zeros(value: &mut Value) {
         Value::Array(list) => list.iter_mut().for_each(drop_zeros),
         _ => {}
     }
+}
+
+/// Whether a value in a canonical spec is a whole version or a whole field.
+pub(super) fn is_named_item(value: &Value) -> bool {
+    value.get("name").is_some_and(Value::is_string)
 }
 
 /// A path into a canonical spec in words, such as `version v2`, `spec.size in v1` or `the maximum of spec.size in v1`.

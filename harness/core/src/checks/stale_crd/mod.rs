@@ -1,3 +1,5 @@
+//! The check `stale-crd`: CRDs in the cluster that are not those which the installed version ships.
+
 mod canonical;
 #[cfg(test)]
 mod tests;
@@ -36,9 +38,11 @@ fn run(history: &History, judgement: &mut Judgement) {
             };
             if let Some(job) = updater::unrun_job(history, step, release).filter(|_| shipped.role == Role::CrdFolder) {
                 judgement.not_checked.push(format!("whether {job} brings {key} up to date: the Job's pod did not run"));
-            } else if reported.insert(key, (severity, step.runs_past_release))
-                != Some((severity, step.runs_past_release))
-            {
+                continue;
+            }
+            let told = (severity, step.runs_past_release);
+            let told_before = reported.insert(key, told);
+            if told_before != Some(told) {
                 let finding = finding(step, shipped, severity, headline(step, key, severity), &state);
                 judgement.findings.push(finding.faults(places.iter().map(|place| (key, place))));
             }
@@ -55,11 +59,12 @@ struct Staleness {
     places: Vec<FieldPath>,
 }
 
+/// How the live CRD falls short of `shipped` after the step, if it does.
 fn staleness(history: &History, step: &Step, key: &ObjectKey, shipped: &Declared) -> Option<Staleness> {
     let Some(live) = step.after.get(key) else {
         let deleter = history.steps[..=step.index].iter().rev().find_map(|step| step.deleter(key));
-        let excused = shipped.role == Role::Hook || deleter.is_some_and(|request| request.actor == Actor::User);
-        return (!excused).then(|| Staleness {
+        let is_expected = shipped.role == Role::Hook || deleter.is_some_and(|request| request.actor == Actor::User);
+        return (!is_expected).then(|| Staleness {
             severity: Severity::Error,
             state: "is not in the cluster.".into(),
             places: Vec::new(),
@@ -115,14 +120,18 @@ fn edited_outside(history: &History, step: &Step, key: &ObjectKey) -> Vec<FieldP
     paths
 }
 
+/// Whether the live CRD lacks a label or annotation of the shipped one, or has another value for it.
 fn metadata_differs(shipped: &Object, live: &Object) -> bool {
-    let differs = |field| !missing_from(&shipped["metadata"][field], &live["metadata"][field]).is_empty();
-    differs("labels") || differs("annotations")
+    let shipped = shipped.as_any();
+    let live = live.as_any();
+    !missing_from(shipped.labels(), live.labels()).is_empty()
+        || !missing_from(shipped.annotations(), live.annotations()).is_empty()
 }
 
+/// The differences between the shipped and the live CRD, as the end of a sentence about the shipped one.
 fn describe(changes: &[FieldChange]) -> String {
     let whole =
-        |change: &FieldChange| change.old.as_ref().or(change.new.as_ref()).is_some_and(|item| item["name"].is_string());
+        |change: &FieldChange| change.old.as_ref().or(change.new.as_ref()).is_some_and(canonical::is_named_item);
     let places = |wanted: &dyn Fn(&FieldChange) -> bool| {
         let places: BTreeSet<String> =
             changes.iter().filter(|change| wanted(change)).map(|change| canonical::describe(&change.path)).collect();

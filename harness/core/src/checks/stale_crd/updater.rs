@@ -1,10 +1,9 @@
 //! Jobs that bring a chart's CRDs up to date, and that a simulated node does not run.
 
-use serde_json::Value;
-
 use crate::{
     history::{History, Step},
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey, views::PodView},
+    pods::covers,
     recording::Fidelity,
 };
 
@@ -18,22 +17,18 @@ pub(super) fn unrun_job(history: &History, step: &Step, release: &str) -> Option
     let of_kind = |kind: &'static str| objects.iter().copied().filter(move |object| object.kind() == kind);
     let on_upgrade = |job: &&Object| job.annotation("helm.sh/hook").is_none_or(|hooks| hooks.contains("upgrade"));
     let may_apply = |job: &&Object| {
-        let account = job["spec"]["template"]["spec"]["serviceAccountName"].as_str().unwrap_or("default");
+        let account = job.pod().and_then(PodView::account).unwrap_or("default");
         let roles: Vec<&str> = of_kind("ClusterRoleBinding")
-            .filter(|binding| items(&binding["subjects"]).iter().any(|subject| subject["name"] == account))
-            .map(|binding| text(&binding["roleRef"]["name"]))
+            .filter(|binding| binding.as_binding().subjects().any(|subject| subject.name() == account))
+            .map(|binding| binding.as_binding().role().name())
             .collect();
         let allows = |verb: &str| {
             let mut rules = of_kind("ClusterRole")
                 .filter(|role| roles.contains(&role.name()))
-                .flat_map(|role| items(&role["rules"]));
-            rules.any(|rule| covers(&rule["resources"], "customresourcedefinitions") && covers(&rule["verbs"], verb))
+                .flat_map(|role| role.as_role().rules());
+            rules.any(|rule| covers(rule.resources(), "customresourcedefinitions") && covers(rule.verbs(), verb))
         };
         roles.contains(&"cluster-admin") || (allows("create") && (allows("update") || allows("patch")))
     };
     of_kind("Job").filter(on_upgrade).find(may_apply).map(Object::key)
-}
-
-fn covers(list: &Value, word: &str) -> bool {
-    items(list).iter().any(|item| item == word || item == "*")
 }

@@ -1,3 +1,5 @@
+//! The check `stuck-deletion`: deletions that a finalizer holds for ever.
+
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +14,7 @@ use super::{
 };
 use crate::{
     history::{History, Provenance, Step},
-    object::{FieldPath, Object, ObjectKey, items, text},
+    object::{FieldPath, Object, ObjectKey},
     recording::{Actor, Verb},
 };
 
@@ -39,6 +41,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// The finalizers that hold the object for its own sake, and not for the sake of other objects.
 fn own_finalizers(object: &Object) -> Vec<&str> {
     object.finalizers().filter(|name| !WAITING.contains(name)).collect()
 }
@@ -115,7 +118,7 @@ fn finalized(history: &History, step: &Step, objects: &[&Object]) -> Finding {
     }
 }
 
-/// For the author, and for the deployer.
+/// The remedy for the author, and the one for the deployer.
 fn remedies(object: &Object) -> (String, String) {
     let guards_storage = object.kind().starts_with("PersistentVolume")
         || object.group().ends_with("storage.k8s.io")
@@ -150,7 +153,7 @@ fn removed_workloads<'a>(history: &'a History, step: &Step) -> BTreeSet<&'a Obje
         .collect()
 }
 
-/// A namespace or CRD that cannot be emptied, unless an object in it has a finding of its own.
+/// The finding for a namespace or CRD that cannot be emptied, unless an object in it has a finding of its own.
 fn container(history: &History, step: &Step, key: &ObjectKey, object: &Object) -> Option<Finding> {
     let contents: Vec<&ObjectKey> = match key {
         _ if key.is_crd() => instances(object, &step.after),
@@ -162,10 +165,11 @@ fn container(history: &History, step: &Step, key: &ObjectKey, object: &Object) -
     if contents.iter().map(|key| step.after[*key]).any(|own| own.is_terminating() && !own_finalizers(own).is_empty()) {
         return None;
     }
-    let conditions = items(&object["status"]["conditions"])
-        .iter()
-        .filter(|condition| condition["status"] == "True" && (!key.is_crd() || condition["type"] == "Terminating"));
-    let said = conditions.map(|condition| text(&condition["message"])).collect::<Vec<_>>().join("; ");
+    let conditions = object
+        .as_any()
+        .conditions()
+        .filter(|condition| condition.is_true() && (!key.is_crd() || condition.condition_type() == "Terminating"));
+    let said = conditions.map(|condition| condition.message()).collect::<Vec<_>>().join("; ");
     let (cause, output, backend) = match dead_conversion(object, &step.after) {
         Some(service) => (
             format!(
@@ -204,5 +208,8 @@ fn container(history: &History, step: &Step, key: &ObjectKey, object: &Object) -
         ))
         .template(last_declared(history, step, key).map(|(_, declared)| declared.template.as_str()))
         .about(Topic::Stuck);
-    Some(backend.iter().fold(finding, |finding, backend| finding.because(&backend.key(), Topic::Backend)))
+    Some(match backend {
+        Some(backend) => finding.because(&backend.key(), Topic::Backend),
+        None => finding,
+    })
 }

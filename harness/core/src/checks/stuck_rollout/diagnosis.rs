@@ -1,4 +1,4 @@
-//! For each obstacle of a pod, its harm, its cause in our own words and the usual remedies.
+//! The harm, the cause in our own words and the usual remedies of each obstacle of a pod.
 
 use crate::{
     checks::shared::{actor, advice, hook_annotation},
@@ -11,7 +11,8 @@ const BY_HAND: &str = "If the users are to bring it, say so in the upgrade notes
 const SUPPLY: &str = "Supply it yourself before this step.";
 const MISCONFIGURED: &str = "Pods never become ready, because a container is misconfigured";
 
-pub(super) struct Diagnosis<'r> {
+/// One obstacle in a finding's words.
+pub(super) struct ObstacleDiagnosis<'r> {
     pub headline: &'static str,
     pub cause: String,
     /// The words of the API server, the scheduler or the kubelet.
@@ -20,7 +21,8 @@ pub(super) struct Diagnosis<'r> {
     pub for_deployer: String,
 }
 
-pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Diagnosis<'r> {
+/// The diagnosis of a stuck workload, whose template is `declared`.
+pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> ObstacleDiagnosis<'r> {
     let workload = &stuck.workload;
     let patch =
         |aim| if declared.role == Role::Hook { advice::patch_source(step, aim) } else { advice::patch(step, aim) };
@@ -104,10 +106,11 @@ pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Diag
             "Read the pod's log and the Events, which `--out` saves, for a value that the program lacks.".into(),
         ),
     };
-    Diagnosis { headline, cause, said: said.map(String::as_str), for_author: for_author.into(), for_deployer }
+    ObstacleDiagnosis { headline, cause, said: said.map(String::as_str), for_author: for_author.into(), for_deployer }
 }
 
-fn lack<'r>(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> Diagnosis<'r> {
+/// The diagnosis of pods that lack something, by who could have provided it.
+fn lack<'r>(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> ObstacleDiagnosis<'r> {
     let engine = step.engine_name();
     let absence = match need {
         Need::Key(object, key) => format!("{object} has no key {key}"),
@@ -163,5 +166,5 @@ fn lack<'r>(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> Dia
         _ => (String::new(), BY_HAND.into(), SUPPLY.into()),
     };
     let headline = "Pods cannot start, because something that they need is missing";
-    Diagnosis { headline, cause: format!("{absence}{why}."), said: None, for_author, for_deployer }
+    ObstacleDiagnosis { headline, cause: format!("{absence}{why}."), said: None, for_author, for_deployer }
 }

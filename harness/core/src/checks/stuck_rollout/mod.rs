@@ -1,3 +1,5 @@
+//! The check `stuck-rollout`: pods that cannot be created, scheduled or started.
+
 mod diagnosis;
 mod new_needs;
 mod obstacles;
@@ -21,7 +23,7 @@ fn run(history: &History, judgement: &mut Judgement) {
         let surging = surge::findings(history, step);
         let needy = new_needs::findings(history, step, &surging);
         let lasting = obstacles::findings(history, step).into_iter().chain(schedules::findings(step)).chain(surging);
-        lasting.for_each(|finding| judgement.report_once(finding));
+        judgement.report_each_once(lasting);
         judgement.findings.extend(needy);
     }
 }

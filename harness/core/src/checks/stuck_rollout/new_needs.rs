@@ -12,7 +12,8 @@ use crate::{
     recording::{Need, Provider, StandIn},
 };
 
-/// One for each object. A spare node is left out for those of `surging`, whose own finding tells of it.
+/// One finding for each object with a new need. A spare node is left out for the objects of `surging`, whose own
+/// finding tells of it.
 pub(super) fn findings(history: &History, step: &Step, surging: &[Finding]) -> Vec<Finding> {
     let mut needs: BTreeMap<&ObjectKey, BTreeSet<&Need>> = BTreeMap::new();
     for StandIn { object, need, .. } in step.stand_ins.iter().filter(|it| it.provider == Provider::Assumed) {

@@ -1,6 +1,6 @@
 //! Workloads that were stuck when a step ended, or when its wait was.
 
-use super::diagnosis::{self, Diagnosis};
+use super::diagnosis::{self, ObstacleDiagnosis};
 use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
@@ -27,9 +27,10 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     groups.iter().map(|group| finding(history, step, group)).collect()
 }
 
+/// One finding for a `group` of workloads that have the same obstacle.
 fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Finding {
     let (stuck @ Stuck { workload, obstacle, .. }, declared) = group[0];
-    let Diagnosis { headline, cause, said, for_author, for_deployer } = diagnosis::of(step, stuck, declared);
+    let ObstacleDiagnosis { headline, cause, said, for_author, for_deployer } = diagnosis::of(step, stuck, declared);
     let others = match list(group[1..].iter().map(|(other, _)| &other.workload)) {
         names if names.is_empty() => names,
         names => format!(" The same goes for {names}."),
@@ -54,7 +55,8 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
     }
     let is_stuck = |key: ObjectKey| group.iter().any(|(stuck, _)| stuck.workload == key);
     let services = step.after.iter().filter(|(key, _)| key.is("", "Service"));
-    let unserved = services.filter(|(_, service)| selected(&step.after, service).iter().any(|it| is_stuck(it.key())));
+    let unserved =
+        services.filter(|(_, service)| selected(&step.after, service).iter().any(|object| is_stuck(object.key())));
     unserved.fold(finding, |finding, (service, _)| finding.because(service, Topic::Backend))
 }
 
@@ -68,7 +70,7 @@ fn fault(obstacle: &Obstacle) -> String {
     }
 }
 
-/// Only on a real cluster can a pod be stuck on something that the user's own may have.
+/// The severity of an obstacle. Only on a real cluster can a pod be stuck on something that the user's own may have.
 fn severity(history: &History, step: &Step, stuck: &Stuck) -> Severity {
     let is_baseline = step.kind == StepKind::Install
         && history.steps[step.index..].iter().any(|later| later.kind == StepKind::Upgrade);
@@ -76,6 +78,7 @@ fn severity(history: &History, step: &Step, stuck: &Stuck) -> Severity {
     if stuck.provider.is_stood_in_for() || crashes && is_baseline { Severity::Warning } else { Severity::Error }
 }
 
+/// What comes of a stuck workload for its old pods and for the step, as sentences.
 fn harm(step: &Step, workload: &ObjectKey, declared: &Declared) -> String {
     let engine = step.engine_name();
     let name = &step.name;
@@ -84,10 +87,8 @@ fn harm(step: &Step, workload: &ObjectKey, declared: &Declared) -> String {
         true => format!("{engine} reported success for step {name} all the same."),
         false => format!("{engine} waits for it, so step {name} cannot finish."),
     };
-    let ready = |live: &&crate::object::Object| {
-        live["status"]["readyReplicas"].as_u64().or(live["status"]["numberReady"].as_u64()).unwrap_or_default()
-    };
-    let [before, after] = [&step.before, &step.after].map(|state| state.get(workload).map_or(0, ready));
+    let before = step.before.get(workload).map_or(0, |live| live.as_workload().ready_pods());
+    let after = step.after.get(workload).map_or(0, |live| live.as_workload().ready_pods());
     match (before, after) {
         _ if declared.role == Role::Hook => ending,
         (0, 0) => ending,

@@ -1,11 +1,10 @@
 //! CronJobs whose pods could never start. None fires in a trial, so the templates are judged.
 
-use super::diagnosis::{self, Diagnosis};
+use super::diagnosis::{self, ObstacleDiagnosis};
 use crate::{
     checks::{CheckId, Finding, Severity},
     history::Step,
-    object::text,
-    pods::{containers, image_name_error, pod_of},
+    pods::image_name_error,
     recording::{Declared, Obstacle, Provider, Stuck},
 };
 
@@ -16,15 +15,15 @@ pub(super) fn findings(step: &Step) -> Vec<Finding> {
 
 fn finding(step: &Step, declared: &Declared) -> Option<Finding> {
     let workload = declared.object.key();
-    let live = step.after.get(&workload).filter(|live| live["spec"]["suspend"] != true)?;
-    let obstacle = containers(pod_of(live)?.1).find_map(|container| {
+    let live = step.after.get(&workload).filter(|live| !live.as_job().is_suspended())?;
+    let obstacle = live.pod()?.all_containers().find_map(|container| {
         // The recording may have a digest in the place of a part of the name.
-        let image = container["image"].as_str().filter(|image| !image.contains("<secret:"))?;
+        let image = container.image().filter(|image| !image.contains("<secret:"))?;
         image_name_error(image)?;
-        Some(Obstacle::InvalidImage { container: text(&container["name"]).into(), image: image.into() })
+        Some(Obstacle::InvalidImage { container: container.name().into(), image: image.into() })
     })?;
     let stuck = Stuck { workload, obstacle, provider: Provider::Nobody };
-    let Diagnosis { headline, cause, for_author, for_deployer, .. } = diagnosis::of(step, &stuck, declared);
+    let ObstacleDiagnosis { headline, cause, for_author, for_deployer, .. } = diagnosis::of(step, &stuck, declared);
     let finding = Finding::new(CheckId::StuckRollout, Severity::Error, step, &stuck.workload, headline)
         .evidence(format!("After step {}, no Job of {} can start its pod.", step.name, stuck.workload))
         .cause(cause)

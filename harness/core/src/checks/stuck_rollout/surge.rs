@@ -2,16 +2,17 @@
 //!
 //! Whether these start depends on the size of the cluster and on the scheduler's choice, so the templates are judged.
 
-use serde_json::Value;
-
 use crate::{
     checks::{
         CheckId, Finding, Severity,
         shared::{advice, list, template_of},
     },
     history::{History, State, Step},
-    object::{Object, ObjectKey, items, picks, text},
-    pods::{host_ports, inputs, max_unavailable, pod_of, replicas, runs_for_ever},
+    object::{
+        Object, ObjectKey, picks,
+        views::{AffinityTermView, PodView},
+    },
+    pods::{host_ports, inputs, max_unavailable, replicas},
     recording::{StepKind, Verb},
 };
 
@@ -36,16 +37,16 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
         .collect()
 }
 
-/// For a Deployment that replaces its pods and may stop none before a new one is ready.
+/// The finding for a Deployment that replaces its pods and may stop none before a new one is ready.
 fn rolling(step: &Step, old: Option<&Object>, new: &Object) -> Option<Finding> {
     let key = new.key();
     let old = old.filter(|old| replicas(old) > 0 && replicas(new) > 0)?;
-    let before = pod_of(old)?.1;
-    let after = pod_of(new)?.1;
+    let before = old.pod()?;
+    let after = new.pod()?;
     if new.kind() != "Deployment" || before == after || max_unavailable(new) != Some(0) {
         return None;
     }
-    let ports = list(host_ports(before).intersection(&host_ports(after)).map(|(port, _)| port));
+    let ports = list(host_ports(before.0).intersection(&host_ports(after.0)).map(|(port, _)| port));
     let rule = repels(before, after).or_else(|| repels(after, before));
     let apart = match rule {
         Some(topology) => Some(format!("A required anti-affinity keeps its pods apart by `{topology}`")),
@@ -78,7 +79,7 @@ fn warning(step: &Step, key: &ObjectKey, headline: &str) -> Finding {
     Finding::new(CheckId::StuckRollout, Severity::Warning, step, key, headline)
 }
 
-/// For pods that newly share a claim with others.
+/// The finding for pods that newly share a claim with others.
 fn sharing(step: &Step, old: Option<&Object>, new: &Object) -> Option<Finding> {
     let key = new.key();
     single_node_claims(&step.after, new).into_iter().find_map(|claim| {
@@ -95,7 +96,7 @@ fn sharing(step: &Step, old: Option<&Object>, new: &Object) -> Option<Finding> {
         } else {
             step.before.values().find(holds).filter(|_| had.is_none() && replicas(new) > 0)?.key().to_string()
         };
-        let lasting = pod_of(new).is_some_and(|(_, pod)| runs_for_ever(pod));
+        let lasting = new.pod().is_some_and(PodView::runs_for_ever);
         let other = if lasting { "give each pod a claim of its own" } else { "run the work in an init container" };
         let finding = warning(step, &key, MULTI_ATTACH)
             .evidence(format!("A pod of {key} shares the ReadWriteOnce {claim} with {beside}."))
@@ -109,12 +110,10 @@ fn sharing(step: &Step, old: Option<&Object>, new: &Object) -> Option<Finding> {
 }
 
 /// The topology key by which a required anti-affinity of `pod` keeps `other` away.
-fn repels<'a>(pod: &'a Value, other: &Value) -> Option<&'a str> {
-    let terms = items(&pod["spec"]["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
-    let spares_other_versions =
-        |term: &Value| items(&term["matchLabelKeys"]).iter().any(|key| key == "pod-template-hash");
-    let mut binding = terms.iter().filter(|term| !spares_other_versions(term));
-    binding.find(|term| picks(&term["labelSelector"], &other["metadata"]["labels"])).map(|it| text(&it["topologyKey"]))
+fn repels<'a>(pod: PodView<'a>, other: PodView) -> Option<&'a str> {
+    let spares_other_versions = |term: &AffinityTermView| term.match_label_keys().contains("pod-template-hash");
+    let mut binding = pod.required_anti_affinity().filter(|term| !spares_other_versions(term));
+    binding.find(|term| picks(term.selector(), other.labels())).map(AffinityTermView::topology_key)
 }
 
 fn mounts(workload: &Object, claim: &ObjectKey) -> bool {
@@ -123,22 +122,19 @@ fn mounts(workload: &Object, claim: &ObjectKey) -> bool {
 
 /// The workload's claims that only one node can attach, unless something holds its pods to one node.
 fn single_node_claims(state: &State, workload: &Object) -> Vec<ObjectKey> {
-    let is_pinned = pod_of(workload).is_some_and(|(_, pod)| {
-        let spec = &pod["spec"];
-        let required = "requiredDuringSchedulingIgnoredDuringExecution";
-        let rules = [&spec["affinity"]["podAffinity"][required], &spec["affinity"]["nodeAffinity"][required]];
-        spec["nodeName"].is_string()
-            || rules
-                .into_iter()
-                .chain([&spec["nodeSelector"]])
-                .any(|it| it.to_string().contains("kubernetes.io/hostname"))
+    let is_pinned = workload.pod().is_some_and(|pod| {
+        let rules = [pod.required_pod_affinity(), pod.required_node_affinity(), pod.node_selector()];
+        pod.node_name().is_some() || rules.iter().any(|rule| rule.to_string().contains("kubernetes.io/hostname"))
     });
     let must_attach = |key: &ObjectKey| {
         state.get(key).is_some_and(|claim| {
-            let volume = state.get(&ObjectKey::new("", "PersistentVolume", None, text(&claim["spec"]["volumeName"])));
-            let is_local =
-                volume.is_some_and(|it| ["hostPath", "local", "nfs"].iter().any(|kind| it["spec"][kind].is_object()));
-            items(&claim["spec"]["accessModes"]) == ["ReadWriteOnce"] && !is_local
+            let claim = claim.as_claim();
+            let volume = state.get(&ObjectKey::new("", "PersistentVolume", None, claim.volume_name()));
+            let is_local = volume.is_some_and(|volume| {
+                let volume = volume.as_persistent_volume();
+                volume.host_path().is_object() || volume.local().is_object() || volume.nfs().is_object()
+            });
+            claim.access_modes().eq(["ReadWriteOnce"]) && !is_local
         })
     };
     inputs(workload).into_iter().map(|input| input.object).filter(|key| !is_pinned && must_attach(key)).collect()

@@ -26,7 +26,11 @@ fn installed() -> Fixture {
 }
 
 fn checks(fixture: &Fixture) -> Vec<CheckId> {
-    [&CHECK, CheckId::FailedStep.check()].iter().flat_map(|check| fixture.findings(check)).map(|it| it.check).collect()
+    [&CHECK, CheckId::FailedStep.check()]
+        .iter()
+        .flat_map(|check| fixture.findings(check))
+        .map(|finding| finding.check)
+        .collect()
 }
 
 #[test]
@@ -93,7 +97,8 @@ fn only_a_stand_in_that_is_assumed_is_a_warning() {
 fn rolled(pod: &Value, unavailable: Value, image: &str, mode: &str) -> Vec<Finding> {
     let claim = namespaced("v1", "PersistentVolumeClaim", "data", json!({"spec": {"accessModes": [mode]}}));
     let strategy = json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": unavailable}}}});
-    let [old, new] = ["web:1", image].map(|image| with(&rolling(image, pod.clone()), strategy.clone()));
+    let old = with(&rolling("web:1", pod.clone()), strategy.clone());
+    let new = with(&rolling(image, pod.clone()), strategy);
     Fixture::helm().install(&[&claim, &old]).upgrading(&[&claim, &new]).end().findings(&CHECK)
 }
 

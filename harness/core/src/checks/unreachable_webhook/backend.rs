@@ -7,38 +7,45 @@ use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity, Topic,
         shared::{
-            Caller, actor, advice, callers, declared_by, dry_run, has_target_port, list, quote, resources, selected,
-            show, template_of,
+            BackendCaller, actor, advice, callers, declared_by, dry_run, has_target_port, list, quote, resources,
+            selected, show, template_of,
         },
     },
     history::{History, Provenance, State, Step},
-    object::{Object, ObjectKey, items, text},
+    object::{
+        Object, ObjectKey,
+        views::{ConditionView, WebhookView},
+    },
     recording::StepKind,
 };
 
+/// Why calls to a Service do not arrive.
 #[derive(Debug)]
-enum Gap {
+enum BackendGap {
+    /// The Service does not exist.
     Service,
     /// The Service exists; the text says what it lacks.
     Behind(String),
-    /// These NetworkPolicies admit nothing to this port of its pods.
+    /// These NetworkPolicies admit nothing to this port of the Service's pods.
     Closed(Vec<ObjectKey>, u64),
 }
 
+/// A caller whose calls do not arrive.
 struct Unreachable<'r> {
-    caller: Caller<'r>,
+    caller: BackendCaller<'r>,
     service: ObjectKey,
-    gap: Gap,
+    gap: BackendGap,
 }
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
-    // Those that were reported, or that the user broke, for as long as they stay dead.
+    // The objects that were reported, or that the user broke, for as long as they stay dead.
     let mut known = BTreeSet::new();
-    // Those that were reported of a past release. The next version answers for them again.
+    // The objects that were reported of a past release. The next version answers for them again.
     let mut inherited = BTreeSet::new();
     for step in history.ran() {
         if !step.runs_past_release {
-            known = &known - &std::mem::take(&mut inherited);
+            known = &known - &inherited;
+            inherited.clear();
         }
         let mut still_dead = BTreeSet::new();
         for (key, object) in step.after.iter() {
@@ -52,7 +59,9 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
                 still_dead.insert(key.clone());
             } else if is_charts_doing(history, step, key, first) {
                 still_dead.insert(key.clone());
-                inherited.extend(step.runs_past_release.then(|| key.clone()));
+                if step.runs_past_release {
+                    inherited.insert(key.clone());
+                }
                 judgement.findings.push(finding(history, step, object, &dead));
             }
         }
@@ -60,13 +69,15 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// The callers in `object` that cannot reach their backend after the step. Those that cannot be judged go into
+/// `judgement` as not checked.
 fn unreachable_callers<'r>(
     history: &History,
     step: &Step,
     object: &'r Object,
     judgement: &mut Judgement,
 ) -> Vec<Unreachable<'r>> {
-    let never_converts = object.kind() == "CustomResourceDefinition" && items(&object["spec"]["versions"]).len() < 2;
+    let never_converts = object.kind() == "CustomResourceDefinition" && object.as_crd().versions().count() < 2;
     if never_converts || object.is_terminating() || matches!(history.provenance(object), Provenance::Baseline) {
         return Vec::new();
     }
@@ -84,37 +95,39 @@ fn unreachable_callers<'r>(
     dead
 }
 
-/// The error says why the backend is out of sight.
-fn gap(state: &State, service: &ObjectKey, port: u64) -> Result<Option<Gap>, &'static str> {
-    let Some(service) = state.get(service) else { return Ok(Some(Gap::Service)) };
-    let spec = &service["spec"];
-    if spec["type"] == "ExternalName" {
+/// What keeps calls from a port of a Service, if anything does. The error says why the backend is out of sight.
+fn gap(state: &State, service: &ObjectKey, port: u64) -> Result<Option<BackendGap>, &'static str> {
+    let Some(service) = state.get(service) else { return Ok(Some(BackendGap::Service)) };
+    let view = service.as_service();
+    if view.is_external_name() {
         return Err("is outside the cluster");
     }
-    let Some(entry) = items(&spec["ports"]).iter().find(|entry| entry["port"] == port) else {
-        let ports = list(items(&spec["ports"]).iter().map(|entry| &entry["port"]));
-        return Ok(Some(Gap::Behind(format!("has no port {port}, only {ports}"))));
+    let Some(entry) = view.ports().find(|entry| entry.number() == port) else {
+        let ports = list(view.ports().map(|entry| entry.number()));
+        return Ok(Some(BackendGap::Behind(format!("has no port {port}, only {ports}"))));
     };
-    if spec["selector"].is_null() {
+    if view.selector().is_null() {
         return Err("is a Service without a selector");
     }
     let picked = selected(state, service);
     // A DaemonSet without pods only says that this cluster lacks its kind of node.
     let lack = if !picked.iter().any(|object| matches!(object.kind(), "Pod" | "DaemonSet")) {
         let idle = picked.first().map(|workload| match workload.condition("ReplicaFailure") {
-            Some(failure) => format!(" ({} cannot create any: {})", workload.key(), text(&failure["message"])),
+            Some(failure) => format!(" ({} cannot create any: {})", workload.key(), ConditionView(failure).message()),
             None => format!(" ({} has none)", workload.key()),
         });
-        format!("selects no pod with {}{}", show(Some(&spec["selector"])), idle.unwrap_or_default())
+        format!("selects no pod with {}{}", show(Some(view.selector())), idle.unwrap_or_default())
     } else if !has_target_port(&picked, entry) {
-        format!("sends port {port} to the container port {}, which its pods do not have", entry["targetPort"])
+        format!("sends port {port} to the container port {}, which its pods do not have", entry.target())
     } else {
-        let closed = policy::blocking(state, &picked, entry.get("targetPort").unwrap_or(&entry["port"]));
-        return Ok(closed.map(|(policies, port)| Gap::Closed(policies, port)));
+        let target = if entry.target().is_null() { port.into() } else { entry.target().clone() };
+        let closed = policy::blocking(state, &picked, &target);
+        return Ok(closed.map(|(policies, port)| BackendGap::Closed(policies, port)));
     };
-    Ok(Some(Gap::Behind(lack)))
+    Ok(Some(BackendGap::Behind(lack)))
 }
 
+/// Whether the chart answers for a dead caller in the object `key`, as opposed to the user or a step that broke off.
 fn is_charts_doing(history: &History, step: &Step, key: &ObjectKey, dead: &Unreachable) -> bool {
     match step.kind {
         StepKind::Uninstall => step.succeeded() && declared_by(history, step, key).is_some(),
@@ -123,7 +136,7 @@ fn is_charts_doing(history: &History, step: &Step, key: &ObjectKey, dead: &Unrea
         // A failed step may just not have got as far as the Service, unless its chart has none.
         _ => step.rendered().is_some_and(|manifest| {
             let renders = |key: &ObjectKey| manifest.objects.iter().any(|declared| declared.object.key() == *key);
-            matches!(dead.gap, Gap::Service) && renders(key) && !renders(&dead.service)
+            matches!(dead.gap, BackendGap::Service) && renders(key) && !renders(&dead.service)
         }),
     }
 }
@@ -136,16 +149,16 @@ fn finding(history: &History, step: &Step, object: &Object, dead: &[Unreachable]
         "CustomResourceDefinition" => format!("The conversion webhook of {key} calls"),
         _ => {
             let alike = dead.iter().filter(|other| other.service == *service);
-            format!("{key} sends {} to", list(alike.map(|dead| text(&dead.caller.entry["name"]))))
+            format!("{key} sends {} to", list(alike.map(|dead| dead.caller.name())))
         }
     };
     let (fault, for_author, for_deployer) = match gap {
-        Gap::Behind(lack) => (
+        BackendGap::Behind(lack) => (
             format!("{lack}."),
             "Make the webhook's port, the Service and the pods' labels agree.",
             advice::patch(step, "make the webhook's port, the Service and the pods agree"),
         ),
-        Gap::Closed(policies, port) => (
+        BackendGap::Closed(policies, port) => (
             format!(
                 "cannot be reached where NetworkPolicies are enforced: port {port} of its pods is not admitted by {}.",
                 list(policies)
@@ -153,7 +166,7 @@ fn finding(history: &History, step: &Step, object: &Object, dead: &[Unreachable]
             "Admit that port from any source, since the API server is no pod that a selector could pick.",
             "Add a NetworkPolicy of your own that admits that port from any source.".into(),
         ),
-        Gap::Service if step.before.contains_key(service) => (
+        BackendGap::Service if step.before.contains_key(service) => (
             format!("no longer exists. {} deleted it.", actor(step, step.deleter(service))),
             if key.is_crd() {
                 "Keep the Service until every object is stored in one version, or point the CRD at the Service \
@@ -165,7 +178,7 @@ fn finding(history: &History, step: &Step, object: &Object, dead: &[Unreachable]
              its pods back."
                 .into(),
         ),
-        Gap::Service => (
+        BackendGap::Service => (
             format!("does not exist.{}", own_services(step)),
             "Ship that Service, or take its name and namespace from the release. Files in `crds/` are not templates, \
              so a CRD that names a Service belongs in `templates/`, with `helm.sh/resource-policy: keep` so that no \
@@ -185,7 +198,7 @@ fn finding(history: &History, step: &Step, object: &Object, dead: &[Unreachable]
         .template(template_of(history, step, object))
         .about(Topic::Backend);
     for dead in dead {
-        let fault = format!("{} calls {}: {:?}", text(&dead.caller.entry["name"]), address(&dead.service), dead.gap);
+        let fault = format!("{} calls {}: {:?}", dead.caller.name(), address(&dead.service), dead.gap);
         finding = finding.because(&dead.service, Topic::Backend).faults([(&key, fault)]);
     }
     if key.is_crd() {
@@ -204,6 +217,7 @@ fn address(service: &ObjectKey) -> String {
     format!("{}/{}", service.namespace.as_deref().unwrap_or_default(), service.name)
 }
 
+/// A sentence that names the Services which the step renders; empty if there are none.
 fn own_services(step: &Step) -> String {
     let rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
     let services = rendered.map(|declared| declared.object.key()).filter(|key| key.is("", "Service"));
@@ -213,7 +227,7 @@ fn own_services(step: &Step) -> String {
     }
 }
 
-/// The headline, what a probe showed, and the API server's words.
+/// The headline for an object's dead callers, what a probe showed, and the API server's words.
 fn effect<'r>(step: &Step<'r>, object: &Object, dead: &[Unreachable]) -> (&'static str, String, Option<&'r str>) {
     let key = object.key();
     if key.is_api_service() {
@@ -221,7 +235,7 @@ fn effect<'r>(step: &Step<'r>, object: &Object, dead: &[Unreachable]) -> (&'stat
     }
     if key.is_crd() {
         let headline = "Custom resources cannot be read, because their webhook is unreachable";
-        let kind = text(&object["spec"]["names"]["kind"]);
+        let kind = object.as_crd().kind();
         let mut reads = resources(step, &key).into_iter().flat_map(|found| &found.reads);
         return match reads.find_map(|read| Some((&read.version, read.refusal.as_deref()?))) {
             Some((version, refusal)) => {
@@ -234,7 +248,7 @@ fn effect<'r>(step: &Step<'r>, object: &Object, dead: &[Unreachable]) -> (&'stat
     }
     let refused = "Writes are refused, because a webhook is unreachable";
     let unchecked = "Writes go unchecked, because a webhook is unreachable";
-    let fails_open = dead.iter().all(|dead| dead.caller.entry["failurePolicy"] == "Ignore");
+    let fails_open = dead.iter().all(|dead| dead.caller.webhook.is_some_and(WebhookView::fails_open));
     match dry_run(step, &key) {
         Some((measured, refusal)) => {
             (if fails_open && refusal.is_none() { unchecked } else { refused }, measured, refusal)

@@ -1,3 +1,5 @@
+//! The check `unreachable-webhook`: webhooks and APIServices that the API server cannot call.
+
 mod backend;
 mod bundle;
 mod policy;

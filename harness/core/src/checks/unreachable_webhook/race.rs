@@ -8,42 +8,53 @@ use crate::{
         shared::{callers, crd_of, deliveries, list, selected},
     },
     history::{History, Step},
-    object::{Object, ObjectKey, items, picks, text},
+    object::{
+        Object, ObjectKey, picks,
+        views::{RuleView, WebhookView},
+    },
+    pods::covers,
     recording::{Declared, Role, Verb},
 };
 
 pub(super) fn check(history: &History, judgement: &mut Judgement) {
     for (step, _) in deliveries(history).filter(|(step, _)| step.succeeded()) {
         let attempted = step.attempted();
-        let own: Vec<&Declared> = attempted.values().copied().filter(|it| it.role == Role::Resource).collect();
+        let own: Vec<&Declared> =
+            attempted.values().copied().filter(|declared| declared.role == Role::Resource).collect();
         for declared in own.iter().filter(|declared| declared.object.key().is_webhook_configuration()) {
-            finding(step, declared, &own).into_iter().for_each(|finding| judgement.report_once(finding));
+            judgement.report_each_once(finding(step, declared, &own));
         }
     }
 }
 
+/// The finding for the new webhook configuration `declared`, if others of the step's `own` templates race with its
+/// server.
 fn finding(step: &Step, declared: &Declared, own: &[&Declared]) -> Option<Finding> {
     let key = declared.object.key();
     let registered = step.changes.iter().position(|change| change.key == key && change.verb == Verb::Added)?;
-    let closed = callers(step.after.get(&key)?).into_iter().filter(|caller| caller.entry["failurePolicy"] == "Fail");
-    closed.into_iter().find_map(|caller| {
+    callers(step.after.get(&key)?).into_iter().find_map(|caller| {
+        let webhook = caller.webhook.filter(|webhook| webhook.failure_policy() == "Fail")?;
         let service = step.after.get(caller.service.as_ref()?)?;
         let servers = selected(&step.after, service);
         if servers.iter().any(|server| step.before.contains_key(&server.key())) {
             return None;
         }
-        let server = own.iter().find(|it| servers.iter().any(|server| server.key() == it.object.key()))?;
+        let server = own.iter().find(|declared| servers.iter().any(|server| server.key() == declared.object.key()))?;
         // Argo CD waits for each wave to be healthy. No engine waits within one.
-        let wave = |it: &Declared| {
-            let wave = it.object.annotation("argocd.argoproj.io/sync-wave").filter(|_| step.facts().reads_sync_options);
+        let wave = |declared: &Declared| {
+            let wave =
+                declared.object.annotation("argocd.argoproj.io/sync-wave").filter(|_| step.facts().reads_sync_options);
             wave.and_then(|wave| wave.parse::<i64>().ok()).unwrap_or(0)
         };
-        let created = step.changes[registered + 1..].iter().filter(|it| it.verb == Verb::Added && it.round == 0);
+        let created =
+            step.changes[registered + 1..].iter().filter(|change| change.verb == Verb::Added && change.round == 0);
         let racing = created.filter(|change| {
             // Another unit waits for this one, or tries again.
-            own.iter().any(|it| {
-                it.object.key() == change.key && step.unit_of(it) == step.unit_of(server) && wave(it) <= wave(server)
-            }) && is_matched(step, caller.entry, change.object)
+            own.iter().any(|other| {
+                other.object.key() == change.key
+                    && step.unit_of(other) == step.unit_of(server)
+                    && wave(other) <= wave(server)
+            }) && is_matched(step, webhook, change.object)
         });
         let racing = Some(list(racing.map(|change| &change.key))).filter(|names| !names.is_empty())?;
         let headline = "A delivery may fail, because it needs its own webhook before that is up";
@@ -53,7 +64,7 @@ fn finding(step: &Step, declared: &Declared, own: &[&Declared]) -> Option<Findin
                  step {} fails \
                  unless a pod is ready by then.",
                 step.engine_name(),
-                text(&caller.entry["name"]),
+                webhook.name(),
                 step.name,
             ))
             .cause(format!("Its server, {}, is starting for the first time.", server.object.key()))
@@ -70,25 +81,25 @@ fn finding(step: &Step, declared: &Declared, own: &[&Declared]) -> Option<Findin
     })
 }
 
-fn is_matched(step: &Step, webhook: &Value, object: &Object) -> bool {
+/// Whether the webhook is called for the creation of `object`. One with match conditions is taken not to be.
+fn is_matched(step: &Step, webhook: WebhookView, object: &Object) -> bool {
     let key = object.key();
     let plural = match crd_of(&key, &step.after) {
-        Some(crd) => text(&crd["spec"]["names"]["plural"]).into(),
+        Some(crd) => crd.as_crd().plural().into(),
         None => key.plural(),
     };
-    let lists = |rule: &Value, field: &str, word: &str| {
-        items(&rule[field]).iter().any(|own| own == word || own == "*" || own == "*/*")
-    };
-    let applies = |rule: &Value| {
-        lists(rule, "operations", "CREATE") && lists(rule, "apiGroups", &key.group) && lists(rule, "resources", &plural)
+    let applies = |rule: RuleView| {
+        covers(rule.operations(), "CREATE")
+            && covers(rule.api_groups(), &key.group)
+            && (covers(rule.resources(), &plural) || rule.resources().contains("*/*"))
     };
     let selects =
-        |field: &str, of: &Object| webhook[field].is_null() || picks(&webhook[field], &of["metadata"]["labels"]);
+        |selector: &Value, labelled: &Object| selector.is_null() || picks(selector, labelled.as_any().labels());
     let namespace =
         key.namespace.as_ref().and_then(|name| step.after.get(&ObjectKey::new("", "Namespace", None, name)));
     !key.is_webhook_configuration()
-        && items(&webhook["rules"]).iter().any(applies)
-        && items(&webhook["matchConditions"]).is_empty()
-        && selects("objectSelector", object)
-        && namespace.is_none_or(|namespace| selects("namespaceSelector", namespace))
+        && webhook.rules().any(applies)
+        && webhook.match_conditions().is_empty()
+        && selects(webhook.object_selector(), object)
+        && namespace.is_none_or(|namespace| selects(webhook.namespace_selector(), namespace))
 }

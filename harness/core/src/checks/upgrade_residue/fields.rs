@@ -11,7 +11,8 @@ use crate::{
 /// Labels that engines overwrite for their own bookkeeping.
 const ENGINE_LABELS: [&str; 2] = ["app.kubernetes.io/managed-by", "app.kubernetes.io/instance"];
 
-/// In each change, `old` is what a fresh object has and `new` what the live one has.
+/// The fields in which a live object differs from a fresh one. In each change, `old` is what the fresh object has and
+/// `new` what the live one has.
 #[derive(Default)]
 pub(super) struct Residue {
     /// Fields that the template sets.
@@ -20,6 +21,7 @@ pub(super) struct Residue {
     pub lingering: Vec<FieldChange>,
 }
 
+/// The differences between `fresh` and `live` that are the engine's doing.
 pub(super) fn compare(history: &History, step: &Step, declared: &Declared, fresh: &Object, live: &Object) -> Residue {
     let key = live.key();
     let earlier =
@@ -68,24 +70,28 @@ pub(super) fn is_filled_in(history: &History, step: &Step, key: &ObjectKey, chan
     is_empty(change.old.as_ref()) && history.steps[..step.index].iter().any(filled_it)
 }
 
+/// Whether a field is part of what a template asks for, and not the server's or the engine's bookkeeping.
 pub(super) fn is_content(path: &FieldPath) -> bool {
     let tagged = path.is_under(&["metadata", "annotations"])
         || (path.is_under(&["metadata", "labels"]) && !ENGINE_LABELS.contains(&path.last_key().unwrap_or_default()));
     tagged || !["metadata", "status", "apiVersion"].iter().any(|field| path.is_under(&[field]))
 }
 
+/// Whether a field, or a part of it, differs between two renderings of the same input.
 pub(super) fn is_unstable(declared: &Declared, path: &FieldPath) -> bool {
     declared.unstable.iter().any(|field| path.starts_with(field) || field.starts_with(path))
 }
 
+/// The value at `path`, unless it is absent or null.
 fn set<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a Value> {
     path.get(object).filter(|value| !value.is_null())
 }
 
-/// A merge may keep the items of a list in another order.
+/// Whether `path` lies in a list whose items differ only in their order, as a merge may leave them.
 fn is_reordered(fresh: &Value, live: &Value, path: &FieldPath) -> bool {
     let Some(end) = path.0.iter().position(|segment| matches!(segment, Segment::Index(_))) else { return false };
     let list = FieldPath(path.0[..end].to_vec());
-    let [fresh, live] = [fresh, live].map(|object| list.get(object).map_or(&[][..], items));
+    let fresh = list.get(fresh).map(items).unwrap_or_default();
+    let live = list.get(live).map(items).unwrap_or_default();
     fresh.len() == live.len() && fresh.iter().all(|item| item.is_object() && live.contains(item))
 }

@@ -1,3 +1,5 @@
+//! The check `upgrade-residue`: an upgraded cluster that differs from its rendering, or from a fresh install.
+
 mod fields;
 #[cfg(test)]
 mod tests;
@@ -54,7 +56,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
-/// The object asks kustomize-controller not to update it.
+/// Whether the object asks kustomize-controller not to update it.
 fn is_left_alone(step: &Step, object: &Object) -> bool {
     let says = |(name, value): (&str, &str)| {
         let name = format!("kustomize.toolkit.fluxcd.io/{name}");
@@ -64,6 +66,8 @@ fn is_left_alone(step: &Step, object: &Object) -> bool {
         && [("ssa", "Ignore"), ("ssa", "IfNotPresent"), ("reconcile", "disabled")].into_iter().any(says)
 }
 
+/// The finding for a live object that is not as its template says. `admitted` is what the server makes of that template
+/// alone.
 fn against_rendering(
     history: &History,
     step: &Step,
@@ -119,6 +123,7 @@ fn describe(change: &FieldChange) -> String {
     format!("{} holds {} instead of {}", change.path, show(change.new.as_ref()), show(change.old.as_ref()))
 }
 
+/// The finding for a template whose object the cluster lacks.
 fn missing(history: &History, step: &Step, declared: &Declared) -> Option<Finding> {
     let key = declared.object.key();
     let deleter = history.steps[..=step.index].iter().rev().find_map(|step| step.deleter(&key));
@@ -147,6 +152,7 @@ fn missing(history: &History, step: &Step, declared: &Declared) -> Option<Findin
     Some(finding.about(Topic::Removed))
 }
 
+/// One finding in the place of all that were `found`, for a step in which the engine wrote nothing.
 fn nothing_delivered(history: &History, step: &Step, found: &[Finding]) -> Finding {
     let objects = list(found.iter().map(|finding| &finding.object));
     let headline = "Nothing is deployed, although success is reported";
@@ -158,6 +164,7 @@ fn nothing_delivered(history: &History, step: &Step, found: &[Finding]) -> Findi
         .for_deployer(advice::redeliver(step))
 }
 
+/// The finding for templates that render one thing for an install and another for an upgrade.
 fn against_install(history: &History, step: &Step, release: &str, fresh: &Fresh) -> Option<Finding> {
     let declared = step.declared(release)?;
     let mut differences = Vec::new();
@@ -172,7 +179,9 @@ fn against_install(history: &History, step: &Step, release: &str, fresh: &Fresh)
                         && !is_filled_in(history, step, &key, change)
                 });
                 let paths = list(changes.iter().map(|change| &change.path));
-                differences.extend((!paths.is_empty()).then(|| format!("differ in {paths} of {key}")));
+                if !paths.is_empty() {
+                    differences.push(format!("differ in {paths} of {key}"));
+                }
             }
             None if !step.after.contains_key(&key) => differences.push(format!("have {key}")),
             None => {}

@@ -1,3 +1,5 @@
+//! The check `version-mismatch`: a tag or version that does not name what is delivered.
+
 mod same_as;
 mod stale_chart;
 #[cfg(test)]
@@ -11,7 +13,7 @@ use super::{
     Check, CheckId, Finding, Judgement, Severity,
     shared::{deliveries, list, release_key},
 };
-use crate::history::History;
+use crate::{history::History, object::views::ContainerView};
 
 pub(super) const CHECK: Check = Check {
     summary: "A git or OCI tag that holds another version than it names",
@@ -37,7 +39,11 @@ fn run(history: &History, judgement: &mut Judgement) {
         }
         let Some(manifest) = step.stored().or(step.rendered()) else {
             let reason = format!("whether tag {tag} matches an image: step {} has no manifest", step.name);
-            if step.succeeded() { &mut judgement.unknown } else { &mut judgement.not_checked }.push(reason);
+            if step.succeeded() {
+                judgement.unknown.push(reason);
+            } else {
+                judgement.not_checked.push(reason);
+            }
             continue;
         };
         let mut image_tags = BTreeSet::new();
@@ -74,12 +80,11 @@ fn numbers(text: &str) -> Option<Vec<u64>> {
     parsed.filter(|parts: &Vec<u64>| parts.len() > 1).min_by_key(|parts| parts.len() < 3)
 }
 
-/// Looks under every `image` key, since custom resources name images too.
+/// Adds the tag under every `image` key below `value`, since custom resources name images too.
 fn collect_image_tags<'a>(value: &'a Value, tags: &mut BTreeSet<&'a str>) {
     match value {
         Value::Object(map) => {
-            let name = value["image"].as_str().and_then(|image| image.split('@').next()?.rsplit('/').next());
-            tags.extend(name.and_then(|name| name.split_once(':')).map(|(_, tag)| tag));
+            tags.extend(ContainerView(value).image_tag());
             map.values().for_each(|item| collect_image_tags(item, tags));
         }
         Value::Array(list) => list.iter().for_each(|item| collect_image_tags(item, tags)),

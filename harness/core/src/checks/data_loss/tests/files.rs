@@ -10,7 +10,7 @@ use crate::{
     history::fixture::{Fixture, namespaced},
 };
 
-/// Each version is an image and more of the pod.
+/// The findings of an upgrade between two versions of a workload, each given as an image and more of the pod.
 fn findings(versions: [(&str, Value); 2]) -> Vec<Finding> {
     let claim = namespaced("v1", "PersistentVolumeClaim", "data", json!({}));
     let [old, new] = versions.map(|(image, pod)| {

@@ -15,7 +15,7 @@ fn claim(name: &str) -> Value {
     namespaced("v1", "PersistentVolumeClaim", name, json!({}))
 }
 
-/// Its pods have the label `app: NAME`, and mount the volume `data`.
+/// A workload whose pods have the label `app: NAME`, and mount the volume `data`.
 fn workload(kind: &str, name: &str, volume: Value) -> Value {
     let mounts = json!([{"name": "data", "mountPath": "/data"}]);
     let container = json!({"name": "main", "image": "example.test/store:1", "volumeMounts": mounts});

@@ -1,7 +1,7 @@
 //! Candidates that change CRDs. None deletes one.
 
 use driftsim_core::{
-    checks::{Cause, Topic, converts_by_webhook},
+    checks::{Cause, Topic},
     config::NoteStep,
     object::{FieldPath, Object, ObjectKey, diff, items, text},
     recording::Role,
@@ -61,7 +61,7 @@ fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
         })
     };
     let is_stored = |version: &&Value| items(&live["status"]["storedVersions"]).contains(&version["name"]);
-    if !converts_by_webhook(live) && !versions(live).iter().filter(is_stored).all(fits) {
+    if !live.as_crd().converts_by_webhook() && !versions(live).iter().filter(is_stored).all(fits) {
         return None;
     }
     let set = |index: usize, flag: &str, value: bool| {
@@ -101,7 +101,8 @@ pub fn serve_again(of: &Transition, fault: &Fault) -> Remedy {
     let candidate = |object: &Object| {
         let defines =
             |crd: &Object| crd["spec"]["group"] == object.group() && crd["spec"]["names"]["kind"] == object.kind();
-        let (key, crd) = of.live.iter().find(|(key, crd)| key.is_crd() && defines(crd) && !converts_by_webhook(crd))?;
+        let (key, crd) =
+            of.live.iter().find(|(key, crd)| key.is_crd() && defines(crd) && !crd.as_crd().converts_by_webhook())?;
         let (_, name) = object.api_version().split_once('/')?;
         let (add, remove) = match versions(crd).iter().position(|version| version["name"] == name) {
             Some(index) if versions(crd)[index]["served"] == true => return None,

@@ -1,26 +1,19 @@
+//! One state of one object, with what every kind has.
+
 use std::{fmt, ops::Deref, sync::Arc};
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{FieldPath, ObjectKey};
+use super::{ObjectKey, items, text};
 
-/// A JSON string's text; empty for anything else.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A JSON array's items; empty for anything else.
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// One state of one object. Cheap to clone; index it like JSON: `object["spec"]["replicas"]`.
+/// One state of one object, which is cheap to clone. Read it through a [view](super::views), such as
+/// `object.as_workload().replicas()`. It also derefs to its JSON.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(from = "Value")]
 pub struct Object(Arc<Parsed>);
 
-/// Every check asks every object for these, so they are looked up once.
+/// An object's JSON, with the facts that every check asks every object for and that are therefore looked up once.
 #[derive(PartialEq)]
 struct Parsed {
     key: ObjectKey,
@@ -99,14 +92,7 @@ impl Object {
         text(&self["metadata"]["resourceVersion"]).parse().unwrap_or_default()
     }
 
-    pub fn label(&self, name: &str) -> Option<&str> {
-        self["metadata"]["labels"][name].as_str()
-    }
-
-    pub fn annotation(&self, name: &str) -> Option<&str> {
-        self["metadata"]["annotations"][name].as_str()
-    }
-
+    /// The owner references as JSON. `as_any().owners()` gives them typed.
     pub fn owners(&self) -> &[Value] {
         items(&self["metadata"]["ownerReferences"])
     }
@@ -115,36 +101,8 @@ impl Object {
         items(&self["metadata"]["finalizers"]).iter().map(text)
     }
 
+    /// Whether the object has been deleted, and a finalizer or a grace period still holds it.
     pub fn is_terminating(&self) -> bool {
         self.0.is_terminating
-    }
-
-    pub fn condition(&self, kind: &str) -> Option<&Value> {
-        items(&self["status"]["conditions"]).iter().find(|condition| condition["type"] == kind)
-    }
-
-    pub fn condition_is_true(&self, kind: &str) -> bool {
-        self.condition(kind).is_some_and(|condition| condition["status"] == "True")
-    }
-
-    /// A pod that a Service would send traffic to.
-    pub fn is_ready_pod(&self) -> bool {
-        self.kind() == "Pod" && !self.is_terminating() && self.condition_is_true("Ready")
-    }
-
-    /// Whether this Service's selector picks `pod`. A Service without a selector picks nothing.
-    pub fn selects(&self, pod: &Object) -> bool {
-        let selector = self["spec"]["selector"].as_object().filter(|labels| !labels.is_empty());
-        self.namespace() == pod.namespace()
-            && selector.is_some_and(|labels| labels.iter().all(|(name, value)| pod.label(name) == value.as_str()))
-    }
-
-    /// The field managers that own `path` or something below it, by `metadata.managedFields`.
-    pub fn managers_of(&self, path: &FieldPath) -> Vec<&str> {
-        items(&self["metadata"]["managedFields"])
-            .iter()
-            .filter(|entry| path.is_in_field_set(&entry["fieldsV1"], self))
-            .map(|entry| text(&entry["manager"]))
-            .collect()
     }
 }

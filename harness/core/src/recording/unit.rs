@@ -10,9 +10,9 @@ pub struct UnitState {
     pub unit: ObjectKey,
     #[serde(rename = "standing")]
     pub status: UnitStatus,
-    /// The step gives it something else than it had.
+    /// Whether the step gives the unit something other than it had.
     pub changed: bool,
-    /// Why it is not ready; empty if it is.
+    /// Why the unit is not ready; empty if it is.
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub oversights: Vec<Oversight>,
@@ -28,19 +28,20 @@ pub enum Oversight {
     StaleChart { name: String, version: String },
 }
 
+/// How a unit stands at the end of a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum UnitStatus {
     Ready,
-    /// The step removed it.
+    /// The step removed the unit.
     Removed,
-    /// It fails the step.
+    /// The unit fails the step.
     Failed,
-    /// It fails in the base of the change, which is not the change's fault.
+    /// The unit fails in the base of the change, which is not the change's fault.
     FailsInBase,
-    /// driftsim could not, or would not, get what it delivers.
+    /// driftsim could not, or would not, get what the unit delivers.
     NotLoaded,
-    /// It was not meant to run.
+    /// The unit was not meant to run.
     LeftOut,
 }
 
