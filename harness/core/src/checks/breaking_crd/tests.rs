@@ -1,3 +1,5 @@
+//! `breaking-crd` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::{CHECK, definition, schema};

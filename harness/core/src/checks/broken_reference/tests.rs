@@ -1,3 +1,5 @@
+//! `broken-reference` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::CHECK;

@@ -1,3 +1,5 @@
+//! `data-loss` on small hand-built histories.
+
 mod files;
 mod unmounted;
 

@@ -1,3 +1,5 @@
+//! `delete-recreate` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;
@@ -9,6 +11,7 @@ fn job() -> Value {
     namespaced("batch/v1", "Job", "seed", json!({"spec": {"ttlSecondsAfterFinished": 1}}))
 }
 
+/// The findings of an upgrade that deletes `old` and creates `new`, whose template has these `unstable` fields.
 fn replaced(old: &Value, new: &Value, unstable: &[&str]) -> Vec<Finding> {
     let unstable = unstable.iter().map(|path| path.parse().unwrap()).collect();
     let mut fixture = Fixture::helm();
@@ -50,6 +53,7 @@ fn a_hook_that_is_applied_while_its_finalizer_holds_it_is_an_error_although_the_
     assert_one(fixture.findings(&CHECK), Severity::Error, "upgrade", &["reported success", "helm.sh/hook"]);
 }
 
+/// An upgrade, not yet ended, whose Job Kubernetes has deleted for its time to live.
 fn expiring(engine: EngineKind) -> Fixture {
     let mut fixture = Fixture::new(engine);
     fixture.install(&[]).deliver(StepKind::Upgrade, "upgrade", &[&job()]).delete(Actor::Kubernetes, "ttl", &job());

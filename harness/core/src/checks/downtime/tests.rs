@@ -1,3 +1,5 @@
+//! `downtime` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::CHECK;
@@ -18,6 +20,7 @@ fn web() -> Value {
     rolling("web:1", json!({}))
 }
 
+/// The findings of an upgrade from running `old` objects to `new` ones, which prunes what is dropped.
 fn findings(old: &[&Value], new: &[&Value]) -> Vec<Finding> {
     let mut fixture = Fixture::helm();
     fixture.install_running(old).upgrading(new);

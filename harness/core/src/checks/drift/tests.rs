@@ -1,3 +1,5 @@
+//! `drift` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::*;

@@ -1,3 +1,5 @@
+//! `endless-upgrade` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;
@@ -10,6 +12,7 @@ fn token(value: u32) -> Value {
     with(&config_map("a"), json!({"data": {"token": value.to_string()}}))
 }
 
+/// An install, not yet ended, of a token that differs in every rendering.
 fn random(engine: EngineKind) -> Fixture {
     let declared = Declared { unstable: vec!["data.token".parse().unwrap()], ..template(&token(0)) };
     let mut fixture = Fixture::new(engine);
@@ -18,6 +21,7 @@ fn random(engine: EngineKind) -> Fixture {
     fixture
 }
 
+/// Adds a forced pass in which the engine stores a new revision with `object`.
 fn upgrade_in_round(fixture: &mut Fixture, round: u32, object: &Value) {
     let number = u64::from(round) + 1;
     fixture.plain_round(round).event(Event::Revision(Revision {

@@ -1,6 +1,9 @@
+//! `failed-assertion` on small hand-built histories.
+
 use super::*;
 use crate::{history::fixture::Fixture, object::ObjectKey, recording::Outcome};
 
+/// What the check says of a step with this outcome. A `named` step has an object as its target.
 fn ended(kind: StepKind, named: bool, outcome: Outcome) -> Judgement {
     let target = named.then(|| ObjectKey::new("apps", "Deployment", Some("app"), "web"));
     let mut fixture = Fixture::helm();

@@ -1,3 +1,5 @@
+//! `failed-step` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! `ignored-values` on small hand-built histories.
+
 use serde_json::json;
 
 use super::CHECK;
@@ -12,6 +14,7 @@ use crate::{
     recording::probe::{IgnoredValue, Probe, ValueEffects},
 };
 
+/// What the check says of an upgrade whose probe of the values found these effects.
 fn judged(effects: ValueEffects) -> Judgement {
     let web = web(json!({}));
     Fixture::helm().install(&[&web]).upgrading(&[&web]).probe(Probe::Values(effects)).end().judge(&CHECK)

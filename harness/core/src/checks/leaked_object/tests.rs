@@ -1,3 +1,5 @@
+//! `leaked-object` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! `leaked-webhook` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;
@@ -11,6 +13,7 @@ use crate::{
     scenario::EngineKind,
 };
 
+/// An upgrade, not yet ended, that drops the webhook and its Service, and deletes only the Service.
 fn dropping(engine: EngineKind, webhook: &serde_json::Value) -> Fixture {
     let mut fixture = Fixture::new(engine);
     fixture.install(&[webhook, &service()]).deliver(StepKind::Upgrade, "upgrade", &[]);

@@ -1,6 +1,9 @@
+//! `orphaned-crd` on small hand-built histories.
+
 use super::*;
 use crate::{checks::shared::samples::*, history::fixture::*, recording::*, scenario::EngineKind};
 
+/// Adds a whole step that delivers the CRD from `crds/`.
 fn from_folder(fixture: &mut Fixture, kind: StepKind, name: &str) {
     fixture.begin(kind, name).manifest(Origin::Rendered, vec![Declared { role: Role::CrdFolder, ..template(&crd()) }]);
     fixture.write(Actor::Engine, "helm", &crd()).end();

@@ -1,3 +1,5 @@
+//! `ownership-conflict` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;
@@ -68,6 +70,7 @@ fn without_a_record_of_another_writer_nobody_is_accused() {
     assert_eq!(findings, []);
 }
 
+/// A history in which a second release, `other`, declares the first one's ConfigMap with this label.
 fn taken_over(label: &str) -> Fixture {
     let labelled = |release: &str| with(&config_map("a"), json!({"metadata": {"labels": {"release": release}}}));
     let mut fixture = Fixture::new(EngineKind::Flux);

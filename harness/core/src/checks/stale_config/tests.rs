@@ -1,3 +1,5 @@
+//! `stale-config` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::CHECK;

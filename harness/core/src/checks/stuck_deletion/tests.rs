@@ -1,3 +1,5 @@
+//! `stuck-deletion` on small hand-built histories.
+
 use serde_json::json;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! `stuck-rollout` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::CHECK;
@@ -25,6 +27,7 @@ fn installed() -> Fixture {
     fixture
 }
 
+/// The checks that report on a fixture, of this one and `failed-step`.
 fn checks(fixture: &Fixture) -> Vec<CheckId> {
     [&CHECK, CheckId::FailedStep.check()]
         .iter()

@@ -1,3 +1,5 @@
+//! `unreachable-webhook` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::CHECK;

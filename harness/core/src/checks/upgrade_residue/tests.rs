@@ -1,3 +1,5 @@
+//! `upgrade-residue` on small hand-built histories.
+
 use serde_json::{Value, json};
 
 use super::CHECK;
@@ -14,6 +16,7 @@ use crate::{
     },
 };
 
+/// The probe that says that a fresh cluster would store these objects.
 fn admitting(objects: &[&Value]) -> Probe {
     Probe::Fresh(Fresh {
         admitted: objects.iter().map(|object| (*object).clone().into()).collect(),

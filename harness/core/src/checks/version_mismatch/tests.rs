@@ -1,3 +1,5 @@
+//! `version-mismatch` on small hand-built histories.
+
 use serde_json::json;
 
 use super::CHECK;
@@ -56,6 +58,7 @@ fn without_a_manifest_the_images_are_unknown() {
     assert_eq!((judged.findings.len(), judged.unknown.len()), (0, 1));
 }
 
+/// The findings of an install whose chart has these differences from its `sameAs` copy.
 fn comparing(differences: Vec<(String, String)>) -> Vec<Finding> {
     let chart = ChartInfo { reference: "oci://host/app@1.0.0".into(), ..ChartInfo::default() };
     let twin = Twin { reference: "git+.#app@v1.0.0".into(), differences };

@@ -1,3 +1,5 @@
+//! `data-loss` for workloads that keep their claim and may be unable to open its files.
+
 use serde_json::{Value, json};
 
 use super::super::CHECK;

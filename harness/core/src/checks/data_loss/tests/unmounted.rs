@@ -1,3 +1,5 @@
+//! `data-loss` for workloads that come back without their data.
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -28,12 +30,14 @@ fn on_claim(name: &str, claim: &str) -> Value {
     workload("Deployment", name, json!({"persistentVolumeClaim": {"claimName": claim}}))
 }
 
+/// A StatefulSet that mounts its claim template `volume` at /data.
 fn set(name: &str, volume: &str) -> Value {
     let templates = json!({"spec": {"volumeClaimTemplates": [{"metadata": {"name": volume}}]}});
     let set = with(&workload("StatefulSet", name, json!({})), templates);
     container(&set, json!({"volumeMounts": [{"name": volume, "mountPath": "/data"}]}))
 }
 
+/// The workload with `changes` merged over its first container.
 fn container(workload: &Value, changes: Value) -> Value {
     let mut workload = workload.clone();
     let own = &mut workload["spec"]["template"]["spec"]["containers"][0];
