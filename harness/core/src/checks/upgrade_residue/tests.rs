@@ -7,13 +7,14 @@ use crate::{
     checks::{
         Finding,
         Severity::{Error, Warning},
-        shared::samples::{assert_one, config_map, deployment, with},
+        shared::samples::{annotated, assert_one, config_map, deployment, with},
     },
     history::fixture::{Fixture, namespaced, template},
     recording::{
-        Actor, StepKind,
+        Actor, Origin, StepKind,
         probe::{Fresh, Probe},
     },
+    scenario::EngineKind,
 };
 
 /// The probe that says that a fresh cluster would store these objects.
@@ -108,4 +109,19 @@ fn a_field_that_copies_what_the_cluster_filled_in_is_as_in_a_fresh_install() {
     assert_eq!(findings(&plain, &bound), []);
     assert_one(findings(&bound, &bound), Warning, "upgrade", &["differ in spec.volumeName"]);
     assert_one(findings(&plain, &claim(json!({"volumeName": "pv-2"}))), Warning, "upgrade", &["spec.volumeName"]);
+}
+
+#[test]
+fn only_kustomize_controller_leaves_an_object_alone_for_its_annotation() {
+    let ignored = |replicas: u64| {
+        annotated(&deployment(json!({"replicas": replicas})), "kustomize.toolkit.fluxcd.io/ssa", "Ignore")
+    };
+    let findings = |engine| {
+        let mut fixture = Fixture::new(engine);
+        fixture.install(&[&ignored(1)]).begin_with(StepKind::Upgrade, "upgrade", |start| start.repository = true);
+        fixture.manifest(Origin::Rendered, vec![template(&ignored(2))]);
+        fixture.probe(admitting(&[&ignored(2)])).end().findings(&CHECK)
+    };
+    assert_eq!(findings(EngineKind::Flux), []);
+    assert_one(findings(EngineKind::ArgoCd), Error, "upgrade", &["spec.replicas holds 1 instead of 2"]);
 }
