@@ -1,5 +1,6 @@
 //! From a scenario as written to steps with nothing left to look up, and the matrix cells to run them in.
 
+mod baseline;
 mod build;
 mod cells;
 mod clusters;
@@ -12,6 +13,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+pub use baseline::Baseline;
 pub use cells::{Cell, EngineSpec, MAX_CELLS, Selection, version_fits};
 pub use moves::{Move, kubernetes_upgrades};
 pub use release::{check_namespace, check_release_name};

@@ -4,6 +4,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::{
     InputError,
+    recording::StepRole,
     scenario::{EngineKind, ScenarioFile},
 };
 
@@ -199,4 +200,46 @@ fn a_selector_that_is_not_understood_deletes_nothing() {
     for text in ["", "a", "a==b", "a in (b)", "=b"] {
         assert!(with(text).unwrap_err().to_string().contains("no label selector"), "{text}");
     }
+}
+
+#[test]
+fn the_baseline_ends_before_the_first_step_that_tests_something() {
+    let apply = "apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: own}}]}";
+    for (steps, count) in [
+        ("install: a, upgrade: b".to_string(), 1),
+        (format!("{apply}, install: a, {apply}, upgrade: b, {apply}"), 3),
+        ("install: a, upgrade: {chart: b, released: true}, upgrade: a".to_string(), 2),
+        ("install: a, uninstall, install: b".to_string(), 1),
+    ] {
+        assert_eq!(good(format!("{HEAD}steps: [{steps}]")).baseline(), Baseline::Installed { steps: count }, "{steps}");
+    }
+}
+
+#[test]
+fn a_role_comes_from_the_command_and_never_from_a_name() {
+    let (named, _dir) = plan(format!("{HEAD}steps: [install: {{chart: a, name: fresh-install}}]"));
+    let named = named.unwrap();
+    assert_eq!(named.steps[0].role, StepRole::Other);
+
+    let built = Plan::with_roles(named.file, &[(0, StepRole::FreshInstall)].into()).unwrap();
+    assert_eq!(built.delivery(StepRole::FreshInstall).unwrap().step, "fresh-install");
+    assert_eq!(built.baseline(), Baseline::Empty);
+}
+
+#[test]
+fn only_a_repositorys_own_objects_can_drift_once_it_is_there() {
+    let drift_of = |release: &str| {
+        let text = format!(
+            "version: 1
+releases: {{app: , site: }}
+steps:
+- install: {{release: app, chart: a}}
+- install: {{release: site, repository: {{root: b, path: .}}}}
+- drift: {{release: {release}, object: ConfigMap/settings, delete: true}}
+"
+        );
+        plan(text).0
+    };
+    assert_eq!(drift_of("site").unwrap().steps.len(), 3);
+    assert!(drift_of("app").unwrap_err().to_string().contains("no other release can drift"));
 }
