@@ -1,3 +1,5 @@
+//! Turns a scenario as written into a plan, and refuses what cannot work.
+
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use serde_json::{Map, Value, json};
@@ -6,7 +8,7 @@ use super::{
     Action, Applied, Condition, Edit, Plan, PlannedStep, Selection, Source,
     clusters::check_clusters,
     mistake::{below, mistake},
-    release::Track,
+    release::ReleaseTracker,
     repository,
 };
 use crate::{
@@ -28,9 +30,16 @@ impl Plan {
     /// As [`Self::new`], for a scenario that a command has built. `roles` are by the step's index.
     pub fn with_roles(file: ScenarioFile, roles: &BTreeMap<usize, StepRole>) -> Result<Self, InputError> {
         let dir = std::path::absolute(file.dir.join(".")).map_err(|error| InputError::new(error.to_string()))?;
-        let (namespaces, charts, manifests, remarks) = Default::default();
-        let mut plan =
-            Self { file: file.clone(), dir, namespaces, steps: Vec::new(), charts, manifests, executes: None, remarks };
+        let mut plan = Self {
+            file: file.clone(),
+            dir,
+            namespaces: BTreeMap::new(),
+            steps: Vec::new(),
+            charts: BTreeMap::new(),
+            manifests: BTreeMap::new(),
+            executes: None,
+            remarks: Vec::new(),
+        };
         plan.fill(&file, roles)
             .and_then(|()| plan.check_accepted())
             .map_err(|(path, error)| file.place(&path, error))?;
@@ -38,13 +47,14 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Adds the scenario's releases and steps to an empty plan.
     fn fill(&mut self, file: &ScenarioFile, roles: &BTreeMap<usize, StepRole>) -> Result<(), Mistake> {
         let scenario = &file.scenario;
-        let mut builder = Builder { dir: &file.dir, tracks: Vec::new() };
+        let mut builder = ActionBuilder { dir: &file.dir, trackers: Vec::new() };
         for (name, block) in &scenario.releases {
-            let track = Track::new(name, block).map_err(below(&format!("releases.{name}")))?;
-            self.namespaces.insert(name.clone(), track.namespace.into());
-            builder.tracks.push(track);
+            let tracker = ReleaseTracker::new(name, block).map_err(below(&format!("releases.{name}")))?;
+            self.namespaces.insert(name.clone(), tracker.namespace.into());
+            builder.trackers.push(tracker);
         }
         for (index, controller) in scenario.controllers.iter().enumerate() {
             let path = format!("controllers.{index}");
@@ -77,7 +87,7 @@ impl Plan {
             self.steps.push(PlannedStep { name, kind, role, action, engine: None, continue_on_failure });
         }
         repository::arrange(&mut self.steps, &scenario.steps, |step| head(step).0)?;
-        self.remarks = builder.tracks.into_iter().flat_map(|track| track.remarks).collect();
+        self.remarks = builder.trackers.into_iter().flat_map(|tracker| tracker.remarks).collect();
         let unused = self.namespaces.keys().find(|name| self.deliveries().all(|delivery| delivery.unit.name != **name));
         match unused {
             Some(name) => Err(mistake(
@@ -92,6 +102,7 @@ impl Plan {
         }
     }
 
+    /// Remembers where the scenario first mentions each chart or folder of a source.
     fn note_source(&mut self, source: &Source, path: &str) {
         match source {
             Source::Chart(source) => {
@@ -106,6 +117,7 @@ impl Plan {
         }
     }
 
+    /// The name that a step is `given`, or else its `word`, numbered from the second of its kind on.
     fn step_name(&self, word: &str, kind: StepKind, given: &Option<String>) -> Result<String, Mistake> {
         let taken = |name: &String| self.steps.iter().any(|step| step.name == *name);
         match given {
@@ -119,7 +131,7 @@ impl Plan {
         }
     }
 
-    /// An entry that can never apply would make a scenario pass without testing what it says.
+    /// Refuses an `expect` or `allow` entry that can never apply, since the scenario would pass without testing what it says.
     fn check_accepted(&self) -> Result<(), Mistake> {
         let scenario = &self.file.scenario;
         let expected = scenario
@@ -159,6 +171,7 @@ impl Plan {
     }
 }
 
+/// The key with which a step is written, its kind, and the name that it is given.
 fn head(step: &WrittenStep) -> (&'static str, StepKind, &Option<String>) {
     match step {
         WrittenStep::Install(step) => ("install", StepKind::Install, &step.name),
@@ -180,28 +193,30 @@ fn head(step: &WrittenStep) -> (&'static str, StepKind, &Option<String>) {
     }
 }
 
-struct Builder<'a> {
+/// Turns written steps into actions, one after the other.
+struct ActionBuilder<'a> {
+    /// The folder from which the scenario's paths start.
     dir: &'a Path,
-    tracks: Vec<Track<'a>>,
+    trackers: Vec<ReleaseTracker<'a>>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> ActionBuilder<'a> {
     /// The action, and whether the trial goes on if it fails.
     fn action(&mut self, step: &WrittenStep, kind: StepKind, name: &str) -> Result<(Action, bool), Mistake> {
         let dir = self.dir;
         Ok(match step {
             WrittenStep::Install(step) | WrittenStep::Upgrade(step) | WrittenStep::Interrupt(step) => {
-                let delivery = self.track(&step.release)?.deliver(kind, name, step, dir)?;
+                let delivery = self.tracker(&step.release)?.deliver(kind, name, step, dir)?;
                 (Action::Deliver(delivery.into()), step.continue_on_failure)
             }
             WrittenStep::Rollback(step) => {
-                (Action::Deliver(self.track(&step.release)?.roll_back(name)?.into()), step.continue_on_failure)
+                (Action::Deliver(self.tracker(&step.release)?.roll_back(name)?.into()), step.continue_on_failure)
             }
             WrittenStep::Uninstall(step) => {
-                (Action::Uninstall(self.track(&step.release)?.uninstall()?.into()), step.continue_on_failure)
+                (Action::Uninstall(self.tracker(&step.release)?.uninstall()?.into()), step.continue_on_failure)
             }
             WrittenStep::Test(step) => {
-                (Action::Test(self.track(&step.release)?.current()?.unit.clone().into()), step.continue_on_failure)
+                (Action::Test(self.tracker(&step.release)?.current()?.unit.clone().into()), step.continue_on_failure)
             }
             WrittenStep::Platform(_) => (Action::Platform, false),
             WrittenStep::Apply(step) => (Action::Apply(self.applied(step)?), false),
@@ -240,7 +255,7 @@ impl<'a> Builder<'a> {
                 (Action::Expect { condition, within: Duration::ZERO, engines: step.engine.to_vec() }, true)
             }
             WrittenStep::Drift(step) => {
-                let unit = self.track(&step.release)?.current()?.unit.clone().into();
+                let unit = self.tracker(&step.release)?.current()?.unit.clone().into();
                 let edit = match (step.nudge, step.merge.is_some() || step.json.is_some() || step.delete) {
                     (true, false) => None,
                     (true, true) => {
@@ -262,8 +277,9 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn track(&mut self, name: &Option<String>) -> Result<&mut Track<'a>, Mistake> {
-        let names: Vec<&str> = self.tracks.iter().map(|track| track.name).collect();
+    /// The release that a step names. A step need not name the only one.
+    fn tracker(&mut self, name: &Option<String>) -> Result<&mut ReleaseTracker<'a>, Mistake> {
+        let names: Vec<&str> = self.trackers.iter().map(|tracker| tracker.name).collect();
         let index = match name {
             Some(name) => (names.iter().position(|known| known == name))
                 .ok_or_else(|| ("release".to_string(), InputError::unknown("release", name, names.iter().copied())))?,
@@ -279,9 +295,10 @@ impl<'a> Builder<'a> {
                 ));
             }
         };
-        Ok(&mut self.tracks[index])
+        Ok(&mut self.trackers[index])
     }
 
+    /// Reads the objects of an `apply` step, from its file and then from the step itself.
     fn applied(&mut self, step: &Apply) -> Result<Applied, Mistake> {
         let mut objects = Vec::new();
         let unnamed = |object: &Value| !object["metadata"]["name"].is_string();
@@ -314,12 +331,14 @@ impl<'a> Builder<'a> {
                 InputError::new("there is no object to apply").help("give a file that holds objects, or `objects`");
             return Err(("file".into(), step.file.iter().fold(error, |error, file| error.in_file(file.display()))));
         }
-        let shared =
-            self.tracks.first().filter(|first| self.tracks.iter().all(|track| track.namespace == first.namespace));
+        let shared = self
+            .trackers
+            .first()
+            .filter(|first| self.trackers.iter().all(|tracker| tracker.namespace == first.namespace));
         let namespace = match (&step.namespace, shared) {
             (Some(namespace), _) => namespace,
             (None, Some(first)) if step.release.is_none() => first.namespace,
-            _ => self.track(&step.release)?.namespace,
+            _ => self.tracker(&step.release)?.namespace,
         };
         Ok(Applied {
             objects,
@@ -332,6 +351,7 @@ impl<'a> Builder<'a> {
 
 type Fields = Map<String, Value>;
 
+/// The one edit that a step gives. `choices` lists the step's keys for an edit, for the error if it gives none or several.
 fn edit(merge: &Option<Fields>, json: &Option<Vec<Fields>>, delete: bool, choices: &str) -> Result<Edit, Mistake> {
     match (merge, json, delete) {
         (Some(merge), None, false) => Ok(Edit::Merge(merge.clone().into())),
@@ -351,6 +371,7 @@ fn edit(merge: &Option<Fields>, json: &Option<Vec<Fields>>, delete: bool, choice
     }
 }
 
+/// Parses a label selector such as `app=web,tier!=cache` into the form that objects hold.
 fn selector(text: &str) -> Result<Value, Mistake> {
     let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
     let requirement = |part: &str| {
@@ -364,6 +385,7 @@ fn selector(text: &str) -> Result<Value, Mistake> {
     Ok(json!({"matchExpressions": requirements.ok_or_else(wrong)?}))
 }
 
+/// The condition of a `wait` or an `assert` step, from its keys.
 fn condition(
     object: &ObjectPattern,
     absent: bool,

@@ -1,10 +1,13 @@
-use super::Plan;
+//! The cells of a scenario's matrix, and what the command line selects of them.
+
+use super::{EngineSpec, Plan};
 use crate::{
     InputError,
     config::ControllerChoice,
     scenario::{ClusterKind, EngineKind, EngineRange, Matrix, ends, is_range},
 };
 
+/// The most cells that one matrix may have.
 pub const MAX_CELLS: usize = 256;
 
 /// One combination of a matrix. A version is a prefix or a range of two; `None` is the newest.
@@ -17,15 +20,7 @@ pub struct Cell {
     pub cluster: ClusterKind,
 }
 
-/// An engine and its versions. A version is a prefix; `None` is the newest.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EngineSpec {
-    pub kind: EngineKind,
-    pub helm: Option<String>,
-    pub argocd: Option<String>,
-}
-
-/// The say of the command line and of driftsim.yaml over a matrix: engines and clusters narrow it, versions replace its own.
+/// What the command line and driftsim.yaml choose of a matrix. Engines and clusters narrow it, and versions replace its own.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub engines: Vec<EngineRange>,
@@ -46,10 +41,11 @@ pub fn version_fits(prefix: &str, version: &str) -> bool {
 impl Cell {
     /// The engine for every step that names no other, before the `platform` step and after it.
     pub fn engine_specs(&self) -> [EngineSpec; 2] {
-        [(0, self.engine.first), (1, self.engine.last)].map(|(end, kind)| {
-            let at = |version: &Option<String>| version.as_deref().map(|version| ends(version)[end].into());
-            EngineSpec { kind, helm: at(&self.helm), argocd: at(&self.argocd) }
-        })
+        let spec = |end: usize, kind| {
+            let at_end = |version: &Option<String>| version.as_deref().map(|version| ends(version)[end].into());
+            EngineSpec { kind, helm: at_end(&self.helm), argocd: at_end(&self.argocd) }
+        };
+        [spec(0, self.engine.first), spec(1, self.engine.last)]
     }
 
     /// The version of Kubernetes that the cluster starts with.
@@ -57,7 +53,7 @@ impl Cell {
         self.kubernetes.as_deref().map(|version| ends(version)[0])
     }
 
-    /// Such as `helm-3,k8s-1.30,kind`: only what the matrix chose, so that it stays the same when pins move.
+    /// The cell's name, such as `helm-3,k8s-1.30,kind`. It holds only what the matrix chose, so that it stays the same when pins move.
     pub fn label(&self) -> String {
         let versioned = |engine| match (engine, &self.helm, &self.argocd) {
             (EngineKind::Helm, Some(version), _) | (EngineKind::ArgoCd, _, Some(version)) => {
@@ -91,59 +87,16 @@ impl Plan {
         ))
     }
 
+    /// Every cell that the matrix and the selection allow, whether or not it has a move for a `platform` step.
     pub(super) fn combinations(&self, selection: &Selection) -> Result<Vec<Cell>, InputError> {
         let matrix = &self.file.scenario.matrix;
-        let engines: Vec<EngineRange> = match (&*matrix.engine, &*selection.engines) {
-            ([], []) => vec![EngineKind::Helm.into()],
-            (only, []) | ([], only) => only.to_vec(),
-            // A handover also counts as the engine that takes over.
-            (own, chosen) => {
-                own.iter().copied().filter(|own| chosen.contains(own) || chosen.contains(&own.last.into())).collect()
-            }
-        };
-        let axis = |applies: bool, own: &[String], chosen: &[String]| match if chosen.is_empty() { own } else { chosen }
-        {
-            versions if applies && !versions.is_empty() => versions.iter().cloned().map(Some).collect(),
-            _ => vec![None],
-        };
-        let scenario = &self.file.scenario;
-        let clusters = match (scenario.clusters(), &*selection.clusters) {
-            ([], []) if scenario.companions.is_empty() => vec![ClusterKind::Local],
-            ([], []) => vec![ClusterKind::Kind],
-            (only, []) | ([], only) => only.to_vec(),
-            // A scenario that wants real pods gets them on an existing cluster too.
-            (own, chosen) => {
-                let fits = |cluster: &ClusterKind| own.iter().any(|own| own.runs_pods() == cluster.runs_pods());
-                chosen.iter().copied().filter(fits).collect()
-            }
-        };
-        let places =
-            clusters.into_iter().filter(|cluster| scenario.companions.is_empty() || *cluster == ClusterKind::Kind);
-        let places: Vec<_> = places
-            .flat_map(|cluster| {
-                let versions = axis(cluster != ClusterKind::Existing, &matrix.kubernetes, &selection.kubernetes);
-                // Only a local cluster can be upgraded. A run of many scenarios on another leaves this one's range out.
-                let is_passed_over =
-                    cluster != ClusterKind::Local && !selection.clusters.is_empty() && selection.kubernetes.is_empty();
-                let fits =
-                    move |version: &Option<String>| !(is_passed_over && version.as_deref().is_some_and(is_range));
-                versions.into_iter().filter(fits).map(move |version| (cluster, version))
-            })
-            .collect();
+        let clusters = self.clusters_with_versions(selection);
         let mut cells = Vec::new();
         let mut count = 0;
-        for engine in engines {
-            // In a handover, each engine runs on one side of the move only.
-            let of = |kind, own, chosen| -> Vec<Option<String>> {
-                let on_its_side = |range: String| match engine.is_handover() {
-                    true => ends(&range)[usize::from(kind == engine.last)].into(),
-                    false => range,
-                };
-                axis(engine.has(kind), own, chosen).into_iter().map(|range| range.map(on_its_side)).collect()
-            };
-            for helm in of(EngineKind::Helm, &matrix.helm, &selection.helm) {
-                for argocd in of(EngineKind::ArgoCd, &matrix.argocd, &selection.argocd) {
-                    for (cluster, kubernetes) in places.iter().cloned() {
+        for engine in self.engines(selection) {
+            for helm in engine_versions(engine, EngineKind::Helm, &matrix.helm, &selection.helm) {
+                for argocd in engine_versions(engine, EngineKind::ArgoCd, &matrix.argocd, &selection.argocd) {
+                    for (cluster, kubernetes) in clusters.iter().cloned() {
                         count += 1;
                         if count > MAX_CELLS {
                             let error =
@@ -160,4 +113,65 @@ impl Plan {
         }
         Ok(cells)
     }
+
+    /// The engines that both the matrix and the selection allow. If neither names one, that is Helm.
+    fn engines(&self, selection: &Selection) -> Vec<EngineRange> {
+        match (&*self.file.scenario.matrix.engine, &*selection.engines) {
+            ([], []) => vec![EngineKind::Helm.into()],
+            (only, []) | ([], only) => only.to_vec(),
+            // A handover also counts as the engine that takes over.
+            (own, chosen) => {
+                own.iter().copied().filter(|own| chosen.contains(own) || chosen.contains(&own.last.into())).collect()
+            }
+        }
+    }
+
+    /// The kinds of cluster that both the scenario and the selection allow, each with every version of Kubernetes for it.
+    fn clusters_with_versions(&self, selection: &Selection) -> Vec<(ClusterKind, Option<String>)> {
+        let scenario = &self.file.scenario;
+        let mut clusters = match (scenario.clusters(), &*selection.clusters) {
+            ([], []) if scenario.companions.is_empty() => vec![ClusterKind::Local],
+            ([], []) => vec![ClusterKind::Kind],
+            (only, []) | ([], only) => only.to_vec(),
+            // A scenario that wants real pods gets them on an existing cluster too.
+            (own, chosen) => {
+                let fits = |cluster: &ClusterKind| own.iter().any(|own| own.runs_pods() == cluster.runs_pods());
+                chosen.iter().copied().filter(fits).collect()
+            }
+        };
+        clusters.retain(|cluster| scenario.companions.is_empty() || *cluster == ClusterKind::Kind);
+        let mut pairs = Vec::new();
+        for cluster in clusters {
+            let has_choice = cluster != ClusterKind::Existing;
+            // Only a local cluster can be upgraded. A run of many scenarios on another leaves this one's range out.
+            let drops_ranges =
+                cluster != ClusterKind::Local && !selection.clusters.is_empty() && selection.kubernetes.is_empty();
+            for version in versions(has_choice, &scenario.matrix.kubernetes, &selection.kubernetes) {
+                if !(drops_ranges && version.as_deref().is_some_and(is_range)) {
+                    pairs.push((cluster, version));
+                }
+            }
+        }
+        pairs
+    }
+}
+
+/// One axis of a matrix: the `chosen` versions, or else the matrix's `own`. It is the single `None` if there is no version, or
+/// if none `applies`.
+fn versions(applies: bool, own: &[String], chosen: &[String]) -> Vec<Option<String>> {
+    let listed = if chosen.is_empty() { own } else { chosen };
+    if applies && !listed.is_empty() { listed.iter().cloned().map(Some).collect() } else { vec![None] }
+}
+
+/// The versions of the program `kind` in the cells of `engine`.
+fn engine_versions(engine: EngineRange, kind: EngineKind, own: &[String], chosen: &[String]) -> Vec<Option<String>> {
+    let mut all = versions(engine.has(kind), own, chosen);
+    // In a handover, each engine runs on one side of the move only.
+    if engine.is_handover() {
+        let side = usize::from(kind == engine.last);
+        for range in all.iter_mut().flatten() {
+            *range = ends(range)[side].to_string();
+        }
+    }
+    all
 }

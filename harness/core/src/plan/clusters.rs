@@ -1,3 +1,5 @@
+//! Checks what a scenario says about its cluster and its companions.
+
 use super::mistake::mistake;
 use crate::scenario::{ClusterKind, Scenario, engines::Mistake};
 

@@ -14,10 +14,10 @@ mod steps;
 mod tests;
 
 pub use baseline::Baseline;
-pub use cells::{Cell, EngineSpec, MAX_CELLS, Selection, version_fits};
+pub use cells::{Cell, MAX_CELLS, Selection, version_fits};
 pub use moves::{Move, kubernetes_upgrades};
 pub use release::{check_namespace, check_release_name};
 pub use steps::{
-    Action, Applied, ChartSource, Condition, Delivery, Edit, Plan, PlannedStep, RepositorySource, Settings, Source,
-    Unit,
+    Action, Applied, ChartSource, Condition, Delivery, Edit, EngineSpec, Plan, PlannedStep, RepositorySource, Settings,
+    Source, Unit,
 };

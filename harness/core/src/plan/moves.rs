@@ -8,16 +8,17 @@ use crate::{
     scenario::{ClusterKind, ends, is_range},
 };
 
-/// One range of a cell.
+/// One change of the platform, which one range of a cell asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
-    /// Such as `Helm 3 to 4`.
+    /// The move as reports name it, such as `Helm 3 to 4`.
     pub title: String,
     /// The same cell, with this range held at its start.
     pub control: Cell,
 }
 
 impl Cell {
+    /// The moves that the cell's `platform` step makes.
     pub fn moves(&self) -> Vec<Move> {
         let mut moves = Vec::new();
         let mut add = |program: &str, axis: fn(&mut Cell) -> &mut Option<String>| {
@@ -38,13 +39,16 @@ impl Cell {
         moves
     }
 
-    /// Those that the `platform` step goes through.
+    /// The versions of Kubernetes that the `platform` step goes through.
     pub fn kubernetes_upgrades(&self) -> Vec<String> {
         self.kubernetes.as_deref().map(kubernetes_upgrades).unwrap_or_default()
     }
 
+    /// Refuses a range that is malformed, or that Kubernetes or this kind of cluster cannot follow.
     pub(super) fn check_ranges(&self) -> Result<(), InputError> {
-        for range in [&self.helm, &self.argocd, &self.kubernetes].into_iter().flatten().filter(|it| is_range(it)) {
+        for range in
+            [&self.helm, &self.argocd, &self.kubernetes].into_iter().flatten().filter(|version| is_range(version))
+        {
             let [from, to] = ends(range);
             if from.is_empty() || to.is_empty() || is_range(to) || from == to {
                 return Err(InputError::new(format!("`{range}` is no range of versions"))
@@ -71,7 +75,7 @@ pub fn kubernetes_upgrades(range: &str) -> Vec<String> {
     (minors.start() + 1..*minors.end()).map(|minor| format!("1.{minor}")).chain([ends(range)[1].into()]).collect()
 }
 
-/// `None` unless it is a range that goes up.
+/// The minor versions that a range of Kubernetes versions spans, or `None` unless it is a range that goes up.
 fn minors(range: &str) -> Option<RangeInclusive<u8>> {
     let minor = |version: &str| version.trim_start_matches('v').strip_prefix("1.")?.split('.').next()?.parse().ok();
     let [from, to] = ends(range).map(minor);
@@ -79,21 +83,23 @@ fn minors(range: &str) -> Option<RangeInclusive<u8>> {
 }
 
 impl Selection {
+    /// Whether the selection asks for a move of the platform.
     pub fn has_range(&self) -> bool {
         let mut versions = [&self.helm, &self.argocd, &self.kubernetes].into_iter().flatten();
         versions.any(|version| is_range(version)) || self.engines.iter().any(|engine| engine.is_handover())
     }
 
-    /// With the start of each range in its place.
+    /// The selection with the start of each range in its place.
     pub fn before_moves(&self) -> Self {
         self.at(0)
     }
 
-    /// With the end of each range in its place.
+    /// The selection with the end of each range in its place.
     pub fn after_moves(&self) -> Self {
         self.at(1)
     }
 
+    /// The selection with one `end` of each range in its place: 0 is the start, and 1 the end.
     fn at(&self, end: usize) -> Self {
         let at = |versions: &[String]| versions.iter().map(|version| ends(version)[end].into()).collect();
         Self {
@@ -107,11 +113,12 @@ impl Selection {
 }
 
 impl Plan {
+    /// Whether the plan has a `platform` step.
     pub fn moves_platform(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.action, Action::Platform))
     }
 
-    /// A range without the step, or the step without a range, would pass without testing what it says.
+    /// Refuses a range in a plan without a `platform` step, which would pass without testing what it says.
     pub(super) fn check_moves(&self, cells: &[Cell]) -> Result<(), InputError> {
         cells.iter().try_for_each(Cell::check_ranges)?;
         match cells.iter().flat_map(Cell::moves).next() {
@@ -136,8 +143,9 @@ mod tests {
 
     #[test]
     fn each_move_has_a_control_that_makes_only_the_others() {
-        let told =
-            |cell: Cell| Vec::from_iter(cell.moves().iter().map(|it| format!("{}: {}", it.title, it.control.label())));
+        let told = |cell: Cell| {
+            Vec::from_iter(cell.moves().iter().map(|one| format!("{}: {}", one.title, one.control.label())))
+        };
         assert_eq!(
             told(cell("helm", Some("4..3"), "1.31..1.34")),
             ["Kubernetes 1.31 to 1.34: helm-4..3,k8s-1.31", "Helm 4 to 3: helm-4,k8s-1.31..1.34"]

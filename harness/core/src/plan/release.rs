@@ -17,16 +17,19 @@ use crate::{
     values,
 };
 
-pub(super) struct Track<'a> {
+/// One release, as the steps that have been planned so far leave it.
+pub(super) struct ReleaseTracker<'a> {
     pub name: &'a str,
     pub namespace: &'a str,
+    /// What the scenario says of it under `releases`.
     block: &'a Release,
     /// The deliveries since the install.
     deliveries: Vec<Delivery>,
+    /// What a reader of the report should know about its steps.
     pub remarks: Vec<String>,
 }
 
-impl<'a> Track<'a> {
+impl<'a> ReleaseTracker<'a> {
     pub fn new(name: &'a str, block: &'a Release) -> Result<Self, Mistake> {
         let namespace = block.namespace.as_deref().unwrap_or(name);
         check_release_name(name).map_err(|error| (String::new(), error))?;
@@ -36,6 +39,7 @@ impl<'a> Track<'a> {
         Ok(track)
     }
 
+    /// Plans the install, upgrade or interrupt that is named `name`. Paths start from `dir`.
     pub fn deliver(&mut self, kind: StepKind, name: &str, step: &Deliver, dir: &Path) -> Result<Delivery, Mistake> {
         let previous = match kind {
             StepKind::Install if self.deliveries.is_empty() => None,
@@ -61,7 +65,7 @@ impl<'a> Track<'a> {
         Ok(delivery)
     }
 
-    /// Goes back past repeated deliveries, to the last one that differs from the current.
+    /// Plans a rollback. It goes back past repeated deliveries, to the last one that differs from the current.
     pub fn roll_back(&mut self, name: &str) -> Result<Delivery, Mistake> {
         let current = self.current()?;
         let differs = |earlier: &&Delivery| !earlier.source.repeats(&current.source);
@@ -87,18 +91,21 @@ impl<'a> Track<'a> {
         Ok(delivery)
     }
 
+    /// Plans an uninstall, which has the release's own settings and none of a step's.
     pub fn uninstall(&mut self) -> Result<Unit, Mistake> {
         let release = Unit { settings: self.settings(&Deliver::default())?, ..self.current()?.unit.clone() };
         self.deliveries.clear();
         Ok(release)
     }
 
+    /// The latest delivery. It is a mistake to ask while the release is not installed.
     pub fn current(&self) -> Result<&Delivery, Mistake> {
         self.deliveries.last().ok_or_else(|| {
             mistake("", format!("release `{}` is not installed at this step", self.name), "put an `install` before it")
         })
     }
 
+    /// The engines' settings for one step, checked.
     fn settings(&self, step: &Deliver) -> Result<Settings, Mistake> {
         let block = self.block;
         let settings = Settings {
@@ -117,14 +124,17 @@ impl<'a> Track<'a> {
     }
 }
 
+/// Refuses a name that Helm would refuse for a release.
 pub fn check_release_name(name: &str) -> Result<(), InputError> {
     check_label(name, "release name", 53)
 }
 
+/// Refuses a name that Kubernetes would refuse for a namespace.
 pub fn check_namespace(name: &str) -> Result<(), InputError> {
     check_label(name, "namespace", 63)
 }
 
+/// Refuses a name that is no DNS label of at most `longest` characters. `what` says what it names.
 fn check_label(name: &str, what: &str, longest: usize) -> Result<(), InputError> {
     let is_label = (1..=longest).contains(&name.len())
         && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-')

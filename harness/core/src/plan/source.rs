@@ -15,6 +15,7 @@ use crate::{
     values::Values,
 };
 
+/// The source of a step. Paths start from `dir`. It refuses keys that do not go with that kind of source.
 pub(super) fn of(
     step: &Deliver,
     previous: Option<&Source>,
@@ -51,6 +52,7 @@ fn no_folder(key: &str, folder: &Path) -> Mistake {
     mistake(key, format!("{} is not a folder", folder.display()), "paths start from the scenario")
 }
 
+/// One state of a repository. What the step leaves out is as it was before, except for the revision.
 fn repository(given: &Repository, previous: Option<&RepositorySource>, dir: &Path) -> Result<Source, Mistake> {
     let previous = previous.cloned().unwrap_or_default();
     let objects = given.objects.as_ref().map(|objects| objects.iter().cloned().map(Value::from).collect());
@@ -87,6 +89,7 @@ fn repository(given: &Repository, previous: Option<&RepositorySource>, dir: &Pat
     }
 }
 
+/// A chart with its values. A step that names no chart, or gives no values, keeps the previous ones.
 fn chart(
     step: &Deliver,
     previous: Option<&ChartSource>,
@@ -126,6 +129,7 @@ pub(super) fn dropped_values(step: &Deliver, previous: Option<&Source>, source: 
     both.map(|(old, new)| dropped(FieldPath::default(), old.tree(), new.tree())).unwrap_or_default()
 }
 
+/// A step's values: its files, then `values`, then `set`.
 fn values_of(step: &Deliver, dir: &Path) -> Result<Values, Mistake> {
     let mut values = Values::default();
     for (index, file) in step.values_files.iter().enumerate() {

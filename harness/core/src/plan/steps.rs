@@ -1,3 +1,5 @@
+//! A plan and its steps, with every default filled in and every file read.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
@@ -6,7 +8,6 @@ use std::{
 
 use serde_json::Value;
 
-use super::EngineSpec;
 use crate::{
     chart_ref::ChartRef,
     object::{FieldPath, ObjectPattern},
@@ -29,7 +30,7 @@ pub struct Plan {
     pub steps: Vec<PlannedStep>,
     /// Every chart, with the dotted path to its first mention.
     pub charts: BTreeMap<ChartRef, String>,
-    /// The same for every folder of manifests.
+    /// Every folder of manifests, with the dotted path to its first mention.
     pub manifests: BTreeMap<PathBuf, String>,
     /// The dotted path to the first thing that starts a program of the scenario's choosing.
     pub executes: Option<String>,
@@ -38,6 +39,7 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether the scenario is tagged `network`, or names a chart that has to be fetched.
     pub fn needs_network(&self) -> bool {
         self.file.scenario.tags.iter().any(|tag| tag == "network") || self.charts.keys().any(ChartRef::needs_network)
     }
@@ -47,6 +49,7 @@ impl Plan {
         self.deliveries().filter_map(|delivery| delivery.source.as_repository())
     }
 
+    /// What each delivering step delivers, in order.
     pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
         self.steps.iter().filter_map(PlannedStep::delivery)
     }
@@ -57,8 +60,18 @@ impl Plan {
     }
 }
 
+/// An engine and its versions. A version is a prefix; `None` is the newest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EngineSpec {
+    pub kind: EngineKind,
+    pub helm: Option<String>,
+    pub argocd: Option<String>,
+}
+
+/// One step of a plan.
 #[derive(Clone, Debug)]
 pub struct PlannedStep {
+    /// The label that reports show and that `expect` and `allow` entries refer to. It is unique in the plan.
     pub name: String,
     pub kind: StepKind,
     pub role: StepRole,
@@ -69,6 +82,7 @@ pub struct PlannedStep {
 }
 
 impl PlannedStep {
+    /// What the step delivers, if it hands the engine a source.
     pub fn delivery(&self) -> Option<&Delivery> {
         match &self.action {
             Action::Deliver(delivery) => Some(delivery),
@@ -77,14 +91,16 @@ impl PlannedStep {
     }
 }
 
+/// What a step does.
 #[derive(Clone, Debug)]
 pub enum Action {
     Deliver(Box<Delivery>),
     Uninstall(Box<Unit>),
     Test(Box<Unit>),
-    /// The cell says what moves.
+    /// Moves the platform by the ranges of the cell.
     Platform,
     Apply(Applied),
+    /// A `patch` or a `delete`.
     Edit {
         object: ObjectPattern,
         /// A label selector, as [`picks`](crate::object::picks) takes it.
@@ -94,18 +110,20 @@ pub enum Action {
         manager: Option<String>,
         ignore_not_found: bool,
     },
-    /// A `wait`, or with no time an `assert`. It holds under other engines than those listed.
+    /// A `wait`, or with no time an `assert`.
     Expect {
         condition: Condition,
         within: Duration,
+        /// The engines under which the condition is checked. An empty list means all.
         engines: Vec<EngineKind>,
     },
-    /// Without an edit, driftsim chooses one for each object.
+    /// A change behind the engine's back. Without an edit, driftsim chooses one for each object.
     Drift {
         unit: Box<Unit>,
         object: ObjectPattern,
         edit: Option<Edit>,
     },
+    /// An `outage`, or without `down` a `restore`.
     Outage {
         workload: ObjectPattern,
         down: bool,
@@ -122,6 +140,7 @@ pub struct Unit {
     pub settings: Settings,
 }
 
+/// A unit's settings for each engine. Only those of the engine in charge take effect.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub helm: HelmOptions,
@@ -147,10 +166,11 @@ pub struct Delivery {
     /// `Install`, `Upgrade`, `Interrupt` or `Rollback`. A rollback holds the source and settings to go back to.
     pub kind: StepKind,
     pub source: Source,
-    /// The source is a past release, which nobody can change.
+    /// Whether the source is a past release or the base of a change, which nobody can alter any more.
     pub released: bool,
     /// The step whose delivery a rollback goes back to.
     pub restores: Option<String>,
+    /// The name of the step that makes this delivery.
     pub step: String,
 }
 
@@ -176,6 +196,7 @@ pub struct RepositorySource {
     pub variables: BTreeMap<String, String>,
 }
 
+/// A chart with its values.
 #[derive(Clone, Debug)]
 pub struct ChartSource {
     pub chart: ChartRef,
@@ -186,7 +207,7 @@ pub struct ChartSource {
     pub values: Values,
     /// False if the values were carried over from the previous delivery.
     pub gives_values: bool,
-    /// Only a running trial can add these to `values`.
+    /// The values that are read from Secrets. Only a running trial can add them to `values`.
     pub pins: Vec<PinValue>,
 }
 
@@ -205,11 +226,12 @@ impl Source {
         }
     }
 
+    /// The user's values. Only a chart has any.
     pub fn values(&self) -> Option<&Values> {
         self.as_chart().map(|source| &source.values)
     }
 
-    /// Whether both name the same chart with the same values, or the same folder.
+    /// Whether both name the same chart with the same values, the same folder, or the same state of a repository.
     pub(super) fn repeats(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Chart(one), Self::Chart(other)) => {
@@ -222,26 +244,35 @@ impl Source {
     }
 }
 
+/// The objects of an `apply` step, and how kubectl is to apply them.
 #[derive(Clone, Debug)]
 pub struct Applied {
     pub objects: Vec<Value>,
+    /// The namespace for objects that name none.
     pub namespace: String,
     pub server_side: bool,
+    /// The field manager to write as.
     pub manager: Option<String>,
 }
 
+/// A change that the user makes to one object.
 #[derive(Clone, Debug)]
 pub enum Edit {
+    /// A JSON merge patch.
     Merge(Value),
+    /// A list of JSON Patch operations.
     Json(Value),
     Delete(Cascade),
 }
 
+/// The state that a `wait` or an `assert` asks of some objects.
 #[derive(Clone, Debug)]
 pub struct Condition {
     pub object: ObjectPattern,
-    /// `None` means at least one.
+    /// How many objects must match. `None` means at least one.
     pub count: Option<usize>,
+    /// The type of a status condition that must be `True` in each.
     pub status: Option<String>,
+    /// The values that fields must have in each. Null asks for a field to be absent.
     pub fields: BTreeMap<FieldPath, Value>,
 }

@@ -1,3 +1,5 @@
+//! Plans made from small scenario files.
+
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -188,7 +190,7 @@ fn whatever_starts_a_program_is_noticed() {
 fn pins_last_as_long_as_the_other_values() {
     let pin = "pinValues: [{value: a.b, secret: db, key: password}]";
     let plan = good(format!("{HEAD}steps: [install: a, upgrade: {{{pin}}}, upgrade: b, upgrade: {{set: a=1}}]"));
-    assert_eq!(Vec::from_iter(plan.deliveries().map(|it| it.source.as_chart().unwrap().pins.len())), [0, 1, 1, 0]);
+    assert_eq!(Vec::from_iter(plan.deliveries().map(|step| step.source.as_chart().unwrap().pins.len())), [0, 1, 1, 0]);
 }
 
 #[test]

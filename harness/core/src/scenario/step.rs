@@ -1,3 +1,5 @@
+//! The steps of a scenario, as they are written. The doc comments of their keys are the users' reference.
+
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use schemars::{JsonSchema, Schema, json_schema};
@@ -75,8 +77,10 @@ pub enum WrittenStep {
     Run(Run),
 }
 
+/// The steps that can be written as a word alone.
 const BARE_WORDS: [&str; 5] = ["upgrade", "rollback", "test", "uninstall", "platform"];
 
+/// Adds the bare words to the forms that the editor's schema accepts for a step.
 fn allow_bare_words(schema: &mut Schema) {
     if let Some(Value::Array(forms)) = schema.get_mut("oneOf") {
         forms.push(json_schema!({"enum": BARE_WORDS}).into());
@@ -95,6 +99,7 @@ impl<'de> Deserialize<'de> for WrittenStep {
     }
 }
 
+/// Reads a step from a bare word, or from a map with one key.
 struct StepVisitor;
 
 impl<'de> Visitor<'de> for StepVisitor {
@@ -350,6 +355,7 @@ pub struct Run {
     pub timeout: Option<Span>,
 }
 
+/// The word of a step's short form. A step that is written without one has an empty word.
 fn given(word: &str) -> Option<String> {
     (!word.is_empty()).then(|| word.into())
 }

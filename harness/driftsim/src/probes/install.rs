@@ -16,11 +16,13 @@ use driftsim_engines::helm::{Renderer, StoredRelease, Template};
 
 use super::values::is_time;
 
+/// A unit's charts rendered as an install, beside what the engine rendered.
 pub(super) struct AsInstall<'a> {
-    /// As the engine rendered it.
+    /// The objects as the engine rendered them.
     rendered: &'a [Declared],
+    /// The objects of `rendered`, by key.
     by_key: BTreeMap<ObjectKey, &'a Declared>,
-    /// `None` if that is the same, or if the chart does not render as an install.
+    /// The objects of an install. It is `None` if an install renders the same, or if the chart does not render as an install.
     objects: Option<Vec<Declared>>,
 }
 
@@ -46,6 +48,7 @@ impl<'a> AsInstall<'a> {
         })
     }
 
+    /// Renders each chart as an install, after `adjust` has said what `lookup` finds.
     fn render_as(
         renderer: &Renderer,
         delivered: &[Template],
@@ -69,6 +72,7 @@ impl<'a> AsInstall<'a> {
         Ok(Self { objects: Some(objects), ..same })
     }
 
+    /// The objects of an install, where they may differ from what the engine rendered.
     pub fn objects(&self) -> Option<&[Declared]> {
         self.objects.as_deref()
     }
@@ -89,6 +93,7 @@ impl<'a> AsInstall<'a> {
         }
     }
 
+    /// Which unstable fields of Secrets do no harm, and which the chart keeps through `lookup`.
     pub fn secret_origins(&self) -> SecretOrigins {
         let mut origins = SecretOrigins::default();
         let secrets = self.objects.iter().flatten().chain(self.rendered).filter(|one| one.object.kind() == "Secret");
@@ -114,6 +119,7 @@ impl<'a> AsInstall<'a> {
         })
     }
 
+    /// The object of the same key in what the engine rendered.
     fn twin(&self, declared: &Declared) -> Option<&Declared> {
         self.by_key.get(&declared.object.key()).copied()
     }
@@ -143,18 +149,20 @@ fn belongs_to(object: &Object, releases: &[&str], declared: &BTreeMap<ObjectKey,
     }
 }
 
-/// Of two with one key, the first.
+/// The objects by key. Of two with one key, the first counts.
 fn by_key(objects: &[Declared]) -> BTreeMap<ObjectKey, &Declared> {
     objects.iter().rev().map(|declared| (declared.object.key(), declared)).collect()
 }
 
+/// The decoded text of a Secret's entry, which is the last key of `path`.
 fn plain_value(secret: &Object, path: &FieldPath) -> String {
     let name = path.last_key().unwrap_or_default();
     let decoded = BASE64_STANDARD.decode(text(&secret["data"][name])).unwrap_or_default();
     secret["stringData"][name].as_str().map_or_else(|| String::from_utf8_lossy(&decoded).into(), Into::into)
 }
 
-/// A date, or what Helm's `bcrypt` and `htpasswd` make: a new salt leaves the password as it was.
+/// Whether a generated value may change without harm: a date, or a hash from Helm's `bcrypt` or `htpasswd`, whose new salt
+/// leaves the password as it was.
 fn is_harmless(value: &str) -> bool {
     let hashed = |line: &str| line.rsplit(':').next().is_some_and(|hash| hash.starts_with("$2") && hash.len() == 60);
     (is_time(value) && value.contains(':')) || (!value.is_empty() && value.lines().all(hashed))

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{fresh::unsaved, prober::DRY_RUN};
 
-/// Objects of one kind mostly fail alike.
+/// How many objects of one kind are tried. They mostly fail alike.
 const MOST_TRIED: usize = 25;
 
 /// The kinds that decide whether a webhook is called, and whether it answers.
@@ -26,11 +26,19 @@ const SURROUNDINGS: [(&str, &str); 4] = [
     ("", "Pod"),
 ];
 
-/// Each CRD's last answers, with the resource versions of all that they depend on.
+/// Tries the objects of each CRD, and remembers the last answers by the CRD's key.
 #[derive(Default)]
-pub(super) struct ResourceProber(BTreeMap<ObjectKey, (Vec<u64>, Resources)>);
+pub(super) struct ResourceProber(BTreeMap<ObjectKey, CachedAnswer>);
+
+/// The answer for one CRD, which holds until something that it depends on changes.
+struct CachedAnswer {
+    /// The resource versions of the CRD, its objects and the [`SURROUNDINGS`] at the time.
+    versions: Vec<u64>,
+    answer: Resources,
+}
 
 impl ResourceProber {
+    /// One answer for each CRD that has objects, apart from those that `is_own` names.
     pub fn probe(&mut self, api: &Api, mirror: &Mirror, is_own: &dyn Fn(&ObjectKey) -> bool) -> Result<Vec<Resources>> {
         let surroundings: Vec<Object> =
             SURROUNDINGS.iter().flat_map(|(group, kind)| mirror.of_kind(group, kind)).collect();
@@ -41,19 +49,20 @@ impl ResourceProber {
             if objects.is_empty() || is_own(&crd.key()) {
                 continue;
             }
-            let state: Vec<u64> =
+            let versions: Vec<u64> =
                 [&crd].into_iter().chain(&objects).chain(&surroundings).map(Object::resource_version).collect();
             let answer = match self.0.remove(&crd.key()) {
-                Some((asked_at, answer)) if asked_at == state => answer,
+                Some(cached) if cached.versions == versions => cached.answer,
                 _ => ask(api, &crd, &objects[..objects.len().min(MOST_TRIED)])?,
             };
-            self.0.insert(crd.key(), (state, answer.clone()));
+            self.0.insert(crd.key(), CachedAnswer { versions, answer: answer.clone() });
             answers.push(answer);
         }
         Ok(answers)
     }
 }
 
+/// Lists `objects` in every version that their CRD serves, and tries to write each in one of those.
 fn ask(api: &Api, crd: &Object, objects: &[Object]) -> Result<Resources> {
     let mut reads = Vec::new();
     for resource in Resource::served_by(crd) {
@@ -86,6 +95,7 @@ fn written_version(object: &Object) -> Option<&str> {
     text(&entry["apiVersion"]).rsplit('/').next()
 }
 
+/// Tries to update, delete and create an object, and to remove its finalizers.
 fn dry_runs(api: &Api, object: &Object, version: &str) -> Result<Vec<DryRun>> {
     let update = api.patch_as(object, Patch::Merge(&json!({})), DRY_RUN)?;
     let changes = update.iter().flat_map(|updated| missing_from(object, updated));

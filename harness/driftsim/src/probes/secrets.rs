@@ -28,7 +28,7 @@ pub(super) fn trace(traces: &mut Traces, step: &Probing, as_install: Option<&[De
     })
 }
 
-/// Learns what reaches these units of a repository from Secrets and through variables. It comes before their charts are traced.
+/// Learns what reaches these units of a repository from Secrets and through variables. Call it before their charts are traced.
 pub fn trace_units(
     traces: &mut Traces,
     unit_loader: &UnitLoader,
@@ -49,6 +49,7 @@ pub fn trace_units(
     Ok(())
 }
 
+/// Renders one chart again with each secret of its values and files varied, and notes which fields follow.
 fn trace_chart(
     traces: &mut Traces,
     renderer: &Renderer,
@@ -74,7 +75,8 @@ fn trace_chart(
     Ok(())
 }
 
-/// Keeps the `--set` expressions that still hold, because Helm prints a large integer differently if a file gives it.
+/// Values that amount to `tree`. They keep those of the `given` `--set` expressions that still hold, because Helm prints a
+/// large integer differently if a file gives it.
 fn with_tree(given: &Values, tree: &Value) -> Values {
     if given.tree() == tree {
         return given.clone();

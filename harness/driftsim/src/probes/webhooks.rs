@@ -13,9 +13,10 @@ use serde_json::{Map, Value, json};
 
 use super::{fresh::unsaved, prober::DRY_RUN};
 
-/// For each webhook. A write can fail for reasons of its own before the webhook is asked.
+/// How many writes are tried for each webhook. A write can fail for reasons of its own before the webhook is asked.
 const MOST_ATTEMPTS: usize = 8;
 
+/// For each webhook that nothing serves, a write that it intercepts, if one can be found.
 pub(super) fn probe(api: &Api, mirror: &Mirror, is_own: &dyn Fn(&ObjectKey) -> bool) -> Result<Vec<WebhookWrite>> {
     let mut writes = Vec::new();
     let mut served = Vec::new();
@@ -35,6 +36,7 @@ pub(super) fn probe(api: &Api, mirror: &Mirror, is_own: &dyn Fn(&ObjectKey) -> b
     Ok(writes)
 }
 
+/// Whether the webhook calls a Service that is missing, lacks the port, or has no ready pod.
 fn is_unserved(mirror: &Mirror, webhook: &Value) -> bool {
     let wanted = &webhook["clientConfig"]["service"];
     let key = ObjectKey::new("", "Service", wanted["namespace"].as_str(), text(&wanted["name"]));
@@ -45,6 +47,7 @@ fn is_unserved(mirror: &Mirror, webhook: &Value) -> bool {
         })
 }
 
+/// Tries the candidates as dry runs, and returns the first that shows what the webhook does.
 fn attempt(
     api: &Api,
     configuration: &Object,
@@ -113,7 +116,7 @@ fn candidates(mirror: &Mirror, served: &[Resource], webhook: &Value) -> Vec<(Ope
     found
 }
 
-/// The least that passes validation, which comes before validating webhooks.
+/// The smallest object of a kind that passes validation, which comes before validating webhooks.
 fn sample(resource: &Resource, namespace: &str) -> Value {
     let labels = json!({"app": "driftsim-probe"});
     let pod = json!({"containers": [{"name": "probe", "image": "example.invalid/probe"}]});
@@ -146,6 +149,7 @@ fn labelled(mut object: Value, selector: &Value) -> Object {
     object.into()
 }
 
+/// Whether a webhook's selector matches labels. One that is missing or empty matches all.
 fn matches(selector: &Value, labels: &Value) -> bool {
     let holds = |rule: &Value| {
         let label = &labels[text(&rule["key"])];

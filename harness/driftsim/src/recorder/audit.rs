@@ -1,3 +1,5 @@
+//! Reads who wrote what from the API server's audit log.
+
 use std::{
     collections::BTreeMap,
     fs::File,
@@ -42,6 +44,7 @@ impl AuditLog {
     }
 }
 
+/// The write that a line of the log tells of, with its time. Reads, dry runs, Events and accepted writes to `status` give none.
 fn request(event: &Value, kinds: &Kinds, cluster: &Cluster) -> Option<(SystemTime, Request)> {
     let target = &event["objectRef"];
     let resource = kinds.get(&(text(&target["apiGroup"]).into(), text(&target["resource"]).into()))?;
@@ -69,11 +72,13 @@ fn request(event: &Value, kinds: &Kinds, cluster: &Cluster) -> Option<(SystemTim
     Some((humantime::parse_rfc3339(text(&event["stageTimestamp"])).ok()?, request))
 }
 
-/// `program/version (platform) kubernetes/commit`, to which the controller manager appends `/controller`.
+/// The controller or else the program in a user agent. Its form is `program/version (platform) kubernetes/commit`, to which
+/// the controller manager appends `/controller`.
 fn client(agent: &str) -> &str {
-    let controller = agent.split_once(" kubernetes/").and_then(|(_, rest)| rest.split_once('/'));
-    controller
-        .map_or_else(|| agent.split('/').next().unwrap_or(agent), |(_, name)| name.rsplit(':').next().unwrap_or(name))
+    match agent.split_once(" kubernetes/").and_then(|(_, rest)| rest.split_once('/')) {
+        Some((_, controller)) => controller.rsplit(':').next().unwrap_or(controller),
+        None => agent.split('/').next().unwrap_or(agent),
+    }
 }
 
 #[cfg(test)]

@@ -10,9 +10,8 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    lab::{Effect, Lab},
-    leaves::{Leaf, leaves},
-    search::Subject,
+    experiment::{Difference, Experiment, ProbedChart},
+    leaves::{ValueLeaf, leaves},
 };
 
 /// For each ignored value, how many keys with a similar name get a rendering of their own.
@@ -30,27 +29,28 @@ pub(super) fn defaults(chart: &Path) -> Value {
     all
 }
 
+/// Looks among the new chart's keys for those that have replaced ignored ones.
 pub(super) struct Successors<'a> {
-    lab: &'a Lab<'a>,
+    experiment: &'a Experiment<'a>,
     /// The keys that only the new chart lists.
-    keys: Vec<Leaf>,
-    /// Where each of them shows, once that has been asked.
+    keys: Vec<ValueLeaf>,
+    /// Where each of those keys shows, once that has been asked.
     traces: Option<BTreeMap<FieldPath, Vec<(ObjectKey, FieldPath)>>>,
 }
 
 impl<'a> Successors<'a> {
-    pub fn new(lab: &'a Lab<'a>, old: &Subject, new: &Subject, values: &Value) -> Self {
+    pub fn new(experiment: &'a Experiment<'a>, old: &ProbedChart, new: &ProbedChart, values: &Value) -> Self {
         let mut known = new.defaults.clone();
         values::merge(&mut known, values);
         let mut keys = leaves(&known);
         keys.retain(|key| {
             key.path.get(&old.defaults).is_none() && !key.path.0.iter().any(|one| matches!(one, Segment::Index(_)))
         });
-        Self { lab, keys, traces: None }
+        Self { experiment, keys, traces: None }
     }
 
-    /// The key that shapes the same field, or else the one with the closest name that has an effect.
-    pub fn of(&mut self, ignored: &Leaf, shaped: &[(ObjectKey, FieldPath)]) -> Result<Option<FieldPath>> {
+    /// The successor of a value that `shaped` some fields: the key that shapes one of those, or else the one with the closest name that has an effect.
+    pub fn of(&mut self, ignored: &ValueLeaf, shaped: &[(ObjectKey, FieldPath)]) -> Result<Option<FieldPath>> {
         let same_field = |key: &ObjectKey, path: &FieldPath| {
             shaped
                 .iter()
@@ -62,7 +62,7 @@ impl<'a> Successors<'a> {
         let mut fallback = None;
         for path in guesses.iter().take(MOST_GUESSES).filter(|path| likeness(&ignored.path, path) > 0) {
             for value in [ignored.varied(), Some(ignored.value.clone())] {
-                let Effect::Changes(changes) = self.lab.with([(path, value)])? else { break };
+                let Difference::Changes(changes) = self.experiment.with([(path, value)])? else { break };
                 if changes.iter().any(|(key, change)| same_field(key, &change.path)) {
                     return Ok(Some(path.clone()));
                 }
@@ -73,7 +73,7 @@ impl<'a> Successors<'a> {
             }
         }
         if self.traces.is_none() {
-            self.traces = Some(self.lab.trace(&self.keys.iter().collect::<Vec<_>>())?);
+            self.traces = Some(self.experiment.trace(&self.keys.iter().collect::<Vec<_>>())?);
         }
         let mut traced =
             self.traces.iter().flatten().filter(|(_, places)| places.iter().any(|(key, path)| same_field(key, path)));
@@ -86,7 +86,7 @@ impl<'a> Successors<'a> {
 }
 
 /// Where the ignored value would be under `key`: an empty map or list takes what was below a key of its name.
-fn moved(ignored: &Leaf, key: &Leaf) -> FieldPath {
+fn moved(ignored: &ValueLeaf, key: &ValueLeaf) -> FieldPath {
     let below =
         ignored.path.0.iter().position(|segment| Some(segment) == key.path.0.last()).filter(|_| key.value.is_object());
     FieldPath([&key.path.0[..], below.map_or(&[], |index| &ignored.path.0[index + 1..])].concat())
@@ -106,9 +106,15 @@ fn likeness(old: &FieldPath, new: &FieldPath) -> usize {
     shared + if old.last_key() == new.last_key() { 2 } else { 0 }
 }
 
+/// The words of a path, in lower case and singular. A capital letter starts a new one.
 fn words(path: &FieldPath) -> Vec<String> {
-    let spaced: String =
-        path.to_string().chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain([c])).collect();
+    let mut spaced = String::new();
+    for letter in path.to_string().chars() {
+        if letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(letter);
+    }
     let words = spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     words.map(|word| word.to_lowercase().trim_end_matches('s').into()).collect()
 }

@@ -1,21 +1,20 @@
+//! The search for ignored values, on charts that are plain functions.
+
 use std::cell::Cell;
 
 use driftsim_core::recording::{Declared, Role};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{
-    leaves::leaves,
-    search::{Subject, search},
-};
+use super::{experiment::ProbedChart, leaves::leaves, search::search};
 
 /// Default values, and what the chart's one object holds, given all the values.
-type Chart<'a> = (Value, &'a dyn Fn(&Value) -> Value);
+type FakeChart<'a> = (Value, &'a dyn Fn(&Value) -> Value);
 
 /// Each ignored value as `old` or `old -> new`, and the number of renderings.
-fn ignored(old: Chart, new: Chart, values: Value) -> (Vec<String>, usize) {
+fn ignored(old: FakeChart, new: FakeChart, values: Value) -> (Vec<String>, usize) {
     let count = Cell::new(0);
-    let render = |(defaults, content): &Chart, given: &Value| {
+    let render = |(defaults, content): &FakeChart, given: &Value| {
         count.set(count.get() + 1);
         let mut all = defaults.clone();
         driftsim_core::values::merge(&mut all, given);
@@ -30,8 +29,8 @@ fn ignored(old: Chart, new: Chart, values: Value) -> (Vec<String>, usize) {
             member: None,
         }]))
     };
-    let before = Subject { render: &|values| render(&old, values), defaults: old.0.clone() };
-    let after = Subject { render: &|values| render(&new, values), defaults: new.0.clone() };
+    let before = ProbedChart { render: &|values| render(&old, values), defaults: old.0.clone() };
+    let after = ProbedChart { render: &|values| render(&new, values), defaults: new.0.clone() };
     let effects = search(&before, &after, &values, &leaves(&values)).unwrap();
     assert_eq!(effects.undecided, []);
     let lines = effects.ignored.iter().map(|value| match &value.successor {
@@ -41,9 +40,11 @@ fn ignored(old: Chart, new: Chart, values: Value) -> (Vec<String>, usize) {
     (lines.collect(), count.get())
 }
 
+/// The ignored values where `replicaCount`, with a default of 1, has become `pool.size`.
 fn renamed(values: Value, new_default: u32) -> Vec<String> {
-    let old: Chart = (json!({"replicaCount": 1}), &|values| values["replicaCount"].clone());
-    let new: Chart = (json!({"pool": {"size": new_default, "name": "a"}}), &|values| values["pool"]["size"].clone());
+    let old: FakeChart = (json!({"replicaCount": 1}), &|values| values["replicaCount"].clone());
+    let new: FakeChart =
+        (json!({"pool": {"size": new_default, "name": "a"}}), &|values| values["pool"]["size"].clone());
     ignored(old, new, values).0
 }
 
@@ -71,15 +72,15 @@ fn a_value_that_has_become_the_default_is_still_read() {
 
 #[test]
 fn switches_that_mask_each_other_in_a_group_are_still_read() {
-    let old: Chart = (json!({}), &|values| json!([values["a"], values["b"]]));
-    let new: Chart = (json!({}), &|values| (values["a"] == values["b"]).into());
+    let old: FakeChart = (json!({}), &|values| json!([values["a"], values["b"]]));
+    let new: FakeChart = (json!({}), &|values| (values["a"] == values["b"]).into());
     assert!(ignored(old, new, json!({"a": true, "b": true})).0.is_empty());
 }
 
 #[test]
 fn a_switch_that_moved_is_found_by_its_name() {
-    let old: Chart = (json!({"metrics": false}), &|values| values["metrics"].clone());
-    let new: Chart = (json!({"metrics_enabled": false}), &|values| values["metrics_enabled"].clone());
+    let old: FakeChart = (json!({"metrics": false}), &|values| values["metrics"].clone());
+    let new: FakeChart = (json!({"metrics_enabled": false}), &|values| values["metrics_enabled"].clone());
     assert_eq!(ignored(old, new, json!({"metrics": true})).0, ["metrics -> metrics_enabled"]);
 }
 
@@ -110,7 +111,7 @@ fn a_count_is_varied_only_a_little_and_is_still_seen_to_be_read_or_ignored() {
 
 #[test]
 fn equal_numbers_are_told_apart() {
-    let old: Chart = (json!({}), &|values| json!({"a": values["a"], "b": values["b"]}));
-    let new: Chart = (json!({}), &|values| json!({"a": values["a"]}));
+    let old: FakeChart = (json!({}), &|values| json!({"a": values["a"], "b": values["b"]}));
+    let new: FakeChart = (json!({}), &|values| json!({"a": values["a"]}));
     assert_eq!(ignored(old, new, json!({"a": 3, "b": 3})).0, ["b"]);
 }

@@ -10,18 +10,27 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::leaves::{Leaf, put};
+use super::leaves::{ValueLeaf, put};
 
-/// For each chart. Real values files need a fraction of it.
+/// How many renderings one chart may cost. Real values files need a fraction of that.
 const MOST_RENDERINGS: usize = 120;
 
 /// Renders a chart with these values. `None` if the chart refuses them.
-pub(super) type Render<'a> = &'a dyn Fn(&Value) -> Result<Option<Vec<Declared>>>;
+pub(super) type RenderChart<'a> = &'a dyn Fn(&Value) -> Result<Option<Vec<Declared>>>;
 
-pub(super) type Output = BTreeMap<ObjectKey, Value>;
+/// A chart, as far as the search needs it.
+pub(super) struct ProbedChart<'a> {
+    pub render: RenderChart<'a>,
+    /// The chart's `values.yaml`, with those of its subcharts.
+    pub defaults: Value,
+}
 
-pub(super) enum Effect {
-    /// An empty path stands for an object that came or went.
+/// The objects of one rendering.
+pub(super) type RenderedObjects = BTreeMap<ObjectKey, Value>;
+
+/// What varying some values does to a rendering.
+pub(super) enum Difference {
+    /// The fields that change. An empty path stands for an object that came or went.
     Changes(Vec<(ObjectKey, FieldChange)>),
     /// The chart refuses the varied values, so it reads them.
     Refused,
@@ -29,28 +38,32 @@ pub(super) enum Effect {
     Unknown,
 }
 
-impl Effect {
+impl Difference {
+    /// Whether the rendering is known to stay the same.
     pub fn is_none(&self) -> bool {
         matches!(self, Self::Changes(changes) if changes.is_empty())
     }
 }
 
-pub(super) struct Lab<'a> {
-    render: Render<'a>,
+/// One chart with one set of values, to be varied.
+pub(super) struct Experiment<'a> {
+    render: RenderChart<'a>,
     values: &'a Value,
-    pub base: Output,
+    /// The rendering with the values as they are.
+    pub base: RenderedObjects,
     /// The places that differ between two renderings of the same values.
     noise: Vec<(ObjectKey, FieldPath)>,
     /// The kinds of which some object has a random name.
     random_names: Vec<String>,
+    /// How many renderings are left.
     left: Cell<usize>,
 }
 
-impl<'a> Lab<'a> {
-    /// `None` if the chart does not render with the values as they are.
-    pub fn new(render: Render<'a>, values: &'a Value) -> Result<Option<Self>> {
+impl<'a> Experiment<'a> {
+    /// Renders twice, to learn what differs by chance. It is `None` if the chart does not render with the values as they are.
+    pub fn new(render: RenderChart<'a>, values: &'a Value) -> Result<Option<Self>> {
         let Some(base) = render(values)?.map(output) else { return Ok(None) };
-        let mut lab = Self {
+        let mut experiment = Self {
             render,
             values,
             base,
@@ -58,24 +71,27 @@ impl<'a> Lab<'a> {
             random_names: Vec::new(),
             left: Cell::new(MOST_RENDERINGS),
         };
-        let Effect::Changes(noise) = lab.with([])? else { return Ok(None) };
-        lab.random_names =
+        let Difference::Changes(noise) = experiment.with([])? else { return Ok(None) };
+        experiment.random_names =
             noise.iter().filter(|(_, change)| change.path.0.is_empty()).map(|(key, _)| key.kind.clone()).collect();
-        lab.noise = noise.into_iter().map(|(key, change)| (key, change.path)).collect();
-        Ok(Some(lab))
+        experiment.noise = noise.into_iter().map(|(key, change)| (key, change.path)).collect();
+        Ok(Some(experiment))
     }
 
-    pub fn vary(&self, leaves: &[&Leaf]) -> Result<Effect> {
+    /// Renders with each of `leaves` varied.
+    pub fn vary(&self, leaves: &[&ValueLeaf]) -> Result<Difference> {
         self.with(leaves.iter().map(|leaf| (&leaf.path, leaf.varied())))
     }
 
     /// Renders with some values set, or with `None` removed.
-    pub fn with<'p>(&self, edits: impl IntoIterator<Item = (&'p FieldPath, Option<Value>)>) -> Result<Effect> {
-        let Some(left) = self.left.get().checked_sub(1) else { return Ok(Effect::Unknown) };
+    pub fn with<'p>(&self, edits: impl IntoIterator<Item = (&'p FieldPath, Option<Value>)>) -> Result<Difference> {
+        let Some(left) = self.left.get().checked_sub(1) else { return Ok(Difference::Unknown) };
         self.left.set(left);
         let mut values = self.values.clone();
-        edits.into_iter().for_each(|(path, value)| put(&mut values, path, value));
-        let Some(varied) = (self.render)(&values)?.map(output) else { return Ok(Effect::Refused) };
+        for (path, value) in edits {
+            put(&mut values, path, value);
+        }
+        let Some(varied) = (self.render)(&values)?.map(output) else { return Ok(Difference::Refused) };
         let mut changes = Vec::new();
         for key in self.base.keys().chain(varied.keys().filter(|key| !self.base.contains_key(key))) {
             let own = match (self.base.get(key), varied.get(key)) {
@@ -87,34 +103,38 @@ impl<'a> Lab<'a> {
                 own.into_iter().filter(|change| !self.is_noise(key, change)).map(|change| (key.clone(), change)),
             );
         }
-        Ok(Effect::Changes(changes))
+        Ok(Difference::Changes(changes))
     }
 
     /// Where each leaf's marker shows when they are all varied. Leaves without a marker, or that the chart refuses, show nowhere.
-    pub fn trace(&self, leaves: &[&Leaf]) -> Result<BTreeMap<FieldPath, Vec<(ObjectKey, FieldPath)>>> {
-        let marked: Vec<&Leaf> = leaves.iter().copied().filter(|leaf| leaf.is_traceable()).collect();
+    pub fn trace(&self, leaves: &[&ValueLeaf]) -> Result<BTreeMap<FieldPath, Vec<(ObjectKey, FieldPath)>>> {
+        let marked: Vec<&ValueLeaf> = leaves.iter().copied().filter(|leaf| leaf.is_traceable()).collect();
         let mut traces: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut groups = vec![&marked[..]];
         while let Some(group) = groups.pop() {
-            match if group.is_empty() { Effect::Unknown } else { self.vary(group)? } {
-                Effect::Changes(changes) => {
+            match if group.is_empty() { Difference::Unknown } else { self.vary(group)? } {
+                Difference::Changes(changes) => {
                     for (key, change) in changes {
-                        let [old, new] = [&change.old, &change.new]
-                            .map(|side| side.as_ref().map(Value::to_string).unwrap_or_default());
+                        let old = change.old.as_ref().map(Value::to_string).unwrap_or_default();
+                        let new = change.new.as_ref().map(Value::to_string).unwrap_or_default();
                         for leaf in group.iter().filter(|leaf| leaf.shows_in(&old, &new)) {
                             traces.entry(leaf.path.clone()).or_default().push((key.clone(), change.path.clone()));
                         }
                     }
                 }
-                Effect::Refused if group.len() > 1 => groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2))),
-                Effect::Refused | Effect::Unknown => {}
+                Difference::Refused if group.len() > 1 => {
+                    groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2)))
+                }
+                Difference::Refused | Difference::Unknown => {}
             }
         }
         Ok(traces)
     }
 
+    /// Whether a change says nothing about the varied value: a checksum, a time, or a field that differs by chance.
     fn is_noise(&self, key: &ObjectKey, change: &FieldChange) -> bool {
-        let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().map_or("", text));
+        let old = change.old.as_ref().map_or("", text);
+        let new = change.new.as_ref().map_or("", text);
         let is_checksum = |word: &str| word.len() >= 32 && word.chars().all(|c| c.is_ascii_hexdigit());
         (is_checksum(old) && is_checksum(new) && change.path.to_string().contains("metadata."))
             // Two renderings within one second do not show that a field holds the time.
@@ -129,8 +149,8 @@ pub fn is_time(word: &str) -> bool {
     digits >= 10 && word.len() <= 64 && word.chars().filter(char::is_ascii_lowercase).count() <= 1
 }
 
-/// Secrets are decoded, so that markers show in them.
-fn output(objects: Vec<Declared>) -> Output {
+/// The objects by key. Secrets are decoded, so that markers show in them.
+fn output(objects: Vec<Declared>) -> RenderedObjects {
     let plain = |declared: Declared| {
         let mut value = declared.object.to_value();
         let data = value.get_mut("data").and_then(Value::as_object_mut).filter(|_| declared.object.kind() == "Secret");
