@@ -8,7 +8,11 @@ use driftsim_core::{
 };
 use driftsim_host::programs::Programs;
 
-use crate::{Context, ControllerChoice, Engine, argocd, flux, gitops, helm_cli, helm_operator, terraform};
+use crate::{
+    Context, ControllerChoice, Engine, flux,
+    gitops::{self, UnitLoader},
+    helm_cli, helm_operator, terraform,
+};
 
 /// Refuses, before anything starts, what the cell's engines cannot honour in a plan.
 pub fn check(plan: &Plan, cell: &Cell, programs: &Programs, controllers: ControllerChoice) -> Result<(), InputError> {
@@ -19,6 +23,7 @@ pub fn check(plan: &Plan, cell: &Cell, programs: &Programs, controllers: Control
     cell.engine_specs().iter().try_for_each(|engine| check_one(plan, engine, cell.cluster, programs, controllers))
 }
 
+/// Refuses what one of the cell's engines cannot honour.
 fn check_one(
     plan: &Plan,
     engine: &EngineSpec,
@@ -54,12 +59,11 @@ fn check_one(
     }
 }
 
-pub fn start(context: Context) -> Result<Box<dyn Engine>> {
+/// Starts the context's engine. `loader` reads the repository, if the plan delivers one.
+pub fn start(context: Context, loader: &UnitLoader) -> Result<Box<dyn Engine>> {
     match context.engine.kind {
         EngineKind::Helm => helm_cli::start(context),
-        _ if context.plan.repositories().next().is_some() => gitops::start(context),
-        EngineKind::ArgoCd => argocd::start(context),
-        EngineKind::Flux => flux::start(context),
+        EngineKind::ArgoCd | EngineKind::Flux => gitops::start(context, loader),
         EngineKind::Terraform => terraform::start(context),
         EngineKind::HelmOperator => helm_operator::start(context),
     }

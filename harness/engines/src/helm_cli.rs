@@ -15,7 +15,7 @@ use driftsim_host::process::{Command, Output, pause};
 use serde_json::json;
 
 use crate::{
-    Context, Description, Engine, Pass,
+    Context, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal,
     helm::{Build, Helm, fail_pending, stored_releases},
 };
 
@@ -165,6 +165,29 @@ impl HelmEngine {
         let stored = stored_releases(self.context.cluster.api(Actor::Harness), &release.namespace, &release.name)?;
         Ok(stored.last().map(|stored| stored.revision))
     }
+
+    fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
+        let outcome = self.run(&self.command(delivery)?, &delivery.unit)?;
+        if outcome == Outcome::Succeeded
+            && let Some(revision) = self.newest_revision(&delivery.unit)?
+        {
+            self.revisions.insert(delivery.step.clone(), revision);
+        }
+        Ok(outcome)
+    }
+
+    /// Starts a delivery and kills the engine once it has begun, unless it ends first.
+    fn interrupt(&mut self, delivery: &Delivery, has_begun: HasBegun) -> Result<Outcome> {
+        let child = self.command(delivery)?.start()?;
+        let deadline = std::time::Instant::now() + limit(&delivery.unit.settings.helm);
+        while !child.has_exited() && std::time::Instant::now() < deadline {
+            if has_begun() {
+                return Ok(Outcome::Interrupted);
+            }
+            pause(Duration::from_millis(1))?;
+        }
+        self.outcome(&child.wait(Duration::ZERO)?)
+    }
 }
 
 impl Engine for HelmEngine {
@@ -173,6 +196,7 @@ impl Engine for HelmEngine {
         let ignored = !self.helm.is_v4() && options.any(|options| on(options.server_side));
         Description {
             facts: EngineFacts::HELM,
+            passes: Vec::new(),
             helm_version: Some(self.helm.program.version.clone()),
             programs: [("helm".into(), self.helm.program.version.clone())].into(),
             simulated: Vec::new(),
@@ -183,7 +207,7 @@ impl Engine for HelmEngine {
         }
     }
 
-    fn builds(&self, delivery: &Delivery) -> Result<Vec<Build>> {
+    fn prepare(&mut self, delivery: &Delivery) -> Result<Vec<PreparedUnit>> {
         let options = &delivery.unit.settings.helm;
         let mut template = self.context.template(&self.helm, delivery)?;
         template.skip_crds = on(options.skip_crds);
@@ -199,29 +223,15 @@ impl Engine for HelmEngine {
                 template.values = template.values.rebased(stored.config()?);
             }
         }
-        Ok(vec![Build::Helm(template)])
+        Ok(vec![PreparedUnit::release(vec![Build::Helm(template)])])
     }
 
-    fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {
-        let outcome = self.run(&self.command(delivery)?, &delivery.unit)?;
-        if outcome == Outcome::Succeeded
-            && let Some(revision) = self.newest_revision(&delivery.unit)?
-        {
-            self.revisions.insert(delivery.step.clone(), revision);
-        }
-        Ok(outcome)
-    }
-
-    fn interrupt(&mut self, delivery: &Delivery, begun: &dyn Fn() -> bool) -> Result<Outcome> {
-        let child = self.command(delivery)?.start()?;
-        let deadline = std::time::Instant::now() + limit(&delivery.unit.settings.helm);
-        while !child.has_exited() && std::time::Instant::now() < deadline {
-            if begun() {
-                return Ok(Outcome::Interrupted);
-            }
-            pause(Duration::from_millis(1))?;
-        }
-        self.outcome(&child.wait(Duration::ZERO)?)
+    fn deliver(&mut self, delivery: &Delivery, interrupt: Option<HasBegun>) -> Result<Delivered> {
+        let outcome = match interrupt {
+            Some(has_begun) => self.interrupt(delivery, has_begun)?,
+            None => self.deliver_to_the_end(delivery)?,
+        };
+        Ok(outcome.into())
     }
 
     fn test(&mut self, release: &Unit) -> Result<Outcome> {
@@ -231,7 +241,10 @@ impl Engine for HelmEngine {
         self.run(&command.flag("timeout", timeout.to_string()), &release)
     }
 
-    fn uninstall(&mut self, release: &Unit) -> Result<Outcome> {
+    fn remove(&mut self, release: &Unit, removal: Removal) -> Result<Outcome> {
+        if removal == Removal::Orphan {
+            return Ok(Outcome::Succeeded);
+        }
         if self.newest_revision(release)?.is_none() {
             return Ok(Outcome::Succeeded);
         }
@@ -243,11 +256,7 @@ impl Engine for HelmEngine {
         Ok(true)
     }
 
-    fn passes(&self) -> Vec<Pass> {
-        Vec::new()
-    }
-
-    fn reconcile(&mut self, units: &[&Unit], _: Pass) -> Result<Vec<EngineState>> {
+    fn reconcile(&mut self, units: &[&Unit], _: ForcedPass) -> Result<Vec<EngineState>> {
         let idle = |unit: &&Unit| {
             let summary = "Helm does nothing between commands".into();
             EngineState { unit: unit.name.clone(), phase: Phase::Settled, summary, differing: Vec::new() }

@@ -8,6 +8,7 @@
 mod argocd;
 mod catalog;
 mod contract;
+mod driver;
 mod exposure;
 mod flux;
 mod gitops;
@@ -18,7 +19,7 @@ mod repository;
 mod terraform;
 
 pub use catalog::{check, start};
-pub use contract::{Context, Description, Engine, Member, Pass};
+pub use contract::{Context, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal};
 use driftsim_core::config::ControllerChoice;
 #[doc(hidden)]
 pub use flux::internals as flux_internals;

@@ -29,11 +29,12 @@ impl Session<'_> {
 
     pub fn deliver(&mut self, delivery: &Delivery, unchanged: bool) -> Result<Outcome> {
         let unit = &delivery.unit;
-        let builds = self.engine.builds(delivery)?;
+        let prepared = self.engine.prepare(delivery)?.remove(0);
+        let builds = prepared.builds.unwrap_or_default();
         for template in Build::templates(&builds) {
             self.calls_now |= template.calls_now()?;
         }
-        for source in self.engine.inputs(unit).iter().filter_map(|key| self.context.cluster.mirror().get(key)) {
+        for source in prepared.inputs.iter().filter_map(|key| self.context.cluster.mirror().get(key)) {
             self.prober.traces.hold_entries(&source);
         }
         let coming = self.announce(delivery, &builds, unchanged)?;
@@ -41,7 +42,7 @@ impl Session<'_> {
         let outcome = if delivery.kind == StepKind::Interrupt {
             self.interrupt(delivery, &coming)?
         } else {
-            self.engine.deliver(delivery)?
+            self.engine.deliver(delivery, None)?.outcome
         };
         let succeeded = outcome == Outcome::Succeeded;
         let last = self.units.installed.remove(&unit.name);
@@ -50,7 +51,7 @@ impl Session<'_> {
         let stored = self.record_stored(unit)?;
         let facts = self.engine.describe().facts;
         if succeeded {
-            let mut passes = self.engine.passes();
+            let mut passes = self.engine.describe().passes;
             // The delivery itself was the new commit.
             if unchanged && passes.iter().any(|pass| pass.new_commit) {
                 passes = vec![PLAIN];
@@ -61,7 +62,8 @@ impl Session<'_> {
         }
         let cluster = &self.context.cluster;
         let renderer = &Renderer::new(cluster, facts)?;
-        let builds = if unchanged { Vec::new() } else { self.engine.builds(delivery)? };
+        let builds =
+            if unchanged { Vec::new() } else { self.engine.prepare(delivery)?.remove(0).builds.unwrap_or_default() };
         let mut fresh = render(renderer, unit, &builds)?;
         // A chart may ship the engine's own CRDs, which no recording follows.
         fresh.iter_mut().for_each(|manifest| manifest.objects.retain(|it| !self.engine.is_own(&it.object.key())));
@@ -89,7 +91,7 @@ impl Session<'_> {
         let installed = Installed {
             delivery: delivery.clone(),
             succeeded,
-            watched: declared.chain(self.engine.inputs(unit)).collect(),
+            watched: declared.chain(prepared.inputs).collect(),
             asks_the_cluster: Build::templates(&builds).iter().any(|template| template.may_ask_the_cluster()),
             builds,
             rendered,
@@ -110,7 +112,7 @@ impl Session<'_> {
             seen.replace(mirror.generation()) != seen.get()
                 && keys.iter().filter_map(|key| mirror.get(key)).any(|object| object.resource_version() > newest)
         };
-        match self.engine.interrupt(delivery, &begun)? {
+        match self.engine.deliver(delivery, Some(&begun))?.outcome {
             Outcome::Succeeded => bail!(
                 "step {} finished before it could be interrupted; give it something to wait for, such as a hook",
                 delivery.step

@@ -5,7 +5,7 @@ use driftsim_core::{
     plan::Unit,
     recording::{Event, Phase},
 };
-use driftsim_engines::{Pass, helm::await_next_second};
+use driftsim_engines::{ForcedPass as Pass, helm::await_next_second};
 
 use super::session::Session;
 

@@ -45,7 +45,7 @@ impl Session<'_> {
         let units: Vec<Unit> = self.units.installed.values().map(|it| it.delivery.unit.clone()).collect();
         let hands_over = is_in_charge && self.cell.engine.is_handover();
         if hands_over {
-            units.iter().try_for_each(|unit| self.engine.let_go(unit))?;
+            units.iter().try_for_each(|unit| self.engine.remove(unit, driftsim_engines::Removal::Orphan).map(drop))?;
         } else if is_in_charge {
             self.context.engine = next.clone();
         }

@@ -15,7 +15,7 @@ use driftsim_core::{
     scenario::EngineKind,
 };
 use driftsim_engines::{
-    Context, Member,
+    Context, PreparedUnit,
     helm::{Build, Renderer},
 };
 use serde_json::json;
@@ -24,12 +24,21 @@ use super::{intent::values_of, passes::PLAIN, session::Session, units::Installed
 use crate::probes::{Probing, trace_units};
 
 /// What each unit of the repository was last given.
+struct Member {
+    unit: ObjectKey,
+    builds: Option<Vec<Build>>,
+    creates_namespace: Option<String>,
+}
+
 pub(super) type Members = BTreeMap<ObjectKey, (Vec<Build>, Vec<Declared>)>;
 
 impl Session<'_> {
     pub fn deliver_repository(&mut self, delivery: &Delivery, unchanged: bool) -> Result<Outcome> {
         let unit = &delivery.unit;
-        let members = self.engine.prepare(delivery)?;
+        let member = |unit: PreparedUnit| {
+            Some(Member { unit: unit.key?, builds: unit.builds, creates_namespace: unit.creates_namespace })
+        };
+        let members: Vec<Member> = self.engine.prepare(delivery)?.into_iter().filter_map(member).collect();
         for template in members.iter().flat_map(|member| Build::templates(member.builds.as_deref().unwrap_or_default()))
         {
             self.calls_now |= template.calls_now()?;
@@ -38,15 +47,15 @@ impl Session<'_> {
         self.trace_secrets(delivery, &members)?;
         self.announce_members(delivery, &members)?;
         self.advance_clock()?;
-        let outcome = self.engine.deliver(delivery)?;
+        let driftsim_engines::Delivered { outcome, units: states } = self.engine.deliver(delivery, None)?;
         self.settle()?;
-        self.record_members();
+        states.iter().for_each(|state| self.recorder.record(Event::Member(state.clone())));
         match outcome {
             Outcome::Succeeded if unchanged => self.rounds(unit, &[PLAIN], true)?,
-            Outcome::Succeeded => self.rounds(unit, &self.engine.passes(), true)?,
+            Outcome::Succeeded => self.rounds(unit, &self.engine.describe().passes, true)?,
             _ => drop(self.round(unit, 1, PLAIN)?),
         }
-        let (rendered, probes) = self.judge_members(delivery, members, &outcome)?;
+        let (rendered, probes) = self.judge_members(delivery, members, &states, &outcome)?;
         self.recorder.record(Event::Manifest(rendered.clone()));
         probes.into_iter().for_each(|probe| self.recorder.record(Event::Probe(probe)));
         let succeeded = outcome == Outcome::Succeeded;
@@ -64,12 +73,9 @@ impl Session<'_> {
         Ok(outcome)
     }
 
-    pub fn record_members(&mut self) {
-        self.engine.members().into_iter().for_each(|state| self.recorder.record(Event::Member(state)));
-    }
-
     fn trace_secrets(&mut self, delivery: &Delivery, members: &[Member]) -> Result<()> {
-        let Context { unit_loader, engine, .. } = &self.context;
+        let Context { engine, .. } = &self.context;
+        let unit_loader = &self.unit_loader;
         let Some(source) = delivery.source.as_repository().filter(|_| engine.kind == EngineKind::Flux) else {
             return Ok(());
         };
@@ -133,12 +139,12 @@ impl Session<'_> {
         &mut self,
         delivery: &Delivery,
         members: Vec<Member>,
+        states: &[driftsim_core::recording::UnitState],
         outcome: &Outcome,
     ) -> Result<(Manifest, Vec<Probe>)> {
         let cluster = self.context.cluster.clone();
         let renderer = &Renderer::new(&cluster, self.engine.describe().facts)?;
         let manifest = |objects| Manifest { unit: delivery.unit.name.clone(), origin: Origin::Rendered, objects };
-        let states = self.engine.members();
         let fails = |member: &Member| {
             states.iter().find(|it| it.unit == member.unit).is_some_and(|it| it.status == UnitStatus::FailsInBase)
         };

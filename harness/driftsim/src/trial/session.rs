@@ -31,6 +31,7 @@ pub(super) struct Session<'a> {
     pub engine: Engines,
     pub controllers: Controllers,
     pub context: Context,
+    pub unit_loader: std::sync::Arc<driftsim_engines::UnitLoader>,
     pub cell: Cell,
     /// The engine for the steps that name none.
     pub usual: EngineSpec,
@@ -56,6 +57,7 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(
         context: Context,
+        unit_loader: std::sync::Arc<driftsim_engines::UnitLoader>,
         cell: &Cell,
         engine: Box<dyn Engine>,
         controllers: Controllers,
@@ -66,6 +68,7 @@ impl<'a> Session<'a> {
             engine: Engines::new(engine),
             cell: cell.clone(),
             usual,
+            unit_loader,
             controllers,
             context,
             recorder,
@@ -104,7 +107,7 @@ impl<'a> Session<'a> {
                 Outcome::Skipped
             } else {
                 let outcome = self.perform(step, &start)?;
-                if let Some(why) = outcome.failure().and_then(|message| self.context.unit_loader.withheld(message)) {
+                if let Some(why) = outcome.failure().and_then(|message| self.unit_loader.withheld(message)) {
                     bail!("step {} needs a file that could not be fetched: {why}", step.name);
                 }
                 caught = self.catch_up()?;
@@ -138,7 +141,7 @@ impl<'a> Session<'a> {
     pub fn use_engine(&mut self, spec: &EngineSpec) -> Result<()> {
         if *spec != self.context.engine {
             self.context.engine = spec.clone();
-            self.engine.replace(driftsim_engines::start(self.context.clone())?);
+            self.engine.replace(driftsim_engines::start(self.context.clone(), &self.unit_loader)?);
         }
         Ok(())
     }
@@ -202,7 +205,7 @@ impl<'a> Session<'a> {
             Action::Uninstall(unit) => {
                 self.units.installed.remove(&unit.name);
                 self.members.clear();
-                self.engine.uninstall(unit)?
+                self.engine.remove(unit, driftsim_engines::Removal::Uninstall)?
             }
             Action::Platform => self.move_platform().map(|()| Outcome::Succeeded)?,
             Action::Apply(applied) => self.apply(applied)?,

@@ -138,12 +138,19 @@ impl Trial {
             programs: tools.programs.clone(),
             sources: tools.sources.clone(),
             plan: self.plan.clone(),
-            unit_loader: tools.unit_loader.clone(),
+            network: tools.unit_loader.network()?,
             engine: self.plan.steps.first().and_then(|step| step.engine.clone()).unwrap_or(usual),
             controllers: self.controllers,
         };
-        let engine = engines::start(context.clone())?;
-        let mut session = Session::new(context, &self.cell, engine, Controllers::start(cluster, &self.plan)?, recorder);
+        let engine = engines::start(context.clone(), &tools.unit_loader)?;
+        let mut session = Session::new(
+            context,
+            tools.unit_loader.clone(),
+            &self.cell,
+            engine,
+            Controllers::start(cluster, &self.plan)?,
+            recorder,
+        );
         let result = without_panic(|| session.run(&self.plan.steps[..header.steps.len()], progress));
         *secrets =
             Secrets { traces: std::mem::take(&mut session.prober.traces), values: std::mem::take(&mut session.values) };

@@ -1,4 +1,4 @@
-//! Writes a release's Application.
+//! Writes a release's Application, and the requests that driftsim makes of any Application.
 
 use driftsim_core::{
     object::ObjectKey,
@@ -21,30 +21,35 @@ pub(super) const LONG_AGO: &str = "2000-01-01T00:00:00Z";
 
 pub(super) const IN_CLUSTER: &str = "https://kubernetes.default.svc";
 
+/// The annotation that asks for a comparison. Argo CD removes it when it has compared.
 pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
 
+/// Returns the key of the Application with this name in the controller's namespace.
 pub(super) fn key(release: &str) -> ObjectKey {
     ObjectKey::new(GROUP, "Application", Some(NAMESPACE), release)
 }
 
-/// With the finalizer that makes its deletion cascade.
+/// Returns an empty Application, with the finalizer that makes its deletion cascade.
 pub(super) fn blank(release: &str) -> Value {
     let mut app = settings::object("Application", release, json!({}));
     app["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
     app
 }
 
-/// Gives `app` the release's settings and sources, at `revision`. With `by_hand`, an automated one is told to sync too.
-pub(super) fn declare(
-    app: &mut Value,
-    release: &Unit,
-    sources: &[ApplicationSource],
-    (url, revision): (&str, &str),
-    by_hand: bool,
-) {
+/// A commit in a release's private git repository.
+pub(super) struct Commit {
+    pub url: String,
+    pub revision: String,
+}
+
+/// Gives `app` the release's settings and sources at `commit`. With `by_hand`, an automated one is told to sync too.
+pub(super) fn declare(app: &mut Value, release: &Unit, sources: &[ApplicationSource], commit: &Commit, by_hand: bool) {
+    let Commit { url, revision } = commit;
     let options = &release.settings.argocd;
     let mut sources: Vec<Value> = sources.iter().map(ApplicationSource::spec).collect();
-    sources.iter_mut().for_each(|source| source["repoURL"] = url.into());
+    for source in &mut sources {
+        source["repoURL"] = url.as_str().into();
+    }
     let mut spec = json!({
         "project": "default",
         "destination": {"server": IN_CLUSTER, "namespace": release.namespace},
@@ -64,7 +69,7 @@ pub(super) fn declare(
     }
 }
 
-/// Names the commit rather than the branch, so that new files and new settings take effect together,
+/// Points `app` at a new commit. It names the commit rather than the branch, so that new files and new settings take effect together,
 /// and every status says which commit it is about.
 pub(super) fn point_at(app: &mut Value, revision: &str) {
     let spec = &mut app["spec"];
@@ -72,6 +77,22 @@ pub(super) fn point_at(app: &mut Value, revision: &str) {
         Some(sources) => sources.iter_mut().for_each(|source| source["targetRevision"] = revision.into()),
         None => spec["source"]["targetRevision"] = revision.into(),
     }
+    if !app["operation"].is_object() {
+        forget_operation(app);
+    }
+}
+
+/// Removes the state of the last operation, so that any operation that shows from now on answers the new request.
+pub(super) fn forget_operation(app: &mut Value) {
+    if let Some(status) = app.get_mut("status").and_then(Value::as_object_mut) {
+        status.remove("operationState");
+    }
+}
+
+/// Whether an Application with this spec syncs only when it is told to.
+pub(super) fn is_manual(spec: &Value) -> bool {
+    let automated = &spec["syncPolicy"]["automated"];
+    !automated.is_object() || automated["enabled"] == false
 }
 
 /// Asks for a comparison. It is no hard refresh, which would render again where Argo CD left alone would not.
@@ -86,11 +107,25 @@ pub(super) fn end_back_off(app: &mut Value) {
     }
 }
 
-/// The user's rules, and those that hide the simulated cluster's own `caBundle`s, which are no drift.
+/// Ends the pause of an operation that awaits its retry. With `is_last`, Argo CD gives up if that try fails too.
+pub(super) fn retry_now(app: &mut Value, is_last: bool) {
+    let state = &app["status"]["operationState"];
+    if state["phase"] != "Running" || !state["finishedAt"].is_string() {
+        return;
+    }
+    end_back_off(app);
+    if is_last {
+        let state = &mut app["status"]["operationState"];
+        state["operation"]["retry"]["limit"] = state["retryCount"].clone();
+    }
+}
+
+/// Returns the user's rules, and those that hide the simulated cluster's own `caBundle`s, which are no drift.
 fn ignored_differences(options: &ArgoCdOptions) -> Vec<Value> {
     options.ignore_differences.iter().flatten().map(|rule| json!(rule)).chain(injected_bundles()).collect()
 }
 
+/// Returns the `ignoreDifferences` rules for the `caBundle`s that the simulated cluster injects.
 pub(super) fn injected_bundles() -> [Value; 3] {
     let injected = [
         ("admissionregistration.k8s.io", "*WebhookConfiguration"),
@@ -100,6 +135,7 @@ pub(super) fn injected_bundles() -> [Value; 3] {
     injected.map(|(group, kind)| json!({"group": group, "kind": kind, "managedFieldsManagers": [CA_INJECTOR]}))
 }
 
+/// Returns the user's sync policy with a long pause between retries, which driftsim ends on purpose.
 fn sync_policy(options: &ArgoCdOptions) -> Value {
     let mut policy = options.sync_policy.clone().unwrap_or_default();
     policy.automated = options.automated();
@@ -113,7 +149,7 @@ fn sync_policy(options: &ArgoCdOptions) -> Value {
     json!(policy)
 }
 
-/// What Argo CD's API server writes for `argocd app sync`.
+/// Writes what Argo CD's API server writes for `argocd app sync` of this revision.
 fn request_sync(app: &mut Value, options: &ArgoCdOptions, revision: &str) {
     let prune = match options.automated() {
         Some(automated) => automated.prune == Some(true),
@@ -129,11 +165,10 @@ fn request_sync(app: &mut Value, options: &ArgoCdOptions, revision: &str) {
     });
     drop_unset(&mut operation);
     app["operation"] = operation;
-    if let Some(status) = app.get_mut("status").and_then(Value::as_object_mut) {
-        status.remove("operationState");
-    }
+    forget_operation(app);
 }
 
+/// Removes nulls and empty lists at any depth.
 fn drop_unset(value: &mut Value) {
     match value {
         Value::Object(map) => {

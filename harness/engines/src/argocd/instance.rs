@@ -1,21 +1,18 @@
 //! A running Argo CD, and access to its Applications.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use driftsim_cluster::{Cluster, api::Write};
 use driftsim_core::{
     object::{Object, ObjectKey},
     recording::Actor,
 };
-use driftsim_host::process::pause;
+use driftsim_host::{clock::Wait, process::pause};
 use serde_json::{Value, json};
 
 use super::{
-    application,
+    application::{self, end_back_off, request_refresh},
     parameters::Parameters,
     servers::{ServerBinaries, Servers},
     settings::{self, ArgoCdConfig, NAMESPACE},
@@ -23,11 +20,9 @@ use super::{
     status::App,
 };
 
-/// For anything that Argo CD does without waiting for the chart's objects.
-pub(super) const LIMIT: Duration = Duration::from_secs(300);
-
 pub(super) const WRITE: Write = Write::by("driftsim");
 
+/// Argo CD's processes on one cluster, with the `argocd-cm` that they run with.
 pub(super) struct Instance {
     pub servers: Servers,
     pub cluster: Arc<Cluster>,
@@ -44,7 +39,7 @@ impl Instance {
     ) -> Result<Self> {
         let servers = std::thread::scope(|scope| {
             let servers = scope.spawn(|| Servers::start(&cluster, binaries));
-            furnish(&cluster).and(servers.join().expect("starting a program does not panic"))
+            create_own_objects(&cluster).and(servers.join().expect("starting a program does not panic"))
         })?;
         let mut instance = Self { servers, cluster, config: ArgoCdConfig::new(), parameters };
         instance.configure(config)?;
@@ -66,21 +61,21 @@ impl Instance {
         self.start_controller()
     }
 
-    /// As the server has it now.
+    /// Returns the Application as the API server has it now.
     pub fn get(&self, name: &str) -> Result<Option<App>> {
         Ok(self.cluster.api(Actor::Harness).get(&application::key(name))?.map(App))
     }
 
     /// Changes the Application in one write, based on its latest state. `None` if there is none.
     pub fn try_edit(&self, name: &str, change: impl Fn(&mut Value)) -> Result<Option<App>> {
-        let deadline = Instant::now() + LIMIT;
+        let deadline = self.cluster.clock().start(Wait::ArgoCdAnswer);
         while let Some(app) = self.get(name)? {
             let mut value = app.0.to_value();
             end_hold(&mut value);
             change(&mut value);
             self.parameters.conceal(&mut value["spec"])?;
             match self.cluster.api(Actor::Harness).replace(&value, WRITE)? {
-                Err(refusal) if [404, 409].contains(&refusal.code) && Instant::now() < deadline => {
+                Err(refusal) if [404, 409].contains(&refusal.code) && !deadline.has_expired() => {
                     pause(Duration::from_millis(5))?;
                 }
                 reply => return Ok(Some(App(reply.with_context(|| format!("cannot edit Application {name}"))?))),
@@ -93,7 +88,7 @@ impl Instance {
         self.try_edit(name, change)?.with_context(|| format!("Application {name} is gone"))
     }
 
-    pub fn edit_or_create(&self, name: &str, change: impl Fn(&mut Value)) -> Result<App> {
+    fn edit_or_create(&self, name: &str, change: impl Fn(&mut Value)) -> Result<App> {
         if let Some(app) = self.try_edit(name, &change)? {
             return Ok(app);
         }
@@ -110,27 +105,39 @@ impl Instance {
         seen.filter(|app| app.resource_version() >= since.0.resource_version()).map_or_else(|| since.clone(), App)
     }
 
-    /// The first state from `since` on in which `holds`, or `None` once `limit` has passed.
-    pub fn watch(&self, since: &App, limit: Duration, holds: impl Fn(&App) -> bool) -> Result<Option<App>> {
-        self.cluster.mirror().wait_for(limit, || {
-            self.ensure_running()?;
-            Ok(Some(self.latest(since)).filter(&holds))
+    /// Makes `change` and asks for a comparison, creating the Application if need be. Argo CD may then self-heal once.
+    pub fn refresh(&self, name: &str, change: impl Fn(&mut Value)) -> Result<App> {
+        self.edit_or_create(name, |app| {
+            change(app);
+            end_back_off(app);
+            request_refresh(app);
         })
     }
 
-    /// For what Argo CD must get to whatever the chart holds: if it does not, the engine is broken.
+    /// Does what `argocd app terminate-op` does, and waits until the operation has ended.
+    pub fn terminate(&self, app: &App) -> Result<()> {
+        let has_started = |app: &App| !app.is_operating() || app.operation().is_object();
+        self.wait_until("start the sync of", app, has_started)?;
+        let written = self.edit(app.0.name(), |app| {
+            if app["operation"].is_object() {
+                app["status"]["operationState"]["phase"] = "Terminating".into();
+            }
+        })?;
+        self.wait_until("terminate the sync of", &written, |app| !app.is_operating()).map(drop)
+    }
+
+    /// Returns the first state from `since` on that `holds`. Argo CD must get to `what` whatever the chart holds, so the
+    /// end of the wait is an error of the engine.
     pub fn wait_until(&self, what: &str, since: &App, holds: impl Fn(&App) -> bool) -> Result<App> {
-        let Some(app) = self.watch(since, LIMIT, holds)? else {
+        let limit = self.cluster.clock().duration(Wait::ArgoCdAnswer);
+        let reached = self.cluster.mirror().wait_for(limit, || {
+            self.ensure_running()?;
+            Ok(Some(self.latest(since)).filter(&holds))
+        })?;
+        reached.with_context(|| {
             let app = self.latest(since);
-            let seconds = LIMIT.as_secs();
-            let operation = app.operation()["message"].as_str().unwrap_or("none");
-            bail!(
-                "waited {seconds} s for Argo CD to {what} {}; it is {}, operation: {operation}",
-                app.0.key(),
-                app.summary()
-            );
-        };
-        Ok(app)
+            format!("waited {} s for Argo CD to {what} {}; {}", limit.as_secs(), app.0.key(), app.last_words())
+        })
     }
 
     pub fn ensure_running(&self) -> Result<()> {
@@ -139,13 +146,14 @@ impl Instance {
     }
 }
 
-fn furnish(cluster: &Cluster) -> Result<()> {
+/// Creates Argo CD's CRDs, its namespace and its own objects, unless an earlier version has.
+fn create_own_objects(cluster: &Cluster) -> Result<()> {
     let api = cluster.api(Actor::Harness);
     if cluster.mirror().get(&ObjectKey::new("", "Namespace", None, NAMESPACE)).is_some() {
         return Ok(());
     }
     let mut crds = Vec::from(settings::KINDS.map(|kind| Object::from(settings::crd(kind))));
-    // For a repository, stricter ones are there.
+    // A repository has brought stricter CRDs of its own.
     crds.retain(|crd| cluster.mirror().get(&crd.key()).is_none());
     for crd in &crds {
         api.create(crd, WRITE)?.context("cannot create Argo CD's CRDs")?;

@@ -18,7 +18,11 @@ use super::{
     settings::{self, ArgoCdConfig},
     source::RenderTools,
 };
-use crate::{Description, exposure::exposure, helm::Helm};
+use crate::{
+    contract::{Description, ForcedPass},
+    exposure::exposure,
+    helm::Helm,
+};
 
 const WITHOUT_ISOLATION: &str = "other users of this machine can have the repo server render your charts and values, \
     the controller's metrics are open to the network, and a killed controller can leave Secrets in /dev/shm";
@@ -26,48 +30,48 @@ const WITHOUT_ISOLATION: &str = "other users of this machine can have the repo s
 const SYNCED: &str = "The first delivery after the upgrade of Argo CD was an explicit sync. Sync every Application after \
     yours too: where the tracking method changes, Argo CD neither prunes nor deletes an object until it has.";
 
-pub(super) struct Launch<'a> {
-    pub version: Option<&'a str>,
-    /// Over the defaults.
-    pub config: ArgoCdConfig,
-    pub needs_kustomize: bool,
-    pub network: Network,
-    /// Where to record the repo server's calls of `helm template`.
-    pub spool: Option<&'a Path>,
+/// What Argo CD is started with.
+pub(crate) struct Launch<'a> {
+    /// The version of Argo CD, or `None` for the newest.
+    pub(super) version: Option<&'a str>,
+    /// The keys of `argocd-cm` that differ from the defaults.
+    pub(super) config: ArgoCdConfig,
+    pub(super) needs_kustomize: bool,
+    pub(super) network: Network,
+    /// The folder in which to record the repo server's calls of `helm template`.
+    pub(super) spool: Option<&'a Path>,
+}
+
+/// An Argo CD that has been started.
+pub(super) struct RunningArgoCd {
+    pub instance: Instance,
+    pub tools: RenderTools,
+    pub description: Description,
 }
 
 impl Launch<'_> {
     /// Puts this version in the place of a running one, with that one's settings and Applications, which are on hold.
     /// The controller is left stopped, since one that lives through an upgrade of Kubernetes would miss its new kinds.
-    pub fn replace(
-        self,
-        (instance, tools, description): (&mut Instance, &mut RenderTools, &mut Description),
-        programs: &Programs,
-    ) -> Result<()> {
-        instance.hold()?;
-        if programs.get(Program::ArgoCd, self.version)?.version != tools.argocd_version {
-            let defaults = settings::default_config(&tools.argocd_version);
-            let mut config = instance.config().clone();
-            config.retain(|key, value| defaults.get(key) != Some(value));
-            let (new, new_tools, told) = Self { config, ..self }.start(&instance.cluster.clone(), programs)?;
-            *instance = new;
-            *tools = new_tools;
-            instance.servers.kill_controller();
-            description.programs = told.programs;
-            description.helm_version = told.helm_version;
-            description
-                .remarks
-                .extend(Vec::from_iter(told.remarks.into_iter().filter(|it| !description.remarks.contains(it))));
-            description.remarks.push(SYNCED.into());
+    pub(super) fn replace(self, running: &mut RunningArgoCd, programs: &Programs) -> Result<()> {
+        running.instance.hold()?;
+        if programs.get(Program::ArgoCd, self.version)?.version == running.tools.argocd_version {
+            return Ok(());
         }
+        let defaults = settings::default_config(&running.tools.argocd_version);
+        let mut config = running.instance.config().clone();
+        config.retain(|key, value| defaults.get(key) != Some(value));
+        let mut new = Self { config, ..self }.start(&running.instance.cluster.clone(), programs)?;
+        new.instance.servers.kill_controller();
+        let mut remarks = running.description.remarks.clone();
+        new.description.remarks.retain(|remark| !remarks.contains(remark));
+        remarks.append(&mut new.description.remarks);
+        remarks.push(SYNCED.into());
+        new.description.remarks = remarks;
+        *running = new;
         Ok(())
     }
 
-    pub fn start(
-        mut self,
-        cluster: &Arc<Cluster>,
-        programs: &Programs,
-    ) -> Result<(Instance, RenderTools, Description)> {
+    pub(super) fn start(mut self, cluster: &Arc<Cluster>, programs: &Programs) -> Result<RunningArgoCd> {
         let git = find_git()?;
         let exposed = exposure(programs, "Argo CD", WITHOUT_ISOLATION)?;
         let argocd = programs.get(Program::ArgoCd, self.version)?;
@@ -98,12 +102,15 @@ impl Launch<'_> {
         let versions = versions.chain(kustomize.iter().map(|program| ("kustomize", program)));
         let description = Description {
             facts: EngineFacts::ARGO_CD,
+            // Argo CD renders anew only for a new commit, so an unstable chart shows in the passes around one.
+            passes: vec![ForcedPass::PLAIN, ForcedPass::NEW_COMMIT, ForcedPass::PLAIN],
             helm_version: Some(helm.program.version.clone()),
             programs: versions.map(|(name, program)| (name.into(), program.version.clone())).collect(),
             remarks: exposed.into_iter().chain(guessed).collect(),
             ..Description::default()
         };
         let kustomize = kustomize.map(|program| program.path);
-        Ok((instance, RenderTools { argocd_version: argocd.version, helm, kustomize }, description))
+        let tools = RenderTools { argocd_version: argocd.version, helm, kustomize };
+        Ok(RunningArgoCd { instance, tools, description })
     }
 }

@@ -1,7 +1,7 @@
 //! Argo CD's own application controller and repo server, with Redis, as host processes.
 //!
-//! A release is an Application that points at a commit in a private git repository.
-//! Argo CD decides everything; this module only commits, asks for refreshes and reads the status.
+//! One [`ApplicationDriver`] follows all Applications. [`ScenarioApplications`] writes them for a scenario's releases,
+//! and [`units`] copies them from a repository. Argo CD decides everything; driftsim only asks and reads the status.
 //!
 //! Argo CD paces self-heals and retries by the time since its last operation finished.
 //! Short pauses would keep a looping release from ever settling, and on a busy machine would use up
@@ -11,14 +11,15 @@
 mod application;
 mod chart;
 mod deletion;
-mod engine;
+mod driver;
+mod health;
 mod instance;
 mod launch;
 mod parameters;
 mod promise;
 mod repository;
+mod scenario;
 mod servers;
-mod session;
 mod settings;
 mod source;
 mod startup;
@@ -27,4 +28,4 @@ mod sync;
 pub(crate) mod units;
 mod variables;
 
-pub(crate) use session::start;
+pub(crate) use self::{driver::ApplicationDriver, scenario::ScenarioApplications};

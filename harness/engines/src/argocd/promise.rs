@@ -1,31 +1,37 @@
-//! What a release's settings say Argo CD will do about a manual change.
+//! What an Application's settings say Argo CD will do about a manual change.
 
 use driftsim_core::{
     object::{FieldPath, Object, ObjectKey, ObjectPattern, Segment, items, text},
     recording::DriftPromise,
-    scenario::engines::{ArgoCdOptions, argocd::IgnoreDifferences},
+    scenario::engines::argocd::IgnoreDifferences,
     yaml,
 };
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::settings::{ArgoCdConfig, customization};
+use super::{
+    application::is_manual,
+    settings::{ArgoCdConfig, customization},
+    status::App,
+};
 
-/// With no `fields`, the object is deleted.
+/// Returns what `app` promises about an edit of `fields`, and the setting that says so. With no `fields`, `object` is deleted.
 pub(super) fn promise(
-    options: &ArgoCdOptions,
+    app: &App,
     config: &ArgoCdConfig,
     object: &Object,
     fields: &[FieldPath],
 ) -> (DriftPromise, String) {
-    match blind_spot(options, config, object, fields) {
+    match why_not_compared(app, config, object, fields) {
         Some(reason) => (DriftPromise::Nothing, reason),
-        None if options.self_heals() => (DriftPromise::Heal, "selfHeal is on".into()),
-        None if options.automated().is_some() => (DriftPromise::Notice, "selfHeal is off".into()),
-        None => (DriftPromise::Notice, "syncs are manual".into()),
+        None if app.self_heals() => (DriftPromise::Heal, "selfHeal is on".into()),
+        None if is_manual(&app.0["spec"]) => (DriftPromise::Notice, "syncs are manual".into()),
+        None => (DriftPromise::Notice, "selfHeal is off".into()),
     }
 }
 
-fn blind_spot(options: &ArgoCdOptions, config: &ArgoCdConfig, object: &Object, fields: &[FieldPath]) -> Option<String> {
+/// Returns the setting or the rule that hides the edit from Argo CD's comparison.
+fn why_not_compared(app: &App, config: &ArgoCdConfig, object: &Object, fields: &[FieldPath]) -> Option<String> {
     let key = object.key();
     let helm_hook = object.annotation("helm.sh/hook").is_some_and(|hook| hook != "crd-install");
     if helm_hook || object.annotation("argocd.argoproj.io/hook").is_some() {
@@ -41,22 +47,27 @@ fn blind_spot(options: &ArgoCdOptions, config: &ArgoCdConfig, object: &Object, f
     if let Some(field) = fields.iter().find(|field| field.is_under(&["status"])) {
         return Some(format!("Argo CD does not compare {field}"));
     }
-    let own = options.ignore_differences.iter().flatten().filter(|rule| applies(rule, &key)).cloned();
+    let rules =
+        items(&app.0["spec"]["ignoreDifferences"]).iter().filter_map(|rule| IgnoreDifferences::deserialize(rule).ok());
+    let own = rules.filter(|rule| applies(rule, &key));
     let shared = ["resource.customizations.ignoreDifferences.all".into(), customization("ignoreDifferences", &key)];
     let shared = shared.iter().filter_map(|setting| yaml::parse(setting, config.get(setting)?).ok()?);
     own.chain(shared).find_map(|rule| fields.iter().find_map(|field| ignored(&rule, object, field)))
 }
 
+/// Whether `word` matches a pattern in which `*` stands for any text.
 fn fits(pattern: &str, word: &str) -> bool {
     let pattern = ObjectPattern { kind: pattern.into(), group: None, namespace: None, name: String::new() };
     pattern.matches_kind("", word)
 }
 
+/// Whether an entry of `resource.exclusions` or `resource.inclusions` covers the object.
 fn selects(filter: &Value, key: &ObjectKey) -> bool {
     let lists = |list: &Value, word| items(list).is_empty() || items(list).iter().any(|item| fits(text(item), word));
     lists(&filter["apiGroups"], &key.group) && lists(&filter["kinds"], &key.kind)
 }
 
+/// Whether an Application's `ignoreDifferences` rule is about the object.
 fn applies(rule: &IgnoreDifferences, key: &ObjectKey) -> bool {
     fits(rule.group.as_deref().unwrap_or_default(), &key.group)
         && fits(rule.kind.as_deref().unwrap_or_default(), &key.kind)
@@ -64,6 +75,7 @@ fn applies(rule: &IgnoreDifferences, key: &ObjectKey) -> bool {
         && (rule.namespace.is_none() || rule.namespace == key.namespace)
 }
 
+/// Returns the words for the part of `rule` that covers `field`, if one does or may.
 fn ignored(rule: &IgnoreDifferences, object: &Object, field: &FieldPath) -> Option<String> {
     // The edit itself is made as kubectl, which then owns the field.
     let owns =
@@ -97,6 +109,8 @@ mod tests {
     use DriftPromise::{Heal, Nothing, Notice};
     use serde_json::json;
 
+    use driftsim_core::scenario::engines::ArgoCdOptions;
+
     use super::{super::settings, *};
 
     fn promised(block: &str, object: &Value, field: &str) -> DriftPromise {
@@ -104,7 +118,9 @@ mod tests {
         let mut config = settings::default_config("3.4.3");
         config.extend(settings::config_of(&options));
         let fields: Vec<FieldPath> = field.split_terminator(' ').map(|field| field.parse().unwrap()).collect();
-        promise(&options, &config, &object.clone().into(), &fields).0
+        let spec =
+            json!({"syncPolicy": {"automated": options.automated()}, "ignoreDifferences": options.ignore_differences});
+        promise(&App(json!({"spec": spec}).into()), &config, &object.clone().into(), &fields).0
     }
 
     #[test]

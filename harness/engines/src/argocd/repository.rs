@@ -4,15 +4,12 @@ use std::{
     fs,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::{Context, Result};
-use driftsim_host::process::Command;
+use driftsim_host::{clock::Wait, process::Command};
 
 use super::source::{ApplicationSource, MANIFESTS};
-
-const LIMIT: Duration = Duration::from_secs(120);
 
 /// With this file in a chart's folder the repo server never runs `helm dependency build`, which would use the network.
 const DEPENDENCIES_BUILT: &str = ".argocd-helm-dep-up";
@@ -33,8 +30,8 @@ pub(super) struct ReleaseRepository {
 impl ReleaseRepository {
     pub fn create(git: &Path, dir: PathBuf) -> Result<Self> {
         let git = Command::new(git).env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", &dir);
-        git.clone().args(["init", "--quiet", "--bare", "--template="]).read(LIMIT)?;
-        git.clone().args(["symbolic-ref", "HEAD", "refs/heads/main"]).read(LIMIT)?;
+        git.clone().args(["init", "--quiet", "--bare", "--template="]).read(Wait::ReleaseCommit.unscaled())?;
+        git.clone().args(["symbolic-ref", "HEAD", "refs/heads/main"]).read(Wait::ReleaseCommit.unscaled())?;
         Ok(Self { git, dir, head: None })
     }
 
@@ -74,8 +71,12 @@ impl ReleaseRepository {
             message.len()
         );
         let stream = [header.as_bytes(), changes, b"\nget-mark :1\n"].concat();
-        let output =
-            self.git.clone().args(["fast-import", "--quiet", "--date-format=now"]).stdin(stream).read(LIMIT)?;
+        let output = self
+            .git
+            .clone()
+            .args(["fast-import", "--quiet", "--date-format=now"])
+            .stdin(stream)
+            .read(Wait::ReleaseCommit.unscaled())?;
         Ok(self.head.insert(output.trim().into()).clone())
     }
 }

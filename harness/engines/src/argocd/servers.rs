@@ -10,12 +10,13 @@ use std::{
 use anyhow::{Context as _, Result};
 use driftsim_cluster::Cluster;
 use driftsim_core::recording::Actor;
+use driftsim_host::clock::Wait;
 use driftsim_host::process::{Child, Command, Isolation, Network};
 
 use super::settings::{BACK_OFF_SECONDS, NAMESPACE, SET_NAMESPACE};
 use crate::exposure::serve;
 
-const START_LIMIT: Duration = Duration::from_secs(180);
+const START_LIMIT: Duration = Wait::ArgoCdStart.unscaled();
 
 pub(super) struct ServerBinaries<'a> {
     pub argocd: &'a Path,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use driftsim_core::object::{Object, ObjectKey, items, text};
 use serde_json::Value;
 
-use super::application::REFRESH;
+use super::application::{LONG_AGO, REFRESH, is_manual};
 
 /// One state of an Application.
 #[derive(Clone, Debug)]
@@ -21,8 +21,30 @@ impl App {
         self.0["operation"].is_object()
     }
 
+    /// Whether the running operation has failed, and pauses before its next try.
     pub fn awaits_retry(&self) -> bool {
         self.is_operating() && self.operation()["phase"] == "Running" && self.operation()["finishedAt"].is_string()
+    }
+
+    /// Whether driftsim has ended the pause before the next try, which Argo CD has yet to notice.
+    pub fn is_retry_due(&self) -> bool {
+        self.operation()["finishedAt"] == LONG_AGO
+    }
+
+    /// Returns the message of the running or last operation.
+    pub fn message(&self) -> &str {
+        text(&self.operation()["message"])
+    }
+
+    /// Whether the running operation waits for a hook, a deletion or an object's health, and no refresh is outstanding.
+    pub fn is_waiting(&self) -> bool {
+        let waits = self.message().to_lowercase().starts_with("waiting for");
+        waits && self.is_operating() && !self.awaits_retry() && self.0.annotation(REFRESH).is_none()
+    }
+
+    pub fn self_heals(&self) -> bool {
+        let spec = &self.0["spec"];
+        !is_manual(spec) && spec["syncPolicy"]["automated"]["selfHeal"] == true
     }
 
     /// Whether the status is about the commit that the Application names now, and no refresh is outstanding.
@@ -40,26 +62,25 @@ impl App {
         self.awaits_retry() || ["Failed", "Error"].contains(&text(&self.operation()["phase"]))
     }
 
-    /// Whether the last operation synced the commit that the Application names now.
-    fn operation_is_current(&self) -> bool {
-        let sync = &self.operation()["operation"]["sync"];
-        sync["revisions"].get(0).unwrap_or(&sync["revision"]) == target(&self.0["spec"])
+    /// Returns why the latest request has not been delivered, if it has not.
+    pub fn failure(&self) -> Option<String> {
+        if self.last_sync_failed() {
+            return Some(self.sync_failure());
+        }
+        // What keeps Argo CD from comparing after a sync, such as a dead conversion webhook, did not fail that sync.
+        let has_synced = !self.operation().is_null();
+        self.comparison_error().or_else(|| self.condition("SyncError")).filter(|_| !has_synced)
     }
 
-    /// Why the commit that the Application names has not been delivered, if it has not.
-    pub fn failure(&self) -> Option<String> {
-        match self.operation_is_current() {
-            _ if self.awaits_retry() => Some(format!("{}\nArgo CD retries without limit.", self.sync_failure())),
-            true if self.last_sync_failed() => Some(self.sync_failure()),
-            // What keeps Argo CD from comparing after a sync, such as a dead conversion webhook, did not fail that sync.
-            true => None,
-            false => self.comparison_error().or_else(|| self.condition("SyncError")),
-        }
+    /// Describes the Application for the error of a wait that has run out.
+    pub fn last_words(&self) -> String {
+        let operation = self.operation()["message"].as_str().unwrap_or("none");
+        format!("it is {}, operation: {operation}", self.summary())
     }
 
     /// Argo CD's message, then its reason for each object that failed and that the message leaves out.
     pub fn sync_failure(&self) -> String {
-        let message = text(&self.operation()["message"]);
+        let message = self.message();
         let message = without_command(message.split(". Retrying attempt #").next().unwrap_or(message));
         let failed = self.results().iter().filter(|result| {
             result["status"] == "SyncFailed" || ["Failed", "Error"].contains(&text(&result["hookPhase"]))
@@ -92,27 +113,30 @@ impl App {
         self.condition("ComparisonError").or_else(|| self.condition("InvalidSpecError"))
     }
 
-    /// `Type: message`, for each condition of a type.
+    /// Returns `Type: message` for the conditions of one type, or `None` if there is none.
     pub fn condition(&self, kind: &str) -> Option<String> {
         let found = self.conditions().iter().filter(|condition| condition["type"] == kind);
         let messages: BTreeSet<_> = found.map(|condition| without_command(text(&condition["message"]))).collect();
         (!messages.is_empty()).then(|| format!("{kind}: {}", Vec::from_iter(messages).join("; ")))
     }
 
-    /// Such as `Synced/Healthy`, followed by any warnings.
+    /// Returns the sync and health status, such as `Synced/Healthy`, followed by any warnings.
     pub fn summary(&self) -> String {
         let status = &self.0["status"];
-        let [sync, health] = ["sync", "health"].map(|part| status[part]["status"].as_str().unwrap_or("Unknown"));
+        let sync = status["sync"]["status"].as_str().unwrap_or("Unknown");
+        let health = status["health"]["status"].as_str().unwrap_or("Unknown");
         let kinds: BTreeSet<_> = self.conditions().iter().map(|condition| text(&condition["type"])).collect();
         let warnings =
             kinds.into_iter().filter(|kind| kind.ends_with("Warning")).filter_map(|kind| self.condition(kind));
         std::iter::once(format!("{sync}/{health}")).chain(warnings).collect::<Vec<_>>().join("; ")
     }
 
+    /// Returns the objects that the Application has or wants.
     pub fn managed(&self) -> impl Iterator<Item = ObjectKey> {
         self.resources().iter().map(key_of)
     }
 
+    /// Returns the objects that are out of sync.
     pub fn differing(&self) -> Vec<ObjectKey> {
         self.resources().iter().filter(|resource| resource["status"] == "OutOfSync").map(key_of).collect()
     }
@@ -163,12 +187,11 @@ mod tests {
                 "spec": {"sources": [{"targetRevision": "new"}, {"targetRevision": "new"}]},
                 "status": {
                     "sync": {"status": "Synced", "comparedTo": {"sources": [{"targetRevision": compared}]}},
-                    "operationState": {"operation": {"sync": {"revisions": [compared]}}},
                 },
             })))
         };
-        assert!(app("new", json!({})).is_compared() && app("new", json!({})).operation_is_current());
-        assert!(!app("old", json!({})).is_compared() && !app("old", json!({})).operation_is_current());
+        assert!(app("new", json!({})).is_compared());
+        assert!(!app("old", json!({})).is_compared());
         assert!(!app("new", json!({REFRESH: "normal"})).is_compared());
     }
 

@@ -14,6 +14,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
+    clock::Wait,
     process::{Command, Network},
     programs::{Program, Programs},
     sources::{Inputs, Sources, Tree, below},
@@ -23,7 +24,7 @@ use serde_json::{Value, json};
 use super::objects::KUSTOMIZE_GROUP;
 use crate::repository::{digest, placed};
 
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::FluxBuild.unscaled();
 /// The fields of a Kustomization that decide what it builds.
 const FIELDS: [&str; 10] = [
     "commonMetadata",

@@ -11,6 +11,7 @@ use anyhow::Result;
 use driftsim_cluster::{Cluster, Worker};
 use driftsim_core::{InputError, plan::Plan, recording::Actor};
 use driftsim_host::{
+    clock::Wait,
     process::{Child, Command, Isolation, Network, free_port},
     programs::{Installed, Program, Programs},
 };
@@ -25,7 +26,7 @@ use crate::{
     exposure::{exposure, serve},
 };
 
-const START_LIMIT: Duration = Duration::from_secs(120);
+const START_LIMIT: Duration = Wait::FluxStart.unscaled();
 const BIND_ATTEMPTS: usize = 3;
 
 /// Refuses the fields that the model does not know, if the model is what would run.

@@ -13,6 +13,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
+    clock::Wait,
     process::Command,
     programs::{Installed, Programs},
 };
@@ -22,7 +23,7 @@ use serde_json::{Value, json};
 use super::{objects::KUSTOMIZE_GROUP, setup::Setup, versions};
 use crate::repository::digest;
 
-const LIMIT: Duration = Duration::from_secs(120);
+const LIMIT: Duration = Wait::FluxStart.unscaled();
 const WRITE: Write = Write::by("flux");
 
 /// Flux's CRDs in a trial's cluster.

@@ -1,10 +1,10 @@
 //! Waits for Flux to finish with a request, to give up, or to go in circles.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use driftsim_cluster::{Awaited, StallWatch};
 use driftsim_core::{object::Object, scenario::engines::FluxOptions};
+use driftsim_host::clock::Wait;
 
 use super::{
     events::FluxEvent,
@@ -15,37 +15,42 @@ use super::{
     versions::options_of,
 };
 
-/// How long a HelmRelease must stay as it is to show that no pass is running.
-const QUIET: Duration = Duration::from_secs(1);
-
+/// How the following of a request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequestEnd {
     Finished,
     /// Flux would go on waiting or retrying.
     Endless,
-    /// Nothing was to be seen for the whole of [`patience`].
+    /// Nothing was to be seen for the whole of [`longest_action`].
     Silent,
     /// The caller's own condition held.
     Stopped,
 }
 
+/// The end of a request, with the HelmRelease's last status and the events since the request.
 pub struct Followed {
     pub end: RequestEnd,
     pub status: ReleaseStatus,
     pub events: Vec<FluxEvent>,
 }
 
-/// A timeout holds for each hook and each wait, so one action may take several times as long.
-pub fn patience(options: &FluxOptions) -> Duration {
+/// Returns the longest time that one Helm action may take. A timeout holds for each hook and each wait in it.
+pub fn longest_action(options: &FluxOptions) -> Duration {
     let timeouts = [
         options.timeout.or(Some(DEFAULT_TIMEOUT)),
-        options.install.as_ref().and_then(|it| it.timeout),
-        options.upgrade.as_ref().and_then(|it| it.timeout),
-        options.test.as_ref().and_then(|it| it.timeout),
-        options.rollback.as_ref().and_then(|it| it.timeout),
-        options.uninstall.as_ref().and_then(|it| it.timeout),
+        options.install.as_ref().and_then(|install| install.timeout),
+        options.upgrade.as_ref().and_then(|upgrade| upgrade.timeout),
+        options.test.as_ref().and_then(|test| test.timeout),
+        options.rollback.as_ref().and_then(|rollback| rollback.timeout),
+        options.uninstall.as_ref().and_then(|uninstall| uninstall.timeout),
     ];
-    timeouts.into_iter().flatten().map(|span| span.0).max().unwrap_or_default() * 5 + Duration::from_secs(120)
+    let longest = timeouts.into_iter().flatten().map(|timeout| timeout.0).max().unwrap_or_default();
+    longest * 5 + Wait::HelmControllerSlack.unscaled()
+}
+
+/// Returns the longest time that one request may take, with ten tries and their remediations.
+pub fn longest_request(options: &FluxOptions) -> Duration {
+    longest_action(options) * 20
 }
 
 /// One request on its way.
@@ -54,6 +59,7 @@ pub struct RequestFollower<'a> {
     release: ReleaseAddress,
     /// The resource version of the newest state seen.
     version: u64,
+    /// The place among helm-controller's events just before the request.
     mark: usize,
     pub request: ReconcileRequest,
 }
@@ -72,41 +78,41 @@ impl<'a> RequestFollower<'a> {
         Ok(Self { flux, release: written.into(), version: written.resource_version(), mark, request })
     }
 
-    /// A loop that writes is halted before this returns, so that the cluster can be looked at in peace.
+    /// Waits for the request's end, or until `stop` holds. A loop that writes is halted, so that the cluster can settle.
     pub fn follow(&mut self, stop: &dyn Fn() -> bool) -> Result<Followed> {
-        let patience = patience(&self.request.options);
+        let clock = self.flux.cluster.clock();
+        let mirror = self.flux.cluster.mirror();
+        let action_limit = longest_action(&self.request.options);
         let mut status = self.request.before.clone();
-        let mut phase = (RequestProgress::Working, 0);
-        let mut since = Instant::now();
-        // The model ends its own waits. The real controller cannot be told to, but what it waits for is noted before a
-        // remediation takes that away.
-        let is_real = !self.flux.controllers().is_model();
-        let mut watch = is_real.then(|| self.flux.cluster.watch_for_stall(Awaited { workloads: true, jobs: true }));
-        let end = self.flux.wait_for(patience * 20, || {
-            watch.as_mut().map(StallWatch::poll).transpose()?;
+        let mut progress = RequestProgress::Working;
+        let mut failures = 0;
+        // Runs since the progress or the number of failures last changed.
+        let mut unchanged = clock.start_for(action_limit);
+        let end = self.flux.wait_for(longest_request(&self.request.options), || {
             if stop() {
                 return Ok(Some(RequestEnd::Stopped));
             }
-            let mirror = self.flux.cluster.mirror();
-            if let Some(seen) =
-                mirror.get(&self.release.release_key()).filter(|it| it.resource_version() > self.version)
+            if let Some(seen) = mirror.get(&self.release.release_key())
+                && seen.resource_version() > self.version
             {
                 status = ReleaseStatus::of(&seen)?;
                 self.version = seen.resource_version();
             }
-            let stalled = mirror
-                .get(&self.release.chart_key())
-                .is_some_and(|it| is_observed(&it) && it.condition_is_true("Stalled"));
-            let progress = self.request.progress(&status, &self.events(), stalled);
-            if (progress, status.failures) != phase {
-                phase = (progress, status.failures);
-                since = Instant::now();
+            let chart = mirror.get(&self.release.chart_key());
+            let chart_is_stalled = chart.is_some_and(|chart| is_observed(&chart) && chart.condition_is_true("Stalled"));
+            let now = self.request.progress(&status, &self.events(), chart_is_stalled);
+            if now != progress || status.failures != failures {
+                progress = now;
+                failures = status.failures;
+                unchanged.restart();
             }
             Ok(match progress {
                 RequestProgress::Finished => Some(RequestEnd::Finished),
                 RequestProgress::Looping { .. } => Some(RequestEnd::Endless),
-                RequestProgress::Blocked(grace) => (since.elapsed() > grace).then_some(RequestEnd::Endless),
-                RequestProgress::Working => (since.elapsed() > patience).then_some(RequestEnd::Silent),
+                RequestProgress::Blocked(wait) => {
+                    (unchanged.elapsed() > clock.duration(wait)).then_some(RequestEnd::Endless)
+                }
+                RequestProgress::Working => unchanged.has_expired().then_some(RequestEnd::Silent),
                 RequestProgress::Resting => {
                     self.request.token = token(&self.flux.poke(&self.release)??);
                     None
@@ -114,15 +120,16 @@ impl<'a> RequestFollower<'a> {
             })
         })?;
         let end = end.unwrap_or(RequestEnd::Silent);
+        let is_taken_up =
+            status.conditions.iter().any(|condition| condition.observed_generation == self.request.generation);
         ensure!(
-            end != RequestEnd::Silent
-                || status.conditions.iter().any(|it| it.observed_generation == self.request.generation),
+            end != RequestEnd::Silent || is_taken_up,
             "helm-controller did not take up HelmRelease/{} in {} s",
             self.release.name,
-            patience.as_secs()
+            action_limit.as_secs()
         );
-        if end == RequestEnd::Endless && phase.0 == (RequestProgress::Looping { writes: true }) {
-            status = self.halt(patience)?.unwrap_or(status);
+        if end == RequestEnd::Endless && progress == (RequestProgress::Looping { writes: true }) {
+            status = self.halt(action_limit)?.unwrap_or(status);
         }
         Ok(Followed { end, status, events: self.events() })
     }
@@ -135,21 +142,22 @@ impl<'a> RequestFollower<'a> {
     fn halt(&self, limit: Duration) -> Result<Option<ReleaseStatus>> {
         let Ok(hidden) = self.flux.hide(&self.release)? else { return Ok(None) };
         let mut version = hidden.resource_version();
-        let mut since = Instant::now();
+        let mut unchanged = self.flux.cluster.clock().start(Wait::LastPassOfALoop);
         self.flux.wait_for(limit, || {
             let Some(seen) = self.flux.cluster.mirror().get(&hidden.key()) else { return Ok(None) };
             if seen.resource_version() != version {
                 version = seen.resource_version();
-                since = Instant::now();
+                unchanged.restart();
             }
-            if since.elapsed() < QUIET {
+            if !unchanged.has_expired() {
                 return Ok(None);
             }
             // Another pass may have begun just before. Flux cannot update the conditions of an object that it does not see.
             let status = ReleaseStatus::of(&seen)?;
-            let newest = self.flux.newest_revision(&ReleaseAddress::of_release(&seen))?;
-            let busy = newest.is_some_and(|it| it.status.starts_with("pending") || it.status == "uninstalling");
-            Ok((!busy || status.reason(RECONCILING) != "Progressing").then_some(status))
+            let newest = self.flux.newest_revision_of(&seen)?;
+            let is_busy = newest
+                .is_some_and(|revision| revision.status.starts_with("pending") || revision.status == "uninstalling");
+            Ok((!is_busy || status.reason(RECONCILING) != "Progressing").then_some(status))
         })
     }
 }

@@ -15,9 +15,10 @@ use driftsim_cluster::{
 };
 use driftsim_core::{
     object::Object,
-    recording::{Actor, Declared, EngineFacts, Simulated},
+    recording::{Actor, Declared, Simulated},
 };
 use driftsim_host::{
+    clock::Wait,
     process::Network,
     programs::{Program, Programs},
 };
@@ -30,19 +31,18 @@ use super::{
     events::Events,
     model::ModelEnvironment,
     objects::{HELM_GROUP, REQUESTED_AT, ReleaseAddress, WATCHED, is_observed},
+    policy::FACTS,
     server::{ChartServer, Package},
     setup::Setup,
 };
 use crate::{
-    ControllerChoice, Description,
+    ControllerChoice, Description, ForcedPass,
     helm::{Helm, Renderer, StoredRelease, stored_releases},
 };
 
-pub const FACTS: EngineFacts = EngineFacts { reconciles: true, ..EngineFacts::HELM };
-
 /// The name that kustomize-controller writes HelmReleases under, when they come from git.
 const WRITE: Write = Write::by("kustomize-controller");
-const SOURCE_LIMIT: Duration = Duration::from_secs(120);
+const SOURCE_LIMIT: Duration = Wait::FluxSource.unscaled();
 
 pub struct Installation {
     controllers: Mutex<FluxControllers>,
@@ -105,6 +105,7 @@ impl Installation {
         let detail = "a model of Flux's helm-controller 1.5 ran the real Helm; `--controllers real` runs Flux's own";
         Description {
             facts: FACTS,
+            passes: vec![ForcedPass::PLAIN],
             helm_version: Some(self.helm.program.version.clone()),
             programs,
             simulated: controllers.is_model().then(|| Simulated::new("helm-controller", detail)).into_iter().collect(),
@@ -198,14 +199,27 @@ impl Installation {
         self.edit(release, &json!({"metadata": {"labels": {WATCHED: null}}}))
     }
 
+    /// Returns the newest revision of a Helm release whose storage is in its own namespace.
     pub fn newest_revision(&self, release: &ReleaseAddress) -> Result<Option<StoredRelease>> {
         Ok(stored_releases(self.api(), &release.namespace, &release.name)?.pop())
     }
 
-    /// The objects and hooks of the newest revision; none if there is none.
-    pub fn stored_objects(&self, release: &ReleaseAddress) -> Result<Vec<Declared>> {
-        let Some(stored) = self.newest_revision(release)? else { return Ok(Vec::new()) };
+    /// Returns the newest revision of the Helm release that a HelmRelease makes.
+    pub fn newest_revision_of(&self, release: &Object) -> Result<Option<StoredRelease>> {
+        let mut storage = ReleaseAddress::of_release(release);
+        // The model runs the helm program, which keeps its storage beside the objects.
+        if !self.controllers().is_model() {
+            let namespace = release["spec"]["storageNamespace"].as_str().or(release.namespace());
+            storage.namespace = namespace.unwrap_or_default().into();
+        }
+        self.newest_revision(&storage)
+    }
+
+    /// Returns the objects and hooks of a HelmRelease's newest revision, or none if it has no revision.
+    pub fn stored_objects(&self, release: &Object) -> Result<Vec<Declared>> {
+        let Some(stored) = self.newest_revision_of(release)? else { return Ok(Vec::new()) };
         let renderer = Renderer::new(&self.cluster, FACTS)?;
-        renderer.parse(&stored.text()?, &release.namespace).map_err(anyhow::Error::msg)
+        let namespace = ReleaseAddress::of_release(release).namespace;
+        renderer.parse(&stored.text()?, &namespace).map_err(anyhow::Error::msg)
     }
 }

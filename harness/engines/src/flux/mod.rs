@@ -1,7 +1,7 @@
 //! Flux: a driver that speaks only Flux's API, and behind that API the real controllers or a model of them.
 //!
-//! The driver publishes a chart on loopback, writes a HelmRepository and a HelmRelease,
-//! and follows the HelmRelease's status and events. It cannot tell which controllers answer.
+//! One [`ReleaseDriver`] follows the status and events of all HelmReleases. [`ScenarioReleases`] writes them for a
+//! scenario's releases, and [`units`] hands over those of a repository, with its Kustomizations.
 
 mod builder;
 mod controllers;
@@ -17,19 +17,22 @@ mod policy;
 mod post_render;
 mod progress;
 mod promise;
-mod removal;
 mod rendering;
+mod scenario;
 mod server;
 mod setup;
 mod status;
+mod uninstall;
 pub(crate) mod units;
 mod values;
 mod versions;
+mod watch;
 
 pub(crate) use builder::KustomizationBuilder;
 pub(crate) use controllers::check;
-pub(crate) use driver::start;
+pub(crate) use driver::ReleaseDriver;
 pub(crate) use objects::is_flux_crd;
+pub(crate) use scenario::ScenarioReleases;
 
 /// The parts of the driver with which the conformance suite in `tests/conformance` talks to the controllers.
 pub mod internals {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use driftsim_core::{
     object::Object,
+    recording::EngineFacts,
     scenario::engines::{
         FluxOptions,
         flux::{ActionStrategyName, DriftMode, RemediationStrategy},
@@ -14,6 +15,9 @@ use super::{
     objects::HELM_GROUP,
     status::{ReleaseAction, ReleaseStatus},
 };
+
+/// How Flux behaves, for the checks. It runs Helm, and unlike Helm it acts by itself.
+pub const FACTS: EngineFacts = EngineFacts { reconciles: true, ..EngineFacts::HELM };
 
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(300);
 

@@ -20,6 +20,7 @@ use driftsim_core::{
     yaml,
 };
 use driftsim_host::{
+    clock::Wait,
     process::{Command, Network},
     programs::{Program, Programs},
 };
@@ -31,7 +32,7 @@ use crate::helm::Helm;
 
 const PLUGIN: &str = "driftsim-flux";
 const SCRIPT: &str = r#"f="$0/$$"; cat >"$f" && mv "$f" "$f.in" || exit; while [ -e "$f.in" ]; do sleep 0.01; done; cat "$f.out" && rm "$f.out""#;
-const LIMIT: Duration = Duration::from_secs(120);
+const LIMIT: Duration = Wait::FluxPostRenderer.unscaled();
 
 /// Answers every helm that is run with [`args`](Self::args), until it is dropped.
 pub struct FluxPostRenderer {

@@ -3,9 +3,8 @@
 //! Flux's conditions hold traps: Ready=False is not final, a failure need not be Stalled,
 //! some retries never end, and Ready=True can follow an upgrade that applied nothing.
 
-use std::time::Duration;
-
 use driftsim_core::scenario::engines::FluxOptions;
+use driftsim_host::clock::Wait;
 
 use super::{
     events::{self, FluxEvent},
@@ -13,13 +12,14 @@ use super::{
     status::{READY, RECONCILING, RELEASED, REMEDIATED, ReleaseStatus, TEST_SUCCESS, Truth},
 };
 
-/// Enough for a recording to show a loop.
+/// This many failures in a row are enough for a recording to show a loop.
 pub const ROUNDS: i64 = 3;
 /// A larger number of retries is followed no further than this.
 const MOST_ROUNDS: i64 = 10;
 
 /// What Flux was asked for, and how things stood.
 pub struct ReconcileRequest {
+    /// The value of `requestedAt`, which helm-controller copies to the status when it has handled the request.
     pub token: String,
     pub generation: i64,
     /// The value of `forceAt`, if the request forces an upgrade.
@@ -31,21 +31,23 @@ pub struct ReconcileRequest {
     pub rounds: i64,
 }
 
+/// How far helm-controller has got with one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequestProgress {
     Working,
     Finished,
-    /// It will try again when its retry interval has passed, or when it is asked to.
+    /// Flux will try again when its retry interval has passed, or when it is asked to.
     Resting,
-    /// It waits for something else. That is the end if it lasts for this long.
-    Blocked(Duration),
-    /// It goes in circles, and either writes to the release's objects each time or fails before it does.
+    /// Flux waits for something that it names. That is the end if it lasts for this wait.
+    Blocked(Wait),
+    /// Flux goes in circles, and either writes to the release's objects each time or fails before it does.
     Looping {
         writes: bool,
     },
 }
 
 impl ReconcileRequest {
+    /// Classifies a status. `events` are those since the request, and `chart_is_stalled` is about the HelmChart.
     pub fn progress(&self, status: &ReleaseStatus, events: &[FluxEvent], chart_is_stalled: bool) -> RequestProgress {
         let handled = status.last_handled_reconcile_at == self.token;
         let observed = handled && status.observed_generation == self.generation;
@@ -57,7 +59,7 @@ impl ReconcileRequest {
         let policy = FailurePolicy::active(&self.options, status);
         let between_passes = status.reason(RECONCILING) == "ProgressingWithRetry";
         if status.last_attempted_generation == self.generation {
-            let counted = |it: &ReleaseStatus| it.install_failures + it.upgrade_failures;
+            let counted = |status: &ReleaseStatus| status.install_failures + status.upgrade_failures;
             let attempts = counted(status) - counted(&self.before);
             let limit = if policy.is_some_and(|policy| policy.is_unlimited()) { self.rounds } else { MOST_ROUNDS };
             let surplus = (attempts - limit).max(status.failures - self.before.failures - attempts - self.rounds);
@@ -80,16 +82,17 @@ impl ReconcileRequest {
         }
         match status.reason(READY) {
             _ if !handled => RequestProgress::Working,
-            "DependencyNotReady" | "ValuesError" | "StateError" => RequestProgress::Blocked(Duration::from_secs(3)),
+            "DependencyNotReady" | "ValuesError" | "StateError" => RequestProgress::Blocked(Wait::ReleaseBlocked),
             // Both also show for a moment while source-controller catches up.
-            "SourceNotReady" if chart_is_stalled => RequestProgress::Blocked(Duration::from_secs(10)),
-            "ArtifactFailed" | "ChartMutateError" => RequestProgress::Blocked(Duration::from_secs(20)),
+            "SourceNotReady" if chart_is_stalled => RequestProgress::Blocked(Wait::ChartStalled),
+            "ArtifactFailed" | "ChartMutateError" => RequestProgress::Blocked(Wait::ArtifactFailed),
             _ => RequestProgress::Working,
         }
     }
 
     pub fn wrote_a_revision(&self, status: &ReleaseStatus) -> bool {
-        let identity = |it: &ReleaseStatus| it.latest().map(|latest| (latest.version, latest.last_deployed.clone()));
+        let identity =
+            |status: &ReleaseStatus| status.latest().map(|latest| (latest.version, latest.last_deployed.clone()));
         identity(status) != identity(&self.before)
     }
 
@@ -120,9 +123,10 @@ pub fn explain(status: &ReleaseStatus, events: &[FluxEvent]) -> String {
         return status.summary();
     }
     // While a retry runs, the conditions speak of that retry.
-    let cause = events::last(events, &["InstallFailed", "UpgradeFailed", "TestFailed"]).map(|it| it.message.clone());
+    let cause =
+        events::last(events, &["InstallFailed", "UpgradeFailed", "TestFailed"]).map(|event| event.message.clone());
     let cause = cause.or_else(|| failed(RELEASED)).or_else(|| failed(TEST_SUCCESS));
-    let drift = || events::last(events, &["DriftCorrectionFailed", "DriftDetected"]).map(|it| it.message.clone());
+    let drift = || events::last(events, &["DriftCorrectionFailed", "DriftDetected"]).map(|event| event.message.clone());
     let cause = cause.or_else(drift).unwrap_or_else(|| status.summary());
     [Some(cause), message(REMEDIATED)].into_iter().flatten().collect::<Vec<_>>().join("\n")
 }

@@ -1,4 +1,4 @@
-//! What a HelmRelease's settings say that Flux will do about a manual change.
+//! What a unit's settings say that Flux will do about a manual change.
 
 use driftsim_core::{
     object::{FieldPath, Object, Segment, items},
@@ -6,10 +6,25 @@ use driftsim_core::{
     scenario::engines::{FluxOptions, flux::DriftMode},
 };
 
+use super::objects::{KUSTOMIZE_GROUP, says};
 use super::policy::{drift_mode, ignored_paths, on, opts_out_of_drift_detection, pointer_token};
 
-/// `stored` is the newest revision. A promise covers all of `fields`, or none is made.
-pub fn promise(
+/// Returns what a Kustomization promises about an edit of `fields`, or with none about the deletion of `live`.
+pub fn kustomization_promise(live: &Object, fields: &[FieldPath]) -> (DriftPromise, String) {
+    let switches = [("reconcile", "disabled"), ("ssa", "Ignore"), ("ssa", "IfNotPresent")];
+    // An object that is applied only if it is not present comes back after its deletion.
+    let mut binding = switches.into_iter().filter(|(_, value)| *value != "IfNotPresent" || !fields.is_empty());
+    let is_edited = |name| fields.iter().any(|field| field.last_key() == Some(&format!("{KUSTOMIZE_GROUP}/{name}")));
+    match binding.find(|(name, value)| says(live, name, value) || is_edited(*name)) {
+        Some((name, value)) => {
+            (DriftPromise::Nothing, format!("the object is marked {KUSTOMIZE_GROUP}/{name}: {value}"))
+        }
+        None => (DriftPromise::Heal, "every pass of a Kustomization applies its objects again".into()),
+    }
+}
+
+/// Returns what a HelmRelease promises, whose newest revision is `stored`. A promise covers all of `fields`, or none is made.
+pub fn release_promise(
     options: &FluxOptions,
     stored: &[Declared],
     live: &Object,
@@ -26,6 +41,7 @@ pub fn promise(
     }
 }
 
+/// Returns the setting or the rule that hides the edit from drift detection.
 fn exception(options: &FluxOptions, stored: &[Declared], live: &Object, fields: &[FieldPath]) -> Option<String> {
     if on(options.suspend) {
         return Some("the HelmRelease is suspended".into());
@@ -103,7 +119,7 @@ mod tests {
             [Declared { object: object.clone(), template: String::new(), role, unstable: Vec::new(), member: None }];
         let options = serde_json::from_value(json!({"driftDetection": detection})).unwrap();
         let fields: Vec<FieldPath> = field.iter().map(|field| field.parse().unwrap()).collect();
-        promise(&options, &stored, &object, &fields).0
+        release_promise(&options, &stored, &object, &fields).0
     }
 
     #[test]
@@ -134,5 +150,22 @@ mod tests {
         let mark = json!({"helm.toolkit.fluxcd.io/driftDetection": "disabled"});
         assert_eq!(promised(enabled.clone(), Role::Hook, json!({}), None), DriftPromise::Nothing);
         assert_eq!(promised(enabled, Role::Resource, mark, None), DriftPromise::Nothing);
+    }
+
+    #[test]
+    fn a_kustomization_heals_all_but_what_is_marked() {
+        let marked = |name: &str, value: &str| {
+            Object::from(json!({"metadata": {"annotations": {format!("{KUSTOMIZE_GROUP}/{name}"): value}}}))
+        };
+        let edit = [FieldPath::of(&["data", "a"])];
+        for (object, fields, expected) in [
+            (marked("prune", "disabled"), &edit[..], DriftPromise::Heal),
+            (marked("reconcile", "disabled"), &edit[..], DriftPromise::Nothing),
+            (marked("ssa", "ignore"), &[], DriftPromise::Nothing),
+            (marked("ssa", "IfNotPresent"), &edit[..], DriftPromise::Nothing),
+            (marked("ssa", "IfNotPresent"), &[], DriftPromise::Heal),
+        ] {
+            assert_eq!(kustomization_promise(&object, fields).0, expected, "{object:?} {fields:?}");
+        }
     }
 }

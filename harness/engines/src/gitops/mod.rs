@@ -1,25 +1,29 @@
-//! A whole repository as one source: finding its units, telling what a change reaches, and delivering it.
+//! Argo CD and Flux as engines, and a whole repository as their source: finding its units, telling what a change
+//! reaches, and delivering it.
 
+mod argocd_engine;
 mod blind_spots;
 mod bootstrap;
 mod changed_files;
-mod converge;
 mod deployers;
-mod engine;
 mod evidence;
 mod file_kinds;
+mod flux_engine;
 mod neighbours;
 mod prerequisites;
 mod reach;
+mod repository_run;
+mod repository_step;
 mod scoping;
 mod secrets;
-mod standings;
+mod start;
 #[cfg(test)]
 mod tests;
 mod unit_loader;
+mod unit_states;
 
 pub use changed_files::ChangedFile;
-pub(crate) use engine::start;
 pub use reach::Reach;
 pub use secrets::SecretInputs;
+pub(crate) use start::start;
 pub use unit_loader::UnitLoader;

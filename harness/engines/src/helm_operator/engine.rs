@@ -17,7 +17,9 @@ use super::{
     setup::{OperatorHost, WatchEntry},
     values,
 };
-use crate::{Context, ControllerChoice, Description, Engine, Pass, helm::Build};
+use crate::{
+    Context, ControllerChoice, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal, helm::Build,
+};
 
 const HOW_TO_GET: &str =
     "put the `helm-operator` program of an operator-sdk release on PATH, or name it in DRIFTSIM_HELM_OPERATOR";
@@ -117,38 +119,8 @@ impl HelmOperator {
         let watches: Vec<WatchEntry> = deliveries.map(|delivery| self.watch(delivery)).collect::<Result<_>>()?;
         Ok(watches.into_iter().find(|watch| name == watch.chart_name))
     }
-}
 
-impl Engine for HelmOperator {
-    fn describe(&self) -> Description {
-        let (name, program) =
-            self.host.real.as_ref().map_or(("helm", &self.host.helm.program), |real| ("helm-operator", real));
-        let detail = format!("a model of version 1.42 drove the real Helm 3; for the real one, {HOW_TO_GET}");
-        Description {
-            facts: FACTS,
-            helm_version: Some(self.host.helm.program.version.clone()),
-            programs: [(name.into(), program.version.clone())].into(),
-            simulated: self.host.real.is_none().then(|| Simulated::new("helm-operator", detail)).into_iter().collect(),
-            remarks: self.remarks.iter().cloned().collect(),
-        }
-    }
-
-    fn is_own(&self, key: &ObjectKey) -> bool {
-        resource::is_own(key)
-    }
-
-    fn builds(&self, delivery: &Delivery) -> Result<Vec<Build>> {
-        let options = &delivery.unit.settings.helm_operator;
-        let mut template = self.context.template(&self.host.helm, delivery)?;
-        template.values = values::in_force(template.values.tree(), options)?;
-        // The pass after an install renders the chart as an upgrade, and delivers that if it differs.
-        template.is_upgrade = true;
-        // It is this rendering, the dry run, whose instability makes the operator loop.
-        template.lookups = options.dry_run_option == Some(DryRunOption::Server);
-        Ok(vec![Build::Helm(template)])
-    }
-
-    fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {
+    fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
         let changes = self.set(delivery)?;
         let installation = self.installation(&delivery.unit)?;
         let before = installation.revision()?;
@@ -165,17 +137,60 @@ impl Engine for HelmOperator {
         Ok(outcome)
     }
 
-    fn interrupt(&mut self, delivery: &Delivery, begun: &dyn Fn() -> bool) -> Result<Outcome> {
+    /// Starts a delivery and kills the engine once it has begun, unless it ends first.
+    fn interrupt(&mut self, delivery: &Delivery, has_begun: HasBegun) -> Result<Outcome> {
         self.set(delivery)?;
         let installation = self.installation(&delivery.unit)?;
-        if installation.pass_unless(begun)? == PassEnd::Abandoned {
+        if installation.pass_unless(has_begun)? == PassEnd::Abandoned {
             installation.kill();
             return Ok(Outcome::Interrupted);
         }
-        self.deliver(delivery)
+        self.deliver_to_the_end(delivery)
+    }
+}
+
+impl Engine for HelmOperator {
+    fn describe(&self) -> Description {
+        let (name, program) =
+            self.host.real.as_ref().map_or(("helm", &self.host.helm.program), |real| ("helm-operator", real));
+        let detail = format!("a model of version 1.42 drove the real Helm 3; for the real one, {HOW_TO_GET}");
+        Description {
+            facts: FACTS,
+            passes: vec![ForcedPass::PLAIN],
+            helm_version: Some(self.host.helm.program.version.clone()),
+            programs: [(name.into(), program.version.clone())].into(),
+            simulated: self.host.real.is_none().then(|| Simulated::new("helm-operator", detail)).into_iter().collect(),
+            remarks: self.remarks.iter().cloned().collect(),
+        }
     }
 
-    fn uninstall(&mut self, release: &Unit) -> Result<Outcome> {
+    fn is_own(&self, key: &ObjectKey) -> bool {
+        resource::is_own(key)
+    }
+
+    fn prepare(&mut self, delivery: &Delivery) -> Result<Vec<PreparedUnit>> {
+        let options = &delivery.unit.settings.helm_operator;
+        let mut template = self.context.template(&self.host.helm, delivery)?;
+        template.values = values::in_force(template.values.tree(), options)?;
+        // The pass after an install renders the chart as an upgrade, and delivers that if it differs.
+        template.is_upgrade = true;
+        // It is this rendering, the dry run, whose instability makes the operator loop.
+        template.lookups = options.dry_run_option == Some(DryRunOption::Server);
+        Ok(vec![PreparedUnit::release(vec![Build::Helm(template)])])
+    }
+
+    fn deliver(&mut self, delivery: &Delivery, interrupt: Option<HasBegun>) -> Result<Delivered> {
+        let outcome = match interrupt {
+            Some(has_begun) => self.interrupt(delivery, has_begun)?,
+            None => self.deliver_to_the_end(delivery)?,
+        };
+        Ok(outcome.into())
+    }
+
+    fn remove(&mut self, release: &Unit, removal: Removal) -> Result<Outcome> {
+        if removal == Removal::Orphan {
+            return Ok(Outcome::Succeeded);
+        }
         let displaced = self.displaced_watch(release)?;
         let installation = self.installation(release)?;
         if let Some(watch) = displaced {
@@ -186,7 +201,7 @@ impl Engine for HelmOperator {
         Ok(outcome)
     }
 
-    fn reconcile(&mut self, units: &[&Unit], _: Pass) -> Result<Vec<EngineState>> {
+    fn reconcile(&mut self, units: &[&Unit], _: ForcedPass) -> Result<Vec<EngineState>> {
         units.iter().map(|unit| self.pass(unit)).collect()
     }
 

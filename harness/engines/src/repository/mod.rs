@@ -1,7 +1,6 @@
 //! What Argo CD and Flux share when they deliver a whole repository: its units, its addresses and its way to the network.
 
 mod addresses;
-mod controllers;
 mod definition;
 mod gateway;
 mod keys;
@@ -11,7 +10,6 @@ mod scope;
 mod unit_graph;
 
 pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
-pub use controllers::{Controllers, Order, Progress, Progresses, Retry};
 pub use definition::{ChartUse, Content, Declarations, KustomizationPlan, Problem, UnitDefinition};
 pub use gateway::SourceGateway;
 pub use keys::{

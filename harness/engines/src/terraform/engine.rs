@@ -21,7 +21,7 @@ use super::{
     tofu::{PlanResult, Tofu, limit},
 };
 use crate::{
-    Context, Description, Engine, Pass,
+    Context, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal,
     helm::{Build, Helm, StoredRelease, fail_pending, stored_releases},
 };
 
@@ -120,33 +120,8 @@ impl Terraform {
         self.context.cluster.ensure_running()?;
         Ok(if output.success() { Outcome::Succeeded } else { Outcome::Failed { message: Helm::error(&output) } })
     }
-}
 
-impl Engine for Terraform {
-    fn describe(&self) -> Description {
-        let programs = [("opentofu", &self.tofu.program), ("terraform-provider-helm", &self.tofu.provider)];
-        Description {
-            facts: EngineFacts::HELM,
-            helm_version: Some(self.helm.program.version.clone()),
-            programs: programs.map(|(name, program)| (name.into(), program.version.clone())).into(),
-            simulated: Vec::new(),
-            remarks: self.remarks.iter().cloned().collect(),
-        }
-    }
-
-    fn builds(&self, delivery: &Delivery) -> Result<Vec<Build>> {
-        let options = &delivery.unit.settings.terraform;
-        let mut template = self.context.template(&self.helm, delivery)?;
-        template.skip_crds = options.skip_crds == Some(true);
-        template.args.extend((options.disable_webhooks == Some(true)).then(|| "--no-hooks".into()));
-        let reuses = options.reuse_values == Some(true) || options.reset_values == Some(false);
-        if reuses && let Some(stored) = self.newest_revision(&delivery.unit)? {
-            template.values = template.values.rebased(stored.config()?);
-        }
-        Ok(vec![Build::Helm(template)])
-    }
-
-    fn deliver(&mut self, delivery: &Delivery) -> Result<Outcome> {
+    fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
         self.configure(delivery)?;
         let cluster = &self.context.cluster;
         let unit = &delivery.unit;
@@ -165,20 +140,58 @@ impl Engine for Terraform {
         }
     }
 
-    fn interrupt(&mut self, delivery: &Delivery, begun: &dyn Fn() -> bool) -> Result<Outcome> {
+    /// Starts a delivery and kills the engine once it has begun, unless it ends first.
+    fn interrupt(&mut self, delivery: &Delivery, has_begun: HasBegun) -> Result<Outcome> {
         self.configure(delivery)?;
         let child = self.tofu.apply(&delivery.unit).start()?;
         let started = Instant::now();
         while !child.has_exited() && started.elapsed() < limit(&delivery.unit) {
-            if begun() {
+            if has_begun() {
                 return Ok(Outcome::Interrupted);
             }
             pause(Duration::from_millis(1))?;
         }
         self.outcome(&child.wait(Duration::ZERO)?)
     }
+}
 
-    fn uninstall(&mut self, release: &Unit) -> Result<Outcome> {
+impl Engine for Terraform {
+    fn describe(&self) -> Description {
+        let programs = [("opentofu", &self.tofu.program), ("terraform-provider-helm", &self.tofu.provider)];
+        Description {
+            facts: EngineFacts::HELM,
+            passes: vec![ForcedPass::PLAIN],
+            helm_version: Some(self.helm.program.version.clone()),
+            programs: programs.map(|(name, program)| (name.into(), program.version.clone())).into(),
+            simulated: Vec::new(),
+            remarks: self.remarks.iter().cloned().collect(),
+        }
+    }
+
+    fn prepare(&mut self, delivery: &Delivery) -> Result<Vec<PreparedUnit>> {
+        let options = &delivery.unit.settings.terraform;
+        let mut template = self.context.template(&self.helm, delivery)?;
+        template.skip_crds = options.skip_crds == Some(true);
+        template.args.extend((options.disable_webhooks == Some(true)).then(|| "--no-hooks".into()));
+        let reuses = options.reuse_values == Some(true) || options.reset_values == Some(false);
+        if reuses && let Some(stored) = self.newest_revision(&delivery.unit)? {
+            template.values = template.values.rebased(stored.config()?);
+        }
+        Ok(vec![PreparedUnit::release(vec![Build::Helm(template)])])
+    }
+
+    fn deliver(&mut self, delivery: &Delivery, interrupt: Option<HasBegun>) -> Result<Delivered> {
+        let outcome = match interrupt {
+            Some(has_begun) => self.interrupt(delivery, has_begun)?,
+            None => self.deliver_to_the_end(delivery)?,
+        };
+        Ok(outcome.into())
+    }
+
+    fn remove(&mut self, release: &Unit, removal: Removal) -> Result<Outcome> {
+        if removal == Removal::Orphan {
+            return Ok(Outcome::Succeeded);
+        }
         if self.applied.remove(&release.name).is_none() {
             return Ok(Outcome::Succeeded);
         }
@@ -188,7 +201,7 @@ impl Engine for Terraform {
         }
     }
 
-    fn reconcile(&mut self, units: &[&Unit], _: Pass) -> Result<Vec<EngineState>> {
+    fn reconcile(&mut self, units: &[&Unit], _: ForcedPass) -> Result<Vec<EngineState>> {
         units.iter().map(|unit| self.pass(unit)).collect()
     }
 

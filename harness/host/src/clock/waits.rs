@@ -166,7 +166,49 @@ waits! {
 
     // Argo CD.
 
+    /// One of Argo CD's servers starts.
+    ArgoCdStart = deadline(secs(180)),
+    /// git writes a commit to a release's private repository.
+    ReleaseCommit = deadline(secs(120)),
+    /// Argo CD does something for which it need not wait for the chart's objects.
+    ArgoCdAnswer = deadline(secs(300)),
+    /// A sync that runs shows any progress.
+    ArgoCdSync = deadline(secs(900)),
+    /// Any object goes while Argo CD deletes an Application.
+    ArgoCdDeletion = deadline(secs(60)),
+
     // Flux's controllers, and the convergence of a set of units.
+
+    /// One of Flux's controllers starts, or the `flux` program prints its CRDs.
+    FluxStart = deadline(secs(120)),
+    /// `flux build` builds a Kustomization.
+    FluxBuild = deadline(secs(300)),
+    /// Kustomize applies a HelmRelease's post-renderers.
+    FluxPostRenderer = deadline(secs(120)),
+    /// source-controller reads a HelmRepository, or lets a HelmChart go.
+    FluxSource = deadline(secs(120)),
+    /// helm-controller ends an action, beyond the HelmRelease's own timeouts.
+    HelmControllerSlack = deadline(secs(120)),
+    /// A HelmRelease goes on naming a dependency, values or a state that it waits for. Flux looks again every second.
+    ReleaseBlocked = short(secs(2)).after(secs(1)),
+    /// A HelmRelease goes on waiting for a HelmChart that source-controller has given up on.
+    ChartStalled = short(secs(8)).after(secs(2)),
+    /// helm-controller goes on failing to load a chart, which it also does for a moment while its source catches up.
+    ArtifactFailed = short(secs(18)).after(secs(2)),
+    /// A looping HelmRelease that has been hidden from helm-controller stays unchanged, so its last pass has ended.
+    LastPassOfALoop = short(millis(500)).after(millis(500)),
+    /// The progress of any unit changes while one is working. This is longer than Flux's usual timeout.
+    EngineSilence = deadline(secs(420)),
+    /// A settled cluster stays unchanged before the engine takes its last look at a unit that waits for a named obstacle.
+    Standstill = short(secs(3)),
+    /// Like [`Self::Standstill`], where a scenario's real controller may still remove the obstacle.
+    StandstillWithRealControllers = short(secs(30)),
+    /// Like [`Self::Standstill`], under the real kustomize-controller, which checks health every 5 s.
+    StandstillOfKustomizeController = short(secs(7)).after(secs(5)),
+    /// A cluster that goes on changing lets a waiting unit go on.
+    WaitingUnit = deadline(secs(120)),
+    /// The pause between two requests that Argo CD look at an Application that does not move.
+    BetweenLooks = deadline(millis(1500)),
 
     // The models of Flux and of the Helm operator.
 

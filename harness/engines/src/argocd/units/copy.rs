@@ -4,12 +4,13 @@ use driftsim_core::object::{Object, items, text};
 use serde_json::{Value, json};
 
 use super::{
+    eligibility,
     inputs::{self, is_in_git, revision_of},
-    projects, standing,
+    projects,
 };
 use crate::{
     argocd::{
-        application::{AUTOMATED_RETRIES, IN_CLUSTER, injected_bundles},
+        application::{AUTOMATED_RETRIES, IN_CLUSTER, injected_bundles, is_manual},
         variables,
     },
     repository::{Declarations, Problem, RepositoryOrigin, SourceGateway, served_url},
@@ -40,7 +41,7 @@ pub(super) fn application_spec(
 ) -> Result<Value, Problem> {
     let mut spec = app["spec"].clone();
     inputs::of(&spec, origin, false)?;
-    let instance = match app.namespace().filter(|namespace| !standing::is_home(namespace, app, declared)) {
+    let instance = match app.namespace().filter(|namespace| !eligibility::is_home(namespace, app, declared)) {
         Some(namespace) => format!("{namespace}_{}", app.name()),
         None => app.name().into(),
     };
@@ -98,9 +99,4 @@ pub(super) fn name_releases(copy: &mut Value, app: &Object, origin: &RepositoryO
             source["helm"]["releaseName"] = app.name().into();
         }
     }
-}
-
-pub(super) fn is_manual(spec: &Value) -> bool {
-    let automated = &spec["syncPolicy"]["automated"];
-    !automated.is_object() || automated["enabled"] == false
 }

@@ -9,6 +9,7 @@ use driftsim_core::{
     recording::{Actor, Declared, Role},
 };
 use driftsim_host::{
+    clock::Wait,
     process::Command,
     programs::{Program, Programs},
     sources::{Inputs, place},
@@ -17,16 +18,17 @@ use serde_json::{Value, json};
 
 use super::{
     calls::{self, TemplateCall},
-    clusters, config, copy, definitions, generators,
+    clusters, config, copy, definitions,
+    eligibility::{self, UnitRefusal},
+    generators,
     inputs::{self, is_in_git, revision_of, sources_of},
     projects,
-    sets::{self, Sets},
-    standing::{self, UnitRefusal},
+    sets::{self, ApplicationSets},
 };
 use crate::{
     argocd::{
         application::{self, IN_CLUSTER, REFRESH},
-        instance::{Instance, LIMIT, WRITE},
+        instance::{Instance, WRITE},
         launch::Launch,
         settings::{GROUP, SET_NAMESPACE},
         startup::{SKIP, canary},
@@ -47,7 +49,7 @@ const SIGNS_OF_A_PARENT: [&str; 4] = ["argoproj.io/v1alpha1", "argocd-cm", "repo
 pub fn describe(object: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> UnitDefinition {
     let mut member = UnitDefinition::new(object);
     let spec = &object["spec"];
-    let refusal = standing::refusal(object, declared);
+    let refusal = eligibility::refusal(object, declared);
     if let Some(UnitRefusal::Unknown(why)) = &refusal {
         member.problem = Some(Problem::Unavailable(why.clone()));
     }
@@ -88,7 +90,7 @@ pub fn describe(object: &Object, origin: &RepositoryOrigin, declared: &Declarati
 
 pub struct ArgoCdLoader {
     instance: Instance,
-    sets: Sets,
+    sets: ApplicationSets,
     spool: PathBuf,
     redis: Command,
 }
@@ -113,9 +115,9 @@ impl ArgoCdLoader {
             spool: Some(&spool),
         };
         definitions::install(&cluster, &Declarations::new())?;
-        let (instance, ..) = launch.start(&cluster, programs)?;
+        let instance = launch.start(&cluster, programs)?.instance;
         let redis = Command::new(programs.get(Program::RedisCli, None)?.path).arg("-s").arg(&instance.servers.socket);
-        Ok(Self { instance, sets: Sets::default(), spool, redis })
+        Ok(Self { instance, sets: ApplicationSets::default(), spool, redis })
     }
 
     pub fn load(
@@ -139,12 +141,12 @@ impl ArgoCdLoader {
         loaded.unwrap_or_else(|problem| Ok(problem.into()))
     }
 
-    fn expand(&mut self, set: &Object, copy: &sets::Copy, declared: &Declarations) -> Result<Content> {
-        let mut asked = self.sets.submit(&mut self.instance, (set.name(), None), copy, declared)?;
+    fn expand(&mut self, set: &Object, copy: &sets::SetCopy, declared: &Declarations) -> Result<Content> {
+        let mut asked = self.sets.submit(&mut self.instance, set.name(), None, copy, declared)?;
         let instance = &self.instance;
         let api = self.instance.cluster.api(Actor::Harness);
         let mirror = instance.cluster.mirror();
-        let outcome = mirror.wait_for(LIMIT, || {
+        let outcome = mirror.wait_for(Wait::ArgoCdAnswer.unscaled(), || {
             instance.ensure_running()?;
             // A template or a file may give more elements than the spec shows.
             if mirror.snapshot().of_kind(GROUP, "Application").count() > MAX_UNITS {
@@ -152,8 +154,9 @@ impl ArgoCdLoader {
             }
             self.sets.outcome(instance, &mut asked)
         })?;
-        let outcome =
-            outcome.with_context(|| format!("Argo CD did not look at {} in {} s", set.key(), LIMIT.as_secs()))?;
+        let outcome = outcome.with_context(|| {
+            format!("Argo CD did not look at {} in {} s", set.key(), Wait::ArgoCdAnswer.unscaled().as_secs())
+        })?;
         let kind = api.resource(GROUP, None, "Application")?.context("Argo CD's Application CRD is gone")?;
         let mut apps = api.list(&kind, Some(SET_NAMESPACE))??;
         apps.retain(|app| app.owners().iter().any(|owner| owner["uid"] == asked.uid()));
@@ -271,8 +274,13 @@ impl ArgoCdLoader {
         compare(&canary()["spec"])?;
         let _ = instance.cluster.api(Actor::Harness).delete(&application::key(name))?;
         let mut sources = Vec::new();
-        for line in
-            self.redis.clone().args(["--raw", "EVAL", TAKE, "0"]).read(LIMIT)?.lines().filter(|it| !it.is_empty())
+        for line in self
+            .redis
+            .clone()
+            .args(["--raw", "EVAL", TAKE, "0"])
+            .read(Wait::ArgoCdAnswer.unscaled())?
+            .lines()
+            .filter(|it| !it.is_empty())
         {
             let cached: Value = serde_json::from_str(line).context("cannot read Argo CD's cache")?;
             let manifests =

@@ -7,18 +7,18 @@
 mod calls;
 mod clusters;
 mod config;
+mod copies;
 mod copy;
 mod definitions;
+mod eligibility;
 mod generators;
 mod inputs;
 mod loader;
 mod patterns;
 mod projects;
-mod relay;
 mod sets;
-mod standing;
 
+pub(crate) use copies::ApplicationCopies;
 pub use definitions::admitted;
 pub use generators::refuse_oversized;
 pub use loader::{ArgoCdLoader, describe};
-pub use relay::Relay;

@@ -30,7 +30,7 @@ pub(super) const KIND: &str = "ApplicationSet";
 const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 
 #[derive(Default)]
-pub(super) struct Sets {
+pub(super) struct ApplicationSets {
     is_furnished: bool,
     /// The Secrets of the clusters that the last set could select.
     clusters: BTreeSet<ObjectKey>,
@@ -43,13 +43,13 @@ pub(super) fn key(name: &str) -> ObjectKey {
 }
 
 /// An ApplicationSet as the controller gets it.
-pub(super) struct Copy {
+pub(super) struct SetCopy {
     spec: Value,
     /// The labels of the cluster that is stood in for, if it selects clusters and the repository declares none.
     pub assumed: Option<Value>,
 }
 
-impl Copy {
+impl SetCopy {
     /// Has each generated Application say which namespace it would be in, for they all share one here.
     pub fn mark(&mut self, namespace: &str) {
         let metadata = &mut self.spec["template"]["metadata"];
@@ -64,7 +64,7 @@ pub(super) fn copy_of(
     origin: &RepositoryOrigin,
     declared: &Declarations,
     gateway: &SourceGateway,
-) -> Result<Copy, Problem> {
+) -> Result<SetCopy, Problem> {
     let mut spec = set["spec"].clone();
     let assumed = if clusters::secrets(declared).next().is_none() { clusters::stand_in(&mut spec)? } else { None };
     spec["syncPolicy"]["applicationsSync"] = config::policy_for(&set["spec"], declared).into();
@@ -79,16 +79,17 @@ pub(super) fn copy_of(
         "list" | "clusters" | "selector" => Ok(()),
         other => Err(Problem::Unavailable(format!("its `{other}` generator would call an outside service"))),
     })?;
-    Ok(Copy { spec, assumed })
+    Ok(SetCopy { spec, assumed })
 }
 
-impl Sets {
+impl ApplicationSets {
     /// Has the controller generate from `copy`, under `name`. `namespace` is the user's. Returns the copy as written.
     pub fn submit(
         &mut self,
         instance: &mut Instance,
-        (name, namespace): (&str, Option<&str>),
-        copy: &Copy,
+        name: &str,
+        namespace: Option<&str>,
+        copy: &SetCopy,
         declared: &Declarations,
     ) -> Result<Object> {
         self.furnish(instance)?;

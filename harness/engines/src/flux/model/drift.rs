@@ -14,7 +14,7 @@ use super::release::{AS_HELM, ReleasePass};
 use crate::{
     flux::{
         events::name_of,
-        installation::FACTS,
+        policy::FACTS,
         policy::{drift_mode, ignored_paths, opts_out_of_drift_detection, pointer_token},
     },
     helm::Renderer,

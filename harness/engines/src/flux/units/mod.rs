@@ -8,21 +8,21 @@ mod artifacts;
 mod charts;
 #[cfg(test)]
 mod fixture;
+mod handover;
 mod health_checks;
 mod held_charts;
 mod house_rules;
 mod kustomization;
+mod kustomization_copies;
 mod loader;
 mod own_crds;
-mod relay;
-mod releases;
 mod secrets;
 mod sources;
 mod substitution;
 mod variables;
 
+pub(crate) use handover::FluxHandover;
 pub use loader::FluxLoader;
-pub use relay::Relay;
 pub use secrets::{ENCRYPTED, STAND_IN, without_encryption};
 pub use substitution::{Substitution, held_by_sources};
 pub use variables::substitute;

@@ -1,72 +1,83 @@
-//! How each unit of a repository stands when a step has ended.
+//! The state of each unit of a repository when a step has ended.
 
 use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{UnitState, UnitStatus, unit_name},
+    recording::{Oversight, UnitState, UnitStatus, unit_name},
 };
 
 use super::{blind_spots::MADE_BY_A_CHART, deployers};
-use crate::repository::{Controllers, Problem, Progress, Progresses, StepScope, bootstrap_key, is_unit, key_of};
+use crate::{
+    driver::{Progresses, UnitProgress},
+    repository::{Problem, StepScope, bootstrap_key, is_unit, key_of},
+};
 
-pub(super) struct Standings<'a> {
+/// All that is known of the units at the end of a step.
+pub(super) struct StepEnd<'a> {
     pub scope: &'a StepScope,
     pub previous: Option<&'a StepScope>,
-    pub controllers: &'a dyn Controllers,
+    /// Returns the mistakes in a unit that the engine has passed over.
+    pub oversights: &'a dyn Fn(&ObjectKey) -> Vec<Oversight>,
     pub progresses: &'a Progresses,
     /// The units that did not come up in the base.
-    pub failing: &'a BTreeSet<ObjectKey>,
+    pub failing_in_base: &'a BTreeSet<ObjectKey>,
     /// Whether the cluster has this unit's own object.
     pub is_live: &'a dyn Fn(&ObjectKey) -> bool,
 }
 
-impl Standings<'_> {
-    /// Those that only wait for another come last.
-    pub fn all(&self) -> Vec<UnitState> {
+impl StepEnd<'_> {
+    /// Returns the state of every unit that this step or the last knows. Units that only wait for another come last.
+    pub fn unit_states(&self) -> Vec<UnitState> {
         let earlier =
             self.previous.into_iter().flat_map(|previous| previous.running.keys().chain(previous.problems.keys()));
         let known = self.scope.unit_graph.units.keys().chain(earlier).chain(self.progresses.keys()).cloned();
         let made = self.scope.objects().chain(self.earlier_objects()).map(key_of).filter(is_unit);
         let units: BTreeSet<ObjectKey> = known.chain(made).collect();
-        let mut states = Vec::from_iter(units.iter().map(|unit| self.of(unit)).chain(self.deployers()));
+        let mut states = Vec::from_iter(units.iter().map(|unit| self.state_of(unit)).chain(self.deployers()));
         states.retain(|state| state.unit != bootstrap_key() || state.status != UnitStatus::Ready);
-        states.sort_by_key(|state| matches!(self.progresses.get(&state.unit), Some(Progress::Waiting(_))));
+        states.sort_by_key(|state| matches!(self.progresses.get(&state.unit), Some(UnitProgress::Waiting(_))));
         states
     }
 
-    fn of(&self, unit: &ObjectKey) -> UnitState {
+    fn state_of(&self, unit: &ObjectKey) -> UnitState {
         let is_declared = self.scope.unit_graph.units.contains_key(unit);
         let was_declared = self.previous.is_some_and(|previous| previous.unit_graph.units.contains_key(unit));
         let was_built = self.previous.is_some_and(|previous| previous.running.contains_key(unit));
-        let failed = if self.failing.contains(unit) { UnitStatus::FailsInBase } else { UnitStatus::Failed };
-        let (status, reason) = match (self.progresses.get(unit).map(Progress::reason), self.scope.problems.get(unit)) {
-            _ if let Some(lost) = self.lost_dependency(unit) => (
-                UnitStatus::Failed,
-                format!("it depends on {}, which the change removes, so it is never reconciled again", unit_name(lost)),
-            ),
-            (Some(Some(why)), _) => (failed, why),
-            // Whatever kept it down in the base, it could be built there.
-            (_, Some(Problem::Broken(why) | Problem::Missing(why))) if was_built => (UnitStatus::Failed, why.clone()),
-            (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
-            (_, Some(Problem::Unavailable(why))) => (UnitStatus::NotLoaded, why.clone()),
-            (_, Some(Problem::Suspended)) => (UnitStatus::LeftOut, "suspended".into()),
-            (Some(None), _) => (UnitStatus::Ready, String::new()),
-            _ if is_declared => (UnitStatus::LeftOut, "not reached by the change".into()),
-            _ => match self.previous.filter(|_| was_declared) {
-                Some(previous) => self.of_removed(previous, unit),
-                None => (UnitStatus::NotLoaded, MADE_BY_A_CHART.into()),
-            },
-        };
+        let failed = if self.failing_in_base.contains(unit) { UnitStatus::FailsInBase } else { UnitStatus::Failed };
+        let (status, reason) =
+            match (self.progresses.get(unit).map(UnitProgress::reason), self.scope.problems.get(unit)) {
+                _ if let Some(lost) = self.lost_dependency(unit) => (
+                    UnitStatus::Failed,
+                    format!(
+                        "it depends on {}, which the change removes, so it is never reconciled again",
+                        unit_name(lost)
+                    ),
+                ),
+                (Some(Some(why)), _) => (failed, why),
+                // Whatever kept it down in the base, it could be built there.
+                (_, Some(Problem::Broken(why) | Problem::Missing(why))) if was_built => {
+                    (UnitStatus::Failed, why.clone())
+                }
+                (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
+                (_, Some(Problem::Unavailable(why))) => (UnitStatus::NotLoaded, why.clone()),
+                (_, Some(Problem::Suspended)) => (UnitStatus::LeftOut, "suspended".into()),
+                (Some(None), _) => (UnitStatus::Ready, String::new()),
+                _ if is_declared => (UnitStatus::LeftOut, "not reached by the change".into()),
+                _ => match self.previous.filter(|_| was_declared) {
+                    Some(previous) => self.of_removed(previous, unit),
+                    None => (UnitStatus::NotLoaded, MADE_BY_A_CHART.into()),
+                },
+            };
         let changed =
             if is_declared { self.scope.changed.contains(unit) } else { was_declared || self.is_remade(unit) };
-        UnitState { unit: unit.clone(), status, changed, reason, oversights: self.controllers.oversights(unit) }
+        UnitState { unit: unit.clone(), status, changed, reason, oversights: (self.oversights)(unit) }
     }
 
-    /// A unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.
+    /// Returns a unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.
     fn lost_dependency(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
         let previous = self.previous?;
-        let members = &self.scope.unit_graph.units;
+        let units = &self.scope.unit_graph.units;
         let is_meant_to_run = match self.scope.problems.get(unit) {
             Some(problem) => *problem != Problem::Suspended,
             None => self.scope.running.contains_key(unit),
@@ -75,12 +86,13 @@ impl Standings<'_> {
             // Without its parent, it was never there to be deleted.
             let was_there = previous
                 .parent(other)
-                .is_some_and(|parent| previous.running.contains_key(parent) && !self.failing.contains(parent));
-            was_there && !members.contains_key(other) && !(self.is_live)(other)
+                .is_some_and(|parent| previous.running.contains_key(parent) && !self.failing_in_base.contains(parent));
+            was_there && !units.contains_key(other) && !(self.is_live)(other)
         };
-        members.get(unit).filter(|_| is_meant_to_run)?.depends_on.iter().find(is_lost)
+        units.get(unit).filter(|_| is_meant_to_run)?.depends_on.iter().find(is_lost)
     }
 
+    /// Returns the status, and its reason, of a unit that the step no longer declares.
     fn of_removed(&self, previous: &StepScope, unit: &ObjectKey) -> (UnitStatus, String) {
         let unknown = |why: &str| {
             (UnitStatus::NotLoaded, format!("the change removes it, and what goes with it is unknown: {why}"))
@@ -90,12 +102,12 @@ impl Standings<'_> {
             _ if (self.is_live)(unit) => (UnitStatus::LeftOut, "no longer declared, but not pruned".into()),
             _ if leaves_its_objects(&previous.unit_graph.units[unit].object) => (UnitStatus::Removed, String::new()),
             Some(problem) => unknown(&problem.to_string()),
-            None if self.failing.contains(unit) => unknown("it does not come up in the base"),
+            None if self.failing_in_base.contains(unit) => unknown("it does not come up in the base"),
             None => (UnitStatus::Removed, String::new()),
         }
     }
 
-    /// For a unit that no unit graph knows: whether a chart has made, changed or removed it in this step.
+    /// Whether a chart has made, changed or removed a unit in this step. No unit graph knows such a unit.
     fn is_remade(&self, unit: &ObjectKey) -> bool {
         let spec_in = |scope: &StepScope| {
             scope.objects().find(|object| key_of(object) == *unit).map(|object| object["spec"].clone())
@@ -103,12 +115,13 @@ impl Standings<'_> {
         self.previous.map_or(self.scope.is_under_test, |previous| spec_in(previous) != spec_in(self.scope))
     }
 
-    /// What the step before delivered. A unit that has stopped running has not let go of its objects, so it is left out.
+    /// Returns the objects that the step before delivered. A unit that has stopped running has not let go of its objects, so it is left out.
     fn earlier_objects(&self) -> impl Iterator<Item = &Object> {
         let ran = self.previous.into_iter().flat_map(|previous| &previous.running);
         ran.filter(|(unit, _)| !self.scope.problems.contains_key(unit)).flat_map(|(_, content)| content.all())
     }
 
+    /// Returns a state for each object from which a controller that does not run would deploy further objects.
     fn deployers(&self) -> Vec<UnitState> {
         let now = deployers::inputs(self.scope.objects());
         let before = self.previous.map(|_| deployers::inputs(self.earlier_objects()));
