@@ -65,7 +65,7 @@ fn names_a_chart(spec: &Value) -> bool {
     has_any(&["chart", "chartName"]) && has_any(&["repo", "repoURL", "repository", "repositoryURL"])
 }
 
-/// For each deployer among `objects`: its spec, and the data of the ConfigMaps and Secrets that it names.
+/// What each deployer among `objects` works from: its spec, and the data of the ConfigMaps and Secrets that it names.
 pub(super) fn inputs<'a>(objects: impl Iterator<Item = &'a Object>) -> BTreeMap<ObjectKey, Vec<&'a Value>> {
     let objects: Vec<&Object> = objects.collect();
     let inputs_of = |deployer: &'a Object| {

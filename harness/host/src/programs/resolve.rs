@@ -71,7 +71,7 @@ impl Programs {
         Self { settings, offline, progress, said: Mutex::default() }
     }
 
-    /// With `allowed`, Argo CD may run where it cannot be isolated. The environment can allow that too.
+    /// Lets Argo CD run where it cannot be isolated, if `allowed`. The environment can allow that too.
     pub fn allow_exposed_servers(mut self, allowed: bool) -> Self {
         self.settings.exposed_servers |= allowed;
         self
@@ -129,8 +129,10 @@ impl Programs {
     /// The user's binary, or the newest pin if it is in the cache. Never downloads.
     pub fn find(&self, program: Program) -> Result<Option<Installed>> {
         let own = self.own(program);
-        let pinned = self.pinned(program, None);
-        let (None, Ok(pinned)) = (&own, pinned) else { return Ok(own) };
+        if own.is_some() {
+            return Ok(own);
+        }
+        let Ok(pinned) = self.pinned(program, None) else { return Ok(None) };
         let entry = pinned.entry(self.cache(), program);
         let path = (entry.binary(Depth::Quick))
             .map_err(|damage| anyhow!("{damage:#}\n  help: remove the folder {}", entry.dir().display()))?;

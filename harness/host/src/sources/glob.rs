@@ -3,6 +3,7 @@
 /// A parsed pattern.
 pub(super) struct Glob(Vec<Token>);
 
+/// One element of a pattern: `*`, a character, or a class such as `[a-z]` or `?`.
 enum Token {
     Star,
     Literal(char),

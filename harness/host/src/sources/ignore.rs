@@ -14,6 +14,7 @@ const HIDDEN_TEMPLATES: &str = "templates/.?*";
 /// The rules of one `.helmignore`.
 pub(super) struct Rules(Vec<Rule>);
 
+/// One line of a `.helmignore`.
 struct Rule {
     pattern: Glob,
     negated: bool,

@@ -62,7 +62,7 @@ impl Inputs {
         Self { tree: tree.clone(), files: BTreeSet::new(), seen: BTreeSet::new(), documents: 0, is_lenient: false }
     }
 
-    /// As much as can be told of what a file or folder leads to, also if it is not safe to build.
+    /// The files that a file or folder leads to, as far as that can be told, even if it is not safe to build.
     pub fn despite_refusals(tree: &Arc<Tree>, path: &Path) -> Self {
         let mut inputs = Self { is_lenient: true, ..Self::new(tree) };
         let _ = inputs.add(path, ".");

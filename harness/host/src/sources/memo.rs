@@ -8,8 +8,8 @@ use std::{
 use anyhow::{Result, anyhow};
 use driftsim_core::InputError;
 
-/// Does each key's work once, however many threads ask, and different keys side by side.
-/// It keeps failures too, so that a dead server costs a matrix one timeout.
+/// Does each key's work once, however many threads ask, and different keys side by side. Failures are kept too, so that
+/// a dead server costs a matrix one timeout.
 pub(super) struct Memo<K, V>(Mutex<BTreeMap<K, Arc<MemoCell<V>>>>);
 
 /// The result for one key, which the first thread to ask fills in.

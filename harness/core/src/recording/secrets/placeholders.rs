@@ -40,7 +40,7 @@ pub struct SecretSources {
 pub struct Placeholders {
     known: KnownSecrets,
     finder: AhoCorasick,
-    /// For each pattern of `finder`: its secret, and whether it is that in base64.
+    /// The secret of each pattern of `finder`, and whether the pattern is that secret in base64.
     forms: Vec<(String, bool)>,
     /// The placeholder of each secret that has been replaced.
     given: BTreeMap<String, String>,
