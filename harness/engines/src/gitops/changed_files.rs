@@ -12,7 +12,7 @@ use driftsim_host::{process::check_interrupted, sources::Tree};
 
 use super::{
     blind_spots::{BlindSpot, SourcePath, declares_units, has_own_source, places, remote_bases},
-    file_kinds::{is_deployable, is_inert},
+    file_kinds::{FileDifference, is_deployable, is_inert},
     unit_loader::UnitLoader,
 };
 use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key};
@@ -27,15 +27,6 @@ pub struct ChangedFile {
     pub doubt: Option<String>,
     /// The file's name and place allow that some unit deploys it.
     pub is_deployable: bool,
-}
-
-/// What can be told of a changed file without knowing any unit.
-pub(super) struct FileDifference {
-    path: PathBuf,
-    /// Some unit could deploy the file, before or after the change.
-    is_deployable: bool,
-    /// The file is for people or for tools, before and after the change.
-    is_inert: bool,
 }
 
 /// The two sides of a change. There is no `old` unit graph if the base lacks the bootstrap.

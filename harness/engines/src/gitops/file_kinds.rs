@@ -1,6 +1,9 @@
 //! What a file's name and place say about whether any engine could deploy it.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Tree, is_manifest};
 
@@ -11,6 +14,15 @@ const TOOLS: [&str; 9] =
     ["Taskfile", "azure-pipelines", "catalog-info", "ct", "driftsim", "mkdocs", "package", "package-lock", "renovate"];
 /// Hidden files that an engine reads.
 const ENGINES_OWN: [&str; 3] = [".argocd-source", ".helmignore", ".sourceignore"];
+
+/// What can be told of a changed file without knowing any unit.
+pub(super) struct FileDifference {
+    pub path: PathBuf,
+    /// Some unit could deploy the file, before or after the change.
+    pub is_deployable: bool,
+    /// The file is for people or for tools, before and after the change.
+    pub is_inert: bool,
+}
 
 /// Whether a file is written for people or for the repository's tools, and no kustomization names it all the same.
 pub fn is_inert(tree: &Arc<Tree>, file: &Path) -> bool {

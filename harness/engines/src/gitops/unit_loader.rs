@@ -24,7 +24,7 @@ use serde_json::json;
 
 use super::{
     bootstrap::{BootstrapReader, built_from},
-    changed_files::FileDifference,
+    file_kinds::FileDifference,
 };
 use crate::{
     argocd, flux,
