@@ -237,6 +237,7 @@ mod tests {
         let problem = |chart| Problem::of(sources.chart(&ChartRef::parse(chart, &dir, None).unwrap()).unwrap_err());
         std::fs::create_dir(dir.join("no-git")).unwrap();
         std::fs::create_dir(dir.join("run--offline")).unwrap();
+        std::fs::write(dir.join("run--offline/Chart.yaml"), "name: without-version").unwrap();
         for chart in ["oci://example.invalid/shop@1.0.0", "git+no-git#shop@main"] {
             assert!(matches!(problem(chart), Problem::Unavailable(_)), "{chart}");
         }

@@ -109,7 +109,7 @@ fn a_changed_unit_brings_what_it_cannot_come_up_without() {
 fn a_change_that_builds_the_same_objects_reaches_nothing() {
     let site = RepositoryFixture::new();
     site.unit("shop", "", &settings("shop", "red")).commit();
-    assert!(selected(site.replace("shop/all.yaml", "data:", "# A remark.\ndata:")).is_empty());
+    assert!(selected(site.replace("shop/all.yaml", "\ndata:", "\n# A remark.\ndata:")).is_empty());
 }
 
 #[test]
