@@ -10,7 +10,6 @@ fn depends(name: &str, version: &str, repository: &str) -> String {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_copy_has_the_files_that_helm_would_package() {
     let machine = Machine::new();
     (machine.chart("app", "1.0.0", "appVersion: 0.9\nappVersion: 1.10\n").chart("app/charts/sub", "2.0.0", ""))
@@ -38,7 +37,6 @@ fn a_copy_has_the_files_that_helm_would_package() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_package_is_the_same_chart_unless_its_version_is_changed() {
     let machine = Machine::new();
     machine.chart("app", "1.0.0", "").write(&format!("app/files/{}", "long".repeat(40)), "x");
@@ -53,7 +51,6 @@ fn a_package_is_the_same_chart_unless_its_version_is_changed() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn local_dependencies_are_built_in_the_copy_only() {
     let machine = Machine::new();
     machine
@@ -67,7 +64,6 @@ fn local_dependencies_are_built_in_the_copy_only() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_vendored_dependency_is_not_fetched() {
     let mut machine = Machine::new();
     machine.offline = true;
@@ -121,7 +117,6 @@ fn faulty_folders_are_named() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn the_requirements_files_win_as_in_helm() {
     let machine = Machine::new();
     machine.chart("one/lib", "1.0.0", "").chart("two/lib", "2.0.0", "");
@@ -137,7 +132,6 @@ fn the_requirements_files_win_as_in_helm() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_charts_files_may_be_utf16() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let machine = Machine::new();

@@ -97,7 +97,6 @@ fn nothing_in_a_checkout_reaches_the_machines_files() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn inside_a_git_hook_the_users_repository_stays_as_it_is() {
     let mut machine = Machine::new();
     machine.repository();
@@ -110,7 +109,6 @@ fn inside_a_git_hook_the_users_repository_stays_as_it_is() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_git_server_gets_the_password_from_the_address_or_the_users_helper() {
     let machine = Machine::new();
     machine.repository();
@@ -136,7 +134,6 @@ fn a_git_server_gets_the_password_from_the_address_or_the_users_helper() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn history_is_not_fetched() {
     let machine = Machine::new();
     machine.repository();

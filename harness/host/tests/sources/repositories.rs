@@ -50,7 +50,6 @@ impl Machine {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_helm_repository_gets_the_password_from_the_address() {
     let machine = Machine::new();
     let server = machine.serve_repository();
@@ -69,7 +68,6 @@ fn a_helm_repository_gets_the_password_from_the_address() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_helm_repository_gets_the_password_that_the_users_helm_has() {
     let machine = Machine::new();
     let url = format!("http://{}/served", machine.serve_repository().address);
