@@ -1,4 +1,4 @@
-//! What the server makes of a template when no earlier state plays a part.
+//! What the API server makes of a delivered object when no earlier state plays a part.
 
 use anyhow::Result;
 use driftsim_cluster::{api::Api, mirror::Mirror};
@@ -6,11 +6,10 @@ use driftsim_core::{
     object::Object,
     recording::{Declared, Role},
 };
-use serde_json::{Value, json};
 
-use super::prober::DRY_RUN;
+use super::dry_run::{DRY_RUN, unsaved};
 
-/// The ordinary objects that exist, as dry runs return them.
+/// Puts each delivered object that exists, other than hooks and CRDs, through a dry run, and returns the answers.
 pub(super) fn admit(api: &Api, mirror: &Mirror, delivered: &[Declared]) -> Result<Vec<Object>> {
     let mut admitted = Vec::new();
     for Declared { object, .. } in delivered.iter().filter(|declared| declared.role == Role::Resource) {
@@ -32,19 +31,4 @@ pub(super) fn admit(api: &Api, mirror: &Mirror, delivered: &[Declared]) -> Resul
         }
     }
     Ok(admitted)
-}
-
-/// An object without what the server adds on saving it, fit to be created.
-pub(super) fn unsaved(object: &Object) -> Value {
-    let mut value = object.to_value();
-    value["metadata"] = json!({});
-    for field in ["name", "namespace", "labels", "annotations"] {
-        if let Some(kept) = object["metadata"].get(field) {
-            value["metadata"][field] = kept.clone();
-        }
-    }
-    if let Some(fields) = value.as_object_mut() {
-        fields.remove("status");
-    }
-    value
 }

@@ -1,5 +1,6 @@
 //! Questions put to the cluster and the chart after a step. The answers are recorded, so that checks stay pure.
 
+mod dry_run;
 mod fresh;
 mod install;
 mod prober;
@@ -9,4 +10,4 @@ mod values;
 mod webhooks;
 
 pub use prober::{Prober, Probing};
-pub use secrets::trace_units;
+pub use secrets::{KnownSecrets, trace_units};

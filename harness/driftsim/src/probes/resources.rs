@@ -13,7 +13,7 @@ use driftsim_core::{
 };
 use serde_json::json;
 
-use super::{fresh::unsaved, prober::DRY_RUN};
+use super::dry_run::{DRY_RUN, unsaved};
 
 /// How many objects of one kind are tried. They mostly fail alike.
 const MOST_TRIED: usize = 25;

@@ -13,18 +13,31 @@ use driftsim_engines::{
 use driftsim_host::process::Workspace;
 use serde_json::Value;
 
-use super::Probing;
+/// What a trial has learnt of where secrets are. It serves to redact the recording, and is no part of it.
+#[derive(Default)]
+pub struct KnownSecrets {
+    /// The fields that the secrets of the deliveries so far touch.
+    pub traces: Traces,
+    /// The values that the plan does not hold: those that a repository gives its charts, and those read from Secrets.
+    pub values: Vec<Value>,
+}
 
-/// `as_install` is the delivery as an empty cluster would get it, if that was rendered.
-pub(super) fn trace(traces: &mut Traces, step: &Probing, as_install: Option<&[Declared]>) -> Result<()> {
-    if let [template] = step.delivered {
-        let rendered = step.rendered.map(|manifest| &manifest.objects[..]);
-        return trace_chart(traces, step.renderer, template, rendered, as_install);
+/// Traces the secrets of the charts that one unit was given. `rendered` is what the unit declares, and `as_install` what an
+/// empty cluster would get, if that was rendered.
+pub(super) fn trace(
+    traces: &mut Traces,
+    renderer: &Renderer,
+    delivered: &[Template],
+    rendered: Option<&[Declared]>,
+    as_install: Option<&[Declared]>,
+) -> Result<()> {
+    if let [template] = delivered {
+        return trace_chart(traces, renderer, template, rendered, as_install);
     }
-    // The step's rendering does not say which object comes from which chart.
-    step.delivered.iter().try_for_each(|template| {
-        let rendered = step.renderer.render_twice(template)?.ok();
-        trace_chart(traces, step.renderer, template, rendered.as_deref(), None)
+    // The unit's rendering does not say which object comes from which chart.
+    delivered.iter().try_for_each(|template| {
+        let rendered = renderer.render_twice(template)?.ok();
+        trace_chart(traces, renderer, template, rendered.as_deref(), None)
     })
 }
 

@@ -11,7 +11,7 @@ use driftsim_core::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{fresh::unsaved, prober::DRY_RUN};
+use super::dry_run::{DRY_RUN, unsaved};
 
 /// How many writes are tried for each webhook. A write can fail for reasons of its own before the webhook is asked.
 const MOST_ATTEMPTS: usize = 8;

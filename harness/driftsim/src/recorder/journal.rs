@@ -1,3 +1,5 @@
+//! Collects the events of a trial in the order in which they happened.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::SystemTime,
@@ -7,7 +9,7 @@ use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Resource, mirror::Notice};
 use driftsim_core::{
     object::{Object, ObjectKey, text},
-    recording::{Actor, Entry, Event, Item, KubernetesEvent, Revision, Verb},
+    recording::{Actor, Entry, Event, KubernetesEvent, Revision, Verb},
 };
 use driftsim_engines::helm::StoredRelease;
 
@@ -17,26 +19,18 @@ use super::audit::{AuditLog, Kinds};
 pub struct Recorder {
     started: SystemTime,
     entries: Vec<Entry>,
+    /// The audit log, which is opened at the first [`Self::catch_up`].
     audit: Option<AuditLog>,
     kinds: Kinds,
 }
 
-/// What one [`Recorder::catch_up`] saw.
-pub struct Caught {
-    /// The recorded objects as they now stand.
-    pub objects: Vec<Object>,
+/// What has happened between two calls of [`Recorder::catch_up`].
+#[derive(Default)]
+pub struct Activity {
+    /// The recorded objects that were added, modified or deleted.
     pub changed: BTreeSet<ObjectKey>,
     /// The engine changed an object or wrote a revision.
     pub engine_acted: bool,
-}
-
-impl Caught {
-    pub fn inventory(&self) -> Vec<Item> {
-        self.objects
-            .iter()
-            .map(|object| Item { uid: object.uid().into(), version: object.resource_version() })
-            .collect()
-    }
 }
 
 impl Recorder {
@@ -48,56 +42,50 @@ impl Recorder {
         self.entries.push(self.entry(SystemTime::now(), event));
     }
 
+    pub fn record_all(&mut self, events: impl IntoIterator<Item = Event>) {
+        for event in events {
+            self.record(event);
+        }
+    }
+
     /// Every kind that the cluster has served at some time in the trial.
     pub fn kinds(&self) -> impl Iterator<Item = &Resource> {
         self.kinds.values()
     }
 
-    /// Records all that has happened up to now, except to the objects that `is_own` names.
-    pub fn catch_up(&mut self, cluster: &Cluster, is_own: &dyn Fn(&ObjectKey) -> bool) -> Result<Caught> {
+    /// Records all that has happened up to now, except to the objects that `is_own` names. Returns a summary of that, and
+    /// the recorded objects as they now stand.
+    pub fn catch_up(
+        &mut self,
+        cluster: &Cluster,
+        is_own: &dyn Fn(&ObjectKey) -> bool,
+    ) -> Result<(Activity, Vec<Object>)> {
         cluster.mirror().barrier()?;
         let (journal, mut objects) = cluster.mirror().drain();
         objects.retain(|object| !is_own(&object.key()) && StoredRelease::of(object).is_none());
         let mut audit = match self.audit.take() {
             Some(audit) => audit,
             None => {
-                self.learn(cluster.api(Actor::Harness).discover()?);
+                self.learn_kinds(cluster.api(Actor::Harness).discover()?);
                 AuditLog::open(&cluster.audit_log())?
             }
         };
         let mut entries = Vec::new();
-        let mut changed = BTreeSet::new();
-        let mut engine_acted = false;
+        let mut activity = Activity::default();
         for (time, notice) in in_stored_order(journal) {
-            let event = match notice {
-                Notice::Gap(reason) => Event::Gap { reason },
-                Notice::Change(verb, object) => {
-                    let key = object.key();
-                    if key.is_crd() {
-                        self.learn(Resource::served_by(&object));
-                    }
-                    if let Some(stored) = StoredRelease::of(&object) {
-                        engine_acted = true;
-                        let status = if verb == Verb::Deleted { "purged".into() } else { stored.status };
-                        Event::Revision(Revision { release: stored.name, number: stored.revision, status })
-                    } else if is_own(&key) {
-                        continue;
-                    } else {
-                        changed.insert(key);
-                        Event::Change { verb, object }
-                    }
-                }
-            };
-            entries.push(self.entry(time, event));
+            if let Some(event) = self.event_of(notice, is_own, &mut activity) {
+                entries.push(self.entry(time, event));
+            }
         }
         for (time, request) in audit.read(&self.kinds, cluster)? {
-            let storage = request.object.kind == "Secret" && request.object.name.starts_with("sh.helm.release.");
+            let is_storage = request.object.kind == "Secret" && request.object.name.starts_with("sh.helm.release.");
             // driftsim's own writes are dry runs, which a deletion's log entry does not show.
-            if !(is_own(&request.object) || request.actor == Actor::Harness || (storage && request.succeeded())) {
-                engine_acted |=
-                    request.actor == Actor::Engine && request.succeeded() && changed.contains(&request.object);
-                entries.push(self.entry(time, Event::Request(request)));
+            if is_own(&request.object) || request.actor == Actor::Harness || (is_storage && request.succeeded()) {
+                continue;
             }
+            activity.engine_acted |=
+                request.actor == Actor::Engine && request.succeeded() && activity.changed.contains(&request.object);
+            entries.push(self.entry(time, Event::Request(request)));
         }
         for event in cluster.take_events().iter().map(kubernetes_event).filter(|event| !is_own(&event.object)) {
             entries.push(self.entry(SystemTime::now(), Event::Kubernetes(event)));
@@ -105,15 +93,44 @@ impl Recorder {
         self.audit = Some(audit);
         entries.sort_by_key(|entry| entry.at);
         self.entries.append(&mut entries);
-        Ok(Caught { objects, changed, engine_acted })
+        Ok((activity, objects))
     }
 
+    /// The event for one notice of the mirror, which is also counted in `activity`. An object that `is_own` names has none.
+    fn event_of(
+        &mut self,
+        notice: Notice,
+        is_own: &dyn Fn(&ObjectKey) -> bool,
+        activity: &mut Activity,
+    ) -> Option<Event> {
+        let (verb, object) = match notice {
+            Notice::Gap(reason) => return Some(Event::Gap { reason }),
+            Notice::Change(verb, object) => (verb, object),
+        };
+        let key = object.key();
+        if key.is_crd() {
+            self.learn_kinds(Resource::served_by(&object));
+        }
+        if let Some(stored) = StoredRelease::of(&object) {
+            activity.engine_acted = true;
+            let status = if verb == Verb::Deleted { "purged".into() } else { stored.status };
+            return Some(Event::Revision(Revision { release: stored.name, number: stored.revision, status }));
+        }
+        if is_own(&key) {
+            return None;
+        }
+        activity.changed.insert(key);
+        Some(Event::Change { verb, object })
+    }
+
+    /// Ends the recording. `error` says why the trial could not be finished.
     pub fn finish(mut self, error: Option<String>) -> Vec<Entry> {
         self.record(Event::End { error });
         self.entries
     }
 
-    pub fn learn(&mut self, resources: Vec<Resource>) {
+    /// Adds kinds that the cluster serves. The audit log names only their plurals.
+    pub fn learn_kinds(&mut self, resources: Vec<Resource>) {
         self.kinds.extend(
             resources.into_iter().map(|resource| ((resource.group.clone(), resource.plural.clone()), resource)),
         );
@@ -124,7 +141,8 @@ impl Recorder {
     }
 }
 
-/// Each kind has a watch of its own, so changes to different kinds arrive out of order. The times stay as they came.
+/// Sorts the mirror's notices as the cluster stored them. Each kind has a watch of its own, so changes to different kinds
+/// arrive out of order. The times keep their own order.
 fn in_stored_order(journal: Vec<(SystemTime, Notice)>) -> impl Iterator<Item = (SystemTime, Notice)> {
     let (mut times, notices): (Vec<_>, Vec<_>) = journal.into_iter().unzip();
     times.sort();
@@ -143,6 +161,7 @@ fn in_stored_order(journal: Vec<(SystemTime, Notice)>) -> impl Iterator<Item = (
     times.into_iter().zip(placed.into_iter().map(|(_, notice)| notice))
 }
 
+/// The recorded form of an object of the kind Event.
 fn kubernetes_event(event: &Object) -> KubernetesEvent {
     let about = &event["involvedObject"];
     let group = text(&about["apiVersion"]).split_once('/').map_or("", |(group, _)| group);

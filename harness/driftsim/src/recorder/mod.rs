@@ -3,4 +3,4 @@
 mod audit;
 mod journal;
 
-pub use journal::{Caught, Recorder};
+pub use journal::{Activity, Recorder};

@@ -11,61 +11,61 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::session::Session;
+use super::testbed::Testbed;
 
-impl Session<'_> {
-    pub fn expect(&self, condition: &Condition, within: Duration) -> Result<Outcome> {
-        let mut last = None;
-        self.context.cluster.mirror().wait_for(within, || {
-            last = self.unmet(condition);
-            Ok(last.is_none().then_some(()))
-        })?;
-        Ok(match last {
-            None => Outcome::Succeeded,
-            Some(message) if within.is_zero() => Outcome::Failed { message },
-            Some(state) => {
-                Outcome::Stalled { message: format!("after {}, {state}", humantime::format_duration(within)) }
-            }
-        })
+/// Waits up to `within` for the condition to hold. With no time, it looks once.
+pub(super) fn expect(testbed: &Testbed, condition: &Condition, within: Duration) -> Result<Outcome> {
+    let mut last = None;
+    testbed.cluster().mirror().wait_for(within, || {
+        last = unmet(testbed, condition);
+        Ok(last.is_none().then_some(()))
+    })?;
+    Ok(match last {
+        None => Outcome::Succeeded,
+        Some(message) if within.is_zero() => Outcome::Failed { message },
+        Some(state) => Outcome::Stalled { message: format!("after {}, {state}", humantime::format_duration(within)) },
+    })
+}
+
+/// Says that no object fits, and what the user may have meant.
+pub(super) fn nothing_matches(testbed: &Testbed, pattern: &ObjectPattern) -> String {
+    if let Some(unknown) = unknown_kind(testbed, pattern) {
+        return unknown;
     }
+    let same_kind = testbed.matching(&ObjectPattern { name: "*".into(), namespace: None, ..pattern.clone() });
+    let hint =
+        nearest(&pattern.name, same_kind.iter().map(Object::name)).map(|name| format!(" (there is one named {name})"));
+    format!("no object matches {pattern}{}", hint.unwrap_or_default())
+}
 
-    /// Says that no object fits, and what the user may have meant.
-    pub fn nothing_matches(&self, pattern: &ObjectPattern) -> String {
-        if let Some(unknown) = self.unknown_kind(pattern) {
-            return unknown;
+/// Says that the cluster has never served the pattern's kind, if that is so.
+fn unknown_kind(testbed: &Testbed, pattern: &ObjectPattern) -> Option<String> {
+    if testbed.recorder.kinds().any(|resource| pattern.matches_kind(&resource.group, &resource.kind)) {
+        return None;
+    }
+    let hint = nearest(&pattern.kind, testbed.recorder.kinds().map(|resource| resource.kind.as_str()));
+    let hint = hint.map(|kind| format!(" (did you mean {kind}?)")).unwrap_or_default();
+    Some(format!("the cluster has never served the kind in {pattern}{hint}"))
+}
+
+/// Why the condition does not hold now, or `None` if it does.
+fn unmet(testbed: &Testbed, condition: &Condition) -> Option<String> {
+    let pattern = &condition.object;
+    let objects = testbed.matching(pattern);
+    let names = || objects.iter().map(|object| object.key().to_string()).collect::<Vec<_>>().join(", ");
+    match (condition.count, objects.len()) {
+        // A misspelt kind is always absent, which would prove nothing.
+        (Some(0), 0) => unknown_kind(testbed, pattern),
+        (_, 0) => Some(nothing_matches(testbed, pattern)),
+        (Some(0), _) => Some(format!("{} should be absent, but exists", names())),
+        (Some(wanted), found) if wanted != found => {
+            Some(format!("{pattern} should match {wanted}, but matches {found}: {}", names()))
         }
-        let same_kind = self.matching(&ObjectPattern { name: "*".into(), namespace: None, ..pattern.clone() });
-        let hint = nearest(&pattern.name, same_kind.iter().map(Object::name))
-            .map(|name| format!(" (there is one named {name})"));
-        format!("no object matches {pattern}{}", hint.unwrap_or_default())
-    }
-
-    fn unknown_kind(&self, pattern: &ObjectPattern) -> Option<String> {
-        let mut kinds = self.recorder.kinds();
-        kinds.all(|resource| !pattern.matches_kind(&resource.group, &resource.kind)).then(|| {
-            let hint = nearest(&pattern.kind, self.recorder.kinds().map(|resource| resource.kind.as_str()));
-            let hint = hint.map(|kind| format!(" (did you mean {kind}?)")).unwrap_or_default();
-            format!("the cluster has never served the kind in {pattern}{hint}")
-        })
-    }
-
-    fn unmet(&self, condition: &Condition) -> Option<String> {
-        let pattern = &condition.object;
-        let objects = self.matching(pattern);
-        let names = || objects.iter().map(|object| object.key().to_string()).collect::<Vec<_>>().join(", ");
-        match (condition.count, objects.len()) {
-            // A misspelt kind is always absent, which would prove nothing.
-            (Some(0), 0) => self.unknown_kind(pattern),
-            (_, 0) => Some(self.nothing_matches(pattern)),
-            (Some(0), _) => Some(format!("{} should be absent, but exists", names())),
-            (Some(wanted), found) if wanted != found => {
-                Some(format!("{pattern} should match {wanted}, but matches {found}: {}", names()))
-            }
-            _ => objects.iter().find_map(|object| unmet_by(condition, object)),
-        }
+        _ => objects.iter().find_map(|object| unmet_by(condition, object)),
     }
 }
 
+/// Why one object lacks the status or a field that the condition asks for. A Secret's content is never quoted.
 fn unmet_by(condition: &Condition, object: &Object) -> Option<String> {
     let key = object.key();
     if let Some(kind) = condition.status.as_deref().filter(|kind| !object.condition_is_true(kind)) {

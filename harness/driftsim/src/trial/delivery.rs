@@ -1,157 +1,203 @@
-//! Steps that hand the engine a source.
+//! Steps that hand the engine a source. A source is a set of units: a chart is one, and a repository has many.
 
 use std::cell::Cell;
 
 use anyhow::{Result, bail};
 use driftsim_core::{
-    object::Object,
-    plan::{Delivery, Source, Unit},
-    recording::{Declared, Event, Manifest, Origin, Outcome, StepKind},
+    object::{Object, ObjectKey},
+    plan::Delivery,
+    recording::{
+        Declared, Event, Manifest, Origin, Outcome, StepKind, UnitState, UnitStatus,
+        probe::{Fresh, Probe},
+    },
+    scenario::EngineKind,
 };
-use driftsim_engines::helm::{Build, Renderer, StoredRelease};
+use driftsim_engines::{Context, Delivered, PreparedUnit, helm::Build};
 
-use super::{passes::PLAIN, session::Session, units::Installed};
-use crate::probes::Probing;
+use super::{
+    declared::{self, Rendering},
+    passes::{Passes, advance_clock},
+    releases::{GivenUnit, GivenUnits, InstalledRelease, Releases, declared_by},
+    storage,
+    testbed::Testbed,
+};
+use crate::probes::{Prober, Probing, trace_units};
 
-impl Session<'_> {
-    pub fn is_unchanged(&self, delivery: &Delivery) -> Result<bool> {
-        let Some(Installed { delivery: last, succeeded: true, has_moved: false, .. }) =
-            self.units.installed.get(&delivery.unit.name)
-        else {
-            return Ok(false);
-        };
-        let digest = |delivery: &Delivery| self.context.sources.digest(&delivery.source);
-        Ok(delivery.kind == StepKind::Upgrade
-            && last.source.values() == delivery.source.values()
-            && last.unit.settings == delivery.unit.settings
-            && digest(last)? == digest(delivery)?)
-    }
+/// One step that delivers a source.
+pub(super) struct DeliveryStep<'s, 'a> {
+    pub testbed: &'s mut Testbed<'a>,
+    pub releases: &'s mut Releases,
+    pub prober: &'s mut Prober,
+    pub delivery: &'s Delivery,
+    /// Whether the release already runs with this very source and these settings.
+    pub unchanged: bool,
+}
 
-    pub fn deliver(&mut self, delivery: &Delivery, unchanged: bool) -> Result<Outcome> {
-        let unit = &delivery.unit;
-        let prepared = self.engine.prepare(delivery)?.remove(0);
-        let builds = prepared.builds.unwrap_or_default();
-        for template in Build::templates(&builds) {
-            self.calls_now |= template.calls_now()?;
-        }
-        for source in prepared.inputs.iter().filter_map(|key| self.context.cluster.mirror().get(key)) {
-            self.prober.traces.hold_entries(&source);
-        }
-        let coming = self.announce(delivery, &builds, unchanged)?;
-        self.advance_clock()?;
-        let outcome = if delivery.kind == StepKind::Interrupt {
-            self.interrupt(delivery, &coming)?
-        } else {
-            self.engine.deliver(delivery, None)?.outcome
-        };
+/// What is known of a delivery once its passes are over.
+struct Aftermath<'s> {
+    outcome: &'s Outcome,
+    /// What the units had before the delivery.
+    previous: &'s GivenUnits,
+    states: &'s [UnitState],
+    /// What the delivery wrote to Helm's storage.
+    stored: Option<&'s [Declared]>,
+}
+
+impl DeliveryStep<'_, '_> {
+    /// Delivers, makes the forced passes, and then renders and probes each unit.
+    pub fn run(mut self) -> Result<Outcome> {
+        let delivery = self.delivery;
+        let release = &delivery.unit;
+        let units = self.testbed.engine.prepare(delivery)?;
+        let previous = self.releases.remove(&release.name).map(|last| last.units).unwrap_or_default();
+        self.learn_from(&units)?;
+        let coming = declared::announce(self.testbed, delivery, &units, &previous, self.unchanged)?;
+        advance_clock(self.releases)?;
+        let Delivered { outcome, units: states } = self.hand_over(coming.iter().chain(declared_by(&previous)))?;
+        self.testbed.settle()?;
+        self.testbed.recorder.record_all(states.iter().cloned().map(Event::Member));
+        let stored = storage::record_newest(self.testbed, self.releases, release)?;
+        Passes { testbed: self.testbed, releases: self.releases, unit: release }
+            .after_delivery(&outcome, self.unchanged)?;
+
+        let units = self.units_as_delivered()?;
+        let inputs = units.iter().flat_map(|unit| unit.inputs.clone()).collect();
+        let aftermath =
+            Aftermath { outcome: &outcome, previous: &previous, states: &states, stored: stored.as_deref() };
+        let given = self.render_and_probe(units, &aftermath)?;
         let succeeded = outcome == Outcome::Succeeded;
-        let last = self.units.installed.remove(&unit.name);
-        let (previous, last_rendered) = last.map(|last| (last.builds, last.rendered)).unwrap_or_default();
-        self.settle()?;
-        let stored = self.record_stored(unit)?;
-        let facts = self.engine.describe().facts;
-        if succeeded {
-            let mut passes = self.engine.describe().passes;
-            // The delivery itself was the new commit.
-            if unchanged && passes.iter().any(|pass| pass.new_commit) {
-                passes = vec![PLAIN];
-            }
-            self.rounds(unit, &passes, true)?;
-        } else if facts.reconciles && outcome != Outcome::Interrupted {
-            self.round(unit, 1, PLAIN)?;
-        }
-        let cluster = &self.context.cluster;
-        let renderer = &Renderer::new(cluster, facts)?;
-        let builds =
-            if unchanged { Vec::new() } else { self.engine.prepare(delivery)?.remove(0).builds.unwrap_or_default() };
-        let mut fresh = render(renderer, unit, &builds)?;
-        // A chart may ship the engine's own CRDs, which no recording follows.
-        fresh.iter_mut().for_each(|manifest| manifest.objects.retain(|it| !self.engine.is_own(&it.object.key())));
-        let probes = self.prober.probe(&Probing {
-            cluster,
-            renderer,
-            is_own: &|key| self.engine.is_own(key),
-            kind: delivery.kind,
-            outcome: &outcome,
-            delivered: &Build::templates(&builds),
-            previous: &Build::templates(&previous),
-            rendered: fresh.as_ref(),
-            stored: stored.as_ref(),
-        })?;
-        if let Source::Chart(source) = &delivery.source
-            && let Some(twin) = &source.same_as
-        {
-            self.recorder.record(Event::Probe(self.context.sources.compare(&source.chart, twin)?));
-        }
-        let rendered = if unchanged { last_rendered.clone() } else { fresh };
-        let events = rendered.clone().map(Event::Manifest).into_iter().chain(probes.into_iter().map(Event::Probe));
-        events.for_each(|event| self.recorder.record(event));
-        let (builds, rendered) = if succeeded && !unchanged { (builds, rendered) } else { (previous, last_rendered) };
-        let declared = rendered.iter().flat_map(|manifest| &manifest.objects).map(|declared| declared.object.key());
-        let installed = Installed {
-            delivery: delivery.clone(),
-            succeeded,
-            watched: declared.chain(prepared.inputs).collect(),
-            asks_the_cluster: Build::templates(&builds).iter().any(|template| template.may_ask_the_cluster()),
-            builds,
-            rendered,
-            has_moved: false,
-        };
-        self.units.installed.insert(unit.name.clone(), installed);
+        // A failure of the only unit leaves it with what it had. Among many, the others have taken theirs.
+        let given = if succeeded || self.is_repository() { given } else { previous };
+        self.releases.insert(InstalledRelease::new(delivery, succeeded, given, inputs));
         Ok(outcome)
     }
 
-    fn interrupt(&mut self, delivery: &Delivery, coming: &[Declared]) -> Result<Outcome> {
-        let mirror = self.context.cluster.mirror().clone();
-        // Only the source's objects count: the engine's own and Helm's storage change before anything is delivered.
-        let newest = mirror.all().iter().map(Object::resource_version).max().unwrap_or_default();
-        let declared = coming.iter().chain(self.units.declared(&delivery.unit.name));
-        let keys: Vec<_> = declared.map(|declared| declared.object.key()).collect();
-        let seen = Cell::new(mirror.generation());
-        let begun = || {
-            seen.replace(mirror.generation()) != seen.get()
-                && keys.iter().filter_map(|key| mirror.get(key)).any(|object| object.resource_version() > newest)
-        };
-        match self.engine.deliver(delivery, Some(&begun))?.outcome {
-            Outcome::Succeeded => bail!(
-                "step {} finished before it could be interrupted; give it something to wait for, such as a hook",
-                delivery.step
-            ),
-            outcome => Ok(outcome),
-        }
+    fn is_repository(&self) -> bool {
+        self.delivery.source.as_repository().is_some()
     }
 
-    /// Records the unit's newest revision in Helm's storage, unless it has none or that has been recorded before.
-    pub fn record_stored(&mut self, unit: &Unit) -> Result<Option<Manifest>> {
-        // A release inside a repository may have the repository's name.
-        if self.context.plan.deliveries().any(|it| it.unit.name == unit.name && it.source.as_repository().is_some()) {
-            return Ok(None);
+    /// Notes whether the units read the clock, and which of their inputs are secret, before the engine can change those.
+    fn learn_from(&mut self, units: &[PreparedUnit]) -> Result<()> {
+        let Context { cluster, engine, .. } = &self.testbed.context;
+        let unit_loader = &self.testbed.unit_loader;
+        let secrets = &mut self.prober.secrets;
+        for unit in units {
+            for template in Build::templates(unit.builds.as_deref().unwrap_or_default()) {
+                self.releases.read_the_clock |= template.calls_now()?;
+                // The plan holds the values of a chart that the scenario names, and no others.
+                if unit.key.is_some() {
+                    secrets.values.push(template.values.tree().clone());
+                }
+            }
+            for input in unit.inputs.iter().filter_map(|key| cluster.mirror().get(key)) {
+                secrets.traces.hold_entries(&input);
+            }
         }
-        let cluster = &self.context.cluster;
-        let secrets = cluster.mirror().of_kind("", "Secret");
-        let revisions = secrets.iter().filter_map(StoredRelease::of).filter(|stored| stored.name == unit.name);
-        let newest = revisions.max_by_key(|stored| stored.revision);
-        let Some(stored) = newest.filter(|stored| self.seen_revisions.insert(stored.secret.uid().into())) else {
-            return Ok(None);
+        if let Some(source) = self.delivery.source.as_repository().filter(|_| engine.kind == EngineKind::Flux) {
+            let graph = unit_loader.unit_graph(source, engine.kind, engine.argocd.as_deref())?;
+            let delivered = units.iter().filter(|unit| unit.builds.is_some()).filter_map(|unit| unit.key.as_ref());
+            trace_units(&mut secrets.traces, unit_loader, &graph, delivered.collect())?;
+        }
+        Ok(())
+    }
+
+    /// Lets the engine deliver. An `interrupt` step kills it once one of the `declared` objects has changed.
+    fn hand_over<'d>(&mut self, declared: impl Iterator<Item = &'d Declared>) -> Result<Delivered> {
+        if self.delivery.kind != StepKind::Interrupt {
+            return self.testbed.engine.deliver(self.delivery, None);
+        }
+        // Only the source's objects count: the engine's own and Helm's storage change before anything is delivered.
+        let keys: Vec<ObjectKey> = declared.map(|declared| declared.object.key()).collect();
+        let mirror = self.testbed.cluster().mirror().clone();
+        let newest = mirror.all().iter().map(Object::resource_version).max().unwrap_or_default();
+        let last_seen = Cell::new(mirror.generation());
+        let has_begun = || {
+            let generation = mirror.generation();
+            let has_news = generation != last_seen.get();
+            last_seen.set(generation);
+            has_news && keys.iter().filter_map(|key| mirror.get(key)).any(|object| object.resource_version() > newest)
         };
-        let renderer = Renderer::new(cluster, self.engine.describe().facts)?;
-        let objects = match renderer.parse(&stored.text()?, &unit.namespace) {
-            Ok(objects) => objects,
-            Err(why) => bail!("cannot read revision {} of release {}: {why}", stored.revision, unit.name),
-        };
-        let origin = Origin::Stored { revision: stored.revision };
-        let manifest = Manifest { unit: unit.name.clone(), origin, objects };
-        self.recorder.record(Event::Manifest(manifest.clone()));
-        Ok(Some(manifest))
+        let delivered = self.testbed.engine.deliver(self.delivery, Some(&has_begun))?;
+        if delivered.outcome == Outcome::Succeeded {
+            bail!(
+                "step {} finished before it could be interrupted; give it something to wait for, such as a hook",
+                self.delivery.step
+            );
+        }
+        Ok(delivered)
+    }
+
+    /// The units as the delivery has left them. Only now is it known which stored values a release has reused.
+    fn units_as_delivered(&mut self) -> Result<Vec<PreparedUnit>> {
+        let mut units = self.testbed.engine.prepare(self.delivery)?;
+        // In a repository, the engine says itself which units keep what they have.
+        for unit in units.iter_mut().filter(|unit| self.unchanged && unit.key.is_none()) {
+            unit.builds = None;
+        }
+        Ok(units)
+    }
+
+    /// Records one manifest with the objects of all units, and the probes. Returns what each unit was given.
+    fn render_and_probe(&mut self, units: Vec<PreparedUnit>, aftermath: &Aftermath) -> Result<GivenUnits> {
+        let delivery = self.delivery;
+        let testbed = &*self.testbed;
+        let is_own = &|key: &ObjectKey| testbed.engine.is_own(key);
+        let renderer = &testbed.renderer()?;
+        let mut probes = self.prober.probe_cluster(testbed.cluster(), is_own)?;
+        // The units of a repository are compared with a fresh install even where all of them fail.
+        let mut fresh = (self.is_repository() && delivery.kind != StepKind::Install).then(Fresh::default);
+        let mut given = GivenUnits::new();
+        for unit in units {
+            let previous = aftermath.previous.get(&unit.key).cloned().unwrap_or_default();
+            let mut objects = declared::by_unit(testbed, renderer, &unit, &previous, Rendering::Twice)?;
+            if let Some(objects) = &mut objects {
+                // A chart may ship the engine's own CRDs, which no recording follows.
+                objects.retain(|declared| !is_own(&declared.object.key()));
+            }
+            let fails_in_base = (aftermath.states.iter())
+                .any(|state| unit.key.as_ref() == Some(&state.unit) && state.status == UnitStatus::FailsInBase);
+            // A unit that keeps its source is probed only where another one may have changed its objects.
+            let is_probed = unit.builds.is_some() || unit.key.is_some();
+            let probing = Probing {
+                cluster: testbed.cluster(),
+                renderer,
+                kind: if fails_in_base { StepKind::Install } else { delivery.kind },
+                outcome: aftermath.outcome,
+                delivered: &Build::templates(unit.builds.as_deref().unwrap_or_default()),
+                previous: &Build::templates(&previous.builds),
+                rendered: objects.as_deref().filter(|_| is_probed),
+                stored: aftermath.stored,
+            };
+            for probe in self.prober.probe_unit(&probing)? {
+                match probe {
+                    Probe::Fresh(own) => add_to(fresh.get_or_insert_default(), own),
+                    other => probes.push(other),
+                }
+            }
+            // A unit that fails in the base too declares nothing that a check could miss.
+            if !fails_in_base {
+                given.insert(unit.key, GivenUnit { builds: unit.builds.unwrap_or(previous.builds), objects });
+            }
+        }
+        probes.extend(fresh.map(Probe::Fresh));
+        if let Some(source) = delivery.source.as_chart()
+            && let Some(twin) = &source.same_as
+        {
+            probes.push(testbed.context.sources.compare(&source.chart, twin)?);
+        }
+        if given.values().all(|unit| unit.objects.is_some()) {
+            let objects = declared_by(&given).cloned().collect();
+            let manifest = Manifest { unit: delivery.unit.name.clone(), origin: Origin::Rendered, objects };
+            self.testbed.recorder.record(Event::Manifest(manifest));
+        }
+        self.testbed.recorder.record_all(probes.into_iter().map(Event::Probe));
+        Ok(given)
     }
 }
 
-/// `None` if there is nothing to render, or a source does not render.
-fn render(renderer: &Renderer, unit: &Unit, builds: &[Build]) -> Result<Option<Manifest>> {
-    let mut objects = Vec::new();
-    for build in builds {
-        let Ok(rendered) = renderer.build(build)? else { return Ok(None) };
-        objects.extend(rendered);
-    }
-    Ok((!builds.is_empty()).then(|| Manifest { unit: unit.name.clone(), origin: Origin::Rendered, objects }))
+/// Adds one unit's comparison with a fresh install to that of the whole step.
+fn add_to(whole: &mut Fresh, unit: Fresh) {
+    whole.admitted.extend(unit.admitted);
+    whole.on_install.extend(unit.on_install);
+    whole.upgrade_only.extend(unit.upgrade_only);
 }

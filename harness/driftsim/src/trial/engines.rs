@@ -5,9 +5,10 @@ use std::ops::{Deref, DerefMut};
 use driftsim_core::object::ObjectKey;
 use driftsim_engines::{Description, Engine};
 
+/// The engines of a trial. It dereferences to the one in charge.
 pub(super) struct Engines {
     current: Box<dyn Engine>,
-    /// Their own objects stay in the cluster, and out of the recording.
+    /// The engines that were in charge before. Their own objects stay in the cluster, and out of the recording.
     former: Vec<Box<dyn Engine>>,
 }
 
@@ -16,15 +17,18 @@ impl Engines {
         Self { current, former: Vec::new() }
     }
 
+    /// Puts `next` in charge.
     pub fn replace(&mut self, next: Box<dyn Engine>) {
-        self.former.push(std::mem::replace(&mut self.current, next));
+        let previous = std::mem::replace(&mut self.current, next);
+        self.former.push(previous);
     }
 
+    /// Whether the object is the own of any engine, present or former.
     pub fn is_own(&self, key: &ObjectKey) -> bool {
         self.all().any(|engine| engine.is_own(key))
     }
 
-    /// In the order in which they were in charge.
+    /// Describes all the engines, in the order in which they were in charge.
     pub fn descriptions(&self) -> Vec<Description> {
         self.all().map(Engine::describe).collect()
     }

@@ -15,8 +15,8 @@ const SERVERS_METADATA: [&str; 8] = [
     "selfLink",
 ];
 
-/// The starts of the annotations in which Kubernetes' controllers keep their own books.
-const BOOKKEEPING: [&str; 6] = [
+/// The prefixes of the annotations in which Kubernetes' controllers keep their own state.
+const CONTROLLERS_ANNOTATIONS: [&str; 6] = [
     "deployment.kubernetes.io/",
     "deprecated.daemonset.template.generation",
     "pv.kubernetes.io/b",
@@ -37,7 +37,7 @@ pub(super) fn portable(object: Object, live: impl Fn(&ObjectKey) -> Option<Objec
         FieldPath::of(&keys).take(&mut value);
     }
     if let Some(Value::Object(annotations)) = value["metadata"].get_mut("annotations") {
-        annotations.retain(|name, _| !BOOKKEEPING.iter().any(|start| name.starts_with(start)));
+        annotations.retain(|name, _| !CONTROLLERS_ANNOTATIONS.iter().any(|start| name.starts_with(start)));
     }
     // The garbage collector deletes an object whose owner has an unknown UID.
     if let Some(owners) = value["metadata"].get_mut("ownerReferences") {
@@ -66,11 +66,13 @@ fn assigned(object: &Object, exists: bool) -> Vec<Vec<&'static str>> {
         _ => Vec::new(),
     };
     // A custom resource without the status subresource keeps its status like any other field.
-    fields.extend(object.key().is_built_in().then(|| vec!["status"]));
+    if object.key().is_built_in() {
+        fields.push(vec!["status"]);
+    }
     fields
 }
 
-/// The reference to the trial's object of the owner's name, if there is one.
+/// An owner reference that points to the trial's object of the same kind and name, if there is one.
 fn local_owner(object: &Object, owner: &Value, live: impl Fn(&ObjectKey) -> Option<Object>) -> Option<Value> {
     let group = text(&owner["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
     let find = |namespace| live(&ObjectKey::new(group, text(&owner["kind"]), namespace, text(&owner["name"])));

@@ -11,13 +11,14 @@ use driftsim_core::{
     recording::{Actor, StepKind},
 };
 
-/// Each takes about 400 MB.
+/// How many clusters one run keeps. Each takes about 400 MB.
 const MOST: usize = 4;
 
 static KEPT: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
 
-/// The engine has stopped, so the objects stay as the last step left them.
+/// A cluster that outlives its trial. The engine has stopped, so the objects stay as the last step left them.
 pub struct Kept {
+    /// The name of the trial that ran on it.
     pub trial: String,
     _controllers: Controllers,
     cluster: Arc<Cluster>,
@@ -29,7 +30,7 @@ impl Kept {
     }
 }
 
-/// How many steps run: all but the closing uninstalls, unless the scenario expects a finding that they may bring.
+/// How many steps run under `--keep`: all but the closing uninstalls, unless the scenario expects a finding that they may bring.
 pub(super) fn steps_to_run(plan: &Plan) -> usize {
     let expected = &plan.file.scenario.expect;
     let needed = |name: &String| expected.iter().any(|entry| entry.step.as_ref().is_none_or(|step| step == name));
@@ -39,7 +40,7 @@ pub(super) fn steps_to_run(plan: &Plan) -> usize {
         .map_or(0, |last| last + 1)
 }
 
-/// The error is a remark for the report.
+/// Keeps a cluster and its controllers running. The error says why not, as a remark for the report.
 pub(super) fn hold(trial: String, cluster: &Arc<Cluster>, controllers: Controllers) -> Result<(), String> {
     let mut kept = KEPT.lock().unwrap();
     if kept.len() >= MOST {
@@ -49,11 +50,12 @@ pub(super) fn hold(trial: String, cluster: &Arc<Cluster>, controllers: Controlle
     Ok(())
 }
 
+/// Whether the cluster is among those that are kept.
 pub(super) fn holds(cluster: &Arc<Cluster>) -> bool {
     KEPT.lock().unwrap().iter().any(|kept| Arc::ptr_eq(&kept.cluster, cluster))
 }
 
-/// Dropping them removes the clusters.
+/// Hands over all kept clusters. Dropping one removes its cluster.
 pub fn take() -> Vec<Kept> {
     std::mem::take(&mut KEPT.lock().unwrap())
 }

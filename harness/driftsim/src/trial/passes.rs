@@ -3,65 +3,105 @@
 use anyhow::Result;
 use driftsim_core::{
     plan::Unit,
-    recording::{Event, Phase},
+    recording::{Event, Outcome, Phase},
 };
-use driftsim_engines::{ForcedPass as Pass, helm::await_next_second};
+use driftsim_engines::{ForcedPass, helm::await_next_second};
 
-use super::session::Session;
+use super::{releases::Releases, storage, testbed::Testbed};
 
 /// An engine that still acts after this many passes in a row has no fixed point.
 const PASSES_IN_A_ROW: usize = 3;
 
-pub(super) const PLAIN: Pass = Pass { new_commit: false };
+/// The forced passes of one step. The recording calls each a round.
+pub(super) struct Passes<'s, 'a> {
+    pub testbed: &'s mut Testbed<'a>,
+    pub releases: &'s mut Releases,
+    /// The release that the step acts on.
+    pub unit: &'s Unit,
+}
 
-impl Session<'_> {
-    /// Runs `passes`, then more plain ones while the engine still acts, or with `until_settled` still sees work.
-    pub fn rounds(&mut self, unit: &Unit, passes: &[Pass], until_settled: bool) -> Result<()> {
-        let mut in_a_row = 0;
-        let mut busy = false;
-        for number in 1.. {
-            let extra = (busy && in_a_row < PASSES_IN_A_ROW).then_some(PLAIN);
-            let Some(pass) = passes.get(number as usize - 1).copied().or(extra) else { break };
-            let (acted, settled) = self.round(unit, number, pass)?;
-            busy = acted || (until_settled && !settled);
-            in_a_row = if pass.new_commit || !busy { 0 } else { in_a_row + 1 };
+/// How one pass went.
+struct PassResult {
+    /// The engine changed an object or wrote a revision.
+    acted: bool,
+    /// The engine says that it has nothing left to do.
+    settled: bool,
+}
+
+impl Passes<'_, '_> {
+    /// The passes after a delivery. After a failure, a single one shows whether the engine tries again.
+    pub fn after_delivery(mut self, outcome: &Outcome, unchanged: bool) -> Result<()> {
+        if *outcome == Outcome::Succeeded {
+            let mut planned = self.testbed.engine.describe().passes;
+            // An unchanged delivery was itself the new commit.
+            if unchanged && planned.iter().any(|pass| pass.new_commit) {
+                planned = vec![ForcedPass::PLAIN];
+            }
+            return self.run(&planned, |result| result.acted || !result.settled);
+        }
+        if self.testbed.engine.describe().facts.reconciles && *outcome != Outcome::Interrupted {
+            self.round(1, ForcedPass::PLAIN)?;
         }
         Ok(())
     }
 
-    /// One pass over `unit`, then one over all others that may have something to do, since two can fight over an object.
-    /// Returns whether the engine acted, and whether it says that all is settled.
-    pub fn round(&mut self, unit: &Unit, number: u32, pass: Pass) -> Result<(bool, bool)> {
-        if number == 1 {
-            self.catch_up()?;
+    /// The passes after a manual change. A difference that the engine only reports calls for no further pass.
+    pub fn after_drift(mut self) -> Result<()> {
+        self.run(&[ForcedPass::PLAIN], |result| result.acted)
+    }
+
+    /// Runs the `planned` passes, and then plain ones for as long as the engine `is_busy`.
+    fn run(&mut self, planned: &[ForcedPass], is_busy: fn(PassResult) -> bool) -> Result<()> {
+        let mut planned = planned.iter();
+        let mut busy = false;
+        let mut busy_in_a_row = 0;
+        for number in 1.. {
+            let pass = match planned.next() {
+                Some(pass) => *pass,
+                None if busy && busy_in_a_row < PASSES_IN_A_ROW => ForcedPass::PLAIN,
+                None => break,
+            };
+            busy = is_busy(self.round(number, pass)?);
+            busy_in_a_row = if busy && !pass.new_commit { busy_in_a_row + 1 } else { 0 };
         }
-        self.advance_clock()?;
-        self.recorder.record(Event::Round { number, new_commit: pass.new_commit });
-        let others = self.units.take_stale(&unit.name);
-        let mut states = self.engine.reconcile(&[unit], pass)?;
-        states.extend(self.engine.reconcile(&Vec::from_iter(&others), PLAIN)?);
-        self.settle()?;
-        let acted = self.catch_up()?.engine_acted;
-        self.record_stored(unit)?;
+        Ok(())
+    }
+
+    /// One pass over the step's release, then one over all others that may have something to do, since two can fight over
+    /// an object.
+    fn round(&mut self, number: u32, pass: ForcedPass) -> Result<PassResult> {
+        let Self { testbed, releases, unit } = self;
+        if number == 1 {
+            releases.note_changes(&testbed.catch_up()?);
+        }
+        advance_clock(releases)?;
+        testbed.recorder.record(Event::Round { number, new_commit: pass.new_commit });
+        let others = releases.take_stale(&unit.name);
+        let mut states = testbed.engine.reconcile(&[*unit], pass)?;
+        states.extend(testbed.engine.reconcile(&Vec::from_iter(&others), ForcedPass::PLAIN)?);
+        testbed.settle()?;
+        let activity = testbed.catch_up()?;
+        releases.note_changes(&activity);
+        storage::record_newest(testbed, releases, unit)?;
+        let acted = activity.engine_acted;
         let settled = states.iter().all(|state| state.phase == Phase::Settled);
+        // A repository's engine speaks for many units, and does not follow what each pass writes.
+        let acted_unawares = acted && testbed.context.plan.repositories().next().is_some();
         for mut state in states {
-            // A repository's engine speaks for many units, and does not follow what each pass writes.
-            if acted
-                && matches!(state.phase, Phase::Settled | Phase::Differs)
-                && self.context.plan.repositories().next().is_some()
-            {
+            if acted_unawares && matches!(state.phase, Phase::Settled | Phase::Differs) {
                 state.phase = Phase::Acted;
             }
             if state.phase != Phase::Settled {
-                self.units.mark_stale(&state.unit);
+                releases.mark_stale(&state.unit);
             }
-            self.recorder.record(Event::Engine(state));
+            testbed.recorder.record(Event::Engine(state));
         }
-        Ok((acted, settled))
+        Ok(PassResult { acted, settled })
     }
+}
 
-    /// In real life no two passes fall within one second, so a chart that reads the clock must not get by on that.
-    pub fn advance_clock(&self) -> Result<()> {
-        if self.calls_now { await_next_second() } else { Ok(()) }
-    }
+/// Waits for the next second if some chart reads the clock. In real life no two renderings fall within one second, so such
+/// a chart must not pass for stable because two did here.
+pub(super) fn advance_clock(releases: &Releases) -> Result<()> {
+    if releases.read_the_clock { await_next_second() } else { Ok(()) }
 }

@@ -1,3 +1,5 @@
+//! The look at an existing cluster that comes before a trial writes anything to it.
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
@@ -9,8 +11,9 @@ use driftsim_core::{
 use driftsim_engines::helm::{Build, Folder, Helm, Renderer, StoredRelease, Template};
 use driftsim_host::programs::Program;
 
-use super::Tools;
+use super::tools::Tools;
 
+/// How many of the things that are in the way an error names.
 const MOST_NAMED: usize = 5;
 
 /// Refuses, before anything is written, a cluster that holds one of the plan's releases or an object that its sources declare.

@@ -1,43 +1,31 @@
+//! Runs one trial from its start to its redacted recording.
+
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::Arc,
 };
 
 use anyhow::{Result, anyhow};
-use driftsim_cluster::{Cluster, Pool, Provision, Reuse, ServiceRange, api::Write, controllers::Controllers};
+use driftsim_cluster::{Cluster, Reuse, ServiceRange};
 use driftsim_core::{
     config::ControllerChoice,
     judge::Policy,
     plan::{Action, Cell, Plan, version_fits},
-    recording::{Actor, FORMAT_VERSION, Fidelity, Header, Moved, Recording, Redactor, Traces},
+    recording::{FORMAT_VERSION, Fidelity, Header, Moved, Recording, Redactor},
     scenario::{ClusterKind, EngineKind, ends},
 };
-use driftsim_engines as engines;
-use driftsim_engines::{Context, UnitLoader};
-use driftsim_host::{process::check_interrupted, programs::Programs, sources::Sources};
-use serde_json::json;
+use driftsim_engines::Context;
+use driftsim_host::process::check_interrupted;
 
-use super::{kept, preflight, session::Session, slot::Slot};
-use crate::recorder::Recorder;
+use super::{baseline, kept, session::Session, slot::ClusterSlot, testbed::Testbed, tools::Tools};
+use crate::{probes::KnownSecrets, recorder::Recorder};
 
 /// How much of the end of each program's log is kept.
 const LOG_BYTES: usize = 1 << 20;
 
-/// What all trials of a run share.
-#[derive(Clone)]
-pub struct Tools {
-    pub programs: Arc<Programs>,
-    pub sources: Arc<Sources>,
-    pub unit_loader: Arc<UnitLoader>,
-    pub provision: Provision,
-    /// How many clusters may run at once, over all of this user's driftsim processes.
-    pub max_clusters: usize,
-    pub keep_logs: bool,
-    pub planes: Arc<Pool>,
-}
-
+/// One plan in one cell of its matrix.
 #[derive(Clone)]
 pub struct Trial {
     pub plan: Arc<Plan>,
@@ -53,11 +41,19 @@ pub struct Finished {
     pub logs: BTreeMap<String, String>,
 }
 
-/// What a trial has learnt of where secrets are.
-#[derive(Default)]
-struct Secrets {
-    traces: Traces,
-    values: Vec<serde_json::Value>,
+/// What a trial gathers while it runs. All of it may hold secrets.
+struct Gathered {
+    header: Header,
+    recorder: Recorder,
+    logs: BTreeMap<String, String>,
+    secrets: KnownSecrets,
+}
+
+/// How one attempt at a trial ended, unless it ended with an error.
+enum Attempt {
+    Complete,
+    /// A Service asks for an address outside the cluster's range, so the trial starts again with this range.
+    NeedsServiceRange(ServiceRange),
 }
 
 impl Trial {
@@ -65,130 +61,139 @@ impl Trial {
         format!("{} [{}]", self.plan.file.name, self.cell.label())
     }
 
-    /// Never fails: what goes wrong ends the recording, which is then inconclusive.
+    /// Runs the trial and tells `progress` of each stage. It never fails: what goes wrong ends the recording, which is then
+    /// inconclusive.
     pub fn run(&self, tools: &Tools, reuse: Option<Reuse>, progress: &dyn Fn(&str)) -> Finished {
-        self.run_with(ServiceRange::default(), tools, reuse, progress)
+        let mut range = ServiceRange::default();
+        loop {
+            let mut gathered = Gathered {
+                header: self.header(tools.provision.keep),
+                recorder: Recorder::new(),
+                logs: BTreeMap::new(),
+                secrets: KnownSecrets::default(),
+            };
+            match without_panic(|| self.attempt(tools, range, reuse, &mut gathered, progress)) {
+                Ok(Attempt::NeedsServiceRange(needed)) => range = needed,
+                Ok(Attempt::Complete) => return self.finish(gathered, None),
+                Err(error) => return self.finish(gathered, Some(format!("{error:#}"))),
+            }
+        }
     }
 
-    fn run_with(&self, range: ServiceRange, tools: &Tools, reuse: Option<Reuse>, progress: &dyn Fn(&str)) -> Finished {
+    /// Starts a cluster, runs the plan on it, and removes the cluster unless it is kept.
+    fn attempt(
+        &self,
+        tools: &Tools,
+        range: ServiceRange,
+        reuse: Option<Reuse>,
+        gathered: &mut Gathered,
+        progress: &dyn Fn(&str),
+    ) -> Result<Attempt> {
+        check_interrupted()?;
         // Other processes have the slots, and so the memory that idle control planes would take.
         let waiting = |stage: &str| {
             tools.planes.clear();
             progress(stage);
         };
-        let slot = check_interrupted()
-            .and_then(|()| Slot::take(tools.programs.cache(), self.cell.cluster, tools.max_clusters, &waiting));
-        let mut recorder = Recorder::new();
-        let mut header = self.header(tools.provision.keep);
-        let mut logs = BTreeMap::new();
-        let mut secrets = Secrets::default();
-        let result = slot.and_then(|_slot| {
-            let attempt = || {
-                self.plan.charts.keys().try_for_each(|chart| tools.sources.chart(chart).map(drop))?;
-                progress("starting the cluster");
-                let cluster = Cluster::provide(&tools.programs, &tools.provision, &self.plan, &self.cell, range, reuse);
-                let cluster = Arc::new(cluster?);
-                header.reused_control_plane = cluster.is_reused();
-                let result = self.on_cluster(&cluster, tools, &mut recorder, &mut header, &mut secrets, progress);
-                header.programs = cluster.programs().into_iter().chain(std::mem::take(&mut header.programs)).collect();
-                header.simulated.splice(..0, cluster.simulated());
-                if result.is_err() {
-                    cluster.save_logs();
-                }
-                if tools.keep_logs || cluster.fidelity() == Fidelity::RealPods {
-                    logs = read_logs(&cluster.workspace().path().join("logs"));
-                }
-                // A program that has died explains whatever failed after it.
-                let result = cluster.ensure_running().and(result);
-                if !kept::holds(&cluster) {
-                    progress("cleaning up");
-                    header.remarks.extend(cluster.clean_up());
-                }
-                result
-            };
-            without_panic(attempt)
-        });
-        if let Some(range) = result.as_ref().err().and_then(ServiceRange::needed_by) {
-            return self.run_with(range, tools, reuse, progress);
+        let _slot = ClusterSlot::take(tools.programs.cache(), self.cell.cluster, tools.max_clusters, &waiting)?;
+        // The times in a recording do not count the wait for a slot.
+        gathered.recorder = Recorder::new();
+        for chart in self.plan.charts.keys() {
+            tools.sources.chart(chart)?;
         }
-        keep_applicable(&mut header);
-        let entries = recorder.finish(result.err().map(|error| format!("{error:#}")));
-        let recording = self.redactor(secrets).redact(Recording { header, entries }, logs.values_mut());
-        Finished { recording, logs }
+        progress("starting the cluster");
+        let cluster =
+            Arc::new(Cluster::provide(&tools.programs, &tools.provision, &self.plan, &self.cell, range, reuse)?);
+        gathered.header.reused_control_plane = cluster.is_reused();
+        let result = self.on_cluster(&cluster, tools, gathered, progress);
+        let header = &mut gathered.header;
+        for (name, version) in cluster.programs() {
+            header.programs.entry(name).or_insert(version);
+        }
+        header.simulated.splice(..0, cluster.simulated());
+        if result.is_err() {
+            cluster.save_logs();
+        }
+        if tools.keep_logs || cluster.fidelity() == Fidelity::RealPods {
+            gathered.logs = read_logs(&cluster.workspace().path().join("logs"));
+        }
+        let attempt = match cluster.wanted_service_range() {
+            Some(needed) => Ok(Attempt::NeedsServiceRange(needed)),
+            // A program that has died explains whatever failed after it.
+            None => cluster.ensure_running().and(result).map(|()| Attempt::Complete),
+        };
+        if !kept::holds(&cluster) {
+            progress("cleaning up");
+            header.remarks.extend(cluster.clean_up());
+        }
+        attempt
     }
 
+    /// Starts the engine, brings about the baseline, and runs the steps of the change.
     fn on_cluster(
         &self,
         cluster: &Arc<Cluster>,
         tools: &Tools,
-        recorder: &mut Recorder,
-        header: &mut Header,
-        secrets: &mut Secrets,
+        gathered: &mut Gathered,
         progress: &dyn Fn(&str),
     ) -> Result<()> {
+        let Gathered { header, recorder, secrets, .. } = gathered;
+        let plan = &self.plan;
         let _heeding = cluster.heed_failures();
-        if self.cell.cluster == ClusterKind::Existing {
-            preflight::ensure_absent(cluster, tools, &self.plan)?;
-        }
-        self.create_namespaces(cluster)?;
+        baseline::prepare_cluster(cluster, tools, plan, &self.cell)?;
         progress(&format!("starting {}", self.cell.engine.first.title()));
         let [usual, _] = self.cell.engine_specs();
         let context = Context {
             cluster: cluster.clone(),
             programs: tools.programs.clone(),
             sources: tools.sources.clone(),
-            plan: self.plan.clone(),
+            plan: plan.clone(),
             network: tools.unit_loader.network()?,
-            engine: self.plan.steps.first().and_then(|step| step.engine.clone()).unwrap_or(usual),
+            engine: plan.steps.first().and_then(|step| step.engine.clone()).unwrap_or(usual),
             controllers: self.controllers,
         };
-        let engine = engines::start(context.clone(), &tools.unit_loader)?;
-        let mut session = Session::new(
-            context,
-            tools.unit_loader.clone(),
-            &self.cell,
-            engine,
-            Controllers::start(cluster, &self.plan)?,
-            recorder,
-        );
-        let result = without_panic(|| session.run(&self.plan.steps[..header.steps.len()], progress));
-        *secrets =
-            Secrets { traces: std::mem::take(&mut session.prober.traces), values: std::mem::take(&mut session.values) };
-        for engine in session.engine.descriptions() {
-            header.programs.extend(engine.programs);
-            header.remarks.extend(engine.remarks);
-            header.simulated.extend(engine.simulated);
-        }
-        header.programs.extend(cluster.programs());
-        session.moved.span(&mut header.programs);
-        header.remarks.extend(session.moved.remarks.iter().chain(&self.plan.remarks).cloned());
-        header.simulated.extend(session.controllers.simulated());
-        if cluster.fidelity() == Fidelity::RealPods && !self.plan.file.scenario.controllers.is_empty() {
-            header.remarks.push("The scenario's `controllers` were not used, because the chart's own pods ran.".into());
-        }
-        if tools.provision.keep && check_interrupted().is_ok() && !cluster.needs_other_service_range() {
-            header.remarks.extend(kept::hold(self.name(), cluster, session.controllers).err());
+        let mut session = Session::new(Testbed::start(context, tools.unit_loader.clone(), recorder)?, &self.cell);
+        let result = without_panic(|| {
+            baseline::establish(&mut session, plan, progress)?;
+            // The header lists only the steps that run, and `--keep` may leave out the last ones.
+            session.run(&plan.steps[plan.baseline().step_count()..header.steps.len()], progress)?;
+            session.ensure_all_took_effect()
+        });
+        *secrets = std::mem::take(&mut session.prober.secrets);
+        self.describe(&session, header);
+        if tools.provision.keep && check_interrupted().is_ok() && cluster.wanted_service_range().is_none() {
+            header.remarks.extend(kept::hold(self.name(), cluster, session.testbed.controllers).err());
         }
         result
     }
 
-    /// Each carries Helm's marks of ownership, so that a chart that ships its own namespace can adopt it.
-    fn create_namespaces(&self, cluster: &Cluster) -> Result<()> {
-        for (release, namespace) in &self.plan.namespaces {
-            let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
-                "name": namespace,
-                "labels": {"app.kubernetes.io/managed-by": "Helm"},
-                "annotations": {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace},
-            }});
-            match cluster.api(Actor::Harness).create(&object, Write::by("driftsim"))? {
-                Err(refusal) if refusal.code != 409 => return Err(refusal.into()),
-                _ => {}
-            }
+    /// Adds to the header which programs ran, what was simulated, and what else a reader should know.
+    fn describe(&self, session: &Session, header: &mut Header) {
+        let Session { testbed, platform, .. } = session;
+        for engine in testbed.engine.descriptions() {
+            header.programs.extend(engine.programs);
+            header.remarks.extend(engine.remarks);
+            header.simulated.extend(engine.simulated);
         }
-        let namespaces: BTreeSet<&str> = self.plan.namespaces.values().map(String::as_str).chain(["default"]).collect();
-        namespaces.into_iter().try_for_each(|namespace| cluster.introduce_companions(namespace))
+        header.programs.extend(testbed.cluster().programs());
+        platform.write_ranges(&mut header.programs);
+        header.remarks.extend(platform.remarks.iter().chain(&self.plan.remarks).cloned());
+        header.simulated.extend(testbed.controllers.simulated());
+        if testbed.cluster().fidelity() == Fidelity::RealPods && !self.plan.file.scenario.controllers.is_empty() {
+            header.remarks.push("The scenario's `controllers` were not used, because the chart's own pods ran.".into());
+        }
     }
 
+    /// Ends the recording, with `error` if the trial could not be finished, and takes the secrets out of it and the logs.
+    fn finish(&self, gathered: Gathered, error: Option<String>) -> Finished {
+        let Gathered { mut header, recorder, mut logs, secrets } = gathered;
+        keep_applicable(&mut header);
+        let entries = recorder.finish(error);
+        let recording = self.redactor(secrets).redact(Recording { header, entries }, logs.values_mut());
+        Finished { recording, logs }
+    }
+
+    /// The header as far as it is known before the trial starts.
     fn header(&self, keep: bool) -> Header {
         let scenario = &self.plan.file.scenario;
         let cell = &self.cell;
@@ -220,37 +225,34 @@ impl Trial {
             reused_control_plane: false,
             gated_chart: None,
             successor: cell.engine.is_handover().then_some(cell.engine.last),
-            moves: cell.moves().into_iter().map(|it| Moved { title: it.title, causes: Vec::new() }).collect(),
+            moves: cell.moves().into_iter().map(|one| Moved { title: one.title, causes: Vec::new() }).collect(),
         }
     }
 
-    fn redactor(&self, Secrets { traces, values }: Secrets) -> Redactor {
+    /// A redactor that knows the trial's `secrets` and every credential in the plan.
+    fn redactor(&self, secrets: KnownSecrets) -> Redactor {
         let mut key = [0; 32];
         getrandom::fill(&mut key).expect("the system has a source of random numbers");
-        let mut redactor = Redactor::new(key, traces);
-        let scenario = serde_json::to_value(&self.plan.file.scenario).unwrap_or_default();
-        redactor.learn_credentials(&scenario);
-        values.iter().for_each(|values| redactor.learn_values(values));
-        self.plan
-            .repositories()
-            .flat_map(|it| &it.objects)
-            .for_each(|object| redactor.learn_object(&object.clone().into()));
-        for step in &self.plan.steps {
-            match &step.action {
-                Action::Deliver(delivery) => {
-                    delivery.source.values().iter().for_each(|values| redactor.learn_values(values.tree()))
-                }
-                Action::Apply(applied) => {
-                    applied.objects.iter().for_each(|object| redactor.learn_object(&object.clone().into()))
-                }
-                _ => {}
-            }
+        let mut redactor = Redactor::new(key, secrets.traces);
+        redactor.learn_credentials(&serde_json::to_value(&self.plan.file.scenario).unwrap_or_default());
+        let given = self.plan.deliveries().filter_map(|delivery| delivery.source.values()).map(|values| values.tree());
+        for values in secrets.values.iter().chain(given) {
+            redactor.learn_values(values);
+        }
+        let bootstraps = self.plan.repositories().flat_map(|repository| &repository.objects);
+        let applied = self.plan.steps.iter().flat_map(|step| match &step.action {
+            Action::Apply(applied) => applied.objects.as_slice(),
+            _ => &[],
+        });
+        for object in bootstraps.chain(applied) {
+            redactor.learn_object(&object.clone().into());
         }
         redactor
     }
 }
 
-fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+/// Turns a panic in `work` into an error, so that the trial still leaves a recording.
+fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("driftsim itself crashed; please report this")))
 }
 
@@ -268,6 +270,7 @@ fn keep_applicable(header: &mut Header) {
     header.allow.retain(|entry| applies(&entry.engine, &entry.helm));
 }
 
+/// The end of each file in `dir`, by its name.
 fn read_logs(dir: &Path) -> BTreeMap<String, String> {
     let read = |entry: std::fs::DirEntry| {
         let bytes = std::fs::read(entry.path()).ok()?;

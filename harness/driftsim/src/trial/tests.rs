@@ -1,3 +1,5 @@
+//! Trials of plans that no scenario file can describe.
+
 use std::{fs, sync::Arc};
 
 use driftsim_cluster::Provision;
@@ -37,8 +39,8 @@ fn a_step_can_have_an_engine_of_its_own() {
         planes: Arc::default(),
     };
 
-    let (controllers, policy) = Default::default();
-    let recording = Trial { plan: plan.into(), cell, controllers, policy }.run(&tools, None, &|_| ()).recording;
+    let trial = Trial { plan: plan.into(), cell, controllers: Default::default(), policy: Default::default() };
+    let recording = trial.run(&tools, None, &|_| ()).recording;
     let mut seen = Vec::new();
     for entry in &recording.entries {
         match &entry.event {

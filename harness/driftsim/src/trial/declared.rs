@@ -1,0 +1,149 @@
+//! What the units of a delivery declare. The cluster hears of it beforehand, so that it can tell the user's environment from
+//! a release's own needs.
+
+use anyhow::Result;
+use driftsim_cluster::ExpectedObjects;
+use driftsim_core::{
+    plan::{Action, Delivery, Source},
+    recording::{Declared, Role, StepKind, unit_name},
+    yaml,
+};
+use driftsim_engines::{
+    PreparedUnit,
+    helm::{Build, Renderer, Template},
+};
+use serde_json::{Value, json};
+
+use super::{
+    apply,
+    releases::{GivenUnit, GivenUnits},
+    testbed::Testbed,
+};
+
+/// How often a chart is rendered. A second rendering shows which fields are unstable.
+#[derive(Clone, Copy)]
+pub(super) enum Rendering {
+    Once,
+    Twice,
+}
+
+/// The objects of one unit, or `None` if its source does not render. A unit without builds keeps its `previous` objects.
+///
+/// A unit inside a repository must not hide the others' objects, so a build of it that fails only adds nothing. Its objects
+/// are marked with its name, and leave out the further units that it defines.
+pub(super) fn by_unit(
+    testbed: &Testbed,
+    renderer: &Renderer,
+    unit: &PreparedUnit,
+    previous: &GivenUnit,
+    rendering: Rendering,
+) -> Result<Option<Vec<Declared>>> {
+    let Some(builds) = &unit.builds else {
+        return Ok(previous.objects.clone().or_else(|| unit.key.is_some().then(Vec::new)));
+    };
+    let mut objects = Vec::new();
+    for build in builds {
+        let built = match rendering {
+            Rendering::Once => renderer.build_once(build)?,
+            Rendering::Twice => renderer.build(build)?,
+        };
+        match built {
+            Ok(built) => objects.extend(built),
+            Err(_) if unit.key.is_some() => {}
+            Err(_) => return Ok(None),
+        }
+    }
+    if let Some(key) = &unit.key {
+        objects.retain(|declared| !testbed.engine.is_own(&declared.object.key()));
+        for declared in &mut objects {
+            declared.member = Some(unit_name(key));
+        }
+    }
+    Ok(Some(objects))
+}
+
+/// Tells the cluster what a delivery is about to bring, and returns those objects.
+pub(super) fn announce(
+    testbed: &Testbed,
+    delivery: &Delivery,
+    units: &[PreparedUnit],
+    previous: &GivenUnits,
+    unchanged: bool,
+) -> Result<Vec<Declared>> {
+    let renderer = testbed.renderer()?;
+    let is_change = delivery.kind != StepKind::Install;
+    let mut objects = Vec::new();
+    let mut renders = true;
+    let mut values = Vec::new();
+    let nothing = GivenUnit::default();
+    for unit in units {
+        let previous = previous.get(&unit.key).unwrap_or(&nothing);
+        let own = match &previous.objects {
+            Some(known) if unchanged && !known.is_empty() => Some(known.clone()),
+            _ => by_unit(testbed, &renderer, unit, previous, Rendering::Once)?,
+        };
+        renders &= own.is_some();
+        objects.extend(own.unwrap_or_default());
+        objects.extend(unit.creates_namespace.as_deref().map(namespace));
+        if is_change {
+            for build in unit.builds.as_ref().unwrap_or(&previous.builds) {
+                values.extend(chosen_by_user(testbed, build)?);
+            }
+        }
+    }
+    let mut expected = ExpectedObjects {
+        unit: delivery.unit.name.clone(),
+        objects: renders.then(|| objects.clone()),
+        values: (!matches!(delivery.source, Source::Manifests(_))).then_some(values),
+        is_change,
+        ..ExpectedObjects::default()
+    };
+    // For a repository, the evidence of what the user's cluster holds is its base, and not the later steps.
+    if delivery.source.as_repository().is_none() {
+        add_later_steps(testbed, delivery, &mut expected);
+    }
+    testbed.cluster().expect(expected)?;
+    Ok(objects)
+}
+
+/// Notes what the steps from `delivery` on will bring: other releases, and the user's own objects.
+fn add_later_steps(testbed: &Testbed, delivery: &Delivery, expected: &mut ExpectedObjects) {
+    for step in testbed.context.plan.steps.iter().skip_while(|step| step.name != delivery.step) {
+        match &step.action {
+            Action::Deliver(other) if other.kind == StepKind::Install && other.unit.name != delivery.unit.name => {
+                expected.precedes_others = true;
+            }
+            Action::Apply(applied) => expected.later.extend(apply::objects_of(testbed, applied)),
+            _ => {}
+        }
+    }
+}
+
+/// The declaration of a namespace that the engine creates.
+fn namespace(name: &str) -> Declared {
+    Declared::new(
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}).into(),
+        "",
+        Role::Resource,
+    )
+}
+
+/// The parts of a build in which a name is the user's choice: a chart's values, and the whole of a plain object.
+fn chosen_by_user(testbed: &Testbed, build: &Build) -> Result<Vec<Value>> {
+    Ok(match build {
+        Build::Helm(template) => values_of(template)?,
+        Build::Objects { objects, .. } => {
+            let delivered = objects.iter().filter(|declared| !testbed.engine.is_own(&declared.object.key()));
+            delivered.map(|declared| declared.object.to_value()).collect()
+        }
+        Build::Folder(_) => Vec::new(),
+    })
+}
+
+/// The defaults of a chart and its subcharts, and then the user's values.
+fn values_of(template: &Template) -> Result<Vec<Value>> {
+    let texts = template.chart.unpacked()?.texts();
+    let files = texts.into_iter().filter(|(path, _)| path.rsplit('/').next() == Some("values.yaml"));
+    let defaults = files.flat_map(|(path, text)| yaml::documents(&path, &text).unwrap_or_default());
+    Ok(defaults.map(|document| document.value).chain([template.values.tree().clone()]).collect())
+}
