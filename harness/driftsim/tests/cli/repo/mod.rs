@@ -1,6 +1,7 @@
 //! `driftsim repo`, on git repositories that each test writes.
 
 mod argocd;
+mod drift;
 mod flux;
 mod guards;
 mod kustomize_controller;
