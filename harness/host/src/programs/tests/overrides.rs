@@ -31,7 +31,6 @@ fn every_packaged_program_runs_and_tells_the_version_that_we_report() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn an_override_serves_only_the_versions_that_it_fits() {
     let cache = TempDir::new().unwrap();
     let helm = own_helm(&cache);
@@ -61,7 +60,6 @@ fn path_supplies_only_what_no_package_holds() {
 }
 
 #[test]
-#[ignore = "CI: downloads Helm"]
 fn a_platform_without_packages_is_told_what_to_set() {
     let cache = TempDir::new().unwrap();
     let helm = own_helm(&cache);
