@@ -87,7 +87,7 @@ impl InputError {
         self.0.position.is_some()
     }
 
-    /// The same error with its file named in the message, so that it can be placed where another file refers to it.
+    /// Moves the file's name into the message, so that the error can be placed where another file refers to that one.
     pub fn nested(mut self) -> Self {
         if let Some(file) = self.0.file.take() {
             self.0.message = format!("{file}: {}", self.0.message);

@@ -121,6 +121,7 @@ impl Address {
         self.login.as_deref().filter(|login| matches!(&*self.scheme, "ssh" | "") && !login.contains(':'))
     }
 
+    /// Spells the address out with the given login and query.
     fn text(&self, login: Option<&str>, query: Option<&str>) -> String {
         let scheme = if self.scheme.is_empty() { String::new() } else { format!("{}://", self.scheme) };
         let login = login.map(|login| format!("{login}@")).unwrap_or_default();

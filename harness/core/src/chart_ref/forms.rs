@@ -49,7 +49,7 @@ impl ChartRef {
         git_address(text, dir)
     }
 
-    /// The same chart at another version or revision.
+    /// Returns a reference to this chart at another version or revision.
     pub fn at(&self, wanted: &str) -> Result<Self, InputError> {
         let mut other = self.clone();
         match &mut other {

@@ -33,6 +33,7 @@ impl ChartRef {
         self.text(Address::expose_all)
     }
 
+    /// Spells the reference out, with `address` to spell its repository or registry.
     fn text(&self, address: fn(&Address) -> String) -> String {
         match self {
             Self::Local(path) => path.display().to_string(),

@@ -105,6 +105,7 @@ pub enum ControllerChoice {
     Model,
 }
 
+/// The least severity that fails a trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Deny {

@@ -69,6 +69,7 @@ pub enum NoteStep {
     Configure(Box<EngineSettings>),
 }
 
+/// A value that has a new key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MoveValue {

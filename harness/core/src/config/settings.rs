@@ -21,6 +21,7 @@ pub struct EngineSettings {
     flux: Option<FluxSettings>,
 }
 
+/// The flags of the `helm` engine that upgrade notes may set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct HelmSettings {
@@ -28,6 +29,7 @@ struct HelmSettings {
     force_conflicts: Option<bool>,
 }
 
+/// The fields of an Application that upgrade notes may set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct ArgoCdSettings {
@@ -37,6 +39,7 @@ struct ArgoCdSettings {
     ignore_differences: Option<Vec<IgnoreDifferences>>,
 }
 
+/// The part of an Application's sync policy that upgrade notes may set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct SyncSettings {
@@ -44,6 +47,7 @@ struct SyncSettings {
     sync_options: Option<Vec<String>>,
 }
 
+/// The fields of a HelmRelease that upgrade notes may set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct FluxSettings {
@@ -55,6 +59,7 @@ struct FluxSettings {
     post_renderers: Option<Vec<PostRenderer>>,
 }
 
+/// The part of a HelmRelease's `upgrade` that upgrade notes may set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct UpgradeSettings {

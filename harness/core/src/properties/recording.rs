@@ -42,6 +42,7 @@ fn recording() -> impl Strategy<Value = Recording> {
     })
 }
 
+/// The bytes of a recording's file.
 fn written(recording: &Recording) -> Vec<u8> {
     let mut bytes = Vec::new();
     recording.write(&mut bytes).unwrap();

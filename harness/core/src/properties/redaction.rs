@@ -23,6 +23,7 @@ fn redacted(fixture: &Fixture, values: Value) -> Recording {
     redacted_with(Traces::default(), fixture.finished(), &values)
 }
 
+/// The recording, redacted with what `values` and the `traces` of a rendering tell.
 fn redacted_with(traces: Traces, recording: Recording, values: &Value) -> Recording {
     let mut redactor = Redactor::new([7; 32], traces);
     redactor.learn_values(values);
@@ -48,6 +49,7 @@ fn installed(chart: FakeChart, values: Value) -> (Recording, usize) {
     (redacted_with(traces, fixture.finished(), &values), count.get())
 }
 
+/// A Secret with `data` under `field`, which is `data` or `stringData`.
 fn secret(name: &str, field: &str, data: Value) -> Value {
     namespaced("v1", "Secret", name, json!({field: data}))
 }

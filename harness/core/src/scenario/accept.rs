@@ -21,10 +21,10 @@ pub struct Expect {
     /// The name of the step that it belongs to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<String>,
-    /// Its severity.
+    /// The finding's severity.
     #[serde(default, skip_serializing_if = "is_default")]
     pub severity: Option<Severity>,
-    /// Pieces of text that its message holds.
+    /// Pieces of text that the finding's message holds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: OneOrMany<String>,
     /// Expect it only under these engines.

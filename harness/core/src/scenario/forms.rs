@@ -36,6 +36,7 @@ pub(crate) trait Shorthand: Sized {
 pub(crate) fn word_or_map<'de, D: Deserializer<'de>, T: Shorthand + Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
+    /// Reads a `T` from a string or from a map.
     struct Either<T>(PhantomData<T>);
 
     impl<'de, T: Shorthand + Deserialize<'de>> Visitor<'de> for Either<T> {

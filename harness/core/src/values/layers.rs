@@ -93,7 +93,7 @@ impl Values {
         self.push_tree(changes(&other.base, &other.tree));
     }
 
-    /// The same `--set` expressions over `tree` in place of the files.
+    /// Returns these `--set` expressions over `tree`, which takes the place of the files.
     pub fn rebased(&self, tree: Value) -> Self {
         Self::from(tree).with_set_of(self)
     }

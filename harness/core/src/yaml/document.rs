@@ -152,6 +152,7 @@ struct EventReader<'r> {
 }
 
 impl<'r> EventReader<'r> {
+    /// Reads `text` once, with no respelling.
     fn documents(text: &'r str) -> Result<Vec<Document>, ReadFailure> {
         let mut reader = Self {
             parser: Parser::new(),
@@ -179,6 +180,7 @@ impl<'r> EventReader<'r> {
         }
     }
 
+    /// Takes the parser's next event, and notes where it starts.
     fn next(&mut self) -> Result<EventData, ReadFailure> {
         // The parser panics on a tag with a comma right after it, as in `[!a,b]`.
         let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
@@ -244,7 +246,7 @@ impl<'r> EventReader<'r> {
                     continue;
                 }
             };
-            // In a list, the first wins.
+            // Of several merged maps, the first wins.
             for other in merged.into_iter().rev() {
                 let Value::Object(other) = other else { return Err(self.refuse("`<<` needs a map or a list of maps")) };
                 map.extend(other);

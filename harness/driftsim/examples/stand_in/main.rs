@@ -19,6 +19,7 @@ use tokio::{
 /// What a companion says to each client, and what a client expects to hear.
 const GREETING: &str = "hello from the companion";
 
+/// Stands in for a chart's program.
 #[derive(Parser)]
 struct Flags {
     /// End at once, with this code

@@ -14,6 +14,7 @@ const PERIOD: Duration = Duration::from_millis(250);
 const HOOKS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
+/// What the operator is to do.
 #[derive(clap::Args)]
 pub struct Duties {
     /// The field manager

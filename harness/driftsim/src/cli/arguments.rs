@@ -21,6 +21,7 @@ pub struct Cli {
     pub offline: bool,
 }
 
+/// The commands. The doc comment of each is its line in `--help`.
 #[derive(Debug, Subcommand)]
 pub enum CliCommand {
     /// Run scenario files or bundles

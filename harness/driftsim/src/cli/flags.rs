@@ -277,6 +277,7 @@ impl MatrixFlags {
 }
 
 impl ReportFlags {
+    /// How strictly findings are judged.
     pub fn policy(&self) -> Policy {
         Policy { deny_warnings: self.deny.is_some() }
     }

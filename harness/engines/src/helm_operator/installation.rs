@@ -121,6 +121,7 @@ impl OperatorRelease {
         self.hanging.is_some() && resource.is_some_and(|resource| PassVerdict::of(&resource).is_none())
     }
 
+    /// Fails if the cluster or the operator has died.
     pub fn ensure_running(&self) -> Result<()> {
         self.host.cluster.ensure_running()?;
         self.operator.as_ref().map_or(Ok(()), Operator::ensure_running)

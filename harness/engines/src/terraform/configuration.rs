@@ -26,6 +26,7 @@ pub fn timeout(options: &TerraformOptions) -> u64 {
 }
 
 impl Configuration {
+    /// The configuration that delivers `chart` with `values` to a unit.
     pub fn of(unit: &Unit, chart: &Chart, values: &Values) -> Self {
         let options = &unit.settings.terraform;
         // The provider joins name and value with `=` again, so an expression may be cut at any of them.

@@ -125,6 +125,7 @@ impl Tofu {
         Ok((!output.success()).then_some(errors))
     }
 
+    /// The folder with a release's configuration and state.
     fn dir(&self, release: &Unit) -> PathBuf {
         self.home.join("releases").join(&release.name)
     }

@@ -100,6 +100,7 @@ fn release(version: &str, token: &str) -> Value {
     })
 }
 
+/// Applies an object on the server at its API `path`.
 fn apply(plane: &BarePlane, path: &str, object: &Value) -> Result<()> {
     plane.send(Method::PATCH, &format!("{path}?fieldManager=bench"), "apply-patch+yaml", object)?.map(drop)
 }

@@ -24,6 +24,7 @@ pub struct Sample {
     pub megabytes: f64,
 }
 
+/// The median of one measurement over the samples.
 pub fn median(samples: &[Sample], field: fn(&Sample) -> f64) -> f64 {
     let mut values: Vec<f64> = samples.iter().map(field).collect();
     values.sort_by(f64::total_cmp);

@@ -13,6 +13,7 @@ use super::{SourceFiles, SourceLine};
 const PAIRED: &str = "a tuple is built only to be taken apart; bind one name a statement";
 const NAMED_IT: &str = "a binding is named `it`; name it with a noun";
 
+/// One message for each line that breaks a rule for bindings.
 pub(super) fn violations(files: &SourceFiles) -> Vec<String> {
     let mut violations = Vec::new();
     for (file, syntax) in files {

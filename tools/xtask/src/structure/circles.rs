@@ -16,6 +16,7 @@ use super::{
 /// For each module, the siblings that it imports, each with the first mention that does so.
 type SiblingImports<'a> = BTreeMap<ModulePath, BTreeMap<ModulePath, &'a PathMention>>;
 
+/// One message for each circle in any crate.
 pub(super) fn violations(files: &SourceFiles) -> Vec<String> {
     let roots = files.keys().filter(|file| file.ends_with("src/lib.rs") || file.ends_with("src/main.rs"));
     roots.flat_map(|root| circles_of_crate(files, root)).collect()
@@ -36,6 +37,7 @@ fn circles_of_crate(files: &SourceFiles, root: &Path) -> Vec<String> {
     groups.iter().map(|group| describe(root, &imports, group)).collect()
 }
 
+/// Works out from every mentioned path which sibling imports which.
 fn sibling_imports(tree: &ModuleTree) -> SiblingImports<'_> {
     let mut imports = SiblingImports::new();
     for (importer, mention) in tree.mentions() {
@@ -65,6 +67,7 @@ fn reachable<'a>(imports: &'a SiblingImports, start: &'a ModulePath) -> BTreeSet
     reached
 }
 
+/// The message for one group: its modules, and a line for each import between two of them.
 fn describe(root: &Path, imports: &SiblingImports, group: &BTreeSet<&ModulePath>) -> String {
     let names: Vec<String> = group.iter().map(|module| module.join("::")).collect();
     let mut message = format!("modules of {} import each other: {}", root.display(), names.join(", "));

@@ -34,6 +34,7 @@ struct ModuleScope {
     mentions: Vec<PathMention>,
 }
 
+/// The modules of one crate, each with its scope.
 pub(super) struct ModuleTree {
     modules: BTreeMap<ModulePath, ModuleScope>,
 }
@@ -76,6 +77,7 @@ struct PathResolver<'a> {
 }
 
 impl PathResolver<'_> {
+    /// Resolves a path as the module `from` spells it. Returns `None` if a name on the way is not in this crate.
     fn follow(&mut self, from: &ModulePath, segments: &[String]) -> Option<Resolved> {
         let mut module = from.clone();
         for segment in segments {
@@ -93,6 +95,7 @@ impl PathResolver<'_> {
         Some(Resolved::Module(module))
     }
 
+    /// Resolves one name in a module, unless that very look-up is already under way.
     fn look_up(&mut self, module: &ModulePath, name: &str) -> Option<Resolved> {
         let key = (module.clone(), name.to_owned());
         if self.in_progress.contains(&key) {
@@ -104,6 +107,7 @@ impl PathResolver<'_> {
         resolved
     }
 
+    /// Looks for a name among a module's children, its own items, its imports and its globs, in that order.
     fn look_up_in_scope(&mut self, module: &ModulePath, name: &str) -> Option<Resolved> {
         let tree = self.tree;
         let child = [module.as_slice(), &[name.to_owned()]].concat();
@@ -144,6 +148,7 @@ impl ScopeReader<'_> {
         self.modules.entry(self.module.clone()).or_default()
     }
 
+    /// Notes that the module mentions a path.
     fn mention(&mut self, path: &[Ident]) {
         let Some(last) = path.last() else { return };
         let mention = PathMention { segments: names(path), line: SourceLine::of(self.file, last.span()) };
@@ -157,11 +162,13 @@ impl ScopeReader<'_> {
         }
     }
 
+    /// Notes that a `use` binds `name` to `path`.
     fn import(&mut self, name: &Ident, path: &[Ident]) {
         self.scope().imports.insert(name.to_string(), names(path));
         self.mention(path);
     }
 
+    /// Notes each name and glob of a `use` tree that stands after `prefix`.
     fn read_use(&mut self, prefix: &[Ident], tree: &UseTree) {
         let extended = |segment: &Ident| [prefix, std::slice::from_ref(segment)].concat();
         match tree {
@@ -183,6 +190,7 @@ impl ScopeReader<'_> {
         }
     }
 
+    /// Reads a child module, be it written in place or in a file of its own.
     fn read_child(&mut self, child: &syn::ItemMod) {
         let name = child.ident.to_string();
         let folder = self.folder.join(&name);
@@ -262,6 +270,7 @@ fn names(path: &[Ident]) -> Vec<String> {
     path.iter().map(Ident::to_string).collect()
 }
 
+/// The name of a type, function or constant that the item defines.
 fn defined_name(item: &Item) -> Option<&Ident> {
     match item {
         Item::Const(item) => Some(&item.ident),

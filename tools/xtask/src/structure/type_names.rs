@@ -9,6 +9,7 @@ use syn::{
 
 use super::{SourceFiles, SourceLine};
 
+/// One message for each name that several public types have, with the place of each.
 pub(super) fn violations(files: &SourceFiles) -> Vec<String> {
     let mut definitions = BTreeMap::new();
     for (file, syntax) in files {

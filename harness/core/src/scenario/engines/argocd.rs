@@ -87,9 +87,9 @@ pub struct SyncBackoff {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NamespaceMetadata {
-    /// Its labels.
+    /// The namespace's labels.
     pub labels: Option<BTreeMap<String, String>>,
-    /// Its annotations.
+    /// The namespace's annotations.
     pub annotations: Option<BTreeMap<String, String>>,
 }
 

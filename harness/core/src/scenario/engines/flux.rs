@@ -79,7 +79,7 @@ pub struct FluxOptions {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Dependency {
-    /// Its name.
+    /// The HelmRelease's name.
     pub name: String,
     /// The default is the namespace of the release that waits.
     pub namespace: Option<String>,
@@ -174,9 +174,9 @@ pub struct KustomizePatch {
 pub struct KustomizeImage {
     /// The image to replace, without its tag.
     pub name: String,
-    /// Its new name.
+    /// The image's new name.
     pub new_name: Option<String>,
-    /// Its new tag.
+    /// The image's new tag.
     pub new_tag: Option<String>,
     /// A digest in place of its tag.
     pub digest: Option<String>,

@@ -44,6 +44,7 @@ impl Config {
         Self::read(&files_around(Some(root), chart))
     }
 
+    /// Reads and checks `files`, which are in order from the most general to the nearest.
     fn read(files: &[PathBuf]) -> Result<Self, InputError> {
         files.iter().map(|file| ConfigLayer::parse(file, yaml::read_text(file)?)).collect::<Result<_, _>>().map(Self)
     }

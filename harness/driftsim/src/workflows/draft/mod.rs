@@ -189,22 +189,22 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Adds an upgrade. A step without values keeps the previous ones.
+    /// Adds the upgrade that delivers the change under test.
     pub fn upgrade(&mut self, step: Deliver) -> Result<()> {
         self.add_upgrade("upgrade", StepRole::Change, step)
     }
 
-    /// Upgrades to a version on the way to the one under test.
+    /// Adds an upgrade to a version on the way to the one under test.
     pub fn hop(&mut self, version: &Version, step: Deliver) -> Result<()> {
         self.add_upgrade(&format!("via-{version}"), StepRole::Hop, step)
     }
 
-    /// Delivers the same again.
+    /// Adds an upgrade that delivers the same chart and values again.
     pub fn repeat(&mut self) -> Result<()> {
         self.add_upgrade("repeat", StepRole::Repeat, Deliver::default())
     }
 
-    /// A step without values keeps the previous ones.
+    /// Adds an upgrade with this name and role. A step without values keeps the previous ones.
     fn add_upgrade(&mut self, name: &str, role: StepRole, step: Deliver) -> Result<()> {
         let step = if step.values.is_some() || !step.values_files.is_empty() { self.with_flags(step)? } else { step };
         let Deliver { helm, argocd, flux, .. } = self.settings.clone();
@@ -237,7 +237,7 @@ impl<'a> Draft<'a> {
             .push(WrittenStep::Rollback(ReleaseStep { release: self.release_key(), ..ReleaseStep::default() }));
     }
 
-    /// Adds the upgrade once more, to follow a rollback.
+    /// Adds the change under test once more, to follow a rollback.
     pub fn roll_forward(&mut self) {
         let change = self.roles.iter().find(|(_, role)| **role == StepRole::Change);
         if let Some(WrittenStep::Upgrade(step)) = change.map(|(index, _)| &self.scenario.steps[*index]) {

@@ -28,6 +28,7 @@ pub enum ActionProgress {
 }
 
 impl ActionProgress {
+    /// Classifies an action by its result, and by whether it `wrote` to Helm's storage.
     fn of(result: &Result<(), String>, wrote: bool) -> Self {
         match result {
             Ok(()) => Self::Fully,
@@ -52,7 +53,7 @@ impl ReleasePass<'_> {
             PassAction::RollBack(revision) => self.roll_back(revision, before)?,
             PassAction::Test => self.test()?,
             PassAction::Unlock => self.unlock(before)?,
-            // These two leave Ready as it is.
+            // An uninstall and a correction of drift leave Ready as it is.
             PassAction::Uninstall => return self.uninstall(REMEDIATED),
             PassAction::CorrectDrift => return drift::correct(self, drift).map(|()| ActionProgress::Fully),
         };
@@ -98,6 +99,7 @@ impl ReleasePass<'_> {
         Ok(ActionProgress::of(&result, wrote))
     }
 
+    /// Rolls the release back to `revision`, as a remediation.
     fn roll_back(&mut self, revision: u64, before: &HelmStorage) -> Result<ActionProgress> {
         let good =
             self.status.history.iter().find(|snapshot| snapshot.version == revision).cloned().unwrap_or_default();

@@ -129,6 +129,7 @@ fn wait_flag(release: &ReleasePass, disabled: Option<bool>) -> &'static str {
     }
 }
 
+/// What an action waits for beside its hooks.
 fn awaited(disable_wait: Option<bool>, disable_wait_for_jobs: Option<bool>) -> Awaited {
     Awaited { workloads: !on(disable_wait), jobs: !on(disable_wait_for_jobs) }
 }
@@ -150,6 +151,7 @@ fn is_server_side(mode: Option<ApplyMode>, stored: &Value) -> bool {
     }
 }
 
+/// The flag that limits how many revisions Helm keeps.
 fn history_limit(release: &ReleasePass) -> String {
     format!("--history-max={}", release.options.max_history.unwrap_or(FLUX_MAX_HISTORY))
 }

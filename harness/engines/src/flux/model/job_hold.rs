@@ -38,6 +38,7 @@ impl<'a> JobHold<'a> {
         Ok(())
     }
 
+    /// Merges `metadata` into a Job. The write is the harness's, so that no check takes it for the engine's.
     fn patch(&self, job: &Object, metadata: Value) -> Result<()> {
         let api = self.release.environment.cluster.api(Actor::Harness);
         // A Job that has gone needs no hold.

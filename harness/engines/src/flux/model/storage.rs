@@ -18,6 +18,7 @@ pub struct HelmStorage {
 }
 
 impl HelmStorage {
+    /// Reads the revisions of the release `name` in the pass's namespace.
     pub fn read(release: &ReleasePass, name: &str) -> Result<Self> {
         let revisions = stored_releases(&release.api, &release.namespace, name)?;
         Ok(Self { payload: revisions.last().map(StoredRelease::payload).transpose()?.unwrap_or_default(), revisions })

@@ -19,6 +19,7 @@ pub struct ResourceStatus<'a> {
     deployed_release: Value,
 }
 
+/// The name of the operator's finalizer.
 fn finalizer() -> String {
     format!("{PREFIX}uninstall-release")
 }

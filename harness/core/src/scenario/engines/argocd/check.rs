@@ -70,6 +70,7 @@ impl ArgoCdOptions {
     }
 }
 
+/// Checks the sync options, and that namespace metadata comes with `CreateNamespace=true`.
 fn check_policy(policy: &SyncPolicy) -> Result<(), Mistake> {
     let options = policy.sync_options.as_deref().unwrap_or_default();
     for (index, option) in options.iter().enumerate() {
@@ -100,6 +101,7 @@ fn one_of(what: &str, word: &str, known: &[&str]) -> Result<(), InputError> {
     if known.contains(&word) { Ok(()) } else { Err(InputError::unknown(what, word, known.iter().copied())) }
 }
 
+/// Checks that an `ignoreDifferences` rule names a kind and has valid JSON pointers.
 fn check_rule(rule: &IgnoreDifferences) -> Result<(), InputError> {
     if rule.kind.is_none() {
         return Err(InputError::new("this rule names no `kind`").help("use `kind: '*'` for every kind"));
@@ -112,6 +114,7 @@ fn check_rule(rule: &IgnoreDifferences) -> Result<(), InputError> {
     }
 }
 
+/// Checks a source's inline values, the paths of its files and its parameters.
 fn check_helm(helm: &SourceHelm) -> Result<(), Mistake> {
     let not_a_map = |_| ("values".to_string(), InputError::new("`values` is not the YAML text of one map"));
     helm.inline_values().map_err(not_a_map)?;
@@ -141,6 +144,7 @@ fn check_path(path: &str) -> Result<(), InputError> {
     Ok(())
 }
 
+/// Checks an annotation under `argocd.argoproj.io/`. Any other is accepted.
 fn check_annotation(name: &str, value: &str) -> Result<(), InputError> {
     match name.strip_prefix("argocd.argoproj.io/") {
         Some("compare-options") => {

@@ -23,7 +23,7 @@ pub struct Selector {
     pub namespace: Option<String>,
     /// A label selector, such as `app=web,tier in (a,b)`.
     pub label_selector: Option<String>,
-    /// The same for annotations.
+    /// A selector for annotations, written like a label selector.
     pub annotation_selector: Option<String>,
 }
 
@@ -86,6 +86,7 @@ struct Requirement<'a> {
 }
 
 impl<'a> Requirement<'a> {
+    /// Reads one term, such as `app=web`, `tier in (a,b)` or `!old`.
     fn parse(text: &'a str) -> Option<Self> {
         let (key, values, negated) = if let Some((head, list)) = text.split_once('(') {
             let (key, operator) =
