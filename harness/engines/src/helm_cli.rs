@@ -11,17 +11,17 @@ use driftsim_core::{
     recording::{Actor, DriftPromise, EngineFacts, EngineState, Outcome, Phase, StepKind},
     scenario::{Span, engines::HelmOptions},
 };
-use driftsim_host::process::{Command, Output, pause};
+use driftsim_host::{
+    clock::Wait,
+    process::{Command, Output, pause},
+};
 use serde_json::json;
 
 use crate::{
     Context, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal,
     helm::{Build, Helm, fail_pending, stored_releases},
+    timeout::EngineTimeout,
 };
-
-const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(60));
-/// Helm's own default, since a test does real work.
-const TEST_TIMEOUT: Span = Span(Duration::from_secs(300));
 
 struct HelmEngine {
     context: Context,
@@ -52,9 +52,9 @@ fn on(flag: Option<bool>) -> bool {
     flag == Some(true)
 }
 
-/// Helm's timeout holds for each hook and each wait, so a whole command may take several times as long.
-fn limit(options: &HelmOptions) -> Duration {
-    options.timeout.unwrap_or(DEFAULT_TIMEOUT).0 * 5 + Duration::from_secs(300)
+/// A release's `--timeout`, with `default` for a scenario that sets none.
+fn timeout(release: &Unit, default: Wait) -> EngineTimeout {
+    EngineTimeout::new(release.settings.helm.timeout.map(|span| span.0), default)
 }
 
 impl HelmEngine {
@@ -62,7 +62,7 @@ impl HelmEngine {
         let options = &release.settings.helm;
         (self.helm.command().args([verb, &release.name]))
             .flag("namespace", &release.namespace)
-            .flag("timeout", options.timeout.unwrap_or(DEFAULT_TIMEOUT).to_string())
+            .flag("timeout", Span(timeout(release, Wait::HelmWait).length()).to_string())
             .args(on(options.wait).then_some("--wait"))
             .args(on(options.no_hooks).then_some("--no-hooks"))
     }
@@ -134,18 +134,19 @@ impl HelmEngine {
         Ok(std::iter::once(program).chain(args.map(|arg| format!("--post-renderer-args={arg}"))).collect())
     }
 
-    fn run(&self, command: &Command, release: &Unit) -> Result<Outcome> {
+    fn run(&self, command: &Command, release: &Unit, timeout: EngineTimeout) -> Result<Outcome> {
         let cluster = &self.context.cluster;
         let options = &release.settings.helm;
         let awaited = Awaited { workloads: on(options.wait) || on(options.atomic), jobs: on(options.wait_for_jobs) };
         let mut watch = cluster.watch_for_stall(awaited);
+        let started = cluster.clock().now();
         let child = command.start()?;
         // A client may wait long for a dead server.
-        match child.wait_unless(limit(options), || cluster.ensure_running().and_then(|()| watch.poll()))? {
-            Ok(output) => self.outcome(&output),
+        match child.wait_unless(timeout.command_limit(), || cluster.ensure_running().and_then(|()| watch.poll()))? {
+            Ok(output) => timeout.vet(cluster, cluster.clock().since(started), self.outcome(&output)?),
             Err(message) => {
                 // On SIGTERM an install or upgrade fails as it does on a time-out, with its rollback if it is atomic.
-                child.terminate(limit(options));
+                child.terminate(timeout.command_limit());
                 fail_pending(cluster.api(Actor::Engine), &release.namespace, &release.name)?;
                 Ok(Outcome::Stalled { message })
             }
@@ -167,7 +168,7 @@ impl HelmEngine {
     }
 
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
-        let outcome = self.run(&self.command(delivery)?, &delivery.unit)?;
+        let outcome = self.run(&self.command(delivery)?, &delivery.unit, timeout(&delivery.unit, Wait::HelmWait))?;
         if outcome == Outcome::Succeeded
             && let Some(revision) = self.newest_revision(&delivery.unit)?
         {
@@ -179,14 +180,16 @@ impl HelmEngine {
     /// Starts a delivery and kills the engine once it has begun, unless it ends first.
     fn interrupt(&mut self, delivery: &Delivery, has_begun: HasBegun) -> Result<Outcome> {
         let child = self.command(delivery)?.start()?;
-        let deadline = std::time::Instant::now() + limit(&delivery.unit.settings.helm);
-        while !child.has_exited() && std::time::Instant::now() < deadline {
+        let cluster = &self.context.cluster;
+        let timeout = timeout(&delivery.unit, Wait::HelmWait);
+        let timer = cluster.clock().start_for(timeout.command_limit());
+        while !child.has_exited() && !timer.has_expired() {
             if has_begun() {
                 return Ok(Outcome::Interrupted);
             }
             pause(Duration::from_millis(1))?;
         }
-        self.outcome(&child.wait(Duration::ZERO)?)
+        timeout.vet(cluster, timer.elapsed(), self.outcome(&child.wait(Duration::ZERO)?)?)
     }
 }
 
@@ -235,10 +238,9 @@ impl Engine for HelmEngine {
     }
 
     fn test(&mut self, release: &Unit) -> Result<Outcome> {
-        let mut release = release.clone();
-        let timeout = *release.settings.helm.timeout.get_or_insert(TEST_TIMEOUT);
+        let timeout = timeout(release, Wait::HelmTest);
         let command = self.helm.command().args(["test", &release.name]).flag("namespace", &release.namespace);
-        self.run(&command.flag("timeout", timeout.to_string()), &release)
+        self.run(&command.flag("timeout", Span(timeout.length()).to_string()), release, timeout)
     }
 
     fn remove(&mut self, release: &Unit, removal: Removal) -> Result<Outcome> {
@@ -248,7 +250,7 @@ impl Engine for HelmEngine {
         if self.newest_revision(release)?.is_none() {
             return Ok(Outcome::Succeeded);
         }
-        self.run(&self.base("uninstall", release), release)
+        self.run(&self.base("uninstall", release), release, timeout(release, Wait::HelmWait))
     }
 
     fn move_to(&mut self, spec: &EngineSpec) -> Result<bool> {

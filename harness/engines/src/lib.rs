@@ -17,6 +17,7 @@ mod helm_cli;
 mod helm_operator;
 mod repository;
 mod terraform;
+mod timeout;
 
 pub use catalog::{check, start};
 pub use contract::{Context, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal};

@@ -45,7 +45,7 @@ pub fn unhealthy(kustomization: &Object, live: &Snapshot) -> Vec<ObjectKey> {
     checked.into_iter().filter(|key| *key != kustomization.key() && !is_healthy(key)).collect()
 }
 
-fn is_current(object: &Object) -> bool {
+pub fn is_current(object: &Object) -> bool {
     let spec = &object["spec"];
     let status = &object["status"];
     let all_are = |wanted: &Value, fields: &[&str]| {

@@ -1,7 +1,5 @@
 //! One release: its custom resource, the operator that serves it, and single passes.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use driftsim_cluster::{
     Awaited,
@@ -11,6 +9,7 @@ use driftsim_core::{
     object::{Object, items, text},
     recording::Actor,
 };
+use driftsim_host::clock::Wait;
 use serde_json::{Value, json};
 
 use super::{
@@ -20,9 +19,11 @@ use super::{
     resource::{self, PassVerdict},
     setup::{OperatorHost, WatchEntry},
 };
-use crate::helm::{StoredRelease, stored_releases};
+use crate::{
+    helm::{StoredRelease, stored_releases},
+    timeout::EngineTimeout,
+};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const WRITE: Write = Write::by("driftsim");
 
 /// One release under helm-operator. Each has a kind and an operator of its own.
@@ -65,8 +66,9 @@ impl OperatorRelease {
         self.host.cluster.api(Actor::Engine)
     }
 
-    pub fn timeout(&self) -> Duration {
-        self.watch.options.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
+    /// How long driftsim waits for one pass or for an uninstall.
+    pub(super) fn timeout(&self) -> EngineTimeout {
+        EngineTimeout::new(self.watch.options.timeout.map(|timeout| timeout.0), Wait::OperatorPass)
     }
 
     /// Reads the release's custom resource, if it exists.
@@ -155,7 +157,7 @@ impl OperatorRelease {
         self.start()?;
         let mirror = self.host.cluster.mirror();
         let mut watch = self.host.cluster.watch_for_stall(Awaited::default());
-        let end = mirror.wait_for(self.timeout(), || {
+        let end = mirror.wait_for(self.timeout().length(), || {
             if let Some(message) = watch.poll()? {
                 return Ok(Some(PassEnd::Hanging(message)));
             }
@@ -177,7 +179,12 @@ impl OperatorRelease {
         match end {
             Some(PassEnd::Hanging(state)) => Ok(PassEnd::Hanging(self.hanging.insert(state).clone())),
             Some(end) => Ok(end),
-            None => Ok(PassEnd::Hanging(self.hanging.insert(self.last_state()?).clone())),
+            None => {
+                let state = self.last_state()?;
+                self.hanging = Some(state.clone());
+                self.timeout().require_obstacle(&self.host.cluster, &state, Some(&self.watch.resource))?;
+                Ok(PassEnd::Hanging(state))
+            }
         }
     }
 
@@ -204,7 +211,7 @@ impl OperatorRelease {
 
     /// Describes what a pass that has not ended is doing.
     pub fn last_state(&self) -> Result<String> {
-        let waited = format!("after {} s, helm-operator", self.timeout().as_secs());
+        let waited = format!("after {} s, helm-operator", self.timeout().length().as_secs());
         let Some(newest) = self.revisions()?.pop() else { return Ok(format!("{waited} has stored no revision")) };
         let payload = newest.payload()?;
         let running = items(&payload["hooks"]).iter().find(|hook| hook["last_run"]["phase"] == "Running");

@@ -1,10 +1,11 @@
 //! Starting and stopping an operator, real or modelled.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use driftsim_core::recording::Actor;
-use driftsim_host::process::{Child, Command};
+use driftsim_host::{
+    clock::Wait,
+    process::{Child, Command},
+};
 use serde_json::json;
 
 use super::{
@@ -13,9 +14,6 @@ use super::{
     resource,
     setup::{OperatorHost, WatchEntry},
 };
-
-/// How long a pass gets to finish when its operator is stopped. The real one gives up after 30 s.
-const GRACE: Duration = Duration::from_secs(30);
 
 /// A running operator. Dropping it kills it, as a crash would.
 pub enum Operator {
@@ -61,9 +59,10 @@ impl Operator {
 
     /// Stops the operator, but lets the pass in progress finish first, as the rollout of a new operator would.
     pub fn stop(self) {
+        let grace = Wait::OperatorStop.unscaled();
         match self {
-            Self::Real(child) => child.terminate(GRACE),
-            Self::Model(model) => model.stop(GRACE),
+            Self::Real(child) => child.terminate(grace),
+            Self::Model(model) => model.stop(grace),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Turns passes into what a step reports. The operator itself never says that it has finished or given up.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use driftsim_core::{
@@ -108,17 +108,20 @@ impl OperatorRelease {
         self.stop();
         let position = self.log.end();
         self.host.cluster.api(Actor::Engine).delete(&resource.key())??;
-        let started = Instant::now();
+        let timer = self.host.cluster.clock().start_for(self.timeout().length());
         while let Some(held) = self.resource()? {
             self.start()?;
             self.ensure_running()?;
             let excerpt = self.log.since(position)?;
             let errors = [excerpt.errors(log::UNINSTALL_FAILED), excerpt.errors(log::NO_MANAGER)].concat();
-            let is_late = started.elapsed() > self.timeout();
-            if errors.len() >= TRIES || is_late {
+            if errors.len() >= TRIES || timer.has_expired() {
                 let message = match errors.first() {
                     Some(error) => retrying("UninstallError", error),
-                    None => self.uninstall_state(&held)?,
+                    None => {
+                        let state = self.uninstall_state(&held)?;
+                        self.timeout().require_obstacle(&self.host.cluster, &state, Some(&self.watch.resource))?;
+                        state
+                    }
                 };
                 return Ok(Outcome::Stalled { message });
             }

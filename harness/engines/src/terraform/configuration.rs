@@ -1,16 +1,16 @@
 //! The Terraform files for one release.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
-use driftsim_core::{plan::Unit, scenario::engines::TerraformOptions, values::Values};
-use driftsim_host::sources::Chart;
+use driftsim_core::{plan::Unit, values::Values};
+use driftsim_host::{clock::Wait, sources::Chart};
 use serde_json::{Map, Value, json};
+
+use crate::timeout::EngineTimeout;
 
 /// The Helm provider's address. It is under a reserved domain, so that nothing could find the provider anywhere but in
 /// our plugin folder.
 pub const PROVIDER: &str = "driftsim.invalid/hashicorp/helm";
-
-const DEFAULT_TIMEOUT: u64 = 30;
 
 /// `helm_release`'s attributes, and the provider's one setting that changes what a plan sees.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,9 +20,12 @@ pub struct Configuration {
     compares_manifests: bool,
 }
 
-/// In seconds.
-pub fn timeout(options: &TerraformOptions) -> u64 {
-    options.timeout.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0)
+/// The `timeout` of a unit's `helm_release`.
+pub fn timeout(unit: &Unit) -> EngineTimeout {
+    EngineTimeout::new(
+        unit.settings.terraform.timeout.map(|seconds| Duration::from_secs(seconds.0)),
+        Wait::TerraformWait,
+    )
 }
 
 impl Configuration {
@@ -39,7 +42,7 @@ impl Configuration {
             ("version", json!(chart.info.version)),
             ("values", json!(values.files())),
             ("set", if set.is_empty() { Value::Null } else { set.into() }),
-            ("timeout", json!(timeout(options))),
+            ("timeout", json!(timeout(unit).length().as_secs())),
         ];
         let mut attributes = json!(options).as_object().cloned().unwrap_or_default();
         attributes.extend(ours.map(|(name, value)| (name.into(), value)));

@@ -12,7 +12,7 @@ use driftsim_core::{
     recording::{Actor, DriftPromise, EngineFacts, EngineState, Outcome, Phase},
 };
 use driftsim_host::{
-    process::{Output, pause},
+    process::{Command, Output, pause},
     sources::Chart,
 };
 
@@ -87,7 +87,7 @@ impl Terraform {
             PlanResult::Empty => (Phase::Settled, "the plan is empty".into(), Vec::new()),
             PlanResult::Failed(error) => (Phase::Failed, format!("the plan failed: {error}"), Vec::new()),
             PlanResult::Changes(planned) => {
-                let (phase, end) = match self.tofu.error(&self.tofu.apply_plan(release).output(limit(release))?)? {
+                let (phase, end) = match self.run(&self.tofu.apply_plan(release), release)?.failure() {
                     None => (Phase::Acted, "was applied".into()),
                     Some(error) => (Phase::Differs, format!("failed to apply: {error}")),
                 };
@@ -97,8 +97,21 @@ impl Terraform {
         Ok(EngineState { unit: release.name.clone(), phase, summary, differing })
     }
 
+    /// Runs a tofu command on a release to its end.
+    fn run(&self, command: &Command, release: &Unit) -> Result<Outcome> {
+        let started = self.context.cluster.clock().now();
+        self.vet(release, started, self.outcome(&command.output(limit(release))?)?)
+    }
+
+    /// Logs a finished tofu command, and turns what the provider refused into a failure.
     fn outcome(&self, output: &Output) -> Result<Outcome> {
         Ok(self.tofu.error(output)?.map_or(Outcome::Succeeded, |message| Outcome::Failed { message }))
+    }
+
+    /// Passes on the outcome of a command that began at `started`, unless it failed by driftsim's timeout alone.
+    fn vet(&self, release: &Unit, started: Instant, outcome: Outcome) -> Result<Outcome> {
+        let cluster = &self.context.cluster;
+        configuration::timeout(release).vet(cluster, cluster.clock().since(started), outcome)
     }
 
     fn newest_revision(&self, release: &Unit) -> Result<Option<StoredRelease>> {
@@ -112,13 +125,17 @@ impl Terraform {
             release.name
         ));
         let options = &release.settings.terraform;
+        let started = self.context.cluster.clock().now();
         let output = (self.helm.command().args(["uninstall", &release.name]))
             .flag("namespace", &release.namespace)
-            .flag("timeout", format!("{}s", configuration::timeout(options)))
+            .flag("timeout", format!("{}s", configuration::timeout(release).length().as_secs()))
             .args((options.disable_webhooks == Some(true)).then_some("--no-hooks"))
             .output(limit(release))?;
         self.context.cluster.ensure_running()?;
-        Ok(if output.success() { Outcome::Succeeded } else { Outcome::Failed { message: Helm::error(&output) } })
+        if output.success() {
+            return Ok(Outcome::Succeeded);
+        }
+        self.vet(release, started, Outcome::Failed { message: Helm::error(&output) })
     }
 
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
@@ -128,10 +145,19 @@ impl Terraform {
         let options = &delivery.unit.settings.terraform;
         let awaited = Awaited { workloads: options.wait != Some(false), jobs: options.wait_for_jobs == Some(true) };
         let mut watch = cluster.watch_for_stall(awaited);
+        let mut has_stalled = false;
+        let started = cluster.clock().now();
         let child = self.tofu.apply(unit).start()?;
-        // The provider cannot be told to give up, and an atomic release must get its rollback.
-        match child.wait_unless(limit(unit), || Ok(watch.poll()?.filter(|_| options.atomic != Some(true))))? {
-            Ok(output) => self.outcome(&output),
+        let ended = child.wait_unless(limit(unit), || {
+            let stall = watch.poll()?;
+            has_stalled |= stall.is_some();
+            // The provider cannot be told to give up, and an atomic release must get its rollback.
+            Ok(stall.filter(|_| options.atomic != Some(true)))
+        })?;
+        match ended {
+            // The stall is on record and explains the timeout, even if the rollback has removed its cause.
+            Ok(output) if has_stalled => self.outcome(&output),
+            Ok(output) => self.vet(unit, started, self.outcome(&output)?),
             Err(message) => {
                 drop(child);
                 fail_pending(cluster.api(Actor::Engine), &unit.namespace, &unit.name)?;
@@ -144,14 +170,15 @@ impl Terraform {
     fn interrupt(&mut self, delivery: &Delivery, has_begun: HasBegun) -> Result<Outcome> {
         self.configure(delivery)?;
         let child = self.tofu.apply(&delivery.unit).start()?;
-        let started = Instant::now();
-        while !child.has_exited() && started.elapsed() < limit(&delivery.unit) {
+        let clock = self.context.cluster.clock();
+        let started = clock.now();
+        while !child.has_exited() && clock.since(started) < limit(&delivery.unit) {
             if has_begun() {
                 return Ok(Outcome::Interrupted);
             }
             pause(Duration::from_millis(1))?;
         }
-        self.outcome(&child.wait(Duration::ZERO)?)
+        self.vet(&delivery.unit, started, self.outcome(&child.wait(Duration::ZERO)?)?)
     }
 }
 
@@ -195,7 +222,7 @@ impl Engine for Terraform {
         if self.applied.remove(&release.name).is_none() {
             return Ok(Outcome::Succeeded);
         }
-        match self.outcome(&self.tofu.destroy(release).output(limit(release))?)? {
+        match self.run(&self.tofu.destroy(release), release)? {
             Outcome::Succeeded if self.newest_revision(release)?.is_some() => self.remove_stray(release),
             outcome => Ok(outcome),
         }

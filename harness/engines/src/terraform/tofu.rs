@@ -40,9 +40,9 @@ pub enum PlanResult {
     Failed(String),
 }
 
-/// The timeout holds for each hook and each wait, so a whole command may take several times as long.
+/// The deadline for one tofu command on a release.
 pub fn limit(release: &Unit) -> Duration {
-    Duration::from_secs(configuration::timeout(&release.settings.terraform) * 5 + 300)
+    configuration::timeout(release).command_limit()
 }
 
 /// This machine's operating system and architecture as Go names them, such as `linux_amd64`.

@@ -212,5 +212,25 @@ waits! {
 
     // The models of Flux and of the Helm operator.
 
+    /// A CRD that a model of Flux has applied becomes established, unless its names clash with another's.
+    CrdEstablished = deadline(secs(60)),
+    /// An object that a Kustomization's `force` has deleted is gone, unless a finalizer holds it.
+    ForcedDeletion = deadline(secs(60)),
+    /// A HelmChart gets its artifact within the pass that made it. Otherwise the next pass looks again.
+    ChartArtifact = deadline(secs(2)),
+    /// helm-operator ends a pass or an uninstall, unless the scenario sets a timeout.
+    OperatorPass = deadline(secs(60)),
+    /// helm-operator ends its pass after it was told to stop. Then it is killed, as the real one gives up then too.
+    OperatorStop = deadline(secs(30)),
+
     // Helm's command line and Terraform.
+
+    /// Each hook and each wait of a helm command ends, unless the scenario sets a timeout.
+    HelmWait = deadline(secs(60)),
+    /// `helm test` ends, unless the scenario sets a timeout. This is Helm's own default, since a test does real work.
+    HelmTest = deadline(secs(300)),
+    /// Each hook and each wait of Terraform's Helm provider ends, unless the scenario sets a timeout.
+    TerraformWait = deadline(secs(30)),
+    /// A helm or tofu command does all that it has to beside its hooks and waits.
+    CommandWork = deadline(secs(300)),
 }

@@ -4,20 +4,18 @@ use std::{
     fs,
     io::Read,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use driftsim_cluster::api::Reply;
 use driftsim_core::{object::Object, scenario::engines::flux::CrdPolicy, values::merge, yaml};
+use driftsim_host::clock::Wait;
 use flate2::read::GzDecoder;
 
 use super::{
     release::{AS_HELM, ReleasePass},
     target::ReleaseTarget,
 };
-
-const LIMIT: Duration = Duration::from_secs(60);
 
 /// Applies the chart's CRDs as `policy` says, and waits until they are established. The inner error is the chart's
 /// fault.
@@ -43,8 +41,14 @@ pub fn apply(
     let mirror = release.environment.cluster.mirror();
     let pending =
         || crds.iter().find(|crd| !mirror.get(&crd.key()).is_some_and(|live| live.condition_is_true("Established")));
-    mirror.wait_for(LIMIT, || release.stop.check().map(|()| pending().is_none().then_some(())))?;
-    pending().map_or(Ok(Ok(())), |crd| failed(format!("{} was not established in {LIMIT:?}", crd.key())))
+    let limit = release.environment.cluster.clock().duration(Wait::CrdEstablished);
+    mirror.wait_for(limit, || release.stop.check().map(|()| pending().is_none().then_some(())))?;
+    let Some(key) = pending().map(Object::key) else { return Ok(Ok(())) };
+    let message = format!("{key} was not established in {limit:?}");
+    let has_clash = |live: Object| live.condition("NamesAccepted").is_some_and(|names| names["status"] == "False");
+    // Without a clash of names, the API server is only slow, and that is not the chart's fault.
+    ensure!(mirror.get(&key).is_some_and(has_clash), message);
+    failed(message)
 }
 
 /// Writes one CRD with the release's origin labels. Without server-side apply, an existing CRD is overwritten only if

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use driftsim_cluster::Stop;
 use driftsim_core::object::{Object, ObjectKey, text};
+use driftsim_host::clock::Wait;
 use serde_json::json;
 
 use super::{
@@ -27,8 +28,6 @@ use crate::flux::{
 const FINALIZER: &str = "finalizers.fluxcd.io";
 /// How soon a pass is repeated that waits for a dependency or for its chart.
 const AWAIT: Requeue = Requeue::Await(Duration::from_millis(500));
-/// How long a pass waits for its chart's artifact before it leaves that to the next pass.
-const SOURCE_WAIT: Duration = Duration::from_secs(2);
 
 /// Makes one pass over a HelmRelease, and returns when the next is due.
 pub fn run(environment: &ModelEnvironment, stop: &Stop, object: Object) -> Result<Requeue> {
@@ -174,8 +173,8 @@ impl ReleasePass<'_> {
                 && is_observed(live)
                 && live.resource_version() >= chart.resource_version()
         };
-        let built =
-            mirror.wait_for(SOURCE_WAIT, || self.stop.check().map(|()| mirror.get(&chart.key()).filter(current)))?;
+        let limit = self.environment.cluster.clock().duration(Wait::ChartArtifact);
+        let built = mirror.wait_for(limit, || self.stop.check().map(|()| mirror.get(&chart.key()).filter(current)))?;
         Ok(built.filter(|built| built["status"]["artifact"]["path"].is_string()))
     }
 

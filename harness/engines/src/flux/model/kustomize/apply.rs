@@ -1,8 +1,8 @@
 //! How kustomize-controller applies and deletes. The inner errors are the API server's.
 
-use std::{panic::resume_unwind, thread, time::Duration};
+use std::{panic::resume_unwind, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use driftsim_cluster::{
     Stop,
     api::{Api, Refusal},
@@ -14,6 +14,7 @@ use driftsim_core::{
     recording::{Actor, unit_name},
     values::merge,
 };
+use driftsim_host::clock::Wait;
 use serde_json::{Value, json};
 
 use super::{WRITE, in_sync::InSyncCache, normalize};
@@ -22,7 +23,6 @@ use crate::flux::{
     objects::{KUSTOMIZE_GROUP, says},
 };
 
-const LIMIT: Duration = Duration::from_secs(60);
 /// How many dry runs kustomize-controller makes at once.
 const CONCURRENT_SSA: usize = 4;
 /// The order in which Flux applies kinds. A kind that is not listed takes the place of the empty name.
@@ -149,7 +149,8 @@ impl<'a> Applier<'a> {
             let is_served =
                 |crd: &Object| mirror.get(&crd.key()).is_some_and(|live| live.condition_is_true("Established"));
             let crds = || due.iter().filter(|object| object.key().is_crd());
-            mirror.wait_for(LIMIT, || self.stop.check().map(|()| crds().all(is_served).then_some(())))?;
+            let limit = self.environment.cluster.clock().duration(Wait::CrdEstablished);
+            mirror.wait_for(limit, || self.stop.check().map(|()| crds().all(is_served).then_some(())))?;
             if crds().next().is_some() {
                 self.environment.cluster.await_served(&self.api, &Vec::from_iter(crds().cloned()))?;
             }
@@ -219,10 +220,7 @@ impl<'a> Applier<'a> {
             (Ok(result), Some(live)) if edits(&live, &result).is_empty() => Ok(ApplyPlan::skip(wanted)),
             (Ok(_), _) => Ok(ApplyPlan::apply(wanted)),
             (Err(refusal), Some(live)) if forces && is_about_immutability(&refusal) => {
-                let mirror = self.environment.cluster.mirror();
-                let _ = self.api.delete(&live.key())?;
-                let is_gone = || mirror.get(&live.key()).is_none_or(|current| current.uid() != live.uid());
-                mirror.wait_for(LIMIT, || self.stop.check().map(|()| is_gone().then_some(())))?;
+                self.delete_for_replacement(&live)?;
                 self.api
                     .apply(&wanted, true, WRITE.dry_run())?
                     .map(|_| ApplyPlan::apply(wanted))
@@ -230,6 +228,20 @@ impl<'a> Applier<'a> {
             }
             (Err(refusal), _) => Err(refusal.message),
         })
+    }
+
+    /// Deletes an object that `force` replaces, and waits until it is gone. If a refusal or a finalizer keeps it, the
+    /// next dry run reports that. If it is only slow to go, the trial is inconclusive.
+    fn delete_for_replacement(&self, live: &Object) -> Result<()> {
+        let cluster = &self.environment.cluster;
+        let key = live.key();
+        let is_refused = self.api.delete(&key)?.is_err();
+        let remaining = || cluster.mirror().get(&key).filter(|current| current.uid() == live.uid());
+        let limit = cluster.clock().duration(Wait::ForcedDeletion);
+        cluster.mirror().wait_for(limit, || self.stop.check().map(|()| remaining().is_none().then_some(())))?;
+        let is_gone_or_held = remaining().is_none_or(|current| current.finalizers().next().is_some());
+        ensure!(is_refused || is_gone_or_held, "{key} was deleted, but was still there after {limit:?}");
+        Ok(())
     }
 
     /// Deletes objects in reverse order, and returns the first refusal. An object is spared if another Kustomization
