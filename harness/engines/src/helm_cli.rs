@@ -23,6 +23,7 @@ use crate::{
     timeout::EngineTimeout,
 };
 
+/// The `helm` engine. It runs one command for each step, and does nothing between steps.
 struct HelmEngine {
     context: Context,
     helm: Helm,
@@ -30,6 +31,7 @@ struct HelmEngine {
     revisions: BTreeMap<String, u64>,
 }
 
+/// Refuses a plan that asks for a flag which the chosen Helm does not have.
 pub(crate) fn check(plan: &Plan, engine: &EngineSpec) -> Result<(), InputError> {
     let too_old =
         engine.helm.as_deref().filter(|version| ["3.14", "3.15", "3.16"].iter().any(|old| version_fits(old, version)));
@@ -48,8 +50,14 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
     Ok(Box::new(HelmEngine { context, helm, revisions: BTreeMap::new() }))
 }
 
+/// Whether an optional flag is switched on.
 fn on(flag: Option<bool>) -> bool {
     flag == Some(true)
+}
+
+/// Whether the options say what an upgrade does with the previous values.
+fn has_values_mode(options: &HelmOptions) -> bool {
+    [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on)
 }
 
 /// A release's `--timeout`, with `default` for a scenario that sets none.
@@ -58,6 +66,7 @@ fn timeout(release: &Unit, default: Wait) -> EngineTimeout {
 }
 
 impl HelmEngine {
+    /// The part of a helm command that install, upgrade, rollback and uninstall share.
     fn base(&self, verb: &str, release: &Unit) -> Command {
         let options = &release.settings.helm;
         (self.helm.command().args([verb, &release.name]))
@@ -67,6 +76,7 @@ impl HelmEngine {
             .args(on(options.no_hooks).then_some("--no-hooks"))
     }
 
+    /// The `helm install`, `helm upgrade` or `helm rollback` command for a delivery.
     fn command(&self, delivery: &Delivery) -> Result<Command> {
         let options = &delivery.unit.settings.helm;
         let v4 = self.helm.is_v4();
@@ -103,8 +113,7 @@ impl HelmEngine {
         }
         let (chart, source) = self.context.chart(delivery)?;
         let command = command.arg(&chart.dir).args(self.post_renderer(options)?);
-        let own_mode = upgrades
-            && [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on);
+        let own_mode = upgrades && has_values_mode(options);
         if own_mode && !source.gives_values {
             return Ok(command);
         }
@@ -134,6 +143,7 @@ impl HelmEngine {
         Ok(std::iter::once(program).chain(args.map(|arg| format!("--post-renderer-args={arg}"))).collect())
     }
 
+    /// Runs a helm command until it ends or its wait can only time out.
     fn run(&self, command: &Command, release: &Unit, timeout: EngineTimeout) -> Result<Outcome> {
         let cluster = &self.context.cluster;
         let options = &release.settings.helm;
@@ -162,11 +172,13 @@ impl HelmEngine {
         Ok(Outcome::Failed { message: Helm::error(output) })
     }
 
+    /// The number of the release's newest stored revision, if it has any.
     fn newest_revision(&self, release: &Unit) -> Result<Option<u64>> {
         let stored = stored_releases(self.context.cluster.api(Actor::Harness), &release.namespace, &release.name)?;
         Ok(stored.last().map(|stored| stored.revision))
     }
 
+    /// Runs a delivery, and remembers the revision that it left.
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
         let outcome = self.run(&self.command(delivery)?, &delivery.unit, timeout(&delivery.unit, Wait::HelmWait))?;
         if outcome == Outcome::Succeeded
@@ -196,17 +208,17 @@ impl HelmEngine {
 impl Engine for HelmEngine {
     fn describe(&self) -> Description {
         let mut options = self.context.plan.deliveries().map(|delivery| &delivery.unit.settings.helm);
-        let ignored = !self.helm.is_v4() && options.any(|options| on(options.server_side));
+        let mut remarks = Vec::new();
+        if !self.helm.is_v4() && options.any(|options| on(options.server_side)) {
+            remarks.push("Helm 3 has no server-side apply, so `serverSide` had no effect.".into());
+        }
         Description {
             facts: EngineFacts::HELM,
             passes: Vec::new(),
             helm_version: Some(self.helm.program.version.clone()),
             programs: [("helm".into(), self.helm.program.version.clone())].into(),
             simulated: Vec::new(),
-            remarks: ignored
-                .then(|| "Helm 3 has no server-side apply, so `serverSide` had no effect.".into())
-                .into_iter()
-                .collect(),
+            remarks,
         }
     }
 
@@ -215,9 +227,11 @@ impl Engine for HelmEngine {
         let mut template = self.context.template(&self.helm, delivery)?;
         template.skip_crds = on(options.skip_crds);
         template.args = self.post_renderer(options)?;
-        template.args.extend(on(options.no_hooks).then(|| "--no-hooks".into()));
+        if on(options.no_hooks) {
+            template.args.push("--no-hooks".into());
+        }
         // Under a reuse mode, the values in force are those that Helm stored.
-        if [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on) {
+        if has_values_mode(options) {
             let stored =
                 stored_releases(self.context.cluster.api(Actor::Harness), &template.namespace, &template.release)?;
             if let Some(stored) =

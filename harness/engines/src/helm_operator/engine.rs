@@ -1,3 +1,6 @@
+//! The `helm-operator` engine: turns each step into a change to a release's custom resource and to its operator's
+//! chart.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result};
@@ -24,13 +27,16 @@ use crate::{
 const HOW_TO_GET: &str =
     "put the `helm-operator` program of an operator-sdk release on PATH, or name it in DRIFTSIM_HELM_OPERATOR";
 
+/// The `helm-operator` engine, with one operator for each release.
 struct HelmOperator {
     context: Context,
     host: OperatorHost,
     releases: BTreeMap<String, OperatorRelease>,
+    /// What the report should say about the ways in which driftsim helped the operator.
     remarks: BTreeSet<String>,
 }
 
+/// Chooses between the real operator and the model, and defines the kind of each release in the plan.
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
     let real = match context.controllers {
         ControllerChoice::Model => None,
@@ -52,6 +58,7 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 }
 
 impl HelmOperator {
+    /// The entry of `watches.yaml` that serves a delivery's chart.
     fn watch(&self, delivery: &Delivery) -> Result<WatchEntry> {
         let release = &delivery.unit;
         let (chart, _) = self.context.chart(delivery)?;
@@ -89,7 +96,8 @@ impl HelmOperator {
     }
 
     /// Stops an operator that goes in circles until it is next asked, so that the cluster can settle and be recorded.
-    /// Only `wait` and `run` steps give it time to get somewhere by itself; with those it keeps running.
+    /// In a scenario with `wait` or `run` steps it keeps running, because those give it time to get somewhere by
+    /// itself.
     fn hold(&mut self, release: &Unit) -> Result<()> {
         if !self.context.plan.steps.iter().any(|step| matches!(step.kind, StepKind::Wait | StepKind::Run)) {
             self.installation(release)?.stop();
@@ -97,6 +105,7 @@ impl HelmOperator {
         Ok(())
     }
 
+    /// Forces one pass over a release, and holds its operator if that has not come to rest.
     fn pass(&mut self, release: &Unit) -> Result<EngineState> {
         let (state, rests) = self.installation(release)?.reconcile()?;
         if !rests {
@@ -120,6 +129,7 @@ impl HelmOperator {
         Ok(watches.into_iter().find(|watch| name == watch.chart_name))
     }
 
+    /// Hands a delivery to the operator, and follows its passes until the delivery has an outcome.
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
         let changes = self.set(delivery)?;
         let installation = self.installation(&delivery.unit)?;
@@ -153,13 +163,17 @@ impl Engine for HelmOperator {
     fn describe(&self) -> Description {
         let (name, program) =
             self.host.real.as_ref().map_or(("helm", &self.host.helm.program), |real| ("helm-operator", real));
-        let detail = format!("a model of version 1.42 drove the real Helm 3; for the real one, {HOW_TO_GET}");
+        let mut simulated = Vec::new();
+        if self.host.real.is_none() {
+            let detail = format!("a model of version 1.42 drove the real Helm 3; for the real one, {HOW_TO_GET}");
+            simulated.push(Simulated::new("helm-operator", detail));
+        }
         Description {
             facts: FACTS,
             passes: vec![ForcedPass::PLAIN],
             helm_version: Some(self.host.helm.program.version.clone()),
             programs: [(name.into(), program.version.clone())].into(),
-            simulated: self.host.real.is_none().then(|| Simulated::new("helm-operator", detail)).into_iter().collect(),
+            simulated,
             remarks: self.remarks.iter().cloned().collect(),
         }
     }
@@ -174,7 +188,7 @@ impl Engine for HelmOperator {
         template.values = values::in_force(template.values.tree(), options)?;
         // The pass after an install renders the chart as an upgrade, and delivers that if it differs.
         template.is_upgrade = true;
-        // It is this rendering, the dry run, whose instability makes the operator loop.
+        // The operator loops if its dry run is unstable, so the chart is rendered as that dry run renders it.
         template.lookups = options.dry_run_option == Some(DryRunOption::Server);
         Ok(vec![PreparedUnit::release(vec![Build::Helm(template)])])
     }

@@ -1,3 +1,5 @@
+//! The `terraform` engine: turns each step into a configuration, and applies or destroys it.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -25,16 +27,18 @@ use crate::{
     helm::{Build, Helm, StoredRelease, fail_pending, stored_releases},
 };
 
+/// The `terraform` engine.
 struct Terraform {
     context: Context,
     tofu: Tofu,
-    /// The provider has Helm 3 built in.
+    /// Helm 3, which the provider has built in. It renders the chart for the checks.
     helm: Helm,
+    /// The configuration that was last written for each release, by the release's name.
     applied: BTreeMap<String, ConfiguredRelease>,
     remarks: BTreeSet<String>,
 }
 
-/// What a release's folder holds.
+/// What a release's folder was last configured with.
 struct ConfiguredRelease {
     configuration: Configuration,
     chart: Arc<Chart>,
@@ -49,6 +53,7 @@ pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
 }
 
 impl Terraform {
+    /// Writes a delivery's configuration, with a remark wherever driftsim makes it do more than a user's would.
     fn configure(&mut self, delivery: &Delivery) -> Result<()> {
         let release = &delivery.unit;
         let (chart, source) = self.context.chart(delivery)?;
@@ -65,9 +70,9 @@ impl Terraform {
             ));
         }
         if previous.is_some_and(|old| {
-            let was = &old.chart.info;
-            let is = &chart.info;
-            was.name == is.name && was.digest != is.digest && old.configuration.looks_like(&configuration)
+            old.chart.info.name == chart.info.name
+                && old.chart.info.digest != chart.info.digest
+                && old.configuration.looks_like(&configuration)
         }) {
             self.remarks.insert(format!(
                 "The chart of step `{}` changed but its version stayed {}, so Terraform by itself would not have upgraded; driftsim gave it a new path.",
@@ -82,6 +87,7 @@ impl Terraform {
         Ok(())
     }
 
+    /// Makes a plan for a release, and applies it unless it is empty.
     fn pass(&mut self, release: &Unit) -> Result<EngineState> {
         let (phase, summary, differing) = match self.tofu.plan(release)? {
             PlanResult::Empty => (Phase::Settled, "the plan is empty".into(), Vec::new()),
@@ -118,7 +124,8 @@ impl Terraform {
         Ok(stored_releases(self.context.cluster.api(Actor::Harness), &release.namespace, &release.name)?.pop())
     }
 
-    /// The provider leaves a release whose install failed out of the state, where no destroy can reach it.
+    /// Uninstalls with Helm a release whose install failed. The provider leaves such a release out of the state, where
+    /// no destroy can reach it.
     fn remove_stray(&mut self, release: &Unit) -> Result<Outcome> {
         self.remarks.insert(format!(
             "Release `{}` failed to install and so is not in Terraform's state; driftsim removed it with `helm uninstall`.",
@@ -138,6 +145,7 @@ impl Terraform {
         self.vet(release, started, Outcome::Failed { message: Helm::error(&output) })
     }
 
+    /// Configures a delivery and applies it, until tofu ends or its wait can only time out.
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
         self.configure(delivery)?;
         let cluster = &self.context.cluster;
@@ -199,7 +207,9 @@ impl Engine for Terraform {
         let options = &delivery.unit.settings.terraform;
         let mut template = self.context.template(&self.helm, delivery)?;
         template.skip_crds = options.skip_crds == Some(true);
-        template.args.extend((options.disable_webhooks == Some(true)).then(|| "--no-hooks".into()));
+        if options.disable_webhooks == Some(true) {
+            template.args.push("--no-hooks".into());
+        }
         let reuses = options.reuse_values == Some(true) || options.reset_values == Some(false);
         if reuses && let Some(stored) = self.newest_revision(&delivery.unit)? {
             template.values = template.values.rebased(stored.config()?);
