@@ -7,7 +7,8 @@ use crate::history::History;
 pub struct Check {
     /// One line, for lists.
     pub summary: &'static str,
-    /// Markdown without a title, with `###` headings: what it reports, why that hurts, a bad and a good example, its limits.
+    /// Markdown without a title, with `###` headings: what it reports, why that hurts, a bad and a good example, its
+    /// limits.
     pub explanation: &'static str,
     pub run: fn(&History, &mut Judgement),
 }

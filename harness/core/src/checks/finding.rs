@@ -83,7 +83,8 @@ pub struct Finding {
 pub struct Remedies {
     /// The remedy for whoever writes the chart or the manifests.
     pub author: Option<String>,
-    /// The remedy for whoever deploys the chart or the manifests and cannot change them, in the terms of the step's engine.
+    /// The remedy for whoever deploys the chart or the manifests and cannot change them, in the terms of the step's
+    /// engine.
     pub deployer: Option<String>,
 }
 

@@ -83,7 +83,8 @@ fn serving<'a>(service: &Object, pods: &BTreeMap<&'a ObjectKey, &Object>) -> BTr
     pods.iter().filter(|(_, pod)| serves(service, pod)).map(|(key, _)| *key).collect()
 }
 
-/// Whether a ready pod is an endpoint of the Service. It is left out of a port whose `targetPort` is a name that it lacks.
+/// Whether a ready pod is an endpoint of the Service. It is left out of a port whose `targetPort` is a name that it
+/// lacks.
 fn serves(service: &Object, pod: &Object) -> bool {
     let has_port = |name: &str| pod.as_pod().has_port_named(name);
     let mut ports = service.as_service().ports();

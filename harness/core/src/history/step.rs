@@ -69,7 +69,8 @@ pub struct Step<'r> {
     pub engine_states: Vec<(u32, &'r EngineState)>,
     /// The forced passes, each with whether it came with a new commit.
     pub rounds: Vec<(u32, bool)>,
-    /// The units that the step acts on: all that its source defines, or else its one release. A user's own step has none.
+    /// The units that the step acts on: all that its source defines, or else its one release. A user's own step has
+    /// none.
     pub units: Vec<StepUnit<'r>>,
     pub drifts: Vec<&'r Drift>,
     pub probes: Vec<&'r Probe>,
@@ -113,8 +114,8 @@ impl<'r> Step<'r> {
         *self.outcome == Outcome::Succeeded
     }
 
-    /// What `release` asks for once this step is over: the objects of its last delivery that succeeded,
-    /// as Helm stored them or else as rendered, with `crds/`. `None` before its install and after a successful uninstall.
+    /// What `release` asks for once this step is over: the objects of its last delivery that succeeded, as Helm stored
+    /// them or else as rendered, with `crds/`. `None` before its install and after a successful uninstall.
     pub fn declared(&self, release: &str) -> Option<&BTreeMap<ObjectKey, &'r Declared>> {
         self.declarations.get(release).map(Arc::as_ref)
     }

@@ -47,7 +47,8 @@ impl<'r> Step<'r> {
         self.units.iter().find(|unit| unit.name == name)
     }
 
-    /// The name of the unit that declares an object of this step's source, in this or an earlier version of that source.
+    /// The name of the unit that declares an object of this step's source, in this or an earlier version of that
+    /// source.
     pub fn unit_of(&self, declared: &'r Declared) -> &'r str {
         self.declarer_of(declared).unit
     }

@@ -69,7 +69,8 @@ pub fn is_clusterwide_kind(group: &str, kind: &str) -> bool {
     is_named_clusterwide(kind) || (is_built_in_group(group) && CLUSTERWIDE.contains(&kind))
 }
 
-/// Whether a kind is named like `ClusterIssuer` or `GatewayClass`. A plain `Cluster` is mostly a database in a namespace.
+/// Whether a kind is named like `ClusterIssuer` or `GatewayClass`. A plain `Cluster` is mostly a database in a
+/// namespace.
 fn is_named_clusterwide(kind: &str) -> bool {
     (kind.starts_with("Cluster") && kind != "Cluster") || kind.ends_with("Class")
 }

@@ -90,7 +90,8 @@ impl FieldPath {
         value
     }
 
-    /// The place itself, with missing maps on the way created. `None` if a list item is missing or a scalar is in the way.
+    /// The place itself, with missing maps on the way created. `None` if a list item is missing or a scalar is in the
+    /// way.
     pub fn entry<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
         self.0.iter().try_fold(root, |value, segment| match segment {
             Segment::Key(key) => {

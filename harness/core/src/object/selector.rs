@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{items, text};
 
-/// Whether a selector with `matchLabels` and `matchExpressions` picks `labels`. An empty one picks all, an absent one none.
+/// Whether a selector with `matchLabels` and `matchExpressions` picks `labels`. An empty one picks all, an absent one
+/// none.
 pub fn picks(selector: &Value, labels: &Value) -> bool {
     selector.is_object()
         && selector["matchLabels"].as_object().into_iter().flatten().all(|(name, value)| labels[name] == *value)

@@ -28,7 +28,8 @@ pub enum Event {
     Kubernetes(KubernetesEvent),
     Manifest(Manifest),
     Revision(Revision),
-    /// What follows came after the step had settled, in this forced pass with unchanged input. The step's own action is round 0.
+    /// What follows came after the step had settled, in this forced pass with unchanged input. The step's own action is
+    /// round 0.
     Round {
         number: u32,
         new_commit: bool,
@@ -191,7 +192,8 @@ pub const CA_INJECTOR: &str = "driftsim-ca-injector";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub actor: Actor,
-    /// The field manager if the request named one, else the controller in its user agent, such as `generic-garbage-collector`.
+    /// The field manager if the request named one, else the controller in its user agent, such as
+    /// `generic-garbage-collector`.
     pub client: String,
     /// `create`, `update`, `patch`, `delete` or `deletecollection`.
     pub verb: String,

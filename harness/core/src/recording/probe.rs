@@ -13,7 +13,8 @@ use crate::object::{FieldPath, Object, ObjectKey};
 pub enum Probe {
     /// Asked after every step, for each CRD that has objects.
     Resources(Resources),
-    /// Asked after every step, for each admission webhook that nothing serves, if a write that it matches could be found.
+    /// Asked after every step, for each admission webhook that nothing serves, if a write that it matches could be
+    /// found.
     Webhook(WebhookWrite),
     /// Asked after an upgrade to another chart that succeeded, if the user sets values.
     Values(ValueEffects),
@@ -109,7 +110,8 @@ pub struct WebhookWrite {
     pub webhook: String,
     pub operation: Operation,
     pub object: ObjectKey,
-    /// The server's failure to call this very webhook. `None` if the write went through, as with `failurePolicy: Ignore`.
+    /// The server's failure to call this very webhook. `None` if the write went through, as with `failurePolicy:
+    /// Ignore`.
     pub refusal: Option<String>,
 }
 
@@ -137,7 +139,8 @@ pub struct Fresh {
     /// Each delivered object as the server would store it from its template alone: with defaults, in canonical form,
     /// without empty fields. CRDs, hooks and objects for which no dry run got through are left out.
     pub admitted: Vec<Object>,
-    /// The templates that come out differently, or only, when the chart is rendered as an install into an empty cluster.
+    /// The templates that come out differently, or only, when the chart is rendered as an install into an empty
+    /// cluster.
     pub on_install: Vec<Declared>,
     /// The objects that such an install does not render.
     pub upgrade_only: Vec<ObjectKey>,

@@ -8,7 +8,8 @@ use crate::object::views::{CrdVersionView, CrdView};
 /// A version that a CRD lacks: it is not served, and has no schema.
 const ABSENT: CrdVersionView<'static> = CrdVersionView(&Value::Null);
 
-/// The incompatible differences, each as a clause. `old` is the live CRD, whose status says which versions hold objects.
+/// The incompatible differences, each as a clause. `old` is the live CRD, whose status says which versions hold
+/// objects.
 pub(super) fn breaks(old: CrdView, new: CrdView) -> Vec<String> {
     let mut found = Vec::new();
     for (what, before, now) in [("scope", old.scope(), new.scope()), ("kind", old.kind(), new.kind())] {

@@ -123,7 +123,8 @@ fn resolved(before: &State, object: &Object, reference: &Reference) -> bool {
     same_field || (reference.target.key().is_some() && reference.target.resolves(before, object))
 }
 
-/// A Job or custom resource that names a missing Secret or ConfigMap other than to read it, and so may be what makes it.
+/// A Job or custom resource that names a missing Secret or ConfigMap other than to read it, and so may be what makes
+/// it.
 fn unrun_creator(history: &History, step: &Step, missing: &ObjectKey) -> Option<ObjectKey> {
     if history.fidelity() == Fidelity::RealPods || !matches!(missing.kind.as_str(), "Secret" | "ConfigMap") {
         return None;

@@ -30,7 +30,8 @@ pub(super) fn is_blocked(step: &Step) -> bool {
 pub(super) fn would_go<'r>(step: &Step<'r>, installed: &'r Declared) -> bool {
     let key = installed.object.key();
     let unit = step.unit_of(installed);
-    // A unit that did not fail has had its turn. Of several units, one that does not render is missing from the rendering.
+    // A unit that did not fail has had its turn. Of several units, one that does not render is missing from the
+    // rendering.
     let is_held_up = || {
         step.unit_named(unit).is_some_and(|unit| {
             let is_rendered = unit.definition.is_none()

@@ -48,7 +48,8 @@ fn lost_values<'r>(history: &History<'r>, step: &Step<'r>, release: &str, old: &
         let digest = text(value);
         let now = step.after.get(&key).map_or("", |secret| text(&secret.as_data().data()[name]));
         let generated = |step: &Step| is_generated(history, step, release, &key, &path);
-        // A controller that made a certificate makes another, but whatever it initialised with a password keeps the old one.
+        // A controller that made a certificate makes another, but whatever it initialised with a password keeps the old
+        // one.
         let by_controller = !is_tls(digest)
             && outside_writer(history, step, old, &path).is_some_and(|request| request.actor == Actor::Controller);
         let is_lost = match now {
@@ -98,7 +99,8 @@ fn is_tls(digest: &str) -> bool {
     matches!(SecretClass::of_digest(digest), Some(SecretClass::Certificate | SecretClass::PrivateKey))
 }
 
-/// Whether a certificate was replaced, and nothing but its key with it. Only its clients can tell whether that harms them.
+/// Whether a certificate was replaced, and nothing but its key with it. Only its clients can tell whether that harms
+/// them.
 fn is_renewal(lost: &[Lost]) -> bool {
     lost.iter().all(|value| value.replaced && is_tls(value.digest))
         && lost.iter().any(|value| SecretClass::of_digest(value.digest) == Some(SecretClass::Certificate))

@@ -17,7 +17,8 @@ const FOR_AUTHOR: &str = "Take the value from the chart's values or an existing 
 /// A field of a template that does not keep its value.
 pub(super) type Unstable<'r> = (&'r Declared, FieldPath);
 
-/// The unstable fields of the step's rendering, those of Secrets first, since checksums and CA bundles follow from them.
+/// The unstable fields of the step's rendering, those of Secrets first, since checksums and CA bundles follow from
+/// them.
 pub(super) fn rendered<'r>(step: &Step<'r>) -> Vec<Unstable<'r>> {
     let templates = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
     let mut fields: Vec<Unstable> = (templates.filter(|declared| declared.role != Role::Hook))
@@ -75,7 +76,8 @@ pub(super) fn finding(history: &History, step: &Step, told: &[Cause]) -> Option<
     Some(finding)
 }
 
-/// Whether Helm stored the same value in two revisions in a row, as it does when a `lookup` that our rendering missed finds it.
+/// Whether Helm stored the same value in two revisions in a row, as it does when a `lookup` that our rendering missed
+/// finds it.
 fn helm_keeps(history: &History, step: &Step, declared: &Declared, field: &FieldPath) -> bool {
     let value = |manifest: &Manifest| {
         let same = manifest.objects.iter().find(|own| own.object.key() == declared.object.key())?;

@@ -52,7 +52,8 @@ pub(super) fn only_waited(history: &History, step: &Step) -> bool {
     in_own_words && waited && !waiting::pending(history, step).iter().any(is_held)
 }
 
-/// The finding for a step that failed or stalled. `wait` and `assert` have a check of their own, and so have stuck pods.
+/// The finding for a step that failed or stalled. `wait` and `assert` have a check of their own, and so have stuck
+/// pods.
 pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     let said = step.outcome.failure().filter(|_| !matches!(step.kind, StepKind::Wait | StepKind::Assert))?;
     let is_awaited = |key: &ObjectKey| step.attempted().contains_key(key) || step.changes_to(key).next().is_some();

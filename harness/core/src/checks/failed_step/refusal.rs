@@ -78,7 +78,8 @@ fn refused_writes<'r>(step: &Step<'r>) -> Vec<(&'r ObjectKey, &'r str)> {
     refused.into_iter().collect()
 }
 
-/// An object of the stored release in a version that its CRD does not serve. Helm's uninstall fails on it without saying why.
+/// An object of the stored release in a version that its CRD does not serve. Helm's uninstall fails on it without
+/// saying why.
 fn unreadable(step: &Step) -> Option<ObjectKey> {
     let uninstalls = step.kind == StepKind::Uninstall && step.facts().stores_manifest;
     let stored = step.declared(step.unit.as_deref()?).filter(|_| uninstalls)?;

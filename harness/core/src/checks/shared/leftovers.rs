@@ -147,7 +147,8 @@ fn holds(step: &Step, object: &Object) -> bool {
     step.after.get(&object.key()).is_some_and(|held| held.uid() == object.uid())
 }
 
-/// Whether a failed delivery was about to add or drop `key`. Helm then loses track of it, and that step's finding says so.
+/// Whether a failed delivery was about to add or drop `key`. Helm then loses track of it, and that step's finding says
+/// so.
 fn follows_a_failure(history: &History, step: &Step, key: &ObjectKey) -> bool {
     let mut failed = history.steps[..step.index]
         .iter()

@@ -42,8 +42,8 @@ pub fn surviving_pods<'r>(step: &Step<'r>) -> Vec<(&'r Object, &'r Object)> {
     step.after.iter().filter(|(key, pod)| survives(key, pod)).map(|(_, pod)| (top(pod), *pod)).collect()
 }
 
-/// The units' own workloads that were stuck in the step, each with its template. One that has been so since a step of the
-/// user's counts only if this step waited for it in vain.
+/// The units' own workloads that were stuck in the step, each with its template. One that has been so since a step of
+/// the user's counts only if this step waited for it in vain.
 pub fn stuck_workloads<'r>(history: &History<'r>, step: &Step<'r>) -> Vec<(&'r Stuck, &'r Declared)> {
     let is_engines_doing = |stuck: &Stuck| {
         let since =

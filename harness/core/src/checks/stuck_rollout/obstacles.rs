@@ -60,7 +60,8 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
     unserved.fold(finding, |finding, (service, _)| finding.because(service, Topic::Backend))
 }
 
-/// The obstacle without the counts in a program's message, and without a pod's last warning, which may be any of several.
+/// The obstacle without the counts in a program's message, and without a pod's last warning, which may be any of
+/// several.
 fn fault(obstacle: &Obstacle) -> String {
     match obstacle {
         Obstacle::Refused { message } | Obstacle::Unschedulable { message } | Obstacle::Reported { message } => {

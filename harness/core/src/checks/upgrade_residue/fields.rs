@@ -58,8 +58,8 @@ pub(super) fn compare(history: &History, step: &Step, declared: &Declared, fresh
     residue
 }
 
-/// Whether an install leaves the field out, and the upgrade only copies the value that the cluster gave it then, such as
-/// a claim's volume or a Service's address. In `change`, `old` is from the install and `new` from the upgrade.
+/// Whether an install leaves the field out, and the upgrade only copies the value that the cluster gave it then, such
+/// as a claim's volume or a Service's address. In `change`, `old` is from the install and `new` from the upgrade.
 pub(super) fn is_filled_in(history: &History, step: &Step, key: &ObjectKey, change: &FieldChange) -> bool {
     let is_empty = |value: Option<&Value>| value.is_none_or(|value| value.is_null() || value == "");
     let filled_it = |earlier: &Step| {

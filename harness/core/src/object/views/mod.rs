@@ -1,8 +1,9 @@
 //! Typed, borrowed views of the JSON of Kubernetes objects, so that each key is spelt in one place.
 //!
-//! A view parses and copies nothing, and never fails: a field that is absent or has another type reads as empty, `false`
-//! or `None`. One malformed field of a rendered manifest therefore hides no other, and the API server's refusal of that
-//! manifest is a finding of its own. The cluster crate's `core_views` test holds every key against Kubernetes' own types.
+//! A view parses and copies nothing, and never fails: a field that is absent or has another type reads as empty,
+//! `false` or `None`. One malformed field of a rendered manifest therefore hides no other, and the API server's refusal
+//! of that manifest is a finding of its own. The cluster crate's `core_views` test holds every key against Kubernetes'
+//! own types.
 
 mod admission;
 mod crd;
