@@ -24,16 +24,16 @@ use crate::{
     api::Api,
     control_plane::{API_SERVER, Reuse},
     credentials::{AUDIT_LOG, actor_of, kubeconfig_name},
-    existing::Existing,
+    existing::ExistingCluster,
     garbage_collector::Resync,
-    kind::Kind,
-    local::Local,
+    kind::KindCluster,
+    local::LocalCluster,
     mirror::{Mirror, Snapshot},
     node,
     pods::{self, Pulls},
     provision::Provision,
     service_range::ServiceRange,
-    settle::{Environment, Settler},
+    settle::{SettleEnvironment, Settler},
     simulation::Simulation,
     worker::Worker,
 };
@@ -56,9 +56,9 @@ pub struct Cluster {
 }
 
 pub(crate) enum Backend {
-    Local(Box<Local>),
-    Kind(Kind),
-    Existing(Existing),
+    Local(Box<LocalCluster>),
+    Kind(KindCluster),
+    Existing(ExistingCluster),
 }
 
 impl Cluster {
@@ -73,22 +73,24 @@ impl Cluster {
     ) -> Result<Self> {
         let kubernetes = cell.first_kubernetes();
         Ok(match cell.cluster {
-            ClusterKind::Local => Self::new(Backend::of_local, Local::start(programs, kubernetes, services, reuse)?),
+            ClusterKind::Local => {
+                Self::new(Backend::of_local, LocalCluster::start(programs, kubernetes, services, reuse)?)
+            }
             ClusterKind::Kind => {
                 let node_image = provision.node_image.clone();
                 let images = &provision.load_image;
-                Self::new(Backend::Kind, Kind::start(programs, node_image, images, plan, kubernetes)?)
+                Self::new(Backend::Kind, KindCluster::start(programs, node_image, images, plan, kubernetes)?)
             }
             ClusterKind::Existing => {
                 let (kubeconfig, context) = provision.target()?;
-                Self::new(Backend::Existing, Existing::start(programs, kubeconfig, context, plan)?)
+                Self::new(Backend::Existing, ExistingCluster::start(programs, kubeconfig, context, plan)?)
             }
         })
     }
 
     /// A local cluster with the default range for Services.
     pub fn start(programs: &Programs, kubernetes: Option<&str>) -> Result<Self> {
-        Ok(Self::new(Backend::of_local, Local::start(programs, kubernetes, ServiceRange::default(), None)?))
+        Ok(Self::new(Backend::of_local, LocalCluster::start(programs, kubernetes, ServiceRange::default(), None)?))
     }
 
     fn new<B>(variant: fn(B) -> Backend, (backend, access): (B, Access)) -> Self {
@@ -112,8 +114,8 @@ impl Cluster {
                 node::reconcile(&simulation)
             }),
         ];
-        if let Some(stand_in) = backend.local().map(|local| local.stand_in.clone()) {
-            workers.push(Worker::on_change("the simulated CA injector", mirror, move || stand_in.inject()));
+        if let Some(webhooks) = backend.local().map(|local| local.webhooks.clone()) {
+            workers.push(Worker::on_change("the simulated CA injector", mirror, move || webhooks.inject()));
         }
         let admission = backend.local().map(|local| local.plane.admission.clone()).unwrap_or_default();
         Self { workers, backend, settler, admission, pulls, built_in, upgraded: Mutex::default(), access }
@@ -292,19 +294,19 @@ impl Cluster {
     }
 }
 
-impl Environment for Cluster {
+impl SettleEnvironment for Cluster {
     fn ensure_running(&self) -> Result<()> {
         self.ensure_running()
     }
 
     fn unwritten(&self, objects: &Snapshot) -> Vec<(Object, &'static str)> {
         let actions = node::actions(self.simulation(), objects).into_iter().map(|action| (action.object, action.state));
-        let uninjected = self.backend.local().into_iter().flat_map(|local| local.stand_in.awaiting_injection());
+        let uninjected = self.backend.local().into_iter().flat_map(|local| local.webhooks.awaiting_injection());
         actions.chain(uninjected.map(|object| (object, "has no usable caBundle"))).collect()
     }
 
-    fn hopeless(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
-        self.hopeless(objects, workloads)
+    fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
+        self.stuck_workloads(objects, workloads)
     }
 
     fn foreign_objects(&self) -> Vec<Object> {
@@ -317,11 +319,11 @@ impl Environment for Cluster {
 }
 
 impl Backend {
-    fn of_local(local: Local) -> Self {
+    fn of_local(local: LocalCluster) -> Self {
         Self::Local(local.into())
     }
 
-    pub(crate) fn local(&self) -> Option<&Local> {
+    pub(crate) fn local(&self) -> Option<&LocalCluster> {
         match self {
             Self::Local(local) => Some(local),
             _ => None,

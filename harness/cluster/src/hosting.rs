@@ -45,16 +45,16 @@ impl Cluster {
 
     /// Passes the API server's calls to this controller's pods on to a loopback port.
     pub fn route_webhooks(&self, controller: &Controller, port: u16) {
-        self.backend.local().inspect(|local| local.stand_in.route(controller, port));
+        self.backend.local().inspect(|local| local.webhooks.route(controller, port));
     }
 
     /// Whether a webhook or an APIService names a Service that selects this pod.
     pub fn is_called(&self, pod: &Object) -> bool {
-        self.backend.local().is_some_and(|local| local.stand_in.is_called(pod))
+        self.backend.local().is_some_and(|local| local.webhooks.is_called(pod))
     }
 
     /// Keeps the simulated CA injector off every `caBundle` that this field manager writes.
     pub fn respect_bundles_of(&self, manager: &str) {
-        self.backend.local().inspect(|local| local.stand_in.respect(manager));
+        self.backend.local().inspect(|local| local.webhooks.respect(manager));
     }
 }

@@ -1,6 +1,6 @@
 //! The three kinds of cluster behind one [`Cluster`].
 //!
-//! On a `local` one no pod runs: `node` reports what a kubelet would, and `stand_in` answers for the webhooks
+//! On a `local` one no pod runs: `node` reports what a kubelet would, and `webhooks` answers for the webhooks
 //! that pods would serve. On `kind` and `existing` ones `pods` follows the real thing. `settle` tells when any
 //! of them is at rest.
 //!
@@ -37,11 +37,11 @@ mod service_range;
 mod settle;
 mod simulation;
 mod stall;
-mod stand_in;
 mod state_file;
 mod tls_server;
 mod upgrade;
 mod view;
+mod webhooks;
 mod worker;
 
 pub use admission::is_canary;
@@ -50,10 +50,10 @@ pub use control_plane::{Pool, Reuse};
 pub use handle::Cluster;
 pub use leftovers::sweep;
 pub use needs::ExpectedObjects;
+pub use needs::STAND_IN;
 pub use objects::pods_of;
 pub use provision::Provision;
 pub use service_range::ServiceRange;
-pub use simulation::STAND_IN;
 pub use stall::{Awaited, StallWatch};
 pub use state_file::{Record, StateFile};
 pub use view::View;

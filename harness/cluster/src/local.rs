@@ -11,30 +11,30 @@ use driftsim_host::{clock::Clock, process::Workspace, programs::Programs};
 
 use crate::{
     access::Access,
-    control_plane::{API_SERVER, Baseline, Binaries, ControlPlane, Pool, Reuse, START_LIMIT},
+    control_plane::{API_SERVER, ControlPlane, KubernetesPrograms, Pool, PristineState, Reuse, START_LIMIT},
     credentials::AUDIT_LOG,
     mirror::Mirror,
     node,
     service_range::{Allocations, ServiceRange},
     simulation::Simulation,
-    stand_in::{Egress, StandIn, claim_resize},
+    webhooks::{Egress, WebhookServer, claim_resize},
     worker::Worker,
 };
 
 const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
-pub(crate) struct Local {
+pub(crate) struct LocalCluster {
     _supervisor: Worker,
-    pub stand_in: Arc<StandIn>,
+    pub webhooks: Arc<WebhookServer>,
     egress: Egress,
     allocations: Mutex<Allocations>,
     pub plane: Arc<ControlPlane>,
     pub is_reused: bool,
     /// Where the control plane goes after the trial, and what it must then be brought back to.
-    afterwards: Option<(Weak<Pool>, Baseline)>,
+    afterwards: Option<(Weak<Pool>, PristineState)>,
 }
 
-impl Local {
+impl LocalCluster {
     /// Returns once the control plane is ready, its controllers run, and the built-in objects are in the mirror.
     pub fn start(
         programs: &Programs,
@@ -42,9 +42,9 @@ impl Local {
         services: ServiceRange,
         reuse: Option<Reuse>,
     ) -> Result<(Self, Access)> {
-        let binaries = Binaries::get(programs, kubernetes)?;
-        let (plane, baseline, mirror) = match reuse.and_then(|reuse| reuse.take(&binaries, services)) {
-            Some((plane, baseline, mirror)) => (plane, Some(baseline), mirror),
+        let binaries = KubernetesPrograms::get(programs, kubernetes)?;
+        let (plane, pristine, mirror) = match reuse.and_then(|reuse| reuse.take(&binaries, services)) {
+            Some((plane, pristine, mirror)) => (plane, Some(pristine), mirror),
             None => {
                 let plane = Arc::new(ControlPlane::start(programs, binaries, services)?);
                 plane.start_controllers()?;
@@ -52,12 +52,12 @@ impl Local {
                 (plane, None, mirror)
             }
         };
-        Self::on(plane, baseline, &mirror, services, reuse).inspect_err(|_| mirror.stop())
+        Self::on(plane, pristine, &mirror, services, reuse).inspect_err(|_| mirror.stop())
     }
 
     fn on(
         plane: Arc<ControlPlane>,
-        baseline: Option<Baseline>,
+        pristine: Option<PristineState>,
         mirror: &Mirror,
         services: ServiceRange,
         reuse: Option<Reuse>,
@@ -84,21 +84,21 @@ impl Local {
             let detail = format!("is {services}, to suit the chart's Services; yours must suit them too");
             simulation.disclose("Service range", &detail);
         }
-        let stand_in = Arc::new(StandIn::new(simulation.clone(), services));
-        let egress = Egress::listen(&plane.egress_socket(), stand_in.clone())?;
+        let webhooks = Arc::new(WebhookServer::new(simulation.clone(), services));
+        let egress = Egress::listen(&plane.egress_socket(), webhooks.clone())?;
         let mut local = Self {
             _supervisor: supervisor,
-            stand_in,
+            webhooks,
             egress,
             allocations,
             plane,
-            is_reused: baseline.is_some(),
+            is_reused: pristine.is_some(),
             afterwards: None,
         };
         local.populate(&simulation)?;
         if let Some(Reuse { pool, .. }) = reuse {
-            let baseline = baseline.map_or_else(|| Baseline::of(mirror, &apis[&Actor::Harness]), Ok)?;
-            local.afterwards = Some((Arc::downgrade(pool), baseline));
+            let pristine = pristine.map_or_else(|| PristineState::of(mirror, &apis[&Actor::Harness]), Ok)?;
+            local.afterwards = Some((Arc::downgrade(pool), pristine));
         }
         let version = programs[API_SERVER].clone();
         Ok((local, Access { apis, version, programs, simulation, workspace }))
@@ -130,12 +130,12 @@ impl Local {
     }
 }
 
-impl Drop for Local {
+impl Drop for LocalCluster {
     fn drop(&mut self) {
-        if let Some((pool, baseline)) = self.afterwards.take()
+        if let Some((pool, pristine)) = self.afterwards.take()
             && let Some(pool) = pool.upgrade()
         {
-            pool.put(self.plane.clone(), baseline);
+            pool.put(self.plane.clone(), pristine);
         }
     }
 }

@@ -14,24 +14,23 @@ use crate::{
     handle::Cluster,
     mirror::Snapshot,
     needs::{
-        ExpectedObjects,
-        definitions::{self, Kind, Wanted},
+        ExpectedObjects, STAND_IN,
+        definitions::{self, CustomKind, MissingCrd},
     },
     node,
-    simulation::STAND_IN,
 };
 
 impl Cluster {
     /// Call it before each delivery and each `apply`.
-    pub fn expect(&self, intent: ExpectedObjects) -> Result<()> {
+    pub fn expect(&self, expected: ExpectedObjects) -> Result<()> {
         let simulation = self.simulation();
         let objects = self.mirror().snapshot();
         let is_delivered =
-            |it: &&Declared| !intent.unit.is_empty() && it.role != Role::CrdFolder && !it.is_hook_only_of("test");
+            |it: &&Declared| !expected.unit.is_empty() && it.role != Role::CrdFolder && !it.is_hook_only_of("test");
         let delivered: Vec<Object> =
-            intent.declared().iter().filter(is_delivered).map(|it| it.object.clone()).collect();
-        let given = (!intent.precedes_others).then(|| intent.later.clone());
-        simulation.expect(intent, &objects);
+            expected.declared().iter().filter(is_delivered).map(|it| it.object.clone()).collect();
+        let given = (!expected.precedes_others).then(|| expected.later.clone());
+        simulation.expect(expected, &objects);
         if !simulation.is_private {
             return Ok(());
         }
@@ -43,7 +42,7 @@ impl Cluster {
             let foreign = delivered.iter().filter(|object| !own.contains(object.group()));
             let clusterwide = simulation.needs().clusterwide.clone();
             let wanted = definitions::wanted(&objects, foreign, &given, &clusterwide);
-            missing.extend(wanted.into_iter().map(|Wanted { user, need, crd }| (user, need, crd)));
+            missing.extend(wanted.into_iter().map(|MissingCrd { user, need, crd }| (user, need, crd)));
         }
         let mut crds = Vec::new();
         for (user, need, object) in missing {
@@ -61,7 +60,7 @@ impl Cluster {
     }
 
     /// Notes the kinds whose objects show that they have no namespace, for the CRDs that may stand in for them.
-    pub fn expect_clusterwide(&self, kinds: impl IntoIterator<Item = Kind>) {
+    pub fn expect_clusterwide(&self, kinds: impl IntoIterator<Item = CustomKind>) {
         self.simulation().needs().clusterwide.extend(kinds);
     }
 

@@ -19,9 +19,6 @@ use crate::{
     objects::{lineage, pods_by_workload},
 };
 
-/// The label of an object that stands in for one of the user's cluster.
-pub const STAND_IN: &str = "driftsim/stand-in";
-
 const RETRY: Duration = Duration::from_secs(1);
 
 /// What the simulated parts of a cluster share.
@@ -75,11 +72,11 @@ impl Simulation {
         self.needs.lock().unwrap()
     }
 
-    pub fn expect(&self, intent: ExpectedObjects, objects: &Snapshot) {
-        let kept: BTreeSet<ObjectKey> = intent.declared().iter().map(|declared| declared.object.key()).collect();
+    pub fn expect(&self, expected: ExpectedObjects, objects: &Snapshot) {
+        let kept: BTreeSet<ObjectKey> = expected.declared().iter().map(|declared| declared.object.key()).collect();
         let mut needs = self.needs();
-        let is_change = intent.is_change;
-        needs.expect(intent);
+        let is_change = expected.is_change;
+        needs.expect(expected);
         let mut pods = pods_by_workload(objects);
         let dropped = needs.own_keys().filter(|key| is_change && key.group == "apps" && !kept.contains(key));
         *self.pruned.lock().unwrap() =

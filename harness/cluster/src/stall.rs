@@ -16,10 +16,10 @@ use k8s_openapi::api::core::v1::Pod;
 use crate::{
     handle::Cluster,
     mirror::{Snapshot, Typed},
-    node::{self, Pass},
+    node::{self, NodePass},
     objects::{PodExt, lineage, pods_by_workload},
     pods::{NotReady, last_warning},
-    settle::{DryRun, Wait, unfinished},
+    settle::{ControllerWrite, WaitsFor, unfinished},
 };
 
 const LOOK: Duration = Duration::from_millis(300);
@@ -68,15 +68,17 @@ impl Cluster {
             return Ok(found);
         }
         let known = self.with_foreign_inputs(objects);
-        let pass = Pass::new(simulation, &known);
+        let pass = NodePass::new(simulation, &known);
         let pods = pods_by_workload(objects);
         for pending in unfinished {
             let workload = pending.object.key();
             let own = pods.get(&pending.object.key()).map_or(&[][..], Vec::as_slice);
-            let mut obstacle = newest_first(objects, own).into_iter().find_map(|pod| pass.obstacle(pod));
-            if obstacle.is_none() && pending.wait == Wait::Write(DryRun::CreatePod) {
-                let refusal = DryRun::CreatePod.refusal(&simulation.api, &pending.object)?;
-                obstacle = refusal.map(|refusal| pass.lack(&pending.object).unwrap_or_else(|| refused(&refusal)));
+            let mut obstacle = newest_first(objects, own).into_iter().find_map(|pod| node::pod_obstacle(&pass, pod));
+            if obstacle.is_none() && pending.wait == WaitsFor::Write(ControllerWrite::CreatePod) {
+                let refusal = ControllerWrite::CreatePod.refusal(&simulation.api, &pending.object)?;
+                obstacle = refusal.map(|refusal| {
+                    node::admission_obstacle(&pass, &pending.object).unwrap_or_else(|| refused(&refusal))
+                });
             }
             let held = own.iter().filter(|pod| pod.metadata.deletion_grace_period_seconds == Some(0));
             let finalizer = held.flat_map(|pod| pod.object.finalizers()).find(|name| !name.contains("kubernetes.io/"));
@@ -103,16 +105,17 @@ impl Cluster {
     }
 
     /// The workloads with a pod that no wait will help.
-    pub(crate) fn hopeless(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
+    pub(crate) fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
         if workloads.is_empty() {
             return Vec::new();
         }
         let known = self.with_foreign_inputs(objects);
         let pods = pods_by_workload(objects);
-        let pass = Pass::new(self.simulation(), &known);
+        let pass = NodePass::new(self.simulation(), &known);
         let is_lasting = |(_, provider)| provider != Provider::Environment;
-        let is_stuck =
-            |key: &ObjectKey| pods.get(key).into_iter().flatten().filter_map(|pod| pass.obstacle(pod)).any(is_lasting);
+        let is_stuck = |key: &ObjectKey| {
+            pods.get(key).into_iter().flatten().filter_map(|pod| node::pod_obstacle(&pass, pod)).any(is_lasting)
+        };
         workloads.iter().map(|workload| workload.key()).filter(is_stuck).collect()
     }
 

@@ -15,7 +15,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use crate::{authority::Identity, stand_in::Pair};
+use crate::{authority::Identity, webhooks::KeyedCertificate};
 
 /// Dropping it closes every connection.
 pub struct TlsServer {
@@ -32,7 +32,7 @@ impl TlsServer {
     where
         Answer: Future<Output = Response<Body>> + Send + 'static,
     {
-        let tls = TlsAcceptor::from(Pair::new(identity)?.server);
+        let tls = TlsAcceptor::from(KeyedCertificate::new(identity)?.server);
         let listener = runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
         let port = listener.local_addr()?.port();
         let task = runtime().spawn(async move {

@@ -27,7 +27,7 @@ pub struct View {
     _server: TlsServer,
 }
 
-struct Filter {
+struct ViewServer {
     api: Api,
     token: String,
     hidden_uids: BTreeSet<String>,
@@ -39,7 +39,7 @@ impl Cluster {
         let objects = self.mirror().snapshot();
         let roots: BTreeSet<ObjectKey> = objects.all().filter(|object| is_hidden(object)).map(Object::key).collect();
         let hidden = objects.all().filter(|object| lineage(&objects, object).iter().any(|key| roots.contains(key)));
-        let filter = Arc::new(Filter {
+        let filter = Arc::new(ViewServer {
             api: self.api(Actor::Harness).clone(),
             token: random_token()?,
             hidden_uids: hidden.map(|object| object.uid().into()).collect(),
@@ -60,7 +60,7 @@ impl View {
     }
 }
 
-impl Filter {
+impl ViewServer {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let given = request.headers().get(header::AUTHORIZATION);
         if given.is_none_or(|given| *given != format!("Bearer {}", self.token)) {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use driftsim_core::object::ObjectKey;
 use serde_json::{Value, json};
 
-use super::gates::{GROUP, Gate, Phase, Settings};
+use super::gates::{AdmissionGate, AdmissionPhase, GROUP, GateSettings};
 use crate::{
     api::{Api, Patch, Refusal, Write},
     credentials::random_token,
@@ -27,7 +27,7 @@ pub(super) struct Canary {
 
 impl Canary {
     /// A canary that refuses once `gate` has loaded `settings`. `None` if the server no longer serves the gate's kinds.
-    pub fn new(api: &Api, gate: &Gate, settings: &Settings) -> Result<Option<Self>> {
+    pub fn new(api: &Api, gate: &AdmissionGate, settings: &GateSettings) -> Result<Option<Self>> {
         let token = format!("canary{}", random_token()?);
         // Looking up a missing key is an error that quotes the key. That refuses a request in the same way in all
         // four kinds, and no webhook is called.
@@ -35,9 +35,9 @@ impl Canary {
         let mut policy = json!({});
         let mut binding = json!({"policyName": NAME});
         let phase = match gate {
-            Gate::Webhooks(phase) => return Ok(Some(Self { objects: vec![webhook(*phase, &trap)], token })),
-            Gate::Policies(phase) => phase,
-            Gate::Parameters { phase, api_version, kind } => {
+            AdmissionGate::Webhooks(phase) => return Ok(Some(Self { objects: vec![webhook(*phase, &trap)], token })),
+            AdmissionGate::Policies(phase) => phase,
+            AdmissionGate::Parameters { phase, api_version, kind } => {
                 let newest = settings.iter().max_by_key(|(_, (_, version))| version);
                 if let Some((key, (_, version))) = newest {
                     trap = format!("int(params.metadata.resourceVersion) >= {version} && {trap}");
@@ -50,7 +50,7 @@ impl Canary {
         };
         policy["matchConstraints"] = json!({"resourceRules": rules()});
         policy["matchConditions"] = conditions(&trap);
-        if *phase == Phase::Validating {
+        if *phase == AdmissionPhase::Validating {
             policy["validations"] = json!([{"expression": "true"}]);
             binding["validationActions"] = json!(["Deny"]);
         } else {
@@ -87,7 +87,7 @@ fn conditions(trap: &str) -> Value {
     json!([{"name": "dry-run", "expression": "request.dryRun"}, {"name": "trap", "expression": trap}])
 }
 
-fn webhook(phase: Phase, trap: &str) -> Value {
+fn webhook(phase: AdmissionPhase, trap: &str) -> Value {
     json!({
         "apiVersion": format!("{GROUP}/v1"),
         "kind": phase.kind("WebhookConfiguration"),

@@ -10,12 +10,12 @@ use crate::mirror::Snapshot;
 pub(super) const GROUP: &str = "admissionregistration.k8s.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Phase {
+pub(super) enum AdmissionPhase {
     Mutating,
     Validating,
 }
 
-impl Phase {
+impl AdmissionPhase {
     /// The kind of this phase that ends in `suffix`, such as `AdmissionPolicy`.
     pub fn kind(self, suffix: &str) -> String {
         format!("{self:?}{suffix}")
@@ -24,45 +24,45 @@ impl Phase {
 
 /// One part of the API server that follows admission settings by itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Gate {
-    Webhooks(Phase),
-    Policies(Phase),
+pub(super) enum AdmissionGate {
+    Webhooks(AdmissionPhase),
+    Policies(AdmissionPhase),
     /// The watch on one kind of the policies' parameters.
     Parameters {
-        phase: Phase,
+        phase: AdmissionPhase,
         api_version: String,
         kind: String,
     },
 }
 
 /// The objects that a gate reads, each with its UID and a number that grows when its content changes.
-pub(super) type Settings = BTreeMap<ObjectKey, (String, u64)>;
+pub(super) type GateSettings = BTreeMap<ObjectKey, (String, u64)>;
 
 /// The gates that have any settings.
-pub(super) fn settings(objects: &Snapshot) -> BTreeMap<Gate, Settings> {
-    let mut gates: BTreeMap<Gate, Settings> = BTreeMap::new();
-    let mut note = |gate: Gate, object: &Object, edition: u64| {
+pub(super) fn settings(objects: &Snapshot) -> BTreeMap<AdmissionGate, GateSettings> {
+    let mut gates: BTreeMap<AdmissionGate, GateSettings> = BTreeMap::new();
+    let mut note = |gate: AdmissionGate, object: &Object, edition: u64| {
         gates.entry(gate).or_default().insert(object.key(), (object.uid().into(), edition));
     };
     let generation = |object: &Object| object["metadata"]["generation"].as_u64().unwrap_or_default();
-    for phase in [Phase::Mutating, Phase::Validating] {
+    for phase in [AdmissionPhase::Mutating, AdmissionPhase::Validating] {
         let [webhooks, policies, bindings] =
             ["WebhookConfiguration", "AdmissionPolicy", "AdmissionPolicyBinding"].map(|suffix| phase.kind(suffix));
         for configuration in objects.of_kind(GROUP, &webhooks) {
-            note(Gate::Webhooks(phase), configuration, generation(configuration));
+            note(AdmissionGate::Webhooks(phase), configuration, generation(configuration));
         }
         // A policy without a binding does nothing, and nor does a binding without its policy.
         for binding in objects.of_kind(GROUP, &bindings) {
             let name = text(&binding["spec"]["policyName"]);
             let Some(policy) = objects.get(&ObjectKey::new(GROUP, &policies, None, name)) else { continue };
-            note(Gate::Policies(phase), binding, generation(binding));
-            note(Gate::Policies(phase), policy, generation(policy));
+            note(AdmissionGate::Policies(phase), binding, generation(binding));
+            note(AdmissionGate::Policies(phase), policy, generation(policy));
             let api_version = text(&policy["spec"]["paramKind"]["apiVersion"]);
             let kind = text(&policy["spec"]["paramKind"]["kind"]);
             let group = api_version.split_once('/').map_or("", |(group, _)| group);
             for parameter in objects.of_kind(group, kind).filter(|object| selects(&binding["spec"]["paramRef"], object))
             {
-                let gate = Gate::Parameters { phase, api_version: api_version.into(), kind: kind.into() };
+                let gate = AdmissionGate::Parameters { phase, api_version: api_version.into(), kind: kind.into() };
                 note(gate, parameter, parameter.resource_version());
             }
         }
@@ -105,14 +105,17 @@ mod tests {
             let new = settings(&before.iter().cloned().chain([write]).collect());
             Vec::from_iter(new.into_iter().filter(|(gate, now)| old.get(gate) != Some(now)).map(|(gate, _)| gate))
         };
-        let phase = Phase::Validating;
-        assert_eq!(changed(policy(2)), [Gate::Policies(phase)]);
-        assert_eq!(changed(binding(2)), [Gate::Policies(phase)]);
+        let phase = AdmissionPhase::Validating;
+        assert_eq!(changed(policy(2)), [AdmissionGate::Policies(phase)]);
+        assert_eq!(changed(binding(2)), [AdmissionGate::Policies(phase)]);
         assert_eq!(
             changed(map("most", 2)),
-            [Gate::Parameters { phase, api_version: "v1".into(), kind: "ConfigMap".into() }]
+            [AdmissionGate::Parameters { phase, api_version: "v1".into(), kind: "ConfigMap".into() }]
         );
-        assert_eq!(changed(setting("MutatingWebhookConfiguration", 1, Value::Null)), [Gate::Webhooks(Phase::Mutating)]);
+        assert_eq!(
+            changed(setting("MutatingWebhookConfiguration", 1, Value::Null)),
+            [AdmissionGate::Webhooks(AdmissionPhase::Mutating)]
+        );
         assert_eq!(changed(map("other", 2)), []);
         assert_eq!(changed(setting("MutatingAdmissionPolicy", 1, Value::Null)), []);
     }

@@ -12,7 +12,7 @@ use driftsim_host::process::pause;
 
 use super::{
     canary::Canary,
-    gates::{Gate, Settings, settings},
+    gates::{AdmissionGate, GateSettings, settings},
 };
 use crate::{
     api::{Api, Write},
@@ -25,11 +25,11 @@ const LOOK: Duration = Duration::from_millis(25);
 
 /// What one API server was last seen to enforce.
 #[derive(Default)]
-pub(crate) struct Admission(Mutex<BTreeMap<Gate, Proof>>);
+pub(crate) struct Admission(Mutex<BTreeMap<AdmissionGate, Proof>>);
 
 #[derive(Default)]
 struct Proof {
-    settings: Settings,
+    settings: GateSettings,
     /// Why the canary did not show that the settings are in force.
     failure: Option<String>,
 }
@@ -41,7 +41,7 @@ impl Admission {
         let mut proofs = self.0.lock().unwrap();
         let mut wanted = settings(objects);
         let mut unproven = Vec::new();
-        let gates: BTreeSet<Gate> = proofs.keys().chain(wanted.keys()).cloned().collect();
+        let gates: BTreeSet<AdmissionGate> = proofs.keys().chain(wanted.keys()).cloned().collect();
         for gate in gates {
             let settings = wanted.remove(&gate).unwrap_or_default();
             let proof = proofs.entry(gate.clone()).or_default();

@@ -1,69 +1,12 @@
 use anyhow::{Context, Result};
-use driftsim_core::object::{Object, items, text};
+use driftsim_core::object::{items, text};
 use http::Request;
 
-use super::Api;
+use super::{Api, Resource};
 
 /// Kubernetes 1.29 serves only the beta version.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
-
-/// One kind in one API version.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resource {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-    pub plural: String,
-    pub namespaced: bool,
-    pub watchable: bool,
-}
-
-impl Resource {
-    /// The versions that a CRD serves, with those that hold stored objects first: they need no conversion.
-    pub fn served_by(crd: &Object) -> Vec<Self> {
-        let spec = &crd["spec"];
-        let stored = items(&crd["status"]["storedVersions"]);
-        let mut versions: Vec<_> =
-            items(&spec["versions"]).iter().filter(|version| version["served"] == true).collect();
-        versions.sort_by_key(|version| stored.iter().position(|name| *name == version["name"]).unwrap_or(usize::MAX));
-        versions
-            .iter()
-            .map(|version| Self {
-                group: text(&spec["group"]).into(),
-                version: text(&version["name"]).into(),
-                kind: text(&spec["names"]["kind"]).into(),
-                plural: text(&spec["names"]["plural"]).into(),
-                namespaced: spec["scope"] == "Namespaced",
-                watchable: true,
-            })
-            .collect()
-    }
-
-    pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
-    }
-
-    /// The collection's URL path, over all namespaces if none is given.
-    pub fn path(&self, namespace: Option<&str>) -> String {
-        let root = if self.group.is_empty() { "api" } else { "apis" };
-        let scope = namespace.filter(|_| self.namespaced).map(|name| format!("/namespaces/{}", escape(name)));
-        format!("/{root}/{}{}/{}", self.api_version(), scope.unwrap_or_default(), self.plural)
-    }
-
-    /// A watch cache that is not ready refuses a list without a limit, and passes one with a limit on to etcd.
-    pub fn list_path(&self, namespace: Option<&str>) -> String {
-        format!("{}?limit={}", self.path(namespace), i32::MAX)
-    }
-
-    pub fn object_path(&self, namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", self.path(namespace), escape(name))
-    }
-}
-
-pub(super) fn escape(word: &str) -> String {
-    form_urlencoded::byte_serialize(word.as_bytes()).collect::<String>().replace('+', "%20")
-}
 
 impl Api {
     /// Everything the server serves now. Within a group the preferred version comes first.

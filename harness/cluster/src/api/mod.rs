@@ -3,7 +3,8 @@
 mod client;
 mod discovery;
 mod requests;
+mod resource;
 
 pub use client::{Api, Refusal, Reply};
-pub use discovery::Resource;
 pub use requests::{Patch, Write};
+pub use resource::Resource;

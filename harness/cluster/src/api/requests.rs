@@ -3,7 +3,7 @@ use driftsim_core::object::{Object, ObjectKey};
 use http::{Method, Request};
 use serde_json::{Value, json};
 
-use super::{Api, Refusal, Reply, Resource, discovery::escape};
+use super::{Api, Refusal, Reply, Resource, resource::escape};
 
 /// How a write is made.
 #[derive(Clone, Copy, Debug)]
@@ -144,18 +144,5 @@ impl Api {
         let request = Request::builder().method(method).uri(path + suffix).header("content-type", media);
         let body = body.map(serde_json::to_vec).transpose()?.unwrap_or_default();
         Ok(self.send(request.body(body)?)?.map(Object::from))
-    }
-}
-
-impl Resource {
-    /// A list's items, with the kind and version that the server leaves out of them.
-    pub fn items_of(&self, mut list: Value) -> Vec<Object> {
-        let Some(Value::Array(items)) = list.get_mut("items").map(Value::take) else { return Vec::new() };
-        let complete = |mut item: Value| {
-            item["apiVersion"] = self.api_version().into();
-            item["kind"] = self.kind.as_str().into();
-            Object::from(item)
-        };
-        items.into_iter().map(complete).collect()
     }
 }

@@ -1,9 +1,9 @@
 //! etcd and the three programs of Kubernetes, as child processes.
 
-mod baseline;
 mod commands;
 mod etcd;
 mod pool;
+mod pristine;
 mod seed;
 
 use std::{
@@ -22,8 +22,8 @@ use driftsim_host::{
 };
 use serde_json::json;
 
-pub(crate) use self::baseline::Baseline;
 pub use self::pool::{Pool, Reuse};
+pub(crate) use self::pristine::PristineState;
 use self::{
     commands::{
         EGRESS_SOCKET, ETCD_SOCKET, api_server_command, etcd_command, manager_command, scheduler_command,
@@ -72,7 +72,7 @@ struct Kubernetes {
     scheduler: Option<Child>,
     manager: Option<Child>,
     api_server: Option<Child>,
-    binaries: Binaries,
+    binaries: KubernetesPrograms,
 }
 
 impl Kubernetes {
@@ -81,13 +81,13 @@ impl Kubernetes {
     }
 }
 
-pub(crate) struct Binaries {
+pub(crate) struct KubernetesPrograms {
     server: Installed,
     manager: Installed,
     scheduler: Installed,
 }
 
-impl Binaries {
+impl KubernetesPrograms {
     pub fn get(programs: &Programs, version: Option<&str>) -> Result<Self> {
         Ok(Self {
             server: programs.get(Program::KubeApiserver, version)?,
@@ -104,7 +104,7 @@ impl Binaries {
 
 impl ControlPlane {
     /// Returns once the API server is ready. The [other two](Self::start_controllers) do not run yet.
-    pub(crate) fn start(programs: &Programs, binaries: Binaries, services: ServiceRange) -> Result<Self> {
+    pub(crate) fn start(programs: &Programs, binaries: KubernetesPrograms, services: ServiceRange) -> Result<Self> {
         let store = programs.get(Program::Etcd, None)?;
         let workspace = Workspace::new()?;
         let authority = Authority::new()?;
@@ -202,7 +202,7 @@ impl ControlPlane {
 
     /// Replaces all but etcd with another version, at the same address. Returns the new programs' versions.
     pub fn upgrade(&self, programs: &Programs, version: &str) -> Result<BTreeMap<String, String>> {
-        let binaries = Binaries::get(programs, Some(version))?;
+        let binaries = KubernetesPrograms::get(programs, Some(version))?;
         let mut running = self.kubernetes.lock().unwrap();
         let _paused: Vec<_> = self.apis.values().map(Api::pause).collect();
         *running = Kubernetes { scheduler: None, manager: None, api_server: None, binaries };
@@ -246,7 +246,7 @@ impl ControlPlane {
     }
 
     /// Whether it started as such a one would, and has not been upgraded.
-    fn is_like(&self, binaries: &Binaries, services: ServiceRange) -> bool {
+    fn is_like(&self, binaries: &KubernetesPrograms, services: ServiceRange) -> bool {
         let now = self.kubernetes.lock().unwrap().binaries.versions();
         self.services == services && now == binaries.versions() && now[API_SERVER] == self.programs[API_SERVER]
     }

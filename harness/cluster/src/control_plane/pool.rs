@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{Baseline, Binaries, ControlPlane};
+use super::{ControlPlane, KubernetesPrograms, PristineState};
 use crate::{mirror::Mirror, service_range::ServiceRange};
 
 /// Each trial takes one out, whether or not it can use it, so no more are up than trials have run at once.
 #[derive(Default)]
-pub struct Pool(Mutex<Vec<(Arc<ControlPlane>, Baseline)>>);
+pub struct Pool(Mutex<Vec<(Arc<ControlPlane>, PristineState)>>);
 
 /// A trial's part in a pool.
 #[derive(Clone, Copy)]
@@ -24,22 +24,26 @@ impl Pool {
         drop(std::mem::take(&mut *self.0.lock().unwrap()));
     }
 
-    pub(crate) fn put(&self, plane: Arc<ControlPlane>, baseline: Baseline) {
+    pub(crate) fn put(&self, plane: Arc<ControlPlane>, pristine: PristineState) {
         plane.stop_controllers();
-        self.0.lock().unwrap().push((plane, baseline));
+        self.0.lock().unwrap().push((plane, pristine));
     }
 }
 
 impl Reuse<'_> {
     /// A used control plane that has proved to be as a new one, if there is one.
-    pub(crate) fn take(self, like: &Binaries, services: ServiceRange) -> Option<(Arc<ControlPlane>, Baseline, Mirror)> {
+    pub(crate) fn take(
+        self,
+        like: &KubernetesPrograms,
+        services: ServiceRange,
+    ) -> Option<(Arc<ControlPlane>, PristineState, Mirror)> {
         let fits = |plane: &ControlPlane| self.accepts_used && plane.is_like(like, services);
-        let (plane, mut baseline) = {
+        let (plane, mut pristine) = {
             let mut idle = self.pool.0.lock().unwrap();
             let index = idle.iter().position(|(plane, _)| fits(plane)).unwrap_or(0);
             (index < idle.len()).then(|| idle.remove(index))?
         };
-        let mirror = fits(&plane).then(|| baseline.restore(&plane))?.ok()?;
-        Some((plane, baseline, mirror))
+        let mirror = fits(&plane).then(|| pristine.restore(&plane))?.ok()?;
+        Some((plane, pristine, mirror))
     }
 }

@@ -25,12 +25,12 @@ use crate::{
 const RETRY: Duration = Duration::from_secs(1);
 
 /// A controller whose behaviour the scenario states.
-pub struct Declared {
+pub struct DeclaredController {
     entry: Controller,
     behaviours: Vec<Behaviour>,
     creations: Vec<Value>,
     /// The UIDs of what was there before the first step, which wildcards pass over.
-    baseline: BTreeSet<String>,
+    built_in: BTreeSet<String>,
     /// The field manager, once the controller has run.
     manager: Option<String>,
     /// By description: `None` once it has held, else why it has not.
@@ -39,7 +39,7 @@ pub struct Declared {
     written: BTreeMap<ObjectKey, (u64, Instant)>,
 }
 
-impl Declared {
+impl DeclaredController {
     pub fn new(cluster: &Cluster, entry: &Controller, dir: &Path) -> Result<Self> {
         let keep = entry.keep.clone().map(|keep| Behaviour::Keep {
             objects: keep.objects,
@@ -52,7 +52,7 @@ impl Declared {
             entry: entry.clone(),
             behaviours: behaviours.into_iter().flatten().collect(),
             creations: creations.unwrap_or_default(),
-            baseline: cluster.mirror().all().iter().map(|object| object.uid().into()).collect(),
+            built_in: cluster.mirror().all().iter().map(|object| object.uid().into()).collect(),
             manager: None,
             results: BTreeMap::new(),
             written: BTreeMap::new(),
@@ -128,7 +128,7 @@ impl Declared {
     fn targets(&self, cluster: &Cluster, pattern: &ObjectPattern) -> Vec<Object> {
         let mut objects = cluster.mirror().matching(pattern);
         if pattern.name.contains(['*', '?']) {
-            objects.retain(|object| !self.baseline.contains(object.uid()) && object["type"] != "helm.sh/release.v1");
+            objects.retain(|object| !self.built_in.contains(object.uid()) && object["type"] != "helm.sh/release.v1");
         }
         objects
     }

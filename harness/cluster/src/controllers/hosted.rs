@@ -21,25 +21,25 @@ const LISTEN_LIMIT: Duration = Duration::from_secs(120);
 const CERT_DIR: &str = "k8s-webhook-server/serving-certs";
 
 /// A real controller, run as a host process while its workload has a ready pod.
-pub struct Hosted {
+pub struct HostedController {
     entry: Controller,
     program: HostProcess,
     dir: PathBuf,
     /// Of its folder in the workspace, and of its log.
     name: String,
     port: u16,
-    running: Option<Running>,
+    running: Option<RunningProcess>,
     has_run: bool,
 }
 
-struct Running {
+struct RunningProcess {
     child: Child,
     pod: Object,
     /// The UID of its ServiceAccount, and the revision of its pod's template.
     started_for: (String, String),
 }
 
-impl Hosted {
+impl HostedController {
     pub fn new(
         cluster: &Cluster,
         entry: &Controller,
@@ -78,7 +78,7 @@ impl Hosted {
         self.running = None;
         if let Some(kubeconfig) = cluster.account_kubeconfig(&account)? {
             let child = self.start(cluster, &pod, &kubeconfig).with_context(|| self.title())?;
-            self.running = Some(Running { child, pod, started_for });
+            self.running = Some(RunningProcess { child, pod, started_for });
             self.has_run = true;
         }
         Ok(())
@@ -117,7 +117,7 @@ impl Hosted {
 
     /// Waits until it listens, if the API server has a webhook to call on it. False if it is not running.
     pub fn await_listening(&self, cluster: &Cluster) -> Result<bool> {
-        let Some(Running { child, pod, .. }) = &self.running else { return Ok(false) };
+        let Some(RunningProcess { child, pod, .. }) = &self.running else { return Ok(false) };
         if cluster.is_called(pod) {
             let what = format!("its webhooks on 127.0.0.1:{}, which it is given as $(WEBHOOK_PORT)", self.port);
             let listens = || TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).is_ok();

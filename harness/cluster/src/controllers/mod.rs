@@ -5,6 +5,6 @@ mod behaviour;
 mod declared;
 mod hosted;
 mod quiet_period;
-mod set;
+mod scenario;
 
-pub use set::Controllers;
+pub use scenario::Controllers;

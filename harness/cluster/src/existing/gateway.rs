@@ -8,7 +8,7 @@ use driftsim_core::{
     object::{Object, items, text},
     recording::Actor,
 };
-use http::{HeaderValue, Method, Request, Response, header, request::Parts};
+use http::{HeaderValue, Method, Request, Response, header, request::SpecAndStatus};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use kube::client::Body;
@@ -16,9 +16,9 @@ use serde_json::Value;
 
 use super::{
     Upstream,
-    call::Call,
-    scope::Scope,
-    writes::{Entry, Writes},
+    resource_path::ResourcePath,
+    scope::TrialScope,
+    writes::{AuditEntry, Writes},
 };
 use crate::{
     authority::Identity,
@@ -27,10 +27,10 @@ use crate::{
 };
 
 /// What the gateway and the mirror's filter share.
-pub struct Proxy {
+pub struct GatewayState {
     pub upstream: Upstream,
     pub tokens: BTreeMap<Actor, String>,
-    pub scope: Mutex<Scope>,
+    pub scope: Mutex<TrialScope>,
     pub writes: Writes,
     pub state: StateFile,
     /// The first write that was refused because its object is not the trial's.
@@ -38,13 +38,13 @@ pub struct Proxy {
 }
 
 /// Passes requests on to the user's cluster. Dropping it closes every connection.
-pub struct Gateway {
+pub struct ClusterGateway {
     pub port: u16,
     server: TlsServer,
 }
 
-impl Gateway {
-    pub fn listen(proxy: Arc<Proxy>, identity: &Identity) -> Result<Self> {
+impl ClusterGateway {
+    pub fn listen(proxy: Arc<GatewayState>, identity: &Identity) -> Result<Self> {
         let server = TlsServer::listen(identity, move |request| proxy.clone().answer(request))?;
         Ok(Self { port: server.port, server })
     }
@@ -55,7 +55,7 @@ impl Gateway {
     }
 }
 
-impl Proxy {
+impl GatewayState {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let (mut head, body) = request.into_parts();
         let given = head.headers.remove(header::AUTHORIZATION);
@@ -68,7 +68,7 @@ impl Proxy {
         }
         let pass_on = async {
             let body = body.collect().await?.to_bytes().to_vec();
-            match Call::parse(head.uri.path()).filter(|_| !head.method.is_safe()) {
+            match ResourcePath::parse(head.uri.path()).filter(|_| !head.method.is_safe()) {
                 Some(call) => self.write(*actor, &call, head, body).await,
                 None => self.upstream.forward(Request::from_parts(head, body.into())).await,
             }
@@ -81,7 +81,13 @@ impl Proxy {
         })
     }
 
-    async fn write(&self, actor: Actor, call: &Call, mut head: Parts, body: Vec<u8>) -> Result<Response<Body>> {
+    async fn write(
+        &self,
+        actor: Actor,
+        call: &ResourcePath,
+        mut head: SpecAndStatus,
+        body: Vec<u8>,
+    ) -> Result<Response<Body>> {
         let sent: Value = serde_json::from_slice(&body).unwrap_or_default();
         let query = head.uri.query().unwrap_or_default().to_owned();
         let agent =
@@ -117,7 +123,7 @@ impl Proxy {
         }
         let names = [call.name.as_deref().unwrap_or_default(), answer.name(), text(&sent["metadata"]["name"])];
         let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
-        self.writes.log(Entry {
+        self.writes.log(AuditEntry {
             actor,
             verb,
             call,
@@ -130,7 +136,7 @@ impl Proxy {
         Ok(Response::from_parts(head, body.into()))
     }
 
-    async fn ensure_own(&self, verb: &str, call: &Call) -> Result<()> {
+    async fn ensure_own(&self, verb: &str, call: &ResourcePath) -> Result<()> {
         let own = match &call.name {
             _ if call.plural == "events" && verb != "deletecollection" => true,
             None => {

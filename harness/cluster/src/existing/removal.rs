@@ -19,22 +19,22 @@ const ENGINES: [&str; 3] = ["argocd.argoproj.io", "finalizers.fluxcd.io", "helm.
 
 /// In this order, so that no dead webhook is in the way, and a controller outlives the objects that it must finalize.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
+enum RemovalPhase {
     Callers,
     Managed,
     Rest,
     Namespaces,
 }
 
-fn phase(path: &str, by_user: bool) -> Phase {
+fn phase(path: &str, by_user: bool) -> RemovalPhase {
     match path.rsplit('/').nth(1).unwrap_or_default() {
-        "validatingwebhookconfigurations" | "mutatingwebhookconfigurations" | "apiservices" => Phase::Callers,
-        "namespaces" => Phase::Namespaces,
-        "customresourcedefinitions" => Phase::Managed,
+        "validatingwebhookconfigurations" | "mutatingwebhookconfigurations" | "apiservices" => RemovalPhase::Callers,
+        "namespaces" => RemovalPhase::Namespaces,
+        "customresourcedefinitions" => RemovalPhase::Managed,
         // A user's claim may be mounted until its workload goes.
-        "persistentvolumeclaims" | "persistentvolumes" => Phase::Rest,
-        _ if by_user => Phase::Managed,
-        _ => Phase::Rest,
+        "persistentvolumeclaims" | "persistentvolumes" => RemovalPhase::Rest,
+        _ if by_user => RemovalPhase::Managed,
+        _ => RemovalPhase::Rest,
     }
 }
 
@@ -60,7 +60,13 @@ pub fn remove(upstream: &Upstream, state: &StateFile) -> Result<Vec<String>> {
         }
     }
     // Callers twice, because a controller may have put its webhook back.
-    for now in [Phase::Callers, Phase::Managed, Phase::Rest, Phase::Namespaces, Phase::Callers] {
+    for now in [
+        RemovalPhase::Callers,
+        RemovalPhase::Managed,
+        RemovalPhase::Rest,
+        RemovalPhase::Namespaces,
+        RemovalPhase::Callers,
+    ] {
         let started = Instant::now();
         let mut due: Vec<_> =
             made().filter(|(phase, ..)| *phase == now).map(|(_, path, uid)| (path, uid, String::new())).collect();

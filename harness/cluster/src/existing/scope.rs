@@ -13,7 +13,7 @@ const MOST_WAITING: usize = 5000;
 
 /// The trial's objects are those that it created, and new ones that plainly stem from them.
 #[derive(Default)]
-pub struct Scope {
+pub struct TrialScope {
     /// The UIDs of what the cluster held at the start. Nothing makes these the trial's.
     before: BTreeSet<String>,
     /// Shown to the trial although they are not its own.
@@ -28,7 +28,7 @@ pub struct Scope {
     shown: BTreeSet<String>,
 }
 
-impl Scope {
+impl TrialScope {
     /// The releases' namespaces are shown with what Kubernetes puts into every namespace, so that they read as usual.
     pub fn new<'a>(before: &[Object], namespaces: impl Iterator<Item = &'a str>) -> Self {
         let furnished = |name| {
@@ -136,7 +136,7 @@ mod tests {
         json!({"apiVersion": "v1", "kind": kind, "metadata": metadata}).into()
     }
 
-    fn sift(scope: &mut Scope, objects: &[&Object]) -> Vec<String> {
+    fn sift(scope: &mut TrialScope, objects: &[&Object]) -> Vec<String> {
         let changes = objects.iter().map(|object| (Verb::Added, (*object).clone())).collect();
         scope.sift(changes, |_| {}).iter().map(|(_, object)| object.name().into()).collect()
     }
@@ -146,7 +146,7 @@ mod tests {
         let [old, pod, set, web, stranger] =
             [("old", Some("web")), ("pod", Some("set")), ("set", Some("web")), ("web", None), ("stranger", None)]
                 .map(|(name, owner)| object("ConfigMap", name, owner));
-        let mut scope = Scope::new(std::slice::from_ref(&old), ["shared"].into_iter());
+        let mut scope = TrialScope::new(std::slice::from_ref(&old), ["shared"].into_iter());
         assert!(sift(&mut scope, &[&old, &pod, &set, &web, &stranger]).is_empty());
         scope.claim(&web);
         assert_eq!(sift(&mut scope, &[]), ["pod", "set", "web"]);
@@ -163,7 +163,7 @@ mod tests {
                 json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "uid": format!("hook-{name}")}, "webhooks": hooks}),
             )
         };
-        let mut scope = Scope::default();
+        let mut scope = TrialScope::default();
         scope.claim(&object("Service", "ours", None));
         assert_eq!(sift(&mut scope, &[&hook("ours"), &hook("theirs")]), ["ours"]);
     }

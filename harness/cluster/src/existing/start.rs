@@ -16,11 +16,11 @@ use http::Method;
 
 use super::{
     Upstream,
-    call::Call,
-    gateway::{Gateway, Proxy},
+    gateway::{ClusterGateway, GatewayState},
     remove,
-    scope::Scope,
-    writes::{Entry, Writes},
+    resource_path::ResourcePath,
+    scope::TrialScope,
+    writes::{AuditEntry, Writes},
 };
 use crate::{
     access::Access,
@@ -34,23 +34,23 @@ use crate::{
 };
 
 /// Dropping it deletes what the trial made.
-pub struct Existing {
+pub struct ExistingCluster {
     worker: Worker,
-    filter: Arc<Filter>,
-    gateway: Gateway,
+    filter: Arc<ChangeFilter>,
+    gateway: ClusterGateway,
     cleaned_up: Once,
 }
 
 /// Passes the trial's part of the whole cluster's changes on to the trial's mirror.
-struct Filter {
+struct ChangeFilter {
     whole: Mirror,
-    proxy: Arc<Proxy>,
+    proxy: Arc<GatewayState>,
     api: Api,
     /// By group and kind. Its lock also keeps two passes from crossing.
     resources: Mutex<BTreeMap<(String, String), Resource>>,
 }
 
-impl Existing {
+impl ExistingCluster {
     pub fn start(programs: &Programs, kubeconfig: &Path, context: &str, plan: &Plan) -> Result<(Self, Access)> {
         let upstream = Upstream::connect(kubeconfig, context)?;
         let (code, answer) = runtime().block_on(upstream.ask(Method::GET, "/api/v1/namespaces?limit=1", None))?;
@@ -60,7 +60,7 @@ impl Existing {
         let authority = Authority::new()?;
         let tokens = Tokens::new()?;
         let target = Record::Existing { kubeconfig: std::path::absolute(kubeconfig)?, context: context.into() };
-        let proxy = Arc::new(Proxy {
+        let proxy = Arc::new(GatewayState {
             upstream,
             tokens: tokens.0.clone(),
             scope: Mutex::default(),
@@ -68,14 +68,15 @@ impl Existing {
             state: StateFile::create(programs.cache(), &target)?,
             trespass: Default::default(),
         });
-        let gateway = Gateway::listen(proxy.clone(), &authority.issue(vec!["127.0.0.1".into()])?)?;
+        let gateway = ClusterGateway::listen(proxy.clone(), &authority.issue(vec!["127.0.0.1".into()])?)?;
         let apis = tokens.connect(&workspace, &authority.pem(), gateway.port)?;
         let api = apis[&Actor::Harness].clone();
         let version = api.server_version()?;
         let whole = Mirror::start(&api).inspect_err(|_| proxy.state.close())?;
-        *proxy.scope.lock().unwrap() = Scope::new(&whole.all(), plan.namespaces.values().map(String::as_str));
+        *proxy.scope.lock().unwrap() = TrialScope::new(&whole.all(), plan.namespaces.values().map(String::as_str));
 
-        let filter = Arc::new(Filter { whole: whole.clone(), proxy, api: api.clone(), resources: Mutex::default() });
+        let filter =
+            Arc::new(ChangeFilter { whole: whole.clone(), proxy, api: api.clone(), resources: Mutex::default() });
         let for_barrier = filter.clone();
         let for_worker = filter.clone();
         let view = Mirror::view(&api, move |view| for_barrier.whole.barrier().and_then(|()| for_barrier.pass(view)));
@@ -128,14 +129,14 @@ impl Existing {
     }
 }
 
-impl Drop for Existing {
+impl Drop for ExistingCluster {
     fn drop(&mut self) {
         self.clean_up().iter().for_each(|line| driftsim_host::stderr::say(format!("warning: {line}")));
         self.filter.whole.stop();
     }
 }
 
-impl Filter {
+impl ChangeFilter {
     fn pass(&self, view: &Mirror) -> Result<()> {
         let mut resources = self.resources.lock().unwrap();
         let mut call_for = |object: &Object| {
@@ -144,7 +145,7 @@ impl Filter {
                 let found = self.api.resource(object.group(), None, object.kind()).ok().flatten()?;
                 resources.insert(kind.clone(), found);
             }
-            Call::parse(&resources[&kind].object_path(object.namespace(), object.name()))
+            ResourcePath::parse(&resources[&kind].object_path(object.namespace(), object.name()))
         };
         let mut changes = Vec::new();
         let mut adopted = Vec::new();
@@ -172,7 +173,7 @@ impl Filter {
             let (verb, code) = if change == Verb::Added { ("create", 201) } else { ("update", 200) };
             for (actor, agent) in self.proxy.writes.inside_writers(previous.as_ref(), &object) {
                 let Some(call) = call_for(&object) else { continue };
-                self.proxy.writes.log(Entry {
+                self.proxy.writes.log(AuditEntry {
                     actor,
                     verb,
                     call: &call,

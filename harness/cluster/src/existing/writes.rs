@@ -9,7 +9,7 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use super::call::Call;
+use super::resource_path::ResourcePath;
 use crate::credentials::user_name;
 
 const KUBERNETES: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"];
@@ -21,10 +21,10 @@ pub struct Writes {
 }
 
 /// One write, in the audit log's terms.
-pub struct Entry<'a> {
+pub struct AuditEntry<'a> {
     pub actor: Actor,
     pub verb: &'a str,
-    pub call: &'a Call,
+    pub call: &'a ResourcePath,
     pub name: &'a str,
     pub query: &'a str,
     pub agent: &'a str,
@@ -44,7 +44,7 @@ impl Writes {
         self.managers.lock().unwrap().insert(manager);
     }
 
-    pub fn log(&self, Entry { actor, verb, call, name, query, agent, code, message }: Entry) -> Result<()> {
+    pub fn log(&self, AuditEntry { actor, verb, call, name, query, agent, code, message }: AuditEntry) -> Result<()> {
         let event = json!({
             "verb": verb, "requestURI": format!("?{query}"), "user": {"username": user_name(actor)}, "userAgent": agent,
             "objectRef": {

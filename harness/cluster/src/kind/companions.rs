@@ -20,9 +20,9 @@ const LOOK: Duration = Duration::from_millis(200);
 
 /// The containers carry the cluster's label, and are removed with its node.
 #[derive(Default)]
-pub struct Companions(Vec<Running>);
+pub struct Companions(Vec<RunningCompanion>);
 
-struct Running {
+struct RunningCompanion {
     name: String,
     address: IpAddr,
     ports: Vec<u16>,
@@ -64,13 +64,13 @@ impl Companions {
                 Some(_) => pause(LOOK)?,
             }
         };
-        self.0.push(Running { name: name.into(), address, ports: companion.ports.clone(), _output: follower });
+        self.0.push(RunningCompanion { name: name.into(), address, ports: companion.ports.clone(), _output: follower });
         Ok(())
     }
 
     /// The cluster's DNS does not know Docker's names, so each gets a Service without a selector.
     pub fn introduce(&self, api: &Api, namespace: &str) -> Result<()> {
-        for Running { name, address, ports, .. } in &self.0 {
+        for RunningCompanion { name, address, ports, .. } in &self.0 {
             let ports: Vec<_> =
                 ports.iter().map(|port| json!({"name": format!("port-{port}"), "port": port})).collect();
             let labels =

@@ -8,4 +8,4 @@ mod start;
 
 pub use config::node_image;
 pub use docker::remove;
-pub use start::Kind;
+pub use start::KindCluster;

@@ -40,13 +40,13 @@ const LIMIT: Duration = Duration::from_secs(900);
 const AFTERMATH: Duration = Duration::from_secs(2);
 
 /// Dropping it removes the node and its companions.
-pub struct Kind {
+pub struct KindCluster {
     name: String,
     companions: Companions,
     state: StateFile,
 }
 
-impl Kind {
+impl KindCluster {
     pub fn start(
         programs: &Programs,
         node_image: Option<String>,
@@ -130,7 +130,7 @@ impl Kind {
     }
 }
 
-impl Drop for Kind {
+impl Drop for KindCluster {
     fn drop(&mut self) {
         self.companions = Companions::default();
         match docker::remove(&self.name, docker::host()) {

@@ -7,6 +7,7 @@
 mod barrier;
 mod revisions;
 mod snapshot;
+mod start;
 mod state;
 mod watch;
 

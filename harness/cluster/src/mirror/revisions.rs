@@ -4,17 +4,7 @@
 //! number up to the store's has missed nothing. A number stays unseen for a write that no watch shows, such as the
 //! table of node ports; the barrier then lists.
 
-use std::{
-    collections::BTreeSet,
-    time::{Duration, Instant},
-};
-
-use anyhow::Result;
-
-use super::Mirror;
-
-/// An event that is later than this only costs the lists.
-const GRACE: Duration = Duration::from_millis(60);
+use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub(super) struct Revisions(BTreeSet<u64>);
@@ -25,34 +15,9 @@ impl Revisions {
     }
 
     /// How many revisions after `complete`, up to `wanted`, have not been seen. Forgets the earlier ones.
-    fn missing(&mut self, complete: u64, wanted: u64) -> u64 {
+    pub fn missing(&mut self, complete: u64, wanted: u64) -> u64 {
         self.0 = self.0.split_off(&(complete + 1));
         wanted.saturating_sub(complete) - self.0.range(..=wanted).count() as u64
-    }
-}
-
-impl Mirror {
-    /// Whether the watches show every write up to `revision`. Waits for as long as they keep coming.
-    pub(super) fn has_seen_all_up_to(&self, revision: u64) -> Result<bool> {
-        let missing = || {
-            let mut state = self.state();
-            let complete = Some(state.complete_at).filter(|complete| *complete > 0)?;
-            Some(state.revisions.as_mut()?.missing(complete, revision))
-        };
-        let mut last = u64::MAX;
-        let mut since = Instant::now();
-        while let Some(now) = missing() {
-            if now == 0 {
-                return Ok(true);
-            } else if now < last {
-                last = now;
-                since = Instant::now();
-            } else if since.elapsed() > GRACE {
-                break;
-            }
-            driftsim_host::process::pause(Duration::from_millis(2))?;
-        }
-        Ok(false)
     }
 }
 

@@ -40,15 +40,15 @@ impl<K> Deref for Typed<K> {
 ///
 /// Each kind has its own watch, so one kind may be ahead of another.
 #[derive(Clone, Default)]
-pub struct Snapshot(Arc<BTreeMap<ObjectKey, Arc<Entry>>>);
+pub struct Snapshot(Arc<BTreeMap<ObjectKey, Arc<SnapshotEntry>>>);
 
 /// One state of an object. It is deserialized when first asked for by type, and only then.
-struct Entry {
+struct SnapshotEntry {
     object: Object,
     typed: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
-impl Entry {
+impl SnapshotEntry {
     fn typed<K: BuiltIn>(&self) -> Typed<K> {
         let typed = self.typed.get_or_init(|| Typed::<K>::new(self.object.clone()).typed).clone();
         Typed { object: self.object.clone(), typed: typed.downcast().expect("a kind has one type") }
@@ -73,7 +73,7 @@ impl Snapshot {
     }
 
     pub fn list<K: BuiltIn>(&self) -> impl Iterator<Item = Typed<K>> {
-        self.entries(K::GROUP, K::KIND).map(Entry::typed)
+        self.entries(K::GROUP, K::KIND).map(SnapshotEntry::typed)
     }
 
     pub fn find<K: BuiltIn>(&self, namespace: Option<&str>, name: &str) -> Option<Typed<K>> {
@@ -86,27 +86,27 @@ impl Snapshot {
         fits.then(|| self.find(object.namespace(), object.name()))?
     }
 
-    fn entries<'a>(&'a self, group: &'a str, kind: &'a str) -> impl Iterator<Item = &'a Entry> {
+    fn entries<'a>(&'a self, group: &'a str, kind: &'a str) -> impl Iterator<Item = &'a SnapshotEntry> {
         let from = self.0.range(ObjectKey::new(group, kind, None, "")..);
         from.take_while(move |(key, _)| key.is(group, kind)).map(|(_, entry)| &**entry)
     }
 
-    /// Returns the previous state.
-    pub(super) fn insert(&mut self, object: Object) -> Option<Object> {
+    pub(super) fn insert(&mut self, object: Object) {
         let key = object.key();
-        let entry = Arc::new(Entry { object, typed: OnceLock::new() });
-        Arc::make_mut(&mut self.0).insert(key, entry).map(|old| old.object.clone())
+        Arc::make_mut(&mut self.0).insert(key, Arc::new(SnapshotEntry { object, typed: OnceLock::new() }));
     }
 
-    pub(super) fn remove(&mut self, key: &ObjectKey) -> Option<Object> {
-        Arc::make_mut(&mut self.0).remove(key).map(|old| old.object.clone())
+    pub(super) fn remove(&mut self, key: &ObjectKey) {
+        Arc::make_mut(&mut self.0).remove(key);
     }
 }
 
 impl FromIterator<Object> for Snapshot {
     fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
         let mut snapshot = Self::default();
-        objects.into_iter().for_each(|object| drop(snapshot.insert(object)));
+        for object in objects {
+            snapshot.insert(object);
+        }
         snapshot
     }
 }

@@ -4,23 +4,38 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
     recording::Verb,
 };
+use tokio::task::AbortHandle;
 
-use super::{revisions::Revisions, snapshot::Snapshot, watch::Watch};
+use super::{revisions::Revisions, snapshot::Snapshot};
 use crate::api::{Api, Resource};
 
-/// That of an empty etcd.
-const FIRST_REVISION: u64 = 1;
-const LIST_LIMIT: Duration = Duration::from_secs(20);
+pub(super) type WatchedKind = (String, String);
 
-pub(super) type Kind = (String, String);
-
-pub(super) fn is_events((group, kind): &Kind) -> bool {
+pub(super) fn is_events((group, kind): &WatchedKind) -> bool {
     group.is_empty() && kind == "Event"
+}
+
+/// The task that follows one kind. Dropping it ends the task.
+pub(super) struct KindWatch {
+    /// Tried in turn, because a dead conversion webhook can leave only one of them readable.
+    pub versions: Vec<Resource>,
+    /// The last resource version seen. `None` until the first list.
+    pub position: Option<u64>,
+    pub crd_changed: Option<Instant>,
+    /// Tells this task from an aborted one that is still delivering its last event.
+    pub id: u64,
+    pub task: AbortHandle,
+}
+
+impl Drop for KindWatch {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
 }
 
 /// An entry of the journal.
@@ -38,7 +53,7 @@ pub struct Mirror(Arc<Shared>);
 
 struct Shared {
     api: Api,
-    state: Mutex<State>,
+    state: Mutex<MirrorState>,
     changed: Condvar,
     /// A view has no watches. This brings it up to date.
     catch_up: Option<CatchUp>,
@@ -47,9 +62,9 @@ struct Shared {
 type CatchUp = Box<dyn Fn(&Mirror) -> Result<()> + Send + Sync>;
 
 #[derive(Default)]
-pub(super) struct State {
+pub(super) struct MirrorState {
     pub objects: Snapshot,
-    pub watches: BTreeMap<Kind, Watch>,
+    pub watches: BTreeMap<WatchedKind, KindWatch>,
     pub stopped: bool,
     /// The store's revision when the last completed barrier began.
     pub complete_at: u64,
@@ -64,77 +79,14 @@ pub(super) struct State {
 }
 
 impl Mirror {
-    /// Lists every kind and starts watching. The journal begins with what exists, as additions.
-    pub fn start(api: &Api) -> Result<Self> {
-        let mirror = Self::watching(api, None)?;
-        mirror.barrier().inspect_err(|_| mirror.stop())?;
-        Ok(mirror)
-    }
-
-    /// For a new cluster that keeps every kind in one etcd and never compacts it. The watches replay its short history,
-    /// so the copy fills without a list, and is complete only after a [`barrier`](Self::barrier).
-    pub fn from_the_beginning(api: &Api) -> Result<Self> {
-        let mirror = Self::watching(api, Some(FIRST_REVISION))?;
-        mirror.state().revisions = Some(Revisions::default());
-        Ok(mirror)
-    }
-
-    /// For such a cluster with a longer history. Returns once every kind has been listed.
-    pub(crate) fn from_lists(api: &Api) -> Result<Self> {
-        let mirror = Self::watching(api, None)?;
-        mirror.state().revisions = Some(Revisions::default());
-        let oldest = || Ok(mirror.state().watches.values().map(|watch| watch.position).min().flatten());
-        let listed = mirror.wait_for(LIST_LIMIT, oldest).and_then(|it| it.context("a kind cannot be listed"));
-        let position = listed.inspect_err(|_| mirror.stop())?;
-        mirror.state().complete_at = position;
-        Ok(mirror)
-    }
-
-    /// The objects as they were at one revision, and that revision. It is for a cluster in which nothing is being deleted.
-    pub(crate) fn consistent_snapshot(&self) -> Result<(u64, Snapshot)> {
-        loop {
-            self.barrier()?;
-            let State { complete_at, objects, .. } = &*self.state();
-            if objects.all().all(|object| object.resource_version() <= *complete_at) {
-                return Ok((*complete_at, objects.clone()));
-            }
-        }
-    }
-
-    fn watching(api: &Api, position: Option<u64>) -> Result<Self> {
-        let mirror = Self(Arc::new(Shared {
-            api: api.clone(),
-            state: Mutex::default(),
-            changed: Condvar::new(),
-            catch_up: None,
-        }));
-        mirror.watch_all(&api.discover()?, position);
-        Ok(mirror)
-    }
-
-    /// Follows the kinds that a new API server has brought, and moves on from versions that it has dropped. The watches
-    /// start from the last barrier, so the journal has no gap.
-    pub fn follow_upgrade(&self, served: &[Resource]) {
-        let complete_at = self.state().complete_at;
-        self.watch_all(served, Some(complete_at));
-    }
-
-    fn watch_all(&self, served: &[Resource], position: Option<u64>) {
-        let mut state = self.state();
-        // The group events.k8s.io serves the same Events again.
-        for resource in served.iter().filter(|it| it.watchable && (it.kind != "Event" || it.group.is_empty())) {
-            let kind = (resource.group.clone(), resource.kind.clone());
-            let old = state.watches.get(&kind);
-            if old.is_none_or(|watch| !watch.versions.iter().any(|version| served.contains(version))) {
-                let position = old.map_or(position, |watch| watch.position);
-                state.watches.insert(kind, Watch::start(self, vec![resource.clone()], position));
-            }
-        }
+    /// Returns a mirror that has neither objects nor watches yet.
+    pub(super) fn empty(api: &Api) -> Self {
+        Self(Arc::new(Shared { api: api.clone(), state: Mutex::default(), changed: Condvar::new(), catch_up: None }))
     }
 
     /// A mirror of just the notices that it is [fed](Self::feed). Its barrier is `catch_up`.
     pub fn view(api: &Api, catch_up: impl Fn(&Self) -> Result<()> + Send + Sync + 'static) -> Self {
-        let state = Mutex::new(State { stopped: true, ..State::default() });
+        let state = Mutex::new(MirrorState { stopped: true, ..MirrorState::default() });
         Self(Arc::new(Shared { api: api.clone(), state, changed: Condvar::new(), catch_up: Some(Box::new(catch_up)) }))
     }
 
@@ -236,47 +188,27 @@ impl Mirror {
         &self.0.api
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    pub(super) fn state(&self) -> MutexGuard<'_, MirrorState> {
         self.0.state.lock().unwrap()
     }
 
-    pub(super) fn note(&self, state: &mut State, notice: Notice) {
+    pub(super) fn note(&self, state: &mut MirrorState, notice: Notice) {
         if let Notice::Change(verb, object) = &notice {
             if object.kind() == "Event" && object.group().is_empty() {
-                return state.events.extend((*verb != Verb::Deleted).then(|| object.clone()));
-            }
-            let previous = match verb {
-                Verb::Deleted => {
-                    state.deleted.insert(object.uid().into());
-                    state.objects.remove(&object.key())
+                if *verb != Verb::Deleted {
+                    state.events.push(object.clone());
                 }
-                _ => state.objects.insert(object.clone()),
-            };
-            if object.key().is_crd() {
-                self.follow_crd(state, *verb, previous.as_ref(), object);
+                return;
+            }
+            if *verb == Verb::Deleted {
+                state.deleted.insert(object.uid().into());
+                state.objects.remove(&object.key());
+            } else {
+                state.objects.insert(object.clone());
             }
         }
         state.journal.push((SystemTime::now(), notice));
         state.generation += 1;
         self.0.changed.notify_all();
-    }
-
-    /// Makes the copy of one kind equal to a fresh list.
-    pub(super) fn replace_kind(&self, state: &mut State, (group, kind): &Kind, listed: Vec<Object>) {
-        let mut held: BTreeMap<String, Object> =
-            state.objects.of_kind(group, kind).map(|object| (object.uid().into(), object.clone())).collect();
-        let mut changes = Vec::new();
-        for object in listed {
-            match held.remove(object.uid()) {
-                None => changes.push(Notice::Change(Verb::Added, object)),
-                Some(old) if old.resource_version() != object.resource_version() => {
-                    changes.push(Notice::Change(Verb::Modified, object));
-                }
-                Some(_) => {}
-            }
-        }
-        for notice in held.into_values().map(|object| Notice::Change(Verb::Deleted, object)).chain(changes) {
-            self.note(state, notice);
-        }
     }
 }

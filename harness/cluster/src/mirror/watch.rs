@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
@@ -12,11 +13,10 @@ use driftsim_host::runtime::runtime;
 use futures_util::{AsyncBufReadExt, TryStreamExt};
 use http::Request;
 use serde_json::Value;
-use tokio::task::AbortHandle;
 
 use super::{
     Mirror, Notice,
-    state::{Kind, State, is_events},
+    state::{KindWatch, MirrorState, WatchedKind, is_events},
 };
 use crate::api::Resource;
 
@@ -25,25 +25,7 @@ const RETRY: Duration = Duration::from_millis(100);
 /// For this long, a watch that is told so lists again, and that is no gap.
 const NEW_CACHE: Duration = Duration::from_secs(30);
 
-/// The task that follows one kind. Dropping it ends the task.
-pub(super) struct Watch {
-    /// Tried in turn, because a dead conversion webhook can leave only one of them readable.
-    pub versions: Vec<Resource>,
-    /// The last resource version seen. `None` until the first list.
-    pub position: Option<u64>,
-    crd_changed: Option<Instant>,
-    /// Tells this task from an aborted one that is still delivering its last event.
-    id: u64,
-    task: AbortHandle,
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-impl Watch {
+impl KindWatch {
     pub fn start(mirror: &Mirror, versions: Vec<Resource>, position: Option<u64>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
@@ -52,7 +34,7 @@ impl Watch {
         let task = runtime().spawn(async move {
             for resource in turns.iter().cycle() {
                 let kind = (resource.group.clone(), resource.kind.clone());
-                let follower = Follower { mirror: &mirror, resource, kind, id };
+                let follower = WatchTask { mirror: &mirror, resource, kind, id };
                 // A failure here is retried; the barrier reports one that lasts.
                 while follower.follow().await.is_ok() {}
                 tokio::time::sleep(RETRY).await;
@@ -62,14 +44,14 @@ impl Watch {
     }
 }
 
-struct Follower<'a> {
+struct WatchTask<'a> {
     mirror: &'a Mirror,
     resource: &'a Resource,
-    kind: Kind,
+    kind: WatchedKind,
     id: u64,
 }
 
-impl Follower<'_> {
+impl WatchTask<'_> {
     async fn follow(&self) -> Result<()> {
         let api = self.mirror.api();
         let path = self.resource.path(None);
@@ -109,7 +91,7 @@ impl Follower<'_> {
             let position = object.resource_version();
             self.advance(Some(position), |state| {
                 state.revisions.iter_mut().for_each(|seen| seen.insert(position));
-                self.mirror.note(state, Notice::Change(verb, object));
+                self.mirror.note_watched(state, Notice::Change(verb, object));
             })?;
         }
         bail!("the server closed the watch")
@@ -120,7 +102,7 @@ impl Follower<'_> {
         changed.is_some_and(|time| time.elapsed() < NEW_CACHE)
     }
 
-    fn advance(&self, position: Option<u64>, apply: impl FnOnce(&mut State)) -> Result<()> {
+    fn advance(&self, position: Option<u64>, apply: impl FnOnce(&mut MirrorState)) -> Result<()> {
         let mut state = self.mirror.state();
         let Some(watch) = state.watches.get_mut(&self.kind).filter(|watch| watch.id == self.id) else {
             bail!("the watch was replaced");
@@ -132,9 +114,39 @@ impl Follower<'_> {
 }
 
 impl Mirror {
-    pub(super) fn follow_crd(&self, state: &mut State, verb: Verb, previous: Option<&Object>, crd: &Object) {
+    /// Notes what a watch has seen. A change to a CRD first starts or ends the watch on its kind.
+    fn note_watched(&self, state: &mut MirrorState, notice: Notice) {
+        if let Notice::Change(verb, crd) = &notice
+            && crd.key().is_crd()
+        {
+            let previous = state.objects.get(&crd.key()).cloned();
+            self.follow_crd(state, *verb, previous.as_ref(), crd);
+        }
+        self.note(state, notice);
+    }
+
+    /// Makes the copy of one kind equal to a fresh list.
+    fn replace_kind(&self, state: &mut MirrorState, (group, kind): &WatchedKind, listed: Vec<Object>) {
+        let mut held: BTreeMap<String, Object> =
+            state.objects.of_kind(group, kind).map(|object| (object.uid().into(), object.clone())).collect();
+        let mut changes = Vec::new();
+        for object in listed {
+            match held.remove(object.uid()) {
+                None => changes.push(Notice::Change(Verb::Added, object)),
+                Some(old) if old.resource_version() != object.resource_version() => {
+                    changes.push(Notice::Change(Verb::Modified, object));
+                }
+                Some(_) => {}
+            }
+        }
+        for notice in held.into_values().map(|object| Notice::Change(Verb::Deleted, object)).chain(changes) {
+            self.note_watched(state, notice);
+        }
+    }
+
+    fn follow_crd(&self, state: &mut MirrorState, verb: Verb, previous: Option<&Object>, crd: &Object) {
         let spec = &crd["spec"];
-        let kind: Kind = (text(&spec["group"]).into(), text(&spec["names"]["kind"]).into());
+        let kind: WatchedKind = (text(&spec["group"]).into(), text(&spec["names"]["kind"]).into());
         let serving = |crd: &Object| crd.condition_is_true("Established");
         if state.stopped || !(serving(crd) || previous.is_some_and(serving)) {
             return;
@@ -149,7 +161,7 @@ impl Mirror {
                 Some(watch) => watch.position,
                 None => previous.map(Object::resource_version),
             };
-            let mut watch = Watch::start(self, Resource::served_by(crd), position);
+            let mut watch = KindWatch::start(self, Resource::served_by(crd), position);
             watch.crd_changed = Some(Instant::now());
             state.watches.insert(kind, watch);
         }

@@ -8,13 +8,14 @@ use driftsim_core::{
 };
 use serde_json::{Value, json};
 
-use crate::{mirror::Snapshot, simulation::STAND_IN};
+use super::STAND_IN;
+use crate::mirror::Snapshot;
 
 /// A group and a kind.
-pub type Kind = (String, String);
+pub type CustomKind = (String, String);
 
 /// A CRD that the cluster lacks, or that lacks a version.
-pub struct Wanted {
+pub struct MissingCrd {
     /// The first object that needs it.
     pub user: ObjectKey,
     pub need: Need,
@@ -26,15 +27,15 @@ pub fn wanted<'a>(
     live: &Snapshot,
     delivered: impl Iterator<Item = &'a Object>,
     given: &[Object],
-    clusterwide: &BTreeSet<Kind>,
-) -> Vec<Wanted> {
-    let mut kinds: BTreeMap<Kind, BTreeMap<&str, ObjectKey>> = BTreeMap::new();
+    clusterwide: &BTreeSet<CustomKind>,
+) -> Vec<MissingCrd> {
+    let mut kinds: BTreeMap<CustomKind, BTreeMap<&str, ObjectKey>> = BTreeMap::new();
     for object in delivered.filter(|object| !object.key().is_built_in()) {
         let users = kinds.entry((object.group().into(), object.kind().into())).or_default();
         users.entry(object.api_version().rsplit('/').next().unwrap_or_default()).or_insert_with(|| object.key());
     }
     let crds = || live.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
-    let stand_in = |(kind, mut users): (Kind, BTreeMap<&str, ObjectKey>)| {
+    let stand_in = |(kind, mut users): (CustomKind, BTreeMap<&str, ObjectKey>)| {
         let defines = |crd: &&Object| crd["spec"]["group"] == kind.0 && crd["spec"]["names"]["kind"] == kind.1;
         if let Some(known) = crds().find(defines) {
             known.label(STAND_IN)?;
@@ -43,7 +44,7 @@ pub fn wanted<'a>(
             let (version, user) = users.first_key_value()?;
             let versions = served.into_iter().chain(users.keys().copied());
             let crd = definition(user, versions, known["spec"]["scope"] == "Cluster");
-            return Some(Wanted { user: user.clone(), need: Need::Version(crd.key(), (*version).into()), crd });
+            return Some(MissingCrd { user: user.clone(), need: Need::Version(crd.key(), (*version).into()), crd });
         }
         let is_aggregated = (live.of_kind("apiregistration.k8s.io", "APIService"))
             .any(|service| service["spec"]["group"] == kind.0 && service["spec"]["service"].is_object());
@@ -54,7 +55,7 @@ pub fn wanted<'a>(
             || user.kind.ends_with("Class");
         let made_up = || definition(&user, users.keys().copied(), is_clusterwide);
         let crd = given.iter().find(defines).cloned().unwrap_or_else(made_up);
-        Some(Wanted { user, need: Need::Object(crd.key()), crd })
+        Some(MissingCrd { user, need: Need::Object(crd.key()), crd })
     };
     kinds.into_iter().filter_map(stand_in).collect()
 }
@@ -89,7 +90,7 @@ mod tests {
         json!({"apiVersion": format!("example.test/{version}"), "kind": kind, "metadata": {"name": "one"}}).into()
     }
 
-    fn wanted_on(live: &[Object], object: &Object, clusterwide: &[&str]) -> Vec<Wanted> {
+    fn wanted_on(live: &[Object], object: &Object, clusterwide: &[&str]) -> Vec<MissingCrd> {
         let kinds = clusterwide.iter().map(|kind| ("example.test".into(), (*kind).into())).collect();
         wanted(&Snapshot::from_iter(live.iter().cloned()), std::iter::once(object), &[], &kinds)
     }

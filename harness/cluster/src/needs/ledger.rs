@@ -10,39 +10,17 @@ use driftsim_core::{
 use serde_json::Value;
 
 use super::{
-    definitions::Kind,
-    makers::{self, Maker},
+    ExpectedObjects,
+    creators::{self, Maker},
+    definitions::CustomKind,
 };
 use crate::mirror::Snapshot;
-
-/// What is about to be delivered to a unit, or applied by the user.
-#[derive(Default)]
-pub struct ExpectedObjects {
-    /// Empty for the user.
-    pub unit: String,
-    /// `None` for a source that does not render.
-    pub objects: Option<Vec<Declared>>,
-    /// The user's and the chart's. `None` for a source without values, whose every name is the user's choice.
-    pub values: Option<Vec<Value>>,
-    /// It replaces a version that is known to run, so what that did not need is new.
-    pub is_change: bool,
-    /// What the user applies in later steps. One that is needed before then stands in for itself.
-    pub later: Vec<Object>,
-    /// Another unit is installed later and may bring CRDs, so none is stood in for.
-    pub precedes_others: bool,
-}
-
-impl ExpectedObjects {
-    pub fn declared(&self) -> &[Declared] {
-        self.objects.as_deref().unwrap_or_default()
-    }
-}
 
 /// What has been declared so far, and what has been stood in for.
 #[derive(Default)]
 pub struct Needs {
     /// The last is the current one. Each unit has only its latest.
-    intents: Vec<ExpectedObjects>,
+    deliveries: Vec<ExpectedObjects>,
     /// By unit.
     once_declared: BTreeMap<String, BTreeSet<ObjectKey>>,
     /// The workloads that have had a pod start under the current intent.
@@ -52,15 +30,15 @@ pub struct Needs {
     fresh: BTreeSet<Need>,
     untold: Vec<StandIn>,
     /// The custom kinds that are known to have no namespace.
-    pub(crate) clusterwide: BTreeSet<Kind>,
+    pub(crate) clusterwide: BTreeSet<CustomKind>,
 }
 
 impl Needs {
-    pub fn expect(&mut self, intent: ExpectedObjects) {
-        let keys = intent.declared().iter().map(|declared| declared.object.key());
-        self.once_declared.entry(intent.unit.clone()).or_default().extend(keys);
-        self.intents.retain(|earlier| earlier.unit != intent.unit || intent.unit.is_empty());
-        self.intents.push(intent);
+    pub fn expect(&mut self, expected: ExpectedObjects) {
+        let keys = expected.declared().iter().map(|declared| declared.object.key());
+        self.once_declared.entry(expected.unit.clone()).or_default().extend(keys);
+        self.deliveries.retain(|earlier| earlier.unit != expected.unit || expected.unit.is_empty());
+        self.deliveries.push(expected);
         self.ran.clear();
         self.fresh.clear();
         for need in Vec::from_iter(self.met.keys().filter(|need| self.is_unlisted(need)).cloned()) {
@@ -69,12 +47,12 @@ impl Needs {
     }
 
     pub fn current(&self) -> Option<&ExpectedObjects> {
-        self.intents.last()
+        self.deliveries.last()
     }
 
     /// Everything that the current unit has declared in any version.
     pub fn own_keys(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.current().and_then(|intent| self.once_declared.get(&intent.unit)).into_iter().flatten()
+        self.current().and_then(|expected| self.once_declared.get(&expected.unit)).into_iter().flatten()
     }
 
     pub fn note_start(&mut self, workload: ObjectKey) {
@@ -106,12 +84,12 @@ impl Needs {
 
     /// Whether the current delivery is known, so that an object which it does not declare can safely be created.
     pub fn is_informed(&self) -> bool {
-        self.current().is_some_and(|intent| intent.objects.is_some())
+        self.current().is_some_and(|expected| expected.objects.is_some())
     }
 
     /// `workload` is the one whose pod has the need. With `after_init` that pod's own init containers have run.
     pub fn provider(&self, objects: &Snapshot, need: &Need, workload: &ObjectKey, after_init: bool) -> Provider {
-        let is_change = self.current().is_some_and(|intent| intent.is_change && intent.objects.is_some());
+        let is_change = self.current().is_some_and(|expected| expected.is_change && expected.objects.is_some());
         let unsure = if is_change { Provider::Assumed } else { Provider::Environment };
         if self.is_unlisted(need) {
             return Provider::Nobody;
@@ -135,14 +113,14 @@ impl Needs {
         if is_coming {
             return Provider::Engine;
         }
-        let own = self.declared(workload).map(|(intent, _)| intent).or(self.current());
+        let own = self.declared(workload).map(|(expected, _)| expected).or(self.current());
         let is_new = is_change && live.is_none() && declared.is_none();
         let is_mistyped = is_new && self.declared_names(key).any(|name| is_misspelling(&key.name, name));
         let mut earlier = self.met.keys().filter_map(Need::object).filter(|other| is_sibling(other, key));
         let is_suspect = is_mistyped || (is_new && earlier.any(|other| is_misspelling(&key.name, &other.name)));
-        let search = makers::Search {
+        let search = creators::CreatorSearch {
             objects,
-            intents: &self.intents,
+            deliveries: &self.deliveries,
             own,
             ran: &self.ran,
             key,
@@ -169,7 +147,7 @@ impl Needs {
     }
 
     fn all_declared(&self) -> impl Iterator<Item = &Object> {
-        self.intents.iter().flat_map(ExpectedObjects::declared).map(|declared| &declared.object)
+        self.deliveries.iter().flat_map(ExpectedObjects::declared).map(|declared| &declared.object)
     }
 
     /// Whether it is a key of a Secret whose makers list their keys, and not this one.
@@ -200,7 +178,7 @@ impl Needs {
 
     pub fn declared(&self, key: &ObjectKey) -> Option<(&ExpectedObjects, &Declared)> {
         let is_it = |declared: &&Declared| declared.object.name() == key.name && declared.object.key() == *key;
-        self.intents.iter().rev().find_map(|intent| Some((intent, intent.declared().iter().find(is_it)?)))
+        self.deliveries.iter().rev().find_map(|expected| Some((expected, expected.declared().iter().find(is_it)?)))
     }
 
     fn was_declared(&self, key: &ObjectKey) -> bool {
@@ -225,7 +203,7 @@ fn is_the_clusters(key: &ObjectKey) -> bool {
     key.namespace.as_ref().is_none_or(|namespace| namespace.starts_with("kube-"))
 }
 
-fn is_named_by_value(intent: Option<&ExpectedObjects>, name: &str) -> bool {
+fn is_named_by_value(expected: Option<&ExpectedObjects>, name: &str) -> bool {
     fn is_template_of(value: &Value, name: &str) -> bool {
         match value {
             Value::String(text) => {
@@ -236,6 +214,6 @@ fn is_named_by_value(intent: Option<&ExpectedObjects>, name: &str) -> bool {
             _ => false,
         }
     }
-    let values = intent.and_then(|intent| intent.values.as_ref());
+    let values = expected.and_then(|expected| expected.values.as_ref());
     values.is_none_or(|all| all.iter().any(|values| mentions(values, name) || is_template_of(values, name)))
 }

@@ -36,7 +36,7 @@ fn job(args: &[&str]) -> Vec<Object> {
     ]
 }
 
-fn intent(objects: &[Object], values: Value, is_change: bool) -> ExpectedObjects {
+fn delivery(objects: &[Object], values: Value, is_change: bool) -> ExpectedObjects {
     let declare = |object: &Object| {
         let role = if object.annotation("helm.sh/hook").is_some() { Role::Hook } else { Role::Resource };
         Declared { object: object.clone(), template: String::new(), role, unstable: Vec::new(), member: None }
@@ -52,7 +52,7 @@ fn intent(objects: &[Object], values: Value, is_change: bool) -> ExpectedObjects
 
 fn upgrading(objects: &[Object], values: Value) -> Needs {
     let mut needs = Needs::default();
-    needs.expect(intent(objects, values, true));
+    needs.expect(delivery(objects, values, true));
     needs
 }
 
@@ -75,12 +75,12 @@ fn provider(needs: &Needs, live: &[Object], need: &Need) -> Provider {
 #[test]
 fn what_an_install_needs_is_the_users_and_stays_so_but_a_new_key_in_it_is_assumed() {
     let mut needs = Needs::default();
-    needs.expect(intent(&[], json!({}), false));
+    needs.expect(delivery(&[], json!({}), false));
     assert_eq!(provider(&needs, &[], &whole()), Provider::Environment);
     let told = [whole(), key("old")]
         .map(|need| needs.stand_in(&StandIn { object: web(), need, provider: Provider::Environment }));
     assert_eq!(told, [true, false]);
-    needs.expect(intent(&[], json!({}), true));
+    needs.expect(delivery(&[], json!({}), true));
     assert_eq!(
         [key("old"), key("new")].map(|need| provider(&needs, &[], &need)),
         [Provider::Environment, Provider::Assumed]
@@ -106,7 +106,7 @@ fn what_the_release_declares_or_has_dropped_is_never_stood_in_for() {
         [key("a"), key("b")].map(|need| provider(&needs, &[secret(json!({}))], &need)),
         [Provider::Engine, Provider::Nobody]
     );
-    needs.expect(intent(&[], json!({"existingSecret": "auth"}), true));
+    needs.expect(delivery(&[], json!({"existingSecret": "auth"}), true));
     assert_eq!(provider(&needs, &[], &whole()), Provider::Nobody);
 }
 
@@ -162,7 +162,7 @@ fn a_key_that_its_maker_does_not_list_is_nobodys_even_if_it_was_stood_in_for() {
         needs.stand_in(&StandIn { object: web(), need, provider });
     }
     assert_eq!(provider(&needs, &external("user"), &key("token")), Provider::Nobody);
-    needs.expect(intent(&external("token"), json!({}), true));
+    needs.expect(delivery(&external("token"), json!({}), true));
     assert!(!needs.is_met(&key("user")));
     assert!(provider(&needs, &external("token"), &key("token")).is_stood_in_for());
 }
@@ -182,7 +182,7 @@ fn no_pod_waits_for_a_later_resource_that_only_refers_to_its_secret() {
     for (field, is_awaited) in [("tokenSecretRef", false), ("writeConnectionSecretToRef", true)] {
         let later = object("example.com/v1", "Backend", "vault", json!({"spec": {field: {"name": "auth"}}}));
         let mut needs = Needs::default();
-        needs.expect(intent(std::slice::from_ref(&later), json!({}), false));
+        needs.expect(delivery(std::slice::from_ref(&later), json!({}), false));
         let expected = if is_awaited { Provider::LateMaker(later.key()) } else { Provider::Environment };
         assert_eq!(provider(&needs, &[], &whole()), expected);
     }

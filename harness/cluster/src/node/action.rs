@@ -14,14 +14,14 @@ use crate::{
 pub(super) const WRITE: Write = Write::by("driftsim-node");
 
 /// Something that the nodes have yet to do for an object.
-pub struct Action {
+pub struct NodeAction {
     pub object: Object,
     /// The object's state until then.
     pub state: &'static str,
-    pub(super) operation: Operation,
+    pub(super) operation: NodeOperation,
 }
 
-pub(super) enum Operation {
+pub(super) enum NodeOperation {
     /// Nothing, until a controller or the scheduler has had its turn.
     Wait,
     /// To the node of this name.
@@ -44,37 +44,39 @@ pub(super) enum Operation {
         hook: ObjectKey,
     },
     /// Takes a need as met, after the write that meets it if there is one.
-    StandIn(StandIn, Option<Box<Operation>>),
+    StandIn(StandIn, Option<Box<NodeOperation>>),
 }
 
-impl Action {
-    pub(super) fn new(object: &Object, state: &'static str, operation: Operation) -> Self {
+impl NodeAction {
+    pub(super) fn new(object: &Object, state: &'static str, operation: NodeOperation) -> Self {
         Self { object: object.clone(), state, operation }
     }
 
     pub(super) fn perform(&self, simulation: &Simulation) -> Result<()> {
         let reply = match &self.operation {
-            Operation::Wait => return Ok(()),
+            NodeOperation::Wait => return Ok(()),
             // The mirror may not show an object yet that has just been made.
-            Operation::StandIn(StandIn { need: Need::Object(key), .. }, None) if simulation.api.get(key)?.is_some() => {
+            NodeOperation::StandIn(StandIn { need: Need::Object(key), .. }, None)
+                if simulation.api.get(key)?.is_some() =>
+            {
                 return Ok(());
             }
-            Operation::StandIn(stand_in, write) => {
+            NodeOperation::StandIn(stand_in, write) => {
                 let reply = write.as_ref().map_or(Ok(Ok(None)), |write| self.write(write, &simulation.api))?;
                 if reply.is_ok() {
                     simulation.stand_in(stand_in);
                     // Unless it is bound by now, the object's next write is due at once.
-                    if !matches!(write.as_deref(), Some(Operation::Bind(_))) {
+                    if !matches!(write.as_deref(), Some(NodeOperation::Bind(_))) {
                         return Ok(());
                     }
                 }
                 reply
             }
-            Operation::Report { started: Some(workload), .. } => {
+            NodeOperation::Report { started: Some(workload), .. } => {
                 simulation.needs().note_start(workload.clone());
                 self.write(&self.operation, &simulation.api)?
             }
-            Operation::Sweep { job, hook } => match self.write(&self.operation, &simulation.api)? {
+            NodeOperation::Sweep { job, hook } => match self.write(&self.operation, &simulation.api)? {
                 // The pod's next write is due at once.
                 Ok(_) => {
                     let detail =
@@ -91,11 +93,11 @@ impl Action {
     }
 
     // Each write names the UID, because a StatefulSet's next pod has the same name.
-    fn write(&self, operation: &Operation, api: &Api) -> Result<Reply<Option<Object>>> {
+    fn write(&self, operation: &NodeOperation, api: &Api) -> Result<Reply<Option<Object>>> {
         let object = &self.object;
         let uid = self.object.uid();
         Ok(match operation {
-            Operation::Bind(node) => {
+            NodeOperation::Bind(node) => {
                 let namespace = object.namespace().unwrap_or_default();
                 let name = object.name();
                 let binding = json!({
@@ -108,28 +110,28 @@ impl Action {
                 let request = Request::post(path).header("content-type", "application/json");
                 api.send(request.body(serde_json::to_vec(&binding)?)?)?.map(|_| None)
             }
-            Operation::Status(status) | Operation::Report { status, .. } => {
-                if let Operation::Report { event: Some((reason, message)), .. } = operation {
+            NodeOperation::Status(status) | NodeOperation::Report { status, .. } => {
+                if let NodeOperation::Report { event: Some((reason, message)), .. } = operation {
                     // A kubelet, too, goes on if its Event is refused.
                     let _ = api.create(&warning(object, reason, message), WRITE)?;
                 }
                 let patch = json!({"metadata": {"uid": uid}, "status": status});
                 api.patch_as(object, Patch::Merge(&patch), WRITE.to("status"))?.map(Some)
             }
-            Operation::Patch(spec) => {
+            NodeOperation::Patch(spec) => {
                 let patch = json!({"metadata": {"uid": uid}, "spec": spec});
                 api.patch_as(object, Patch::Strategic(&patch), WRITE)?.map(Some)
             }
-            Operation::Finalizers(kept) => {
+            NodeOperation::Finalizers(kept) => {
                 let patch = json!({"metadata": {"uid": uid, "finalizers": kept}});
                 api.patch_as(object, Patch::Merge(&patch), WRITE)?.map(|_| None)
             }
-            Operation::Create(other) => api.create(other, WRITE)?.map(|_| None),
-            Operation::Delete => {
+            NodeOperation::Create(other) => api.create(other, WRITE)?.map(|_| None),
+            NodeOperation::Delete => {
                 let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
                 api.delete_with(object, &options)?.map(|()| None)
             }
-            Operation::Sweep { job, hook } => {
+            NodeOperation::Sweep { job, hook } => {
                 // A deletion has no field manager, but findings name the one in its query as the client.
                 let query = form_urlencoded::Serializer::new(String::new())
                     .append_pair("fieldManager", &hook.to_string())
@@ -143,7 +145,7 @@ impl Action {
                 let request = Request::delete(path).header("content-type", "application/json");
                 api.send(request.body(serde_json::to_vec(&options)?)?)?.map(|_| None)
             }
-            Operation::Wait | Operation::StandIn(..) => Ok(None),
+            NodeOperation::Wait | NodeOperation::StandIn(..) => Ok(None),
         })
     }
 }

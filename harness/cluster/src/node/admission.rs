@@ -3,26 +3,26 @@
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
     pods::{Via, account_of, inputs, pod_of},
-    recording::Need,
+    recording::{Fidelity, Need, Obstacle, Provider},
 };
 use serde_json::{Value, json};
 
 use super::{
-    action::{Action, Operation},
-    pass::Pass,
-    scheduling::labelled_node,
+    action::{NodeAction, NodeOperation},
+    machine::{NodeSelector, node_with},
+    pass::NodePass,
 };
-use crate::{mirror::Snapshot, simulation::STAND_IN};
+use crate::{mirror::Snapshot, needs::STAND_IN};
 
 const WORKLOADS: [(&str, &str); 4] =
     [("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ("batch", "Job")];
 
-pub(super) fn actions(pass: &Pass) -> Vec<Action> {
+pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
     // A bare pod is refused at once, so its needs are met before it comes.
     let coming: Vec<Object> = {
         let needs = pass.simulation.needs();
-        let Some(intent) = needs.current().filter(|_| needs.is_informed()) else { return Vec::new() };
-        let pods = intent.declared().iter().filter(|it| it.object.kind() == "Pod" && !it.is_hook_only_of("test"));
+        let Some(expected) = needs.current().filter(|_| needs.is_informed()) else { return Vec::new() };
+        let pods = expected.declared().iter().filter(|it| it.object.kind() == "Pod" && !it.is_hook_only_of("test"));
         pods.map(|declared| declared.object.clone()).collect()
     };
     let live = WORKLOADS.iter().flat_map(|(group, kind)| pass.objects.of_kind(group, kind));
@@ -40,8 +40,8 @@ pub(super) fn actions(pass: &Pass) -> Vec<Action> {
                 continue;
             };
             if stand_in.provider.is_stood_in_for() {
-                let operation = Operation::StandIn(stand_in, Some(Box::new(Operation::Create(create))));
-                actions.push(Action::new(workload, "lacks an object that its pods need", operation));
+                let operation = NodeOperation::StandIn(stand_in, Some(Box::new(NodeOperation::Create(create))));
+                actions.push(NodeAction::new(workload, "lacks an object that its pods need", operation));
             }
         }
         actions.extend((workload.kind() == "DaemonSet").then(|| labelled_node(pass, workload)).flatten());
@@ -74,7 +74,7 @@ pub(super) fn needs(objects: &Snapshot, workload: &Object) -> Vec<Need> {
     named.filter(|key| objects.get(key).is_none()).map(Need::Object).collect()
 }
 
-fn object_for(pass: &Pass, key: &ObjectKey) -> Value {
+fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
     if let Some(own) = pass.simulation.needs().current().and_then(|it| it.later.iter().find(|own| own.key() == *key)) {
         return own.to_value();
     }
@@ -91,4 +91,25 @@ fn object_for(pass: &Pass, key: &ObjectKey) -> Value {
     object["kind"] = key.kind.clone().into();
     object["metadata"] = json!({"name": key.name, "namespace": key.namespace, "labels": {STAND_IN: "true"}});
     object
+}
+
+/// A further node for a pod or a DaemonSet whose selector picks none.
+pub(super) fn labelled_node(pass: &NodePass, workload: &Object) -> Option<NodeAction> {
+    let selector = NodeSelector::of(pod_of(workload)?.1);
+    let mut nodes = pass.objects.of_kind("", "Node").peekable();
+    let model = *nodes.peek()?;
+    if nodes.any(|node| selector.picks(node)) {
+        return None;
+    }
+    let create = NodeOperation::Create(node_with(model, &selector)?);
+    let stand_in = pass.stand_in(workload, Need::NodeLabels(selector.to_string()), false);
+    Some(NodeAction::new(workload, "has no node", NodeOperation::StandIn(stand_in, Some(Box::new(create)))))
+}
+
+/// Returns the missing object that keeps a workload's pods from being admitted, if no stand-in will help.
+pub fn admission_obstacle(pass: &NodePass, workload: &Object) -> Option<(Obstacle, Provider)> {
+    let has_real_pods = pass.simulation.fidelity == Fidelity::RealPods;
+    let mut missing = needs(pass.objects, workload).into_iter().map(|need| pass.stand_in(workload, need, false));
+    let lasting = missing.find(|stand_in| has_real_pods || !stand_in.provider.is_stood_in_for())?;
+    Some((Obstacle::Lacks(lasting.need), lasting.provider))
 }

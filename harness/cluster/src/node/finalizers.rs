@@ -3,21 +3,21 @@
 use driftsim_core::object::{Object, items, text};
 use serde_json::Value;
 
-use super::action::{Action, Operation};
-use crate::{mirror::Snapshot, simulation::STAND_IN};
+use super::action::{NodeAction, NodeOperation};
+use crate::{mirror::Snapshot, needs::STAND_IN};
 
 /// The garbage collector's own.
 const KEPT: [&str; 2] = ["orphan", "foregroundDeletion"];
 
-pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = Action> {
+pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = NodeAction> {
     let crds = objects.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
     let kinds = crds.filter(|crd| crd.label(STAND_IN).is_some()).map(|crd| &crd["spec"]);
     let resources = kinds.flat_map(|spec| objects.of_kind(text(&spec["group"]), text(&spec["names"]["kind"])));
     resources.filter(|object| object.is_terminating()).filter_map(release)
 }
 
-fn release(object: &Object) -> Option<Action> {
+fn release(object: &Object) -> Option<NodeAction> {
     let all = items(&object["metadata"]["finalizers"]);
     let kept: Vec<Value> = all.iter().filter(|name| KEPT.contains(&text(name))).cloned().collect();
-    (kept.len() < all.len()).then(|| Action::new(object, "waits for a finalizer", Operation::Finalizers(kept)))
+    (kept.len() < all.len()).then(|| NodeAction::new(object, "waits for a finalizer", NodeOperation::Finalizers(kept)))
 }

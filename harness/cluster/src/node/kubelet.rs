@@ -11,15 +11,15 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use super::{
-    action::{Action, Operation},
+    action::{NodeAction, NodeOperation},
     conditions::{Blocked, Stage, first_failed},
-    pass::{Next, Pass},
+    pass::{NodePass, PodStep},
     status::{PodState, says_the_same, status},
     sweep,
 };
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, PodExt, Workload, is, lineage},
+    objects::{PodExt, SpecAndStatus, WorkloadView, is, lineage},
     simulation::{Simulation, seconds_ago},
 };
 
@@ -42,16 +42,16 @@ pub fn desired_state(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Po
     }
 }
 
-pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
+pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let simulation = pass.simulation;
     let object = &pod.object;
-    let act = |state, operation| Some(Next::Act(Action::new(object, state, operation)));
+    let act = |state, operation| Some(PodStep::Act(NodeAction::new(object, state, operation)));
     if object.is_terminating() {
         // The Job controller lets go of a pod only once it has ended.
         return if !pod.has_ended() && object.finalizers().next().is_some() {
-            act("is stopping", Operation::Status(json!(status(pod, PodState::Failed, None, &seconds_ago(0)))))
+            act("is stopping", NodeOperation::Status(json!(status(pod, PodState::Failed, None, &seconds_ago(0)))))
         } else {
-            act("is stopping", Operation::Delete).filter(|_| pod.metadata.deletion_grace_period_seconds != Some(0))
+            act("is stopping", NodeOperation::Delete).filter(|_| pod.metadata.deletion_grace_period_seconds != Some(0))
         };
     }
     let desired = desired_state(simulation, pass.objects, pod);
@@ -61,10 +61,10 @@ pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
     let blocked = first_failed(pass.objects, object, &|need| simulation.needs().is_met(need));
     let stand_in = blocked.as_ref().and_then(|blocked| stand_in(pass, object, blocked));
     if let Some(stand_in) = stand_in.clone().filter(|it| it.provider.is_stood_in_for()) {
-        return act("has not started", Operation::StandIn(stand_in, None));
+        return act("has not started", NodeOperation::StandIn(stand_in, None));
     }
     if blocked.is_none() && pod.phase() != "Running" && is_starting(pass, pod, desired) {
-        return act("has not started", Operation::Wait);
+        return act("has not started", NodeOperation::Wait);
     }
     if blocked.is_none()
         && desired == PodState::Succeeded
@@ -83,17 +83,17 @@ pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
     if !says_the_same(&status, pod.status()) {
         let has_started = blocked.as_ref().is_none_or(|it| !matches!(it.stage, Stage::Mount | Stage::Container(_)));
         let event = blocked.and_then(|it| it.event());
-        let started = has_started.then(|| pass.top(object));
-        return act("has not started", Operation::Report { status: json!(status), event, started });
+        let started = has_started.then(|| pass.workload_of(object));
+        return act("has not started", NodeOperation::Report { status: json!(status), event, started });
     }
-    Some(Next::Stuck(blocked?.obstacle, stand_in.map_or(Provider::Nobody, |it| it.provider)))
+    Some(PodStep::Stuck(blocked?.obstacle, stand_in.map_or(Provider::Nobody, |it| it.provider)))
 }
 
 /// For a pod on which a real kubelet has reported. A real maker takes its own time.
-pub(super) fn diagnose(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
+pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let blocked = first_failed(pass.objects, &pod.object, &|_| false).filter(|it| has_reached(pod, it.stage))?;
     let provider = stand_in(pass, &pod.object, &blocked).map_or(Provider::Nobody, |it| it.provider);
-    (!matches!(provider, Provider::Maker(_))).then_some(Next::Stuck(blocked.obstacle, provider))
+    (!matches!(provider, Provider::Maker(_))).then_some(PodStep::Stuck(blocked.obstacle, provider))
 }
 
 /// Whether a real kubelet's status shows that it has come to this stage. It writes why a container cannot start only at
@@ -110,16 +110,17 @@ fn has_reached(pod: &Typed<Pod>, stage: Stage) -> bool {
     }
 }
 
-fn stand_in(pass: &Pass, pod: &Object, blocked: &Blocked) -> Option<StandIn> {
+fn stand_in(pass: &NodePass, pod: &Object, blocked: &Blocked) -> Option<StandIn> {
     let Obstacle::Lacks(need) = &blocked.obstacle else { return None };
     Some(pass.stand_in(pod, need.clone(), blocked.is_after_init(pod)))
 }
 
 /// A real pod takes longer to start than controllers and engines take to stop the old ones. Here it takes just that long,
 /// so that the order of events is the real one and does not depend on the machine's load.
-fn is_starting(pass: &Pass, pod: &Typed<Pod>, desired: PodState) -> bool {
-    let old_pods_go =
-        || pass.making_room().contains(&pass.top(&pod.object)) || pass.simulation.is_pruning(pass.objects);
+fn is_starting(pass: &NodePass, pod: &Typed<Pod>, desired: PodState) -> bool {
+    let old_pods_go = || {
+        pass.stopping_old_pods().contains(&pass.workload_of(&pod.object)) || pass.simulation.is_pruning(pass.objects)
+    };
     (desired == PodState::Ready && old_pods_go() || awaits_volume(pass.objects, pod))
         && pass.simulation.waited(format!("{} to start", pod.object.uid())) < START_UP
 }
@@ -138,7 +139,7 @@ fn awaits_volume(objects: &Snapshot, pod: &Typed<Pod>) -> bool {
 
 /// A pod that says it has been ready this long is available at once.
 fn min_ready_seconds(objects: &Snapshot, pod: &Object) -> i64 {
-    let owners = lineage(objects, pod).into_iter().filter_map(|key| Workload::of(objects, objects.get(&key)?));
+    let owners = lineage(objects, pod).into_iter().filter_map(|key| WorkloadView::of(objects, objects.get(&key)?));
     let longest = owners.map(|owner| i64::from(owner.min_ready_seconds)).max();
     longest.filter(|seconds| *seconds > 0).map_or(0, |seconds| seconds + 1)
 }

@@ -2,19 +2,19 @@ use driftsim_core::object::{Object, items};
 use k8s_openapi::api::core::v1::Service;
 use serde_json::json;
 
-use super::action::{Action, Operation};
+use super::action::{NodeAction, NodeOperation};
 use crate::{
     mirror::Snapshot,
     network,
-    objects::{Parts, is},
+    objects::{SpecAndStatus, is},
 };
 
-pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = Action> {
+pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = NodeAction> {
     let services = objects.list::<Service>().filter(|service| is(&service.spec().type_, "LoadBalancer"));
     let ingresses = objects.of_kind("networking.k8s.io", "Ingress").cloned();
     services.map(|service| service.object).chain(ingresses).filter(needs_address).map(|object| {
         let status = json!({"loadBalancer": {"ingress": [{"ip": network::LOAD_BALANCER}]}});
-        Action::new(&object, "has no address", Operation::Status(status))
+        NodeAction::new(&object, "has no address", NodeOperation::Status(status))
     })
 }
 

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 use super::{action::WRITE, volumes::PROVISIONER};
 use crate::{
+    needs::STAND_IN,
     network,
-    simulation::{STAND_IN, Simulation, seconds_ago},
+    simulation::{Simulation, seconds_ago},
 };
 
 /// Each is the only node of a zone with the same name.

@@ -3,17 +3,17 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use super::action::{Action, Operation};
+use super::action::{NodeAction, NodeOperation};
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, PodExt, is},
+    objects::{PodExt, SpecAndStatus, is},
     simulation::Simulation,
 };
 
 /// No valid image name, so the kubelet stops the container and pulls nothing.
 const STOPPED: &str = "DRIFTSIM-OUTAGE";
 
-pub(super) fn action(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Pod>) -> Option<Action> {
+pub(super) fn action(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Pod>) -> Option<NodeAction> {
     if pod.object.is_terminating() || pod.has_ended() {
         return None;
     }
@@ -22,10 +22,10 @@ pub(super) fn action(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Po
     let (state, operation) = match (simulation.is_down(objects, &pod.object), stopped) {
         (true, false) => {
             let stop = containers.iter().map(|container| json!({"name": container.name, "image": STOPPED}));
-            ("is not stopped for the outage", Operation::Patch(json!({"containers": Vec::from_iter(stop)})))
+            ("is not stopped for the outage", NodeOperation::Patch(json!({"containers": Vec::from_iter(stop)})))
         }
-        (false, true) => ("is still stopped after the outage", Operation::Delete),
+        (false, true) => ("is still stopped after the outage", NodeOperation::Delete),
         _ => return None,
     };
-    Some(Action::new(&pod.object, state, operation))
+    Some(NodeAction::new(&pod.object, state, operation))
 }

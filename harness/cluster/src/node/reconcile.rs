@@ -3,21 +3,22 @@ use driftsim_core::recording::Fidelity;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::{
-    action::{Action, Operation},
+    action::{NodeAction, NodeOperation},
     admission, finalizers, load_balancer, outage,
-    pass::{Next, Pass},
+    pass::{NodePass, PodStep},
+    pod::next_step,
     volumes,
 };
 use crate::{mirror::Snapshot, objects::PodExt, simulation::Simulation};
 
 /// All that the nodes have yet to do. Where pods run, that is only outages, a missing load balancer and the finalizers of stand-ins.
-pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<Action> {
+pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<NodeAction> {
     let all = objects.list::<Pod>();
-    let pass = Pass::new(simulation, objects);
-    let mut actions: Vec<Action> = match simulation.fidelity {
+    let pass = NodePass::new(simulation, objects);
+    let mut actions: Vec<NodeAction> = match simulation.fidelity {
         Fidelity::SimulatedPods => {
-            let of_pods =
-                all.filter_map(|pod| if let Next::Act(action) = pass.next(&pod)? { Some(action) } else { None });
+            let of_pods = all
+                .filter_map(|pod| if let PodStep::Act(action) = next_step(&pass, &pod)? { Some(action) } else { None });
             of_pods.chain(admission::actions(&pass)).chain(volumes::actions(&pass)).collect()
         }
         Fidelity::RealPods => all.filter_map(|pod| outage::action(simulation, objects, &pod)).collect(),
@@ -32,12 +33,12 @@ pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<Action> {
 pub fn reconcile(simulation: &Simulation) -> Result<()> {
     let objects = simulation.mirror.snapshot();
     if simulation.fidelity == Fidelity::RealPods {
-        let pass = Pass::new(simulation, &objects);
+        let pass = NodePass::new(simulation, &objects);
         let started = objects.list::<Pod>().filter(|pod| matches!(pod.phase(), "Running" | "Succeeded"));
-        started.for_each(|pod| simulation.needs().note_start(pass.top(&pod.object)));
+        started.for_each(|pod| simulation.needs().note_start(pass.workload_of(&pod.object)));
     }
     for action in actions(simulation, &objects).iter().filter(|action| simulation.expectations.is_due(&action.object)) {
-        if simulation.fidelity == Fidelity::RealPods && matches!(action.operation, Operation::Status(_)) {
+        if simulation.fidelity == Fidelity::RealPods && matches!(action.operation, NodeOperation::Status(_)) {
             simulation
                 .disclose("load balancer", "LoadBalancer Services and Ingresses get an address that leads nowhere");
         }

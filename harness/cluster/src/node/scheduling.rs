@@ -11,78 +11,85 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use serde_json::{Value, json};
 
 use super::{
-    action::{Action, Operation},
-    admission,
-    machine::{NODES, NodeSelector, node_with},
-    pass::{Next, Pass},
+    action::{NodeAction, NodeOperation},
+    admission::{self, admission_obstacle, labelled_node},
+    machine::{NODES, NodeSelector},
+    pass::{NodePass, PodStep},
     volumes::volume_for,
 };
 use crate::{
     mirror::Typed,
-    objects::{Parts, PodExt, awaits_consumer, class_of, has_volume, is, needs_new_volume},
+    objects::{PodExt, SpecAndStatus, awaits_consumer, class_of, has_volume, is, needs_new_volume},
 };
 
 /// How long the scheduler's verdict must stand in an unchanged cluster. It tries again within a second of any change.
 const PATIENCE: Duration = Duration::from_secs(4);
 
-pub(super) fn next(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
+pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let object = &pod.object;
-    let act = |operation| Some(Next::Act(Action::new(object, "is not scheduled", operation)));
-    let stand_in = |need, then| act(Operation::StandIn(pass.stand_in(object, need, false), Some(Box::new(then))));
+    let act = |operation| Some(PodStep::Act(NodeAction::new(object, "is not scheduled", operation)));
+    let stand_in = |need, then| act(NodeOperation::StandIn(pass.stand_in(object, need, false), Some(Box::new(then))));
     let selector = NodeSelector::of(object);
     let nodes: Vec<&Object> = pass.objects.of_kind("", "Node").filter(|node| selector.picks(node)).collect();
     if let Some(action) = labelled_node(pass, object).filter(|_| nodes.is_empty()) {
-        return Some(Next::Act(action));
+        return Some(PodStep::Act(action));
     }
-    let bind =
-        || Operation::Bind(pinned_node(object).or(nodes.first().map(|node| node.name())).unwrap_or(NODES[0]).into());
+    let bind = || {
+        NodeOperation::Bind(pinned_node(object).or(nodes.first().map(|node| node.name())).unwrap_or(NODES[0]).into())
+    };
     if let Some(name) = pod.spec().scheduler_name.as_ref().filter(|name| *name != "default-scheduler") {
         return stand_in(Need::Scheduler(name.clone()), bind());
     }
-    let Some(reasons) = reasons(pod).filter(|_| !is_about_to_change(pass, pod)) else { return act(Operation::Wait) };
+    let Some(reasons) = reasons(pod).filter(|_| !is_about_to_change(pass, pod)) else {
+        return act(NodeOperation::Wait);
+    };
     let is_final = || pass.simulation.waited(format!("{} at {}", object.uid(), last_change(pass))) > PATIENCE;
     if let Some(stuck) = diagnose(pass, pod) {
-        return if matches!(stuck, Next::Stuck(Obstacle::Lacks(_), _)) || is_final() {
+        return if matches!(stuck, PodStep::Stuck(Obstacle::Lacks(_), _)) || is_final() {
             Some(stuck)
         } else {
-            act(Operation::Wait)
+            act(NodeOperation::Wait)
         };
     }
     // The scheduler can miss that a claim was bound, and then tries again only after minutes.
     if is_outdated(&reasons, claims(pass, object)) && admission::needs(pass.objects, object).is_empty() {
-        return act(if is_final() { bind() } else { Operation::Wait });
+        return act(if is_final() { bind() } else { NodeOperation::Wait });
     }
     // A node that is drained gets a replacement with the same labels and volumes, which it stands for itself.
     if let Some(drained) = nodes.iter().find(|node| node["spec"]["unschedulable"] == true) {
-        return act(Operation::Bind(drained.name().into()));
+        return act(NodeOperation::Bind(drained.name().into()));
     }
-    let own = pass.objects.list::<Pod>().filter(|it| keeps_its_node(it) && pass.top(&it.object) == pass.top(object));
+    let own = pass
+        .objects
+        .list::<Pod>()
+        .filter(|it| keeps_its_node(it) && pass.workload_of(&it.object) == pass.workload_of(object));
     let placed = own.count();
-    let wanted = pass.objects.get(&pass.top(object)).map_or(1, replicas) as usize;
-    let (need, is_certain, then) =
-        match claims(pass, object).find(|claim| is(&claim.status().phase, "Pending") && !is_served(pass, claim)) {
-            Some(claim) => {
-                (Need::Volume(claim.object.key()), false, Operation::Create(json!(volume_for(pass.objects, &claim))))
-            }
-            None if reasons.contains("anti-affinity") || reasons.contains("free ports") => {
-                (Need::Nodes((placed.max(nodes.len()) + 1).max(wanted)), placed >= nodes.len(), bind())
-            }
-            None => (
-                Need::Placement(reasons.clone()),
-                reasons.contains("Insufficient") || reasons.contains("missing required label"),
-                bind(),
-            ),
-        };
+    let wanted = pass.objects.get(&pass.workload_of(object)).map_or(1, replicas) as usize;
+    let (need, is_certain, then) = match claims(pass, object)
+        .find(|claim| is(&claim.status().phase, "Pending") && !is_served(pass, claim))
+    {
+        Some(claim) => {
+            (Need::Volume(claim.object.key()), false, NodeOperation::Create(json!(volume_for(pass.objects, &claim))))
+        }
+        None if reasons.contains("anti-affinity") || reasons.contains("free ports") => {
+            (Need::Nodes((placed.max(nodes.len()) + 1).max(wanted)), placed >= nodes.len(), bind())
+        }
+        None => (
+            Need::Placement(reasons.clone()),
+            reasons.contains("Insufficient") || reasons.contains("missing required label"),
+            bind(),
+        ),
+    };
     let is_known = pass.simulation.needs().is_met(&need);
-    if is_certain || is_known || is_final() { stand_in(need, then) } else { act(Operation::Wait) }
+    if is_certain || is_known || is_final() { stand_in(need, then) } else { act(NodeOperation::Wait) }
 }
 
 /// What no further node would help with.
-pub(super) fn diagnose(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
+pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let object = &pod.object;
     let message = reasons(pod)?;
-    if let Some((obstacle, provider)) = pass.lack(object) {
-        return Some(Next::Stuck(obstacle, provider));
+    if let Some((obstacle, provider)) = admission_obstacle(pass, object) {
+        return Some(PodStep::Stuck(obstacle, provider));
     }
     let takes_its_port = |daemons: &Object| {
         let has_pods = daemons["status"]["currentNumberScheduled"].as_u64() > Some(0);
@@ -92,25 +99,12 @@ pub(super) fn diagnose(pass: &Pass, pod: &Typed<Pod>) -> Option<Next> {
         let name = claim.spec().volume_name.as_deref().unwrap_or_default();
         is(&claim.status().phase, "Pending") && pass.objects.of_kind("", "PersistentVolume").any(|it| it.name() == name)
     };
-    let is_hopeless = message.contains("ReadWriteOncePod")
+    let is_unfixable = message.contains("ReadWriteOncePod")
         || message.contains("is being deleted")
         || message.contains("free ports")
             && (pinned_node(object).is_some() || pass.objects.of_kind("apps", "DaemonSet").any(takes_its_port))
         || claims(pass, object).any(names_a_taken_volume);
-    is_hopeless.then_some(Next::Stuck(Obstacle::Unschedulable { message }, Provider::Nobody))
-}
-
-/// A further node for a pod or a DaemonSet whose selector picks none.
-pub(super) fn labelled_node(pass: &Pass, workload: &Object) -> Option<Action> {
-    let selector = NodeSelector::of(pod_of(workload)?.1);
-    let mut nodes = pass.objects.of_kind("", "Node").peekable();
-    let model = *nodes.peek()?;
-    if nodes.any(|node| selector.picks(node)) {
-        return None;
-    }
-    let create = Operation::Create(node_with(model, &selector)?);
-    let stand_in = pass.stand_in(workload, Need::NodeLabels(selector.to_string()), false);
-    Some(Action::new(workload, "has no node", Operation::StandIn(stand_in, Some(Box::new(create)))))
+    is_unfixable.then_some(PodStep::Stuck(Obstacle::Unschedulable { message }, Provider::Nobody))
 }
 
 /// The scheduler's reasons without their counts, which depend on where other pods are.
@@ -135,7 +129,7 @@ fn pinned_node(pod: &Value) -> Option<&str> {
     Some(text(&items(terms).first()?["matchFields"][0]["values"][0])).filter(|name| !name.is_empty())
 }
 
-fn claims<'a>(pass: &'a Pass, pod: &'a Object) -> impl Iterator<Item = Typed<PersistentVolumeClaim>> {
+fn claims<'a>(pass: &'a NodePass, pod: &'a Object) -> impl Iterator<Item = Typed<PersistentVolumeClaim>> {
     inputs(pod).into_iter().filter_map(|input| pass.objects.typed(pass.objects.get(&input.object)?))
 }
 
@@ -146,20 +140,20 @@ fn is_outdated(reasons: &str, mut claims: impl Iterator<Item = Typed<PersistentV
 }
 
 /// Whether a provisioner will see to the claim.
-fn is_served(pass: &Pass, claim: &PersistentVolumeClaim) -> bool {
+fn is_served(pass: &NodePass, claim: &PersistentVolumeClaim) -> bool {
     let has_none = class_of(pass.objects, claim).is_some_and(|it| it.provisioner == "kubernetes.io/no-provisioner");
     needs_new_volume(pass.objects, claim) && !(has_none && awaits_consumer(pass.objects, claim))
 }
 
 /// Whether a pod is about to go or a claim to be bound, which may be all that it waits for.
-fn is_about_to_change(pass: &Pass, pod: &Typed<Pod>) -> bool {
+fn is_about_to_change(pass: &NodePass, pod: &Typed<Pod>) -> bool {
     let is_being_bound = |claim: Typed<PersistentVolumeClaim>| {
         is(&claim.status().phase, "Pending")
             && (has_volume(pass.objects, &claim)
                 || needs_new_volume(pass.objects, &claim) && !awaits_consumer(pass.objects, &claim))
     };
     pass.objects.list::<Pod>().any(|other| is_about_to_go(&other))
-        || pass.making_room().contains(&pass.top(&pod.object))
+        || pass.stopping_old_pods().contains(&pass.workload_of(&pod.object))
         || claims(pass, &pod.object).any(is_being_bound)
 }
 
@@ -174,7 +168,7 @@ fn keeps_its_node(pod: &Typed<Pod>) -> bool {
 }
 
 /// Changes with everything that the scheduler looks at.
-fn last_change(pass: &Pass) -> String {
+fn last_change(pass: &NodePass) -> String {
     let kinds = ["Pod", "Node", "PersistentVolumeClaim"].into_iter().flat_map(|kind| pass.objects.of_kind("", kind));
     let (count, newest) = kinds.fold((0, 0), |(count, newest), it| (count + 1, it.resource_version().max(newest)));
     format!("{count} {newest}")

@@ -13,7 +13,7 @@ use k8s_openapi::{
 use super::conditions::{Blocked, Stage};
 use crate::{
     network,
-    objects::{Parts, PodExt, is},
+    objects::{PodExt, SpecAndStatus, is},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

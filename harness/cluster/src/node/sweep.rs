@@ -10,7 +10,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::{action::Operation, pass::Pass};
+use super::{action::NodeOperation, pass::NodePass};
 use crate::{
     mirror::Snapshot,
     objects::{PodExt, pods_of},
@@ -24,16 +24,16 @@ const DELETING: [&str; 6] = ["delete", "remove", "clean", "prune", "purge", "swe
 const READING: [&str; 4] = ["wait", "get", "logs", "describe"];
 
 /// What a pod that is about to succeed has yet to do.
-pub(super) fn next(pass: &Pass, pod: &Object) -> Option<Operation> {
-    let hook = pass.top(pod);
+pub(super) fn next(pass: &NodePass, pod: &Object) -> Option<NodeOperation> {
+    let hook = pass.workload_of(pod);
     pass.objects.get(&hook).filter(|hook| is_hook(hook))?;
     let jobs = targets(pass.objects, pod);
     if let Some(job) = jobs.iter().find(|job| job.condition_is_true("Complete")) {
-        return Some(Operation::Sweep { job: (*job).clone(), hook });
+        return Some(NodeOperation::Sweep { job: (*job).clone(), hook });
     }
     let waits = jobs.iter().any(|job| is_on_its_way(pass.objects, job))
         && pass.simulation.waited(format!("{} to delete a Job", pod.uid())) < PATIENCE;
-    waits.then_some(Operation::Wait)
+    waits.then_some(NodeOperation::Wait)
 }
 
 fn is_hook(object: &Object) -> bool {

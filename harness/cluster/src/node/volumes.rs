@@ -16,12 +16,12 @@ use k8s_openapi::{
 use serde_json::json;
 
 use super::{
-    action::{Action, Operation},
-    pass::Pass,
+    action::{NodeAction, NodeOperation},
+    pass::NodePass,
 };
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, attributes_class, awaits_consumer, claim_of, class_of, has_volume, is, needs_new_volume},
+    objects::{SpecAndStatus, attributes_class, awaits_consumer, claim_of, class_of, has_volume, is, needs_new_volume},
 };
 
 pub(super) const PROVISIONER: &str = "driftsim.invalid";
@@ -32,7 +32,7 @@ pub fn is_provisioned(volume: &Object) -> bool {
     volume.annotation(PROVISIONED_BY) == Some(PROVISIONER)
 }
 
-pub(super) fn actions(pass: &Pass) -> Vec<Action> {
+pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
     let objects = pass.objects;
     let is_due = |claim: &Typed<PersistentVolumeClaim>| {
         needs_new_volume(objects, claim) && !awaits_consumer(objects, claim) && !has_volume(objects, claim)
@@ -44,25 +44,25 @@ pub(super) fn actions(pass: &Pass) -> Vec<Action> {
 }
 
 /// No StorageClass is created for a class of the user's cluster, so that a later version may bring one of that name.
-fn provision(pass: &Pass, claim: &Typed<PersistentVolumeClaim>) -> Action {
+fn provision(pass: &NodePass, claim: &Typed<PersistentVolumeClaim>) -> NodeAction {
     let name = claim.spec().storage_class_name.as_deref().unwrap_or_default();
     let need = Need::Object(ObjectKey::new("storage.k8s.io", "StorageClass", None, name));
     let is_lacking = class_of(pass.objects, claim).is_none() && !pass.simulation.needs().is_met(&need);
     let stand_in =
         is_lacking.then(|| pass.stand_in(&claim.object, need, false)).filter(|it| it.provider.is_stood_in_for());
-    let create = || Operation::Create(json!(volume_for(pass.objects, claim)));
-    Action::new(&claim.object, "has no volume", stand_in.map_or_else(create, |it| Operation::StandIn(it, None)))
+    let create = || NodeOperation::Create(json!(volume_for(pass.objects, claim)));
+    NodeAction::new(&claim.object, "has no volume", stand_in.map_or_else(create, |it| NodeOperation::StandIn(it, None)))
 }
 
-fn deletion(volume: &Typed<PersistentVolume>) -> Option<Action> {
+fn deletion(volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
     let due = is(&volume.status().phase, "Released")
         && is(&volume.spec().persistent_volume_reclaim_policy, "Delete")
         && !volume.object.is_terminating();
-    due.then(|| Action::new(&volume.object, "is released", Operation::Delete))
+    due.then(|| NodeAction::new(&volume.object, "is released", NodeOperation::Delete))
 }
 
 /// For a claim that asks for another size or VolumeAttributesClass.
-fn modification(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<Action> {
+fn modification(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
     let claim =
         claim_of(objects, volume).filter(|it| is(&it.status().phase, "Bound") && !it.object.is_terminating())?;
     let capacity = capacity_for(&claim);
@@ -71,11 +71,11 @@ fn modification(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<
         |size: &Option<_>, name: &Option<String>| *size != capacity || class.is_some_and(|class| !is(name, class));
     if lags(&volume.spec().capacity, &volume.spec().volume_attributes_class_name) {
         let spec = json!({"capacity": capacity, "volumeAttributesClassName": class});
-        return Some(Action::new(&volume.object, "is not as its claim asks", Operation::Patch(spec)));
+        return Some(NodeAction::new(&volume.object, "is not as its claim asks", NodeOperation::Patch(spec)));
     }
     lags(&claim.status().capacity, &claim.status().current_volume_attributes_class_name).then(|| {
         let status = json!({"capacity": capacity, "currentVolumeAttributesClassName": class});
-        Action::new(&claim.object, "is being modified", Operation::Status(status))
+        NodeAction::new(&claim.object, "is being modified", NodeOperation::Status(status))
     })
 }
 

@@ -1,6 +1,6 @@
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodCondition};
 
-use super::parts::{Parts, is};
+use super::spec_and_status::{SpecAndStatus, is};
 
 pub trait PodExt {
     /// Init containers first.

@@ -6,8 +6,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    parts::{Parts, is},
     pod::PodExt,
+    spec_and_status::{SpecAndStatus, is},
 };
 use crate::mirror::{Snapshot, Typed};
 

@@ -1,14 +1,22 @@
-use driftsim_core::object::Object;
+use std::collections::BTreeSet;
+
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    pods::max_unavailable,
+};
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
     core::v1::ReplicationController,
 };
 
-use super::parts::{Parts, is};
+use super::{
+    owners::pods_by_workload,
+    spec_and_status::{SpecAndStatus, is},
+};
 use crate::mirror::{Snapshot, Typed};
 
 /// An object that keeps pods running from a template, with its own account of them in the same terms for every kind.
-pub struct Workload {
+pub struct WorkloadView {
     pub object: Object,
     pub observed_generation: Option<i64>,
     pub min_ready_seconds: i32,
@@ -27,7 +35,7 @@ macro_rules! replicated {
     ($workload:expr, $present:expr, $updated:expr) => {{
         let spec = $workload.spec();
         let status = $workload.status();
-        Workload {
+        WorkloadView {
             object: $workload.object.clone(),
             observed_generation: status.observed_generation,
             min_ready_seconds: spec.min_ready_seconds.unwrap_or(0),
@@ -42,7 +50,7 @@ macro_rules! replicated {
     }};
 }
 
-impl Workload {
+impl WorkloadView {
     /// `None` for an object of another kind.
     pub fn of(objects: &Snapshot, object: &Object) -> Option<Self> {
         match object.kind() {
@@ -100,12 +108,12 @@ impl Workload {
     }
 }
 
-pub fn workloads(objects: &Snapshot) -> impl Iterator<Item = Workload> {
+pub fn workloads(objects: &Snapshot) -> impl Iterator<Item = WorkloadView> {
     [("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet"), ("apps", "DaemonSet")]
         .into_iter()
         .chain([("", "ReplicationController")])
         .flat_map(|(group, kind)| objects.of_kind(group, kind))
-        .filter_map(|object| Workload::of(objects, object))
+        .filter_map(|object| WorkloadView::of(objects, object))
 }
 
 /// A pod as the workload or Job would make it, without a name. It stays JSON, so that a dry run loses no newer field.
@@ -115,6 +123,22 @@ pub fn template_pod(workload: &Object) -> Object {
     pod["kind"] = "Pod".into();
     pod["metadata"]["namespace"] = workload.namespace().into();
     pod.into()
+}
+
+/// Returns the Deployments whose controller is about to stop an old pod, or has yet to see their latest spec.
+pub fn deployments_stopping_old_pods(objects: &Snapshot) -> BTreeSet<ObjectKey> {
+    let all_pods = pods_by_workload(objects);
+    let stops_old_pod = |deployment: &&Object| {
+        let Some(workload) = WorkloadView::of(objects, deployment).filter(|workload| !workload.paused) else {
+            return false;
+        };
+        let pods = all_pods.get(&deployment.key()).into_iter().flatten().filter(|pod| !pod.object.is_terminating());
+        let templates: BTreeSet<_> = pods.clone().map(|pod| pod.object.label("pod-template-hash")).collect();
+        let ready = pods.filter(|pod| pod.object.is_ready_pod()).count() as u64;
+        let can_spare_one = |unavailable| ready + unavailable > u64::from(workload.wanted.unsigned_abs());
+        !workload.is_observed() || templates.len() > 1 && max_unavailable(deployment).is_some_and(can_spare_one)
+    };
+    objects.of_kind("apps", "Deployment").filter(stops_old_pod).map(Object::key).collect()
 }
 
 #[cfg(test)]
@@ -137,7 +161,7 @@ mod tests {
                 "spec": {"replicas": 3, "updateStrategy": strategy},
                 "status": {"replicas": 3, "availableReplicas": 3, "updatedReplicas": updated},
             });
-            let workload = Workload::stateful_set(Typed::new(set.into()));
+            let workload = WorkloadView::stateful_set(Typed::new(set.into()));
             assert_eq!(workload.is_rolled_out(), expected, "{strategy} {updated}");
         }
     }

@@ -6,10 +6,10 @@ use driftsim_core::object::{Object, items, text};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use serde_json::Value;
 
-use super::pending::{DryRun, Pending, Wait};
+use super::pending::{ControllerWrite, Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, PodExt, attributes_class, claim_of, is, owner_key},
+    objects::{PodExt, SpecAndStatus, attributes_class, claim_of, is, owner_key},
 };
 
 const FOREGROUND: &str = "foregroundDeletion";
@@ -76,9 +76,9 @@ impl<'a> Deletions<'a> {
         if !gone.iter().all(|owner| self.can_resolve(object, owner)) {
             return None;
         }
-        let write = if gone.len() == object.owners().len() { DryRun::Delete } else { DryRun::Update };
+        let write = if gone.len() == object.owners().len() { ControllerWrite::Delete } else { ControllerWrite::Update };
         let state = format!("outlives its owner {}/{}", text(&owner["kind"]), text(&owner["name"]));
-        Some(Pending::new(object, state, Wait::Write(write)))
+        Some(Pending::new(object, state, WaitsFor::Write(write)))
     }
 
     /// Whether all the object's owners went together with their CRD.
@@ -130,8 +130,12 @@ impl<'a> Deletions<'a> {
         })?;
         let failure = object.condition("Terminating").filter(|state| state["reason"] == "InstanceDeletionFailed");
         Some(match failure {
-            Some(failure) => Pending::new(object, text(&failure["message"]), Wait::Short),
-            None => Pending::new(object, format!("is being deleted and waits for {due}"), Wait::Write(DryRun::Update)),
+            Some(failure) => Pending::new(object, text(&failure["message"]), WaitsFor::Short),
+            None => Pending::new(
+                object,
+                format!("is being deleted and waits for {due}"),
+                WaitsFor::Write(ControllerWrite::Update),
+            ),
         })
     }
 
@@ -144,9 +148,9 @@ impl<'a> Deletions<'a> {
         let failure = NAMESPACE_FAILURES.into_iter().find(|kind| namespace.condition_is_true(kind));
         let content = self.objects.all().filter(|object| object.namespace() == Some(namespace.name()));
         match failure.and_then(|kind| namespace.condition(kind)) {
-            Some(failure) => Some(Pending::new(namespace, text(&failure["message"]), Wait::Short)),
+            Some(failure) => Some(Pending::new(namespace, text(&failure["message"]), WaitsFor::Short)),
             None if only_held(content) && namespace.condition_is_true("NamespaceFinalizersRemaining") => None,
-            None => Some(Pending::new(namespace, "is being emptied", Wait::Controller)),
+            None => Some(Pending::new(namespace, "is being emptied", WaitsFor::Controller)),
         }
     }
 }

@@ -14,5 +14,5 @@ mod wait;
 mod workloads;
 
 pub use deletions::Deletions;
-pub use pending::{DryRun, Wait};
-pub use wait::{Environment, Settler, unfinished};
+pub use pending::{ControllerWrite, WaitsFor};
+pub use wait::{SettleEnvironment, Settler, unfinished};

@@ -13,16 +13,16 @@ use crate::{
 pub struct Pending {
     pub object: Object,
     pub state: String,
-    pub wait: Wait,
+    pub wait: WaitsFor,
 }
 
 /// What an object waits for, which decides how long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
+pub enum WaitsFor {
     /// A controller will see to it.
     Controller,
     /// A controller will see to it, unless the API server refuses it this write.
-    Write(DryRun),
+    Write(ControllerWrite),
     /// A controller sees to it soon or never, and nothing tells which.
     Short,
     /// A scheduler, kubelet or volume driver sees to it within this time, or never.
@@ -38,14 +38,14 @@ pub enum Wait {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DryRun {
+pub enum ControllerWrite {
     CreatePod,
     Update,
     Delete,
 }
 
 impl Pending {
-    pub fn new(object: &Object, state: impl Into<String>, wait: Wait) -> Self {
+    pub fn new(object: &Object, state: impl Into<String>, wait: WaitsFor) -> Self {
         Self { object: object.clone(), state: state.into(), wait }
     }
 
@@ -55,7 +55,7 @@ impl Pending {
     }
 }
 
-impl DryRun {
+impl ControllerWrite {
     /// Tries the write as a dry run, and returns the server's reason if it refuses.
     /// Most controllers tell of a refusal only in an Event, and then back off.
     pub fn refusal(self, api: &Api, object: &Object) -> Result<Option<String>> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
 
-use super::pending::{Pending, Wait};
+use super::pending::{Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
     objects::PodExt,
@@ -27,15 +27,17 @@ fn pod(pod: &Typed<Pod>, kept_unready: bool) -> Option<Pending> {
     let object = &pod.object;
     if object.is_terminating() {
         let grace = seconds(pod.metadata.deletion_grace_period_seconds?);
-        return (!grace.is_zero()).then(|| Pending::new(object, "is stopping", Wait::Node(grace + STOPPING)));
+        return (!grace.is_zero()).then(|| Pending::new(object, "is stopping", WaitsFor::Node(grace + STOPPING)));
     }
     if kept_unready {
-        return object.is_ready_pod().then(|| Pending::new(object, "is still ready in the outage", Wait::Controller));
+        return object
+            .is_ready_pod()
+            .then(|| Pending::new(object, "is still ready in the outage", WaitsFor::Controller));
     }
     // A workload speaks for its pods, and a bare pod that has ended or is gated has nothing to do.
     let alone = object.owners().is_empty() && !pod.has_ended() && !pod.is_gated();
     let NotReady { reason, timeout } = alone.then(|| NotReady::of(pod))??;
-    Some(Pending::new(object, reason, Wait::Node(timeout)))
+    Some(Pending::new(object, reason, WaitsFor::Node(timeout)))
 }
 
 /// A controller's new pod is ready but idle until the lease of the pod that it replaced has run out.
@@ -50,7 +52,7 @@ fn lease(lease: &Typed<Lease>, pods: &[Typed<Pod>]) -> Option<Pending> {
     });
     let stale = has_successor && !neighbours().any(|pod| holder.starts_with(pod.name()));
     let duration = seconds(spec.lease_duration_seconds.unwrap_or(0).min(60).into());
-    stale.then(|| Pending::new(&lease.object, format!("is held by {holder}"), Wait::Lease(duration + TAKE_OVER)))
+    stale.then(|| Pending::new(&lease.object, format!("is held by {holder}"), WaitsFor::Lease(duration + TAKE_OVER)))
 }
 
 fn seconds(count: i64) -> Duration {
@@ -89,7 +91,7 @@ mod tests {
             let pods = Vec::from_iter(names.iter().map(|name| running(json!({"name": name}), "True")));
             lease(&held, &pods).map(|it| it.wait)
         };
-        assert_eq!(wait(&["shop-op-77aa-vwxyz"]), Some(Wait::Lease(Duration::from_secs(20))));
+        assert_eq!(wait(&["shop-op-77aa-vwxyz"]), Some(WaitsFor::Lease(Duration::from_secs(20))));
         assert_eq!(wait(&["shop-op-77aa-vwxyz", "shop-op-5d4f-abcde"]), None);
         assert_eq!(wait(&["web-77aa-vwxyz"]), None);
     }

@@ -3,10 +3,10 @@
 use driftsim_core::object::{Object, ObjectKey, items, text};
 use k8s_openapi::api::core::v1::Service;
 
-use super::pending::{Pending, Wait};
+use super::pending::{Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, is, is_backed},
+    objects::{SpecAndStatus, is, is_backed},
 };
 
 pub fn pending(objects: &Snapshot, object: &Object) -> Option<Pending> {
@@ -26,34 +26,34 @@ pub fn pending(objects: &Snapshot, object: &Object) -> Option<Pending> {
     Some(Pending::new(object, state, wait))
 }
 
-type State = Option<(String, Wait)>;
+type PendingState = Option<(String, WaitsFor)>;
 
-fn crd(crd: &Object) -> State {
+fn crd(crd: &Object) -> PendingState {
     if crd.condition_is_true("Established") {
         return None;
     }
     Some(match crd.condition("NamesAccepted").filter(|accepted| accepted["status"] == "False") {
-        Some(clash) => (format!("is not established: {}", text(&clash["message"])), Wait::Never),
-        None => ("is not established".into(), Wait::Controller),
+        Some(clash) => (format!("is not established: {}", text(&clash["message"])), WaitsFor::Never),
+        None => ("is not established".into(), WaitsFor::Controller),
     })
 }
 
-fn api_service(objects: &Snapshot, api: &Object) -> State {
+fn api_service(objects: &Snapshot, api: &Object) -> PendingState {
     let target = api["spec"].get("service")?;
     let service = objects.find(target["namespace"].as_str(), text(&target["name"]));
     let port = target["port"].as_i64().unwrap_or(443) as i32;
     let backed = service.is_some_and(|service| is_backed(objects, &service, port));
     let Some(available) = api.condition("Available") else {
-        return Some(("is not checked yet".into(), Wait::Controller));
+        return Some(("is not checked yet".into(), WaitsFor::Controller));
     };
     match (backed, available["status"] == "True") {
-        (true, false) => Some((format!("is not available: {}", text(&available["message"])), Wait::Controller)),
-        (false, true) => Some(("counts as available, but has no ready pod".into(), Wait::Short)),
+        (true, false) => Some((format!("is not available: {}", text(&available["message"])), WaitsFor::Controller)),
+        (false, true) => Some(("counts as available, but has no ready pod".into(), WaitsFor::Short)),
         _ => None,
     }
 }
 
-fn service(objects: &Snapshot, service: &Typed<Service>) -> State {
+fn service(objects: &Snapshot, service: &Typed<Service>) -> PendingState {
     let spec = service.spec();
     if spec.selector.is_none() || is(&spec.type_, "ExternalName") || spec.publish_not_ready_addresses == Some(true) {
         return None;
@@ -70,32 +70,32 @@ fn service(objects: &Snapshot, service: &Typed<Service>) -> State {
         !(backed && addresses.is_empty())
             && addresses.iter().all(|address| is_ready(text(&address["targetRef"]["name"])))
     });
-    (!current).then(|| ("its endpoints are out of date".into(), Wait::Short))
+    (!current).then(|| ("its endpoints are out of date".into(), WaitsFor::Short))
 }
 
 /// Endpoints have no owner reference. The controller that made them deletes them after their Service.
-fn endpoints(objects: &Snapshot, endpoints: &Object) -> State {
+fn endpoints(objects: &Snapshot, endpoints: &Object) -> PendingState {
     let managed = items(&endpoints["metadata"]["managedFields"])
         .iter()
         .any(|entry| entry["manager"] == "kube-controller-manager");
     let alone = managed && objects.get(&ObjectKey { kind: "Service".into(), ..endpoints.key() }).is_none();
-    alone.then(|| ("outlive their Service".into(), Wait::Short))
+    alone.then(|| ("outlive their Service".into(), WaitsFor::Short))
 }
 
 /// Until a quota has a status, the API server refuses everything that it covers.
-fn quota(quota: &Object) -> State {
-    (quota["status"]["hard"] != quota["spec"]["hard"]).then(|| ("has not been counted yet".into(), Wait::Short))
+fn quota(quota: &Object) -> PendingState {
+    (quota["status"]["hard"] != quota["spec"]["hard"]).then(|| ("has not been counted yet".into(), WaitsFor::Short))
 }
 
 /// The token controller fills such a Secret, or deletes it if its ServiceAccount does not exist.
-fn token(secret: &Object) -> State {
+fn token(secret: &Object) -> PendingState {
     let empty = secret["type"] == "kubernetes.io/service-account-token" && secret["data"]["token"].is_null();
-    empty.then(|| ("has no token yet".into(), Wait::Short))
+    empty.then(|| ("has no token yet".into(), WaitsFor::Short))
 }
 
-fn namespace(objects: &Snapshot, namespace: &Object) -> State {
+fn namespace(objects: &Snapshot, namespace: &Object) -> PendingState {
     let lacks =
         |(kind, name): &(&str, &str)| objects.get(&ObjectKey::new("", kind, Some(namespace.name()), name)).is_none();
     let (kind, name) = [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")].into_iter().find(lacks)?;
-    Some((format!("has no {kind}/{name}"), Wait::Short))
+    Some((format!("has no {kind}/{name}"), WaitsFor::Short))
 }

@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 
-use super::pending::{Pending, Wait};
+use super::pending::{Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, PodExt, awaits_consumer, claim_of, has_volume, is, needs_new_volume},
+    objects::{PodExt, SpecAndStatus, awaits_consumer, claim_of, has_volume, is, needs_new_volume},
 };
 
 const PROVISIONING: Duration = Duration::from_secs(120);
@@ -24,14 +24,18 @@ fn claim(objects: &Snapshot, claim: &Typed<PersistentVolumeClaim>) -> Option<Pen
     };
     is(&claim.status().phase, "Pending").then(|| {
         if has_volume(objects, claim) {
-            Pending::new(object, "is not bound", Wait::Controller)
+            Pending::new(object, "is not bound", WaitsFor::Controller)
         } else if !needs_new_volume(objects, claim) {
-            Pending::new(object, "is not bound, and no existing volume fits it", Wait::Short)
+            Pending::new(object, "is not bound, and no existing volume fits it", WaitsFor::Short)
         } else {
             Pending::new(
                 object,
                 "is not bound",
-                if is_wanted() && !awaits_consumer(objects, claim) { Wait::Node(PROVISIONING) } else { Wait::Intended },
+                if is_wanted() && !awaits_consumer(objects, claim) {
+                    WaitsFor::Node(PROVISIONING)
+                } else {
+                    WaitsFor::Intended
+                },
             )
         }
     })
@@ -39,7 +43,7 @@ fn claim(objects: &Snapshot, claim: &Typed<PersistentVolumeClaim>) -> Option<Pen
 
 fn volume(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<Pending> {
     let abandoned = is(&volume.status().phase, "Bound") && claim_of(objects, volume).is_none();
-    abandoned.then(|| Pending::new(&volume.object, "is bound to a claim that is gone", Wait::Controller))
+    abandoned.then(|| Pending::new(&volume.object, "is bound to a claim that is gone", WaitsFor::Controller))
 }
 
 #[cfg(test)]
@@ -59,8 +63,8 @@ mod tests {
             let objects = [claim, json!({"apiVersion": "v1", "kind": "Pod", "spec": spec})];
             Vec::from_iter(pending(&objects.into_iter().map(Into::into).collect()).map(|pending| pending.wait))
         };
-        assert_eq!(wait("fast", "data"), [Wait::Node(PROVISIONING)]);
-        assert_eq!(wait("fast", "other"), [Wait::Intended]);
-        assert_eq!(wait("", "data"), [Wait::Short]);
+        assert_eq!(wait("fast", "data"), [WaitsFor::Node(PROVISIONING)]);
+        assert_eq!(wait("fast", "other"), [WaitsFor::Intended]);
+        assert_eq!(wait("", "data"), [WaitsFor::Short]);
     }
 }

@@ -17,14 +17,14 @@ use serde_json::json;
 use super::{
     churn::Churn,
     deletions::Deletions,
-    pending::{DryRun, Pending, Wait},
+    pending::{ControllerWrite, Pending, WaitsFor},
     pods, services, volumes,
     workloads::{self, end_of, scale_target},
 };
 use crate::{
     api::{Patch, Write},
     mirror::{Snapshot, Typed},
-    objects::{Parts, lineage, pods_of},
+    objects::{SpecAndStatus, lineage, pods_of},
     pods::{NotReady, last_warning},
     simulation::{Simulation, seconds_ago},
 };
@@ -39,12 +39,12 @@ const PROBE: Duration = Duration::from_millis(700);
 const BACK_OFF: Duration = Duration::from_secs(10);
 
 /// What settling needs from a cluster beside its objects.
-pub trait Environment {
+pub trait SettleEnvironment {
     fn ensure_running(&self) -> Result<()>;
     /// The objects that driftsim itself has yet to write to, each with its state until then.
     fn unwritten(&self, objects: &Snapshot) -> Vec<(Object, &'static str)>;
     /// Those of `workloads` with a pod that no wait will help.
-    fn hopeless(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey>;
+    fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey>;
     /// What exists outside the mirror, and may own something in it.
     fn foreign_objects(&self) -> Vec<Object>;
     /// Ends the back-off of Kubernetes' controllers, where that can be done.
@@ -55,7 +55,10 @@ pub trait Environment {
 pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let mut all = workloads::pending(simulation, objects);
     all.extend(pods::pending(simulation, objects));
-    all.retain(|it| pod_of(&it.object).is_some() && !matches!(it.wait, Wait::Intended | Wait::Write(DryRun::Delete)));
+    all.retain(|it| {
+        pod_of(&it.object).is_some()
+            && !matches!(it.wait, WaitsFor::Intended | WaitsFor::Write(ControllerWrite::Delete))
+    });
     all
 }
 
@@ -73,7 +76,7 @@ impl Settler {
     }
 
     /// Waits until nothing is pending, or nothing that is can still be expected to change. Returns what is, with its state.
-    pub fn settle(&self, environment: &dyn Environment) -> Result<Vec<(ObjectKey, String)>> {
+    pub fn settle(&self, environment: &dyn SettleEnvironment) -> Result<Vec<(ObjectKey, String)>> {
         let mirror = &self.simulation.mirror;
         let started = Instant::now();
         let (seen, churn, aged, restarted) = Default::default();
@@ -100,7 +103,7 @@ impl Settler {
 
     /// Adds what only an Event tells, such as a volume that cannot be mounted or a probe that fails.
     fn explain(&self, Pending { object, state, wait }: Pending) -> String {
-        if !matches!(wait, Wait::Node(_) | Wait::Stuck(_)) {
+        if !matches!(wait, WaitsFor::Node(_) | WaitsFor::Stuck(_)) {
             return state;
         }
         let pods = pods_of(&self.simulation.mirror.snapshot(), &object);
@@ -124,16 +127,16 @@ impl Settler {
 /// What one wait remembers from poll to poll.
 struct Poller<'a> {
     settler: &'a Settler,
-    environment: &'a dyn Environment,
+    environment: &'a dyn SettleEnvironment,
     /// By UID and state.
-    seen: BTreeMap<(String, String), Seen>,
+    seen: BTreeMap<(String, String), PendingSince>,
     churn: Churn,
     /// The Jobs whose time to live was cut short.
     aged: BTreeSet<String>,
     restarted: bool,
 }
 
-struct Seen {
+struct PendingSince {
     since: Instant,
     probed: Instant,
     refusal: Option<String>,
@@ -143,7 +146,7 @@ impl Poller<'_> {
     /// Whether to go on waiting, and what to report otherwise. A `last` poll takes no earlier refusal for granted.
     fn poll(&mut self, objects: &Snapshot, last: bool) -> Result<(bool, BTreeMap<ObjectKey, Pending>)> {
         let restless = self.churn.restless(objects.all());
-        let rewritten = |object| Pending::new(object, "keeps being rewritten", Wait::Never);
+        let rewritten = |object| Pending::new(object, "keeps being rewritten", WaitsFor::Never);
         let mut left: BTreeMap<_, _> = restless.iter().map(|(key, object)| (key.clone(), rewritten(object))).collect();
         let mut busy = false;
         let mut earlier = std::mem::take(&mut self.seen);
@@ -155,9 +158,9 @@ impl Poller<'_> {
             objects.typed(object).map_or(Ok(()), |job| self.age_job(&job))?;
             let id = pending.id();
             let now = Instant::now();
-            let mut seen = earlier.remove(&id).unwrap_or(Seen { since: now, probed: now, refusal: None });
+            let mut seen = earlier.remove(&id).unwrap_or(PendingSince { since: now, probed: now, refusal: None });
             busy |= self.is_worth_waiting(&pending, &mut seen, last)?;
-            if !matches!(pending.wait, Wait::Intended | Wait::Lease(_)) {
+            if !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Lease(_)) {
                 let state = seen.refusal.clone().unwrap_or(pending.state);
                 left.entry(object.key()).or_insert(Pending::new(object, state, pending.wait));
             }
@@ -170,8 +173,8 @@ impl Poller<'_> {
         let simulation = &*self.settler.simulation;
         let unwritten = self.environment.unwritten(objects);
         let own = unwritten.iter().map(|(object, state)| match simulation.expectations.refusal(object) {
-            Some(refusal) => Pending::new(object, format!("{state}: {refusal}"), Wait::Short),
-            None => Pending::new(object, *state, Wait::Controller),
+            Some(refusal) => Pending::new(object, format!("{state}: {refusal}"), WaitsFor::Short),
+            None => Pending::new(object, *state, WaitsFor::Controller),
         });
         let foreign = self.environment.foreign_objects();
         let others = (workloads::pending(simulation, objects).into_iter())
@@ -182,29 +185,33 @@ impl Poller<'_> {
         // Our own write comes first, and its refusal says more than the state that it leaves.
         let uids: BTreeSet<&str> = unwritten.iter().map(|(object, _)| object.uid()).collect();
         let mut all: Vec<Pending> = own.chain(others.filter(|pending| !uids.contains(pending.object.uid()))).collect();
-        let on_nodes = all.iter().filter(|it| matches!(it.wait, Wait::Node(_))).map(|it| &it.object);
-        let hopeless = self.environment.hopeless(objects, &Vec::from_iter(on_nodes));
+        let on_nodes = all.iter().filter(|it| matches!(it.wait, WaitsFor::Node(_))).map(|it| &it.object);
+        let stuck_workloads = self.environment.stuck_workloads(objects, &Vec::from_iter(on_nodes));
         let patience = if simulation.fidelity == Fidelity::RealPods { SHORT } else { BRIEF };
-        all.iter_mut().filter(|it| hopeless.contains(&it.object.key())).for_each(|it| it.wait = Wait::Stuck(patience));
+        all.iter_mut()
+            .filter(|it| stuck_workloads.contains(&it.object.key()))
+            .for_each(|it| it.wait = WaitsFor::Stuck(patience));
         all
     }
 
-    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut Seen, last: bool) -> Result<bool> {
+    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut PendingSince, last: bool) -> Result<bool> {
         let waited = seen.since.elapsed();
         let write = match pending.wait {
-            Wait::Controller => return Ok(waited < CONTROLLER),
-            Wait::Short => return Ok(self.settler.is_within(SHORT, pending, waited)),
-            Wait::Node(limit) | Wait::Lease(limit) => return Ok(self.settler.is_within(limit, pending, waited)),
-            Wait::Stuck(limit) => return Ok(waited < limit),
-            Wait::Intended => return Ok(waited < BRIEF),
-            Wait::Never => return Ok(false),
-            Wait::Write(write) => write,
+            WaitsFor::Controller => return Ok(waited < CONTROLLER),
+            WaitsFor::Short => return Ok(self.settler.is_within(SHORT, pending, waited)),
+            WaitsFor::Node(limit) | WaitsFor::Lease(limit) => {
+                return Ok(self.settler.is_within(limit, pending, waited));
+            }
+            WaitsFor::Stuck(limit) => return Ok(waited < limit),
+            WaitsFor::Intended => return Ok(waited < BRIEF),
+            WaitsFor::Never => return Ok(false),
+            WaitsFor::Write(write) => write,
         };
         if seen.probed.elapsed() > PROBE || last && seen.refusal.is_some() {
             seen.refusal = write.refusal(&self.settler.simulation.api, &pending.object)?;
             seen.probed = Instant::now();
         }
-        let has_failed = write == DryRun::CreatePod && pending.object.condition("ReplicaFailure").is_some();
+        let has_failed = write == ControllerWrite::CreatePod && pending.object.condition("ReplicaFailure").is_some();
         let patience = if has_failed { BACK_OFF } else { 3 * BACK_OFF };
         if seen.refusal.is_none() && waited > patience && !std::mem::replace(&mut self.restarted, true) {
             self.environment.reset_back_off()?;

@@ -3,10 +3,10 @@
 use driftsim_core::object::{Object, ObjectKey, text};
 use k8s_openapi::api::{autoscaling::v2::HorizontalPodAutoscaler, batch::v1::Job, core::v1::Pod};
 
-use super::pending::{DryRun, Pending, Wait};
+use super::pending::{ControllerWrite, Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{Parts, PodExt, Workload, owner_key, pods_by_workload, template_pod, workloads},
+    objects::{PodExt, SpecAndStatus, WorkloadView, owner_key, pods_by_workload, template_pod, workloads},
     pods::NotReady,
     simulation::Simulation,
 };
@@ -15,7 +15,7 @@ pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let all = pods_by_workload(objects);
     let pods = |owner: &Object| Pods { simulation, objects, all: all.get(&owner.key()).map_or(&[][..], Vec::as_slice) };
     // A Deployment speaks for its ReplicaSets.
-    let speaks = |it: &Workload| !it.object.owners().iter().any(|owner| owner["kind"] == "Deployment");
+    let speaks = |it: &WorkloadView| !it.object.owners().iter().any(|owner| owner["kind"] == "Deployment");
     (workloads(objects).filter(speaks).filter_map(|workload| rollout(&workload, &pods(&workload.object))))
         .chain(objects.list::<Job>().filter_map(|one| job(&one, &pods(&one.object))))
         .chain(objects.list().filter_map(|one| autoscaler(objects, &one)))
@@ -46,20 +46,20 @@ impl Pods<'_> {
         let reported = self.all.iter().filter(is_reported).filter(|pod| !self.is_kept_unready(pod));
         match reported.filter_map(NotReady::of).min_by_key(|it| it.timeout) {
             Some(NotReady { reason, timeout }) => {
-                Pending::new(owner, format!("{state}; {reason}"), Wait::Node(timeout))
+                Pending::new(owner, format!("{state}; {reason}"), WaitsFor::Node(timeout))
             }
-            None => Pending::new(owner, state, Wait::Write(DryRun::CreatePod)),
+            None => Pending::new(owner, state, WaitsFor::Write(ControllerWrite::CreatePod)),
         }
     }
 }
 
-fn rollout(workload: &Workload, pods: &Pods) -> Option<Pending> {
-    let Workload { object, wanted, updated, available, .. } = workload;
+fn rollout(workload: &WorkloadView, pods: &Pods) -> Option<Pending> {
+    let WorkloadView { object, wanted, updated, available, .. } = workload;
     let pending = |state: String, wait| Some(Pending::new(object, state, wait));
     let observed = workload.is_observed();
     let ready = pods.all.iter().filter(|pod| pod.object.is_ready_pod()).count() as i32;
     if observed && ready != workload.ready {
-        return pending(format!("its status counts {} ready pods of {ready}", workload.ready), Wait::Controller);
+        return pending(format!("its status counts {} ready pods of {ready}", workload.ready), WaitsFor::Controller);
     }
     if observed && workload.is_rolled_out() {
         return None;
@@ -71,13 +71,13 @@ fn rollout(workload: &Workload, pods: &Pods) -> Option<Pending> {
     let held = pods.all.iter().any(|pod| pod.is_gated()) || lasting && pods.any_stays_unready();
     let state = format!("wants {wanted} pods; {updated} are up to date and {available} available");
     if observed && (held || workload.paused) {
-        return pending(state, Wait::Intended);
+        return pending(state, WaitsFor::Intended);
     }
     if let Some(pod) = pods.all.iter().find(|pod| pod.metadata.deletion_grace_period_seconds == Some(0)) {
-        return pending(format!("{state}; a finalizer holds {}", pod.object.key()), Wait::Short);
+        return pending(format!("{state}; a finalizer holds {}", pod.object.key()), WaitsFor::Short);
     }
     if let Some(failure) = object.condition("Progressing").filter(|state| state["reason"] == "ReplicaSetCreateError") {
-        return pending(text(&failure["message"]).into(), Wait::Short);
+        return pending(text(&failure["message"]).into(), WaitsFor::Short);
     }
     let failure = object.condition("ReplicaFailure").map(|failure| text(&failure["message"]).into());
     Some(pods.awaited_by(object, failure.unwrap_or(state)))
@@ -97,11 +97,13 @@ fn job(job: &Typed<Job>, pods: &Pods) -> Option<Pending> {
     }
     if end_of(job).is_some() {
         let state = "has finished, and its time to live has passed";
-        return spec.ttl_seconds_after_finished.map(|_| Pending::new(object, state, Wait::Write(DryRun::Delete)));
+        return spec
+            .ttl_seconds_after_finished
+            .map(|_| Pending::new(object, state, WaitsFor::Write(ControllerWrite::Delete)));
     }
     let idle = spec.suspend == Some(true) || spec.parallelism == Some(0);
     Some(match idle || pods.any_stays_unready() {
-        true => Pending::new(object, "has not finished", Wait::Intended),
+        true => Pending::new(object, "has not finished", WaitsFor::Intended),
         false => pods.awaited_by(object, "has not finished".into()),
     })
 }
@@ -125,7 +127,7 @@ fn autoscaler(objects: &Snapshot, autoscaler: &Typed<HorizontalPodAutoscaler>) -
     }
     let state = format!("{} has {replicas} replicas, not {least} to {most}", target.key());
     Some(match object.condition("AbleToScale").filter(|able| able["status"] == "False") {
-        Some(unable) => Pending::new(object, format!("{state}: {}", text(&unable["message"])), Wait::Short),
-        None => Pending::new(object, state, Wait::Controller),
+        Some(unable) => Pending::new(object, format!("{state}: {}", text(&unable["message"])), WaitsFor::Short),
+        None => Pending::new(object, state, WaitsFor::Controller),
     })
 }

@@ -72,6 +72,12 @@ waits! {
     ApiRequest = deadline(secs(70)),
     /// The API server serves CRDs that it has accepted, or that it had before an upgrade.
     CrdsServed = deadline(secs(120)),
+    /// A small command ends that tests or sets up the concealing of arguments.
+    ArgumentConcealing = deadline(secs(60)),
+    /// driftsim's proxy accepts the connection of an isolated program.
+    ProxyTunnel = deadline(secs(30)),
+    /// An object that a trial made on an existing cluster is gone.
+    ExistingClusterCleanUp = deadline(secs(90)),
     /// One `docker` command ends.
     DockerCommand = deadline(secs(60)),
     /// kind creates a cluster or loads an image, or Docker starts a companion. Each may have to pull an image.

@@ -7,17 +7,14 @@ use std::{
     io::{Read, Seek},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 
-use super::{
-    Child, Isolation, Network, Output,
-    conceal::{self, CONCEALED, can_conceal},
-    group::Group,
-    isolation::Confinement,
-};
+use super::{CONCEALED, Child, Isolation, Network, Output, group::Group, isolation::Confinement, trace};
+use crate::clock::Wait;
 
 /// What a child sees of the user's environment unless it asks for more.
 const PASSED_ON: [&str; 3] = ["PATH", "LANG", "TZ"];
@@ -166,7 +163,7 @@ impl Command {
             .before_spawn(move |command| {
                 command.process_group(id);
                 if conceals {
-                    conceal::stop_at_start(command);
+                    trace::stop_at_start(command);
                 }
                 Ok(())
             });
@@ -175,7 +172,7 @@ impl Command {
         }
         let start = || {
             let started = expression.start().and_then(|handle| {
-                handle.pids().into_iter().filter(|_| conceals).try_for_each(conceal::release_child).map(|()| handle)
+                handle.pids().into_iter().filter(|_| conceals).try_for_each(trace::release_child).map(|()| handle)
             });
             started.with_context(|| format!("cannot start {}", self.program.display()))
         };
@@ -195,4 +192,14 @@ impl fmt::Display for Command {
         f.write_str(&quote(self.program.as_os_str()))?;
         self.args.iter().try_for_each(|arg| write!(f, " {}", quote(arg)))
     }
+}
+
+/// Whether this machine lets a process trace its children.
+pub fn can_conceal() -> bool {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| {
+        let name = format!("{CONCEALED}0");
+        let probe = Command::new("/bin/sh").args(["-c", "echo $0", &name]).env(&name, "revealed");
+        probe.read(Wait::ArgumentConcealing.unscaled()).is_ok_and(|said| said.trim() == "revealed")
+    });
+    *WORKS
 }

@@ -30,18 +30,18 @@ pub fn own_port(port: u16) {
 #[derive(Clone)]
 pub struct Network {
     pub(super) variables: Vec<(&'static str, String)>,
-    proxy: Option<Proxy>,
+    proxy: Option<TunnelProxy>,
 }
 
 #[derive(Clone)]
-struct Proxy {
+struct TunnelProxy {
     address: SocketAddr,
     /// `USER:PASSWORD`.
     login: String,
 }
 
 /// What becomes of one connection.
-pub(super) enum Route {
+pub(super) enum ConnectionRoute {
     Direct,
     /// The proxy answers on this stream, in the destination's place.
     Tunnel(TcpStream),
@@ -59,7 +59,7 @@ impl Network {
         own_port(address.port());
         Self {
             variables: PROXY_VARIABLES.map(|name| (name, format!("http://{login}@{address}"))).into(),
-            proxy: Some(Proxy { address, login: login.into() }),
+            proxy: Some(TunnelProxy { address, login: login.into() }),
         }
     }
 
@@ -69,19 +69,21 @@ impl Network {
         self
     }
 
-    pub(super) fn route(&self, destination: SocketAddr) -> io::Result<Route> {
+    pub(super) fn route(&self, destination: SocketAddr) -> io::Result<ConnectionRoute> {
         let ip = destination.ip().to_canonical();
         if ip == Ipv4Addr::LOCALHOST && OWN_PORTS.lock().unwrap().contains(&destination.port()) {
-            return Ok(Route::Direct);
+            return Ok(ConnectionRoute::Direct);
         }
         match &self.proxy {
-            Some(proxy) if ip.is_loopback() => proxy.tunnel(SocketAddr::new(ip, destination.port())).map(Route::Tunnel),
-            _ => Ok(Route::Refused),
+            Some(proxy) if ip.is_loopback() => {
+                proxy.tunnel(SocketAddr::new(ip, destination.port())).map(ConnectionRoute::Tunnel)
+            }
+            _ => Ok(ConnectionRoute::Refused),
         }
     }
 }
 
-impl Proxy {
+impl TunnelProxy {
     fn tunnel(&self, destination: SocketAddr) -> io::Result<TcpStream> {
         let mut stream = TcpStream::connect(self.address)?;
         stream.set_read_timeout(Some(TUNNEL_LIMIT))?;

@@ -6,19 +6,19 @@ use std::{
     os::unix::fs::FileExt,
 };
 
-use super::seccomp::Call;
-use crate::process::network::{Network, Route};
+use super::seccomp::SystemCall;
+use crate::process::network::{ConnectionRoute, Network};
 
 /// Answers a call of `connect`.
-pub(super) fn connect(call: &Call, network: &Network) -> io::Result<()> {
+pub(super) fn connect(call: &SystemCall, network: &Network) -> io::Result<()> {
     let Some(destination) = destination(call)? else { return call.proceed() };
     if !call.protocol()?.starts_with(b"TCP") {
         return call.finish(libc::ENETUNREACH);
     }
     match network.route(destination)? {
-        Route::Direct => call.proceed(),
-        Route::Refused => call.finish(libc::ECONNREFUSED),
-        Route::Tunnel(stream) => {
+        ConnectionRoute::Direct => call.proceed(),
+        ConnectionRoute::Refused => call.finish(libc::ECONNREFUSED),
+        ConnectionRoute::Tunnel(stream) => {
             stream.set_nonblocking(true)?;
             call.replace_file(&stream)?;
             call.finish(0)
@@ -27,7 +27,7 @@ pub(super) fn connect(call: &Call, network: &Network) -> io::Result<()> {
 }
 
 /// Reads a `sockaddr_in` or a `sockaddr_in6`. `None` for another family, such as a Unix socket's.
-fn destination(call: &Call) -> io::Result<Option<SocketAddr>> {
+fn destination(call: &SystemCall) -> io::Result<Option<SocketAddr>> {
     let [_, address, length, ..] = call.arguments();
     let mut bytes = [0; 24];
     let given = bytes.len().min(length as u32 as usize);

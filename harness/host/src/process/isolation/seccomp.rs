@@ -24,7 +24,7 @@ const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
 pub struct Notifier(OwnedFd);
 
 /// A system call whose thread waits for an answer. A signal can withdraw it, and the thread then makes it again.
-pub struct Call<'a> {
+pub struct SystemCall<'a> {
     notifier: &'a Notifier,
     notice: seccomp_notif,
 }
@@ -58,8 +58,8 @@ impl Notifier {
     }
 
     /// Passes each call to `answer`, until nothing runs under the filter. Blocks this thread's signals for good,
-    /// because the kernel lets an interrupted [`Call::return_file`] return 0 to the caller, with no file.
-    pub fn serve(self, mut answer: impl FnMut(&Call)) -> io::Result<()> {
+    /// because the kernel lets an interrupted [`SystemCall::return_file`] return 0 to the caller, with no file.
+    pub fn serve(self, mut answer: impl FnMut(&SystemCall)) -> io::Result<()> {
         // SAFETY: a signal set is plain data, which `sigfillset` fills before it is read. The old set may be null.
         unsafe {
             let mut all = zeroed();
@@ -76,7 +76,7 @@ impl Notifier {
             let mut notice: seccomp_notif = unsafe { zeroed() };
             // SAFETY: this request writes one `seccomp_notif`.
             match unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice) } {
-                Ok(()) => answer(&Call { notifier: &self, notice }),
+                Ok(()) => answer(&SystemCall { notifier: &self, notice }),
                 Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => {}
                 Err(error) => return Err(error),
             }
@@ -94,7 +94,7 @@ impl Notifier {
     }
 }
 
-impl Call<'_> {
+impl SystemCall<'_> {
     pub fn number(&self) -> c_long {
         self.notice.data.nr.into()
     }

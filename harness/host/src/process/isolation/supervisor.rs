@@ -17,7 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{
     Confinement, Isolation, connections, peer,
-    seccomp::{Call, Notifier},
+    seccomp::{Notifier, SystemCall},
 };
 
 impl Isolation {
@@ -94,7 +94,7 @@ impl Confinement {
 }
 
 /// Argo CD writes each object that it applies to a file in /dev/shm if it finds that folder, and else in TMPDIR.
-fn stat(call: &Call) -> io::Result<()> {
+fn stat(call: &SystemCall) -> io::Result<()> {
     const SHARED: &[u8] = b"/dev/shm\0";
     let mut path = [0; SHARED.len()];
     let whole = call.memory()?.read_exact_at(&mut path, call.arguments()[1]).is_ok();
@@ -112,7 +112,7 @@ struct Listener {
 }
 
 impl Listeners {
-    fn listen(&mut self, call: &Call, port: u16) -> io::Result<()> {
+    fn listen(&mut self, call: &SystemCall, port: u16) -> io::Result<()> {
         // A Unix socket is as private as its folder.
         if call.protocol()?.starts_with(b"UNIX") || self.0.contains_key(&fs::metadata(call.file())?.ino()) {
             return call.proceed();
@@ -125,7 +125,7 @@ impl Listeners {
         call.finish(0)
     }
 
-    fn accept(&mut self, call: &Call) -> io::Result<()> {
+    fn accept(&mut self, call: &SystemCall) -> io::Result<()> {
         let Some(listener) = self.0.get_mut(&fs::metadata(call.file())?.ino()) else { return call.proceed() };
         let (stream, client) = loop {
             if let Some(vetted) = &listener.vetted {

@@ -8,7 +8,7 @@ use driftsim_core::object::ObjectKey;
 use k8s_openapi::api::{core::v1::PersistentVolumeClaim, storage::v1::StorageClass};
 use serde_json::{Value, json};
 
-use crate::{api::Write, mirror::Typed, node::is_provisioned, objects::Parts, simulation::Simulation};
+use crate::{api::Write, mirror::Typed, node::is_provisioned, objects::SpecAndStatus, simulation::Simulation};
 
 /// The egress proxy answers for this name, which is never looked up.
 pub const HOST: &str = "claim-resize.driftsim.invalid";

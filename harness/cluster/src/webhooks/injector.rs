@@ -9,15 +9,15 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    StandIn,
-    callers::{Caller, END_OF_ADDITION, callers, holders},
+    WebhookServer,
+    callers::{END_OF_ADDITION, ServiceCaller, callers, holders},
     keyring::roots,
 };
 use crate::api::{Patch, Reply, Write};
 
 const ARGOCD: &str = "argocd-controller";
 
-impl StandIn {
+impl WebhookServer {
     /// The objects with a `caBundle` that is yet to be mended.
     pub fn awaiting_injection(&self) -> Vec<Object> {
         self.injections().into_iter().map(|(caller, _)| caller.object).collect()
@@ -41,7 +41,7 @@ impl StandIn {
     }
 
     /// Each caller that would not trust the stand-in, with the bundle that would make it.
-    fn injections(&self) -> Vec<(Caller, String)> {
+    fn injections(&self) -> Vec<(ServiceCaller, String)> {
         let mirror = &self.simulation.mirror;
         let own = self.simulation.authority.pem();
         let respected = self.respected.lock().unwrap().clone();
@@ -71,7 +71,7 @@ impl StandIn {
     }
 
     /// Writes the bundles of one object.
-    fn write(&self, batch: &[(Caller, String)]) -> Result<Reply<Object>> {
+    fn write(&self, batch: &[(ServiceCaller, String)]) -> Result<Reply<Object>> {
         let api = &self.simulation.api;
         let object = &batch[0].0.object;
         let set = |path: String, value: Value| json!({"op": "add", "path": path, "value": value});

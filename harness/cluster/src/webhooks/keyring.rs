@@ -18,12 +18,12 @@ use super::callers::decode;
 use crate::authority::Identity;
 
 /// A certificate with its key, ready to serve.
-pub struct Pair {
+pub struct KeyedCertificate {
     pub pem: String,
     pub server: Arc<ServerConfig>,
 }
 
-impl Pair {
+impl KeyedCertificate {
     /// Fails unless the key belongs to the certificate.
     pub fn new(identity: &Identity) -> Result<Self> {
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
@@ -72,7 +72,7 @@ pub fn roots(pem: &str) -> RootCertStore {
 /// during a rotation old pods still serve the old one to callers not yet updated.
 #[derive(Default)]
 pub struct Keyring {
-    pairs: Vec<Arc<Pair>>,
+    pairs: Vec<Arc<KeyedCertificate>>,
     read: BTreeSet<u64>,
     verdicts: BTreeMap<(usize, String, String), bool>,
 }
@@ -89,7 +89,9 @@ impl Keyring {
             for certificate in texts.iter().filter(|text| text.contains("BEGIN CERTIFICATE")) {
                 let keys = texts.iter().filter(|text| text.contains("PRIVATE KEY"));
                 let pair = keys
-                    .filter_map(|key| Pair::new(&Identity { certificate: certificate.clone(), key: key.clone() }).ok())
+                    .filter_map(|key| {
+                        KeyedCertificate::new(&Identity { certificate: certificate.clone(), key: key.clone() }).ok()
+                    })
                     .next();
                 if let Some(pair) = pair.filter(|pair| self.pairs.iter().all(|known| known.pem != pair.pem)) {
                     self.pairs.push(Arc::new(pair));
@@ -103,7 +105,7 @@ impl Keyring {
     }
 
     /// The newest pair that one of the bundles trusts for `host`.
-    pub fn trusted_by(&mut self, bundles: &[&str], host: &str) -> Option<Arc<Pair>> {
+    pub fn trusted_by(&mut self, bundles: &[&str], host: &str) -> Option<Arc<KeyedCertificate>> {
         let mut newest_first = self.pairs.iter().enumerate().rev();
         let found = newest_first.find(|(index, pair)| {
             bundles.iter().filter(|bundle| !bundle.is_empty()).any(|&bundle| {

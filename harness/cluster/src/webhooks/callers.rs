@@ -12,7 +12,7 @@ pub const END_OF_ADDITION: &str = "\n# The certificate above was added by drifts
 
 /// One place that makes the API server call a Service: a webhook, a CRD's conversion or an APIService.
 #[derive(Clone)]
-pub struct Caller {
+pub struct ServiceCaller {
     pub object: Object,
     /// The path of its `caBundle`.
     pub field: FieldPath,
@@ -39,11 +39,11 @@ pub fn holders(mirror: &Mirror) -> Vec<Object> {
         .collect()
 }
 
-pub fn callers(holders: &[Object]) -> Vec<Caller> {
+pub fn callers(holders: &[Object]) -> Vec<ServiceCaller> {
     holders.iter().flat_map(callers_in).collect()
 }
 
-fn callers_in(object: &Object) -> Vec<Caller> {
+fn callers_in(object: &Object) -> Vec<ServiceCaller> {
     let key = |name: &str| Segment::Key(name.into());
     let places = if object.key().is_crd() {
         vec![(FieldPath::of(&["spec", "conversion", "webhook", "clientConfig"]), false)]
@@ -62,7 +62,7 @@ fn callers_in(object: &Object) -> Vec<Caller> {
         let name = text(&config["service"]["name"]);
         let whole = decode(&config["caBundle"]);
         let (added, bundle) = whole.split_once(END_OF_ADDITION).unwrap_or(("", &whole));
-        Some(Caller {
+        Some(ServiceCaller {
             object: object.clone(),
             field: path.child(key("caBundle")),
             namespace: namespace.into(),

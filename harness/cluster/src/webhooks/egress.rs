@@ -20,7 +20,7 @@ use tokio::{
 };
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use super::{StandIn, answers::answer, claim_resize};
+use super::{WebhookServer, answers::answer, claim_resize};
 
 /// Below the 10 s that a webhook call may take by default.
 const CONTROLLER_START: Duration = Duration::from_secs(8);
@@ -29,7 +29,7 @@ const CONTROLLER_START: Duration = Duration::from_secs(8);
 pub struct Egress(JoinHandle<()>);
 
 impl Egress {
-    pub fn listen(socket: &Path, stand_in: Arc<StandIn>) -> Result<Self> {
+    pub fn listen(socket: &Path, server: Arc<WebhookServer>) -> Result<Self> {
         let _context = runtime().enter();
         // An earlier trial's.
         let _ = std::fs::remove_file(socket);
@@ -37,7 +37,7 @@ impl Egress {
         Ok(Self(runtime().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 // A call that breaks off is the API server's to report.
-                tokio::spawn(serve(stream, stand_in.clone()));
+                tokio::spawn(serve(stream, server.clone()));
             }
         })))
     }
@@ -54,14 +54,14 @@ impl Drop for Egress {
     }
 }
 
-async fn serve(stream: UnixStream, stand_in: Arc<StandIn>) -> Result<()> {
+async fn serve(stream: UnixStream, server: Arc<WebhookServer>) -> Result<()> {
     let mut stream = BufReader::new(stream);
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         ensure!(stream.read_line(&mut head).await? > 0, "the request was cut short");
     }
     let target = head.split(' ').nth(1).unwrap_or_default().to_owned();
-    let router = stand_in.clone();
+    let router = server.clone();
     let route = match spawn_blocking(move || router.accept(&target)).await? {
         Ok(route) => route,
         Err(reason) => return refuse(stream, &reason.to_string()).await,
@@ -85,7 +85,7 @@ async fn serve(stream: UnixStream, stand_in: Arc<StandIn>) -> Result<()> {
         Some(mut controller) => drop(copy_bidirectional(&mut caller, &mut controller).await?),
         // One request a connection, so that each is held against the pods of its own moment.
         None => {
-            let service = service_fn(|request| respond(request, &route.host, &stand_in));
+            let service = service_fn(|request| respond(request, &route.host, &server));
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(caller), service).await?;
         }
     }
@@ -110,16 +110,16 @@ async fn refuse(mut stream: BufReader<UnixStream>, reason: &str) -> Result<()> {
     Ok(stream.write_all(response.as_bytes()).await?)
 }
 
-async fn respond(request: Request<Incoming>, host: &str, stand_in: &StandIn) -> Result<Response<Full<Bytes>>> {
+async fn respond(request: Request<Incoming>, host: &str, server: &WebhookServer) -> Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
     let (status, reply) = match answer(head.uri.path(), &body) {
         _ if host == claim_resize::HOST => {
-            let simulation = stand_in.simulation.clone();
+            let simulation = server.simulation.clone();
             (StatusCode::OK, spawn_blocking(move || claim_resize::review(&simulation, &body)).await??)
         }
         Some((reply, [name, detail])) => {
-            stand_in.simulation.disclose(name, detail);
+            server.simulation.disclose(name, detail);
             (StatusCode::OK, reply)
         }
         None => {

@@ -2,7 +2,7 @@ use percent_encoding::percent_decode_str;
 
 /// What the path of a request to the API server names.
 #[derive(Debug, Default, PartialEq)]
-pub struct Call {
+pub struct ResourcePath {
     pub group: String,
     pub plural: String,
     pub namespace: Option<String>,
@@ -12,7 +12,7 @@ pub struct Call {
     pub collection: String,
 }
 
-impl Call {
+impl ResourcePath {
     /// `None` for discovery and other paths that name no resource.
     pub fn parse(path: &str) -> Option<Self> {
         let decoded = percent_decode_str(path).decode_utf8().ok()?;
@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn paths_name_their_object() {
         let parts = |path| {
-            let Call { group, plural, namespace, name, subresource, collection } = Call::parse(path)?;
+            let ResourcePath { group, plural, namespace, name, subresource, collection } = ResourcePath::parse(path)?;
             let [namespace, name, subresource] = [namespace, name, subresource].map(Option::unwrap_or_default);
             Some([group, plural, namespace, name, subresource, collection].join("|"))
         };

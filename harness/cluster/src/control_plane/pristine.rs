@@ -20,7 +20,7 @@ const MOST_RESTORES: usize = 50;
 /// The API server renews its OpenAPI index every second.
 const LIMIT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Baseline {
+pub(crate) struct PristineState {
     revision: u64,
     objects: Snapshot,
     served: Vec<Resource>,
@@ -29,7 +29,7 @@ pub(crate) struct Baseline {
     restores: usize,
 }
 
-impl Baseline {
+impl PristineState {
     /// `mirror` is that of a control plane on which no trial has begun.
     pub fn of(mirror: &Mirror, api: &Api) -> Result<Self> {
         let (revision, objects) = mirror.consistent_snapshot()?;

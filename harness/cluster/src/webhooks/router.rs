@@ -12,12 +12,12 @@ use super::{
     backend::Resolver,
     callers::{ADMISSION_GROUP, ADMISSION_KINDS, callers, holders, host_of},
     claim_resize,
-    keyring::{Keyring, Pair, client},
+    keyring::{KeyedCertificate, Keyring, client},
 };
 use crate::{objects::lineage, service_range::ServiceRange, simulation::Simulation};
 
 /// Decides who answers a call to a Service, and with which certificate.
-pub struct StandIn {
+pub struct WebhookServer {
     pub(super) simulation: Arc<Simulation>,
     pub(super) keyring: Mutex<Keyring>,
     /// The loopback ports of real controllers, by their entry in the scenario.
@@ -29,14 +29,14 @@ pub struct StandIn {
 }
 
 /// A call that is to be accepted.
-pub(super) struct Route {
+pub(super) struct WebhookRoute {
     pub host: String,
-    pub pair: Arc<Pair>,
+    pub pair: Arc<KeyedCertificate>,
     /// The real controller to pass the call on to.
     pub onward: Option<(u16, ClientConfig)>,
 }
 
-impl StandIn {
+impl WebhookServer {
     pub fn new(simulation: Arc<Simulation>, services: ServiceRange) -> Self {
         let (keyring, hosted, respected, resolver) = Default::default();
         Self { simulation, keyring, hosted, respected, resolver, services }
@@ -63,11 +63,11 @@ impl StandIn {
     }
 
     /// `target` is `host:port`. The error is the reason to refuse.
-    pub(super) fn accept(&self, target: &str) -> Result<Route> {
+    pub(super) fn accept(&self, target: &str) -> Result<WebhookRoute> {
         let (address, port) = target.rsplit_once(':').context("the address has no port")?;
         if address == claim_resize::HOST {
-            let pair = Arc::new(Pair::new(&self.simulation.authority.issue(vec![address.into()])?)?);
-            return Ok(Route { host: address.into(), pair, onward: None });
+            let pair = Arc::new(KeyedCertificate::new(&self.simulation.authority.issue(vec![address.into()])?)?);
+            return Ok(WebhookRoute { host: address.into(), pair, onward: None });
         }
         if !address.parse::<Ipv4Addr>().is_ok_and(|address| self.services.contains(address)) {
             self.simulation
@@ -82,7 +82,7 @@ impl StandIn {
         let known = self.keyring.lock().unwrap().trusted_by(&bundles, &host);
         let pair = match known {
             Some(pair) => pair,
-            None => Arc::new(Pair::new(&self.simulation.authority.issue(vec![host.clone()])?)?),
+            None => Arc::new(KeyedCertificate::new(&self.simulation.authority.issue(vec![host.clone()])?)?),
         };
         let port = pods.iter().find_map(|pod| self.port_of(pod));
         // The controller serves the certificate that it was handed, or one of its own that its callers trust.
@@ -92,7 +92,7 @@ impl StandIn {
             }
             None => None,
         };
-        Ok(Route { host, pair, onward })
+        Ok(WebhookRoute { host, pair, onward })
     }
 
     fn port_of(&self, pod: &Object) -> Option<u16> {

@@ -4,50 +4,19 @@
 //! the command line has that variable's name in its place. The program is traced until it has been loaded. Before its first
 //! instruction, its pointer to the name is turned to the variable's value, which the kernel's view of the command line ignores.
 
-#[cfg(target_os = "linux")]
-mod trace;
-
-#[cfg(not(target_os = "linux"))]
-mod trace {
-    use std::io::{ErrorKind, Result};
-
-    pub fn stop_at_start(_command: &mut std::process::Command) {}
-
-    pub fn release_child(_pid: u32) -> Result<()> {
-        Err(ErrorKind::Unsupported.into())
-    }
-
-    pub fn release_script(_pid: u32) -> Result<()> {
-        Err(ErrorKind::Unsupported.into())
-    }
-}
-
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
-    sync::LazyLock,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
-pub(super) use trace::{release_child, stop_at_start};
 
-use super::Command;
+use super::{Command, trace};
+use crate::clock::Wait;
 
-/// The start of the name of each variable that holds an argument.
-pub(super) const CONCEALED: &str = "DRIFTSIM_ARGUMENT_";
-const LIMIT: Duration = Duration::from_secs(60);
-
-/// Whether this machine lets a process trace its children.
-pub fn can_conceal() -> bool {
-    static WORKS: LazyLock<bool> = LazyLock::new(|| {
-        let name = format!("{CONCEALED}0");
-        let probe = Command::new("/bin/sh").args(["-c", "echo $0", &name]).env(&name, "revealed");
-        probe.read(LIMIT).is_ok_and(|said| said.trim() == "revealed")
-    });
-    *WORKS
-}
+const LIMIT: Duration = Wait::ArgumentConcealing.unscaled();
 
 /// Does the same for a shell script that another program starts.
 ///
@@ -90,6 +59,7 @@ impl Drop for Concealer {
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+    use crate::process::CONCEALED;
 
     /// Prints its first argument, and then its command line as others see it.
     const SHOW: &str = r#"echo "$0"; tr '\0' ' ' </proc/$$/cmdline; :"#;

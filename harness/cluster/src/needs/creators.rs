@@ -43,9 +43,9 @@ pub(super) struct Maker {
     pub is_foreign: bool,
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct CreatorSearch<'a> {
     pub objects: &'a Snapshot,
-    pub intents: &'a [ExpectedObjects],
+    pub deliveries: &'a [ExpectedObjects],
     /// The intent that declares `workload`.
     pub own: Option<&'a ExpectedObjects>,
     pub ran: &'a BTreeSet<ObjectKey>,
@@ -56,22 +56,23 @@ pub(super) struct Search<'a> {
     pub is_suspect: bool,
 }
 
-impl Search<'_> {
+impl CreatorSearch<'_> {
     /// The likeliest one.
     pub fn best(&self) -> Option<Maker> {
-        let declared = || self.intents.iter().flat_map(|intent| intent.declared().iter().map(move |it| (intent, it)));
+        let declared =
+            || self.deliveries.iter().flat_map(|expected| expected.declared().iter().map(move |it| (expected, it)));
         let all = declared().map(|(_, it)| &it.object).chain(self.objects.all());
         let rbac: Vec<&Object> = all.filter(|object| object.group() == "rbac.authorization.k8s.io").collect();
         let candidates = declared().filter(|(_, it)| !it.is_hook_only_of("test") && !it.is_hook_only_of("delete"));
-        let makers = candidates.filter_map(|(intent, declared)| match pod_of(&declared.object) {
-            Some(_) => self.workload(intent, declared, &rbac),
+        let creators = candidates.filter_map(|(expected, declared)| match pod_of(&declared.object) {
+            Some(_) => self.workload(expected, declared, &rbac),
             None => self.resource(declared),
         });
-        makers
+        creators
             .min_by_key(|it| (it.is_foreign, !(it.has_run && it.names_it), !it.has_run, !it.names_it, !it.comes_anyway))
     }
 
-    fn workload(&self, intent: &ExpectedObjects, declared: &Declared, rbac: &[&Object]) -> Option<Maker> {
+    fn workload(&self, expected: &ExpectedObjects, declared: &Declared, rbac: &[&Object]) -> Option<Maker> {
         let object = &declared.object;
         let key = declared.object.key();
         let is_itself = key == *self.workload;
@@ -92,7 +93,7 @@ impl Search<'_> {
         let is_running = pods_of(self.objects, object).iter().any(|pod| pod.object["status"]["phase"] == "Running");
         // No CronJob fires in a trial.
         let has_run = is_itself || key.kind == "CronJob" || is_running || self.ran.contains(&key);
-        let is_foreign = !names_it && self.own.is_some_and(|own| !std::ptr::eq(own, intent));
+        let is_foreign = !names_it && self.own.is_some_and(|own| !std::ptr::eq(own, expected));
         Some(Maker { key, has_run, names_it, comes_anyway: self.comes_anyway(declared), is_foreign })
     }
 

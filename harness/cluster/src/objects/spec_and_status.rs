@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use k8s_openapi::api::{apps::v1 as apps, autoscaling::v2 as autoscaling, batch::v1 as batch, core::v1 as core};
 
 /// An object's spec and status. One that is absent reads as empty, as it does in Go.
-pub trait Parts {
+pub trait SpecAndStatus {
     type Spec;
     type Status;
 
@@ -11,9 +11,9 @@ pub trait Parts {
     fn status(&self) -> &Self::Status;
 }
 
-macro_rules! parts {
+macro_rules! spec_and_status {
     ($($kind:ty: $spec:ty, $status:ty;)*) => {$(
-        impl Parts for $kind {
+        impl SpecAndStatus for $kind {
             type Spec = $spec;
             type Status = $status;
 
@@ -30,7 +30,7 @@ macro_rules! parts {
     )*};
 }
 
-parts! {
+spec_and_status! {
     apps::DaemonSet: apps::DaemonSetSpec, apps::DaemonSetStatus;
     apps::Deployment: apps::DeploymentSpec, apps::DeploymentStatus;
     apps::ReplicaSet: apps::ReplicaSetSpec, apps::ReplicaSetStatus;

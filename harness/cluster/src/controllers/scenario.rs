@@ -6,7 +6,7 @@ use driftsim_core::{
     recording::{Fidelity, Simulated},
 };
 
-use super::{declared::Declared, hosted::Hosted, quiet_period::QuietPeriod};
+use super::{declared::DeclaredController, hosted::HostedController, quiet_period::QuietPeriod};
 use crate::{Cluster, Worker};
 
 /// One behaviour can give another work, and two can undo each other for ever.
@@ -15,19 +15,19 @@ const PASSES: usize = 5;
 /// The scenario's controllers, at work in the background until dropped. Where pods run, those are the controllers.
 pub struct Controllers {
     worker: Option<Worker>,
-    members: Arc<Mutex<Members>>,
+    controllers: Arc<Mutex<ControllerSet>>,
     quiet_period: Mutex<QuietPeriod>,
     cluster: Arc<Cluster>,
 }
 
 #[derive(Default)]
-struct Members {
-    declared: Vec<Declared>,
-    hosted: Vec<Hosted>,
+struct ControllerSet {
+    declared: Vec<DeclaredController>,
+    hosted: Vec<HostedController>,
     changed: bool,
 }
 
-impl Members {
+impl ControllerSet {
     fn pass(&mut self, cluster: &Cluster) -> Result<bool> {
         self.hosted.iter_mut().try_for_each(|hosted| hosted.pass(cluster))?;
         let mut changed = false;
@@ -42,20 +42,22 @@ impl Members {
 impl Controllers {
     pub fn start(cluster: &Arc<Cluster>, plan: &Plan) -> Result<Self> {
         let entries = if cluster.fidelity() == Fidelity::RealPods { &[][..] } else { &plan.file.scenario.controllers };
-        let mut members = Members::default();
+        let mut controllers = ControllerSet::default();
         for (index, entry) in entries.iter().enumerate() {
             match &entry.run {
-                Some(program) => members.hosted.push(Hosted::new(cluster, entry, program, &plan.dir, index + 1)?),
-                None => members.declared.push(Declared::new(cluster, entry, &plan.dir)?),
+                Some(program) => {
+                    controllers.hosted.push(HostedController::new(cluster, entry, program, &plan.dir, index + 1)?)
+                }
+                None => controllers.declared.push(DeclaredController::new(cluster, entry, &plan.dir)?),
             }
         }
-        let members = Arc::new(Mutex::new(members));
-        let shared = members.clone();
+        let controllers = Arc::new(Mutex::new(controllers));
+        let shared = controllers.clone();
         let place = cluster.clone();
         let pass = move || shared.lock().unwrap().pass(&place).map(drop);
         let worker =
             (!entries.is_empty()).then(|| Worker::on_change("the scenario's controllers", cluster.mirror(), pass));
-        Ok(Self { worker, members, quiet_period: Mutex::default(), cluster: cluster.clone() })
+        Ok(Self { worker, controllers, quiet_period: Mutex::default(), cluster: cluster.clone() })
     }
 
     /// Waits until each has acted on the cluster as it is now. True if any changed something since the last call.
@@ -65,33 +67,38 @@ impl Controllers {
             return Ok(self.cluster.fidelity() == Fidelity::RealPods && await_quiet()?);
         };
         worker.ensure_running()?;
-        let mut members = self.members.lock().unwrap();
+        let mut controllers = self.controllers.lock().unwrap();
         for _ in 0..PASSES {
             self.cluster.mirror().barrier()?;
-            members.declared.iter_mut().for_each(Declared::forget_attempts);
-            if !members.pass(&self.cluster)? {
+            controllers.declared.iter_mut().for_each(DeclaredController::forget_attempts);
+            if !controllers.pass(&self.cluster)? {
                 break;
             }
         }
         let mut any_real = false;
-        for hosted in &members.hosted {
+        for hosted in &controllers.hosted {
             any_real |= hosted.await_listening(&self.cluster)?;
         }
-        drop(members);
+        drop(controllers);
         let stirred = any_real && await_quiet()?;
         worker.ensure_running()?;
-        Ok(std::mem::take(&mut self.members.lock().unwrap().changed) || stirred)
+        Ok(std::mem::take(&mut self.controllers.lock().unwrap().changed) || stirred)
     }
 
     pub fn simulated(&self) -> Vec<Simulated> {
-        let members = self.members.lock().unwrap();
-        members.declared.iter().map(Declared::simulated).chain(members.hosted.iter().map(Hosted::simulated)).collect()
+        let controllers = self.controllers.lock().unwrap();
+        controllers
+            .declared
+            .iter()
+            .map(DeclaredController::simulated)
+            .chain(controllers.hosted.iter().map(HostedController::simulated))
+            .collect()
     }
 
     /// Why the trial did not test what the scenario says, such as a controller whose workload never had a ready pod.
     pub fn shortcomings(&self) -> Vec<String> {
-        let members = self.members.lock().unwrap();
-        let declared = members.declared.iter().flat_map(Declared::shortcomings);
-        declared.chain(members.hosted.iter().flat_map(Hosted::shortcomings)).collect()
+        let controllers = self.controllers.lock().unwrap();
+        let declared = controllers.declared.iter().flat_map(DeclaredController::shortcomings);
+        declared.chain(controllers.hosted.iter().flat_map(HostedController::shortcomings)).collect()
     }
 }

@@ -10,5 +10,5 @@ mod keyring;
 mod router;
 
 pub use egress::Egress;
-pub use keyring::Pair;
-pub use router::StandIn;
+pub use keyring::KeyedCertificate;
+pub use router::WebhookServer;

@@ -1,0 +1,36 @@
+//! Sends each pod to the scheduler's part or the kubelet's, by how far it has come.
+
+use driftsim_core::recording::{Fidelity, Obstacle, Provider};
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{
+    kubelet,
+    pass::{NodePass, PodStep},
+    scheduling,
+};
+use crate::{mirror::Typed, objects::PodExt};
+
+/// Returns what comes next for a simulated pod, or `None` if it is as it should be.
+pub(super) fn next_step(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
+    if pod.is_scheduled() || pod.object.is_terminating() {
+        kubelet::next(pass, pod)
+    } else {
+        scheduling::next(pass, pod).filter(|_| !pod.is_gated())
+    }
+}
+
+/// Returns what keeps a pod from running, if no stand-in will help.
+pub fn pod_obstacle(pass: &NodePass, pod: &Typed<Pod>) -> Option<(Obstacle, Provider)> {
+    if pod.object.is_terminating() || pod.has_ended() || pod.object.is_ready_pod() {
+        return None;
+    }
+    let step = match pass.simulation.fidelity {
+        Fidelity::SimulatedPods => next_step(pass, pod)?,
+        Fidelity::RealPods if pod.is_scheduled() => kubelet::diagnose(pass, pod)?,
+        Fidelity::RealPods => scheduling::diagnose(pass, pod)?,
+    };
+    match step {
+        PodStep::Stuck(obstacle, provider) => Some((obstacle, provider)),
+        PodStep::Act(_) => None,
+    }
+}
