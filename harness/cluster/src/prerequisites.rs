@@ -46,10 +46,12 @@ impl Cluster {
         }
         let mut crds = Vec::new();
         for (user, need, object) in missing {
-            let provider = simulation.needs().provider(&objects, &need, &user, false);
+            let evidence = simulation.needs().evidence(&objects, &need, &user, false);
             // After a refusal the engine meets the lack, and tells of it.
-            if provider.is_stood_in_for() && simulation.api.apply(&object, true, Write::by("driftsim"))?.is_ok() {
-                simulation.stand_in(&StandIn { object: user, need, provider });
+            if evidence.provider().is_stood_in_for()
+                && simulation.api.apply(&object, true, Write::by("driftsim"))?.is_ok()
+            {
+                simulation.stand_in(&StandIn { object: user, need, evidence });
                 crds.extend(object.key().is_crd().then_some(object));
             }
         }

@@ -90,14 +90,14 @@ impl Simulation {
 
     /// Takes a need as met, and notes that for the report.
     pub fn stand_in(&self, stand_in: &StandIn) {
-        let StandIn { object, need, provider } = stand_in;
+        let StandIn { object, need, evidence } = stand_in;
         if self.needs().stand_in(stand_in) {
             let name = match need {
                 Need::Object(key) => format!("{} {}", key.kind, key.name),
                 _ => need.to_string(),
             };
-            let ground = match provider {
-                Provider::Maker(maker) => format!("{maker} may make it"),
+            let ground = match evidence.provider() {
+                Provider::Creator(creator) => format!("{creator} may make it"),
                 _ => "your cluster is taken to have it".into(),
             };
             self.disclose(&name, &format!("stood in for, because {object} needs it and {ground}"));

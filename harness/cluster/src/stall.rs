@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Fidelity, Obstacle, Provider, Role, Stuck},
+    recording::{Fidelity, Obstacle, Provider, ProviderEvidence, Role, Stuck},
 };
 use k8s_openapi::api::core::v1::Pod;
 
@@ -82,7 +82,7 @@ impl Cluster {
             }
             let held = own.iter().filter(|pod| pod.metadata.deletion_grace_period_seconds == Some(0));
             let finalizer = held.flat_map(|pod| pod.object.finalizers()).find(|name| !name.contains("kubernetes.io/"));
-            let old_pod = finalizer.map(|name| (Obstacle::OldPod { finalizer: name.into() }, Provider::Nobody));
+            let old_pod = finalizer.map(|name| (Obstacle::OldPod { finalizer: name.into() }, Provider::Nobody.into()));
             let reported = || {
                 let mut real = own.iter().filter(|_| has_settled && simulation.fidelity == Fidelity::RealPods);
                 let (pod, reason) = real.find_map(|pod| Some((pod, NotReady::of(pod)?.reason)))?;
@@ -93,12 +93,12 @@ impl Cluster {
                     warning.map_or(reason.clone(), |warning| format!("{reason}; its last warning: {warning}"));
                 let is_placement = pod.unschedulable().is_some() || message.contains("Multi-Attach");
                 let provider = if is_placement { Provider::Assumed } else { Provider::Nobody };
-                (!has_run).then_some((Obstacle::Reported { message }, provider))
+                (!has_run).then_some((Obstacle::Reported { message }, provider.into()))
             };
-            found.push(obstacle.or(old_pod).or_else(reported).map(|(obstacle, provider)| Stuck {
+            found.push(obstacle.or(old_pod).or_else(reported).map(|(obstacle, evidence)| Stuck {
                 workload,
                 obstacle,
-                provider,
+                evidence,
             }));
         }
         Ok(found)
@@ -112,7 +112,7 @@ impl Cluster {
         let known = self.with_foreign_inputs(objects);
         let pods = pods_by_workload(objects);
         let pass = NodePass::new(self.simulation(), &known);
-        let is_lasting = |(_, provider)| provider != Provider::Environment;
+        let is_lasting = |(_, evidence): (Obstacle, ProviderEvidence)| evidence.provider() != Provider::Environment;
         let is_stuck = |key: &ObjectKey| {
             pods.get(key).into_iter().flatten().filter_map(|pod| node::pod_obstacle(&pass, pod)).any(is_lasting)
         };
@@ -139,10 +139,10 @@ fn newest_first<'a>(objects: &Snapshot, pods: &'a [Typed<Pod>]) -> Vec<&'a Typed
     pods
 }
 
-fn refused(refusal: &str) -> (Obstacle, Provider) {
+fn refused(refusal: &str) -> (Obstacle, ProviderEvidence) {
     let cause =
         refusal.split_once("is forbidden: ").or(refusal.split_once("refused: ")).map_or(refusal, |(_, cause)| cause);
-    (Obstacle::Refused { message: cause.into() }, Provider::Nobody)
+    (Obstacle::Refused { message: cause.into() }, Provider::Nobody.into())
 }
 
 impl StallWatch<'_> {
@@ -157,7 +157,9 @@ impl StallWatch<'_> {
         let at_rest = node::actions(simulation, &objects).is_empty();
         let stuck: Option<Vec<Stuck>> =
             if at_rest { self.cluster.stuck(&objects, false)?.into_iter().collect() } else { None };
-        let stuck = stuck.filter(|all| all.iter().all(|it| it.provider != Provider::Environment)).unwrap_or_default();
+        let stuck = stuck
+            .filter(|all| all.iter().all(|it| it.evidence.provider() != Provider::Environment))
+            .unwrap_or_default();
         if stuck != self.stuck.0 {
             self.stuck = (stuck, Instant::now());
         }

@@ -6,7 +6,7 @@ use driftsim_core::{
     object::{Object, ObjectKey, items},
     pods::{account_of, allows, containers, inputs, mentions, pod_of, rules_of},
     products::made_secrets,
-    recording::{Declared, Role},
+    recording::{Creator, Declared, Role},
 };
 use serde_json::Value;
 
@@ -32,82 +32,74 @@ const READERS: [&str; 15] = [
     "VirtualService",
 ];
 
-pub(super) struct Maker {
-    pub key: ObjectKey,
-    pub has_run: bool,
-    /// It has the object's name in its spec, its annotations or its rights.
-    pub names_it: bool,
-    /// The engine applies it without waiting for the workload that has the need.
-    pub comes_anyway: bool,
-    /// It is another unit's workload, and has only the right.
-    pub is_foreign: bool,
-}
-
 pub(super) struct CreatorSearch<'a> {
     pub objects: &'a Snapshot,
     pub deliveries: &'a [ExpectedObjects],
     /// The intent that declares `workload`.
-    pub own: Option<&'a ExpectedObjects>,
-    pub ran: &'a BTreeSet<ObjectKey>,
-    pub key: &'a ObjectKey,
+    pub own_delivery: Option<&'a ExpectedObjects>,
+    pub started: &'a BTreeSet<ObjectKey>,
+    pub needed: &'a ObjectKey,
     pub workload: &'a ObjectKey,
     pub after_init: bool,
     /// The name is nearly that of another object, so a resource that is merely named like it does not count.
-    pub is_suspect: bool,
+    pub has_suspect_name: bool,
 }
 
 impl CreatorSearch<'_> {
     /// The likeliest one.
-    pub fn best(&self) -> Option<Maker> {
+    pub fn likeliest(&self) -> Option<Creator> {
         let declared =
-            || self.deliveries.iter().flat_map(|expected| expected.declared().iter().map(move |it| (expected, it)));
+            || self.deliveries.iter().flat_map(|delivery| delivery.declared().iter().map(move |it| (delivery, it)));
         let all = declared().map(|(_, it)| &it.object).chain(self.objects.all());
         let rbac: Vec<&Object> = all.filter(|object| object.group() == "rbac.authorization.k8s.io").collect();
         let candidates = declared().filter(|(_, it)| !it.is_hook_only_of("test") && !it.is_hook_only_of("delete"));
-        let creators = candidates.filter_map(|(expected, declared)| match pod_of(&declared.object) {
-            Some(_) => self.workload(expected, declared, &rbac),
+        let creators = candidates.filter_map(|(delivery, declared)| match pod_of(&declared.object) {
+            Some(_) => self.workload(delivery, declared, &rbac),
             None => self.resource(declared),
         });
-        creators
-            .min_by_key(|it| (it.is_foreign, !(it.has_run && it.names_it), !it.has_run, !it.names_it, !it.comes_anyway))
+        creators.min_by_key(|creator| {
+            let Creator { has_run, names_object, comes_anyway, is_foreign, .. } = *creator;
+            (is_foreign, !(has_run && names_object), !has_run, !names_object, !comes_anyway)
+        })
     }
 
-    fn workload(&self, expected: &ExpectedObjects, declared: &Declared, rbac: &[&Object]) -> Option<Maker> {
+    fn workload(&self, delivery: &ExpectedObjects, declared: &Declared, rbac: &[&Object]) -> Option<Creator> {
         let object = &declared.object;
         let key = declared.object.key();
         let is_itself = key == *self.workload;
-        let waits_too = inputs(object).iter().any(|input| input.object == *self.key && !input.optional);
+        let waits_too = inputs(object).iter().any(|input| input.object == *self.needed && !input.optional);
         if waits_too && !(is_itself && self.after_init) {
             return None;
         }
-        let verbs: &[&str] = if self.objects.get(self.key).is_some() { &["patch", "update"] } else { &["create"] };
-        let mut rules = rules_of(&account_of(object)?, self.key.namespace.as_deref(), rbac);
-        let is_named = rules.iter().any(|rule| items(&rule["resourceNames"]).iter().any(|name| *name == self.key.name));
-        rules.retain(|rule| allows(rule, verbs, &self.key.group, &self.key.plural()));
+        let verbs: &[&str] = if self.objects.get(self.needed).is_some() { &["patch", "update"] } else { &["create"] };
+        let mut rules = rules_of(&account_of(object)?, self.needed.namespace.as_deref(), rbac);
+        let is_named =
+            rules.iter().any(|rule| items(&rule["resourceNames"]).iter().any(|name| *name == self.needed.name));
+        rules.retain(|rule| allows(rule, verbs, &self.needed.group, &self.needed.plural()));
         rules.first()?;
         let words = containers(pod_of(object)?.1).flat_map(|container| {
             let variables = items(&container["env"]).iter().map(|variable| &variable["value"]);
             variables.chain([&container["command"], &container["args"]])
         });
-        let names_it = is_named || words.into_iter().any(|words| mentions(words, &self.key.name));
+        let names_object = is_named || words.into_iter().any(|words| mentions(words, &self.needed.name));
         let is_running = pods_of(self.objects, object).iter().any(|pod| pod.object["status"]["phase"] == "Running");
         // No CronJob fires in a trial.
-        let has_run = is_itself || key.kind == "CronJob" || is_running || self.ran.contains(&key);
-        let is_foreign = !names_it && self.own.is_some_and(|own| !std::ptr::eq(own, expected));
-        Some(Maker { key, has_run, names_it, comes_anyway: self.comes_anyway(declared), is_foreign })
+        let has_run = is_itself || key.kind == "CronJob" || is_running || self.started.contains(&key);
+        let is_foreign = !names_object && self.own_delivery.is_some_and(|own| !std::ptr::eq(own, delivery));
+        Some(Creator { object: key, has_run, names_object, comes_anyway: self.comes_anyway(declared), is_foreign })
     }
 
-    fn resource(&self, declared: &Declared) -> Option<Maker> {
+    fn resource(&self, declared: &Declared) -> Option<Creator> {
         let object = &declared.object;
         let key = declared.object.key();
-        let name = &self.key.name;
+        let name = &self.needed.name;
         let spec = &object["spec"];
         let annotations = object["metadata"]["annotations"].as_object();
         let mut annotations = annotations.into_iter().flatten();
         let made = made_secrets(object);
-        let has_run = self.objects.get(&key).is_some() || self.ran.contains(&key);
-        let names_it = match made.first() {
-            _ if key == *self.key || READERS.contains(&object.kind()) => false,
+        let has_run = self.objects.get(&key).is_some() || self.started.contains(&key);
+        let names_object = match made.first() {
+            _ if key == *self.needed || READERS.contains(&object.kind()) => false,
             // As cert-manager does for an Ingress, and OpenShift for a Service.
             _ if key.is_built_in() => annotations.any(|(own, value)| {
                 own.starts_with("cert-manager.io/") && mentions(&spec["tls"], name)
@@ -120,30 +112,30 @@ impl CreatorSearch<'_> {
             }
             // Operators name what they make after their resource.
             None => {
-                !self.is_suspect
-                    && key.namespace == self.key.namespace
+                !self.has_suspect_name
+                    && key.namespace == self.needed.namespace
                     && name.split('.').any(|part| part.starts_with(&key.name))
             }
         };
-        (names_it && self.key.namespace.is_some()).then(|| Maker {
-            key,
+        (names_object && self.needed.namespace.is_some()).then(|| Creator {
+            object: key,
             has_run,
-            names_it,
+            names_object,
             comes_anyway: self.comes_anyway(declared),
             is_foreign: false,
         })
     }
 
     /// Whether the same unit of a repository declares the workload.
-    fn is_beside(&self, maker: &Declared) -> bool {
-        let mut own = self.own.into_iter().flat_map(ExpectedObjects::declared);
-        own.any(|declared| declared.member == maker.member && declared.object.key() == *self.workload)
+    fn is_beside(&self, creator: &Declared) -> bool {
+        let mut own = self.own_delivery.into_iter().flat_map(ExpectedObjects::declared);
+        own.any(|declared| declared.member == creator.member && declared.object.key() == *self.workload)
     }
 
-    fn comes_anyway(&self, maker: &Declared) -> bool {
+    fn comes_anyway(&self, creator: &Declared) -> bool {
         let stage = |it: &Declared| (it.role, it.object.annotation("argocd.argoproj.io/sync-wave").map(String::from));
-        let mut own = self.own.into_iter().flat_map(ExpectedObjects::declared);
-        maker.role == Role::Resource && own.any(|it| it.object.key() == *self.workload && stage(it) == stage(maker))
+        let mut own = self.own_delivery.into_iter().flat_map(ExpectedObjects::declared);
+        creator.role == Role::Resource && own.any(|it| it.object.key() == *self.workload && stage(it) == stage(creator))
     }
 }
 

@@ -1,6 +1,6 @@
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Declared, Need, Provider, Role, StandIn},
+    recording::{Declared, Need, NeedFacts, Provider, Role, StandIn},
     values::merge,
 };
 use serde_json::{Value, json};
@@ -21,18 +21,18 @@ fn secret(data: Value) -> Object {
 /// A hook Job with `args` that may create and patch Secrets, and its rights.
 fn job(args: &[&str]) -> Vec<Object> {
     let rbac = "rbac.authorization.k8s.io/v1";
-    let pod = json!({"spec": {"serviceAccountName": "maker", "containers": [{"args": args}]}});
+    let pod = json!({"spec": {"serviceAccountName": "creator", "containers": [{"args": args}]}});
     let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["create", "patch"]}]);
-    let binding = json!({"roleRef": {"kind": "Role", "name": "maker"}, "subjects": [{"kind": "ServiceAccount", "name": "maker"}]});
+    let binding = json!({"roleRef": {"kind": "Role", "name": "creator"}, "subjects": [{"kind": "ServiceAccount", "name": "creator"}]});
     vec![
         object(
             "batch/v1",
             "Job",
-            "maker",
+            "creator",
             json!({"metadata": {"annotations": {"helm.sh/hook": "post-upgrade"}}, "spec": {"template": pod}}),
         ),
-        object(rbac, "Role", "maker", json!({"rules": rules})),
-        object(rbac, "RoleBinding", "maker", binding),
+        object(rbac, "Role", "creator", json!({"rules": rules})),
+        object(rbac, "RoleBinding", "creator", binding),
     ]
 }
 
@@ -69,7 +69,7 @@ fn key(name: &str) -> Need {
 }
 
 fn provider(needs: &Needs, live: &[Object], need: &Need) -> Provider {
-    needs.provider(&Snapshot::from_iter(live.iter().cloned()), need, &web(), false)
+    needs.evidence(&Snapshot::from_iter(live.iter().cloned()), need, &web(), false).provider()
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn what_an_install_needs_is_the_users_and_stays_so_but_a_new_key_in_it_is_assume
     needs.expect(delivery(&[], json!({}), false));
     assert_eq!(provider(&needs, &[], &whole()), Provider::Environment);
     let told = [whole(), key("old")]
-        .map(|need| needs.stand_in(&StandIn { object: web(), need, provider: Provider::Environment }));
+        .map(|need| needs.stand_in(&StandIn { object: web(), need, evidence: Provider::Environment.into() }));
     assert_eq!(told, [true, false]);
     needs.expect(delivery(&[], json!({}), true));
     assert_eq!(
@@ -111,17 +111,17 @@ fn what_the_release_declares_or_has_dropped_is_never_stood_in_for() {
 }
 
 #[test]
-fn a_job_with_the_right_is_a_maker_once_it_has_run() {
+fn a_job_with_the_right_is_a_creator_once_it_has_run() {
     let mut needs = upgrading(&job(&[]), json!({}));
-    let maker = job(&[])[0].key();
-    assert_eq!(provider(&needs, &[], &whole()), Provider::LateMaker(maker.clone()));
-    needs.note_start(maker.clone());
-    assert_eq!(provider(&needs, &[], &whole()), Provider::Maker(maker));
+    let creator = job(&[])[0].key();
+    assert_eq!(provider(&needs, &[], &whole()), Provider::LateCreator(creator.clone()));
+    needs.note_start(creator.clone());
+    assert_eq!(provider(&needs, &[], &whole()), Provider::Creator(creator));
     assert_eq!(provider(&upgrading(&job(&["auth"])[..2], json!({})), &[], &whole()), Provider::Nobody);
 }
 
 #[test]
-fn a_key_of_the_charts_own_secret_comes_only_from_a_maker_that_names_it() {
+fn a_key_of_the_charts_own_secret_comes_only_from_a_creator_that_names_it() {
     for (args, is_made) in [("--secret=auth", true), ("--secret=other", false)] {
         let own = secret(json!({"a": ""}));
         let mut needs = upgrading(&[job(&[args]), vec![own.clone()]].concat(), json!({}));
@@ -131,7 +131,7 @@ fn a_key_of_the_charts_own_secret_comes_only_from_a_maker_that_names_it() {
 }
 
 #[test]
-fn a_custom_resource_is_a_maker_of_what_it_names() {
+fn a_custom_resource_is_a_creator_of_what_it_names() {
     for (kind, spec, is_made) in [
         ("Certificate", json!({"secretName": "auth"}), true),
         ("Certificate", json!({"secretName": "other"}), false),
@@ -146,12 +146,12 @@ fn a_custom_resource_is_a_maker_of_what_it_names() {
 #[test]
 fn more_nodes_cover_fewer() {
     let mut needs = Needs::default();
-    needs.stand_in(&StandIn { object: web(), need: Need::Nodes(5), provider: Provider::Environment });
+    needs.stand_in(&StandIn { object: web(), need: Need::Nodes(5), evidence: Provider::Environment.into() });
     assert_eq!([4, 5, 6].map(|count| needs.is_met(&Need::Nodes(count))), [true, true, false]);
 }
 
 #[test]
-fn a_key_that_its_maker_does_not_list_is_nobodys_even_if_it_was_stood_in_for() {
+fn a_key_that_its_creator_does_not_list_is_nobodys_even_if_it_was_stood_in_for() {
     let external = |name: &str| {
         [object("external-secrets.io/v1", "ExternalSecret", "auth", json!({"spec": {"data": [{"secretKey": name}]}}))]
     };
@@ -159,7 +159,7 @@ fn a_key_that_its_maker_does_not_list_is_nobodys_even_if_it_was_stood_in_for() {
     for need in [whole(), key("user")] {
         let provider = provider(&needs, &external("user"), &need);
         assert!(provider.is_stood_in_for());
-        needs.stand_in(&StandIn { object: web(), need, provider });
+        needs.stand_in(&StandIn { object: web(), need, evidence: provider.into() });
     }
     assert_eq!(provider(&needs, &external("user"), &key("token")), Provider::Nobody);
     needs.expect(delivery(&external("token"), json!({}), true));
@@ -174,7 +174,7 @@ fn a_misspelling_of_a_declared_secret_is_nobodys_whatever_is_named_like_it() {
     let needs = upgrading(&all, json!({"names": ["shop-logni", "shop-app"]}));
     let of = |name| provider(&needs, &all, &Need::Object(ObjectKey::new("", "Secret", Some("app"), name)));
     assert_eq!(of("shop-logni"), Provider::Nobody);
-    assert_eq!(of("shop-app"), Provider::Maker(all[1].key()));
+    assert_eq!(of("shop-app"), Provider::Creator(all[1].key()));
 }
 
 #[test]
@@ -183,7 +183,19 @@ fn no_pod_waits_for_a_later_resource_that_only_refers_to_its_secret() {
         let later = object("example.com/v1", "Backend", "vault", json!({"spec": {field: {"name": "auth"}}}));
         let mut needs = Needs::default();
         needs.expect(delivery(std::slice::from_ref(&later), json!({}), false));
-        let expected = if is_awaited { Provider::LateMaker(later.key()) } else { Provider::Environment };
+        let expected = if is_awaited { Provider::LateCreator(later.key()) } else { Provider::Environment };
         assert_eq!(provider(&needs, &[], &whole()), expected);
     }
+}
+
+#[test]
+fn the_evidence_holds_the_facts_of_the_moment_at_which_a_need_was_stood_in_for() {
+    let mut needs = upgrading(&[], json!({"existingSecret": "auth"}));
+    let evidence = |needs: &Needs| needs.evidence(&Snapshot::default(), &whole(), &web(), false);
+    let facts = NeedFacts { is_change: true, is_named_by_user: true, ..NeedFacts::default() };
+    assert_eq!(evidence(&needs), facts.clone().into());
+    needs.stand_in(&StandIn { object: web(), need: whole(), evidence: evidence(&needs) });
+    needs.expect(delivery(&[], json!({}), true));
+    assert_eq!(evidence(&needs), facts.clone().into());
+    assert_eq!(needs.take_stand_ins(), [StandIn { object: web(), need: whole(), evidence: facts.into() }]);
 }

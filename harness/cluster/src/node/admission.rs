@@ -3,7 +3,7 @@
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
     pods::{Via, account_of, inputs, pod_of},
-    recording::{Fidelity, Need, Obstacle, Provider},
+    recording::{Fidelity, Need, Obstacle, ProviderEvidence},
 };
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
             else {
                 continue;
             };
-            if stand_in.provider.is_stood_in_for() {
+            if stand_in.evidence.provider().is_stood_in_for() {
                 let operation = NodeOperation::StandIn(stand_in, Some(Box::new(NodeOperation::Create(create))));
                 actions.push(NodeAction::new(workload, "lacks an object that its pods need", operation));
             }
@@ -107,9 +107,9 @@ pub(super) fn labelled_node(pass: &NodePass, workload: &Object) -> Option<NodeAc
 }
 
 /// Returns the missing object that keeps a workload's pods from being admitted, if no stand-in will help.
-pub fn admission_obstacle(pass: &NodePass, workload: &Object) -> Option<(Obstacle, Provider)> {
+pub fn admission_obstacle(pass: &NodePass, workload: &Object) -> Option<(Obstacle, ProviderEvidence)> {
     let has_real_pods = pass.simulation.fidelity == Fidelity::RealPods;
     let mut missing = needs(pass.objects, workload).into_iter().map(|need| pass.stand_in(workload, need, false));
-    let lasting = missing.find(|stand_in| has_real_pods || !stand_in.provider.is_stood_in_for())?;
-    Some((Obstacle::Lacks(lasting.need), lasting.provider))
+    let lasting = missing.find(|stand_in| has_real_pods || !stand_in.evidence.provider().is_stood_in_for())?;
+    Some((Obstacle::Lacks(lasting.need), lasting.evidence))
 }

@@ -60,7 +60,7 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     }
     let blocked = first_failed(pass.objects, object, &|need| simulation.needs().is_met(need));
     let stand_in = blocked.as_ref().and_then(|blocked| stand_in(pass, object, blocked));
-    if let Some(stand_in) = stand_in.clone().filter(|it| it.provider.is_stood_in_for()) {
+    if let Some(stand_in) = stand_in.clone().filter(|it| it.evidence.provider().is_stood_in_for()) {
         return act("has not started", NodeOperation::StandIn(stand_in, None));
     }
     if blocked.is_none() && pod.phase() != "Running" && is_starting(pass, pod, desired) {
@@ -86,14 +86,14 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
         let started = has_started.then(|| pass.workload_of(object));
         return act("has not started", NodeOperation::Report { status: json!(status), event, started });
     }
-    Some(PodStep::Stuck(blocked?.obstacle, stand_in.map_or(Provider::Nobody, |it| it.provider)))
+    Some(PodStep::Stuck(blocked?.obstacle, stand_in.map_or(Provider::Nobody.into(), |stand_in| stand_in.evidence)))
 }
 
 /// For a pod on which a real kubelet has reported. A real maker takes its own time.
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let blocked = first_failed(pass.objects, &pod.object, &|_| false).filter(|it| has_reached(pod, it.stage))?;
-    let provider = stand_in(pass, &pod.object, &blocked).map_or(Provider::Nobody, |it| it.provider);
-    (!matches!(provider, Provider::Maker(_))).then_some(PodStep::Stuck(blocked.obstacle, provider))
+    let evidence = stand_in(pass, &pod.object, &blocked).map_or(Provider::Nobody.into(), |stand_in| stand_in.evidence);
+    (!matches!(evidence.provider(), Provider::Creator(_))).then_some(PodStep::Stuck(blocked.obstacle, evidence))
 }
 
 /// Whether a real kubelet's status shows that it has come to this stage. It writes why a container cannot start only at

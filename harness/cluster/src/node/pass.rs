@@ -4,7 +4,7 @@ use std::{cell::OnceCell, collections::BTreeSet};
 
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Need, Obstacle, Provider, StandIn},
+    recording::{Need, Obstacle, ProviderEvidence, StandIn},
 };
 
 use super::action::NodeAction;
@@ -24,7 +24,7 @@ pub struct NodePass<'a> {
 pub(super) enum PodStep {
     Act(NodeAction),
     /// It stays as it is, unless the provider turns up.
-    Stuck(Obstacle, Provider),
+    Stuck(Obstacle, ProviderEvidence),
 }
 
 impl<'a> NodePass<'a> {
@@ -42,8 +42,8 @@ impl<'a> NodePass<'a> {
     /// The need of a pod or workload, with who would meet it.
     pub(super) fn stand_in(&self, of: &Object, need: Need, after_init: bool) -> StandIn {
         let object = self.workload_of(of);
-        let provider = self.simulation.needs().provider(self.objects, &need, &object, after_init);
-        StandIn { object, need, provider }
+        let evidence = self.simulation.needs().evidence(self.objects, &need, &object, after_init);
+        StandIn { object, need, evidence }
     }
 
     /// The Deployments whose controller is about to stop an old pod.

@@ -1,6 +1,6 @@
 //! Sends each pod to the scheduler's part or the kubelet's, by how far it has come.
 
-use driftsim_core::recording::{Fidelity, Obstacle, Provider};
+use driftsim_core::recording::{Fidelity, Obstacle, ProviderEvidence};
 use k8s_openapi::api::core::v1::Pod;
 
 use super::{
@@ -20,7 +20,7 @@ pub(super) fn next_step(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
 }
 
 /// Returns what keeps a pod from running, if no stand-in will help.
-pub fn pod_obstacle(pass: &NodePass, pod: &Typed<Pod>) -> Option<(Obstacle, Provider)> {
+pub fn pod_obstacle(pass: &NodePass, pod: &Typed<Pod>) -> Option<(Obstacle, ProviderEvidence)> {
     if pod.object.is_terminating() || pod.has_ended() || pod.object.is_ready_pod() {
         return None;
     }
@@ -30,7 +30,7 @@ pub fn pod_obstacle(pass: &NodePass, pod: &Typed<Pod>) -> Option<(Obstacle, Prov
         Fidelity::RealPods => scheduling::diagnose(pass, pod)?,
     };
     match step {
-        PodStep::Stuck(obstacle, provider) => Some((obstacle, provider)),
+        PodStep::Stuck(obstacle, evidence) => Some((obstacle, evidence)),
         PodStep::Act(_) => None,
     }
 }

@@ -88,8 +88,8 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let object = &pod.object;
     let message = reasons(pod)?;
-    if let Some((obstacle, provider)) = admission_obstacle(pass, object) {
-        return Some(PodStep::Stuck(obstacle, provider));
+    if let Some((obstacle, evidence)) = admission_obstacle(pass, object) {
+        return Some(PodStep::Stuck(obstacle, evidence));
     }
     let takes_its_port = |daemons: &Object| {
         let has_pods = daemons["status"]["currentNumberScheduled"].as_u64() > Some(0);
@@ -104,7 +104,7 @@ pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
         || message.contains("free ports")
             && (pinned_node(object).is_some() || pass.objects.of_kind("apps", "DaemonSet").any(takes_its_port))
         || claims(pass, object).any(names_a_taken_volume);
-    is_unfixable.then_some(PodStep::Stuck(Obstacle::Unschedulable { message }, Provider::Nobody))
+    is_unfixable.then_some(PodStep::Stuck(Obstacle::Unschedulable { message }, Provider::Nobody.into()))
 }
 
 /// The scheduler's reasons without their counts, which depend on where other pods are.

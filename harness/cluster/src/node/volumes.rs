@@ -48,8 +48,9 @@ fn provision(pass: &NodePass, claim: &Typed<PersistentVolumeClaim>) -> NodeActio
     let name = claim.spec().storage_class_name.as_deref().unwrap_or_default();
     let need = Need::Object(ObjectKey::new("storage.k8s.io", "StorageClass", None, name));
     let is_lacking = class_of(pass.objects, claim).is_none() && !pass.simulation.needs().is_met(&need);
-    let stand_in =
-        is_lacking.then(|| pass.stand_in(&claim.object, need, false)).filter(|it| it.provider.is_stood_in_for());
+    let stand_in = is_lacking
+        .then(|| pass.stand_in(&claim.object, need, false))
+        .filter(|it| it.evidence.provider().is_stood_in_for());
     let create = || NodeOperation::Create(json!(volume_for(pass.objects, claim)));
     NodeAction::new(&claim.object, "has no volume", stand_in.map_or_else(create, |it| NodeOperation::StandIn(it, None)))
 }

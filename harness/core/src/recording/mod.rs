@@ -8,6 +8,7 @@ mod manifest;
 mod migration;
 mod needs;
 pub mod probe;
+mod provider;
 mod role;
 mod secrets;
 mod unit;
@@ -20,7 +21,8 @@ pub use event::{
 pub use file::{FORMAT_VERSION, Recording};
 pub use header::{ChartInfo, Fidelity, FindingKey, Header, Moved, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
-pub use needs::{Need, Obstacle, Provider, StandIn, Stuck};
+pub use needs::{Need, Obstacle, StandIn, Stuck};
+pub use provider::{Creator, NeedFacts, Provider, ProviderEvidence};
 pub use role::StepRole;
 pub use secrets::{HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Traces};
 pub use unit::{Oversight, UnitState, UnitStatus, unit_name};

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::provider::ProviderEvidence;
 use crate::object::ObjectKey;
 
 /// Something that a workload or a source needs from its cluster.
@@ -53,36 +54,15 @@ impl fmt::Display for Need {
     }
 }
 
-/// Who would meet a need.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Provider {
-    /// The user's cluster, on which the installed version is known to run.
-    Environment,
-    /// The user's cluster, perhaps: the need is new.
-    Assumed,
-    /// A Job, workload or custom resource that may make it, and has had its chance.
-    Maker(ObjectKey),
-    /// One that has not run yet.
-    LateMaker(ObjectKey),
-    /// The engine, which has not got to it.
-    Engine,
-    Nobody,
-}
-
-impl Provider {
-    pub fn is_stood_in_for(&self) -> bool {
-        matches!(self, Self::Environment | Self::Assumed | Self::Maker(_))
-    }
-}
-
 /// A need that the trial took as met.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StandIn {
     /// The first object that had the need.
     pub object: ObjectKey,
     pub need: Need,
-    pub provider: Provider,
+    /// What tells who would meet the need on the user's cluster.
+    #[serde(flatten)]
+    pub evidence: ProviderEvidence,
 }
 
 /// A workload, Job or bare pod that cannot get its pods running.
@@ -90,8 +70,9 @@ pub struct StandIn {
 pub struct Stuck {
     pub workload: ObjectKey,
     pub obstacle: Obstacle,
-    /// Who could clear the obstacle.
-    pub provider: Provider,
+    /// What tells who could clear the obstacle.
+    #[serde(flatten)]
+    pub evidence: ProviderEvidence,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

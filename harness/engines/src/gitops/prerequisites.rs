@@ -71,8 +71,12 @@ pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&St
             });
             let provider = maker
                 .cloned()
-                .map_or(if was_needed(need) { Provider::Environment } else { Provider::Assumed }, Provider::Maker);
-            cluster.note_stand_in(&StandIn { object: unit.clone(), need: Need::Object(need.clone()), provider });
+                .map_or(if was_needed(need) { Provider::Environment } else { Provider::Assumed }, Provider::Creator);
+            cluster.note_stand_in(&StandIn {
+                object: unit.clone(),
+                need: Need::Object(need.clone()),
+                evidence: provider.into(),
+            });
         }
     }
     // The cluster stands in for the namespaces of ordinary objects by itself.
@@ -87,7 +91,7 @@ pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&St
         if cluster.mirror().get(&key).is_none() && (is_first || !plain.contains(&key)) {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name, "labels": {STAND_IN: "true"}}});
             if cluster.api(Actor::Harness).create(&namespace, WRITE)?.is_ok() {
-                cluster.note_stand_in(&StandIn { object: key_of(object), need: Need::Object(key), provider: Provider::Environment });
+                cluster.note_stand_in(&StandIn { object: key_of(object), need: Need::Object(key), evidence: Provider::Environment.into() });
             }
         }
         anyhow::Ok(())

@@ -120,8 +120,8 @@ fn lack<'r>(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> Obs
     let template = need.object().and_then(|key| step.attempted().get(key).copied());
     let hook = template.filter(|own| own.role == Role::Hook).and_then(|own| hook_annotation(&own.object));
     let earlier = || advice::patch_source(step, "have it created before the pods that need it");
-    let (why, for_author, for_deployer) = match (&stuck.provider, need, hook) {
-        (Provider::LateMaker(maker), ..) => (
+    let (why, for_author, for_deployer) = match (&stuck.evidence.provider(), need, hook) {
+        (Provider::LateCreator(maker), ..) => (
             format!(", and {maker}, which could make it, has not had its turn while the pods wait"),
             format!("Have {maker} come first, as a pre-install and pre-upgrade hook or in an earlier sync wave."),
             earlier(),

@@ -76,7 +76,11 @@ fn severity(history: &History, step: &Step, stuck: &Stuck) -> Severity {
     let is_baseline = step.kind == StepKind::Install
         && history.steps[step.index..].iter().any(|later| later.kind == StepKind::Upgrade);
     let crashes = matches!(stuck.obstacle, Obstacle::Reported { .. });
-    if stuck.provider.is_stood_in_for() || crashes && is_baseline { Severity::Warning } else { Severity::Error }
+    if stuck.evidence.provider().is_stood_in_for() || crashes && is_baseline {
+        Severity::Warning
+    } else {
+        Severity::Error
+    }
 }
 
 /// What comes of a stuck workload for its old pods and for the step, as sentences.

@@ -22,7 +22,7 @@ fn finding(step: &Step, declared: &Declared) -> Option<Finding> {
         image_name_error(image)?;
         Some(Obstacle::InvalidImage { container: container.name().into(), image: image.into() })
     })?;
-    let stuck = Stuck { workload, obstacle, provider: Provider::Nobody };
+    let stuck = Stuck { workload, obstacle, evidence: Provider::Nobody.into() };
     let ObstacleDiagnosis { headline, cause, for_author, for_deployer, .. } = diagnosis::of(step, &stuck, declared);
     let finding = Finding::new(CheckId::StuckRollout, Severity::Error, step, &stuck.workload, headline)
         .evidence(format!("After step {}, no Job of {} can start its pod.", step.name, stuck.workload))

@@ -18,7 +18,7 @@ fn secret() -> Value {
 }
 
 fn stuck(workload: &Value, need: Need, provider: Provider) -> Event {
-    Event::Stuck(Stuck { workload: key(workload), obstacle: Obstacle::Lacks(need), provider })
+    Event::Stuck(Stuck { workload: key(workload), obstacle: Obstacle::Lacks(need), evidence: provider.into() })
 }
 
 fn installed() -> Fixture {
@@ -88,12 +88,15 @@ fn what_the_user_broke_or_made_is_not_the_charts_fault() {
 #[test]
 fn only_a_stand_in_that_is_assumed_is_a_warning() {
     let findings = |provider| {
-        let stand_in =
-            StandIn { object: key(&rolling("", json!({}))), need: Need::NodeLabels("pool=db".into()), provider };
+        let stand_in = StandIn {
+            object: key(&rolling("", json!({}))),
+            need: Need::NodeLabels("pool=db".into()),
+            evidence: Provider::into(provider),
+        };
         installed().upgrading(&[]).event(Event::StandIn(stand_in)).end().findings(&CHECK)
     };
     assert_one(findings(Provider::Assumed), Warning, "upgrade", &["does not meet: a node with pool=db"]);
-    assert_eq!([findings(Provider::Environment), findings(Provider::Maker(key(&secret())))], [[], []]);
+    assert_eq!([findings(Provider::Environment), findings(Provider::Creator(key(&secret())))], [[], []]);
 }
 
 /// An upgrade of the image of a Deployment with this pod and this `maxUnavailable`.

@@ -29,7 +29,7 @@ fn stuck(base: &[(&str, Obstacle)], change: &[(&str, Obstacle)]) -> Fixture {
             fixture.event(Event::Stuck(Stuck {
                 workload: key(&named(name)),
                 obstacle: obstacle.clone(),
-                provider: Provider::Nobody,
+                evidence: Provider::Nobody.into(),
             }));
         }
         fixture.end();
