@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::{
-    object::{Object, ObjectKey},
+    object::{Object, ObjectKey, is_kubernetes_finalizer},
     recording::{Fidelity, Obstacle, Provider, ProviderEvidence, Role, Stuck},
 };
 use k8s_openapi::api::core::v1::Pod;
@@ -81,7 +81,7 @@ impl Cluster {
                 });
             }
             let held = own.iter().filter(|pod| pod.metadata.deletion_grace_period_seconds == Some(0));
-            let finalizer = held.flat_map(|pod| pod.object.finalizers()).find(|name| !name.contains("kubernetes.io/"));
+            let finalizer = held.flat_map(|pod| pod.object.finalizers()).find(|name| !is_kubernetes_finalizer(name));
             let old_pod = finalizer.map(|name| (Obstacle::OldPod { finalizer: name.into() }, Provider::Nobody.into()));
             let reported = || {
                 let mut real = own.iter().filter(|_| has_settled && simulation.fidelity == Fidelity::RealPods);

@@ -5,32 +5,13 @@ use std::collections::BTreeSet;
 use driftsim_core::{
     object::{Object, ObjectKey, items},
     pods::{account_of, allows, containers, inputs, mentions, pod_of, rules_of},
-    products::made_secrets,
+    products::{annotation_requests_secret, made_secrets, only_reads_secrets},
     recording::{Creator, Declared, Role},
 };
 use serde_json::Value;
 
 use super::ExpectedObjects;
 use crate::{mirror::Snapshot, objects::pods_of};
-
-/// Custom resources that only read the Secrets that they name.
-const READERS: [&str; 15] = [
-    "ClusterSecretStore",
-    "Gateway",
-    "GRPCRoute",
-    "HTTPRoute",
-    "IngressRoute",
-    "PodMonitor",
-    "PrometheusRule",
-    "PushSecret",
-    "Route",
-    "ScaledObject",
-    "SecretStore",
-    "ServiceMonitor",
-    "TriggerAuthentication",
-    "VerticalPodAutoscaler",
-    "VirtualService",
-];
 
 pub(super) struct CreatorSearch<'a> {
     pub objects: &'a Snapshot,
@@ -94,17 +75,11 @@ impl CreatorSearch<'_> {
         let key = declared.object.key();
         let name = &self.needed.name;
         let spec = &object["spec"];
-        let annotations = object["metadata"]["annotations"].as_object();
-        let mut annotations = annotations.into_iter().flatten();
         let made = made_secrets(object);
         let has_run = self.objects.get(&key).is_some() || self.started.contains(&key);
         let names_object = match made.first() {
-            _ if key == *self.needed || READERS.contains(&object.kind()) => false,
-            // As cert-manager does for an Ingress, and OpenShift for a Service.
-            _ if key.is_built_in() => annotations.any(|(own, value)| {
-                own.starts_with("cert-manager.io/") && mentions(&spec["tls"], name)
-                    || own.ends_with("secret-name") && value == name
-            }),
+            _ if key == *self.needed || only_reads_secrets(object.kind()) => false,
+            _ if key.is_built_in() => annotation_requests_secret(object, name),
             Some(_) => made.contains(&name.as_str()),
             // Some operators make the Secret that a reference names. Most only read it, so no pod waits for another unit's.
             None if mentions(spec, name) => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
-    object::{Object, ObjectKey, items, meant_kind, text},
+    object::{Object, ObjectKey, is_clusterwide_kind, items, meant_kind, text},
     recording::Need,
 };
 use serde_json::{Value, json};
@@ -50,9 +50,7 @@ pub fn wanted<'a>(
             .any(|service| service["spec"]["group"] == kind.0 && service["spec"]["service"].is_object());
         let real = crds().filter(|crd| crd.label(STAND_IN).is_none());
         let user = users.values().next().filter(|user| !is_aggregated && meant_kind(user, real).is_none())?.clone();
-        let is_clusterwide = clusterwide.contains(&kind)
-            || (user.kind.starts_with("Cluster") && user.kind != "Cluster")
-            || user.kind.ends_with("Class");
+        let is_clusterwide = clusterwide.contains(&kind) || is_clusterwide_kind(&user.group, &user.kind);
         let made_up = || definition(&user, users.keys().copied(), is_clusterwide);
         let crd = given.iter().find(defines).cloned().unwrap_or_else(made_up);
         Some(MissingCrd { user, need: Need::Object(crd.key()), crd })

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{PodExt, SpecAndStatus, WorkloadView, is, lineage},
+    objects::{PodExt, ReplicatedWorkload, SpecAndStatus, is, lineage},
     simulation::{Simulation, seconds_ago},
 };
 
@@ -139,7 +139,8 @@ fn awaits_volume(objects: &Snapshot, pod: &Typed<Pod>) -> bool {
 
 /// A pod that says it has been ready this long is available at once.
 fn min_ready_seconds(objects: &Snapshot, pod: &Object) -> i64 {
-    let owners = lineage(objects, pod).into_iter().filter_map(|key| WorkloadView::of(objects, objects.get(&key)?));
+    let owners =
+        lineage(objects, pod).into_iter().filter_map(|key| ReplicatedWorkload::of(objects, objects.get(&key)?));
     let longest = owners.map(|owner| i64::from(owner.min_ready_seconds)).max();
     longest.filter(|seconds| *seconds > 0).map_or(0, |seconds| seconds + 1)
 }

@@ -12,4 +12,4 @@ pub use pod::PodExt;
 pub use service::{is_backed, leads_to, ready_pods};
 pub use spec_and_status::{SpecAndStatus, is};
 pub use volume::{attributes_class, awaits_consumer, claim_of, class_of, has_volume, needs_new_volume};
-pub use workload::{WorkloadView, deployments_stopping_old_pods, template_pod, workloads};
+pub use workload::{ReplicatedWorkload, deployments_stopping_old_pods, template_pod, workloads};

@@ -16,7 +16,7 @@ use super::{
 use crate::mirror::{Snapshot, Typed};
 
 /// An object that keeps pods running from a template, with its own account of them in the same terms for every kind.
-pub struct WorkloadView {
+pub struct ReplicatedWorkload {
     pub object: Object,
     pub observed_generation: Option<i64>,
     pub min_ready_seconds: i32,
@@ -35,7 +35,7 @@ macro_rules! replicated {
     ($workload:expr, $present:expr, $updated:expr) => {{
         let spec = $workload.spec();
         let status = $workload.status();
-        WorkloadView {
+        ReplicatedWorkload {
             object: $workload.object.clone(),
             observed_generation: status.observed_generation,
             min_ready_seconds: spec.min_ready_seconds.unwrap_or(0),
@@ -50,7 +50,7 @@ macro_rules! replicated {
     }};
 }
 
-impl WorkloadView {
+impl ReplicatedWorkload {
     /// `None` for an object of another kind.
     pub fn of(objects: &Snapshot, object: &Object) -> Option<Self> {
         match object.kind() {
@@ -108,12 +108,12 @@ impl WorkloadView {
     }
 }
 
-pub fn workloads(objects: &Snapshot) -> impl Iterator<Item = WorkloadView> {
+pub fn workloads(objects: &Snapshot) -> impl Iterator<Item = ReplicatedWorkload> {
     [("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet"), ("apps", "DaemonSet")]
         .into_iter()
         .chain([("", "ReplicationController")])
         .flat_map(|(group, kind)| objects.of_kind(group, kind))
-        .filter_map(|object| WorkloadView::of(objects, object))
+        .filter_map(|object| ReplicatedWorkload::of(objects, object))
 }
 
 /// A pod as the workload or Job would make it, without a name. It stays JSON, so that a dry run loses no newer field.
@@ -129,7 +129,7 @@ pub fn template_pod(workload: &Object) -> Object {
 pub fn deployments_stopping_old_pods(objects: &Snapshot) -> BTreeSet<ObjectKey> {
     let all_pods = pods_by_workload(objects);
     let stops_old_pod = |deployment: &&Object| {
-        let Some(workload) = WorkloadView::of(objects, deployment).filter(|workload| !workload.paused) else {
+        let Some(workload) = ReplicatedWorkload::of(objects, deployment).filter(|workload| !workload.paused) else {
             return false;
         };
         let pods = all_pods.get(&deployment.key()).into_iter().flatten().filter(|pod| !pod.object.is_terminating());
@@ -161,7 +161,7 @@ mod tests {
                 "spec": {"replicas": 3, "updateStrategy": strategy},
                 "status": {"replicas": 3, "availableReplicas": 3, "updatedReplicas": updated},
             });
-            let workload = WorkloadView::stateful_set(Typed::new(set.into()));
+            let workload = ReplicatedWorkload::stateful_set(Typed::new(set.into()));
             assert_eq!(workload.is_rolled_out(), expected, "{strategy} {updated}");
         }
     }

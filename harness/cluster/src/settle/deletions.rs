@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use driftsim_core::object::{Object, items, text};
+use driftsim_core::object::{Object, is_clusterwide_kind, items, text};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use serde_json::Value;
 
@@ -103,7 +103,7 @@ impl<'a> Deletions<'a> {
             None if is_custom(&group) => {
                 return self.deleted.contains(text(&owner["uid"])) && dependent.namespace().is_some();
             }
-            None => !(text(&owner["kind"]).starts_with("Cluster") || CLUSTER_WIDE.contains(&text(&owner["kind"]))),
+            None => !is_clusterwide_kind(&group, text(&owner["kind"])),
         };
         dependent.namespace().is_some() || !namespaced
     }
@@ -154,18 +154,6 @@ impl<'a> Deletions<'a> {
         }
     }
 }
-
-/// Built-in kinds without a namespace that own things, beside those named `Cluster…`.
-const CLUSTER_WIDE: [&str; 8] = [
-    "APIService",
-    "CustomResourceDefinition",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "StorageClass",
-    "ValidatingWebhookConfiguration",
-];
 
 fn is_custom(group: &str) -> bool {
     group.contains('.') && !group.ends_with(".k8s.io")

@@ -6,7 +6,7 @@ use k8s_openapi::api::{autoscaling::v2::HorizontalPodAutoscaler, batch::v1::Job,
 use super::pending::{ControllerWrite, Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
-    objects::{PodExt, SpecAndStatus, WorkloadView, owner_key, pods_by_workload, template_pod, workloads},
+    objects::{PodExt, ReplicatedWorkload, SpecAndStatus, owner_key, pods_by_workload, template_pod, workloads},
     pods::NotReady,
     simulation::Simulation,
 };
@@ -15,7 +15,7 @@ pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let all = pods_by_workload(objects);
     let pods = |owner: &Object| Pods { simulation, objects, all: all.get(&owner.key()).map_or(&[][..], Vec::as_slice) };
     // A Deployment speaks for its ReplicaSets.
-    let speaks = |it: &WorkloadView| !it.object.owners().iter().any(|owner| owner["kind"] == "Deployment");
+    let speaks = |it: &ReplicatedWorkload| !it.object.owners().iter().any(|owner| owner["kind"] == "Deployment");
     (workloads(objects).filter(speaks).filter_map(|workload| rollout(&workload, &pods(&workload.object))))
         .chain(objects.list::<Job>().filter_map(|one| job(&one, &pods(&one.object))))
         .chain(objects.list().filter_map(|one| autoscaler(objects, &one)))
@@ -53,8 +53,8 @@ impl Pods<'_> {
     }
 }
 
-fn rollout(workload: &WorkloadView, pods: &Pods) -> Option<Pending> {
-    let WorkloadView { object, wanted, updated, available, .. } = workload;
+fn rollout(workload: &ReplicatedWorkload, pods: &Pods) -> Option<Pending> {
+    let ReplicatedWorkload { object, wanted, updated, available, .. } = workload;
     let pending = |state: String, wait| Some(Pending::new(object, state, wait));
     let observed = workload.is_observed();
     let ready = pods.all.iter().filter(|pod| pod.object.is_ready_pod()).count() as i32;

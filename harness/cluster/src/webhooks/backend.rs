@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::{Pod, Service};
 use crate::{
     mirror::{Snapshot, Typed},
     node::{PodState, desired_state},
-    objects::{SpecAndStatus, WorkloadView, is, is_backed, leads_to, ready_pods, template_pod, workloads},
+    objects::{ReplicatedWorkload, SpecAndStatus, is, is_backed, leads_to, ready_pods, template_pod, workloads},
     simulation::Simulation,
 };
 
@@ -57,13 +57,13 @@ fn is_on_its_way(simulation: &Simulation, objects: &Snapshot, service: &Typed<Se
             && !pod.object.is_terminating()
             && desired_state(simulation, objects, &pod) == PodState::Ready
     };
-    let wants_pods = |workload: &WorkloadView| {
+    let wants_pods = |workload: &ReplicatedWorkload| {
         (workload.wanted != 0 || workload.observed_generation.is_none())
             && !workload.object.is_terminating()
             && !simulation.is_down(objects, &workload.object)
     };
     // Only a workload that has yet to try: one whose pods this very webhook refuses would hold up every call.
-    let untried = |workload: &WorkloadView| workload.object.condition("ReplicaFailure").is_none();
+    let untried = |workload: &ReplicatedWorkload| workload.object.condition("ReplicaFailure").is_none();
     let coming = workloads(objects).filter(wants_pods).filter(untried).map(|workload| template_pod(&workload.object));
     objects.list().chain(coming.filter(|pod| service.object.selects(pod)).map(Typed::new)).any(will_serve)
 }

@@ -6,6 +6,7 @@ use driftsim_core::{
     object::{FieldPath, Object, Segment, items},
     recording::CA_INJECTOR,
 };
+use json_patch::jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
 use super::{
@@ -99,11 +100,11 @@ impl WebhookServer {
     }
 }
 
-/// As a JSON Pointer. A caller's path has plain keys and indices only.
+/// Writes a field's path as a JSON Pointer. A caller's path has plain keys and indices only.
 fn pointer(path: &FieldPath) -> String {
-    let part = |segment: &Segment| match segment {
-        Segment::Key(name) | Segment::Named(name) => format!("/{name}"),
-        Segment::Index(index) => format!("/{index}"),
-    };
-    path.0.iter().map(part).collect()
+    let tokens = path.0.iter().map(|segment| match segment {
+        Segment::Key(name) | Segment::Named(name) => name.clone(),
+        Segment::Index(index) => index.to_string(),
+    });
+    PointerBuf::from_tokens(tokens).to_string()
 }
