@@ -1,12 +1,13 @@
 //! Takes the pods off each node in turn, through the eviction API.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use driftsim_core::{
     object::{Object, picks},
     recording::Actor,
 };
+use driftsim_host::clock::Wait;
 use http::Request;
 use serde_json::{Value, json};
 
@@ -17,7 +18,6 @@ use crate::{
 };
 
 const WRITE: Write = Write::by("driftsim-drain");
-const LIMIT: Duration = Duration::from_secs(90);
 
 impl Cluster {
     /// Drains each node and gives it the control plane's version. A pod whose eviction is refused stays, and the audit log says why.
@@ -89,8 +89,9 @@ impl Cluster {
 
     /// A refusal counts only once the disruption controller has seen the pods as they are.
     fn await_budgets(&self) -> Result<()> {
+        let limit = self.clock().duration(Wait::DisruptionBudget);
         let mut lagging = None;
-        let current = self.mirror().wait_for(LIMIT, || {
+        let current = self.mirror().wait_for(limit, || {
             self.ensure_running()?;
             let pods = self.mirror().of_kind("", "Pod");
             lagging = self.mirror().of_kind("policy", "PodDisruptionBudget").into_iter().find(|it| lags(it, &pods));
@@ -102,7 +103,7 @@ impl Cluster {
             Ok(lagging.is_none().then_some(()))
         })?;
         let name = lagging.map(|budget| budget.key().to_string()).unwrap_or_default();
-        current.with_context(|| format!("the status of {name} still did not count its ready pods after {LIMIT:?}"))
+        current.with_context(|| format!("the status of {name} still did not count its ready pods after {limit:?}"))
     }
 }
 

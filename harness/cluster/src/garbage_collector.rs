@@ -6,12 +6,13 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::object::{Object, text};
+use driftsim_host::clock::Wait;
 use serde_json::json;
 
-use crate::{control_plane::ControlPlane, settle::Deletions, simulation::Simulation};
+use crate::{control_plane::ControlPlane, settle::Deletions, simulation::Simulation, unchanged::Unchanged};
 
-/// Time for a collector that does know the kind to act.
-const GRACE: Duration = Duration::from_secs(1);
+/// The time between two looks. A look takes in every object, and a large chart changes thousands in a row.
+const LOOK: Duration = Duration::from_millis(200);
 
 /// The garbage collector looks for new CRDs every 30 s, and no flag changes that. When one of
 /// their objects waits for it, this restarts the controller manager, so the collector stays the real one.
@@ -21,18 +22,19 @@ pub struct Resync {
     simulation: Arc<Simulation>,
     /// The UIDs of the CRDs that were established at the last start.
     known: BTreeSet<String>,
-    waiting_since: Option<Instant>,
+    /// Whether any object waits for the collector.
+    is_needed: Unchanged<bool>,
     looked: Instant,
 }
 
 impl Resync {
     pub fn new(plane: Option<Arc<ControlPlane>>, simulation: Arc<Simulation>) -> Self {
-        Self { plane, simulation, known: BTreeSet::new(), waiting_since: None, looked: Instant::now() }
+        let is_needed = Unchanged::new(&simulation.clock);
+        Self { plane, simulation, known: BTreeSet::new(), is_needed, looked: Instant::now() }
     }
 
     pub fn pass(&mut self) -> Result<()> {
-        // A look takes in every object, and a large chart changes thousands in a row.
-        if self.looked.elapsed() < GRACE / 5 {
+        if self.looked.elapsed() < LOOK {
             return Ok(());
         }
         self.looked = Instant::now();
@@ -50,11 +52,13 @@ impl Resync {
         };
         let awaited = objects.all().filter(involved).any(|object| deletions.awaits_collector(object));
         let stranded: Vec<&Object> = objects.all().filter(|object| deletions.is_stranded(object)).collect();
-        if !awaited && stranded.is_empty() {
-            self.waiting_since = None;
-        } else if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > GRACE {
-            self.waiting_since = None;
-            stranded.into_iter().try_for_each(|object| self.collect(object))?;
+        let is_needed = awaited || !stranded.is_empty();
+        let waited = self.is_needed.observe(is_needed);
+        if is_needed && waited > self.simulation.clock.duration(Wait::GarbageCollector) {
+            self.is_needed.observe(false);
+            for object in stranded {
+                self.collect(object)?;
+            }
             if let Some(plane) = self.plane.as_ref().filter(|_| awaited) {
                 self.known.extend(new.iter().map(|crd| crd.uid().into()));
                 plane.restart_manager()?;

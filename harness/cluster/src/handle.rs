@@ -2,14 +2,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern, text},
     plan::{Cell, Plan},
-    recording::{Actor, Fidelity, Simulated},
+    recording::{Actor, Fidelity, Simulated, Stuck},
     scenario::ClusterKind,
 };
 use driftsim_host::{
@@ -35,11 +34,10 @@ use crate::{
     service_range::ServiceRange,
     settle::{SettleEnvironment, Settler},
     simulation::Simulation,
+    stall::{Awaited, StallWatch},
+    stuck::ObstacleSearch,
     worker::Worker,
 };
-
-const SETTLE_LIMIT: Duration = Duration::from_secs(180);
-const SETTLE_LIMIT_WITH_PODS: Duration = Duration::from_secs(600);
 
 /// One trial's cluster. Dropping it stops the watches, removes the cluster or what the trial put into it, and then its folder.
 pub struct Cluster {
@@ -103,14 +101,13 @@ impl Cluster {
         let user =
             |one: &Object| format!("system:serviceaccount:{}:{}", one.namespace().unwrap_or_default(), one.name());
         let built_in = accounts.map(user).chain(objects.all().map(|one| one.uid().into())).collect();
-        let limit = if simulation.fidelity == Fidelity::RealPods { SETTLE_LIMIT_WITH_PODS } else { SETTLE_LIMIT };
-        let settler = Settler::new(simulation.clone(), limit);
+        let settler = Settler::new(simulation.clone());
         let mut resync = Resync::new(backend.local().map(|local| local.plane.clone()), simulation.clone());
         let failed = pulls.clone();
         let mut workers = vec![
             Worker::on_change("the garbage collector's resync", mirror, move || resync.pass()),
             Worker::on_change("the simulated nodes", mirror, move || {
-                failed.observe(&simulation.mirror.snapshot());
+                failed.observe(&simulation.clock, &simulation.mirror.snapshot());
                 node::reconcile(&simulation)
             }),
         ];
@@ -269,7 +266,23 @@ impl Cluster {
             return Ok(Vec::new());
         }
         self.mirror().barrier()?;
-        self.admission.await_in_force(self.api(Actor::Harness), &self.mirror().snapshot())
+        self.admission.await_in_force(self.clock(), self.api(Actor::Harness), &self.mirror().snapshot())
+    }
+
+    /// Starts to watch for workloads that would make one of an engine's commands time out.
+    pub fn watch_for_stall(&self, awaited: Awaited) -> StallWatch<'_> {
+        StallWatch::new(self.simulation(), awaited, || self.foreign_objects())
+    }
+
+    /// Returns what is stuck now that the cluster has settled, and what has stalled an engine since the last call.
+    pub fn take_stuck(&self) -> Result<Vec<Stuck>> {
+        let simulation = self.simulation();
+        let stalled = std::mem::take(&mut *simulation.stalled.lock().unwrap());
+        let objects = &self.mirror().snapshot();
+        let search = ObstacleSearch { simulation, objects, foreign_objects: &|| self.foreign_objects() };
+        let all = search.unfinished(true)?.into_iter().flatten().chain(stalled);
+        let by_workload: BTreeMap<ObjectKey, Stuck> = all.map(|stuck| (stuck.workload.clone(), stuck)).collect();
+        Ok(by_workload.into_values().collect())
     }
 
     /// Keeps the pods of matching workloads unready, present and future ones, or ends that.
@@ -306,7 +319,8 @@ impl SettleEnvironment for Cluster {
     }
 
     fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
-        self.stuck_workloads(objects, workloads)
+        let foreign_objects = &|| self.foreign_objects();
+        ObstacleSearch { simulation: self.simulation(), objects, foreign_objects }.stuck_among(workloads)
     }
 
     fn foreign_objects(&self) -> Vec<Object> {
@@ -340,6 +354,8 @@ impl Drop for Cluster {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use serde_json::json;
 
     use super::*;

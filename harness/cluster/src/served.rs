@@ -1,9 +1,8 @@
 //! CRDs that driftsim itself installs: an engine's own, and stand-ins.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use driftsim_core::object::{Object, items};
+use driftsim_host::clock::Wait;
 use serde_json::json;
 
 use crate::{
@@ -11,13 +10,12 @@ use crate::{
     handle::Cluster,
 };
 
-const LIMIT: Duration = Duration::from_secs(120);
-
 impl Cluster {
     /// Returns once the cluster serves the CRDs, which have been written just before.
     pub fn await_served(&self, api: &Api, crds: &[Object]) -> Result<()> {
         let mut waiting: Vec<&Object> = crds.iter().collect();
-        let served = self.mirror().wait_for(LIMIT, || {
+        let limit = self.clock().duration(Wait::CrdsServed);
+        let served = self.mirror().wait_for(limit, || {
             self.ensure_running()?;
             while let Some(live) = waiting.last().and_then(|crd| self.mirror().get(&crd.key())) {
                 if !live.condition_is_true("Established") {
@@ -36,7 +34,7 @@ impl Cluster {
         })?;
         served.with_context(|| {
             let names: Vec<&str> = crds.iter().map(Object::name).collect();
-            format!("the API server accepted {}, but did not serve all within {} s", names.join(", "), LIMIT.as_secs())
+            format!("the API server accepted {}, but did not serve all within {} s", names.join(", "), limit.as_secs())
         })
     }
 }

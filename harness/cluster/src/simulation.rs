@@ -8,7 +8,7 @@ use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
     recording::{Fidelity, Need, Provider, Simulated, StandIn, Stuck},
 };
-use driftsim_host::clock::Clock;
+use driftsim_host::clock::{Clock, Timer, Wait};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use crate::{
@@ -37,7 +37,8 @@ pub struct Simulation {
     needs: Mutex<Needs>,
     /// The pods of the workloads that the current delivery drops.
     pruned: Mutex<Vec<ObjectKey>>,
-    waits: Mutex<BTreeMap<String, Instant>>,
+    /// The timer of each wait that has been asked about, by the wait and its subject.
+    waits: Mutex<BTreeMap<(Wait, String), Timer>>,
     outages: Mutex<Vec<ObjectPattern>>,
     simulated: Mutex<BTreeMap<String, String>>,
 }
@@ -105,9 +106,10 @@ impl Simulation {
         self.mirror.wake();
     }
 
-    /// How long ago `what` was first asked about.
-    pub fn waited(&self, what: String) -> Duration {
-        self.waits.lock().unwrap().entry(what).or_insert_with(Instant::now).elapsed()
+    /// Whether `wait` has passed since it was first asked about for this subject.
+    pub fn has_waited(&self, wait: Wait, subject: &str) -> bool {
+        let mut waits = self.waits.lock().unwrap();
+        waits.entry((wait, subject.into())).or_insert_with(|| self.clock.start(wait)).has_expired()
     }
 
     pub fn set_outage(&self, workload: &ObjectPattern, down: bool) {

@@ -1,17 +1,13 @@
 //! The next version of Kubernetes under a running cluster.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use driftsim_core::{
     object::Object,
     recording::{Actor, probe::RemovedApi},
 };
-use driftsim_host::programs::Programs;
+use driftsim_host::{clock::Wait, programs::Programs};
 
 use crate::{api::Resource, handle::Cluster};
-
-const LIMIT: Duration = Duration::from_secs(120);
 
 impl Cluster {
     /// Restarts the control plane on the same etcd. Returns what it no longer serves. The nodes are [drained](Self::drain) apart.
@@ -29,9 +25,10 @@ impl Cluster {
         let custom: Vec<Resource> = crds.iter().filter(is_served).flat_map(Resource::served_by).collect();
         let is_among = |one: &Resource, all: &[Resource]| all.iter().any(|it| it.path(None) == one.path(None));
         let complete = |now: &Vec<Resource>| custom.iter().all(|one| is_among(one, now));
+        let limit = self.clock().duration(Wait::CrdsServed);
         let now = mirror
-            .wait_for(LIMIT, || self.ensure_running().and_then(|()| Ok(Some(api.discover()?).filter(complete))))?;
-        let now = now.with_context(|| format!("Kubernetes {version} did not serve the CRDs within {LIMIT:?}"))?;
+            .wait_for(limit, || self.ensure_running().and_then(|()| Ok(Some(api.discover()?).filter(complete))))?;
+        let now = now.with_context(|| format!("Kubernetes {version} did not serve the CRDs within {limit:?}"))?;
         mirror.follow_upgrade(&now);
 
         // Helm would go on believing its list of the old server's kinds.

@@ -3,12 +3,15 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Mutex,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::Result;
 use driftsim_core::object::{Object, ObjectKey};
-use driftsim_host::process::pause;
+use driftsim_host::{
+    clock::{Clock, Wait},
+    process::pause,
+};
 
 use super::{
     canary::Canary,
@@ -19,8 +22,6 @@ use crate::{
     mirror::Snapshot,
 };
 
-/// The API server looks for a new kind of parameters only every 30 s.
-const LIMIT: Duration = Duration::from_secs(45);
 const LOOK: Duration = Duration::from_millis(25);
 
 /// What one API server was last seen to enforce.
@@ -37,7 +38,7 @@ struct Proof {
 impl Admission {
     /// Waits until the settings among `objects` are in force, and those that have gone are not. Returns an object for
     /// each gate of which that could not be shown, with its state.
-    pub fn await_in_force(&self, api: &Api, objects: &Snapshot) -> Result<Vec<(ObjectKey, String)>> {
+    pub fn await_in_force(&self, clock: &Clock, api: &Api, objects: &Snapshot) -> Result<Vec<(ObjectKey, String)>> {
         let mut proofs = self.0.lock().unwrap();
         let mut wanted = settings(objects);
         let mut unproven = Vec::new();
@@ -47,7 +48,7 @@ impl Admission {
             let proof = proofs.entry(gate.clone()).or_default();
             if proof.settings != settings {
                 let failure = match Canary::new(api, &gate, &settings)? {
-                    Some(canary) => try_out(api, &canary)?,
+                    Some(canary) => try_out(clock, api, &canary)?,
                     None => None,
                 };
                 *proof = Proof { settings, failure };
@@ -61,9 +62,9 @@ impl Admission {
 }
 
 /// Creates the canary, waits for it and deletes it. Returns what went wrong.
-fn try_out(api: &Api, canary: &Canary) -> Result<Option<String>> {
+fn try_out(clock: &Clock, api: &Api, canary: &Canary) -> Result<Option<String>> {
     let failure = match create(api, canary)? {
-        None => await_refusal(api, canary)?,
+        None => await_refusal(clock, api, canary)?,
         refused => refused,
     };
     for object in &canary.objects {
@@ -82,12 +83,13 @@ fn create(api: &Api, canary: &Canary) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn await_refusal(api: &Api, canary: &Canary) -> Result<Option<String>> {
-    let deadline = Instant::now() + LIMIT;
+fn await_refusal(clock: &Clock, api: &Api, canary: &Canary) -> Result<Option<String>> {
+    let deadline = clock.start(Wait::AdmissionInForce);
     while let Err(other) = canary.is_in_force(api)? {
-        if Instant::now() > deadline {
+        if deadline.has_expired() {
+            let seconds = deadline.limit().as_secs();
             let reason = other.map(|refusal| format!(": {refusal}")).unwrap_or_default();
-            return Ok(Some(format!("driftsim's test of that had no effect within {} s{reason}", LIMIT.as_secs())));
+            return Ok(Some(format!("driftsim's test of that had no effect within {seconds} s{reason}")));
         }
         pause(LOOK)?;
     }

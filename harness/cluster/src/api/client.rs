@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use driftsim_core::object::text;
-use driftsim_host::runtime::runtime;
+use driftsim_host::{clock::Wait, runtime::runtime};
 use futures_util::AsyncBufRead;
 use http::{Request, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
@@ -17,8 +17,7 @@ use tokio::sync::watch;
 
 use super::Resource;
 
-/// Above the 30 s that an admission webhook may take.
-const REQUEST_LIMIT: Duration = Duration::from_secs(70);
+const REQUEST_LIMIT: Duration = Wait::ApiRequest.unscaled();
 /// How often a request is sent again, a second apart, to a server that says it is busy.
 const BUSY_RETRIES: usize = 10;
 

@@ -17,6 +17,7 @@ use std::{
 use anyhow::{Context, Result};
 use driftsim_core::recording::Actor;
 use driftsim_host::{
+    clock::Wait,
     process::{Alarm, Child, Workspace, free_port},
     programs::{Installed, Program, Programs},
 };
@@ -39,7 +40,7 @@ use crate::{
     service_range::ServiceRange,
 };
 
-pub const START_LIMIT: Duration = Duration::from_secs(240);
+pub const START_LIMIT: Duration = Wait::ControlPlaneStart.unscaled();
 const PORT_ATTEMPTS: usize = 5;
 
 pub(crate) const API_SERVER: &str = "kube-apiserver";

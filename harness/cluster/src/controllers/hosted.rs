@@ -1,7 +1,6 @@
 use std::{
     net::{Ipv4Addr, TcpStream},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -10,12 +9,13 @@ use driftsim_core::{
     recording::Simulated,
     scenario::controller::{Controller, HostProcess},
 };
-use driftsim_host::process::{Child, Command, free_port};
+use driftsim_host::{
+    clock::Wait,
+    process::{Child, Command, free_port},
+};
 
 use super::active_pod::{ActivePod, never_ran};
 use crate::Cluster;
-
-const LISTEN_LIMIT: Duration = Duration::from_secs(120);
 
 /// Where controller-runtime looks for its certificate, below the temporary folder.
 const CERT_DIR: &str = "k8s-webhook-server/serving-certs";
@@ -121,7 +121,9 @@ impl HostedController {
         if cluster.is_called(pod) {
             let what = format!("its webhooks on 127.0.0.1:{}, which it is given as $(WEBHOOK_PORT)", self.port);
             let listens = || TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).is_ok();
-            child.wait_until(&what, LISTEN_LIMIT, listens).with_context(|| self.title())?;
+            child
+                .wait_until(&what, cluster.clock().duration(Wait::HostedControllerStart), listens)
+                .with_context(|| self.title())?;
         }
         Ok(true)
     }

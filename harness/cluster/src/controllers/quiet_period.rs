@@ -1,34 +1,35 @@
-use std::time::{Duration, Instant};
+//! Guesses when a real controller is done, which nothing in the cluster tells.
 
 use anyhow::Result;
+use driftsim_host::clock::{Clock, Wait};
 
-use crate::mirror::Mirror;
+use crate::{mirror::Mirror, unchanged::Unchanged};
 
-/// Nothing tells when a real controller is done, so it counts as done when the cluster has been still this long.
-const QUIET: Duration = Duration::from_millis(1500);
-const LIMIT: Duration = Duration::from_secs(15);
-
-/// The resource versions last seen, and since when.
-#[derive(Default)]
-pub struct QuietPeriod(Option<(Vec<u64>, Instant)>);
+/// Remembers since when the cluster's objects have had their present resource versions.
+pub struct QuietPeriod {
+    clock: Clock,
+    versions: Unchanged<Vec<u64>>,
+}
 
 impl QuietPeriod {
-    /// True if anything changed meanwhile, apart from the heartbeats of leaders and nodes.
+    pub fn new(clock: &Clock) -> Self {
+        Self { clock: clock.clone(), versions: Unchanged::new(clock) }
+    }
+
+    /// Waits until the cluster is quiet, apart from the heartbeats of leaders and nodes. Returns whether anything changed
+    /// meanwhile.
     pub fn await_in(&mut self, mirror: &Mirror) -> Result<bool> {
-        let state = || {
+        let versions = || {
             let objects = mirror.all().into_iter().filter(|object| !["Lease", "Node"].contains(&object.kind()));
             objects.map(|object| object.resource_version()).collect::<Vec<_>>()
         };
-        let first = state();
-        let (last, since) = self.0.get_or_insert_with(|| (first.clone(), Instant::now()));
-        mirror.wait_for(LIMIT, || {
-            let now = state();
-            if now != *last {
-                *last = now;
-                *since = Instant::now();
-            }
-            Ok((since.elapsed() > QUIET).then_some(()))
+        let first = versions();
+        let mut last = first.clone();
+        let quiet = self.clock.duration(Wait::QuietCluster);
+        mirror.wait_for(self.clock.duration(Wait::QuietClusterRound), || {
+            last = versions();
+            Ok((self.versions.observe(last.clone()) > quiet).then_some(()))
         })?;
-        Ok(*last != first)
+        Ok(last != first)
     }
 }

@@ -57,7 +57,12 @@ impl Controllers {
         let pass = move || shared.lock().unwrap().pass(&place).map(drop);
         let worker =
             (!entries.is_empty()).then(|| Worker::on_change("the scenario's controllers", cluster.mirror(), pass));
-        Ok(Self { worker, controllers, quiet_period: Mutex::default(), cluster: cluster.clone() })
+        Ok(Self {
+            worker,
+            controllers,
+            quiet_period: QuietPeriod::new(cluster.clock()).into(),
+            cluster: cluster.clone(),
+        })
     }
 
     /// Waits until each has acted on the cluster as it is now. True if any changed something since the last call.

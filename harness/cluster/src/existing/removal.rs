@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use driftsim_core::object::{Object, text};
-use driftsim_host::runtime::runtime;
+use driftsim_host::{clock::Wait, runtime::runtime};
 use http::Method;
 use serde_json::{Value, json};
 
 use super::Upstream;
 use crate::state_file::{Record, StateFile};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Wait::ExistingClusterCleanUp.unscaled();
 const LOOK: Duration = Duration::from_millis(200);
 
 /// The engines have stopped, so nothing else would remove their finalizers. Any other may guard something in a cloud.

@@ -2,7 +2,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
 use driftsim_core::{InputError, yaml};
-use driftsim_host::runtime::runtime;
+use driftsim_host::{clock::Wait, runtime::runtime};
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
 use kube::{
@@ -11,7 +11,7 @@ use kube::{
 };
 use serde_json::Value;
 
-const LIMIT: Duration = Duration::from_secs(70);
+const LIMIT: Duration = Wait::ApiRequest.unscaled();
 
 /// The connection to the user's API server, with the user's credentials.
 #[derive(Clone)]

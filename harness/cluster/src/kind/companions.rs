@@ -7,15 +7,17 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use driftsim_core::scenario::Companion;
-use driftsim_host::process::{Child, Workspace, pause};
+use driftsim_host::{
+    clock::Wait,
+    process::{Child, Workspace, pause},
+};
 use serde_json::json;
 
 use super::docker;
 use crate::api::{Api, Write};
 
-const LIMIT: Duration = Duration::from_secs(120);
-/// It may include pulling the image.
-const START_LIMIT: Duration = Duration::from_secs(900);
+const LIMIT: Duration = Wait::CompanionReady.unscaled();
+const START_LIMIT: Duration = Wait::KindCommand.unscaled();
 const LOOK: Duration = Duration::from_millis(200);
 
 /// The containers carry the cluster's label, and are removed with its node.

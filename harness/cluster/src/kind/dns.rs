@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use driftsim_core::object::{ObjectKey, items};
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
@@ -13,7 +14,7 @@ use crate::{
     pods::NotReady,
 };
 
-const DNS_LIMIT: Duration = Duration::from_secs(240);
+const DNS_LIMIT: Duration = Wait::KindDns.unscaled();
 
 fn dns() -> ObjectKey {
     ObjectKey::new("apps", "Deployment", Some("kube-system"), "coredns")

@@ -1,9 +1,9 @@
 use std::{os::unix::process::CommandExt, path::Path, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use driftsim_host::process::Command;
+use driftsim_host::{clock::Wait, process::Command};
 
-const LIMIT: Duration = Duration::from_secs(60);
+const LIMIT: Duration = Wait::DockerCommand.unscaled();
 
 /// kind marks a cluster's node with the first, and we mark its companions with the second.
 const NODE_LABEL: &str = "io.x-k8s.kind.cluster";

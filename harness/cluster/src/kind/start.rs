@@ -13,7 +13,7 @@ use driftsim_core::{
     recording::{Actor, Fidelity},
 };
 use driftsim_host::{
-    clock::Clock,
+    clock::{Clock, Wait},
     process::{Workspace, check_interrupted},
     programs::{Program, Programs},
 };
@@ -34,8 +34,7 @@ use crate::{
     state_file::{Record, StateFile},
 };
 
-/// It may include pulling the node image.
-const LIMIT: Duration = Duration::from_secs(900);
+const LIMIT: Duration = Wait::KindCommand.unscaled();
 /// An engine finishes making a container even if the client that asked for it is killed.
 const AFTERMATH: Duration = Duration::from_secs(2);
 

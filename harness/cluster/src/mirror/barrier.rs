@@ -5,7 +5,7 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::object::{Object, text};
-use driftsim_host::runtime::runtime;
+use driftsim_host::{clock::Wait, runtime::runtime};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Request;
 
@@ -16,7 +16,7 @@ use super::{
 use crate::api::Resource;
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-const CATCH_UP: Duration = Duration::from_secs(20);
+const CATCH_UP: Duration = Wait::WatchCatchUp.unscaled();
 /// How long a barrier waits for the next watch event. One that comes later only costs the lists.
 const EVENT_DELAY: Duration = Duration::from_millis(60);
 const LISTS_AT_ONCE: usize = 8;

@@ -1,13 +1,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use driftsim_host::clock::Wait;
 
 use super::{Mirror, revisions::Revisions, state::KindWatch};
 use crate::api::{Api, Resource};
 
 /// That of an empty etcd.
 const FIRST_REVISION: u64 = 1;
-const LIST_LIMIT: Duration = Duration::from_secs(20);
+const LIST_LIMIT: Duration = Wait::WatchCatchUp.unscaled();
 
 impl Mirror {
     /// Lists every kind and starts watching. The journal begins with what exists, as additions.

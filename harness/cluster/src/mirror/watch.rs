@@ -9,7 +9,7 @@ use driftsim_core::{
     object::{Object, text},
     recording::Verb,
 };
-use driftsim_host::runtime::runtime;
+use driftsim_host::{clock::Wait, runtime::runtime};
 use futures_util::{AsyncBufReadExt, TryStreamExt};
 use http::Request;
 use serde_json::Value;
@@ -21,9 +21,7 @@ use super::{
 use crate::api::Resource;
 
 const RETRY: Duration = Duration::from_millis(100);
-/// A server with a watch cache builds it anew for a new or changed CRD, and the cache knows nothing from before.
-/// For this long, a watch that is told so lists again, and that is no gap.
-const NEW_CACHE: Duration = Duration::from_secs(30);
+const NEW_CACHE: Duration = Wait::NewWatchCache.unscaled();
 
 impl KindWatch {
     pub fn start(mirror: &Mirror, versions: Vec<Resource>, position: Option<u64>) -> Self {
@@ -97,6 +95,8 @@ impl WatchTask<'_> {
         bail!("the server closed the watch")
     }
 
+    /// A server with a watch cache builds it anew for a new or changed CRD, and the cache knows nothing from before. A
+    /// watch that is told so lists again, and that is no gap.
     fn has_new_cache(&self) -> bool {
         let changed = self.mirror.state().watches.get(&self.kind).and_then(|watch| watch.crd_changed);
         changed.is_some_and(|time| time.elapsed() < NEW_CACHE)

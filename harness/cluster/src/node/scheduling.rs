@@ -1,12 +1,13 @@
 //! Pods that the real scheduler cannot place. The trial stands in for the node that the user's cluster may have.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, items, text},
     pods::{host_ports, inputs, pod_of, replicas},
     recording::{Need, Obstacle, Provider},
 };
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use serde_json::{Value, json};
 
@@ -21,9 +22,6 @@ use crate::{
     mirror::Typed,
     objects::{PodExt, SpecAndStatus, awaits_consumer, class_of, has_volume, is, needs_new_volume},
 };
-
-/// How long the scheduler's verdict must stand in an unchanged cluster. It tries again within a second of any change.
-const PATIENCE: Duration = Duration::from_secs(4);
 
 pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let object = &pod.object;
@@ -43,7 +41,9 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let Some(reasons) = reasons(pod).filter(|_| !is_about_to_change(pass, pod)) else {
         return act(NodeOperation::Wait);
     };
-    let is_final = || pass.simulation.waited(format!("{} at {}", object.uid(), last_change(pass))) > PATIENCE;
+    // The scheduler writes nothing when it tries again and comes to the same verdict, so only time tells that it has.
+    let is_final =
+        || pass.simulation.has_waited(Wait::SchedulerVerdict, &format!("{} {}", object.uid(), last_change(pass)));
     if let Some(stuck) = diagnose(pass, pod) {
         return if matches!(stuck, PodStep::Stuck(Obstacle::Lacks(_), _)) || is_final() {
             Some(stuck)

@@ -2,12 +2,11 @@
 //!
 //! No container runs, so a hook is taken to do that if it has the right to and is told which Job.
 
-use std::time::Duration;
-
 use driftsim_core::{
     object::{Object, items, text},
     pods::{account_of, allows, containers, inputs, mentions, rules_of},
 };
+use driftsim_host::clock::Wait;
 use serde_json::Value;
 
 use super::{action::NodeOperation, pass::NodePass};
@@ -15,9 +14,6 @@ use crate::{
     mirror::Snapshot,
     objects::{PodExt, pods_of},
 };
-
-/// How long a hook waits for a Job that is on its way. Only two hooks that wait for each other's Jobs come near it.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The starts of the words that say what a program does with a Job.
 const DELETING: [&str; 6] = ["delete", "remove", "clean", "prune", "purge", "sweep"];
@@ -32,7 +28,7 @@ pub(super) fn next(pass: &NodePass, pod: &Object) -> Option<NodeOperation> {
         return Some(NodeOperation::Sweep { job: (*job).clone(), hook });
     }
     let waits = jobs.iter().any(|job| is_on_its_way(pass.objects, job))
-        && pass.simulation.waited(format!("{} to delete a Job", pod.uid())) < PATIENCE;
+        && !pass.simulation.has_waited(Wait::JobBeforeHook, pod.uid());
     waits.then_some(NodeOperation::Wait)
 }
 

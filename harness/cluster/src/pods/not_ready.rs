@@ -1,13 +1,13 @@
 use std::time::Duration;
 
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use crate::{mirror::Typed, objects::PodExt};
 
-const STARTING: Duration = Duration::from_secs(180);
-/// Long enough for three restarts, since many programs exit until their database is up.
-const CRASHING: Duration = Duration::from_secs(75);
-const REFUSED: Duration = Duration::from_secs(30);
+const STARTING: Duration = Wait::PodStarting.unscaled();
+const CRASHING: Duration = Wait::PodCrashing.unscaled();
+const REFUSED: Duration = Wait::PodRefused.unscaled();
 
 /// Why a pod is not doing its job. The words stay the same while the cause does, so they name no pod and no count.
 #[derive(Debug, PartialEq)]

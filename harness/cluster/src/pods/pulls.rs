@@ -1,25 +1,25 @@
-use std::{
-    collections::BTreeMap,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use anyhow::{Result, bail};
+use driftsim_host::clock::{Clock, Timer, Wait};
 use k8s_openapi::api::core::v1::Pod;
 
 use super::not_ready::waiting;
 use crate::{mirror::Snapshot, objects::PodExt};
 
-/// The kubelet's first retry comes after 10 s.
-const PATIENCE: Duration = Duration::from_secs(25);
-
 /// The images that the node has failed to pull and has not got since. A registry's state says nothing about the chart.
 /// They are remembered, because an engine may delete a hook's pod before the step ends.
 #[derive(Default)]
-pub struct Pulls(Mutex<BTreeMap<String, (Instant, String)>>);
+pub struct Pulls(Mutex<BTreeMap<String, FailedPull>>);
+
+/// The first failure to pull one image.
+struct FailedPull {
+    retries: Timer,
+    message: String,
+}
 
 impl Pulls {
-    pub fn observe(&self, objects: &Snapshot) {
+    pub fn observe(&self, clock: &Clock, objects: &Snapshot) {
         let mut failed = self.0.lock().unwrap();
         for pod in objects.list::<Pod>() {
             for status in pod.container_statuses() {
@@ -27,8 +27,10 @@ impl Pulls {
                 let Some(image) = container.and_then(|container| container.image.as_ref()) else { continue };
                 match waiting(status) {
                     Some(("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull", message)) => {
-                        let why = format!("image {image} of {} cannot be pulled: {message}", pod.object.key());
-                        failed.entry(image.clone()).or_insert((Instant::now(), why));
+                        let message = format!("image {image} of {} cannot be pulled: {message}", pod.object.key());
+                        failed
+                            .entry(image.clone())
+                            .or_insert(FailedPull { retries: clock.start(Wait::ImagePullRetry), message });
                     }
                     Some(_) => {}
                     None => drop(failed.remove(image)),
@@ -37,20 +39,47 @@ impl Pulls {
         }
     }
 
+    /// Fails if the kubelet's retries have not brought an image in time.
     pub fn ensure_none_lasts(&self) -> Result<()> {
-        self.ensure_none_older(PATIENCE)
+        self.ensure_none_that(|pull| pull.retries.has_expired())
     }
 
+    /// Fails if any image is still missing.
     pub fn ensure_none(&self) -> Result<()> {
-        self.ensure_none_older(Duration::ZERO)
+        self.ensure_none_that(|_| true)
     }
 
-    fn ensure_none_older(&self, age: Duration) -> Result<()> {
-        if let Some((_, why)) = self.0.lock().unwrap().values().find(|(since, _)| since.elapsed() >= age) {
+    fn ensure_none_that(&self, counts: impl Fn(&FailedPull) -> bool) -> Result<()> {
+        if let Some(FailedPull { message, .. }) = self.0.lock().unwrap().values().find(|pull| counts(pull)) {
             bail!(
-                "{why}\n  help: check its name and the registry; on kind, --load-image or `images:` loads a local image"
+                "{message}\n  help: check its name and the registry; on kind, --load-image or `images:` loads a local image"
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn pod_in(state: Value) -> Snapshot {
+        let spec = json!({"containers": [{"name": "main", "image": "shop:1"}]});
+        let status = json!({"containerStatuses": [{"name": "main", "state": state}]});
+        Snapshot::from_iter([json!({"apiVersion": "v1", "kind": "Pod", "spec": spec, "status": status}).into()])
+    }
+
+    #[test]
+    fn a_failed_pull_ends_the_trial_only_if_the_retries_do_not_bring_the_image() {
+        let clock = Clock::manual();
+        let pulls = Pulls::default();
+        pulls.observe(&clock, &pod_in(json!({"waiting": {"reason": "ErrImagePull"}})));
+        assert!(pulls.ensure_none_lasts().is_ok() && pulls.ensure_none().is_err());
+        clock.advance(clock.duration(Wait::ImagePullRetry));
+        assert!(pulls.ensure_none_lasts().unwrap_err().to_string().contains("image shop:1"));
+        pulls.observe(&clock, &pod_in(json!({"running": {}})));
+        assert!(pulls.ensure_none().is_ok());
     }
 }

@@ -130,7 +130,7 @@ impl<'a> Deletions<'a> {
         })?;
         let failure = object.condition("Terminating").filter(|state| state["reason"] == "InstanceDeletionFailed");
         Some(match failure {
-            Some(failure) => Pending::new(object, text(&failure["message"]), WaitsFor::Short),
+            Some(failure) => Pending::new(object, text(&failure["message"]), WaitsFor::UncertainController),
             None => Pending::new(
                 object,
                 format!("is being deleted and waits for {due}"),
@@ -148,7 +148,7 @@ impl<'a> Deletions<'a> {
         let failure = NAMESPACE_FAILURES.into_iter().find(|kind| namespace.condition_is_true(kind));
         let content = self.objects.all().filter(|object| object.namespace() == Some(namespace.name()));
         match failure.and_then(|kind| namespace.condition(kind)) {
-            Some(failure) => Some(Pending::new(namespace, text(&failure["message"]), WaitsFor::Short)),
+            Some(failure) => Some(Pending::new(namespace, text(&failure["message"]), WaitsFor::UncertainController)),
             None if only_held(content) && namespace.condition_is_true("NamespaceFinalizersRemaining") => None,
             None => Some(Pending::new(namespace, "is being emptied", WaitsFor::Controller)),
         }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use driftsim_core::object::{Object, items};
+use driftsim_host::clock::Wait;
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,11 +25,11 @@ pub enum WaitsFor {
     /// A controller will see to it, unless the API server refuses it this write.
     Write(ControllerWrite),
     /// A controller sees to it soon or never, and nothing tells which.
-    Short,
+    UncertainController,
     /// A scheduler, kubelet or volume driver sees to it within this time, or never.
     Node(Duration),
     /// One of its pods cannot start. The controllers get this long for the others, and a kubelet for its Events.
-    Stuck(Duration),
+    Stuck(Wait),
     /// A lease runs out within this time. Never reported.
     Lease(Duration),
     /// It stays as it is because the scenario says so, once the controllers have had their turn. Never reported.

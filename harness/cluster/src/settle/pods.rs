@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
 
 use super::pending::{Pending, WaitsFor};
@@ -12,10 +13,8 @@ use crate::{
     simulation::Simulation,
 };
 
-/// Beyond a pod's grace period.
-const STOPPING: Duration = Duration::from_secs(30);
-/// Beyond a lease's duration: the next holder's retry period.
-const TAKE_OVER: Duration = Duration::from_secs(5);
+const STOPPING: Duration = Wait::PodStopping.unscaled();
+const TAKE_OVER: Duration = Wait::LeaseTakeOver.unscaled();
 
 pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let pods: Vec<Typed<Pod>> = objects.list().collect();

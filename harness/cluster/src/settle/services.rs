@@ -48,7 +48,7 @@ fn api_service(objects: &Snapshot, api: &Object) -> PendingState {
     };
     match (backed, available["status"] == "True") {
         (true, false) => Some((format!("is not available: {}", text(&available["message"])), WaitsFor::Controller)),
-        (false, true) => Some(("counts as available, but has no ready pod".into(), WaitsFor::Short)),
+        (false, true) => Some(("counts as available, but has no ready pod".into(), WaitsFor::UncertainController)),
         _ => None,
     }
 }
@@ -70,7 +70,7 @@ fn service(objects: &Snapshot, service: &Typed<Service>) -> PendingState {
         !(backed && addresses.is_empty())
             && addresses.iter().all(|address| is_ready(text(&address["targetRef"]["name"])))
     });
-    (!current).then(|| ("its endpoints are out of date".into(), WaitsFor::Short))
+    (!current).then(|| ("its endpoints are out of date".into(), WaitsFor::UncertainController))
 }
 
 /// Endpoints have no owner reference. The controller that made them deletes them after their Service.
@@ -79,23 +79,24 @@ fn endpoints(objects: &Snapshot, endpoints: &Object) -> PendingState {
         .iter()
         .any(|entry| entry["manager"] == "kube-controller-manager");
     let alone = managed && objects.get(&ObjectKey { kind: "Service".into(), ..endpoints.key() }).is_none();
-    alone.then(|| ("outlive their Service".into(), WaitsFor::Short))
+    alone.then(|| ("outlive their Service".into(), WaitsFor::UncertainController))
 }
 
 /// Until a quota has a status, the API server refuses everything that it covers.
 fn quota(quota: &Object) -> PendingState {
-    (quota["status"]["hard"] != quota["spec"]["hard"]).then(|| ("has not been counted yet".into(), WaitsFor::Short))
+    (quota["status"]["hard"] != quota["spec"]["hard"])
+        .then(|| ("has not been counted yet".into(), WaitsFor::UncertainController))
 }
 
 /// The token controller fills such a Secret, or deletes it if its ServiceAccount does not exist.
 fn token(secret: &Object) -> PendingState {
     let empty = secret["type"] == "kubernetes.io/service-account-token" && secret["data"]["token"].is_null();
-    empty.then(|| ("has no token yet".into(), WaitsFor::Short))
+    empty.then(|| ("has no token yet".into(), WaitsFor::UncertainController))
 }
 
 fn namespace(objects: &Snapshot, namespace: &Object) -> PendingState {
     let lacks =
         |(kind, name): &(&str, &str)| objects.get(&ObjectKey::new("", kind, Some(namespace.name()), name)).is_none();
     let (kind, name) = [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")].into_iter().find(lacks)?;
-    Some((format!("has no {kind}/{name}"), WaitsFor::Short))
+    Some((format!("has no {kind}/{name}"), WaitsFor::UncertainController))
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 
 use super::pending::{Pending, WaitsFor};
@@ -8,7 +9,7 @@ use crate::{
     objects::{PodExt, SpecAndStatus, awaits_consumer, claim_of, has_volume, is, needs_new_volume},
 };
 
-const PROVISIONING: Duration = Duration::from_secs(120);
+const PROVISIONING: Duration = Wait::Provisioning.unscaled();
 
 pub fn pending(objects: &Snapshot) -> impl Iterator<Item = Pending> {
     let claims = objects.list().filter_map(|one| claim(objects, &one));
@@ -26,7 +27,7 @@ fn claim(objects: &Snapshot, claim: &Typed<PersistentVolumeClaim>) -> Option<Pen
         if has_volume(objects, claim) {
             Pending::new(object, "is not bound", WaitsFor::Controller)
         } else if !needs_new_volume(objects, claim) {
-            Pending::new(object, "is not bound, and no existing volume fits it", WaitsFor::Short)
+            Pending::new(object, "is not bound, and no existing volume fits it", WaitsFor::UncertainController)
         } else {
             Pending::new(
                 object,
@@ -65,6 +66,6 @@ mod tests {
         };
         assert_eq!(wait("fast", "data"), [WaitsFor::Node(PROVISIONING)]);
         assert_eq!(wait("fast", "other"), [WaitsFor::Intended]);
-        assert_eq!(wait("", "data"), [WaitsFor::Short]);
+        assert_eq!(wait("", "data"), [WaitsFor::UncertainController]);
     }
 }

@@ -10,7 +10,10 @@ use driftsim_core::{
     pods::pod_of,
     recording::Fidelity,
 };
-use driftsim_host::process::pause;
+use driftsim_host::{
+    clock::{Clock, Wait},
+    process::pause,
+};
 use k8s_openapi::api::batch::v1::Job;
 use serde_json::json;
 
@@ -28,15 +31,6 @@ use crate::{
     pods::{NotReady, last_warning},
     simulation::{Simulation, seconds_ago},
 };
-
-/// How long an object may stay in one state, by what it waits for.
-const CONTROLLER: Duration = Duration::from_secs(90);
-const SHORT: Duration = Duration::from_secs(8);
-const BRIEF: Duration = Duration::from_millis(700);
-/// After this long in one state, a write that a controller needs is tried as a dry run, and again as often.
-const PROBE: Duration = Duration::from_millis(700);
-/// A controller whose write would now pass gets this long before its back-off is cut short.
-const BACK_OFF: Duration = Duration::from_secs(10);
 
 /// What settling needs from a cluster beside its objects.
 pub trait SettleEnvironment {
@@ -64,30 +58,28 @@ pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
 
 pub struct Settler {
     simulation: Arc<Simulation>,
-    /// For one whole wait.
-    limit: Duration,
     /// The UIDs and states that an earlier wait gave up on. Every step settles several times, and should not pay for them each time.
     timed_out: Mutex<BTreeSet<(String, String)>>,
 }
 
 impl Settler {
-    pub fn new(simulation: Arc<Simulation>, limit: Duration) -> Self {
-        Self { simulation, limit, timed_out: Mutex::default() }
+    pub fn new(simulation: Arc<Simulation>) -> Self {
+        Self { simulation, timed_out: Mutex::default() }
     }
 
     /// Waits until nothing is pending, or nothing that is can still be expected to change. Returns what is, with its state.
     pub fn settle(&self, environment: &dyn SettleEnvironment) -> Result<Vec<(ObjectKey, String)>> {
         let mirror = &self.simulation.mirror;
-        let started = Instant::now();
-        let (seen, churn, aged, restarted) = Default::default();
-        let mut poller = Poller { settler: self, environment, seen, churn, aged, restarted };
+        let has_real_pods = self.simulation.fidelity == Fidelity::RealPods;
+        let deadline = self.simulation.clock.start(if has_real_pods { Wait::SettleWithRealPods } else { Wait::Settle });
+        let mut poller = Poller::new(self, environment);
         mirror.barrier()?;
         let mut confirmed = false;
         loop {
             environment.ensure_running()?;
             let generation = mirror.generation();
             let (busy, left) = poller.poll(&mirror.snapshot(), confirmed)?;
-            if !busy && confirmed || started.elapsed() > self.limit {
+            if !busy && confirmed || deadline.has_expired() {
                 return Ok(left.into_iter().map(|(key, pending)| (key, self.explain(pending))).collect());
             }
             // Kinds reach the mirror separately, so rest counts only when it is seen before and after a barrier.
@@ -120,7 +112,7 @@ impl Settler {
         if waited > limit {
             timed_out.insert(id.clone());
         }
-        waited < BRIEF || !timed_out.contains(&id)
+        waited < self.simulation.clock.duration(Wait::ControllersTurn) || !timed_out.contains(&id)
     }
 }
 
@@ -133,7 +125,7 @@ struct Poller<'a> {
     churn: Churn,
     /// The Jobs whose time to live was cut short.
     aged: BTreeSet<String>,
-    restarted: bool,
+    has_reset_back_off: bool,
 }
 
 struct PendingSince {
@@ -142,9 +134,24 @@ struct PendingSince {
     refusal: Option<String>,
 }
 
-impl Poller<'_> {
-    /// Whether to go on waiting, and what to report otherwise. A `last` poll takes no earlier refusal for granted.
-    fn poll(&mut self, objects: &Snapshot, last: bool) -> Result<(bool, BTreeMap<ObjectKey, Pending>)> {
+impl<'a> Poller<'a> {
+    fn new(settler: &'a Settler, environment: &'a dyn SettleEnvironment) -> Self {
+        Self {
+            settler,
+            environment,
+            seen: BTreeMap::new(),
+            churn: Churn::default(),
+            aged: BTreeSet::new(),
+            has_reset_back_off: false,
+        }
+    }
+
+    fn clock(&self) -> &'a Clock {
+        &self.settler.simulation.clock
+    }
+
+    /// Whether to go on waiting, and what to report otherwise. A `is_last` poll takes no earlier refusal for granted.
+    fn poll(&mut self, objects: &Snapshot, is_last: bool) -> Result<(bool, BTreeMap<ObjectKey, Pending>)> {
         let restless = self.churn.restless(objects.all());
         let rewritten = |object| Pending::new(object, "keeps being rewritten", WaitsFor::Never);
         let mut left: BTreeMap<_, _> = restless.iter().map(|(key, object)| (key.clone(), rewritten(object))).collect();
@@ -157,9 +164,9 @@ impl Poller<'_> {
             }
             objects.typed(object).map_or(Ok(()), |job| self.age_job(&job))?;
             let id = pending.id();
-            let now = Instant::now();
+            let now = self.clock().now();
             let mut seen = earlier.remove(&id).unwrap_or(PendingSince { since: now, probed: now, refusal: None });
-            busy |= self.is_worth_waiting(&pending, &mut seen, last)?;
+            busy |= self.is_worth_waiting(&pending, &mut seen, is_last)?;
             if !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Lease(_)) {
                 let state = seen.refusal.clone().unwrap_or(pending.state);
                 left.entry(object.key()).or_insert(Pending::new(object, state, pending.wait));
@@ -173,7 +180,7 @@ impl Poller<'_> {
         let simulation = &*self.settler.simulation;
         let unwritten = self.environment.unwritten(objects);
         let own = unwritten.iter().map(|(object, state)| match simulation.expectations.refusal(object) {
-            Some(refusal) => Pending::new(object, format!("{state}: {refusal}"), WaitsFor::Short),
+            Some(refusal) => Pending::new(object, format!("{state}: {refusal}"), WaitsFor::UncertainController),
             None => Pending::new(object, *state, WaitsFor::Controller),
         });
         let foreign = self.environment.foreign_objects();
@@ -185,38 +192,47 @@ impl Poller<'_> {
         // Our own write comes first, and its refusal says more than the state that it leaves.
         let uids: BTreeSet<&str> = unwritten.iter().map(|(object, _)| object.uid()).collect();
         let mut all: Vec<Pending> = own.chain(others.filter(|pending| !uids.contains(pending.object.uid()))).collect();
-        let on_nodes = all.iter().filter(|it| matches!(it.wait, WaitsFor::Node(_))).map(|it| &it.object);
-        let stuck_workloads = self.environment.stuck_workloads(objects, &Vec::from_iter(on_nodes));
-        let patience = if simulation.fidelity == Fidelity::RealPods { SHORT } else { BRIEF };
-        all.iter_mut()
-            .filter(|it| stuck_workloads.contains(&it.object.key()))
-            .for_each(|it| it.wait = WaitsFor::Stuck(patience));
+        let on_nodes = all.iter().filter(|pending| matches!(pending.wait, WaitsFor::Node(_)));
+        let stuck = self.environment.stuck_workloads(objects, &Vec::from_iter(on_nodes.map(|pending| &pending.object)));
+        let last_turn =
+            if simulation.fidelity == Fidelity::RealPods { Wait::KubeletEvents } else { Wait::ControllersTurn };
+        for pending in all.iter_mut().filter(|pending| stuck.contains(&pending.object.key())) {
+            pending.wait = WaitsFor::Stuck(last_turn);
+        }
         all
     }
 
-    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut PendingSince, last: bool) -> Result<bool> {
-        let waited = seen.since.elapsed();
+    /// Whether the object can still be expected to leave its state.
+    fn is_worth_waiting(&mut self, pending: &Pending, seen: &mut PendingSince, is_last: bool) -> Result<bool> {
+        let clock = self.clock();
+        let waited = clock.since(seen.since);
+        let is_within = |wait| waited < clock.duration(wait);
         let write = match pending.wait {
-            WaitsFor::Controller => return Ok(waited < CONTROLLER),
-            WaitsFor::Short => return Ok(self.settler.is_within(SHORT, pending, waited)),
+            WaitsFor::Controller => return Ok(is_within(Wait::Controller)),
+            WaitsFor::UncertainController => {
+                return Ok(self.settler.is_within(clock.duration(Wait::UncertainController), pending, waited));
+            }
             WaitsFor::Node(limit) | WaitsFor::Lease(limit) => {
                 return Ok(self.settler.is_within(limit, pending, waited));
             }
-            WaitsFor::Stuck(limit) => return Ok(waited < limit),
-            WaitsFor::Intended => return Ok(waited < BRIEF),
+            WaitsFor::Stuck(wait) => return Ok(is_within(wait)),
+            WaitsFor::Intended => return Ok(is_within(Wait::ControllersTurn)),
             WaitsFor::Never => return Ok(false),
             WaitsFor::Write(write) => write,
         };
-        if seen.probed.elapsed() > PROBE || last && seen.refusal.is_some() {
+        if clock.since(seen.probed) > clock.duration(Wait::BeforeDryRun) || is_last && seen.refusal.is_some() {
             seen.refusal = write.refusal(&self.settler.simulation.api, &pending.object)?;
-            seen.probed = Instant::now();
+            seen.probed = clock.now();
         }
-        let has_failed = write == ControllerWrite::CreatePod && pending.object.condition("ReplicaFailure").is_some();
-        let patience = if has_failed { BACK_OFF } else { 3 * BACK_OFF };
-        if seen.refusal.is_none() && waited > patience && !std::mem::replace(&mut self.restarted, true) {
+        if seen.refusal.is_some() {
+            return Ok(false);
+        }
+        let was_refused = write == ControllerWrite::CreatePod && pending.object.condition("ReplicaFailure").is_some();
+        if !self.has_reset_back_off && !is_within(if was_refused { Wait::BackOffAfterRefusal } else { Wait::BackOff }) {
+            self.has_reset_back_off = true;
             self.environment.reset_back_off()?;
         }
-        Ok(seen.refusal.is_none() && waited < CONTROLLER)
+        Ok(is_within(Wait::Controller))
     }
 
     /// Moves a finished Job's end into the past, so that the real controller finds its time to live over.

@@ -74,10 +74,10 @@ fn rollout(workload: &ReplicatedWorkload, pods: &Pods) -> Option<Pending> {
         return pending(state, WaitsFor::Intended);
     }
     if let Some(pod) = pods.all.iter().find(|pod| pod.metadata.deletion_grace_period_seconds == Some(0)) {
-        return pending(format!("{state}; a finalizer holds {}", pod.object.key()), WaitsFor::Short);
+        return pending(format!("{state}; a finalizer holds {}", pod.object.key()), WaitsFor::UncertainController);
     }
     if let Some(failure) = object.condition("Progressing").filter(|state| state["reason"] == "ReplicaSetCreateError") {
-        return pending(text(&failure["message"]).into(), WaitsFor::Short);
+        return pending(text(&failure["message"]).into(), WaitsFor::UncertainController);
     }
     let failure = object.condition("ReplicaFailure").map(|failure| text(&failure["message"]).into());
     Some(pods.awaited_by(object, failure.unwrap_or(state)))
@@ -127,7 +127,9 @@ fn autoscaler(objects: &Snapshot, autoscaler: &Typed<HorizontalPodAutoscaler>) -
     }
     let state = format!("{} has {replicas} replicas, not {least} to {most}", target.key());
     Some(match object.condition("AbleToScale").filter(|able| able["status"] == "False") {
-        Some(unable) => Pending::new(object, format!("{state}: {}", text(&unable["message"])), WaitsFor::Short),
+        Some(unable) => {
+            Pending::new(object, format!("{state}: {}", text(&unable["message"])), WaitsFor::UncertainController)
+        }
         None => Pending::new(object, state, WaitsFor::Controller),
     })
 }

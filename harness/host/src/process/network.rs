@@ -14,10 +14,12 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
+use crate::clock::Wait;
+
 pub(crate) const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
 /// No user of the machine can listen on this port.
 pub(crate) const DEAD_PROXY: &str = "http://127.0.0.1:1";
-const TUNNEL_LIMIT: Duration = Duration::from_secs(30);
+const TUNNEL_LIMIT: Duration = Wait::ProxyTunnel.unscaled();
 
 static OWN_PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
 
