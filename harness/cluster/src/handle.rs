@@ -234,9 +234,18 @@ impl Cluster {
         ServiceRange::needed_by(&self.ensure_running().err()?)
     }
 
+    /// Fails if a webhook call of this step was refused by time alone. Call it when the step has failed and the cluster
+    /// has settled, before [`Self::close_step`]: such a failure says nothing about the change.
+    pub fn ensure_no_webhook_timed_out(&self) -> Result<()> {
+        self.backend.local().map_or(Ok(()), |local| local.webhooks.ensure_no_call_timed_out())
+    }
+
     /// For the end of a step: saves the logs of real pods, which the next step may delete, and fails if an image never came.
     pub fn close_step(&self) -> Result<()> {
         self.save_logs();
+        if let Some(local) = self.backend.local() {
+            local.webhooks.forget_time_outs();
+        }
         self.pulls.ensure_none()?;
         self.ensure_running()
     }

@@ -1,5 +1,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
+    hash::{DefaultHasher, Hash, Hasher},
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -35,12 +36,25 @@ pub struct Simulation {
     /// What has stalled an engine in this step.
     pub stalled: Mutex<Vec<Stuck>>,
     needs: Mutex<Needs>,
-    /// The pods of the workloads that the current delivery drops.
-    pruned: Mutex<Vec<ObjectKey>>,
+    /// The pods of each workload that the current delivery drops.
+    dropped: Mutex<BTreeMap<ObjectKey, Vec<ObjectKey>>>,
+    /// The Service of each webhook call that is waiting for a pod.
+    pub called_services: Mutex<Vec<Object>>,
     /// The timer of each wait that has been asked about, by the wait and its subject.
     waits: Mutex<BTreeMap<(Wait, String), Timer>>,
     outages: Mutex<Vec<ObjectPattern>>,
     simulated: Mutex<BTreeMap<String, String>>,
+}
+
+/// What the ready pods of dropped workloads wait for. Of several workloads, the last variant that applies counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pruning {
+    /// No dropped workload has a ready pod.
+    Done,
+    /// The workload is still there. The engine may be about to delete it, or wait for the new pods first, or keep it.
+    AwaitsEngine,
+    /// The engine has deleted the workload, so its pods are sure to go.
+    AwaitsGarbageCollector,
 }
 
 impl Simulation {
@@ -62,7 +76,8 @@ impl Simulation {
             expectations: Expectations::default(),
             stalled: Mutex::default(),
             needs: Mutex::default(),
-            pruned: Mutex::default(),
+            dropped: Mutex::default(),
+            called_services: Mutex::default(),
             waits: Mutex::default(),
             outages: Mutex::default(),
             simulated: Mutex::default(),
@@ -73,20 +88,46 @@ impl Simulation {
         self.needs.lock().unwrap()
     }
 
-    pub fn expect(&self, expected: ExpectedObjects, objects: &Snapshot) {
-        let kept: BTreeSet<ObjectKey> = expected.declared().iter().map(|declared| declared.object.key()).collect();
+    /// Notes what is about to be delivered, and the pods of the workloads that it drops.
+    pub fn expect(&self, delivery: ExpectedObjects, objects: &Snapshot) {
+        let kept: BTreeSet<ObjectKey> = delivery.declared().iter().map(|declared| declared.object.key()).collect();
+        let is_change = delivery.is_change;
         let mut needs = self.needs();
-        let is_change = expected.is_change;
-        needs.expect(expected);
-        let mut pods = pods_by_workload(objects);
+        needs.expect(delivery);
+        let all_pods = pods_by_workload(objects);
+        let with_pods = |workload: &ObjectKey| {
+            let pods = all_pods.get(workload)?.iter().map(|pod| pod.object.key());
+            Some((workload.clone(), pods.collect()))
+        };
         let dropped = needs.own_keys().filter(|key| is_change && key.group == "apps" && !kept.contains(key));
-        *self.pruned.lock().unwrap() =
-            dropped.filter_map(|key| pods.remove(key)).flatten().map(|pod| pod.object.key()).collect();
+        *self.dropped.lock().unwrap() = dropped.filter_map(with_pods).collect();
+        self.waits.lock().unwrap().retain(|(wait, _), _| *wait != Wait::EngineBeforePrune);
     }
 
-    /// Whether a workload that the current delivery drops still has a ready pod.
-    pub fn is_pruning(&self, objects: &Snapshot) -> bool {
-        self.pruned.lock().unwrap().iter().any(|key| objects.get(key).is_some_and(Object::is_ready_pod))
+    /// Tells how far the removal has come of the workloads that the current delivery drops.
+    pub fn pruning(&self, objects: &Snapshot) -> Pruning {
+        let dropped = self.dropped.lock().unwrap();
+        let of_one = |(workload, pods): (&ObjectKey, &Vec<ObjectKey>)| {
+            let mut pods = pods.iter().filter_map(|key| objects.get(key));
+            if !pods.any(|pod| pod.is_ready_pod() && lineage(objects, pod).contains(workload)) {
+                Pruning::Done
+            } else if objects.get(workload).is_some_and(|workload| !workload.is_terminating()) {
+                Pruning::AwaitsEngine
+            } else {
+                Pruning::AwaitsGarbageCollector
+            }
+        };
+        dropped.iter().map(of_one).max().unwrap_or(Pruning::Done)
+    }
+
+    /// Returns a number that changes when one of the current delivery's objects is created, deleted or given a new spec.
+    pub fn engine_progress(&self, objects: &Snapshot) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for declared in self.needs().current().into_iter().flat_map(ExpectedObjects::declared) {
+            let live = objects.get(&declared.object.key());
+            live.map(|live| (live.uid(), live["metadata"]["generation"].as_u64())).hash(&mut hasher);
+        }
+        hasher.finish()
     }
 
     /// Takes a need as met, and notes that for the report.

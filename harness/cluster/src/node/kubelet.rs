@@ -1,12 +1,11 @@
 //! Starts and stops the pods that are bound to a node.
 
-use std::time::Duration;
-
 use driftsim_core::{
     object::{Object, items},
     pods::inputs,
     recording::{Obstacle, Provider, StandIn},
 };
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
@@ -20,14 +19,11 @@ use super::{
 use crate::{
     mirror::{Snapshot, Typed},
     objects::{PodExt, ReplicatedWorkload, SpecAndStatus, is, lineage},
-    simulation::{Simulation, seconds_ago},
+    simulation::{Pruning, Simulation, seconds_ago},
 };
 
 /// The Job controller counts its back-off, of ten minutes at most, from the end of the last failed pod.
 const JOB_BACKOFF_SECONDS: i64 = 601;
-
-/// The longest that a pod's start takes. It is below the time for which a call to a webhook waits.
-const START_UP: Duration = Duration::from_secs(2);
 
 /// The state that the kubelet brings a pod to, once it can start it.
 pub fn desired_state(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Pod>) -> PodState {
@@ -115,14 +111,24 @@ fn stand_in(pass: &NodePass, pod: &Object, blocked: &Blocked) -> Option<StandIn>
     Some(pass.stand_in(pod, need.clone(), blocked.is_after_init(pod)))
 }
 
-/// A real pod takes longer to start than controllers and engines take to stop the old ones. Here it takes just that long,
-/// so that the order of events is the real one and does not depend on the machine's load.
+/// Whether a pod that could start must wait for old pods to stop. A real pod takes longer to start than controllers and
+/// engines take to stop the old ones. Here it takes just that long, so that the order of events is the real one and does
+/// not depend on the machine's load.
 fn is_starting(pass: &NodePass, pod: &Typed<Pod>, desired: PodState) -> bool {
-    let old_pods_go = || {
-        pass.stopping_old_pods().contains(&pass.workload_of(&pod.object)) || pass.simulation.is_pruning(pass.objects)
+    let simulation = pass.simulation;
+    // Whoever would stop the old pods may be the one whose request waits for this pod's webhook.
+    if simulation.called_services.lock().unwrap().iter().any(|service| service.selects(&pod.object)) {
+        return false;
+    }
+    let is_rolling_out = || pass.stopping_old_pods().contains(&pass.workload_of(&pod.object));
+    let is_pruning = || match simulation.pruning(pass.objects) {
+        Pruning::Done => false,
+        Pruning::AwaitsEngine => !simulation.has_waited(Wait::EngineBeforePrune, &pass.engine_progress().to_string()),
+        Pruning::AwaitsGarbageCollector => true,
     };
-    (desired == PodState::Ready && old_pods_go() || awaits_volume(pass.objects, pod))
-        && pass.simulation.waited(format!("{} to start", pod.object.uid())) < START_UP
+    let awaits_old_pods = desired == PodState::Ready && (is_rolling_out() || is_pruning());
+    (awaits_old_pods || awaits_volume(pass.objects, pod))
+        && !simulation.has_waited(Wait::OldPodsStopping, pod.object.uid())
 }
 
 /// Whether a pod that is stopping on another node holds one of its ReadWriteOnce claims. One that stays is taken to be on

@@ -18,6 +18,7 @@ pub struct NodePass<'a> {
     pub(super) simulation: &'a Simulation,
     pub(super) objects: &'a Snapshot,
     stopping_old_pods: OnceCell<BTreeSet<ObjectKey>>,
+    engine_progress: OnceCell<u64>,
 }
 
 /// What comes next for a pod.
@@ -29,7 +30,7 @@ pub(super) enum PodStep {
 
 impl<'a> NodePass<'a> {
     pub fn new(simulation: &'a Simulation, objects: &'a Snapshot) -> Self {
-        Self { simulation, objects, stopping_old_pods: OnceCell::new() }
+        Self { simulation, objects, stopping_old_pods: OnceCell::new(), engine_progress: OnceCell::new() }
     }
 
     /// The workload or Job that controls a pod, or else the pod.
@@ -49,5 +50,10 @@ impl<'a> NodePass<'a> {
     /// The Deployments whose controller is about to stop an old pod.
     pub(super) fn stopping_old_pods(&self) -> &BTreeSet<ObjectKey> {
         self.stopping_old_pods.get_or_init(|| deployments_stopping_old_pods(self.objects))
+    }
+
+    /// See [`Simulation::engine_progress`].
+    pub(super) fn engine_progress(&self) -> u64 {
+        *self.engine_progress.get_or_init(|| self.simulation.engine_progress(self.objects))
     }
 }

@@ -1,4 +1,5 @@
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
@@ -27,7 +28,7 @@ use super::{
 use crate::{
     api::{Patch, Write},
     mirror::{Snapshot, Typed},
-    objects::{SpecAndStatus, lineage, pods_of},
+    objects::{SpecAndStatus, deployments_stopping_old_pods, lineage, pods_of},
     pods::{NotReady, last_warning},
     simulation::{Simulation, seconds_ago},
 };
@@ -157,6 +158,7 @@ impl<'a> Poller<'a> {
         let mut left: BTreeMap<_, _> = restless.iter().map(|(key, object)| (key.clone(), rewritten(object))).collect();
         let mut busy = false;
         let mut earlier = std::mem::take(&mut self.seen);
+        let stopping_old_pods = LazyCell::new(|| deployments_stopping_old_pods(objects));
         for pending in self.pending(objects) {
             let object = &pending.object;
             if lineage(objects, object).iter().chain([&scale_target(object)]).any(|key| restless.contains_key(key)) {
@@ -167,6 +169,10 @@ impl<'a> Poller<'a> {
             let now = self.clock().now();
             let mut seen = earlier.remove(&id).unwrap_or(PendingSince { since: now, probed: now, refusal: None });
             busy |= self.is_worth_waiting(&pending, &mut seen, is_last)?;
+            // A rollout that cannot finish still stops the old pods that its strategy lets it spare.
+            busy |= matches!(pending.wait, WaitsFor::Stuck(_) | WaitsFor::Intended)
+                && self.clock().since(seen.since) < self.clock().duration(Wait::OldPodsStopping)
+                && stopping_old_pods.contains(&object.key());
             if !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Lease(_)) {
                 let state = seen.refusal.clone().unwrap_or(pending.state);
                 left.entry(object.key()).or_insert(Pending::new(object, state, pending.wait));

@@ -1,13 +1,8 @@
-use std::{
-    net::Ipv4Addr,
-    path::Path,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{net::Ipv4Addr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use driftsim_host::runtime::runtime;
+use driftsim_host::{clock::Wait, runtime::runtime};
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -21,9 +16,6 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::{WebhookServer, answers::answer, claim_resize};
-
-/// Below the 10 s that a webhook call may take by default.
-const CONTROLLER_START: Duration = Duration::from_secs(8);
 
 /// The HTTP proxy through which the API server opens every connection. It dials nothing but a real controller on loopback.
 pub struct Egress(JoinHandle<()>);
@@ -70,7 +62,7 @@ async fn serve(stream: UnixStream, server: Arc<WebhookServer>) -> Result<()> {
         None => None,
         Some((port, client)) => {
             let dial = async {
-                let plain = connect(port).await?;
+                let plain = connect(&server, port).await?;
                 anyhow::Ok(TlsConnector::from(Arc::new(client)).connect(route.host.clone().try_into()?, plain).await?)
             };
             match dial.await {
@@ -93,12 +85,16 @@ async fn serve(stream: UnixStream, server: Arc<WebhookServer>) -> Result<()> {
 }
 
 /// The pod counts as ready before the process listens, so a controller that is starting gets a moment.
-async fn connect(port: u16) -> std::io::Result<TcpStream> {
-    let deadline = Instant::now() + CONTROLLER_START;
+async fn connect(server: &WebhookServer, port: u16) -> std::io::Result<TcpStream> {
+    let deadline = server.simulation.clock.start(Wait::WebhookListening);
     loop {
         match TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
-            Err(_) if Instant::now() < deadline => tokio::time::sleep(Duration::from_millis(50)).await,
-            outcome => return outcome,
+            Ok(stream) => return Ok(stream),
+            Err(error) if deadline.has_expired() => {
+                *server.silent_port.lock().unwrap() = Some(port);
+                return Err(error);
+            }
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use driftsim_core::{object::Object, scenario::controller::Controller};
+use driftsim_host::clock::Wait;
 use rustls::ClientConfig;
 
 use super::{
@@ -25,6 +26,8 @@ pub struct WebhookServer {
     /// Field managers whose `caBundle` is never replaced.
     pub(super) respected: Mutex<BTreeSet<String>>,
     resolver: Resolver,
+    /// The port of a real controller that did not accept a call of this step in time.
+    pub(super) silent_port: Mutex<Option<u16>>,
     services: ServiceRange,
 }
 
@@ -38,8 +41,33 @@ pub(super) struct WebhookRoute {
 
 impl WebhookServer {
     pub fn new(simulation: Arc<Simulation>, services: ServiceRange) -> Self {
-        let (keyring, hosted, respected, resolver) = Default::default();
-        Self { simulation, keyring, hosted, respected, resolver, services }
+        Self {
+            simulation,
+            keyring: Mutex::default(),
+            hosted: Mutex::default(),
+            respected: Mutex::default(),
+            resolver: Resolver::default(),
+            silent_port: Mutex::default(),
+            services,
+        }
+    }
+
+    /// Fails if a call of this step was refused only because its pod or its controller was slow to start.
+    pub fn ensure_no_call_timed_out(&self) -> Result<()> {
+        if let Some(port) = *self.silent_port.lock().unwrap() {
+            bail!(
+                "a webhook call waited {} s for the controller on port {port} to listen and was refused, so a busy \
+                 machine may be why the step failed",
+                self.simulation.clock.duration(Wait::WebhookListening).as_secs()
+            );
+        }
+        self.resolver.ensure_none_timed_out(&self.simulation)
+    }
+
+    /// Forgets the calls that have timed out, at the end of a step.
+    pub fn forget_time_outs(&self) {
+        *self.silent_port.lock().unwrap() = None;
+        self.resolver.forget_time_outs();
     }
 
     /// Sends the calls for a controller's pods to a loopback port.
