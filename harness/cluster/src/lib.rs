@@ -39,6 +39,8 @@ mod simulation;
 mod stall;
 mod state_file;
 mod stuck;
+#[cfg(test)]
+mod testing;
 mod tls_server;
 mod unchanged;
 mod upgrade;

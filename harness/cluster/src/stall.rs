@@ -113,3 +113,67 @@ impl<'a> StallWatch<'a> {
         Some(if is_sure { Wait::StuckWorkload } else { Wait::StuckWorkloadUnsure })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use driftsim_core::recording::Obstacle;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{OfflineSimulation, SCALES, changed, deployment, object, pod_of};
+
+    const WORKLOADS: Awaited = Awaited { workloads: true, jobs: false };
+
+    /// Writes the Deployment `web`, with a pod on which the kubelet has reported that it must not run as root.
+    fn put_stuck_workload(test: &OfflineSimulation) {
+        let web = deployment("web");
+        let as_root = json!({"spec": {"securityContext": {"runAsNonRoot": true, "runAsUser": 0}}});
+        let pod = changed(&pod_of(&web, "web-1"), as_root);
+        test.put(&[&web, &pod]);
+        let objects = test.0.mirror.snapshot();
+        let status = node::actions(&test.0, &objects)[0].reported_status();
+        test.put(&[&changed(&pod, json!({"status": status}))]);
+    }
+
+    #[test]
+    fn a_stuck_workload_ends_only_a_wait_for_it_and_never_before_helm_has_looked_again() {
+        let missing = object("v1", "ConfigMap", "later", json!({}));
+        for scale in SCALES {
+            for (awaited, unwritten, expected) in [
+                (WORKLOADS, None, Some(Wait::StuckWorkload)),
+                (WORKLOADS, Some(&missing), Some(Wait::StuckWorkloadUnsure)),
+                (Awaited::default(), None, None),
+            ] {
+                let test = OfflineSimulation::new(scale);
+                test.expect(&Vec::from_iter([&deployment("web")].into_iter().chain(unwritten)));
+                let mut watch = StallWatch::new(&test.0, awaited, Vec::new);
+                put_stuck_workload(&test);
+                let waited = test.time_until(|| watch.poll().unwrap().is_some());
+                let stalled = test.0.stalled.lock().unwrap();
+                let Some(wait) = expected else {
+                    assert_eq!((waited, stalled.len()), (None, 0));
+                    continue;
+                };
+                let length = test.0.clock.duration(wait).max(Duration::from_secs(2));
+                assert!((length..=length + 2 * LOOK).contains(&waited.unwrap()), "{wait:?} at {scale}: {waited:?}");
+                assert_eq!(stalled[0].obstacle, Obstacle::RunsAsRoot { container: "main".into() });
+            }
+        }
+    }
+
+    #[test]
+    fn an_engine_that_still_writes_has_not_stalled() {
+        let test = OfflineSimulation::new(0.25);
+        let settings =
+            Vec::from_iter((0..20).map(|index| object("v1", "ConfigMap", &format!("map-{index}"), json!({}))));
+        test.expect(&Vec::from_iter(settings.iter().chain([&deployment("web")])));
+        let mut watch = StallWatch::new(&test.0, WORKLOADS, Vec::new);
+        put_stuck_workload(&test);
+        for map in &settings {
+            test.0.clock.advance(Duration::from_secs(1));
+            assert_eq!(watch.poll().unwrap(), None);
+            test.put(&[map]);
+        }
+        assert!(test.time_until(|| watch.poll().unwrap().is_some()).is_some());
+    }
+}

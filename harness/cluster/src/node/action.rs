@@ -52,6 +52,13 @@ impl NodeAction {
         Self { object: object.clone(), state, operation }
     }
 
+    /// Returns the status that this action would write to its pod.
+    #[cfg(test)]
+    pub fn reported_status(&self) -> Value {
+        let NodeOperation::Report { status, .. } = &self.operation else { panic!("the action is no report") };
+        status.clone()
+    }
+
     pub(super) fn perform(&self, simulation: &Simulation) -> Result<()> {
         let reply = match &self.operation {
             NodeOperation::Wait => return Ok(()),

@@ -153,7 +153,83 @@ fn min_ready_seconds(objects: &Snapshot, pod: &Object) -> i64 {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+    use crate::testing::{OfflineSimulation, SCALES, changed, deployment, object, pod_of, ready};
+
+    fn time_to_start(test: &OfflineSimulation, pod: &Object) -> Option<Duration> {
+        test.time_until(|| has_started(test, pod))
+    }
+
+    fn has_started(test: &OfflineSimulation, pod: &Object) -> bool {
+        let objects = test.0.mirror.snapshot();
+        let step = next(&NodePass::new(&test.0, &objects), &Typed::new(pod.clone()));
+        matches!(step, Some(PodStep::Act(NodeAction { operation: NodeOperation::Report { .. }, .. })))
+    }
+
+    /// An upgrade that replaces the Deployment `old`, which has a ready pod, with `new`. Returns the new pod.
+    fn rename_workload(test: &OfflineSimulation) -> Object {
+        let old = deployment("old");
+        let new = deployment("new");
+        test.expect(&[&old]);
+        test.put(&[&old, &ready(&pod_of(&old, "old-1"))]);
+        test.expect(&[&new]);
+        let pod = pod_of(&new, "new-1");
+        test.put(&[&new, &pod]);
+        pod
+    }
+
+    #[test]
+    fn a_new_pod_starts_only_after_the_old_one_that_its_rollout_can_spare_at_any_scale() {
+        for scale in SCALES {
+            let test = OfflineSimulation::new(scale);
+            let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}});
+            let web = changed(&deployment("web"), json!({"spec": {"strategy": strategy}}));
+            let pod = |hash| changed(&pod_of(&web, hash), json!({"metadata": {"labels": {"pod-template-hash": hash}}}));
+            test.put(&[&web, &ready(&pod("old")), &pod("new")]);
+            assert!(!has_started(&test, &pod("new")));
+            test.0.clock.advance(Duration::from_secs(9));
+            assert!(!has_started(&test, &pod("new")), "{scale}");
+            test.delete(&pod("old"));
+            assert!(has_started(&test, &pod("new")));
+        }
+    }
+
+    #[test]
+    fn a_new_pod_gives_up_on_an_idle_engine_sooner_than_on_the_garbage_collector() {
+        for scale in SCALES {
+            for (is_deleted, wait) in [(false, Wait::EngineBeforePrune), (true, Wait::OldPodsStopping)] {
+                let test = OfflineSimulation::new(scale);
+                let pod = rename_workload(&test);
+                if is_deleted {
+                    test.delete(&deployment("old"));
+                }
+                assert_eq!(time_to_start(&test, &pod), Some(test.0.clock.duration(wait)), "{wait:?} at {scale}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_engine_that_still_writes_keeps_the_new_pod_waiting() {
+        let test = OfflineSimulation::new(0.25);
+        let pod = rename_workload(&test);
+        for generation in 2..10 {
+            assert!(!has_started(&test, &pod));
+            test.0.clock.advance(Duration::from_millis(400));
+            let edition = json!({"metadata": {"generation": generation}, "status": {"observedGeneration": generation}});
+            test.put(&[&changed(&deployment("new"), edition)]);
+        }
+    }
+
+    #[test]
+    fn a_pod_for_which_a_webhook_call_waits_starts_at_once() {
+        let test = OfflineSimulation::new(4.0);
+        let pod = rename_workload(&test);
+        let service = object("v1", "Service", "hooks", json!({"spec": {"selector": {"app": "new"}}}));
+        test.0.called_services.lock().unwrap().push(service);
+        assert!(has_started(&test, &pod));
+    }
 
     #[test]
     fn a_real_pod_is_stuck_only_once_its_kubelet_says_so() {

@@ -176,7 +176,38 @@ fn last_change(pass: &NodePass) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+    use crate::testing::{OfflineSimulation, SCALES, changed, object};
+
+    #[test]
+    fn a_node_is_stood_in_for_at_once_if_none_can_fit_and_else_only_after_the_schedulers_retry() {
+        for scale in SCALES {
+            for (reason, is_certain) in
+                [("3 Insufficient example.com/gpu", true), ("3 node(s) had untolerated taint", false)]
+            {
+                let test = OfflineSimulation::new(scale);
+                let message = format!("0/3 nodes are available: {reason}.");
+                let verdict =
+                    json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
+                let pod = object("v1", "Pod", "web", json!({"status": {"conditions": [verdict]}}));
+                let stands_in = || {
+                    let objects = test.0.mirror.snapshot();
+                    let step = next(&NodePass::new(&test.0, &objects), &Typed::new(pod.clone()));
+                    matches!(step, Some(PodStep::Act(NodeAction { operation: NodeOperation::StandIn(..), .. })))
+                };
+                test.put(&[&pod]);
+                assert_eq!(stands_in(), is_certain);
+                // A change makes the scheduler try again, so the wait starts over.
+                test.0.clock.advance(Duration::from_secs(2));
+                assert_eq!(stands_in(), is_certain);
+                test.put(&[&changed(&pod, json!({"metadata": {"resourceVersion": "2"}}))]);
+                let expected = if is_certain { Duration::ZERO } else { test.0.clock.duration(Wait::SchedulerVerdict) };
+                assert_eq!(test.time_until(stands_in), Some(expected), "{reason} at {scale}");
+            }
+        }
+    }
 
     fn pod(metadata: Value) -> Typed<Pod> {
         Typed::new(json!({"metadata": metadata, "spec": {"nodeName": "a", "containers": []}}).into())

@@ -260,3 +260,81 @@ impl<'a> Poller<'a> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{OfflineSimulation, SCALES, changed, deployment, object, pod_of, ready};
+
+    /// A cluster in which driftsim has nothing to write, and every workload that waits for a node is stuck.
+    struct IdleEnvironment;
+
+    impl SettleEnvironment for IdleEnvironment {
+        fn ensure_running(&self) -> Result<()> {
+            Ok(())
+        }
+
+        fn unwritten(&self, _: &Snapshot) -> Vec<(Object, &'static str)> {
+            Vec::new()
+        }
+
+        fn stuck_workloads(&self, _: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
+            workloads.iter().map(|workload| workload.key()).collect()
+        }
+
+        fn foreign_objects(&self) -> Vec<Object> {
+            Vec::new()
+        }
+
+        fn reset_back_off(&self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    /// Polls until nothing is worth waiting for. Returns the time that took, and the states that are then reported.
+    fn settle(test: &OfflineSimulation, settler: &Settler) -> (Duration, Vec<String>) {
+        let mut poller = Poller::new(settler, &IdleEnvironment);
+        let mut states = Vec::new();
+        let waited = test.time_until(|| {
+            let (is_busy, left) = poller.poll(&test.0.mirror.snapshot(), false).unwrap();
+            states = left.into_values().map(|pending| pending.state).collect();
+            !is_busy
+        });
+        (waited.unwrap(), states)
+    }
+
+    #[test]
+    fn a_wait_that_ends_by_time_reports_the_last_state_and_an_uncertain_one_is_paid_only_once() {
+        let quota = object("v1", "ResourceQuota", "limits", json!({"spec": {"hard": {"pods": "1"}}}));
+        let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "pools.example.com", json!({}));
+        for scale in SCALES {
+            for (object, state, waits) in [
+                (&quota, "has not been counted yet", [Wait::UncertainController, Wait::ControllersTurn]),
+                (&crd, "is not established", [Wait::Controller, Wait::Controller]),
+            ] {
+                let test = OfflineSimulation::new(scale);
+                let settler = Settler::new(test.0.clone());
+                test.put(&[object]);
+                for wait in waits {
+                    let (waited, states) = settle(&test, &settler);
+                    assert_eq!(states, [state]);
+                    assert!(waited.abs_diff(test.0.clock.duration(wait)).as_millis() <= 50, "{wait:?} at {scale}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_stuck_rollout_is_not_at_rest_while_it_can_still_stop_an_old_pod() {
+        for (unavailable, wait) in [(0, Wait::ControllersTurn), (1, Wait::OldPodsStopping)] {
+            let test = OfflineSimulation::new(1.0);
+            let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": unavailable}});
+            let web =
+                changed(&deployment("web"), json!({"spec": {"strategy": strategy}, "status": {"readyReplicas": 1}}));
+            let pod = |hash| changed(&pod_of(&web, hash), json!({"metadata": {"labels": {"pod-template-hash": hash}}}));
+            let reported = json!({"status": {"containerStatuses": [{"name": "main"}]}});
+            test.put(&[&web, &ready(&pod("old")), &changed(&pod("new"), reported)]);
+            assert_eq!(settle(&test, &Settler::new(test.0.clone())).0, test.0.clock.duration(wait));
+        }
+    }
+}

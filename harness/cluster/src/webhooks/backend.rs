@@ -157,3 +157,42 @@ fn is_on_its_way(simulation: &Simulation, objects: &Snapshot, service: &Typed<Se
     let coming = workloads(objects).filter(wants_pods).filter(untried).map(|workload| template_pod(&workload.object));
     objects.list().chain(coming.filter(|pod| service.object.selects(pod)).map(Typed::new)).any(will_serve)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{OfflineSimulation, changed, deployment, object, pod_of, ready};
+
+    #[test]
+    fn a_refusal_is_by_time_alone_only_if_the_pod_comes_later_with_nothing_changed() {
+        let spec = json!({"clusterIP": "192.0.2.9", "selector": {"app": "hooks"}, "ports": [{"port": 443, "protocol": "TCP"}]});
+        let service = object("v1", "Service", "service", json!({"spec": spec}));
+        let workload = deployment("hooks");
+        let pod = ready(&pod_of(&workload, "hooks-1"));
+        let rolled_back = changed(&workload, json!({"metadata": {"generation": 2}}));
+        for (policy, later, is_by_time) in [
+            ("Fail", vec![&pod], true),
+            ("Fail", vec![], false),
+            ("Fail", vec![&rolled_back, &pod], false),
+            ("Ignore", vec![&pod], false),
+        ] {
+            let test = OfflineSimulation::new(1.0);
+            let webhook =
+                json!({"failurePolicy": policy, "clientConfig": {"service": {"namespace": "app", "name": "service"}}});
+            let kind = "ValidatingWebhookConfiguration";
+            let configuration =
+                object("admissionregistration.k8s.io/v1", kind, "guard", json!({"webhooks": [webhook]}));
+            test.put(&[&service, &workload, &configuration]);
+            let resolver = Resolver::default();
+            resolver.waits.lock().unwrap().insert(service.uid().into(), test.0.clock.start(Wait::WebhookPod));
+            test.0.clock.advance(test.0.clock.duration(Wait::WebhookPod));
+            let refusal = resolver.resolve(&test.0, "192.0.2.9", 443).unwrap_err();
+            assert_eq!(refusal.to_string(), "Service app/service has no ready pod on port 443");
+            assert!(test.0.called_services.lock().unwrap().is_empty());
+            test.put(&later);
+            assert_eq!(resolver.ensure_none_timed_out(&test.0).is_err(), is_by_time, "{policy} {}", later.len());
+        }
+    }
+}
