@@ -94,7 +94,8 @@ impl Cluster {
         let current = self.mirror().wait_for(limit, || {
             self.ensure_running()?;
             let pods = self.mirror().of_kind("", "Pod");
-            lagging = self.mirror().of_kind("policy", "PodDisruptionBudget").into_iter().find(|it| lags(it, &pods));
+            lagging =
+                self.mirror().of_kind("policy", "PodDisruptionBudget").into_iter().find(|budget| lags(budget, &pods));
             // If a StatefulSet's next pod comes before the controller has missed the last, it counts as evicted for two minutes.
             if let Some(budget) = lagging.as_ref().filter(|budget| budget["status"]["disruptedPods"].is_object()) {
                 let patch = json!({"status": {"disruptedPods": null}});
@@ -114,7 +115,8 @@ fn lags(budget: &Object, pods: &[Object]) -> bool {
     let ready = pods.iter().filter(covered).filter(|pod| pod.is_ready_pod()).count();
     let status = &budget["status"];
     // The controller gives up on a budget whose pods have an owner without a scale.
-    let has_given_up = budget.condition("DisruptionAllowed").is_some_and(|it| it["reason"] == "SyncFailed");
+    let has_given_up =
+        budget.condition("DisruptionAllowed").is_some_and(|condition| condition["reason"] == "SyncFailed");
     !has_given_up
         && (status["observedGeneration"] != budget["metadata"]["generation"]
             || status["currentHealthy"] != ready

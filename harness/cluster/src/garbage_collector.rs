@@ -16,7 +16,7 @@ const LOOK: Duration = Duration::from_millis(200);
 
 /// The garbage collector looks for new CRDs every 30 s, and no flag changes that. When one of
 /// their objects waits for it, this restarts the controller manager, so the collector stays the real one.
-pub struct Resync {
+pub struct CollectorResync {
     /// Only a local cluster's manager is ours to restart.
     plane: Option<Arc<ControlPlane>>,
     simulation: Arc<Simulation>,
@@ -27,7 +27,7 @@ pub struct Resync {
     looked: Instant,
 }
 
-impl Resync {
+impl CollectorResync {
     pub fn new(plane: Option<Arc<ControlPlane>>, simulation: Arc<Simulation>) -> Self {
         let is_needed = Unchanged::new(&simulation.clock);
         Self { plane, simulation, known: BTreeSet::new(), is_needed, looked: Instant::now() }

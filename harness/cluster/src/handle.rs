@@ -24,7 +24,7 @@ use crate::{
     control_plane::{API_SERVER, Reuse},
     credentials::{AUDIT_LOG, actor_of, kubeconfig_name},
     existing::ExistingCluster,
-    garbage_collector::Resync,
+    garbage_collector::CollectorResync,
     kind::KindCluster,
     local::LocalCluster,
     mirror::{Mirror, Snapshot},
@@ -70,44 +70,43 @@ impl Cluster {
         reuse: Option<Reuse>,
     ) -> Result<Self> {
         let kubernetes = cell.first_kubernetes();
-        Ok(match cell.cluster {
+        match cell.cluster {
             ClusterKind::Local => {
-                Self::new(Backend::of_local, LocalCluster::start(programs, kubernetes, services, reuse)?)
+                let (local, access) = LocalCluster::start(programs, kubernetes, services, reuse)?;
+                Ok(Self::new(Backend::Local(local.into()), access))
             }
             ClusterKind::Kind => {
                 let node_image = provision.node_image.clone();
-                let images = &provision.load_image;
-                Self::new(Backend::Kind, KindCluster::start(programs, node_image, images, plan, kubernetes)?)
+                let (kind, access) = KindCluster::start(programs, node_image, &provision.load_image, plan, kubernetes)?;
+                Ok(Self::new(Backend::Kind(kind), access))
             }
             ClusterKind::Existing => {
                 let (kubeconfig, context) = provision.target()?;
-                Self::new(Backend::Existing, ExistingCluster::start(programs, kubeconfig, context, plan)?)
+                let (existing, access) = ExistingCluster::start(programs, kubeconfig, context, plan)?;
+                Ok(Self::new(Backend::Existing(existing), access))
             }
-        })
+        }
     }
 
-    /// A local cluster with the default range for Services.
+    /// Starts a local cluster with the default range for Services.
     pub fn start(programs: &Programs, kubernetes: Option<&str>) -> Result<Self> {
-        Ok(Self::new(Backend::of_local, LocalCluster::start(programs, kubernetes, ServiceRange::default(), None)?))
+        let (local, access) = LocalCluster::start(programs, kubernetes, ServiceRange::default(), None)?;
+        Ok(Self::new(Backend::Local(local.into()), access))
     }
 
-    fn new<B>(variant: fn(B) -> Backend, (backend, access): (B, Access)) -> Self {
-        let backend = variant(backend);
+    /// Starts the workers that simulate what the back end lacks.
+    fn new(backend: Backend, access: Access) -> Self {
         let simulation = access.simulation.clone();
-        let pulls = Arc::<Pulls>::default();
         let mirror = &access.simulation.mirror;
-        let objects = simulation.mirror.snapshot();
-        let accounts = objects.of_kind("", "ServiceAccount").filter(|one| one.name() != "default");
-        let user =
-            |one: &Object| format!("system:serviceaccount:{}:{}", one.namespace().unwrap_or_default(), one.name());
-        let built_in = accounts.map(user).chain(objects.all().map(|one| one.uid().into())).collect();
+        let built_in = built_in_names(&mirror.snapshot());
         let settler = Settler::new(simulation.clone());
-        let mut resync = Resync::new(backend.local().map(|local| local.plane.clone()), simulation.clone());
-        let failed = pulls.clone();
+        let mut resync = CollectorResync::new(backend.local().map(|local| local.plane.clone()), simulation.clone());
+        let pulls = Arc::<Pulls>::default();
+        let observed_pulls = pulls.clone();
         let mut workers = vec![
             Worker::on_change("the garbage collector's resync", mirror, move || resync.pass()),
             Worker::on_change("the simulated nodes", mirror, move || {
-                failed.observe(&simulation.clock, &simulation.mirror.snapshot());
+                observed_pulls.observe(&simulation.clock, &simulation.mirror.snapshot());
                 node::reconcile(&simulation)
             }),
         ];
@@ -342,16 +341,20 @@ impl SettleEnvironment for Cluster {
 }
 
 impl Backend {
-    fn of_local(local: LocalCluster) -> Self {
-        Self::Local(local.into())
-    }
-
     pub(crate) fn local(&self) -> Option<&LocalCluster> {
         match self {
             Self::Local(local) => Some(local),
             _ => None,
         }
     }
+}
+
+/// Returns the UIDs of a new cluster's objects, and the user names of its components' ServiceAccounts.
+fn built_in_names(objects: &Snapshot) -> BTreeSet<String> {
+    let accounts = objects.of_kind("", "ServiceAccount").filter(|account| account.name() != "default");
+    let users = accounts
+        .map(|account| format!("system:serviceaccount:{}:{}", account.namespace().unwrap_or_default(), account.name()));
+    users.chain(objects.all().map(|object| object.uid().into())).collect()
 }
 
 impl Drop for Cluster {
@@ -404,6 +407,8 @@ mod tests {
         assert_eq!(taken, Some(event.clone()));
         assert_eq!(cluster.take_events(), []);
         assert_eq!(mirror.get(&event.key()), None);
-        assert!(!mirror.take_notices().iter().any(|it| matches!(it, Notice::Change(_, object) if *object == event)));
+        assert!(
+            !mirror.take_notices().iter().any(|notice| matches!(notice, Notice::Change(_, object) if *object == event))
+        );
     }
 }

@@ -45,7 +45,9 @@ impl Cluster {
 
     /// Passes the API server's calls to this controller's pods on to a loopback port.
     pub fn route_webhooks(&self, controller: &Controller, port: u16) {
-        self.backend.local().inspect(|local| local.webhooks.route(controller, port));
+        if let Some(local) = self.backend.local() {
+            local.webhooks.route(controller, port);
+        }
     }
 
     /// Whether a webhook or an APIService names a Service that selects this pod.
@@ -55,6 +57,8 @@ impl Cluster {
 
     /// Keeps the simulated CA injector off every `caBundle` that this field manager writes.
     pub fn respect_bundles_of(&self, manager: &str) {
-        self.backend.local().inspect(|local| local.webhooks.respect(manager));
+        if let Some(local) = self.backend.local() {
+            local.webhooks.respect(manager);
+        }
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     node,
     service_range::{Allocations, ServiceRange},
     simulation::Simulation,
-    webhooks::{Egress, WebhookServer, claim_resize},
+    webhooks::{EgressProxy, WebhookServer, claim_resize},
     worker::Worker,
 };
 
@@ -26,12 +26,17 @@ const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-publ
 pub(crate) struct LocalCluster {
     _supervisor: Worker,
     pub webhooks: Arc<WebhookServer>,
-    egress: Egress,
+    egress: EgressProxy,
     allocations: Mutex<Allocations>,
     pub plane: Arc<ControlPlane>,
     pub is_reused: bool,
-    /// Where the control plane goes after the trial, and what it must then be brought back to.
-    afterwards: Option<(Weak<Pool>, PristineState)>,
+    afterwards: Option<PoolReturn>,
+}
+
+/// The pool that takes the control plane after the trial, and the state that it must then be brought back to.
+struct PoolReturn {
+    pool: Weak<Pool>,
+    pristine: PristineState,
 }
 
 impl LocalCluster {
@@ -52,10 +57,10 @@ impl LocalCluster {
                 (plane, None, mirror)
             }
         };
-        Self::on(plane, pristine, &mirror, services, reuse).inspect_err(|_| mirror.stop())
+        Self::on_plane(plane, pristine, &mirror, services, reuse).inspect_err(|_| mirror.stop())
     }
 
-    fn on(
+    fn on_plane(
         plane: Arc<ControlPlane>,
         pristine: Option<PristineState>,
         mirror: &Mirror,
@@ -85,7 +90,7 @@ impl LocalCluster {
             simulation.disclose("Service range", &detail);
         }
         let webhooks = Arc::new(WebhookServer::new(simulation.clone(), services));
-        let egress = Egress::listen(&plane.egress_socket(), webhooks.clone())?;
+        let egress = EgressProxy::listen(&plane.egress_socket(), webhooks.clone())?;
         let mut local = Self {
             _supervisor: supervisor,
             webhooks,
@@ -98,7 +103,7 @@ impl LocalCluster {
         local.populate(&simulation)?;
         if let Some(Reuse { pool, .. }) = reuse {
             let pristine = pristine.map_or_else(|| PristineState::of(mirror, &apis[&Actor::Harness]), Ok)?;
-            local.afterwards = Some((Arc::downgrade(pool), pristine));
+            local.afterwards = Some(PoolReturn { pool: Arc::downgrade(pool), pristine });
         }
         let version = programs[API_SERVER].clone();
         Ok((local, Access { apis, version, programs, simulation, workspace }))
@@ -132,7 +137,7 @@ impl LocalCluster {
 
 impl Drop for LocalCluster {
     fn drop(&mut self) {
-        if let Some((pool, pristine)) = self.afterwards.take()
+        if let Some(PoolReturn { pool, pristine }) = self.afterwards.take()
             && let Some(pool) = pool.upgrade()
         {
             pool.put(self.plane.clone(), pristine);

@@ -25,23 +25,24 @@ impl Cluster {
     pub fn expect(&self, expected: ExpectedObjects) -> Result<()> {
         let simulation = self.simulation();
         let objects = self.mirror().snapshot();
-        let is_delivered =
-            |it: &&Declared| !expected.unit.is_empty() && it.role != Role::CrdFolder && !it.is_hook_only_of("test");
+        let is_delivered = |declared: &&Declared| {
+            !expected.unit.is_empty() && declared.role != Role::CrdFolder && !declared.is_hook_only_of("test")
+        };
         let delivered: Vec<Object> =
-            expected.declared().iter().filter(is_delivered).map(|it| it.object.clone()).collect();
-        let given = (!expected.precedes_others).then(|| expected.later.clone());
+            expected.declared().iter().filter(is_delivered).map(|declared| declared.object.clone()).collect();
+        let applied_later = (!expected.precedes_others).then(|| expected.later.clone());
         simulation.expect(expected, &objects);
         if !simulation.is_private {
             return Ok(());
         }
         let mut missing = namespaces(&objects, &delivered);
-        if let Some(given) = given {
-            let own: BTreeSet<String> = (simulation.needs().own_keys().filter(|key| key.is_crd()))
+        if let Some(applied_later) = applied_later {
+            let own_groups: BTreeSet<String> = (simulation.needs().own_keys().filter(|key| key.is_crd()))
                 .filter_map(|key| Some(key.name.split_once('.')?.1.into()))
                 .collect();
-            let foreign = delivered.iter().filter(|object| !own.contains(object.group()));
+            let foreign = delivered.iter().filter(|object| !own_groups.contains(object.group()));
             let clusterwide = simulation.needs().clusterwide.clone();
-            let wanted = definitions::wanted(&objects, foreign, &given, &clusterwide);
+            let wanted = definitions::wanted(&objects, foreign, &applied_later, &clusterwide);
             missing.extend(wanted.into_iter().map(|MissingCrd { user, need, crd }| (user, need, crd)));
         }
         let mut crds = Vec::new();
@@ -52,7 +53,9 @@ impl Cluster {
                 && simulation.api.apply(&object, true, Write::by("driftsim"))?.is_ok()
             {
                 simulation.stand_in(&StandIn { object: user, need, evidence });
-                crds.extend(object.key().is_crd().then_some(object));
+                if object.key().is_crd() {
+                    crds.push(object);
+                }
             }
         }
         if !crds.is_empty() {
@@ -79,7 +82,8 @@ impl Cluster {
 
 /// Each with the first object that needs it.
 fn namespaces(objects: &Snapshot, delivered: &[Object]) -> Vec<(ObjectKey, Need, Object)> {
-    let users: BTreeMap<&str, &Object> = delivered.iter().rev().filter_map(|it| Some((it.namespace()?, it))).collect();
+    let users: BTreeMap<&str, &Object> =
+        delivered.iter().rev().filter_map(|object| Some((object.namespace()?, object))).collect();
     let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {STAND_IN: "true"}}});
     let all = users.into_iter().map(|(name, user)| (user.key(), Object::from(namespace(name))));
     let missing = all.filter(|(_, namespace)| objects.get(&namespace.key()).is_none());

@@ -51,7 +51,7 @@ impl Provision {
 
     /// The existing cluster's kubeconfig and context. Neither ever comes from the environment.
     pub(crate) fn target(&self) -> Result<(&PathBuf, &str), InputError> {
-        let (Some(kubeconfig), Some(context)) = (&self.kubeconfig, &self.context) else {
+        let Some((kubeconfig, context)) = self.kubeconfig.as_ref().zip(self.context.as_ref()) else {
             return Err(InputError::new("--cluster existing needs --kubeconfig FILE and --context NAME").help(
                 "driftsim never takes them from the environment, so that it cannot reach a cluster by accident",
             ));

@@ -29,7 +29,9 @@ impl Cluster {
             }
             // Discovery trails the condition, and a controller that starts in between exits.
             let resources = api.discover()?;
-            let listed = |crd: &Object| resources.iter().any(|it| crd.name() == format!("{}.{}", it.plural, it.group));
+            let listed = |crd: &Object| {
+                resources.iter().any(|resource| crd.name() == format!("{}.{}", resource.plural, resource.group))
+            };
             Ok(crds.iter().all(listed).then_some(()))
         })?;
         served.with_context(|| {

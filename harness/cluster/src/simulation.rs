@@ -32,7 +32,7 @@ pub struct Simulation {
     pub api: Api,
     pub mirror: Mirror,
     pub authority: Authority,
-    pub expectations: Expectations,
+    pub recent_writes: RecentWrites,
     /// What has stalled an engine in this step.
     pub stalled: Mutex<Vec<Stuck>>,
     needs: Mutex<Needs>,
@@ -73,7 +73,7 @@ impl Simulation {
             api,
             mirror,
             authority,
-            expectations: Expectations::default(),
+            recent_writes: RecentWrites::default(),
             stalled: Mutex::default(),
             needs: Mutex::default(),
             dropped: Mutex::default(),
@@ -156,7 +156,9 @@ impl Simulation {
     pub fn set_outage(&self, workload: &ObjectPattern, down: bool) {
         let mut outages = self.outages.lock().unwrap();
         outages.retain(|other| other != workload);
-        outages.extend(down.then(|| workload.clone()));
+        if down {
+            outages.push(workload.clone());
+        }
         self.mirror.wake();
     }
 
@@ -168,14 +170,14 @@ impl Simulation {
     }
 
     /// What a pod's annotation asks of the simulated kubelet: `unready` or `fail`.
-    pub fn mark_of<'a>(&self, pod: &'a Object) -> Option<&'a str> {
+    pub fn scripted_state_of<'a>(&self, pod: &'a Object) -> Option<&'a str> {
         let mark = pod.annotation("driftsim/pod").filter(|mark| ["unready", "fail"].contains(mark));
         mark.filter(|_| self.fidelity == Fidelity::SimulatedPods)
     }
 
     /// Whether the scenario keeps this pod from turning ready, by an outage or an annotation.
     pub fn keeps_unready(&self, objects: &Snapshot, pod: &Object) -> bool {
-        self.mark_of(pod).is_some() || self.is_down(objects, pod)
+        self.scripted_state_of(pod).is_some() || self.is_down(objects, pod)
     }
 
     /// Notes for the report that something was simulated.
@@ -191,16 +193,16 @@ impl Simulation {
 /// The last write made on account of each object. The mirror trails the
 /// server, so without this a write would be made again before it shows.
 #[derive(Default)]
-pub struct Expectations(Mutex<BTreeMap<String, Expectation>>);
+pub struct RecentWrites(Mutex<BTreeMap<String, RecentWrite>>);
 
-struct Expectation {
+struct RecentWrite {
     at: Instant,
     /// The object's resource version from which on the write shows.
     shows_at: u64,
     refusal: Option<String>,
 }
 
-impl Expectations {
+impl RecentWrites {
     pub fn is_due(&self, object: &Object) -> bool {
         self.0.lock().unwrap().get(object.uid()).is_none_or(|last| {
             last.at.elapsed() > RETRY || last.refusal.is_none() && object.resource_version() >= last.shows_at
@@ -212,7 +214,7 @@ impl Expectations {
         let written = reply.as_ref().ok().and_then(Option::as_ref).map_or(0, Object::resource_version);
         // Not found and conflict mean only that the object has moved on.
         let refusal = reply.err().filter(|refusal| ![404, 409].contains(&refusal.code)).map(|refusal| refusal.message);
-        let last = Expectation { at: Instant::now(), shows_at: written.max(object.resource_version() + 1), refusal };
+        let last = RecentWrite { at: Instant::now(), shows_at: written.max(object.resource_version() + 1), refusal };
         self.0.lock().unwrap().insert(object.uid().into(), last);
     }
 

@@ -23,7 +23,7 @@ impl Cluster {
         let crds = mirror.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
         let is_served = |crd: &&Object| crd.condition_is_true("Established") && !crd.is_terminating();
         let custom: Vec<Resource> = crds.iter().filter(is_served).flat_map(Resource::served_by).collect();
-        let is_among = |one: &Resource, all: &[Resource]| all.iter().any(|it| it.path(None) == one.path(None));
+        let is_among = |one: &Resource, all: &[Resource]| all.iter().any(|other| other.path(None) == one.path(None));
         let complete = |now: &Vec<Resource>| custom.iter().all(|one| is_among(one, now));
         let limit = self.clock().duration(Wait::CrdsServed);
         let now = mirror
@@ -41,7 +41,7 @@ impl Cluster {
             kubernetes: self.version(),
             successor: now
                 .iter()
-                .find(|it| (&it.group, &it.kind) == (&old.group, &old.kind))
+                .find(|new| (&new.group, &new.kind) == (&old.group, &old.kind))
                 .map(Resource::api_version),
         });
         Ok(removed.collect())

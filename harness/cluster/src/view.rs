@@ -99,7 +99,8 @@ mod tests {
 
     #[test]
     fn a_hidden_object_is_neither_found_nor_listed() {
-        let [own, other] = ["own", "other"].map(|uid| json!({"metadata": {"uid": uid}}));
+        let own = json!({"metadata": {"uid": "own"}});
+        let other = json!({"metadata": {"uid": "other"}});
         let shown = |body: &Value| without(body.clone(), &["own".into()].into());
         assert_eq!(shown(&own), None);
         assert_eq!(shown(&other).as_ref(), Some(&other));

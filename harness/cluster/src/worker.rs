@@ -93,7 +93,12 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.stop.set();
-        self.mirror.iter().for_each(Mirror::wake);
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(mirror) = &self.mirror {
+            mirror.wake();
+        }
+        if let Some(thread) = self.thread.take() {
+            // A panic has been reported through `ensure_running`.
+            let _ = thread.join();
+        }
     }
 }

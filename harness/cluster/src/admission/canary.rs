@@ -38,8 +38,9 @@ impl Canary {
             AdmissionGate::Webhooks(phase) => return Ok(Some(Self { objects: vec![webhook(*phase, &trap)], token })),
             AdmissionGate::Policies(phase) => phase,
             AdmissionGate::Parameters { phase, api_version, kind } => {
-                let newest = settings.iter().max_by_key(|(_, (_, version))| version);
-                if let Some((key, (_, version))) = newest {
+                let newest = settings.iter().max_by_key(|(_, version)| version.number);
+                if let Some((key, version)) = newest {
+                    let version = version.number;
                     trap = format!("int(params.metadata.resourceVersion) >= {version} && {trap}");
                     policy["paramKind"] = json!({"apiVersion": api_version, "kind": kind});
                     binding["paramRef"] =

@@ -36,18 +36,30 @@ pub(super) enum AdmissionGate {
 }
 
 /// The objects that a gate reads, each with its UID and a number that grows when its content changes.
-pub(super) type GateSettings = BTreeMap<ObjectKey, (String, u64)>;
+pub(super) type GateSettings = BTreeMap<ObjectKey, SettingVersion>;
+
+/// Tells one state of an admission setting from every other.
+#[derive(Debug, PartialEq)]
+pub(super) struct SettingVersion {
+    uid: String,
+    /// A number that grows when the object's content changes.
+    pub number: u64,
+}
 
 /// The gates that have any settings.
 pub(super) fn settings(objects: &Snapshot) -> BTreeMap<AdmissionGate, GateSettings> {
     let mut gates: BTreeMap<AdmissionGate, GateSettings> = BTreeMap::new();
     let mut note = |gate: AdmissionGate, object: &Object, edition: u64| {
-        gates.entry(gate).or_default().insert(object.key(), (object.uid().into(), edition));
+        gates
+            .entry(gate)
+            .or_default()
+            .insert(object.key(), SettingVersion { uid: object.uid().into(), number: edition });
     };
     let generation = |object: &Object| object["metadata"]["generation"].as_u64().unwrap_or_default();
     for phase in [AdmissionPhase::Mutating, AdmissionPhase::Validating] {
-        let [webhooks, policies, bindings] =
-            ["WebhookConfiguration", "AdmissionPolicy", "AdmissionPolicyBinding"].map(|suffix| phase.kind(suffix));
+        let webhooks = phase.kind("WebhookConfiguration");
+        let policies = phase.kind("AdmissionPolicy");
+        let bindings = phase.kind("AdmissionPolicyBinding");
         for configuration in objects.of_kind(GROUP, &webhooks) {
             note(AdmissionGate::Webhooks(phase), configuration, generation(configuration));
         }

@@ -26,10 +26,10 @@ const LOOK: Duration = Duration::from_millis(25);
 
 /// What one API server was last seen to enforce.
 #[derive(Default)]
-pub(crate) struct Admission(Mutex<BTreeMap<AdmissionGate, Proof>>);
+pub(crate) struct Admission(Mutex<BTreeMap<AdmissionGate, GateProof>>);
 
 #[derive(Default)]
-struct Proof {
+struct GateProof {
     settings: GateSettings,
     /// Why the canary did not show that the settings are in force.
     failure: Option<String>,
@@ -51,7 +51,7 @@ impl Admission {
                     Some(canary) => try_out(clock, api, &canary)?,
                     None => None,
                 };
-                *proof = Proof { settings, failure };
+                *proof = GateProof { settings, failure };
             }
             if let Some((key, failure)) = proof.settings.keys().next().zip(proof.failure.as_ref()) {
                 unproven.push((key.clone(), format!("is not known to be in force: {failure}")));

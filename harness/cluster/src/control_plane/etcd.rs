@@ -14,8 +14,14 @@ const MOST_OPERATIONS: usize = 128;
 /// etcd's contents at one revision, and the means to put them back.
 pub(super) struct Checkpoint {
     client: Client,
-    /// Each key's value, and the revision of the write that last gave it that value.
-    keys: BTreeMap<String, (Value, Value)>,
+    keys: BTreeMap<String, StoredValue>,
+}
+
+/// A key's value at the checkpoint.
+struct StoredValue {
+    value: Value,
+    /// The revision of the write that last gave the key this value.
+    revision: Value,
 }
 
 impl Checkpoint {
@@ -23,7 +29,12 @@ impl Checkpoint {
     pub fn at(socket: PathBuf, revision: u64) -> Result<Self> {
         let client = Client::builder().no_proxy().tls_certs_only([]).unix_socket(socket).build()?;
         let all = call(&client, "range", &json!({"key": NULL_KEY, "range_end": NULL_KEY, "revision": revision}))?;
-        let entry = |it: &Value| (text(&it["key"]).into(), (it["value"].clone(), it["mod_revision"].clone()));
+        let entry = |pair: &Value| {
+            (
+                text(&pair["key"]).into(),
+                StoredValue { value: pair["value"].clone(), revision: pair["mod_revision"].clone() },
+            )
+        };
         Ok(Self { keys: items(&all["kvs"]).iter().map(entry).collect(), client })
     }
 
@@ -32,18 +43,18 @@ impl Checkpoint {
     pub fn restore(&mut self) -> Result<bool> {
         let all = call(&self.client, "range", &json!({"key": NULL_KEY, "range_end": NULL_KEY, "keys_only": true}))?;
         let now: BTreeMap<&str, &Value> =
-            items(&all["kvs"]).iter().map(|it| (text(&it["key"]), &it["mod_revision"])).collect();
+            items(&all["kvs"]).iter().map(|pair| (text(&pair["key"]), &pair["mod_revision"])).collect();
         let added = now.keys().filter(|key| !self.keys.contains_key(**key)).map(|key| key.to_string());
-        let changed = self.keys.iter().filter(|(key, (_, revision))| now.get(key.as_str()) != Some(&revision));
+        let changed = self.keys.iter().filter(|(key, stored)| now.get(key.as_str()) != Some(&&stored.revision));
         let wrong: Vec<String> = added.chain(changed.map(|(key, _)| key.clone())).collect();
         for keys in wrong.chunks(MOST_OPERATIONS) {
             let operations = keys.iter().map(|key| match self.keys.get(key) {
-                Some((value, _)) => json!({"request_put": {"key": key, "value": value}}),
+                Some(stored) => json!({"request_put": {"key": key, "value": stored.value}}),
                 None => json!({"request_delete_range": {"key": key}}),
             });
             let done = call(&self.client, "txn", &json!({"success": Vec::from_iter(operations)}))?;
             for key in keys {
-                self.keys.entry(key.clone()).and_modify(|(_, revision)| *revision = done["header"]["revision"].clone());
+                self.keys.entry(key.clone()).and_modify(|stored| stored.revision = done["header"]["revision"].clone());
             }
         }
         Ok(wrong.is_empty())
@@ -52,7 +63,8 @@ impl Checkpoint {
 
 fn call(client: &Client, method: &str, request: &Value) -> Result<Value> {
     let answer = client.post(format!("http://localhost/v3/kv/{method}")).body(request.to_string()).send();
-    let body =
-        answer.and_then(|it| it.error_for_status()?.bytes()).with_context(|| format!("etcd's {method} failed"))?;
+    let body = answer
+        .and_then(|response| response.error_for_status()?.bytes())
+        .with_context(|| format!("etcd's {method} failed"))?;
     Ok(serde_json::from_slice(&body)?)
 }

@@ -142,7 +142,9 @@ impl ControlPlane {
         };
 
         // With a cache that cannot be written, every start is a first one.
-        let _ = unsaved.map(|seed| seed.save(&dir));
+        if let Some(seed) = unsaved {
+            let _ = seed.save(&dir);
+        }
         authorize_manager(&apis[&Actor::Kubernetes])?;
         workspace.write(MANAGER_KUBECONFIG, kubeconfig(port, &authority.pem(), &manager_token, "default"))?;
         let programs = binaries.versions().into_iter().chain([(ETCD.into(), store.version)]).collect();
@@ -178,10 +180,10 @@ impl ControlPlane {
 
     /// Starts the scheduler and the controller manager.
     pub fn start_controllers(&self) -> Result<()> {
-        self.start_beside(&mut self.kubernetes.lock().unwrap())
+        self.start_scheduler_and_manager(&mut self.kubernetes.lock().unwrap())
     }
 
-    fn start_beside(&self, running: &mut Kubernetes) -> Result<()> {
+    fn start_scheduler_and_manager(&self, running: &mut Kubernetes) -> Result<()> {
         let scheduler = scheduler_command(&running.binaries.scheduler, &self.workspace)?;
         running.scheduler = Some(scheduler.serve(&self.path(&log_name(SCHEDULER)))?);
         self.replace_manager(running)
@@ -214,7 +216,7 @@ impl ControlPlane {
         let what = format!("the API server of Kubernetes {} to be ready", server.version);
         api_server.wait_until(&what, START_LIMIT, || matches!(api.get_path("/readyz"), Ok(Ok(_))))?;
         running.api_server = Some(api_server);
-        self.start_beside(&mut running)?;
+        self.start_scheduler_and_manager(&mut running)?;
         Ok(running.binaries.versions())
     }
 

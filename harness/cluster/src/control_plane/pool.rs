@@ -7,7 +7,13 @@ use crate::{mirror::Mirror, service_range::ServiceRange};
 
 /// Each trial takes one out, whether or not it can use it, so no more are up than trials have run at once.
 #[derive(Default)]
-pub struct Pool(Mutex<Vec<(Arc<ControlPlane>, PristineState)>>);
+pub struct Pool(Mutex<Vec<UsedPlane>>);
+
+/// A control plane that a trial has used, with the state to bring it back to.
+struct UsedPlane {
+    plane: Arc<ControlPlane>,
+    pristine: PristineState,
+}
 
 /// A trial's part in a pool.
 #[derive(Clone, Copy)]
@@ -26,7 +32,7 @@ impl Pool {
 
     pub(crate) fn put(&self, plane: Arc<ControlPlane>, pristine: PristineState) {
         plane.stop_controllers();
-        self.0.lock().unwrap().push((plane, pristine));
+        self.0.lock().unwrap().push(UsedPlane { plane, pristine });
     }
 }
 
@@ -38,12 +44,17 @@ impl Reuse<'_> {
         services: ServiceRange,
     ) -> Option<(Arc<ControlPlane>, PristineState, Mirror)> {
         let fits = |plane: &ControlPlane| self.accepts_used && plane.is_like(like, services);
-        let (plane, mut pristine) = {
-            let mut idle = self.pool.0.lock().unwrap();
-            let index = idle.iter().position(|(plane, _)| fits(plane)).unwrap_or(0);
-            (index < idle.len()).then(|| idle.remove(index))?
-        };
-        let mirror = fits(&plane).then(|| pristine.restore(&plane))?.ok()?;
+        let mut idle = self.pool.0.lock().unwrap();
+        if idle.is_empty() {
+            return None;
+        }
+        let index = idle.iter().position(|used| fits(&used.plane)).unwrap_or(0);
+        let UsedPlane { plane, mut pristine } = idle.remove(index);
+        drop(idle);
+        if !fits(&plane) {
+            return None;
+        }
+        let mirror = pristine.restore(&plane).ok()?;
         Some((plane, pristine, mirror))
     }
 }

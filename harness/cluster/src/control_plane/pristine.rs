@@ -84,7 +84,8 @@ fn describes_only(api: &Api, wanted: &[Resource]) -> Result<bool> {
     let index = api.get_path("/openapi/v3")??;
     let paths = index["paths"].as_object().into_iter().flat_map(|paths| paths.keys());
     let mut versions = paths.filter_map(|path| path.strip_prefix("apis/")?.split_once('/'));
-    Ok(versions.all(|(group, version)| wanted.iter().any(|it| it.group == group && it.version == version)))
+    Ok(versions
+        .all(|(group, version)| wanted.iter().any(|resource| resource.group == group && resource.version == version)))
 }
 
 fn first_difference(old: &Snapshot, new: &Snapshot) -> Option<ObjectKey> {

@@ -25,7 +25,7 @@ impl Seed {
     /// `None` unless both programs are pinned ones, whose version tells what they write.
     pub fn of(cache: &Path, [etcd, server]: [&Installed; 2], services: ServiceRange) -> Option<Self> {
         let is_usual =
-            services == ServiceRange::default() && [etcd, server].iter().all(|it| it.path.starts_with(cache));
+            services == ServiceRange::default() && [etcd, server].iter().all(|program| program.path.starts_with(cache));
         let name = format!("{}-{}-{}.wal.gz", env!("CARGO_PKG_VERSION"), etcd.version, server.version);
         is_usual.then(|| Self(cache.join("seeds").join(name)))
     }
@@ -59,7 +59,10 @@ mod tests {
 
     #[test]
     fn a_log_comes_back_without_its_unused_room_and_a_damaged_one_not_at_all() {
-        let [cache, first, second, third] = [(); 4].map(|()| tempfile::tempdir().unwrap());
+        let cache = tempfile::tempdir().unwrap();
+        let first = tempfile::tempdir().unwrap();
+        let second = tempfile::tempdir().unwrap();
+        let third = tempfile::tempdir().unwrap();
         let seed = Seed(cache.path().join("seeds/one.wal.gz"));
         let log = first.path().join(LOG);
         let written = [vec![7; PAGE], vec![0; 9 * PAGE]].concat();

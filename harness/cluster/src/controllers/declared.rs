@@ -36,7 +36,13 @@ pub struct DeclaredController {
     /// By description: `None` once it has held, else why it has not.
     results: BTreeMap<String, Option<String>>,
     /// The state of each object that was last written over. The mirror shows a write only a moment later.
-    written: BTreeMap<ObjectKey, (u64, Instant)>,
+    written: BTreeMap<ObjectKey, Overwritten>,
+}
+
+/// The resource version that a write replaced, and the time of that write.
+struct Overwritten {
+    version: u64,
+    at: Instant,
 }
 
 impl DeclaredController {
@@ -73,7 +79,7 @@ impl DeclaredController {
         }
         self.manager = Some(manager.clone());
         let mut changed = false;
-        for task in self.tasks(cluster, &active) {
+        for task in self.desired_writes(cluster, &active) {
             let outcome = match task.desired {
                 Err(reason) => Err(reason),
                 Ok(desired) if task.live.as_ref().is_some_and(|live| **live == *desired) => Ok(()),
@@ -82,11 +88,11 @@ impl DeclaredController {
                     let recent = self
                         .written
                         .get(&desired.key())
-                        .is_some_and(|(seen, at)| *seen == version && at.elapsed() < RETRY);
+                        .is_some_and(|last| last.version == version && last.at.elapsed() < RETRY);
                     if recent || !active.is_current(cluster)? {
                         continue;
                     }
-                    self.written.insert(desired.key(), (version, Instant::now()));
+                    self.written.insert(desired.key(), Overwritten { version, at: Instant::now() });
                     let reply = write(cluster, &desired, task.status, Write::by(&manager))?;
                     // The write that releases an object answers with its last version.
                     changed |=
@@ -102,7 +108,7 @@ impl DeclaredController {
         Ok(changed)
     }
 
-    fn tasks(&self, cluster: &Cluster, active: &ActivePod) -> Vec<Task> {
+    fn desired_writes(&self, cluster: &Cluster, active: &ActivePod) -> Vec<DesiredWrite> {
         let mirror = cluster.mirror();
         let creations = self.creations.iter().map(|template| {
             let mut object = template.clone();
@@ -112,10 +118,15 @@ impl DeclaredController {
             }
             let object = Object::from(object);
             let live = mirror.get(&object.key()).or_else(|| mirror.get(&ObjectKey { namespace: None, ..object.key() }));
-            Task { description: creates(template), desired: Ok(live.clone().unwrap_or(object)), live, status: false }
+            DesiredWrite {
+                description: creates(template),
+                desired: Ok(live.clone().unwrap_or(object)),
+                live,
+                status: false,
+            }
         });
         let edits = self.behaviours.iter().flat_map(|behaviour| {
-            self.targets(cluster, behaviour.objects()).into_iter().map(|live| Task {
+            self.targets(cluster, behaviour.objects()).into_iter().map(|live| DesiredWrite {
                 description: behaviour.describe(),
                 desired: behaviour.desired(&live, |pattern| mirror.matching(pattern)).map(Object::from),
                 live: Some(live),
@@ -155,7 +166,7 @@ impl DeclaredController {
 }
 
 /// One object as it is and as the controller wants it.
-struct Task {
+struct DesiredWrite {
     description: String,
     live: Option<Object>,
     desired: Result<Object, String>,

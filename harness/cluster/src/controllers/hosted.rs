@@ -35,8 +35,14 @@ pub struct HostedController {
 struct RunningProcess {
     child: Child,
     pod: Object,
-    /// The UID of its ServiceAccount, and the revision of its pod's template.
-    started_for: (String, String),
+    started_for: PodIdentity,
+}
+
+/// What a process was started for. A change to either restarts it.
+#[derive(PartialEq)]
+struct PodIdentity {
+    account_uid: String,
+    template_revision: String,
 }
 
 impl HostedController {
@@ -71,7 +77,7 @@ impl HostedController {
             return Ok(());
         };
         let revision = pod.label("pod-template-hash").or(pod.label("controller-revision-hash")).unwrap_or_default();
-        let started_for = (account.uid().into(), revision.into());
+        let started_for = PodIdentity { account_uid: account.uid().into(), template_revision: revision.into() };
         if let Some(running) = self.running.as_ref().filter(|running| running.started_for == started_for) {
             return running.child.ensure_running().with_context(|| self.title());
         }

@@ -53,8 +53,8 @@ impl Controllers {
         }
         let controllers = Arc::new(Mutex::new(controllers));
         let shared = controllers.clone();
-        let place = cluster.clone();
-        let pass = move || shared.lock().unwrap().pass(&place).map(drop);
+        let worker_cluster = cluster.clone();
+        let pass = move || shared.lock().unwrap().pass(&worker_cluster).map(drop);
         let worker =
             (!entries.is_empty()).then(|| Worker::on_change("the scenario's controllers", cluster.mirror(), pass));
         Ok(Self {
@@ -85,9 +85,9 @@ impl Controllers {
             any_real |= hosted.await_listening(&self.cluster)?;
         }
         drop(controllers);
-        let stirred = any_real && await_quiet()?;
+        let has_real_changes = any_real && await_quiet()?;
         worker.ensure_running()?;
-        Ok(std::mem::take(&mut self.controllers.lock().unwrap().changed) || stirred)
+        Ok(std::mem::take(&mut self.controllers.lock().unwrap().changed) || has_real_changes)
     }
 
     pub fn simulated(&self) -> Vec<Simulated> {

@@ -34,7 +34,7 @@ pub struct GatewayState {
     pub writes: Writes,
     pub state: StateFile,
     /// The first write that was refused because its object is not the trial's.
-    pub trespass: OnceLock<String>,
+    pub foreign_write: OnceLock<String>,
 }
 
 /// Passes requests on to the user's cluster. Dropping it closes every connection.
@@ -69,14 +69,14 @@ impl GatewayState {
         let pass_on = async {
             let body = body.collect().await?.to_bytes().to_vec();
             match ResourcePath::parse(head.uri.path()).filter(|_| !head.method.is_safe()) {
-                Some(call) => self.write(*actor, &call, head, body).await,
+                Some(target) => self.write(*actor, &target, head, body).await,
                 None => self.upstream.forward(Request::from_parts(head, body.into())).await,
             }
         };
         pass_on.await.unwrap_or_else(|error| {
             let message = format!("{error:#}");
             // Whatever the engine makes of it, it is not the chart's doing.
-            self.trespass.get_or_init(|| message.clone());
+            self.foreign_write.get_or_init(|| message.clone());
             status(403, &message)
         })
     }
@@ -84,7 +84,7 @@ impl GatewayState {
     async fn write(
         &self,
         actor: Actor,
-        call: &ResourcePath,
+        target: &ResourcePath,
         mut head: SpecAndStatus,
         body: Vec<u8>,
     ) -> Result<Response<Body>> {
@@ -100,14 +100,14 @@ impl GatewayState {
         if dry_run {
             return self.upstream.forward(Request::from_parts(head, body.into())).await;
         }
-        let verb = match (head.method.as_str(), &call.name) {
+        let verb = match (head.method.as_str(), &target.name) {
             ("POST", _) => "create",
             ("PUT", _) => "update",
             ("PATCH", _) => "patch",
             (_, Some(_)) => "delete",
             (_, None) => "deletecollection",
         };
-        self.ensure_own(verb, call).await?;
+        self.ensure_own(verb, target).await?;
         self.writes.expect(&query, &agent);
         // Kubernetes' clients read JSON even where they asked for protobuf.
         head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
@@ -115,18 +115,18 @@ impl GatewayState {
         let code = head.status.as_u16();
         let body = body.collect().await?.to_bytes().to_vec();
         let answer = Object::from(serde_json::from_slice::<Value>(&body).unwrap_or_default());
-        if code == 201 && call.subresource.is_none() && !answer.uid().is_empty() && call.plural != "events" {
+        if code == 201 && target.subresource.is_none() && !answer.uid().is_empty() && target.plural != "events" {
             self.scope.lock().unwrap().claim(&answer);
-            let path = call.path_of(answer.name());
+            let path = target.path_of(answer.name());
             let uid = answer.uid().into();
             self.state.add(&Record::Made { path, uid, by_user: actor == Actor::User })?;
         }
-        let names = [call.name.as_deref().unwrap_or_default(), answer.name(), text(&sent["metadata"]["name"])];
+        let names = [target.name.as_deref().unwrap_or_default(), answer.name(), text(&sent["metadata"]["name"])];
         let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
         self.writes.log(AuditEntry {
             actor,
             verb,
-            call,
+            target,
             name,
             query: &query,
             agent: &agent,
@@ -136,13 +136,13 @@ impl GatewayState {
         Ok(Response::from_parts(head, body.into()))
     }
 
-    async fn ensure_own(&self, verb: &str, call: &ResourcePath) -> Result<()> {
-        let own = match &call.name {
-            _ if call.plural == "events" && verb != "deletecollection" => true,
+    async fn ensure_own(&self, verb: &str, target: &ResourcePath) -> Result<()> {
+        let own = match &target.name {
+            _ if target.plural == "events" && verb != "deletecollection" => true,
             None => {
-                verb == "create" || call.namespace.iter().any(|name| self.scope.lock().unwrap().has_namespace(name))
+                verb == "create" || target.namespace.iter().any(|name| self.scope.lock().unwrap().has_namespace(name))
             }
-            Some(name) => match self.upstream.ask(Method::GET, &call.path_of(name), None).await? {
+            Some(name) => match self.upstream.ask(Method::GET, &target.path_of(name), None).await? {
                 (200, object) => self.scope.lock().unwrap().is_own(&object.into()),
                 (404, _) => true,
                 // Such as a custom resource whose conversion webhook is down.
@@ -150,13 +150,16 @@ impl GatewayState {
                     .state
                     .records()
                     .iter()
-                    .any(|record| matches!(record, Record::Made { path, .. } if *path == call.path_of(name))),
+                    .any(|record| matches!(record, Record::Made { path, .. } if *path == target.path_of(name))),
             },
         };
         if !own {
-            let name =
-                [call.namespace.as_deref(), call.name.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("/");
-            bail!("driftsim refused to {verb} {} {name}, which the trial did not make", call.plural);
+            let name = [target.namespace.as_deref(), target.name.as_deref()]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("/");
+            bail!("driftsim refused to {verb} {} {name}, which the trial did not make", target.plural);
         }
         Ok(())
     }

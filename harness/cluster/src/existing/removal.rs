@@ -38,57 +38,86 @@ fn phase(path: &str, by_user: bool) -> RemovalPhase {
     }
 }
 
-/// Returns a line on each object that would not go. Later phases are then left alone.
+/// An object that the trial made.
+struct MadeObject {
+    /// The object's URL path.
+    path: String,
+    uid: String,
+    phase: RemovalPhase,
+}
+
+/// Deletes the objects, phase by phase. Returns a line on each one that would not go; later phases are then left alone.
 pub fn remove(upstream: &Upstream, state: &StateFile) -> Result<Vec<String>> {
-    let made = || {
-        state.records().into_iter().filter_map(|record| match record {
-            Record::Made { path, uid, by_user } => Some((phase(&path, by_user), path, uid)),
-            _ => None,
-        })
-    };
-    let ask = |method, path: &str, body: Option<&Value>| runtime().block_on(upstream.ask(method, path, body));
-    let live = |path: &str, uid: &str| {
-        let (code, answer) = ask(Method::GET, path, None)?;
-        let object = Object::from(answer);
-        anyhow::Ok((code != 404 && (code != 200 || object.uid() == uid)).then_some(object))
-    };
-    let is_engines = |name: &&str| ENGINES.iter().any(|engine| name.contains(engine));
-    for (_, path, uid) in made() {
-        if let Some(object) = live(&path, &uid)?.filter(|object| object.finalizers().any(|name| is_engines(&name))) {
-            let others: Vec<&str> = object.finalizers().filter(|name| !is_engines(name)).collect();
-            ask(Method::PATCH, &path, Some(&json!({"metadata": {"uid": uid, "finalizers": others}})))?;
-        }
+    use RemovalPhase::{Callers, Managed, Namespaces, Rest};
+    for made in made_objects(state) {
+        made.remove_engine_finalizers(upstream)?;
     }
     // Callers twice, because a controller may have put its webhook back.
-    for now in [
-        RemovalPhase::Callers,
-        RemovalPhase::Managed,
-        RemovalPhase::Rest,
-        RemovalPhase::Namespaces,
-        RemovalPhase::Callers,
-    ] {
+    for phase in [Callers, Managed, Rest, Namespaces, Callers] {
         let started = Instant::now();
-        let mut due: Vec<_> =
-            made().filter(|(phase, ..)| *phase == now).map(|(_, path, uid)| (path, uid, String::new())).collect();
-        while !due.is_empty() {
-            for (path, uid, _) in std::mem::take(&mut due) {
-                let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
-                let (code, answer) = ask(Method::DELETE, &path, Some(&options))?;
-                if let Some(object) = live(&path, &uid)? {
-                    let finalizers = object.finalizers().collect::<Vec<_>>().join(", ");
-                    let why = match (code, finalizers.is_empty()) {
-                        (300.., _) => text(&answer["message"]).into(),
-                        (_, true) => "it is being deleted".into(),
-                        (_, false) => format!("it is held by {finalizers}"),
-                    };
-                    due.push((path, uid, why));
+        let mut due: Vec<MadeObject> = made_objects(state).filter(|made| made.phase == phase).collect();
+        loop {
+            let mut lines = Vec::new();
+            for made in std::mem::take(&mut due) {
+                if let Some(why) = made.delete(upstream)? {
+                    lines.push(format!("{} is left on the cluster: {why}", made.path));
+                    due.push(made);
                 }
             }
-            if !due.is_empty() && started.elapsed() > PATIENCE {
-                return Ok(due.iter().map(|(path, _, why)| format!("{path} is left on the cluster: {why}")).collect());
+            if due.is_empty() {
+                break;
             }
-            std::thread::sleep(if due.is_empty() { Duration::ZERO } else { LOOK });
+            if started.elapsed() > PATIENCE {
+                return Ok(lines);
+            }
+            std::thread::sleep(LOOK);
         }
     }
     Ok(Vec::new())
+}
+
+fn made_objects(state: &StateFile) -> impl Iterator<Item = MadeObject> {
+    state.records().into_iter().filter_map(|record| match record {
+        Record::Made { path, uid, by_user } => Some(MadeObject { phase: phase(&path, by_user), path, uid }),
+        _ => None,
+    })
+}
+
+impl MadeObject {
+    fn ask(&self, upstream: &Upstream, method: Method, body: Option<&Value>) -> Result<(u16, Value)> {
+        runtime().block_on(upstream.ask(method, &self.path, body))
+    }
+
+    /// Returns the server's answer about the object, unless that shows that it is gone or has been replaced.
+    fn live(&self, upstream: &Upstream) -> Result<Option<Object>> {
+        let (code, answer) = self.ask(upstream, Method::GET, None)?;
+        let object = Object::from(answer);
+        let is_gone = code == 404 || code == 200 && object.uid() != self.uid;
+        Ok((!is_gone).then_some(object))
+    }
+
+    fn remove_engine_finalizers(&self, upstream: &Upstream) -> Result<()> {
+        let Some(object) = self.live(upstream)? else { return Ok(()) };
+        let is_engines = |name: &str| ENGINES.iter().any(|engine| name.contains(engine));
+        if object.finalizers().any(is_engines) {
+            let others: Vec<&str> = object.finalizers().filter(|name| !is_engines(name)).collect();
+            self.ask(upstream, Method::PATCH, Some(&json!({"metadata": {"uid": self.uid, "finalizers": others}})))?;
+        }
+        Ok(())
+    }
+
+    /// Asks for the object's deletion. Returns why it is still there, if it is.
+    fn delete(&self, upstream: &Upstream) -> Result<Option<String>> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": self.uid}});
+        let (code, answer) = self.ask(upstream, Method::DELETE, Some(&options))?;
+        let Some(object) = self.live(upstream)? else { return Ok(None) };
+        let finalizers = object.finalizers().collect::<Vec<_>>().join(", ");
+        Ok(Some(if code >= 300 {
+            text(&answer["message"]).into()
+        } else if finalizers.is_empty() {
+            "it is being deleted".into()
+        } else {
+            format!("it is held by {finalizers}")
+        }))
+    }
 }

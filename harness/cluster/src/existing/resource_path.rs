@@ -56,8 +56,8 @@ mod tests {
     fn paths_name_their_object() {
         let parts = |path| {
             let ResourcePath { group, plural, namespace, name, subresource, collection } = ResourcePath::parse(path)?;
-            let [namespace, name, subresource] = [namespace, name, subresource].map(Option::unwrap_or_default);
-            Some([group, plural, namespace, name, subresource, collection].join("|"))
+            let words = [Some(group), Some(plural), namespace, name, subresource, Some(collection)];
+            Some(words.map(Option::unwrap_or_default).join("|"))
         };
         assert_eq!(parts("/api/v1/namespaces/shop").unwrap(), "|namespaces||shop||/api/v1/namespaces");
         assert_eq!(parts("/api/v1/namespaces/shop/finalize").unwrap(), "|namespaces||shop|finalize|/api/v1/namespaces");

@@ -58,7 +58,7 @@ impl TrialScope {
         if object.key().is("", "Pod") {
             let claims = items(&object["spec"]["volumes"])
                 .iter()
-                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str());
+                .filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
             self.keys.extend(claims.map(|name| ObjectKey::new("", "PersistentVolumeClaim", object.namespace(), name)));
         }
     }
@@ -95,20 +95,24 @@ impl TrialScope {
     pub fn sift(&mut self, changes: Vec<(Verb, Object)>, mut adopted: impl FnMut(&Object)) -> Vec<(Verb, Object)> {
         let mut seen = Vec::new();
         for (verb, object) in changes {
-            match self.before.contains(object.uid()) {
-                true => seen.extend(self.context.contains(&object.key()).then_some((verb, object))),
-                false => self.waiting.push((verb, object)),
+            if !self.before.contains(object.uid()) {
+                self.waiting.push((verb, object));
+            } else if self.context.contains(&object.key()) {
+                seen.push((verb, object));
             }
         }
         let mut waiting = std::mem::take(&mut self.waiting);
         // An owner can come after its dependent, because each kind has its own watch.
-        let mut known = None;
-        while known.replace(self.own.len()) != Some(self.own.len()) {
+        loop {
+            let claimed_before = self.own.len();
             for (_, object) in &waiting {
                 if !self.has_claimed(object) && self.stems_from_own(object) {
                     self.claim(object);
                     adopted(object);
                 }
+            }
+            if self.own.len() == claimed_before {
+                break;
             }
         }
         for (verb, object) in waiting.extract_if(.., |(_, object)| self.own.contains(object.uid())) {
@@ -143,9 +147,11 @@ mod tests {
 
     #[test]
     fn descent_makes_only_new_objects_the_trials_whenever_it_shows() {
-        let [old, pod, set, web, stranger] =
-            [("old", Some("web")), ("pod", Some("set")), ("set", Some("web")), ("web", None), ("stranger", None)]
-                .map(|(name, owner)| object("ConfigMap", name, owner));
+        let old = object("ConfigMap", "old", Some("web"));
+        let pod = object("ConfigMap", "pod", Some("set"));
+        let set = object("ConfigMap", "set", Some("web"));
+        let web = object("ConfigMap", "web", None);
+        let stranger = object("ConfigMap", "stranger", None);
         let mut scope = TrialScope::new(std::slice::from_ref(&old), ["shared"].into_iter());
         assert!(sift(&mut scope, &[&old, &pod, &set, &web, &stranger]).is_empty());
         scope.claim(&web);

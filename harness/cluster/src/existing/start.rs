@@ -59,14 +59,14 @@ impl ExistingCluster {
         let workspace = Workspace::new()?;
         let authority = Authority::new()?;
         let tokens = Tokens::new()?;
-        let target = Record::Existing { kubeconfig: std::path::absolute(kubeconfig)?, context: context.into() };
+        let record = Record::Existing { kubeconfig: std::path::absolute(kubeconfig)?, context: context.into() };
         let proxy = Arc::new(GatewayState {
             upstream,
             tokens: tokens.0.clone(),
             scope: Mutex::default(),
             writes: Writes::new(File::options().append(true).open(workspace.write(AUDIT_LOG, "")?)?),
-            state: StateFile::create(programs.cache(), &target)?,
-            trespass: Default::default(),
+            state: StateFile::create(programs.cache(), &record)?,
+            foreign_write: Default::default(),
         });
         let gateway = ClusterGateway::listen(proxy.clone(), &authority.issue(vec!["127.0.0.1".into()])?)?;
         let apis = tokens.connect(&workspace, &authority.pem(), gateway.port)?;
@@ -96,7 +96,7 @@ impl ExistingCluster {
     }
 
     pub fn ensure_running(&self) -> Result<()> {
-        if let Some(trespass) = self.filter.proxy.trespass.get() {
+        if let Some(foreign_write) = self.filter.proxy.foreign_write.get() {
             bail!("{trespass}");
         }
         self.gateway.ensure_running().and_then(|()| self.worker.ensure_running())
@@ -131,7 +131,9 @@ impl ExistingCluster {
 
 impl Drop for ExistingCluster {
     fn drop(&mut self) {
-        self.clean_up().iter().for_each(|line| driftsim_host::stderr::say(format!("warning: {line}")));
+        for line in self.clean_up() {
+            driftsim_host::stderr::say(format!("warning: {line}"));
+        }
         self.filter.whole.stop();
     }
 }
@@ -139,7 +141,7 @@ impl Drop for ExistingCluster {
 impl ChangeFilter {
     fn pass(&self, view: &Mirror) -> Result<()> {
         let mut resources = self.resources.lock().unwrap();
-        let mut call_for = |object: &Object| {
+        let mut path_for = |object: &Object| {
             let kind = (object.group().into(), object.kind().into());
             if !resources.contains_key(&kind) {
                 let found = self.api.resource(object.group(), None, object.kind()).ok().flatten()?;
@@ -161,9 +163,11 @@ impl ChangeFilter {
             let key = object.key();
             key.is_webhook_configuration() || key.is_api_service() || key.is("", "PersistentVolumeClaim")
         };
-        for (object, call) in adopted.iter().filter(stands_alone).filter_map(|it| Some((it, call_for(it)?))) {
+        for (object, target) in
+            adopted.iter().filter(stands_alone).filter_map(|object| Some((object, path_for(object)?)))
+        {
             self.proxy.state.add(&Record::Made {
-                path: call.path_of(object.name()),
+                path: target.path_of(object.name()),
                 uid: object.uid().into(),
                 by_user: false,
             })?;
@@ -172,11 +176,11 @@ impl ChangeFilter {
             let previous = view.get(&object.key()).filter(|_| change != Verb::Added);
             let (verb, code) = if change == Verb::Added { ("create", 201) } else { ("update", 200) };
             for (actor, agent) in self.proxy.writes.inside_writers(previous.as_ref(), &object) {
-                let Some(call) = call_for(&object) else { continue };
+                let Some(target) = path_for(&object) else { continue };
                 self.proxy.writes.log(AuditEntry {
                     actor,
                     verb,
-                    call: &call,
+                    target: &target,
                     name: object.name(),
                     query: "",
                     agent,

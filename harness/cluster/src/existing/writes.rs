@@ -24,7 +24,7 @@ pub struct Writes {
 pub struct AuditEntry<'a> {
     pub actor: Actor,
     pub verb: &'a str,
-    pub call: &'a ResourcePath,
+    pub target: &'a ResourcePath,
     pub name: &'a str,
     pub query: &'a str,
     pub agent: &'a str,
@@ -44,12 +44,12 @@ impl Writes {
         self.managers.lock().unwrap().insert(manager);
     }
 
-    pub fn log(&self, AuditEntry { actor, verb, call, name, query, agent, code, message }: AuditEntry) -> Result<()> {
+    pub fn log(&self, AuditEntry { actor, verb, target, name, query, agent, code, message }: AuditEntry) -> Result<()> {
         let event = json!({
             "verb": verb, "requestURI": format!("?{query}"), "user": {"username": user_name(actor)}, "userAgent": agent,
             "objectRef": {
-                "apiGroup": call.group, "resource": call.plural, "namespace": call.namespace, "name": name,
-                "subresource": call.subresource,
+                "apiGroup": target.group, "resource": target.plural, "namespace": target.namespace, "name": name,
+                "subresource": target.subresource,
             },
             "responseStatus": {"code": code, "message": message},
             "stageTimestamp": humantime::format_rfc3339_micros(SystemTime::now()).to_string(),

@@ -61,7 +61,9 @@ impl Mirror {
                 behind.retain(|listing| !listing.is_reached(&state));
                 Ok(behind.is_empty().then_some(()))
             })?;
-            behind.into_iter().for_each(|listing| self.restart(listing.kind));
+            for listing in behind {
+                self.restart(listing.kind);
+            }
         }
         self.state().complete_at = revision;
         Ok(())

@@ -83,7 +83,7 @@ impl Snapshot {
     /// One of its objects as a `K`. `None` for one of another kind.
     pub fn typed<K: BuiltIn>(&self, object: &Object) -> Option<Typed<K>> {
         let fits = object.kind() == K::KIND && object.group() == K::GROUP;
-        fits.then(|| self.find(object.namespace(), object.name()))?
+        if fits { self.find(object.namespace(), object.name()) } else { None }
     }
 
     fn entries<'a>(&'a self, group: &'a str, kind: &'a str) -> impl Iterator<Item = &'a SnapshotEntry> {
@@ -125,7 +125,8 @@ mod tests {
         let before = live.clone();
         live.remove(&pod("b").key());
         assert_eq!([&before, &live].map(|snapshot| snapshot.list::<Pod>().count()), [2, 1]);
-        let [old, new] = [&before, &live].map(|snapshot| snapshot.find::<Pod>(None, "a").unwrap().typed);
+        let old = before.find::<Pod>(None, "a").unwrap().typed;
+        let new = live.find::<Pod>(None, "a").unwrap().typed;
         assert!(Arc::ptr_eq(&old, &new));
     }
 }

@@ -31,7 +31,8 @@ impl Mirror {
         let mirror = Self::watching(api, None)?;
         mirror.state().revisions = Some(Revisions::default());
         let oldest = || Ok(mirror.state().watches.values().map(|watch| watch.position).min().flatten());
-        let listed = mirror.wait_for(LIST_LIMIT, oldest).and_then(|it| it.context("a kind cannot be listed"));
+        let listed =
+            mirror.wait_for(LIST_LIMIT, oldest).and_then(|position| position.context("a kind cannot be listed"));
         let position = listed.inspect_err(|_| mirror.stop())?;
         mirror.state().complete_at = position;
         Ok(mirror)
@@ -53,7 +54,10 @@ impl Mirror {
     fn watch_all(&self, served: &[Resource], position: Option<u64>) {
         let mut state = self.state();
         // The group events.k8s.io serves the same Events again.
-        for resource in served.iter().filter(|it| it.watchable && (it.kind != "Event" || it.group.is_empty())) {
+        for resource in served
+            .iter()
+            .filter(|resource| resource.watchable && (resource.kind != "Event" || resource.group.is_empty()))
+        {
             let kind = (resource.group.clone(), resource.kind.clone());
             let old = state.watches.get(&kind);
             if old.is_none_or(|watch| !watch.versions.iter().any(|version| served.contains(version))) {

@@ -88,7 +88,9 @@ impl WatchTask<'_> {
             };
             let position = object.resource_version();
             self.advance(Some(position), |state| {
-                state.revisions.iter_mut().for_each(|seen| seen.insert(position));
+                if let Some(revisions) = &mut state.revisions {
+                    revisions.insert(position);
+                }
                 self.mirror.note_watched(state, Notice::Change(verb, object));
             })?;
         }

@@ -29,11 +29,15 @@ pub(super) struct CreatorSearch<'a> {
 impl CreatorSearch<'_> {
     /// The likeliest one.
     pub fn likeliest(&self) -> Option<Creator> {
-        let declared =
-            || self.deliveries.iter().flat_map(|delivery| delivery.declared().iter().map(move |it| (delivery, it)));
-        let all = declared().map(|(_, it)| &it.object).chain(self.objects.all());
+        let declared = || {
+            self.deliveries
+                .iter()
+                .flat_map(|delivery| delivery.declared().iter().map(move |declared| (delivery, declared)))
+        };
+        let all = declared().map(|(_, declared)| &declared.object).chain(self.objects.all());
         let rbac: Vec<&Object> = all.filter(|object| object.group() == "rbac.authorization.k8s.io").collect();
-        let candidates = declared().filter(|(_, it)| !it.is_hook_only_of("test") && !it.is_hook_only_of("delete"));
+        let candidates =
+            declared().filter(|(_, declared)| !declared.is_hook_only_of("test") && !declared.is_hook_only_of("delete"));
         let creators = candidates.filter_map(|(delivery, declared)| match pod_of(&declared.object) {
             Some(_) => self.workload(delivery, declared, &rbac),
             None => self.resource(declared),
@@ -108,9 +112,12 @@ impl CreatorSearch<'_> {
     }
 
     fn comes_anyway(&self, creator: &Declared) -> bool {
-        let stage = |it: &Declared| (it.role, it.object.annotation("argocd.argoproj.io/sync-wave").map(String::from));
+        let stage = |declared: &Declared| {
+            (declared.role, declared.object.annotation("argocd.argoproj.io/sync-wave").map(String::from))
+        };
         let mut own = self.own_delivery.into_iter().flat_map(ExpectedObjects::declared);
-        creator.role == Role::Resource && own.any(|it| it.object.key() == *self.workload && stage(it) == stage(creator))
+        creator.role == Role::Resource
+            && own.any(|declared| declared.object.key() == *self.workload && stage(declared) == stage(creator))
     }
 }
 

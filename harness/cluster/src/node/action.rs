@@ -95,7 +95,7 @@ impl NodeAction {
             },
             write => self.write(write, &simulation.api)?,
         };
-        simulation.expectations.note(&self.object, reply);
+        simulation.recent_writes.note(&self.object, reply);
         Ok(())
     }
 

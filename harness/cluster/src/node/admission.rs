@@ -22,29 +22,34 @@ pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
     let coming: Vec<Object> = {
         let needs = pass.simulation.needs();
         let Some(expected) = needs.current().filter(|_| needs.is_informed()) else { return Vec::new() };
-        let pods = expected.declared().iter().filter(|it| it.object.kind() == "Pod" && !it.is_hook_only_of("test"));
+        let pods = expected
+            .declared()
+            .iter()
+            .filter(|declared| declared.object.kind() == "Pod" && !declared.is_hook_only_of("test"));
         pods.map(|declared| declared.object.clone()).collect()
     };
     let live = WORKLOADS.iter().flat_map(|(group, kind)| pass.objects.of_kind(group, kind));
-    let wants_pods = |it: &&Object| {
-        let namespace = pass.objects.get(&ObjectKey::new("", "Namespace", None, it.namespace().unwrap_or_default()));
+    let wants_pods = |workload: &&Object| {
+        let namespace =
+            pass.objects.get(&ObjectKey::new("", "Namespace", None, workload.namespace().unwrap_or_default()));
         namespace.is_some_and(|namespace| !namespace.is_terminating())
-            && !(it.is_terminating() || it["spec"]["replicas"] == 0 || it.condition_is_true("Complete"))
+            && !(workload.is_terminating()
+                || workload["spec"]["replicas"] == 0
+                || workload.condition_is_true("Complete"))
     };
     let mut actions = Vec::new();
     for workload in live.chain(&coming).filter(wants_pods) {
         for need in needs(pass.objects, workload) {
-            let (Some(create), stand_in) =
-                (need.object().map(|key| object_for(pass, key)), pass.stand_in(workload, need, false))
-            else {
-                continue;
-            };
+            let Some(create) = need.object().map(|key| object_for(pass, key)) else { continue };
+            let stand_in = pass.stand_in(workload, need, false);
             if stand_in.evidence.provider().is_stood_in_for() {
                 let operation = NodeOperation::StandIn(stand_in, Some(Box::new(NodeOperation::Create(create))));
                 actions.push(NodeAction::new(workload, "lacks an object that its pods need", operation));
             }
         }
-        actions.extend((workload.kind() == "DaemonSet").then(|| labelled_node(pass, workload)).flatten());
+        if workload.kind() == "DaemonSet" {
+            actions.extend(labelled_node(pass, workload));
+        }
     }
     actions
 }
@@ -60,11 +65,11 @@ pub(super) fn needs(objects: &Snapshot, workload: &Object) -> Vec<Need> {
     let is_from_template = |via| {
         items(&workload["spec"]["volumeClaimTemplates"])
             .iter()
-            .any(|it| via == Via::Volume { name: text(&it["metadata"]["name"]) })
+            .any(|template| via == Via::Volume { name: text(&template["metadata"]["name"]) })
     };
     let claims = inputs(workload)
         .into_iter()
-        .filter(|it| it.object.kind == "PersistentVolumeClaim" && !is_from_template(it.via));
+        .filter(|input| input.object.kind == "PersistentVolumeClaim" && !is_from_template(input.via));
     // A pod that exists has been admitted.
     let admitted = account_of(workload)
         .into_iter()
@@ -75,7 +80,9 @@ pub(super) fn needs(objects: &Snapshot, workload: &Object) -> Vec<Need> {
 }
 
 fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
-    if let Some(own) = pass.simulation.needs().current().and_then(|it| it.later.iter().find(|own| own.key() == *key)) {
+    if let Some(own) =
+        pass.simulation.needs().current().and_then(|delivery| delivery.later.iter().find(|own| own.key() == *key))
+    {
         return own.to_value();
     }
     let mut object = match key.kind.as_str() {

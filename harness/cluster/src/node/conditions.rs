@@ -63,18 +63,19 @@ pub(super) fn first_failed<'a>(
     // A container that runs does not stop when what it read goes.
     let has_started = pod["status"]["phase"] == "Running";
     let inputs = if has_started { Vec::new() } else { inputs(pod) };
-    let lack = |input: &Input| lack(objects, input, is_met);
+    let unmet_need = |input: &Input| unmet_need(objects, input, is_met);
     let mount = inputs.iter().find_map(|input| {
         let Via::Volume { name } = input.via else { return None };
         volume_mounts(pod, name).next()?;
-        let need = lack(input)?;
+        let need = unmet_need(input)?;
         let message = format!("MountVolume.SetUp failed for volume \"{name}\" : {}", mount_error(&need));
         Some(Blocked { obstacle: Obstacle::Lacks(need), stage: Stage::Mount, message })
     });
     let configuration = || {
         containers(pod).filter(|_| !has_started).find_map(|container| {
             let name = text(&container["name"]);
-            let need = inputs.iter().filter(|input| input.via == Via::Environment { container: name }).find_map(lack);
+            let need =
+                inputs.iter().filter(|input| input.via == Via::Environment { container: name }).find_map(unmet_need);
             let lacking = need.map(|need| (environment_error(&need), Obstacle::Lacks(need)));
             let (message, obstacle) = image_error(container).or(lacking).or_else(|| root_error(pod, container))?;
             Some(Blocked { obstacle, stage: Stage::Container(name), message })
@@ -83,7 +84,7 @@ pub(super) fn first_failed<'a>(
     mount.or_else(configuration).or_else(|| readiness(pod, is_met).filter(|_| runs_for_ever(pod)))
 }
 
-fn lack(objects: &Snapshot, input: &Input, is_met: &dyn Fn(&Need) -> bool) -> Option<Need> {
+fn unmet_need(objects: &Snapshot, input: &Input, is_met: &dyn Fn(&Need) -> bool) -> Option<Need> {
     if input.optional || input.object.kind == "PersistentVolumeClaim" {
         return None;
     }
@@ -92,7 +93,8 @@ fn lack(objects: &Snapshot, input: &Input, is_met: &dyn Fn(&Need) -> bool) -> Op
         |key: &str| live.is_some_and(|live| ["data", "binaryData"].iter().any(|field| live[field].get(key).is_some()));
     let keys =
         input.keys.iter().filter(|(_, key)| !has(key)).map(|(_, key)| Need::Key(input.object.clone(), key.to_string()));
-    live.is_none().then(|| Need::Object(input.object.clone())).into_iter().chain(keys).find(|need| !is_met(need))
+    let whole = live.is_none().then(|| Need::Object(input.object.clone()));
+    whole.into_iter().chain(keys).find(|need| !is_met(need))
 }
 
 fn not_found(need: &Need) -> String {
@@ -141,7 +143,8 @@ fn root_error(pod: &Object, container: &Value) -> Option<(String, Obstacle)> {
 
 /// A liveness probe that cannot be made is passed over, so it does not count.
 fn readiness<'a>(pod: &'a Object, is_met: &dyn Fn(&Need) -> bool) -> Option<Blocked<'a>> {
-    let probes = containers(pod).flat_map(|it| [(it, "startupProbe", "Startup"), (it, "readinessProbe", "Readiness")]);
+    let probes = containers(pod)
+        .flat_map(|container| [(container, "startupProbe", "Startup"), (container, "readinessProbe", "Readiness")]);
     let probe = probes.into_iter().find_map(|(container, probe, title)| {
         let port = ["httpGet", "tcpSocket"].iter().find_map(|way| container[probe][way]["port"].as_str())?;
         if items(&container["ports"]).iter().any(|own| own["name"] == port) {

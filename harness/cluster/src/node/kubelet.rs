@@ -31,7 +31,7 @@ pub fn desired_state(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Po
     match pod.phase() {
         "Succeeded" => PodState::Succeeded,
         "Failed" => PodState::Failed,
-        _ if ends && simulation.mark_of(&pod.object) == Some("fail") => PodState::Failed,
+        _ if ends && simulation.scripted_state_of(&pod.object) == Some("fail") => PodState::Failed,
         _ if simulation.keeps_unready(objects, &pod.object) => PodState::Unready,
         _ if ends => PodState::Succeeded,
         _ => PodState::Ready,
@@ -56,7 +56,7 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     }
     let blocked = first_failed(pass.objects, object, &|need| simulation.needs().is_met(need));
     let stand_in = blocked.as_ref().and_then(|blocked| stand_in(pass, object, blocked));
-    if let Some(stand_in) = stand_in.clone().filter(|it| it.evidence.provider().is_stood_in_for()) {
+    if let Some(stand_in) = stand_in.clone().filter(|stand_in| stand_in.evidence.provider().is_stood_in_for()) {
         return act("has not started", NodeOperation::StandIn(stand_in, None));
     }
     if blocked.is_none() && pod.phase() != "Running" && is_starting(pass, pod, desired) {
@@ -77,8 +77,9 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let state = if blocked.is_some() && pod.runs_to_completion() { PodState::Unready } else { desired };
     let status = status(pod, state, blocked.as_ref(), &seconds_ago(age));
     if !says_the_same(&status, pod.status()) {
-        let has_started = blocked.as_ref().is_none_or(|it| !matches!(it.stage, Stage::Mount | Stage::Container(_)));
-        let event = blocked.and_then(|it| it.event());
+        let has_started =
+            blocked.as_ref().is_none_or(|blocked| !matches!(blocked.stage, Stage::Mount | Stage::Container(_)));
+        let event = blocked.and_then(|blocked| blocked.event());
         let started = has_started.then(|| pass.workload_of(object));
         return act("has not started", NodeOperation::Report { status: json!(status), event, started });
     }
@@ -87,7 +88,8 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
 
 /// For a pod on which a real kubelet has reported. A real maker takes its own time.
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
-    let blocked = first_failed(pass.objects, &pod.object, &|_| false).filter(|it| has_reached(pod, it.stage))?;
+    let blocked =
+        first_failed(pass.objects, &pod.object, &|_| false).filter(|blocked| has_reached(pod, blocked.stage))?;
     let evidence = stand_in(pass, &pod.object, &blocked).map_or(Provider::Nobody.into(), |stand_in| stand_in.evidence);
     (!matches!(evidence.provider(), Provider::Creator(_))).then_some(PodStep::Stuck(blocked.obstacle, evidence))
 }

@@ -124,8 +124,10 @@ pub(super) fn node_with(model: &Object, selector: &NodeSelector) -> Option<Value
             "Lt" => Some(first.parse::<i64>().ok()?.saturating_sub(1).to_string()),
             _ => None,
         };
-        labels.remove(key);
-        labels.extend(value.map(|value: String| (key.into(), value.into())));
+        match value {
+            Some(value) => labels.insert(key.into(), Value::String(value)),
+            None => labels.remove(key),
+        };
     }
     selector.picks(&node).then_some(node)
 }

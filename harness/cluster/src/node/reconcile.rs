@@ -17,8 +17,10 @@ pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<NodeAction> {
     let pass = NodePass::new(simulation, objects);
     let mut actions: Vec<NodeAction> = match simulation.fidelity {
         Fidelity::SimulatedPods => {
-            let of_pods = all
-                .filter_map(|pod| if let PodStep::Act(action) = next_step(&pass, &pod)? { Some(action) } else { None });
+            let of_pods = all.filter_map(|pod| match next_step(&pass, &pod)? {
+                PodStep::Act(action) => Some(action),
+                PodStep::Stuck(..) => None,
+            });
             of_pods.chain(admission::actions(&pass)).chain(volumes::actions(&pass)).collect()
         }
         Fidelity::RealPods => all.filter_map(|pod| outage::action(simulation, objects, &pod)).collect(),
@@ -35,9 +37,12 @@ pub fn reconcile(simulation: &Simulation) -> Result<()> {
     if simulation.fidelity == Fidelity::RealPods {
         let pass = NodePass::new(simulation, &objects);
         let started = objects.list::<Pod>().filter(|pod| matches!(pod.phase(), "Running" | "Succeeded"));
-        started.for_each(|pod| simulation.needs().note_start(pass.workload_of(&pod.object)));
+        for pod in started {
+            simulation.needs().note_start(pass.workload_of(&pod.object));
+        }
     }
-    for action in actions(simulation, &objects).iter().filter(|action| simulation.expectations.is_due(&action.object)) {
+    for action in actions(simulation, &objects).iter().filter(|action| simulation.recent_writes.is_due(&action.object))
+    {
         if simulation.fidelity == Fidelity::RealPods && matches!(action.operation, NodeOperation::Status(_)) {
             simulation
                 .disclose("load balancer", "LoadBalancer Services and Ingresses get an address that leads nowhere");

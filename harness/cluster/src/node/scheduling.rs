@@ -59,11 +59,11 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     if let Some(drained) = nodes.iter().find(|node| node["spec"]["unschedulable"] == true) {
         return act(NodeOperation::Bind(drained.name().into()));
     }
-    let own = pass
+    let siblings = pass
         .objects
         .list::<Pod>()
-        .filter(|it| keeps_its_node(it) && pass.workload_of(&it.object) == pass.workload_of(object));
-    let placed = own.count();
+        .filter(|other| keeps_its_node(other) && pass.workload_of(&other.object) == pass.workload_of(object));
+    let placed = siblings.count();
     let wanted = pass.objects.get(&pass.workload_of(object)).map_or(1, replicas) as usize;
     let (need, is_certain, then) = match claims(pass, object)
         .find(|claim| is(&claim.status().phase, "Pending") && !is_served(pass, claim))
@@ -97,7 +97,8 @@ pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     };
     let names_a_taken_volume = |claim: Typed<PersistentVolumeClaim>| {
         let name = claim.spec().volume_name.as_deref().unwrap_or_default();
-        is(&claim.status().phase, "Pending") && pass.objects.of_kind("", "PersistentVolume").any(|it| it.name() == name)
+        is(&claim.status().phase, "Pending")
+            && pass.objects.of_kind("", "PersistentVolume").any(|volume| volume.name() == name)
     };
     let is_unfixable = message.contains("ReadWriteOncePod")
         || message.contains("is being deleted")
@@ -114,12 +115,12 @@ fn reasons(pod: &Pod) -> Option<String> {
     let all = list
         .trim_end_matches('.')
         .split(", ")
-        .map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' '));
-    let is_of_other_nodes = |it: &str| {
-        ["node affinity/selector", "NodeAffinity", "were unschedulable"].iter().any(|words| it.contains(words))
+        .map(|reason| reason.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' '));
+    let is_of_other_nodes = |reason: &str| {
+        ["node affinity/selector", "NodeAffinity", "were unschedulable"].iter().any(|words| reason.contains(words))
     };
-    let own: BTreeSet<&str> = all.filter(|it| !is_of_other_nodes(it)).collect();
-    Some(Vec::from_iter(own).join(", "))
+    let reasons: BTreeSet<&str> = all.filter(|reason| !is_of_other_nodes(reason)).collect();
+    Some(Vec::from_iter(reasons).join(", "))
 }
 
 /// The node for which the DaemonSet controller has made a pod.
@@ -141,7 +142,8 @@ fn is_outdated(reasons: &str, mut claims: impl Iterator<Item = Typed<PersistentV
 
 /// Whether a provisioner will see to the claim.
 fn is_served(pass: &NodePass, claim: &PersistentVolumeClaim) -> bool {
-    let has_none = class_of(pass.objects, claim).is_some_and(|it| it.provisioner == "kubernetes.io/no-provisioner");
+    let has_none =
+        class_of(pass.objects, claim).is_some_and(|class| class.provisioner == "kubernetes.io/no-provisioner");
     needs_new_volume(pass.objects, claim) && !(has_none && awaits_consumer(pass.objects, claim))
 }
 
@@ -170,7 +172,8 @@ fn keeps_its_node(pod: &Typed<Pod>) -> bool {
 /// Changes with everything that the scheduler looks at.
 fn last_change(pass: &NodePass) -> String {
     let kinds = ["Pod", "Node", "PersistentVolumeClaim"].into_iter().flat_map(|kind| pass.objects.of_kind("", kind));
-    let (count, newest) = kinds.fold((0, 0), |(count, newest), it| (count + 1, it.resource_version().max(newest)));
+    let (count, newest) =
+        kinds.fold((0, 0), |(count, newest), object| (count + 1, object.resource_version().max(newest)));
     format!("{count} {newest}")
 }
 

@@ -86,8 +86,13 @@ pub(super) fn status(pod: &Pod, state: PodState, blocked: Option<&Blocked>, time
 pub(super) fn says_the_same(one: &PodStatus, other: &PodStatus) -> bool {
     let gist = |status: &PodStatus| {
         let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        let containers = containers.map(|it| (it.ready, it.state.as_ref().and_then(|state| state.waiting.clone())));
-        let is_ready = status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True");
+        let containers = containers
+            .map(|container| (container.ready, container.state.as_ref().and_then(|state| state.waiting.clone())));
+        let is_ready = status
+            .conditions
+            .iter()
+            .flatten()
+            .any(|condition| condition.type_ == "Ready" && condition.status == "True");
         (status.phase.clone(), is_ready, Vec::from_iter(containers))
     };
     gist(one) == gist(other)

@@ -48,15 +48,15 @@ fn is_on_its_way(objects: &Snapshot, job: &Object) -> bool {
 fn targets<'a>(objects: &'a Snapshot, pod: &Object) -> Vec<&'a Object> {
     let Some(account) = account_of(pod) else { return Vec::new() };
     let rbac: Vec<&Object> = objects.all().filter(|object| object.group() == "rbac.authorization.k8s.io").collect();
-    let orders = orders(objects, pod);
+    let instructions = instructions(objects, pod);
     let is_target = |job: &&Object| {
-        rules_of(&account, job.namespace(), &rbac).into_iter().any(|rule| is_told_to_delete(&orders, rule, job))
+        rules_of(&account, job.namespace(), &rbac).into_iter().any(|rule| is_told_to_delete(&instructions, rule, job))
     };
     objects.of_kind("batch", "Job").filter(|job| !is_hook(job) && !job.is_terminating()).filter(is_target).collect()
 }
 
 /// The pod's commands, arguments and variables, and the scripts and settings in its ConfigMaps, as one text.
-fn orders(objects: &Snapshot, pod: &Object) -> String {
+fn instructions(objects: &Snapshot, pod: &Object) -> String {
     let own = containers(pod).flat_map(|container| {
         let variables = items(&container["env"]).iter().map(|variable| &variable["value"]);
         items(&container["command"]).iter().chain(items(&container["args"])).chain(variables)
@@ -67,31 +67,33 @@ fn orders(objects: &Snapshot, pod: &Object) -> String {
     Vec::from_iter(own.chain(scripts).map(text)).join(" ")
 }
 
-/// Whether `rule` lets a pod delete `job`, and the pod's `orders` point to that.
-fn is_told_to_delete(orders: &str, rule: &Value, job: &Object) -> bool {
+/// Whether `rule` lets a pod delete `job`, and the pod's `instructions` point to that.
+fn is_told_to_delete(instructions: &str, rule: &Value, job: &Object) -> bool {
     let names = items(&rule["resourceNames"]);
     let is_listed = names.iter().any(|name| name == job.name());
     if !allows(rule, &["delete"], "batch", "jobs") || !(names.is_empty() || is_listed) {
         return false;
     }
-    let lowercase = orders.to_lowercase();
+    let lowercase = instructions.to_lowercase();
     let says = |starts: &[&str]| {
         let mut words = lowercase.split(|letter: char| !letter.is_alphabetic());
         words.any(|word| starts.iter().any(|start| word.starts_with(start)))
     };
-    let is_named = is_listed || mentions(&orders.into(), job.name());
+    let is_named = is_listed || mentions(&instructions.into(), job.name());
     if says(&DELETING) {
-        return is_named || is_selected(orders, job);
+        return is_named || is_selected(instructions, job);
     }
     // A right that was given for Jobs alone shows what the hook is for, unless it says that it only looks.
     let is_meant = |field: &str, word: &str| items(&rule[field]).iter().any(|own| own == word);
     is_named && is_meant("verbs", "delete") && is_meant("resources", "jobs") && !says(&READING)
 }
 
-/// Whether `orders` speak of Jobs and have a label selector, as after kubectl's `-l`, that picks `job`.
-fn is_selected(orders: &str, job: &Object) -> bool {
+/// Whether `instructions` speak of Jobs and have a label selector, as after kubectl's `-l`, that picks `job`.
+fn is_selected(instructions: &str, job: &Object) -> bool {
     let words = Vec::from_iter(
-        orders.split(|letter: char| letter.is_whitespace() || "\"';".contains(letter)).filter(|word| !word.is_empty()),
+        instructions
+            .split(|letter: char| letter.is_whitespace() || "\"';".contains(letter))
+            .filter(|word| !word.is_empty()),
     );
     let after_flag = words.windows(2).filter(|pair| ["-l", "--selector"].contains(&pair[0])).map(|pair| pair[1]);
     let mut selectors = after_flag.chain(words.iter().filter_map(|word| word.strip_prefix("--selector=")));
@@ -111,7 +113,7 @@ mod tests {
         let rule = |verb: &str, resource: &str, names: &[&str]| json!({"apiGroups": ["batch"], "resources": [resource], "verbs": [verb], "resourceNames": names});
         let exact = rule("delete", "jobs", &[]);
         let any = rule("*", "*", &[]);
-        for (orders, rule, expected) in [
+        for (instructions, rule, expected) in [
             ("tidy db-seed", &exact, true),
             ("tidy", &rule("delete", "jobs", &["db-seed"]), true),
             ("kubectl wait job/db-seed && kubectl delete job/db-seed", &any, true),
@@ -124,7 +126,7 @@ mod tests {
             ("delete db-seed", &rule("get", "jobs", &[]), false),
             ("delete db-seed", &rule("delete", "jobs", &["other"]), false),
         ] {
-            assert_eq!(is_told_to_delete(orders, rule, &job), expected, "{orders} with {rule}");
+            assert_eq!(is_told_to_delete(instructions, rule, &job), expected, "{orders} with {rule}");
         }
     }
 }

@@ -50,9 +50,13 @@ fn provision(pass: &NodePass, claim: &Typed<PersistentVolumeClaim>) -> NodeActio
     let is_lacking = class_of(pass.objects, claim).is_none() && !pass.simulation.needs().is_met(&need);
     let stand_in = is_lacking
         .then(|| pass.stand_in(&claim.object, need, false))
-        .filter(|it| it.evidence.provider().is_stood_in_for());
+        .filter(|stand_in| stand_in.evidence.provider().is_stood_in_for());
     let create = || NodeOperation::Create(json!(volume_for(pass.objects, claim)));
-    NodeAction::new(&claim.object, "has no volume", stand_in.map_or_else(create, |it| NodeOperation::StandIn(it, None)))
+    NodeAction::new(
+        &claim.object,
+        "has no volume",
+        stand_in.map_or_else(create, |stand_in| NodeOperation::StandIn(stand_in, None)),
+    )
 }
 
 fn deletion(volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
@@ -64,8 +68,8 @@ fn deletion(volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
 
 /// For a claim that asks for another size or VolumeAttributesClass.
 fn modification(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
-    let claim =
-        claim_of(objects, volume).filter(|it| is(&it.status().phase, "Bound") && !it.object.is_terminating())?;
+    let claim = claim_of(objects, volume)
+        .filter(|claim| is(&claim.status().phase, "Bound") && !claim.object.is_terminating())?;
     let capacity = capacity_for(&claim);
     let class = attributes_class(&claim);
     let lags =

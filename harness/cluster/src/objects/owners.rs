@@ -41,7 +41,9 @@ pub fn pods_by_workload(objects: &Snapshot) -> BTreeMap<ObjectKey, Vec<Typed<Pod
     let mut pods: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for pod in objects.list::<Pod>() {
         let owners: BTreeSet<ObjectKey> = lineage(objects, &pod.object).into_iter().collect();
-        owners.into_iter().for_each(|key| pods.entry(key).or_default().push(pod.clone()));
+        for key in owners {
+            pods.entry(key).or_default().push(pod.clone());
+        }
     }
     pods
 }

@@ -52,7 +52,8 @@ impl PodExt for Pod {
     }
 
     fn mounts(&self, namespace: Option<&str>, claim: &str) -> bool {
-        let mut sources = self.spec().volumes.iter().flatten().filter_map(|it| it.persistent_volume_claim.as_ref());
+        let mut sources =
+            self.spec().volumes.iter().flatten().filter_map(|volume| volume.persistent_volume_claim.as_ref());
         self.metadata.namespace.as_deref() == namespace && sources.any(|source| source.claim_name == claim)
     }
 }

@@ -75,7 +75,7 @@ impl ReplicatedWorkload {
         let own = replicated!(set, set.status().replicas, set.status().updated_replicas.unwrap_or(0));
         let spared = match &set.spec().update_strategy {
             Some(strategy) if is(&strategy.type_, "OnDelete") => own.wanted,
-            strategy => strategy.as_ref().and_then(|it| it.rolling_update.as_ref()?.partition).unwrap_or(0),
+            strategy => strategy.as_ref().and_then(|strategy| strategy.rolling_update.as_ref()?.partition).unwrap_or(0),
         };
         Self { to_update: own.wanted - spared, ..own }
     }

@@ -17,8 +17,9 @@ pub fn save_logs(api: &Api, workspace: &Workspace, objects: &Snapshot, is_own: i
         let name = pod.object.name();
         for status in pod.container_statuses() {
             let container = &status.name;
-            let restarted = status.restart_count > 0;
-            for (previous, suffix) in [(false, "")].into_iter().chain(restarted.then_some((true, "_previous"))) {
+            let runs: &[bool] = if status.restart_count > 0 { &[false, true] } else { &[false] };
+            for &previous in runs {
+                let suffix = if previous { "_previous" } else { "" };
                 let query = format!("container={container}&tailLines={LINES}&previous={previous}");
                 if let Ok(log) = api.get_path(&format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}"))? {
                     let log = log.as_str().map_or_else(|| log.to_string(), Into::into);
@@ -39,8 +40,12 @@ fn time(event: &Value) -> &str {
 }
 
 fn line(event: &Value) -> String {
-    let [kind, name] = ["kind", "name"].map(|field| text(&event["involvedObject"][field]));
-    let [level, reason, message] = ["type", "reason", "message"].map(|field| text(&event[field]));
+    let subject = &event["involvedObject"];
+    let kind = text(&subject["kind"]);
+    let name = text(&subject["name"]);
+    let level = text(&event["type"]);
+    let reason = text(&event["reason"]);
+    let message = text(&event["message"]);
     format!("{} {level} {kind}/{name} {reason}: {message}\n", time(event))
 }
 

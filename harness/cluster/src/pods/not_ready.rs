@@ -24,37 +24,36 @@ impl NotReady {
         if pod.object.is_terminating() || pod.phase() == "Succeeded" || (pod.object.is_ready_pod() && !ends) {
             return None;
         }
-        let (reason, timeout) = match pod.unschedulable() {
+        if let Some(verdict) = pod.unschedulable() {
             // An autoscaler may be adding a node.
-            Some(why) => (format!("its pod cannot be scheduled: {}", words(&why.message)), STARTING),
-            None => pod.container_statuses().filter_map(container).min_by_key(|(_, timeout)| *timeout).unwrap_or_else(
-                || {
-                    let state = if pod.phase() != "Running" {
-                        "has not started"
-                    } else if ends {
-                        "is still running"
-                    } else {
-                        "runs, but is not ready"
-                    };
-                    (format!("its pod {state}"), STARTING)
-                },
-            ),
+            let reason = format!("its pod cannot be scheduled: {}", words(&verdict.message));
+            return Some(Self { reason, timeout: STARTING });
+        }
+        let failure = pod.container_statuses().filter_map(container_failure).min_by_key(|failure| failure.timeout);
+        let state = match pod.phase() {
+            "Running" if ends => "is still running",
+            "Running" => "runs, but is not ready",
+            _ => "has not started",
         };
-        Some(Self { reason, timeout })
+        failure.or_else(|| Some(Self { reason: format!("its pod {state}"), timeout: STARTING }))
     }
 }
 
-fn container(status: &ContainerStatus) -> Option<(String, Duration)> {
+/// Returns why a container is refused or keeps exiting, if it does.
+fn container_failure(status: &ContainerStatus) -> Option<NotReady> {
     let name = &status.name;
     let (reason, message) = waiting(status).unwrap_or_default();
     if reason == "InvalidImageName" || reason.ends_with("ContainerError") || reason.ends_with("ConfigError") {
-        return Some((format!("container {name} cannot start: {reason}: {message}"), REFUSED));
+        return Some(NotReady {
+            reason: format!("container {name} cannot start: {reason}: {message}"),
+            timeout: REFUSED,
+        });
     }
     let end = status.state.iter().chain(&status.last_state).find_map(|state| state.terminated.as_ref());
     let end = end.filter(|end| end.exit_code != 0 || reason == "CrashLoopBackOff")?;
     let said = end.message.as_ref().map(|message| format!(": {}", message.trim())).unwrap_or_default();
     let exit = format!("container {name} exits with code {} ({}){said}", end.exit_code, words(&end.reason));
-    (!status.ready).then_some((exit, CRASHING))
+    (!status.ready).then_some(NotReady { reason: exit, timeout: CRASHING })
 }
 
 /// The reason and the message of a container that waits.
@@ -75,7 +74,7 @@ mod tests {
     fn reason(phase: &str, container: Value) -> Option<String> {
         let pod =
             json!({"spec": {"restartPolicy": "Always"}, "status": {"phase": phase, "containerStatuses": [container]}});
-        NotReady::of(&Typed::new(pod.into())).map(|it| it.reason)
+        NotReady::of(&Typed::new(pod.into())).map(|not_ready| not_ready.reason)
     }
 
     #[test]

@@ -7,24 +7,31 @@ const RESTLESS: usize = 4;
 
 /// Counts how often workloads and Jobs are rewritten during one wait, to tell which are being fought over.
 #[derive(Default)]
-pub struct Churn(BTreeMap<ObjectKey, (Object, usize)>);
+pub struct Churn(BTreeMap<ObjectKey, Rewrites>);
+
+/// The last state of one object, and how often it has been rewritten.
+struct Rewrites {
+    last: Object,
+    count: usize,
+}
 
 impl Churn {
-    /// Takes in the cluster as it is now, and returns what will not come to rest.
+    /// Takes in the cluster as it is now, and returns the objects that are rewritten too often to come to rest.
     pub fn restless<'a>(&mut self, objects: impl Iterator<Item = &'a Object>) -> BTreeMap<ObjectKey, Object> {
         // A healthy rollout rewrites the ReplicaSets of a Deployment many times.
         let counted = |object: &&Object| matches!(object.group(), "apps" | "batch") && object.kind() != "ReplicaSet";
         for object in objects.filter(counted) {
-            let (last, count) = self.0.entry(object.key()).or_insert_with(|| (object.clone(), 0));
-            // A replacement is a deletion and a creation.
-            *count += if last.uid() == object.uid() { usize::from(last["spec"] != object["spec"]) } else { 2 };
-            last.clone_from(object);
+            let rewrites = self.0.entry(object.key()).or_insert_with(|| Rewrites { last: object.clone(), count: 0 });
+            if rewrites.last.uid() != object.uid() {
+                // A replacement is a deletion and a creation.
+                rewrites.count += 2;
+            } else if rewrites.last["spec"] != object["spec"] {
+                rewrites.count += 1;
+            }
+            rewrites.last.clone_from(object);
         }
-        self.0
-            .iter()
-            .filter(|(_, (_, count))| *count >= RESTLESS)
-            .map(|(key, (last, _))| (key.clone(), last.clone()))
-            .collect()
+        let restless = self.0.iter().filter(|(_, rewrites)| rewrites.count >= RESTLESS);
+        restless.map(|(key, rewrites)| (key.clone(), rewrites.last.clone())).collect()
     }
 }
 

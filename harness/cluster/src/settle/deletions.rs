@@ -43,7 +43,7 @@ impl<'a> Deletions<'a> {
     }
 
     /// Counts these as present too, where they own something.
-    pub fn beside(mut self, others: &'a [Object]) -> Self {
+    pub fn with_foreign_owners(mut self, others: &'a [Object]) -> Self {
         self.uids.extend(others.iter().map(Object::uid));
         self
     }

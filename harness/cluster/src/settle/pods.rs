@@ -34,8 +34,11 @@ fn pod(pod: &Typed<Pod>, kept_unready: bool) -> Option<Pending> {
             .then(|| Pending::new(object, "is still ready in the outage", WaitsFor::Controller));
     }
     // A workload speaks for its pods, and a bare pod that has ended or is gated has nothing to do.
-    let alone = object.owners().is_empty() && !pod.has_ended() && !pod.is_gated();
-    let NotReady { reason, timeout } = alone.then(|| NotReady::of(pod))??;
+    let is_bare = object.owners().is_empty() && !pod.has_ended() && !pod.is_gated();
+    if !is_bare {
+        return None;
+    }
+    let NotReady { reason, timeout } = NotReady::of(pod)?;
     Some(Pending::new(object, reason, WaitsFor::Node(timeout)))
 }
 
@@ -71,7 +74,8 @@ mod tests {
 
     #[test]
     fn a_pod_is_awaited_until_it_is_as_the_scenario_means_it_to_be() {
-        let state = |metadata, ready, kept_unready| pod(&running(metadata, ready), kept_unready).map(|it| it.state);
+        let state =
+            |metadata, ready, kept_unready| pod(&running(metadata, ready), kept_unready).map(|pending| pending.state);
         assert_eq!(state(json!({}), "True", false), None);
         assert_eq!(state(json!({}), "False", true), None);
         assert_eq!(state(json!({}), "False", false).unwrap(), "its pod runs, but is not ready");
@@ -88,7 +92,7 @@ mod tests {
         let held = Typed::new(held.into());
         let wait = |names: &[&str]| {
             let pods = Vec::from_iter(names.iter().map(|name| running(json!({"name": name}), "True")));
-            lease(&held, &pods).map(|it| it.wait)
+            lease(&held, &pods).map(|pending| pending.wait)
         };
         assert_eq!(wait(&["shop-op-77aa-vwxyz"]), Some(WaitsFor::Lease(Duration::from_secs(20))));
         assert_eq!(wait(&["shop-op-77aa-vwxyz", "shop-op-5d4f-abcde"]), None);

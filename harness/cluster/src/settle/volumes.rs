@@ -13,7 +13,9 @@ const PROVISIONING: Duration = Wait::Provisioning.unscaled();
 
 pub fn pending(objects: &Snapshot) -> impl Iterator<Item = Pending> {
     let claims = objects.list().filter_map(|one| claim(objects, &one));
-    claims.chain(objects.list().filter_map(|one| volume(objects, &one))).filter(|it| !it.object.is_terminating())
+    claims
+        .chain(objects.list().filter_map(|one| volume(objects, &one)))
+        .filter(|pending| !pending.object.is_terminating())
 }
 
 fn claim(objects: &Snapshot, claim: &Typed<PersistentVolumeClaim>) -> Option<Pending> {

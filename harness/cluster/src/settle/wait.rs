@@ -50,9 +50,9 @@ pub trait SettleEnvironment {
 pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let mut all = workloads::pending(simulation, objects);
     all.extend(pods::pending(simulation, objects));
-    all.retain(|it| {
-        pod_of(&it.object).is_some()
-            && !matches!(it.wait, WaitsFor::Intended | WaitsFor::Write(ControllerWrite::Delete))
+    all.retain(|pending| {
+        pod_of(&pending.object).is_some()
+            && !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Write(ControllerWrite::Delete))
     });
     all
 }
@@ -185,7 +185,7 @@ impl<'a> Poller<'a> {
     fn pending(&self, objects: &Snapshot) -> Vec<Pending> {
         let simulation = &*self.settler.simulation;
         let unwritten = self.environment.unwritten(objects);
-        let own = unwritten.iter().map(|(object, state)| match simulation.expectations.refusal(object) {
+        let own = unwritten.iter().map(|(object, state)| match simulation.recent_writes.refusal(object) {
             Some(refusal) => Pending::new(object, format!("{state}: {refusal}"), WaitsFor::UncertainController),
             None => Pending::new(object, *state, WaitsFor::Controller),
         });
@@ -193,7 +193,7 @@ impl<'a> Poller<'a> {
         let others = (workloads::pending(simulation, objects).into_iter())
             .chain(volumes::pending(objects))
             .chain(objects.all().filter_map(|object| services::pending(objects, object)))
-            .chain(Deletions::new(objects, simulation.mirror.deleted()).beside(&foreign).pending())
+            .chain(Deletions::new(objects, simulation.mirror.deleted()).with_foreign_owners(&foreign).pending())
             .chain(pods::pending(simulation, objects));
         // Our own write comes first, and its refusal says more than the state that it leaves.
         let uids: BTreeSet<&str> = unwritten.iter().map(|(object, _)| object.uid()).collect();

@@ -13,10 +13,12 @@ use crate::{
 
 pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let all = pods_by_workload(objects);
-    let pods = |owner: &Object| Pods { simulation, objects, all: all.get(&owner.key()).map_or(&[][..], Vec::as_slice) };
+    let pods =
+        |owner: &Object| OwnedPods { simulation, objects, all: all.get(&owner.key()).map_or(&[][..], Vec::as_slice) };
     // A Deployment speaks for its ReplicaSets.
-    let speaks = |it: &ReplicatedWorkload| !it.object.owners().iter().any(|owner| owner["kind"] == "Deployment");
-    (workloads(objects).filter(speaks).filter_map(|workload| rollout(&workload, &pods(&workload.object))))
+    let is_top_level =
+        |workload: &ReplicatedWorkload| !workload.object.owners().iter().any(|owner| owner["kind"] == "Deployment");
+    (workloads(objects).filter(is_top_level).filter_map(|workload| rollout(&workload, &pods(&workload.object))))
         .chain(objects.list::<Job>().filter_map(|one| job(&one, &pods(&one.object))))
         .chain(objects.list().filter_map(|one| autoscaler(objects, &one)))
         .filter(|pending| !pending.object.is_terminating())
@@ -24,13 +26,13 @@ pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
 }
 
 /// The pods of one workload or Job.
-struct Pods<'a> {
+struct OwnedPods<'a> {
     simulation: &'a Simulation,
     objects: &'a Snapshot,
     all: &'a [Typed<Pod>],
 }
 
-impl Pods<'_> {
+impl OwnedPods<'_> {
     fn is_kept_unready(&self, pod: &Typed<Pod>) -> bool {
         self.simulation.keeps_unready(self.objects, &pod.object)
     }
@@ -44,7 +46,7 @@ impl Pods<'_> {
         let is_reported =
             |pod: &&Typed<Pod>| pod.container_statuses().next().is_some() || pod.unschedulable().is_some();
         let reported = self.all.iter().filter(is_reported).filter(|pod| !self.is_kept_unready(pod));
-        match reported.filter_map(NotReady::of).min_by_key(|it| it.timeout) {
+        match reported.filter_map(NotReady::of).min_by_key(|not_ready| not_ready.timeout) {
             Some(NotReady { reason, timeout }) => {
                 Pending::new(owner, format!("{state}; {reason}"), WaitsFor::Node(timeout))
             }
@@ -53,7 +55,7 @@ impl Pods<'_> {
     }
 }
 
-fn rollout(workload: &ReplicatedWorkload, pods: &Pods) -> Option<Pending> {
+fn rollout(workload: &ReplicatedWorkload, pods: &OwnedPods) -> Option<Pending> {
     let ReplicatedWorkload { object, wanted, updated, available, .. } = workload;
     let pending = |state: String, wait| Some(Pending::new(object, state, wait));
     let observed = workload.is_observed();
@@ -67,7 +69,7 @@ fn rollout(workload: &ReplicatedWorkload, pods: &Pods) -> Option<Pending> {
     // A Deployment replaces unready pods of an older template. The other kinds may wait for them.
     let lasting = object.kind() != "Deployment"
         || pods.simulation.is_down(pods.objects, object)
-        || pods.simulation.mark_of(&template_pod(object)).is_some();
+        || pods.simulation.scripted_state_of(&template_pod(object)).is_some();
     let held = pods.all.iter().any(|pod| pod.is_gated()) || lasting && pods.any_stays_unready();
     let state = format!("wants {wanted} pods; {updated} are up to date and {available} available");
     if observed && (held || workload.paused) {
@@ -89,7 +91,7 @@ pub fn end_of(job: &Job) -> Option<usize> {
     conditions.position(|condition| matches!(&*condition.type_, "Complete" | "Failed") && condition.status == "True")
 }
 
-fn job(job: &Typed<Job>, pods: &Pods) -> Option<Pending> {
+fn job(job: &Typed<Job>, pods: &OwnedPods) -> Option<Pending> {
     let object = &job.object;
     let spec = job.spec();
     if spec.managed_by.as_ref().is_some_and(|name| name != "kubernetes.io/job-controller") {

@@ -17,7 +17,7 @@ use crate::{
 
 /// Finds a Service's ready pods for a call, and waits for one that is on its way.
 #[derive(Default)]
-pub struct Resolver {
+pub struct PodResolver {
     /// The wait for each Service's first pod, by the Service's UID. Calls share it, because the pod's own creation and
     /// binding may be among them.
     waits: Mutex<BTreeMap<String, Timer>>,
@@ -36,7 +36,7 @@ struct TimedOutCall {
 /// An object's UID and generation.
 type Edition = (String, Option<u64>);
 
-impl Resolver {
+impl PodResolver {
     /// Returns the Service at a cluster IP, and its ready pods on that port. The error is the reason to refuse.
     ///
     /// Pods here start in no time, so one that is on its way is waited for. Otherwise
@@ -185,7 +185,7 @@ mod tests {
             let configuration =
                 object("admissionregistration.k8s.io/v1", kind, "guard", json!({"webhooks": [webhook]}));
             test.put(&[&service, &workload, &configuration]);
-            let resolver = Resolver::default();
+            let resolver = PodResolver::default();
             resolver.waits.lock().unwrap().insert(service.uid().into(), test.0.clock.start(Wait::WebhookPod));
             test.0.clock.advance(test.0.clock.duration(Wait::WebhookPod));
             let refusal = resolver.resolve(&test.0, "192.0.2.9", 443).unwrap_err();

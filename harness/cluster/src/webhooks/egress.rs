@@ -18,9 +18,9 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use super::{WebhookServer, answers::answer, claim_resize};
 
 /// The HTTP proxy through which the API server opens every connection. It dials nothing but a real controller on loopback.
-pub struct Egress(JoinHandle<()>);
+pub struct EgressProxy(JoinHandle<()>);
 
-impl Egress {
+impl EgressProxy {
     pub fn listen(socket: &Path, server: Arc<WebhookServer>) -> Result<Self> {
         let _context = runtime().enter();
         // An earlier trial's.
@@ -40,7 +40,7 @@ impl Egress {
     }
 }
 
-impl Drop for Egress {
+impl Drop for EgressProxy {
     fn drop(&mut self) {
         self.0.abort();
     }

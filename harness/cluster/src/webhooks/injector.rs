@@ -26,7 +26,8 @@ impl WebhookServer {
 
     pub fn inject(&self) -> Result<()> {
         let simulation = &self.simulation;
-        let due = || self.injections().into_iter().filter(|(caller, _)| simulation.expectations.is_due(&caller.object));
+        let due =
+            || self.injections().into_iter().filter(|(caller, _)| simulation.recent_writes.is_due(&caller.object));
         for (caller, _) in due() {
             // The Secret with the key may be ahead of the mirror.
             let secrets = simulation.api.resource("", Some("v1"), "Secret")?.context("Secrets are not served")?;
@@ -36,7 +37,7 @@ impl WebhookServer {
         let due: Vec<_> = due().collect();
         for batch in due.chunk_by(|(a, _), (b, _)| a.object.uid() == b.object.uid()) {
             simulation.disclose("CA injector", "adds driftsim's authority to a caBundle whose key no Secret holds");
-            simulation.expectations.note(&batch[0].0.object, self.write(batch)?.map(Some));
+            simulation.recent_writes.note(&batch[0].0.object, self.write(batch)?.map(Some));
         }
         Ok(())
     }

@@ -37,7 +37,8 @@ impl KeyedCertificate {
     /// Whether a client with these authorities would accept it for `host`.
     fn is_trusted(&self, bundle: &str, host: &str) -> bool {
         let chain = certificates(&self.pem);
-        let (Some((leaf, rest)), Ok(name)) = (chain.split_first(), ServerName::try_from(host)) else { return false };
+        let Some((leaf, rest)) = chain.split_first() else { return false };
+        let Ok(name) = ServerName::try_from(host) else { return false };
         // Go also accepts a certificate that is itself in the bundle.
         if certificates(bundle).contains(leaf) {
             return ParsedCertificate::try_from(leaf).is_ok_and(|leaf| verify_server_name(&leaf, &name).is_ok());
@@ -130,16 +131,19 @@ mod tests {
     #[test]
     fn each_bundle_of_a_rotation_finds_its_own_pair() {
         let mut keyring = Keyring::default();
-        let [old, new] = ["1", "2"].map(|version| {
+        let mut rotate = |version: &str| {
             let authority = Authority::new().unwrap();
             let identity = authority.issue(vec![HOST.into()]).unwrap();
-            let [ca, cert, key] =
-                [&authority.pem(), &identity.certificate, &identity.key].map(|pem| BASE64_STANDARD.encode(pem));
+            let ca = BASE64_STANDARD.encode(authority.pem());
+            let cert = BASE64_STANDARD.encode(&identity.certificate);
+            let key = BASE64_STANDARD.encode(&identity.key);
             let secret =
                 json!({"metadata": {"resourceVersion": version}, "data": {"ca": ca, "cert": cert, "key": key}});
             keyring.learn(&[secret.into()]);
             (authority.pem(), identity.certificate)
-        });
+        };
+        let old = rotate("1");
+        let new = rotate("2");
         let mut served = |bundles: &[&str], host| keyring.trusted_by(bundles, host).map(|pair| pair.pem.clone());
         assert_eq!(served(&[&old.0], HOST), Some(old.1.clone()));
         assert_eq!(served(&[&old.1], HOST), Some(old.1));

@@ -9,6 +9,6 @@ mod injector;
 mod keyring;
 mod router;
 
-pub use egress::Egress;
+pub use egress::EgressProxy;
 pub use keyring::KeyedCertificate;
 pub use router::WebhookServer;

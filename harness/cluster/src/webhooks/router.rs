@@ -10,7 +10,7 @@ use driftsim_host::clock::Wait;
 use rustls::ClientConfig;
 
 use super::{
-    backend::Resolver,
+    backend::PodResolver,
     callers::{ADMISSION_GROUP, ADMISSION_KINDS, callers, holders, host_of},
     claim_resize,
     keyring::{KeyedCertificate, Keyring, client},
@@ -25,7 +25,7 @@ pub struct WebhookServer {
     pub(super) hosted: Mutex<Vec<(Controller, u16)>>,
     /// Field managers whose `caBundle` is never replaced.
     pub(super) respected: Mutex<BTreeSet<String>>,
-    resolver: Resolver,
+    resolver: PodResolver,
     /// The port of a real controller that did not accept a call of this step in time.
     pub(super) silent_port: Mutex<Option<u16>>,
     services: ServiceRange,
@@ -46,7 +46,7 @@ impl WebhookServer {
             keyring: Mutex::default(),
             hosted: Mutex::default(),
             respected: Mutex::default(),
-            resolver: Resolver::default(),
+            resolver: PodResolver::default(),
             silent_port: Mutex::default(),
             services,
         }

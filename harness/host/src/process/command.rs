@@ -172,7 +172,10 @@ impl Command {
         }
         let start = || {
             let started = expression.start().and_then(|handle| {
-                handle.pids().into_iter().filter(|_| conceals).try_for_each(trace::release_child).map(|()| handle)
+                if conceals {
+                    handle.pids().into_iter().try_for_each(trace::release_child)?;
+                }
+                Ok(handle)
             });
             started.with_context(|| format!("cannot start {}", self.program.display()))
         };

@@ -78,7 +78,7 @@ mod tests {
     }
 
     #[test]
-    fn so_does_the_program_that_a_grandchild_turns_into() {
+    fn the_program_that_a_grandchild_turns_into_gets_a_concealed_argument_too() {
         let dir = tempfile::tempdir().unwrap();
         let concealer = Concealer::start(dir.path()).unwrap();
         let script = format!(

@@ -128,7 +128,10 @@ fn reveal(pid: pid_t) -> io::Result<()> {
 
 /// Each text of a block that lies at `start`, with its address.
 fn texts(block: &[u8], start: usize) -> impl Iterator<Item = (usize, &[u8])> {
-    block
-        .split(|byte| *byte == 0)
-        .scan(start, |next, text| Some((std::mem::replace(next, *next + text.len() + 1), text)))
+    let mut next = start;
+    block.split(|byte| *byte == 0).map(move |text| {
+        let address = next;
+        next += text.len() + 1;
+        (address, text)
+    })
 }

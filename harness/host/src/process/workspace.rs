@@ -72,9 +72,9 @@ fn remove(dir: &Path) {
     fn reopen(dir: &Path) {
         let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
         let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .for_each(|entry| reopen(&entry.path()));
+        for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+            reopen(&entry.path());
+        }
     }
 
     reopen(dir);
@@ -113,8 +113,9 @@ mod tests {
     #[test]
     fn a_sweep_removes_only_abandoned_workspaces() {
         let parent = tempfile::tempdir().unwrap();
-        let names = ["driftsim-dead", "driftsim-live", "driftsim-checkout"];
-        let [dead, live, foreign] = names.map(|name| parent.path().join(name));
+        let dead = parent.path().join("driftsim-dead");
+        let live = parent.path().join("driftsim-live");
+        let foreign = parent.path().join("driftsim-checkout");
         for dir in [&dead, &live, &foreign] {
             fs::create_dir(dir).unwrap();
         }

@@ -53,7 +53,9 @@ impl Confinement {
             Some(Isolation::OwnerOnly { .. }) => vec![SYS_listen, SYS_accept, SYS_accept4],
             None => Vec::new(),
         };
-        calls.extend((self.network.is_some() && *CAN_SUPERVISE).then_some(SYS_connect));
+        if self.network.is_some() && *CAN_SUPERVISE {
+            calls.push(SYS_connect);
+        }
         if calls.is_empty() {
             return start();
         }

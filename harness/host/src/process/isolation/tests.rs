@@ -49,9 +49,8 @@ fn a_listener_moves_to_loopback_and_serves_its_owner() {
 fn a_closed_connection_is_nobodys() {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let (Ok(SocketAddr::V4(from)), Ok(SocketAddr::V4(to))) = (client.local_addr(), client.peer_addr()) else {
-        panic!()
-    };
+    let Ok(SocketAddr::V4(from)) = client.local_addr() else { panic!("the client has no IPv4 address") };
+    let Ok(SocketAddr::V4(to)) = client.peer_addr() else { panic!("the server has no IPv4 address") };
     assert_eq!(peer::user(from, to).unwrap(), Some(rustix::process::geteuid().as_raw()));
     drop(client);
     // Another test's child holds a copy of the socket from its fork to its exec.
