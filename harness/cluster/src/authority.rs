@@ -1,3 +1,5 @@
+//! The certificate authority of a trial.
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,7 +19,8 @@ pub struct Identity {
     pub key: String,
 }
 
-/// A trial makes hundreds of handshakes, and P-256 is several times as fast as rcgen's default, P-384.
+/// Generates a P-256 key. A trial makes hundreds of handshakes, and P-256 is several times as fast as rcgen's default,
+/// P-384.
 pub fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
@@ -31,11 +34,12 @@ impl Authority {
         Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?.into()))
     }
 
+    /// Returns the authority's own certificate, as PEM.
     pub fn pem(&self) -> String {
         self.0.pem()
     }
 
-    /// `names` are host names or IP addresses.
+    /// Issues a server's certificate for `names`, which are host names or IP addresses.
     pub fn issue(&self, names: Vec<String>) -> Result<Identity> {
         let key = new_key()?;
         let mut params = CertificateParams::new(names)?;

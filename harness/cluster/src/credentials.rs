@@ -1,3 +1,5 @@
+//! The user, token and kubeconfig of each actor, by which the audit log tells who made a write.
+
 use std::{collections::BTreeMap, fmt::Write};
 
 use anyhow::Result;
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::api::Api;
 
-/// In the workspace.
+/// The path of the audit log in a workspace.
 pub const AUDIT_LOG: &str = "cluster/audit.jsonl";
 
 const USERS: [(Actor, &str); 5] = [
@@ -19,7 +21,7 @@ const USERS: [(Actor, &str); 5] = [
     (Actor::Harness, "driftsim-harness"),
 ];
 
-/// The actor behind a user name, if only a chart's controllers use ServiceAccounts.
+/// Returns the actor behind a user name, on the assumption that only a chart's controllers use ServiceAccounts.
 pub fn actor_of(user: &str) -> Actor {
     match USERS.iter().find(|(_, name)| *name == user) {
         Some((actor, _)) => *actor,
@@ -32,6 +34,7 @@ pub fn user_name(actor: Actor) -> &'static str {
     USERS.iter().find(|(known, _)| *known == actor).map_or("", |(_, name)| name)
 }
 
+/// Returns the path of an actor's kubeconfig in a workspace.
 pub fn kubeconfig_name(actor: Actor) -> String {
     format!("cluster/{actor:?}.kubeconfig").to_lowercase()
 }
@@ -59,7 +62,7 @@ impl Tokens {
         self.0.iter().map(one).collect()
     }
 
-    /// The API server's token file, in which every actor is an administrator.
+    /// Returns the text of the API server's token file, in which every actor is an administrator.
     pub fn file(&self) -> String {
         USERS.iter().fold(String::new(), |mut file, (actor, name)| {
             let _ = writeln!(file, "{},{name},{name},system:masters", self.0[actor]);
@@ -68,6 +71,7 @@ impl Tokens {
     }
 }
 
+/// Returns the text of a kubeconfig for a server on loopback, and lets isolated programs connect to its port.
 pub fn kubeconfig(port: u16, authority: &str, token: &str, namespace: &str) -> String {
     driftsim_host::process::own_port(port);
     json!({
@@ -84,7 +88,7 @@ pub fn kubeconfig(port: u16, authority: &str, token: &str, namespace: &str) -> S
     .to_string()
 }
 
-/// Logs who made each write, and nothing of its content.
+/// Returns an audit policy that logs who made each write, and nothing of its content.
 pub fn audit_policy() -> Value {
     json!({
         "apiVersion": "audit.k8s.io/v1",

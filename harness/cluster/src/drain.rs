@@ -37,7 +37,8 @@ impl Cluster {
         Ok(())
     }
 
-    /// A workload loses one pod at a time, so the outcome is the same wherever the scheduler has put them.
+    /// Evicts a node's pods. A workload loses one pod at a time, so the outcome is the same wherever the scheduler has
+    /// put them.
     fn evict_from(&self, node: &Object) -> Result<()> {
         self.settle()?;
         let mut left = self.mirror().of_kind("", "Pod");
@@ -69,7 +70,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Whether the pod is on its way out.
+    /// Asks for a pod's eviction, and returns whether the pod is on its way out.
     fn evict(&self, pod: &Object) -> Result<bool> {
         let namespace = pod.namespace().unwrap_or_default();
         let name = pod.name();
@@ -87,7 +88,7 @@ impl Cluster {
             .map_or_else(|refusal| [404, 409].contains(&refusal.code), |_| true))
     }
 
-    /// A refusal counts only once the disruption controller has seen the pods as they are.
+    /// Waits until the disruption controller has seen the pods as they are. Only then does a refused eviction count.
     fn await_budgets(&self) -> Result<()> {
         let limit = self.clock().duration(Wait::DisruptionBudget);
         let mut lagging = None;
@@ -108,6 +109,7 @@ impl Cluster {
     }
 }
 
+/// Whether a PodDisruptionBudget's status has yet to catch up with its spec or its pods.
 fn lags(budget: &Object, pods: &[Object]) -> bool {
     let covered = |pod: &&Object| {
         pod.namespace() == budget.namespace() && picks(&budget["spec"]["selector"], &pod["metadata"]["labels"])

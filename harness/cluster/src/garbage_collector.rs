@@ -1,3 +1,5 @@
+//! Makes Kubernetes' garbage collector see new CRDs without its usual delay.
+
 use std::{
     collections::BTreeSet,
     sync::Arc,
@@ -14,13 +16,13 @@ use crate::{control_plane::ControlPlane, settle::Deletions, simulation::Simulati
 /// The time between two looks. A look takes in every object, and a large chart changes thousands in a row.
 const LOOK: Duration = Duration::from_millis(200);
 
-/// The garbage collector looks for new CRDs every 30 s, and no flag changes that. When one of
-/// their objects waits for it, this restarts the controller manager, so the collector stays the real one.
+/// Restarts the controller manager when an object of a new CRD waits for the garbage collector. The collector looks for
+/// new CRDs every 30 s, and no flag changes that. With a restart, the collector stays the real one.
 pub struct CollectorResync {
-    /// Only a local cluster's manager is ours to restart.
+    /// The local control plane. The controller manager of another kind of cluster is not driftsim's to restart.
     plane: Option<Arc<ControlPlane>>,
     simulation: Arc<Simulation>,
-    /// The UIDs of the CRDs that were established at the last start.
+    /// The UIDs of the CRDs that were established at the controller manager's last start.
     known: BTreeSet<String>,
     /// Whether any object waits for the collector.
     is_needed: Unchanged<bool>,
@@ -33,6 +35,7 @@ impl CollectorResync {
         Self { plane, simulation, known: BTreeSet::new(), is_needed, looked: Instant::now() }
     }
 
+    /// Looks at the cluster once, and helps the collector if objects have waited for it too long.
     pub fn pass(&mut self) -> Result<()> {
         if self.looked.elapsed() < LOOK {
             return Ok(());
@@ -67,7 +70,8 @@ impl CollectorResync {
         Ok(())
     }
 
-    /// The collector can no longer learn of a CRD that is gone. On an older cluster it would have known it.
+    /// Deletes an object whose owners went with their CRD. The collector can no longer learn of a CRD that is gone, but
+    /// on an older cluster it would have known it.
     fn collect(&self, object: &Object) -> Result<()> {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": object.uid()}});
         if self.simulation.api.delete_with(object, &options)?.is_ok() {

@@ -1,3 +1,5 @@
+//! The handle through which a trial and its engine use a cluster of any kind.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
@@ -46,13 +48,15 @@ pub struct Cluster {
     settler: Settler,
     admission: Arc<Admission>,
     pulls: Arc<Pulls>,
-    /// What it held at the start: the UIDs of all objects, and the user names of its components' ServiceAccounts.
+    /// What the cluster held at the start: the UIDs of all objects, and the user names of its components'
+    /// ServiceAccounts.
     built_in: BTreeSet<String>,
-    /// The programs that have replaced those of `access`.
+    /// The versions of the programs that an upgrade of Kubernetes has put in place of those in `access`.
     pub(crate) upgraded: Mutex<BTreeMap<String, String>>,
     access: Access,
 }
 
+/// What runs the cluster, and removes it when dropped.
 pub(crate) enum Backend {
     Local(Box<LocalCluster>),
     Kind(KindCluster),
@@ -60,7 +64,7 @@ pub(crate) enum Backend {
 }
 
 impl Cluster {
-    /// The cluster for one cell, ready for the first step. Only a local one takes `services` and `reuse`.
+    /// Starts the cluster for one cell, ready for the first step. Only a local cluster takes `services` and `reuse`.
     pub fn provide(
         programs: &Programs,
         provision: &Provision,
@@ -122,11 +126,12 @@ impl Cluster {
         &self.simulation().clock
     }
 
+    /// Whether the cluster's pods are simulated or real.
     pub fn fidelity(&self) -> Fidelity {
         self.simulation().fidelity
     }
 
-    /// Whether an earlier trial has used its API server.
+    /// Whether an earlier trial has used this cluster's API server.
     pub fn is_reused(&self) -> bool {
         self.backend.local().is_some_and(|local| local.is_reused)
     }
@@ -135,17 +140,18 @@ impl Cluster {
         &self.access.simulation
     }
 
-    /// The trial's private folder, with a short path.
+    /// Returns the trial's private folder, which has a short path.
     pub fn workspace(&self) -> &Workspace {
         &self.access.workspace
     }
 
-    /// On an existing cluster it holds only what the trial made, and the releases' namespaces.
+    /// Returns the live copy of the cluster's objects. On an existing cluster the copy holds only what the trial made,
+    /// and the releases' namespaces.
     pub fn mirror(&self) -> &Mirror {
         &self.simulation().mirror
     }
 
-    /// What an existing cluster holds that the trial did not make.
+    /// Returns the objects of an existing cluster that the trial did not make.
     pub fn foreign_objects(&self) -> Vec<Object> {
         match &self.backend {
             Backend::Existing(existing) => existing.foreign_objects(),
@@ -153,34 +159,36 @@ impl Cluster {
         }
     }
 
-    /// A connection with all rights, under the actor's own user name.
+    /// Returns a connection with all rights, under the actor's own user name.
     pub fn api(&self, actor: Actor) -> &Api {
         &self.access.apis[&actor]
     }
 
+    /// Returns the path of a kubeconfig with all rights, under the actor's own user name.
     pub fn kubeconfig(&self, actor: Actor) -> PathBuf {
         self.access.workspace.path().join(kubeconfig_name(actor))
     }
 
-    /// JSON Lines at level Metadata: every completed write request, logged before its response ends.
+    /// Returns the path of the audit log. It holds JSON Lines at level Metadata: every completed write request, logged
+    /// before its response ends.
     pub fn audit_log(&self) -> PathBuf {
         self.access.workspace.path().join(AUDIT_LOG)
     }
 
-    /// The actor behind a user name in the audit log.
+    /// Returns the actor behind a user name in the audit log.
     pub fn actor_of(&self, user: &str) -> Actor {
         if self.built_in.contains(user) { Actor::Kubernetes } else { actor_of(user) }
     }
 
-    /// Tells whether a UID is or was that of one of the trial's objects.
+    /// Returns a test for whether a UID is or was that of one of the trial's objects.
     fn own_uids(&self) -> impl Fn(&str) -> bool {
         let mut known = self.mirror().snapshot().all().map(|object| object.uid().into()).collect::<BTreeSet<String>>();
         known.extend(self.mirror().deleted());
         move |uid| known.contains(uid) && !self.built_in.contains(uid)
     }
 
-    /// Each new state of an Event about the trial's objects since the last call, oldest first. Call it after a barrier.
-    /// One that is still on its way then comes with the next call.
+    /// Returns each new state of an Event about the trial's objects since the last call, oldest first. Call it after a
+    /// barrier. An Event that is still on its way then comes with the next call.
     pub fn take_events(&self) -> Vec<Object> {
         let mut events = match &self.backend {
             Backend::Existing(existing) => existing.take_events(),
@@ -191,22 +199,23 @@ impl Cluster {
         events
     }
 
-    /// Such as `1.34.3`.
+    /// Returns the present version of Kubernetes, such as `1.34.3`.
     pub fn version(&self) -> String {
         self.upgraded.lock().unwrap().get(API_SERVER).unwrap_or(&self.access.version).clone()
     }
 
-    /// Each program's version now.
+    /// Returns the present version of each of the cluster's programs.
     pub fn programs(&self) -> BTreeMap<String, String> {
         self.access.programs.clone().into_iter().chain(self.upgraded.lock().unwrap().clone()).collect()
     }
 
-    /// What has been simulated so far.
+    /// Lists what has been simulated so far, for the report.
     pub fn simulated(&self) -> Vec<Simulated> {
         self.simulation().simulated()
     }
 
-    /// Fails with the cause if one of its programs or simulations has stopped, or it cannot give the chart a fair trial.
+    /// Fails with the cause if one of the cluster's programs or simulations has stopped, or the cluster cannot give the
+    /// chart a fair trial.
     pub fn ensure_running(&self) -> Result<()> {
         match &self.backend {
             Backend::Local(local) => local.ensure_running()?,
@@ -239,7 +248,7 @@ impl Cluster {
         self.backend.local().map_or(Ok(()), |local| local.webhooks.ensure_no_call_timed_out())
     }
 
-    /// For the end of a step: saves the logs of real pods, which the next step may delete, and fails if an image never came.
+    /// Ends a step: saves the logs of real pods, which the next step may delete, and fails if an image never came.
     pub fn close_step(&self) -> Result<()> {
         self.save_logs();
         if let Some(local) = self.backend.local() {
@@ -252,7 +261,7 @@ impl Cluster {
     /// Adds the logs of real pods, and the events, to the folder `logs`.
     pub fn save_logs(&self) {
         if self.fidelity() == Fidelity::RealPods {
-            // They only illustrate a verdict.
+            // Logs only illustrate a verdict, so a failure to save them is no error.
             let _ =
                 pods::save_logs(self.api(Actor::Harness), self.workspace(), &self.mirror().snapshot(), self.own_uids());
         }
@@ -268,7 +277,8 @@ impl Cluster {
         Ok(unsettled)
     }
 
-    /// The proof needs cluster-wide admission settings of driftsim's own, which a user's cluster never gets.
+    /// Waits until the admission settings are in force, and returns those of which that could not be shown. An existing
+    /// cluster is passed over, because the proof needs cluster-wide admission settings of driftsim's own.
     fn await_admission(&self) -> Result<Vec<(ObjectKey, String)>> {
         if !self.simulation().is_private {
             return Ok(Vec::new());
@@ -373,7 +383,8 @@ mod tests {
     use super::*;
     use crate::{api::Write, control_plane::MANAGER_KUBECONFIG, mirror::Notice};
 
-    /// The aggregation controller's own request, made at the moment at which it loses the race with an uninstall.
+    /// The test makes the aggregation controller's own request, at the moment at which that loses the race with an
+    /// uninstall.
     #[test]
     #[ignore = "CI: starts a cluster"]
     fn the_controller_manager_fills_a_cluster_role_but_cannot_bring_a_deleted_one_back() {

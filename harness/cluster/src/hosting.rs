@@ -14,16 +14,17 @@ use crate::{authority::Identity, credentials::kubeconfig, handle::Cluster};
 const TOKEN_SECONDS: u64 = 24 * 60 * 60;
 
 impl Cluster {
-    /// The trial's certificate authority, as PEM.
+    /// Returns the trial's certificate authority, as PEM.
     pub fn authority(&self) -> String {
         self.simulation().authority.pem()
     }
 
+    /// Issues a certificate that is valid for every Service of the namespace, and for loopback.
     pub fn certificate_for_services_in(&self, namespace: &str) -> Result<Identity> {
         self.simulation().authority.issue(vec![format!("*.{namespace}.svc"), "localhost".into(), "127.0.0.1".into()])
     }
 
-    /// The text of a kubeconfig with only this ServiceAccount's rights. `None` if the account is gone.
+    /// Returns the text of a kubeconfig with only this ServiceAccount's rights, or `None` if the account is gone.
     pub fn account_kubeconfig(&self, account: &Object) -> Result<Option<String>> {
         let namespace = account.namespace().unwrap_or_default();
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{}/token", account.name());

@@ -10,18 +10,21 @@ use crate::{
     state_file::{Record, StateFile},
 };
 
+/// The time in which a process that holds kept clusters must remove them. It decides no verdict.
 const RELEASE_LIMIT: Duration = Duration::from_secs(300);
 const LOOK: Duration = Duration::from_millis(100);
 
-/// What `clean` did, a line for each thing.
+/// What `driftsim clean` did, with a line for each thing.
 #[derive(Default)]
 pub struct Sweep {
     pub removed: Vec<String>,
+    /// What could not be removed, each with the reason.
     pub left: Vec<String>,
-    /// How many processes hold clusters for `--keep`, and were left to it.
+    /// How many processes hold clusters for `--keep`, and were left running.
     pub kept: usize,
 }
 
+/// Removes the clusters and objects that ended runs have left. With `kept` it also removes those of `--keep`.
 pub fn sweep(cache: &Path, kept: bool, allow_changes: bool) -> Result<Sweep> {
     let mut sweep = Sweep::default();
     for state in StateFile::all(cache).iter().filter(|state| state.records().contains(&Record::Kept)) {
@@ -63,6 +66,7 @@ pub fn sweep(cache: &Path, kept: bool, allow_changes: bool) -> Result<Sweep> {
     Ok(sweep)
 }
 
+/// Asks the process that holds kept clusters to remove them, and waits until it has ended.
 fn release(keeper: &StateFile) -> Result<()> {
     keeper.add(&Record::Release)?;
     let started = std::time::Instant::now();

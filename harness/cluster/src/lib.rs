@@ -1,8 +1,8 @@
 //! The three kinds of cluster behind one [`Cluster`].
 //!
-//! On a `local` one no pod runs: `node` reports what a kubelet would, and `webhooks` answers for the webhooks
-//! that pods would serve. On `kind` and `existing` ones `pods` follows the real thing. `settle` tells when any
-//! of them is at rest.
+//! On a `local` cluster no pod runs: `node` reports what a kubelet would, and `webhooks` answers for the webhooks that
+//! pods would serve. On `kind` and `existing` clusters, `pods` follows the real pods. `settle` tells when a cluster of
+//! any kind is at rest.
 //!
 //! This crate is a part of the `driftsim` program, and has no stable API.
 

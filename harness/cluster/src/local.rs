@@ -23,12 +23,15 @@ use crate::{
 
 const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
+/// A control plane on this machine, with the servers that answer for its pods.
 pub(crate) struct LocalCluster {
     _supervisor: Worker,
     pub webhooks: Arc<WebhookServer>,
     egress: EgressProxy,
+    /// Watches for a Service that the range of addresses cannot serve.
     allocations: Mutex<Allocations>,
     pub plane: Arc<ControlPlane>,
+    /// Whether an earlier trial has used the control plane.
     pub is_reused: bool,
     afterwards: Option<PoolReturn>,
 }
@@ -60,6 +63,8 @@ impl LocalCluster {
         Self::on_plane(plane, pristine, &mirror, services, reuse).inspect_err(|_| mirror.stop())
     }
 
+    /// Sets up one trial's simulation on a running control plane. `pristine` is given if the control plane has been
+    /// used.
     fn on_plane(
         plane: Arc<ControlPlane>,
         pristine: Option<PristineState>,
@@ -109,9 +114,10 @@ impl LocalCluster {
         Ok((local, Access { apis, version, programs, simulation, workspace }))
     }
 
+    /// Registers the simulated nodes on a new control plane, and waits for the objects that every cluster has.
     fn populate(&self, simulation: &Simulation) -> Result<()> {
         if self.is_reused {
-            // Its return shows that the controller manager is at work.
+            // The return of this account shows that the controller manager is at work.
             simulation.api.delete(&ObjectKey::new("", "ServiceAccount", Some("kube-node-lease"), "default"))??;
             simulation.mirror.barrier()?;
         } else {
@@ -145,6 +151,7 @@ impl Drop for LocalCluster {
     }
 }
 
+/// Whether the controllers have made the default ServiceAccounts, root certificates, roles and Service.
 fn has_built_in_objects(mirror: &Mirror) -> bool {
     let get = |group, kind, namespace, name| mirror.get(&ObjectKey::new(group, kind, namespace, name));
     let furnished = |namespace| {

@@ -6,7 +6,8 @@ pub const API_SERVER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
 pub const NODE: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 2);
 pub const LOAD_BALANCER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 3);
 
-/// Addresses repeat after 254 pods, which is harmless: nothing is routed by them.
+/// Returns the address of the pod with this number. Addresses repeat after 254 pods, which is harmless: nothing is
+/// routed by them.
 pub fn pod_address(serial: usize) -> Ipv4Addr {
     Ipv4Addr::new(198, 51, 100, (serial % 254) as u8 + 1)
 }

@@ -21,7 +21,8 @@ use crate::{
 };
 
 impl Cluster {
-    /// Call it before each delivery and each `apply`.
+    /// Notes what is about to be delivered, and stands in for the namespaces and CRDs that it lacks. Call it before
+    /// each delivery and each `apply`.
     pub fn expect(&self, expected: ExpectedObjects) -> Result<()> {
         let simulation = self.simulation();
         let objects = self.mirror().snapshot();
@@ -74,13 +75,13 @@ impl Cluster {
         self.simulation().stand_in(stand_in);
     }
 
-    /// The stand-ins since the last call.
+    /// Returns the needs that have been stood in for since the last call.
     pub fn take_stand_ins(&self) -> Vec<StandIn> {
         self.simulation().needs().take_stand_ins()
     }
 }
 
-/// Each with the first object that needs it.
+/// Returns each missing namespace as the first object that needs it, the need, and the Namespace to create.
 fn namespaces(objects: &Snapshot, delivered: &[Object]) -> Vec<(ObjectKey, Need, Object)> {
     let users: BTreeMap<&str, &Object> =
         delivered.iter().rev().filter_map(|object| Some((object.namespace()?, object))).collect();

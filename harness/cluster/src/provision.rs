@@ -1,3 +1,5 @@
+//! The flags that say how clusters are made, and their validation.
+
 use std::path::PathBuf;
 
 use driftsim_core::{
@@ -8,20 +10,20 @@ use driftsim_core::{
 
 use crate::{existing, kind};
 
-/// The user's say in how clusters are made.
+/// The user's settings for making clusters.
 #[derive(Clone, Debug, Default)]
 pub struct Provision {
-    /// Skip the closing uninstall, leave the cluster up, and print how to reach and remove it.
+    /// Whether to skip the closing uninstall, leave the cluster up, and print how to reach and remove it.
     pub keep: bool,
-    /// kind: the node image.
+    /// The node image of a kind cluster.
     pub node_image: Option<String>,
-    /// kind: an image to load from the local Docker engine.
+    /// The images to load into a kind cluster from the local Docker engine.
     pub load_image: Vec<String>,
-    /// existing: the kubeconfig file.
+    /// The kubeconfig file of an existing cluster.
     pub kubeconfig: Option<PathBuf>,
-    /// existing: the context in it.
+    /// The context of an existing cluster in that file.
     pub context: Option<String>,
-    /// existing: confirm that driftsim may install and delete objects there.
+    /// Whether the user has confirmed that driftsim may install and delete objects on the existing cluster.
     pub allow_changes: bool,
 }
 
@@ -49,7 +51,7 @@ impl Provision {
         Ok(())
     }
 
-    /// The existing cluster's kubeconfig and context. Neither ever comes from the environment.
+    /// Returns the existing cluster's kubeconfig and context. Neither ever comes from the environment.
     pub(crate) fn target(&self) -> Result<(&PathBuf, &str), InputError> {
         let Some((kubeconfig, context)) = self.kubeconfig.as_ref().zip(self.context.as_ref()) else {
             return Err(InputError::new("--cluster existing needs --kubeconfig FILE and --context NAME").help(

@@ -41,8 +41,9 @@ impl Cluster {
     }
 }
 
-/// For five seconds after a CRD is established, the API server holds each creation of its kind for two, in case it has
-/// peers that lag. These CRDs are old on a user's cluster. A refusal only costs that time.
+/// Moves the time at which a CRD was established into the past. For five seconds after that time, the API server holds
+/// each creation of its kind for two, in case it has peers that lag. These CRDs are old on a user's cluster. A refusal
+/// only costs that time.
 fn backdate(api: &Api, crd: &Object) -> Result<()> {
     let conditions = items(&crd["status"]["conditions"]);
     let Some(index) = conditions.iter().position(|condition| condition["type"] == "Established") else { return Ok(()) };

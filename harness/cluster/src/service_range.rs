@@ -20,16 +20,17 @@ use crate::credentials::user_name;
 
 /// The widest range that an API server before 1.33 takes.
 const WIDEST: u32 = 12;
-/// In kubeadm's default range.
+/// An address in kubeadm's default range.
 const USUAL: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 0);
 
+/// The block of IPv4 addresses from which an API server gives Services theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ServiceRange {
     network: Ipv4Addr,
     prefix: u32,
 }
 
-/// A block that RFC 5737 keeps for documentation.
+/// The default range is a block that RFC 5737 keeps for documentation.
 impl Default for ServiceRange {
     fn default() -> Self {
         Self { network: Ipv4Addr::new(192, 0, 2, 0), prefix: 24 }
@@ -43,6 +44,7 @@ impl fmt::Display for ServiceRange {
 }
 
 impl ServiceRange {
+    /// Returns the range of this prefix length that holds the address.
     fn around(address: Ipv4Addr, prefix: u32) -> Self {
         Self { network: (address.to_bits() & (u32::MAX << (32 - prefix))).into(), prefix }
     }
@@ -56,7 +58,7 @@ impl ServiceRange {
         error.downcast_ref::<Unallocated>()?.needs
     }
 
-    /// Reads the API server's refusal of a Service. `None` if every cluster would refuse it.
+    /// Reads the API server's refusal of a Service. Returns `None` if every cluster would refuse that Service.
     fn explain(self, message: &str) -> Option<Unallocated> {
         let fixed = message.split_once("failed to allocate IP ").and_then(|(_, rest)| rest.split(':').next());
         let address = match fixed.and_then(|address| address.parse::<Ipv4Addr>().ok()) {
@@ -80,6 +82,7 @@ fn is_unicast(address: Ipv4Addr) -> bool {
 pub(crate) struct Unallocated {
     range: ServiceRange,
     message: String,
+    /// The range with which a new cluster would have an address for the Service, if there is one.
     needs: Option<ServiceRange>,
 }
 
@@ -97,7 +100,7 @@ impl std::error::Error for Unallocated {}
 pub(crate) struct Allocations {
     range: ServiceRange,
     log: BufReader<File>,
-    /// A line that the server is still writing.
+    /// The start of a line that the server is still writing.
     line: Vec<u8>,
     refused: Option<Unallocated>,
 }
@@ -108,6 +111,7 @@ impl Allocations {
         Ok(Self { range, log: BufReader::new(log), line: Vec::new(), refused: None })
     }
 
+    /// Reads the log's new lines, and fails from the first Service on that the range is to blame for.
     pub fn ensure_none_refused(&mut self) -> Result<()> {
         while self.refused.is_none() && self.log.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
             let line = String::from_utf8_lossy(&self.line);
@@ -128,7 +132,7 @@ impl Allocations {
 mod tests {
     use super::*;
 
-    /// `None` blames the chart, and `Some(None)` the cluster, with no range that would do.
+    /// Returns `None` where the chart is to blame, and `Some(None)` where the cluster is and no range would do.
     fn needs(range: ServiceRange, address: &str) -> Option<Option<String>> {
         let message = format!("Service \"dns\" is invalid: failed to allocate IP {address}: not in the valid range");
         range.explain(&message).map(|refused| refused.needs.map(|range| range.to_string()))

@@ -1,3 +1,5 @@
+//! The state that the simulated nodes, the webhooks and settling share.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{DefaultHasher, Hash, Hasher},
@@ -20,6 +22,7 @@ use crate::{
     objects::{lineage, pods_by_workload},
 };
 
+/// The time after which a write that was refused, or that the mirror does not show, is made again.
 const RETRY: Duration = Duration::from_secs(1);
 
 /// What the simulated parts of a cluster share.
@@ -28,12 +31,12 @@ pub struct Simulation {
     pub fidelity: Fidelity,
     /// Whether the cluster is the trial's own, so that driftsim may stand in for its load balancer, namespaces and CRDs.
     pub is_private: bool,
-    /// Writes as Kubernetes itself.
+    /// The connection that writes as Kubernetes itself.
     pub api: Api,
     pub mirror: Mirror,
     pub authority: Authority,
     pub recent_writes: RecentWrites,
-    /// What has stalled an engine in this step.
+    /// The stuck workloads that have stalled an engine in this step.
     pub stalled: Mutex<Vec<Stuck>>,
     needs: Mutex<Needs>,
     /// The pods of each workload that the current delivery drops.
@@ -42,7 +45,9 @@ pub struct Simulation {
     pub called_services: Mutex<Vec<Object>>,
     /// The timer of each wait that has been asked about, by the wait and its subject.
     waits: Mutex<BTreeMap<(Wait, String), Timer>>,
+    /// The workloads whose pods the scenario keeps unready.
     outages: Mutex<Vec<ObjectPattern>>,
+    /// The report's line on each thing that was simulated, by its name.
     simulated: Mutex<BTreeMap<String, String>>,
 }
 
@@ -84,6 +89,7 @@ impl Simulation {
         })
     }
 
+    /// Locks the record of what has been declared and stood in for.
     pub fn needs(&self) -> MutexGuard<'_, Needs> {
         self.needs.lock().unwrap()
     }
@@ -153,6 +159,7 @@ impl Simulation {
         waits.entry((wait, subject.into())).or_insert_with(|| self.clock.start(wait)).has_expired()
     }
 
+    /// Starts or ends an outage of the matching workloads.
     pub fn set_outage(&self, workload: &ObjectPattern, down: bool) {
         let mut outages = self.outages.lock().unwrap();
         outages.retain(|other| other != workload);
@@ -169,7 +176,7 @@ impl Simulation {
             && lineage(objects, object).iter().any(|key| outages.iter().any(|outage| outage.matches(key)))
     }
 
-    /// What a pod's annotation asks of the simulated kubelet: `unready` or `fail`.
+    /// Returns what a pod's annotation `driftsim/pod` asks of the simulated kubelet: `unready` or `fail`.
     pub fn scripted_state_of<'a>(&self, pod: &'a Object) -> Option<&'a str> {
         let mark = pod.annotation("driftsim/pod").filter(|mark| ["unready", "fail"].contains(mark));
         mark.filter(|_| self.fidelity == Fidelity::SimulatedPods)
@@ -185,6 +192,7 @@ impl Simulation {
         self.simulated.lock().unwrap().insert(name.into(), detail.into());
     }
 
+    /// Lists what has been [disclosed](Self::disclose) so far.
     pub fn simulated(&self) -> Vec<Simulated> {
         self.simulated.lock().unwrap().iter().map(|(name, detail)| Simulated::new(name, detail)).collect()
     }
@@ -195,21 +203,25 @@ impl Simulation {
 #[derive(Default)]
 pub struct RecentWrites(Mutex<BTreeMap<String, RecentWrite>>);
 
+/// The last write made on account of one object.
 struct RecentWrite {
     at: Instant,
     /// The object's resource version from which on the write shows.
     shows_at: u64,
+    /// The API server's reason, if it refused the write.
     refusal: Option<String>,
 }
 
 impl RecentWrites {
+    /// Whether the next write for this object may be made: the last one shows in the mirror, or is old enough to retry.
     pub fn is_due(&self, object: &Object) -> bool {
         self.0.lock().unwrap().get(object.uid()).is_none_or(|last| {
             last.at.elapsed() > RETRY || last.refusal.is_none() && object.resource_version() >= last.shows_at
         })
     }
 
-    /// `reply` holds the object's new state, if the write was to the object itself.
+    /// Remembers a write made on account of `object`. `reply` holds the object's new state, if the write was to the
+    /// object itself.
     pub fn note(&self, object: &Object, reply: Reply<Option<Object>>) {
         let written = reply.as_ref().ok().and_then(Option::as_ref).map_or(0, Object::resource_version);
         // Not found and conflict mean only that the object has moved on.
@@ -218,11 +230,13 @@ impl RecentWrites {
         self.0.lock().unwrap().insert(object.uid().into(), last);
     }
 
+    /// Returns the API server's reason for refusing the last write for this object, if it did.
     pub fn refusal(&self, object: &Object) -> Option<String> {
         self.0.lock().unwrap().get(object.uid())?.refusal.clone()
     }
 }
 
+/// Returns a timestamp this many seconds in the past.
 pub fn seconds_ago(seconds: i64) -> Time {
     Time(Timestamp::from_second((Timestamp::now().as_second() - seconds).max(0)).unwrap_or_default())
 }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 const FOLDER: &str = "clusters";
 const SUFFIX: &str = "jsonl";
 
+/// One line of a state file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
@@ -19,11 +20,11 @@ pub enum Record {
     Kind { name: String, docker_host: Option<String> },
     /// The cluster that the following objects are on.
     Existing { kubeconfig: PathBuf, context: String },
-    /// `path` is its URL path.
+    /// An object that a trial made on an existing cluster. `path` is its URL path.
     Made { path: String, uid: String, by_user: bool },
-    /// The holder is a process that `--keep` left.
+    /// The file's holder is a process that `--keep` left.
     Kept,
-    /// Asks that process to remove its clusters and end.
+    /// Asks the process that `--keep` left to remove its clusters and end.
     Release,
 }
 
@@ -34,11 +35,12 @@ pub struct StateFile {
 }
 
 impl StateFile {
+    /// Creates and locks a new state file in the cache, with one record.
     pub fn create(cache: &Path, first: &Record) -> Result<Self> {
         let dir = cache.join(FOLDER);
         let create = || {
             fs::create_dir_all(&dir)?;
-            // Locked before it gets the name under which `clean` looks for it.
+            // The file is locked before it gets the name under which `clean` looks for it.
             let fresh = tempfile::Builder::new().prefix("").append(true).tempfile_in(&dir)?;
             fresh.as_file().lock()?;
             let path = fresh.path().with_extension(SUFFIX);
@@ -48,14 +50,14 @@ impl StateFile {
         create().with_context(|| format!("cannot write in {}", dir.display()))
     }
 
-    /// All of this user's, whether their process lives or not.
+    /// Opens all of this user's state files, whether their process lives or not.
     pub fn all(cache: &Path) -> Vec<Self> {
         let paths = fs::read_dir(cache.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path());
         let open = |path: PathBuf| Some(Self { file: File::options().append(true).open(&path).ok()?, path });
         paths.filter(|path| path.extension().is_some_and(|suffix| suffix == SUFFIX)).filter_map(open).collect()
     }
 
-    /// Takes it over if its process has ended.
+    /// Whether the file's process has ended. If so, this process takes the file's lock.
     pub fn is_abandoned(&self) -> bool {
         self.file.try_lock().is_ok()
     }
@@ -70,7 +72,7 @@ impl StateFile {
         text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    /// Call it once all that the records name is gone.
+    /// Deletes the file. Call it once all that the records name is gone.
     pub fn close(&self) {
         let _ = fs::remove_file(&self.path);
     }

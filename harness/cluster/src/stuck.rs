@@ -102,7 +102,8 @@ impl ObstacleSearch<'_> {
     }
 }
 
-/// A Deployment keeps a stuck pod of an older template while the new one is stuck too, and it is the new one that counts.
+/// Sorts pods by their Deployment's revision, the newest first. A Deployment keeps a stuck pod of an older template
+/// while the new one is stuck too, and it is the new one that counts.
 fn newest_first<'a>(objects: &Snapshot, pods: &'a [Typed<Pod>]) -> Vec<&'a Typed<Pod>> {
     let revision = |pod: &Object| {
         let set = objects.get(lineage(objects, pod).get(1)?)?;

@@ -17,14 +17,15 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::{authority::Identity, webhooks::KeyedCertificate};
 
-/// Dropping it closes every connection.
+/// An HTTPS server on a free loopback port. Dropping it closes every connection.
 pub struct TlsServer {
     pub port: u16,
     task: JoinHandle<()>,
 }
 
 impl TlsServer {
-    /// Each answer runs in a task of its own, so that it ends even if its client is killed while it waits.
+    /// Starts the server. Each answer runs in a task of its own, so that it ends even if its client is killed while it
+    /// waits.
     pub fn listen<Answer>(
         identity: &Identity,
         answer: impl Fn(Request<Incoming>) -> Answer + Clone + Send + Sync + 'static,
@@ -67,7 +68,7 @@ impl Drop for TlsServer {
     }
 }
 
-/// A refusal in the API server's form.
+/// Builds a refusal in the API server's form.
 pub fn status(code: u16, message: &str) -> Response<Body> {
     let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message});
     json_response(code, &status)

@@ -1,4 +1,4 @@
-//! The next version of Kubernetes under a running cluster.
+//! Upgrades Kubernetes under a running cluster.
 
 use anyhow::{Context, Result};
 use driftsim_core::{
@@ -10,7 +10,8 @@ use driftsim_host::{clock::Wait, programs::Programs};
 use crate::{api::Resource, handle::Cluster};
 
 impl Cluster {
-    /// Restarts the control plane on the same etcd. Returns what it no longer serves. The nodes are [drained](Self::drain) apart.
+    /// Restarts the control plane in another version on the same etcd, and returns the APIs that it no longer serves.
+    /// [`Self::drain`] upgrades the nodes.
     pub fn upgrade(&self, programs: &Programs, version: &str) -> Result<Vec<RemovedApi>> {
         let plane = &self.backend.local().context("only a local cluster can be upgraded")?.plane;
         let api = self.api(Actor::Harness);

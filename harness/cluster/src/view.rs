@@ -21,12 +21,13 @@ use crate::{
     tls_server::{TlsServer, json_response, status},
 };
 
-/// It serves until it is dropped.
+/// A read-only API server that hides some objects. It serves until it is dropped.
 pub struct View {
     kubeconfig: NamedTempFile,
     _server: TlsServer,
 }
 
+/// Answers the requests to a [`View`].
 struct ViewServer {
     api: Api,
     token: String,
@@ -34,7 +35,7 @@ struct ViewServer {
 }
 
 impl Cluster {
-    /// A view that lacks the objects for which `is_hidden` holds, and all that they control.
+    /// Starts a view that lacks the objects for which `is_hidden` holds, and all that they control.
     pub fn view_without(&self, is_hidden: impl Fn(&Object) -> bool) -> Result<View> {
         let objects = self.mirror().snapshot();
         let roots: BTreeSet<ObjectKey> = objects.all().filter(|object| is_hidden(object)).map(Object::key).collect();
@@ -55,6 +56,7 @@ impl Cluster {
 }
 
 impl View {
+    /// Returns the path of the kubeconfig that leads to the view.
     pub fn kubeconfig(&self) -> &Path {
         self.kubeconfig.path()
     }
@@ -82,7 +84,7 @@ impl ViewServer {
     }
 }
 
-/// An object or a list, less what is hidden.
+/// Removes the hidden objects from a list. Returns `None` if `body` is itself a hidden object.
 fn without(mut body: Value, hidden_uids: &BTreeSet<String>) -> Option<Value> {
     let is_shown = |object: &Value| !hidden_uids.contains(text(&object["metadata"]["uid"]));
     if let Some(Value::Array(items)) = body.get_mut("items") {

@@ -1,3 +1,5 @@
+//! Background threads that follow the cluster and keep their errors.
+
 use std::{
     sync::{
         Arc, OnceLock,
@@ -11,8 +13,9 @@ use anyhow::{Result, bail, ensure};
 
 use crate::mirror::Mirror;
 
-/// Changes come in bursts, and one pass serves a whole burst.
+/// The pause after a change. Changes come in bursts, and one pass serves a whole burst.
 const GATHER: Duration = Duration::from_millis(10);
+/// The longest time between two passes.
 const IDLE: Duration = Duration::from_millis(250);
 
 /// Tells a worker to end at once, as if it were killed.
@@ -28,6 +31,7 @@ impl Stop {
         self.0.load(Ordering::Relaxed)
     }
 
+    /// Fails once the worker has been told to stop.
     pub fn check(&self) -> Result<()> {
         ensure!(!self.is_set(), "it was told to stop");
         Ok(())
@@ -45,6 +49,7 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// Runs `work` on a new thread. `name` is the subject of the error if the thread ends.
     pub fn spawn(name: &'static str, work: impl FnOnce(&Stop) -> Result<()> + Send + 'static) -> Self {
         let stop = Arc::<Stop>::default();
         let failure = Arc::<OnceLock<String>>::default();
@@ -82,6 +87,7 @@ impl Worker {
         self.thread.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
+    /// Fails with the worker's error if its thread has ended.
     pub fn ensure_running(&self) -> Result<()> {
         if self.has_ended() {
             bail!("{} stopped: {}", self.name, self.failure.get().map_or("it panicked", String::as_str));

@@ -10,7 +10,8 @@ use crate::{
     credentials::random_token,
 };
 
-/// Mutating webhooks are called in the order of their configurations' names, and this one must come first.
+/// The name of each canary object. Mutating webhooks are called in the order of their configurations' names, and this
+/// one must come first.
 const NAME: &str = "0-driftsim-canary";
 
 /// Whether the object is a canary, which belongs in no recording.
@@ -18,15 +19,17 @@ pub fn is_canary(key: &ObjectKey) -> bool {
     key.group == GROUP && key.name == NAME
 }
 
+/// A policy or webhook that shows, by refusing a dry run, that the API server has loaded it.
 pub(super) struct Canary {
-    /// In the order in which they are created.
+    /// The canary's objects, in the order in which they are created.
     pub objects: Vec<Value>,
     /// A word that only this canary's refusal has.
     token: String,
 }
 
 impl Canary {
-    /// A canary that refuses once `gate` has loaded `settings`. `None` if the server no longer serves the gate's kinds.
+    /// Builds a canary that refuses once `gate` has loaded `settings`. Returns `None` if the server no longer serves
+    /// the gate's kinds.
     pub fn new(api: &Api, gate: &AdmissionGate, settings: &GateSettings) -> Result<Option<Self>> {
         let token = format!("canary{}", random_token()?);
         // Looking up a missing key is an error that quotes the key. That refuses a request in the same way in all
@@ -67,7 +70,8 @@ impl Canary {
         }))
     }
 
-    /// Makes the dry run. The error is the refusal of another policy or webhook, if there was one.
+    /// Makes the dry run. If the canary did not refuse it, the inner error holds the refusal of another policy or
+    /// webhook, if there was one.
     pub fn is_in_force(&self, api: &Api) -> Result<Result<(), Option<Refusal>>> {
         let namespace = ObjectKey::new("", "Namespace", None, "kube-system");
         let write = Write::by("driftsim").dry_run().to("status");
@@ -78,16 +82,19 @@ impl Canary {
     }
 }
 
-/// A subresource, because the `*` in a chart's own rules matches none.
+/// Returns the rules that match the dry run. They name a subresource, because the `*` in a chart's own rules matches
+/// none.
 fn rules() -> Value {
     json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["namespaces/status"], "operations": ["UPDATE"]}])
 }
 
-/// A condition that is false outweighs one that fails, so real writes pass.
+/// Returns the match conditions that spring the trap on a dry run. A condition that is false outweighs one that fails,
+/// so real writes pass.
 fn conditions(trap: &str) -> Value {
     json!([{"name": "dry-run", "expression": "request.dryRun"}, {"name": "trap", "expression": trap}])
 }
 
+/// Builds the canary for the webhooks of one phase. Its address is never called.
 fn webhook(phase: AdmissionPhase, trap: &str) -> Value {
     json!({
         "apiVersion": format!("{GROUP}/v1"),

@@ -9,6 +9,7 @@ use crate::mirror::Snapshot;
 
 pub(super) const GROUP: &str = "admissionregistration.k8s.io";
 
+/// The two phases of admission, in the API server's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum AdmissionPhase {
     Mutating,
@@ -16,7 +17,7 @@ pub(super) enum AdmissionPhase {
 }
 
 impl AdmissionPhase {
-    /// The kind of this phase that ends in `suffix`, such as `AdmissionPolicy`.
+    /// Returns the kind of this phase that ends in `suffix`, such as `AdmissionPolicy`.
     pub fn kind(self, suffix: &str) -> String {
         format!("{self:?}{suffix}")
     }
@@ -35,7 +36,7 @@ pub(super) enum AdmissionGate {
     },
 }
 
-/// The objects that a gate reads, each with its UID and a number that grows when its content changes.
+/// The objects that a gate reads, each with its version.
 pub(super) type GateSettings = BTreeMap<ObjectKey, SettingVersion>;
 
 /// Tells one state of an admission setting from every other.
@@ -46,7 +47,7 @@ pub(super) struct SettingVersion {
     pub number: u64,
 }
 
-/// The gates that have any settings.
+/// Returns the settings of each gate that has any.
 pub(super) fn settings(objects: &Snapshot) -> BTreeMap<AdmissionGate, GateSettings> {
     let mut gates: BTreeMap<AdmissionGate, GateSettings> = BTreeMap::new();
     let mut note = |gate: AdmissionGate, object: &Object, edition: u64| {

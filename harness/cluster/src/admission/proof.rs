@@ -28,6 +28,7 @@ const LOOK: Duration = Duration::from_millis(25);
 #[derive(Default)]
 pub(crate) struct Admission(Mutex<BTreeMap<AdmissionGate, GateProof>>);
 
+/// The settings of one gate that were last tested, and the test's result.
 #[derive(Default)]
 struct GateProof {
     settings: GateSettings,
@@ -61,7 +62,7 @@ impl Admission {
     }
 }
 
-/// Creates the canary, waits for it and deletes it. Returns what went wrong.
+/// Creates the canary, waits for it and deletes it. Returns what went wrong, if anything did.
 fn try_out(clock: &Clock, api: &Api, canary: &Canary) -> Result<Option<String>> {
     let failure = match create(api, canary)? {
         None => await_refusal(clock, api, canary)?,
@@ -74,6 +75,7 @@ fn try_out(clock: &Clock, api: &Api, canary: &Canary) -> Result<Option<String>> 
     Ok(failure)
 }
 
+/// Creates the canary's objects. Returns what went wrong, if anything did.
 fn create(api: &Api, canary: &Canary) -> Result<Option<String>> {
     for object in &canary.objects {
         if let Err(refusal) = api.create(object, Write::by("driftsim"))? {
@@ -83,6 +85,7 @@ fn create(api: &Api, canary: &Canary) -> Result<Option<String>> {
     Ok(None)
 }
 
+/// Repeats the dry run until the canary refuses it. Returns what was last seen if the deadline passes first.
 fn await_refusal(clock: &Clock, api: &Api, canary: &Canary) -> Result<Option<String>> {
     let deadline = clock.start(Wait::AdmissionInForce);
     while let Err(other) = canary.is_in_force(api)? {

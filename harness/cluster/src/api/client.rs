@@ -1,3 +1,5 @@
+//! The connection to an API server, and the sending of one request.
+
 use std::{
     fmt,
     path::Path,
@@ -24,6 +26,7 @@ const BUSY_RETRIES: usize = 10;
 /// The server's answer. Methods return `Result<Reply<T>>`: the outer error means that no answer came.
 pub type Reply<T> = Result<T, Refusal>;
 
+/// An answer of the API server that is no success.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub code: u16,
@@ -42,8 +45,9 @@ impl std::error::Error for Refusal {}
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
+    /// The kinds that the last discovery found.
     pub(super) discovered: Arc<Mutex<Vec<Resource>>>,
-    /// Odd while the server is being replaced.
+    /// A counter that is odd while the server is being replaced.
     era: watch::Sender<u64>,
 }
 
@@ -72,13 +76,14 @@ impl Api {
         Ok(Self { client, discovered: Arc::default(), era: watch::Sender::new(0) })
     }
 
-    /// For a restart of the server. A request that this cuts off is sent again afterwards.
+    /// Holds back all requests during a restart of the server. A request that the restart cuts off is sent again
+    /// afterwards.
     pub fn pause(&self) -> Paused<'_> {
         self.era.send_modify(|era| *era += 1);
         Paused(self)
     }
 
-    /// Any request. A body that is not JSON comes back as a JSON string.
+    /// Sends any request. A body that is not JSON comes back as a JSON string.
     pub fn send(&self, request: Request<Vec<u8>>) -> Result<Reply<Value>> {
         runtime().block_on(self.send_async(request))
     }
@@ -93,6 +98,7 @@ impl Api {
         }
     }
 
+    /// Sends a request, again while the server says that it is busy, and reads the answer.
     async fn exchange(&self, request: &Request<Vec<u8>>) -> Result<Reply<Value>> {
         let line = format!("{} {}", request.method(), request.uri().path());
         let exchange = async {
@@ -122,6 +128,7 @@ impl Api {
         self.send(Request::get(path).body(Vec::new())?)
     }
 
+    /// Starts a request whose answer does not end, such as a watch.
     pub async fn stream(&self, path: &str) -> Result<impl AsyncBufRead + use<>> {
         Ok(self.client.request_stream(Request::get(path).body(Vec::new())?).await?)
     }

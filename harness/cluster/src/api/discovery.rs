@@ -1,15 +1,17 @@
+//! Finds out which kinds an API server serves.
+
 use anyhow::{Context, Result};
 use driftsim_core::object::{items, text};
 use http::Request;
 
 use super::{Api, Resource};
 
-/// Kubernetes 1.29 serves only the beta version.
+/// The media types of aggregated discovery. Kubernetes 1.29 serves only the beta version.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 
 impl Api {
-    /// Everything the server serves now. Within a group the preferred version comes first.
+    /// Lists everything that the server serves now. Within a group the preferred version comes first.
     pub fn discover(&self) -> Result<Vec<Resource>> {
         let mut resources = Vec::new();
         for root in ["/api", "/apis"] {
@@ -35,13 +37,13 @@ impl Api {
         self.discovered.lock().unwrap().clear();
     }
 
-    /// Such as `1.34.3`, whatever a vendor appends.
+    /// Returns the server's version, such as `1.34.3`, without what a vendor appends.
     pub fn server_version(&self) -> Result<String> {
         let answer = self.get_path("/version")?.context("the API server does not tell its version")?;
         Ok(text(&answer["gitVersion"]).trim_start_matches('v').split(['-', '+']).next().unwrap_or_default().into())
     }
 
-    /// The resource for a kind, in `version` or else the preferred one.
+    /// Finds the resource for a kind, in `version` or else in the preferred one.
     pub fn resource(&self, group: &str, version: Option<&str>, kind: &str) -> Result<Option<Resource>> {
         let fits = |resource: &&Resource| {
             resource.group == group && resource.kind == kind && version.is_none_or(|name| resource.version == name)
@@ -56,6 +58,7 @@ impl Api {
     }
 }
 
+/// Kubernetes' own groups under `k8s.io` whose resources are remembered.
 const BUILT_IN: [&str; 7] = [
     "admissionregistration",
     "apiextensions",

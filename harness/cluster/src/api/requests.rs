@@ -1,3 +1,5 @@
+//! The requests that read and write single objects.
+
 use anyhow::Result;
 use driftsim_core::object::{Object, ObjectKey};
 use http::{Method, Request};
@@ -8,12 +10,14 @@ use super::{Api, Refusal, Reply, Resource, resource::escape};
 /// How a write is made.
 #[derive(Clone, Copy, Debug)]
 pub struct Write<'a> {
+    /// The field manager.
     pub manager: &'a str,
     pub dry_run: bool,
     pub subresource: Option<&'a str>,
 }
 
 impl<'a> Write<'a> {
+    /// Describes a real write to the object itself by this field manager.
     pub const fn by(manager: &'a str) -> Self {
         Self { manager, dry_run: false, subresource: None }
     }
@@ -22,10 +26,12 @@ impl<'a> Write<'a> {
         Self { dry_run: true, ..self }
     }
 
+    /// Directs the write to a subresource, such as `status`.
     pub const fn to(self, subresource: &'a str) -> Self {
         Self { subresource: Some(subresource), ..self }
     }
 
+    /// Returns what follows the object's path in the URL.
     fn suffix(&self) -> String {
         let subresource = self.subresource.map(|name| format!("/{}", escape(name))).unwrap_or_default();
         let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
@@ -33,10 +39,11 @@ impl<'a> Write<'a> {
     }
 }
 
+/// The body of a patch, by its format.
 #[derive(Clone, Copy, Debug)]
 pub enum Patch<'a> {
     Merge(&'a Value),
-    /// For built-in kinds only.
+    /// A strategic merge patch, which only built-in kinds take.
     Strategic(&'a Value),
     Json(&'a Value),
 }
@@ -65,7 +72,7 @@ impl Target {
 }
 
 impl Api {
-    /// The object, or `None` if it or its kind does not exist.
+    /// Returns the object, or `None` if it or its kind does not exist.
     pub fn get(&self, key: &ObjectKey) -> Result<Option<Object>> {
         match self.call(Method::GET, &Target::key(key), "", JSON, None)? {
             Err(refusal) if refusal.code == 404 => Ok(None),
@@ -85,7 +92,7 @@ impl Api {
         self.call(Method::PUT, &Target::object(object), &write.suffix(), JSON, Some(object))
     }
 
-    /// Server-side apply.
+    /// Writes the object by server-side apply. With `force` it takes fields from other managers.
     pub fn apply(&self, object: &Value, force: bool, write: Write) -> Result<Reply<Object>> {
         let suffix = format!("{}&force={force}", write.suffix());
         self.call(Method::PATCH, &Target::object(object), &suffix, "application/apply-patch+yaml", Some(object))
@@ -120,6 +127,7 @@ impl Api {
         self.call(Method::PATCH, target, &write.suffix(), media, Some(body))
     }
 
+    /// Sends one request about an object. A kind that is not served counts as a refusal with 404.
     fn call(
         &self,
         method: Method,

@@ -1,3 +1,5 @@
+//! A kind as an API server serves it, and its URL paths.
+
 use driftsim_core::object::{Object, items, text};
 use serde_json::Value;
 
@@ -13,7 +15,8 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// The versions that a CRD serves, with those that hold stored objects first: they need no conversion.
+    /// Lists the versions that a CRD serves. Those that hold stored objects come first, because they need no
+    /// conversion.
     pub fn served_by(crd: &Object) -> Vec<Self> {
         let spec = &crd["spec"];
         let stored = items(&crd["status"]["storedVersions"]);
@@ -37,14 +40,15 @@ impl Resource {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
     }
 
-    /// The collection's URL path, over all namespaces if none is given.
+    /// Returns the collection's URL path, over all namespaces if none is given.
     pub fn path(&self, namespace: Option<&str>) -> String {
         let root = if self.group.is_empty() { "api" } else { "apis" };
         let scope = namespace.filter(|_| self.namespaced).map(|name| format!("/namespaces/{}", escape(name)));
         format!("/{root}/{}{}/{}", self.api_version(), scope.unwrap_or_default(), self.plural)
     }
 
-    /// A watch cache that is not ready refuses a list without a limit, and passes one with a limit on to etcd.
+    /// Returns the URL path that lists the collection. It has a limit, because a watch cache that is not ready refuses
+    /// a list without one, and passes a list with one on to etcd.
     pub fn list_path(&self, namespace: Option<&str>) -> String {
         format!("{}?limit={}", self.path(namespace), i32::MAX)
     }
@@ -53,7 +57,7 @@ impl Resource {
         format!("{}/{}", self.path(namespace), escape(name))
     }
 
-    /// A list's items, with the kind and version that the server leaves out of them.
+    /// Returns a list's items, with the kind and version that the server leaves out of them.
     pub fn items_of(&self, mut list: Value) -> Vec<Object> {
         let Some(Value::Array(items)) = list.get_mut("items").map(Value::take) else { return Vec::new() };
         let complete = |mut item: Value| {
@@ -65,6 +69,7 @@ impl Resource {
     }
 }
 
+/// Escapes a word for a URL's path or query.
 pub(super) fn escape(word: &str) -> String {
     form_urlencoded::byte_serialize(word.as_bytes()).collect::<String>().replace('+', "%20")
 }

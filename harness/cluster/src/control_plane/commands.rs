@@ -18,19 +18,21 @@ use crate::{
 };
 
 pub(super) const EGRESS_SOCKET: &str = "egress.sock";
-/// etcd takes only `host:port` for a socket, and makes a file of that name in its working folder.
+/// The name of etcd's socket. etcd takes only `host:port` for a socket, and makes a file of that name in its working
+/// folder.
 pub(super) const ETCD_SOCKET: &str = "etcd:0";
 const ETCD_PEER: &str = "unix://peer:0";
 
-/// Left out: what needs a real node or a cloud, what would evict from the simulated
-/// node, and CronJobs, which would make a verdict depend on the time of day.
+/// The controllers that run. Left out are those that need a real node or a cloud, those that would evict from a
+/// simulated node, and CronJobs, which would make a verdict depend on the time of day.
 const CONTROLLERS: &str = "clusterrole-aggregation,daemonset,deployment,disruption,endpoint,endpointslice,\
     ephemeral-volume,garbagecollector,horizontalpodautoscaling,job,namespace,persistentvolume-binder,pv-protection,\
     pvc-protection,replicaset,replicationcontroller,resourcequota,root-ca-cert-publisher,serviceaccount,\
     serviceaccount-token,statefulset,ttl-after-finished";
-/// From 1.34 the API server gives every VolumeAttributesClass a finalizer that this one removes.
+/// The controller that removes the finalizer which the API server gives every VolumeAttributesClass from 1.34 on.
 const CONTROLLER_FROM_1_34: &str = "volumeattributesclass-protection-controller";
 
+/// Writes the certificates, keys and settings that the API server reads. `users` is the text of its token file.
 pub(super) fn write_settings(workspace: &Workspace, authority: &Authority, users: String) -> Result<()> {
     let egress = workspace.path().join(EGRESS_SOCKET);
     let serving = authority.issue(vec!["127.0.0.1".into(), "localhost".into()])?;
@@ -59,7 +61,7 @@ pub(super) fn write_settings(workspace: &Workspace, authority: &Authority, users
     Ok(())
 }
 
-/// These programs live for seconds, so memory is traded for fewer collections.
+/// Starts the command line of a Go program. These programs live for seconds, so memory is traded for fewer collections.
 fn go_program(program: &Installed, dir: &Path) -> Command {
     Command::new(&program.path).dir(dir).env("GOGC", "400")
 }
@@ -101,7 +103,7 @@ pub(super) fn api_server_command(program: &Installed, dir: &Path, port: u16, ser
             "--egress-selector-config-file=egress.json",
             "--audit-policy-file=audit-policy.json",
             "--audit-log-mode=blocking",
-            // In megabytes. A rotation would take lines from under the recorder.
+            // The size is in megabytes. A rotation would take lines from under the recorder.
             "--audit-log-maxsize=100000",
             "--allow-privileged=true",
             "--endpoint-reconciler-type=none",

@@ -7,8 +7,9 @@ use driftsim_core::object::{items, text};
 use reqwest::blocking::Client;
 use serde_json::{Value, json};
 
-/// A range from this key to this key is all of them.
+/// The key of one zero byte. A range from this key to this key holds all keys.
 const NULL_KEY: &str = "AA==";
+/// etcd's limit on the operations in one transaction.
 const MOST_OPERATIONS: usize = 128;
 
 /// etcd's contents at one revision, and the means to put them back.
@@ -25,7 +26,7 @@ struct StoredValue {
 }
 
 impl Checkpoint {
-    /// The history is never compacted, so `revision` may be long past.
+    /// Reads etcd's contents at `revision`. The history is never compacted, so that may be long past.
     pub fn at(socket: PathBuf, revision: u64) -> Result<Self> {
         let client = Client::builder().no_proxy().tls_certs_only([]).unix_socket(socket).build()?;
         let all = call(&client, "range", &json!({"key": NULL_KEY, "range_end": NULL_KEY, "revision": revision}))?;
@@ -38,8 +39,8 @@ impl Checkpoint {
         Ok(Self { keys: items(&all["kvs"]).iter().map(entry).collect(), client })
     }
 
-    /// Undoes every write since. Revisions only go up, so the API server's own watches see it as ordinary changes.
-    /// Returns whether there was nothing to undo.
+    /// Undoes every write since the checkpoint, and returns whether there was nothing to undo. Revisions only go up, so
+    /// the API server's own watches see ordinary changes.
     pub fn restore(&mut self) -> Result<bool> {
         let all = call(&self.client, "range", &json!({"key": NULL_KEY, "range_end": NULL_KEY, "keys_only": true}))?;
         let now: BTreeMap<&str, &Value> =
@@ -61,6 +62,7 @@ impl Checkpoint {
     }
 }
 
+/// Calls one method of etcd's key-value API.
 fn call(client: &Client, method: &str, request: &Value) -> Result<Value> {
     let answer = client.post(format!("http://localhost/v3/kv/{method}")).body(request.to_string()).send();
     let body = answer

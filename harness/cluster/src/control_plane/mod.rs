@@ -41,6 +41,7 @@ use crate::{
 };
 
 pub const START_LIMIT: Duration = Wait::ControlPlaneStart.unscaled();
+/// How many free ports the API server is started on, since another process can take each first.
 const PORT_ATTEMPTS: usize = 5;
 
 pub(crate) const API_SERVER: &str = "kube-apiserver";
@@ -51,19 +52,22 @@ const ETCD: &str = "etcd";
 const MANAGER_USER: &str = "system:kube-controller-manager";
 pub(crate) const MANAGER_KUBECONFIG: &str = "cluster/manager.kubeconfig";
 
-/// It can outlast a trial, so it has a folder of its own. Dropping it stops the programs, etcd last.
+/// A running etcd with Kubernetes' programs. It can outlast a trial, so it has a folder of its own. Dropping it stops
+/// the programs, etcd last.
 pub struct ControlPlane {
     kubernetes: Mutex<Kubernetes>,
     etcd: Child,
     services: ServiceRange,
+    /// The API server's port on loopback.
     pub port: u16,
-    /// The versions that it started with.
+    /// The version of each program at the control plane's start.
     pub programs: BTreeMap<String, String>,
     pub apis: BTreeMap<Actor, Api>,
     pub authority: Authority,
-    /// Raised by [`Self::supervise`].
+    /// The alarm that [`Self::supervise`] raises when a program dies.
     pub alarm: Alarm,
-    /// What the API server enforces outlasts a trial by a moment, so the next one must know of it.
+    /// What the API server was last seen to enforce. That outlasts a trial by a moment, so the next trial must know of
+    /// it.
     pub(crate) admission: Arc<Admission>,
     workspace: Workspace,
 }
@@ -82,6 +86,7 @@ impl Kubernetes {
     }
 }
 
+/// The installed API server, controller manager and scheduler of one version.
 pub(crate) struct KubernetesPrograms {
     server: Installed,
     manager: Installed,
@@ -173,7 +178,7 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Every connection that the API server opens, except to etcd, goes to this socket.
+    /// Returns the socket that gets every connection that the API server opens, except those to etcd.
     pub fn egress_socket(&self) -> PathBuf {
         self.path(EGRESS_SOCKET)
     }
@@ -189,6 +194,7 @@ impl ControlPlane {
         self.replace_manager(running)
     }
 
+    /// Stops the controller manager if it runs, and starts a new one.
     fn replace_manager(&self, running: &mut Kubernetes) -> Result<()> {
         running.manager = None;
         let command = manager_command(&running.binaries.manager, &self.path("cluster"));
@@ -220,7 +226,8 @@ impl ControlPlane {
         Ok(running.binaries.versions())
     }
 
-    /// A fresh controller manager knows every CRD and has no back-off, and nothing else hurries it on either.
+    /// Restarts the controller manager. A fresh one knows every CRD and has no back-off, and nothing else hurries it
+    /// on.
     pub fn restart_manager(&self) -> Result<()> {
         let mut running = self.kubernetes.lock().unwrap();
         if running.manager.is_some() { self.replace_manager(&mut running) } else { Ok(()) }
@@ -248,13 +255,13 @@ impl ControlPlane {
         }
     }
 
-    /// Whether it started as such a one would, and has not been upgraded.
+    /// Whether this control plane started with these programs and this range, and has not been upgraded.
     fn is_like(&self, binaries: &KubernetesPrograms, services: ServiceRange) -> bool {
         let now = self.kubernetes.lock().unwrap().binaries.versions();
         self.services == services && now == binaries.versions() && now[API_SERVER] == self.programs[API_SERVER]
     }
 
-    /// Each program appends to its log, so it goes on at the new end.
+    /// Empties the logs. Each program appends to its log, so it goes on at the new end.
     fn clear_logs(&self) -> Result<()> {
         logs().try_for_each(|log| Ok(File::create(self.path(&log)).map(drop)?))
     }
@@ -268,11 +275,12 @@ fn log_name(program: &str) -> String {
     format!("logs/{program}.log")
 }
 
+/// Lists the paths of all logs in a workspace.
 fn logs() -> impl Iterator<Item = String> {
     [ETCD, API_SERVER, MANAGER, SCHEDULER].into_iter().map(log_name).chain([AUDIT_LOG.into()])
 }
 
-/// The controller manager may do anything but create RBAC objects, as on a real cluster. Its aggregation controller
+/// Lets the controller manager do anything but create RBAC objects, as on a real cluster. Its aggregation controller
 /// writes by server-side apply, which would otherwise bring back a ClusterRole that has just been deleted.
 fn authorize_manager(api: &Api) -> Result<()> {
     let version = "rbac.authorization.k8s.io/v1";

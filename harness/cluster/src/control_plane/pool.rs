@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use super::{ControlPlane, KubernetesPrograms, PristineState};
 use crate::{mirror::Mirror, service_range::ServiceRange};
 
-/// Each trial takes one out, whether or not it can use it, so no more are up than trials have run at once.
+/// The control planes that wait for another trial. Each trial takes one out, whether or not it can use it, so no more
+/// are up than trials have run at once.
 #[derive(Default)]
 pub struct Pool(Mutex<Vec<UsedPlane>>);
 
@@ -15,21 +16,22 @@ struct UsedPlane {
     pristine: PristineState,
 }
 
-/// A trial's part in a pool.
+/// How one trial uses a [`Pool`].
 #[derive(Clone, Copy)]
 pub struct Reuse<'a> {
-    /// Where its control plane goes afterwards.
+    /// The pool that takes the trial's control plane afterwards.
     pub pool: &'a Arc<Pool>,
-    /// Whether it can do with one that another trial has used.
+    /// Whether the trial can do with a control plane that another trial has used.
     pub accepts_used: bool,
 }
 
 impl Pool {
-    /// Stops those that wait.
+    /// Stops the control planes that wait.
     pub fn clear(&self) {
         drop(std::mem::take(&mut *self.0.lock().unwrap()));
     }
 
+    /// Stops a control plane's controllers, and keeps it for another trial.
     pub(crate) fn put(&self, plane: Arc<ControlPlane>, pristine: PristineState) {
         plane.stop_controllers();
         self.0.lock().unwrap().push(UsedPlane { plane, pristine });
@@ -37,7 +39,7 @@ impl Pool {
 }
 
 impl Reuse<'_> {
-    /// A used control plane that has proved to be as a new one, if there is one.
+    /// Returns a used control plane that has been restored and proved to be as a new one, if there is one.
     pub(crate) fn take(
         self,
         like: &KubernetesPrograms,

@@ -15,29 +15,32 @@ use crate::{
     mirror::{Mirror, Snapshot},
 };
 
-/// etcd's history and the API server's memory grow with each trial.
+/// How often one control plane is reused. etcd's history and the API server's memory grow with each trial.
 const MOST_RESTORES: usize = 50;
-/// The API server renews its OpenAPI index every second.
+/// How long a restore waits for the API server, which renews its OpenAPI index every second. After that the trial gets
+/// a new control plane, so this decides no verdict.
 const LIMIT: Duration = Duration::from_secs(5);
 
+/// The contents of a control plane before its first trial.
 pub(crate) struct PristineState {
+    /// etcd's revision at that time.
     revision: u64,
     objects: Snapshot,
     served: Vec<Resource>,
-    /// Read when it is first needed.
+    /// etcd's keys at that revision, which are read when they are first needed.
     checkpoint: Option<Checkpoint>,
     restores: usize,
 }
 
 impl PristineState {
-    /// `mirror` is that of a control plane on which no trial has begun.
+    /// Takes the state from the mirror of a control plane on which no trial has begun.
     pub fn of(mirror: &Mirror, api: &Api) -> Result<Self> {
         let (revision, objects) = mirror.consistent_snapshot()?;
         Ok(Self { revision, objects, served: api.discover()?, checkpoint: None, restores: 0 })
     }
 
-    /// Puts etcd's contents back, starts the controllers, and returns a new mirror once the API server is seen to serve just what it did when it
-    /// was new. After an error the control plane is of no further use.
+    /// Puts etcd's contents back and starts the controllers. Returns a new mirror once the API server is seen to serve
+    /// just what it did when it was new. After an error the control plane is of no further use.
     pub(super) fn restore(&mut self, plane: &ControlPlane) -> Result<Mirror> {
         self.restores += 1;
         ensure!(self.restores <= MOST_RESTORES, "it has served its trials");
@@ -65,6 +68,7 @@ impl PristineState {
     }
 }
 
+/// Waits until `is_as_new` holds. `what` names it in the error.
 fn eventually(what: &str, mut is_as_new: impl FnMut() -> Result<bool>) -> Result<()> {
     let deadline = Instant::now() + LIMIT;
     while !is_as_new()? {
@@ -74,12 +78,13 @@ fn eventually(what: &str, mut is_as_new: impl FnMut() -> Result<bool>) -> Result
     Ok(())
 }
 
+/// Whether discovery lists just the `wanted` resources.
 fn discovers(api: &Api, wanted: &[Resource]) -> Result<bool> {
     let now = api.discover()?;
     Ok(now.len() == wanted.len() && now.iter().all(|resource| wanted.contains(resource)))
 }
 
-/// Helm validates and patches by OpenAPI.
+/// Whether the OpenAPI index has no group and version beyond the `wanted` ones. Helm validates and patches by OpenAPI.
 fn describes_only(api: &Api, wanted: &[Resource]) -> Result<bool> {
     let index = api.get_path("/openapi/v3")??;
     let paths = index["paths"].as_object().into_iter().flat_map(|paths| paths.keys());
@@ -88,6 +93,7 @@ fn describes_only(api: &Api, wanted: &[Resource]) -> Result<bool> {
         .all(|(group, version)| wanted.iter().any(|resource| resource.group == group && resource.version == version)))
 }
 
+/// Returns the first object that differs between two snapshots in more than its resource version.
 fn first_difference(old: &Snapshot, new: &Snapshot) -> Option<ObjectKey> {
     let content = |object: &Object| {
         let mut value = object.to_value();

@@ -15,14 +15,16 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use crate::service_range::ServiceRange;
 
 const LOG: &str = "etcd/member/wal/0000000000000000-0000000000000000.wal";
-/// etcd allots the log 64 MB. The first entries take under one.
+/// How much of the log is copied. etcd allots the log 64 MB, and the first entries take under one.
 const MOST_BYTES: u64 = 4 << 20;
 const PAGE: usize = 4096;
 
+/// The path in the cache of the copy for one pair of versions.
 pub(crate) struct Seed(PathBuf);
 
 impl Seed {
-    /// `None` unless both programs are pinned ones, whose version tells what they write.
+    /// Names the copy for these programs. Returns `None` unless the range is the default one and both programs are
+    /// pinned ones, whose version tells what they write.
     pub fn of(cache: &Path, [etcd, server]: [&Installed; 2], services: ServiceRange) -> Option<Self> {
         let is_usual =
             services == ServiceRange::default() && [etcd, server].iter().all(|program| program.path.starts_with(cache));
@@ -30,7 +32,7 @@ impl Seed {
         is_usual.then(|| Self(cache.join("seeds").join(name)))
     }
 
-    /// Fails, and writes nothing, if there is no copy or its checksum is wrong.
+    /// Writes the copy into etcd's folder. Fails, and writes nothing, if there is no copy or its checksum is wrong.
     pub fn restore(&self, dir: &Path) -> io::Result<()> {
         let mut bytes = Vec::new();
         let log = dir.join(LOG);
@@ -39,6 +41,7 @@ impl Seed {
         fs::write(log, bytes)
     }
 
+    /// Copies the used part of the log in etcd's folder into the cache.
     pub fn save(&self, dir: &Path) -> io::Result<()> {
         let mut bytes = Vec::new();
         File::open(dir.join(LOG))?.take(MOST_BYTES).read_to_end(&mut bytes)?;

@@ -1,3 +1,5 @@
+//! Tells whether a scenario's controller is running, and in which pod.
+
 use anyhow::Result;
 use driftsim_core::{object::Object, recording::Actor, scenario::controller::Controller};
 
@@ -10,8 +12,8 @@ pub struct ActivePod {
 }
 
 impl ActivePod {
-    /// Pods that outlive their workload by a moment do not count. Whether they
-    /// got to act in that moment would otherwise depend on the machine's load.
+    /// Finds the controller's pod. Pods that outlive their workload by a moment do not count, since the machine's load
+    /// would otherwise decide whether they got to act in that moment.
     pub fn of(cluster: &Cluster, controller: &Controller) -> Option<Self> {
         let mirror = cluster.mirror();
         let mut workloads = mirror.matching(&controller.workload).into_iter().filter(|found| !found.is_terminating());
@@ -22,14 +24,15 @@ impl ActivePod {
         })
     }
 
-    /// Asks the server, because the mirror may show an object's deletion before the workload's, which came first.
+    /// Whether the workload still exists. This asks the server, because the mirror may show an object's deletion before
+    /// the workload's, which came first.
     pub fn is_current(&self, cluster: &Cluster) -> Result<bool> {
         let live = cluster.api(Actor::Harness).get(&self.workload.key())?;
         Ok(live.is_some_and(|workload| workload.uid() == self.workload.uid() && !workload.is_terminating()))
     }
 }
 
-/// The shortcoming of a controller that was never present.
+/// Says that a controller never had a ready pod, which makes the trial inconclusive.
 pub fn never_ran(controller: &Controller) -> String {
     let image = controller.image.as_ref().map(|image| format!(" with image {image}")).unwrap_or_default();
     format!("a controller never ran: {} never had a ready pod{image}", controller.workload)

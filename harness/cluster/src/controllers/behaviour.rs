@@ -1,3 +1,5 @@
+//! What a declared controller wants of one object.
+
 use driftsim_core::{
     object::{FieldPath, Object, ObjectPattern},
     scenario::controller::{Finalize, Own},
@@ -6,8 +8,11 @@ use serde_json::{Value, json};
 
 /// One thing that a declared controller does to existing objects.
 pub enum Behaviour {
+    /// Gives the objects an owner reference.
     Own(Own),
+    /// Holds the objects with a finalizer.
     Finalize(Finalize),
+    /// Keeps one field of the objects at a value.
     Keep { objects: ObjectPattern, field: FieldPath, value: Value },
 }
 
@@ -20,6 +25,7 @@ impl Behaviour {
         }
     }
 
+    /// Says what the behaviour does, as the predicate of a sentence in the report.
     pub fn describe(&self) -> String {
         match self {
             Self::Own(Own { objects, by }) => format!("makes {by} the owner of {objects}"),
@@ -35,7 +41,8 @@ impl Behaviour {
         matches!(self, Self::Keep { field, .. } if field.is_under(&["status"]))
     }
 
-    /// `object` as the controller wants it, or why it cannot have that. `find` looks other objects up.
+    /// Returns `object` as the controller wants it, or why the controller cannot have that. `find` looks other objects
+    /// up.
     pub fn desired(&self, object: &Object, find: impl Fn(&ObjectPattern) -> Vec<Object>) -> Result<Value, String> {
         let mut desired = object.to_value();
         match self {

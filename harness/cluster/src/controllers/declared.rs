@@ -1,3 +1,5 @@
+//! Acts out a controller whose behaviour the scenario states.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -22,18 +24,20 @@ use crate::{
     api::{Reply, Write},
 };
 
+/// The time after which a write that the mirror does not show is made again.
 const RETRY: Duration = Duration::from_secs(1);
 
 /// A controller whose behaviour the scenario states.
 pub struct DeclaredController {
     entry: Controller,
     behaviours: Vec<Behaviour>,
+    /// The objects that the controller creates.
     creations: Vec<Value>,
     /// The UIDs of what was there before the first step, which wildcards pass over.
     built_in: BTreeSet<String>,
     /// The field manager, once the controller has run.
     manager: Option<String>,
-    /// By description: `None` once it has held, else why it has not.
+    /// The result of each behaviour, by its description: `None` once it has held, else why it has not.
     results: BTreeMap<String, Option<String>>,
     /// The state of each object that was last written over. The mirror shows a write only a moment later.
     written: BTreeMap<ObjectKey, Overwritten>,
@@ -65,12 +69,12 @@ impl DeclaredController {
         })
     }
 
-    /// Makes the next pass try every write again. For use right after a barrier.
+    /// Makes the next pass try every write again. Call it right after a barrier.
     pub fn forget_attempts(&mut self) {
         self.written.clear();
     }
 
-    /// Acts once on the mirror. True if that changed something.
+    /// Acts once on the mirror, and returns whether that changed something.
     pub fn pass(&mut self, cluster: &Cluster) -> Result<bool> {
         let Some(active) = ActivePod::of(cluster, &self.entry) else { return Ok(false) };
         let manager = self.entry.field_manager.clone().unwrap_or_else(|| active.workload.name().into());
@@ -108,6 +112,7 @@ impl DeclaredController {
         Ok(changed)
     }
 
+    /// Lists each object that the controller creates or edits, as it is and as the controller wants it.
     fn desired_writes(&self, cluster: &Cluster, active: &ActivePod) -> Vec<DesiredWrite> {
         let mirror = cluster.mirror();
         let creations = self.creations.iter().map(|template| {
@@ -136,6 +141,8 @@ impl DeclaredController {
         creations.chain(edits).collect()
     }
 
+    /// Returns the objects that a pattern stands for. A wildcard passes over built-in objects and Helm's release
+    /// records.
     fn targets(&self, cluster: &Cluster, pattern: &ObjectPattern) -> Vec<Object> {
         let mut objects = cluster.mirror().matching(pattern);
         if pattern.name.contains(['*', '?']) {
@@ -148,12 +155,14 @@ impl DeclaredController {
         self.creations.iter().map(creates).chain(self.behaviours.iter().map(Behaviour::describe)).collect()
     }
 
+    /// Describes the controller for the report.
     pub fn simulated(&self) -> Simulated {
         let name = self.manager.as_ref().unwrap_or(&self.entry.workload.name);
         let detail = format!("{}, while {} has a ready pod", self.descriptions().join("; "), self.entry.workload);
         Simulated::new(format!("controller {name}"), detail)
     }
 
+    /// Says which of the stated behaviours never took place.
     pub fn shortcomings(&self) -> Vec<String> {
         let Some(manager) = &self.manager else { return vec![never_ran(&self.entry)] };
         let unmet = |description: String| {
@@ -170,14 +179,16 @@ struct DesiredWrite {
     description: String,
     live: Option<Object>,
     desired: Result<Object, String>,
+    /// Whether the write goes to the status subresource.
     status: bool,
 }
 
+/// Describes the creation of one object for the report.
 fn creates(template: &Value) -> String {
     format!("creates {}", Object::from(template.clone()).key())
 }
 
-/// Updates whole objects, as most controllers do.
+/// Creates or updates a whole object, as most controllers do.
 fn write(cluster: &Cluster, desired: &Object, status: bool, write: Write) -> Result<Reply<Object>> {
     let api = cluster.api(Actor::Controller);
     if desired.uid().is_empty() {

@@ -1,3 +1,5 @@
+//! Runs a real controller as a process on this machine.
+
 use std::{
     net::{Ipv4Addr, TcpStream},
     path::{Path, PathBuf},
@@ -24,14 +26,17 @@ const CERT_DIR: &str = "k8s-webhook-server/serving-certs";
 pub struct HostedController {
     entry: Controller,
     program: HostProcess,
+    /// The scenario's folder, in which the program runs.
     dir: PathBuf,
-    /// Of its folder in the workspace, and of its log.
+    /// The name of the controller's folder in the workspace, and of its log.
     name: String,
+    /// The loopback port for the controller's webhooks.
     port: u16,
     running: Option<RunningProcess>,
     has_run: bool,
 }
 
+/// The process that stands for one pod.
 struct RunningProcess {
     child: Child,
     pod: Object,
@@ -54,7 +59,7 @@ impl HostedController {
         number: usize,
     ) -> Result<Self> {
         let port = program.port.map_or_else(free_port, Ok)?;
-        // From the start, so that the stand-in never admits a request in the controller's place.
+        // Calls are routed from the start, so that the stand-in never admits a request in the controller's place.
         cluster.route_webhooks(entry, port);
         let name = format!("controller-{number}");
         Ok(Self {
@@ -90,6 +95,7 @@ impl HostedController {
         Ok(())
     }
 
+    /// Starts the process with the pod's rights and a serving certificate.
     fn start(&self, cluster: &Cluster, pod: &Object, kubeconfig: &str) -> Result<Child> {
         let workspace = cluster.workspace();
         let namespace = pod.namespace().unwrap_or_default();
@@ -121,7 +127,8 @@ impl HostedController {
         command.serve(&workspace.dir("logs")?.join(format!("{}.log", self.name)))
     }
 
-    /// Waits until it listens, if the API server has a webhook to call on it. False if it is not running.
+    /// Waits until the process listens, if the API server has a webhook to call on it. Returns whether the process is
+    /// running.
     pub fn await_listening(&self, cluster: &Cluster) -> Result<bool> {
         let Some(RunningProcess { child, pod, .. }) = &self.running else { return Ok(false) };
         if cluster.is_called(pod) {
@@ -138,16 +145,19 @@ impl HostedController {
         format!("the controller of {}", self.entry.workload)
     }
 
+    /// Describes the controller for the report.
     pub fn simulated(&self) -> Simulated {
         let detail = "is the real program, but runs as one host process, without its pod's volumes and variables";
         Simulated::new(format!("pod of {}", self.entry.workload), detail)
     }
 
+    /// Says so if the controller never ran.
     pub fn shortcomings(&self) -> Vec<String> {
         if self.has_run { Vec::new() } else { vec![never_ran(&self.entry)] }
     }
 }
 
+/// Returns the pod's ServiceAccount, if it exists.
 fn account_of(cluster: &Cluster, pod: &Object) -> Option<Object> {
     cluster.mirror().get(&ObjectKey::new(
         "",

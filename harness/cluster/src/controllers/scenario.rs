@@ -1,3 +1,5 @@
+//! Runs all the controllers of one scenario.
+
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -9,10 +11,12 @@ use driftsim_core::{
 use super::{declared::DeclaredController, hosted::HostedController, quiet_period::QuietPeriod};
 use crate::{Cluster, Worker};
 
-/// One behaviour can give another work, and two can undo each other for ever.
+/// How many passes one settling makes at most. One behaviour can give another work, and two can undo each other for
+/// ever.
 const PASSES: usize = 5;
 
-/// The scenario's controllers, at work in the background until dropped. Where pods run, those are the controllers.
+/// The scenario's controllers, at work in the background until this is dropped. On a cluster with real pods it runs
+/// none, because the pods are the controllers.
 pub struct Controllers {
     worker: Option<Worker>,
     controllers: Arc<Mutex<ControllerSet>>,
@@ -20,14 +24,17 @@ pub struct Controllers {
     cluster: Arc<Cluster>,
 }
 
+/// The state that the background worker and the trial share.
 #[derive(Default)]
 struct ControllerSet {
     declared: Vec<DeclaredController>,
     hosted: Vec<HostedController>,
+    /// Whether a declared controller has changed something since the last settling.
     changed: bool,
 }
 
 impl ControllerSet {
+    /// Lets each controller act once, and returns whether a declared one changed something.
     fn pass(&mut self, cluster: &Cluster) -> Result<bool> {
         self.hosted.iter_mut().try_for_each(|hosted| hosted.pass(cluster))?;
         let mut changed = false;
@@ -65,7 +72,8 @@ impl Controllers {
         })
     }
 
-    /// Waits until each has acted on the cluster as it is now. True if any changed something since the last call.
+    /// Waits until each controller has acted on the cluster as it is now. Returns whether any has changed something
+    /// since the last call.
     pub fn settle(&self) -> Result<bool> {
         let await_quiet = || self.quiet_period.lock().unwrap().await_in(self.cluster.mirror());
         let Some(worker) = &self.worker else {
@@ -90,6 +98,7 @@ impl Controllers {
         Ok(std::mem::take(&mut self.controllers.lock().unwrap().changed) || has_real_changes)
     }
 
+    /// Describes each controller for the report.
     pub fn simulated(&self) -> Vec<Simulated> {
         let controllers = self.controllers.lock().unwrap();
         controllers
@@ -100,7 +109,8 @@ impl Controllers {
             .collect()
     }
 
-    /// Why the trial did not test what the scenario says, such as a controller whose workload never had a ready pod.
+    /// Says why the trial did not test what the scenario states, such as a controller whose workload never had a ready
+    /// pod.
     pub fn shortcomings(&self) -> Vec<String> {
         let controllers = self.controllers.lock().unwrap();
         let declared = controllers.declared.iter().flat_map(DeclaredController::shortcomings);

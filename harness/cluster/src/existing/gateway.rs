@@ -1,3 +1,5 @@
+//! The proxy between a trial's programs and the user's cluster.
+
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, OnceLock},
@@ -29,9 +31,11 @@ use crate::{
 /// What the gateway and the mirror's filter share.
 pub struct GatewayState {
     pub upstream: Upstream,
+    /// The token with which each actor reaches the gateway.
     pub tokens: BTreeMap<Actor, String>,
     pub scope: Mutex<TrialScope>,
     pub writes: Writes,
+    /// The list of what the trial has made, for `driftsim clean`.
     pub state: StateFile,
     /// The first write that was refused because its object is not the trial's.
     pub foreign_write: OnceLock<String>,
@@ -56,6 +60,7 @@ impl ClusterGateway {
 }
 
 impl GatewayState {
+    /// Checks a request's token and passes the request on.
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let (mut head, body) = request.into_parts();
         let given = head.headers.remove(header::AUTHORIZATION);
@@ -75,12 +80,13 @@ impl GatewayState {
         };
         pass_on.await.unwrap_or_else(|error| {
             let message = format!("{error:#}");
-            // Whatever the engine makes of it, it is not the chart's doing.
+            // Whatever the engine makes of this refusal, it is not the chart's doing.
             self.foreign_write.get_or_init(|| message.clone());
             status(403, &message)
         })
     }
 
+    /// Passes a write on if it is to the trial's own object, notes what it created, and logs it.
     async fn write(
         &self,
         actor: Actor,
@@ -136,6 +142,7 @@ impl GatewayState {
         Ok(Response::from_parts(head, body.into()))
     }
 
+    /// Fails if a write would change an object that the trial did not make.
     async fn ensure_own(&self, verb: &str, target: &ResourcePath) -> Result<()> {
         let own = match &target.name {
             _ if target.plural == "events" && verb != "deletecollection" => true,
@@ -145,7 +152,7 @@ impl GatewayState {
             Some(name) => match self.upstream.ask(Method::GET, &target.path_of(name), None).await? {
                 (200, object) => self.scope.lock().unwrap().is_own(&object.into()),
                 (404, _) => true,
-                // Such as a custom resource whose conversion webhook is down.
+                // The object cannot be read, as when its conversion webhook is down.
                 _ => self
                     .state
                     .records()

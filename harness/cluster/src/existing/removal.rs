@@ -1,4 +1,4 @@
-//! Deletes what a state file says a trial made, each object by its UID. It waits through Ctrl-C.
+//! Deletes what a state file says a trial made, each object by its UID. The removal goes on through Ctrl-C.
 
 use std::time::{Duration, Instant};
 
@@ -14,18 +14,23 @@ use crate::state_file::{Record, StateFile};
 const PATIENCE: Duration = Wait::ExistingClusterCleanUp.unscaled();
 const LOOK: Duration = Duration::from_millis(200);
 
-/// The engines have stopped, so nothing else would remove their finalizers. Any other may guard something in a cloud.
+/// Parts of the names of the engines' finalizers. The engines have stopped, so nothing else would remove those. Any
+/// other finalizer may guard something in a cloud.
 const ENGINES: [&str; 3] = ["argocd.argoproj.io", "finalizers.fluxcd.io", "helm.sdk.operatorframework.io"];
 
-/// In this order, so that no dead webhook is in the way, and a controller outlives the objects that it must finalize.
+/// The order of removal, in which no dead webhook is in the way, and a controller outlives the objects that it must
+/// finalize.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum RemovalPhase {
+    /// Webhook configurations and APIServices.
     Callers,
+    /// CRDs and the user's own objects, which a controller may have to finalize.
     Managed,
     Rest,
     Namespaces,
 }
 
+/// Returns the phase for the object at this URL path.
 fn phase(path: &str, by_user: bool) -> RemovalPhase {
     match path.rsplit('/').nth(1).unwrap_or_default() {
         "validatingwebhookconfigurations" | "mutatingwebhookconfigurations" | "apiservices" => RemovalPhase::Callers,
@@ -52,7 +57,7 @@ pub fn remove(upstream: &Upstream, state: &StateFile) -> Result<Vec<String>> {
     for made in made_objects(state) {
         made.remove_engine_finalizers(upstream)?;
     }
-    // Callers twice, because a controller may have put its webhook back.
+    // The callers are removed twice, because a controller may have put its webhook back.
     for phase in [Callers, Managed, Rest, Namespaces, Callers] {
         let started = Instant::now();
         let mut due: Vec<MadeObject> = made_objects(state).filter(|made| made.phase == phase).collect();

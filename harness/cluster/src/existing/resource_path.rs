@@ -1,3 +1,5 @@
+//! Reads the URL path of a request to the API server.
+
 use percent_encoding::percent_decode_str;
 
 /// What the path of a request to the API server names.
@@ -13,7 +15,7 @@ pub struct ResourcePath {
 }
 
 impl ResourcePath {
-    /// `None` for discovery and other paths that name no resource.
+    /// Reads a path. Returns `None` for discovery and other paths that name no resource.
     pub fn parse(path: &str) -> Option<Self> {
         let decoded = percent_decode_str(path).decode_utf8().ok()?;
         let words: Vec<&str> = decoded.trim_matches('/').split('/').collect();
@@ -38,7 +40,7 @@ impl ResourcePath {
         })
     }
 
-    /// The path of one object in the collection.
+    /// Returns the path of one object in the collection.
     pub fn path_of(&self, name: &str) -> String {
         format!(
             "{}/{}",

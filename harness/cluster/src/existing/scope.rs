@@ -8,16 +8,17 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-/// Above this many, strangers' changes are thinned out to each object's latest.
+/// The number of waiting changes above which they are thinned out to each object's latest.
 const MOST_WAITING: usize = 5000;
 
-/// The trial's objects are those that it created, and new ones that plainly stem from them.
+/// Tells the trial's objects: those that it created, and new ones that plainly stem from them.
 #[derive(Default)]
 pub struct TrialScope {
     /// The UIDs of what the cluster held at the start. Nothing makes these the trial's.
     before: BTreeSet<String>,
-    /// Shown to the trial although they are not its own.
+    /// The objects that are shown to the trial although they are not its own.
     context: BTreeSet<ObjectKey>,
+    /// The UIDs of the trial's objects.
     own: BTreeSet<String>,
     /// The keys that own objects have or had, and those of the claims that own pods mount.
     keys: BTreeSet<ObjectKey>,
@@ -25,11 +26,13 @@ pub struct TrialScope {
     kinds: BTreeSet<(String, String)>,
     /// Changes to new objects that may yet turn out to be the trial's.
     waiting: Vec<(Verb, Object)>,
+    /// The UIDs of the objects of which the trial has seen a change.
     shown: BTreeSet<String>,
 }
 
 impl TrialScope {
-    /// The releases' namespaces are shown with what Kubernetes puts into every namespace, so that they read as usual.
+    /// Starts with nothing as the trial's. The releases' `namespaces` are shown with what Kubernetes puts into every
+    /// namespace, so that they read as usual.
     pub fn new<'a>(before: &[Object], namespaces: impl Iterator<Item = &'a str>) -> Self {
         let furnished = |name| {
             [
@@ -48,7 +51,7 @@ impl TrialScope {
         }
     }
 
-    /// For an object that a request of the trial created.
+    /// Counts an object as the trial's.
     pub fn claim(&mut self, object: &Object) {
         self.own.insert(object.uid().into());
         self.keys.insert(object.key());
@@ -71,10 +74,12 @@ impl TrialScope {
         self.has_claimed(object) || (!self.before.contains(object.uid()) && self.stems_from_own(object))
     }
 
+    /// Whether the trial made this namespace.
     pub fn has_namespace(&self, name: &str) -> bool {
         self.keys.contains(&ObjectKey::new("", "Namespace", None, name))
     }
 
+    /// Whether an object lies in, belongs to or calls something of the trial's.
     fn stems_from_own(&self, object: &Object) -> bool {
         let key = object.key();
         let is_service =

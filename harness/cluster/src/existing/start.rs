@@ -1,3 +1,5 @@
+//! Connects to the user's cluster, and gives the trial a mirror of only its own part.
+
 use std::{
     collections::BTreeMap,
     fs::File,
@@ -33,7 +35,7 @@ use crate::{
     worker::Worker,
 };
 
-/// Dropping it deletes what the trial made.
+/// A trial's part of the user's cluster. Dropping it deletes what the trial made.
 pub struct ExistingCluster {
     worker: Worker,
     filter: Arc<ChangeFilter>,
@@ -43,10 +45,11 @@ pub struct ExistingCluster {
 
 /// Passes the trial's part of the whole cluster's changes on to the trial's mirror.
 struct ChangeFilter {
+    /// The mirror of the whole cluster.
     whole: Mirror,
     proxy: Arc<GatewayState>,
     api: Api,
-    /// By group and kind. Its lock also keeps two passes from crossing.
+    /// The resources that have been looked up, by group and kind. The lock also keeps two passes from crossing.
     resources: Mutex<BTreeMap<(String, String), Resource>>,
 }
 
@@ -95,6 +98,7 @@ impl ExistingCluster {
         Ok((existing, Access { apis, version, programs, simulation, workspace }))
     }
 
+    /// Fails if the gateway has stopped, or has refused a write to an object that is not the trial's.
     pub fn ensure_running(&self) -> Result<()> {
         if let Some(foreign_write) = self.filter.proxy.foreign_write.get() {
             bail!("{trespass}");
@@ -102,6 +106,7 @@ impl ExistingCluster {
         self.gateway.ensure_running().and_then(|()| self.worker.ensure_running())
     }
 
+    /// Returns the objects that the trial did not make.
     pub fn foreign_objects(&self) -> Vec<Object> {
         let mut objects = self.filter.whole.all();
         let scope = self.filter.proxy.scope.lock().unwrap();
@@ -109,12 +114,12 @@ impl ExistingCluster {
         objects
     }
 
-    /// Those of the whole cluster.
+    /// Returns the new Events of the whole cluster.
     pub fn take_events(&self) -> Vec<Object> {
         self.filter.whole.take_events()
     }
 
-    /// Only the first call does anything.
+    /// Deletes what the trial made, and returns a line on each object that stays. Only the first call does anything.
     pub fn clean_up(&self) -> Vec<String> {
         let mut left = Vec::new();
         let proxy = &self.filter.proxy;
@@ -139,6 +144,7 @@ impl Drop for ExistingCluster {
 }
 
 impl ChangeFilter {
+    /// Feeds the trial's new changes to `view`, and logs the writes that were made from inside the cluster.
     fn pass(&self, view: &Mirror) -> Result<()> {
         let mut resources = self.resources.lock().unwrap();
         let mut path_for = |object: &Object| {
@@ -158,7 +164,7 @@ impl ChangeFilter {
             }
         }
         let seen = self.proxy.scope.lock().unwrap().sift(changes, |object| adopted.push(object.clone()));
-        // The others go with their namespace, their owner or their CRD.
+        // Every other adopted object goes with its namespace, its owner or its CRD.
         let stands_alone = |object: &&Object| {
             let key = object.key();
             key.is_webhook_configuration() || key.is_api_service() || key.is("", "PersistentVolumeClaim")

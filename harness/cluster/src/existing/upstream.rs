@@ -1,3 +1,5 @@
+//! Reads the user's kubeconfig, and talks to the server that it names.
+
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
@@ -18,7 +20,7 @@ const LIMIT: Duration = Wait::ApiRequest.unscaled();
 pub struct Upstream(kube::Client);
 
 impl Upstream {
-    /// The file, if it has this context.
+    /// Reads a kubeconfig, and fails unless it has this context.
     pub fn read(kubeconfig: &Path, context: &str) -> Result<Kubeconfig, InputError> {
         let mistake = |error: InputError| error.in_file(kubeconfig.display());
         let text = yaml::read_text(kubeconfig)?;
@@ -48,11 +50,13 @@ impl Upstream {
         client.map(Self).with_context(|| format!("cannot use context {context}"))
     }
 
+    /// Sends a request as it is, and returns the answer as a stream.
     pub async fn forward(&self, request: Request<Body>) -> Result<Response<Body>> {
         Ok(self.0.send(request).await?)
     }
 
-    /// The status code, and the answer if it is JSON. A body is a merge patch for `PATCH`.
+    /// Sends a request of driftsim's own. Returns the status code, and the answer if it is JSON. For `PATCH`, the body
+    /// is a merge patch.
     pub async fn ask(&self, method: Method, path: &str, body: Option<&Value>) -> Result<(u16, Value)> {
         let media = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();

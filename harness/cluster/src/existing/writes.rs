@@ -12,8 +12,10 @@ use serde_json::{Value, json};
 use super::resource_path::ResourcePath;
 use crate::credentials::user_name;
 
+/// The field managers of Kubernetes' own programs.
 const KUBERNETES: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"];
 
+/// The log of writes, in the format of an audit log.
 pub struct Writes {
     log: File,
     /// The field managers of the requests that pass the gateway.
@@ -37,7 +39,8 @@ impl Writes {
         Self { log, managers: Mutex::default() }
     }
 
-    /// Call it before the request is sent. Without a `fieldManager`, the server takes the user agent's first word.
+    /// Notes the field manager of a request before it is sent. Without a `fieldManager`, the server takes the user
+    /// agent's first word.
     pub fn expect(&self, query: &str, agent: &str) {
         let named = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "fieldManager");
         let manager = named.map_or_else(|| agent.split('/').next().unwrap_or_default().into(), |(_, name)| name.into());
@@ -57,7 +60,7 @@ impl Writes {
         (&self.log).write_all(format!("{event}\n").as_bytes()).context("cannot write the log of requests")
     }
 
-    /// Who made a change from inside the cluster, as far as `managedFields` tells.
+    /// Returns who made a change from inside the cluster, as far as `managedFields` tells.
     pub fn inside_writers<'a>(&self, previous: Option<&Object>, object: &'a Object) -> Vec<(Actor, &'a str)> {
         let earlier = previous.map_or(&[][..], |previous| items(&previous["metadata"]["managedFields"]));
         // An entry also shrinks when another manager takes one of its fields, but only its own write renews its time.

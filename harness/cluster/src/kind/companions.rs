@@ -20,19 +20,21 @@ const LIMIT: Duration = Wait::CompanionReady.unscaled();
 const START_LIMIT: Duration = Wait::KindCommand.unscaled();
 const LOOK: Duration = Duration::from_millis(200);
 
-/// The containers carry the cluster's label, and are removed with its node.
+/// The companion containers of one cluster. They carry the cluster's label, and are removed with its node.
 #[derive(Default)]
 pub struct Companions(Vec<RunningCompanion>);
 
+/// A container that has become ready.
 struct RunningCompanion {
     name: String,
     address: IpAddr,
     ports: Vec<u16>,
+    /// The process that copies the container's output into its log.
     _output: Child,
 }
 
 impl Companions {
-    /// Returns once it is ready. Its output goes to `logs/companion_NAME.log`.
+    /// Starts a companion, and returns once it is ready. Its output goes to `logs/companion_NAME.log`.
     pub fn start(&mut self, cluster: &str, name: &str, companion: &Companion, workspace: &Workspace) -> Result<()> {
         let log = workspace.write(&format!("logs/companion_{name}.log"), "")?;
         let network = std::env::var("KIND_EXPERIMENTAL_DOCKER_NETWORK").unwrap_or_else(|_| "kind".into());
@@ -70,7 +72,8 @@ impl Companions {
         Ok(())
     }
 
-    /// The cluster's DNS does not know Docker's names, so each gets a Service without a selector.
+    /// Gives each companion a Service without a selector in this namespace, because the cluster's DNS does not know
+    /// Docker's names.
     pub fn introduce(&self, api: &Api, namespace: &str) -> Result<()> {
         for RunningCompanion { name, address, ports, .. } in &self.0 {
             let ports: Vec<_> =
@@ -93,7 +96,8 @@ impl Companions {
     }
 }
 
-/// Asks from the node, because not every host can reach a container's address.
+/// Returns the first of the ports that takes no connection. It asks from the node, because not every host can reach a
+/// container's address.
 fn closed_port(cluster: &str, address: IpAddr, ports: &[u16]) -> Result<Option<u16>> {
     for port in ports {
         let knock =
@@ -105,7 +109,7 @@ fn closed_port(cluster: &str, address: IpAddr, ports: &[u16]) -> Result<Option<u
     Ok(None)
 }
 
-/// `None` once the container has stopped.
+/// Returns a container's address, or `None` once the container has stopped.
 fn address_of(container: &str) -> Result<Option<IpAddr>> {
     let format = "{{if .State.Running}}{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}{{end}}";
     let said = docker::command("docker").arg("inspect").flag("format", format).arg(container).read(LIMIT)?;

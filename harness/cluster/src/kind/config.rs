@@ -1,3 +1,5 @@
+//! The node image and the configuration that kind gets.
+
 use std::path::Path;
 
 use driftsim_core::{InputError, plan::version_fits};
@@ -9,7 +11,8 @@ const NODE_VERSIONS: [&str; 6] = ["1.29.14", "1.30.13", "1.31.14", "1.32.11", "1
 /// Where the node, and the API server in it, see the workspace's folder `cluster`.
 const SHARED: &str = "/driftsim";
 
-/// A version with a patch number is taken at its word.
+/// Returns the node image for a version of Kubernetes, or for the newest. A version with a patch number is taken at its
+/// word.
 pub fn node_image(kubernetes: Option<&str>) -> Result<String, InputError> {
     let wanted = kubernetes.map(|version| version.trim_start_matches('v'));
     let known = NODE_VERSIONS.into_iter().rfind(|known| wanted.is_none_or(|prefix| version_fits(prefix, known)));
@@ -20,7 +23,7 @@ pub fn node_image(kubernetes: Option<&str>) -> Result<String, InputError> {
     Ok(format!("kindest/node:v{version}"))
 }
 
-/// kind's configuration. `shared` holds the token file, the audit policy and the audit log.
+/// Builds kind's configuration. The folder `shared` holds the token file, the audit policy and the audit log.
 pub fn cluster(shared: &Path) -> Value {
     let patch = json!({
         "kind": "ClusterConfiguration",
@@ -31,9 +34,9 @@ pub fn cluster(shared: &Path) -> Value {
                 "audit-policy-file": format!("{SHARED}/audit-policy.json"),
                 "audit-log-path": format!("{SHARED}/audit.jsonl"),
                 "audit-log-mode": "blocking",
-                // In megabytes. A rotation would take lines from under the recorder.
+                // The size is in megabytes. A rotation would take lines from under the recorder.
                 "audit-log-maxsize": "100000",
-                // Without them a quiet watch never loses its place, and a list never waits for the cache.
+                // Without compaction and the cache, a quiet watch never loses its place, and a list never waits for the cache.
                 "etcd-compaction-interval": "0",
                 "watch-cache": "false",
             },

@@ -1,4 +1,4 @@
-//! `kind create cluster --wait` returns before names resolve.
+//! Waits for a kind cluster's DNS, because `kind create cluster --wait` returns before names resolve.
 
 use std::time::Duration;
 
@@ -20,7 +20,8 @@ fn dns() -> ObjectKey {
     ObjectKey::new("apps", "Deployment", Some("kube-system"), "coredns")
 }
 
-/// One replica leaves more of the node to the chart, and kubeadm's readiness probe looks only every 10 s.
+/// Gives CoreDNS one replica, which leaves more of the node to the chart, and a readiness probe that looks every second
+/// in place of every 10 s.
 pub fn hurry_dns(api: &Api) -> Result<()> {
     let container = json!({"name": "coredns", "readinessProbe": {"periodSeconds": 1}});
     let pod = json!({"containers": [container], "terminationGracePeriodSeconds": 0});
@@ -28,6 +29,7 @@ pub fn hurry_dns(api: &Api) -> Result<()> {
     api.patch(&dns(), Patch::Strategic(&patch), Write::by("driftsim"))?.context("cannot configure CoreDNS").map(drop)
 }
 
+/// Waits until the DNS Service has an endpoint and the cluster's own pods are ready.
 pub fn await_dns(mirror: &Mirror) -> Result<()> {
     let starting = || {
         let mut pods: Vec<Typed<Pod>> = mirror.snapshot().list().collect();

@@ -1,3 +1,5 @@
+//! The calls to the Docker client.
+
 use std::{os::unix::process::CommandExt, path::Path, time::Duration};
 
 use anyhow::{Result, bail, ensure};
@@ -5,11 +7,12 @@ use driftsim_host::{clock::Wait, process::Command};
 
 const LIMIT: Duration = Wait::DockerCommand.unscaled();
 
-/// kind marks a cluster's node with the first, and we mark its companions with the second.
+/// The label with which kind marks a cluster's node.
 const NODE_LABEL: &str = "io.x-k8s.kind.cluster";
+/// The label with which driftsim marks a cluster's companions.
 pub const COMPANION_LABEL: &str = "driftsim.cluster";
 
-/// What the Docker client needs to find its engine, and kind to hand the node a proxy.
+/// The variables that the Docker client needs to find its engine, and kind to hand the node a proxy.
 const PASSED_ON: [&str; 14] = [
     "DOCKER_CERT_PATH",
     "DOCKER_CONFIG",
@@ -27,18 +30,19 @@ const PASSED_ON: [&str; 14] = [
     "no_proxy",
 ];
 
-/// docker, or a program that calls it.
+/// Starts the command line of docker, or of a program that calls it.
 pub fn command(program: impl AsRef<Path>) -> Command {
     let settings = PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let command = Command::new(program.as_ref()).env("KIND_EXPERIMENTAL_PROVIDER", "docker");
     settings.fold(command, |command, (name, value)| command.env(name, value))
 }
 
+/// Returns the address of the Docker engine, if the user has set one.
 pub fn host() -> Option<String> {
     std::env::var("DOCKER_HOST").ok()
 }
 
-/// The engine's version, or what to install.
+/// Returns the engine's version. The error says what to install.
 pub fn version() -> Result<String> {
     let why = match command("docker").args(["version", "--format", "{{.Server.Version}}"]).output(LIMIT) {
         Ok(output) if output.success() => return Ok(output.stdout.trim().into()),
@@ -57,7 +61,8 @@ pub fn has_image(image: &str) -> Result<bool> {
     Ok(command("docker").args(["image", "inspect", "--", image]).output(LIMIT)?.success())
 }
 
-/// Removes a cluster's containers, which is all that `kind delete cluster` does. It works after Ctrl-C, and a second one does not reach it.
+/// Removes a cluster's containers, which is all that `kind delete cluster` does. This works after Ctrl-C, and a second
+/// Ctrl-C does not reach it.
 pub fn remove(name: &str, docker_host: Option<String>) -> Result<()> {
     ensure!(docker_host == host(), "it was made with DOCKER_HOST={}", docker_host.unwrap_or_default());
     let docker = |args: &[&str]| {

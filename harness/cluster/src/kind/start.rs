@@ -1,3 +1,5 @@
+//! Creates and removes a kind cluster.
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -35,10 +37,11 @@ use crate::{
 };
 
 const LIMIT: Duration = Wait::KindCommand.unscaled();
-/// An engine finishes making a container even if the client that asked for it is killed.
+/// The pause before an interrupted start is cleaned up. Docker finishes making a container even if the client that
+/// asked for it is killed.
 const AFTERMATH: Duration = Duration::from_secs(2);
 
-/// Dropping it removes the node and its companions.
+/// A running kind cluster. Dropping it removes the node and its companions.
 pub struct KindCluster {
     name: String,
     companions: Companions,
@@ -46,6 +49,7 @@ pub struct KindCluster {
 }
 
 impl KindCluster {
+    /// Creates the cluster, loads the images, starts the companions, and returns once names resolve.
     pub fn start(
         programs: &Programs,
         node_image: Option<String>,
@@ -98,11 +102,11 @@ impl KindCluster {
         Ok((kind, Access { apis, version, programs, simulation, workspace }))
     }
 
-    /// Returns the API server's certificate authority and its port on loopback.
+    /// Runs `kind create cluster`. Returns the API server's certificate authority and its port on loopback.
     fn create(&self, kind: &Path, image: &str, tokens: &Tokens, workspace: &Workspace) -> Result<(String, u16)> {
         workspace.write("cluster/tokens.csv", tokens.file())?;
         workspace.write("cluster/audit-policy.json", audit_policy().to_string())?;
-        // Made by the API server, it would belong to root.
+        // If the API server made the log, it would belong to root.
         workspace.write(AUDIT_LOG, "")?;
         let settings = workspace.write("kind.json", config::cluster(&workspace.dir("cluster")?).to_string())?;
         let kubeconfig = workspace.path().join("kind.kubeconfig");
@@ -142,7 +146,8 @@ impl Drop for KindCluster {
     }
 }
 
-/// Done first, so that a missing image is told before a cluster is made. A name without a tag stands for all its tags.
+/// Saves the images to load into one archive. This comes first, so that a missing image is told before a cluster is
+/// made. A name without a tag stands for all its tags.
 fn save_images(images: Vec<&String>, workspace: &Workspace) -> Result<Option<PathBuf>> {
     if images.is_empty() {
         return Ok(None);
@@ -159,7 +164,7 @@ fn save_images(images: Vec<&String>, workspace: &Workspace) -> Result<Option<Pat
     Ok(Some(archive))
 }
 
-/// kind passes on hundreds of lines of kubeadm's log, and a stack trace.
+/// Picks the error lines from kind's output, which also holds hundreds of lines of kubeadm's log and a stack trace.
 fn errors(output: &str) -> String {
     let is_error = |line: &&str| {
         ["ERROR", "error", "docker:", "Command Output: Error"].iter().any(|start| line.starts_with(start))

@@ -1,3 +1,5 @@
+//! Waits until a mirror holds every write that the server has made.
+
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},
@@ -24,6 +26,7 @@ const LISTS_AT_ONCE: usize = 8;
 /// What the server held of one kind at one resource version.
 struct KindListing {
     kind: WatchedKind,
+    /// The resource version of the list.
     position: u64,
     objects: Vec<Object>,
 }
@@ -47,7 +50,7 @@ impl Mirror {
             self.state().complete_at = revision;
             return Ok(());
         }
-        // CRDs first, because they decide which other kinds there are.
+        // CRDs come first, because they decide which other kinds there are.
         for crds in [true, false] {
             let kinds: Vec<(WatchedKind, Vec<Resource>)> = (self.state().watches.iter())
                 .filter(|(kind, _)| crds == (kind.1 == "CustomResourceDefinition") && !is_events(kind))
@@ -69,7 +72,8 @@ impl Mirror {
         Ok(())
     }
 
-    /// The objects as they were at one revision, and that revision. It is for a cluster in which nothing is being deleted.
+    /// Returns a revision, and the objects as they were at that revision. It is for a cluster in which nothing is being
+    /// deleted.
     pub(crate) fn consistent_snapshot(&self) -> Result<(u64, Snapshot)> {
         loop {
             self.barrier()?;
@@ -103,6 +107,7 @@ impl Mirror {
         Ok(false)
     }
 
+    /// Lists one kind's metadata in the first version that can be read. Returns `None` if none can.
     async fn listing(&self, kind: WatchedKind, versions: Vec<Resource>) -> Result<Option<KindListing>> {
         for resource in versions {
             let request = Request::get(resource.list_path(None)).header("accept", METADATA_ONLY).body(Vec::new())?;
@@ -119,6 +124,7 @@ impl Mirror {
         Ok(None)
     }
 
+    /// Replaces a watch that has fallen behind, and notes the gap.
     fn restart(&self, kind: WatchedKind) {
         let mut state = self.state();
         let gap = format!("the watch on {} was still behind the server after {} s", kind.1, CATCH_UP.as_secs());
@@ -130,6 +136,7 @@ impl Mirror {
 }
 
 impl KindListing {
+    /// Whether the mirror has come as far as this list.
     fn is_reached(&self, state: &MirrorState) -> bool {
         let Some(watch) = state.watches.get(&self.kind) else { return true };
         let held = state.objects.of_kind(&self.kind.0, &self.kind.1);
@@ -137,6 +144,7 @@ impl KindListing {
     }
 }
 
+/// Returns each object's resource version by its UID.
 fn versions<'a>(objects: impl Iterator<Item = &'a Object>) -> BTreeMap<&'a str, u64> {
     objects.map(|object| (object.uid(), object.resource_version())).collect()
 }

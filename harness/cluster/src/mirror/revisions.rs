@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+/// The revisions that watch events have carried since the last completed barrier.
 #[derive(Default)]
 pub(super) struct Revisions(BTreeSet<u64>);
 
@@ -14,7 +15,7 @@ impl Revisions {
         self.0.insert(revision);
     }
 
-    /// How many revisions after `complete`, up to `wanted`, have not been seen. Forgets the earlier ones.
+    /// Counts the revisions after `complete`, up to `wanted`, that have not been seen. Forgets the earlier ones.
     pub fn missing(&mut self, complete: u64, wanted: u64) -> u64 {
         self.0 = self.0.split_off(&(complete + 1));
         wanted.saturating_sub(complete) - self.0.range(..=wanted).count() as u64

@@ -1,3 +1,5 @@
+//! The objects of a cluster at one moment, as JSON and as k8s-openapi's types.
+
 use std::{
     any::Any,
     collections::BTreeMap,
@@ -21,7 +23,7 @@ pub struct Typed<K> {
 }
 
 impl<K: BuiltIn> Typed<K> {
-    /// Panics unless the object is valid for its kind, as all that the API server sends is.
+    /// Reads an object as a `K`. Panics unless the object is valid for its kind, as all that the API server sends is.
     pub fn new(object: Object) -> Self {
         let typed = K::deserialize(&*object).unwrap_or_else(|error| panic!("cannot read {}: {error}", object.key()));
         Self { object, typed: Arc::new(typed) }
@@ -72,15 +74,17 @@ impl Snapshot {
         self.entries(group, kind).map(|entry| &entry.object)
     }
 
+    /// Returns every object of the kind `K`.
     pub fn list<K: BuiltIn>(&self) -> impl Iterator<Item = Typed<K>> {
         self.entries(K::GROUP, K::KIND).map(SnapshotEntry::typed)
     }
 
+    /// Returns the object of the kind `K` with this namespace and name.
     pub fn find<K: BuiltIn>(&self, namespace: Option<&str>, name: &str) -> Option<Typed<K>> {
         self.0.get(&ObjectKey::new(K::GROUP, K::KIND, namespace, name)).map(|entry| entry.typed())
     }
 
-    /// One of its objects as a `K`. `None` for one of another kind.
+    /// Returns one of the snapshot's objects as a `K`, or `None` if it is of another kind.
     pub fn typed<K: BuiltIn>(&self, object: &Object) -> Option<Typed<K>> {
         let fits = object.kind() == K::KIND && object.group() == K::GROUP;
         if fits { self.find(object.namespace(), object.name()) } else { None }

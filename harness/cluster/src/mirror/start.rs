@@ -1,3 +1,5 @@
+//! The ways to start a mirror's watches.
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -6,7 +8,7 @@ use driftsim_host::clock::Wait;
 use super::{Mirror, revisions::Revisions, state::KindWatch};
 use crate::api::{Api, Resource};
 
-/// That of an empty etcd.
+/// The revision of an empty etcd.
 const FIRST_REVISION: u64 = 1;
 const LIST_LIMIT: Duration = Wait::WatchCatchUp.unscaled();
 
@@ -18,15 +20,16 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// For a new cluster that keeps every kind in one etcd and never compacts it. The watches replay its short history,
-    /// so the copy fills without a list, and is complete only after a [`barrier`](Self::barrier).
+    /// Mirrors a new cluster that keeps every kind in one etcd and never compacts it. The watches replay its short
+    /// history, so the copy fills without a list, and is complete only after a [`barrier`](Self::barrier).
     pub fn from_the_beginning(api: &Api) -> Result<Self> {
         let mirror = Self::watching(api, Some(FIRST_REVISION))?;
         mirror.state().revisions = Some(Revisions::default());
         Ok(mirror)
     }
 
-    /// For such a cluster with a longer history. Returns once every kind has been listed.
+    /// Mirrors a cluster like that of [`Self::from_the_beginning`] whose history is longer. Returns once every kind has
+    /// been listed.
     pub(crate) fn from_lists(api: &Api) -> Result<Self> {
         let mirror = Self::watching(api, None)?;
         mirror.state().revisions = Some(Revisions::default());
@@ -38,6 +41,7 @@ impl Mirror {
         Ok(mirror)
     }
 
+    /// Starts a watch on every served kind, from `position` or else from a list.
     fn watching(api: &Api, position: Option<u64>) -> Result<Self> {
         let mirror = Self::empty(api);
         mirror.watch_all(&api.discover()?, position);
@@ -51,6 +55,7 @@ impl Mirror {
         self.watch_all(served, Some(complete_at));
     }
 
+    /// Starts a watch on each kind that has none, or whose watch knows no version that is still served.
     fn watch_all(&self, served: &[Resource], position: Option<u64>) {
         let mut state = self.state();
         // The group events.k8s.io serves the same Events again.

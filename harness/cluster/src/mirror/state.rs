@@ -1,3 +1,5 @@
+//! The mirror's objects and journal, and the ways to read and wait for them.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Condvar, Mutex, MutexGuard},
@@ -14,20 +16,23 @@ use tokio::task::AbortHandle;
 use super::{revisions::Revisions, snapshot::Snapshot};
 use crate::api::{Api, Resource};
 
+/// A group and a kind.
 pub(super) type WatchedKind = (String, String);
 
+/// Whether this is the core group's kind Event.
 pub(super) fn is_events((group, kind): &WatchedKind) -> bool {
     group.is_empty() && kind == "Event"
 }
 
 /// The task that follows one kind. Dropping it ends the task.
 pub(super) struct KindWatch {
-    /// Tried in turn, because a dead conversion webhook can leave only one of them readable.
+    /// The versions to try in turn, because a dead conversion webhook can leave only one of them readable.
     pub versions: Vec<Resource>,
-    /// The last resource version seen. `None` until the first list.
+    /// The last resource version seen, or `None` until the first list.
     pub position: Option<u64>,
+    /// When the kind's CRD was created or changed, if that started this watch.
     pub crd_changed: Option<Instant>,
-    /// Tells this task from an aborted one that is still delivering its last event.
+    /// The number that tells this task from an aborted one that is still delivering its last event.
     pub id: u64,
     pub task: AbortHandle,
 }
@@ -45,34 +50,39 @@ pub enum Notice {
     Gap(String),
 }
 
-/// A handle on the copy. Cheap to clone. Events (the kind) are [kept apart](Self::take_events).
+/// A handle on the live copy of a cluster's objects, which is cheap to clone. Events (the kind) are [kept
+/// apart](Self::take_events).
 ///
-/// It trails the server by a moment: after a write, wait for the state that you need or call [`Mirror::barrier`].
+/// The copy trails the server by a moment: after a write, wait for the state that you need or call [`Mirror::barrier`].
 #[derive(Clone)]
 pub struct Mirror(Arc<Shared>);
 
+/// What the clones of a [`Mirror`] share.
 struct Shared {
     api: Api,
     state: Mutex<MirrorState>,
     changed: Condvar,
-    /// A view has no watches. This brings it up to date.
+    /// The function that brings a view up to date. A view has no watches.
     catch_up: Option<CatchUp>,
 }
 
 type CatchUp = Box<dyn Fn(&Mirror) -> Result<()> + Send + Sync>;
 
+/// Everything of a mirror that is behind its lock.
 #[derive(Default)]
 pub(super) struct MirrorState {
     pub objects: Snapshot,
     pub watches: BTreeMap<WatchedKind, KindWatch>,
+    /// Whether no further watch may start.
     pub stopped: bool,
     /// The store's revision when the last completed barrier began.
     pub complete_at: u64,
-    /// Only where every revision is known to reach a watch.
+    /// The revisions seen so far. They are kept only where every revision is known to reach a watch.
     pub revisions: Option<Revisions>,
     events: Vec<Object>,
     /// The resource version of the newest Event that has been handed over.
     events_taken: u64,
+    /// The UID of every object that has been seen to go.
     deleted: BTreeSet<String>,
     journal: Vec<(SystemTime, Notice)>,
     generation: u64,
@@ -84,12 +94,13 @@ impl Mirror {
         Self(Arc::new(Shared { api: api.clone(), state: Mutex::default(), changed: Condvar::new(), catch_up: None }))
     }
 
-    /// A mirror of just the notices that it is [fed](Self::feed). Its barrier is `catch_up`.
+    /// Returns a mirror of just the notices that it is [fed](Self::feed). Its barrier is `catch_up`.
     pub fn view(api: &Api, catch_up: impl Fn(&Self) -> Result<()> + Send + Sync + 'static) -> Self {
         let state = Mutex::new(MirrorState { stopped: true, ..MirrorState::default() });
         Self(Arc::new(Shared { api: api.clone(), state, changed: Condvar::new(), catch_up: Some(Box::new(catch_up)) }))
     }
 
+    /// Applies one notice to a view.
     pub fn feed(&self, notice: Notice) {
         self.note(&mut self.state(), notice);
     }
@@ -99,11 +110,12 @@ impl Mirror {
         std::mem::take(&mut self.state().journal).into_iter().map(|(_, notice)| notice).collect()
     }
 
+    /// Brings a view up to date. Returns `None` for a mirror that has watches of its own.
     pub(super) fn catch_up_view(&self) -> Option<Result<()>> {
         self.0.catch_up.as_ref().map(|catch_up| catch_up(self))
     }
 
-    /// Ends the watches. They hold the mirror alive until then.
+    /// Ends the watches, which keep the mirror alive until then.
     pub fn stop(&self) {
         let mut state = self.state();
         state.stopped = true;
@@ -115,7 +127,8 @@ impl Mirror {
         self.state().objects.clone()
     }
 
-    /// Each new state of an Event since the last call, oldest first. Events are in no snapshot and count as no change.
+    /// Returns each new state of an Event since the last call, oldest first. Events are in no snapshot and count as no
+    /// change.
     pub fn take_events(&self) -> Vec<Object> {
         let mut state = self.state();
         let mut events = std::mem::take(&mut state.events);
@@ -143,17 +156,17 @@ impl Mirror {
         self.state().objects.iter().filter(|(key, _)| pattern.matches(key)).map(|(_, object)| object.clone()).collect()
     }
 
-    /// The UID of every object that has been seen to go.
+    /// Returns the UID of every object that has been seen to go.
     pub fn deleted(&self) -> BTreeSet<String> {
         self.state().deleted.clone()
     }
 
-    /// A number that grows with every change.
+    /// Returns a number that grows with every change.
     pub fn generation(&self) -> u64 {
         self.state().generation
     }
 
-    /// Counts as a change, for those who wait for one and also depend on something outside the cluster.
+    /// Wakes the threads that wait for a change, because something outside the cluster that they depend on has changed.
     pub fn wake(&self) {
         self.state().generation += 1;
         self.0.changed.notify_all();
@@ -164,7 +177,7 @@ impl Mirror {
         self.0.changed.wait_timeout_while(self.state(), limit, |state| state.generation == seen).unwrap().0.generation
     }
 
-    /// Asks `look` after every change until it answers. `None` if `limit` passes first.
+    /// Asks `look` after every change until it answers. Returns `None` if `limit` passes first.
     pub fn wait_for<T>(&self, limit: Duration, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
         let deadline = Instant::now() + limit;
         loop {
@@ -192,6 +205,7 @@ impl Mirror {
         self.0.state.lock().unwrap()
     }
 
+    /// Applies a notice to the objects, adds it to the journal, and wakes those who wait.
     pub(super) fn note(&self, state: &mut MirrorState, notice: Notice) {
         if let Notice::Change(verb, object) = &notice {
             if object.kind() == "Event" && object.group().is_empty() {

@@ -1,3 +1,5 @@
+//! The tasks that follow each kind, and the starting and ending of them as CRDs come and go.
+
 use std::{
     collections::BTreeMap,
     sync::atomic::{AtomicU64, Ordering},
@@ -24,6 +26,7 @@ const RETRY: Duration = Duration::from_millis(100);
 const NEW_CACHE: Duration = Wait::NewWatchCache.unscaled();
 
 impl KindWatch {
+    /// Starts the task that follows one kind, from `position` or else from a list.
     pub fn start(mirror: &Mirror, versions: Vec<Resource>, position: Option<u64>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
@@ -42,6 +45,7 @@ impl KindWatch {
     }
 }
 
+/// One attempt of a [`KindWatch`] to follow its kind in one version.
 struct WatchTask<'a> {
     mirror: &'a Mirror,
     resource: &'a Resource,
@@ -50,6 +54,7 @@ struct WatchTask<'a> {
 }
 
 impl WatchTask<'_> {
+    /// Lists the kind if the watch has no position, and otherwise follows it until the stream ends or loses its place.
     async fn follow(&self) -> Result<()> {
         let api = self.mirror.api();
         let path = self.resource.path(None);
@@ -72,7 +77,7 @@ impl WatchTask<'_> {
                 "ADDED" => Verb::Added,
                 "MODIFIED" => Verb::Modified,
                 "DELETED" => Verb::Deleted,
-                // It keeps a quiet watch's place on a cluster that compacts its history.
+                // A bookmark keeps a quiet watch's place on a cluster that compacts its history.
                 "BOOKMARK" => {
                     self.advance(Some(object.resource_version()), |_| {})?;
                     continue;
@@ -97,13 +102,14 @@ impl WatchTask<'_> {
         bail!("the server closed the watch")
     }
 
-    /// A server with a watch cache builds it anew for a new or changed CRD, and the cache knows nothing from before. A
-    /// watch that is told so lists again, and that is no gap.
+    /// Whether the kind's CRD is new or has just changed. A server with a watch cache then builds it anew, and the
+    /// cache knows nothing from before. A watch that is told so lists again, and that is no gap.
     fn has_new_cache(&self) -> bool {
         let changed = self.mirror.state().watches.get(&self.kind).and_then(|watch| watch.crd_changed);
         changed.is_some_and(|time| time.elapsed() < NEW_CACHE)
     }
 
+    /// Moves the watch to `position` and calls `apply` under the same lock. Fails if the watch has been replaced.
     fn advance(&self, position: Option<u64>, apply: impl FnOnce(&mut MirrorState)) -> Result<()> {
         let mut state = self.mirror.state();
         let Some(watch) = state.watches.get_mut(&self.kind).filter(|watch| watch.id == self.id) else {
@@ -146,6 +152,7 @@ impl Mirror {
         }
     }
 
+    /// Starts, replaces or ends the watch on a CRD's kind.
     fn follow_crd(&self, state: &mut MirrorState, verb: Verb, previous: Option<&Object>, crd: &Object) {
         let spec = &crd["spec"];
         let kind: WatchedKind = (text(&spec["group"]).into(), text(&spec["names"]["kind"]).into());

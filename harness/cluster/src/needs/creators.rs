@@ -13,21 +13,27 @@ use serde_json::Value;
 use super::ExpectedObjects;
 use crate::{mirror::Snapshot, objects::pods_of};
 
+/// A search among the declared objects for one that could create the `needed` object.
 pub(super) struct CreatorSearch<'a> {
     pub objects: &'a Snapshot,
     pub deliveries: &'a [ExpectedObjects],
-    /// The intent that declares `workload`.
+    /// The delivery that declares `workload`.
     pub own_delivery: Option<&'a ExpectedObjects>,
+    /// The workloads that have had a pod start during the current delivery.
     pub started: &'a BTreeSet<ObjectKey>,
     pub needed: &'a ObjectKey,
+    /// The workload whose pod has the need.
     pub workload: &'a ObjectKey,
+    /// Whether that pod's own init containers have run.
     pub after_init: bool,
-    /// The name is nearly that of another object, so a resource that is merely named like it does not count.
+    /// Whether the needed name is nearly that of another object. A resource that is merely named like it then does not
+    /// count.
     pub has_suspect_name: bool,
 }
 
 impl CreatorSearch<'_> {
-    /// The likeliest one.
+    /// Returns the likeliest creator: one of the same unit before a foreign one, and then one that has run and names
+    /// the object.
     pub fn likeliest(&self) -> Option<Creator> {
         let declared = || {
             self.deliveries
@@ -48,6 +54,8 @@ impl CreatorSearch<'_> {
         })
     }
 
+    /// Returns a workload as a creator if its account may write the object and its pods do not wait for that
+    /// themselves.
     fn workload(&self, delivery: &ExpectedObjects, declared: &Declared, rbac: &[&Object]) -> Option<Creator> {
         let object = &declared.object;
         let key = declared.object.key();
@@ -74,6 +82,7 @@ impl CreatorSearch<'_> {
         Some(Creator { object: key, has_run, names_object, comes_anyway: self.comes_anyway(declared), is_foreign })
     }
 
+    /// Returns an object without pods as a creator if it names the needed object for an operator to make.
     fn resource(&self, declared: &Declared) -> Option<Creator> {
         let object = &declared.object;
         let key = declared.object.key();
@@ -111,6 +120,7 @@ impl CreatorSearch<'_> {
         own.any(|declared| declared.member == creator.member && declared.object.key() == *self.workload)
     }
 
+    /// Whether the engine applies the creator in the same phase and wave as the workload.
     fn comes_anyway(&self, creator: &Declared) -> bool {
         let stage = |declared: &Declared| {
             (declared.role, declared.object.annotation("argocd.argoproj.io/sync-wave").map(String::from))

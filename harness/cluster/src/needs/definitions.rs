@@ -16,13 +16,15 @@ pub type CustomKind = (String, String);
 
 /// A CRD that the cluster lacks, or that lacks a version.
 pub struct MissingCrd {
-    /// The first object that needs it.
+    /// The first object that needs the CRD.
     pub user: ObjectKey,
     pub need: Need,
+    /// The CRD to create in its place.
     pub crd: Object,
 }
 
-/// What `delivered` needs. `given` are CRDs to take in place of made-up ones.
+/// Returns the CRDs that the `delivered` objects need and the cluster lacks. `given` are CRDs to take in place of
+/// made-up ones.
 pub fn wanted<'a>(
     live: &Snapshot,
     delivered: impl Iterator<Item = &'a Object>,
@@ -58,7 +60,7 @@ pub fn wanted<'a>(
     kinds.into_iter().filter_map(stand_in).collect()
 }
 
-/// A CRD that takes any content. Its first version is the stored one.
+/// Builds a CRD that takes any content. Its first version is the stored one.
 fn definition<'a>(user: &ObjectKey, versions: impl Iterator<Item = &'a str>, is_clusterwide: bool) -> Object {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version = |(index, name)| json!({"name": name, "served": true, "storage": index == 0, "schema": schema});

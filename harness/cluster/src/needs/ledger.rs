@@ -1,3 +1,5 @@
+//! The record of what a trial has declared and stood in for, from which the facts about a need come.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
@@ -15,21 +17,24 @@ use crate::mirror::Snapshot;
 /// What has been declared so far, and what has been stood in for.
 #[derive(Default)]
 pub struct Needs {
-    /// The last is the current one. Each unit has only its latest.
+    /// The latest delivery to each unit, and all that the user has applied. The last is the current one.
     deliveries: Vec<ExpectedObjects>,
-    /// By unit.
+    /// Every object that each unit has declared in any version.
     once_declared: BTreeMap<String, BTreeSet<ObjectKey>>,
-    /// The workloads that have had a pod start under the current intent.
+    /// The workloads that have had a pod start during the current delivery.
     started: BTreeSet<ObjectKey>,
+    /// The needs that have been stood in for.
     met: BTreeMap<Need, ProviderEvidence>,
-    /// Those of `met` that came under the current intent.
+    /// The needs that were first stood in for during the current delivery.
     newly_met: BTreeSet<Need>,
+    /// The stand-ins that the recorder has yet to take.
     unrecorded: Vec<StandIn>,
     /// The custom kinds that are known to have no namespace.
     pub(crate) clusterwide: BTreeSet<CustomKind>,
 }
 
 impl Needs {
+    /// Makes this delivery the current one.
     pub fn expect(&mut self, delivery: ExpectedObjects) {
         let keys = delivery.declared().iter().map(|declared| declared.object.key());
         self.once_declared.entry(delivery.unit.clone()).or_default().extend(keys);
@@ -46,15 +51,17 @@ impl Needs {
         self.deliveries.last()
     }
 
-    /// Everything that the current unit has declared in any version.
+    /// Returns everything that the current unit has declared in any version.
     pub fn own_keys(&self) -> impl Iterator<Item = &ObjectKey> {
         self.current().and_then(|delivery| self.once_declared.get(&delivery.unit)).into_iter().flatten()
     }
 
+    /// Notes that a pod of this workload has started.
     pub fn note_start(&mut self, workload: ObjectKey) {
         self.started.insert(workload);
     }
 
+    /// Whether the need has been stood in for. More nodes meet a need for fewer.
     pub fn is_met(&self, need: &Need) -> bool {
         match need {
             Need::Nodes(_) => self.met.range(need..).next().is_some_and(|(known, _)| matches!(known, Need::Nodes(_))),
@@ -62,7 +69,7 @@ impl Needs {
         }
     }
 
-    /// Returns whether that is news. The keys of an object that is stood in for come with it.
+    /// Takes a need as met, and returns whether that is news. The keys of an object that is stood in for come with it.
     pub fn stand_in(&mut self, stand_in: &StandIn) -> bool {
         let StandIn { need, evidence, .. } = stand_in;
         let is_news = !self.is_met(need) && self.evidence_of_whole(need).is_none();
@@ -138,15 +145,15 @@ impl Needs {
         self.deliveries.iter().flat_map(ExpectedObjects::declared).map(|declared| &declared.object)
     }
 
-    /// Whether it is a key of a Secret whose makers list their keys, and not this one.
+    /// Whether the need is a key of a Secret whose creators list their keys, and not this one.
     fn is_unlisted_key(&self, need: &Need) -> bool {
         let Need::Key(secret, key) = need else { return false };
         listed_keys(self.all_declared(), secret).is_some_and(|keys| !keys.contains(key.as_str()))
             && self.declared(secret).is_none()
     }
 
-    /// The names of the objects of `key`'s kind and namespace that are declared, or that a custom resource says it makes.
-    /// None for what comes with a cluster, since the cluster has many more.
+    /// Returns the names of the objects of `key`'s kind and namespace that are declared, or that a custom resource says
+    /// it makes. There are none for what comes with a cluster, since the cluster has many more.
     fn declared_names<'a>(&'a self, key: &'a ObjectKey) -> impl Iterator<Item = &'a str> {
         let neighbours = self
             .all_declared()
@@ -166,12 +173,14 @@ impl Needs {
         (self.newly_met.contains(&whole) || matches!(evidence.provider(), Provider::Creator(_))).then_some(evidence)
     }
 
+    /// Finds the latest declaration of an object, with its delivery.
     pub fn declared(&self, key: &ObjectKey) -> Option<(&ExpectedObjects, &Declared)> {
         let is_it = |declared: &&Declared| declared.object.name() == key.name && declared.object.key() == *key;
         self.deliveries.iter().rev().find_map(|delivery| Some((delivery, delivery.declared().iter().find(is_it)?)))
     }
 }
 
+/// Whether two objects have the same kind and namespace.
 fn is_sibling(one: &ObjectKey, other: &ObjectKey) -> bool {
     one.is(&other.group, &other.kind) && one.namespace == other.namespace
 }
@@ -193,11 +202,12 @@ fn is_coming(need: &Need, live: Option<&Object>, declared: Option<&Object>) -> b
     declared.is_some() || need.object().is_some_and(|key| in_every_namespace.contains(&(&*key.kind, &*key.name)))
 }
 
-/// Classes, namespaces, CRDs and what is in Kubernetes' own namespaces come with a cluster.
+/// Whether an object comes with a cluster, as classes, namespaces, CRDs and what is in Kubernetes' own namespaces do.
 fn comes_with_cluster(key: &ObjectKey) -> bool {
     key.namespace.as_ref().is_none_or(|namespace| namespace.starts_with("kube-"))
 }
 
+/// Whether a value gives this name, itself or as the end of a template, or the source has no values.
 fn is_named_by_user(delivery: Option<&ExpectedObjects>, name: &str) -> bool {
     fn is_template_of(value: &Value, name: &str) -> bool {
         match value {

@@ -1,5 +1,6 @@
-//! Who would meet a need that the cluster leaves open. Much of what pods need is made by code that does not run here, or
-//! is the user's, so the trial stands in for that. Nothing here writes.
+//! Gathers the facts on who would meet a need that the cluster leaves open. Much of what pods need is made by code that
+//! does not run here, or is the user's, so the trial stands in for that. Nothing here writes, and core's `NeedFacts`
+//! makes the decision.
 
 mod creators;
 pub(crate) mod definitions;

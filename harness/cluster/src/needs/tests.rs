@@ -1,3 +1,5 @@
+//! The evidence that deliveries and live objects give about a need, and the provider that follows from it.
+
 use driftsim_core::{
     object::{Object, ObjectKey},
     recording::{Declared, Need, NeedFacts, Provider, Role, StandIn},
@@ -18,7 +20,7 @@ fn secret(data: Value) -> Object {
     object("v1", "Secret", "auth", json!({"data": data}))
 }
 
-/// A hook Job with `args` that may create and patch Secrets, and its rights.
+/// Builds a hook Job with `args` that may create and patch Secrets, and its rights.
 fn job(args: &[&str]) -> Vec<Object> {
     let rbac = "rbac.authorization.k8s.io/v1";
     let pod = json!({"spec": {"serviceAccountName": "creator", "containers": [{"args": args}]}});
@@ -60,10 +62,12 @@ fn web() -> ObjectKey {
     ObjectKey::new("apps", "Deployment", Some("app"), "web")
 }
 
+/// Returns the need for the whole Secret `auth`.
 fn whole() -> Need {
     Need::Object(secret(json!({})).key())
 }
 
+/// Returns the need for one key of the Secret `auth`.
 fn key(name: &str) -> Need {
     Need::Key(secret(json!({})).key(), name.into())
 }

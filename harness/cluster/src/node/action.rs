@@ -1,3 +1,5 @@
+//! The writes that the simulated nodes make.
+
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
@@ -16,33 +18,32 @@ pub(super) const WRITE: Write = Write::by("driftsim-node");
 /// Something that the nodes have yet to do for an object.
 pub struct NodeAction {
     pub object: Object,
-    /// The object's state until then.
+    /// The words for the object's state until the action is done.
     pub state: &'static str,
     pub(super) operation: NodeOperation,
 }
 
+/// What an action does.
 pub(super) enum NodeOperation {
-    /// Nothing, until a controller or the scheduler has had its turn.
+    /// Does nothing, until a controller or the scheduler has had its turn.
     Wait,
-    /// To the node of this name.
+    /// Binds the pod to the node of this name.
     Bind(String),
+    /// Merges this into the object's status.
     Status(Value),
-    /// A pod's status, with the reason and the message of a warning, and its workload if the pod has started.
-    Report {
-        status: Value,
-        event: Option<(&'static str, String)>,
-        started: Option<ObjectKey>,
-    },
+    /// Writes a pod's status. `event` is the reason and the message of a warning, and `started` is the pod's workload
+    /// if the pod has started.
+    Report { status: Value, event: Option<(&'static str, String)>, started: Option<ObjectKey> },
+    /// Merges this into the object's spec.
     Patch(Value),
-    /// Leaves only these.
+    /// Removes all finalizers but these.
     Finalizers(Vec<Value>),
+    /// Creates this other object.
     Create(Value),
+    /// Deletes the object without a grace period.
     Delete,
     /// Deletes a finished Job in the place of a hook.
-    Sweep {
-        job: Object,
-        hook: ObjectKey,
-    },
+    Sweep { job: Object, hook: ObjectKey },
     /// Takes a need as met, after the write that meets it if there is one.
     StandIn(StandIn, Option<Box<NodeOperation>>),
 }
@@ -59,6 +60,7 @@ impl NodeAction {
         status.clone()
     }
 
+    /// Makes the action's write, and notes its result so that it is not made again too soon.
     pub(super) fn perform(&self, simulation: &Simulation) -> Result<()> {
         let reply = match &self.operation {
             NodeOperation::Wait => return Ok(()),
@@ -99,7 +101,7 @@ impl NodeAction {
         Ok(())
     }
 
-    // Each write names the UID, because a StatefulSet's next pod has the same name.
+    /// Makes one write. Each names the UID, because a StatefulSet's next pod has the same name.
     fn write(&self, operation: &NodeOperation, api: &Api) -> Result<Reply<Option<Object>>> {
         let object = &self.object;
         let uid = self.object.uid();
@@ -157,6 +159,7 @@ impl NodeAction {
     }
 }
 
+/// Builds the Event with which a kubelet warns of a pod.
 fn warning(pod: &Object, reason: &str, message: &str) -> Value {
     json!({
         "apiVersion": "v1",

@@ -17,6 +17,8 @@ use crate::{mirror::Snapshot, needs::STAND_IN};
 const WORKLOADS: [(&str, &str); 4] =
     [("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ("batch", "Job")];
 
+/// Returns the stand-ins that the pods of live workloads, and the bare pods that are about to come, need to be
+/// admitted.
 pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
     // A bare pod is refused at once, so its needs are met before it comes.
     let coming: Vec<Object> = {
@@ -54,7 +56,7 @@ pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
     actions
 }
 
-/// The account, the classes and the claims that a pod or a template names and the cluster lacks.
+/// Returns the account, the classes and the claims that a pod or a template names and the cluster lacks.
 pub(super) fn needs(objects: &Snapshot, workload: &Object) -> Vec<Need> {
     let Some((_, pod)) = pod_of(workload) else { return Vec::new() };
     let classes = [
@@ -79,6 +81,7 @@ pub(super) fn needs(objects: &Snapshot, workload: &Object) -> Vec<Need> {
     named.filter(|key| objects.get(key).is_none()).map(Need::Object).collect()
 }
 
+/// Builds the object that stands in: the one that the user applies later, or else a minimal one.
 fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
     if let Some(own) =
         pass.simulation.needs().current().and_then(|delivery| delivery.later.iter().find(|own| own.key() == *key))
@@ -88,7 +91,7 @@ fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
     let mut object = match key.kind.as_str() {
         "PriorityClass" => json!({"value": 0}),
         "RuntimeClass" => json!({"handler": "driftsim"}),
-        // It is the user's, so nothing is known against its access mode.
+        // The claim is the user's, so nothing is known against its access mode.
         "PersistentVolumeClaim" => {
             json!({"spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}})
         }
@@ -100,7 +103,7 @@ fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
     object
 }
 
-/// A further node for a pod or a DaemonSet whose selector picks none.
+/// Returns the creation of a further node, for a pod or a DaemonSet whose selector picks none.
 pub(super) fn labelled_node(pass: &NodePass, workload: &Object) -> Option<NodeAction> {
     let selector = NodeSelector::of(pod_of(workload)?.1);
     let mut nodes = pass.objects.of_kind("", "Node").peekable();

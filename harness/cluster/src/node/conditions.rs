@@ -13,11 +13,14 @@ use crate::mirror::Snapshot;
 pub(super) struct Blocked<'a> {
     pub obstacle: Obstacle,
     pub stage: Stage<'a>,
+    /// The kubelet's words for the failure.
     pub message: String,
 }
 
+/// How far a pod gets before it fails a condition.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage<'a> {
+    /// The mounting of the pod's volumes.
     Mount,
     /// The image or the configuration of this container.
     Container(&'a str),
@@ -27,7 +30,7 @@ pub(super) enum Stage<'a> {
 }
 
 impl Blocked<'_> {
-    /// The reason and the message of the kubelet's warning.
+    /// Returns the reason and the message of the kubelet's warning.
     pub fn event(&self) -> Option<(&'static str, String)> {
         match self.stage {
             Stage::Mount => Some(("FailedMount", self.message.clone())),
@@ -38,7 +41,7 @@ impl Blocked<'_> {
         }
     }
 
-    /// The reason in the status of a container that waits at [`Stage::Container`].
+    /// Returns the reason in the status of a container that waits at [`Stage::Container`].
     pub fn waiting_reason(&self) -> &'static str {
         if self.has_invalid_image() { "InvalidImageName" } else { "CreateContainerConfigError" }
     }
@@ -54,7 +57,7 @@ impl Blocked<'_> {
     }
 }
 
-/// `is_met` tells the needs that are stood in for.
+/// Returns the first condition that a pod fails. `is_met` tells the needs that are stood in for.
 pub(super) fn first_failed<'a>(
     objects: &Snapshot,
     pod: &'a Object,
@@ -84,6 +87,7 @@ pub(super) fn first_failed<'a>(
     mount.or_else(configuration).or_else(|| readiness(pod, is_met).filter(|_| runs_for_ever(pod)))
 }
 
+/// Returns the object or the first key that a required input lacks, unless that is stood in for.
 fn unmet_need(objects: &Snapshot, input: &Input, is_met: &dyn Fn(&Need) -> bool) -> Option<Need> {
     if input.optional || input.object.kind == "PersistentVolumeClaim" {
         return None;
@@ -101,6 +105,7 @@ fn not_found(need: &Need) -> String {
     need.object().map(|key| format!("{} \"{}\" not found", key.kind.to_lowercase(), key.name)).unwrap_or_default()
 }
 
+/// Returns the kubelet's words for a need of a volume.
 fn mount_error(need: &Need) -> String {
     match need {
         Need::Key(object, key) if object.kind == "Secret" => format!("references non-existent secret key: {key}"),
@@ -109,6 +114,7 @@ fn mount_error(need: &Need) -> String {
     }
 }
 
+/// Returns the kubelet's words for a need of an environment variable.
 fn environment_error(need: &Need) -> String {
     let Need::Key(object, key) = need else { return not_found(need) };
     format!(
@@ -119,6 +125,7 @@ fn environment_error(need: &Need) -> String {
     )
 }
 
+/// Returns the kubelet's words and the obstacle, if the name of a container's image does not parse.
 fn image_error(container: &Value) -> Option<(String, Obstacle)> {
     let image = text(&container["image"]);
     let error = image_name_error(image)?;
@@ -128,6 +135,7 @@ fn image_error(container: &Value) -> Option<(String, Obstacle)> {
     ))
 }
 
+/// Returns the kubelet's words and the obstacle, if a container must not run as root and is told to.
 fn root_error(pod: &Object, container: &Value) -> Option<(String, Obstacle)> {
     let setting = |name: &str| container["securityContext"].get(name).unwrap_or(&pod["spec"]["securityContext"][name]);
     let name = text(&container["name"]);
@@ -141,7 +149,8 @@ fn root_error(pod: &Object, container: &Value) -> Option<(String, Obstacle)> {
     })
 }
 
-/// A liveness probe that cannot be made is passed over, so it does not count.
+/// Returns the probe or the readiness gate that keeps a running pod unready. A kubelet passes over a liveness probe
+/// that it cannot make, so that does not count.
 fn readiness<'a>(pod: &'a Object, is_met: &dyn Fn(&Need) -> bool) -> Option<Blocked<'a>> {
     let probes = containers(pod)
         .flat_map(|container| [(container, "startupProbe", "Startup"), (container, "readinessProbe", "Readiness")]);

@@ -1,4 +1,5 @@
-//! A CRD that is stood in for has no controller here, while the user's cluster has one that would finish deletions.
+//! Finishes the deletion of objects whose CRD is stood in for. Such a CRD has no controller here, while the user's
+//! cluster has one that would remove the finalizers.
 
 use driftsim_core::object::{Object, items, text};
 use serde_json::Value;
@@ -6,7 +7,7 @@ use serde_json::Value;
 use super::action::{NodeAction, NodeOperation};
 use crate::{mirror::Snapshot, needs::STAND_IN};
 
-/// The garbage collector's own.
+/// The garbage collector's own finalizers, which it removes here too.
 const KEPT: [&str; 2] = ["orphan", "foregroundDeletion"];
 
 pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = NodeAction> {
@@ -16,6 +17,7 @@ pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = NodeAction> {
     resources.filter(|object| object.is_terminating()).filter_map(release)
 }
 
+/// Returns the removal of an object's other finalizers, if it has any.
 fn release(object: &Object) -> Option<NodeAction> {
     let all = items(&object["metadata"]["finalizers"]);
     let kept: Vec<Value> = all.iter().filter(|name| KEPT.contains(&text(name))).cloned().collect();

@@ -22,10 +22,11 @@ use crate::{
     simulation::{Pruning, Simulation, seconds_ago},
 };
 
-/// The Job controller counts its back-off, of ten minutes at most, from the end of the last failed pod.
+/// How long ago a failed pod is said to have ended. The Job controller counts its back-off, of ten minutes at most,
+/// from the end of the last failed pod.
 const JOB_BACKOFF_SECONDS: i64 = 601;
 
-/// The state that the kubelet brings a pod to, once it can start it.
+/// Returns the state that the kubelet brings a pod to, once it can start it.
 pub fn desired_state(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Pod>) -> PodState {
     let ends = pod.runs_to_completion();
     match pod.phase() {
@@ -38,6 +39,7 @@ pub fn desired_state(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Po
     }
 }
 
+/// Returns what comes next for a pod that has a node or is being deleted, or `None` if the pod is as it should be.
 pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let simulation = pass.simulation;
     let object = &pod.object;
@@ -86,7 +88,8 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     Some(PodStep::Stuck(blocked?.obstacle, stand_in.map_or(Provider::Nobody.into(), |stand_in| stand_in.evidence)))
 }
 
-/// For a pod on which a real kubelet has reported. A real maker takes its own time.
+/// Returns the obstacle of a pod on which a real kubelet has reported. A need that has a creator is none, because a
+/// real creator takes its own time.
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let blocked =
         first_failed(pass.objects, &pod.object, &|_| false).filter(|blocked| has_reached(pod, blocked.stage))?;
@@ -94,8 +97,8 @@ pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     (!matches!(evidence.provider(), Provider::Creator(_))).then_some(PodStep::Stuck(blocked.obstacle, evidence))
 }
 
-/// Whether a real kubelet's status shows that it has come to this stage. It writes why a container cannot start only at
-/// its next sync, up to 15 s after the Event.
+/// Whether a real kubelet's status shows that the pod has come to this stage. The kubelet writes why a container cannot
+/// start only at its next sync, up to 15 s after the Event.
 fn has_reached(pod: &Typed<Pod>, stage: Stage) -> bool {
     let state = |name| pod.container_statuses().find(|status| status.name == name)?.state.as_ref();
     match stage {
@@ -108,6 +111,7 @@ fn has_reached(pod: &Typed<Pod>, stage: Stage) -> bool {
     }
 }
 
+/// Returns the stand-in that would help a blocked pod, if what blocks it is a need.
 fn stand_in(pass: &NodePass, pod: &Object, blocked: &Blocked) -> Option<StandIn> {
     let Obstacle::Lacks(need) = &blocked.obstacle else { return None };
     Some(pass.stand_in(pod, need.clone(), blocked.is_after_init(pod)))
@@ -133,8 +137,9 @@ fn is_starting(pass: &NodePass, pod: &Typed<Pod>, desired: PodState) -> bool {
         && !simulation.has_waited(Wait::OldPodsStopping, pod.object.uid())
 }
 
-/// Whether a pod that is stopping on another node holds one of its ReadWriteOnce claims. One that stays is taken to be on
-/// this node, because the verdict must not depend on the scheduler's choice. `stuck-rollout` warns of that from the templates.
+/// Whether a pod that is stopping on another node holds one of this pod's ReadWriteOnce claims. A holder that stays is
+/// taken to be on this node, because the verdict must not depend on the scheduler's choice. `stuck-rollout` warns of
+/// that from the templates.
 fn awaits_volume(objects: &Snapshot, pod: &Typed<Pod>) -> bool {
     let claims = inputs(&pod.object).into_iter().filter_map(|input| objects.get(&input.object));
     claims.filter(|claim| items(&claim["spec"]["accessModes"]) == ["ReadWriteOnce"]).any(|claim| {
@@ -145,7 +150,7 @@ fn awaits_volume(objects: &Snapshot, pod: &Typed<Pod>) -> bool {
     })
 }
 
-/// A pod that says it has been ready this long is available at once.
+/// Returns how long a pod must say that it has been ready for its workload to count it as available at once.
 fn min_ready_seconds(objects: &Snapshot, pod: &Object) -> i64 {
     let owners =
         lineage(objects, pod).into_iter().filter_map(|key| ReplicatedWorkload::of(objects, objects.get(&key)?));

@@ -1,3 +1,5 @@
+//! Gives LoadBalancer Services and Ingresses an address, as a cloud's controller would.
+
 use driftsim_core::object::{Object, items};
 use k8s_openapi::api::core::v1::Service;
 use serde_json::json;
@@ -18,6 +20,7 @@ pub(super) fn actions(objects: &Snapshot) -> impl Iterator<Item = NodeAction> {
     })
 }
 
+/// Whether an object has no address, unless its annotation `driftsim/address` asks for none.
 fn needs_address(object: &Object) -> bool {
     !object.is_terminating()
         && object.annotation("driftsim/address") != Some("none")

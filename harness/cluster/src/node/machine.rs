@@ -16,12 +16,12 @@ use crate::{
     simulation::{Simulation, seconds_ago},
 };
 
-/// Each is the only node of a zone with the same name.
+/// The names of the simulated nodes. Each is the only node of a zone with the same name.
 pub(super) const NODES: [&str; 3] = ["driftsim-a", "driftsim-b", "driftsim-c"];
 
 /// Creates the Nodes and the default StorageClass.
 pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
-    // Not `standard`, which a chart may bring itself.
+    // The class is not named `standard`, which a chart may bring itself.
     let class = json!({
         "apiVersion": "storage.k8s.io/v1",
         "kind": "StorageClass",
@@ -38,6 +38,7 @@ pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
     Ok(())
 }
 
+/// Builds a ready Node with more room than any chart needs.
 fn node(name: &str, zone: &str, version: &str) -> Value {
     let room = json!({"cpu": "1000", "memory": "4Ti", "ephemeral-storage": "100Ti", "pods": "10000"});
     let now = seconds_ago(0);
@@ -84,12 +85,13 @@ impl NodeSelector {
         })
     }
 
+    /// Whether a pod with this selector may run on the node.
     pub fn picks(&self, node: &Value) -> bool {
         self.0.iter().any(|all| all.is_empty() || picks(&json!({"matchExpressions": all}), &node["metadata"]["labels"]))
     }
 }
 
-/// Its first alternative.
+/// A selector is shown as its first alternative.
 impl fmt::Display for NodeSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let show = |requirement: &Value| {
@@ -105,7 +107,7 @@ impl fmt::Display for NodeSelector {
     }
 }
 
-/// A node like `model` that the selector picks. `None` if that contradicts itself.
+/// Builds a node like `model` that the selector picks. Returns `None` if the selector contradicts itself.
 pub(super) fn node_with(model: &Object, selector: &NodeSelector) -> Option<Value> {
     let mut hash = DefaultHasher::new();
     selector.to_string().hash(&mut hash);

@@ -10,9 +10,11 @@ use crate::{
     simulation::Simulation,
 };
 
-/// No valid image name, so the kubelet stops the container and pulls nothing.
+/// The image that a container gets during an outage. It is no valid name, so the kubelet stops the container and pulls
+/// nothing.
 const STOPPED: &str = "DRIFTSIM-OUTAGE";
 
+/// Returns the write that stops a real pod for an outage, or that replaces it afterwards.
 pub(super) fn action(simulation: &Simulation, objects: &Snapshot, pod: &Typed<Pod>) -> Option<NodeAction> {
     if pod.object.is_terminating() || pod.has_ended() {
         return None;

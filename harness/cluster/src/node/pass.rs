@@ -1,4 +1,4 @@
-//! One look at the cluster.
+//! What the parts of the simulated nodes share during one look at the cluster.
 
 use std::{cell::OnceCell, collections::BTreeSet};
 
@@ -14,6 +14,7 @@ use crate::{
     simulation::Simulation,
 };
 
+/// One snapshot, with the answers about it that are worth computing only once.
 pub struct NodePass<'a> {
     pub(super) simulation: &'a Simulation,
     pub(super) objects: &'a Snapshot,
@@ -23,8 +24,9 @@ pub struct NodePass<'a> {
 
 /// What comes next for a pod.
 pub(super) enum PodStep {
+    /// The nodes have something to do for the pod.
     Act(NodeAction),
-    /// It stays as it is, unless the provider turns up.
+    /// The pod stays as it is, unless the provider of what it lacks turns up.
     Stuck(Obstacle, ProviderEvidence),
 }
 
@@ -33,21 +35,21 @@ impl<'a> NodePass<'a> {
         Self { simulation, objects, stopping_old_pods: OnceCell::new(), engine_progress: OnceCell::new() }
     }
 
-    /// The workload or Job that controls a pod, or else the pod.
+    /// Returns the workload or Job that controls a pod, or else the pod.
     pub(super) fn workload_of(&self, pod: &Object) -> ObjectKey {
         let mut keys = lineage(self.objects, pod).into_iter();
         let own = keys.next().unwrap_or_else(|| pod.key());
         keys.take_while(ObjectKey::is_built_in).last().unwrap_or(own)
     }
 
-    /// The need of a pod or workload, with who would meet it.
+    /// Describes the stand-in for a need of a pod or workload, with the evidence on who would meet it.
     pub(super) fn stand_in(&self, of: &Object, need: Need, after_init: bool) -> StandIn {
         let object = self.workload_of(of);
         let evidence = self.simulation.needs().evidence(self.objects, &need, &object, after_init);
         StandIn { object, need, evidence }
     }
 
-    /// The Deployments whose controller is about to stop an old pod.
+    /// Returns the Deployments whose controller is about to stop an old pod.
     pub(super) fn stopping_old_pods(&self) -> &BTreeSet<ObjectKey> {
         self.stopping_old_pods.get_or_init(|| deployments_stopping_old_pods(self.objects))
     }

@@ -1,3 +1,5 @@
+//! Gathers what every part of the simulated nodes has to do, and does it.
+
 use anyhow::Result;
 use driftsim_core::recording::Fidelity;
 use k8s_openapi::api::core::v1::Pod;
@@ -11,7 +13,8 @@ use super::{
 };
 use crate::{mirror::Snapshot, objects::PodExt, simulation::Simulation};
 
-/// All that the nodes have yet to do. Where pods run, that is only outages, a missing load balancer and the finalizers of stand-ins.
+/// Returns all that the nodes have yet to do. Where pods run, that is only outages, a missing load balancer and the
+/// finalizers of stand-ins.
 pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<NodeAction> {
     let all = objects.list::<Pod>();
     let pass = NodePass::new(simulation, objects);
@@ -31,7 +34,7 @@ pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<NodeAction> {
     actions
 }
 
-/// One pass over everything that is due.
+/// Performs every action that is due, once.
 pub fn reconcile(simulation: &Simulation) -> Result<()> {
     let objects = simulation.mirror.snapshot();
     if simulation.fidelity == Fidelity::RealPods {

@@ -23,6 +23,7 @@ use crate::{
     objects::{PodExt, SpecAndStatus, awaits_consumer, class_of, has_volume, is, needs_new_volume},
 };
 
+/// Returns what comes next for a pod without a node: a wait for the scheduler, a stand-in, or an obstacle.
 pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let object = &pod.object;
     let act = |operation| Some(PodStep::Act(NodeAction::new(object, "is not scheduled", operation)));
@@ -84,7 +85,7 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     if is_certain || is_known || is_final() { stand_in(need, then) } else { act(NodeOperation::Wait) }
 }
 
-/// What no further node would help with.
+/// Returns the obstacle of an unschedulable pod that no further node would help.
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     let object = &pod.object;
     let message = reasons(pod)?;
@@ -108,7 +109,7 @@ pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     is_unfixable.then_some(PodStep::Stuck(Obstacle::Unschedulable { message }, Provider::Nobody.into()))
 }
 
-/// The scheduler's reasons without their counts, which depend on where other pods are.
+/// Returns the scheduler's reasons without their counts, which depend on where other pods are.
 fn reasons(pod: &Pod) -> Option<String> {
     let message = pod.unschedulable()?.message.as_deref().unwrap_or_default();
     let list = message.split_once("available: ").map_or(message, |(_, list)| list).split(". ").next()?;
@@ -123,13 +124,14 @@ fn reasons(pod: &Pod) -> Option<String> {
     Some(Vec::from_iter(reasons).join(", "))
 }
 
-/// The node for which the DaemonSet controller has made a pod.
+/// Returns the node for which the DaemonSet controller has made a pod.
 fn pinned_node(pod: &Value) -> Option<&str> {
     let terms =
         &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
     Some(text(&items(terms).first()?["matchFields"][0]["values"][0])).filter(|name| !name.is_empty())
 }
 
+/// Returns the claims that a pod mounts and that exist.
 fn claims<'a>(pass: &'a NodePass, pod: &'a Object) -> impl Iterator<Item = Typed<PersistentVolumeClaim>> {
     inputs(pod).into_iter().filter_map(|input| pass.objects.typed(pass.objects.get(&input.object)?))
 }
@@ -147,7 +149,7 @@ fn is_served(pass: &NodePass, claim: &PersistentVolumeClaim) -> bool {
     needs_new_volume(pass.objects, claim) && !(has_none && awaits_consumer(pass.objects, claim))
 }
 
-/// Whether a pod is about to go or a claim to be bound, which may be all that it waits for.
+/// Whether some pod is about to go or a claim to be bound, which may be all that this pod waits for.
 fn is_about_to_change(pass: &NodePass, pod: &Typed<Pod>) -> bool {
     let is_being_bound = |claim: Typed<PersistentVolumeClaim>| {
         is(&claim.status().phase, "Pending")
@@ -159,7 +161,8 @@ fn is_about_to_change(pass: &NodePass, pod: &Typed<Pod>) -> bool {
         || claims(pass, &pod.object).any(is_being_bound)
 }
 
-/// The API server sets the grace period to 0 before it removes a pod, and a watch shows that state too.
+/// Whether a pod is being deleted and no finalizer holds it after its stop. The API server sets the grace period to 0
+/// before it removes a pod, and a watch shows that state too.
 fn is_about_to_go(pod: &Typed<Pod>) -> bool {
     let is_held = pod.object.finalizers().next().is_some();
     pod.metadata.deletion_grace_period_seconds.is_some_and(|seconds| seconds > 0 || !is_held)
@@ -169,7 +172,7 @@ fn keeps_its_node(pod: &Typed<Pod>) -> bool {
     pod.is_scheduled() && !pod.has_ended() && !pod.object.is_terminating()
 }
 
-/// Changes with everything that the scheduler looks at.
+/// Returns a text that changes with everything that the scheduler looks at.
 fn last_change(pass: &NodePass) -> String {
     let kinds = ["Pod", "Node", "PersistentVolumeClaim"].into_iter().flat_map(|kind| pass.objects.of_kind("", kind));
     let (count, newest) =

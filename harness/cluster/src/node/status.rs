@@ -16,6 +16,7 @@ use crate::{
     objects::{PodExt, SpecAndStatus, is},
 };
 
+/// The states to which the simulated kubelet brings a pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodState {
     Ready,
@@ -24,7 +25,7 @@ pub enum PodState {
     Failed,
 }
 
-/// The status of a pod that has been in this state since `time`, as far as `blocked` lets it get.
+/// Builds the status of a pod that has been in this state since `time`, as far as `blocked` lets it get.
 pub(super) fn status(pod: &Pod, state: PodState, blocked: Option<&Blocked>, time: &Time) -> PodStatus {
     let spec = pod.spec();
     let stage = blocked.map(|blocked| blocked.stage);
@@ -98,6 +99,7 @@ pub(super) fn says_the_same(one: &PodStatus, other: &PodStatus) -> bool {
     gist(one) == gist(other)
 }
 
+/// Returns the address that a pod has, or else a new one.
 fn address(pod: &Pod) -> String {
     static SERIAL: AtomicUsize = AtomicUsize::new(0);
     match &pod.status().pod_ip {
@@ -118,11 +120,13 @@ fn container_status(container: &Container, ready: bool, state: ContainerState) -
     }
 }
 
+/// Builds the status of a container that has not started.
 fn waiting(container: &Container, reason: &str, message: Option<String>) -> ContainerStatus {
     let waiting = Some(ContainerStateWaiting { reason: Some(reason.into()), message });
     container_status(container, false, ContainerState { waiting, ..Default::default() })
 }
 
+/// Builds the status of a container that runs or has ended.
 fn started(container: &Container, state: PodState, time: &Time) -> ContainerStatus {
     let terminated = match state {
         PodState::Ready | PodState::Unready => None,

@@ -15,11 +15,12 @@ use crate::{
     objects::{PodExt, pods_of},
 };
 
-/// The starts of the words that say what a program does with a Job.
+/// The starts of the words which say that a program deletes a Job.
 const DELETING: [&str; 6] = ["delete", "remove", "clean", "prune", "purge", "sweep"];
+/// The starts of the words which say that a program only looks at a Job.
 const READING: [&str; 4] = ["wait", "get", "logs", "describe"];
 
-/// What a pod that is about to succeed has yet to do.
+/// Returns what a hook's pod must do before it succeeds: delete a finished Job, or wait for one to finish.
 pub(super) fn next(pass: &NodePass, pod: &Object) -> Option<NodeOperation> {
     let hook = pass.workload_of(pod);
     pass.objects.get(&hook).filter(|hook| is_hook(hook))?;
@@ -36,7 +37,8 @@ fn is_hook(object: &Object) -> bool {
     ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|name| object.annotation(name).is_some())
 }
 
-/// The simulated kubelet ends a pod with its first report, unless the pod is stuck.
+/// Whether a Job will finish. The simulated kubelet ends a pod with its first report, so a pod that has a report and
+/// has not ended is stuck.
 fn is_on_its_way(objects: &Snapshot, job: &Object) -> bool {
     let is_stuck = pods_of(objects, job)
         .iter()
@@ -44,7 +46,7 @@ fn is_on_its_way(objects: &Snapshot, job: &Object) -> bool {
     !is_stuck && job["spec"]["suspend"] != true && !job.condition_is_true("Failed")
 }
 
-/// The ordinary Jobs that the pod may delete and is told to.
+/// Returns the ordinary Jobs that the pod may delete and is told to.
 fn targets<'a>(objects: &'a Snapshot, pod: &Object) -> Vec<&'a Object> {
     let Some(account) = account_of(pod) else { return Vec::new() };
     let rbac: Vec<&Object> = objects.all().filter(|object| object.group() == "rbac.authorization.k8s.io").collect();
@@ -55,7 +57,7 @@ fn targets<'a>(objects: &'a Snapshot, pod: &Object) -> Vec<&'a Object> {
     objects.of_kind("batch", "Job").filter(|job| !is_hook(job) && !job.is_terminating()).filter(is_target).collect()
 }
 
-/// The pod's commands, arguments and variables, and the scripts and settings in its ConfigMaps, as one text.
+/// Returns the pod's commands, arguments and variables, and the scripts and settings in its ConfigMaps, as one text.
 fn instructions(objects: &Snapshot, pod: &Object) -> String {
     let own = containers(pod).flat_map(|container| {
         let variables = items(&container["env"]).iter().map(|variable| &variable["value"]);

@@ -1,4 +1,4 @@
-//! A CSI driver's part: it makes a volume for each claim, keeps it as the claim asks, and deletes it once it is released.
+//! Plays a CSI driver: makes a volume for each claim, keeps it as the claim asks, and deletes it once it is released.
 //! Kubernetes' own binder does the rest.
 
 use std::collections::BTreeMap;
@@ -27,7 +27,7 @@ use crate::{
 pub(super) const PROVISIONER: &str = "driftsim.invalid";
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
-/// Whether the node made this volume.
+/// Whether the simulated driver made this volume.
 pub fn is_provisioned(volume: &Object) -> bool {
     volume.annotation(PROVISIONED_BY) == Some(PROVISIONER)
 }
@@ -43,7 +43,8 @@ pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
         .collect()
 }
 
-/// No StorageClass is created for a class of the user's cluster, so that a later version may bring one of that name.
+/// Returns the creation of a claim's volume, or first the stand-in for its class. No StorageClass is created for a
+/// class of the user's cluster, so that a later version may bring one of that name.
 fn provision(pass: &NodePass, claim: &Typed<PersistentVolumeClaim>) -> NodeAction {
     let name = claim.spec().storage_class_name.as_deref().unwrap_or_default();
     let need = Need::Object(ObjectKey::new("storage.k8s.io", "StorageClass", None, name));
@@ -59,6 +60,7 @@ fn provision(pass: &NodePass, claim: &Typed<PersistentVolumeClaim>) -> NodeActio
     )
 }
 
+/// Returns the deletion of a volume that is released and is not to be retained.
 fn deletion(volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
     let due = is(&volume.status().phase, "Released")
         && is(&volume.spec().persistent_volume_reclaim_policy, "Delete")
@@ -66,7 +68,8 @@ fn deletion(volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
     due.then(|| NodeAction::new(&volume.object, "is released", NodeOperation::Delete))
 }
 
-/// For a claim that asks for another size or VolumeAttributesClass.
+/// Returns the next write for a claim that asks for another size or VolumeAttributesClass: first to the volume, and
+/// then to the claim's status.
 fn modification(objects: &Snapshot, volume: &Typed<PersistentVolume>) -> Option<NodeAction> {
     let claim = claim_of(objects, volume)
         .filter(|claim| is(&claim.status().phase, "Bound") && !claim.object.is_terminating())?;
@@ -89,6 +92,7 @@ fn capacity_for(claim: &PersistentVolumeClaim) -> Option<BTreeMap<String, Quanti
     Some([("storage".into(), size.clone())].into())
 }
 
+/// Builds a volume that fits the claim and is reserved for it.
 pub(super) fn volume_for(objects: &Snapshot, claim: &Typed<PersistentVolumeClaim>) -> PersistentVolume {
     let spec = claim.spec();
     let uid = claim.object.uid();

@@ -1,3 +1,5 @@
+//! Follows owner references, from pods up to their workloads.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::object::{Object, ObjectKey, text};
@@ -6,16 +8,16 @@ use serde_json::Value;
 
 use crate::mirror::{Snapshot, Typed};
 
-/// Owner references can form a circle.
+/// The most owners that are followed, because owner references can form a circle.
 const LONGEST_CHAIN: usize = 8;
 
-/// Where the owner that `reference` names would be, if its kind is namespaced.
+/// Returns the key that the owner in `reference` has if its kind is namespaced.
 pub fn owner_key(dependent: &Object, reference: &Value) -> ObjectKey {
     let group = text(&reference["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
     ObjectKey::new(group, text(&reference["kind"]), dependent.namespace(), text(&reference["name"]))
 }
 
-/// The object's own key, then its controller's, and so on: Pod, ReplicaSet, Deployment.
+/// Returns the object's own key, then its controller's, and so on: Pod, ReplicaSet, Deployment.
 pub fn lineage(objects: &Snapshot, object: &Object) -> Vec<ObjectKey> {
     let mut keys = vec![object.key()];
     let mut next = Some(object);
@@ -29,14 +31,14 @@ pub fn lineage(objects: &Snapshot, object: &Object) -> Vec<ObjectKey> {
     keys
 }
 
-/// The pods that a workload controls, directly or through ReplicaSets.
+/// Returns the pods that a workload controls, directly or through ReplicaSets.
 pub fn pods_of(objects: &Snapshot, workload: &Object) -> Vec<Typed<Pod>> {
     let key = workload.key();
     let nearby = objects.list::<Pod>().filter(|pod| pod.object.namespace() == workload.namespace());
     nearby.filter(|pod| lineage(objects, &pod.object).contains(&key)).collect()
 }
 
-/// [`pods_of`] for every workload at once.
+/// Returns [`pods_of`] for every workload at once.
 pub fn pods_by_workload(objects: &Snapshot) -> BTreeMap<ObjectKey, Vec<Typed<Pod>>> {
     let mut pods: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for pod in objects.list::<Pod>() {

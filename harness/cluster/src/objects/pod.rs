@@ -1,19 +1,24 @@
+//! Questions about one pod.
+
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodCondition};
 
 use super::spec_and_status::{SpecAndStatus, is};
 
+/// What a pod's spec and status say of it.
 pub trait PodExt {
-    /// Init containers first.
+    /// Returns all containers, the init containers first.
     fn containers(&self) -> impl Iterator<Item = &Container>;
     fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus>;
     fn phase(&self) -> &str;
     fn has_ended(&self) -> bool;
-    /// Whether it is meant to end, as a Job's or a hook's is.
+    /// Whether the pod is meant to end, as a Job's or a hook's is.
     fn runs_to_completion(&self) -> bool;
+    /// Whether a scheduling gate keeps the pod from the scheduler.
     fn is_gated(&self) -> bool;
     fn is_scheduled(&self) -> bool;
-    /// The scheduler's report that no node fits.
+    /// Returns the scheduler's report that no node fits, if there is one.
     fn unschedulable(&self) -> Option<&PodCondition>;
+    /// Whether the pod has a volume of this claim.
     fn mounts(&self, namespace: Option<&str>, claim: &str) -> bool;
 }
 

@@ -23,10 +23,12 @@ pub fn leads_to(service: &Typed<Service>, port: i32, pod: &Typed<Pod>) -> bool {
         })
 }
 
+/// Returns the ready pods that this port of the Service leads to.
 pub fn ready_pods(objects: &Snapshot, service: &Typed<Service>, port: i32) -> impl Iterator<Item = Typed<Pod>> {
     objects.list::<Pod>().filter(move |pod| pod.object.is_ready_pod() && leads_to(service, port, pod))
 }
 
+/// Whether this port of the Service leads to a ready pod.
 pub fn is_backed(objects: &Snapshot, service: &Typed<Service>, port: i32) -> bool {
     ready_pods(objects, service, port).next().is_some()
 }

@@ -1,3 +1,5 @@
+//! Reads the optional parts of k8s-openapi's types without unwrapping.
+
 use std::sync::LazyLock;
 
 use k8s_openapi::api::{apps::v1 as apps, autoscaling::v2 as autoscaling, batch::v1 as batch, core::v1 as core};
@@ -11,6 +13,7 @@ pub trait SpecAndStatus {
     fn status(&self) -> &Self::Status;
 }
 
+/// Implements [`SpecAndStatus`] for lines of the form `Kind: Spec, Status;`.
 macro_rules! spec_and_status {
     ($($kind:ty: $spec:ty, $status:ty;)*) => {$(
         impl SpecAndStatus for $kind {

@@ -1,3 +1,5 @@
+//! How claims, volumes and their classes belong together.
+
 use k8s_openapi::api::{
     core::v1::{PersistentVolume, PersistentVolumeClaim, Pod},
     storage::v1::StorageClass,
@@ -9,15 +11,17 @@ use super::{
 };
 use crate::mirror::{Snapshot, Typed};
 
+/// Returns the claim's StorageClass, if it names one that exists.
 pub fn class_of(objects: &Snapshot, claim: &PersistentVolumeClaim) -> Option<Typed<StorageClass>> {
     objects.find(None, claim.spec().storage_class_name.as_ref()?)
 }
 
+/// Returns the name of the claim's VolumeAttributesClass, if it has one.
 pub fn attributes_class(claim: &PersistentVolumeClaim) -> Option<&str> {
     claim.spec().volume_attributes_class_name.as_deref().filter(|name| !name.is_empty())
 }
 
-/// The claim that a volume is bound to, or is about to be, if that still exists.
+/// Returns the claim that a volume is bound to, or is about to be, if that still exists.
 pub fn claim_of(objects: &Snapshot, volume: &PersistentVolume) -> Option<Typed<PersistentVolumeClaim>> {
     let user = volume.spec().claim_ref.as_ref()?;
     let claim = objects.find::<PersistentVolumeClaim>(user.namespace.as_deref(), user.name.as_ref()?)?;
@@ -30,7 +34,7 @@ pub fn has_volume(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
     volumes.any(|volume| volume.spec().claim_ref.as_ref().is_some_and(|user| user.uid == claim.metadata.uid))
 }
 
-/// Whether its class delays the binding until a pod has a node, and none has yet.
+/// Whether the claim's class delays the binding until a pod has a node, and none has yet.
 pub fn awaits_consumer(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
     let metadata = &claim.metadata;
     let name = claim.metadata.name.as_deref().unwrap_or_default();
@@ -39,11 +43,13 @@ pub fn awaits_consumer(objects: &Snapshot, claim: &PersistentVolumeClaim) -> boo
         && !objects.list::<Pod>().any(|pod| pod.is_scheduled() && pod.mounts(metadata.namespace.as_deref(), name))
 }
 
+/// Whether the claim's class has the binding mode WaitForFirstConsumer.
 fn is_delayed(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
     class_of(objects, claim).is_some_and(|class| is(&class.volume_binding_mode, "WaitForFirstConsumer"))
 }
 
-/// Whether the claim is one for a provisioner. One that asks for no class, or that the binder can give an existing volume, is not.
+/// Whether a provisioner must make the claim's volume. That is not so for a claim that asks for no class, or that the
+/// binder can give an existing volume.
 pub fn needs_new_volume(objects: &Snapshot, claim: &PersistentVolumeClaim) -> bool {
     let spec = claim.spec();
     let metadata = &claim.metadata;

@@ -1,3 +1,5 @@
+//! Reads the five kinds of workload in the same terms.
+
 use std::collections::BTreeSet;
 
 use driftsim_core::{
@@ -22,15 +24,16 @@ pub struct ReplicatedWorkload {
     pub min_ready_seconds: i32,
     pub paused: bool,
     pub wanted: i32,
-    /// How many its strategy brings up to date by itself.
+    /// How many pods the workload's strategy brings up to date by itself.
     to_update: i32,
+    /// How many pods exist, of any template.
     present: i32,
     pub updated: i32,
     pub ready: i32,
     pub available: i32,
 }
 
-/// The fields that every kind but DaemonSet has under the same names.
+/// Reads the fields that every kind but DaemonSet has under the same names.
 macro_rules! replicated {
     ($workload:expr, $present:expr, $updated:expr) => {{
         let spec = $workload.spec();
@@ -51,7 +54,7 @@ macro_rules! replicated {
 }
 
 impl ReplicatedWorkload {
-    /// `None` for an object of another kind.
+    /// Reads an object as a workload. Returns `None` for an object of another kind.
     pub fn of(objects: &Snapshot, object: &Object) -> Option<Self> {
         match object.kind() {
             "Deployment" => objects.typed(object).map(Self::deployment),
@@ -98,16 +101,18 @@ impl ReplicatedWorkload {
         }
     }
 
-    /// Whether its status is of its present spec.
+    /// Whether the workload's status is of its present spec.
     pub fn is_observed(&self) -> bool {
         self.observed_generation >= self.object["metadata"]["generation"].as_i64()
     }
 
+    /// Whether all wanted pods are available, and the strategy has no more to update.
     pub fn is_rolled_out(&self) -> bool {
         self.present == self.wanted && self.available == self.wanted && self.updated >= self.to_update
     }
 }
 
+/// Returns the workloads of all five kinds. Jobs are not among them.
 pub fn workloads(objects: &Snapshot) -> impl Iterator<Item = ReplicatedWorkload> {
     [("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet"), ("apps", "DaemonSet")]
         .into_iter()
@@ -116,7 +121,8 @@ pub fn workloads(objects: &Snapshot) -> impl Iterator<Item = ReplicatedWorkload>
         .filter_map(|object| ReplicatedWorkload::of(objects, object))
 }
 
-/// A pod as the workload or Job would make it, without a name. It stays JSON, so that a dry run loses no newer field.
+/// Builds a pod as the workload or Job would make it, without a name. The pod stays JSON, so that a dry run loses no
+/// newer field.
 pub fn template_pod(workload: &Object) -> Object {
     let mut pod = workload["spec"]["template"].clone();
     pod["apiVersion"] = "v1".into();

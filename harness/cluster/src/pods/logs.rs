@@ -1,3 +1,5 @@
+//! Reads the logs and Events of real pods.
+
 use anyhow::Result;
 use driftsim_core::object::{Object, items, text};
 use driftsim_host::process::Workspace;
@@ -6,6 +8,7 @@ use serde_json::Value;
 
 use crate::{api::Api, mirror::Snapshot, objects::PodExt};
 
+/// How many of a container's last lines are saved.
 const LINES: usize = 500;
 const MOST_PODS: usize = 100;
 
@@ -35,10 +38,12 @@ pub fn save_logs(api: &Api, workspace: &Workspace, objects: &Snapshot, is_own: i
     workspace.write("logs/events.log", lines.concat()).map(drop)
 }
 
+/// Returns the time of an Event's last occurrence, as RFC 3339.
 fn time(event: &Value) -> &str {
     ["lastTimestamp", "eventTime"].into_iter().find_map(|field| event[field].as_str()).unwrap_or_default()
 }
 
+/// Writes an Event as one line of `events.log`.
 fn line(event: &Value) -> String {
     let subject = &event["involvedObject"];
     let kind = text(&subject["kind"]);
@@ -49,6 +54,7 @@ fn line(event: &Value) -> String {
     format!("{} {level} {kind}/{name} {reason}: {message}\n", time(event))
 }
 
+/// Returns the message of the newest warning about an object, if one can be read.
 pub fn last_warning(api: &Api, object: &Object) -> Option<String> {
     let namespace = object.namespace()?;
     let uid = object.uid();

@@ -1,3 +1,5 @@
+//! Puts a pod's status into words, with the time that it gets to recover.
+
 use std::time::Duration;
 
 use driftsim_host::clock::Wait;
@@ -13,12 +15,12 @@ const REFUSED: Duration = Wait::PodRefused.unscaled();
 #[derive(Debug, PartialEq)]
 pub struct NotReady {
     pub reason: String,
-    /// How long that may last before it counts as final.
+    /// How long the reason may last before it counts as final.
     pub timeout: Duration,
 }
 
 impl NotReady {
-    /// `None` for a pod that serves, has succeeded or is being deleted.
+    /// Reads a pod's status. Returns `None` for a pod that serves, has succeeded or is being deleted.
     pub fn of(pod: &Typed<Pod>) -> Option<Self> {
         let ends = pod.runs_to_completion();
         if pod.object.is_terminating() || pod.phase() == "Succeeded" || (pod.object.is_ready_pod() && !ends) {
@@ -56,7 +58,7 @@ fn container_failure(status: &ContainerStatus) -> Option<NotReady> {
     (!status.ready).then_some(NotReady { reason: exit, timeout: CRASHING })
 }
 
-/// The reason and the message of a container that waits.
+/// Returns the reason and the message of a container that waits.
 pub(super) fn waiting(status: &ContainerStatus) -> Option<(&str, &str)> {
     status.state.as_ref()?.waiting.as_ref().map(|waiting| (words(&waiting.reason), words(&waiting.message)))
 }

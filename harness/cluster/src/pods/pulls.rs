@@ -1,3 +1,5 @@
+//! Ends a trial whose images cannot be pulled.
+
 use std::{collections::BTreeMap, sync::Mutex};
 
 use anyhow::{Result, bail};
@@ -8,7 +10,7 @@ use super::not_ready::waiting;
 use crate::{mirror::Snapshot, objects::PodExt};
 
 /// The images that the node has failed to pull and has not got since. A registry's state says nothing about the chart.
-/// They are remembered, because an engine may delete a hook's pod before the step ends.
+/// The failures are remembered, because an engine may delete a hook's pod before the step ends.
 #[derive(Default)]
 pub struct Pulls(Mutex<BTreeMap<String, FailedPull>>);
 
@@ -19,6 +21,7 @@ struct FailedPull {
 }
 
 impl Pulls {
+    /// Notes the pulls that have failed, and forgets those whose container has since started.
     pub fn observe(&self, clock: &Clock, objects: &Snapshot) {
         let mut failed = self.0.lock().unwrap();
         for pod in objects.list::<Pod>() {

@@ -1,8 +1,11 @@
+//! Finds the workloads that two writers fight over.
+
 use std::collections::BTreeMap;
 
 use driftsim_core::object::{Object, ObjectKey};
 
-/// Above what one delivery and an autoscaler's answer to it come to.
+/// The number of rewrites from which an object counts as fought over. It is above what one delivery and an autoscaler's
+/// answer to it come to.
 const RESTLESS: usize = 4;
 
 /// Counts how often workloads and Jobs are rewritten during one wait, to tell which are being fought over.

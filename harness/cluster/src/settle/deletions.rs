@@ -14,14 +14,17 @@ use crate::{
 
 const FOREGROUND: &str = "foregroundDeletion";
 
-/// The namespace controller's reports that it cannot go on.
+/// The conditions with which the namespace controller reports that it cannot go on.
 const NAMESPACE_FAILURES: [&str; 2] = ["NamespaceDeletionDiscoveryFailure", "NamespaceDeletionContentFailure"];
 
+/// An index of one snapshot's owners and dependents, to tell which deletions will go on.
 pub struct Deletions<'a> {
     objects: &'a Snapshot,
+    /// The UIDs of the objects that exist.
     uids: BTreeSet<&'a str>,
-    /// The UIDs of owners that wait for their dependents to go, and of those that a dependent holds up.
+    /// The UIDs of the owners that wait for their dependents to go.
     foreground: BTreeSet<&'a str>,
+    /// The UIDs of the owners that a dependent holds up.
     blocked: BTreeSet<&'a str>,
     crds: Vec<&'a Object>,
     /// The UIDs of objects that existed once.
@@ -42,13 +45,14 @@ impl<'a> Deletions<'a> {
         }
     }
 
-    /// Counts these as present too, where they own something.
+    /// Counts these objects outside the snapshot as present too, where they own something.
     pub fn with_foreign_owners(mut self, others: &'a [Object]) -> Self {
         self.uids.extend(others.iter().map(Object::uid));
         self
     }
 
-    /// An object that only a foreign finalizer holds is at rest, and so is whatever waits for that object.
+    /// Returns the objects whose deletion is under way. An object that only a foreign finalizer holds is at rest, and
+    /// so is whatever waits for that object.
     pub(super) fn pending(&self) -> Vec<Pending> {
         let one = |object: &Object| match object.is_terminating() {
             true => self.terminating(object),
@@ -65,6 +69,7 @@ impl<'a> Deletions<'a> {
         }
     }
 
+    /// Returns what the garbage collector has yet to do for an object of which an owner has gone or is going.
     fn garbage(&self, object: &Object) -> Option<Pending> {
         let leaving = |reference: &&Value| {
             let uid = text(&reference["uid"]);
@@ -88,6 +93,7 @@ impl<'a> Deletions<'a> {
         !object.is_terminating() && object.owners().iter().all(unserved) && self.garbage(object).is_some()
     }
 
+    /// Returns the CRD of an owner's kind, if there is one.
     fn crd_of(&self, dependent: &Object, owner: &Value) -> Option<&Object> {
         let key = owner_key(dependent, owner);
         self.crds
@@ -96,6 +102,7 @@ impl<'a> Deletions<'a> {
             .find(|crd| crd["spec"]["group"] == key.group && crd["spec"]["names"]["kind"] == key.kind)
     }
 
+    /// Whether the garbage collector can look this owner up.
     fn can_resolve(&self, dependent: &Object, owner: &Value) -> bool {
         let group = owner_key(dependent, owner).group;
         let namespaced = match self.crd_of(dependent, owner) {
@@ -108,6 +115,7 @@ impl<'a> Deletions<'a> {
         dependent.namespace().is_some() || !namespaced
     }
 
+    /// Returns the wait of a deleted object for a finalizer that Kubernetes is due to remove.
     fn terminating(&self, object: &Object) -> Option<Pending> {
         if object.key().is("", "Namespace") && items(&object["spec"]["finalizers"]).contains(&"kubernetes".into()) {
             return self.namespace(object);
@@ -144,6 +152,7 @@ impl<'a> Deletions<'a> {
         self.blocked.contains(owner.uid())
     }
 
+    /// Returns the wait of a deleted namespace, unless only finalizers hold what is left in it.
     fn namespace(&self, namespace: &Object) -> Option<Pending> {
         let failure = NAMESPACE_FAILURES.into_iter().find(|kind| namespace.condition_is_true(kind));
         let content = self.objects.all().filter(|object| object.namespace() == Some(namespace.name()));
@@ -155,6 +164,7 @@ impl<'a> Deletions<'a> {
     }
 }
 
+/// Whether an API group is another project's.
 fn is_custom(group: &str) -> bool {
     group.contains('.') && !group.ends_with(".k8s.io")
 }
@@ -165,7 +175,8 @@ fn only_held<'a>(objects: impl Iterator<Item = &'a Object>) -> bool {
     objects.peek().is_some() && objects.all(|object| object.is_terminating() && object.finalizers().next().is_some())
 }
 
-/// A pod that was never scheduled protects no claim, and one that is stopping is about to let go.
+/// Whether a pod keeps a deleted claim from going. A pod that was never scheduled protects no claim, and one that is
+/// stopping is about to let go.
 fn holds_claim(pod: &Typed<Pod>, claim: &Object) -> bool {
     pod.is_scheduled()
         && (!pod.object.is_terminating() || pod.object.finalizers().next().is_some())

@@ -1,3 +1,5 @@
+//! Describes an object that is not at rest, and what it waits for.
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,31 +15,35 @@ use crate::{
 /// An object that is not at rest.
 pub struct Pending {
     pub object: Object,
+    /// The words for the object's state in the report.
     pub state: String,
     pub wait: WaitsFor,
 }
 
-/// What an object waits for, which decides how long.
+/// What an object waits for, which decides how long settling waits with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaitsFor {
-    /// A controller will see to it.
+    /// A controller will move the object on.
     Controller,
-    /// A controller will see to it, unless the API server refuses it this write.
+    /// A controller will move the object on, unless the API server refuses it this write.
     Write(ControllerWrite),
-    /// A controller sees to it soon or never, and nothing tells which.
+    /// A controller moves the object on soon or never, and nothing tells which.
     UncertainController,
-    /// A scheduler, kubelet or volume driver sees to it within this time, or never.
+    /// A scheduler, kubelet or volume driver moves the object on within this time, or never.
     Node(Duration),
-    /// One of its pods cannot start. The controllers get this long for the others, and a kubelet for its Events.
+    /// One of the workload's pods cannot start. The controllers get this long for the others, and a kubelet for its
+    /// Events.
     Stuck(Wait),
-    /// A lease runs out within this time. Never reported.
+    /// A lease runs out within this time. This is never reported.
     Lease(Duration),
-    /// It stays as it is because the scenario says so, once the controllers have had their turn. Never reported.
+    /// The object stays as it is because the scenario says so, once the controllers have had their turn. This is never
+    /// reported.
     Intended,
-    /// Nothing will change it.
+    /// Nothing will change the object.
     Never,
 }
 
+/// The write that a controller needs to make for an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ControllerWrite {
     CreatePod,
@@ -50,7 +56,7 @@ impl Pending {
         Self { object: object.clone(), state: state.into(), wait }
     }
 
-    /// Equal for as long as the same object stays in the same state.
+    /// Returns the UID and the state, which stay equal for as long as the same object stays in the same state.
     pub fn id(&self) -> (String, String) {
         (self.object.uid().into(), self.state.clone())
     }
@@ -70,6 +76,7 @@ impl ControllerWrite {
     }
 }
 
+/// Builds the pod that a workload's controller would create next, with the claims of its templates.
 fn next_pod(workload: &Object) -> Value {
     let mut pod = template_pod(workload).to_value();
     // A fixed name keeps the server's message the same from run to run.

@@ -16,12 +16,14 @@ use crate::{
 const STOPPING: Duration = Wait::PodStopping.unscaled();
 const TAKE_OVER: Duration = Wait::LeaseTakeOver.unscaled();
 
+/// Returns the pods and leases that are not at rest.
 pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let pods: Vec<Typed<Pod>> = objects.list().collect();
     let leases = objects.list().filter_map(|one| lease(&one, &pods));
     pods.iter().filter_map(|one| pod(one, simulation.keeps_unready(objects, &one.object))).chain(leases).collect()
 }
 
+/// Returns the wait of a pod that is stopping, has yet to go down for an outage, or has no workload and is not ready.
 fn pod(pod: &Typed<Pod>, kept_unready: bool) -> Option<Pending> {
     let object = &pod.object;
     if object.is_terminating() {
@@ -42,7 +44,8 @@ fn pod(pod: &Typed<Pod>, kept_unready: bool) -> Option<Pending> {
     Some(Pending::new(object, reason, WaitsFor::Node(timeout)))
 }
 
-/// A controller's new pod is ready but idle until the lease of the pod that it replaced has run out.
+/// Returns the wait for a lease whose holder has been replaced. A controller's new pod is ready but idle until that
+/// lease has run out.
 fn lease(lease: &Typed<Lease>, pods: &[Typed<Pod>]) -> Option<Pending> {
     let spec = lease.spec.as_ref()?;
     let holder = spec.holder_identity.as_ref()?;

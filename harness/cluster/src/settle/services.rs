@@ -9,6 +9,7 @@ use crate::{
     objects::{SpecAndStatus, is, is_backed},
 };
 
+/// Returns the wait of an object of one of these kinds, if it is not at rest.
 pub fn pending(objects: &Snapshot, object: &Object) -> Option<Pending> {
     if object.is_terminating() {
         return None;
@@ -26,8 +27,10 @@ pub fn pending(objects: &Snapshot, object: &Object) -> Option<Pending> {
     Some(Pending::new(object, state, wait))
 }
 
+/// The words for an object's state and what it waits for, or `None` for an object at rest.
 type PendingState = Option<(String, WaitsFor)>;
 
+/// A CRD is at rest once it is established.
 fn crd(crd: &Object) -> PendingState {
     if crd.condition_is_true("Established") {
         return None;
@@ -38,6 +41,7 @@ fn crd(crd: &Object) -> PendingState {
     })
 }
 
+/// An APIService is at rest once its availability agrees with its Service's pods.
 fn api_service(objects: &Snapshot, api: &Object) -> PendingState {
     let target = api["spec"].get("service")?;
     let service = objects.find(target["namespace"].as_str(), text(&target["name"]));
@@ -53,6 +57,7 @@ fn api_service(objects: &Snapshot, api: &Object) -> PendingState {
     }
 }
 
+/// A Service with a selector is at rest once its Endpoints list just ready pods, and some if there are any.
 fn service(objects: &Snapshot, service: &Typed<Service>) -> PendingState {
     let spec = service.spec();
     if spec.selector.is_none() || is(&spec.type_, "ExternalName") || spec.publish_not_ready_addresses == Some(true) {
@@ -82,18 +87,20 @@ fn endpoints(objects: &Snapshot, endpoints: &Object) -> PendingState {
     alone.then(|| ("outlive their Service".into(), WaitsFor::UncertainController))
 }
 
-/// Until a quota has a status, the API server refuses everything that it covers.
+/// A ResourceQuota is at rest once it has a status. Until then, the API server refuses everything that it covers.
 fn quota(quota: &Object) -> PendingState {
     (quota["status"]["hard"] != quota["spec"]["hard"])
         .then(|| ("has not been counted yet".into(), WaitsFor::UncertainController))
 }
 
-/// The token controller fills such a Secret, or deletes it if its ServiceAccount does not exist.
+/// A Secret for a ServiceAccount's token is at rest once it has one. The token controller fills it, or deletes it if
+/// its ServiceAccount does not exist.
 fn token(secret: &Object) -> PendingState {
     let empty = secret["type"] == "kubernetes.io/service-account-token" && secret["data"]["token"].is_null();
     empty.then(|| ("has no token yet".into(), WaitsFor::UncertainController))
 }
 
+/// A namespace is at rest once it has its default ServiceAccount and the root certificate.
 fn namespace(objects: &Snapshot, namespace: &Object) -> PendingState {
     let lacks =
         |(kind, name): &(&str, &str)| objects.get(&ObjectKey::new("", kind, Some(namespace.name()), name)).is_none();

@@ -1,3 +1,5 @@
+//! Claims that wait for a volume, and volumes that wait to be released.
+
 use std::time::Duration;
 
 use driftsim_host::clock::Wait;
@@ -11,6 +13,7 @@ use crate::{
 
 const PROVISIONING: Duration = Wait::Provisioning.unscaled();
 
+/// Returns the claims and volumes that are not at rest.
 pub fn pending(objects: &Snapshot) -> impl Iterator<Item = Pending> {
     let claims = objects.list().filter_map(|one| claim(objects, &one));
     claims

@@ -1,3 +1,5 @@
+//! The loop that waits until nothing is pending, or nothing that is can still change.
+
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
@@ -36,17 +38,17 @@ use crate::{
 /// What settling needs from a cluster beside its objects.
 pub trait SettleEnvironment {
     fn ensure_running(&self) -> Result<()>;
-    /// The objects that driftsim itself has yet to write to, each with its state until then.
+    /// Returns the objects that driftsim itself has yet to write to, each with its state until then.
     fn unwritten(&self, objects: &Snapshot) -> Vec<(Object, &'static str)>;
-    /// Those of `workloads` with a pod that no wait will help.
+    /// Returns those of `workloads` with a pod that no wait will help.
     fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey>;
-    /// What exists outside the mirror, and may own something in it.
+    /// Returns the objects that exist outside the mirror, and may own something in it.
     fn foreign_objects(&self) -> Vec<Object>;
     /// Ends the back-off of Kubernetes' controllers, where that can be done.
     fn reset_back_off(&self) -> Result<()>;
 }
 
-/// The workloads, Jobs and bare pods that are not done, unless the scenario means them to stay so.
+/// Returns the workloads, Jobs and bare pods that are not done, unless the scenario means them to stay so.
 pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let mut all = workloads::pending(simulation, objects);
     all.extend(pods::pending(simulation, objects));
@@ -57,6 +59,7 @@ pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     all
 }
 
+/// Waits for one cluster to come to rest, as often as a trial asks.
 pub struct Settler {
     simulation: Arc<Simulation>,
     /// The UIDs and states that an earlier wait gave up on. Every step settles several times, and should not pay for them each time.
@@ -68,7 +71,8 @@ impl Settler {
         Self { simulation, timed_out: Mutex::default() }
     }
 
-    /// Waits until nothing is pending, or nothing that is can still be expected to change. Returns what is, with its state.
+    /// Waits until nothing is pending, or nothing that is can still be expected to change. Returns what is still
+    /// pending, with its last state.
     pub fn settle(&self, environment: &dyn SettleEnvironment) -> Result<Vec<(ObjectKey, String)>> {
         let mirror = &self.simulation.mirror;
         let has_real_pods = self.simulation.fidelity == Fidelity::RealPods;
@@ -94,7 +98,8 @@ impl Settler {
         }
     }
 
-    /// Adds what only an Event tells, such as a volume that cannot be mounted or a probe that fails.
+    /// Returns an object's state with what only an Event tells, such as a volume that cannot be mounted or a probe that
+    /// fails.
     fn explain(&self, Pending { object, state, wait }: Pending) -> String {
         if !matches!(wait, WaitsFor::Node(_) | WaitsFor::Stuck(_)) {
             return state;
@@ -107,6 +112,7 @@ impl Settler {
         }
     }
 
+    /// Whether an object still gets time. One that has used up `limit` in this state before gets only a moment.
     fn is_within(&self, limit: Duration, pending: &Pending, waited: Duration) -> bool {
         let mut timed_out = self.timed_out.lock().unwrap();
         let id = pending.id();
@@ -121,7 +127,7 @@ impl Settler {
 struct Poller<'a> {
     settler: &'a Settler,
     environment: &'a dyn SettleEnvironment,
-    /// By UID and state.
+    /// What is known of each pending object, by its [id](Pending::id).
     seen: BTreeMap<(String, String), PendingSince>,
     churn: Churn,
     /// The Jobs whose time to live was cut short.
@@ -129,9 +135,12 @@ struct Poller<'a> {
     has_reset_back_off: bool,
 }
 
+/// How long an object has been in one state.
 struct PendingSince {
     since: Instant,
+    /// When the write that the object waits for was last tried as a dry run.
     probed: Instant,
+    /// The API server's refusal of that dry run.
     refusal: Option<String>,
 }
 
@@ -151,7 +160,8 @@ impl<'a> Poller<'a> {
         &self.settler.simulation.clock
     }
 
-    /// Whether to go on waiting, and what to report otherwise. A `is_last` poll takes no earlier refusal for granted.
+    /// Looks at the cluster once. Returns whether to go on waiting, and what to report otherwise. The last poll takes
+    /// no earlier refusal for granted.
     fn poll(&mut self, objects: &Snapshot, is_last: bool) -> Result<(bool, BTreeMap<ObjectKey, Pending>)> {
         let restless = self.churn.restless(objects.all());
         let rewritten = |object| Pending::new(object, "keeps being rewritten", WaitsFor::Never);
@@ -182,6 +192,7 @@ impl<'a> Poller<'a> {
         Ok((busy, left))
     }
 
+    /// Returns every object that is not at rest.
     fn pending(&self, objects: &Snapshot) -> Vec<Pending> {
         let simulation = &*self.settler.simulation;
         let unwritten = self.environment.unwritten(objects);

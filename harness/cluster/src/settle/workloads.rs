@@ -11,6 +11,7 @@ use crate::{
     simulation::Simulation,
 };
 
+/// Returns the workloads, Jobs and autoscalers that are not at rest.
 pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let all = pods_by_workload(objects);
     let pods =
@@ -41,7 +42,8 @@ impl OwnedPods<'_> {
         self.all.iter().any(|pod| !pod.has_ended() && self.is_kept_unready(pod))
     }
 
-    /// The owner waits for a pod that a scheduler or kubelet has reported on, or else for its controller to make one.
+    /// Returns the owner's wait: for a pod that a scheduler or kubelet has reported on, or else for its controller to
+    /// make one.
     fn awaited_by(&self, owner: &Object, state: String) -> Pending {
         let is_reported =
             |pod: &&Typed<Pod>| pod.container_statuses().next().is_some() || pod.unschedulable().is_some();
@@ -55,6 +57,7 @@ impl OwnedPods<'_> {
     }
 }
 
+/// Returns the wait of a workload whose rollout is not complete, or whose status is behind its pods.
 fn rollout(workload: &ReplicatedWorkload, pods: &OwnedPods) -> Option<Pending> {
     let ReplicatedWorkload { object, wanted, updated, available, .. } = workload;
     let pending = |state: String, wait| Some(Pending::new(object, state, wait));
@@ -85,12 +88,13 @@ fn rollout(workload: &ReplicatedWorkload, pods: &OwnedPods) -> Option<Pending> {
     Some(pods.awaited_by(object, failure.unwrap_or(state)))
 }
 
-/// The position in `status.conditions` of the condition that ended a Job.
+/// Returns the position in `status.conditions` of the condition that ended a Job.
 pub fn end_of(job: &Job) -> Option<usize> {
     let mut conditions = job.status().conditions.iter().flatten();
     conditions.position(|condition| matches!(&*condition.type_, "Complete" | "Failed") && condition.status == "True")
 }
 
+/// Returns the wait of a Job that has not finished, or that is due to be deleted for its time to live.
 fn job(job: &Typed<Job>, pods: &OwnedPods) -> Option<Pending> {
     let object = &job.object;
     let spec = job.spec();
@@ -110,12 +114,13 @@ fn job(job: &Typed<Job>, pods: &OwnedPods) -> Option<Pending> {
     })
 }
 
-/// What an autoscaler scales.
+/// Returns the key of what an autoscaler scales.
 pub fn scale_target(autoscaler: &Object) -> ObjectKey {
     owner_key(autoscaler, &autoscaler["spec"]["scaleTargetRef"])
 }
 
-/// Without metrics an autoscaler only brings its target within bounds, and it leaves one that is scaled to zero.
+/// Returns the wait of an autoscaler whose target is out of bounds. Without metrics an autoscaler only brings its
+/// target within bounds, and it leaves one that is scaled to zero.
 fn autoscaler(objects: &Snapshot, autoscaler: &Typed<HorizontalPodAutoscaler>) -> Option<Pending> {
     let object = &autoscaler.object;
     let spec = autoscaler.spec();

@@ -1,7 +1,9 @@
+//! The answers that driftsim gives in the place of a webhook or an aggregated API.
+
 use driftsim_core::object::{items, text};
 use serde_json::{Value, json};
 
-/// The stand-in's reply to one request, with the report's name and words for what it simulates. `None` is a 404.
+/// Returns the reply to one request, with the report's name and words for what it simulates. `None` stands for a 404.
 pub fn answer(path: &str, request: &Value) -> Option<(Value, [&'static str; 2])> {
     let asked = &request["request"];
     let review = |response| json!({"apiVersion": request["apiVersion"], "kind": request["kind"], "response": response});

@@ -1,3 +1,5 @@
+//! Finds the settings that make the API server call a Service.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use driftsim_core::object::{FieldPath, Object, Segment, items, text};
 use serde_json::Value;
@@ -7,31 +9,33 @@ use crate::mirror::Mirror;
 pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 pub const ADMISSION_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
-/// Readers of PEM skip text between certificates.
+/// The line that ends what the injector has added to a bundle. Readers of PEM skip text between certificates.
 pub const END_OF_ADDITION: &str = "\n# The certificate above was added by driftsim.\n";
 
 /// One place that makes the API server call a Service: a webhook, a CRD's conversion or an APIService.
 #[derive(Clone)]
 pub struct ServiceCaller {
     pub object: Object,
-    /// The path of its `caBundle`.
+    /// The path of the caller's `caBundle` in the object.
     pub field: FieldPath,
+    /// The namespace of the Service.
     pub namespace: String,
     /// The name that the server's certificate must hold.
     pub host: String,
-    /// Decoded, and without what the injector added.
+    /// The decoded `caBundle`, without what the injector added.
     pub bundle: String,
-    /// What the injector added. It never decides which certificate is served.
+    /// The certificate that the injector added. It never decides which certificate is served.
     pub added: String,
-    /// A failed call does no harm.
+    /// Whether the request goes on after a failed call.
     pub optional: bool,
 }
 
+/// Returns the DNS name under which the API server calls a Service.
 pub fn host_of(namespace: &str, service: &str) -> String {
     format!("{service}.{namespace}.svc")
 }
 
-/// Every object that can hold a caller.
+/// Returns every object that can hold a caller.
 pub fn holders(mirror: &Mirror) -> Vec<Object> {
     (ADMISSION_KINDS.map(|kind| (ADMISSION_GROUP, kind)).into_iter())
         .chain([("apiextensions.k8s.io", "CustomResourceDefinition"), ("apiregistration.k8s.io", "APIService")])
@@ -39,6 +43,7 @@ pub fn holders(mirror: &Mirror) -> Vec<Object> {
         .collect()
 }
 
+/// Returns the callers in these objects. One that skips TLS verification, or that names a URL, is left out.
 pub fn callers(holders: &[Object]) -> Vec<ServiceCaller> {
     holders.iter().flat_map(callers_in).collect()
 }
@@ -75,7 +80,7 @@ fn callers_in(object: &Object) -> Vec<ServiceCaller> {
     places.into_iter().filter_map(caller).collect()
 }
 
-/// The text in a base64 field.
+/// Returns the text in a base64 field.
 pub fn decode(field: &Value) -> String {
     String::from_utf8_lossy(&BASE64_STANDARD.decode(text(field)).unwrap_or_default()).into_owned()
 }

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 
 use crate::{api::Write, mirror::Typed, node::is_provisioned, objects::SpecAndStatus, simulation::Simulation};
 
-/// The egress proxy answers for this name, which is never looked up.
+/// The webhook's host name. The egress proxy answers for it, and it is never looked up.
 pub const HOST: &str = "claim-resize.driftsim.invalid";
 
-/// The plugin's words.
+/// The words with which Kubernetes' own plugin refuses.
 const REFUSAL: &str =
     "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize";
 
+/// Creates the webhook configuration that sends each growth of a claim to [`review`].
 pub fn register(simulation: &Simulation) -> Result<()> {
     let size = |claim: &str| format!("quantity({claim}.spec.resources.requests.storage)");
     let configuration = json!({
@@ -40,7 +41,8 @@ pub fn register(simulation: &Simulation) -> Result<()> {
     Ok(())
 }
 
-/// Answers an AdmissionReview. It asks the server, because the same delivery may just have changed the class.
+/// Answers an AdmissionReview. This asks the server and not the mirror, because the same delivery may just have changed
+/// the class.
 pub fn review(simulation: &Simulation, review: &Value) -> Result<Value> {
     let claim = Typed::<PersistentVolumeClaim>::new(review["request"]["oldObject"].clone().into());
     let name = claim.object.annotation("volume.beta.kubernetes.io/storage-class");

@@ -1,3 +1,5 @@
+//! Serves the connections that the API server opens to Services.
+
 use std::{net::Ipv4Addr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
@@ -23,7 +25,7 @@ pub struct EgressProxy(JoinHandle<()>);
 impl EgressProxy {
     pub fn listen(socket: &Path, server: Arc<WebhookServer>) -> Result<Self> {
         let _context = runtime().enter();
-        // An earlier trial's.
+        // An earlier trial on this control plane may have left its socket.
         let _ = std::fs::remove_file(socket);
         let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         Ok(Self(runtime().spawn(async move {
@@ -46,6 +48,7 @@ impl Drop for EgressProxy {
     }
 }
 
+/// Serves one `CONNECT` request: refuses it, passes it on to a real controller, or answers in the pod's place.
 async fn serve(stream: UnixStream, server: Arc<WebhookServer>) -> Result<()> {
     let mut stream = BufReader::new(stream);
     let mut head = String::new();
@@ -75,7 +78,7 @@ async fn serve(stream: UnixStream, server: Arc<WebhookServer>) -> Result<()> {
     let mut caller = TlsAcceptor::from(route.pair.server.clone()).accept(stream).await?;
     match onward {
         Some(mut controller) => drop(copy_bidirectional(&mut caller, &mut controller).await?),
-        // One request a connection, so that each is held against the pods of its own moment.
+        // A connection serves one request, so that each is held against the pods of its own moment.
         None => {
             let service = service_fn(|request| respond(request, &route.host, &server));
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(caller), service).await?;
@@ -84,7 +87,8 @@ async fn serve(stream: UnixStream, server: Arc<WebhookServer>) -> Result<()> {
     Ok(())
 }
 
-/// The pod counts as ready before the process listens, so a controller that is starting gets a moment.
+/// Connects to a real controller. Its pod counts as ready before the process listens, so a controller that is starting
+/// gets a moment.
 async fn connect(server: &WebhookServer, port: u16) -> std::io::Result<TcpStream> {
     let deadline = server.simulation.clock.start(Wait::WebhookListening);
     loop {
@@ -99,13 +103,15 @@ async fn connect(server: &WebhookServer, port: u16) -> std::io::Result<TcpStream
     }
 }
 
-/// The API server quotes the status line in its error, so the reason reaches the engine and the report.
+/// Refuses a connection. The API server quotes the status line in its error, so the reason reaches the engine and the
+/// report.
 async fn refuse(mut stream: BufReader<UnixStream>, reason: &str) -> Result<()> {
     let reason = reason.replace(char::is_control, " ");
     let response = format!("HTTP/1.1 503 connection refused: {reason}\r\ncontent-length: 0\r\n\r\n");
     Ok(stream.write_all(response.as_bytes()).await?)
 }
 
+/// Answers one request in a pod's place.
 async fn respond(request: Request<Incoming>, host: &str, server: &WebhookServer) -> Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();

@@ -16,14 +16,16 @@ use super::{
 };
 use crate::api::{Patch, Reply, Write};
 
+/// Argo CD's field manager.
 const ARGOCD: &str = "argocd-controller";
 
 impl WebhookServer {
-    /// The objects with a `caBundle` that is yet to be mended.
+    /// Returns the objects with a `caBundle` that is yet to be mended.
     pub fn awaiting_injection(&self) -> Vec<Object> {
         self.injections().into_iter().map(|(caller, _)| caller.object).collect()
     }
 
+    /// Mends every `caBundle` that is due.
     pub fn inject(&self) -> Result<()> {
         let simulation = &self.simulation;
         let due =
@@ -42,7 +44,7 @@ impl WebhookServer {
         Ok(())
     }
 
-    /// Each caller that would not trust the stand-in, with the bundle that would make it.
+    /// Returns each caller that would not trust the certificate that is served, with the bundle that would make it.
     fn injections(&self) -> Vec<(ServiceCaller, String)> {
         let mirror = &self.simulation.mirror;
         let own = self.simulation.authority.pem();

@@ -1,3 +1,5 @@
+//! The certificates that a chart's Secrets hold, which driftsim serves as the chart's pods would.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -24,7 +26,7 @@ pub struct KeyedCertificate {
 }
 
 impl KeyedCertificate {
-    /// Fails unless the key belongs to the certificate.
+    /// Readies a certificate for serving. Fails unless the key belongs to the certificate.
     pub fn new(identity: &Identity) -> Result<Self> {
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
         let builder = ServerConfig::builder_with_provider(provider())
@@ -34,7 +36,7 @@ impl KeyedCertificate {
         Ok(Self { pem: identity.certificate.clone(), server: Arc::new(server) })
     }
 
-    /// Whether a client with these authorities would accept it for `host`.
+    /// Whether a client with the authorities in `bundle` would accept this certificate for `host`.
     fn is_trusted(&self, bundle: &str, host: &str) -> bool {
         let chain = certificates(&self.pem);
         let Some((leaf, rest)) = chain.split_first() else { return false };
@@ -53,7 +55,7 @@ fn provider() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().expect("one has just been installed").clone()
 }
 
-/// A client that trusts the authorities in `pem`.
+/// Builds a TLS client that trusts the authorities in `pem`.
 pub fn client(pem: &str) -> Result<ClientConfig> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder.with_root_certificates(roots(pem)).with_no_client_auth())
@@ -63,6 +65,7 @@ fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
     CertificateDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok).collect()
 }
 
+/// Returns the authorities in `pem` that can be read.
 pub fn roots(pem: &str) -> RootCertStore {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates(pem));
@@ -74,11 +77,14 @@ pub fn roots(pem: &str) -> RootCertStore {
 #[derive(Default)]
 pub struct Keyring {
     pairs: Vec<Arc<KeyedCertificate>>,
+    /// The resource versions of the Secrets that have been read.
     read: BTreeSet<u64>,
+    /// Whether a pair is trusted, by its index, a bundle and a host.
     verdicts: BTreeMap<(usize, String, String), bool>,
 }
 
 impl Keyring {
+    /// Adds the key pairs in these Secrets.
     pub fn learn(&mut self, secrets: &[Object]) {
         for secret in secrets.iter().filter(|secret| secret["type"] != "helm.sh/release.v1") {
             if !self.read.insert(secret.resource_version()) {
@@ -105,7 +111,7 @@ impl Keyring {
         self.pairs.is_empty()
     }
 
-    /// The newest pair that one of the bundles trusts for `host`.
+    /// Returns the newest pair that one of the bundles trusts for `host`.
     pub fn trusted_by(&mut self, bundles: &[&str], host: &str) -> Option<Arc<KeyedCertificate>> {
         let mut newest_first = self.pairs.iter().enumerate().rev();
         let found = newest_first.find(|(index, pair)| {

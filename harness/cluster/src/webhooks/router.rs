@@ -1,3 +1,5 @@
+//! Routes a call from the API server to driftsim's own answer or to a real controller.
+
 use std::{
     collections::BTreeSet,
     net::Ipv4Addr,
@@ -23,7 +25,7 @@ pub struct WebhookServer {
     pub(super) keyring: Mutex<Keyring>,
     /// The loopback ports of real controllers, by their entry in the scenario.
     pub(super) hosted: Mutex<Vec<(Controller, u16)>>,
-    /// Field managers whose `caBundle` is never replaced.
+    /// The field managers whose `caBundle` is never replaced.
     pub(super) respected: Mutex<BTreeSet<String>>,
     resolver: PodResolver,
     /// The port of a real controller that did not accept a call of this step in time.
@@ -34,8 +36,9 @@ pub struct WebhookServer {
 /// A call that is to be accepted.
 pub(super) struct WebhookRoute {
     pub host: String,
+    /// The certificate to serve.
     pub pair: Arc<KeyedCertificate>,
-    /// The real controller to pass the call on to.
+    /// The port of the real controller to pass the call on to, and a TLS client that trusts it.
     pub onward: Option<(u16, ClientConfig)>,
 }
 
@@ -90,7 +93,7 @@ impl WebhookServer {
         self.respected.lock().unwrap().insert(manager.into());
     }
 
-    /// `target` is `host:port`. The error is the reason to refuse.
+    /// Routes a call to `target`, which is `host:port`. The error is the reason to refuse.
     pub(super) fn accept(&self, target: &str) -> Result<WebhookRoute> {
         let (address, port) = target.rsplit_once(':').context("the address has no port")?;
         if address == claim_resize::HOST {
@@ -123,13 +126,15 @@ impl WebhookServer {
         Ok(WebhookRoute { host, pair, onward })
     }
 
+    /// Returns the loopback port of the real controller that runs for this pod, if one does.
     fn port_of(&self, pod: &Object) -> Option<u16> {
         let owners = lineage(&self.simulation.mirror.snapshot(), pod);
         let hosts = |entry: &Controller| entry.runs_in(pod) && owners.iter().any(|key| entry.workload.matches(key));
         self.hosted.lock().unwrap().iter().find(|(entry, _)| hosts(entry)).map(|(_, port)| *port)
     }
 
-    /// Where a chart brings certificates, a mirror that is a moment behind would pick the wrong one.
+    /// Returns the objects that hold callers. Where a chart brings certificates this asks the server, because a mirror
+    /// that is a moment behind would pick the wrong one.
     fn current_holders(&self) -> Result<Vec<Object>> {
         let Simulation { api, mirror, .. } = &*self.simulation;
         let mut holders = holders(mirror);

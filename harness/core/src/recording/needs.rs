@@ -11,6 +11,7 @@ use crate::object::ObjectKey;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Need {
+    /// An object that must exist.
     Object(ObjectKey),
     /// A key of a Secret or ConfigMap.
     Key(ObjectKey, String),
@@ -18,10 +19,11 @@ pub enum Need {
     Volume(ObjectKey),
     /// A node with these labels.
     NodeLabels(String),
-    /// This many nodes.
+    /// At least this many nodes.
     Nodes(usize),
-    /// A node of which the scheduler does not say this.
+    /// A node against which the scheduler does not have this reason.
     Placement(String),
+    /// A running scheduler of this name.
     Scheduler(String),
     /// A controller that sets this condition of a pod.
     ReadinessGate(String),
@@ -30,6 +32,7 @@ pub enum Need {
 }
 
 impl Need {
+    /// Returns the object that is needed, or whose key is.
     pub fn object(&self) -> Option<&ObjectKey> {
         match self {
             Self::Object(key) | Self::Key(key, _) => Some(key),
@@ -75,39 +78,24 @@ pub struct Stuck {
     pub evidence: ProviderEvidence,
 }
 
+/// What keeps a workload's pods from running.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Obstacle {
+    /// The pods have a need that the cluster does not meet.
     Lacks(Need),
     /// The name of a container's image does not parse.
-    InvalidImage {
-        container: String,
-        image: String,
-    },
-    /// `runAsNonRoot` with `runAsUser: 0`.
-    RunsAsRoot {
-        container: String,
-    },
+    InvalidImage { container: String, image: String },
+    /// A container has `runAsNonRoot` together with `runAsUser: 0`.
+    RunsAsRoot { container: String },
     /// A probe names a port that its container does not have.
-    ProbePort {
-        container: String,
-        probe: String,
-        port: String,
-    },
-    /// The API server's reason to refuse the pods.
-    Refused {
-        message: String,
-    },
-    /// The scheduler's reason.
-    Unschedulable {
-        message: String,
-    },
+    ProbePort { container: String, probe: String, port: String },
+    /// The API server refuses the pods, for this reason.
+    Refused { message: String },
+    /// The scheduler cannot place the pods, for this reason.
+    Unschedulable { message: String },
     /// A finalizer holds a pod that must go first.
-    OldPod {
-        finalizer: String,
-    },
+    OldPod { finalizer: String },
     /// What a real kubelet says of any other cause.
-    Reported {
-        message: String,
-    },
+    Reported { message: String },
 }

@@ -20,7 +20,7 @@ pub struct Alarm(Arc<OnceLock<String>>);
 pub struct Heeding(PhantomData<*const ()>);
 
 impl Alarm {
-    /// The first cause stands.
+    /// Raises the alarm. If it is raised again, the first cause stands.
     pub fn raise(&self, cause: String) {
         self.0.get_or_init(|| cause);
     }
@@ -47,6 +47,7 @@ impl Drop for Heeding {
     }
 }
 
+/// Fails with the cause if the alarm that this thread heeds has been raised.
 pub(super) fn check_heeded() -> Result<()> {
     HEEDED.with_borrow(|alarm| alarm.as_ref().map_or(Ok(()), Alarm::check))
 }

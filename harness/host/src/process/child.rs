@@ -1,3 +1,5 @@
+//! A running program, and the ways to wait for it.
+
 use std::{
     convert::Infallible,
     fs::File,
@@ -10,10 +12,12 @@ use anyhow::{Result, bail};
 
 use super::{check_interrupted, group::Group, pause};
 
+/// How much of the end of a program's errors is read for a message.
 const TAIL_BYTES: u64 = 1 << 20;
+/// The longest line that a message quotes.
 const LINE_BYTES: usize = 4096;
 const TAIL_LINES: usize = 12;
-/// In bytes. With less free, a write may have failed already.
+/// The free bytes on a disk below which a write may have failed already.
 const LEAST_ROOM: u64 = 4 << 20;
 
 /// A running program. Dropping it kills the program and everything that it started.
@@ -45,7 +49,8 @@ impl Child {
         Ok(self.wait_unless(limit, || Ok(None::<Infallible>))?.unwrap_or_else(|never| match never {}))
     }
 
-    /// As [`wait`](Self::wait), but ends with the first answer or error of `reason`, and leaves the program running then.
+    /// Waits like [`wait`](Self::wait), but ends with the first answer or error of `reason`, and leaves the program
+    /// running then.
     pub fn wait_unless<T>(
         &self,
         limit: Duration,
@@ -108,7 +113,8 @@ impl Child {
         Ok(())
     }
 
-    /// On a full disk Helm cuts its output short and the API server drops audit lines, and neither fails.
+    /// Fails if the disk is full. Helm then cuts its output short and the API server drops audit lines, and neither
+    /// fails.
     fn ensure_room(&self) -> Result<()> {
         let disk = rustix::fs::fstatvfs(&self.stdout);
         // A file system without a size reports none.
@@ -119,6 +125,7 @@ impl Child {
         Ok(())
     }
 
+    /// Returns the end of the program's errors, as the end of a sentence about the program.
     fn tail(&self) -> String {
         let size = self.stderr.metadata().map_or(0, |metadata| metadata.len());
         let text = read(&self.stderr, size.saturating_sub(TAIL_BYTES)).unwrap_or_default();
@@ -135,7 +142,7 @@ impl Child {
     }
 }
 
-/// Reads by position, because the child shares the file's cursor.
+/// Reads a file from a position on, without moving the cursor that the child shares.
 fn read(file: &File, from: u64) -> Result<String> {
     let mut bytes = vec![0; usize::try_from(file.metadata()?.len().saturating_sub(from))?];
     file.read_exact_at(&mut bytes, from)?;

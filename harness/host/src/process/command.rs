@@ -1,3 +1,5 @@
+//! Describes a program to run, and starts it.
+
 use std::{
     collections::BTreeMap,
     env,
@@ -16,7 +18,7 @@ use anyhow::{Context, Result};
 use super::{CONCEALED, Child, Isolation, Network, Output, group::Group, isolation::Confinement, trace};
 use crate::clock::Wait;
 
-/// What a child sees of the user's environment unless it asks for more.
+/// The variables of the user's environment that every child gets.
 const PASSED_ON: [&str; 3] = ["PATH", "LANG", "TZ"];
 
 /// A program to run in a process group of its own. It starts with an almost
@@ -29,7 +31,7 @@ pub struct Command {
     dir: Option<PathBuf>,
     stdin: Vec<u8>,
     confinement: Confinement,
-    /// How the arguments start that other users must not read.
+    /// The start of each argument that other users must not read.
     private_start: Option<&'static str>,
 }
 
@@ -96,12 +98,14 @@ impl Command {
         self
     }
 
-    /// For a program that reads a chart or a manifest. It holds for all that the program starts.
+    /// Limits the network of a program that reads a chart or a manifest. The limit holds for all that the program
+    /// starts.
     pub fn network(mut self, network: &Network) -> Self {
         self.confinement.network = Some(network.clone());
         self.envs(&network.variables)
     }
 
+    /// Closes a server to other users and to the network, if an isolation is given.
     pub fn isolated(mut self, isolation: Option<Isolation>) -> Self {
         self.confinement.isolation = isolation;
         self
@@ -119,7 +123,7 @@ impl Command {
         Ok(output.stdout)
     }
 
-    /// The same for output that is no text.
+    /// Runs like [`read`](Self::read), for output that is no text.
     pub fn read_bytes(&self, limit: Duration) -> Result<Vec<u8>> {
         let mut file = tempfile::tempfile()?;
         let mut bytes = Vec::new();
@@ -148,12 +152,13 @@ impl Command {
         self.spawn(open()?, open()?)
     }
 
-    // Output goes to files, not pipes: a grandchild that holds a pipe open would make the end of a command wait for it.
+    /// Starts the program. Its output goes to files and not to pipes: a grandchild that holds a pipe open would make
+    /// the end of a command wait for it.
     fn spawn(&self, stdout: File, stderr: File) -> Result<Child> {
         let group = Group::new()?;
         let id = group.id();
         let conceals = self.env.keys().any(|name| name.as_encoded_bytes().starts_with(CONCEALED.as_bytes()));
-        // As a string, so that duct looks a bare name up on PATH.
+        // The program is passed as a string, so that duct looks a bare name up on PATH.
         let mut expression = duct::cmd(self.program.as_os_str(), &self.args)
             .full_env(&self.env)
             .stdin_bytes(self.stdin.clone())
@@ -184,7 +189,7 @@ impl Command {
     }
 }
 
-/// The command line, quoted so that it can be pasted into a shell.
+/// A command is shown as its command line, quoted so that it can be pasted into a shell.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let quote = |word: &OsStr| {

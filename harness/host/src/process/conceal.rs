@@ -18,17 +18,17 @@ use crate::clock::Wait;
 
 const LIMIT: Duration = Wait::ArgumentConcealing.unscaled();
 
-/// Does the same for a shell script that another program starts.
+/// Conceals the arguments of a program that a shell script turns into, where another program starts that script.
 ///
-/// The script exports the variables, writes its process id as a line to [`requests`](Self::requests), and stops itself. It is
-/// then continued, and is traced until its `exec`.
+/// The script exports the variables, writes its process id as a line to [`requests`](Self::requests), and stops itself.
+/// It is then continued, and is traced until its `exec`.
 pub struct Concealer {
     path: PathBuf,
     pipe: File,
 }
 
 impl Concealer {
-    /// Makes its named pipe in `dir`, which must be private.
+    /// Starts to serve scripts. The named pipe is made in `dir`, which must be private.
     pub fn start(dir: &Path) -> Result<Self> {
         let path = tempfile::tempdir_in(dir)?.keep().join("requests");
         Command::new("mkfifo").arg(&path).read(LIMIT)?;
@@ -43,6 +43,7 @@ impl Concealer {
         Ok(Self { path, pipe })
     }
 
+    /// Returns the path of the named pipe to which a script writes its process id.
     pub fn requests(&self) -> &Path {
         &self.path
     }
@@ -61,7 +62,7 @@ mod tests {
     use super::*;
     use crate::process::CONCEALED;
 
-    /// Prints its first argument, and then its command line as others see it.
+    /// A script that prints its first argument, and then its command line as others see it.
     const SHOW: &str = r#"echo "$0"; tr '\0' ' ' </proc/$$/cmdline; :"#;
 
     fn assert_concealed(said: &str) {

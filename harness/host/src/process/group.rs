@@ -1,3 +1,5 @@
+//! Ties the life of child processes to that of the harness.
+
 use std::{
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},

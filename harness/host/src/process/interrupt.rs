@@ -1,3 +1,5 @@
+//! Turns Ctrl-C and other signals into errors of every wait.
+
 use std::{
     sync::OnceLock,
     time::{Duration, Instant},
@@ -8,9 +10,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::runtime::runtime;
 
-/// A signal this soon after the first is the same request: `timeout` signals its child, and then its whole group.
+/// The time after the first signal in which another counts as the same request: `timeout` signals its child, and then
+/// its whole group.
 const ECHO: Duration = Duration::from_millis(100);
 
+/// The time of the first signal.
 static INTERRUPTED: OnceLock<Instant> = OnceLock::new();
 
 /// Makes the first Ctrl-C, SIGTERM or hang-up fail every wait, so that trials unwind and report.
@@ -33,7 +37,7 @@ pub fn interrupt_on_signals() -> Result<()> {
     Ok(())
 }
 
-/// `nohup` starts a program with SIGHUP ignored, which a handler would undo.
+/// Whether SIGHUP is known not to be ignored. `nohup` starts a program with SIGHUP ignored, which a handler would undo.
 fn hears_hang_up() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
@@ -46,7 +50,7 @@ pub fn check_interrupted() -> Result<()> {
     super::alarm::check_heeded()
 }
 
-/// The pause between two looks at a condition.
+/// Sleeps between two looks at a condition, and then fails if the wait has been interrupted.
 pub fn pause(time: Duration) -> Result<()> {
     std::thread::sleep(time);
     check_interrupted()

@@ -17,10 +17,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use crate::clock::Wait;
 
 pub(crate) const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
-/// No user of the machine can listen on this port.
+/// A proxy address that refuses every connection, since no user of the machine can listen on its port.
 pub(crate) const DEAD_PROXY: &str = "http://127.0.0.1:1";
 const TUNNEL_LIMIT: Duration = Wait::ProxyTunnel.unscaled();
 
+/// The loopback ports of driftsim's own servers.
 static OWN_PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
 
 /// Lets every program connect to this port of 127.0.0.1, on which one of driftsim's own servers listens.
@@ -35,10 +36,11 @@ pub struct Network {
     proxy: Option<TunnelProxy>,
 }
 
+/// The HTTP proxy that answers for other addresses.
 #[derive(Clone)]
 struct TunnelProxy {
     address: SocketAddr,
-    /// `USER:PASSWORD`.
+    /// The proxy's login, as `USER:PASSWORD`.
     login: String,
 }
 
@@ -51,12 +53,13 @@ pub(super) enum ConnectionRoute {
 }
 
 impl Network {
-    /// Every other address refuses the connection.
+    /// Returns a network on which every address but driftsim's own ports refuses the connection.
     pub fn closed() -> Self {
         Self { variables: PROXY_VARIABLES.map(|name| (name, DEAD_PROXY.into())).into(), proxy: None }
     }
 
-    /// The HTTP proxy at `address` answers for every other address. `login` is `USER:PASSWORD`.
+    /// Returns a network on which the HTTP proxy at `address` answers for every other address. `login` is
+    /// `USER:PASSWORD`.
     pub fn behind(address: SocketAddr, login: &str) -> Self {
         own_port(address.port());
         Self {
@@ -65,12 +68,13 @@ impl Network {
         }
     }
 
-    /// With one more variable for the program. It replaces an earlier one of that name.
+    /// Adds a variable for the program. It replaces an earlier one of that name.
     pub fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.variables.push((name, value.into()));
         self
     }
 
+    /// Decides what becomes of a connection to `destination`.
     pub(super) fn route(&self, destination: SocketAddr) -> io::Result<ConnectionRoute> {
         let ip = destination.ip().to_canonical();
         if ip == Ipv4Addr::LOCALHOST && OWN_PORTS.lock().unwrap().contains(&destination.port()) {
@@ -86,6 +90,7 @@ impl Network {
 }
 
 impl TunnelProxy {
+    /// Opens a connection through the proxy with `CONNECT`.
     fn tunnel(&self, destination: SocketAddr) -> io::Result<TcpStream> {
         let mut stream = TcpStream::connect(self.address)?;
         stream.set_read_timeout(Some(TUNNEL_LIMIT))?;
@@ -94,7 +99,7 @@ impl TunnelProxy {
             "CONNECT {destination} HTTP/1.1\r\nHost: {destination}\r\nProxy-Authorization: Basic {login}\r\n\r\n"
         );
         stream.write_all(request.as_bytes())?;
-        // Byte by byte, since whatever follows the head is the program's to read.
+        // The head is read byte by byte, since whatever follows the head is the program's to read.
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             let mut byte = [0];
@@ -105,7 +110,7 @@ impl TunnelProxy {
     }
 }
 
-/// Without the proxy's password.
+/// The debug form leaves out the proxy's password.
 impl fmt::Debug for Network {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Network").field(&self.proxy.as_ref().map(|proxy| proxy.address)).finish()

@@ -1,4 +1,5 @@
-//! Holds a program at its start and turns its arguments' pointers: see ptrace(2) and proc_pid_stat(5). All `unsafe` is here.
+//! Holds a program at its start and points its concealed arguments at their values: see ptrace(2) and proc_pid_stat(5).
+//! All `unsafe` code for that is here.
 #![allow(unsafe_code)]
 
 use std::{
@@ -13,7 +14,8 @@ use libc::{c_int, c_void, pid_t};
 use super::CONCEALED;
 
 const WORD: usize = size_of::<usize>();
-/// Fields of /proc/PID/stat: where the count of the arguments is, where their texts start, and where the variables do.
+/// The fields of /proc/PID/stat that tell where the count of the arguments is, where their texts start, and where the
+/// variables do.
 const STACK_FIELD: usize = 28;
 const ARGUMENTS_FIELD: usize = 48;
 const VARIABLES_FIELD: usize = 50;
@@ -35,7 +37,7 @@ fn be_traced() -> io::Result<()> {
     ptrace!(libc::PTRACE_TRACEME, 0, 0)
 }
 
-/// The thread that spawns `command` must then call [`release_child`].
+/// Makes a command stop once its program is loaded. The thread that spawns `command` must then call [`release_child`].
 pub fn stop_at_start(command: &mut std::process::Command) {
     // SAFETY: the function makes one system call and allocates nothing.
     unsafe { command.pre_exec(be_traced) };
@@ -47,12 +49,13 @@ pub fn release_child(pid: u32) -> io::Result<()> {
     or_kill(pid, next_stop(pid).and_then(|_| reveal(pid)))
 }
 
-/// The same for a script that stops itself before its `exec`.
+/// Gives a script that stops itself before its `exec` its arguments after that `exec`, and lets it run.
 pub fn release_script(pid: u32) -> io::Result<()> {
     let pid = pid.cast_signed();
     or_kill(pid, follow_to_exec(pid).and_then(|()| reveal(pid)))
 }
 
+/// Traces a stopped script, and continues it until its `exec`.
 fn follow_to_exec(pid: pid_t) -> io::Result<()> {
     ptrace!(libc::PTRACE_SEIZE, pid, libc::PTRACE_O_TRACEEXEC)?;
     loop {
@@ -71,6 +74,7 @@ fn follow_to_exec(pid: pid_t) -> io::Result<()> {
     }
 }
 
+/// Waits for a traced process's next stop, and returns its wait status. Fails if the process has ended.
 fn next_stop(pid: pid_t) -> io::Result<c_int> {
     let mut status = 0;
     // SAFETY: `status` outlives the call.
@@ -83,7 +87,8 @@ fn next_stop(pid: pid_t) -> io::Result<c_int> {
     if libc::WIFSTOPPED(status) { Ok(status) } else { Err(io::Error::from_raw_os_error(libc::ESRCH)) }
 }
 
-/// A program must not run with a variable's name for an argument, nor stay stopped.
+/// Kills the process if `result` is an error. A program must not run with a variable's name for an argument, nor stay
+/// stopped.
 fn or_kill(pid: pid_t, result: io::Result<()>) -> io::Result<()> {
     if result.as_ref().is_err_and(|error| error.raw_os_error() != Some(libc::ESRCH)) {
         signal(pid, libc::SIGKILL);
@@ -98,7 +103,8 @@ fn signal(pid: pid_t, number: c_int) {
     unsafe { libc::kill(pid, number) };
 }
 
-/// Turns the pointers of a program that is held at its start, and stops tracing it.
+/// Points each concealed argument of a program that is held at its start at its variable's value, and stops tracing the
+/// program.
 fn reveal(pid: pid_t) -> io::Result<()> {
     let read = |name: &str| fs::read(format!("/proc/{pid}/{name}"));
     let unexpected = || io::Error::other("its stack is not laid out as on Linux");
@@ -126,7 +132,7 @@ fn reveal(pid: pid_t) -> io::Result<()> {
     ptrace!(libc::PTRACE_DETACH, pid, 0)
 }
 
-/// Each text of a block that lies at `start`, with its address.
+/// Returns each zero-terminated text of a block that lies at `start`, with its address.
 fn texts(block: &[u8], start: usize) -> impl Iterator<Item = (usize, &[u8])> {
     let mut next = start;
     block.split(|byte| *byte == 0).map(move |text| {

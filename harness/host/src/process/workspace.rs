@@ -1,3 +1,5 @@
+//! Private scratch folders, and free ports.
+
 use std::{
     fs::{self, File},
     net::{Ipv4Addr, TcpListener},
@@ -12,7 +14,7 @@ use tempfile::TempDir;
 const PREFIX: &str = "driftsim-";
 const LOCK: &str = "workspace.lock";
 
-/// Unix socket paths end at about 104 bytes, so a longer TMPDIR is passed over.
+/// The longest TMPDIR that is used. Unix socket paths end at about 104 bytes, so a longer one is passed over.
 const LONGEST_PARENT: usize = 48;
 
 /// A scratch folder that only this user can enter, removed on drop.
@@ -33,7 +35,7 @@ impl Workspace {
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(&parent)
             .with_context(|| format!("cannot create a folder in {}", parent.display()))?;
-        // Locked before it gets its name, so that no sweep finds it unlocked.
+        // The file is locked before it gets its name, so that no sweep finds it unlocked.
         let lock = tempfile::NamedTempFile::new_in(&dir)?;
         lock.as_file().lock()?;
         Ok(Self { _lock: lock.persist(dir.path().join(LOCK))?, dir })
@@ -43,7 +45,7 @@ impl Workspace {
         self.dir.path()
     }
 
-    /// A folder inside, created if it is new.
+    /// Returns a folder inside the workspace, and creates it if it is new.
     pub fn dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.path().join(name);
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
@@ -67,6 +69,7 @@ impl Drop for Workspace {
     }
 }
 
+/// Removes a folder, with what its own user has no permission to enter.
 fn remove(dir: &Path) {
     // Argo CD's repo server takes its own user's permissions off its checkouts.
     fn reopen(dir: &Path) {
@@ -81,6 +84,7 @@ fn remove(dir: &Path) {
     let _ = fs::remove_dir_all(dir);
 }
 
+/// Removes this user's workspaces whose process has ended.
 fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
@@ -91,7 +95,8 @@ fn sweep(parent: &Path) {
     }
 }
 
-/// A loopback port for a server of our own, which was free a moment ago. Another process can take it first, so retry a failed bind.
+/// Returns a loopback port for a server of driftsim's own, which was free a moment ago. Another process can take it
+/// first, so retry a failed bind.
 pub fn free_port() -> Result<u16> {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
     super::own_port(port);

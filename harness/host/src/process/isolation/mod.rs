@@ -17,12 +17,13 @@ mod tests;
 
 use super::Network;
 
+/// How a server is closed to others.
 #[derive(Clone, Copy, Debug)]
 pub enum Isolation {
     /// The program believes that it listens, but does not, and finds no /dev/shm.
     Sealed,
     /// Whatever TCP address the program asks for, it listens on this port of 127.0.0.1, or with 0 on a free one.
-    /// It gets only our own user's connections.
+    /// The program gets only this user's connections.
     OwnerOnly { port: u16 },
 }
 
@@ -30,7 +31,7 @@ pub enum Isolation {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Confinement {
     pub isolation: Option<Isolation>,
-    /// Where [`Isolation::check`] fails, only its variables have an effect.
+    /// The program's network. Where [`Isolation::check`] fails, only the network's variables have an effect.
     pub network: Option<Network>,
 }
 

@@ -9,10 +9,11 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink, socket_with};
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const TCP_LISTEN: u8 = 10;
 const REQUEST_BYTES: u32 = 72;
-/// Of `nlmsghdr`, which comes before each message.
+/// The size of `nlmsghdr`, which comes before each message.
 const HEADER_BYTES: usize = 16;
 
-/// The user whose socket at `client` is connected to `server`. `None` if no process holds it any more.
+/// Returns the user whose socket at `client` is connected to `server`, or `None` if no process holds that socket any
+/// more.
 pub(super) fn user(client: SocketAddrV4, server: SocketAddrV4) -> io::Result<Option<u32>> {
     let request = [
         // nlmsghdr: length, type, flags, then the sequence number and the sender.

@@ -11,7 +11,7 @@ use std::{
 use libc::{c_long, c_ulong, seccomp_data, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter};
 use rustix::event::{PollFd, PollFlags, poll};
 
-/// `AUDIT_ARCH_*` of linux/audit.h.
+/// This machine's `AUDIT_ARCH_*` of linux/audit.h.
 const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
     Some(0xc000_003e)
 } else if cfg!(target_arch = "aarch64") {
@@ -103,18 +103,19 @@ impl SystemCall<'_> {
         self.notice.data.args
     }
 
-    /// Where /proc shows the descriptor in the first argument.
+    /// Returns the path at which /proc shows the descriptor in the first argument.
     pub fn file(&self) -> String {
         format!("/proc/{}/fd/{}", self.notice.pid, self.arguments()[0] as i32)
     }
 
-    /// The protocol of the socket in the first argument, such as `TCP`, `TCPv6` or `UNIX`, padded with zeros.
+    /// Returns the protocol of the socket in the first argument, such as `TCP`, `TCPv6` or `UNIX`, padded with zeros.
     pub fn protocol(&self) -> io::Result<[u8; 32]> {
         let mut protocol = [0; 32];
         rustix::fs::getxattr(self.file(), "system.sockprotoname", &mut protocol)?;
         Ok(protocol)
     }
 
+    /// Opens the memory of the calling process.
     pub fn memory(&self) -> io::Result<File> {
         let memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", self.notice.pid))?;
         // While the call still waits, the thread's id cannot have gone to another process.
@@ -148,6 +149,7 @@ impl SystemCall<'_> {
         unsafe { self.notifier.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) }
     }
 
+    /// Gives the calling process a descriptor for `file`.
     fn add(&self, file: impl AsFd, flags: c_ulong, newfd: u32) -> io::Result<()> {
         let srcfd = file.as_fd().as_raw_fd() as u32;
         let newfd_flags = libc::O_CLOEXEC as u32;

@@ -38,6 +38,7 @@ impl Isolation {
         })
     }
 
+    /// Runs `start` under this isolation alone.
     pub(super) fn apply<T: Send>(self, start: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         Confinement { isolation: Some(self), network: None }.apply(start)
     }
@@ -61,7 +62,7 @@ impl Confinement {
         }
         let (sender, receiver) = mpsc::channel();
         let own = self.clone();
-        // Started from here, so that it is not under the filter itself.
+        // The supervisor is started from here, so that it is not under the filter itself.
         let supervise = move || receiver.recv().map(|notifier| own.supervise(notifier));
         thread::Builder::new().name("isolation".into()).spawn(supervise)?;
         let confined = move || {
@@ -73,6 +74,7 @@ impl Confinement {
         thread::scope(|scope| scope.spawn(confined).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
+    /// Answers the filtered calls until nothing runs under the filter.
     fn supervise(&self, notifier: Notifier) -> io::Result<()> {
         let mut listeners = Listeners::default();
         notifier.serve(|call| {
@@ -95,7 +97,8 @@ impl Confinement {
     }
 }
 
-/// Argo CD writes each object that it applies to a file in /dev/shm if it finds that folder, and else in TMPDIR.
+/// Answers a call of `stat`, and hides /dev/shm. Argo CD writes each object that it applies to a file there if it finds
+/// that folder, and else in TMPDIR.
 fn stat(call: &SystemCall) -> io::Result<()> {
     const SHARED: &[u8] = b"/dev/shm\0";
     let mut path = [0; SHARED.len()];
@@ -107,13 +110,15 @@ fn stat(call: &SystemCall) -> io::Result<()> {
 #[derive(Default)]
 struct Listeners(BTreeMap<u64, Listener>);
 
+/// One of the supervisor's own sockets on loopback.
 struct Listener {
     socket: TcpListener,
-    /// Kept over a withdrawn call, which the program makes again.
+    /// An accepted connection of this user's. It is kept over a withdrawn call, which the program makes again.
     vetted: Option<(TcpStream, SocketAddrV4)>,
 }
 
 impl Listeners {
+    /// Answers a call of `listen` by putting a socket on loopback in the place of the program's own.
     fn listen(&mut self, call: &SystemCall, port: u16) -> io::Result<()> {
         // A Unix socket is as private as its folder.
         if call.protocol()?.starts_with(b"UNIX") || self.0.contains_key(&fs::metadata(call.file())?.ino()) {
@@ -127,13 +132,14 @@ impl Listeners {
         call.finish(0)
     }
 
+    /// Answers a call of `accept` with the next connection of this user's, and drops those of others.
     fn accept(&mut self, call: &SystemCall) -> io::Result<()> {
         let Some(listener) = self.0.get_mut(&fs::metadata(call.file())?.ino()) else { return call.proceed() };
         let (stream, client) = loop {
             if let Some(vetted) = &listener.vetted {
                 break vetted;
             }
-            // With none left, its EAGAIN is the call's answer.
+            // With no connection left, the socket's EAGAIN is the call's answer.
             if let (stream, client @ SocketAddr::V4(address)) = listener.socket.accept()?
                 && is_ours(client, stream.local_addr()?).unwrap_or(false)
             {
@@ -151,6 +157,7 @@ impl Listeners {
     }
 }
 
+/// Whether the client's end of a loopback connection belongs to this user.
 fn is_ours(client: SocketAddr, server: SocketAddr) -> io::Result<bool> {
     let (SocketAddr::V4(client), SocketAddr::V4(server)) = (client, server) else { return Ok(false) };
     Ok(peer::user(client, server)? == Some(rustix::process::geteuid().as_raw()))

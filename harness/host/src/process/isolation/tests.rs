@@ -1,3 +1,5 @@
+//! Isolates threads of the test itself, against servers that the test starts on loopback.
+
 use std::{
     io::{ErrorKind, Read, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
@@ -65,7 +67,8 @@ fn the_check_passes_here_and_names_a_refusal() {
     assert_eq!(refusal.to_string(), "the kernel refuses a seccomp filter with a supervisor");
 }
 
-/// Its address is not 127.0.0.1, where another test may have had its port as one of our own.
+/// Starts a server that is not driftsim's own. Its address is not 127.0.0.1, where another test may have had its port
+/// as one of driftsim's.
 fn stranger() -> TcpListener {
     let listener = TcpListener::bind("127.0.0.2:0").unwrap();
     listener.set_nonblocking(true).unwrap();
