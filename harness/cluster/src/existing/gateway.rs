@@ -10,7 +10,7 @@ use driftsim_core::{
     object::{Object, items, text},
     recording::Actor,
 };
-use http::{HeaderValue, Method, Request, Response, header, request::SpecAndStatus};
+use http::{HeaderValue, Method, Request, Response, header, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use kube::client::Body;
@@ -91,7 +91,7 @@ impl GatewayState {
         &self,
         actor: Actor,
         target: &ResourcePath,
-        mut head: SpecAndStatus,
+        mut head: Parts,
         body: Vec<u8>,
     ) -> Result<Response<Body>> {
         let sent: Value = serde_json::from_slice(&body).unwrap_or_default();

@@ -101,7 +101,7 @@ impl ExistingCluster {
     /// Fails if the gateway has stopped, or has refused a write to an object that is not the trial's.
     pub fn ensure_running(&self) -> Result<()> {
         if let Some(foreign_write) = self.filter.proxy.foreign_write.get() {
-            bail!("{trespass}");
+            bail!("{foreign_write}");
         }
         self.gateway.ensure_running().and_then(|()| self.worker.ensure_running())
     }

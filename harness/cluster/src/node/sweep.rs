@@ -128,7 +128,7 @@ mod tests {
             ("delete db-seed", &rule("get", "jobs", &[]), false),
             ("delete db-seed", &rule("delete", "jobs", &["other"]), false),
         ] {
-            assert_eq!(is_told_to_delete(instructions, rule, &job), expected, "{orders} with {rule}");
+            assert_eq!(is_told_to_delete(instructions, rule, &job), expected, "{instructions} with {rule}");
         }
     }
 }

@@ -16,7 +16,9 @@ use crate::{
 /// finding tells of it.
 pub(super) fn findings(history: &History, step: &Step, surging: &[Finding]) -> Vec<Finding> {
     let mut needs: BTreeMap<&ObjectKey, BTreeSet<&Need>> = BTreeMap::new();
-    for StandIn { object, need, .. } in step.stand_ins.iter().filter(|it| it.evidence.provider() == Provider::Assumed) {
+    for StandIn { object, need, .. } in
+        step.stand_ins.iter().filter(|stand_in| stand_in.evidence.provider() == Provider::Assumed)
+    {
         if !(matches!(need, Need::Nodes(_)) && surging.iter().any(|told| told.object == *object)) {
             needs.entry(object).or_default().insert(need);
         }
