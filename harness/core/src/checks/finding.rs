@@ -57,9 +57,9 @@ pub struct Finding {
     pub field: Option<FieldPath>,
     /// The chart's file that made the object.
     pub template: Option<String>,
-    /// The past release whose own fault this is. Such a finding never fails a trial.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub released: Option<String>,
+    /// Who had this fault before the change under test. Such a finding never fails a trial.
+    #[serde(rename = "released", skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inherited>,
     /// The moves of the platform, such as `Helm 3 to 4`, without which the trial does not have it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<String>,
@@ -70,12 +70,20 @@ pub struct Finding {
     pub step_index: usize,
     #[serde(skip)]
     pub causes: BTreeSet<Cause>,
-    /// It was an error until it was put down to the base.
-    #[serde(skip)]
-    pub was_error: bool,
     /// See [`Finding::faults`].
     #[serde(skip)]
     pub faults: BTreeSet<(ObjectKey, String)>,
+}
+
+/// Who had a fault before the change under test.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub enum Inherited {
+    /// The commit that the change starts from.
+    #[serde(rename = "base")]
+    Base,
+    /// A past release, which nobody can change, by its name and version.
+    #[serde(untagged)]
+    Release(String),
 }
 
 /// What each kind of reader can do about a finding.
@@ -110,12 +118,11 @@ impl Finding {
             remedies: Remedies::default(),
             field: None,
             template: None,
-            released: None,
+            inherited: None,
             moves: Vec::new(),
             under_past_release: step.runs_past_release,
             step_index: step.index,
             causes: BTreeSet::new(),
-            was_error: false,
             faults: BTreeSet::new(),
         }
         .joined()
@@ -129,7 +136,7 @@ impl Finding {
     /// Whether the finding fails a trial that neither expects nor allows it.
     pub fn fails(&self, deny_warnings: bool) -> bool {
         self.severity == Severity::Error
-            || (deny_warnings && self.severity == Severity::Warning && self.released.is_none())
+            || (deny_warnings && self.severity == Severity::Warning && self.inherited.is_none())
     }
 
     /// Adds sentences to the evidence.

@@ -33,7 +33,7 @@ mod version_mismatch;
 pub use catalog::all_checks;
 pub use check::{Check, Judgement};
 pub use drift::{DriftReport, Response, drift_reports};
-pub use finding::{Cause, Finding, Remedies, Topic};
+pub use finding::{Cause, Finding, Inherited, Remedies, Topic};
 pub use shared::list;
 
 pub use crate::check_id::{CheckId, Severity};

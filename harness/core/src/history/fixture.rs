@@ -50,6 +50,7 @@ pub struct Fixture {
 impl Fixture {
     pub fn new(engine: EngineKind) -> Self {
         let header = Header {
+            controls: Vec::new(),
             known: Vec::new(),
             may_be_empty: false,
             reused_control_plane: false,

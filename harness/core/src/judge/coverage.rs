@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::controls;
 use crate::{
     checks::shared::list,
     history::{History, Provenance, Step},
     object::ObjectKey,
-    recording::{Actor, Declared, Fidelity, Role, StepKind, UnitStatus},
+    recording::{Actor, ControlPurpose, Declared, Fidelity, Role, StepKind, UnitStatus},
 };
 
 /// Stands between a kind of work that was not checked and the objects that would have done it.
@@ -19,7 +20,7 @@ pub fn empty_releases(history: &History) -> Vec<String> {
         let delivered_nothing = |step: &Step| {
             step.succeeded()
                 && !step.units.iter().any(|it| matches!(it.status, UnitStatus::NotLoaded | UnitStatus::FailsInBase))
-                && (!step.repository
+                && (!step.source_defines_units()
                     || step.chart.is_some()
                     || step.units.iter().all(|it| it.status == UnitStatus::LeftOut))
                 && step.declared(release).is_some_and(|objects| objects.values().all(|own| own.is_hook_only_of("test")))
@@ -31,19 +32,27 @@ pub fn empty_releases(history: &History) -> Vec<String> {
             "release {release} has no object in any step, so nothing was tested; check that the values switch something on"
         )
     };
-    history.header.units.keys().filter(|_| !history.header.may_be_empty).filter(is_empty).map(reason).collect()
+    history.header.units.keys().filter(is_empty).map(reason).collect()
 }
 
+/// Whether the trial ran without a flaw, and each of its releases delivered some object.
+pub fn has_objects(history: &History) -> bool {
+    history.flaws.is_empty() && empty_releases(history).is_empty()
+}
+
+/// Whether a control trial shows that the chart has objects with other values. If so, it is no flaw to have none.
+pub(super) fn has_objects_with_other_values(history: &History) -> bool {
+    let controls = controls::histories(history.header, &ControlPurpose::OtherValues);
+    history.header.may_be_empty || controls.iter().any(has_objects)
+}
+
+/// What the trial left untested, although it may pass.
 pub(super) fn not_checked(history: &History) -> Vec<String> {
     let idle = history.ran().filter(|step| wrote_nothing(step) && !history.follows_move(step)).map(|step| {
         let engine = step.engine_name();
         format!("what step {} brings: {engine} saw no reason to write anything, or to run a hook", step.name)
     });
-    let header = history.header;
-    let empty = header
-        .may_be_empty
-        .then(|| format!("anything in {}: with these values the chart has no object", header.scenario));
-    idle.chain(empty).chain(no_upgrade(history)).chain(unrun_containers(history)).collect()
+    idle.chain(no_upgrade(history)).chain(unrun_containers(history)).collect()
 }
 
 /// Whether the step is what a trial is for, and not its set-up or its end.
@@ -62,7 +71,7 @@ fn wrote_nothing(step: &Step) -> bool {
         && step.succeeded()
         && !step.unchanged
         && !wrote
-        && (!step.repository || step.chart.is_some())
+        && (!step.source_defines_units() || step.chart.is_some())
 }
 
 /// For a trial that tests nothing but upgrades to what is installed already.

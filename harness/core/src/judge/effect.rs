@@ -96,7 +96,7 @@ fn effect(history: &History, step: &Step) -> Effect {
         };
         list.push(key.clone());
     }
-    if step.repository {
+    if step.source_defines_units() {
         effect.units = by_unit(history, step, &effect);
     }
     effect

@@ -1,7 +1,6 @@
 //! One cause, one finding.
 
-use super::BASE;
-use crate::checks::{Cause, CheckId, Finding, Topic};
+use crate::checks::{Cause, CheckId, Finding, Inherited, Topic};
 
 /// Groups findings that share a cause. A group is led by its most severe finding,
 /// then a new one, then the base's before a past release's, then the one of the earliest step, then the first check in the catalogue.
@@ -9,7 +8,7 @@ use crate::checks::{Cause, CheckId, Finding, Topic};
 /// A finding joins only a leader that it shares a cause with itself, so a chain of links cannot swallow an unrelated fault.
 pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<(Finding, Vec<Finding>)> {
     findings.sort_by(|a, b| {
-        let age = |own: &Finding| own.released.as_ref().map(|whose| whose != BASE);
+        let age = |own: &Finding| own.inherited.as_ref().map(|owner| *owner != Inherited::Base);
         let rank = |own: &Finding| (own.severity, age(own), own.step_index, own.check);
         (rank(a), &a.object).cmp(&(rank(b), &b.object))
     });

@@ -1,19 +1,19 @@
-//! From a recording to a verdict.
+//! From a recording, and those of its control trials, to a verdict.
 
-mod base;
+mod attribution;
+mod comparison;
+mod controls;
 mod coverage;
 pub mod effect;
-mod known;
 mod merge;
-mod moves;
 mod new_hooks;
-mod released;
+mod notes;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-pub use base::{BASE, shared_findings};
-pub use coverage::{DID_NOT_RUN, empty_releases};
-pub use known::is_known;
-pub use moves::caused_by_move;
+pub use attribution::has_findings_since_move;
+pub use comparison::{Wording, is_new};
+pub use coverage::{DID_NOT_RUN, empty_releases, has_objects};
+pub use notes::with_notes_in_upgrade;
 pub use verdict::{Accepted, Judged, Policy, Reported, Verdict, judge};

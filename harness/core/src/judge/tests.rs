@@ -1,4 +1,5 @@
 mod causes;
+mod controls;
 mod coverage;
 mod known;
 mod released;
@@ -7,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    checks::shared::samples::config_map,
+    checks::{Inherited, shared::samples::config_map},
     history::{History, fixture::Fixture},
     object::ObjectKey,
-    recording::{Event, Outcome, StepKind, probe::Probe},
+    recording::{Control, ControlPurpose, Event, Outcome, Recording, StepKind, probe::Probe},
 };
 
 fn judged(fixture: &Fixture, expect: Value, allow: Value) -> Judged {
@@ -18,6 +19,12 @@ fn judged(fixture: &Fixture, expect: Value, allow: Value) -> Judged {
     recording.header.expect = serde_json::from_value(expect).unwrap();
     recording.header.allow = serde_json::from_value(allow).unwrap();
     judge(&History::new(&recording), Policy::default())
+}
+
+/// Judges `own` with one control trial.
+fn with_control(mut own: Recording, purpose: ControlPurpose, control: Recording) -> Judged {
+    own.header.controls.push(Control::new(purpose, "controls/one.jsonl".into(), control));
+    judge(&History::new(&own), Policy::default())
 }
 
 fn verdict(fixture: &Fixture) -> Verdict {

@@ -1,17 +1,21 @@
+//! The verdict on one trial: its findings, what accepts them, and why it may prove too little.
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 
 use super::{
-    base, coverage,
+    attribution::{InheritedFaults, attribute, faults_of_repository_base},
+    comparison::{Wording, is_new},
+    controls, coverage,
     effect::{Effect, effects},
-    merge, moves, new_hooks, released,
+    merge, new_hooks,
 };
 use crate::{
     checks::{CheckId, DriftReport, Finding, Severity, all_checks, drift_reports, shared::gist},
     history::{History, Step},
     object::ObjectPattern,
-    recording::{Outcome, StepKind},
+    recording::{ControlPurpose, Outcome, StepKind},
     scenario::Expect,
 };
 
@@ -72,72 +76,54 @@ pub struct Judged {
     pub drifts: Vec<DriftReport>,
 }
 
+/// Runs every check on a trial, compares the findings with those of its control trials, and gives the verdict.
 pub fn judge(history: &History, policy: Policy) -> Judged {
-    let mut said = all_checks(history);
-    said.findings.iter_mut().for_each(|finding| new_hooks::explain(history, finding));
-    moves::attribute(history, &mut said.findings);
-    let past_error = released::attribute(history, &mut said.findings);
-    let base_error = base::attribute(history, &mut said.findings);
     let header = history.header;
-    let findings: Vec<Reported> = merge::by_cause(said.findings)
-        .into_iter()
-        .map(|(finding, related)| {
-            let allow = header.allow.iter().find(|entry| fits(&finding, entry.check, &entry.object, &entry.step));
-            let expected = header.expect.iter().any(|entry| meets(&finding, entry));
-            let accepted = if expected { Some(Accepted::Expected) } else { allow.map(|_| Accepted::Allowed) };
-            Reported {
-                accepted,
-                reason: allow.filter(|_| !expected).map(|entry| entry.reason.clone()),
-                finding,
-                related,
-            }
-        })
-        .collect();
+    let checked = all_checks(history);
+    let mut findings = checked.findings.clone();
+    for finding in &mut findings {
+        new_hooks::explain(history, finding);
+    }
+    let inherited = attribute(history, &checked.findings, &mut findings);
+    let findings = with_acceptance(history, findings);
+
     let mut inconclusive = history.flaws.clone();
-    inconclusive.extend(said.unknown);
-    inconclusive.extend(coverage::empty_releases(history));
-    let mut not_checked = [said.not_checked, header.not_checked.clone(), coverage::not_checked(history)].concat();
+    inconclusive.extend(unconfirmed_failure(history, policy));
+    inconclusive.extend(checked.unknown);
+    let mut not_checked = [checked.not_checked, header.not_checked.clone(), coverage::not_checked(history)].concat();
+    not_checked.extend(controls::not_checked(header));
+    let empty_releases = coverage::empty_releases(history);
+    if empty_releases.is_empty() || !coverage::has_objects_with_other_values(history) {
+        inconclusive.extend(empty_releases);
+    } else {
+        not_checked.push(format!("anything in {}: with these values the chart has no object", header.scenario));
+    }
     let fails_in_base =
-        |step: &Step| step.outcome.failure().is_some() && header.known.iter().any(|it| it.step == step.name);
-    let never_up = history.ran().filter(|step| step.kind == StepKind::Install && !step.released && fails_in_base(step));
-    inconclusive
-        .extend(never_up.map(|step| format!("step {} fails in the base too, so the chart never came up", step.name)));
+        |step: &Step| step.outcome.failure().is_some() && inherited.target_branch_steps.contains(&step.name);
+    for step in history.ran().filter(|step| step.kind == StepKind::Install && !step.released && fails_in_base(step)) {
+        inconclusive.push(format!("step {} fails in the base too, so the chart never came up", step.name));
+    }
     let mut baseline_failed = false;
     if let Some((failed, skipped)) = first_skip(history) {
-        let accepted =
-            |how| findings.iter().any(|found| found.finding.step == failed.name && found.accepted == Some(how));
-        if accepted(Accepted::Expected) {
-            not_checked.push(format!("{skipped}: skipped after step {} failed as expected", failed.name));
+        let name = &failed.name;
+        if findings.iter().any(|found| found.finding.step == *name && found.accepted == Some(Accepted::Expected)) {
+            not_checked.push(format!("{skipped}: skipped after step {name} failed as expected"));
         } else if is_baseline(history, failed) {
             baseline_failed = true;
-            inconclusive
-                .push(format!("the baseline failed at step {}, so these steps were not run: {skipped}", failed.name));
+            inconclusive.push(format!("the baseline failed at step {name}, so these steps were not run: {skipped}"));
         } else if fails_in_base(failed) {
-            not_checked.push(format!("{skipped}: skipped after step {} failed, as it does in the base", failed.name));
+            not_checked.push(format!("{skipped}: skipped after step {name} failed, as it does in the base"));
         } else {
-            inconclusive.push(format!("step {} failed, so these steps were not run: {skipped}", failed.name));
+            inconclusive.push(format!("step {name} failed, so these steps were not run: {skipped}"));
         }
     }
     // An error explains a cluster that does not come to rest. Without one, nobody knows how it would have ended.
     if findings.iter().all(|found| found.finding.severity != Severity::Error) {
-        let first_known = history.ran().find(|step| base_error && header.known.iter().any(|it| it.step == step.name));
-        let unexplained = (history.ran().filter(|step| !(past_error && step.runs_past_release)))
-            .filter(|step| first_known.is_none_or(|known| step.index < known.index));
-        let unsettled = unexplained.flat_map(|step| step.unsettled.iter().map(move |unsettled| (step, unsettled)));
-        let in_base = history.steps.iter().filter(|step| base_error && step.released).flat_map(|step| &step.unsettled);
-        // The state of a stuck workload is for its finding to explain.
-        let unsettled = unsettled.filter(|(step, (object, state))| {
-            let is_stuck = step.stuck.iter().any(|stuck| stuck.workload == **object);
-            !in_base.clone().any(|(known, then)| known == object && (is_stuck || gist(then) == gist(state)))
-        });
-        let first_seen: BTreeMap<_, _> =
-            unsettled.rev().map(|(step, (object, state))| (object, (step, state))).collect();
-        inconclusive.extend(
-            (first_seen.iter())
-                .map(|(object, (step, state))| format!("{object} did not settle in step {}: {state}", step.name)),
-        );
+        inconclusive.extend(unsettled_objects(history, &inherited));
     }
-    // The absence of a finding means something only if the trial had every chance to show it.
+    not_checked.sort();
+    not_checked.dedup();
+
     let missing: Vec<String> = (header.expect.iter())
         .filter(|entry| !findings.iter().any(|found| meets(&found.finding, entry)))
         .map(describe)
@@ -146,24 +132,73 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
         .filter(|entry| !findings.iter().any(|found| fits(&found.finding, entry.check, &entry.object, &entry.step)))
         .map(|entry| name(entry.check, &entry.object, &entry.step))
         .collect();
-    let faulty = findings.iter().any(|found| found.accepted.is_none() && found.finding.fails(policy.deny_warnings));
-    let verdict = match (faulty && !baseline_failed, inconclusive.is_empty(), missing.is_empty()) {
-        (true, _, _) | (false, true, false) => Verdict::Fail,
-        (false, false, _) => Verdict::Inconclusive,
-        (false, true, true) => Verdict::Pass,
+    let is_faulty = findings.iter().any(|found| found.accepted.is_none() && found.finding.fails(policy.deny_warnings));
+    let verdict = if is_faulty && !baseline_failed {
+        Verdict::Fail
+    } else if !inconclusive.is_empty() {
+        // The absence of an expected finding means something only if the trial had every chance to show it.
+        Verdict::Inconclusive
+    } else if missing.is_empty() {
+        Verdict::Pass
+    } else {
+        Verdict::Fail
     };
-    not_checked.sort();
-    not_checked.dedup();
-    Judged {
-        verdict,
-        findings,
-        missing,
-        unused,
-        inconclusive,
-        not_checked,
-        effects: effects(history),
-        drifts: drift_reports(history),
+    let effects = effects(history);
+    let drifts = drift_reports(history);
+    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects, drifts }
+}
+
+/// Tells each cause once, and says of each finding whether the scenario expects or allows it. On an empty cluster,
+/// a fault that the repository's base has too is allowed.
+fn with_acceptance(history: &History, findings: Vec<Finding>) -> Vec<Reported> {
+    let header = history.header;
+    let in_base = faults_of_repository_base(history);
+    let report = |(finding, related): (Finding, Vec<Finding>)| {
+        if header.expect.iter().any(|entry| meets(&finding, entry)) {
+            return Reported { finding, accepted: Some(Accepted::Expected), reason: None, related };
+        }
+        let reason = match header.allow.iter().find(|entry| fits(&finding, entry.check, &entry.object, &entry.step)) {
+            Some(entry) => Some(entry.reason.clone()),
+            None if is_new(&finding, &in_base, Wording::Comparable) => None,
+            None => Some("the base has this fault already".into()),
+        };
+        Reported { finding, accepted: reason.is_some().then_some(Accepted::Allowed), reason, related }
+    };
+    merge::by_cause(findings).into_iter().map(report).collect()
+}
+
+/// Why a pass proves little after a failure on a reused control plane: a race would otherwise have to strike twice.
+fn unconfirmed_failure(history: &History, policy: Policy) -> Option<String> {
+    let first = history.header.controls.iter().find(|control| control.purpose == ControlPurpose::ReusedControlPlane)?;
+    let findings = first.recording.iter().flat_map(|first| judge(&History::new(first), policy).findings);
+    let names: Vec<String> =
+        findings.map(|found| format!("{} on {}", found.finding.check, found.finding.object)).collect();
+    Some(format!(
+        "the trial failed on a reused control plane (findings: {}) and then passed on a new one; \
+         `--repeat 10` shows whether a race is behind it",
+        if names.is_empty() { "none".into() } else { names.join(", ") }
+    ))
+}
+
+/// A sentence for each object that did not settle, unless an error of a past release or of the base explains that.
+fn unsettled_objects(history: &History, inherited: &InheritedFaults) -> Vec<String> {
+    let is_known = |step: &Step| inherited.base_has_error && inherited.target_branch_steps.contains(&step.name);
+    let base_steps = history.steps.iter().filter(|step| inherited.base_has_error && step.released);
+    let in_base: Vec<_> = base_steps.flat_map(|step| &step.unsettled).collect();
+    let mut sentences = BTreeMap::new();
+    for step in history.ran().take_while(|step| !is_known(step)) {
+        if inherited.past_release_has_error && step.runs_past_release {
+            continue;
+        }
+        for (object, state) in &step.unsettled {
+            // The state of a stuck workload is for its finding to explain.
+            let is_stuck = step.stuck.iter().any(|stuck| stuck.workload == **object);
+            if !in_base.iter().any(|(known, then)| known == object && (is_stuck || gist(then) == gist(state))) {
+                sentences.entry(object).or_insert(format!("{object} did not settle in step {}: {state}", step.name));
+            }
+        }
     }
+    sentences.into_values().collect()
 }
 
 /// Whether `failed` only prepared the cluster for the first step that is under test, or else for the last install.

@@ -39,6 +39,7 @@ impl Plan {
             manifests: BTreeMap::new(),
             executes: None,
             remarks: Vec::new(),
+            context: Default::default(),
         };
         plan.fill(&file, roles)
             .and_then(|()| plan.check_accepted())

@@ -4,6 +4,7 @@ mod baseline;
 mod build;
 mod cells;
 mod clusters;
+mod context;
 mod mistake;
 mod moves;
 mod release;
@@ -15,6 +16,7 @@ mod tests;
 
 pub use baseline::Baseline;
 pub use cells::{Cell, MAX_CELLS, Selection, version_fits};
+pub use context::{BundledChart, PlanContext};
 pub use moves::{Move, kubernetes_upgrades};
 pub use release::{check_namespace, check_release_name};
 pub use steps::{

@@ -36,6 +36,8 @@ pub struct Plan {
     pub executes: Option<String>,
     /// What a reader of the report should know about the steps.
     pub remarks: Vec<String>,
+    /// What the command that made the scenario knows besides.
+    pub context: super::PlanContext,
 }
 
 impl Plan {

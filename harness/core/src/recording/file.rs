@@ -1,31 +1,27 @@
+//! Writes and reads a recording as JSON Lines.
+
 use std::{
     io::{self, BufRead, Read, Write},
+    path::{Component, Path},
     thread,
 };
 
 use serde::Deserialize;
 
 use super::{
-    Entry, Header,
+    Entry, FORMAT_VERSION, Header, Recording,
     migration::{Format1, with_role},
 };
 use crate::InputError;
 
-pub const FORMAT_VERSION: u32 = 2;
-
 /// A line can hold all that a chart renders.
 const MAX_LINE_BYTES: u64 = 128 << 20;
+/// How much of a file is read before it is parsed.
 const BATCH_BYTES: usize = 16 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-/// A header and its events. On disk it is JSON Lines: the header, then one entry a line.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Recording {
-    pub header: Header,
-    pub entries: Vec<Entry>,
-}
-
 impl Recording {
+    /// Writes the header and the entries. The recording of each control trial has a file of its own.
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         serde_json::to_writer(&mut out, &self.header)?;
         for entry in &self.entries {
@@ -55,9 +51,23 @@ impl Recording {
             }
         }
     }
+
+    /// Reads the recordings of the control trials that the header names. `open` gives `None` for a file that is missing.
+    /// It is asked for no file outside the recording's own folder.
+    pub fn read_controls(
+        &mut self,
+        mut open: impl FnMut(&str) -> Option<Result<Self, InputError>>,
+    ) -> Result<(), InputError> {
+        let stays_inside = |file: &&str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
+        for control in &mut self.header.controls {
+            let file = control.file.as_deref().filter(stays_inside);
+            control.recording = file.and_then(&mut open).transpose()?.map(Into::into);
+        }
+        Ok(())
+    }
 }
 
-/// With the migration for the other lines, if they need one.
+/// Parses the first line. Also returns the migration for the other lines, if they need one.
 fn header(file: &str, line: &NumberedLine) -> Result<(Header, Option<Format1>), InputError> {
     #[derive(Deserialize)]
     struct FormatField {
@@ -99,6 +109,7 @@ fn parse(batch: &[NumberedLine], old: Option<&Format1>) -> Vec<serde_json::Resul
     })
 }
 
+/// One line of a file, with its number for errors.
 struct NumberedLine {
     number: usize,
     bytes: Vec<u8>,
@@ -146,6 +157,7 @@ impl<R: BufRead> LineReader<'_, R> {
         Ok(Some(NumberedLine { number: self.number, bytes }))
     }
 
+    /// The next lines, up to about [`BATCH_BYTES`]. Empty at the end of the file.
     fn batch(&mut self) -> Result<Vec<NumberedLine>, InputError> {
         let mut lines = Vec::new();
         let mut size = 0;

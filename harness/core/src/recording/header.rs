@@ -1,12 +1,25 @@
-use std::collections::BTreeMap;
+//! A recording, and all that its header says: what was planned, what ran it, and which control trials belong to it.
+
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::Entry;
 use crate::{
     check_id::CheckId,
     object::{FieldPath, ObjectKey},
     scenario::{Allow, EngineKind, EngineRange, Expect},
 };
+
+/// The format that this release writes.
+pub const FORMAT_VERSION: u32 = 2;
+
+/// A header and its events. On disk it is JSON Lines: the header, then one entry a line.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recording {
+    pub header: Header,
+    pub entries: Vec<Entry>,
+}
 
 /// The first line of a recording: all that judging needs besides the events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,16 +42,20 @@ pub struct Header {
     pub simulated: Vec<Simulated>,
     /// What a reader should know about how the trial was run.
     pub remarks: Vec<String>,
-    /// The entries that apply to this cell.
+    /// The scenario's `expect` entries that apply to this cell.
     pub expect: Vec<Expect>,
+    /// The scenario's `allow` entries that apply to this cell.
     pub allow: Vec<Allow>,
     /// What the scenario or the run knowingly left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_checked: Vec<String>,
-    /// The findings that the same trial gave on the target branch too.
+    /// The trials that this one is compared with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub controls: Vec<Control>,
+    /// Written only by releases that saved no control trials: the findings that the target branch had too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<FindingKey>,
-    /// The chart has objects with other values of the same run, so it is no flaw if it has none with these.
+    /// Written only by releases that saved no control trials: the chart had objects with other values of the same run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_empty: bool,
     /// The chart that a gate tests. Its trials are reported together, and to its author.
@@ -47,26 +64,70 @@ pub struct Header {
     /// The engine that takes over at the `platform` step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub successor: Option<EngineKind>,
-    /// What that step changes.
+    /// What the `platform` step changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<Moved>,
-    /// An earlier trial had used its API server.
+    /// Whether an earlier trial had used this trial's API server.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reused_control_plane: bool,
 }
 
 impl Header {
+    /// The engine that the trial starts with, and the one that it ends with.
     pub fn engines(&self) -> EngineRange {
         EngineRange { first: self.engine, last: self.successor.unwrap_or(self.engine) }
+    }
+}
+
+/// A second trial, which differs from its subject in one respect. The judge compares the two.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Control {
+    pub purpose: ControlPurpose,
+    /// The file of the control's recording, relative to the folder of the subject's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Why the control trial could not be run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
+    /// `None` if the control did not run, or if its file has not been read.
+    #[serde(skip)]
+    pub recording: Option<Arc<Recording>>,
+}
+
+/// How a control trial differs from its subject.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ControlPurpose {
+    /// The control has the target branch's chart in place of the working tree's.
+    TargetBranch,
+    /// The control starts from a repository's base, while the subject starts the change on an empty cluster.
+    RepositoryBase,
+    /// The control leaves out the move of the platform that has this title.
+    WithoutMove(String),
+    /// The control installs the chart with other values.
+    OtherValues,
+    /// The control ran first, on a control plane that an earlier trial had used, and failed where the subject passes.
+    ReusedControlPlane,
+}
+
+impl Control {
+    /// A control trial that has run.
+    pub fn new(purpose: ControlPurpose, file: String, recording: impl Into<Arc<Recording>>) -> Self {
+        Self { purpose, file: Some(file), obstacle: None, recording: Some(recording.into()) }
+    }
+
+    /// A control trial that was wanted, but could not be run.
+    pub fn not_run(purpose: ControlPurpose, obstacle: String) -> Self {
+        Self { purpose, file: None, obstacle: Some(obstacle), recording: None }
     }
 }
 
 /// One move of the platform.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Moved {
-    /// Such as `Helm 3 to 4`.
+    /// A title such as `Helm 3 to 4`.
     pub title: String,
-    /// The findings that the same trial does not give without this move.
+    /// Filled only by releases that saved no control trials: the findings that came with this move.
     pub causes: Vec<FindingKey>,
 }
 
@@ -99,17 +160,4 @@ impl Simulated {
     pub fn new(name: impl Into<String>, detail: impl Into<String>) -> Self {
         Self { name: name.into(), detail: detail.into() }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChartInfo {
-    /// As the user wrote it, without credentials.
-    pub reference: String,
-    pub name: String,
-    pub version: String,
-    pub app_version: Option<String>,
-    /// SHA-256 of the chart's files.
-    pub digest: String,
-    /// The git or OCI tag that was asked for. A branch or a commit is no tag.
-    pub tag: Option<String>,
 }

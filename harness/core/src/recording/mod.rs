@@ -1,5 +1,6 @@
 //! What happened in one trial, in the order it happened. Checks read nothing else.
 
+mod chart;
 mod engine;
 mod event;
 mod file;
@@ -13,13 +14,13 @@ mod role;
 mod secrets;
 mod unit;
 
+pub use chart::ChartInfo;
 pub use engine::{EngineFacts, EngineInfo};
 pub use event::{
     Actor, CA_INJECTOR, Drift, DriftPromise, EngineState, Entry, Event, Item, KubernetesEvent, Outcome, Phase, Request,
     Revision, StepKind, StepStart, Verb,
 };
-pub use file::{FORMAT_VERSION, Recording};
-pub use header::{ChartInfo, Fidelity, FindingKey, Header, Moved, Simulated};
+pub use header::{Control, ControlPurpose, FORMAT_VERSION, Fidelity, FindingKey, Header, Moved, Recording, Simulated};
 pub use manifest::{Declared, Manifest, Origin, Role};
 pub use needs::{Need, Obstacle, StandIn, Stuck};
 pub use provider::{Creator, NeedFacts, Provider, ProviderEvidence};

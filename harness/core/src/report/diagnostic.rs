@@ -8,7 +8,10 @@ use super::{
     groups::FindingGroup,
     sections::{distinct, short_list, trial_names},
 };
-use crate::{checks::Remedies, judge::BASE, object::ObjectKey};
+use crate::{
+    checks::{Inherited, Remedies},
+    object::ObjectKey,
+};
 
 /// Without a common cause, this many objects get their own evidence.
 const EVIDENCE: usize = 3;
@@ -112,16 +115,19 @@ fn object_list(objects: &[&ObjectKey], verbose: bool) -> String {
     }
 }
 
+/// Says who had the fault before the change under test, if anybody did.
 fn origin(group: &FindingGroup) -> Option<String> {
-    match group.lead().finding.released.as_deref()? {
-        BASE => Some("The base has this fault already.".into()),
-        _ => {
-            let versions = distinct(group.0.iter().filter_map(|(_, found)| found.finding.released.clone()));
-            Some(format!("This fault is in the released {}, which can no longer be changed.", short_list(versions)))
-        }
+    if *group.lead().finding.inherited.as_ref()? == Inherited::Base {
+        return Some("The base has this fault already.".into());
     }
+    let versions = distinct(group.0.iter().filter_map(|(_, found)| match &found.finding.inherited {
+        Some(Inherited::Release(version)) => Some(version.clone()),
+        _ => None,
+    }));
+    Some(format!("This fault is in the released {}, which can no longer be changed.", short_list(versions)))
 }
 
+/// Names the moves of the platform that the fault comes with.
 fn moves(group: &FindingGroup) -> Option<String> {
     let titles = distinct(group.0.iter().flat_map(|(_, found)| &found.finding.moves));
     let titles: Vec<String> = titles.into_iter().map(|title| format!("from {title}")).collect();

@@ -2,8 +2,8 @@
 
 use super::TrialReport;
 use crate::{
-    checks::{Finding, Severity},
-    judge::{Accepted, BASE, Reported},
+    checks::{Finding, Inherited, Severity},
+    judge::{Accepted, Reported},
     scenario::EngineKind,
 };
 
@@ -40,7 +40,7 @@ pub(super) fn status_word(found: &Reported) -> &'static str {
     match (found.accepted, found.finding.severity) {
         (Some(Accepted::Expected), _) => "expected",
         (Some(Accepted::Allowed), _) => "allowed",
-        (None, _) if found.finding.released.as_deref() == Some(BASE) => "known",
+        (None, _) if found.finding.inherited == Some(Inherited::Base) => "known",
         (None, Severity::Error) => "error",
         (None, Severity::Warning) => "warning",
         (None, Severity::Note) => "note",
@@ -57,7 +57,7 @@ pub(super) fn is_open(found: &Reported) -> bool {
 pub(super) fn is_allowed_error(found: &Reported, trials: &[TrialReport]) -> bool {
     let Finding { check, object, severity, .. } = &found.finding;
     let is_known =
-        |other: &Finding| other.released.as_deref() == Some(BASE) && other.check == *check && other.object == *object;
+        |other: &Finding| other.inherited == Some(Inherited::Base) && other.check == *check && other.object == *object;
     let all = trials.iter().flat_map(|trial| &trial.judged.findings);
     found.accepted == Some(Accepted::Allowed)
         && *severity == Severity::Error
@@ -74,8 +74,8 @@ pub(super) fn groups(trials: &[TrialReport]) -> Vec<FindingGroup<'_>> {
     let mut all: Vec<_> =
         trials.iter().flat_map(|trial| trial.judged.findings.iter().map(move |found| (trial, found))).collect();
     all.sort_by_key(|(_, found)| {
-        let Finding { severity, released, step_index, .. } = &found.finding;
-        (found.accepted.is_some(), *severity, released.as_deref() == Some(BASE), *step_index)
+        let Finding { severity, inherited, step_index, .. } = &found.finding;
+        (found.accepted.is_some(), *severity, *inherited == Some(Inherited::Base), *step_index)
     });
     let mut groups: Vec<(Option<String>, FindingGroup)> = Vec::new();
     for (trial, found) in all {
@@ -102,7 +102,7 @@ fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
     let a = &lead.finding;
     let b = &found.finding;
     let same_field = a.object == b.object && a.field == b.field && a.field.is_some();
-    (a.check, &a.headline, a.released.is_some()) == (b.check, &b.headline, b.released.is_some())
+    (a.check, &a.headline, a.inherited.is_some()) == (b.check, &b.headline, b.inherited.is_some())
         && (status_word(lead), &lead.reason) == (status_word(found), &found.reason)
         && (same_field || (same_cause && a.output == b.output))
 }

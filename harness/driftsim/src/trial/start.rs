@@ -220,6 +220,7 @@ impl Trial {
             expect: scenario.expect.clone(),
             allow: scenario.allow.clone(),
             not_checked,
+            controls: Vec::new(),
             known: Vec::new(),
             may_be_empty: false,
             reused_control_plane: false,

@@ -1,3 +1,5 @@
+//! Faults that the base has already.
+
 use super::*;
 use crate::{
     checks::shared::samples::{crd_with, deployment, with},
@@ -37,6 +39,12 @@ fn stuck(base: &[(&str, Obstacle)], change: &[(&str, Obstacle)]) -> Fixture {
     fixture
 }
 
+/// How many findings of `own` are put down to the base, with `base` as its control trial.
+fn shared_with_target_branch(own: Recording, base: Recording) -> usize {
+    let findings = with_control(own, ControlPurpose::TargetBranch, base).findings;
+    findings.iter().filter(|found| found.finding.inherited == Some(Inherited::Base)).count()
+}
+
 #[test]
 fn a_stuck_workload_is_known_only_with_the_same_obstacle() {
     let probe = Obstacle::ProbePort { container: "main".into(), probe: "readinessProbe".into(), port: "web".into() };
@@ -57,7 +65,7 @@ fn a_gate_shares_a_finding_only_if_the_target_branch_has_all_of_its_faults() {
         fixture.install(&[&crd_with(json!({"a": {}, "b": {}}))]).upgrading(&[&crd_with(fields.clone())]);
         fixture.probe(fresh()).end().finished()
     };
-    let shared = |own: Value, base: Value| shared_findings(&trial(&own), &trial(&base)).len();
+    let shared = |own: Value, base: Value| shared_with_target_branch(trial(&own), trial(&base));
     assert_eq!(shared(json!({"a": {}}), json!({"a": {}})), 1);
     assert_eq!(shared(json!({"a": {}}), json!({})), 1);
     assert_eq!(shared(json!({"a": {}}), json!({"b": {}})), 0);
@@ -73,14 +81,17 @@ fn a_field_that_is_invalid_in_another_way_is_another_fault() {
         fixture.install(&[]).attempt(StepKind::Upgrade, "upgrade", &[&map]);
         fixture.request(Actor::Engine, "helm", "create", key(&map), 422, Some(&answer)).fail(&answer).finished()
     };
-    assert_eq!(shared_findings(&trial("1.1+ has a plus"), &trial("1.0+ has a plus")).len(), 1);
-    assert_eq!(shared_findings(&trial("1.1+ has a plus"), &trial("is too wide")), []);
+    assert_eq!(shared_with_target_branch(trial("1.1+ has a plus"), trial("1.0+ has a plus")), 1);
+    assert_eq!(shared_with_target_branch(trial("1.1+ has a plus"), trial("is too wide")), 0);
 }
 
 #[test]
-fn a_bases_error_covers_that_of_another_trial_although_it_is_reported_as_a_warning() {
-    let first = |fixture: Fixture| judged(&fixture, json!([]), json!([])).findings.remove(0).finding;
-    let in_base = first(stuck(&[("a", root())], &[]));
-    assert!(is_known(&first(stuck(&[], &[("a", root())])), [&in_base]));
-    assert!(!is_known(&first(stuck(&[], &[("b", root())])), [&in_base]));
+fn a_start_on_an_empty_cluster_is_allowed_only_the_faults_of_the_base() {
+    let accepted = |workload: &str| {
+        let own = stuck(&[], &[(workload, root())]).finished();
+        let control = stuck(&[("a", root())], &[("b", root())]).finished();
+        with_control(own, ControlPurpose::RepositoryBase, control).findings[0].accepted
+    };
+    assert_eq!(accepted("a"), Some(Accepted::Allowed));
+    assert_eq!(accepted("b"), None);
 }

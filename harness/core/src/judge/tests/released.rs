@@ -1,6 +1,7 @@
 use super::*;
 use crate::{
     checks::{
+        Finding,
         Severity::{self, Error, Warning},
         shared::samples::{deployment, webhook},
     },
@@ -33,14 +34,21 @@ fn gate(old: &[Declared], new: &[Declared], after: impl Fn(&mut Fixture, bool)) 
     fixture
 }
 
+fn release_of(finding: &Finding) -> Option<&str> {
+    match finding.inherited.as_ref()? {
+        Inherited::Release(version) => Some(version),
+        Inherited::Base => panic!("a chart's trial without a control has no base"),
+    }
+}
+
 /// The verdict under `--deny warnings`, and each finding's severity, step and past release.
 #[track_caller]
 fn assert_judged(fixture: &Fixture, verdict: Verdict, expected: &[(Severity, &str, Option<&str>)]) {
     let judged = judge(&History::new(&fixture.finished()), Policy { deny_warnings: true });
     let findings = judged.findings.iter().map(|found| &found.finding);
-    let found: Vec<_> = findings.clone().map(|own| (own.severity, &*own.step, own.released.as_deref())).collect();
+    let found: Vec<_> = findings.clone().map(|own| (own.severity, &*own.step, release_of(own))).collect();
     assert_eq!((judged.verdict, &found[..]), (verdict, expected), "{judged:#?}");
-    assert!(findings.clone().all(|own| own.message.contains("released version app 1.0.0") == own.released.is_some()));
+    assert!(findings.clone().all(|own| own.message.contains("released version app 1.0.0") == own.inherited.is_some()));
 }
 
 #[test]

@@ -17,8 +17,8 @@ use super::{
     tables::drift_rows,
 };
 use crate::{
-    checks::Severity,
-    judge::{BASE, Verdict},
+    checks::{Inherited, Severity},
+    judge::Verdict,
 };
 
 /// The characters of a message, and of a name, that are shown.
@@ -136,7 +136,7 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     let is_shown =
         |told: &&FindingGroup| verbose || is_open(told.lead()) || is_allowed(told) || (in_full && !told.is_note());
     for told in groups.iter().filter(is_shown) {
-        if told.lead().finding.released.as_deref() == Some(BASE) {
+        if told.lead().finding.inherited == Some(Inherited::Base) {
             known.push(Block {
                 rank: Rank::Detail,
                 heading: "\n### Faults that the base has already\n".into(),

@@ -17,38 +17,6 @@ use super::{
 };
 use crate::workflows::draft::notes::STEP;
 
-/// The same recording, as if the engine had taken the last `count` steps of the notes at the start of the step `upgrade`.
-pub fn as_one_step(recording: &Recording, count: usize) -> Recording {
-    let starts = recording.entries.iter().enumerate().filter_map(|(index, entry)| match &entry.event {
-        Event::StepStart(start) => Some((index, start.name.as_str())),
-        _ => None,
-    });
-    let mut earlier = starts.rev().skip_while(|(_, name)| *name != "upgrade");
-    let mut joined = recording.clone();
-    let upgrade = earlier.next();
-    let first = earlier.take_while(|(_, name)| name.starts_with(STEP)).take(count).last();
-    let Some(((first, _), (upgrade, _))) = first.zip(upgrade) else { return joined };
-    let mut entries = vec![recording.entries[upgrade].clone()];
-    for Entry { at, event } in &recording.entries[first..upgrade] {
-        let event = match event.clone() {
-            Event::StepStart(start) => {
-                joined.header.steps.retain(|name| *name != start.name);
-                continue;
-            }
-            Event::Request(mut request) if request.actor == Actor::User => {
-                request.actor = Actor::Engine;
-                Event::Request(request)
-            }
-            Event::StepEnd { .. } | Event::Stuck(_) | Event::Unsettled { .. } => continue,
-            Event::Probe(Probe::Resources(_) | Probe::Webhook(_)) => continue,
-            event => event,
-        };
-        entries.push(Entry { at: *at, event });
-    }
-    joined.entries.splice(first..=upgrade, entries);
-    joined
-}
-
 /// How many of the steps before the upgrade are judged as part of it. Those of the config are the user's own choice. A
 /// migration is meant to take a version away, and is offered only where no field is lost.
 pub fn suspects(route: &FixRoute) -> usize {
