@@ -31,7 +31,8 @@ impl Progress {
         self.bars.clone()
     }
 
-    pub fn trial(&self, name: &str, (number, total): (usize, usize)) -> TrialProgress<'_> {
+    /// Starts the line of the trial that is `number` of `total`.
+    pub fn trial(&self, name: &str, number: usize, total: usize) -> TrialProgress<'_> {
         let label = format!("[{number}/{total}] {}", printable(name));
         let mut bar = ProgressBar::hidden();
         if !self.silent && std::io::stderr().is_terminal() {

@@ -1,19 +1,20 @@
-//! Runs trials side by side and gathers their reports.
+//! What all trials of a run share: the options, the programs and sources, and scratch files.
+
+mod execution;
 
 use std::{
-    collections::BTreeSet,
+    any::Any,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
 use anyhow::Result;
-use driftsim_cluster::{Provision, Reuse};
+use driftsim_cluster::Provision;
 use driftsim_core::{
     InputError,
-    judge::{Policy, Verdict, caused_by_move},
+    judge::Policy,
     plan::{Plan, Selection},
-    recording::Recording,
-    report::{TrialReport, printable, repetition},
+    report::printable,
     scenario::{ClusterKind, ends},
 };
 use driftsim_engines as engines;
@@ -27,16 +28,18 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     progress::Progress,
-    saving::{self, Stems},
-    trial::{Finished, Tools, Trial, confirmed},
+    saving::Stems,
+    trial::{Tools, Trial},
 };
 
+/// How a run starts its clusters, and where it leaves its results.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub offline: bool,
     pub mirrors: Vec<SourceMirror>,
     pub allow_exposed_servers: bool,
     pub provision: Provision,
+    /// How many trials run at once. Without it, the number of cores decides.
     pub jobs: Option<usize>,
     /// Where recordings and logs go.
     pub out: Option<PathBuf>,
@@ -46,33 +49,17 @@ pub struct Options {
     pub no_reuse: bool,
 }
 
+/// Plans trials, runs them side by side with their control trials, and saves their recordings.
 pub struct Runner {
     tools: Tools,
     progress: Progress,
     options: Options,
+    /// How many trials run at once.
     jobs: usize,
     stems: Stems,
     scratch: Workspace,
-    annotators: Mutex<Vec<(Arc<Plan>, Annotator)>>,
-    advisor: Option<Advisor>,
-    advice: Mutex<BTreeSet<String>>,
-}
-
-/// Says what to do about a trial that has failed.
-type Advisor = Box<dyn Fn(&Runner, &Trial, &Recording) -> Option<String> + Send + Sync>;
-
-type Annotator = Box<dyn Fn(&mut Recording) + Send>;
-
-pub type Review<'a> = &'a (dyn Fn(&Trial, &mut Recording) + Sync);
-
-/// One run of a trial.
-struct Job<'a> {
-    trial: &'a Trial,
-    cell: String,
-    name: String,
-    stem: String,
-    /// Repeats count how often a race strikes, so none of them is run twice.
-    may_reuse: bool,
+    /// What plans refer to, and so must not be dropped before the run ends.
+    kept_alive: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Runner {
@@ -108,18 +95,8 @@ impl Runner {
             jobs,
             stems: Stems::default(),
             scratch: Workspace::new()?,
-            annotators: Mutex::default(),
-            advisor: None,
-            advice: Mutex::default(),
+            kept_alive: Mutex::default(),
         })
-    }
-
-    /// Asks `advisor` about each trial that fails, while its recording is at hand.
-    pub fn advised_by(
-        self,
-        advisor: impl Fn(&Runner, &Trial, &Recording) -> Option<String> + Send + Sync + 'static,
-    ) -> Self {
-        Self { advisor: Some(Box::new(advisor)), ..self }
     }
 
     /// The same runner, but one that leaves the clusters of its next trials up.
@@ -127,11 +104,6 @@ impl Runner {
         self.options.provision.keep = true;
         self.tools.provision.keep = true;
         self
-    }
-
-    /// What the advisor has said so far, sorted.
-    pub fn advice(&self) -> Vec<String> {
-        self.advice.lock().unwrap().iter().cloned().collect()
     }
 
     /// A plan's trials, or the mistake that would keep one from running. Starts and downloads nothing.
@@ -199,9 +171,9 @@ impl Runner {
         &self.tools.programs
     }
 
-    /// Lets `annotate` complete each recording of `plan` before it is judged. What it holds lives as long as the runner.
-    pub fn annotate(&self, plan: Arc<Plan>, annotate: impl Fn(&mut Recording) + Send + 'static) {
-        self.annotators.lock().unwrap().push((plan, Box::new(annotate)));
+    /// Keeps `files`, such as an unpacked bundle, for as long as the runner lives.
+    pub fn keep_alive(&self, files: Arc<dyn Any + Send + Sync>) {
+        self.kept_alive.lock().unwrap().push(files);
     }
 
     /// Adds to the run's progress what a workflow has found or decided.
@@ -211,17 +183,6 @@ impl Runner {
 
     pub fn options(&self) -> &Options {
         &self.options
-    }
-
-    /// Runs a trial only to learn what happens. It is not counted, saved or kept.
-    pub fn rehearse(&self, trial: &Trial) -> Recording {
-        let provision = Provision { keep: false, ..self.tools.provision.clone() };
-        trial.run(&Tools { provision, ..self.tools.clone() }, self.reuse(false), &|_| ()).recording
-    }
-
-    fn reuse(&self, accepts_used: bool) -> Option<Reuse<'_>> {
-        let is_wanted = !self.options.no_reuse && !self.options.provision.keep;
-        is_wanted.then_some(Reuse { pool: &self.tools.planes, accepts_used })
     }
 
     /// Writes a values file that lasts only as long as this run.
@@ -239,91 +200,5 @@ impl Runner {
     pub fn outlasts(&self, file: &Path) -> bool {
         let descriptor = file == Path::new("/dev/stdin") || file.starts_with("/dev/fd");
         file.is_file() && !descriptor && !file.starts_with(self.scratch.path())
-    }
-
-    /// The reports, in the order of `trials`.
-    pub fn run(&self, trials: &[Trial]) -> Result<Vec<TrialReport>, InputError> {
-        self.repeat(trials, 1)
-    }
-
-    /// Runs each trial `times` times, each time on a new cluster.
-    pub fn repeat(&self, trials: &[Trial], times: usize) -> Result<Vec<TrialReport>, InputError> {
-        self.repeat_with(trials, times, &|_, _| ())
-    }
-
-    /// `review` may complete each recording before it is judged, and may rehearse other trials for that.
-    pub fn repeat_with(&self, trials: &[Trial], times: usize, review: Review) -> Result<Vec<TrialReport>, InputError> {
-        trials.chunk_by(|a, b| Arc::ptr_eq(&a.plan, &b.plan)).try_for_each(|same| self.fetch_sources(&same[0].plan))?;
-        self.options.out.as_deref().map_or(Ok(()), saving::prepare)?;
-        let runs = trials.iter().flat_map(|trial| (1..=times).map(move |number| (trial, number)));
-        let jobs = runs.map(|(trial, number)| {
-            let cell = if times > 1 { repetition(&trial.cell.label(), number) } else { trial.cell.label() };
-            let name = format!("{} [{cell}]", trial.plan.file.name);
-            Job { trial, stem: self.stems.take(&name), cell, name, may_reuse: times == 1 }
-        });
-        let jobs: Vec<Job> = jobs.collect();
-        let queue = Mutex::new(jobs.iter().enumerate());
-        let reports = Mutex::new(Vec::new());
-        std::thread::scope(|scope| {
-            for _ in 0..self.jobs.min(jobs.len()) {
-                scope.spawn(|| {
-                    while let Some((index, job)) = { queue.lock().unwrap().next() } {
-                        let report = self.run_one(job, (index + 1, jobs.len()), review);
-                        reports.lock().unwrap().push((index, report));
-                    }
-                });
-            }
-        });
-        let mut reports = reports.into_inner().unwrap();
-        reports.sort_by_key(|(index, _)| *index);
-        Ok(reports.into_iter().map(|(_, report)| report).collect())
-    }
-
-    fn attempt(&self, job: &Job, accepts_used: bool, progress: &dyn Fn(&str)) -> Finished {
-        let mut finished = job.trial.run(&self.tools, self.reuse(accepts_used), progress);
-        finished.recording.header.cell.clone_from(&job.cell);
-        let annotators = self.annotators.lock().unwrap();
-        if let Some((_, annotate)) = annotators.iter().find(|(own, _)| Arc::ptr_eq(own, &job.trial.plan)) {
-            annotate(&mut finished.recording);
-        }
-        finished
-    }
-
-    fn run_one(&self, job: &Job, position: (usize, usize), review: Review) -> TrialReport {
-        let Job { trial, name, stem, .. } = job;
-        let line = self.progress.trial(name, position);
-        let attempt = |accepts_used| self.attempt(job, accepts_used, &|stage| line.stage(stage));
-        let mut finished = confirmed(attempt(job.may_reuse), trial.policy, || attempt(false));
-        for (index, one) in trial.cell.moves().into_iter().enumerate().filter(|_| !self.options.skip_controls) {
-            finished.recording.header.moves[index].causes = caused_by_move(&finished.recording, || {
-                line.stage(&format!("trying it without the move from {}", one.title));
-                self.rehearse(&Trial { cell: one.control, ..Trial::clone(trial) })
-            });
-        }
-        review(trial, &mut finished.recording);
-        let mut report = TrialReport::illustrated(&finished.recording, trial.policy);
-        if let Some(advisor) = self.advisor.as_ref().filter(|_| report.judged.verdict == Verdict::Fail) {
-            let advice = advisor(self, trial, &finished.recording);
-            self.advice.lock().unwrap().extend(advice);
-        }
-        match &self.options.out {
-            Some(out) => match saving::save(&finished, out, stem) {
-                Ok(file) => report.recording = Some(file),
-                Err(error) => report.doubt(format!("{error:#}")),
-            },
-            // The pods' logs are what explains such a trial, and they are gone with its cluster.
-            None if trial.cell.cluster.runs_pods()
-                && report.judged.verdict != Verdict::Pass
-                && !finished.logs.is_empty() =>
-            {
-                report.remarks.push(match saving::save_aside(&finished, stem) {
-                    Ok(dir) => format!("the recording and the logs are in {}", dir.display()),
-                    Err(error) => format!("{error:#}"),
-                });
-            }
-            None => {}
-        }
-        line.finish(&report);
-        report
     }
 }

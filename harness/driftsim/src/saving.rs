@@ -14,7 +14,10 @@ use driftsim_core::InputError;
 
 use crate::trial::Finished;
 
-/// In bytes. File systems allow 255.
+/// The folder of the control trials' recordings. They lie apart, so that `*.jsonl` names only the trials that count.
+const CONTROLS: &str = "controls";
+
+/// The longest stem of a file name, in bytes. File systems allow 255.
 const LONGEST: usize = 200;
 
 /// Gives each trial of a run a file name of its own.
@@ -96,12 +99,37 @@ pub fn save(finished: &Finished, out: &Path, stem: &str) -> Result<String> {
     Ok(name)
 }
 
-/// Saves into a new private folder that no later run sweeps away.
+/// The file of a control trial's recording, relative to the folder of its subject's.
+pub fn control_file(stem: &str) -> String {
+    format!("{CONTROLS}/{stem}.jsonl")
+}
+
+/// Writes a control trial's recording and logs below `out`.
+pub fn save_control(finished: &Finished, out: &Path, stem: &str) -> Result<()> {
+    prepare(out)?;
+    let dir = out.join(CONTROLS);
+    let make_dir = || {
+        if dir.is_symlink() {
+            remove(&dir)?;
+        }
+        fs::create_dir_all(&dir)
+    };
+    make_dir().with_context(|| format!("cannot create {}", dir.display()))?;
+    save(finished, &dir, stem).map(drop)
+}
+
+/// Saves a trial, and the recordings of its controls, into a new private folder that no later run sweeps away.
 pub fn save_aside(finished: &Finished, stem: &str) -> Result<PathBuf> {
     let dir =
         tempfile::Builder::new().prefix("driftsim.failed-").permissions(fs::Permissions::from_mode(0o700)).tempdir();
     let dir = dir.context("cannot create a folder for the recording and the logs")?;
     save(finished, dir.path(), stem)?;
+    for control in &finished.recording.header.controls {
+        if let Some((file, recording)) = control.file.as_ref().zip(control.recording.as_ref()) {
+            fs::create_dir_all(dir.path().join(CONTROLS))?;
+            recording.write(BufWriter::new(create(&dir.path().join(file))?))?;
+        }
+    }
     Ok(dir.keep())
 }
 

@@ -10,8 +10,8 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{
     InputError,
-    plan::{Plan, Selection},
-    recording::{Event, Recording},
+    plan::{BundledChart, Plan, Selection},
+    recording::Recording,
     scenario::{ClusterKind, EngineKind, EngineRange, ScenarioFile},
     yaml::MAX_FILE_BYTES,
 };
@@ -28,7 +28,6 @@ use super::{
 pub struct Opened {
     pub plan: Arc<Plan>,
     manifest: BundleManifest,
-    dir: PathBuf,
     _workspace: Workspace,
 }
 
@@ -64,11 +63,16 @@ fn small<'a>(files: &'a BundleFiles, name: &str) -> Result<Option<&'a [u8]>, Inp
 
 /// The recordings in a bundle. Reading them writes nothing to the disk.
 pub fn recordings(path: &Path) -> Result<Vec<Recording>, InputError> {
-    let (mut files, manifest) = read(path)?;
+    let (files, manifest) = read(path)?;
     let recording = |RecordedTrial { recording, .. }: &RecordedTrial| {
         let name = format!("{}:{recording}", path.display());
-        let file = files.remove(recording).ok_or_else(|| InputError::new("the bundle lacks it").in_file(&name))?;
-        Recording::read(&name, &*file.bytes)
+        let file = files.get(recording).ok_or_else(|| InputError::new("the bundle lacks it").in_file(&name))?;
+        let mut subject = Recording::read(&name, &*file.bytes)?;
+        subject.read_controls(|control| {
+            let control = Path::new(recording).with_file_name(control).display().to_string();
+            Some(Recording::read(&format!("{}:{control}", path.display()), &*files.get(&control)?.bytes))
+        })?;
+        Ok(subject)
     };
     manifest.trials.iter().map(recording).collect()
 }
@@ -116,7 +120,13 @@ impl Opened {
             fs::set_permissions(written, fs::Permissions::from_mode(if content.executable { 0o700 } else { 0o600 }))?;
         }
         let dir = file.dir.clone();
-        let plan = Plan::new(file)?;
+        let mut plan = Plan::new(file)?;
+        for (folder, origin) in &manifest.charts {
+            let origin = BundledChart { reference: format!("bundle:{}", origin.reference), tag: origin.tag.clone() };
+            plan.context.chart_origins.insert(dir.join(folder), origin);
+        }
+        plan.context.recorded_programs =
+            manifest.trials.iter().map(|trial| (trial.engine, trial.programs.clone())).collect();
         let root = dir.canonicalize()?;
         for (folder, path) in &plan.manifests {
             if Manifests::folders(folder)?.iter().any(|base| !base.starts_with(&root)) {
@@ -124,7 +134,7 @@ impl Opened {
                 return Err(plan.file.place(path, error).into());
             }
         }
-        Ok(Self { dir, plan: plan.into(), manifest, _workspace: workspace })
+        Ok(Self { plan: plan.into(), manifest, _workspace: workspace })
     }
 
     /// A selection for each recorded trial, with its program versions, unless the command line chooses otherwise.
@@ -160,30 +170,5 @@ impl Opened {
     /// Whether the chart's containers ran when the bundle was recorded.
     pub fn ran_pods(&self) -> bool {
         self.manifest.trials.iter().any(|trial| trial.cluster.runs_pods())
-    }
-
-    /// Puts back what the charts lost by being copied, and names the programs that are not the recorded ones.
-    pub fn annotate(&self, recording: &mut Recording) {
-        for entry in &mut recording.entries {
-            if let Event::StepStart(start) = &mut entry.event
-                && let Some(chart) = &mut start.chart
-                && let Ok(folder) = Path::new(&chart.reference).strip_prefix(&self.dir)
-                && let Some(origin) = self.manifest.charts.get(&*folder.to_string_lossy())
-            {
-                chart.reference = format!("bundle:{}", origin.reference);
-                chart.tag = origin.tag.clone();
-            }
-        }
-        let header = &mut recording.header;
-        let differences = |like: &RecordedTrial| -> Vec<String> {
-            let differing = like.programs.iter().filter(|(name, version)| header.programs.get(*name) != Some(version));
-            differing.map(|(name, version)| format!("{name} {version}")).collect()
-        };
-        let alike = self.manifest.trials.iter().filter(|like| like.engine == header.engines());
-        if let Some(unused) = alike.map(differences).min_by_key(Vec::len).filter(|unused| !unused.is_empty()) {
-            header
-                .remarks
-                .push(format!("the bundle was recorded with {}, which this trial did not use", unused.join(", ")));
-        }
     }
 }

@@ -114,6 +114,24 @@ impl BundleDraft {
 
     /// Adds a recording, and returns it as the bundle holds it.
     pub fn add(&mut self, recording: &Recording) -> Result<Recording> {
+        let stem = format!("{}-{}", self.manifest.trials.len() + 1, recording.header.engine);
+        let mut subject = recording.clone();
+        let mut controls = BTreeMap::new();
+        for (control, number) in subject.header.controls.iter_mut().zip(1..) {
+            let Some(recording) = &control.recording else { continue };
+            let file = format!("controls/{stem}-{number}.jsonl");
+            controls.insert(file.clone(), self.store(format!("recordings/{file}"), recording)?);
+            control.file = Some(file);
+        }
+        let path = format!("recordings/{stem}.jsonl");
+        self.manifest.trials.push(RecordedTrial::of(&recording.header, path.clone()));
+        let mut held = self.store(path, &subject)?;
+        held.read_controls(|file| controls.remove(file).map(Ok))?;
+        Ok(held)
+    }
+
+    /// Adds one recording's file with placeholders for its secrets, and returns what that file holds.
+    fn store(&mut self, path: String, recording: &Recording) -> Result<Recording> {
         let mut written = Vec::new();
         recording.write(&mut written)?;
         let mut lines = String::new();
@@ -123,8 +141,6 @@ impl BundleDraft {
             self.replace_strings(&mut value);
             lines += &format!("{value}\n");
         }
-        let path = format!("recordings/{}-{}.jsonl", self.manifest.trials.len() + 1, recording.header.engine);
-        self.manifest.trials.push(RecordedTrial::of(&recording.header, path.clone()));
         let held = Recording::read(&path, lines.as_bytes())?;
         self.files.insert(path, lines.into());
         Ok(held)

@@ -41,8 +41,8 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
         }
         CliCommand::Upgrade { from, to, rollback, release, running } => {
             let release = ReleaseOptions::from(release);
-            let runner = runner(&running, offline)?.advised_by(fix::advisor(release.clone(), false));
-            run_with(&runner, &running, |runner| {
+            let advisor = fix::Advisor::new(release.clone(), false);
+            run_with(&runner(&running, offline)?, &running, Some(&advisor), |runner| {
                 Ok((one_off::upgrade(runner, [&from, &to], rollback, &release, running.selection())?, Vec::new()))
             })
         }

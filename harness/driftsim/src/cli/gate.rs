@@ -18,10 +18,7 @@ use super::{
 };
 use crate::{
     trial::Trial,
-    workflows::{
-        fix,
-        gate::{self, PlannedGate},
-    },
+    workflows::gate::{self, PlannedGate},
 };
 
 /// The arguments of `driftsim gate`.
@@ -105,7 +102,7 @@ impl GateArgs {
             release,
             selection,
         };
-        let runner = runner(&running, offline)?.advised_by(fix::advisor(options.release.clone(), true));
+        let runner = runner(&running, offline)?;
         let planned = PlannedGate::of(&options, &runner)?;
         if !dry_run {
             return output::report(&planned.run(running.fan_out())?, &running.reporting, running.out.as_deref());

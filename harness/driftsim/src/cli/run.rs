@@ -22,16 +22,17 @@ pub fn run(
     offline: bool,
     plan: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
 ) -> Result<Verdict> {
-    run_with(&runner(running, offline)?, running, plan)
+    run_with(&runner(running, offline)?, running, None, plan)
 }
 
-/// Does the same as [`run`], with a runner that the caller has made.
+/// Does the same as [`run`], with a runner that the caller has made, and an advisor for failed upgrades.
 pub fn run_with(
     runner: &Runner,
     running: &RunFlags,
+    advisor: Option<&workflows::fix::Advisor>,
     plan: impl FnOnce(&Runner) -> Result<(Vec<Trial>, Vec<NotRun>)>,
 ) -> Result<Verdict> {
     let (trials, not_run) = plan(runner)?;
-    let report = workflows::run(runner, trials, not_run, running.fan_out())?;
+    let report = workflows::run(runner, trials, not_run, running.fan_out(), advisor)?;
     output::report(&report, &running.reporting, running.out.as_deref())
 }

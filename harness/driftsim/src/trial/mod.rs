@@ -6,7 +6,6 @@
 mod apply;
 mod baseline;
 mod condition;
-mod confirm;
 mod declared;
 mod delivery;
 mod drift;
@@ -28,6 +27,5 @@ mod tests;
 mod tools;
 mod user;
 
-pub use confirm::confirmed;
 pub use start::{Finished, Trial};
 pub use tools::Tools;

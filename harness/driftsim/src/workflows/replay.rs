@@ -41,6 +41,13 @@ pub(super) fn open(path: &Path) -> Result<BufReader<File>, InputError> {
     Ok(BufReader::new(file))
 }
 
+/// Reads a recording, and those of its control trials that lie beside it.
 pub(super) fn recording(path: &Path) -> Result<Recording, InputError> {
-    Recording::read(&path.display().to_string(), open(path)?)
+    let read = |path: &Path| Recording::read(&path.display().to_string(), open(path)?);
+    let mut recording = read(path)?;
+    recording.read_controls(|file| {
+        let beside = path.with_file_name(file);
+        beside.is_file().then(|| read(&beside))
+    })?;
+    Ok(recording)
 }

@@ -2,9 +2,11 @@
 
 use driftsim_core::{
     InputError,
-    report::{NotRun, Report, Shard, ShardInfo, counted},
+    recording::Recording,
+    report::{NotRun, Report, Shard, ShardInfo, TrialReport, counted},
 };
 
+use super::fix::Advisor;
 use crate::{runner::Runner, trial::Trial};
 
 /// Which part of the trials runs, and how many times each.
@@ -24,15 +26,28 @@ impl FanOut {
     }
 }
 
-pub fn run(runner: &Runner, trials: Vec<Trial>, not_run: Vec<NotRun>, fan_out: FanOut) -> Result<Report, InputError> {
+/// Runs this process's share of the trials. An `advisor` says in the report what to do about those that fail.
+pub fn run(
+    runner: &Runner,
+    trials: Vec<Trial>,
+    not_run: Vec<NotRun>,
+    fan_out: FanOut,
+    advisor: Option<&Advisor>,
+) -> Result<Report, InputError> {
     if trials.is_empty() {
         return Err(nothing_to_run(&not_run));
     }
     let (trials, part) = fan_out.share(trials);
     part.iter().try_for_each(|part| refuse_empty(&trials, part))?;
-    let mut report = Report::new(runner.repeat(&trials, fan_out.times)?, not_run);
+    let keep = |trial: &Trial, report: TrialReport, recording: Recording| {
+        if let Some(advisor) = advisor {
+            advisor.consider(runner, trial, &report, &recording);
+        }
+        report
+    };
+    let mut report = Report::new(runner.run_with(&trials, fan_out.times, |_, _| Vec::new(), keep)?, not_run);
     report.shard = part;
-    report.next = runner.advice();
+    report.next = advisor.map(Advisor::advice).unwrap_or_default();
     Ok(report)
 }
 

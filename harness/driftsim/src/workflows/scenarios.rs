@@ -57,8 +57,7 @@ pub struct Loaded {
 /// Keeps a bundle's files for the trials of its plan.
 pub(super) fn hold(runner: &Runner, bundle: Opened) -> Arc<Opened> {
     let bundle = Arc::new(bundle);
-    let held = bundle.clone();
-    runner.annotate(bundle.plan.clone(), move |recording| held.annotate(recording));
+    runner.keep_alive(bundle.clone());
     bundle
 }
 

@@ -15,6 +15,6 @@ mod route;
 mod search;
 mod session;
 
-pub use next::advisor;
+pub use next::Advisor;
 pub use print::{json, markdown, text};
 pub use session::Fix;

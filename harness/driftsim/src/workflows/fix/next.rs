@@ -1,11 +1,13 @@
 //! Names the `fix` command in the report of a failed upgrade.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf, sync::Mutex};
 
 use driftsim_core::{
     chart_ref::ChartRef,
+    judge::Verdict,
     names_a_credential,
-    recording::Recording,
+    recording::{Recording, StepRole},
+    report::TrialReport,
     scenario::{ClusterKind, EngineKind, WrittenStep},
 };
 
@@ -21,24 +23,39 @@ use crate::{
     workflows::{ReleaseOptions, config::Config},
 };
 
-/// For [`Runner::advised_by`]. It speaks only of trials for whose faults there are candidates. With `finds_config`, the
-/// command has read the driftsim.yaml around the new chart without being told to.
-pub fn advisor(
+/// Gathers a sentence for each failed upgrade whose faults `fix` has candidates for.
+pub struct Advisor {
     flags: ReleaseOptions,
+    /// Whether the command has read the driftsim.yaml around the new chart without being told to.
     finds_config: bool,
-) -> impl Fn(&Runner, &Trial, &Recording) -> Option<String> + Send + Sync {
-    move |runner, trial, recording| {
-        let assessment = Assessment::of(
-            recording,
-            &FixRoute::default(),
-            trial.policy,
-            &NewChart { runner, plan: &trial.plan, recording },
-        );
-        assessment.obstacles.iter().find(|obstacle| !obstacle.remedies.is_empty())?;
-        sentence(runner, trial, &flags, finds_config)
+    sentences: Mutex<BTreeSet<String>>,
+}
+
+impl Advisor {
+    pub fn new(flags: ReleaseOptions, finds_config: bool) -> Self {
+        Self { flags, finds_config, sentences: Mutex::default() }
+    }
+
+    /// Looks at one trial while its recording is at hand.
+    pub fn consider(&self, runner: &Runner, trial: &Trial, report: &TrialReport, recording: &Recording) {
+        if report.judged.verdict != Verdict::Fail {
+            return;
+        }
+        let lookup = NewChart { runner, plan: &trial.plan, recording };
+        let assessment = Assessment::of(recording, &FixRoute::default(), trial.policy, &lookup);
+        if assessment.obstacles.iter().any(|obstacle| !obstacle.remedies.is_empty()) {
+            let sentence = sentence(runner, trial, &self.flags, self.finds_config);
+            self.sentences.lock().unwrap().extend(sentence);
+        }
+    }
+
+    /// The sentences so far, sorted.
+    pub fn advice(&self) -> Vec<String> {
+        self.sentences.lock().unwrap().iter().cloned().collect()
     }
 }
 
+/// The sentence that gives the `fix` command for this trial, ready to paste.
 fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config: bool) -> Option<String> {
     let Trial { plan, cell, policy, .. } = trial;
     let chart = |step: &str| Some(&plan.deliveries().find(|it| it.step == step)?.source.as_chart()?.chart);

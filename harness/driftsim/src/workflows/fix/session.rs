@@ -1,15 +1,12 @@
 //! Runs the search for each matrix cell.
 
-use std::{
-    cell::OnceCell,
-    num::NonZeroUsize,
-    sync::{Arc, Mutex},
-};
+use std::{cell::OnceCell, num::NonZeroUsize, sync::Arc};
 
 use anyhow::{Context, Result};
 use driftsim_core::{
     judge::Verdict,
     plan::{Plan, Selection},
+    recording::{Recording, StepRole},
     report::TrialReport,
 };
 use driftsim_host::{
@@ -177,16 +174,11 @@ impl FixSession<'_> {
         let variation = UpgradeVariation { via: &via, more: Some(&notes), moves_last: route.moves_last() };
         let plan: Arc<Plan> = self.upgrade.plan(variation, &only(base))?;
         let trial = self.runner.trials(&plan, &only(base))?.pop().context("the cell has no trial")?;
-        let recording = Mutex::new(None);
-        let keep = |_: &Trial, own: &mut _| *recording.lock().unwrap() = Some(Clone::clone(&*own));
-        let report = self.runner.repeat_with(std::slice::from_ref(&trial), 1, &keep)?.pop();
-        let (report, recording) = report.zip(recording.into_inner().unwrap()).context("the trial did not run")?;
-        let assessment = Assessment::of(
-            &recording,
-            route,
-            trial.policy,
-            &NewChart { runner: self.runner, plan: &plan, recording: &recording },
-        );
+        let keep = |_: &Trial, report: TrialReport, recording: Recording| (report, recording);
+        let mut results = self.runner.run_with(std::slice::from_ref(&trial), 1, |_, _| Vec::new(), keep)?;
+        let (report, recording) = results.pop().context("the trial did not run")?;
+        let lookup = NewChart { runner: self.runner, plan: &plan, recording: &recording };
+        let assessment = Assessment::of(&recording, route, trial.policy, &lookup);
         Ok((trial, report, assessment))
     }
 

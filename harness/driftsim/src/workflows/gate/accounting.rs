@@ -13,10 +13,9 @@ use super::{
     scope::GateScope,
     subject::GatedChart,
 };
+use crate::workflows::accounting::{Entry, account};
 
-/// A status, and the clause that gives its reason.
-type Standing = (Coverage, String);
-
+/// Says of each changed file whether a tested chart reads it.
 struct ChartLedger<'a> {
     scope: &'a GateScope,
     base: &'a Base,
@@ -41,8 +40,7 @@ pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec
         let readers =
             readers.entry(input).or_insert_with(|| input.map(|input| ledger.readers(input)).unwrap_or_default());
         if gate.charts.is_empty() || readers.iter().any(|dir| ledger.chosen.contains_key(dir)) {
-            let (status, reason) = ledger.standing(file, readers);
-            accounts.push(Account { subject: Changed::File(name(file)), status, reason });
+            accounts.push(account(Changed::File(name(file)), ledger.entry_for(file, readers)));
         }
     }
     // One tested reader is enough for a file, unless the change itself may have left the others out.
@@ -50,11 +48,7 @@ pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec
         let reached = scope.inventory.reached(&base.changed, scope.ct.use_helmignore);
         let dependants = reached.keys().filter(|dir| !base.changed.iter().any(|file| file.starts_with(dir)));
         for dir in dependants.filter(|dir| ledger.is_installed(dir) && !ledger.chosen.contains_key(*dir)) {
-            accounts.push(Account {
-                subject: Changed::Unit(name(dir)),
-                status: Coverage::Untested,
-                reason: ledger.obstacle(dir),
-            });
+            accounts.push(account(Changed::Unit(name(dir)), (Coverage::Untested, ledger.obstacle(dir))));
         }
     }
     accounts.sort();
@@ -72,7 +66,7 @@ impl ChartLedger<'_> {
         !self.scope.inventory.is_subchart(dir) && !self.scope.inventory.is_library(dir)
     }
 
-    fn standing(&self, file: &Path, readers: &[PathBuf]) -> Standing {
+    fn entry_for(&self, file: &Path, readers: &[PathBuf]) -> Entry {
         let chosen = Vec::from_iter(readers.iter().filter_map(|dir| self.chosen.get(dir)));
         let subjects = Vec::from_iter(chosen.iter().copied().flatten());
         let is_page = file.extension().is_some_and(|ending| ending == "md")
@@ -107,7 +101,7 @@ impl ChartLedger<'_> {
         format!("the chart {name} is left out: {reason}")
     }
 
-    fn outside_charts(&self, file: &Path) -> Standing {
+    fn outside_charts(&self, file: &Path) -> Entry {
         let was_chart = |dir: &&Path| self.base.changed.contains(&dir.join("Chart.yaml"));
         match file.ancestors().skip(1).find(was_chart) {
             Some(dir) if dir.join("templates").exists() => {

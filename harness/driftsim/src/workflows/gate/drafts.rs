@@ -8,8 +8,9 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{
     chart_ref::ChartRef,
+    history::{History, Step},
     plan::{Plan, Selection},
-    report::TrialReport,
+    recording::{ControlPurpose, Outcome, StepRole},
     scenario::{Deliver, OneOrMany},
 };
 use driftsim_host::{process::check_interrupted, sources::Chart};
@@ -132,7 +133,9 @@ impl Drafts<'_> {
             name.get_or_insert(format!("{version} fresh install{label}"));
             draft.install_afresh(step(&self.candidate, file), runs_pods)?;
         }
-        Ok(draft.finish(format!("{} {}", self.title, name.unwrap_or_default()), &self.selection.engines)?)
+        let mut plan = draft.finish(format!("{} {}", self.title, name.unwrap_or_default()), &self.selection.engines)?;
+        Arc::make_mut(&mut plan).context.gated_chart = Some(self.title.clone());
+        Ok(plan)
     }
 
     /// Only an install can tell: a schema, a template or the API server may refuse values that are newer than the release.
@@ -145,9 +148,12 @@ impl Drafts<'_> {
         draft.install(step(&baseline.chart, &Some(file.into())))?;
         let selection = self.selection.before_moves();
         let trials = self.runner.trials(&draft.finish(self.title.clone(), &selection.engines)?, &selection)?;
-        let steps = trials.first().map(|trial| TrialReport::of(&self.runner.rehearse(trial), trial.policy).steps);
+        let control = trials.first().map(|trial| self.runner.control(ControlPurpose::OtherValues, trial));
+        let Some(recording) = control.and_then(|control| control.recording) else { return Ok(true) };
         // Whatever else goes wrong, the trial itself will tell.
-        Ok(!steps.iter().flatten().any(|step| step.name == "install" && step.outcome == "failed"))
+        let is_refused =
+            |step: &Step| step.role == StepRole::Baseline && matches!(step.outcome, Outcome::Failed { .. });
+        Ok(!History::new(&recording).steps.iter().any(is_refused))
     }
 
     fn draft(&self) -> Result<Draft<'_>> {

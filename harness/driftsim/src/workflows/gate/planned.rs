@@ -6,8 +6,8 @@ use anyhow::Result;
 use driftsim_core::{
     InputError,
     judge::Verdict,
-    recording::Recording,
-    report::{Account, NotRun, Report, TrialReport, counted},
+    recording::{Recording, StepRole},
+    report::{Account, NotRun, Report, StepOutcome, TrialReport, counted},
 };
 use driftsim_host::process::check_interrupted;
 
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     runner::Runner,
     trial::Trial,
-    workflows::{FanOut, config::holds, save::save_each},
+    workflows::{FanOut, config::holds, fix::Advisor, save::save_each},
 };
 
 pub struct PlannedGate<'a> {
@@ -34,6 +34,7 @@ pub struct PlannedGate<'a> {
     pub accounting: Vec<Account>,
     subjects: Vec<GatedChart<'a>>,
     runner: &'a Runner,
+    advisor: Advisor,
 }
 
 impl<'a> PlannedGate<'a> {
@@ -84,6 +85,7 @@ impl<'a> PlannedGate<'a> {
             accounting,
             subjects,
             runner,
+            advisor: Advisor::new(gate.release.clone(), true),
         })
     }
 
@@ -104,51 +106,58 @@ impl<'a> PlannedGate<'a> {
                 .push(format!("This shard is empty, since the run has only {}.", counted(part.total, "trial")));
         }
         report.remarks.extend(self.remarks);
-        report.next = self.runner.advice();
+        report.next = self.advisor.advice();
         report.shard = part;
         report.inconclusive = self.inconclusive;
         report.account(self.accounting);
         Ok(report)
     }
 
+    /// Runs `trials`, and then each fresh install that a known failure of its upgrade kept from running.
     fn run_trials(&self, trials: &[Trial], times: usize) -> Result<Vec<TrialReport>> {
-        let mut cases: Vec<(&GatedChart, GateCase, Trial)> = Vec::new();
-        for subject in &self.subjects {
-            for (case, plan) in &subject.cases {
+        let mut planned = Vec::new();
+        for chart in &self.subjects {
+            for (case, plan) in &chart.cases {
                 let own = trials.iter().filter(|trial| Arc::ptr_eq(&trial.plan, plan));
-                cases.extend(own.map(|trial| (subject, case.clone(), trial.clone())));
+                planned.extend(own.map(|trial| GateTrial { chart, case: case.clone(), trial: trial.clone() }));
             }
         }
-        let mut reports = self.run_cases(&cases, times)?;
-        // A known failure passes, so the fresh install that it kept from running must have its turn.
-        let mut owed = Vec::new();
-        for ((subject, case, trial), reports) in cases.iter().zip(reports.chunks(times)) {
-            let is_skipped = |it: &TrialReport| {
-                it.steps.iter().any(|step| step.name == "fresh-install" && step.outcome == "skipped")
-            };
-            if reports.iter().any(|it| it.judged.verdict == Verdict::Pass && is_skipped(it)) {
+        let mut reports = self.run_with_controls(&planned, times)?;
+        let passes_without_install = |report: &TrialReport| {
+            let mut installs = report.steps.iter().filter(|step| step.role == StepRole::FreshInstall);
+            report.judged.verdict == Verdict::Pass && installs.any(|step| step.outcome == StepOutcome::Skipped)
+        };
+        let mut installs = Vec::new();
+        for (GateTrial { chart, case, trial }, runs) in planned.iter().zip(reports.chunks(times)) {
+            if runs.iter().any(passes_without_install) {
                 let case = GateCase { upgrade: None, ..case.clone() };
-                owed.push((*subject, case.clone(), Trial { plan: subject.drafts.plan(&case)?, ..trial.clone() }));
+                let trial = Trial { plan: chart.drafts.plan(&case)?, ..trial.clone() };
+                installs.push(GateTrial { chart, case, trial });
             }
         }
-        reports.extend(self.run_cases(&owed, times)?);
+        reports.extend(self.run_with_controls(&installs, times)?);
         Ok(reports)
     }
 
-    fn run_cases(
-        &self,
-        cases: &[(&GatedChart, GateCase, Trial)],
-        times: usize,
-    ) -> Result<Vec<TrialReport>, InputError> {
-        let review = |trial: &Trial, recording: &mut Recording| {
-            if let Some((subject, case, _)) = cases.iter().find(|(.., own)| Arc::ptr_eq(&own.plan, &trial.plan)) {
-                recording.header.gated_chart = Some(subject.drafts.title.clone());
-                subject.excuse_emptiness(trial, recording);
-                subject.mark_known(case, trial, recording);
-            }
+    fn run_with_controls(&self, planned: &[GateTrial], times: usize) -> Result<Vec<TrialReport>, InputError> {
+        let controls = |trial: &Trial, recording: &Recording| {
+            let own = planned.iter().find(|own| Arc::ptr_eq(&own.trial.plan, &trial.plan));
+            own.map(|own| own.chart.controls(&own.case, trial, recording)).unwrap_or_default()
         };
-        self.runner.repeat_with(&Vec::from_iter(cases.iter().map(|(.., trial)| trial.clone())), times, &review)
+        let keep = |trial: &Trial, report: TrialReport, recording: Recording| {
+            self.advisor.consider(self.runner, trial, &report, &recording);
+            report
+        };
+        let trials: Vec<Trial> = planned.iter().map(|own| own.trial.clone()).collect();
+        self.runner.run_with(&trials, times, controls, keep)
     }
+}
+
+/// A trial, with the chart and the case that it was planned for.
+struct GateTrial<'a> {
+    chart: &'a GatedChart<'a>,
+    case: GateCase,
+    trial: Trial,
 }
 
 /// Says which charts the gate has chosen, if that was left to it.

@@ -10,6 +10,7 @@ use driftsim_core::{
     InputError,
     chart_ref::ChartRef,
     plan::{Delivery, Plan},
+    recording::Control,
 };
 use driftsim_host::sources::{Naming, version_in};
 
@@ -33,8 +34,8 @@ pub(super) struct GatedChart<'a> {
     pub remarks: Vec<String>,
     /// Why no upgrade is tested, although the chart differs from the one that the target branch has.
     pub lacks_upgrade: Option<String>,
-    /// Whether some values file gives the chart an object, once that has mattered.
-    pub has_objects: OnceLock<bool>,
+    /// A control trial whose values give the chart an object, once an empty trial has asked for one.
+    pub install_with_objects: OnceLock<Option<Control>>,
 }
 
 impl<'a> GatedChart<'a> {
@@ -60,7 +61,7 @@ impl<'a> GatedChart<'a> {
             in_base,
             remarks: Vec::new(),
             lacks_upgrade: None,
-            has_objects: OnceLock::new(),
+            install_with_objects: OnceLock::new(),
         };
         subject.baselines = subject.find_baselines(scope)?;
         for case in subject.drafts.cases(&subject.baselines)? {
