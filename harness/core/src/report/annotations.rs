@@ -5,7 +5,7 @@ use super::{
     diagnostic::Diagnostic,
     escape::{clipped, printable},
     groups::{groups, is_open},
-    sections,
+    sections::{self, SectionRole},
 };
 use crate::checks::Finding;
 
@@ -47,8 +47,7 @@ impl Report {
                 });
             }
             for list in sections::faults(trials) {
-                let blocks = [sections::MISSING, sections::INCONCLUSIVE].contains(&list.title);
-                let level = if blocks { &mut errors } else { &mut warnings };
+                let level = if list.role == SectionRole::Blocking { &mut errors } else { &mut warnings };
                 level.push(unplaced(list.title, format!("{scenario}: {}", list.items.join("\n"))));
             }
         }

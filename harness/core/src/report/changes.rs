@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Report, SavedReport, SavedTrial, TrialReport, groups::is_open};
+use super::{SavedReport, SavedTrial, TrialReport, groups::is_open};
 use crate::object::ObjectKey;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -31,21 +31,19 @@ struct VerdictChange {
     to: String,
 }
 
-impl Report {
-    /// Compares trials of the same name. The verdict stays as it is.
-    pub fn compare(&mut self, earlier: &SavedReport) {
+impl Changes {
+    /// Compares each of the `trials` with the earlier trial of the same name.
+    pub fn between(earlier: &SavedReport, trials: &[TrialReport]) -> Self {
         let mut before: BTreeMap<&str, &SavedTrial> =
             earlier.trials.iter().map(|trial| (&*trial.name, trial)).collect();
-        let mut changes = Changes::default();
-        for trial in &self.trials {
+        let mut changes = Self::default();
+        for trial in trials {
             changes.add(trial, before.remove(&*trial.name));
         }
         changes.gone = before.into_keys().map(Into::into).collect();
-        self.changes = Some(changes);
+        changes
     }
-}
 
-impl Changes {
     fn add(&mut self, trial: &TrialReport, earlier: Option<&SavedTrial>) {
         let fault = |check: &str, object: &ObjectKey, severity: String| ComparedFinding {
             trial: trial.name.clone(),

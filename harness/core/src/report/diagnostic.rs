@@ -6,7 +6,8 @@ use super::{
     TrialReport, counted,
     excerpt::Excerpt,
     groups::FindingGroup,
-    sections::{distinct, short_list, trial_names},
+    sections::trial_names,
+    words::{distinct, short_list},
 };
 use crate::{
     checks::{Inherited, Remedies},

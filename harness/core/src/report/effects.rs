@@ -1,17 +1,15 @@
 //! What the steps did to the cluster, in lines.
 
-use super::{TrialReport, counted, sections::short_list};
+use super::{TrialReport, counted, words::short_list};
 use crate::{
     judge::effect::{Effect, UnitEffect},
     object::ObjectKey,
-    recording::StepKind,
 };
 
 /// Steps that did the same share a line. In brief, rollbacks and steps that changed nothing are left out.
 pub(super) fn lines(trial: &TrialReport, verbose: bool) -> Vec<String> {
-    let is_rollback = |name: &str| trial.steps.iter().any(|step| step.name == name && step.kind == StepKind::Rollback);
     let mut told: Vec<(Vec<&str>, String)> = Vec::new();
-    for effect in trial.judged.effects.iter().filter(|effect| verbose || !is_rollback(&effect.step)) {
+    for effect in trial.judged.effects.iter().filter(|effect| verbose || !trial.is_rollback(&effect.step)) {
         for text in of_step(effect, verbose) {
             match told.iter_mut().find(|(_, known)| *known == text) {
                 Some((steps, _)) => steps.push(&effect.step),

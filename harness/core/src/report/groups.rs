@@ -1,5 +1,7 @@
 //! One cause, told once across objects, steps, engines and old versions.
 
+use std::fmt;
+
 use super::TrialReport;
 use crate::{
     checks::{Finding, Inherited, Severity},
@@ -26,7 +28,7 @@ impl<'a> FindingGroup<'a> {
 
     /// Whether it says what is by design, and no scenario asks for it.
     pub fn is_note(&self) -> bool {
-        status_word(self.lead()) == "note"
+        FindingStatus::of(self.lead()) == FindingStatus::Note
     }
 
     /// Whether it fails a trial.
@@ -35,15 +37,41 @@ impl<'a> FindingGroup<'a> {
     }
 }
 
-/// The severity, or how the finding was accepted.
-pub(super) fn status_word(found: &Reported) -> &'static str {
-    match (found.accepted, found.finding.severity) {
-        (Some(Accepted::Expected), _) => "expected",
-        (Some(Accepted::Allowed), _) => "allowed",
-        (None, _) if found.finding.inherited == Some(Inherited::Base) => "known",
-        (None, Severity::Error) => "error",
-        (None, Severity::Warning) => "warning",
-        (None, Severity::Note) => "note",
+/// The word that a finding is shown under: its severity, or why it does not count. The variants sort as their words do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum FindingStatus {
+    Allowed,
+    Error,
+    Expected,
+    /// The base has the fault too.
+    Known,
+    Note,
+    Warning,
+}
+
+impl FindingStatus {
+    pub fn of(found: &Reported) -> Self {
+        match (found.accepted, found.finding.severity) {
+            (Some(Accepted::Expected), _) => Self::Expected,
+            (Some(Accepted::Allowed), _) => Self::Allowed,
+            (None, _) if found.finding.inherited == Some(Inherited::Base) => Self::Known,
+            (None, Severity::Error) => Self::Error,
+            (None, Severity::Warning) => Self::Warning,
+            (None, Severity::Note) => Self::Note,
+        }
+    }
+}
+
+impl fmt::Display for FindingStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Allowed => "allowed",
+            Self::Error => "error",
+            Self::Expected => "expected",
+            Self::Known => "known",
+            Self::Note => "note",
+            Self::Warning => "warning",
+        })
     }
 }
 
@@ -103,7 +131,7 @@ fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
     let b = &found.finding;
     let same_field = a.object == b.object && a.field == b.field && a.field.is_some();
     (a.check, &a.headline, a.inherited.is_some()) == (b.check, &b.headline, b.inherited.is_some())
-        && (status_word(lead), &lead.reason) == (status_word(found), &found.reason)
+        && (FindingStatus::of(lead), &lead.reason) == (FindingStatus::of(found), &found.reason)
         && (same_field || (same_cause && a.output == b.output))
 }
 

@@ -38,7 +38,7 @@ impl Report {
         if !reasons.is_empty() {
             suite.add_test_case(case("the whole run", "driftsim", unsuccessful(Verdict::Inconclusive, &reasons)));
         }
-        let list = |Section { title, items }| {
+        let list = |Section { title, items, .. }| {
             format!("{title}\n{}", items.iter().map(|item| format!("  - {}\n", printable(item))).collect::<String>())
         };
         let lists = sections::notices(self).into_iter().chain(limits(self));

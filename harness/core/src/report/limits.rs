@@ -1,9 +1,10 @@
 //! What every format ends with: what was real, what was simulated and what was not checked.
 
 use super::{
-    Report, TrialReport,
+    Account, Report, TrialReport,
     groups::shared,
-    sections::{LISTED, Section, distinct, sections},
+    sections::{Section, SectionRole},
+    words::{LISTED, distinct},
 };
 use crate::{judge::DID_NOT_RUN, recording::Fidelity};
 
@@ -26,30 +27,38 @@ pub(super) fn in_brief(report: &Report) -> Vec<Section> {
         unchecked.push(format!("{more} more, which `--verbose` shows"));
     }
     unchecked.push([containers(report)].into_iter().chain(work).collect::<Vec<_>>().join("; "));
-    ending(report, Vec::from_iter((!names.is_empty()).then(|| names.join(", "))), unchecked)
+    ending(report, as_one_line(&names), unchecked)
 }
 
+/// The lists that end a report. One without trials has no programs, and nothing that was simulated or not checked.
 fn ending(report: &Report, mut simulated: Vec<String>, unchecked: Vec<String>) -> Vec<Section> {
     let not_run = report.not_run.iter().map(|entry| format!("{}: {}", entry.scenario, entry.reason)).collect();
-    let idle = ("Changed, but deploys nothing", report.idle_parts());
-    if report.trials.is_empty() {
-        return sections([idle, ("Not run", not_run)]);
+    let mut lists = vec![
+        Section::new(SectionRole::Other, "Changed, but deploys nothing", Account::idle_parts(&report.accounting)),
+        Section::new(SectionRole::Other, "Not run", not_run),
+    ];
+    if !report.trials.is_empty() {
+        let mut programs =
+            lines(report, |trial| trial.programs.iter().map(|(name, version)| format!("{name} {version}")).collect());
+        programs.sort();
+        if simulated.is_empty() {
+            simulated.push("nothing".into());
+        }
+        lists.extend([
+            Section::new(SectionRole::Other, "Real programs", as_one_line(&programs)),
+            Section::new(SectionRole::Simulated, "Simulated", simulated),
+            Section::new(SectionRole::NotChecked, "Not checked", unchecked),
+        ]);
     }
-    let mut programs =
-        lines(report, |trial| trial.programs.iter().map(|(name, version)| format!("{name} {version}")).collect());
-    programs.sort();
-    if simulated.is_empty() {
-        simulated.push("nothing".into());
-    }
-    sections([
-        idle,
-        ("Not run", not_run),
-        ("Real programs", (!programs.is_empty()).then(|| programs.join(", ")).into_iter().collect()),
-        ("Simulated", simulated),
-        ("Not checked", unchecked),
-    ])
+    lists.into_iter().flatten().collect()
 }
 
+/// A list whose one item names all `items`, or an empty one.
+fn as_one_line(items: &[String]) -> Vec<String> {
+    if items.is_empty() { Vec::new() } else { vec![items.join(", ")] }
+}
+
+/// Each distinct line that `of` gives for some trial.
 fn lines(report: &Report, of: fn(&TrialReport) -> Vec<String>) -> Vec<String> {
     shared(&report.trials, of).into_iter().map(|(line, _)| line).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Report, TrialReport,
-    groups::{is_open, status_word},
+    groups::{FindingStatus, is_open},
 };
 use crate::{judge::Verdict, scenario::EngineKind};
 
@@ -15,7 +15,7 @@ const NAMED: usize = 3;
 pub(super) struct GridOutcome<'a> {
     pub verdict: Verdict,
     /// Each check that found something, with its standing. Notes are left out.
-    pub checks: Vec<(&'static str, &'static str)>,
+    pub checks: Vec<(&'static str, FindingStatus)>,
     pub lacks_expected: bool,
     pub trials: Vec<&'a TrialReport>,
     alone: bool,
@@ -41,7 +41,7 @@ pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<GridOu
     let mut outcomes: Vec<GridOutcome> = Vec::new();
     for trial in trials.iter().filter(|trial| trial.engine == engine) {
         let shown = trial.judged.findings.iter().filter(|found| found.accepted.is_some() || is_open(found));
-        let checks: BTreeSet<_> = shown.map(|found| (found.finding.check.id(), status_word(found))).collect();
+        let checks: BTreeSet<_> = shown.map(|found| (found.finding.check.id(), FindingStatus::of(found))).collect();
         let verdict = trial.judged.verdict;
         let checks = Vec::from_iter(checks);
         let lacks_expected = !trial.judged.missing.is_empty();

@@ -25,14 +25,17 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod text;
+mod trial;
+mod words;
 
-pub use accounting::{Account, Changed, Coverage};
+pub use accounting::{Account, Changed, Coverage, NotRun};
 pub use annotations::FileLine;
 pub use escape::{inert_json, printable};
-pub use model::{NotRun, Report, TrialReport};
+pub use model::Report;
 pub use repeats::repetition;
-pub use saved::{SavedReport, SavedTrial};
-pub use sections::counted;
-pub use shard::{Shard, ShardInfo, check_parts};
-pub use tables::table;
-pub use text::{TextOptions, paint_verdict};
+pub use saved::{SavedReport, SavedTrial, check_parts};
+pub use shard::{Shard, ShardInfo};
+pub use tables::{paint_verdict, table};
+pub use text::TextOptions;
+pub use trial::{StepOutcome, StepReport, TrialReport};
+pub use words::counted;

@@ -1,21 +1,14 @@
-use std::{collections::BTreeMap, sync::Arc};
+//! The report of a whole run.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
-    Account, ShardInfo,
+    Account, NotRun, SavedReport, ShardInfo, TrialReport,
     changes::Changes,
-    evidence::Evidence,
-    excerpt::{Excerpt, excerpts},
     inert_json,
     repeats::{Repeated, repeats},
 };
-use crate::{
-    history::History,
-    judge::{Judged, Policy, Verdict, judge},
-    recording::{ChartInfo, Fidelity, Outcome, Recording, Simulated, StepKind, UnitState},
-    scenario::EngineKind,
-};
+use crate::judge::Verdict;
 
 /// The JSON report. Fields may be added; none is renamed or removed.
 #[derive(Clone, Debug, Serialize)]
@@ -47,55 +40,6 @@ pub struct Report {
     pub(super) repeats: Vec<Repeated>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct NotRun {
-    pub scenario: String,
-    pub reason: String,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct TrialReport {
-    pub name: String,
-    pub scenario: String,
-    pub cell: String,
-    pub description: Option<String>,
-    pub engine: EngineKind,
-    pub seconds: f64,
-    #[serde(flatten)]
-    pub judged: Judged,
-    pub steps: Vec<StepReport>,
-    pub programs: BTreeMap<String, String>,
-    /// The names in `simulations`.
-    pub(super) simulated: Vec<String>,
-    pub simulations: Vec<Simulated>,
-    pub remarks: Vec<String>,
-    pub deny_warnings: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub reused_control_plane: bool,
-    /// The name of its recording's file, where one was saved.
-    pub recording: Option<String>,
-    #[serde(skip)]
-    pub(super) fidelity: Fidelity,
-    #[serde(skip)]
-    pub(super) gated_chart: Option<String>,
-    /// By the place of their finding.
-    #[serde(skip)]
-    pub(super) excerpts: BTreeMap<usize, Excerpt>,
-    #[serde(skip)]
-    pub(super) evidence: Option<Arc<Evidence>>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct StepReport {
-    pub name: String,
-    pub kind: StepKind,
-    pub chart: Option<ChartInfo>,
-    pub outcome: &'static str,
-    /// For a repository: every unit in it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub units: Vec<UnitState>,
-}
-
 impl Report {
     pub fn new(trials: Vec<TrialReport>, not_run: Vec<NotRun>) -> Self {
         Self {
@@ -114,7 +58,32 @@ impl Report {
         }
     }
 
-    /// Any other run without trials has tested nothing, so it does not pass.
+    /// The report of a command that compared with `base` and found no trial to run.
+    pub fn without_trials(base: &str, accounts: Vec<Account>) -> Self {
+        let mut report = Self::new(Vec::new(), Vec::new());
+        report.account(accounts);
+        if report.inconclusive.is_empty() {
+            report.unchanged = true;
+            report
+                .remarks
+                .push(format!("Nothing that is deployed has changed since {base}, so there is nothing to test."));
+        }
+        report
+    }
+
+    /// Lists the parts of the change. Each untested one makes the run inconclusive.
+    pub fn account(&mut self, accounts: Vec<Account>) {
+        self.inconclusive.extend(Account::doubts(&accounts));
+        self.accounting.extend(accounts);
+        self.accounting.sort();
+    }
+
+    /// Notes what is new or fixed against an earlier result. The verdict stays as it is.
+    pub fn compare(&mut self, earlier: &SavedReport) {
+        self.changes = Some(Changes::between(earlier, &self.trials));
+    }
+
+    /// The worst verdict of the trials. A run without trials passes only if nothing has changed.
     pub fn verdict(&self) -> Verdict {
         match (self.count(Verdict::Fail), self.count(Verdict::Inconclusive), self.trials.len()) {
             (1.., _, _) => Verdict::Fail,
@@ -148,73 +117,5 @@ impl Report {
         self.trials.chunk_by(move |a, b| {
             is_one || a.scenario == b.scenario || (a.gated_chart.is_some() && a.gated_chart == b.gated_chart)
         })
-    }
-}
-
-impl StepReport {
-    pub fn has_failed(&self) -> bool {
-        ["failed", "stalled"].contains(&self.outcome)
-    }
-}
-
-impl TrialReport {
-    pub fn of(recording: &Recording, policy: Policy) -> Self {
-        Self::judging(recording, &History::new(recording), policy)
-    }
-
-    /// With the timeline and the field diffs that the HTML page shows.
-    pub fn illustrated(recording: &Recording, policy: Policy) -> Self {
-        let history = History::new(recording);
-        let report = Self::judging(recording, &history, policy);
-        Self { evidence: Some(Evidence::of(recording, &history, &report.judged.findings).into()), ..report }
-    }
-
-    /// Adds a reason why the trial proves less than it should. A failure stays one.
-    pub fn doubt(&mut self, reason: String) {
-        self.judged.inconclusive.push(reason);
-        if self.judged.verdict == Verdict::Pass {
-            self.judged.verdict = Verdict::Inconclusive;
-        }
-    }
-
-    fn judging(recording: &Recording, history: &History, policy: Policy) -> Self {
-        let header = &recording.header;
-        let steps = history.steps.iter().map(|step| StepReport {
-            name: step.name.clone(),
-            kind: step.kind,
-            chart: step.chart.clone(),
-            units: step.recorded_units().iter().copied().cloned().collect(),
-            outcome: match step.outcome {
-                Outcome::Succeeded => "succeeded",
-                Outcome::Failed { .. } => "failed",
-                Outcome::Stalled { .. } => "stalled",
-                Outcome::Interrupted => "interrupted",
-                Outcome::Skipped => "skipped",
-            },
-        });
-        let mut simulated: Vec<String> = header.simulated.iter().map(|part| part.name.clone()).collect();
-        simulated.dedup();
-        let judged = judge(history, policy);
-        Self {
-            name: format!("{} [{}]", header.scenario, header.cell),
-            scenario: header.scenario.clone(),
-            cell: header.cell.clone(),
-            description: header.description.clone(),
-            engine: header.engine,
-            seconds: (recording.entries.last().map_or(0, |entry| entry.at) / 100) as f64 / 10.0,
-            gated_chart: header.gated_chart.clone(),
-            excerpts: excerpts(history, &judged.findings),
-            judged,
-            steps: steps.collect(),
-            programs: header.programs.clone(),
-            simulated,
-            simulations: header.simulated.clone(),
-            remarks: header.remarks.clone(),
-            deny_warnings: policy.deny_warnings,
-            reused_control_plane: header.reused_control_plane,
-            recording: None,
-            fidelity: history.fidelity(),
-            evidence: None,
-        }
     }
 }

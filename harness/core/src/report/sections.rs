@@ -1,33 +1,42 @@
 //! The lists that every format shows, as sentences for each to escape. Backticks enclose code.
 
-use std::collections::BTreeSet;
-
-use super::{Report, TrialReport, effects, groups::shared};
+use super::{
+    Report, TrialReport, effects,
+    groups::shared,
+    words::{distinct, short_list},
+};
 use crate::judge::{Accepted, Reported, Verdict};
 
-/// A longer list of objects ends in a count.
-pub(super) const LISTED: usize = 4;
-
-/// So does a longer list of cells.
+/// A longer list of cells ends in a count.
 const CELLS: usize = 12;
-
-/// The titles of the lists that keep a trial from passing.
-pub(super) const MISSING: &str = "Expected, but not found";
-pub(super) const INCONCLUSIVE: &str = "Inconclusive";
 
 /// A list with at least one item.
 pub(super) struct Section {
+    pub role: SectionRole,
     pub title: &'static str,
     pub items: Vec<String>,
 }
 
-pub(super) fn sections(lists: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Vec<Section> {
-    lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(title, items)| Section { title, items }).collect()
+/// What a list means to the formats that treat some lists apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SectionRole {
+    /// The list keeps a trial from passing.
+    Blocking,
+    Simulated,
+    NotChecked,
+    Other,
 }
 
-/// Such as `1 trial` and `2 trials`.
-pub fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+impl Section {
+    /// `None` for a list without items, which no format shows.
+    pub fn new(role: SectionRole, title: &'static str, items: Vec<String>) -> Option<Self> {
+        (!items.is_empty()).then_some(Self { role, title, items })
+    }
+}
+
+/// The lists that have items, all without a special role.
+fn sections(lists: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Vec<Section> {
+    lists.into_iter().filter_map(|(title, items)| Section::new(SectionRole::Other, title, items)).collect()
 }
 
 /// What concerns the run as a whole.
@@ -52,12 +61,14 @@ pub(super) fn faults(trials: &[TrialReport]) -> Vec<Section> {
             |entry: &String| trials.iter().any(|other| other.scenario != trial.scenario && uses(other, entry));
         trial.judged.unused.iter().filter(|entry| !is_used_elsewhere(entry)).cloned().collect()
     };
-    sections([
-        (MISSING, by_trial(trials, |trial| trial.judged.missing.clone())),
-        (INCONCLUSIVE, doubts(Verdict::Inconclusive)),
-        ("Left untested", doubts(Verdict::Fail)),
-        ("Unused `allow` entries", by_trial(trials, unused)),
-    ])
+    let missing = by_trial(trials, |trial| trial.judged.missing.clone());
+    let lists = [
+        Section::new(SectionRole::Blocking, "Expected, but not found", missing),
+        Section::new(SectionRole::Blocking, "Inconclusive", doubts(Verdict::Inconclusive)),
+        Section::new(SectionRole::Other, "Left untested", doubts(Verdict::Fail)),
+        Section::new(SectionRole::Other, "Unused `allow` entries", by_trial(trials, unused)),
+    ];
+    lists.into_iter().flatten().collect()
 }
 
 /// Whether an `allow` entry, by its name in `unused`, accepts one of the trial's findings.
@@ -119,18 +130,4 @@ fn by_trial(trials: &[TrialReport], lines: impl Fn(&TrialReport) -> Vec<String>)
         false => format!("[{}] {line}", trial_names(some, trials)),
     };
     shared(trials, lines).into_iter().map(label).collect()
-}
-
-/// The items in their order, each once.
-pub(super) fn distinct<T: Ord + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = BTreeSet::new();
-    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
-}
-
-pub(super) fn short_list(mut items: Vec<String>) -> String {
-    if items.len() > LISTED + 1 {
-        let more = items.split_off(LISTED).len();
-        return format!("{} and {more} more", items.join(", "));
-    }
-    items.join(", ")
 }

@@ -1,12 +1,9 @@
-//! Splits a run between machines, and checks that its parts fit together again.
+//! Splits a run between machines.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
-use super::{SavedReport, counted};
-use crate::InputError;
 
 const MAX_SHARDS: usize = 10_000;
 
@@ -64,50 +61,15 @@ impl Shard {
 }
 
 impl ShardInfo {
+    /// Whether driftsim could have written this for a shard that has no trials, or has some.
     pub(super) fn is_possible(&self, is_empty: bool) -> bool {
         (1..=self.count).contains(&self.index) && (self.index > self.total) == is_empty && self.count <= MAX_SHARDS
     }
 
-    fn size_of(&self, index: usize) -> usize {
+    /// How many trials the shard with this index has.
+    pub(super) fn size_of(&self, index: usize) -> usize {
         (self.total + 1).saturating_sub(index).div_ceil(self.count)
     }
-}
-
-/// Refuses results, each with its file's name, that are not parts of one run. Returns what is missing from it.
-pub fn check_parts(results: &[(String, SavedReport)]) -> Result<Vec<String>, InputError> {
-    let Some((first_file, first)) = results.first() else { return Ok(Vec::new()) };
-    let whole = |report: &SavedReport| report.shard.as_ref().map(|part| (part.count, part.total, part.run.clone()));
-    let mut shards = BTreeMap::new();
-    let mut trials = BTreeMap::new();
-    for (file, report) in results {
-        let refuse = |message: String, help: &str| Err(InputError::new(message).in_file(file).help(help));
-        if whole(report) != whole(first) {
-            let help = "give every shard the same driftsim, scenarios and flags, and merge each run by itself";
-            return refuse(format!("this is not a shard of the same run as {first_file}"), help);
-        }
-        if let Some(part) = &report.shard
-            && let Some(other) = shards.insert(part.index, file)
-        {
-            return refuse(format!("shard {}/{} is in {other} too", part.index, part.count), "leave one of them out");
-        }
-        for trial in &report.trials {
-            if let Some(other) = trials.insert(&trial.name, file).filter(|other| *other != file) {
-                return refuse(format!("trial {} is in {other} too", trial.name), "leave one of them out");
-            }
-        }
-    }
-    let Some(part) = &first.shard else { return Ok(Vec::new()) };
-    let lack = |index: usize| {
-        let shard = Shard { index, count: part.count };
-        let size = part.size_of(index);
-        let own = results.iter().find(|(_, report)| report.shard.as_ref().is_some_and(|own| own.index == index));
-        match own.map_or(0, |(_, report)| report.trials.len()) {
-            held if held >= size => None,
-            0 => Some(format!("shard {shard} is missing, with {}", counted(size, "trial"))),
-            held => Some(format!("shard {shard} holds only {held} of its {size} trials")),
-        }
-    };
-    Ok((1..=part.count).filter_map(lack).collect())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::{
     Report, counted,
-    groups::{FindingGroup, groups, is_allowed_error, status_word},
+    groups::{FindingGroup, FindingStatus, groups, is_allowed_error},
 };
 use crate::judge::Verdict;
 
@@ -27,7 +27,7 @@ pub(super) fn totals(report: &Report) -> String {
 pub(super) fn advice(report: &Report) -> Vec<String> {
     let all: Vec<FindingGroup> = report.subjects().flat_map(groups).collect();
     let faults = all.iter().filter(|group| group.fails()).count();
-    let warnings = all.iter().filter(|group| status_word(group.lead()) == "warning").count();
+    let warnings = all.iter().filter(|group| FindingStatus::of(group.lead()) == FindingStatus::Warning).count();
     let own = match report.verdict() {
         _ if report.unchanged => None,
         Verdict::Fail if faults == 0 => Some("A finding that a scenario expects did not appear.".into()),

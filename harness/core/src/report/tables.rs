@@ -3,13 +3,12 @@ use tabled::{builder::Builder, settings};
 
 use super::{
     Report, TrialReport,
-    groups::{FindingGroup, status_word},
+    groups::{FindingGroup, FindingStatus},
     printable,
-    text::paint_verdict,
 };
 use crate::{
     checks::{DriftReport, Response, Severity},
-    judge::Reported,
+    judge::{Reported, Verdict},
 };
 
 /// Rows under a header, in the one style that driftsim prints.
@@ -21,14 +20,14 @@ pub(super) fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-pub(super) fn standing(found: &Reported) -> String {
+pub(super) fn painted_status(found: &Reported) -> String {
     let colour = match (found.accepted, found.finding.severity) {
         (Some(_), _) => AnsiColor::Green,
         (None, Severity::Error) => AnsiColor::Red,
         (None, Severity::Warning) => AnsiColor::Yellow,
         (None, Severity::Note) => AnsiColor::Cyan,
     };
-    paint(colour.on_default().bold(), status_word(found))
+    paint(colour.on_default().bold(), FindingStatus::of(found))
 }
 
 /// A row for each trial.
@@ -39,7 +38,7 @@ pub(super) fn verdicts(report: &Report) -> String {
         for found in
             findings.iter().filter(|found| found.accepted.is_some() || found.finding.severity != Severity::Note)
         {
-            let kind = format!("{} {}", standing(found), found.finding.check);
+            let kind = format!("{} {}", painted_status(found), found.finding.check);
             match kinds.iter_mut().find(|(known, _)| *known == kind) {
                 Some((_, count)) => *count += 1,
                 None => kinds.push((kind, 1)),
@@ -69,9 +68,9 @@ pub(super) fn findings_by_cell(trials: &[TrialReport], groups: &[FindingGroup], 
         let lead = &group.lead().finding;
         row(format!("{} {}", lead.check, printable(&lead.object.to_string())), &|trial| match group.in_trial(trial) {
             Some(found) if found.finding.check != lead.check => {
-                format!("{} ({})", standing(found), found.finding.check)
+                format!("{} ({})", painted_status(found), found.finding.check)
             }
-            Some(found) => standing(found),
+            Some(found) => painted_status(found),
             None => "-".into(),
         })
     });
@@ -117,4 +116,14 @@ pub(super) fn drifts(trials: &[TrialReport]) -> String {
     };
     let rows = drift_rows(trials);
     if rows.is_empty() { String::new() } else { table(rows.iter().map(|row| row.iter().map(cell).collect())) }
+}
+
+/// The verdict in its terminal colour.
+pub fn paint_verdict(verdict: Verdict) -> String {
+    let colour = match verdict {
+        Verdict::Pass => AnsiColor::Green,
+        Verdict::Fail => AnsiColor::Red,
+        Verdict::Inconclusive => AnsiColor::Yellow,
+    };
+    paint(colour.on_default().bold(), verdict)
 }

@@ -1,3 +1,6 @@
+//! Reports of small hand-built trials.
+
+mod accounting;
 mod findings;
 mod formats;
 mod runs;

@@ -3,13 +3,13 @@ use anstyle::{AnsiColor, Style};
 use super::{
     Report, TrialReport,
     diagnostic::{Diagnostic, PartKind, note_count},
-    groups::{FindingGroup, groups, is_allowed_error, status_word},
+    groups::{FindingGroup, FindingStatus, groups, is_allowed_error},
     limits,
     markup::spans,
     printable,
     sections::{self, Section},
     summary,
-    tables::{self, paint, standing},
+    tables::{self, paint, paint_verdict, painted_status},
 };
 use crate::judge::Verdict;
 
@@ -34,15 +34,6 @@ pub struct TextOptions {
     pub verbose: bool,
 }
 
-pub fn paint_verdict(verdict: Verdict) -> String {
-    let colour = match verdict {
-        Verdict::Pass => AnsiColor::Green,
-        Verdict::Fail => AnsiColor::Red,
-        Verdict::Inconclusive => AnsiColor::Yellow,
-    };
-    paint(colour.on_default().bold(), verdict)
-}
-
 impl Report {
     /// With terminal colours, for the caller to strip where they are not wanted.
     pub fn text(&self, TextOptions { verbose }: TextOptions) -> String {
@@ -55,7 +46,9 @@ impl Report {
         page.gap();
         let in_full = verbose || self.subjects().count() == 1;
         for trials in self.subjects() {
-            let has_warning = |trial: &TrialReport| trial.judged.findings.iter().any(|it| status_word(it) == "warning");
+            let has_warning = |trial: &TrialReport| {
+                trial.judged.findings.iter().any(|it| FindingStatus::of(it) == FindingStatus::Warning)
+            };
             let wanted = |trial: &TrialReport| {
                 trial.judged.verdict != Verdict::Pass || !trial.judged.unused.is_empty() || has_warning(trial)
             };
@@ -119,7 +112,7 @@ impl Page {
         self.wrap(first, rest, &spans(&printable(text)).into_iter().map(piece).collect::<String>());
     }
 
-    fn list(&mut self, Section { title, items }: Section) {
+    fn list(&mut self, Section { title, items, .. }: Section) {
         let title = paint(BOLD, format!("{title}:"));
         if let [only] = &items[..] {
             return self.prose(&format!("{title} "), "  ", only);
@@ -156,7 +149,7 @@ impl Page {
     fn group(&mut self, group: &FindingGroup, told: Diagnostic) {
         let found = group.lead();
         let check = paint(BOLD, format!("[{}]", found.finding.check));
-        self.line(&format!("{} {check} {}", standing(found), paint(BOLD, printable(told.headline))));
+        self.line(&format!("{} {check} {}", painted_status(found), paint(BOLD, printable(told.headline))));
         self.plain(&format!("  {} ", paint(GUTTER, "-->")), "      ", &told.place);
         told.template.iter().for_each(|file| self.plain("      ", "      ", file));
         for (mark, line) in told.excerpt.into_iter().flatten() {

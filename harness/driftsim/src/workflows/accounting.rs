@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftsim_core::{
     object::ObjectKey,
     recording::{UnitState, UnitStatus, unit_name},
-    report::{Account, Changed, Coverage, TrialReport},
+    report::{Account, Changed, Coverage, StepOutcome, TrialReport},
 };
 use driftsim_engines::{ChangedFile, UnitGraph, bootstrap_key};
 use driftsim_host::sources::Tree;
@@ -30,7 +30,7 @@ impl Ledger {
         let steps = trials
             .into_iter()
             .flat_map(|trial| &trial.steps)
-            .filter(|own| own.name == step && own.outcome != "skipped");
+            .filter(|own| own.name == step && own.outcome != StepOutcome::Skipped);
         let mut has_run = false;
         for step in steps {
             has_run = true;

@@ -2,16 +2,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::MarkKind;
 use crate::{
     history::{History, Provenance, edits},
     object::{Object, ObjectKey},
     recording::{Actor, EngineState, Event, Outcome, Phase, Recording, Request, StepKind, Verb},
-    report::{escape::clipped, sections::short_list},
+    report::{escape::clipped, words::short_list},
 };
 
 const LONGEST_DESCRIPTION: usize = 240;
 
+/// What a mark on the timeline says has happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MarkKind {
+    Created,
+    /// Created, where an object of this name was deleted.
+    Recreated,
+    Changed,
+    /// Its deletion has begun.
+    Terminating,
+    Deleted,
+    Refused,
+    /// The engine says that it differs from what it wants.
+    Differs,
+    /// The engine synced, upgraded or wrote a revision.
+    Acted,
+    /// The engine found nothing to do.
+    Settled,
+}
+
+/// What a lane of the timeline is about.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum LaneSubject {
     /// The engine's work on this release.

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    events::{LaneSubject, TimelineEvent, events},
+    events::{LaneSubject, MarkKind, TimelineEvent, events},
     services::{ServiceLane, service_lanes},
 };
 use crate::{
@@ -19,24 +19,6 @@ const SERVICES: usize = 12;
 
 /// What a lane shows of one pass. A fight between two controllers can have thousands.
 const MARKS: usize = 12;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MarkKind {
-    Created,
-    /// Created, where an object of this name was deleted.
-    Recreated,
-    Changed,
-    /// Its deletion has begun.
-    Terminating,
-    Deleted,
-    Refused,
-    /// The engine says that it differs from what it wants.
-    Differs,
-    /// The engine synced, upgraded or wrote a revision.
-    Acted,
-    /// The engine found nothing to do.
-    Settled,
-}
 
 #[derive(Debug)]
 pub struct Mark {

@@ -5,8 +5,9 @@ mod fields;
 mod lanes;
 mod services;
 
+pub(super) use events::MarkKind;
 pub(super) use fields::Comparison;
-pub(super) use lanes::{Lane, Mark, MarkKind, Timeline};
+pub(super) use lanes::{Lane, Mark, Timeline};
 pub(super) use services::ServiceLane;
 
 use crate::{history::History, judge::Reported, recording::Recording};

@@ -89,7 +89,7 @@ fn outcome(scenario: usize, outcome: &GridOutcome) -> Markup {
     html! {
         a class={ "outcome " (outcome.verdict) } href={ "#s" (scenario) } {
             b { (outcome.verdict) } " " small { (printable(&outcome.variants())) }
-            @for (check, standing) in &outcome.checks { span { (check) " " small { (standing) } } }
+            @for (check, status) in &outcome.checks { span { (check) " " small { (status) } } }
             @if outcome.lacks_expected { span { "an expected finding is missing" } }
         }
     }

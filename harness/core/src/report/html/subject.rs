@@ -7,7 +7,7 @@ use crate::{
         TrialReport,
         diagnostic::{Diagnostic, PartKind, note_count},
         evidence::Comparison,
-        groups::{FindingGroup, groups, is_open, status_word},
+        groups::{FindingGroup, FindingStatus, groups, is_open},
         matrix::worst,
         printable, sections,
         tables::drift_rows,
@@ -60,8 +60,8 @@ fn group(group: &FindingGroup, trials: &[TrialReport], verbose: bool) -> Markup 
     let told = Diagnostic::of(group, trials, verbose);
     let comparisons = trial.evidence.as_ref().and_then(|evidence| evidence.comparisons.get(group.lead_index()?));
     html! {
-        article class={ "finding " (status_word(found)) } {
-            h3 { span.standing { (status_word(found)) } " " code { (found.finding.check) } " " (prose(told.headline)) }
+        article class={ "finding " (FindingStatus::of(found)) } {
+            h3 { span.standing { (FindingStatus::of(found)) } " " code { (found.finding.check) } " " (prose(told.headline)) }
             dl {
                 dt { "Where" } dd { (printable(&told.place)) }
                 @if let Some(file) = told.template { dt { "File" } dd { code { (printable(file)) } } }

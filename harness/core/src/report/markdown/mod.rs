@@ -9,10 +9,10 @@ use super::{
     Report, TextOptions, TrialReport,
     diagnostic::{Diagnostic, PartKind, note_count},
     escape::{clipped, markdown, markdown_with_code, printable},
-    groups::{FindingGroup, groups, is_allowed_error, is_open, status_word},
+    groups::{FindingGroup, FindingStatus, groups, is_allowed_error, is_open},
     limits::limits,
     matrix::{self, GridOutcome},
-    sections::{self, Section},
+    sections::{self, Section, SectionRole},
     summary,
     tables::drift_rows,
 };
@@ -48,10 +48,10 @@ impl Report {
         }
         let ending = blocks.len();
         for list in limits(self) {
-            let rank = match list.title {
-                "Not checked" => Rank::NotChecked,
-                "Simulated" => Rank::Simulated,
-                _ => Rank::Setting,
+            let rank = match list.role {
+                SectionRole::NotChecked => Rank::NotChecked,
+                SectionRole::Simulated => Rank::Simulated,
+                SectionRole::Blocking | SectionRole::Other => Rank::Setting,
             };
             blocks.extend(items(rank, &list));
         }
@@ -111,9 +111,9 @@ fn grid(report: &Report) -> Vec<Block> {
 }
 
 fn outcome(outcome: &GridOutcome) -> String {
-    let check = |(check, status): &(&str, &str)| match *status {
-        "error" => format!("**{check}**"),
-        "warning" => format!("{check} (warning)"),
+    let check = |(check, status): &(&str, FindingStatus)| match status {
+        FindingStatus::Error => format!("**{check}**"),
+        FindingStatus::Warning => format!("{check} (warning)"),
         _ => format!("*{check}*"),
     };
     let mut words: Vec<String> = outcome.checks.iter().map(check).collect();
@@ -171,7 +171,7 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
 
 fn group(group: &FindingGroup, told: Diagnostic) -> String {
     let found = group.lead();
-    let mut text = format!("\n**{} `{}`** {}\n\n", status_word(found), found.finding.check, prose(told.headline));
+    let mut text = format!("\n**{} `{}`** {}\n\n", FindingStatus::of(found), found.finding.check, prose(told.headline));
     text += &format!("- **Where:** {}\n", plain(&told.place));
     text.extend(told.template.map(|file| format!("- **File:** {}\n", name(file))));
     if let Some(excerpt) = told.excerpt {

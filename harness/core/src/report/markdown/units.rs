@@ -7,7 +7,7 @@ use super::{
 use crate::{
     judge::effect::{ObjectDiff, UnitEffect},
     object::ObjectKey,
-    report::{Report, escape::clipped, printable, sections::short_list},
+    report::{Report, escape::clipped, printable, words::short_list},
 };
 
 /// The characters of a value, and the fields of an object, that are shown.
@@ -17,11 +17,12 @@ const FIELDS: usize = 40;
 /// Several cells and the steps of one cell may agree.
 fn effects(report: &Report) -> Vec<&UnitEffect> {
     let mut all: Vec<&UnitEffect> = Vec::new();
-    let effects =
-        report.trials.iter().flat_map(|trial| &trial.judged.effects).filter(|effect| effect.step != "rollback");
-    for effect in effects.flat_map(|effect| &effect.units) {
-        if !all.iter().any(|told| told.unit == effect.unit) {
-            all.push(effect);
+    for trial in &report.trials {
+        let forward = trial.judged.effects.iter().filter(|effect| !trial.is_rollback(&effect.step));
+        for effect in forward.flat_map(|effect| &effect.units) {
+            if !all.iter().any(|told| told.unit == effect.unit) {
+                all.push(effect);
+            }
         }
     }
     all
