@@ -9,13 +9,12 @@ use std::{
 use anyhow::{Result, bail};
 use driftsim_core::{
     InputError,
-    checks::{CheckId, Finding},
-    judge::{BASE, is_known},
-    object::{ObjectKey, ObjectPattern},
+    checks::{CheckId, Inherited},
+    object::ObjectKey,
     plan::{Plan, RepositorySource, Selection},
-    recording::{Event, Recording, UnitStatus, unit_name},
+    recording::{Control, ControlPurpose, Recording, unit_name},
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
-    scenario::{self, Allow, Deliver, EngineKind},
+    scenario::{self, Deliver, EngineKind},
 };
 use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key};
 use driftsim_host::sources::Tree;
@@ -26,7 +25,7 @@ use super::{
     draft::{Draft, ReleaseOptions, deliver_repository},
     save::save_each,
 };
-use crate::runner::Runner;
+use crate::{runner::Runner, saving, trial::Trial};
 
 #[derive(Debug, Default)]
 pub struct Repo {
@@ -45,7 +44,7 @@ pub struct Repo {
 }
 
 /// What the trials of one run have in common.
-struct Setting<'a> {
+struct RepoRun<'a> {
     repo: &'a Repo,
     runner: &'a Runner,
     config: Config,
@@ -56,9 +55,29 @@ struct Setting<'a> {
     unit_graph: Arc<UnitGraph>,
 }
 
+/// The two states of a repository that a run compares, and the settings for it.
+pub(super) struct Commits {
+    pub head: RepositorySource,
+    pub base: Option<RepositorySource>,
+    pub config: Config,
+}
+
+/// What the trials of a change have shown to be wrong with its base.
+#[derive(Default)]
+struct BaseFaults {
+    /// The trials that show such a fault, as controls for the start on an empty cluster.
+    controls: Vec<Control>,
+    /// The objects and units at which a step fails in the base.
+    failed: BTreeSet<ObjectKey>,
+}
+
 impl Repo {
     pub fn run(&self, runner: &Runner) -> Result<Report> {
-        let (head, base, config) = self.states(runner)?;
+        self.run_between(runner, self.commits(runner)?)
+    }
+
+    /// Tests the change from the base to the head, and the head's start on an empty cluster.
+    pub(super) fn run_between(&self, runner: &Runner, Commits { head, base, config }: Commits) -> Result<Report> {
         let unit_loader = runner.unit_loader();
         let config = config.with_mirrors_in(runner.sources())?;
         let selection = config.selection_but_engines(&self.selection);
@@ -122,7 +141,7 @@ impl Repo {
             changed.unwrap_or_default()
         ));
 
-        let setting = Setting { repo: self, runner, config, selection, all, engine, head, unit_graph: new.clone() };
+        let setting = RepoRun { repo: self, runner, config, selection, all, engine, head, unit_graph: new.clone() };
         let mut plans = Vec::new();
         let mut trials = Vec::new();
         let mut not_run = Vec::new();
@@ -132,7 +151,7 @@ impl Repo {
             } else {
                 format!("{} on {destination}", self.path.display())
             };
-            let mut known = Vec::new();
+            let mut base_faults = None;
             let base = base.as_ref().filter(|_| old.is_some());
             if base.is_some() || moves {
                 let name = match self.base.as_ref().filter(|_| base.is_some()) {
@@ -140,19 +159,15 @@ impl Repo {
                     None => format!("{place} as it is"),
                 };
                 let plan = setting.change(name, base, selected)?;
-                let reports = setting.run(&plan)?;
-                let findings = reports
-                    .iter()
-                    .flat_map(|it| &it.judged.findings)
-                    .flat_map(|it| it.related.iter().chain([&it.finding]));
-                known.extend(findings.filter(|it| it.released.as_deref() == Some(BASE)).cloned());
+                let (reports, faults) = setting.run_change(&plan)?;
+                base_faults = Some(faults);
                 trials.extend(reports);
                 plans.push(plan);
             }
             let name = format!("{place} on an empty cluster");
-            match setting.fresh(name.clone(), selected, (old.is_some() || moves).then_some(known))? {
+            match setting.fresh(name.clone(), selected, base_faults)? {
                 Some(plan) => {
-                    trials.extend(setting.run(&plan)?);
+                    trials.extend(runner.repeat(&setting.trials(&plan)?, self.times)?);
                     plans.push(plan);
                 }
                 None => not_run.push(NotRun {
@@ -181,7 +196,7 @@ impl Repo {
     }
 
     /// The working tree, the base, and the config file.
-    fn states(&self, runner: &Runner) -> Result<(RepositorySource, Option<RepositorySource>, Config)> {
+    fn commits(&self, runner: &Runner) -> Result<Commits> {
         let git = runner.sources().work_tree(&self.path)?;
         let mistake = |message: &str, help: &str| InputError::new(message).in_file(self.path.display()).help(help);
         let root = git.as_ref().map_or_else(std::env::current_dir, |git| Ok(git.root.clone()))?;
@@ -219,7 +234,8 @@ impl Repo {
             variables,
             ..RepositorySource::default()
         };
-        Ok((head.clone(), commit.map(|commit| RepositorySource { revision: Some(commit), ..head }), config))
+        let base = commit.map(|commit| RepositorySource { revision: Some(commit), ..head.clone() });
+        Ok(Commits { head, base, config })
     }
 
     fn engine(&self, found: Option<EngineKind>) -> Result<EngineKind, InputError> {
@@ -234,7 +250,7 @@ impl Repo {
     }
 }
 
-impl Setting<'_> {
+impl RepoRun<'_> {
     fn plan(&self, name: String, steps: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Arc<Plan>> {
         let flags = ReleaseOptions::default();
         let block = scenario::Release { namespace: Some("default".into()), ..Default::default() };
@@ -260,18 +276,18 @@ impl Setting<'_> {
         })
     }
 
-    /// `known` are the base's faults, if there is a base. Its trial has then told of the units that cannot run.
+    /// The plan that starts the head on an empty cluster, or `None` if no unit is left for that. With `base_faults`, the trial
+    /// of the change has told of the units that cannot run, so they are left out.
     fn fresh(
         &self,
         name: String,
         selected: &BTreeSet<ObjectKey>,
-        known: Option<Vec<Finding>>,
+        base_faults: Option<BaseFaults>,
     ) -> Result<Option<Arc<Plan>>> {
         let mut units: BTreeSet<ObjectKey> =
             selected.iter().filter(|key| self.unit_graph.units.contains_key(key)).cloned().collect();
-        if let Some(known) = &known {
-            let mut down: BTreeSet<_> =
-                known.iter().filter(|it| it.check == CheckId::FailedStep).map(|it| it.object.clone()).collect();
+        if let Some(base_faults) = &base_faults {
+            let mut down = base_faults.failed.clone();
             for key in &units {
                 let problem = self.runner.unit_loader().load(&self.unit_graph, key)?.problem.clone();
                 down.extend(problem.filter(|_| !self.unit_graph.units[key].is_suspended).map(|_| key.clone()));
@@ -282,15 +298,14 @@ impl Setting<'_> {
                 return Ok(None);
             }
         }
-        let plan = self.plan(name, |draft| {
-            draft.install_only(self.step(&self.head, &units, known.is_none()));
+        let mut plan = self.plan(name, |draft| {
+            draft.install_only(self.step(&self.head, &units, base_faults.is_none()));
             Ok(())
         })?;
-        let dropped: BTreeSet<ObjectKey> = selected.difference(&units).cloned().collect();
-        self.runner.annotate(plan.clone(), move |recording| {
-            explain_dropped(recording, &dropped);
-            allow(recording, known.as_deref().unwrap_or_default());
-        });
+        let reason = "not tried on an empty cluster, for a fault that the first trial tells of";
+        let context = &mut Arc::make_mut(&mut plan).context;
+        context.left_out = selected.difference(&units).map(|unit| (unit.clone(), reason.into())).collect();
+        context.controls = base_faults.unwrap_or_default().controls;
         Ok(Some(plan))
     }
 
@@ -299,8 +314,29 @@ impl Setting<'_> {
         if plan.moves_platform() { self.selection.clone() } else { self.selection.after_moves() }
     }
 
-    fn run(&self, plan: &Arc<Plan>) -> Result<Vec<TrialReport>> {
-        Ok(self.runner.repeat(&self.runner.trials(plan, &self.selection_for(plan))?, self.repo.times)?)
+    fn trials(&self, plan: &Arc<Plan>) -> Result<Vec<Trial>, InputError> {
+        self.runner.trials(plan, &self.selection_for(plan))
+    }
+
+    /// Runs the trials of a change. Returns their reports, and what they show of the base.
+    fn run_change(&self, plan: &Arc<Plan>) -> Result<(Vec<TrialReport>, BaseFaults)> {
+        let keep = |_: &Trial, report: TrialReport, recording: Recording| (report, recording);
+        let results = self.runner.run_with(&self.trials(plan)?, self.repo.times, |_, _| Vec::new(), keep)?;
+        let mut reports = Vec::new();
+        let mut faults = BaseFaults::default();
+        for (report, recording) in results {
+            let findings = report.judged.findings.iter().flat_map(|found| found.related.iter().chain([&found.finding]));
+            let inherited: Vec<_> = findings.filter(|finding| finding.inherited == Some(Inherited::Base)).collect();
+            let failures = inherited.iter().filter(|finding| finding.check == CheckId::FailedStep);
+            faults.failed.extend(failures.map(|finding| finding.object.clone()));
+            if !inherited.is_empty() {
+                let file =
+                    report.recording.clone().unwrap_or_else(|| saving::control_file(&saving::stem(&report.name)));
+                faults.controls.push(Control::new(ControlPurpose::RepositoryBase, file, recording));
+            }
+            reports.push(report);
+        }
+        Ok((reports, faults))
     }
 }
 
@@ -310,40 +346,4 @@ pub(super) fn refuse_handover(selection: &Selection) -> Result<(), InputError> {
         "these manifests are written for one engine, so `{handover}` cannot be tested on them"
     ))
     .help(format!("test each chart with `driftsim upgrade CHART CHART --engine {handover}`")))
-}
-
-/// The trial knows only that these units were not named, and takes them for ones that the change does not reach.
-fn explain_dropped(recording: &mut Recording, dropped: &BTreeSet<ObjectKey>) {
-    for entry in &mut recording.entries {
-        if let Event::Member(state) = &mut entry.event
-            && state.status == UnitStatus::LeftOut
-            && dropped.contains(&state.unit)
-        {
-            state.reason = "not tried on an empty cluster, for a fault that the first trial tells of".into();
-        }
-    }
-}
-
-/// Accepts the findings of a start on an empty cluster that the base has too.
-fn allow(recording: &mut Recording, known: &[Finding]) {
-    let reported = TrialReport::of(recording, Default::default()).judged.findings;
-    let findings = reported.into_iter().map(|reported| reported.finding);
-    let (mut old, new): (Vec<_>, Vec<_>) = findings.partition(|finding| is_known(finding, known));
-    // An entry accepts all that its check says of its object, so none is made where that would hide a new fault.
-    old.retain(|old| {
-        !new.iter().any(|new| new.check == old.check && new.object == old.object && new.severity <= old.severity)
-    });
-    for Finding { check, object, .. } in old {
-        let ObjectKey { group, kind, namespace, name } = object;
-        let object = Some(ObjectPattern { kind, group: Some(group).filter(|it| !it.is_empty()), namespace, name });
-        let (step, engine, helm) = Default::default();
-        recording.header.allow.push(Allow {
-            check,
-            object,
-            reason: "the base has this fault already".into(),
-            step,
-            engine,
-            helm,
-        });
-    }
 }

@@ -2,9 +2,9 @@
 
 use driftsim_core::{
     checks::{CheckId, Finding, Severity},
-    history::History,
-    judge::{Policy, Reported, Verdict, judge},
-    recording::Recording,
+    history::{History, Step},
+    judge::{Policy, Reported, Verdict, Wording, is_new, judge, with_notes_in_upgrade},
+    recording::{Recording, StepKind, StepRole},
 };
 
 use super::{
@@ -15,14 +15,13 @@ use super::{
     markup::code,
     route::FixRoute,
 };
-use crate::workflows::draft::{REDELIVER, notes::STEP};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
     /// What stands in the route's way.
     pub obstacles: Vec<Blocker>,
     /// Failures that no step of an upgrade can change, such as those of the old version's install.
-    pub unrelated: Vec<String>,
+    pub unrelated: Vec<Finding>,
     /// Why the trial proves nothing.
     pub doubt: Option<String>,
     /// It failed before the last hop, so no route that starts the same way can pass.
@@ -39,80 +38,101 @@ pub struct Blocker {
     pub remedies: Vec<Remedy>,
 }
 
+/// What the remedies for a trial's findings are derived from.
+struct RemedySource<'a> {
+    history: &'a History<'a>,
+    route: &'a FixRoute,
+    upgrade: Option<Transition<'a>>,
+    redelivery: Option<Transition<'a>>,
+}
+
+impl RemedySource<'_> {
+    /// The finding as an obstacle, with the remedies that the route has not taken yet. `step` is the finding's.
+    fn blocker(&self, found: &Reported, step: &Step) -> Blocker {
+        let faults: Vec<Fault> = [&found.finding].into_iter().chain(&found.related).map(Fault::from).collect();
+        let derive = |transition: &Option<Transition>| {
+            transition.as_ref().map(|transition| transition.remedies(&faults)).unwrap_or_default()
+        };
+        let mut remedies = vec![moves::upgrade_first(self.history, found.finding.step_index)];
+        match step.role {
+            _ if step.kind == StepKind::Platform => {}
+            StepRole::Redeliver => remedies.extend(derive(&self.redelivery).into_iter().filter(moves::is_in_time)),
+            _ => remedies.extend(derive(&self.upgrade)),
+        }
+        remedies.retain(|remedy| !remedy.iter().all(|candidate| self.route.has(candidate)));
+        Blocker { told: told(&found.finding), remedies }
+    }
+}
+
 impl Assessment {
     pub fn of(recording: &Recording, route: &FixRoute, policy: Policy, lookup: &dyn Lookup) -> Self {
         let history = History::new(recording);
         let judged = judge(&history, policy);
-        let [upgrade, redelivery] = ["upgrade", REDELIVER].map(|name| Transition::of(&history, name, lookup));
+        let upgrade = Transition::of(&history, StepRole::Change, lookup);
+        let redelivery = Transition::of(&history, StepRole::Redeliver, lookup);
+        let source = RemedySource { history: &history, route, upgrade, redelivery };
         let mut own = Self::default();
-        let obstacle = |found: &Reported| {
-            let faults: Vec<Fault> = [&found.finding].into_iter().chain(&found.related).map(Fault::from).collect();
-            let mut remedies = vec![moves::upgrade_first(&history, found.finding.step_index)];
-            match found.finding.step.as_str() {
-                "platform" => {}
-                REDELIVER => {
-                    remedies.extend(redelivery.iter().flat_map(|it| it.remedies(&faults)).filter(moves::is_in_time))
-                }
-                _ => remedies.extend(upgrade.iter().flat_map(|it| it.remedies(&faults))),
-            }
-            remedies.retain(|remedy| !remedy.iter().all(|candidate| route.has(candidate)));
-            Blocker { told: told(&found.finding), remedies }
-        };
         for found in judged.findings.iter().filter(|found| found.accepted.is_none()) {
             let finding = &found.finding;
-            let step = found.finding.step.as_str();
-            let is_hop = step.starts_with("via-");
-            let is_within =
-                is_hop || ["platform", REDELIVER, "upgrade", "repeat"].contains(&step) || step.starts_with(STEP);
-            let is_unrelated = match finding.check {
-                CheckId::VersionMismatch => true,
-                // It is the price of keeping the CRD's objects, and only the user can accept it.
-                CheckId::OrphanedCrd if route.keeps(&finding.object) => true,
-                CheckId::DataLoss => false,
-                _ => !is_within,
-            };
+            let step = &history.steps[finding.step_index];
             if !finding.fails(policy.deny_warnings) {
-                let is_warning = finding.severity == Severity::Warning;
-                own.warnings.extend(is_warning.then(|| placed(finding)));
-            } else if is_unrelated {
-                own.unrelated.push(placed(finding));
-            } else if is_hop {
+                if finding.severity == Severity::Warning {
+                    own.warnings.push(placed(finding));
+                }
+            } else if is_unrelated(finding, step, route) {
+                own.unrelated.push(finding.clone());
+            } else if step.role == StepRole::Hop {
                 own.fails_early = true;
                 own.obstacles.push(Blocker { told: placed(finding), remedies: Vec::new() });
             } else {
-                own.obstacles.push(obstacle(found));
+                own.obstacles.push(source.blocker(found, step));
             }
         }
-        let is_through =
-            ["upgrade", "repeat"].iter().all(|name| history.ran().any(|it| it.name == *name && it.succeeded()));
+        let has_succeeded = |role: StepRole| history.ran().any(|step| step.role == role && step.succeeded());
+        let is_through = has_succeeded(StepRole::Change) && has_succeeded(StepRole::Repeat);
         if is_through && !route.is_direct() {
-            let joined = harm::as_one_step(recording, harm::suspects(route));
-            let joined = History::new(&joined);
-            let findings = judge(&joined, policy).findings;
-            let objections =
-                harm::objections(&joined, route).into_iter().map(|told| Blocker { told, remedies: Vec::new() });
-            for harm in findings.iter().filter(|found| harm::is_harm(found)).map(obstacle).chain(objections) {
-                if own.obstacles.iter().all(|known| known.told != harm.told) {
-                    own.obstacles.push(harm);
-                }
-            }
-            let open = findings.iter().filter(|found| found.accepted.is_none());
-            let all = open.flat_map(|found| [&found.finding].into_iter().chain(&found.related));
-            let warnings = all.filter(|it| it.check == CheckId::BreakingCrd && it.severity == Severity::Warning);
-            own.warnings.extend(warnings.map(placed));
+            own.add_harm(&History::new(&with_notes_in_upgrade(recording, harm::suspects(route))), &source, policy);
         }
         own.warnings.sort();
         own.warnings.dedup();
         if own.obstacles.is_empty() {
-            own.downtime = gaps(&History::new(&harm::as_one_step(recording, usize::MAX)));
+            own.downtime = gaps(&History::new(&with_notes_in_upgrade(recording, usize::MAX)));
         }
-        let proves_nothing = judged.verdict == Verdict::Inconclusive
-            && !history.ran().any(|it| it.name.starts_with(STEP) && !it.succeeded());
+        let has_failed_note = history.ran().any(|step| step.role == StepRole::Note && !step.succeeded());
+        let proves_nothing = judged.verdict == Verdict::Inconclusive && !has_failed_note;
         if proves_nothing || (own.obstacles.is_empty() && !(is_through && judged.inconclusive.is_empty())) {
             let reason = judged.inconclusive.first().map_or("the upgrade did not finish", String::as_str);
             own.doubt = Some(reason.lines().next().unwrap_or_default().into());
         }
         own
+    }
+
+    /// Adds the harm that the route's own steps do. In `joined`, they are part of the upgrade.
+    fn add_harm(&mut self, joined: &History, source: &RemedySource, policy: Policy) {
+        let findings = judge(joined, policy).findings;
+        let harms = findings.iter().filter(|found| harm::is_harm(joined, found));
+        let harms = harms.map(|found| source.blocker(found, &joined.steps[found.finding.step_index]));
+        let objections = harm::objections(joined, source.route).into_iter();
+        for harm in harms.chain(objections.map(|told| Blocker { told, remedies: Vec::new() })) {
+            if self.obstacles.iter().all(|known| known.told != harm.told) {
+                self.obstacles.push(harm);
+            }
+        }
+        let open = findings.iter().filter(|found| found.accepted.is_none());
+        let all = open.flat_map(|found| [&found.finding].into_iter().chain(&found.related));
+        let warns_of_crd =
+            |finding: &&Finding| finding.check == CheckId::BreakingCrd && finding.severity == Severity::Warning;
+        self.warnings.extend(all.filter(warns_of_crd).map(placed));
+    }
+
+    /// Whether this route has no unrelated failure that `other` lacks.
+    pub fn is_no_worse_than(&self, other: &Self) -> bool {
+        !self.unrelated.iter().any(|finding| is_new(finding, &other.unrelated, Wording::Incomparable))
+    }
+
+    /// A clause for each unrelated failure.
+    pub fn unrelated_clauses(&self) -> Vec<String> {
+        self.unrelated.iter().map(placed).collect()
     }
 
     /// The upgrade itself went through, and did no harm.
@@ -127,7 +147,8 @@ impl Assessment {
     /// As a clause.
     pub fn result(&self) -> String {
         const MOST: usize = 3;
-        let mut all: Vec<String> = self.obstacles.iter().map(|it| &it.told).chain(&self.unrelated).cloned().collect();
+        let mut all: Vec<String> =
+            self.obstacles.iter().map(|obstacle| obstacle.told.clone()).chain(self.unrelated_clauses()).collect();
         if all.len() > MOST {
             let more = all.split_off(MOST - 1).len();
             all.push(format!("and {more} more"));
@@ -140,10 +161,24 @@ impl Assessment {
     }
 }
 
+/// Whether no step of an upgrade can change the finding. `step` is the finding's.
+fn is_unrelated(finding: &Finding, step: &Step, route: &FixRoute) -> bool {
+    use StepRole::{Change, Hop, Note, Redeliver, Repeat};
+    match finding.check {
+        CheckId::VersionMismatch => true,
+        // An orphaned CRD is the price of keeping its objects, and only the user can accept that.
+        CheckId::OrphanedCrd if route.keeps(&finding.object) => true,
+        CheckId::DataLoss => false,
+        _ => step.kind != StepKind::Platform && !matches!(step.role, Hop | Redeliver | Note | Change | Repeat),
+    }
+}
+
+/// The finding as a clause, with its step.
 fn placed(finding: &Finding) -> String {
     format!("{} in step {}", told(finding), code(&finding.step))
 }
 
+/// The finding as a clause that is the same in every trial.
 fn told(finding: &Finding) -> String {
     let field = finding.field.as_ref().map(|field| format!(" at {}", code(field))).unwrap_or_default();
     format!("{} on {}{field}", finding.check, code(&finding.object))

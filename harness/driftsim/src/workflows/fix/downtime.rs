@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use driftsim_core::{
     history::{History, Step},
     object::{Object, ObjectKey, picks},
-    recording::Verb,
+    recording::{StepRole, Verb},
 };
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub struct DowntimeGap {
 /// `history` has the route's steps within its step `upgrade`. What the upgrade removes for good has no gap.
 pub fn gaps(history: &History) -> Vec<DowntimeGap> {
     let mut gaps: Vec<DowntimeGap> = Vec::new();
-    for step in history.ran().filter(|step| step.name == "upgrade" || step.name.starts_with("via-")) {
+    for step in history.ran().filter(|step| matches!(step.role, StepRole::Hop | StepRole::Change)) {
         let services = step.endpoints().into_iter().filter(|(_, ready)| ready.fewest() == 0);
         let services =
             services.map(|(object, ready)| DowntimeGap { object, before: ready.before, after: ready.after() });

@@ -8,14 +8,13 @@ use driftsim_core::{
     history::{History, State},
     judge::Reported,
     object::{Object, ObjectKey, items, missing_from},
-    recording::{Actor, Entry, Event, Recording, probe::Probe},
+    recording::StepRole,
 };
 
 use super::{
     markup::code,
     route::{CandidateKind, FixRoute},
 };
-use crate::workflows::draft::notes::STEP;
 
 /// How many of the steps before the upgrade are judged as part of it. Those of the config are the user's own choice. A
 /// migration is meant to take a version away, and is offered only where no field is lost.
@@ -24,10 +23,14 @@ pub fn suspects(route: &FixRoute) -> usize {
     steps.filter(|step| !step.shapes_upgrade()).count()
 }
 
-/// Whether a finding of [`as_one_step`] rules a route out. The other checks would only object to the steps themselves.
-pub fn is_harm(found: &Reported) -> bool {
+/// Whether a finding rules a route out. `history` has the route's steps within its upgrade.
+/// The other checks would only object to the steps themselves.
+pub fn is_harm(history: &History, found: &Reported) -> bool {
     use CheckId::{BreakingCrd, BrokenReference, DataLoss, Downtime, StuckDeletion, UnreachableWebhook};
-    let mut all = [&found.finding].into_iter().chain(&found.related).filter(|it| it.step == "upgrade");
+    let mut all = [&found.finding]
+        .into_iter()
+        .chain(&found.related)
+        .filter(|finding| history.steps[finding.step_index].role == StepRole::Change);
     let harms = all.any(|it| match it.check {
         // A trial has few of the user's objects and none of the files, so a warning is reason enough. One on a Secret
         // is about a certificate that was renewed.
@@ -38,11 +41,11 @@ pub fn is_harm(found: &Reported) -> bool {
     harms && found.accepted.is_none()
 }
 
-/// What no check asks, each as a clause. `history` is that of [`as_one_step`].
+/// The harm that no check looks for, each as a clause. `history` has the route's steps within its upgrade.
 pub fn objections(history: &History, route: &FixRoute) -> Vec<String> {
-    let step = |name: &str| history.ran().find(|step| step.name == name && step.succeeded());
-    let Some((upgrade, repeat)) = step("upgrade").zip(step("repeat")) else { return Vec::new() };
-    let first = history.ran().find(|step| step.name.starts_with("via-")).unwrap_or(upgrade);
+    let step = |role: StepRole| history.ran().find(|step| step.role == role && step.succeeded());
+    let Some((upgrade, repeat)) = step(StepRole::Change).zip(step(StepRole::Repeat)) else { return Vec::new() };
+    let first = history.ran().find(|step| step.role == StepRole::Hop).unwrap_or(upgrade);
     let mut objections = compare(&first.before, &repeat.after, route);
     let new = upgrade.attempted();
     for candidate in route.candidates.iter().filter(|it| !it.restores.is_empty()) {

@@ -8,7 +8,7 @@ use driftsim_core::{
     object::{FieldPath, Object, Segment, items, text},
     plan::{Delivery, Plan},
     pods::pod_of,
-    recording::Recording,
+    recording::{Recording, StepRole},
     scenario::ends,
     yaml,
 };
@@ -45,7 +45,7 @@ pub struct NewChart<'a> {
 
 impl Lookup for NewChart<'_> {
     fn value_for(&self, wanted: WantedValue) -> Option<FieldPath> {
-        let delivery = self.plan.deliveries().find(|delivery| delivery.step == "upgrade")?;
+        let delivery = self.plan.delivery(StepRole::Change)?;
         let source = delivery.source.as_chart()?;
         let chart = self.runner.sources().chart(&source.chart).ok()?;
         let is_unset = |path: &FieldPath| path.get(source.values.tree()).is_none_or(is_empty);

@@ -58,9 +58,9 @@ impl Advisor {
 /// The sentence that gives the `fix` command for this trial, ready to paste.
 fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config: bool) -> Option<String> {
     let Trial { plan, cell, policy, .. } = trial;
-    let chart = |step: &str| Some(&plan.deliveries().find(|it| it.step == step)?.source.as_chart()?.chart);
-    let from = chart("install")?;
-    let to = chart("upgrade")?;
+    let chart = |role: StepRole| Some(&plan.delivery(role)?.source.as_chart()?.chart);
+    let from = chart(StepRole::Baseline)?;
+    let to = chart(StepRole::Change)?;
     let folder = match to {
         ChartRef::Local(folder) if finds_config => Some(folder.as_path()),
         _ => None,
@@ -69,10 +69,8 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     let config_file = flags.config.clone().or(config.layers().last().map(|layer| layer.place.file().into()));
     // The file's own values come with --config. The gate's `ci/` file comes before those of the flags.
     let is_configured = |file: &&PathBuf| config.layers().iter().any(|layer| layer.keys.values_files.contains(file));
-    let installed = plan.file.scenario.steps.iter().find_map(|step| match step {
-        WrittenStep::Install(step) if finds_config && step.name.as_deref() == Some("install") => {
-            step.values_files.first()
-        }
+    let installed = plan.file.scenario.steps.iter().zip(&plan.steps).find_map(|(written, planned)| match written {
+        WrittenStep::Install(step) if finds_config && planned.role == StepRole::Baseline => step.values_files.first(),
         _ => None,
     });
     let variant = installed.filter(|file| !is_configured(file) && !flags.values.contains(file));

@@ -71,7 +71,7 @@ impl<'a> RemedySearch<'a> {
             let Some(next) = self.attempt(&shorter)? else { break };
             let old = &self.tried[best].1;
             let new = &self.tried[next].1;
-            if new.is_clear() && new.unrelated.iter().all(|it| old.unrelated.contains(it)) {
+            if new.is_clear() && new.is_no_worse_than(old) {
                 best = next;
             }
         }

@@ -29,7 +29,7 @@ use crate::{
         config::holds,
         one_off::{Upgrade, UpgradeVariation},
         save,
-        search::{Routes, Versions},
+        search::{RouteSearchEnd, RouteTrial, Versions, find_route},
     },
 };
 
@@ -135,17 +135,19 @@ impl FixSession<'_> {
     /// Tries the routes that `path` would, each with the candidates for its last hop.
     fn through_releases(&self, search: &mut RemedySearch) -> Result<Option<usize>> {
         let Some(versions) = self.versions() else { return Ok(None) };
-        let mut routes = Routes::new(&Vec::from_iter(versions.span.iter().map(|one| one.version.clone())));
-        while let Some(via) = routes.next() {
-            let Some(start) = search.attempt(&FixRoute { via: via.clone(), candidates: Vec::new() })? else { break };
-            if let Some(found) = search.extend(start)? {
-                return Ok(Some(found));
-            }
-            if !search.tried[start].1.fails_early {
-                routes.extend(&via);
-            }
-        }
-        Ok(search.tried.iter().position(|(_, assessment)| assessment.is_clear()))
+        let end = find_route(&versions.numbers(), |stops| {
+            let route = FixRoute { via: stops.to_vec(), candidates: Vec::new() };
+            let Some(start) = search.attempt(&route)? else { return Ok(RouteTrial::NotRun) };
+            Ok(match search.extend(start)? {
+                Some(found) => RouteTrial::Works(found),
+                None if search.tried[start].1.fails_early => RouteTrial::FailsEarlier,
+                None => RouteTrial::FailsAtLastHop,
+            })
+        })?;
+        Ok(match end {
+            RouteSearchEnd::Found(found) => Some(found),
+            _ => search.tried.iter().position(|(_, assessment)| assessment.is_clear()),
+        })
     }
 
     fn versions(&self) -> Option<&Versions> {
@@ -184,7 +186,7 @@ impl FixSession<'_> {
 
     fn target(&self, trial: &Trial, route: &FixRoute, via: &[Released]) -> Result<UpgradeTarget> {
         let Upgrade { name, from, to, .. } = &self.upgrade;
-        let unit = &trial.plan.deliveries().find(|it| it.step == "upgrade").context("there is no upgrade")?.unit;
+        let unit = &trial.plan.delivery(StepRole::Change).context("there is no upgrade")?.unit;
         let unpacked = to.chart.as_ref().map(|chart| chart.unpacked()).transpose()?;
         let old = via.last().map(|stop| stop.version.clone()).or(version_in(&from.version));
         let below = version_in(&to.version).map(|new| format!("<{new}"));

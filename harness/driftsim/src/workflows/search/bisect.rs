@@ -69,7 +69,10 @@ impl Bisect {
         check: Option<CheckId>,
         fails: impl Fn(&Reported) -> bool,
     ) -> BTreeSet<String> {
-        let counted = attempt.findings().filter(|found| check.is_some() || fails(found));
+        let counted = attempt
+            .conclusive_reports()
+            .flat_map(|report| &report.judged.findings)
+            .filter(|found| check.is_some() || fails(found));
         // One cause is told as one finding, which may be another check's.
         let views = counted.flat_map(|found| std::iter::once(&found.finding).chain(&found.related).take(self.views()));
         views

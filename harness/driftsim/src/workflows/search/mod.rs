@@ -2,12 +2,15 @@
 
 mod bisect;
 mod halving;
-mod route;
+mod path;
 mod session;
 mod stops;
 mod versions;
 
 pub use bisect::Bisect;
-pub use route::PathSearch;
+pub use path::PathSearch;
 pub use session::{SearchOptions, Searched};
-pub(super) use {stops::Routes, versions::Versions};
+pub(super) use {
+    stops::{RouteSearchEnd, RouteTrial, find_route},
+    versions::Versions,
+};

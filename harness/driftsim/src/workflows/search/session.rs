@@ -155,16 +155,10 @@ impl Searched<'_> {
     }
 }
 
-/// The last hop is `upgrade`, as in every other command.
-pub(super) fn step_name(route: &[Released], index: usize) -> String {
-    if index + 1 == route.len() { "upgrade".into() } else { format!("via-{}", route[index].version) }
-}
-
 impl SearchAttempt {
-    /// An inconclusive trial's findings count for nothing.
-    pub fn findings(&self) -> impl Iterator<Item = &Reported> {
-        let judged = self.reports.iter().filter(|report| report.judged.verdict != Verdict::Inconclusive);
-        judged.flat_map(|report| &report.judged.findings)
+    /// The reports whose findings count. Those of an inconclusive trial do not.
+    pub fn conclusive_reports(&self) -> impl Iterator<Item = &TrialReport> {
+        self.reports.iter().filter(|report| report.judged.verdict != Verdict::Inconclusive)
     }
 
     /// Why the lack of a finding proves nothing, if so.

@@ -1,43 +1,57 @@
-//! Which route to try next. A route is the versions that it stops at between its ends, by their index.
+//! The search for a route from one version to another, which `path` and `fix` share.
 
-use std::collections::VecDeque;
+use std::{cmp::Reverse, collections::VecDeque};
 
+use anyhow::Result;
 use semver::Version;
 
-/// Hands out routes with the fewest stops first, and none that starts as one that has failed.
-pub struct Routes {
-    /// The versions between the ends, the likeliest stop first.
-    order: Vec<usize>,
-    queue: VecDeque<Vec<usize>>,
+/// What the trial of one route has shown.
+pub enum RouteTrial<T> {
+    Works(T),
+    /// The route may get to its last stop, but not from there to the end. A further stop may help.
+    FailsAtLastHop,
+    /// No route that starts the same way can work.
+    FailsEarlier,
+    /// No more trials may start.
+    NotRun,
 }
 
-impl Routes {
-    /// `versions` go from the lowest up, with both ends.
-    pub fn new(versions: &[Version]) -> Self {
-        // Makers mend an upgrade in the last release of a major or a minor line.
-        let likelihood = |index: &usize| {
-            let own = &versions[*index];
-            let next = &versions[index + 1];
-            (own.major == next.major, own.minor == next.minor, std::cmp::Reverse(*index))
-        };
-        let mut order: Vec<usize> = (1..versions.len() - 1).collect();
-        order.sort_by_key(likelihood);
-        Self { order, queue: [Vec::new()].into() }
-    }
+/// How a search for a route has ended.
+#[derive(Debug, PartialEq, Eq)]
+pub enum RouteSearchEnd<T> {
+    Found(T),
+    /// Every route that could work was tried.
+    Exhausted,
+    /// Some routes were left untried.
+    CutShort,
+}
 
-    pub fn next(&mut self) -> Option<Vec<usize>> {
-        self.queue.pop_front()
+/// Tries routes until one works, those with the fewest stops first. `versions` go from the lowest up, with both ends.
+/// `try_route` gets the versions that a route stops at between its ends, by their index.
+pub fn find_route<T>(
+    versions: &[&Version],
+    mut try_route: impl FnMut(&[usize]) -> Result<RouteTrial<T>>,
+) -> Result<RouteSearchEnd<T>> {
+    // A chart's authors mend an upgrade in the last release of a major or a minor line.
+    let mut likeliest_first: Vec<usize> = (1..versions.len() - 1).collect();
+    likeliest_first.sort_by_key(|index| {
+        let own = versions[*index];
+        let next = versions[index + 1];
+        (own.major == next.major, own.minor == next.minor, Reverse(*index))
+    });
+    let mut queue = VecDeque::from([Vec::new()]);
+    while let Some(stops) = queue.pop_front() {
+        match try_route(&stops)? {
+            RouteTrial::Works(found) => return Ok(RouteSearchEnd::Found(found)),
+            RouteTrial::NotRun => return Ok(RouteSearchEnd::CutShort),
+            RouteTrial::FailsEarlier => {}
+            RouteTrial::FailsAtLastHop => {
+                let later = likeliest_first.iter().filter(|stop| stops.last().is_none_or(|last| *stop > last));
+                queue.extend(later.map(|stop| [&stops[..], &[*stop]].concat()));
+            }
+        }
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.queue.is_empty()
-    }
-
-    /// Says that `route` may get to its last stop, but not from there to the end. A further stop may help.
-    pub fn extend(&mut self, route: &[usize]) {
-        let later = self.order.iter().filter(|stop| route.last().is_none_or(|last| *stop > last));
-        self.queue.extend(later.map(|stop| [route, &[*stop]].concat()));
-    }
+    Ok(RouteSearchEnd::Exhausted)
 }
 
 #[cfg(test)]
@@ -46,19 +60,22 @@ mod tests {
 
     /// The first route whose hops all work, and the number of routes tried.
     fn search(works: impl Fn(usize, usize) -> bool) -> (Option<Vec<usize>>, usize) {
-        let versions = "1.0.0 1.0.1 1.1.0 1.1.1 1.2.0 2.0.0 2.0.1 2.1.0".split(' ').map(|text| text.parse().unwrap());
-        let mut routes = Routes::new(&versions.collect::<Vec<_>>());
+        let numbers = "1.0.0 1.0.1 1.1.0 1.1.1 1.2.0 2.0.0 2.0.1 2.1.0".split(' ');
+        let versions: Vec<Version> = numbers.map(|text| text.parse().unwrap()).collect();
         let mut tried = 0;
-        while let Some(route) = routes.next() {
+        let end = find_route(&Vec::from_iter(&versions), |stops| {
             tried += 1;
-            let whole = [&[0], &route[..], &[7]].concat();
-            match whole.windows(2).position(|hop| !works(hop[0], hop[1])) {
-                None => return (Some(route), tried),
-                Some(hop) if hop == route.len() => routes.extend(&route),
-                Some(_) => {}
-            }
+            let whole = [&[0], stops, &[7]].concat();
+            Ok(match whole.windows(2).position(|hop| !works(hop[0], hop[1])) {
+                None => RouteTrial::Works(stops.to_vec()),
+                Some(hop) if hop == stops.len() => RouteTrial::FailsAtLastHop,
+                Some(_) => RouteTrial::FailsEarlier,
+            })
+        });
+        match end.unwrap() {
+            RouteSearchEnd::Found(stops) => (Some(stops), tried),
+            _ => (None, tried),
         }
-        (None, tried)
     }
 
     #[test]

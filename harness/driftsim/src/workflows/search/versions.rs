@@ -80,6 +80,12 @@ impl Versions {
         chart
     }
 
+    /// The numbers of the versions in the span.
+    pub fn numbers(&self) -> Vec<&Version> {
+        self.span.iter().map(|released| &released.version).collect()
+    }
+
+    /// The number of the version with this index in the span.
     pub fn version(&self, index: usize) -> &Version {
         &self.span[index].version
     }

@@ -17,7 +17,7 @@ use driftsim_core::{
     history::{History, State},
     object::{FieldPath, ObjectKey, items},
     recording::{
-        Actor, Declared, EngineFacts, Role,
+        Actor, Declared, EngineFacts, Role, StepRole,
         probe::{IgnoredValue, Probe},
     },
     scenario::{EngineKind, PatchStep},
@@ -75,10 +75,12 @@ pub struct Transition<'a> {
 
 impl<'a> Transition<'a> {
     /// `None` if the trial did not get as far.
-    pub fn of(history: &'a History<'a>, name: &str, lookup: &'a dyn Lookup) -> Option<Self> {
-        let step = history.ran().find(|step| step.name == name)?;
+    pub fn of(history: &'a History<'a>, role: StepRole, lookup: &'a dyn Lookup) -> Option<Self> {
+        let step = history.ran().find(|step| step.role == role)?;
         let release = step.start.unit.as_deref()?;
-        let deliveries = history.steps[step.index..].iter().filter(|it| it.index == step.index || it.name == "repeat");
+        let deliveries = history.steps[step.index..]
+            .iter()
+            .filter(|later| later.index == step.index || later.role == StepRole::Repeat);
         let requests = deliveries.flat_map(|it| &it.requests).map(|(_, request)| request);
         // A creation is refused with 409 too, if the object exists.
         let refused =

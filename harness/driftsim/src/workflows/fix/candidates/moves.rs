@@ -1,6 +1,10 @@
 //! Candidates for a fault that shows once the platform has moved.
 
-use driftsim_core::{config::NoteStep, history::History, recording::StepKind};
+use driftsim_core::{
+    config::NoteStep,
+    history::History,
+    recording::{StepKind, StepRole},
+};
 
 use super::Remedy;
 use crate::workflows::fix::route::{Candidate, CandidateKind};
@@ -8,9 +12,10 @@ use crate::workflows::fix::route::{Candidate, CandidateKind};
 /// For a fault at the step with this `index`. Empty unless a new chart is still to come when the platform moves.
 pub fn upgrade_first(history: &History, index: usize) -> Remedy {
     let moved = history.steps.iter().find(|step| step.kind == StepKind::Platform && step.index <= index);
-    let digest = |name: &str| Some(&history.steps.iter().find(|step| step.name == name)?.chart.as_ref()?.digest);
-    let is_to_come = |after: usize| history.steps[after..].iter().any(|step| step.name == "upgrade");
-    let helps = moved.is_some_and(|moved| is_to_come(moved.index)) && digest("install") != digest("upgrade");
+    let digest = |role: StepRole| Some(&history.steps.iter().find(|step| step.role == role)?.chart.as_ref()?.digest);
+    let is_to_come = |after: usize| history.steps[after..].iter().any(|step| step.role == StepRole::Change);
+    let helps =
+        moved.is_some_and(|moved| is_to_come(moved.index)) && digest(StepRole::Baseline) != digest(StepRole::Change);
     let candidate = || Candidate::new(CandidateKind::Order, "Upgrade the chart before the platform", []);
     Vec::from_iter((helps && !history.header.moves.is_empty()).then(candidate))
 }

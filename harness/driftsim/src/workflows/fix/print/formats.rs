@@ -35,7 +35,7 @@ impl AnswerParts {
             (Verdict::Pass, ..) => format!("The plain upgrade fails: {plain}. With these steps it passes every check."),
             (_, Some((.., it)), steps) => format!(
                 "No route passes every check, because of what no step of an upgrade can change: {}. {}",
-                it.unrelated.join("; "),
+                it.unrelated_clauses().join("; "),
                 match steps {
                     Some(_) =>
                         "These steps clear all other findings. An `allow` entry in `--config` accepts a finding.",
@@ -163,10 +163,10 @@ pub fn json(answers: &[CellAnswer], report: &Report) -> serde_json::Result<Strin
         let route = answer.found.map(|found| {
             let (_, stops, assessment) = &answer.tried[found];
             let via = Value::from_iter(stops.iter().map(|stop| stop.version.to_string()));
-            let Assessment { downtime, warnings, unrelated, .. } = assessment;
+            let Assessment { downtime, warnings, .. } = assessment;
             json!({
                 "via": via, "steps": instructions, "config": config,
-                "downtime": downtime, "warnings": warnings, "failures": unrelated,
+                "downtime": downtime, "warnings": warnings, "failures": assessment.unrelated_clauses(),
             })
         });
         let (route, partial) = if answer.verdict() == Verdict::Pass { (route, None) } else { (None, route) };
