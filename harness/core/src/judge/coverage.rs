@@ -19,10 +19,10 @@ pub fn empty_releases(history: &History) -> Vec<String> {
         let mut own = deliveries(history).filter(|step| step.unit.as_ref() == Some(*release)).peekable();
         let delivered_nothing = |step: &Step| {
             step.succeeded()
-                && !step.units.iter().any(|it| matches!(it.status, UnitStatus::NotLoaded | UnitStatus::FailsInBase))
+                && !step.units.iter().any(|unit| matches!(unit.status, UnitStatus::NotLoaded | UnitStatus::FailsInBase))
                 && (!step.source_defines_units()
                     || step.chart.is_some()
-                    || step.units.iter().all(|it| it.status == UnitStatus::LeftOut))
+                    || step.units.iter().all(|unit| unit.status == UnitStatus::LeftOut))
                 && step.declared(release).is_some_and(|objects| objects.values().all(|own| own.is_hook_only_of("test")))
         };
         own.peek().is_some() && own.all(delivered_nothing)

@@ -127,8 +127,9 @@ fn by_unit(history: &History, step: &Step, effect: &Effect) -> Vec<UnitEffect> {
 }
 
 fn endpoints(history: &History, step: &Step) -> Vec<ReadyEndpoints> {
-    let stays =
-        |key: &ObjectKey| step.after.get(key).is_some_and(|it| !matches!(history.provenance(it), Provenance::Baseline));
+    let stays = |key: &ObjectKey| {
+        step.after.get(key).is_some_and(|service| !matches!(history.provenance(service), Provenance::Baseline))
+    };
     (step.endpoints().into_iter().filter(|(service, own)| own.before > 0 && stays(service)))
         .map(|(service, own)| ReadyEndpoints { service, before: own.before, fewest: own.fewest(), after: own.after() })
         .collect()

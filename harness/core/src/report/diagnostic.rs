@@ -173,7 +173,8 @@ fn variants<'a>(group: &FindingGroup<'a>, pick: fn(&'a Remedies) -> Option<&'a s
 /// What other checks saw of the same cause, in any trial.
 fn also_seen(group: &FindingGroup) -> String {
     let related = group.0.iter().flat_map(|(_, found)| &found.related);
-    let others = group.0.iter().map(|(_, found)| &found.finding).filter(|it| it.check != group.lead().finding.check);
+    let others =
+        group.0.iter().map(|(_, found)| &found.finding).filter(|finding| finding.check != group.lead().finding.check);
     let seen = distinct(related.chain(others).map(|finding| (finding.check, &finding.object)));
     let told = |check| match &Vec::from_iter(seen.iter().filter(|(own, _)| *own == check))[..] {
         [(_, object)] => format!("{check} on {object}"),

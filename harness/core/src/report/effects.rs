@@ -38,9 +38,9 @@ fn deeds(lists: [&[ObjectKey]; 5], verbose: bool) -> Vec<String> {
 /// What follows the step's name.
 fn of_step(effect: &Effect, verbose: bool) -> Vec<String> {
     if effect.units.len() > 1 {
-        let line = |it: &UnitEffect| {
-            let deeds = deeds([&it.created, &it.deleted, &it.recreated, &it.restarted, &it.changed], verbose);
-            format!(", {}: {}", it.unit, deeds.join("; "))
+        let line = |unit: &UnitEffect| {
+            let deeds = deeds([&unit.created, &unit.deleted, &unit.recreated, &unit.restarted, &unit.changed], verbose);
+            format!(", {}: {}", unit.unit, deeds.join("; "))
         };
         return effect.units.iter().map(line).collect();
     }

@@ -19,7 +19,8 @@ use crate::{
 /// An upgrade that adds an object, then an assertion that fails with `failure` if there is one.
 fn trial(engine: EngineKind, scenario: &str, failure: Option<&str>) -> TrialReport {
     let mut fixture = Fixture::helm();
-    (fixture.recording.header.engine, fixture.recording.header.cell) = (engine, engine.to_string());
+    fixture.recording.header.engine = engine;
+    fixture.recording.header.cell = engine.to_string();
     fixture.recording.header.scenario = scenario.into();
     fixture.without_pods();
     fixture.deliver(StepKind::Install, "install", &[]).engine_is(Phase::Settled).end();

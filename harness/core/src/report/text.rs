@@ -47,7 +47,7 @@ impl Report {
         let in_full = verbose || self.subjects().count() == 1;
         for trials in self.subjects() {
             let has_warning = |trial: &TrialReport| {
-                trial.judged.findings.iter().any(|it| FindingStatus::of(it) == FindingStatus::Warning)
+                trial.judged.findings.iter().any(|found| FindingStatus::of(found) == FindingStatus::Warning)
             };
             let wanted = |trial: &TrialReport| {
                 trial.judged.verdict != Verdict::Pass || !trial.judged.unused.is_empty() || has_warning(trial)

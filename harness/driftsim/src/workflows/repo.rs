@@ -87,7 +87,7 @@ impl Repo {
             anyhow::Ok((base.as_ref().map(tree).transpose()?, now.join().expect("reading files does not panic")?))
         })?;
         let is_moved = |(path, commit): &(&String, &String)| {
-            before.as_ref().is_some_and(|it| it.submodules.get(*path) != Some(commit))
+            before.as_ref().is_some_and(|before| before.submodules.get(*path) != Some(commit))
         };
         let submodule = now.submodules.iter().find(is_moved).map(|(path, _)| path);
         let base_name = self.base.as_deref().unwrap_or_default();
@@ -200,7 +200,7 @@ impl Repo {
         let git = runner.sources().work_tree(&self.path)?;
         let mistake = |message: &str, help: &str| InputError::new(message).in_file(self.path.display()).help(help);
         let root = git.as_ref().map_or_else(std::env::current_dir, |git| Ok(git.root.clone()))?;
-        let path = self.path.canonicalize()?.strip_prefix(&root).map(|it| Path::new(".").join(it));
+        let path = self.path.canonicalize()?.strip_prefix(&root).map(|relative| Path::new(".").join(relative));
         let path = path.map_err(|_| {
             mistake(
                 "it is in no git repository, and not below the current folder",

@@ -20,7 +20,8 @@ impl FanOut {
     /// The trials that are this process's. Sorting by engine first gives each shard as many of the slow ones.
     pub fn share(self, trials: Vec<Trial>) -> (Vec<Trial>, Option<ShardInfo>) {
         let Some(shard) = self.shard else { return (trials, None) };
-        let key = |it: &Trial| format!("{} {} {:?}", it.cell.engine, it.name(), (it.controllers, it.policy));
+        let key =
+            |trial: &Trial| format!("{} {} {:?}", trial.cell.engine, trial.name(), (trial.controllers, trial.policy));
         let (trials, part) = shard.take(trials, key, &format!("{:?}", (env!("CARGO_PKG_VERSION"), self.times)));
         (trials, Some(part))
     }

@@ -12,7 +12,10 @@ use crate::{
 /// Begins a step that delivers `objects` as version 1.0.0, which is a past release.
 fn past(fixture: &mut Fixture, kind: StepKind, name: &str, objects: &[Declared]) {
     let chart = ChartInfo { name: "app".into(), version: "1.0.0".into(), ..ChartInfo::default() };
-    fixture.begin_with(kind, name, |start| (start.released, start.chart) = (kind == StepKind::Install, Some(chart)));
+    fixture.begin_with(kind, name, |start| {
+        start.released = kind == StepKind::Install;
+        start.chart = Some(chart);
+    });
     write(fixture, objects);
 }
 

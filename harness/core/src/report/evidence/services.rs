@@ -22,7 +22,8 @@ pub fn service_lanes(history: &History, passes: &[(&str, u32)]) -> Vec<ServiceLa
     let mut lanes: BTreeMap<ObjectKey, ServiceLane> = BTreeMap::new();
     for step in history.ran() {
         for (service, endpoints) in step.endpoints() {
-            if step.after.get(&service).is_some_and(|it| matches!(history.provenance(it), Provenance::Baseline)) {
+            if step.after.get(&service).is_some_and(|object| matches!(history.provenance(object), Provenance::Baseline))
+            {
                 continue;
             }
             let lane = lanes.entry(service.clone()).or_default();
@@ -41,7 +42,7 @@ pub fn service_lanes(history: &History, passes: &[(&str, u32)]) -> Vec<ServiceLa
         }
     }
     let mut lanes: Vec<_> =
-        lanes.into_values().filter(|it| it.passes.values().flatten().any(|count| *count > 0)).collect();
+        lanes.into_values().filter(|lane| lane.passes.values().flatten().any(|count| *count > 0)).collect();
     lanes.sort_by_key(|lane| lane.fall.is_none());
     lanes
 }

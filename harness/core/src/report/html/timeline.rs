@@ -92,7 +92,8 @@ fn shortened(text: &str, most: usize) -> String {
 
 /// Where each column begins, and the last ends. A step is at least as wide as its name.
 fn edges(timeline: &Timeline) -> Vec<usize> {
-    let labels = timeline.lanes.iter().map(|lane| &lane.label).chain(timeline.services.iter().map(|it| &it.label));
+    let labels =
+        timeline.lanes.iter().map(|lane| &lane.label).chain(timeline.services.iter().map(|service| &service.label));
     let letters = labels.map(|label| shortened(label, LABEL).chars().count()).max();
     let labels = (letters.unwrap_or(0) + 3) * LETTER;
     // The spare columns leave room for the passes that their names widen.

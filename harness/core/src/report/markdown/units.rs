@@ -32,22 +32,24 @@ pub(super) fn table(report: &Report) -> Vec<Block> {
     let titles = ["Unit", "Created", "Deleted", "Recreated", "Restarted", "Changed"].map(String::from).into();
     let heading = format!("\n{}", header(titles));
     let cell = |keys: &Vec<ObjectKey>| name(&short_list(keys.iter().map(ToString::to_string).collect()));
-    let block = |it: &UnitEffect| {
-        let cells = [&it.created, &it.deleted, &it.recreated, &it.restarted, &it.changed].map(cell);
-        Block { rank: Rank::Matrix, heading: heading.clone(), text: row([name(&it.unit)].into_iter().chain(cells)) }
+    let block = |effect: &UnitEffect| {
+        let cells = [&effect.created, &effect.deleted, &effect.recreated, &effect.restarted, &effect.changed].map(cell);
+        Block { rank: Rank::Matrix, heading: heading.clone(), text: row([name(&effect.unit)].into_iter().chain(cells)) }
     };
     effects(report).into_iter().map(block).collect()
 }
 
 pub(super) fn diffs(report: &Report) -> Vec<Block> {
-    let block = |it: &UnitEffect| {
+    let block = |effect: &UnitEffect| {
         // No line starts with a backtick, so none can end the fence.
-        let lines: String = it.diff.iter().map(lines).collect();
-        let text =
-            format!("\n<details><summary>\n\n{}\n\n</summary>\n\n```diff\n{lines}```\n\n</details>\n", name(&it.unit));
+        let lines: String = effect.diff.iter().map(lines).collect();
+        let text = format!(
+            "\n<details><summary>\n\n{}\n\n</summary>\n\n```diff\n{lines}```\n\n</details>\n",
+            name(&effect.unit)
+        );
         Block { rank: Rank::Detail, heading: "\n### Field diff\n".into(), text }
     };
-    effects(report).into_iter().filter(|it| !it.diff.is_empty()).map(block).collect()
+    effects(report).into_iter().filter(|effect| !effect.diff.is_empty()).map(block).collect()
 }
 
 fn lines(diff: &ObjectDiff) -> String {

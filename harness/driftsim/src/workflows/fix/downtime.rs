@@ -38,7 +38,8 @@ fn of_workload(step: &Step, old: &Object) -> Option<DowntimeGap> {
     let object = Some(old.key()).filter(|key| key.group == "apps" && key.kind != "ReplicaSet")?;
     let new = step.after.get(&object)?;
     let serves = |pod: &Object| {
-        let is_picked = [old, new].iter().any(|it| picks(&it["spec"]["selector"], &pod["metadata"]["labels"]));
+        let is_picked =
+            [old, new].iter().any(|workload| picks(&workload["spec"]["selector"], &pod["metadata"]["labels"]));
         pod.is_ready_pod() && pod.namespace() == old.namespace() && is_picked
     };
     let mut ready: BTreeSet<&ObjectKey> =

@@ -19,7 +19,11 @@ use super::{
 /// How many of the steps before the upgrade are judged as part of it. Those of the config are the user's own choice. A
 /// migration is meant to take a version away, and is offered only where no field is lost.
 pub fn suspects(route: &FixRoute) -> usize {
-    let steps = route.candidates.iter().filter(|it| it.kind != CandidateKind::Migration).flat_map(|it| &it.steps);
+    let steps = route
+        .candidates
+        .iter()
+        .filter(|candidate| candidate.kind != CandidateKind::Migration)
+        .flat_map(|candidate| &candidate.steps);
     steps.filter(|step| !step.shapes_upgrade()).count()
 }
 
@@ -31,11 +35,16 @@ pub fn is_harm(history: &History, found: &Reported) -> bool {
         .into_iter()
         .chain(&found.related)
         .filter(|finding| history.steps[finding.step_index].role == StepRole::Change);
-    let harms = all.any(|it| match it.check {
+    let harms = all.any(|finding| match finding.check {
         // A trial has few of the user's objects and none of the files, so a warning is reason enough. One on a Secret
         // is about a certificate that was renewed.
-        DataLoss => it.severity == Severity::Error || (it.severity == Severity::Warning && it.object.kind != "Secret"),
-        BreakingCrd | BrokenReference | Downtime | StuckDeletion | UnreachableWebhook => it.severity == Severity::Error,
+        DataLoss => {
+            finding.severity == Severity::Error
+                || (finding.severity == Severity::Warning && finding.object.kind != "Secret")
+        }
+        BreakingCrd | BrokenReference | Downtime | StuckDeletion | UnreachableWebhook => {
+            finding.severity == Severity::Error
+        }
         _ => false,
     });
     harms && found.accepted.is_none()
@@ -48,9 +57,11 @@ pub fn objections(history: &History, route: &FixRoute) -> Vec<String> {
     let first = history.ran().find(|step| step.role == StepRole::Hop).unwrap_or(upgrade);
     let mut objections = compare(&first.before, &repeat.after, route);
     let new = upgrade.attempted();
-    for candidate in route.candidates.iter().filter(|it| !it.restores.is_empty()) {
+    for candidate in route.candidates.iter().filter(|candidate| !candidate.restores.is_empty()) {
         let mut fields = candidate.restores.iter();
-        if fields.all(|(key, field, wrong)| new.get(key).and_then(|it| field.get(&it.object)) == wrong.as_ref()) {
+        if fields
+            .all(|(key, field, wrong)| new.get(key).and_then(|declared| field.get(&declared.object)) == wrong.as_ref())
+        {
             let (key, field, _) = &candidate.restores[0];
             objections.push(format!("the moved value does not reach {} of {}", code(field), code(key)));
         }
@@ -60,7 +71,7 @@ pub fn objections(history: &History, route: &FixRoute) -> Vec<String> {
 
 fn compare(before: &State, after: &State, route: &FixRoute) -> Vec<String> {
     let mut objections = Vec::new();
-    let steps = || route.candidates.iter().flat_map(|it| &it.steps);
+    let steps = || route.candidates.iter().flat_map(|candidate| &candidate.steps);
     let was_mounted = mounted(before);
     let is_mounted = mounted(after);
     for (key, old) in before.iter().filter(|(_, old)| !old.is_terminating()) {
@@ -93,8 +104,9 @@ fn mounted(state: &State) -> BTreeSet<ObjectKey> {
         .values()
         .filter(|pod| pod.kind() == "Pod" && pod["status"]["phase"] == "Running" && !pod.is_terminating());
     let claims = pods.flat_map(|pod| {
-        let names =
-            items(&pod["spec"]["volumes"]).iter().filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str());
+        let names = items(&pod["spec"]["volumes"])
+            .iter()
+            .filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
         names.map(|name| ObjectKey::new("", "PersistentVolumeClaim", pod.namespace(), name))
     });
     claims.collect()
@@ -118,7 +130,8 @@ mod tests {
     }
 
     fn objections(before: &[&Object], after: &[&Object], step: NoteStep) -> Vec<String> {
-        let [before, after] = [before, after].map(|all| State::from_iter(all.iter().map(|it| (it.key(), *it))));
+        let [before, after] =
+            [before, after].map(|all| State::from_iter(all.iter().map(|object| (object.key(), *object))));
         compare(&before, &after, &FixRoute::default().with(&[Candidate::new(CandidateKind::Keep, "", [step])]))
     }
 

@@ -103,7 +103,9 @@ impl WantedValue<'_> {
                 object.kind() == "Secret" && object.name() == secret && holds
             }
             Self::Claim => pod_of(object).is_some_and(|(_, pod)| {
-                items(&pod["spec"]["volumes"]).iter().any(|it| it["persistentVolumeClaim"]["claimName"] == marker)
+                items(&pod["spec"]["volumes"])
+                    .iter()
+                    .any(|volume| volume["persistentVolumeClaim"]["claimName"] == marker)
             }),
         }
     }
@@ -132,7 +134,7 @@ fn open_values(files: &BTreeMap<String, String>) -> BTreeSet<FieldPath> {
             ["values.yaml"] => yaml::documents(file, content)
                 .iter()
                 .flatten()
-                .for_each(|it| leaves(prefix.clone(), &it.value, &mut all)),
+                .for_each(|document| leaves(prefix.clone(), &document.value, &mut all)),
             ["templates", ..] => {
                 for rest in content.split(".Values.").skip(1) {
                     let keys = rest.split(|c| c != '.' && !is_plain(c)).next().unwrap_or_default().split('.');

@@ -83,11 +83,11 @@ impl FixRoute {
     }
 
     pub fn moves_last(&self) -> bool {
-        self.candidates.iter().any(|it| it.kind == CandidateKind::Order)
+        self.candidates.iter().any(|candidate| candidate.kind == CandidateKind::Order)
     }
 
     pub fn keeps(&self, key: &ObjectKey) -> bool {
-        let mut steps = self.candidates.iter().flat_map(|it| &it.steps);
+        let mut steps = self.candidates.iter().flat_map(|candidate| &candidate.steps);
         steps.any(|step| matches!(step, NoteStep::Keep(pattern) if pattern.matches(key)))
     }
 
@@ -99,7 +99,9 @@ impl FixRoute {
             }
         }
         // The server refuses a CRD that lacks a version in which objects are still stored.
-        route.candidates.sort_by_cached_key(|it| (it.kind != CandidateKind::Migration, it.kind, it.summary.clone()));
+        route.candidates.sort_by_cached_key(|candidate| {
+            (candidate.kind != CandidateKind::Migration, candidate.kind, candidate.summary.clone())
+        });
         route
     }
 
@@ -111,14 +113,14 @@ impl FixRoute {
             [NoteStep::StopAutoSync],
         )
         .caution("Argo CD would undo the next steps. If the Application itself comes from Git, change it there.");
-        let is_needed = self.candidates.iter().any(|it| it.is_healed);
+        let is_needed = self.candidates.iter().any(|candidate| candidate.is_healed);
         is_needed.then_some(stop).into_iter().chain(self.candidates.clone()).collect()
     }
 
     /// As driftsim.yaml holds it for the range `from`. Notes cannot hold `via`.
     pub fn notes(&self, from: String) -> UpgradeNotes {
-        let cleanups = self.candidates.iter().flat_map(|it| &it.cleanup);
-        let after = cleanups.flat_map(|it| it.steps.clone()).collect();
-        UpgradeNotes { from, steps: self.taken().into_iter().flat_map(|it| it.steps).collect(), after }
+        let cleanups = self.candidates.iter().flat_map(|candidate| &candidate.cleanup);
+        let after = cleanups.flat_map(|cleanup| cleanup.steps.clone()).collect();
+        UpgradeNotes { from, steps: self.taken().into_iter().flat_map(|candidate| candidate.steps).collect(), after }
     }
 }

@@ -42,12 +42,13 @@ impl<'a> RemedySearch<'a> {
             return Ok(assessment.passes().then_some(start));
         }
         let obstacles = &assessment.obstacles;
-        for choice in 0..obstacles.iter().map(|it| it.remedies.len()).max().unwrap_or_default() {
-            let remedies = obstacles.iter().filter_map(|it| it.remedies.get(choice).or(it.remedies.last()));
+        for choice in 0..obstacles.iter().map(|obstacle| obstacle.remedies.len()).max().unwrap_or_default() {
+            let remedies =
+                obstacles.iter().filter_map(|obstacle| obstacle.remedies.get(choice).or(obstacle.remedies.last()));
             let Some(next) = self.attempt(&route.with(remedies.flatten()))? else { break };
             let stays = |told: &String| self.tried[next].1.obstacles.iter().any(|own| own.told == *told);
             if next != start
-                && !obstacles.iter().all(|it| stays(&it.told))
+                && !obstacles.iter().all(|obstacle| stays(&obstacle.told))
                 && let Some(found) = self.extend(next)?
             {
                 return Ok(Some(found));
@@ -59,7 +60,7 @@ impl<'a> RemedySearch<'a> {
     /// Drops the steps that a route does as well without, the most invasive first.
     pub fn shorten(&mut self, mut best: usize) -> Result<usize> {
         let mut candidates = self.tried[best].0.candidates.clone();
-        candidates.sort_by_key(|it| std::cmp::Reverse(it.kind));
+        candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.kind));
         for candidate in candidates {
             // Each of these answers a finding on its own object or value, and there may be dozens. One trial serves them all.
             let is_alike = |kind| {
@@ -88,7 +89,8 @@ mod tests {
 
     /// `world` gives the obstacles that a set of one-letter steps meets, each as the letters of its remedies.
     fn search(limit: usize, world: impl Fn(&str) -> Vec<&'static str>) -> (Option<String>, Vec<String>, bool) {
-        let letters = |route: &FixRoute| String::from_iter(route.candidates.iter().map(|it| &*it.summary));
+        let letters =
+            |route: &FixRoute| String::from_iter(route.candidates.iter().map(|candidate| &*candidate.summary));
         let remedy = |c: char| vec![Candidate::new(CandidateKind::Patch, c, [NoteStep::Set(c.into())])];
         let mut count = 0;
         let mut run_route = |route: &FixRoute| {

@@ -200,14 +200,16 @@ impl FixSession<'_> {
             versions: [from.version.clone(), to.version.clone()],
             cell: trial.cell.label(),
             engine: if route.moves_last() { trial.cell.engine.first } else { trial.cell.engine.last },
-            moves: trial.cell.moves().into_iter().map(|it| it.title).collect(),
+            moves: trial.cell.moves().into_iter().map(|moved| moved.title).collect(),
             runs_pods: trial.cell.cluster.runs_pods(),
             release: unit.name.clone(),
             namespace: unit.namespace.clone(),
             chart: to.reference.clone(),
             chart_name: to.chart.as_ref().map_or(name, |chart| &chart.info.name).clone(),
             has_subcharts: to.chart.iter().any(|chart| chart.files().any(|(path, _)| path.starts_with("charts"))),
-            crd_folders: unpacked.map(|it| crd_folders(it.crd_files().keys(), &it.texts())).unwrap_or_default(),
+            crd_folders: unpacked
+                .map(|chart| crd_folders(chart.crd_files().keys(), &chart.texts()))
+                .unwrap_or_default(),
             range,
             given_notes: self.upgrade.notes().iter().map(|(_, place)| place.to_string()).collect(),
         })

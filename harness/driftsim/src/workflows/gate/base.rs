@@ -108,7 +108,7 @@ fn target_branch(git: &WorkTree, remote: &str, branch: Option<&str>) -> Result<S
     let names = match branch {
         Some(branch) => vec![format!("{remote}/{branch}"), branch.into()],
         None => ["main", "HEAD", "master"]
-            .map(|it| format!("{remote}/{it}"))
+            .map(|branch| format!("{remote}/{branch}"))
             .into_iter()
             .chain(["main".into(), "master".into()])
             .collect(),

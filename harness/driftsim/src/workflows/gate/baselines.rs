@@ -124,7 +124,7 @@ pub(super) fn find(
 pub(super) fn has_named_tag(charts: &Sources, dir: &Path, naming: &Naming) -> bool {
     let name = naming.prefix.as_deref().or(naming.chart.as_deref()).unwrap_or_default();
     tagged(charts, dir, naming)
-        .is_ok_and(|all| all.iter().any(|it| it.chart.version().is_some_and(|tag| tag.contains(name))))
+        .is_ok_and(|all| all.iter().any(|released| released.chart.version().is_some_and(|tag| tag.contains(name))))
 }
 
 /// Whether the working tree still has the placeholder version of its newest tag.

@@ -126,7 +126,7 @@ impl ChartTesting {
 impl RemainingKeys {
     fn take(&mut self, key: &str) -> Value {
         let variable =
-            env::var(format!("CT_{}", key.to_uppercase().replace('-', "_"))).ok().filter(|it| !it.is_empty());
+            env::var(format!("CT_{}", key.to_uppercase().replace('-', "_"))).ok().filter(|value| !value.is_empty());
         let written = self.left.remove(key);
         variable.map(Value::from).or(written).unwrap_or_default()
     }
@@ -217,11 +217,11 @@ fn named_by_a_workflow(root: &Path) -> Option<PathBuf> {
     let mut found = Vec::new();
     for entry in fs::read_dir(root.join(".github/workflows")).ok()?.flatten() {
         let read = yaml::read_text(&entry.path()).and_then(|text| yaml::documents("", &text)).unwrap_or_default();
-        let jobs = read.iter().filter_map(|it| it.value["jobs"].as_object()).flat_map(Map::values);
+        let jobs = read.iter().filter_map(|document| document.value["jobs"].as_object()).flat_map(Map::values);
         for script in jobs.flat_map(|job| items(&job["steps"])).map(|step| text(&step["run"]).replace("\\\n", " ")) {
             found.extend(script.lines().filter_map(|line| {
                 let words: Vec<&str> =
-                    line.split([' ', '\t', '=', '(', ')', '"', '\'']).filter(|it| !it.is_empty()).collect();
+                    line.split([' ', '\t', '=', '(', ')', '"', '\'']).filter(|word| !word.is_empty()).collect();
                 let after = |word| words.iter().skip_while(|own| **own != "ct").skip_while(|own| **own != word).nth(1);
                 let rank = COMMANDS.iter().position(|command| Some(command) == after("ct"))?;
                 let file = root.join(after("--config")?).canonicalize().ok()?;

@@ -87,9 +87,10 @@ impl GatedChart<'_> {
             None => config.with_notes_of(&Config::within(&root, &folder)?.for_chart(&own.info.name, Some(&folder))),
         };
         let mut case = case.clone();
-        let variant = case.upgrade.iter_mut().flat_map(|(_, it)| [&mut it.before, &mut it.after]);
+        let variant = case.upgrade.iter_mut().flat_map(|(_, variant)| [&mut variant.before, &mut variant.after]);
         for file in variant.chain(case.fresh.iter_mut().map(|(_, file)| file)).flatten() {
-            let then: Option<PathBuf> = file.strip_prefix(dir).ok().and_then(|it| folder.join(it).canonicalize().ok());
+            let then: Option<PathBuf> =
+                file.strip_prefix(dir).ok().and_then(|relative| folder.join(relative).canonicalize().ok());
             *file = then.filter(|then| then.starts_with(&root)).unwrap_or(file.clone());
         }
         let plan =

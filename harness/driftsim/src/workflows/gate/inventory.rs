@@ -82,18 +82,19 @@ impl Inventory {
         let mut reached: BTreeMap<_, _> = own.map(|dir| (dir.clone(), ChangeReason::Changed)).collect();
         loop {
             let differs =
-                |input: &PathBuf| changed.iter().copied().chain(reached.keys()).any(|it| it.starts_with(input));
-            let libraries = || self.charts().filter(|it| it.is_library && reached.contains_key(&it.dir));
+                |input: &PathBuf| changed.iter().copied().chain(reached.keys()).any(|path| path.starts_with(input));
+            let libraries = || self.charts().filter(|chart| chart.is_library && reached.contains_key(&chart.dir));
             let cause = |chart: &Sibling| {
                 let links =
                     self.links.iter().filter(|(link, _)| link.starts_with(&chart.dir)).map(|(_, to)| to.clone());
-                let library = || libraries().find(|library| chart.depends_on(library)).map(|it| it.dir.clone());
+                let library =
+                    || libraries().find(|library| chart.depends_on(library)).map(|library| library.dir.clone());
                 let subchart = || reached.keys().find(|dir| dir.starts_with(&chart.dir)).cloned();
                 chart.local_dependencies().chain(links).find(differs).or_else(library).or_else(subchart)
             };
             let others = self.charts().filter(|chart| !reached.contains_key(&chart.dir));
             let more: Vec<_> =
-                others.filter_map(|it| Some((it.dir.clone(), ChangeReason::DependsOn(cause(it)?)))).collect();
+                others.filter_map(|chart| Some((chart.dir.clone(), ChangeReason::DependsOn(cause(chart)?)))).collect();
             if more.is_empty() {
                 return reached;
             }

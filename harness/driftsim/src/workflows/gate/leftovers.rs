@@ -21,7 +21,10 @@ const WORDS: [&str; 11] = [
 pub(super) fn are_possible(sources: &Sources, plan: &Plan) -> bool {
     plan.namespaces.len() > 1
         || plan.steps.iter().any(|step| step.kind == StepKind::Apply)
-        || plan.deliveries().filter_map(|it| it.source.values()).any(|values| has_word(&values.tree().to_string()))
+        || plan
+            .deliveries()
+            .filter_map(|delivery| delivery.source.values())
+            .any(|values| has_word(&values.tree().to_string()))
         || plan.charts.keys().any(|chart| sources.chart(chart).map_or(true, |chart| may_leave_objects(&chart)))
 }
 

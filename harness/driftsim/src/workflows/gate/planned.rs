@@ -42,7 +42,7 @@ impl<'a> PlannedGate<'a> {
         let scope = GateScope::of(gate, runner)?;
         variants::refuse_idle(
             &gate.ci,
-            scope.charts.iter().filter(|_| !gate.charts.is_empty() || gate.all).map(|it| &*it.dir),
+            scope.charts.iter().filter(|_| !gate.charts.is_empty() || gate.all).map(|chart| &*chart.dir),
         )?;
         let mut subjects = Vec::new();
         let mut trials = Vec::new();
@@ -60,7 +60,8 @@ impl<'a> PlannedGate<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let plans = subjects.iter().flat_map(|it| it.cases.iter().map(|(_, plan)| (plan, &it.drafts.selection)));
+        let plans =
+            subjects.iter().flat_map(|subject| subject.cases.iter().map(|(_, plan)| (plan, &subject.drafts.selection)));
         let plans: Vec<_> = plans.collect();
         for (plan, selection) in &plans {
             trials.extend(runner.trials(plan, selection)?);
@@ -179,12 +180,13 @@ fn outgrown(subjects: &[GatedChart]) -> Vec<String> {
     let mut entries = Vec::new();
     for subject in subjects {
         let config = &subject.drafts.config;
-        let allow = config.allow().into_iter().filter_map(|(it, place)| Some(("allow", it.from.as_ref()?, place)));
+        let allow =
+            config.allow().into_iter().filter_map(|(entry, place)| Some(("allow", entry.from.as_ref()?, place)));
         for (key, range, place) in
-            allow.chain(config.upgrades().into_iter().map(|(it, place)| ("upgrades", &it.from, place)))
+            allow.chain(config.upgrades().into_iter().map(|(notes, place)| ("upgrades", &notes.from, place)))
         {
             let remark = format!("{place}: no tested release is in `{range}`, so this `{key}` entry had no use.");
-            entries.push((remark, subject.baselines.iter().any(|it| holds(range, &it.version))));
+            entries.push((remark, subject.baselines.iter().any(|release| holds(range, &release.version))));
         }
     }
     let idle = entries.iter().filter(|(remark, _)| !entries.contains(&(remark.clone(), true)));

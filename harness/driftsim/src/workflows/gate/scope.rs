@@ -67,7 +67,8 @@ impl GateScope {
         let changed = found.map_or(&[][..], |base| &base.changed);
         let change = git.as_ref().zip(found.map(|base| &*base.commit));
         let reached = inventory.reached(changed, ct.use_helmignore);
-        let siblings = inventory.charts().filter(|it| reached.contains_key(&it.dir) && !inventory.is_subchart(&it.dir));
+        let siblings =
+            inventory.charts().filter(|chart| reached.contains_key(&chart.dir) && !inventory.is_subchart(&chart.dir));
         git.iter().for_each(|git| runner.sources().confine_to(&git.root));
         runner.sources().prefer(siblings.cloned().collect());
         runner.sources().name_repositories(ct.repositories.clone());
@@ -98,7 +99,8 @@ impl GateScope {
                 None => Config::find(None, Some(dir))?,
             };
             let config = config.for_chart(&chart.name, Some(dir)).over(ct.settings.clone());
-            let is_listed = scope.charts.iter().any(|it| it.dir.canonicalize().is_ok_and(|dir| dir == chart.dir));
+            let is_listed =
+                scope.charts.iter().any(|chosen| chosen.dir.canonicalize().is_ok_and(|dir| dir == chart.dir));
             match obstacle(&chart, &config, &ct, is_named).filter(|_| gate.charts.is_empty()) {
                 Some(reason) => {
                     scope.passed_over.insert(chart.dir, reason);
@@ -119,7 +121,7 @@ impl GateScope {
         // Whoever names a chart on the target branch itself is about to release it, and merges nothing.
         let is_release =
             |(git, base): &(WorkTree, Base)| !gate.charts.is_empty() && since.is_none() && base.is_checked_out(git);
-        scope.base = git.zip(base.and_then(Result::ok)).filter(|it| !is_release(it));
+        scope.base = git.zip(base.and_then(Result::ok)).filter(|base| !is_release(base));
         Ok(Self { inventory, ct, ..scope })
     }
 }
@@ -172,7 +174,7 @@ fn idle_overrides(config: &Config, inventory: &Inventory) -> Vec<String> {
     let mut remarks = Vec::new();
     for layer in config.layers() {
         let used = inventory.charts().flat_map(|chart| layer.overrides(&chart.name, Some(&chart.dir)));
-        let used: Vec<_> = used.map(|it| it.place).collect();
+        let used: Vec<_> = used.map(|layer| layer.place).collect();
         for (key, place) in layer.keys.charts.keys().map(|key| (key, layer.place.below(&format!("charts.{key}")))) {
             remarks.extend((!used.contains(&place)).then(|| format!("{place}: the repository has no chart `{key}`.")));
         }

@@ -135,9 +135,13 @@ impl<'a> GatedChart<'a> {
         let own = &plan.file.name;
         let sources = self.drafts.runner.sources();
         let inputs = |plan: &Plan| -> Vec<_> {
-            let input = |it: &Delivery| {
-                let chart = it.source.as_chart().map(|it| it.chart.to_string());
-                (it.step.clone(), sources.digest(&it.source).ok().or(chart), it.source.values().cloned())
+            let input = |delivery: &Delivery| {
+                let chart = delivery.source.as_chart().map(|source| source.chart.to_string());
+                (
+                    delivery.step.clone(),
+                    sources.digest(&delivery.source).ok().or(chart),
+                    delivery.source.values().cloned(),
+                )
             };
             plan.deliveries().map(input).collect()
         };

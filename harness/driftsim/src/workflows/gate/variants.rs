@@ -101,7 +101,9 @@ impl Variants<'_> {
 
     fn chosen(&self, chart: &Path) -> Result<Vec<PathBuf>, InputError> {
         let mut files = files(&chart.join("ci"))?;
-        files.retain(|file| self.patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|it| fits(it, file))));
+        files.retain(|file| {
+            self.patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| fits(pattern, file)))
+        });
         Ok(files)
     }
 }

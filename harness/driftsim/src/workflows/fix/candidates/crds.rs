@@ -74,13 +74,17 @@ fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
     // Helm must still be able to read the old release's own objects.
     let is_declared = |version: &Value| {
         let api = format!("{}/{}", text(&live["spec"]["group"]), text(&version["name"]));
-        of.old.values().any(|it| it.object.api_version() == api && live["spec"]["names"]["kind"] == it.object.kind())
+        of.old.values().any(|declared| {
+            declared.object.api_version() == api && live["spec"]["names"]["kind"] == declared.object.kind()
+        })
     };
-    let leaving = numbered().filter(|(_, it)| it["served"] == true && !stays(&it["name"]) && !is_declared(it));
-    let retire =
-        Some(Vec::from_iter(leaving.flat_map(|(index, _)| set(index, "served", false)))).filter(|it| !it.is_empty());
+    let leaving = numbered()
+        .filter(|(_, version)| version["served"] == true && !stays(&version["name"]) && !is_declared(version));
+    let retire = Some(Vec::from_iter(leaving.flat_map(|(index, _)| set(index, "served", false))))
+        .filter(|operations| !operations.is_empty());
     let is_healed = (switch.is_some() || retire.is_some()) && of.heals(key);
-    let [switch, retire] = [switch, retire].map(|operations| operations.map(|it| patching(key, it.into())));
+    let [switch, retire] =
+        [switch, retire].map(|operations| operations.map(|operations| patching(key, operations.into())));
     let all = ObjectKey::new(text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"]), None, "*");
     let status = patch(key, json!({"status": {"storedVersions": [target["name"]]}}));
     // Even an empty patch makes the server store an object again, in the storage version.
@@ -132,7 +136,11 @@ pub fn serve_again(of: &Transition, fault: &Fault) -> Remedy {
         let cleanup = Some(cleanup).filter(|_| !of.is_template(key));
         Some(Candidate { cleanup, ..Candidate::new(CandidateKind::Patch, summary, [patching(key, add)]) })
     };
-    of.old.values().filter(|declared| declared.role == Role::Resource).filter_map(|it| candidate(&it.object)).collect()
+    of.old
+        .values()
+        .filter(|declared| declared.role == Role::Resource)
+        .filter_map(|declared| candidate(&declared.object))
+        .collect()
 }
 
 /// A file in `crds/` is no template, so it names its conversion Service as if all releases had one name and namespace.
@@ -145,7 +153,7 @@ pub fn point_conversion(of: &Transition, fault: &Fault) -> Remedy {
         let is_it = |own: &ObjectKey, service: &Object| {
             own.is("", "Service")
                 && [name.to_string(), format!("{}-{name}", of.release), of.release.into()].contains(&own.name)
-                && items(&service["spec"]["ports"]).iter().any(|it| it["port"] == port)
+                && items(&service["spec"]["ports"]).iter().any(|listed| listed["port"] == port)
         };
         let (service, _) = of.new.iter().find(|(own, declared)| is_it(own, &declared.object))?;
         let wanted = json!({"name": service.name, "namespace": service.namespace});

@@ -81,10 +81,11 @@ impl<'a> Transition<'a> {
         let deliveries = history.steps[step.index..]
             .iter()
             .filter(|later| later.index == step.index || later.role == StepRole::Repeat);
-        let requests = deliveries.flat_map(|it| &it.requests).map(|(_, request)| request);
+        let requests = deliveries.flat_map(|delivery| &delivery.requests).map(|(_, request)| request);
         // A creation is refused with 409 too, if the object exists.
-        let refused =
-            requests.filter(|it| it.actor == Actor::Engine && (it.code == 422 || it.code == 409 && it.verb == "patch"));
+        let refused = requests.filter(|request| {
+            request.actor == Actor::Engine && (request.code == 422 || request.code == 409 && request.verb == "patch")
+        });
         let ignored = step.probes.iter().flat_map(|probe| match probe {
             Probe::Values(effects) => &effects.ignored[..],
             _ => &[],
@@ -97,7 +98,7 @@ impl<'a> Transition<'a> {
             live: State::clone(&step.before),
             old: history.previous_delivery(step)?.declared(release)?.clone(),
             new: step.attempted().clone(),
-            refused: refused.map(|it| (it.object.clone(), it.code)).collect(),
+            refused: refused.map(|request| (request.object.clone(), request.code)).collect(),
             ignored: ignored.collect(),
             lookup,
         })
@@ -111,7 +112,7 @@ impl<'a> Transition<'a> {
                 all.push(remedy);
             }
         }
-        all.sort_by_key(|remedy| remedy.iter().map(|it| it.kind).max());
+        all.sort_by_key(|remedy| remedy.iter().map(|candidate| candidate.kind).max());
         all
     }
 

@@ -22,5 +22,8 @@ pub fn upgrade_first(history: &History, index: usize) -> Remedy {
 
 /// Whether the remedy is in force by the first delivery on the new platform. The other steps come just before the upgrade.
 pub fn is_in_time(remedy: &Remedy) -> bool {
-    remedy.iter().flat_map(|it| &it.steps).all(|step| matches!(step, NoteStep::PinValue(_) | NoteStep::Configure(_)))
+    remedy
+        .iter()
+        .flat_map(|candidate| &candidate.steps)
+        .all(|step| matches!(step, NoteStep::PinValue(_) | NoteStep::Configure(_)))
 }

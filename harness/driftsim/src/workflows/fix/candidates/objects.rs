@@ -55,8 +55,10 @@ fn overwrites_data(of: &Transition, key: &ObjectKey, live: &Object) -> bool {
 /// For what the engine deleted, and for a claim that its workload no longer mounts.
 pub fn keep(of: &Transition, fault: &Fault) -> Remedy {
     let key = &fault.object;
-    let is_dropped = of.new.get(key).is_none_or(|it| it.role == Role::CrdFolder && !of.facts.manages_crd_folder);
-    let is_named = of.new.values().filter_map(|it| pod_of(&it.object)).any(|(_, pod)| mentions(pod, &key.name));
+    let is_dropped =
+        of.new.get(key).is_none_or(|declared| declared.role == Role::CrdFolder && !of.facts.manages_crd_folder);
+    let is_named =
+        of.new.values().filter_map(|declared| pod_of(&declared.object)).any(|(_, pod)| mentions(pod, &key.name));
     // Keeping the old password is of no use to a workload that is given a new one.
     let is_new_secret = |own: &ObjectKey| own.is("", "Secret") && !of.live.contains_key(own);
     if !is_dropped

@@ -45,7 +45,7 @@ pub fn refused(of: &Transition, fault: &Fault) -> Vec<Remedy> {
 /// It goes before the upgrade, since a webhook whose server has gone refuses writes from that moment on.
 pub fn leftover(of: &Transition, fault: &Fault) -> Remedy {
     let live = of.live.get(&fault.object).filter(|_| !of.new.contains_key(&fault.object));
-    Vec::from_iter(live.and_then(|live| outright(of, live)).map(|it| it.healed(of.heals(&fault.object))))
+    Vec::from_iter(live.and_then(|live| outright(of, live)).map(|candidate| candidate.healed(of.heals(&fault.object))))
 }
 
 /// New pods may wait for a node or a volume that the old ones hold.
@@ -56,7 +56,7 @@ pub fn stuck(of: &Transition, fault: &Fault) -> Remedy {
             && (is_exclusive(pod) || pod["spec"]["affinity"]["podAntiAffinity"].is_object())
     };
     let live = of.live.get(&fault.object).filter(is_held).filter(|_| of.is_template(&fault.object));
-    Vec::from_iter(live.and_then(|live| outright(of, live)).map(|it| it.healed(of.heals(&fault.object))))
+    Vec::from_iter(live.and_then(|live| outright(of, live)).map(|candidate| candidate.healed(of.heals(&fault.object))))
 }
 
 fn delete(key: &ObjectKey, cascade: Cascade, selector: Option<String>) -> NoteStep {
@@ -89,7 +89,10 @@ fn is_exclusive(pod: &Value) -> bool {
 /// A StatefulSet's claims are named after their templates, so under other names they would be abandoned.
 fn keeps_claims(live: &Object, new: Option<&Object>) -> bool {
     let names = |set: &Object| -> BTreeSet<String> {
-        items(&set["spec"]["volumeClaimTemplates"]).iter().map(|it| text(&it["metadata"]["name"]).into()).collect()
+        items(&set["spec"]["volumeClaimTemplates"])
+            .iter()
+            .map(|template| text(&template["metadata"]["name"]).into())
+            .collect()
     };
     names(live).is_subset(&new.map(names).unwrap_or_default())
 }
@@ -127,15 +130,16 @@ fn orphan(of: &Transition, live: &Object, new: &Object) -> Option<Candidate> {
 
 /// A selector for the ReplicaSets of `live`, if one exists that picks neither those of `new` nor any other's.
 fn old_sets(of: &Transition, live: &Object, new: &Object) -> Option<String> {
-    let [old_labels, new_labels] = [live, new].map(|it| &it["spec"]["template"]["metadata"]["labels"]);
+    let [old_labels, new_labels] = [live, new].map(|workload| &workload["spec"]["template"]["metadata"]["labels"]);
     let has = live["spec"]["selector"]["matchLabels"].as_object().filter(|labels| !labels.is_empty())?;
     let lacks =
         new["spec"]["selector"]["matchLabels"].as_object()?.iter().find(|(name, value)| old_labels[name] != **value)?;
     let is_picked =
         |labels: &Value| has.iter().all(|(name, value)| labels[name] == *value) && labels[lacks.0] != *lacks.1;
     let workloads = of.live.values().copied().chain(of.new.values().map(|declared| &declared.object));
-    let mut others = workloads
-        .filter(|it| it.kind() == "Deployment" && it.namespace() == live.namespace() && it.name() != live.name());
+    let mut others = workloads.filter(|other| {
+        other.kind() == "Deployment" && other.namespace() == live.namespace() && other.name() != live.name()
+    });
     if is_picked(new_labels) || others.any(|other| is_picked(&other["spec"]["template"]["metadata"]["labels"])) {
         return None;
     }
@@ -147,7 +151,9 @@ fn outright(of: &Transition, live: &Object) -> Option<Candidate> {
     const DERIVED: [&str; 5] = ["Pod", "ReplicaSet", "ControllerRevision", "EndpointSlice", "Endpoints"];
     let key = live.key();
     let is_owned = |object: &Object| object.owners().iter().any(|owner| owner["uid"] == live.uid());
-    if key.name.contains(['*', '?']) || of.live.values().any(|it| is_owned(it) && !DERIVED.contains(&it.kind())) {
+    if key.name.contains(['*', '?'])
+        || of.live.values().any(|other| is_owned(other) && !DERIVED.contains(&other.kind()))
+    {
         return None;
     }
     let stops = "Its pods stop until the upgrade starts new ones.";

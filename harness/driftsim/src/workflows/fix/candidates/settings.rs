@@ -32,7 +32,8 @@ pub fn update_crds(of: &Transition) -> Remedy {
 }
 
 pub fn for_refusal(of: &Transition, fault: &Fault) -> Remedy {
-    let is_too_large = || of.new.get(&fault.object).is_some_and(|it| it.object.to_string().len() > ANNOTATION_BYTES);
+    let is_too_large =
+        || of.new.get(&fault.object).is_some_and(|declared| declared.object.to_string().len() > ANNOTATION_BYTES);
     Vec::from_iter(match of.engine {
         EngineKind::ArgoCd if is_too_large() => {
             let settings = json!({"argocd": {"syncPolicy": {"syncOptions": ["ServerSideApply=true"]}}});

@@ -52,21 +52,21 @@ fn fault(check: CheckId, object: &Object, field: Option<&str>, topics: &[Topic])
 
 impl CandidateFixture {
     fn new(old: &[&Object], new: &[&Object]) -> Self {
-        let [old, new] =
-            [old, new].map(|all| all.iter().map(|it| Declared::new((*it).clone(), "", Role::Resource)).collect());
+        let [old, new] = [old, new]
+            .map(|all| all.iter().map(|object| Declared::new((*object).clone(), "", Role::Resource)).collect());
         Self { engine: EngineKind::Helm, old, new, others: Vec::new(), ignored: Vec::new(), offers: Offers(None) }
     }
 
     fn remedies(&self, fault: Fault) -> Vec<Remedy> {
-        let live = self.old.iter().map(|it| &it.object).chain(&self.others);
+        let live = self.old.iter().map(|declared| &declared.object).chain(&self.others);
         let transition = Transition {
             engine: self.engine,
             facts: if self.engine == EngineKind::ArgoCd { EngineFacts::ARGO_CD } else { EngineFacts::HELM },
             release: "app",
             namespace: "ns",
-            live: live.map(|it| (it.key(), it)).collect(),
-            old: self.old.iter().map(|it| (it.object.key(), it)).collect(),
-            new: self.new.iter().map(|it| (it.object.key(), it)).collect(),
+            live: live.map(|object| (object.key(), object)).collect(),
+            old: self.old.iter().map(|declared| (declared.object.key(), declared)).collect(),
+            new: self.new.iter().map(|declared| (declared.object.key(), declared)).collect(),
             refused: BTreeMap::new(),
             ignored: self.ignored.iter().collect(),
             lookup: &self.offers,
@@ -75,7 +75,7 @@ impl CandidateFixture {
     }
 
     fn summaries(&self, fault: Fault) -> Vec<String> {
-        let summary = |remedy: &Remedy| Vec::from_iter(remedy.iter().map(|it| &*it.summary)).join("; ");
+        let summary = |remedy: &Remedy| Vec::from_iter(remedy.iter().map(|candidate| &*candidate.summary)).join("; ");
         self.remedies(fault).iter().map(summary).collect()
     }
 

@@ -33,9 +33,9 @@ impl AnswerParts {
         let mut summary = match (answer.verdict(), found, steps) {
             (Verdict::Pass, _, None) => "The upgrade passes as it is, and needs no steps.".into(),
             (Verdict::Pass, ..) => format!("The plain upgrade fails: {plain}. With these steps it passes every check."),
-            (_, Some((.., it)), steps) => format!(
+            (_, Some((.., assessment)), steps) => format!(
                 "No route passes every check, because of what no step of an upgrade can change: {}. {}",
-                it.unrelated_clauses().join("; "),
+                assessment.unrelated_clauses().join("; "),
                 match steps {
                     Some(_) =>
                         "These steps clear all other findings. An `allow` entry in `--config` accepts a finding.",
@@ -61,12 +61,14 @@ impl AnswerParts {
             summary +=
                 &format!(" The notes at {} were taken first, and are not repeated here.", list(&target.given_notes));
         }
-        let tried =
-            answer.tried.iter().map(|(route, stops, it)| format!("{}: {}", describe(route, stops), it.result()));
+        let tried = answer
+            .tried
+            .iter()
+            .map(|(route, stops, assessment)| format!("{}: {}", describe(route, stops), assessment.result()));
         Self {
             summary,
             instructions: steps.map(|(route, stops, _)| instructions::of(route, stops, target)).unwrap_or_default(),
-            remarks: found.map(|(.., it)| remarks(it, target.runs_pods)).unwrap_or_default(),
+            remarks: found.map(|(.., assessment)| remarks(assessment, target.runs_pods)).unwrap_or_default(),
             config: steps.and_then(|(route, ..)| instructions::config(route, target)),
             tried: tried.collect(),
         }
@@ -173,7 +175,7 @@ pub fn json(answers: &[CellAnswer], report: &Report) -> serde_json::Result<Strin
         let tried = answer
             .tried
             .iter()
-            .map(|(route, stops, it)| json!({"steps": describe(route, stops), "result": it.result()}));
+            .map(|(route, stops, assessment)| json!({"steps": describe(route, stops), "result": assessment.result()}));
         json!({
             "cell": target.cell, "engine": target.engine, "verdict": answer.verdict(), "summary": summary,
             "route": route, "partial": partial, "tried": Value::from_iter(tried),

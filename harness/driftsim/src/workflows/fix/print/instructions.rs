@@ -23,12 +23,14 @@ pub struct Instruction {
 
 pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<Instruction> {
     let commands = |steps: &[NoteStep]| Vec::from_iter(steps.iter().flat_map(|step| kubectl::commands(step, target)));
-    let sentences =
-        |it: &Candidate| format!("{}.{}", it.summary, String::from_iter(it.caution.iter().map(|it| format!(" {it}"))));
+    let sentences = |candidate: &Candidate| match &candidate.caution {
+        Some(caution) => format!("{}. {caution}", candidate.summary),
+        None => format!("{}.", candidate.summary),
+    };
     let mut all = Vec::new();
     let moves = target.moves.join(", and from ");
     if !moves.is_empty() && !route.moves_last() {
-        let holds = match route.candidates.iter().flat_map(|it| &it.steps).any(NoteStep::shapes_upgrade) {
+        let holds = match route.candidates.iter().flat_map(|candidate| &candidate.steps).any(NoteStep::shapes_upgrade) {
             true => " The settings and pinned values below must hold from the first delivery after that.",
             false => "",
         };
@@ -45,21 +47,22 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
     let (shaping, before): (Vec<_>, Vec<_>) = route
         .taken()
         .into_iter()
-        .filter(|it| it.kind != CandidateKind::Order)
-        .partition(|it| it.steps.iter().all(NoteStep::shapes_upgrade));
-    all.extend(
-        before.iter().map(|it| Instruction { text: sentences(it), blocks: vec![Snippet::shell(commands(&it.steps))] }),
-    );
+        .filter(|candidate| candidate.kind != CandidateKind::Order)
+        .partition(|candidate| candidate.steps.iter().all(NoteStep::shapes_upgrade));
+    all.extend(before.iter().map(|candidate| Instruction {
+        text: sentences(candidate),
+        blocks: vec![Snippet::shell(commands(&candidate.steps))],
+    }));
     let (how, blocks) = upgrade::to(&target.chart, &route.notes(String::new()).steps, target);
     let mut text: Vec<String> = shaping.iter().map(sentences).collect();
-    let changes_values = shaping.iter().flat_map(|it| &it.steps).any(NoteStep::changes_values);
+    let changes_values = shaping.iter().flat_map(|candidate| &candidate.steps).any(NoteStep::changes_values);
     text.push(match target.engine {
         EngineKind::Helm if changes_values => "This upgrades with that change. Make it in your own values too.".into(),
         EngineKind::Helm if !shaping.is_empty() => "This upgrades with that flag.".into(),
         _ => how,
     });
     all.push(Instruction { text: text.join(" "), blocks });
-    for cleanup in route.candidates.iter().flat_map(|it| &it.cleanup) {
+    for cleanup in route.candidates.iter().flat_map(|candidate| &candidate.cleanup) {
         let commands = cleanup.awaits.iter().map(kubectl::rollout_status).chain(commands(&cleanup.steps));
         let text = format!("{}, once the upgrade is done.", cleanup.summary);
         all.push(Instruction { text, blocks: vec![Snippet::shell(commands.collect())] });
@@ -72,8 +75,8 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
 
 /// `None` if the route has no steps, or the old version is in no range.
 pub fn config(route: &FixRoute, target: &UpgradeTarget) -> Option<String> {
-    let mut notes =
-        route.notes(target.range.clone().filter(|_| route.candidates.iter().any(|it| !it.steps.is_empty()))?);
+    let mut notes = route
+        .notes(target.range.clone().filter(|_| route.candidates.iter().any(|candidate| !candidate.steps.is_empty()))?);
     // The gate may install the chart into another namespace.
     let unplace = |object: &mut ObjectPattern| drop(object.namespace.take_if(|own| *own == target.namespace));
     for step in notes.steps.iter_mut().chain(&mut notes.after) {

@@ -78,7 +78,8 @@ impl Snippet {
 
 impl CellAnswer {
     pub fn verdict(&self) -> Verdict {
-        let is_doubted = self.ending == Ending::Interrupted || self.tried.iter().any(|(.., it)| it.doubt.is_some());
+        let is_doubted =
+            self.ending == Ending::Interrupted || self.tried.iter().any(|(.., assessment)| assessment.doubt.is_some());
         match self.found {
             Some(found) if self.tried[found].2.passes() => Verdict::Pass,
             None if is_doubted => Verdict::Inconclusive,
@@ -90,7 +91,7 @@ impl CellAnswer {
 /// A route in a few words.
 pub(super) fn describe(route: &FixRoute, stops: &[Released]) -> String {
     let stops = stops.iter().map(|stop| format!("Go through {}", code(&stop.version)));
-    let parts: Vec<String> = stops.chain(route.candidates.iter().map(|it| it.summary.clone())).collect();
+    let parts: Vec<String> = stops.chain(route.candidates.iter().map(|candidate| candidate.summary.clone())).collect();
     let lower = |part: &String| part[..1].to_lowercase() + &part[1..];
     if parts.is_empty() { "the plain upgrade".into() } else { Vec::from_iter(parts.iter().map(lower)).join("; ") }
 }

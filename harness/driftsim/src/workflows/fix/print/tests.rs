@@ -33,7 +33,7 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
 
 fn blocks(answer: &CellAnswer) -> Vec<String> {
     let all = instructions::of(&answer.tried[1].0, &[], &answer.target);
-    all.into_iter().flat_map(|it| it.blocks).map(|block| block.text).collect()
+    all.into_iter().flat_map(|instruction| instruction.blocks).map(|block| block.text).collect()
 }
 
 const CHART: &str = "https://user:hunter2@charts.example.test/repo#app@2.0.0";

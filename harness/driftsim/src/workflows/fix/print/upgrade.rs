@@ -139,7 +139,10 @@ fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &Upgrad
         ChartRef::Git { .. } => None,
     });
     let entry = |name: &dyn ToString, value: String| format!("{{ name = {}, value = {value} }}", string(name));
-    let set = set.iter().filter_map(|it| it.split_once('=')).map(|(name, value)| entry(&name, string(&value)));
+    let set = set
+        .iter()
+        .filter_map(|expression| expression.split_once('='))
+        .map(|(name, value)| entry(&name, string(&value)));
     let numbered = || pins.iter().zip(1..);
     let sensitive = numbered().map(|(pin, number)| entry(&pin.value, format!("var.pinned_{number}")));
     for (name, entries) in [("set", Vec::from_iter(set)), ("set_sensitive", sensitive.collect())] {

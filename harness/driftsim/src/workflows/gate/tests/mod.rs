@@ -50,7 +50,8 @@ impl Gate {
 
     fn planned(&self) -> Vec<Arc<Plan>> {
         let runner = runner();
-        let mut plans: Vec<_> = PlannedGate::of(self, &runner).unwrap().trials.into_iter().map(|it| it.plan).collect();
+        let mut plans: Vec<_> =
+            PlannedGate::of(self, &runner).unwrap().trials.into_iter().map(|trial| trial.plan).collect();
         plans.dedup_by(|a, b| Arc::ptr_eq(a, b));
         plans
     }

@@ -126,7 +126,7 @@ helm-extra-set-args: --set=a=1 --set-string b=2 --set-file c=key.pem";
     let gate = repository.named("charts/a", "1.1.0", "").changed();
     let plan = gate.planned().remove(0);
     assert_eq!(plan.namespaces, [("mine".into(), "shop".into())].into());
-    assert!(plan.deliveries().all(|it| *it.source.values().unwrap().tree() == json!({"a": 1, "b": "2"})));
+    assert!(plan.deliveries().all(|delivery| *delivery.source.values().unwrap().tree() == json!({"a": 1, "b": "2"})));
     assert!(gate.remarks().ends_with("install.yaml: `--set-file` in `helm-extra-set-args`, `helm-extra-args`."));
 }
 

@@ -12,7 +12,7 @@ fn history() -> TestRepository {
 }
 
 fn values(plan: &Plan) -> Vec<Value> {
-    plan.deliveries().map(|it| it.source.values().unwrap().tree().clone()).collect()
+    plan.deliveries().map(|delivery| delivery.source.values().unwrap().tree().clone()).collect()
 }
 
 #[test]
@@ -50,7 +50,7 @@ allow:\n- {check: drift, reason: a, from: 1.5.0}\n- {check: drift, reason: b, fr
     let steps = |plan: &Plan| Vec::from_iter(plan.steps.iter().map(|step| step.name.as_str())).join(" ");
     assert_eq!(steps(&plans[0]), "install upgrade repeat rollback roll-forward uninstall");
     assert_eq!(
-        Vec::from_iter(values(&plans[0]).iter().map(|it| it["mode"] == "new")),
+        Vec::from_iter(values(&plans[0]).iter().map(|tree| tree["mode"] == "new")),
         [false, true, true, false, true]
     );
     assert_eq!(steps(&plans[1]), "install notes-1 notes-2 upgrade repeat uninstall");
