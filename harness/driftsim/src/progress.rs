@@ -6,11 +6,14 @@ use driftsim_core::report::{TrialReport, paint_verdict, printable};
 use driftsim_host::stderr::say;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+/// Where a run tells what it is doing.
 pub struct Progress {
     bars: MultiProgress,
+    /// Whether only downloads are shown.
     silent: bool,
 }
 
+/// The progress of one running trial.
 pub struct TrialProgress<'a> {
     progress: &'a Progress,
     bar: ProgressBar,
@@ -27,6 +30,7 @@ impl Progress {
         Self { silent: true, ..Self::on_stderr() }
     }
 
+    /// The bars that downloads add theirs to.
     pub fn bars(&self) -> MultiProgress {
         self.bars.clone()
     }
@@ -44,6 +48,7 @@ impl Progress {
         TrialProgress { progress: self, bar, label }
     }
 
+    /// Prints a line above the bars.
     pub fn print(&self, line: &str) {
         if !self.silent {
             self.bars.suspend(|| say(line));
@@ -52,6 +57,7 @@ impl Progress {
 }
 
 impl TrialProgress<'_> {
+    /// Says what the trial is doing now.
     pub fn stage(&self, stage: &str) {
         if self.bar.is_hidden() {
             self.progress.print(&format!("{}: {}", self.label, printable(stage)));
@@ -59,6 +65,7 @@ impl TrialProgress<'_> {
         self.bar.set_message(printable(stage));
     }
 
+    /// Replaces the trial's spinner with its verdict.
     pub fn finish(self, report: &TrialReport) {
         self.bar.finish_and_clear();
         self.progress.print(&format!(

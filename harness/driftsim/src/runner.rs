@@ -181,6 +181,7 @@ impl Runner {
         self.progress.print(&printable(text));
     }
 
+    /// The options that the runner was made with.
     pub fn options(&self) -> &Options {
         &self.options
     }

@@ -25,6 +25,7 @@ const LONGEST: usize = 200;
 pub struct Stems(Mutex<BTreeSet<String>>);
 
 impl Stems {
+    /// A stem for `name` that no other trial has, even where the file system ignores case.
     pub fn take(&self, name: &str) -> String {
         let stem = stem(name);
         let mut taken = self.0.lock().unwrap();
@@ -41,7 +42,7 @@ pub fn stem(name: &str) -> String {
     stem[..stem.floor_char_boundary(LONGEST)].into()
 }
 
-/// Makes the folder before any trial starts, so that none is run for nothing.
+/// Makes the folder `out` before any trial starts, so that none is run for nothing.
 pub fn prepare(out: &Path) -> Result<(), InputError> {
     refuse_link(out)?;
     (fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out).map(drop)))
@@ -69,12 +70,13 @@ pub fn remove(path: &Path) -> io::Result<()> {
     if path.symlink_metadata().is_ok() { fs::remove_file(path) } else { Ok(()) }
 }
 
-/// A new file, in the place of any file or link of that name.
+/// Creates a file in the place of any file or link of that name.
 fn create(path: &Path) -> io::Result<File> {
     remove(path)?;
     File::create_new(path)
 }
 
+/// Writes `text` in the place of any file or link of that name.
 pub fn write(path: &Path, text: &str) -> Result<()> {
     let written = create(path).and_then(|mut file| file.write_all(text.as_bytes()));
     written.with_context(|| format!("cannot write {}", path.display()))

@@ -1,3 +1,5 @@
+//! The public Rust API: scenarios as `cargo test` cases.
+
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
@@ -70,6 +72,7 @@ impl Suite {
         }
     }
 
+    /// A case for each cell of each scenario, and a failing one for each file that cannot be planned.
     fn cases(&self) -> Result<Vec<libtest_mimic::Trial>> {
         let runner = Arc::new(Runner::new(Options::default(), Progress::downloads_only())?);
         let mut cases = Vec::new();
@@ -86,6 +89,7 @@ impl Suite {
         Ok(cases)
     }
 
+    /// The case of the trial that is number `index` of its scenario, counted from 0.
     fn case(&self, runner: &Arc<Runner>, trial: Trial, index: usize) -> libtest_mimic::Trial {
         let forbidden = trial.plan.executes.is_some() && !self.allow_exec;
         let is_in = |folder: &&str| trial.name().starts_with(&format!("{folder}/"));

@@ -74,12 +74,14 @@ pub fn has_findings_since_move(history: &History) -> bool {
     all_checks(history).findings.iter().any(counts)
 }
 
+/// Turns a finding into a warning whose message starts with `sentence`.
 fn mark(finding: &mut Finding, owner: Inherited, sentence: &str) {
     finding.severity = Severity::Warning;
     finding.message = format!("{sentence} {}", finding.message);
     finding.inherited = Some(owner);
 }
 
+/// The findings of all control trials that have this purpose.
 fn control_findings(history: &History, purpose: &ControlPurpose) -> Vec<Finding> {
     controls::histories(history.header, purpose).iter().flat_map(|control| all_checks(control).findings).collect()
 }

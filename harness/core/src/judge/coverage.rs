@@ -13,7 +13,7 @@ use crate::{
 /// Stands between a kind of work that was not checked and the objects that would have done it.
 pub const DID_NOT_RUN: &str = " whose containers did not run: ";
 
-/// Releases whose every delivery was empty. A trial with one proves nothing.
+/// A sentence for each release whose every delivery was empty. A trial with one proves nothing.
 pub fn empty_releases(history: &History) -> Vec<String> {
     let is_empty = |release: &&String| {
         let mut own = deliveries(history).filter(|step| step.unit.as_ref() == Some(*release)).peekable();
@@ -74,7 +74,7 @@ fn wrote_nothing(step: &Step) -> bool {
         && (!step.source_defines_units() || step.chart.is_some())
 }
 
-/// For a trial that tests nothing but upgrades to what is installed already.
+/// A line for a trial that tests nothing but upgrades to what is installed already.
 fn no_upgrade(history: &History) -> Option<String> {
     let is_idle = |step: &Step| step.kind == StepKind::Platform && history.header.moves.is_empty();
     let mut tested = history.steps.iter().filter(|step| is_under_test(step) && !is_idle(step)).peekable();
@@ -86,7 +86,7 @@ fn no_upgrade(history: &History) -> Option<String> {
     })
 }
 
-/// Jobs, hook pods and tests that the cluster only simulated, or that nothing set off.
+/// A line for each kind of Job, hook pod and test that the cluster only simulated, or that nothing set off.
 fn unrun_containers(history: &History) -> Vec<String> {
     let mut ran = BTreeSet::new();
     for change in
@@ -116,6 +116,7 @@ fn unrun_containers(history: &History) -> Vec<String> {
     groups.iter().map(|(group, names)| format!("{group}{DID_NOT_RUN}{}", list(names))).collect()
 }
 
+/// The kind of work that the object's containers do, if it is a Job or a pod that runs to its end.
 fn group(key: &ObjectKey, declared: &Declared) -> Option<&'static str> {
     match (key.group.as_str(), key.kind.as_str()) {
         ("batch", "Job") | ("", "Pod") if declared.is_hook_only_of("test") => Some("the results of `helm test` pods"),

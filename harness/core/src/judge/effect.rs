@@ -11,8 +11,10 @@ use crate::{
     recording::{Role, StepKind},
 };
 
+/// The labels that charts change with every version.
 const VERSION_LABELS: [&str; 4] = ["helm.sh/chart", "app.kubernetes.io/version", "chart", "version"];
 
+/// What one upgrade or rollback did to the cluster's objects.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Effect {
     pub step: String,
@@ -24,13 +26,14 @@ pub struct Effect {
     pub changed: Vec<ObjectKey>,
     /// How many objects changed in their version labels alone.
     pub relabelled: usize,
-    /// One for each Service that had ready endpoints before the step, and stays.
+    /// The ready endpoints of each Service that had some before the step, and stays.
     pub endpoints: Vec<ReadyEndpoints>,
-    /// For a repository: the same objects again, by the unit that declares them.
+    /// The same objects again, by the unit that declares them. Empty unless the source defines its own units.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<UnitEffect>,
 }
 
+/// The part of an [`Effect`] that concerns the objects of one unit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct UnitEffect {
     pub unit: String,
@@ -43,12 +46,14 @@ pub struct UnitEffect {
     pub diff: Vec<ObjectDiff>,
 }
 
+/// The fields of one object that a step changed, apart from its version labels.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ObjectDiff {
     pub object: ObjectKey,
     pub fields: Vec<FieldChange>,
 }
 
+/// How many ready endpoints a Service had before a step, at their fewest, and after it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ReadyEndpoints {
     pub service: ObjectKey,
@@ -57,7 +62,8 @@ pub struct ReadyEndpoints {
     pub after: usize,
 }
 
-/// One for each upgrade and rollback that ran. Hook Jobs with the RBAC that only they use, and what Kubernetes makes by itself, are left out.
+/// The effect of each upgrade and rollback that ran. Hook Jobs, the RBAC that only they use, and what Kubernetes makes
+/// by itself are left out.
 pub fn effects(history: &History) -> Vec<Effect> {
     let upgrades = history.ran().filter(|step| step.kind.delivers() && step.kind != StepKind::Install);
     upgrades.map(|step| effect(history, step)).collect()
@@ -75,10 +81,11 @@ fn effect(history: &History, step: &Step) -> Effect {
         Provenance::Baseline => step.declares(&object.key()),
         _ => true,
     };
+    let is_counted = |object: &&&Object| counts(object) && !object.is_terminating();
     let touched: BTreeSet<&ObjectKey> = step.changes.iter().map(|change| &change.key).collect();
     for key in touched {
-        let [before, after] = [&step.before, &step.after]
-            .map(|state| state.get(key).filter(counts).filter(|object| !object.is_terminating()));
+        let before = step.before.get(key).filter(is_counted);
+        let after = step.after.get(key).filter(is_counted);
         let list = match (before, after) {
             (None, None) => continue,
             (None, Some(_)) => &mut effect.created,
@@ -102,6 +109,7 @@ fn effect(history: &History, step: &Step) -> Effect {
     effect
 }
 
+/// Splits an effect by the units that declare its objects, now or before the step.
 fn by_unit(history: &History, step: &Step, effect: &Effect) -> Vec<UnitEffect> {
     type List = fn(&mut UnitEffect) -> &mut Vec<ObjectKey>;
     let lists: [(&[ObjectKey], List); 5] = [
@@ -120,7 +128,9 @@ fn by_unit(history: &History, step: &Step, effect: &Effect) -> Vec<UnitEffect> {
         list(unit).push(key.clone());
         if let Some((old, new)) = step.before.get(key).zip(step.after.get(key)) {
             let fields: Vec<FieldChange> = edits(old, new).into_iter().filter(|edit| !is_version_label(edit)).collect();
-            unit.diff.extend((!fields.is_empty()).then(|| ObjectDiff { object: key.clone(), fields }));
+            if !fields.is_empty() {
+                unit.diff.push(ObjectDiff { object: key.clone(), fields });
+            }
         }
     }
     units.into_values().collect()
@@ -135,11 +145,12 @@ fn endpoints(history: &History, step: &Step) -> Vec<ReadyEndpoints> {
         .collect()
 }
 
+/// Whether a hook is of a kind that only runs a task, or gives a task its rights.
 fn is_scaffolding(hook: &Object) -> bool {
     ["Job", "Pod", "ServiceAccount"].contains(&hook.kind()) || hook.group() == "rbac.authorization.k8s.io"
 }
 
-/// Any change to the pod template replaces the pods, a version label too.
+/// Whether the edits replace the workload's pods. Any change to the pod template does, a version label too.
 fn restarts(workload: &Object, edits: &[FieldChange]) -> bool {
     workload.group() == "apps"
         && ["Deployment", "StatefulSet", "DaemonSet"].contains(&workload.kind())

@@ -24,12 +24,14 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<(Finding, Vec<Finding>
     groups
 }
 
+/// Whether `finding` is told as part of `leader`.
 fn leads(leader: &Finding, finding: &Finding) -> bool {
     // One check's findings on different objects are each worth a line, and each needs its own `allow`.
     (leader.check != finding.check || leader.object == finding.object)
         && leader.causes.iter().any(|own| finding.causes.iter().any(|other| same(own, other)))
 }
 
+/// Whether two causes are one. A field is one cause with its parts.
 fn same(Cause(own_object, own): &Cause, Cause(object, other): &Cause) -> bool {
     own_object == object
         && match (own, other) {
@@ -38,7 +40,8 @@ fn same(Cause(own_object, own): &Cause, Cause(object, other): &Cause) -> bool {
         }
 }
 
-/// A fault that lasts is told once, but every step that it made fail is named.
+/// Whether `finding` adds nothing to `told`. A fault that lasts is told once, but every step that it made fail is
+/// named.
 fn repeats(told: &Finding, finding: &Finding) -> bool {
     told.check == finding.check
         && told.object == finding.object

@@ -1,3 +1,5 @@
+//! Verdicts on small hand-built trials.
+
 mod causes;
 mod controls;
 mod coverage;

@@ -19,11 +19,14 @@ use crate::{
     scenario::Expect,
 };
 
+/// How strictly findings are judged.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
+    /// Whether a warning fails a trial as an error does.
     pub deny_warnings: bool,
 }
 
+/// What a trial, or a whole run, comes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -42,6 +45,7 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// Why a finding does not fail its trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Accepted {
@@ -61,6 +65,7 @@ pub struct Reported {
     pub related: Vec<Finding>,
 }
 
+/// All that the judge says of one trial.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Judged {
     pub verdict: Verdict,
@@ -215,24 +220,28 @@ fn first_skip<'a, 'r>(history: &'a History<'r>) -> Option<(&'a Step<'r>, String)
     Some((failed, skipped.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ")))
 }
 
+/// Whether the finding has the check, the object and the step that an `allow` or `expect` entry names.
 fn fits(finding: &Finding, check: CheckId, object: &Option<ObjectPattern>, step: &Option<String>) -> bool {
     finding.check == check
         && object.as_ref().is_none_or(|pattern| pattern.matches(&finding.object))
         && step.as_ref().is_none_or(|step| *step == finding.step)
 }
 
+/// Whether the finding is what an `expect` entry asks for, in every particular.
 fn meets(finding: &Finding, entry: &Expect) -> bool {
     fits(finding, entry.check, &entry.object, &entry.step)
         && entry.severity.is_none_or(|severity| severity == finding.severity)
         && entry.message.iter().all(|piece| finding.message.contains(piece))
 }
 
+/// An `allow` entry in words.
 fn name(check: CheckId, object: &Option<ObjectPattern>, step: &Option<String>) -> String {
     let object = object.as_ref().map(|object| format!(" on {object}")).unwrap_or_default();
     let step = step.as_ref().map(|step| format!(" at step {step}")).unwrap_or_default();
     format!("{check}{object}{step}")
 }
 
+/// An `expect` entry in words.
 fn describe(entry: &Expect) -> String {
     let severity = entry.severity.map(|severity| format!(" of severity {severity}")).unwrap_or_default();
     let saying: String = entry.message.iter().map(|piece| format!(", saying \"{piece}\"")).collect();

@@ -69,6 +69,7 @@ impl Recording {
 
 /// Parses the first line. Also returns the migration for the other lines, if they need one.
 fn header(file: &str, line: &NumberedLine) -> Result<(Header, Option<Format1>), InputError> {
+    /// The one field that the header of every format has.
     #[derive(Deserialize)]
     struct FormatField {
         format: u32,
@@ -116,6 +117,7 @@ struct NumberedLine {
 }
 
 impl NumberedLine {
+    /// The error for a line that does not parse, with its place in `file`.
     fn malformed(&self, file: &str, error: &serde_json::Error) -> InputError {
         // The parser saw only this line, so its own line number is always 1.
         let cause = error.to_string();

@@ -10,6 +10,7 @@ pub(super) struct Format1 {
 }
 
 impl Format1 {
+    /// Reads a header of format 1. Also returns what the other lines need of it.
     pub fn header(line: &[u8]) -> serde_json::Result<(Header, Self)> {
         let mut header: Value = serde_json::from_slice::<serde_json::Map<_, _>>(line)?.into();
         let has = |name: &str| header["traits"][name] == true;
@@ -23,6 +24,7 @@ impl Format1 {
         Ok((serde_json::from_value(header)?, Self { engine }))
     }
 
+    /// Reads any other line of format 1.
     pub fn entry(&self, line: &[u8]) -> serde_json::Result<Entry> {
         let mut entry: Value = serde_json::from_slice(line)?;
         if let Some(Value::Object(start)) = entry.pointer_mut("/event/step_start") {

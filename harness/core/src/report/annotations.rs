@@ -21,6 +21,7 @@ pub struct FileLine {
     pub line: usize,
 }
 
+/// One message for GitHub to show, at a file's line if it has one.
 struct Annotation {
     title: String,
     message: String,
@@ -28,7 +29,7 @@ struct Annotation {
 }
 
 impl Report {
-    /// A line for each error and warning that nobody has accepted, and for each other reason not to pass.
+    /// A workflow command for each error and warning that nobody has accepted, and for each other reason not to pass.
     pub fn annotations(&self, locate: impl Fn(&TrialReport, &Finding) -> Option<FileLine>) -> String {
         let unplaced = |title: &str, message: String| Annotation { title: title.into(), message, place: None };
         let mut errors: Vec<_> = self.inconclusive.iter().map(|why| unplaced("Inconclusive", why.clone())).collect();
@@ -64,6 +65,7 @@ impl Report {
 }
 
 impl Annotation {
+    /// The line that makes GitHub show the annotation at this level.
     fn command(&self, level: &str) -> String {
         let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");

@@ -7,15 +7,17 @@ use serde::Serialize;
 use super::{SavedReport, SavedTrial, TrialReport, groups::is_open};
 use crate::object::ObjectKey;
 
+/// How a run differs from an earlier result.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct Changes {
     new: Vec<ComparedFinding>,
     fixed: Vec<ComparedFinding>,
     verdicts: Vec<VerdictChange>,
-    /// Trials that only the earlier result has.
+    /// The trials that only the earlier result has.
     gone: Vec<String>,
 }
 
+/// An open error or warning, by as much as a saved report says of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 struct ComparedFinding {
     trial: String,
@@ -24,6 +26,7 @@ struct ComparedFinding {
     severity: String,
 }
 
+/// A trial whose verdict is not the earlier one.
 #[derive(Clone, Debug, Serialize)]
 struct VerdictChange {
     trial: String,
@@ -44,6 +47,7 @@ impl Changes {
         changes
     }
 
+    /// Compares one trial with the `earlier` one of its name, if there was one.
     fn add(&mut self, trial: &TrialReport, earlier: Option<&SavedTrial>) {
         let fault = |check: &str, object: &ObjectKey, severity: String| ComparedFinding {
             trial: trial.name.clone(),
@@ -73,6 +77,7 @@ impl Changes {
         }
     }
 
+    /// The changes as titled lists of lines.
     pub fn lists(&self) -> Vec<(&'static str, Vec<String>)> {
         let faults = |faults: &[ComparedFinding]| {
             let line = |ComparedFinding { trial, check, object, severity }: &ComparedFinding| {

@@ -17,22 +17,26 @@ use crate::{
 /// Without a common cause, this many objects get their own evidence.
 const EVIDENCE: usize = 3;
 
+/// One fault in words, ready for any format to lay out.
 pub(super) struct Diagnostic<'a> {
     pub headline: &'a str,
     /// The objects and the steps.
     pub place: String,
-    /// The file of the first object, and its lines.
+    /// The chart's file that made the first object.
     pub template: Option<&'a str>,
+    /// The lines of the rendered manifest that hold the field at fault.
     pub excerpt: Option<&'a Excerpt>,
     pub parts: Vec<DiagnosticPart>,
 }
 
+/// One labelled paragraph of a diagnostic, such as its cause.
 pub(super) struct DiagnosticPart {
     pub label: String,
     pub text: String,
     pub kind: PartKind,
 }
 
+/// Whose words a part holds, which decides how they are escaped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum PartKind {
     /// driftsim's sentences, with code in backticks.
@@ -44,7 +48,7 @@ pub(super) enum PartKind {
 }
 
 impl<'a> Diagnostic<'a> {
-    /// `trials` are all that the group could have appeared in.
+    /// Puts a group of findings into words. `trials` are all that the group could have appeared in.
     pub fn of(group: &FindingGroup<'a>, trials: &[TrialReport], verbose: bool) -> Self {
         let (trial, found) = group.0[0];
         let lead = &group.lead().finding;
@@ -90,14 +94,14 @@ impl<'a> Diagnostic<'a> {
         }
     }
 
-    /// For a warning beside an error, which must not push that off the screen.
+    /// Only the cause and the origin, for a warning beside an error, which must not push that off the screen.
     pub fn in_brief(self) -> Self {
         let parts = self.parts.into_iter().filter(|part| ["Cause", "Origin", "Move"].contains(&&*part.label)).collect();
         Self { template: None, excerpt: None, parts, ..self }
     }
 }
 
-/// What they have in common, a kind or a namespace, is said once.
+/// Names the objects. What they have in common, a kind or a namespace, is said once.
 fn object_list(objects: &[&ObjectKey], verbose: bool) -> String {
     let first = objects[0];
     let one_namespace = objects.iter().all(|key| key.namespace == first.namespace);
@@ -135,7 +139,7 @@ fn moves(group: &FindingGroup) -> Option<String> {
     (!titles.is_empty()).then(|| format!("It comes with the move {}.", titles.join(", and with that ")))
 }
 
-/// The reader's own remedy comes first.
+/// Each remedy with its label. The reader's own comes first: the author's in a gate, and else the deployer's.
 fn remedies<'a>(group: &FindingGroup<'a>) -> Vec<(String, &'a str)> {
     let author = variants(group, |remedies| remedies.author.as_deref());
     let deployer = variants(group, |remedies| remedies.deployer.as_deref());
@@ -183,7 +187,7 @@ fn also_seen(group: &FindingGroup) -> String {
     short_list(distinct(seen.iter().map(|(check, _)| *check)).into_iter().map(told).collect())
 }
 
-/// Stands for the notes among `groups`, which are not told.
+/// A phrase that counts the notes among `groups`, which are not told. `None` if there are none.
 pub(super) fn note_count(groups: &[FindingGroup]) -> Option<String> {
     let notes: Vec<_> = groups.iter().filter(|group| group.is_note()).collect();
     let checks = distinct(notes.iter().map(|group| group.lead().finding.check.id())).join(", ");

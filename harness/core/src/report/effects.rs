@@ -6,7 +6,8 @@ use crate::{
     object::ObjectKey,
 };
 
-/// Steps that did the same share a line. In brief, rollbacks and steps that changed nothing are left out.
+/// A line for what each step did, shared by steps that did the same. In brief, rollbacks and steps that changed nothing
+/// are left out.
 pub(super) fn lines(trial: &TrialReport, verbose: bool) -> Vec<String> {
     let mut told: Vec<(Vec<&str>, String)> = Vec::new();
     for effect in trial.judged.effects.iter().filter(|effect| verbose || !trial.is_rollback(&effect.step)) {
@@ -25,7 +26,7 @@ pub(super) fn lines(trial: &TrialReport, verbose: bool) -> Vec<String> {
 
 const NOTHING: &str = ": no change";
 
-/// Such as `created A, B` and `deleted C`. The lists are in the order of [`Effect`]'s fields.
+/// A phrase for each list that has objects, such as `created A, B`. The lists are in the order of [`Effect`]'s fields.
 fn deeds(lists: [&[ObjectKey]; 5], verbose: bool) -> Vec<String> {
     let verbs = ["created", "deleted", "recreated", "restarted", "changed"].into_iter().zip(lists);
     let names = |verb, keys: &[ObjectKey]| match keys {
@@ -35,7 +36,7 @@ fn deeds(lists: [&[ObjectKey]; 5], verbose: bool) -> Vec<String> {
     verbs.filter(|(_, keys)| !keys.is_empty()).map(|(verb, keys)| format!("{verb} {}", names(verb, keys))).collect()
 }
 
-/// What follows the step's name.
+/// The text that follows the step's name: one for each unit if there are several, or else one in all.
 fn of_step(effect: &Effect, verbose: bool) -> Vec<String> {
     if effect.units.len() > 1 {
         let line = |unit: &UnitEffect| {
@@ -47,7 +48,9 @@ fn of_step(effect: &Effect, verbose: bool) -> Vec<String> {
     let mut parts =
         deeds([&effect.created, &effect.deleted, &effect.recreated, &effect.restarted, &effect.changed], verbose);
     let relabelled = effect.relabelled > 0 && (verbose || parts.is_empty());
-    parts.extend(relabelled.then(|| format!("{} with new version labels only", effect.relabelled)));
+    if relabelled {
+        parts.push(format!("{} with new version labels only", effect.relabelled));
+    }
     // Those that dip come first, so that a long list does not hide them.
     let mut services: Vec<_> = effect.endpoints.iter().filter(|own| verbose || own.fewest < own.before).collect();
     services.sort_by_key(|own| own.fewest == own.before);

@@ -1,3 +1,5 @@
+//! Makes a user's text harmless for terminals, CI logs and Markdown.
+
 use super::markup::spans;
 
 /// Text that a terminal shows and does not obey: control characters other than the line break are spelt out.

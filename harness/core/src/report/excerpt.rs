@@ -15,13 +15,16 @@ use crate::{
 /// Findings after this many get no excerpt.
 const EXCERPTS: usize = 100;
 
-/// The lines of a value, and the characters of a line, that are shown.
+/// How many lines of a value are shown.
 const LINES: usize = 5;
+/// How many characters of a line are shown.
 const WIDTH: usize = 90;
 
-/// YAML. A line's mark is `-` or `+` where the step changes the field, `>` where it does not, and a space on the way there.
+/// Lines of YAML, each with a mark: `-` or `+` where the step changes the field, `>` where it does not, and a space on
+/// the way there.
 pub(super) type Excerpt = Vec<(char, String)>;
 
+/// The excerpt of each error and warning that names a field, by the finding's index.
 pub(super) fn excerpts(history: &History, findings: &[Reported]) -> BTreeMap<usize, Excerpt> {
     let faults = findings.iter().map(|found| &found.finding).enumerate();
     let faults = faults.filter(|(_, finding)| finding.severity != Severity::Note && finding.field.is_some());
@@ -58,6 +61,7 @@ fn excerpt(history: &History, finding: &Finding) -> Option<Excerpt> {
     Some(lines.into_iter().map(|(mark, line)| (mark, clipped(&line.replace('\n', " "), WIDTH))).collect())
 }
 
+/// The first lines of `value` as YAML, under its key or as an item of a list.
 fn yaml(place: &Segment, value: Value) -> Vec<String> {
     let item = match place {
         Segment::Key(key) => json!({key: value}),

@@ -13,6 +13,7 @@ use crate::{
 pub(super) struct FindingGroup<'a>(pub Vec<(&'a TrialReport, &'a Reported)>);
 
 impl<'a> FindingGroup<'a> {
+    /// The gravest finding, which speaks for the group.
     pub fn lead(&self) -> &'a Reported {
         self.0[0].1
     }
@@ -22,16 +23,17 @@ impl<'a> FindingGroup<'a> {
         self.0[0].0.judged.findings.iter().position(|own| std::ptr::eq(own, self.lead()))
     }
 
+    /// The group's first finding in this trial.
     pub fn in_trial(&self, trial: &TrialReport) -> Option<&'a Reported> {
         self.0.iter().find(|(own, _)| std::ptr::eq(*own, trial)).map(|(_, found)| *found)
     }
 
-    /// Whether it says what is by design, and no scenario asks for it.
+    /// Whether the group says what is by design, and no scenario asks for it.
     pub fn is_note(&self) -> bool {
         FindingStatus::of(self.lead()) == FindingStatus::Note
     }
 
-    /// Whether it fails a trial.
+    /// Whether the group fails a trial.
     pub fn fails(&self) -> bool {
         self.0.iter().any(|(trial, found)| found.accepted.is_none() && found.finding.fails(trial.deny_warnings))
     }
@@ -75,13 +77,13 @@ impl fmt::Display for FindingStatus {
     }
 }
 
-/// Whether it is an error or a warning that nobody has accepted.
+/// Whether the finding is an error or a warning that nobody has accepted.
 pub(super) fn is_open(found: &Reported) -> bool {
     found.accepted.is_none() && found.finding.severity != Severity::Note
 }
 
-/// Whether it is an error that an `allow` entry accepts. A change can bring its own entry, so its reviewers must see this.
-/// One that some of the `trials` show in the base is no news.
+/// Whether the finding is an error that an `allow` entry accepts. A change can bring its own entry, so its reviewers
+/// must see this. An error that some of the `trials` show in the base is no news.
 pub(super) fn is_allowed_error(found: &Reported, trials: &[TrialReport]) -> bool {
     let Finding { check, object, severity, .. } = &found.finding;
     let is_known =
@@ -98,6 +100,7 @@ fn is_of_a_change(trials: &[TrialReport]) -> bool {
     trials.iter().any(|trial| trial.gated_chart.is_some() || trial.steps.iter().any(|step| !step.units.is_empty()))
 }
 
+/// Sorts the findings of the trials into one group for each fault, the gravest first.
 pub(super) fn groups(trials: &[TrialReport]) -> Vec<FindingGroup<'_>> {
     let mut all: Vec<_> =
         trials.iter().flat_map(|trial| trial.judged.findings.iter().map(move |found| (trial, found))).collect();
@@ -125,7 +128,8 @@ fn general_cause(finding: &Finding) -> Option<String> {
     finding.cause.clone().map(|cause| EngineKind::ALL.iter().fold(cause, without))
 }
 
-/// One field of one object has one fault, whatever its old value was. Else a program's other words may tell of another cause.
+/// Whether `found` is told together with `lead`. One field of one object has one fault, whatever its old value was.
+/// Otherwise a program's other words may tell of another cause.
 fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
     let a = &lead.finding;
     let b = &found.finding;
@@ -135,7 +139,8 @@ fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
         && (same_field || (same_cause && a.output == b.output))
 }
 
-/// Engines can meet one cause under different checks: Helm fails a step where Flux retries for ever.
+/// Whether the group has the finding's fault from another cell of the same scenario. Engines can meet one cause under
+/// different checks: Helm fails a step where Flux retries for ever.
 fn is_in_another_cell(group: &FindingGroup, trial: &TrialReport, found: &Reported) -> bool {
     let finding = &found.finding;
     let mut on_object = group.0.iter().filter(|(_, own)| own.finding.object == finding.object);

@@ -14,7 +14,8 @@ use super::{
 use crate::judge::Verdict;
 
 impl Report {
-    /// What is inconclusive is an `error`, because CI servers show a skipped case as harmless.
+    /// The report as JUnit XML. An inconclusive trial is an `error`, because CI servers show a skipped case as
+    /// harmless.
     pub fn junit(&self) -> String {
         let mut report = quick_junit::Report::new("driftsim");
         for trials in self.scenarios() {
@@ -26,6 +27,7 @@ impl Report {
         report.to_string().expect("XML can be written to memory") + "\n"
     }
 
+    /// The suite for what concerns no single trial: scenarios that were not run, doubts and limits.
     fn whole_run(&self) -> TestSuite {
         let mut suite = TestSuite::new("driftsim");
         for entry in &self.not_run {
@@ -34,7 +36,9 @@ impl Report {
             suite.add_test_case(case(&entry.scenario, &entry.scenario, status));
         }
         let mut reasons = self.inconclusive.clone();
-        reasons.extend(self.trials.is_empty().then(|| "no trial was run".into()));
+        if self.trials.is_empty() {
+            reasons.push("no trial was run".into());
+        }
         if !reasons.is_empty() {
             suite.add_test_case(case("the whole run", "driftsim", unsuccessful(Verdict::Inconclusive, &reasons)));
         }
@@ -57,6 +61,7 @@ fn case(name: &str, class: &str, status: TestCaseStatus) -> TestCase {
     case
 }
 
+/// The status of a case that does not pass. The first reason is its message.
 fn unsuccessful(verdict: Verdict, reasons: &[String]) -> TestCaseStatus {
     let kind = if verdict == Verdict::Fail { NonSuccessKind::Failure } else { NonSuccessKind::Error };
     let mut status = TestCaseStatus::non_success(kind);
@@ -65,6 +70,7 @@ fn unsuccessful(verdict: Verdict, reasons: &[String]) -> TestCaseStatus {
     status
 }
 
+/// The case of one trial, with the trial's text report as its output.
 fn trial(trial: &TrialReport) -> TestCase {
     let judged = &trial.judged;
     let faults = (judged.findings.iter().filter(|found| is_open(found)).map(|found| &found.finding))

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{judge::DID_NOT_RUN, recording::Fidelity};
 
+/// The lists that end a report, in full.
 pub(super) fn limits(report: &Report) -> Vec<Section> {
     let simulated =
         lines(report, |trial| trial.simulations.iter().map(|part| format!("{}: {}", part.name, part.detail)).collect());
@@ -16,7 +17,8 @@ pub(super) fn limits(report: &Report) -> Vec<Section> {
     ending(report, simulated, unchecked)
 }
 
-/// Every simulated part by its name alone. The Jobs that did not run are told by their kind of work.
+/// The lists that end a report, with each simulated part by its name alone, and the Jobs that did not run by their kind
+/// of work.
 pub(super) fn in_brief(report: &Report) -> Vec<Section> {
     let names = lines(report, |trial| trial.simulated.clone());
     let all = lines(report, |trial| trial.judged.not_checked.clone());
@@ -63,6 +65,7 @@ fn lines(report: &Report, of: fn(&TrialReport) -> Vec<String>) -> Vec<String> {
     shared(&report.trials, of).into_iter().map(|(line, _)| line).collect()
 }
 
+/// Says what the run has not checked of the chart's containers, which depends on whether they ran.
 fn containers(report: &Report) -> &'static str {
     match report.trials.iter().filter(|trial| trial.fidelity == Fidelity::SimulatedPods).count() {
         0 => "whatever the chart's containers do beyond becoming ready",

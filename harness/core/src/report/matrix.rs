@@ -8,35 +8,40 @@ use super::{
 };
 use crate::{judge::Verdict, scenario::EngineKind};
 
-/// More variants than this, all alike, are only counted.
+/// An outcome with more variants than this only counts them, if it is the engine's only one.
 const NAMED: usize = 3;
 
 /// The trials of one scenario and engine that came out alike.
 pub(super) struct GridOutcome<'a> {
     pub verdict: Verdict,
-    /// Each check that found something, with its standing. Notes are left out.
+    /// Each check that found something, with the status of its finding. Notes are left out.
     pub checks: Vec<(&'static str, FindingStatus)>,
+    /// Whether a finding that the scenario expects is missing.
     pub lacks_expected: bool,
     pub trials: Vec<&'a TrialReport>,
+    /// Whether all of the scenario's trials under this engine came out this way.
     alone: bool,
 }
 
+/// The grid's columns.
 pub(super) fn engines(report: &Report) -> BTreeSet<EngineKind> {
     report.trials.iter().map(|trial| trial.engine).collect()
 }
 
+/// The worst verdict among the trials.
 pub(super) fn worst(trials: &[TrialReport]) -> Verdict {
     let occurs = |verdict: &Verdict| trials.iter().any(|trial| trial.judged.verdict == *verdict);
     [Verdict::Fail, Verdict::Inconclusive].into_iter().find(occurs).unwrap_or(Verdict::Pass)
 }
 
-/// Those with a failure first, then those that are inconclusive.
+/// Sorts groups of trials: those with a failure first, then those that are inconclusive.
 pub(super) fn worst_first<'a>(parts: impl Iterator<Item = &'a [TrialReport]>) -> Vec<&'a [TrialReport]> {
     let mut parts: Vec<_> = parts.collect();
     parts.sort_by_key(|trials| [Verdict::Fail, Verdict::Inconclusive].map(|bad| worst(trials) != bad));
     parts
 }
 
+/// One cell of the grid: the distinct outcomes of one scenario's trials under one engine.
 pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<GridOutcome<'_>> {
     let mut outcomes: Vec<GridOutcome> = Vec::new();
     for trial in trials.iter().filter(|trial| trial.engine == engine) {
@@ -60,7 +65,7 @@ pub(super) fn outcomes(trials: &[TrialReport], engine: EngineKind) -> Vec<GridOu
 }
 
 impl GridOutcome<'_> {
-    /// What tells its cells from the engine's name, such as `v3, v4`. Empty if nothing does.
+    /// What tells the outcome's trials apart beyond the engine's name, such as `v3, v4`. Empty if nothing does.
     pub fn variants(&self) -> String {
         if self.alone && self.trials.len() > NAMED {
             return format!("all {}", self.trials.len());

@@ -18,7 +18,7 @@ pub struct Report {
     pub not_run: Vec<NotRun>,
     /// Why the run as a whole proves less than it should. A run with any of these does not pass.
     pub inconclusive: Vec<String>,
-    /// For a command that compares with a base: each changed file and unit, and whether it was tested.
+    /// Each changed file and unit, and whether it was tested. Only a command that compares with a base fills it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub accounting: Vec<Account>,
     /// What the command has to say beside its trials.
@@ -26,7 +26,7 @@ pub struct Report {
     /// What to do next, as sentences in which backticks enclose a command.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub next: Vec<String>,
-    /// The command compared with a base, and what differs gave it or its shard no trial to run.
+    /// Whether the command compared with a base, and what differs gave it or its shard no trial to run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unchanged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,15 +92,17 @@ impl Report {
         }
     }
 
+    /// The report as JSON, in which neither a terminal nor a CI runner finds anything to obey.
     pub fn json(&self) -> String {
         inert_json(&serde_json::to_string_pretty(self).expect("a report is plain JSON")) + "\n"
     }
 
+    /// How many trials have this verdict.
     pub(super) fn count(&self, verdict: Verdict) -> usize {
         self.trials.iter().filter(|trial| trial.judged.verdict == verdict).count()
     }
 
-    /// Whether it tells of one repository, whose change and fresh start belong together.
+    /// Whether the report tells of one repository, whose change and fresh start belong together.
     pub(super) fn is_of_a_repository(&self) -> bool {
         let has_units = |trial: &TrialReport| trial.steps.iter().any(|step| !step.units.is_empty());
         !self.trials.is_empty() && self.trials.iter().all(has_units)

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{TrialReport, counted};
 use crate::{checks::CheckId, judge::Verdict, object::ObjectKey};
 
+/// Stands between a cell's label and the number of its run.
 const MARK: &str = ",run-";
 
 /// The label of one run of a cell. It is in the recording, so `replay` and `merge` count runs too.
@@ -14,6 +15,7 @@ pub fn repetition(cell: &str, number: usize) -> String {
     format!("{cell}{MARK}{number}")
 }
 
+/// What came of all runs of one trial.
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Repeated {
     trial: String,
@@ -24,15 +26,17 @@ pub(super) struct Repeated {
     findings: Vec<Frequency>,
 }
 
+/// How often one finding appeared in the runs of a trial.
 #[derive(Clone, Debug, Serialize)]
 struct Frequency {
     check: CheckId,
     object: ObjectKey,
     appeared: usize,
-    /// The runs that showed it or had every chance to.
+    /// How many runs showed the finding or had every chance to.
     of: usize,
 }
 
+/// Sums up each trial that was run more than once.
 pub(super) fn repeats(trials: &[TrialReport]) -> Vec<Repeated> {
     let mut groups: BTreeMap<String, Vec<&TrialReport>> = BTreeMap::new();
     for trial in trials {
@@ -57,11 +61,18 @@ impl Repeated {
             appeared: seen.iter().filter(|(faults, _)| faults.contains(fault)).count(),
             of: seen.iter().filter(|(faults, whole)| *whole || faults.contains(fault)).count(),
         };
-        let [pass, fail, inconclusive] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive]
-            .map(|verdict| runs.iter().filter(|run| run.judged.verdict == verdict).count());
-        Self { trial, runs: runs.len(), pass, fail, inconclusive, findings: all.into_iter().map(frequency).collect() }
+        let count = |verdict: Verdict| runs.iter().filter(|run| run.judged.verdict == verdict).count();
+        Self {
+            trial,
+            runs: runs.len(),
+            pass: count(Verdict::Pass),
+            fail: count(Verdict::Fail),
+            inconclusive: count(Verdict::Inconclusive),
+            findings: all.into_iter().map(frequency).collect(),
+        }
     }
 
+    /// A line on the verdicts, and then one for each finding.
     pub fn lines(&self) -> Vec<String> {
         let Self { trial, runs, pass, fail, inconclusive, findings } = self;
         let line = |Frequency { check, object, appeared, of }: &Frequency| {

@@ -9,6 +9,7 @@ use crate::{InputError, object::ObjectKey};
 
 const MAX_BYTES: u64 = 256 << 20;
 
+/// A report.json of any release, as far as `merge` needs it.
 #[derive(Clone, Debug, Deserialize)]
 pub struct SavedReport {
     version: u32,
@@ -27,6 +28,7 @@ pub struct SavedReport {
     pub merged: Option<usize>,
 }
 
+/// One trial of a saved report.
 #[derive(Clone, Debug, Deserialize)]
 pub struct SavedTrial {
     pub name: String,
@@ -38,9 +40,11 @@ pub struct SavedTrial {
     pub remarks: Vec<String>,
     #[serde(default)]
     pub deny_warnings: bool,
+    /// The name of the recording's file, which lies beside the report.
     pub recording: Option<String>,
 }
 
+/// One finding of a saved report.
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct SavedFinding {
     pub check: String,
@@ -50,7 +54,7 @@ pub(super) struct SavedFinding {
 }
 
 impl SavedReport {
-    /// `file` names it in errors.
+    /// Reads a report, and refuses one that driftsim cannot have written. `file` names it in errors.
     pub fn read(file: &str, input: impl Read) -> Result<Self, InputError> {
         let refuse = |message: String| InputError::new(message).in_file(file);
         let mut text = String::new();

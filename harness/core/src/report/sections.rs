@@ -39,7 +39,7 @@ fn sections(lists: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Vec
     lists.into_iter().filter_map(|(title, items)| Section::new(SectionRole::Other, title, items)).collect()
 }
 
-/// What concerns the run as a whole.
+/// The lists that concern the run as a whole.
 pub(super) fn notices(report: &Report) -> Vec<Section> {
     let own = [("The run is inconclusive", report.inconclusive.clone()), ("Summary", report.remarks.clone())];
     let changes = report.changes.iter().flat_map(|changes| changes.lists());
@@ -47,7 +47,7 @@ pub(super) fn notices(report: &Report) -> Vec<Section> {
     sections(own.into_iter().chain(changes).chain([("Repeated runs", repeats)]))
 }
 
-/// What is amiss in one subject's trials besides their findings.
+/// The lists of what is amiss in one subject's trials besides their findings.
 pub(super) fn faults(trials: &[TrialReport]) -> Vec<Section> {
     let doubts = |verdict| {
         by_trial(
@@ -79,7 +79,8 @@ fn uses(trial: &TrialReport, entry: &String) -> bool {
     !trial.judged.unused.contains(entry) && trial.judged.findings.iter().any(accepts)
 }
 
-/// In brief, the first trial that has an effect speaks for the others.
+/// The lists of the steps' effects and of the remarks. In brief, the first trial that has an effect speaks for the
+/// others.
 pub(super) fn background(trials: &[TrialReport], verbose: bool) -> Vec<Section> {
     let first = trials.iter().find(|trial| !trial.judged.effects.is_empty());
     let effect = match first.filter(|_| !verbose) {
@@ -104,7 +105,8 @@ pub(super) fn title(trials: &[TrialReport]) -> String {
     }
 }
 
-/// Tells `some` from the rest of `all`: by cell within one scenario, and else by scenario first.
+/// Names `some` trials so as to tell them from the rest of `all`: by cell within one scenario, and else by scenario
+/// first.
 pub(super) fn trial_names<'a>(some: impl IntoIterator<Item = &'a TrialReport>, all: &[TrialReport]) -> String {
     let some = distinct(some.into_iter().map(|trial| (&*trial.scenario, &*trial.cell)));
     let names: Vec<String> = if all.iter().all(|trial| trial.scenario == all[0].scenario) {

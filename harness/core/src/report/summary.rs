@@ -6,14 +6,16 @@ use super::{
 };
 use crate::judge::Verdict;
 
+/// Counts the trials by their verdicts, in one line.
 pub(super) fn totals(report: &Report) -> String {
     if report.unchanged {
         return "nothing to test".into();
     } else if report.trials.is_empty() {
         return "nothing was tested".into();
     }
-    let [passed, failed, inconclusive] =
-        [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(|verdict| report.count(verdict));
+    let passed = report.count(Verdict::Pass);
+    let failed = report.count(Verdict::Fail);
+    let inconclusive = report.count(Verdict::Inconclusive);
     let not_run = if report.not_run.is_empty() { String::new() } else { format!(", {} not run", report.not_run.len()) };
     let shard = report.shard.as_ref().map(|part| format!(", in shard {}/{}", part.index, part.count));
     let incomplete = if report.inconclusive.is_empty() { "" } else { "; the run is incomplete" };
@@ -23,7 +25,7 @@ pub(super) fn totals(report: &Report) -> String {
     )
 }
 
-/// Sentences, with code in backticks.
+/// What the reader should do next, as sentences with code in backticks.
 pub(super) fn advice(report: &Report) -> Vec<String> {
     let all: Vec<FindingGroup> = report.subjects().flat_map(groups).collect();
     let faults = all.iter().filter(|group| group.fails()).count();
@@ -34,21 +36,25 @@ pub(super) fn advice(report: &Report) -> Vec<String> {
         Verdict::Fail => {
             let is_gate = report.trials.iter().all(|trial| trial.gated_chart.is_some());
             let act = if is_gate { "release" } else { "deploy" };
-            Some(format!("Do not {act} this as it is. Follow the remedies for the {} below.", some(faults, "fault")))
+            Some(format!(
+                "Do not {act} this as it is. Follow the remedies for the {} below.",
+                count_if_several(faults, "fault")
+            ))
         }
         Verdict::Inconclusive => Some("This run proves too little. Remove the reason below, and run it again.".into()),
         Verdict::Pass if warnings > 0 => {
-            Some(format!("Nothing blocks this, but read the {} below.", some(warnings, "warning")))
+            Some(format!("Nothing blocks this, but read the {} below.", count_if_several(warnings, "warning")))
         }
         Verdict::Pass if all.iter().all(FindingGroup::is_note) => Some("No check found a fault.".into()),
         Verdict::Pass => Some("Every fault that was found is expected, allowed or known.".into()),
     };
     let allowed = all.iter().filter(|group| is_allowed_error(group.lead(), &report.trials)).count();
-    let allowed = (allowed > 0).then(|| format!("Read the {} below that `allow` accepts.", some(allowed, "error")));
+    let allowed =
+        (allowed > 0).then(|| format!("Read the {} below that `allow` accepts.", count_if_several(allowed, "error")));
     own.into_iter().chain(allowed).chain(report.next.iter().cloned()).collect()
 }
 
-/// What follows `the`, such as `fault` and `2 faults`.
-fn some(number: usize, noun: &str) -> String {
+/// The words that follow `the`, such as `fault` and `2 faults`.
+fn count_if_several(number: usize, noun: &str) -> String {
     if number == 1 { noun.into() } else { counted(number, noun) }
 }

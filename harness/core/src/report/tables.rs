@@ -1,3 +1,5 @@
+//! The tables of the text report, and its colours.
+
 use anstyle::{AnsiColor, Style};
 use tabled::{builder::Builder, settings};
 
@@ -16,10 +18,12 @@ pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     format!("{}\n", Builder::from_iter(rows).build().with(settings::Style::rounded()))
 }
 
+/// Wraps text in a terminal style.
 pub(super) fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// The finding's status in its terminal colour.
 pub(super) fn painted_status(found: &Reported) -> String {
     let colour = match (found.accepted, found.finding.severity) {
         (Some(_), _) => AnsiColor::Green,
@@ -30,7 +34,7 @@ pub(super) fn painted_status(found: &Reported) -> String {
     paint(colour.on_default().bold(), FindingStatus::of(found))
 }
 
-/// A row for each trial.
+/// The table with a row for each trial.
 pub(super) fn verdicts(report: &Report) -> String {
     let row = |trial: &TrialReport| {
         let findings = &trial.judged.findings;
@@ -59,7 +63,7 @@ pub(super) fn verdicts(report: &Report) -> String {
     table([header].into_iter().chain(report.trials.iter().map(row)))
 }
 
-/// A row for each fault and a column for each trial of one scenario.
+/// The table with a row for each fault and a column for each trial of one scenario.
 pub(super) fn findings_by_cell(trials: &[TrialReport], groups: &[FindingGroup], verbose: bool) -> String {
     let row = |head: String, cell: &dyn Fn(&TrialReport) -> String| {
         [head].into_iter().chain(trials.iter().map(cell)).collect()
@@ -108,6 +112,7 @@ pub(super) fn drift_rows(trials: &[TrialReport]) -> Vec<Vec<String>> {
     }
 }
 
+/// The table of [`drift_rows`], or nothing if there was no manual change.
 pub(super) fn drifts(trials: &[TrialReport]) -> String {
     let cell = |text: &String| match text.as_str() {
         "healed" => paint(AnsiColor::Green.on_default(), text),

@@ -1,3 +1,5 @@
+//! The report for a terminal.
+
 use anstyle::{AnsiColor, Style};
 
 use super::{
@@ -13,6 +15,7 @@ use super::{
 };
 use crate::judge::Verdict;
 
+/// The column at which paragraphs are wrapped.
 const WIDTH: usize = 100;
 const BOLD: Style = Style::new().bold();
 
@@ -28,14 +31,15 @@ const SCREEN: usize = 50;
 /// A scenario with more cells than this gets a row for each, not a column.
 const COLUMNS: usize = 8;
 
+/// How much a report for people tells.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TextOptions {
-    /// Tell notes, every object of a finding and all that was simulated, in scenarios that passed too.
+    /// Whether to tell notes, every object of a finding and all that was simulated, in scenarios that passed too.
     pub verbose: bool,
 }
 
 impl Report {
-    /// With terminal colours, for the caller to strip where they are not wanted.
+    /// The report with terminal colours, for the caller to strip where they are not wanted.
     pub fn text(&self, TextOptions { verbose }: TextOptions) -> String {
         let verdict = format!("{}: {}", paint_verdict(self.verdict()), summary::totals(self));
         let mut page = Page::default();
@@ -76,6 +80,7 @@ impl Report {
     }
 }
 
+/// The text so far.
 #[derive(Default)]
 struct Page(String);
 
@@ -85,25 +90,27 @@ impl Page {
         self.0.push('\n');
     }
 
+    /// Ends the paragraph with one blank line.
     fn gap(&mut self) {
         if !self.0.ends_with("\n\n") {
             self.0.push('\n');
         }
     }
 
-    /// Words stay whole, so that names and paths can be copied.
+    /// Adds a paragraph, indented by `first` on its first line and by `rest` on the others. Words stay whole, so that
+    /// names and paths can be copied.
     fn wrap(&mut self, first: &str, rest: &str, text: &str) {
         let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest);
         let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
         self.line(&textwrap::fill(text, options).replace(JOINER, " "));
     }
 
-    /// Text that may be a user's.
+    /// Adds a paragraph of text that may be a user's.
     fn plain(&mut self, first: &str, rest: &str, text: &str) {
         self.wrap(first, rest, &printable(text));
     }
 
-    /// Code stays on one line, so that a command can be copied.
+    /// Adds a paragraph of driftsim's own sentences. Code stays on one line, so that a command can be copied.
     fn prose(&mut self, first: &str, rest: &str, text: &str) {
         let piece = |(piece, is_code): (&str, bool)| match is_code {
             true => paint(CODE, format!("`{}`", piece.replace(' ', JOINER))),
@@ -112,6 +119,7 @@ impl Page {
         self.wrap(first, rest, &spans(&printable(text)).into_iter().map(piece).collect::<String>());
     }
 
+    /// Adds a titled list, on one line if it has one item.
     fn list(&mut self, Section { title, items, .. }: Section) {
         let title = paint(BOLD, format!("{title}:"));
         if let [only] = &items[..] {
@@ -121,13 +129,16 @@ impl Page {
         items.iter().for_each(|item| self.prose("  - ", "    ", item));
     }
 
+    /// Adds the findings and the effects of trials that are told together.
     fn subject(&mut self, trials: &[TrialReport], verbose: bool) {
         let title = paint(BOLD.underline(), printable(&sections::title(trials)));
         match trials.iter().all(|trial| trial.scenario == trials[0].scenario) {
             true => self.plain(&format!("{title} "), "  ", &format!("[{}]", sections::trial_names(trials, trials))),
             false => self.line(&title),
         }
-        trials[0].description.iter().for_each(|description| self.plain("", "", description.trim()));
+        if let Some(description) = &trials[0].description {
+            self.plain("", "", description.trim());
+        }
         let groups = groups(trials);
         let has_failure = groups.iter().any(FindingGroup::fails);
         for group in groups.iter().filter(|group| verbose || !group.is_note()) {
@@ -146,12 +157,15 @@ impl Page {
         self.gap();
     }
 
+    /// Adds one fault, in the layout of a compiler's error.
     fn group(&mut self, group: &FindingGroup, told: Diagnostic) {
         let found = group.lead();
         let check = paint(BOLD, format!("[{}]", found.finding.check));
         self.line(&format!("{} {check} {}", painted_status(found), paint(BOLD, printable(told.headline))));
         self.plain(&format!("  {} ", paint(GUTTER, "-->")), "      ", &told.place);
-        told.template.iter().for_each(|file| self.plain("      ", "      ", file));
+        if let Some(file) = told.template {
+            self.plain("      ", "      ", file);
+        }
         for (mark, line) in told.excerpt.into_iter().flatten() {
             let style = match mark {
                 '-' => AnsiColor::Red.on_default(),

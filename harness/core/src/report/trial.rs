@@ -28,26 +28,29 @@ pub struct TrialReport {
     pub judged: Judged,
     pub steps: Vec<StepReport>,
     pub programs: BTreeMap<String, String>,
-    /// The names in `simulations`.
+    /// The names of the parts in `simulations`.
     pub(super) simulated: Vec<String>,
     pub simulations: Vec<Simulated>,
     pub remarks: Vec<String>,
     pub deny_warnings: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reused_control_plane: bool,
-    /// The name of its recording's file, where one was saved.
+    /// The name of the recording's file, where one was saved.
     pub recording: Option<String>,
     #[serde(skip)]
     pub(super) fidelity: Fidelity,
+    /// The chart that the trial tests, if it is part of a gate.
     #[serde(skip)]
     pub(super) gated_chart: Option<String>,
-    /// By the place of their finding.
+    /// The manifest's lines for some findings, by the finding's index.
     #[serde(skip)]
     pub(super) excerpts: BTreeMap<usize, Excerpt>,
+    /// What the HTML page draws. Only [`TrialReport::illustrated`] fills it.
     #[serde(skip)]
     pub(super) evidence: Option<Arc<Evidence>>,
 }
 
+/// One step as the JSON report has it.
 #[derive(Clone, Debug, Serialize)]
 pub struct StepReport {
     pub name: String,
@@ -56,7 +59,7 @@ pub struct StepReport {
     pub role: StepRole,
     pub chart: Option<ChartInfo>,
     pub outcome: StepOutcome,
-    /// For a repository: every unit in it.
+    /// Every unit that the step's source defines. Empty for one chart.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<UnitState>,
 }
@@ -73,11 +76,12 @@ pub enum StepOutcome {
 }
 
 impl TrialReport {
+    /// Judges a recording, together with those of its control trials.
     pub fn of(recording: &Recording, policy: Policy) -> Self {
         Self::judging(recording, &History::new(recording), policy)
     }
 
-    /// With the timeline and the field diffs that the HTML page shows.
+    /// As [`TrialReport::of`], with the timeline and the field diffs that the HTML page shows.
     pub fn illustrated(recording: &Recording, policy: Policy) -> Self {
         let history = History::new(recording);
         let report = Self::judging(recording, &history, policy);

@@ -161,6 +161,7 @@ impl Runner {
         Control::new(purpose, saving::control_file(&stem), finished.recording)
     }
 
+    /// Judges a finished job, and saves it under `--out`. Without that, only a trial whose pods' logs matter is saved.
     fn judge_and_save(&self, job: &Job, finished: &Finished) -> TrialReport {
         let mut report = TrialReport::illustrated(&finished.recording, job.trial.policy);
         // The pods' logs are what explains a trial that does not pass, and they are gone with its cluster.

@@ -22,6 +22,7 @@ const DEPTH: usize = 4;
 /// The report that `--out` saves for `merge` to read.
 pub const JSON_FILE: &str = "report.json";
 
+/// What the command line says to `merge`.
 pub struct Merge {
     /// Folders that `--out` wrote, or folders that hold them.
     pub results: Vec<PathBuf>,
@@ -32,6 +33,7 @@ pub struct Merge {
     pub policy: Policy,
 }
 
+/// Joins the results of several shards into one report.
 pub fn merge(arguments: &Merge) -> Result<Report> {
     let earlier =
         arguments.against.as_deref().map(|path| if path.is_dir() { path.join(JSON_FILE) } else { path.into() });
@@ -75,10 +77,13 @@ pub fn merge(arguments: &Merge) -> Result<Report> {
     report.remarks = remarks;
     report.merged = Some(results.len());
     report.accounting = accounting.into_iter().collect();
-    earlier.iter().for_each(|earlier| report.compare(earlier));
+    if let Some(earlier) = &earlier {
+        report.compare(earlier);
+    }
     Ok(report)
 }
 
+/// Appends the items that `list` lacks.
 fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
     for item in more {
         if !list.contains(item) {
@@ -91,6 +96,7 @@ fn read(file: &Path) -> Result<SavedReport, InputError> {
     SavedReport::read(&file.display().to_string(), replay::open(file)?)
 }
 
+/// A saved report, after the name of its file.
 type Named = (String, SavedReport);
 
 /// Each report's file, and the report with that file's name. What an earlier `merge` wrote is passed over.
@@ -116,6 +122,7 @@ fn gather(roots: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<Named>), InputError> {
     Ok((files, results))
 }
 
+/// The reports in `dir`, and up to `depth` folders below it.
 fn search(dir: &Path, depth: usize) -> Vec<PathBuf> {
     let mut entries: Vec<PathBuf> =
         fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -128,6 +135,7 @@ fn search(dir: &Path, depth: usize) -> Vec<PathBuf> {
     entries.into_iter().flat_map(below).collect()
 }
 
+/// Judges the recording beside `report` again, and keeps the doubts and the remarks of its shard.
 fn judge(report: &Path, saved: &SavedTrial, policy: Policy) -> Result<TrialReport, InputError> {
     let name = saved.recording.as_deref().and_then(|name| Path::new(name).file_name());
     let name = name.ok_or_else(|| InputError::new("its recording was not saved; run it with --out"))?;
@@ -149,7 +157,8 @@ fn judge(report: &Path, saved: &SavedTrial, policy: Policy) -> Result<TrialRepor
     Ok(trial)
 }
 
-/// Shards of two commits, or of two nights, have the same trials but not the same charts.
+/// A doubt for each step whose trials delivered different charts. Shards of two commits, or of two nights, have the
+/// same trials but not the same charts.
 fn differing_charts(trials: &[TrialReport]) -> BTreeSet<String> {
     let mut digests = BTreeMap::new();
     let steps = trials.iter().flat_map(|trial| trial.steps.iter().map(move |step| (&trial.scenario, step)));

@@ -30,12 +30,13 @@ pub(super) struct Upgrade<'a> {
     rollback: bool,
 }
 
+/// The chart that an upgrade starts from, or the one that it leads to.
 pub(super) struct UpgradeEnd {
-    /// As the user wrote it.
+    /// The chart's address as the user wrote it.
     pub text: String,
     pub reference: ChartRef,
     pub version: String,
-    /// `None` if its server withholds it.
+    /// The chart's files. `None` if its server withholds them.
     pub chart: Option<Arc<Chart>>,
 }
 
@@ -46,7 +47,7 @@ pub(super) struct UpgradeVariation<'a> {
     pub via: &'a [Released],
     /// Steps to take after those of the config.
     pub more: Option<&'a UpgradeNotes>,
-    /// The platform moves under the new version, and not under the old.
+    /// Whether the platform moves under the new version, and not under the old.
     pub moves_last: bool,
 }
 
@@ -66,7 +67,7 @@ impl<'a> Upgrade<'a> {
         Ok(Self { config, name, from, to, runner, release, rollback })
     }
 
-    /// The config's notes for it. An upgrade that stays within their range does not cross the break.
+    /// The config's notes for this upgrade. An upgrade that stays within their range does not cross the break.
     pub fn notes(&self) -> Vec<(&UpgradeNotes, ConfigPlace)> {
         let old = &self.from.version;
         let new = &self.to.version;
@@ -76,6 +77,7 @@ impl<'a> Upgrade<'a> {
         notes
     }
 
+    /// The scenario: install, upgrade, deliver again, roll back if that is asked for, and uninstall.
     pub fn plan(
         &self,
         UpgradeVariation { via, more, moves_last }: UpgradeVariation,
@@ -111,6 +113,7 @@ impl<'a> Upgrade<'a> {
     }
 }
 
+/// The trials of `driftsim upgrade`.
 pub fn upgrade(
     runner: &Runner,
     charts: [&str; 2],
@@ -123,6 +126,7 @@ pub fn upgrade(
     draft::trials(runner, &[upgrade.plan(UpgradeVariation::default(), &selection)?], release, &selection)
 }
 
+/// The trials of `driftsim drift`, which edit and then delete each object by hand.
 pub fn drift(runner: &Runner, chart: &str, release: &ReleaseOptions, chosen: Selection) -> Result<Vec<Trial>> {
     let config = Config::find(release.config.as_deref(), None)?.with_mirrors_in(runner.sources())?;
     let reference = ChartRef::parse(chart, Path::new(""), None)?;
@@ -139,7 +143,7 @@ pub fn drift(runner: &Runner, chart: &str, release: &ReleaseOptions, chosen: Sel
     draft::trials(runner, &[draft.finish(format!("{name} {version} drift"), &selection.engines)?], release, &selection)
 }
 
-/// A chart that a server withholds gets stand-ins, and its trials say why.
+/// The chart's name and version. One that a server withholds gets stand-ins, and its trials say why.
 fn name_and_version(chart: &ChartRef, copy: &Option<Arc<Chart>>) -> (String, String) {
     match copy {
         Some(copy) => (copy.info.name.clone(), copy.tag().unwrap_or(&copy.info.version).into()),

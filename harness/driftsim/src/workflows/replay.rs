@@ -15,7 +15,7 @@ use driftsim_core::{
 
 use crate::bundle;
 
-/// `paths` are recordings or bundles. Only the HTML report needs its trials `illustrated`.
+/// Judges recordings and bundles again. Only the HTML report needs its trials `illustrated`.
 pub fn replay(paths: &[PathBuf], policy: Policy, illustrated: bool) -> Result<Report, InputError> {
     let judge = if illustrated { TrialReport::illustrated } else { TrialReport::of };
     let mut trials = Vec::new();

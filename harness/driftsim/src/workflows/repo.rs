@@ -27,13 +27,14 @@ use super::{
 };
 use crate::{runner::Runner, saving, trial::Trial};
 
+/// What the command line says to `repo`.
 #[derive(Debug, Default)]
 pub struct Repo {
     /// What is applied by hand to bootstrap a cluster.
     pub path: PathBuf,
     /// The git commit that the change starts from.
     pub base: Option<String>,
-    /// Run every unit, and not only those that the change reaches.
+    /// Whether to run every unit, and not only those that the change reaches.
     pub all: bool,
     pub variables: Vec<(String, String)>,
     pub config: Option<PathBuf>,
@@ -72,6 +73,7 @@ struct BaseFaults {
 }
 
 impl Repo {
+    /// Tests the working tree, and its change since the base if there is one.
     pub fn run(&self, runner: &Runner) -> Result<Report> {
         self.run_between(runner, self.commits(runner)?)
     }
@@ -186,6 +188,7 @@ impl Repo {
         Ok(report)
     }
 
+    /// An account for each changed file and unit.
     fn accounts(&self, ledger: &Ledger, files: &[ChangedFile], before: &Tree, new: &UnitGraph) -> Vec<Account> {
         let unread = (Coverage::DeploysNothing, format!("no unit of {} reads it", self.path.display()));
         let of_file = |file: &ChangedFile| {
@@ -238,6 +241,7 @@ impl Repo {
         Ok(Commits { head, base, config })
     }
 
+    /// The engine that the bootstrap is written for, which the selection must not leave out.
     fn engine(&self, found: Option<EngineKind>) -> Result<EngineKind, InputError> {
         refuse_handover(&self.selection)?;
         let error = match found {
@@ -251,6 +255,7 @@ impl Repo {
 }
 
 impl RepoRun<'_> {
+    /// A plan with the steps that `steps` adds.
     fn plan(&self, name: String, steps: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Arc<Plan>> {
         let flags = ReleaseOptions::default();
         let block = scenario::Release { namespace: Some("default".into()), ..Default::default() };
@@ -259,13 +264,15 @@ impl RepoRun<'_> {
         Ok(draft.finish(name, &[self.engine.into()])?)
     }
 
-    /// With `may_be_whole`, a step that runs every unit names none.
+    /// A step that delivers `units` from one state of the repository. With `may_be_whole`, a step that runs every unit
+    /// names none.
     fn step(&self, state: &RepositorySource, units: &BTreeSet<ObjectKey>, may_be_whole: bool) -> Deliver {
         let names = units.iter().filter(|key| **key != bootstrap_key()).map(unit_name).collect();
         let is_whole = self.unit_graph.units.keys().eq(units) && may_be_whole;
         deliver_repository(&RepositorySource { units: (!is_whole).then_some(names), ..state.clone() })
     }
 
+    /// The plan that installs the base, moves the platform if that is asked for, and then delivers the head.
     fn change(&self, name: String, base: Option<&RepositorySource>, units: &BTreeSet<ObjectKey>) -> Result<Arc<Plan>> {
         self.plan(name, |draft| {
             draft.install(Deliver { released: true, ..self.step(base.unwrap_or(&self.head), units, self.all) })?;
@@ -309,7 +316,7 @@ impl RepoRun<'_> {
         Ok(Some(plan))
     }
 
-    /// The empty cluster is one of the new platform.
+    /// The engines and versions to run a plan under. The empty cluster is one of the new platform.
     fn selection_for(&self, plan: &Plan) -> Selection {
         if plan.moves_platform() { self.selection.clone() } else { self.selection.after_moves() }
     }
@@ -340,6 +347,7 @@ impl RepoRun<'_> {
     }
 }
 
+/// Refuses a move from one engine to another, which manifests for one engine cannot make.
 pub(super) fn refuse_handover(selection: &Selection) -> Result<(), InputError> {
     let Some(handover) = selection.engines.iter().find(|engine| engine.is_handover()) else { return Ok(()) };
     Err(InputError::new(format!(

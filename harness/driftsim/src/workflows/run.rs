@@ -39,7 +39,9 @@ pub fn run(
         return Err(nothing_to_run(&not_run));
     }
     let (trials, part) = fan_out.share(trials);
-    part.iter().try_for_each(|part| refuse_empty(&trials, part))?;
+    if let Some(part) = &part {
+        refuse_empty(&trials, part)?;
+    }
     let keep = |trial: &Trial, report: TrialReport, recording: Recording| {
         if let Some(advisor) = advisor {
             advisor.consider(runner, trial, &report, &recording);
@@ -52,6 +54,7 @@ pub fn run(
     Ok(report)
 }
 
+/// The error for a run without trials, with the reason for each scenario that was left out.
 pub fn nothing_to_run(not_run: &[NotRun]) -> InputError {
     let reasons: String = not_run.iter().map(|entry| format!("\n  {}: {}", entry.scenario, entry.reason)).collect();
     InputError::new(format!("there is nothing to run{reasons}"))
@@ -60,7 +63,10 @@ pub fn nothing_to_run(not_run: &[NotRun]) -> InputError {
 /// A shard's trials, which are never none.
 pub fn share(shard: Shard, trials: Vec<Trial>) -> Result<Vec<Trial>, InputError> {
     let (trials, part) = FanOut { shard: Some(shard), times: 1 }.share(trials);
-    part.iter().try_for_each(|part| refuse_empty(&trials, part)).map(|()| trials)
+    if let Some(part) = &part {
+        refuse_empty(&trials, part)?;
+    }
+    Ok(trials)
 }
 
 fn refuse_empty(trials: &[Trial], ShardInfo { index, count, total, .. }: &ShardInfo) -> Result<(), InputError> {

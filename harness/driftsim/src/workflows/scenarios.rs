@@ -43,14 +43,14 @@ pub struct Filter {
 pub struct Loaded {
     pub plan: Arc<Plan>,
     pub path: PathBuf,
-    /// Named on the command line, not found in a folder.
+    /// Whether the scenario was named on the command line, and not found in a folder.
     named: bool,
     pub trials: Vec<Trial>,
-    /// Why `run` would leave it out.
+    /// Why `run` would leave the scenario out.
     pub obstacle: Option<&'static str>,
     /// The cells that `run` would leave out although it runs others.
     needing_docker: Vec<String>,
-    /// A stranger's containers run only if the user asks for that.
+    /// Whether this is a bundle whose containers would run. A stranger's containers run only if the user asks for that.
     is_bundle_with_pods: bool,
 }
 
@@ -61,6 +61,7 @@ pub(super) fn hold(runner: &Runner, bundle: Opened) -> Arc<Opened> {
     bundle
 }
 
+/// Reads a scenario file or a bundle, and plans its trials.
 fn read(runner: &Runner, name: &str, path: &Path, named: bool, selection: &Selection) -> Result<Loaded> {
     let (plan, trials, is_bundle_with_pods) = if named && is_bundle(path) {
         let bundle = hold(runner, Opened::read(path)?);
@@ -132,6 +133,7 @@ pub fn chosen(runner: &Runner, filter: &Filter, selection: &Selection) -> Result
     Ok(loaded)
 }
 
+/// Whether `name` holds `text`, in which `*` stands for any text.
 fn holds(name: &str, text: &str) -> bool {
     text.split('*').try_fold(name, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }
@@ -141,6 +143,7 @@ impl Loaded {
         holds(&self.plan.file.name, text) || self.trials.iter().any(|trial| holds(&trial.name(), text))
     }
 
+    /// Drops the trials that the filter leaves out, and notes what would keep the rest from running.
     fn narrow(&mut self, filter: &Filter, selection: &Selection) {
         let names = &filter.name;
         self.trials.retain(|trial| names.is_empty() || names.iter().any(|text| holds(&trial.name(), text)));
@@ -173,18 +176,21 @@ impl Loaded {
     }
 }
 
+/// The trials that `run` is to run, and the scenarios that it leaves out.
 pub fn select(runner: &Runner, filter: &Filter, selection: &Selection) -> Result<(Vec<Trial>, Vec<NotRun>)> {
     let loaded = chosen(runner, filter, selection)?;
     loaded.iter().filter(|one| one.named).try_for_each(|one| check_trust(&one.plan, filter.allow_exec))?;
     Ok(runnable(&loaded))
 }
 
+/// Refuses a scenario that starts a program, unless the user allows that.
 pub fn check_trust(plan: &Plan, allow_exec: bool) -> Result<(), InputError> {
     let Some(path) = plan.executes.as_ref().filter(|_| !allow_exec) else { return Ok(()) };
     let error = InputError::new("this starts a program on your machine");
     Err(plan.file.place(path, error.help("read it, and if you trust it pass --allow-exec")))
 }
 
+/// The trials that can run, and an entry for each scenario and cell that cannot.
 pub fn runnable(loaded: &[Loaded]) -> (Vec<Trial>, Vec<NotRun>) {
     let mut trials = Vec::new();
     let mut not_run = Vec::new();

@@ -9,11 +9,12 @@ use crate::{
     runner::{Options, Runner},
 };
 
-/// It is offline, so nothing is fetched from the addresses that tests make up.
+/// A runner that is offline, so that nothing is fetched from the addresses that tests make up.
 pub fn runner() -> Runner {
     Runner::new(Options { offline: true, ..Options::default() }, Progress::downloads_only()).unwrap()
 }
 
+/// A git repository in a temporary folder, on the branch `work`.
 pub struct TestRepository {
     pub dir: Workspace,
 }
@@ -34,11 +35,12 @@ impl TestRepository {
         self
     }
 
-    /// A chart named `app`.
+    /// Writes a chart named `app`.
     pub fn chart(&self, dir: &str, version: &str) -> &Self {
         self.write(&format!("{dir}/Chart.yaml"), &format!("apiVersion: v2\nname: app\nversion: {version}\n"))
     }
 
+    /// Runs git with `args`, which are split at spaces.
     pub fn git(&self, args: &str) -> &Self {
         let git =
             Command::new("git").dir(self.dir.path()).args(["-c", "user.name=T", "-c", "user.email=t@example.invalid"]);
@@ -46,6 +48,7 @@ impl TestRepository {
         self
     }
 
+    /// Commits all files.
     pub fn commit(&self) -> &Self {
         self.git("add --all").git("commit --allow-empty --message=change")
     }

@@ -1,3 +1,5 @@
+//! Findings of several checks that have one cause.
+
 use super::*;
 use crate::{
     checks::{

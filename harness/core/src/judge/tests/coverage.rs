@@ -1,3 +1,5 @@
+//! What a trial says that it has not checked.
+
 use super::*;
 use crate::{
     checks::shared::samples::{annotated, hook},

@@ -1,3 +1,5 @@
+//! Faults of a past release, which nobody can change.
+
 use super::*;
 use crate::{
     checks::{

@@ -38,22 +38,24 @@ pub enum LaneSubject {
     Object(ObjectKey),
 }
 
+/// One event that gets a mark.
 pub struct TimelineEvent {
     pub subject: LaneSubject,
     pub kind: MarkKind,
     pub description: String,
 }
 
+/// The start of a step's own action, or of one of its forced passes.
 #[derive(Clone)]
 pub struct PassStart {
     pub step: String,
     pub failed: bool,
     pub round: u32,
-    /// Nothing gave the engine a reason to write.
+    /// Whether nothing gave the engine a reason to write.
     pub forced: bool,
 }
 
-/// By pass. What Kubernetes makes and keeps by itself is left out, unless it is `faulty`.
+/// The events of each pass. What Kubernetes makes and keeps by itself is left out, unless it is `faulty`.
 pub fn events(
     recording: &Recording,
     history: &History,
@@ -118,6 +120,7 @@ pub fn events(
     passes
 }
 
+/// The mark for a change to an object. `None` if only fields changed that no report shows.
 fn change(verb: Verb, object: &Object, previous: Option<&Object>) -> Option<(MarkKind, String)> {
     Some(match (verb, previous) {
         (Verb::Deleted, _) => (MarkKind::Deleted, "deleted".into()),
@@ -134,12 +137,14 @@ fn change(verb: Verb, object: &Object, previous: Option<&Object>) -> Option<(Mar
     })
 }
 
-/// Engines meet "not found" and "exists already" in their ordinary work.
+/// Whether a request was refused in a way that matters. Engines meet "not found" and "exists already" in their ordinary
+/// work.
 fn is_refusal(request: &Request) -> bool {
     let routine = request.code == 404 || (request.code == 409 && request.verb != "patch");
     !request.succeeded() && !routine && request.actor != Actor::Kubernetes
 }
 
+/// The marks for what an engine says of a unit, and for each object in which it sees a difference.
 fn engine(state: &EngineState) -> Vec<(LaneSubject, MarkKind, String)> {
     let kind = match state.phase {
         Phase::Settled => MarkKind::Settled,

@@ -10,8 +10,11 @@ use crate::{
     report::escape::clipped,
 };
 
+/// How many comparisons a finding gets.
 const COMPARISONS: usize = 3;
+/// How many fields a comparison shows.
 const ROWS: usize = 12;
+/// How many characters of a value are shown.
 const VALUE: usize = 300;
 
 /// Two states of an object.
@@ -21,13 +24,13 @@ pub struct Comparison {
     pub sides: [&'static str; 2],
     /// A field and its value on each side.
     pub rows: Vec<(String, [Option<String>; 2])>,
-    /// The fields that were left out.
+    /// How many fields were left out.
     pub more: usize,
 }
 
 type FieldDiff = (String, [&'static str; 2], Vec<FieldChange>);
 
-/// If the finding names a field and that differs, only that is shown.
+/// Compares the states of a finding's object. If the finding names a field and that differs, only that is shown.
 pub fn compare(history: &History, finding: &Finding) -> Vec<Comparison> {
     let Some(step) = history.steps.get(finding.step_index) else { return Vec::new() };
     let mut found = recreation(history, step, finding).map_or_else(|| changes(step, finding), |found| vec![found]);
@@ -59,28 +62,33 @@ fn when(step: &Step, change: &Change) -> String {
     }
 }
 
+/// What each write in the step changed in the finding's object.
 fn changes(step: &Step, finding: &Finding) -> Vec<FieldDiff> {
     let alive = step.changes_to(&finding.object).filter(|change| !change.object.is_terminating());
     let changed = |change: &Change| (format!("Changed {}", when(step, change)), ["Before", "After"], change.edits());
     alive.map(changed).filter(|(_, _, fields)| !fields.is_empty()).collect()
 }
 
-/// The first in the step. Each object is taken as it last stood, after Kubernetes has filled in its part.
+/// Compares the two objects of the step's first delete-recreate. Each is taken as it last stood, after Kubernetes has
+/// filled in its part.
 fn recreation(history: &History, step: &Step, finding: &Finding) -> Option<FieldDiff> {
     let changes = || history.steps[..=step.index].iter().flat_map(|own| own.changes_to(&finding.object));
     let settled = |uid: &str| changes().rfind(|change| change.object.uid() == uid && !change.object.is_terminating());
     let (deletion, creation) = changes().zip(changes().skip(1)).find(|(first, second)| {
         first.verb == Verb::Deleted && step.changes_to(&finding.object).any(|own| std::ptr::eq(own, *second))
     })?;
-    let [old, new] = [deletion, creation].map(|end| settled(end.object.uid()).unwrap_or(end).object);
-    let [old_uid, new_uid] = [old, new].map(|object| Some(Value::from(object.uid())));
+    let old = settled(deletion.object.uid()).unwrap_or(deletion).object;
+    let new = settled(creation.object.uid()).unwrap_or(creation).object;
+    let old_uid = Some(Value::from(old.uid()));
+    let new_uid = Some(Value::from(new.uid()));
     let mut fields = edits(old, new);
     fields.retain(|field| (&field.old, &field.new) != (&old_uid, &new_uid));
     fields.insert(0, FieldChange { path: FieldPath::of(&["metadata", "uid"]), old: old_uid, new: new_uid });
     Some((format!("Deleted and created again {}", when(step, creation)), ["Old object", "New object"], fields))
 }
 
-/// The server adds and rewrites fields by itself, so this says something only where a write is known to be missing.
+/// The fields that the chart asks for and the cluster lacks. The server adds and rewrites fields by itself, so this
+/// says something only where a write is known to be missing.
 fn unmet(step: &Step, finding: &Finding) -> Option<FieldDiff> {
     let live = step.after.get(&finding.object)?;
     let wanted = *step.attempted().get(&finding.object)?;

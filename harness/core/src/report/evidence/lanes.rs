@@ -14,12 +14,15 @@ use crate::{
     recording::Recording,
 };
 
+/// How many lanes of objects are drawn.
 const LANES: usize = 40;
+/// How many lanes of Services are drawn.
 const SERVICES: usize = 12;
 
-/// What a lane shows of one pass. A fight between two controllers can have thousands.
+/// How many marks a lane shows of one pass. A fight between two controllers can have thousands.
 const MARKS: usize = 12;
 
+/// One event in a lane.
 #[derive(Debug)]
 pub struct Mark {
     pub column: usize,
@@ -27,16 +30,18 @@ pub struct Mark {
     pub description: String,
 }
 
+/// What happened to one object, or what the engine did for one release.
 #[derive(Debug, Default)]
 pub struct Lane {
     pub label: String,
     /// The object, unless it is the engine's lane.
     pub object: Option<ObjectKey>,
-    /// The object was there before the first step.
+    /// Whether the object was there before the first step.
     pub existed: bool,
+    /// Whether a finding is on the object.
     pub faulty: bool,
     pub recreations: usize,
-    /// The forced passes in which it was written, although nothing had changed.
+    /// In how many forced passes the object was written, although nothing had changed.
     pub repeated_writes: usize,
     pub marks: Vec<Mark>,
 }
@@ -50,6 +55,7 @@ pub struct TimelinePass {
     pub columns: std::ops::Range<usize>,
 }
 
+/// A trial as lanes of marks, with the columns of each pass.
 #[derive(Debug, Default)]
 pub struct Timeline {
     pub passes: Vec<TimelinePass>,
@@ -102,7 +108,8 @@ impl Timeline {
         self.passes.last().map_or(0, |pass| pass.columns.end)
     }
 
-    /// Marks share a column until one meets another in its lane. Returns the first free column.
+    /// Puts the events of one pass into their lanes. Marks share a column until one meets another in its lane. Returns
+    /// the first free column.
     fn place<'a>(&mut self, mut column: usize, events: impl Iterator<Item = (usize, &'a TimelineEvent)>) -> usize {
         let mut events: Vec<_> = events.collect();
         // The last marks are kept, so that a lane ends as its object did.

@@ -15,10 +15,11 @@ use crate::{history::History, judge::Reported, recording::Recording};
 /// Findings after this many get no field diff.
 const COMPARED: usize = 100;
 
+/// The timeline of a trial, and the field diffs of its findings.
 #[derive(Debug)]
 pub(super) struct Evidence {
     pub timeline: Timeline,
-    /// In the order of the findings.
+    /// The field diffs of each finding, in the order of the findings.
     pub comparisons: Vec<Vec<Comparison>>,
 }
 

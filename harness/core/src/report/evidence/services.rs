@@ -8,16 +8,18 @@ use crate::{
     recording::StepKind,
 };
 
+/// The lane of one Service in the timeline.
 #[derive(Debug, Default)]
 pub struct ServiceLane {
     pub label: String,
-    /// By the pass's place in the timeline: the number at its start, its fewest and the number at its end.
+    /// The ready endpoints at the start of a pass, at their fewest and at its end, by the pass's place in the timeline.
     pub passes: BTreeMap<usize, [usize; 3]>,
     /// The deepest fall in an upgrade or a rollback: from how many, and to how many.
     pub fall: Option<(usize, usize)>,
 }
 
-/// `passes` has each one's step and round. Services that dip come first, and those that never had a pod are left out.
+/// The lanes of the Services that ever had a pod, those that dip first. `passes` has the step and the round of each
+/// pass.
 pub fn service_lanes(history: &History, passes: &[(&str, u32)]) -> Vec<ServiceLane> {
     let mut lanes: BTreeMap<ObjectKey, ServiceLane> = BTreeMap::new();
     for step in history.ran() {

@@ -16,10 +16,11 @@ use super::{
 };
 use crate::judge::Verdict;
 
-/// A second guard behind the escaping: the browser runs and loads nothing.
+/// The page's Content Security Policy. It is a second guard behind the escaping: the browser runs and loads nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Report {
+    /// The report as one HTML page.
     pub fn html(&self, TextOptions { verbose }: TextOptions) -> String {
         let verdict = self.verdict();
         let subjects = matrix::worst_first(self.subjects());
@@ -56,6 +57,7 @@ fn badge(verdict: Verdict) -> Markup {
     html! { span class={ "badge " (verdict) } { (verdict) } }
 }
 
+/// Escapes driftsim's own sentences, and marks up what backticks enclose as code.
 fn prose(text: &str) -> Markup {
     html! { @for (piece, is_code) in spans(&printable(text)) { @if is_code { code { (piece) } } @else { (piece) } } }
 }
@@ -64,6 +66,7 @@ fn items(section: &Section) -> Markup {
     html! { ul { @for item in &section.items { li { (prose(item)) } } } }
 }
 
+/// The table of scenarios and engines, whose cells link to the `subjects`.
 fn grid(report: &Report, subjects: &[&[TrialReport]]) -> Markup {
     let subject_of = |trial| subjects.iter().position(|own| own.as_ptr_range().contains(&trial)).unwrap_or_default();
     let engines = matrix::engines(report);
@@ -85,6 +88,7 @@ fn grid(report: &Report, subjects: &[&[TrialReport]]) -> Markup {
     }
 }
 
+/// One outcome in the grid, as a link to the subject with the number `scenario`.
 fn outcome(scenario: usize, outcome: &GridOutcome) -> Markup {
     html! {
         a class={ "outcome " (outcome.verdict) } href={ "#s" (scenario) } {

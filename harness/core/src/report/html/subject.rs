@@ -1,3 +1,5 @@
+//! The part of the page for trials that are told together.
+
 use maud::{Markup, html};
 
 use super::{badge, items, prose, timeline};
@@ -17,6 +19,7 @@ use crate::{
 /// A subject shows this many timelines at once; the others are a click away.
 const OPEN_TIMELINES: usize = 3;
 
+/// The findings, timelines and effects of one subject. It is unfolded if it is the `single` one, or needs attention.
 pub(super) fn subject(number: usize, trials: &[TrialReport], single: bool, verbose: bool) -> Markup {
     let groups = groups(trials);
     let open = single || worst(trials) != Verdict::Pass || groups.iter().any(|group| is_open(group.lead()));
@@ -55,6 +58,7 @@ pub(super) fn subject(number: usize, trials: &[TrialReport], single: bool, verbo
     }
 }
 
+/// One fault, with the field diffs of its first object.
 fn group(group: &FindingGroup, trials: &[TrialReport], verbose: bool) -> Markup {
     let (trial, found) = group.0[0];
     let told = Diagnostic::of(group, trials, verbose);
@@ -79,6 +83,7 @@ fn group(group: &FindingGroup, trials: &[TrialReport], verbose: bool) -> Markup 
     }
 }
 
+/// Two states of an object side by side.
 fn comparison(Comparison { title, sides, rows, more }: &Comparison) -> Markup {
     html! {
         table.diff {
@@ -101,6 +106,7 @@ fn comparison(Comparison { title, sides, rows, more }: &Comparison) -> Markup {
     }
 }
 
+/// The table of manual changes, and of what each engine did about them.
 fn drifts(trials: &[TrialReport]) -> Markup {
     html! {
         @if let Some((header, rows)) = drift_rows(trials).split_first() {

@@ -9,6 +9,7 @@ use crate::report::{
 };
 
 // In pixels.
+/// The width of the notes at the right. This and the next five sizes are in pixels.
 const NOTES: usize = 150;
 const PAGE: usize = 1_190;
 const HEAD: usize = 40;
@@ -16,7 +17,7 @@ const ROW: usize = 24;
 const NARROWEST_COLUMN: usize = 14;
 const LETTER: usize = 7;
 
-/// In letters.
+/// The longest label of a lane, in letters.
 const LABEL: usize = 48;
 
 const LEGEND: [(MarkKind, &str); 9] = [
@@ -31,6 +32,7 @@ const LEGEND: [(MarkKind, &str); 9] = [
     (MarkKind::Settled, "nothing to do"),
 ];
 
+/// The drawing and its legend.
 pub(super) fn timeline(timeline: &Timeline) -> Markup {
     let edges = edges(timeline);
     let right = edges[timeline.columns()];
@@ -73,6 +75,7 @@ pub(super) fn timeline(timeline: &Timeline) -> Markup {
     }
 }
 
+/// Whether some lane has a mark of this kind.
 fn uses(timeline: &Timeline, kind: MarkKind) -> bool {
     timeline.lanes.iter().flat_map(|lane| &lane.marks).any(|mark| mark.kind == kind)
 }
@@ -81,7 +84,7 @@ fn step_label(name: &str, failed: bool) -> String {
     format!("{}{}", shortened(name, 24), if failed { " failed" } else { "" })
 }
 
-/// Without its middle: the kind is at the start, and what tells objects apart at the end.
+/// Cuts the middle out of a long label: the kind is at the start, and what tells objects apart at the end.
 fn shortened(text: &str, most: usize) -> String {
     let letters: Vec<char> = printable(text).chars().collect();
     match letters.len() > most {
@@ -111,6 +114,7 @@ fn edges(timeline: &Timeline) -> Vec<usize> {
     edges
 }
 
+/// One lane: its label, a bar for each life of the object, its marks and a note.
 fn lane(lane: &Lane, edges: &[usize]) -> Markup {
     let end = edges[edges.len() - 1];
     let x = |mark: &Mark| (edges[mark.column] + edges[mark.column + 1]) / 2;
@@ -145,6 +149,7 @@ fn lane(lane: &Lane, edges: &[usize]) -> Markup {
     }
 }
 
+/// The lane of a Service, with a bar for its ready endpoints in each pass.
 fn service(lane: &ServiceLane, timeline: &Timeline, edges: &[usize]) -> Markup {
     const HEIGHT: usize = 18;
     let end = edges[edges.len() - 1];
@@ -166,7 +171,8 @@ fn service(lane: &ServiceLane, timeline: &Timeline, edges: &[usize]) -> Markup {
     }
 }
 
-/// Each sign has a shape of its own, so that none depends on its colour.
+/// The sign of a mark, `at` a position with its description. Each has a shape of its own, so that none depends on its
+/// colour.
 fn shape(kind: MarkKind, at: Option<(usize, &str)>) -> Markup {
     const DISC: &str = "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0";
     let (class, path) = match kind {

@@ -5,13 +5,13 @@ use crate::report::counted;
 /// GitHub's limit for a comment, in characters. No text has more of them than bytes, so bytes are counted.
 pub const LIMIT: usize = 65_536;
 
-/// Kept free for the note on what was cut.
+/// How many bytes are kept free for the note on what was cut.
 const NOTE: usize = 1_000;
 
-/// What each rank gets before any gets more, so that no flood of findings pushes out the rest.
+/// How many bytes each rank gets before any gets more, so that no flood of findings pushes out the rest.
 const SHARE: usize = 6_000;
 
-/// What is kept first.
+/// How much a block matters. Earlier ranks are kept first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     NotChecked,
@@ -25,6 +25,7 @@ pub enum Rank {
 }
 
 impl Rank {
+    /// Each rank, with the noun by which the note counts its blocks.
     const ALL: [(Self, &str); 8] = [
         (Self::NotChecked, "unchecked item"),
         (Self::Simulated, "simulated part"),
@@ -44,7 +45,8 @@ pub struct Block {
     pub text: String,
 }
 
-/// `head`, then the blocks that fit in their order, then a note on those that do not, then the blocks from `ending` on.
+/// Writes a page: `head`, the blocks that fit in their order, a note on those that do not, and then the blocks from
+/// `ending` on.
 pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
     let mut kept = vec![false; blocks.len()];
     let mut groups = Vec::new();
@@ -83,6 +85,7 @@ pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
     page
 }
 
+/// Counts the blocks that were cut. Empty if none was.
 fn note(blocks: &[Block], kept: &[bool]) -> String {
     let cut = |(rank, noun): (Rank, &str)| {
         let count = blocks.iter().zip(kept).filter(|(block, kept)| block.rank == rank && !**kept).count();

@@ -21,15 +21,16 @@ use crate::{
     judge::Verdict,
 };
 
-/// The characters of a message, and of a name, that are shown.
+/// How many characters of a message are shown.
 const MESSAGE: usize = 1_500;
+/// How many characters of a name are shown.
 const NAME: usize = 200;
 
 const LEGEND: &str =
     "✅ passed, ❌ failed, ⚠️ inconclusive. A check in *italics* found what the scenario expects or allows.";
 
 impl Report {
-    /// At most 65,536 characters, with a note on whatever was left out for that.
+    /// The report as Markdown of at most 65,536 characters, with a note on whatever was left out for that.
     pub fn markdown(&self, TextOptions { verbose }: TextOptions) -> String {
         let verdict = self.verdict();
         let advice: String = summary::advice(self).iter().map(|sentence| format!("\n{}\n", prose(sentence))).collect();
@@ -67,19 +68,22 @@ fn icon(verdict: Verdict) -> &'static str {
     }
 }
 
+/// Escapes and clips a name.
 fn name(text: &str) -> String {
     markdown(&clipped(text, NAME))
 }
 
-/// A user's or another program's words.
+/// Escapes and clips a user's or another program's words.
 fn plain(text: &str) -> String {
     markdown(&clipped(text, MESSAGE))
 }
 
+/// Escapes and clips driftsim's own sentences, in which backticks enclose code.
 fn prose(text: &str) -> String {
     markdown_with_code(&clipped(text, MESSAGE))
 }
 
+/// A block for each item of a list.
 fn items(rank: Rank, list: &Section) -> Vec<Block> {
     let block = |item: &String| Block {
         rank,
@@ -93,11 +97,13 @@ fn row(cells: impl IntoIterator<Item = String>) -> String {
     format!("| {} |\n", cells.into_iter().collect::<Vec<_>>().join(" | "))
 }
 
+/// The first two lines of a table.
 fn header(cells: Vec<String>) -> String {
     let rule = "|---".repeat(cells.len());
     format!("{}{rule}|\n", row(cells))
 }
 
+/// The table of scenarios and engines, with a block for each row.
 fn grid(report: &Report) -> Vec<Block> {
     let engines = matrix::engines(report);
     let titles = ["Scenario"].into_iter().chain(engines.iter().map(|engine| engine.title())).map(Into::into);
@@ -110,6 +116,7 @@ fn grid(report: &Report) -> Vec<Block> {
     matrix::worst_first(report.scenarios()).into_iter().map(block).collect()
 }
 
+/// One outcome in a cell of the grid.
 fn outcome(outcome: &GridOutcome) -> String {
     let check = |(check, status): &(&str, FindingStatus)| match status {
         FindingStatus::Error => format!("**{check}**"),
@@ -117,7 +124,9 @@ fn outcome(outcome: &GridOutcome) -> String {
         _ => format!("*{check}*"),
     };
     let mut words: Vec<String> = outcome.checks.iter().map(check).collect();
-    words.extend(outcome.lacks_expected.then(|| "an expected finding is missing".into()));
+    if outcome.lacks_expected {
+        words.push("an expected finding is missing".into());
+    }
     if outcome.verdict == Verdict::Inconclusive {
         words.insert(0, "inconclusive".into());
     }
@@ -125,6 +134,7 @@ fn outcome(outcome: &GridOutcome) -> String {
     format!("{} {}", icon(outcome.verdict), parts.collect::<Vec<_>>().join(": ")).trim_end().into()
 }
 
+/// The blocks for trials that are told together. Without `in_full`, only what needs attention is told.
 fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     let description = trials[0].description.as_deref().map(|text| format!("\n{}\n", plain(text)));
     let heading = format!("\n### {}\n{}", name(&sections::title(trials)), description.unwrap_or_default());
@@ -169,6 +179,7 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     blocks
 }
 
+/// One fault, as a line and a list.
 fn group(group: &FindingGroup, told: Diagnostic) -> String {
     let found = group.lead();
     let mut text = format!("\n**{} `{}`** {}\n\n", FindingStatus::of(found), found.finding.check, prose(told.headline));

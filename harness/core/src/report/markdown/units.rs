@@ -10,11 +10,12 @@ use crate::{
     report::{Report, escape::clipped, printable, words::short_list},
 };
 
-/// The characters of a value, and the fields of an object, that are shown.
+/// How many characters of a value are shown.
 const VALUE: usize = 200;
+/// How many fields of an object are shown.
 const FIELDS: usize = 40;
 
-/// Several cells and the steps of one cell may agree.
+/// The first effect on each unit. Several cells, and the steps of one cell, may agree.
 fn effects(report: &Report) -> Vec<&UnitEffect> {
     let mut all: Vec<&UnitEffect> = Vec::new();
     for trial in &report.trials {
@@ -28,6 +29,7 @@ fn effects(report: &Report) -> Vec<&UnitEffect> {
     all
 }
 
+/// A row for each unit that the change has an effect on.
 pub(super) fn table(report: &Report) -> Vec<Block> {
     let titles = ["Unit", "Created", "Deleted", "Recreated", "Restarted", "Changed"].map(String::from).into();
     let heading = format!("\n{}", header(titles));
@@ -39,6 +41,7 @@ pub(super) fn table(report: &Report) -> Vec<Block> {
     effects(report).into_iter().map(block).collect()
 }
 
+/// A folded diff for each unit whose objects have changed fields.
 pub(super) fn diffs(report: &Report) -> Vec<Block> {
     let block = |effect: &UnitEffect| {
         // No line starts with a backtick, so none can end the fence.
@@ -52,6 +55,7 @@ pub(super) fn diffs(report: &Report) -> Vec<Block> {
     effects(report).into_iter().filter(|effect| !effect.diff.is_empty()).map(block).collect()
 }
 
+/// The changed fields of one object, as the lines of a diff.
 fn lines(diff: &ObjectDiff) -> String {
     let line = |mark: &str, text: String| format!("{mark} {}\n", printable(&text).replace('\n', " "));
     let mut text = line("@@", format!("{} @@", diff.object));

@@ -16,6 +16,7 @@ use super::{
     route::FixRoute,
 };
 
+/// The findings of a route's trial, sorted by what they mean for the search.
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
     /// What stands in the route's way.
@@ -24,17 +25,18 @@ pub struct Assessment {
     pub unrelated: Vec<Finding>,
     /// Why the trial proves nothing.
     pub doubt: Option<String>,
-    /// It failed before the last hop, so no route that starts the same way can pass.
+    /// Whether the route failed before its last hop, so that no route which starts the same way can pass.
     pub fails_early: bool,
     pub warnings: Vec<String>,
     pub downtime: Vec<DowntimeGap>,
 }
 
+/// A fault or a harm that keeps a route from passing.
 #[derive(Clone, Debug)]
 pub struct Blocker {
-    /// A clause. It is the same in every trial that has this obstacle.
+    /// The obstacle as a clause, which is the same in every trial that has it.
     pub told: String,
-    /// The least invasive first.
+    /// What might clear the obstacle, the least invasive first.
     pub remedies: Vec<Remedy>,
 }
 
@@ -65,6 +67,7 @@ impl RemedySource<'_> {
 }
 
 impl Assessment {
+    /// Judges the recording of `route`.
     pub fn of(recording: &Recording, route: &FixRoute, policy: Policy, lookup: &dyn Lookup) -> Self {
         let history = History::new(recording);
         let judged = judge(&history, policy);
@@ -135,16 +138,17 @@ impl Assessment {
         self.unrelated.iter().map(placed).collect()
     }
 
-    /// The upgrade itself went through, and did no harm.
+    /// Whether the upgrade itself went through, and did no harm.
     pub fn is_clear(&self) -> bool {
         self.obstacles.is_empty() && self.doubt.is_none()
     }
 
+    /// Whether the route is clear, and its trial has no other failure either.
     pub fn passes(&self) -> bool {
         self.is_clear() && self.unrelated.is_empty()
     }
 
-    /// As a clause.
+    /// What the trial has shown, as a clause.
     pub fn result(&self) -> String {
         const MOST: usize = 3;
         let mut all: Vec<String> =

@@ -9,7 +9,8 @@ use driftsim_core::{
 };
 use serde::Serialize;
 
-/// Counts of ready pods, which fell to none in between. How long that lasts depends on the pods' real start.
+/// A Service or a workload whose ready pods fell to none, with their counts before and after. How long that lasts
+/// depends on the pods' real start.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct DowntimeGap {
     /// A Service or a workload.
@@ -18,7 +19,8 @@ pub struct DowntimeGap {
     pub after: usize,
 }
 
-/// `history` has the route's steps within its step `upgrade`. What the upgrade removes for good has no gap.
+/// The downtime in a `history` that has the route's steps within its upgrade. What the upgrade removes for good has no
+/// gap.
 pub fn gaps(history: &History) -> Vec<DowntimeGap> {
     let mut gaps: Vec<DowntimeGap> = Vec::new();
     for step in history.ran().filter(|step| matches!(step.role, StepRole::Hop | StepRole::Change)) {
@@ -34,6 +36,7 @@ pub fn gaps(history: &History) -> Vec<DowntimeGap> {
     gaps
 }
 
+/// The gap of the workload `old`, if it had no ready pod at some moment of the step.
 fn of_workload(step: &Step, old: &Object) -> Option<DowntimeGap> {
     let object = Some(old.key()).filter(|key| key.group == "apps" && key.kind != "ReplicaSet")?;
     let new = step.after.get(&object)?;
@@ -48,7 +51,9 @@ fn of_workload(step: &Step, old: &Object) -> Option<DowntimeGap> {
     let mut ran_out = false;
     for change in step.changes.iter().filter(|change| change.key.is("", "Pod")) {
         ready.remove(&change.key);
-        ready.extend((change.verb != Verb::Deleted && serves(change.object)).then_some(&change.key));
+        if change.verb != Verb::Deleted && serves(change.object) {
+            ready.insert(&change.key);
+        }
         ran_out |= ready.is_empty();
     }
     ran_out.then_some(DowntimeGap { object, before, after: ready.len() })

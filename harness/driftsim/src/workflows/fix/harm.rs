@@ -69,6 +69,7 @@ pub fn objections(history: &History, route: &FixRoute) -> Vec<String> {
     objections
 }
 
+/// What the route has left worse between two states of the cluster, each as a clause.
 fn compare(before: &State, after: &State, route: &FixRoute) -> Vec<String> {
     let mut objections = Vec::new();
     let steps = || route.candidates.iter().flat_map(|candidate| &candidate.steps);
@@ -94,11 +95,12 @@ fn compare(before: &State, after: &State, route: &FixRoute) -> Vec<String> {
     objections
 }
 
+/// Whether a controller has made the object for a workload.
 fn is_derived(object: &Object) -> bool {
     ["Pod", "ReplicaSet"].contains(&object.kind()) && !object.owners().is_empty()
 }
 
-/// The claims of the pods that run.
+/// The claims that running pods mount.
 fn mounted(state: &State) -> BTreeSet<ObjectKey> {
     let pods = state
         .values()
@@ -130,8 +132,8 @@ mod tests {
     }
 
     fn objections(before: &[&Object], after: &[&Object], step: NoteStep) -> Vec<String> {
-        let [before, after] =
-            [before, after].map(|all| State::from_iter(all.iter().map(|object| (object.key(), *object))));
+        let before = State::from_iter(before.iter().map(|object| (object.key(), *object)));
+        let after = State::from_iter(after.iter().map(|object| (object.key(), *object)));
         compare(&before, &after, &FixRoute::default().with(&[Candidate::new(CandidateKind::Keep, "", [step])]))
     }
 

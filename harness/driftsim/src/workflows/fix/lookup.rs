@@ -20,6 +20,7 @@ use crate::runner::Runner;
 /// How many values are tried by themselves, if the chart does not render with all of them set.
 const MOST_RENDERINGS: usize = 24;
 
+/// What a value of the chart is to decide.
 #[derive(Clone, Copy, Debug)]
 pub enum WantedValue<'a> {
     Credential {
@@ -30,12 +31,13 @@ pub enum WantedValue<'a> {
     Claim,
 }
 
+/// Finds values of the new chart. Tests have one that renders nothing.
 pub trait Lookup {
-    /// The path has only keys that `--set` takes as they are.
+    /// The path of the value that decides what is `wanted`. It has only keys that `--set` takes as they are.
     fn value_for(&self, wanted: WantedValue) -> Option<FieldPath>;
 }
 
-/// The chart and the values of a plan's step `upgrade`.
+/// The chart and the values that a plan upgrades to.
 pub struct NewChart<'a> {
     pub runner: &'a Runner,
     pub plan: &'a Plan,
@@ -84,6 +86,7 @@ impl NewChart<'_> {
 }
 
 impl WantedValue<'_> {
+    /// Whether the value at `path` is worth a rendering, by its name.
     fn may_be_under(self, path: &FieldPath) -> bool {
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let last = path.last_key().unwrap_or_default();
@@ -95,6 +98,7 @@ impl WantedValue<'_> {
         }
     }
 
+    /// Whether `marker` has landed in `object` where it is wanted.
     fn is_in(self, object: &Object, marker: &str) -> bool {
         match self {
             Self::Credential { secret, key } => {

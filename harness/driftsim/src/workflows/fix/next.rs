@@ -105,8 +105,12 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     for expression in &flags.set {
         if is_harmless(expression) { flag("set", Some(expression)) } else { left_out.push("--set".into()) }
     }
-    words.extend(flags.server_side.then(|| "--server-side".into()));
-    left_out.extend((!runner.options().mirrors.is_empty()).then(|| "--mirror".into()));
+    if flags.server_side {
+        words.push("--server-side".into());
+    }
+    if !runner.options().mirrors.is_empty() {
+        left_out.push("--mirror".into());
+    }
     left_out.dedup();
     let rest = match left_out.is_empty() {
         true => String::new(),
@@ -115,13 +119,14 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     Some(format!("To search for steps that get this upgrade through, run {}.{rest}", code(words.join(" "))))
 }
 
-/// Without credentials.
+/// The chart as one word for a shell, without credentials.
 fn argument(chart: &ChartRef) -> String {
     let text = chart.to_string();
     word(if text.starts_with('-') { format!("./{text}") } else { text })
 }
 
-/// Any text may be a secret, whatever its key. A switch or a small number is none.
+/// Whether a `--set` expression may be repeated in a report. Any text may be a secret, whatever its key. A switch or a
+/// small number is none.
 fn is_harmless(expression: &str) -> bool {
     expression.split(',').all(|part| {
         part.split_once('=').is_some_and(|(key, value)| {

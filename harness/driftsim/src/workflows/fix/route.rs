@@ -6,7 +6,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-/// From the least invasive to the most.
+/// What a candidate does. The kinds go from the least invasive to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CandidateKind {
     /// The chart is upgraded before the platform moves.
@@ -34,7 +34,7 @@ pub struct Candidate {
     pub caution: Option<String>,
     pub steps: Vec<NoteStep>,
     pub cleanup: Option<Cleanup>,
-    /// The engine would undo the steps before the upgrade comes.
+    /// Whether the engine would undo the steps before the upgrade comes.
     pub is_healed: bool,
     /// Fields with the wrong values that they had without these steps. One of them must change.
     pub restores: Vec<(ObjectKey, FieldPath, Option<Value>)>,
@@ -65,32 +65,38 @@ impl Candidate {
     }
 }
 
+/// One way to make the upgrade: the releases to go through, and the candidates to take.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FixRoute {
     /// The releases to go through first, by their place among those between the two ends.
     pub via: Vec<usize>,
-    /// In the order in which they are taken.
+    /// The candidates, in the order in which they are taken.
     pub candidates: Vec<Candidate>,
 }
 
 impl FixRoute {
+    /// Whether this is the plain upgrade.
     pub fn is_direct(&self) -> bool {
         self.via.is_empty() && self.candidates.is_empty()
     }
 
+    /// Whether the route takes the candidate's steps already.
     pub fn has(&self, candidate: &Candidate) -> bool {
         self.candidates.iter().any(|own| own.steps == candidate.steps)
     }
 
+    /// Whether the platform moves only after the chart is upgraded.
     pub fn moves_last(&self) -> bool {
         self.candidates.iter().any(|candidate| candidate.kind == CandidateKind::Order)
     }
 
+    /// Whether a step marks the object to be kept.
     pub fn keeps(&self, key: &ObjectKey) -> bool {
         let mut steps = self.candidates.iter().flat_map(|candidate| &candidate.steps);
         steps.any(|step| matches!(step, NoteStep::Keep(pattern) if pattern.matches(key)))
     }
 
+    /// This route with `more` candidates, in the order in which they must be taken.
     pub fn with<'a>(&self, more: impl IntoIterator<Item = &'a Candidate>) -> Self {
         let mut route = self.clone();
         for candidate in more {
@@ -117,7 +123,7 @@ impl FixRoute {
         is_needed.then_some(stop).into_iter().chain(self.candidates.clone()).collect()
     }
 
-    /// As driftsim.yaml holds it for the range `from`. Notes cannot hold `via`.
+    /// The route as driftsim.yaml holds it for the range `from`. Notes cannot hold `via`.
     pub fn notes(&self, from: String) -> UpgradeNotes {
         let cleanups = self.candidates.iter().flat_map(|candidate| &candidate.cleanup);
         let after = cleanups.flat_map(|cleanup| cleanup.steps.clone()).collect();

@@ -10,9 +10,17 @@ use super::{
 /// Runs a route on a fresh cluster. `None` if no more trials may start.
 pub type RouteRunner<'a> = &'a mut dyn FnMut(&FixRoute) -> Result<Option<Assessment>>;
 
+/// A route, and what its trial has shown.
+#[derive(Clone)]
+pub struct AssessedRoute {
+    pub route: FixRoute,
+    pub assessment: Assessment,
+}
+
+/// The routes that have been tried for one matrix cell, and the choice of the next.
 pub struct RemedySearch<'a> {
-    pub tried: Vec<(FixRoute, Assessment)>,
-    /// A route was left untried.
+    pub tried: Vec<AssessedRoute>,
+    /// Whether a route was left untried.
     pub is_cut_short: bool,
     run_route: RouteRunner<'a>,
 }
@@ -22,22 +30,22 @@ impl<'a> RemedySearch<'a> {
         Self { tried: Vec::new(), is_cut_short: false, run_route }
     }
 
-    /// The route's place in `tried`.
+    /// Runs a route, unless it has been tried. Returns its index in `tried`, or `None` if no more trials may start.
     pub fn attempt(&mut self, route: &FixRoute) -> Result<Option<usize>> {
-        if let Some(known) = self.tried.iter().position(|(own, _)| own == route) {
+        if let Some(known) = self.tried.iter().position(|tried| tried.route == *route) {
             return Ok(Some(known));
         }
         let assessment = (self.run_route)(route)?;
         self.is_cut_short |= assessment.is_none();
         Ok(assessment.map(|assessment| {
-            self.tried.push((route.clone(), assessment));
+            self.tried.push(AssessedRoute { route: route.clone(), assessment });
             self.tried.len() - 1
         }))
     }
 
     /// Adds to a tried route until it passes: first the mildest remedy for each obstacle, then the next for each.
     pub fn extend(&mut self, start: usize) -> Result<Option<usize>> {
-        let (route, assessment) = self.tried[start].clone();
+        let AssessedRoute { route, assessment } = self.tried[start].clone();
         if assessment.passes() || assessment.fails_early || assessment.doubt.is_some() {
             return Ok(assessment.passes().then_some(start));
         }
@@ -46,7 +54,7 @@ impl<'a> RemedySearch<'a> {
             let remedies =
                 obstacles.iter().filter_map(|obstacle| obstacle.remedies.get(choice).or(obstacle.remedies.last()));
             let Some(next) = self.attempt(&route.with(remedies.flatten()))? else { break };
-            let stays = |told: &String| self.tried[next].1.obstacles.iter().any(|own| own.told == *told);
+            let stays = |told: &String| self.tried[next].assessment.obstacles.iter().any(|own| own.told == *told);
             if next != start
                 && !obstacles.iter().all(|obstacle| stays(&obstacle.told))
                 && let Some(found) = self.extend(next)?
@@ -59,7 +67,7 @@ impl<'a> RemedySearch<'a> {
 
     /// Drops the steps that a route does as well without, the most invasive first.
     pub fn shorten(&mut self, mut best: usize) -> Result<usize> {
-        let mut candidates = self.tried[best].0.candidates.clone();
+        let mut candidates = self.tried[best].route.candidates.clone();
         candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.kind));
         for candidate in candidates {
             // Each of these answers a finding on its own object or value, and there may be dozens. One trial serves them all.
@@ -67,11 +75,11 @@ impl<'a> RemedySearch<'a> {
                 kind == candidate.kind
                     && [CandidateKind::Value, CandidateKind::Pin, CandidateKind::Keep].contains(&kind)
             };
-            let mut shorter = self.tried[best].0.clone();
+            let mut shorter = self.tried[best].route.clone();
             shorter.candidates.retain(|own| *own != candidate && !is_alike(own.kind));
             let Some(next) = self.attempt(&shorter)? else { break };
-            let old = &self.tried[best].1;
-            let new = &self.tried[next].1;
+            let old = &self.tried[best].assessment;
+            let new = &self.tried[next].assessment;
             if new.is_clear() && new.is_no_worse_than(old) {
                 best = next;
             }
@@ -102,7 +110,7 @@ mod tests {
         let mut search = RemedySearch::new(&mut run_route);
         search.attempt(&FixRoute::default()).unwrap();
         let found = search.extend(0).unwrap().map(|found| search.shorten(found).unwrap());
-        let tried: Vec<String> = search.tried.iter().map(|(route, _)| letters(route)).collect();
+        let tried: Vec<String> = search.tried.iter().map(|tried| letters(&tried.route)).collect();
         (found.map(|found| tried[found].clone()), tried, search.is_cut_short)
     }
 

@@ -17,9 +17,9 @@ use driftsim_host::{
 use super::{
     assess::Assessment,
     lookup::NewChart,
-    print::{CellAnswer, Ending, UpgradeTarget, crd_folders, describe},
+    print::{CellAnswer, Ending, TriedRoute, UpgradeTarget, crd_folders, describe},
     route::FixRoute,
-    search::RemedySearch,
+    search::{AssessedRoute, RemedySearch},
 };
 use crate::{
     runner::Runner,
@@ -33,6 +33,7 @@ use crate::{
     },
 };
 
+/// What the command line says to `fix`.
 #[derive(Debug)]
 pub struct Fix {
     pub from: String,
@@ -47,21 +48,23 @@ pub struct Fix {
 /// The searches of all cells.
 pub struct Fixed {
     pub answers: Vec<CellAnswer>,
-    /// Of every trial, in the order run.
+    /// The report of every trial, in the order run.
     pub reports: Vec<TrialReport>,
     /// For each answer, the trial of its steps, or else of the plain upgrade.
     pub decisive: Vec<Trial>,
 }
 
+/// What the searches of all matrix cells share.
 struct FixSession<'a> {
     fix: &'a Fix,
     runner: &'a Runner,
     upgrade: Upgrade<'a>,
-    /// `None` if the two charts are no releases of one source.
+    /// The releases between the two charts, once they are needed. `None` if the two are no releases of one source.
     versions: OnceCell<Option<Versions>>,
 }
 
 impl Fix {
+    /// Searches for steps in each matrix cell.
     pub fn run(&self, runner: &Runner) -> Result<Fixed> {
         let target = self.release.save.iter().filter(|path| !path.is_dir());
         target.clone().try_for_each(|path| save::refuse_existing(path))?;
@@ -85,6 +88,7 @@ impl Fix {
 }
 
 impl Fixed {
+    /// The worst verdict among the cells.
     pub fn verdict(&self) -> Verdict {
         let has = |verdict: &Verdict| self.answers.iter().any(|answer| answer.verdict() == *verdict);
         [Verdict::Fail, Verdict::Inconclusive].into_iter().find(has).unwrap_or(Verdict::Pass)
@@ -92,6 +96,7 @@ impl Fixed {
 }
 
 impl FixSession<'_> {
+    /// Searches in the cell of `base`, and adds the answer to `fixed`.
     fn search(&self, base: &Trial, fixed: &mut Fixed) -> Result<()> {
         let limit = self.fix.limit.get();
         let mut trials = Vec::new();
@@ -111,8 +116,8 @@ impl FixSession<'_> {
         search.attempt(&FixRoute::default())?;
         let mut found = search.extend(0)?;
         // If only unrelated failures are left, another release in between would have them too.
-        found = found.or_else(|| search.tried.iter().position(|(_, assessment)| assessment.is_clear()));
-        if found.is_none() && search.tried[0].1.doubt.is_none() {
+        found = found.or_else(|| search.tried.iter().position(|tried| tried.assessment.is_clear()));
+        if found.is_none() && search.tried[0].assessment.doubt.is_none() {
             found = self.through_releases(&mut search)?;
         }
         let found = found.map(|found| search.shorten(found)).transpose()?;
@@ -121,12 +126,12 @@ impl FixSession<'_> {
             (_, true) => Ending::Limit,
             _ => Ending::Complete,
         };
-        let tried = search.tried;
-        let decisive = trials.swap_remove(found.unwrap_or(0));
-        let stops = tried.iter().map(|(route, _)| self.stops(route)).collect::<Vec<_>>();
-        let target = self.target(&decisive, &tried[found.unwrap_or(0)].0, &stops[found.unwrap_or(0)])?;
-        let tried =
-            tried.into_iter().zip(stops).map(|((route, assessment), stops)| (route, stops, assessment)).collect();
+        let with_stops =
+            |AssessedRoute { route, assessment }| TriedRoute { stops: self.stops(&route), route, assessment };
+        let tried: Vec<TriedRoute> = search.tried.into_iter().map(with_stops).collect();
+        let shown = found.unwrap_or(0);
+        let decisive = trials.swap_remove(shown);
+        let target = self.target(&decisive, &tried[shown].route, &tried[shown].stops)?;
         fixed.answers.push(CellAnswer { target, tried, found, limit, ending });
         fixed.decisive.push(decisive);
         Ok(())
@@ -140,13 +145,13 @@ impl FixSession<'_> {
             let Some(start) = search.attempt(&route)? else { return Ok(RouteTrial::NotRun) };
             Ok(match search.extend(start)? {
                 Some(found) => RouteTrial::Works(found),
-                None if search.tried[start].1.fails_early => RouteTrial::FailsEarlier,
+                None if search.tried[start].assessment.fails_early => RouteTrial::FailsEarlier,
                 None => RouteTrial::FailsAtLastHop,
             })
         })?;
         Ok(match end {
             RouteSearchEnd::Found(found) => Some(found),
-            _ => search.tried.iter().position(|(_, assessment)| assessment.is_clear()),
+            _ => search.tried.iter().position(|tried| tried.assessment.is_clear()),
         })
     }
 
@@ -161,6 +166,7 @@ impl FixSession<'_> {
         self.versions.get_or_init(list).as_ref()
     }
 
+    /// The releases that a route goes through.
     fn stops(&self, route: &FixRoute) -> Vec<Released> {
         let stop = |index: &usize| {
             let versions = self.versions()?;
@@ -170,6 +176,7 @@ impl FixSession<'_> {
         route.via.iter().filter_map(stop).collect()
     }
 
+    /// Runs a route in the cell of `base`.
     fn attempt(&self, base: &Trial, route: &FixRoute) -> Result<(Trial, TrialReport, Assessment)> {
         let via = self.stops(route);
         let notes = route.notes(String::new());
@@ -184,6 +191,7 @@ impl FixSession<'_> {
         Ok((trial, report, assessment))
     }
 
+    /// Describes the upgrade for the instructions.
     fn target(&self, trial: &Trial, route: &FixRoute, via: &[Released]) -> Result<UpgradeTarget> {
         let Upgrade { name, from, to, .. } = &self.upgrade;
         let unit = &trial.plan.delivery(StepRole::Change).context("there is no upgrade")?.unit;

@@ -23,7 +23,8 @@ struct ChartLedger<'a> {
     chosen: BTreeMap<PathBuf, Option<&'a GatedChart<'a>>>,
 }
 
-/// Where the command line names charts, only their files are listed. Without a base nothing is.
+/// An account for each changed file. Where the command line names charts, only their files are listed. Without a base
+/// nothing is.
 pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec<Account> {
     let Some((git, base)) = &scope.base else { return Vec::new() };
     let subject_in = |dir: &Path| subjects.iter().find(|subject| subject.drafts.dir == dir);
@@ -66,6 +67,7 @@ impl ChartLedger<'_> {
         !self.scope.inventory.is_subchart(dir) && !self.scope.inventory.is_library(dir)
     }
 
+    /// How far `file` is tested, and why. `readers` are the folders of the charts that take it in.
     fn entry_for(&self, file: &Path, readers: &[PathBuf]) -> Entry {
         let chosen = Vec::from_iter(readers.iter().filter_map(|dir| self.chosen.get(dir)));
         let subjects = Vec::from_iter(chosen.iter().copied().flatten());
@@ -94,6 +96,7 @@ impl ChartLedger<'_> {
         }
     }
 
+    /// Says why the chart in `dir` is not tested.
     fn obstacle(&self, dir: &Path) -> String {
         let name = dir.file_name().unwrap_or_default().display();
         let reason =
@@ -101,6 +104,7 @@ impl ChartLedger<'_> {
         format!("the chart {name} is left out: {reason}")
     }
 
+    /// The entry of a file that no chart of the working tree takes in.
     fn outside_charts(&self, file: &Path) -> Entry {
         let was_chart = |dir: &&Path| self.base.changed.contains(&dir.join("Chart.yaml"));
         match file.ancestors().skip(1).find(was_chart) {

@@ -9,18 +9,20 @@ use driftsim_host::sources::WorkTree;
 use super::{Gate, chart_testing::ChartTesting};
 use crate::workflows::config::Config;
 
+/// The commit that a gate compares the working tree with.
 pub(super) struct Base {
-    /// As the user would call it.
+    /// The branch or commit, as the user would call it.
     pub name: String,
     pub commit: String,
-    /// The files that differ from it, absolute.
+    /// The absolute paths of the files that differ from the commit.
     pub changed: Vec<PathBuf>,
-    /// Says that the settings name another commit, which does not count.
+    /// A sentence which says that the settings name another commit, and that this does not count.
     pub remark: Option<String>,
 }
 
 impl Base {
-    /// The inner error says why there is none, where nobody has asked for one by `since`.
+    /// Finds the base from the flags, the settings and CI. The inner error says why there is none, where nobody has
+    /// asked for one by `since`.
     pub fn find(git: &WorkTree, gate: &Gate, top: &Config, ct: &ChartTesting) -> Result<Result<Self, InputError>> {
         let pull_request = gate.pull_request.as_deref();
         let found = match gate.since.clone().or(top.get(|keys| &keys.since)) {
@@ -71,14 +73,14 @@ impl Base {
             && dir.canonicalize().is_ok_and(|dir| self.changed.contains(&dir.join("Chart.yaml")))
     }
 
-    /// The chart that it has in the working tree's folder `dir`.
+    /// The base's copy of the chart in the working tree's folder `dir`.
     pub fn chart(&self, git: &WorkTree, dir: &Path) -> Option<ChartRef> {
         let path = git.inside(dir).ok()?;
         git.file_at(&self.commit, &format!("./{path}/Chart.yaml"))?;
         Some(ChartRef::Git { repository: git.address.clone(), path, revision: self.commit.clone() })
     }
 
-    /// Whether a chart that it lacks may have come from another folder.
+    /// Whether the change removes a Chart.yaml, so that a chart which the base lacks may have come from another folder.
     pub fn has_lost_a_chart(&self) -> bool {
         self.changed.iter().any(|file| file.ends_with("Chart.yaml") && !file.exists())
     }
@@ -104,6 +106,7 @@ fn fork_point(
     Ok((name, commit))
 }
 
+/// The name of `branch`, or else of the default branch, as this clone has it.
 fn target_branch(git: &WorkTree, remote: &str, branch: Option<&str>) -> Result<String, InputError> {
     let names = match branch {
         Some(branch) => vec![format!("{remote}/{branch}"), branch.into()],

@@ -9,26 +9,30 @@ use semver::Version;
 
 use crate::runner::Runner;
 
+/// What messages call the source of releases if `--from` names none.
 const TAGS: &str = "its git tags";
 
+/// Which releases of a chart the user wants to upgrade from.
 pub(super) struct ReleaseFilter {
     pub naming: Naming,
     /// Where the chart is published.
     pub from: Option<String>,
-    /// `from` serves other charts too.
+    /// Whether `from` serves other charts too.
     pub is_one_of_many: bool,
+    /// How many releases to take, from the newest down.
     pub last: usize,
     pub range: Option<Range>,
     pub prereleases: bool,
 }
 
+/// A version that a gate installs and then upgrades from.
 #[derive(Clone)]
 pub(super) struct PastRelease {
     pub version: Version,
     pub chart: ChartRef,
-    /// The git tag of a published version.
+    /// The same version at its git tag, if `chart` is a published copy.
     pub twin: Option<ChartRef>,
-    /// What its reports must name as not checked.
+    /// What the reports of this release's trials must name as not checked.
     pub unchecked: Vec<String>,
 }
 
@@ -38,7 +42,7 @@ impl PastRelease {
     }
 }
 
-/// From the newest down. The inner error says why there is none.
+/// The releases to upgrade `candidate` from, the newest first. The inner error says why there is none.
 pub(super) fn find(
     runner: &Runner,
     dir: &Path,
@@ -103,7 +107,7 @@ pub(super) fn find(
     }
     later_ones.reverse();
     let later =
-        (!later_ones.is_empty()).then(|| format!("releases later than the working tree: {}", some(&later_ones)));
+        (!later_ones.is_empty()).then(|| format!("releases later than the working tree: {}", last_few(&later_ones)));
     baselines.iter_mut().for_each(|baseline| baseline.unchecked.extend(later.clone()));
     passed_over.reverse();
     passed_over.extend(later);
@@ -111,7 +115,7 @@ pub(super) fn find(
         return Ok(Err(nothing(&candidate.info.name, &place, &listed, &passed_over)));
     }
     if !passed_over.is_empty() {
-        runner.tell(&format!("left out: {}", some(&passed_over)));
+        runner.tell(&format!("left out: {}", last_few(&passed_over)));
     }
     if baselines.iter().any(|baseline| !matches!(baseline.chart, ChartRef::Git { .. })) {
         let tags = tagged(charts, dir, naming);
@@ -133,7 +137,7 @@ fn has_placeholder(charts: &Sources, dir: &Path, candidate: &Chart, naming: &Nam
     newest().is_some_and(|chart| chart.has_placeholder_version() && chart.info.version == candidate.info.version)
 }
 
-/// A repository's address alone stands for the chart of this name in it.
+/// The published chart that `--from` names. A repository's address alone stands for the chart of this name in it.
 fn source(text: &str, name: &str, is_one_of_many: bool) -> Result<ChartRef, InputError> {
     let is_repository = text.ends_with('/') || (is_one_of_many && !text.ends_with(&format!("/{name}")));
     let whole = match text {
@@ -170,7 +174,8 @@ fn tagged(charts: &Sources, dir: &Path, naming: &Naming) -> Result<Vec<Released>
     })
 }
 
-/// Pre-releases count if they are asked for, or if there is nothing else.
+/// The listed releases that are in the wanted range. Pre-releases count if they are asked for, or if there is nothing
+/// else.
 fn chosen<'a>(listed: &'a [Released], wanted: &ReleaseFilter) -> Vec<&'a Released> {
     let range = wanted.range.as_ref();
     let inside = || listed.iter().filter(|one| range.is_none_or(|range| range.holds(&one.version)));
@@ -180,6 +185,7 @@ fn chosen<'a>(listed: &'a [Released], wanted: &ReleaseFilter) -> Vec<&'a Release
     inside().filter(|one| all || one.version.pre.is_empty()).collect()
 }
 
+/// Gives a published release its git tag to be compared with, or notes why it has none.
 fn pair(charts: &Sources, baseline: &mut PastRelease, tags: &Result<Vec<Released>>, naming: &Naming) {
     let twin = || {
         let tags = tags.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
@@ -198,6 +204,7 @@ fn pair(charts: &Sources, baseline: &mut PastRelease, tags: &Result<Vec<Released
     }
 }
 
+/// The error for a chart without a release to test against, with what to do about it.
 fn nothing(name: &str, place: &str, listed: &[Released], passed_over: &[String]) -> InputError {
     let error = |why: String| InputError::new(format!("there is no release of {name} to test against in {place}{why}"));
     let versions: Vec<String> = listed.iter().map(|one| one.version.to_string()).collect();
@@ -207,13 +214,13 @@ fn nothing(name: &str, place: &str, listed: &[Released], passed_over: &[String])
             "tags such as v1.2.3, {name}-1.2.3 or chart/v1.2.3 count, and `git fetch --tags` brings them; \
              set `tagPrefix` in driftsim.yaml for others, or name the published chart with --from"
         )),
-        (_, []) => error(": none is in --versions".into()).help(format!("there are {}", some(&versions))),
-        _ => error(format!(": {}", some(passed_over))),
+        (_, []) => error(": none is in --versions".into()).help(format!("there are {}", last_few(&versions))),
+        _ => error(format!(": {}", last_few(passed_over))),
     }
 }
 
-/// The last few.
-fn some(items: &[String]) -> String {
+/// The last few items, with a mark if there are more.
+fn last_few(items: &[String]) -> String {
     let start = items.len().saturating_sub(5);
     format!("{}{}", if start > 0 { "…; " } else { "" }, items[start..].join("; "))
 }

@@ -17,9 +17,10 @@ use serde_json::{Map, Value, json};
 
 use crate::workflows::config::{ConfigLayer, ConfigPlace, shown};
 
+/// The names that ct looks for, in its order.
 const NAMES: [&str; 3] = ["ct.json", "ct.yaml", "ct.yml"];
 
-/// Keys about linting and about ct's own output. `upgrade` is among them because the gate always upgrades.
+/// The keys about linting and about ct's own output. `upgrade` is among them because the gate always upgrades.
 const IGNORED: [&str; 13] = [
     "additional-commands",
     "chart-yaml-schema",
@@ -36,11 +37,11 @@ const IGNORED: [&str; 13] = [
     "validate-yaml",
 ];
 
-/// Its paths are absolute.
+/// The settings of chart-testing that the gate honours. The paths in them are absolute.
 #[derive(Debug, Default)]
 pub(super) struct ChartTesting {
     pub file: Option<PathBuf>,
-    /// `None` without a file or a variable for them.
+    /// The folders that hold charts. `None` without a file or a variable for them.
     pub chart_dirs: Option<Vec<PathBuf>>,
     pub charts: Vec<PathBuf>,
     pub all: bool,
@@ -52,20 +53,21 @@ pub(super) struct ChartTesting {
     pub since: Option<String>,
     /// The addresses of chart repositories by their names.
     pub repositories: BTreeMap<String, String>,
-    /// What it says of the release, as driftsim.yaml would.
+    /// What the file says of the release, as driftsim.yaml would.
     pub settings: Option<ConfigLayer>,
-    /// Names what is not honoured.
+    /// A sentence that names the keys that are not honoured.
     pub remark: Option<String>,
 }
 
-/// Takes the keys out one by one. As in ct, a variable such as `CT_TARGET_BRANCH` wins over the file.
+/// The keys of ct's file that have not been read yet. As in ct, a variable such as `CT_TARGET_BRANCH` wins over the
+/// file.
 struct RemainingKeys {
     left: Map<String, Value>,
     place: ConfigPlace,
 }
 
 impl ChartTesting {
-    /// `root` is the repository's top folder.
+    /// Reads the `given` file, or else the one that ct would use. `root` is the repository's top folder.
     pub fn find(given: Option<&Path>, root: &Path) -> Result<Self, InputError> {
         let here = env::current_dir().ok().filter(|here| here.starts_with(root));
         let here = here.filter(|here| file_in(here).or(file_in(&here.join(".ct"))).is_some()).unwrap_or(root.into());
@@ -80,6 +82,7 @@ impl ChartTesting {
         Ok(Self { file: file.map(|file| std::path::absolute(&file).unwrap_or(file)), ..own })
     }
 
+    /// Takes out the keys that the gate knows. Paths start from `here`, and `name` names the file in the remark.
     fn read(mut keys: RemainingKeys, has_file: bool, here: &Path, name: &Path) -> Result<Self, InputError> {
         let folders = |paths: Vec<String>| -> Vec<PathBuf> {
             paths.iter().map(|path| here.join(path)).map(|path| path.canonicalize().unwrap_or(path)).collect()
@@ -124,6 +127,7 @@ impl ChartTesting {
 }
 
 impl RemainingKeys {
+    /// Removes a key, and returns its variable or else its value.
     fn take(&mut self, key: &str) -> Value {
         let variable =
             env::var(format!("CT_{}", key.to_uppercase().replace('-', "_"))).ok().filter(|value| !value.is_empty());
@@ -131,17 +135,19 @@ impl RemainingKeys {
         variable.map(Value::from).or(written).unwrap_or_default()
     }
 
+    /// Takes a key that holds text. Empty text counts as none.
     fn word(&mut self, key: &str) -> Result<Option<String>, InputError> {
         let value = self.take(key);
         self.scalar(key, &value).map(|word| Some(word).filter(|word| !word.is_empty()))
     }
 
+    /// Takes a key that holds a name, which must pass `check`.
     fn name(&mut self, key: &str, check: fn(&str) -> Result<(), InputError>) -> Result<Option<String>, InputError> {
         let name = self.word(key)?;
         name.as_deref().map_or(Ok(()), check).map_err(|error| self.place.below(key).of(error)).map(|()| name)
     }
 
-    /// One word may hold several, split by commas.
+    /// Takes a key that holds a list. One word may hold several items, split by commas.
     fn list(&mut self, key: &str) -> Result<Vec<String>, InputError> {
         match self.take(key) {
             Value::Array(list) => list.iter().map(|item| self.scalar(key, item)).collect(),
@@ -149,6 +155,7 @@ impl RemainingKeys {
         }
     }
 
+    /// Takes a key that holds `true` or `false`.
     fn switch(&mut self, key: &str) -> Result<Option<bool>, InputError> {
         match self.word(key)?.map(|word| word.to_lowercase()).as_deref() {
             None => Ok(None),
@@ -195,7 +202,7 @@ fn set_arguments(arguments: &str, here: &Path, settings: &mut ConfigFile) -> Res
     Ok(others)
 }
 
-/// ct's own places, of which the repository's come first, and the file that a workflow hands to ct.
+/// Looks for ct's file in ct's own places, of which the repository's come first, and where a workflow hands one to ct.
 fn search(here: &Path, root: &Path) -> Option<PathBuf> {
     if let Some(dir) = env::var_os("CT_CONFIG_DIR") {
         return file_in(&here.join(dir));

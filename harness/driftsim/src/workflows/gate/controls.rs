@@ -88,7 +88,7 @@ impl GatedChart<'_> {
         };
         let mut case = case.clone();
         let variant = case.upgrade.iter_mut().flat_map(|(_, variant)| [&mut variant.before, &mut variant.after]);
-        for file in variant.chain(case.fresh.iter_mut().map(|(_, file)| file)).flatten() {
+        for file in variant.chain(case.fresh.iter_mut().map(|fresh| &mut fresh.file)).flatten() {
             let then: Option<PathBuf> =
                 file.strip_prefix(dir).ok().and_then(|relative| folder.join(relative).canonicalize().ok());
             *file = then.filter(|then| then.starts_with(&root)).unwrap_or(file.clone());

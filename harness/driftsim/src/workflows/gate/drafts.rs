@@ -20,7 +20,7 @@ use super::{
     Gate,
     baselines::PastRelease,
     leftovers,
-    variants::{Variant, Variants},
+    variants::{FreshValues, Variant, Variants},
 };
 use crate::{
     runner::Runner,
@@ -30,6 +30,7 @@ use crate::{
     },
 };
 
+/// All that the scenarios of one chart are made from.
 #[derive(Clone)]
 pub(super) struct Drafts<'a> {
     pub gate: &'a Gate,
@@ -38,8 +39,9 @@ pub(super) struct Drafts<'a> {
     pub selection: Selection,
     /// What the scenarios' names start with.
     pub title: String,
-    /// The working tree.
+    /// The chart's folder in the working tree.
     pub dir: PathBuf,
+    /// The chart under test, whose files are in `chart`.
     pub candidate: ChartRef,
     pub chart: Arc<Chart>,
 }
@@ -47,18 +49,20 @@ pub(super) struct Drafts<'a> {
 /// What one scenario does: an upgrade, a fresh install, or one after the other.
 #[derive(Clone)]
 pub(super) struct GateCase {
+    /// The release to install first, and the values for it and for the upgrade.
     pub upgrade: Option<(PastRelease, Variant)>,
-    /// The label of its values, and their file.
-    pub fresh: Option<(String, Option<PathBuf>)>,
+    pub fresh: Option<FreshValues>,
 }
 
 impl GateCase {
+    /// The version that the case upgrades from.
     pub fn from(&self) -> Option<&Version> {
         self.upgrade.as_ref().map(|(baseline, _)| &baseline.version)
     }
 }
 
 impl Drafts<'_> {
+    /// The chart's sets of values, as far as the flags and the settings choose them.
     pub fn variants(&self) -> Variants<'_> {
         let chosen = Some(self.gate.ci.clone()).filter(|patterns| !patterns.is_empty());
         Variants {
@@ -69,6 +73,8 @@ impl Drafts<'_> {
         }
     }
 
+    /// An upgrade for each release and set of values, and a fresh install for each of the working tree's sets. Where it
+    /// is safe, a fresh install follows an upgrade on the same cluster.
     pub fn cases(&self, baselines: &[PastRelease]) -> Result<Vec<GateCase>> {
         let variants = self.variants();
         let mut cases = Vec::new();
@@ -82,7 +88,7 @@ impl Drafts<'_> {
             for variant in variants {
                 let mut case = GateCase { upgrade: Some((baseline.clone(), variant.clone())), fresh: None };
                 // A cluster that is kept should hold the upgraded release.
-                if let Some(index) = not_installed.iter().position(|(_, file)| *file == variant.ends_with)
+                if let Some(index) = not_installed.iter().position(|fresh| fresh.file == variant.ends_with)
                     && !self.runner.options().provision.keep
                     && (variant.ends_with.is_some() || variant.before.is_none())
                     && !leftovers::are_possible(self.runner.sources(), &*self.plan(&case)?)
@@ -98,6 +104,7 @@ impl Drafts<'_> {
         Ok(cases)
     }
 
+    /// The scenario of one case.
     pub fn plan(&self, case: &GateCase) -> Result<Arc<Plan>> {
         let mut draft = self.draft()?;
         let version = &self.chart.info.version;
@@ -129,7 +136,7 @@ impl Drafts<'_> {
         } else if self.selection.has_range() {
             draft.move_platform();
         }
-        if let Some((label, file)) = &case.fresh {
+        if let Some(FreshValues { label, file }) = &case.fresh {
             name.get_or_insert(format!("{version} fresh install{label}"));
             draft.install_afresh(step(&self.candidate, file), runs_pods)?;
         }
@@ -138,7 +145,8 @@ impl Drafts<'_> {
         Ok(plan)
     }
 
-    /// Only an install can tell: a schema, a template or the API server may refuse values that are newer than the release.
+    /// Whether the release can be installed with a values file that is newer than it. Only a trial can tell, since a
+    /// schema, a template or the API server may refuse the values.
     fn installs(&self, baseline: &PastRelease, file: &Path) -> Result<bool> {
         if self.gate.dry_run {
             return Ok(true);
@@ -161,6 +169,7 @@ impl Drafts<'_> {
     }
 }
 
+/// A step that delivers `chart` with the values in `file`.
 fn step(chart: &ChartRef, file: &Option<PathBuf>) -> Deliver {
     Deliver { values_files: OneOrMany(file.iter().cloned().collect()), ..deliver(chart) }
 }

@@ -10,9 +10,11 @@ use driftsim_host::sources::{Sibling, WorkTree, resolved};
 
 use super::chart_testing::ChartTesting;
 
+/// The charts and the symbolic links of a git work tree.
 #[derive(Default)]
 pub(super) struct Inventory {
-    /// Subcharts too. One whose Chart.yaml cannot be read is a mistake only if it is to be tested.
+    /// Every chart by its folder, subcharts too. One whose Chart.yaml cannot be read is a mistake only if it is to be
+    /// tested.
     charts: BTreeMap<PathBuf, Option<Sibling>>,
     /// Each symbolic link, with what it leads to.
     links: Vec<(PathBuf, PathBuf)>,
@@ -40,6 +42,7 @@ impl Inventory {
         Ok(inventory)
     }
 
+    /// The charts whose Chart.yaml could be read.
     pub fn charts(&self) -> impl Iterator<Item = &Sibling> {
         self.charts.values().flatten()
     }

@@ -18,6 +18,7 @@ const WORDS: [&str; 11] = [
     "toolkit.fluxcd.io/",
 ];
 
+/// Whether the plan's uninstall may leave something behind that a later install would meet.
 pub(super) fn are_possible(sources: &Sources, plan: &Plan) -> bool {
     plan.namespaces.len() > 1
         || plan.steps.iter().any(|step| step.kind == StepKind::Apply)

@@ -23,21 +23,21 @@ use driftsim_host::sources::Range;
 use super::draft::ReleaseOptions;
 pub use planned::PlannedGate;
 
-/// What the command line says. It wins over driftsim.yaml, and that over chart-testing's file.
+/// What the command line says to `gate`. It wins over driftsim.yaml, and that over chart-testing's file.
 #[derive(Debug, Default)]
 pub struct Gate {
-    /// The charts' folders. Without any, those that have changed.
+    /// The charts' folders. Without any, the charts that have changed are tested.
     pub charts: Vec<PathBuf>,
-    /// A folder in the repository whose charts those are.
+    /// A folder in the repository whose charts are tested.
     pub here: PathBuf,
-    /// Every chart, changed or not.
+    /// Whether to test every chart, changed or not.
     pub all: bool,
     /// What to compare with in place of the target branch.
     pub since: Option<String>,
     /// The branch or commit that CI says the change is to be merged into.
     pub pull_request: Option<String>,
     pub ct_config: Option<PathBuf>,
-    /// Where they are published: oci://HOST/PATH/CHART, https://HOST/REPO#CHART or git+URL#PATH.
+    /// Where the charts are published: oci://HOST/PATH/CHART, https://HOST/REPO#CHART or git+URL#PATH.
     pub from: Option<String>,
     /// Only the newest N releases.
     pub last: Option<NonZeroUsize>,
@@ -47,9 +47,9 @@ pub struct Gate {
     pub prereleases: bool,
     /// Only the `ci/` files that fit one of these patterns.
     pub ci: Vec<String>,
-    /// Findings that the target branch has too count like any other.
+    /// Whether findings that the target branch has too count like any other.
     pub strict: bool,
-    /// Start no cluster.
+    /// Whether to start no cluster.
     pub dry_run: bool,
     pub release: ReleaseOptions,
     pub selection: Selection,

@@ -24,6 +24,7 @@ use crate::{
     workflows::{FanOut, config::holds, fix::Advisor, save::save_each},
 };
 
+/// A gate whose trials are planned, and have not run yet.
 pub struct PlannedGate<'a> {
     pub charts: Vec<Chosen>,
     pub trials: Vec<Trial>,
@@ -38,6 +39,7 @@ pub struct PlannedGate<'a> {
 }
 
 impl<'a> PlannedGate<'a> {
+    /// Chooses the charts, and plans their trials. Saves the scenarios, if the options ask for that.
     pub fn of(gate: &'a Gate, runner: &'a Runner) -> Result<Self> {
         let scope = GateScope::of(gate, runner)?;
         variants::refuse_idle(
@@ -95,7 +97,8 @@ impl<'a> PlannedGate<'a> {
         [self.inconclusive.clone(), Account::doubts(&self.accounting)].concat()
     }
 
-    /// A shard may be empty, since a CI matrix cannot know how many charts will change.
+    /// Runs this process's share of the trials. A shard may be empty, since a CI matrix cannot know how many charts
+    /// will change.
     pub fn run(self, fan_out: FanOut) -> Result<Report> {
         let (trials, part) = fan_out.share(self.trials.clone());
         let has_doubts = !self.doubts().is_empty();
@@ -140,6 +143,7 @@ impl<'a> PlannedGate<'a> {
         Ok(reports)
     }
 
+    /// Runs the trials, each with the control trials that its recording calls for.
     fn run_with_controls(&self, planned: &[GateTrial], times: usize) -> Result<Vec<TrialReport>, InputError> {
         let controls = |trial: &Trial, recording: &Recording| {
             let own = planned.iter().find(|own| Arc::ptr_eq(&own.trial.plan, &trial.plan));

@@ -23,12 +23,13 @@ use crate::{
     workflows::config::{Config, shown},
 };
 
+/// The charts that a gate tests, those that it leaves out, and what it compares them with.
 #[derive(Default)]
 pub(super) struct GateScope {
     pub charts: Vec<Chosen>,
     /// The repository and its target branch, if there are both.
     pub base: Option<(WorkTree, Base)>,
-    /// Whether the change reaches one of the charts. If not, the working tree is the target branch for all they know.
+    /// Whether the change reaches one of the charts. If not, they are the same as on the target branch.
     pub has_change: bool,
     pub inventory: Inventory,
     pub ct: ChartTesting,
@@ -38,15 +39,17 @@ pub(super) struct GateScope {
     pub remarks: Vec<String>,
 }
 
+/// A chart that the gate tests.
 pub struct Chosen {
     pub dir: PathBuf,
     pub name: String,
-    /// Such as `changed`.
+    /// Why the chart is tested, such as `changed`.
     pub why: String,
     pub(super) config: Config,
 }
 
 impl GateScope {
+    /// Reads the settings and the change, and chooses the charts.
     pub fn of(gate: &Gate, runner: &Runner) -> Result<Self> {
         gate.charts.iter().try_for_each(|dir| refuse_unfit(dir))?;
         let git = runner.sources().work_tree(gate.charts.first().unwrap_or(&gate.here))?;
@@ -56,7 +59,9 @@ impl GateScope {
             return Err(error.help("name a chart's folder, and leave out --since").into());
         }
         let root = git.as_ref().map_or_else(|| gate.charts[0].canonicalize(), |git| Ok(git.root.clone()))?;
-        git.iter().try_for_each(refuse_stray_links)?;
+        if let Some(git) = &git {
+            refuse_stray_links(git)?;
+        }
         let given = gate.release.config.as_deref();
         let top = Config::find(given, git.as_ref().map(|_| &*root))?;
         let ct = ChartTesting::find(gate.ct_config.clone().or(top.get(|keys| &keys.ct_config)).as_deref(), &root)?;
@@ -69,7 +74,9 @@ impl GateScope {
         let reached = inventory.reached(changed, ct.use_helmignore);
         let siblings =
             inventory.charts().filter(|chart| reached.contains_key(&chart.dir) && !inventory.is_subchart(&chart.dir));
-        git.iter().for_each(|git| runner.sources().confine_to(&git.root));
+        if let Some(git) = &git {
+            runner.sources().confine_to(&git.root);
+        }
         runner.sources().prefer(siblings.cloned().collect());
         runner.sources().name_repositories(ct.repositories.clone());
 
@@ -126,6 +133,7 @@ impl GateScope {
     }
 }
 
+/// Refuses a path from the command line that is no folder of an installable chart.
 fn refuse_unfit(dir: &Path) -> Result<(), InputError> {
     let chart = ChartRef::parse(&dir.to_string_lossy(), Path::new(""), None)?;
     if !dir.is_dir() {
@@ -139,7 +147,8 @@ fn refuse_unfit(dir: &Path) -> Result<(), InputError> {
     refuse_library(&chart)
 }
 
-/// Never none: a gate that looks in the wrong place would pass for ever.
+/// The folders of all charts that stand by themselves. None is an error: a gate that looks in the wrong place would
+/// pass for ever.
 fn every_chart(inventory: &Inventory, ct: &ChartTesting, root: &Path) -> Result<Vec<PathBuf>, InputError> {
     let places = ct.chart_dirs.clone().unwrap_or_else(|| vec![root.into()]);
     let places: Vec<String> = places.iter().map(|dir| shown(dir).display().to_string()).collect();
@@ -161,6 +170,7 @@ fn obstacle(chart: &Sibling, config: &Config, ct: &ChartTesting, is_named: bool)
     reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason)
 }
 
+/// Says why the chart in `dir` is tested.
 fn why(reached: &BTreeMap<PathBuf, ChangeReason>, dir: &Path, is_named: bool) -> String {
     match reached.get(dir) {
         Some(ChangeReason::Changed) => "changed".into(),
@@ -169,20 +179,24 @@ fn why(reached: &BTreeMap<PathBuf, ChangeReason>, dir: &Path, is_named: bool) ->
     }
 }
 
-/// A misspelt name under `charts` would silently set nothing.
+/// A remark for each name under `charts` in driftsim.yaml that fits no chart. A misspelt one would silently set
+/// nothing.
 fn idle_overrides(config: &Config, inventory: &Inventory) -> Vec<String> {
     let mut remarks = Vec::new();
     for layer in config.layers() {
         let used = inventory.charts().flat_map(|chart| layer.overrides(&chart.name, Some(&chart.dir)));
         let used: Vec<_> = used.map(|layer| layer.place).collect();
         for (key, place) in layer.keys.charts.keys().map(|key| (key, layer.place.below(&format!("charts.{key}")))) {
-            remarks.extend((!used.contains(&place)).then(|| format!("{place}: the repository has no chart `{key}`.")));
+            if !used.contains(&place) {
+                remarks.push(format!("{place}: the repository has no chart `{key}`."));
+            }
         }
     }
     remarks
 }
 
-/// A committed link would let a pull request pass this machine's files off as its settings or values.
+/// Refuses a link to settings or values that leads out of the repository. It would let a pull request pass this
+/// machine's files off as its own.
 fn refuse_stray_links(git: &WorkTree) -> Result<()> {
     let is_read = |file: &PathBuf| is_manifest(file) || file.ends_with("ci");
     let leaves =

@@ -23,8 +23,10 @@ use super::{
 };
 use crate::runner::Runner;
 
+/// How many releases are upgraded from, unless the user says.
 const USUAL_LAST: usize = 3;
 
+/// One chart of a gate, with all that is planned for it.
 pub(super) struct GatedChart<'a> {
     pub drafts: Drafts<'a>,
     pub baselines: Vec<PastRelease>,
@@ -39,6 +41,7 @@ pub(super) struct GatedChart<'a> {
 }
 
 impl<'a> GatedChart<'a> {
+    /// Finds the chart's releases, and plans a scenario for each release and each set of values.
     pub fn plan(gate: &'a Gate, runner: &'a Runner, scope: &GateScope, chosen: &Chosen) -> Result<Self> {
         let Chosen { dir, name, config, .. } = chosen;
         let candidate = ChartRef::parse(&dir.to_string_lossy(), Path::new(""), None)?;
@@ -72,7 +75,7 @@ impl<'a> GatedChart<'a> {
         Ok(subject)
     }
 
-    /// None for a chart that has only a fresh install to pass.
+    /// The versions to upgrade from. There are none for a chart that has only a fresh install to pass.
     fn find_baselines(&mut self, scope: &GateScope) -> Result<Vec<PastRelease>> {
         let Drafts { gate, runner, config, title, dir, chart, .. } = &self.drafts;
         let range = gate.versions.clone().or_else(|| config.get(|keys| &keys.versions)?.parse().ok());
@@ -129,7 +132,7 @@ impl<'a> GatedChart<'a> {
         }
     }
 
-    /// A scenario that would only repeat the start of another is left out.
+    /// Plans a case. One that would only repeat the start of another is left out.
     fn add(&mut self, case: GateCase) -> Result<()> {
         let plan = self.drafts.plan(&case)?;
         let own = &plan.file.name;

@@ -18,29 +18,43 @@ use crate::runner::Runner;
 pub(super) struct Variant {
     /// The end of the scenario's name.
     pub label: String,
+    /// The values of the install.
     pub before: Option<PathBuf>,
-    /// `None` keeps the install's.
+    /// The values of the upgrade. `None` keeps the install's.
     pub after: Option<PathBuf>,
     /// The working tree's file, if that is what the upgrade ends with.
     pub ends_with: Option<PathBuf>,
 }
 
+/// The values of a fresh install.
+#[derive(Clone, Default)]
+pub(super) struct FreshValues {
+    /// The end of the scenario's name.
+    pub label: String,
+    /// No file stands for the chart's defaults.
+    pub file: Option<PathBuf>,
+}
+
+/// Finds the sets of values of one chart.
 pub(super) struct Variants<'a> {
     pub runner: &'a Runner,
-    /// The working tree.
+    /// The chart's folder in the working tree.
     pub dir: &'a Path,
-    /// Only the files that fit one of these.
+    /// If there are any, only the files that fit one of these patterns count.
     pub patterns: Option<Vec<String>>,
-    /// A release's file that the working tree lacks is not tested.
+    /// Whether a release's file that the working tree lacks is left untested.
     pub skips_missing: bool,
 }
 
 impl Variants<'_> {
     /// The working tree's files, each with its label, or else the defaults.
-    pub fn own(&self) -> Result<Vec<(String, Option<PathBuf>)>, InputError> {
-        let own: Vec<_> =
-            self.chosen(self.dir)?.into_iter().map(|path| (format!(", {}", name(&path)), Some(path))).collect();
-        Ok(if own.is_empty() { vec![Default::default()] } else { own })
+    pub fn own(&self) -> Result<Vec<FreshValues>, InputError> {
+        let own: Vec<_> = self
+            .chosen(self.dir)?
+            .into_iter()
+            .map(|path| FreshValues { label: format!(", {}", name(&path)), file: Some(path) })
+            .collect();
+        Ok(if own.is_empty() { vec![FreshValues::default()] } else { own })
     }
 
     /// The upgrades from `baseline`, and what they leave unchecked. `installs` tries a file that the release did not have.
@@ -99,6 +113,7 @@ impl Variants<'_> {
         has(files(&dir.join("ci"))) && !has(self.chosen(&dir))
     }
 
+    /// The values files of the chart in this folder that fit the patterns.
     fn chosen(&self, chart: &Path) -> Result<Vec<PathBuf>, InputError> {
         let mut files = files(&chart.join("ci"))?;
         files.retain(|file| {
@@ -120,7 +135,7 @@ pub(super) fn refuse_idle<'a>(patterns: &[String], charts: impl Iterator<Item = 
     }
 }
 
-/// The pattern may leave out `ci/` and `-values.yaml`.
+/// Whether a pattern of `--ci` names the file. The pattern may leave out `ci/` and `-values.yaml`.
 fn fits(pattern: &str, file: &Path) -> bool {
     let pattern = WildMatch::new(pattern.trim_start_matches("ci/"));
     let name = name(file);
@@ -128,11 +143,12 @@ fn fits(pattern: &str, file: &Path) -> bool {
     pattern.matches(name) || name.rsplit_once('-').is_some_and(|(short, _)| pattern.matches(short))
 }
 
+/// The file's path within its chart.
 fn name(file: &Path) -> String {
     format!("ci/{}", file.file_name().unwrap_or_default().to_string_lossy())
 }
 
-/// A checkout if there is one, since `.helmignore` often hides `ci/`.
+/// The folder with a release's files: a checkout if there is one, since `.helmignore` often hides `ci/`.
 fn released_folder(charts: &Sources, baseline: &PastRelease) -> Option<PathBuf> {
     match baseline.twin.as_ref().unwrap_or(&baseline.chart) {
         ChartRef::Git { repository, path, revision } => {
@@ -143,6 +159,7 @@ fn released_folder(charts: &Sources, baseline: &PastRelease) -> Option<PathBuf> 
     }
 }
 
+/// The values files in a `ci/` folder, sorted.
 fn files(ci: &Path) -> Result<Vec<PathBuf>, InputError> {
     if !ci.is_dir() {
         return Ok(Vec::new());

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::runner::Runner;
 
+/// What the command line says to `bisect`.
 #[derive(Debug)]
 pub struct Bisect {
     /// The chart at its lowest version. Without @VERSION, its first release; a folder stands for its git tags.
@@ -33,6 +34,7 @@ pub struct Bisect {
 }
 
 impl Bisect {
+    /// Tries versions until it is known where the finding comes or goes.
     pub fn run<'a>(&self, runner: &'a Runner, search: &'a SearchOptions) -> Result<Searched<'a>> {
         let mut session = VersionSearch::start(runner, search, &self.from, self.to.as_deref())?;
         let given = self.baseline.as_deref().map(|version| session.versions.find(version.trim_start_matches('@')));
@@ -63,6 +65,8 @@ impl Bisect {
         Ok(session.finish(answer))
     }
 
+    /// The attempt's findings that the search is about, each as a phrase. Without a `check`, only those count that
+    /// `fails` picks.
     fn findings(
         &self,
         attempt: &SearchAttempt,
@@ -82,11 +86,14 @@ impl Bisect {
             .collect()
     }
 
+    /// How many checks' views of one cause count: all if the user asks for a check or an object, and else only the
+    /// leading one.
     fn views(&self) -> usize {
         if self.check.is_some() || self.object.is_some() { usize::MAX } else { 1 }
     }
 }
 
+/// Puts what the search has seen into sentences and JSON.
 fn answer(
     session: &VersionSearch,
     seen: &[Observation],

@@ -15,13 +15,15 @@ pub(super) fn changes(seen: &[Observation]) -> Vec<(usize, usize)> {
     neighbours(seen).into_iter().filter(|(low, high)| seen[*low] != seen[*high]).collect()
 }
 
+/// The pairs of decided versions that have no decided one between them.
 fn neighbours(seen: &[Observation]) -> Vec<(usize, usize)> {
     let decided: Vec<usize> =
         (0..seen.len()).filter(|index| matches!(seen[*index], Observation::Present | Observation::Absent)).collect();
     decided.windows(2).map(|pair| (pair[0], pair[1])).collect()
 }
 
-/// First the ends, then the middle of a change. While all versions agree, a fault and its fix may both lie between them.
+/// The version to try next: first the ends, then the middle of a change. While all versions agree, a fault and its fix
+/// may both lie between them.
 pub(super) fn next(seen: &[Observation]) -> Option<usize> {
     let open = |index: &usize| seen[*index] != Observation::Inconclusive;
     let untried = |index: &usize| seen[*index] == Observation::Untried;

@@ -36,6 +36,7 @@ struct RouteErrors {
 }
 
 impl PathSearch {
+    /// Tries routes until one has no errors.
     pub fn run<'a>(&self, runner: &'a Runner, search: &'a SearchOptions) -> Result<Searched<'a>> {
         let mut session = VersionSearch::start(runner, search, &self.from, Some(&self.to))?;
         let span = session.versions.span.clone();

@@ -29,7 +29,7 @@ use crate::{
 #[derive(Debug)]
 pub struct SearchOptions {
     pub prereleases: bool,
-    /// It gives up after this many scenarios.
+    /// After how many scenarios the search gives up.
     pub limit: NonZeroUsize,
     pub release: ReleaseOptions,
     pub selection: Selection,
@@ -41,6 +41,7 @@ pub struct SearchAttempt {
     pub reports: Vec<TrialReport>,
 }
 
+/// A search over the versions of a chart, with the scenarios that it has run.
 pub(super) struct VersionSearch<'a> {
     pub versions: Versions,
     pub attempts: Vec<SearchAttempt>,
@@ -72,6 +73,7 @@ pub struct SearchAnswer {
 }
 
 impl<'a> VersionSearch<'a> {
+    /// Reads the settings, and lists the versions from `from` to `to`.
     pub fn start(runner: &'a Runner, common: &'a SearchOptions, from: &str, to: Option<&str>) -> Result<Self> {
         common.release.save.iter().filter(|path| !path.is_dir()).try_for_each(|path| save::refuse_existing(path))?;
         let folder = [from, from.rsplit_once('@').map_or(from, |(folder, _)| folder)].map(std::path::Path::new);
@@ -136,6 +138,7 @@ impl<'a> VersionSearch<'a> {
         found.accepted.is_none() && found.finding.severity < passing
     }
 
+    /// Ends the search with its answer.
     pub fn finish(self, answer: SearchAnswer) -> Searched<'a> {
         let Self { attempts, common, runner, selection, .. } = self;
         Searched { attempts, answer, search: common, runner, selection }
@@ -148,7 +151,8 @@ impl Searched<'_> {
         self.answer.decisive.map(|index| &self.attempts[index])
     }
 
-    /// Writes that attempt's scenario, if the options ask for it. Show the answer first, since this can fail.
+    /// Writes the scenario of the attempt that shows the answer, if the options ask for it. Show the answer first,
+    /// since this can fail.
     pub fn save(&self) -> Result<()> {
         let (Some(path), Some(attempt)) = (&self.search.release.save, self.decisive()) else { return Ok(()) };
         save::save(self.runner, std::slice::from_ref(&attempt.plan), &self.selection, path)

@@ -7,17 +7,19 @@ use driftsim_core::{InputError, chart_ref::ChartRef};
 use driftsim_host::sources::{Naming, Released, Sources, refuse_library, version_in};
 use semver::Version;
 
+/// The releases of one chart, and the span of them that a search covers.
 pub struct Versions {
     /// The chart's name.
     pub name: String,
-    /// From the lowest up, with both ends.
+    /// The versions from the lowest up, with both ends.
     pub span: Vec<Released>,
     all: Vec<Released>,
     naming: Naming,
 }
 
 impl Versions {
-    /// A `from` without a version starts at the first release, and no `to` ends at the last. A folder stands for its git tags.
+    /// Lists the versions. A `from` without a version starts at the first release, and no `to` ends at the last. A
+    /// folder stands for its git tags.
     pub fn between(
         charts: &Sources,
         from: &str,
@@ -73,7 +75,7 @@ impl Versions {
         })
     }
 
-    /// A version that cannot be fetched is still returned, and makes its trials inconclusive.
+    /// Where a release's chart is. One that cannot be fetched is still returned, and makes its trials inconclusive.
     pub fn chart(&self, charts: &Sources, released: &Released) -> ChartRef {
         let chart = charts.locate(released, &self.naming).ok().flatten().unwrap_or_else(|| released.chart.clone());
         charts.get_found(&chart).ok();

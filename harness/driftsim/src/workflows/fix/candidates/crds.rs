@@ -15,26 +15,35 @@ use crate::workflows::fix::{
     route::{Candidate, CandidateKind, Cleanup},
 };
 
-/// Those in `crds/`, unless the engine applies them like templates.
-fn shipped<'a>(of: &'a Transition) -> impl Iterator<Item = &'a ObjectKey> {
-    let in_folder = of.new.iter().filter(|(key, declared)| key.is_crd() && declared.role == Role::CrdFolder);
-    in_folder.map(|(key, _)| key).filter(|_| !of.facts.manages_crd_folder)
+/// The new chart's CRDs in `crds/`, unless the engine applies them like templates.
+fn shipped<'a>(transition: &'a Transition) -> impl Iterator<Item = &'a ObjectKey> {
+    let in_folder = transition.new.iter().filter(|(key, declared)| key.is_crd() && declared.role == Role::CrdFolder);
+    in_folder.map(|(key, _)| key).filter(|_| !transition.facts.manages_crd_folder)
 }
 
-pub fn apply(of: &Transition) -> Remedy {
+/// Applies the CRDs in `crds/`, after migrating the objects that they would leave without their version.
+pub fn apply(transition: &Transition) -> Remedy {
     let apply = Candidate::new(CandidateKind::Crds, "Apply the new CRDs", [NoteStep::ApplyCrds]);
-    shipped(of).filter_map(|key| migration(of, key)).chain(shipped(of).next().map(|_| apply)).collect()
+    shipped(transition)
+        .filter_map(|key| migration(transition, key))
+        .chain(shipped(transition).next().map(|_| apply))
+        .collect()
 }
 
-pub fn for_refusal(of: &Transition, fault: &Fault) -> Remedy {
-    let migrations: Remedy = of.new.keys().filter(|key| key.is_crd()).filter_map(|key| migration(of, key)).collect();
+/// The remedy for a refused step that a CRD is to blame for.
+pub fn for_refusal(transition: &Transition, fault: &Fault) -> Remedy {
+    let migrations: Remedy =
+        transition.new.keys().filter(|key| key.is_crd()).filter_map(|key| migration(transition, key)).collect();
     let is_blamed = |key: &ObjectKey| fault.causes.contains(&Cause(key.clone(), Topic::Schema));
     let differs = |key: &ObjectKey| {
-        of.live.get(key).is_none_or(|live| live["spec"]["versions"] != of.new[key].object["spec"]["versions"])
+        transition
+            .live
+            .get(key)
+            .is_none_or(|live| live["spec"]["versions"] != transition.new[key].object["spec"]["versions"])
     };
-    match fault.object.is_crd() || of.refused.keys().any(ObjectKey::is_crd) {
+    match fault.object.is_crd() || transition.refused.keys().any(ObjectKey::is_crd) {
         true => migrations,
-        false if shipped(of).any(|key| is_blamed(key) && differs(key)) => apply(of),
+        false if shipped(transition).any(|key| is_blamed(key) && differs(key)) => apply(transition),
         false => Vec::new(),
     }
 }
@@ -44,9 +53,9 @@ fn versions(crd: &Value) -> &[Value] {
 }
 
 /// Moves the objects out of the stored versions that the new CRD lacks.
-fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
-    let live = *of.live.get(key)?;
-    let new = &of.new.get(key)?.object;
+fn migration(transition: &Transition, key: &ObjectKey) -> Option<Candidate> {
+    let live = *transition.live.get(key)?;
+    let new = &transition.new.get(key)?.object;
     let stays = |name: &Value| versions(new).iter().any(|version| version["name"] == *name);
     items(&live["status"]["storedVersions"]).iter().find(|name| !stays(name))?;
     let numbered = || versions(live).iter().enumerate();
@@ -74,7 +83,7 @@ fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
     // Helm must still be able to read the old release's own objects.
     let is_declared = |version: &Value| {
         let api = format!("{}/{}", text(&live["spec"]["group"]), text(&version["name"]));
-        of.old.values().any(|declared| {
+        transition.old.values().any(|declared| {
             declared.object.api_version() == api && live["spec"]["names"]["kind"] == declared.object.kind()
         })
     };
@@ -82,9 +91,9 @@ fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
         .filter(|(_, version)| version["served"] == true && !stays(&version["name"]) && !is_declared(version));
     let retire = Some(Vec::from_iter(leaving.flat_map(|(index, _)| set(index, "served", false))))
         .filter(|operations| !operations.is_empty());
-    let is_healed = (switch.is_some() || retire.is_some()) && of.heals(key);
-    let [switch, retire] =
-        [switch, retire].map(|operations| operations.map(|operations| patching(key, operations.into())));
+    let is_healed = (switch.is_some() || retire.is_some()) && transition.heals(key);
+    let switch = switch.map(|operations| patching(key, operations.into()));
+    let retire = retire.map(|operations| patching(key, operations.into()));
     let all = ObjectKey::new(text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"]), None, "*");
     let status = patch(key, json!({"status": {"storedVersions": [target["name"]]}}));
     // Even an empty patch makes the server store an object again, in the storage version.
@@ -97,16 +106,16 @@ fn migration(of: &Transition, key: &ObjectKey) -> Option<Candidate> {
     Some(candidate.caution(caution).healed(is_healed))
 }
 
-/// Helm cannot read a stored release that names a version which is no longer served.
-pub fn serve_again(of: &Transition, fault: &Fault) -> Remedy {
-    if !of.facts.stores_manifest || fault.field != Some(FieldPath::of(&["apiVersion"])) {
+/// Serves a version of a CRD again. Helm cannot read a stored release that names a version which is no longer served.
+pub fn serve_again(transition: &Transition, fault: &Fault) -> Remedy {
+    if !transition.facts.stores_manifest || fault.field != Some(FieldPath::of(&["apiVersion"])) {
         return Vec::new();
     }
     let candidate = |object: &Object| {
         let defines =
             |crd: &Object| crd["spec"]["group"] == object.group() && crd["spec"]["names"]["kind"] == object.kind();
         let (key, crd) =
-            of.live.iter().find(|(key, crd)| key.is_crd() && defines(crd) && !crd.as_crd().converts_by_webhook())?;
+            transition.live.iter().find(|(key, crd)| key.is_crd() && defines(crd) && !crd.as_crd().converts_by_webhook())?;
         let (_, name) = object.api_version().split_once('/')?;
         let (add, remove) = match versions(crd).iter().position(|version| version["name"] == name) {
             Some(index) if versions(crd)[index]["served"] == true => return None,
@@ -133,41 +142,44 @@ pub fn serve_again(of: &Transition, fault: &Fault) -> Remedy {
         let cleanup =
             Cleanup { summary: format!("Stop serving {what}"), awaits: None, steps: vec![patching(key, remove)] };
         let summary = format!("Serve {what} again, so that Helm can read its stored release");
-        let cleanup = Some(cleanup).filter(|_| !of.is_template(key));
+        let cleanup = Some(cleanup).filter(|_| !transition.is_template(key));
         Some(Candidate { cleanup, ..Candidate::new(CandidateKind::Patch, summary, [patching(key, add)]) })
     };
-    of.old
+    transition
+        .old
         .values()
         .filter(|declared| declared.role == Role::Resource)
         .filter_map(|declared| candidate(&declared.object))
         .collect()
 }
 
-/// A file in `crds/` is no template, so it names its conversion Service as if all releases had one name and namespace.
-pub fn point_conversion(of: &Transition, fault: &Fault) -> Remedy {
+/// Points a CRD's conversion webhook at the release's Service. A file in `crds/` is no template, so it names that
+/// Service as if all releases had one name and namespace.
+pub fn point_conversion(transition: &Transition, fault: &Fault) -> Remedy {
     let candidate = |key: &ObjectKey| {
-        let named = &of.new[key].object["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
+        let named = &transition.new[key].object["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
         let name = named["name"].as_str()?;
         let port = named["port"].as_u64().unwrap_or(443);
         // Any other Service may answer on that port, but there is no sign that it converts.
-        let is_it = |own: &ObjectKey, service: &Object| {
+        let is_named_service = |own: &ObjectKey, service: &Object| {
             own.is("", "Service")
-                && [name.to_string(), format!("{}-{name}", of.release), of.release.into()].contains(&own.name)
+                && [name.to_string(), format!("{}-{name}", transition.release), transition.release.into()]
+                    .contains(&own.name)
                 && items(&service["spec"]["ports"]).iter().any(|listed| listed["port"] == port)
         };
-        let (service, _) = of.new.iter().find(|(own, declared)| is_it(own, &declared.object))?;
+        let (service, _) = transition.new.iter().find(|(own, declared)| is_named_service(own, &declared.object))?;
         let wanted = json!({"name": service.name, "namespace": service.namespace});
         (named["name"] != wanted["name"] || named["namespace"] != wanted["namespace"]).then_some(())?;
         let edit = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"service": wanted}}}}});
         Some((service, patching(key, edit)))
     };
-    let Some((service, _)) = shipped(of).find(|key| **key == fault.object).and_then(candidate) else {
+    let Some((service, _)) = shipped(transition).find(|key| **key == fault.object).and_then(candidate) else {
         return Vec::new();
     };
-    let steps: Vec<NoteStep> = shipped(of).filter_map(candidate).map(|(_, step)| step).collect();
+    let steps: Vec<NoteStep> = shipped(transition).filter_map(candidate).map(|(_, step)| step).collect();
     let summary = format!("Point the CRDs' conversion webhook at the release's own {}", code(service));
     let point = Candidate::new(CandidateKind::Patch, summary, steps)
         .caution("Do this again whenever you apply these CRDs. Conversions may fail until the upgrade is done.");
-    let skip = (of.engine == EngineKind::Flux).then(|| settings::flux_crds("Skip"));
-    apply(of).into_iter().chain([point]).chain(skip).collect()
+    let skip = (transition.engine == EngineKind::Flux).then(|| settings::flux_crds("Skip"));
+    apply(transition).into_iter().chain([point]).chain(skip).collect()
 }

@@ -45,11 +45,12 @@ impl From<&Finding> for Fault {
 }
 
 impl Fault {
+    /// Whether `topic` is what is wrong with the fault's own object.
     fn is_about(&self, topic: &Topic) -> bool {
         self.causes.iter().any(|Cause(object, own)| *object == self.object && own == topic)
     }
 
-    /// The fields of its own object that are at fault.
+    /// The fields of the fault's own object that are at fault.
     fn fields(&self) -> impl Iterator<Item = &FieldPath> {
         self.causes.iter().filter_map(|cause| match cause {
             Cause(object, Topic::Field(field)) if *object == self.object => Some(field),
@@ -58,23 +59,27 @@ impl Fault {
     }
 }
 
-/// All that candidates may know of a trial: what its step `upgrade` or `redeliver` found, and what it tried.
+/// All that candidates may know of a trial: what its upgrade or its redelivery found, and what that step tried.
 pub struct Transition<'a> {
     pub engine: EngineKind,
     pub facts: EngineFacts,
     pub release: &'a str,
     pub namespace: &'a str,
+    /// The cluster before the step.
     pub live: State<'a>,
+    /// What the release declared before the step.
     pub old: BTreeMap<ObjectKey, &'a Declared>,
+    /// What the step tried to deliver.
     pub new: BTreeMap<ObjectKey, &'a Declared>,
     /// The status with which the server refused the engine's write to an object.
     pub refused: BTreeMap<ObjectKey, u16>,
+    /// The user's values that the new chart does not read.
     pub ignored: Vec<&'a IgnoredValue>,
     pub lookup: &'a dyn Lookup,
 }
 
 impl<'a> Transition<'a> {
-    /// `None` if the trial did not get as far.
+    /// Reads the step with this role. `None` if the trial did not get as far.
     pub fn of(history: &'a History<'a>, role: StepRole, lookup: &'a dyn Lookup) -> Option<Self> {
         let step = history.ran().find(|step| step.role == role)?;
         let release = step.start.unit.as_deref()?;
@@ -104,7 +109,7 @@ impl<'a> Transition<'a> {
         })
     }
 
-    /// For `faults` that share a cause. The least invasive comes first.
+    /// The remedies for `faults` that share a cause. The least invasive comes first.
     pub fn remedies(&self, faults: &[Fault]) -> Vec<Remedy> {
         let mut all: Vec<Remedy> = Vec::new();
         for remedy in faults.iter().flat_map(|fault| self.derive(fault)) {
@@ -116,6 +121,7 @@ impl<'a> Transition<'a> {
         all
     }
 
+    /// The remedies that the fault's check suggests. Some may be empty.
     fn derive(&self, fault: &Fault) -> Vec<Remedy> {
         // A step would take such a name for a pattern.
         if fault.object.name.contains(['*', '?']) {
@@ -144,6 +150,7 @@ impl<'a> Transition<'a> {
         }
     }
 
+    /// Whether the new chart has the object as an ordinary resource.
     fn is_template(&self, key: &ObjectKey) -> bool {
         self.new.get(key).is_some_and(|declared| declared.role == Role::Resource)
     }
@@ -154,7 +161,7 @@ impl<'a> Transition<'a> {
     }
 }
 
-/// An object is a merge patch, and a list a JSON Patch.
+/// A step that patches an object. A map is a merge patch, and a list a JSON Patch.
 fn patch(key: &ObjectKey, patch: Value) -> PatchStep {
     let operations = patch.is_array().then(|| items(&patch).iter().filter_map(Value::as_object).cloned().collect());
     let object = key.into();
@@ -170,6 +177,7 @@ fn patch(key: &ObjectKey, patch: Value) -> PatchStep {
     }
 }
 
+/// As [`patch`], as a step of upgrade notes.
 fn patching(key: &ObjectKey, edit: Value) -> NoteStep {
     NoteStep::Patch(patch(key, edit))
 }

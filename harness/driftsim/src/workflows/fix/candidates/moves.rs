@@ -9,7 +9,8 @@ use driftsim_core::{
 use super::Remedy;
 use crate::workflows::fix::route::{Candidate, CandidateKind};
 
-/// For a fault at the step with this `index`. Empty unless a new chart is still to come when the platform moves.
+/// Upgrades before the move, for a fault at the step with this `index`. Empty unless a new chart is still to come when
+/// the platform moves.
 pub fn upgrade_first(history: &History, index: usize) -> Remedy {
     let moved = history.steps.iter().find(|step| step.kind == StepKind::Platform && step.index <= index);
     let digest = |role: StepRole| Some(&history.steps.iter().find(|step| step.role == role)?.chart.as_ref()?.digest);

@@ -20,50 +20,58 @@ use crate::workflows::fix::{
 };
 
 /// The least invasive remedy for all objects that the server refused, and then the surest.
-pub fn refused(of: &Transition, fault: &Fault) -> Vec<Remedy> {
-    let is_invalid = |key: &ObjectKey| match of.refused.get(key) {
+pub fn refused(transition: &Transition, fault: &Fault) -> Vec<Remedy> {
+    let is_invalid = |key: &ObjectKey| match transition.refused.get(key) {
         Some(code) => *code == 422,
         None => *key == fault.object && fault.field.as_ref().is_some_and(|field| !field.is_under(&["apiVersion"])),
     };
     let named = fault.causes.iter().filter(|cause| cause.1 == Topic::Refused).map(|Cause(key, _)| key);
     let keys: BTreeSet<&ObjectKey> = named.chain([&fault.object]).filter(|key| is_invalid(key)).collect();
     let ways = |key: &ObjectKey| -> Option<Vec<Candidate>> {
-        let live = *of.live.get(key)?;
-        let new = &of.new.get(key).filter(|_| of.is_template(key))?.object;
+        let live = *transition.live.get(key)?;
+        let new = &transition.new.get(key).filter(|_| transition.is_template(key))?.object;
         // Such a workload could not be made anew either.
         let is_broken =
             key.group == "apps" && !picks(&new["spec"]["selector"], &new["spec"]["template"]["metadata"]["labels"]);
-        of.old.get(key).filter(|_| !is_broken)?;
-        let ways = [strategy(live, new), orphan(of, live, new), outright(of, live)];
-        Some(ways.into_iter().flatten().map(|candidate| candidate.healed(of.heals(key))).collect())
+        transition.old.get(key).filter(|_| !is_broken)?;
+        let ways = [strategy(live, new), orphan(transition, live, new), outright(transition, live)];
+        Some(ways.into_iter().flatten().map(|candidate| candidate.healed(transition.heals(key))).collect())
     };
     let all: Vec<Vec<Candidate>> = keys.into_iter().filter_map(ways).collect();
     let nth = |index: usize| all.iter().filter_map(|ways| ways.get(index).or(ways.last())).cloned().collect();
     (0..all.iter().map(Vec::len).max().unwrap_or_default()).map(nth).collect()
 }
 
-/// It goes before the upgrade, since a webhook whose server has gone refuses writes from that moment on.
-pub fn leftover(of: &Transition, fault: &Fault) -> Remedy {
-    let live = of.live.get(&fault.object).filter(|_| !of.new.contains_key(&fault.object));
-    Vec::from_iter(live.and_then(|live| outright(of, live)).map(|candidate| candidate.healed(of.heals(&fault.object))))
+/// Deletes an object that the upgrade would leave behind. It goes before the upgrade, since a webhook whose server has
+/// gone refuses writes from that moment on.
+pub fn leftover(transition: &Transition, fault: &Fault) -> Remedy {
+    let live = transition.live.get(&fault.object).filter(|_| !transition.new.contains_key(&fault.object));
+    Vec::from_iter(
+        live.and_then(|live| outright(transition, live))
+            .map(|candidate| candidate.healed(transition.heals(&fault.object))),
+    )
 }
 
-/// New pods may wait for a node or a volume that the old ones hold.
-pub fn stuck(of: &Transition, fault: &Fault) -> Remedy {
+/// Deletes a Deployment whose new pods may be waiting for a node or a volume that the old ones hold.
+pub fn stuck(transition: &Transition, fault: &Fault) -> Remedy {
     let is_held = |live: &&&Object| {
         let pod = &live["spec"]["template"];
         live.key().is("apps", "Deployment")
             && (is_exclusive(pod) || pod["spec"]["affinity"]["podAntiAffinity"].is_object())
     };
-    let live = of.live.get(&fault.object).filter(is_held).filter(|_| of.is_template(&fault.object));
-    Vec::from_iter(live.and_then(|live| outright(of, live)).map(|candidate| candidate.healed(of.heals(&fault.object))))
+    let live = transition.live.get(&fault.object).filter(is_held).filter(|_| transition.is_template(&fault.object));
+    Vec::from_iter(
+        live.and_then(|live| outright(transition, live))
+            .map(|candidate| candidate.healed(transition.heals(&fault.object))),
+    )
 }
 
 fn delete(key: &ObjectKey, cascade: Cascade, selector: Option<String>) -> NoteStep {
     NoteStep::Delete(Delete { name: None, object: key.into(), selector, cascade, ignore_not_found: false })
 }
 
-/// A server-side apply leaves the `rollingUpdate` that was filled in as a default.
+/// Changes a workload's strategy by hand. A server-side apply leaves the `rollingUpdate` that was filled in as a
+/// default.
 fn strategy(live: &Object, new: &Object) -> Option<Candidate> {
     let changes = |field: &&str| {
         let wanted = new["spec"][field]["type"].as_str();
@@ -86,7 +94,8 @@ fn is_exclusive(pod: &Value) -> bool {
     has_claim || !host_ports(pod).is_empty() || pod["spec"]["hostNetwork"] == true
 }
 
-/// A StatefulSet's claims are named after their templates, so under other names they would be abandoned.
+/// Whether the new StatefulSet has the old one's claim templates. Claims are named after those, so under other names
+/// they would be abandoned.
 fn keeps_claims(live: &Object, new: Option<&Object>) -> bool {
     let names = |set: &Object| -> BTreeSet<String> {
         items(&set["spec"]["volumeClaimTemplates"])
@@ -97,6 +106,7 @@ fn keeps_claims(live: &Object, new: Option<&Object>) -> bool {
     names(live).is_subset(&new.map(names).unwrap_or_default())
 }
 
+/// The sentence on a StatefulSet's claims, after a space. Empty if it has none.
 fn claims_caution(live: &Object) -> &'static str {
     match items(&live["spec"]["volumeClaimTemplates"]) {
         [] => "",
@@ -104,7 +114,8 @@ fn claims_caution(live: &Object) -> &'static str {
     }
 }
 
-fn orphan(of: &Transition, live: &Object, new: &Object) -> Option<Candidate> {
+/// Deletes a workload and leaves its pods running, if they can go on serving.
+fn orphan(transition: &Transition, live: &Object, new: &Object) -> Option<Candidate> {
     let key = live.key();
     let pod = &live["spec"]["template"];
     if key.group != "apps" || key.kind == "ReplicaSet" || !keeps_claims(live, Some(new)) {
@@ -117,26 +128,28 @@ fn orphan(of: &Transition, live: &Object, new: &Object) -> Option<Candidate> {
     }
     // The old pods are of use only while their Services go on sending them traffic.
     let as_pod = Object::from(json!({"metadata": {"namespace": key.namespace, "labels": pod["metadata"]["labels"]}}));
-    let mut services = of.live.iter().filter(|(own, service)| own.is("", "Service") && service.selects(&as_pod));
-    let serve_on = services.all(|(own, _)| of.new.get(own).is_none_or(|new| new.object.selects(&as_pod)));
+    let mut services =
+        transition.live.iter().filter(|(own, service)| own.is("", "Service") && service.selects(&as_pod));
+    let serve_on = services.all(|(own, _)| transition.new.get(own).is_none_or(|new| new.object.selects(&as_pod)));
     if key.kind != "Deployment" || is_exclusive(pod) || !serve_on {
         return None;
     }
     let sets = ObjectKey { kind: "ReplicaSet".into(), name: "*".into(), ..key.clone() };
-    let steps = vec![delete(&sets, Cascade::Background, Some(old_sets(of, live, new)?))];
+    let steps = vec![delete(&sets, Cascade::Background, Some(old_sets(transition, live, new)?))];
     let cleanup = Cleanup { summary: format!("Delete the old pods of {}", code(&key)), awaits: Some(key), steps };
     Some(Candidate { cleanup: Some(cleanup), ..candidate.caution("Old and new pods run side by side for a time.") })
 }
 
 /// A selector for the ReplicaSets of `live`, if one exists that picks neither those of `new` nor any other's.
-fn old_sets(of: &Transition, live: &Object, new: &Object) -> Option<String> {
-    let [old_labels, new_labels] = [live, new].map(|workload| &workload["spec"]["template"]["metadata"]["labels"]);
+fn old_sets(transition: &Transition, live: &Object, new: &Object) -> Option<String> {
+    let old_labels = &live["spec"]["template"]["metadata"]["labels"];
+    let new_labels = &new["spec"]["template"]["metadata"]["labels"];
     let has = live["spec"]["selector"]["matchLabels"].as_object().filter(|labels| !labels.is_empty())?;
     let lacks =
         new["spec"]["selector"]["matchLabels"].as_object()?.iter().find(|(name, value)| old_labels[name] != **value)?;
     let is_picked =
         |labels: &Value| has.iter().all(|(name, value)| labels[name] == *value) && labels[lacks.0] != *lacks.1;
-    let workloads = of.live.values().copied().chain(of.new.values().map(|declared| &declared.object));
+    let workloads = transition.live.values().copied().chain(transition.new.values().map(|declared| &declared.object));
     let mut others = workloads.filter(|other| {
         other.kind() == "Deployment" && other.namespace() == live.namespace() && other.name() != live.name()
     });
@@ -147,12 +160,13 @@ fn old_sets(of: &Transition, live: &Object, new: &Object) -> Option<String> {
     Some(Vec::from_iter(parts.chain([format!("{}!={}", lacks.0, text(lacks.1))])).join(","))
 }
 
-fn outright(of: &Transition, live: &Object) -> Option<Candidate> {
+/// Deletes an object with all that it owns, if it is of a kind that holds nothing.
+fn outright(transition: &Transition, live: &Object) -> Option<Candidate> {
     const DERIVED: [&str; 5] = ["Pod", "ReplicaSet", "ControllerRevision", "EndpointSlice", "Endpoints"];
     let key = live.key();
     let is_owned = |object: &Object| object.owners().iter().any(|owner| owner["uid"] == live.uid());
     if key.name.contains(['*', '?'])
-        || of.live.values().any(|other| is_owned(other) && !DERIVED.contains(&other.kind()))
+        || transition.live.values().any(|other| is_owned(other) && !DERIVED.contains(&other.kind()))
     {
         return None;
     }
@@ -161,17 +175,19 @@ fn outright(of: &Transition, live: &Object) -> Option<Candidate> {
         ("apps", "Deployment" | "DaemonSet") => stops.into(),
         ("apps", "StatefulSet")
             if live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] != "Delete"
-                && keeps_claims(live, of.new.get(&key).map(|new| &new.object)) =>
+                && keeps_claims(live, transition.new.get(&key).map(|new| &new.object)) =>
         {
             format!("{stops}{}", claims_caution(live))
         }
-        ("batch", "Job") if of.new.contains_key(&key) => "Let it finish first. The upgrade runs it again.".into(),
+        ("batch", "Job") if transition.new.contains_key(&key) => {
+            "Let it finish first. The upgrade runs it again.".into()
+        }
         ("batch", "Job") => "Let it finish first.".into(),
         // Its address outside the cluster would not come back.
         ("", "Service") if live["spec"]["type"] != "LoadBalancer" && live["spec"]["type"] != "NodePort" => {
             "It gets another cluster IP, and has none until the upgrade.".into()
         }
-        ("", "ConfigMap") if live["immutable"] == true && of.is_template(&key) => {
+        ("", "ConfigMap") if live["immutable"] == true && transition.is_template(&key) => {
             "Pods that need it cannot start until the upgrade.".into()
         }
         ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
@@ -181,7 +197,7 @@ fn outright(of: &Transition, live: &Object) -> Option<Candidate> {
         | ("scheduling.k8s.io", "PriorityClass")
         | ("networking.k8s.io", "IngressClass")
         | ("node.k8s.io", "RuntimeClass")
-            if of.is_template(&key) =>
+            if transition.is_template(&key) =>
         {
             "New objects that name it have to wait for the upgrade.".into()
         }

@@ -17,29 +17,34 @@ use crate::workflows::fix::{
 /// What all annotations of an object may hold. A client-side apply copies the whole object into one.
 const ANNOTATION_BYTES: usize = 256 << 10;
 
+/// A candidate that merges `settings` into the engine's.
 pub fn setting(kind: CandidateKind, summary: impl Into<String>, settings: Value) -> Candidate {
     let settings = serde_json::from_value(settings).expect("the engine has these settings");
     Candidate::new(kind, summary, [NoteStep::Configure(settings)])
 }
 
+/// Sets what Flux does with the CRDs in `crds/` on an upgrade.
 pub fn flux_crds(policy: &str) -> Candidate {
     let summary = format!("Set Flux's policy for CRDs to {}", code(policy));
     setting(CandidateKind::Setting, summary, json!({"flux": {"upgrade": {"crds": policy}}}))
 }
 
-pub fn update_crds(of: &Transition) -> Remedy {
-    Vec::from_iter((of.engine == EngineKind::Flux).then(|| flux_crds("CreateReplace")))
+/// Has the engine update the CRDs in `crds/`, if it can.
+pub fn update_crds(transition: &Transition) -> Remedy {
+    Vec::from_iter((transition.engine == EngineKind::Flux).then(|| flux_crds("CreateReplace")))
 }
 
-pub fn for_refusal(of: &Transition, fault: &Fault) -> Remedy {
-    let is_too_large =
-        || of.new.get(&fault.object).is_some_and(|declared| declared.object.to_string().len() > ANNOTATION_BYTES);
-    Vec::from_iter(match of.engine {
+/// The setting that gets past a refused write, for an object that is too large or a field that another writer owns.
+pub fn for_refusal(transition: &Transition, fault: &Fault) -> Remedy {
+    let is_too_large = || {
+        transition.new.get(&fault.object).is_some_and(|declared| declared.object.to_string().len() > ANNOTATION_BYTES)
+    };
+    Vec::from_iter(match transition.engine {
         EngineKind::ArgoCd if is_too_large() => {
             let settings = json!({"argocd": {"syncPolicy": {"syncOptions": ["ServerSideApply=true"]}}});
             Some(setting(CandidateKind::Setting, "Have Argo CD apply on the server", settings))
         }
-        EngineKind::Helm if of.refused.get(&fault.object) == Some(&409) && fault.field.is_some() => {
+        EngineKind::Helm if transition.refused.get(&fault.object) == Some(&409) && fault.field.is_some() => {
             let summary = "Have Helm take over the fields that another writer owns";
             let caution = format!("That overwrites {} of {}.", list(fault.fields()), code(&fault.object));
             Some(setting(CandidateKind::Patch, summary, json!({"helm": {"forceConflicts": true}})).caution(caution))
@@ -50,9 +55,11 @@ pub fn for_refusal(of: &Transition, fault: &Fault) -> Remedy {
 
 /// Stops the engine from writing fields that another writer manages, or that each rendering makes up anew. For any
 /// other field that would only hide that the upgrade has not arrived.
-pub fn leave_fields(of: &Transition, fault: &Fault) -> Remedy {
+pub fn leave_fields(transition: &Transition, fault: &Fault) -> Remedy {
     let key = &fault.object;
-    let Some(declared) = of.new.get(key).filter(|_| !fault.is_about(&Topic::Removed)) else { return Vec::new() };
+    let Some(declared) = transition.new.get(key).filter(|_| !fault.is_about(&Topic::Removed)) else {
+        return Vec::new();
+    };
     let is_conflict = fault.check == CheckId::OwnershipConflict;
     let fields: Vec<&FieldPath> = fault
         .fields()
@@ -62,7 +69,7 @@ pub fn leave_fields(of: &Transition, fault: &Fault) -> Remedy {
     let Some(pointers) = pointers.filter(|all| !all.is_empty()) else { return Vec::new() };
     let caution = "From then on, no change that the chart makes there is applied.";
     let what = format!("{} of {}", list(fields), code(key));
-    Vec::from_iter(match of.engine {
+    Vec::from_iter(match transition.engine {
         EngineKind::ArgoCd => {
             let group = Some(&key.group).filter(|group| !group.is_empty());
             let rule = json!({"group": group, "kind": key.kind, "name": key.name, "jsonPointers": pointers});
@@ -84,7 +91,8 @@ pub fn leave_fields(of: &Transition, fault: &Fault) -> Remedy {
     })
 }
 
-/// A file with one generated word in it would never get the rest of its changes either.
+/// Whether the field holds only the generated value. A file with one generated word in it would never get the rest of
+/// its changes either.
 fn holds_nothing_else(key: &ObjectKey, field: &FieldPath) -> bool {
     const FILES: [&str; 11] = ["yaml", "yml", "json", "toml", "ini", "conf", "cfg", "cnf", "properties", "xml", "env"];
     let last = field.last_key().unwrap_or_default();

@@ -1,3 +1,5 @@
+//! The candidates for hand-built faults.
+
 use driftsim_core::object::Object;
 use serde_json::json;
 
@@ -52,8 +54,10 @@ fn fault(check: CheckId, object: &Object, field: Option<&str>, topics: &[Topic])
 
 impl CandidateFixture {
     fn new(old: &[&Object], new: &[&Object]) -> Self {
-        let [old, new] = [old, new]
-            .map(|all| all.iter().map(|object| Declared::new((*object).clone(), "", Role::Resource)).collect());
+        let declared =
+            |all: &[&Object]| all.iter().map(|object| Declared::new((*object).clone(), "", Role::Resource)).collect();
+        let old = declared(old);
+        let new = declared(new);
         Self { engine: EngineKind::Helm, old, new, others: Vec::new(), ignored: Vec::new(), offers: Offers(None) }
     }
 
@@ -103,9 +107,11 @@ fn a_deployment_is_orphaned_first_and_its_old_pods_go_afterwards() {
 #[test]
 fn pods_are_not_orphaned_where_that_is_useless_or_unsafe() {
     let deployment = |labels, spec: &Value| workload("Deployment", labels, spec.clone());
-    let [old, new] = [json!({"app": "web"}), json!({"app": "web", "tier": "front"})];
+    let old = json!({"app": "web"});
+    let new = json!({"app": "web", "tier": "front"});
     let with = |spec: Value, more: [&[&Object]; 2]| {
-        let [old, new] = [deployment(old.clone(), &spec), deployment(new.clone(), &spec)];
+        let old = deployment(old.clone(), &spec);
+        let new = deployment(new.clone(), &spec);
         CandidateFixture::new(&[&[&old], more[0]].concat(), &[&[&new], more[1]].concat()).on_refusal_of(&old)
     };
     let service = |labels: &Value| object("v1", "Service", "web", json!({"spec": {"selector": labels}}));
@@ -155,7 +161,8 @@ fn a_stateful_set_goes_only_if_its_claims_stay_in_use() {
         workload("StatefulSet", json!({"app": app}), spec)
     };
     let found = |old: Object, new: Object| CandidateFixture::new(&[&old], &[&new]).on_refusal_of(&old);
-    let [orphan, outright] = ["Delete `StatefulSet/web` and leave its pods running", "Delete `StatefulSet/web`"];
+    let orphan = "Delete `StatefulSet/web` and leave its pods running";
+    let outright = "Delete `StatefulSet/web`";
     assert_eq!(found(set("a", "data", "Retain"), set("a", "data", "Retain")), [orphan, outright]);
     assert_eq!(found(set("a", "data", "Delete"), set("a", "data", "Delete")), [orphan]);
     assert_eq!(found(set("a", "data", "Retain"), set("b", "data", "Retain")), [outright]);
@@ -226,7 +233,9 @@ fn argo_cd_leaves_a_field_only_if_it_is_generated_or_another_writers() {
 
 #[test]
 fn a_renamed_secret_is_pinned_and_never_merely_kept() {
-    let [old, new] = ["old", "new"].map(|name| object("v1", "Secret", name, json!({"data": {"password": ""}})));
+    let secret = |name| object("v1", "Secret", name, json!({"data": {"password": ""}}));
+    let old = secret("old");
+    let new = secret("new");
     let found = |offers| {
         let lost = fault(CheckId::DataLoss, &old, Some("data.password"), &[Topic::Removed]);
         CandidateFixture { offers, ..CandidateFixture::new(&[&old], &[&new]) }.summaries(lost)

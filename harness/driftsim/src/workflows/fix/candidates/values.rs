@@ -15,38 +15,40 @@ use crate::workflows::fix::{
     route::{Candidate, CandidateKind},
 };
 
-pub fn moves(of: &Transition) -> Remedy {
+/// Moves each ignored value to the key that has taken its place.
+pub fn moves(transition: &Transition) -> Remedy {
     let candidate = |value: &&IgnoredValue| {
         let from = value.path.clone();
         let to = value.successor.clone()?;
         let wrong = value.shaped.iter().filter(|(_, field)| !field.0.is_empty()).filter_map(|(key, field)| {
-            let [old, new] = [of.old.get(key)?, of.new.get(key)?].map(|declared| field.get(&declared.object));
+            let old = field.get(&transition.old.get(key)?.object);
+            let new = field.get(&transition.new.get(key)?.object);
             (old != new && new.is_some()).then(|| (key.clone(), field.clone(), new.cloned()))
         });
         let summary = format!("Move the value {} to {}", code(&from), code(&to));
         let candidate = Candidate::new(CandidateKind::Value, summary, [NoteStep::MoveValue(MoveValue { from, to })]);
         Some(Candidate { restores: wrong.collect(), ..candidate })
     };
-    of.ignored.iter().filter_map(candidate).collect()
+    transition.ignored.iter().filter_map(candidate).collect()
 }
 
-/// For each generated value of a Secret that the chart can also be given.
-pub fn pins(of: &Transition, fault: &Fault) -> Remedy {
+/// Pins each generated value of a Secret that the chart can also be given.
+pub fn pins(transition: &Transition, fault: &Fault) -> Remedy {
     let old = &fault.object;
-    if !old.is("", "Secret") || old.namespace.as_deref() != Some(of.namespace) {
+    if !old.is("", "Secret") || old.namespace.as_deref() != Some(transition.namespace) {
         return Vec::new();
     }
     let candidate = |field: &FieldPath| {
         let key = field.last_key()?;
-        let has_key = |own: &ObjectKey| own.is("", "Secret") && field.get(&of.new[own].object).is_some();
-        let successors: Vec<&ObjectKey> = match of.new.get_key_value(old) {
+        let has_key = |own: &ObjectKey| own.is("", "Secret") && field.get(&transition.new[own].object).is_some();
+        let successors: Vec<&ObjectKey> = match transition.new.get_key_value(old) {
             Some((same, _)) => vec![same],
-            None => of.new.keys().filter(|own| has_key(own) && !of.live.contains_key(own)).collect(),
+            None => transition.new.keys().filter(|own| has_key(own) && !transition.live.contains_key(own)).collect(),
         };
         let [new] = successors[..] else { return None };
-        let value = of.lookup.value_for(WantedValue::Credential { secret: &new.name, key })?;
+        let value = transition.lookup.value_for(WantedValue::Credential { secret: &new.name, key })?;
         let summary = format!("Set the value {} to what {} of {} holds now", code(&value), code(key), code(old));
-        if of.engine == EngineKind::Flux && new == old {
+        if transition.engine == EngineKind::Flux && new == old {
             // On an empty cluster the Secret comes only with the release.
             let from =
                 json!({"kind": "Secret", "name": old.name, "valuesKey": key, "targetPath": value, "optional": true});
@@ -58,8 +60,9 @@ pub fn pins(of: &Transition, fault: &Fault) -> Remedy {
     fault.fields().filter_map(candidate).collect()
 }
 
-pub fn existing_claim(of: &Transition, claim: &ObjectKey) -> Option<Candidate> {
-    let value = of.lookup.value_for(WantedValue::Claim)?;
+/// Has the new chart mount `claim`, if it has a value for that.
+pub fn existing_claim(transition: &Transition, claim: &ObjectKey) -> Option<Candidate> {
+    let value = transition.lookup.value_for(WantedValue::Claim)?;
     let summary = format!("Set the value {} to {}", code(&value), code(&claim.name));
     Some(Candidate::new(CandidateKind::Value, summary, [NoteStep::Set(format!("{value}={}", claim.name))]))
 }

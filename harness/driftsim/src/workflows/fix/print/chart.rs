@@ -23,13 +23,16 @@ pub fn for_helm(chart: &ChartRef, has_subcharts: bool) -> (Vec<String>, String) 
                 format!("git clone --quiet --no-checkout {} \"$source\"", word(repository)),
                 format!("git -C \"$source\" checkout --quiet {}", word(revision)),
             ];
-            commands.extend((has_subcharts && !path.ends_with(".tgz")).then(|| format!("helm dependency build {dir}")));
+            if has_subcharts && !path.ends_with(".tgz") {
+                commands.push(format!("helm dependency build {dir}"));
+            }
             (commands, dir)
         }
     }
 }
 
-/// The same for a folder that holds the new chart with its subcharts' `crds/` folders.
+/// The commands that must come first, and the path of a folder that holds the new chart with its subcharts' `crds/`
+/// folders.
 pub fn unpacked(target: &UpgradeTarget) -> (Vec<String>, String) {
     let (mut commands, chart) = for_helm(&target.chart, target.has_subcharts);
     let (is_archive, is_complete) = match &target.chart {

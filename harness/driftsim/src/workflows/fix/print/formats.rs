@@ -7,7 +7,7 @@ use driftsim_core::{
 use serde_json::{Value, json};
 
 use super::{
-    CellAnswer, Ending, Snippet, describe,
+    CellAnswer, Ending, Snippet, TriedRoute, describe,
     instructions::{self, Instruction},
 };
 use crate::workflows::fix::{
@@ -28,12 +28,12 @@ impl AnswerParts {
     fn of(answer: &CellAnswer) -> Self {
         let target = &answer.target;
         let found = answer.found.map(|found| &answer.tried[found]);
-        let steps = found.filter(|(route, ..)| !route.is_direct());
-        let plain = answer.tried[0].2.result();
+        let steps = found.filter(|TriedRoute { route, .. }| !route.is_direct());
+        let plain = answer.tried[0].assessment.result();
         let mut summary = match (answer.verdict(), found, steps) {
             (Verdict::Pass, _, None) => "The upgrade passes as it is, and needs no steps.".into(),
             (Verdict::Pass, ..) => format!("The plain upgrade fails: {plain}. With these steps it passes every check."),
-            (_, Some((.., assessment)), steps) => format!(
+            (_, Some(TriedRoute { assessment, .. }), steps) => format!(
                 "No route passes every check, because of what no step of an upgrade can change: {}. {}",
                 assessment.unrelated_clauses().join("; "),
                 match steps {
@@ -61,20 +61,24 @@ impl AnswerParts {
             summary +=
                 &format!(" The notes at {} were taken first, and are not repeated here.", list(&target.given_notes));
         }
-        let tried = answer
-            .tried
-            .iter()
-            .map(|(route, stops, assessment)| format!("{}: {}", describe(route, stops), assessment.result()));
+        let tried = answer.tried.iter().map(|TriedRoute { route, stops, assessment }| {
+            format!("{}: {}", describe(route, stops), assessment.result())
+        });
         Self {
             summary,
-            instructions: steps.map(|(route, stops, _)| instructions::of(route, stops, target)).unwrap_or_default(),
-            remarks: found.map(|(.., assessment)| remarks(assessment, target.runs_pods)).unwrap_or_default(),
-            config: steps.and_then(|(route, ..)| instructions::config(route, target)),
+            instructions: steps
+                .map(|TriedRoute { route, stops, .. }| instructions::of(route, stops, target))
+                .unwrap_or_default(),
+            remarks: found
+                .map(|TriedRoute { assessment, .. }| remarks(assessment, target.runs_pods))
+                .unwrap_or_default(),
+            config: steps.and_then(|TriedRoute { route, .. }| instructions::config(route, target)),
             tried: tried.collect(),
         }
     }
 }
 
+/// Sentences on the downtime, the remaining warnings and the simulated pods of a route's trial.
 fn remarks(assessment: &Assessment, runs_pods: bool) -> Vec<String> {
     let objects = list(assessment.downtime.iter().map(|gap| &gap.object));
     let downtime = match objects.is_empty() {
@@ -93,6 +97,7 @@ fn indented(text: &str, width: usize) -> String {
     printable(text).lines().map(|line| format!("{:width$}{line}\n", "")).collect()
 }
 
+/// The answers for a terminal. The routes that were tried are listed with `verbose`, or if none passes.
 pub fn text(answers: &[CellAnswer], verbose: bool) -> String {
     let section = |answer: &CellAnswer| {
         let AnswerParts { summary, instructions, remarks, config, tried } = AnswerParts::of(answer);
@@ -105,7 +110,9 @@ pub fn text(answers: &[CellAnswer], verbose: bool) -> String {
             paragraphs.push(format!("{number}. {text}\n"));
             paragraphs.extend(blocks.iter().map(|block| indented(&block.text, 5)));
         }
-        paragraphs.extend((!remarks.is_empty()).then(|| remarks.join("\n") + "\n"));
+        if !remarks.is_empty() {
+            paragraphs.push(remarks.join("\n") + "\n");
+        }
         paragraphs.extend(
             config.map(|config| format!("For the gate, add this to driftsim.yaml:\n\n{}", indented(&config, 5))),
         );
@@ -118,7 +125,8 @@ pub fn text(answers: &[CellAnswer], verbose: bool) -> String {
     Vec::from_iter(answers.iter().map(section)).join("\n")
 }
 
-/// A section for upgrade notes. The block for driftsim.yaml is of no use to their readers, so it needs `verbose`.
+/// The answers as sections for upgrade notes. The block for driftsim.yaml is of no use to their readers, so it needs
+/// `verbose`.
 pub fn markdown(answers: &[CellAnswer], verbose: bool) -> String {
     let fenced = |Snippet { language, text }: &Snippet, width: usize| {
         let fence = fence(text, 3);
@@ -163,7 +171,7 @@ pub fn json(answers: &[CellAnswer], report: &Report) -> serde_json::Result<Strin
         let AnswerParts { summary, instructions, config, .. } = AnswerParts::of(answer);
         let target = &answer.target;
         let route = answer.found.map(|found| {
-            let (_, stops, assessment) = &answer.tried[found];
+            let TriedRoute { stops, assessment, .. } = &answer.tried[found];
             let via = Value::from_iter(stops.iter().map(|stop| stop.version.to_string()));
             let Assessment { downtime, warnings, .. } = assessment;
             json!({
@@ -175,7 +183,7 @@ pub fn json(answers: &[CellAnswer], report: &Report) -> serde_json::Result<Strin
         let tried = answer
             .tried
             .iter()
-            .map(|(route, stops, assessment)| json!({"steps": describe(route, stops), "result": assessment.result()}));
+            .map(|TriedRoute { route, stops, assessment }| json!({"steps": describe(route, stops), "result": assessment.result()}));
         json!({
             "cell": target.cell, "engine": target.engine, "verdict": answer.verdict(), "summary": summary,
             "route": route, "partial": partial, "tried": Value::from_iter(tried),

@@ -14,13 +14,15 @@ use crate::workflows::{
     save,
 };
 
+/// One numbered step for the user, with what to paste for it.
 #[derive(Debug, Serialize)]
 pub struct Instruction {
-    /// Whole sentences.
+    /// What to do, in whole sentences.
     pub text: String,
     pub blocks: Vec<Snippet>,
 }
 
+/// The instructions for a route, in order.
 pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<Instruction> {
     let commands = |steps: &[NoteStep]| Vec::from_iter(steps.iter().flat_map(|step| kubectl::commands(step, target)));
     let sentences = |candidate: &Candidate| match &candidate.caution {
@@ -73,7 +75,7 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
     all
 }
 
-/// `None` if the route has no steps, or the old version is in no range.
+/// The route as YAML for driftsim.yaml. `None` if the route has no steps, or the old version is in no range.
 pub fn config(route: &FixRoute, target: &UpgradeTarget) -> Option<String> {
     let mut notes = route
         .notes(target.range.clone().filter(|_| route.candidates.iter().any(|candidate| !candidate.steps.is_empty()))?);

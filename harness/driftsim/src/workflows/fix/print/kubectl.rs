@@ -13,7 +13,8 @@ use crate::workflows::{
     fix::markup::word,
 };
 
-/// There are none for the steps that are part of the upgrade itself, nor for `apply`, which no candidate has.
+/// The commands for one step. There are none for the steps that are part of the upgrade itself, nor for `apply`, which
+/// no candidate has.
 pub fn commands(step: &NoteStep, target: &UpgradeTarget) -> Vec<String> {
     match step {
         NoteStep::ApplyCrds => {
@@ -54,17 +55,19 @@ pub fn commands(step: &NoteStep, target: &UpgradeTarget) -> Vec<String> {
     }
 }
 
+/// The command that waits for a workload's rollout.
 pub fn rollout_status(workload: &ObjectKey) -> String {
     format!("kubectl rollout status {}", named(&workload.into()))
 }
 
-/// Prints the credential.
+/// The command that prints a pinned credential.
 pub fn read(pin: &PinValue, target: &UpgradeTarget) -> String {
     let template = format!("go-template={{{{index .data {} | base64decode}}}}", json!(pin.key));
     let secret = word(format!("secret/{}", pin.secret));
     format!("kubectl get {secret} --namespace {} --output {}", word(&target.namespace), word(template))
 }
 
+/// The commands for a patch. kubectl patches one object at a time, so a wildcard takes a loop.
 fn patch(step: &PatchStep) -> Vec<String> {
     let (style, edit) = if step.json.is_some() { ("json", json!(step.json)) } else { ("merge", json!(step.merge)) };
     let subresource =
@@ -84,13 +87,14 @@ fn patch(step: &PatchStep) -> Vec<String> {
     ]
 }
 
+/// The command that sets labels or annotations. `verb` is `label` or `annotate`.
 fn mark(verb: &str, object: &ObjectPattern, marks: &Value) -> String {
     let pair = |(name, value): (&String, &Value)| word(format!("{name}={}", value.as_str().unwrap_or_default()));
     let pairs = Vec::from_iter(marks.as_object().into_iter().flatten().map(pair));
     format!("kubectl {verb} {} --overwrite {}", named(object), pairs.join(" "))
 }
 
-/// A custom kind keeps its capitals, since its singular name may be any other.
+/// The kind as kubectl takes it. A custom kind keeps its capitals, since its singular name may be any other.
 fn kind(object: &ObjectPattern) -> String {
     match object.group.as_deref().unwrap_or_default() {
         "" => object.kind.to_lowercase(),
@@ -99,10 +103,12 @@ fn kind(object: &ObjectPattern) -> String {
     }
 }
 
+/// The flag for the object's namespace, after a space. Empty if it has none.
 fn namespace(object: &ObjectPattern) -> String {
     object.namespace.as_ref().map(|name| format!(" --namespace {}", word(name))).unwrap_or_default()
 }
 
+/// The arguments that name one object.
 fn named(object: &ObjectPattern) -> String {
     format!("{}{}", word(format!("{}/{}", kind(object), object.name)), namespace(object))
 }

@@ -22,14 +22,22 @@ use super::{assess::Assessment, markup::code, route::FixRoute};
 /// What the search came to in one matrix cell.
 pub struct CellAnswer {
     pub(super) target: UpgradeTarget,
-    /// Each with the releases that it goes through. The plain upgrade is the first.
-    pub(super) tried: Vec<(FixRoute, Vec<Released>, Assessment)>,
-    /// The route with which the upgrade itself is free of faults.
+    /// The routes that were tried. The plain upgrade is the first.
+    pub(super) tried: Vec<TriedRoute>,
+    /// The index of the route with which the upgrade itself is free of faults.
     pub(super) found: Option<usize>,
     pub(super) limit: usize,
     pub(super) ending: Ending,
 }
 
+/// A route, the releases that it goes through, and what its trial has shown.
+pub(super) struct TriedRoute {
+    pub route: FixRoute,
+    pub stops: Vec<Released>,
+    pub assessment: Assessment,
+}
+
+/// Why a search has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ending {
     Complete,
@@ -40,20 +48,21 @@ pub(super) enum Ending {
 /// The upgrade that the steps are for.
 pub(super) struct UpgradeTarget {
     pub name: String,
+    /// The old version and the new one.
     pub versions: [String; 2],
     pub cell: String,
-    /// The one that makes the upgrade.
+    /// The engine that makes the upgrade.
     pub engine: EngineKind,
-    /// Those of the platform, such as `Helm 3 to 4`.
+    /// The moves of the platform, such as `Helm 3 to 4`.
     pub moves: Vec<String>,
     pub runs_pods: bool,
     pub release: String,
     pub namespace: String,
-    /// The new one.
+    /// The new chart.
     pub chart: ChartRef,
     pub chart_name: String,
     pub has_subcharts: bool,
-    /// By their paths in the chart.
+    /// The `crds/` folders, by their paths in the chart.
     pub crd_folders: BTreeSet<String>,
     /// The old versions for which driftsim.yaml should hold the steps.
     pub range: Option<String>,
@@ -70,18 +79,19 @@ struct Snippet {
 }
 
 impl Snippet {
-    /// A command runs only if those before it have succeeded.
+    /// A script in which each command runs only if those before it have succeeded.
     fn shell(commands: Vec<String>) -> Self {
         Self { language: "sh", text: commands.join(" &&\n") }
     }
 }
 
 impl CellAnswer {
+    /// A pass only if the route that was found passes every check.
     pub fn verdict(&self) -> Verdict {
         let is_doubted =
-            self.ending == Ending::Interrupted || self.tried.iter().any(|(.., assessment)| assessment.doubt.is_some());
+            self.ending == Ending::Interrupted || self.tried.iter().any(|tried| tried.assessment.doubt.is_some());
         match self.found {
-            Some(found) if self.tried[found].2.passes() => Verdict::Pass,
+            Some(found) if self.tried[found].assessment.passes() => Verdict::Pass,
             None if is_doubted => Verdict::Inconclusive,
             _ => Verdict::Fail,
         }

@@ -1,4 +1,11 @@
-use driftsim_core::{config::NoteStep, yaml};
+//! The instructions for hand-built routes.
+
+use driftsim_core::{
+    checks::{CheckId, Finding, Severity},
+    config::NoteStep,
+    object::ObjectKey,
+    yaml,
+};
 
 use super::*;
 use crate::workflows::{
@@ -27,12 +34,15 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
     };
     let fails = Assessment { unrelated: vec!["a fault".into()], ..Assessment::default() };
     let route = FixRoute { via: Vec::new(), candidates };
-    let tried = vec![(FixRoute::default(), Vec::new(), fails), (route, Vec::new(), Assessment::default())];
+    let tried = vec![
+        TriedRoute { route: FixRoute::default(), stops: Vec::new(), assessment: fails },
+        TriedRoute { route, stops: Vec::new(), assessment: Assessment::default() },
+    ];
     CellAnswer { target, tried, found: Some(1), limit: 20, ending: Ending::Complete }
 }
 
 fn blocks(answer: &CellAnswer) -> Vec<String> {
-    let all = instructions::of(&answer.tried[1].0, &[], &answer.target);
+    let all = instructions::of(&answer.tried[1].route, &[], &answer.target);
     all.into_iter().flat_map(|instruction| instruction.blocks).map(|block| block.text).collect()
 }
 
@@ -90,7 +100,7 @@ fn the_config_reads_back_as_the_same_steps_without_their_namespace() {
         )
     };
     let answer = answer(EngineKind::Helm, CHART, &steps("ns/"));
-    let config = instructions::config(&answer.tried[1].0, &answer.target).unwrap();
+    let config = instructions::config(&answer.tried[1].route, &answer.target).unwrap();
     let notes = &ConfigLayer::parse("driftsim.yaml".as_ref(), config).unwrap().keys.upgrades[0];
     assert_eq!((&*notes.from, &notes.steps), ("<2.0.0", &yaml::parse("", &steps("")).unwrap().unwrap()));
 }
@@ -115,15 +125,41 @@ fn in_markdown_the_charts_words_stay_in_code() {
     );
 }
 
+/// A Job that is left after the uninstall.
+fn leak() -> Finding {
+    Finding {
+        check: CheckId::LeakedObject,
+        severity: Severity::Error,
+        object: ObjectKey::new("batch", "Job", Some("app"), "seed"),
+        step: "uninstall".into(),
+        message: String::new(),
+        remedy: None,
+        headline: String::new(),
+        evidence: String::new(),
+        cause: None,
+        output: None,
+        remedies: Default::default(),
+        field: None,
+        template: None,
+        inherited: None,
+        moves: Vec::new(),
+        under_past_release: false,
+        step_index: 0,
+        causes: BTreeSet::new(),
+        faults: BTreeSet::new(),
+    }
+}
+
 #[test]
 fn steps_that_leave_a_failure_are_no_route() {
     let mut answer = answer(EngineKind::Helm, CHART, "[applyCrds]");
-    answer.tried[1].2.unrelated.push("a leak".into());
+    answer.tried[1].assessment.unrelated.push(leak());
     let report = driftsim_core::report::Report::new(Vec::new(), Vec::new());
     let document: serde_json::Value = serde_json::from_str(&json(&[answer], &report).unwrap()).unwrap();
     let entry = &document["fix"][0];
+    let told = "leaked-object on `Job/seed` in step `uninstall`";
     assert!(
-        entry["verdict"] == "fail" && entry["route"].is_null() && entry["partial"]["failures"][0] == "a leak",
+        entry["verdict"] == "fail" && entry["route"].is_null() && entry["partial"]["failures"][0] == told,
         "{entry}"
     );
 }

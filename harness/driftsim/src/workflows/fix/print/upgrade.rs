@@ -15,7 +15,7 @@ use crate::workflows::{
     save,
 };
 
-/// What to do as a sentence, and what to paste. Of `steps`, only those count that shape the upgrade.
+/// How to upgrade to `chart`: a sentence, and what to paste. Of `steps`, only those count that shape the upgrade.
 pub fn to(chart: &ChartRef, steps: &[NoteStep], target: &UpgradeTarget) -> (String, Vec<Snippet>) {
     let mut settings = EngineSettings::sum(steps);
     let mut set = json!({});
@@ -72,7 +72,8 @@ fn prune(value: &mut Value) {
     }
 }
 
-/// The user's values come from the release, so the command holds none of them and serves every user.
+/// The `helm upgrade` command. The user's values come from the release, so the command holds none of them and serves
+/// every user.
 fn helm(
     chart: &ChartRef,
     steps: &[NoteStep],
@@ -101,12 +102,15 @@ fn helm(
         commands.push(format!("pinned_{number}=$({})", kubectl::read(pin, target)));
         upgrade += &format!(" --set-literal {}=\"$pinned_{number}\"", word(&pin.value));
     }
-    upgrade.extend(forces.then_some(" --force-conflicts"));
+    if forces {
+        upgrade.push_str(" --force-conflicts");
+    }
     commands.push(upgrade);
     Snippet::shell(commands)
 }
 
-/// As [`NoteStep::edit`] does it: an unset value stays unset, and the maps that it leaves empty go.
+/// The jq filter that moves a value as [`NoteStep::edit`] does: an unset value stays unset, and the maps that it leaves
+/// empty go.
 fn jq_move(MoveValue { from, to }: &MoveValue) -> String {
     let path = |segments: &[Segment]| {
         let part = |(index, segment): (usize, &Segment)| match segment {
@@ -129,6 +133,7 @@ fn jq_move(MoveValue { from, to }: &MoveValue) -> String {
     format!("({from} as $value | if $value == null then . else del({from}){emptied} | ({to}) = $value end)")
 }
 
+/// The lines for the `helm_release`, the variables of the pinned values, and the commands that fill those.
 fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &UpgradeTarget) -> Vec<Snippet> {
     let string = |text: &dyn ToString| json!(text.to_string()).to_string().replace("${", "$${").replace("%{", "%%{");
     let mut lines = Vec::from_iter(match chart {
@@ -146,7 +151,9 @@ fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &Upgrad
     let numbered = || pins.iter().zip(1..);
     let sensitive = numbered().map(|(pin, number)| entry(&pin.value, format!("var.pinned_{number}")));
     for (name, entries) in [("set", Vec::from_iter(set)), ("set_sensitive", sensitive.collect())] {
-        lines.extend((!entries.is_empty()).then(|| format!("{name} = [{}]", entries.join(", "))));
+        if !entries.is_empty() {
+            lines.push(format!("{name} = [{}]", entries.join(", ")));
+        }
     }
     let variables = numbered().map(|(_, number)| format!("variable \"pinned_{number}\" {{ sensitive = true }}"));
     let exports = numbered().map(|(pin, number)| {

@@ -1,3 +1,5 @@
+//! How a gate plans its trials, in git repositories made for the test. No cluster is started.
+
 mod accounting;
 mod releases;
 mod scope;
@@ -22,12 +24,12 @@ impl TestRepository {
         Gate { charts: vec![self.path(dir)], ..self.changed() }
     }
 
-    /// The gate with no path. It rehearses nothing.
+    /// The gate with no path. It runs no trial.
     fn changed(&self) -> Gate {
         Gate { here: self.dir.path().into(), dry_run: true, ..Gate::default() }
     }
 
-    /// `more` are further lines of Chart.yaml.
+    /// Writes a chart that is named after its folder. `more` are further lines of Chart.yaml.
     fn named(&self, dir: &str, version: &str, more: &str) -> &Self {
         let name = dir.rsplit('/').next().unwrap();
         self.write(&format!("{dir}/Chart.yaml"), &format!("apiVersion: v2\nname: {name}\nversion: {version}\n{more}"))
