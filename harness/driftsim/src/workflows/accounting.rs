@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftsim_core::{
     object::ObjectKey,
-    recording::{UnitState, UnitStatus, unit_name},
+    recording::{StepRole, UnitState, UnitStatus, unit_name},
     report::{Account, Changed, Coverage, StepOutcome, TrialReport},
 };
 use driftsim_engines::{ChangedFile, UnitGraph, bootstrap_key};
@@ -20,17 +20,17 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    /// Reads the states of the `changed` units from `trials`, at the step that delivers the change.
+    /// Reads the states of the `changed` units from `trials`, at the step that delivers the change, which has `role`.
     pub fn new<'a>(
         changed: &BTreeSet<ObjectKey>,
         trials: impl IntoIterator<Item = &'a TrialReport>,
-        step: &str,
+        role: StepRole,
     ) -> Self {
         let mut units: BTreeMap<ObjectKey, CoverageEntry> = BTreeMap::new();
         let steps = trials
             .into_iter()
             .flat_map(|trial| &trial.steps)
-            .filter(|own| own.name == step && own.outcome != StepOutcome::Skipped);
+            .filter(|own| own.role == role && own.outcome != StepOutcome::Skipped);
         let mut has_run = false;
         for step in steps {
             has_run = true;

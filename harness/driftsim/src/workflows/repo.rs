@@ -12,7 +12,7 @@ use driftsim_core::{
     checks::{CheckId, Inherited},
     object::ObjectKey,
     plan::{Plan, RepositorySource, Selection},
-    recording::{Control, ControlPurpose, Recording, unit_name},
+    recording::{Control, ControlPurpose, Recording, StepRole, unit_name},
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
     scenario::{self, Deliver, EngineKind},
 };
@@ -57,10 +57,10 @@ struct RepoRun<'a> {
 }
 
 /// The two states of a repository that a run compares, and the settings for it.
-pub(super) struct Commits {
-    pub head: RepositorySource,
-    pub base: Option<RepositorySource>,
-    pub config: Config,
+struct Commits {
+    head: RepositorySource,
+    base: Option<RepositorySource>,
+    config: Config,
 }
 
 /// What the trials of a change have shown to be wrong with its base.
@@ -75,11 +75,7 @@ struct BaseFaults {
 impl Repo {
     /// Tests the working tree, and its change since the base if there is one.
     pub fn run(&self, runner: &Runner) -> Result<Report> {
-        self.run_between(runner, self.commits(runner)?)
-    }
-
-    /// Tests the change from the base to the head, and the head's start on an empty cluster.
-    pub(super) fn run_between(&self, runner: &Runner, Commits { head, base, config }: Commits) -> Result<Report> {
+        let Commits { head, base, config } = self.commits(runner)?;
         let unit_loader = runner.unit_loader();
         let config = config.with_mirrors_in(runner.sources())?;
         let selection = config.selection_but_engines(&self.selection);
@@ -123,8 +119,11 @@ impl Repo {
             before.as_ref().map(|before| unit_loader.changed_files(before, old.as_deref(), &new)).transpose()?;
         let accounts = |trials: &[TrialReport]| match before.as_ref().zip(files.as_ref()) {
             Some((before, files)) => {
-                let ledger =
-                    Ledger::new(&reach.changed, trials, if old.is_some() { "upgrade" } else { "fresh-install" });
+                let ledger = Ledger::new(
+                    &reach.changed,
+                    trials,
+                    if old.is_some() { StepRole::Change } else { StepRole::FreshInstall },
+                );
                 self.accounts(&ledger, files, before, &new)
             }
             None => Vec::new(),

@@ -9,6 +9,7 @@ use std::{
 use driftsim_core::{
     object::{Object, ObjectKey, text},
     plan::Plan,
+    recording::StepRole,
     report::{Account, Changed, Coverage, TrialReport},
 };
 use driftsim_engines::{ChangedFile, UnitGraph};
@@ -59,9 +60,9 @@ impl BumpChange {
         let ledger_of = |compared: &Compared| match &compared.plan {
             None => Some(Ledger::default()),
             Some(plan) => {
-                let step = if compared.is_new { "install" } else { "upgrade" };
+                let role = if compared.is_new { StepRole::Baseline } else { StepRole::Change };
                 let own = Vec::from_iter(trials.iter().filter(|trial| trial.scenario == plan.file.name));
-                (!own.is_empty()).then(|| Ledger::new(&compared.changed, own, step))
+                (!own.is_empty()).then(|| Ledger::new(&compared.changed, own, role))
             }
         };
         let ledgers = Vec::from_iter(self.compared.iter().map(ledger_of));

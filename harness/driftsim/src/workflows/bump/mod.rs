@@ -76,7 +76,7 @@ impl Bump {
         };
         not_run.extend(others.iter().map(other));
         let mut report =
-            super::run(runner, draft::trials(runner, &plans, &self.release, selection)?, not_run, fan_out)?;
+            super::run(runner, draft::trials(runner, &plans, &self.release, selection)?, not_run, fan_out, None)?;
         report.account(accounts(&report.trials));
         Ok(report)
     }

@@ -13,7 +13,7 @@ use super::{
     scope::GateScope,
     subject::GatedChart,
 };
-use crate::workflows::accounting::{Entry, account};
+use crate::workflows::accounting::{CoverageEntry, account};
 
 /// Says of each changed file whether a tested chart reads it.
 struct ChartLedger<'a> {
@@ -68,7 +68,7 @@ impl ChartLedger<'_> {
     }
 
     /// How far `file` is tested, and why. `readers` are the folders of the charts that take it in.
-    fn entry_for(&self, file: &Path, readers: &[PathBuf]) -> Entry {
+    fn entry_for(&self, file: &Path, readers: &[PathBuf]) -> CoverageEntry {
         let chosen = Vec::from_iter(readers.iter().filter_map(|dir| self.chosen.get(dir)));
         let subjects = Vec::from_iter(chosen.iter().copied().flatten());
         let is_page = file.extension().is_some_and(|ending| ending == "md")
@@ -105,7 +105,7 @@ impl ChartLedger<'_> {
     }
 
     /// The entry of a file that no chart of the working tree takes in.
-    fn outside_charts(&self, file: &Path) -> Entry {
+    fn outside_charts(&self, file: &Path) -> CoverageEntry {
         let was_chart = |dir: &&Path| self.base.changed.contains(&dir.join("Chart.yaml"));
         match file.ancestors().skip(1).find(was_chart) {
             Some(dir) if dir.join("templates").exists() => {

@@ -114,8 +114,10 @@ pub fn serve_again(transition: &Transition, fault: &Fault) -> Remedy {
     let candidate = |object: &Object| {
         let defines =
             |crd: &Object| crd["spec"]["group"] == object.group() && crd["spec"]["names"]["kind"] == object.kind();
-        let (key, crd) =
-            transition.live.iter().find(|(key, crd)| key.is_crd() && defines(crd) && !crd.as_crd().converts_by_webhook())?;
+        let (key, crd) = transition
+            .live
+            .iter()
+            .find(|(key, crd)| key.is_crd() && defines(crd) && !crd.as_crd().converts_by_webhook())?;
         let (_, name) = object.api_version().split_once('/')?;
         let (add, remove) = match versions(crd).iter().position(|version| version["name"] == name) {
             Some(index) if versions(crd)[index]["served"] == true => return None,

@@ -32,7 +32,7 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
         range: Some("<2.0.0".into()),
         given_notes: Vec::new(),
     };
-    let fails = Assessment { unrelated: vec!["a fault".into()], ..Assessment::default() };
+    let fails = Assessment { unrelated: vec![leak()], ..Assessment::default() };
     let route = FixRoute { via: Vec::new(), candidates };
     let tried = vec![
         TriedRoute { route: FixRoute::default(), stops: Vec::new(), assessment: fails },
