@@ -41,7 +41,8 @@ fn a_drain_is_blocked_only_by_a_budget_that_lets_no_pod_go_and_the_finding_names
     ];
     let project = Project::new();
     project.chart("chart", "1.0.0", &templates);
-    let run = project.driftsim("upgrade chart chart --kubernetes 1.32..1.34 --helm 4..3 --format json").exits(1);
+    let run = project.driftsim("upgrade chart chart --kubernetes 1.32..1.34 --helm 4..3 --format json --out out");
+    let run = run.exits(1);
     assert_eq!(
         run.summary(),
         [
@@ -53,6 +54,8 @@ fn a_drain_is_blocked_only_by_a_budget_that_lets_no_pod_go_and_the_finding_names
     let kubernetes = json!(["Kubernetes 1.32 to 1.34"]);
     assert_eq!(moves(&run), [kubernetes.clone(), Value::Null, kubernetes]);
     let trial = &run.trials()[0];
+    let replayed = project.driftsim(&format!("replay out/{} --format json", trial["recording"].as_str().unwrap()));
+    assert_eq!(replayed.exits(1).trials(), run.trials(), "the saved control trials give the same moves");
     assert_eq!(trial["inconclusive"], json!([]));
     assert_eq!(trial["programs"]["kube-apiserver"], "1.32.3..1.34.3");
 }
