@@ -16,17 +16,19 @@ use serde_json::{Value, json};
 
 use crate::helm::{Helm, Template};
 
+/// One chart of an Application, with its values and its `helm` block.
 pub(super) struct HelmSource {
     /// The chart's place in the repository.
     pub folder: String,
     pub chart: Arc<Chart>,
-    /// Committed as the last values files. In the Application itself, Argo CD's own patches would drop every `null`.
+    /// The values, which are committed as the last values files. In the Application itself, Argo CD's own patches would
+    /// drop every `null`.
     values: Values,
     helm: SourceHelm,
 }
 
 impl HelmSource {
-    /// The release's own chart first.
+    /// Returns a source for each of the release's charts, its own first.
     pub fn all_of(options: &ArgoCdOptions, own: &ChartSource, charts: &Sources) -> Result<Vec<Self>> {
         let further = options.sources.iter().flatten();
         let further = further.map(|source| (&own.other_charts[&source.chart], source.helm.as_ref()));
@@ -51,20 +53,20 @@ impl HelmSource {
         Ok(sources)
     }
 
-    /// Each file's place in the repository, and its text.
+    /// Returns each values file's place in the repository, with its text.
     pub fn values_files(&self) -> impl Iterator<Item = (String, &str)> {
         let files = self.values.files().iter().enumerate();
         files.map(|(index, text)| (format!("{}.values-{index}.yaml", self.folder), &**text))
     }
 
-    /// An entry of `spec.sources`, still without its repository and revision.
+    /// Returns the entry of `spec.sources`, still without its repository and revision.
     pub fn spec(&self) -> Value {
         let mut helm = self.helm.clone();
         helm.value_files.get_or_insert_default().extend(self.values_files().map(|(path, _)| format!("../{path}")));
         json!({"path": self.folder, "helm": helm})
     }
 
-    /// Argo CD only ever runs `helm template`: no upgrade, and no `lookup`.
+    /// Returns the template that renders as this `version` of Argo CD does: never as an upgrade, and without `lookup`.
     pub fn template(&self, program: &Helm, delivery: &Delivery, version: &str) -> Result<Template> {
         let helm = &self.helm;
         let mut template = Template::of(program, delivery, self.chart.clone(), Values::default());

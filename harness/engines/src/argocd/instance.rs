@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 
 use super::{
     application::{self, end_back_off, request_refresh},
+    hold::end_hold,
     parameters::Parameters,
     servers::{ServerBinaries, Servers},
     settings::{self, ArgoCdConfig, NAMESPACE},
-    startup::end_hold,
     status::App,
 };
 

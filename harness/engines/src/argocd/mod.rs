@@ -13,6 +13,7 @@ mod chart;
 mod deletion;
 mod driver;
 mod health;
+mod hold;
 mod instance;
 mod launch;
 mod parameters;

@@ -14,18 +14,19 @@ use serde_json::Value;
 use super::variables::{each_text, expanded};
 use crate::repository::digest;
 
-/// helm.sh knows this word too.
+/// Every token starts with this word, which helm.sh looks for.
 const TOKEN: &str = "driftsim-parameter-";
 
-/// Without it, a short value could be guessed from its token.
+/// Goes into every token, so that a short value cannot be guessed from its token.
 static SALT: LazyLock<[u8; 16]> = LazyLock::new(|| {
     let mut salt = [0; 16];
     getrandom::fill(&mut salt).expect("the system has random numbers");
     salt
 });
 
+/// The values behind the tokens of one Argo CD.
 pub(super) struct Parameters {
-    /// It has a file for each token, and outlasts an upgrade of Argo CD, as the Applications do.
+    /// The folder with a file for each token. It outlasts an upgrade of Argo CD, as the Applications do.
     dir: PathBuf,
     concealer: Option<Concealer>,
 }
@@ -37,7 +38,7 @@ impl Parameters {
         Ok(Self { dir, concealer })
     }
 
-    /// What helm.sh needs to know.
+    /// Returns the variables through which helm.sh finds the values.
     pub fn environment(&self) -> [(&'static str, String); 2] {
         let requests = self.concealer.as_ref().map(|concealer| concealer.requests().display().to_string());
         [("DRIFTSIM_PARAMETERS", self.dir.display().to_string()), ("DRIFTSIM_CONCEALER", requests.unwrap_or_default())]
@@ -65,7 +66,7 @@ impl Parameters {
     }
 }
 
-/// A line of shell that sets `value` to what the repo server would have put after the parameter's name.
+/// Returns a line of shell that sets `value` to what the repo server would have put after the parameter's name.
 fn assignment(value: &str) -> String {
     let parameter =
         HelmParameter { name: String::new(), value: expanded(value).replace('$', "$$"), force_string: false };

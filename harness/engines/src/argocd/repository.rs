@@ -14,6 +14,7 @@ use super::source::{ApplicationSource, MANIFESTS};
 /// With this file in a chart's folder the repo server never runs `helm dependency build`, which would use the network.
 const DEPENDENCIES_BUILT: &str = ".argocd-helm-dep-up";
 
+/// Returns the absolute path of the git on PATH.
 pub(super) fn find_git() -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&path).map(|dir| dir.join("git")).find(|file| file.is_file());
@@ -60,10 +61,12 @@ impl ReleaseRepository {
         self.import(message, &changes)
     }
 
+    /// Adds a commit that changes no file, and returns it.
     pub fn commit_nothing(&mut self) -> Result<String> {
         self.import("Change nothing", b"")
     }
 
+    /// Commits the `changes`, which are commands of `git fast-import`, and returns the commit.
     fn import(&mut self, message: &str, changes: &[u8]) -> Result<String> {
         let parent = self.head.as_ref().map(|head| format!("from {head}\n")).unwrap_or_default();
         let header = format!(
@@ -81,6 +84,7 @@ impl ReleaseRepository {
     }
 }
 
+/// Appends the commands that put every file below `from` at `to` in the repository.
 fn add_folder(changes: &mut Vec<u8>, from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let entry = entry?;

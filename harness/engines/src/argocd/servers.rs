@@ -1,4 +1,4 @@
-//! Its programs, closed to other users and to the network.
+//! Argo CD's programs as host processes, closed to other users and to the network.
 
 use std::{
     fs,
@@ -10,14 +10,17 @@ use std::{
 use anyhow::{Context as _, Result};
 use driftsim_cluster::Cluster;
 use driftsim_core::recording::Actor;
-use driftsim_host::clock::Wait;
-use driftsim_host::process::{Child, Command, Isolation, Network};
+use driftsim_host::{
+    clock::Wait,
+    process::{Child, Command, Isolation, Network},
+};
 
 use super::settings::{BACK_OFF_SECONDS, NAMESPACE, SET_NAMESPACE};
 use crate::exposure::serve;
 
 const START_LIMIT: Duration = Wait::ArgoCdStart.unscaled();
 
+/// What Argo CD's servers are started from.
 pub(super) struct ServerBinaries<'a> {
     pub argocd: &'a Path,
     pub redis: &'a Path,
@@ -29,12 +32,13 @@ pub(super) struct ServerBinaries<'a> {
     pub isolated: bool,
 }
 
-/// The fields drop in the order in which the programs must stop.
+/// The running programs of one Argo CD. The fields drop in the order in which the programs must stop.
 pub(super) struct Servers {
     controller: Option<Child>,
     set_controller: Option<Child>,
     repo_server: Child,
     redis: Child,
+    /// The private socket that Redis listens on.
     pub socket: PathBuf,
     controller_command: Command,
     set_controller_command: Command,
@@ -73,7 +77,7 @@ impl Servers {
             .env("GIT_ALLOW_PROTOCOL", "file")
             .env("ARGOCD_GPG_ENABLED", "false")
             .env("ARGOCD_ASK_PASS_SOCK", home.join("ask.sock"))
-            // They live for a minute, so memory is cheaper than collecting it.
+            // The programs live for about a minute, so memory is cheaper than collecting it.
             .env("GOGC", "400")
             .env("GOMEMLIMIT", "1GiB")
             .flag("redis", &socket)
@@ -83,9 +87,9 @@ impl Servers {
         for name in ["GNUPGHOME", "TLS_DATA_PATH", "SSH_DATA_PATH", "PLUGINSOCKFILEPATH", "GPG_DATA_PATH"] {
             argocd = argocd.env(format!("ARGOCD_{name}"), dir(&name.to_lowercase())?);
         }
-        // It can listen only on TCP, and asks its clients for nothing.
+        // The repo server can listen only on TCP, and asks its clients for nothing.
         let isolation = binaries.isolated.then_some(Isolation::OwnerOnly { port: 0 });
-        // Only with submodules on, as by default, does it clear away the dependencies that it fetched for the last commit.
+        // Only with submodules on, as by default, does the repo server clear away the dependencies that it fetched for the last commit.
         // The gateway's trees have none.
         let offline = argocd.clone().network(binaries.network).env("ARGOCD_GIT_MODULES_ENABLED", "true");
         let (repo_server, port) =
@@ -99,7 +103,7 @@ impl Servers {
             redis,
             controller_command: controller(argocd, &cluster.kubeconfig(Actor::Engine), port),
             controller_log: logs.join("argocd-application-controller.log"),
-            // Its metrics address is fixed at 0.0.0.0, and it exits if it cannot listen there.
+            // The controller's metrics address is fixed at 0.0.0.0, and it exits if it cannot listen there.
             controller_isolation: binaries.isolated.then_some(Isolation::Sealed),
         })
     }
@@ -135,6 +139,7 @@ impl Servers {
     }
 }
 
+/// Starts the repo server on a free port of loopback, and returns it with that port.
 fn start_repo_server(argocd: &Command, isolation: Option<Isolation>, log: &Path) -> Result<(Child, u16)> {
     let command = (argocd.clone().env("ARGOCD_BINARY_NAME", "argocd-repo-server"))
         .env("ARGOCD_EXEC_TIMEOUT", "5m")
@@ -149,7 +154,8 @@ fn start_repo_server(argocd: &Command, isolation: Option<Isolation>, log: &Path)
     Ok((child, logged_port().with_context(|| format!("cannot read {}", log.display()))?))
 }
 
-/// Settings that only some versions have go in the environment, which the others ignore.
+/// Returns the command for the application controller. Settings that only some versions have go in the environment,
+/// which the others ignore.
 fn controller(argocd: Command, kubeconfig: &Path, repo_server_port: u16) -> Command {
     argocd
         .env("ARGOCD_BINARY_NAME", "argocd-application-controller")
@@ -159,7 +165,7 @@ fn controller(argocd: Command, kubeconfig: &Path, repo_server_port: u16) -> Comm
         .env("ARGOCD_ENABLE_K8S_EVENT", "none")
         .env("ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING", "false")
         .env("ARGOCD_APPLICATION_CONTROLLER_SELF_HEAL_BACKOFF_TIMEOUT_SECONDS", "0")
-        // With none, the next wave could read a workload's health from before the change.
+        // With no delay, the next wave could read a workload's health from before the change.
         .env("ARGOCD_SYNC_WAVE_DELAY", "1")
         .flag("namespace", NAMESPACE)
         .flag("repo-server", format!("127.0.0.1:{repo_server_port}"))
@@ -168,6 +174,7 @@ fn controller(argocd: Command, kubeconfig: &Path, repo_server_port: u16) -> Comm
         .args(["--status-processors=2", "--operation-processors=2"])
 }
 
+/// Returns the command for the ApplicationSet controller.
 fn set_controller(argocd: &Path, home: &Path, kubeconfig: &Path, repo_server_port: u16) -> Command {
     Command::new(argocd)
         .dir(home)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use driftsim_core::{object::ObjectKey, scenario::engines::ArgoCdOptions};
 use serde_json::{Value, json};
 
-/// Not `argocd`, which a release may want.
+/// The namespace of the controller and its Applications. It is not `argocd`, which a release may want.
 pub(super) const NAMESPACE: &str = "driftsim-argocd";
 /// Where ApplicationSets make their Applications, out of the application controller's sight.
 pub(super) const SET_NAMESPACE: &str = "driftsim-argocd-sets";
@@ -18,7 +18,7 @@ pub(super) const BACK_OFF_SECONDS: u64 = 20;
 /// The data of `argocd-cm`.
 pub(super) type ArgoCdConfig = BTreeMap<String, String>;
 
-/// What a standard installation of 3.x does not manage.
+/// The groups and kinds that a standard installation of Argo CD 3 does not manage.
 const EXCLUDED: [(&[&str], &[&str]); 6] = [
     (&["", "discovery.k8s.io"], &["Endpoints", "EndpointSlice"]),
     (&["coordination.k8s.io"], &["Lease"]),
@@ -41,6 +41,7 @@ const EXCLUDED: [(&[&str], &[&str]); 6] = [
     ),
 ];
 
+/// Whether an object belongs to the Argo CD that driftsim runs.
 pub(super) fn is_own(key: &ObjectKey) -> bool {
     key.namespace.as_deref() == Some(NAMESPACE)
         || (key.is("", "Namespace") && key.name == NAMESPACE)
@@ -48,6 +49,7 @@ pub(super) fn is_own(key: &ObjectKey) -> bool {
         || (key.is_api_service() && key.name == format!("v1alpha1.{GROUP}"))
 }
 
+/// Returns the `argocd-cm` of a standard installation of this version.
 pub(super) fn default_config(version: &str) -> ArgoCdConfig {
     // No values file may be fetched, even if a file in the chart asks for it.
     let mut config = ArgoCdConfig::from([("helm.valuesFileSchemes".into(), String::new())]);
@@ -59,7 +61,7 @@ pub(super) fn default_config(version: &str) -> ArgoCdConfig {
     config
 }
 
-/// A release's own keys. What is not a string becomes JSON, which Argo CD reads as YAML.
+/// Returns a release's own keys of `argocd-cm`. What is not a string becomes JSON, which Argo CD reads as YAML.
 pub(super) fn config_of(options: &ArgoCdOptions) -> impl Iterator<Item = (String, String)> {
     let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     options.argocd_cm.iter().flatten().map(move |(key, value)| (key.clone(), as_text(value)))
@@ -74,7 +76,7 @@ fn crd_name(kind: &str) -> String {
     format!("{}s.{GROUP}", kind.to_lowercase())
 }
 
-/// They validate nothing: the scenario's types have done that.
+/// Returns a CRD for one of Argo CD's kinds. It validates nothing, because the scenario's types have done that.
 pub(super) fn crd(kind: &str) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
@@ -99,7 +101,7 @@ pub(super) fn object(kind: &str, name: &str, mut content: Value) -> Value {
     content
 }
 
-/// In the order in which to create them, once the CRDs are served.
+/// Returns Argo CD's namespace, its Secret and the default project, in the order in which to create them.
 pub(super) fn fixed_objects() -> [Value; 3] {
     let project = json!({"spec": {
         "sourceRepos": ["*"],

@@ -16,20 +16,21 @@ use crate::helm::{Build, Folder, Helm};
 /// The place of a folder of manifests in the repository.
 pub(super) const MANIFESTS: &str = "manifests";
 
-/// What the repo server renders with.
+/// The programs that the repo server renders with.
 pub(super) struct RenderTools {
     pub argocd_version: String,
     pub helm: Helm,
     pub kustomize: Option<PathBuf>,
 }
 
+/// One source of a scenario's Application.
 pub(super) enum ApplicationSource {
     Helm(Box<HelmSource>),
     Manifests { manifests: Arc<Manifests>, recurse: bool },
 }
 
 impl ApplicationSource {
-    /// The delivery's own source first.
+    /// Returns all sources of a delivery's Application, the delivery's own first.
     pub fn all_of(delivery: &Delivery, sources: &Sources) -> Result<Vec<Self>> {
         let options = &delivery.unit.settings.argocd;
         Ok(match &delivery.source {
@@ -47,7 +48,7 @@ impl ApplicationSource {
         })
     }
 
-    /// An entry of `spec.sources`, still without its repository and revision.
+    /// Returns the entry of `spec.sources`, still without its repository and revision.
     pub fn spec(&self) -> Value {
         match self {
             Self::Helm(source) => source.spec(),
@@ -58,6 +59,7 @@ impl ApplicationSource {
         }
     }
 
+    /// Returns how driftsim gets the same objects from this source as the repo server does.
     pub fn build(&self, delivery: &Delivery, tools: &RenderTools) -> Result<Build> {
         Ok(match self {
             Self::Helm(source) => Build::Helm(source.template(&tools.helm, delivery, &tools.argocd_version)?),

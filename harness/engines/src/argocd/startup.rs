@@ -4,25 +4,18 @@
 //! "references a project which does not exist", and a sync that runs before the next comparison fails on it.
 
 use anyhow::{Context, Result};
-use driftsim_core::{
-    object::{Object, text},
-    recording::Actor,
-};
+use driftsim_core::{object::Object, recording::Actor};
 use serde_json::{Value, json};
 
 use super::{
     application::{self, REFRESH, request_refresh},
+    hold::{HELD, SKIP, hold, release},
     instance::{Instance, WRITE},
     settings::{self, GROUP, NAMESPACE},
     status::App,
 };
 
-pub(super) const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
-
-/// Beside [`SKIP`]: it lasts until the Application is next edited.
-const HELD: &str = "driftsim/held";
-
-/// Longer than the name of a release may be.
+/// The name of the Application that shows when the controller is ready. It is longer than a release's name may be.
 const CANARY: &str = "driftsim-asks-whether-the-application-controller-is-ready";
 
 impl Instance {
@@ -48,8 +41,6 @@ impl Instance {
     /// a self-heal cannot race the next commit.
     pub fn hold(&mut self) -> Result<()> {
         self.servers.kill_controller();
-        let hold =
-            |app: &mut Value| [SKIP, HELD].iter().for_each(|key| app["metadata"]["annotations"][key] = "true".into());
         self.applications()?.iter().try_for_each(|app| self.try_edit(app.name(), hold).map(drop))
     }
 
@@ -60,41 +51,11 @@ impl Instance {
     }
 }
 
-pub(super) fn end_hold(app: &mut Value) {
-    if app["metadata"]["annotations"].as_object_mut().is_some_and(|all| all.remove(HELD).is_some()) {
-        release(app);
-    }
-}
-
-/// It names no source, so a look at it renders nothing.
+/// Returns an Application that names no source, so that a look at it renders nothing.
 pub(super) fn canary() -> Value {
     let destination = json!({"server": application::IN_CLUSTER, "namespace": NAMESPACE});
     let spec = json!({"project": "default", "destination": destination, "source": {"repoURL": ""}});
     let mut app = settings::object("Application", CANARY, json!({"spec": spec}));
     request_refresh(&mut app);
     app
-}
-
-fn release(app: &mut Value) {
-    if let Some(annotations) = app["metadata"]["annotations"].as_object_mut() {
-        annotations.remove(SKIP);
-    }
-    if let Some(conditions) = app.pointer_mut("/status/conditions").and_then(Value::as_array_mut) {
-        conditions.retain(|condition| !text(&condition["message"]).contains("project default which does not exist"));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_released_application_loses_only_what_the_start_gave_it() {
-        let real = json!({"type": "ComparisonError", "message": "no such file"});
-        let early = json!({"message": "Application referencing project default which does not exist"});
-        let mut app =
-            json!({"metadata": {"annotations": {SKIP: "true", "a": "b"}}, "status": {"conditions": [early, real]}});
-        release(&mut app);
-        assert_eq!(app, json!({"metadata": {"annotations": {"a": "b"}}, "status": {"conditions": [real]}}));
-    }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-/// The fields of a source in which the repo server expands them. `*` stands for every item or entry.
+/// The fields of a source in which the repo server expands variables. `*` stands for every item or entry.
 const PLACES: [&str; 7] = [
     "helm/parameters/*/value",
     "helm/valueFiles/*",
@@ -16,7 +16,7 @@ const PLACES: [&str; 7] = [
     "kustomize/commonLabels/*",
 ];
 
-/// What Go's `os.Expand` replaces.
+/// Matches what Go's `os.Expand` replaces.
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$(?:\{([^}]*)\}|\{|([*#$@!?0-9-]|[A-Za-z0-9_]+))").unwrap());
 
@@ -37,7 +37,7 @@ pub(super) fn write_into(source: &mut Value, variables: &[(&str, &str)]) {
     }
 }
 
-/// What the repo server makes of a text in which no variable that it knows is left.
+/// Returns what the repo server makes of a text in which no variable that it knows is left.
 pub(super) fn expanded(text: &str) -> String {
     VARIABLE.replace_all(text, |found: &Captures| if name(found) == "$" { "$" } else { "" }).into()
 }

@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use driftsim_core::{
     object::{Object, text},
+    pods::STAND_IN_VALUE,
     yaml,
 };
 use driftsim_host::{
@@ -42,16 +43,23 @@ const FIELDS: [&str; 10] = [
 /// The objects, or the program's error.
 pub type Built = Result<Vec<Object>, String>;
 
-/// An artifact, and a copy of it for the program, which writes into the folder while it builds.
-type Copied = (Arc<Tree>, Arc<Mutex<PathBuf>>);
+/// The files that a Kustomization builds from.
+#[derive(Clone)]
+struct BuildArtifact {
+    tree: Arc<Tree>,
+    /// A copy of the files for the flux program, which writes into the folder while it builds.
+    copy: Arc<Mutex<PathBuf>>,
+}
 
+/// Builds Kustomizations from the artifacts that it has been given, and remembers each result.
 pub struct KustomizationBuilder {
     programs: Arc<Programs>,
     sources: Arc<Sources>,
-    /// What sends a build's downloads to the gateway.
+    /// The settings that send a build's downloads to the gateway.
     pub network: Network,
-    /// By commit.
-    artifacts: Mutex<BTreeMap<String, Copied>>,
+    /// The artifacts, by commit.
+    artifacts: Mutex<BTreeMap<String, BuildArtifact>>,
+    /// The results, by a digest of all that decides them.
     builds: Mutex<BTreeMap<String, Built>>,
 }
 
@@ -60,7 +68,7 @@ pub fn folder_of(spec: &Value) -> PathBuf {
     below(Path::new(""), Path::new(text(&spec["path"]).trim_start_matches('/'))).unwrap_or_default()
 }
 
-/// What building `spec` reads, or why that is not safe.
+/// Returns the files that building `spec` reads, or why that is not safe.
 pub fn inputs(artifact: &Arc<Tree>, spec: &Value) -> Result<Inputs, String> {
     let mut inputs = Inputs::new(artifact);
     let dir = folder_of(spec);
@@ -76,13 +84,15 @@ impl KustomizationBuilder {
     /// Makes an artifact of the files in `dir`, which must be a scratch folder.
     pub fn add(&self, dir: PathBuf) -> Result<Arc<Tree>> {
         let tree = self.sources.tree(Some(&dir), None)?;
-        self.artifacts.lock().unwrap().entry(tree.commit.clone()).or_insert((tree.clone(), Arc::new(dir.into())));
+        let artifact = BuildArtifact { tree: tree.clone(), copy: Arc::new(dir.into()) };
+        self.artifacts.lock().unwrap().entry(tree.commit.clone()).or_insert(artifact);
         Ok(tree)
     }
 
-    /// `spec` has all its variables in `postBuild.substitute`.
+    /// Builds `spec` from the artifact of `commit`. The spec must have all its variables in `postBuild.substitute`.
     pub fn build(&self, commit: &str, spec: &Value) -> Result<Built> {
-        let (tree, copy) = self.artifacts.lock().unwrap().get(commit).cloned().context("the artifact is unknown")?;
+        let BuildArtifact { tree, copy } =
+            self.artifacts.lock().unwrap().get(commit).cloned().context("the artifact is unknown")?;
         let inputs = match inputs(&tree, spec) {
             Ok(inputs) if tree.dir.join(folder_of(spec)).is_dir() => inputs,
             Ok(_) => return Ok(Err(format!("kustomization path not found: {}", text(&spec["path"])))),
@@ -119,23 +129,25 @@ impl KustomizationBuilder {
             false => Err(output.stderr.trim().trim_start_matches("✗ ").replace(&format!("{}/", root.display()), "")),
         };
         let built = built.map_err(|message| with_names_for_values(message, &spec["postBuild"]["substitute"]));
-        let built: Built = built.map(|objects| objects.into_iter().map(|it| unowned(it.value)).collect());
+        let built: Built = built.map(|objects| objects.into_iter().map(|document| unowned(document.value)).collect());
         self.builds.lock().unwrap().insert(key, built.clone());
         Ok(built)
     }
 }
 
-/// A failed build may quote a variable's value, and nothing has shown by then whether that is a secret.
+/// Puts each variable's name in the place of its value. A failed build may quote a value, and nothing has shown by then
+/// whether that is a secret.
 fn with_names_for_values(message: String, variables: &Value) -> String {
     let all = variables.as_object().into_iter().flatten().map(|(name, value)| (name, text(value)));
-    let mut long = Vec::from_iter(all.filter(|(_, value)| value.len() >= 6 && *value != super::units::STAND_IN));
+    let mut long = Vec::from_iter(all.filter(|(_, value)| value.len() >= 6 && *value != STAND_IN_VALUE));
     long.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
     long.into_iter().fold(message, |message, (name, value)| message.replace(value, &format!("${{{name}}}")))
 }
 
+/// Removes the labels with which the flux program marks an object as that of the Kustomization it built.
 fn unowned(mut object: Value) -> Object {
     if let Some(metadata) = object["metadata"].as_object_mut() {
-        let mut labels = metadata.remove("labels").and_then(|it| it.as_object().cloned()).unwrap_or_default();
+        let mut labels = metadata.remove("labels").and_then(|labels| labels.as_object().cloned()).unwrap_or_default();
         labels.retain(|label, _| {
             ![format!("{KUSTOMIZE_GROUP}/name"), format!("{KUSTOMIZE_GROUP}/namespace")].contains(label)
         });

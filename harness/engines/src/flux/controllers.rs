@@ -46,10 +46,12 @@ pub fn check(plan: &Plan, programs: &Programs, choice: ControllerChoice) -> Resu
     Ok(())
 }
 
+/// Whether a scenario's releases get the real controllers. They need both programs.
 fn wants_real(programs: &Programs, choice: ControllerChoice) -> Result<bool> {
     Ok(is_wanted(programs, choice, Program::SourceController)? && is_wanted(programs, choice, Program::HelmController)?)
 }
 
+/// Whether the real `program` runs in place of its model.
 fn is_wanted(programs: &Programs, choice: ControllerChoice, program: Program) -> Result<bool> {
     Ok(match choice {
         ControllerChoice::Real => true,
@@ -58,6 +60,7 @@ fn is_wanted(programs: &Programs, choice: ControllerChoice, program: Program) ->
     })
 }
 
+/// One controller, as a process or as a thread of its model.
 enum RunningController {
     Real(Box<Child>),
     Model(Worker),
@@ -72,10 +75,12 @@ impl RunningController {
     }
 }
 
+/// helm-controller and its companion on one cluster.
 pub struct FluxControllers {
+    /// helm-controller, unless it has been killed.
     helm: Option<RunningController>,
     /// source-controller, or for a repository kustomize-controller.
-    other: RunningController,
+    companion: RunningController,
     /// The command that starts the real helm-controller. `None` under the model.
     helm_command: Option<Command>,
     environment: Arc<ModelEnvironment>,
@@ -103,16 +108,16 @@ impl FluxControllers {
                 wants_real(programs, choice)?
             };
             let installed = is_real.then(|| programs.get(program, None)).transpose()?;
-            versions.extend(installed.iter().map(|it| (program.name().to_string(), it.version.clone())));
+            versions.extend(installed.iter().map(|installed| (program.name().to_string(), installed.version.clone())));
             anyhow::Ok(installed)
         };
         let helm_command = real(Program::HelmController)?.map(|helm| command(cluster, &helm)).transpose()?;
-        // From its cache it could read the HelmChart of a moment ago, and give the old chart the new values.
-        let helm_command =
-            helm_command.map(|it| it.flag("events-addr", events_url).flag("feature-gates", "DirectSourceFetch=true"));
+        // From its cache helm-controller could read the HelmChart of a moment ago, and give the old chart the new values.
+        let helm_command = helm_command
+            .map(|command| command.flag("events-addr", events_url).flag("feature-gates", "DirectSourceFetch=true"));
         let network = environment.helm.network();
         let helm_command = helm_command.map(|command| command.network(network));
-        let other = match &repository {
+        let companion = match &repository {
             Some(builder) => match real(Program::KustomizeController)? {
                 Some(program) => {
                     let gates = "DirectSourceFetch=true,CancelHealthCheckOnNewRevision=true";
@@ -135,7 +140,7 @@ impl FluxControllers {
                 None => RunningController::Model(model::source_controller(environment.clone())?),
             },
         };
-        let mut controllers = Self { helm: None, other, helm_command, environment, versions, exposed };
+        let mut controllers = Self { helm: None, companion, helm_command, environment, versions, exposed };
         controllers.revive()?;
         Ok(controllers)
     }
@@ -175,11 +180,12 @@ impl FluxControllers {
     }
 
     pub fn ensure_running(&self) -> Result<()> {
-        self.helm.iter().chain([&self.other]).try_for_each(RunningController::ensure_running)
+        self.helm.iter().chain([&self.companion]).try_for_each(RunningController::ensure_running)
     }
 }
 
-/// The delays change how soon Flux tries again, not what it decides. An address of 0 turns a listener off.
+/// Returns the command for any of Flux's controllers. The delays change how soon Flux tries again, not what it decides.
+/// An address of 0 turns a listener off.
 fn command(cluster: &Cluster, program: &Installed) -> Result<Command> {
     let home = cluster.workspace().dir("flux")?;
     Ok(Command::new(&program.path)
@@ -191,6 +197,7 @@ fn command(cluster: &Cluster, program: &Installed) -> Result<Command> {
         .flag("watch-label-selector", WATCHED))
 }
 
+/// Starts source-controller on a free port of loopback, and on another if some program takes that port first.
 fn start_source_controller(cluster: &Cluster, program: &Installed, isolated: bool) -> Result<Child> {
     let start = || {
         let port = free_port()?;
@@ -205,5 +212,8 @@ fn start_source_controller(cluster: &Cluster, program: &Installed, isolated: boo
         anyhow::Ok(child)
     };
     let lost_its_port = |error: &anyhow::Error| error.to_string().contains("address already in use");
-    (1..BIND_ATTEMPTS).map(|_| start()).find(|it| !it.as_ref().is_err_and(lost_its_port)).unwrap_or_else(start)
+    (1..BIND_ATTEMPTS)
+        .map(|_| start())
+        .find(|started| !started.as_ref().is_err_and(lost_its_port))
+        .unwrap_or_else(start)
 }

@@ -28,13 +28,14 @@ const WRITE: Write = Write::by("flux");
 
 /// Flux's CRDs in a trial's cluster.
 pub struct Crds {
-    /// As the flux program has them.
+    /// The CRDs as the flux program has them.
     shipped: Vec<Object>,
+    /// The CRDs as the cluster has them now.
     installed: Mutex<Vec<Object>>,
 }
 
 impl Crds {
-    /// Returns once the cluster serves them. Only a repository has a `setup`, and Kustomizations.
+    /// Creates the CRDs, and returns once the cluster serves them. Only a repository has a `setup`, and Kustomizations.
     pub fn install(cluster: &Cluster, programs: &Programs, flux: &Installed, setup: Option<&Setup>) -> Result<Self> {
         let api = cluster.api(Actor::Engine);
         let mut shipped = cached(cluster, programs, flux)?;
@@ -51,7 +52,7 @@ impl Crds {
         self.shipped.iter().any(|crd| crd.key() == *key)
     }
 
-    /// Gives them the versions and rules of another setup, and returns once those are in force.
+    /// Gives the CRDs the versions and rules of another setup, and returns once those are in force.
     pub fn adopt(&self, cluster: &Cluster, setup: &Setup) -> Result<()> {
         let api = cluster.api(Actor::Engine);
         for (shipped, installed) in self.shipped.iter().zip(self.installed.lock().unwrap().iter_mut()) {
@@ -70,7 +71,8 @@ impl Crds {
     }
 }
 
-/// A shipped CRD for a setup. Its one printer column is named by a digest of the rest, so a listing tells it from others.
+/// Returns a shipped CRD as a setup has it. Its one printer column is named by a digest of the rest, so that a listing
+/// shows which edition is in force.
 fn edition(shipped: &Object, setup: &Setup) -> Object {
     let mut crd = versions::adapted(shipped, setup).to_value();
     drop_descriptions(&mut crd);
@@ -79,7 +81,8 @@ fn edition(shipped: &Object, setup: &Setup) -> Object {
     crd.into()
 }
 
-/// The API server takes up a CRD's new rules a moment after it has stored them, and its new columns with them.
+/// Whether the API server has taken up an edition's rules. It does so a moment after it has stored them, and takes up
+/// the new column with them.
 fn is_in_force(api: &Api, crd: &Object) -> Result<bool> {
     let version = &crd["spec"]["versions"][0];
     let parts = [&crd["spec"]["group"], &version["name"], &crd["spec"]["names"]["plural"]].map(text);
@@ -90,6 +93,7 @@ fn is_in_force(api: &Api, crd: &Object) -> Result<bool> {
     Ok(api.send(request)?.is_ok_and(|table| items(&table["columnDefinitions"]).iter().any(is_own)))
 }
 
+/// Returns the CRDs that the flux program ships, from the cache if this version has been asked before.
 fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Vec<Object>> {
     let path = programs.cache().join(format!("flux-crds-{}.json", flux.version));
     if let Some(crds) = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
@@ -99,9 +103,9 @@ fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Ve
         .flag("components", "source-controller,helm-controller,kustomize-controller")
         .env("HOME", cluster.workspace().dir("flux")?)
         .read(LIMIT)?;
-    let objects = yaml::objects("flux install --export", &manifests)?.into_iter().map(|mut it| {
-        drop_descriptions(&mut it.value);
-        Object::from(it.value)
+    let objects = yaml::objects("flux install --export", &manifests)?.into_iter().map(|mut document| {
+        drop_descriptions(&mut document.value);
+        Object::from(document.value)
     });
     let crds: Vec<Object> = objects.filter(|object| object.key().is_crd()).collect();
     let keep = || {
@@ -114,7 +118,8 @@ fn cached(cluster: &Cluster, programs: &Programs, flux: &Installed) -> Result<Ve
     Ok(crds)
 }
 
-/// They are most of a CRD, and the API server would merge them into its OpenAPI documents for every client to parse.
+/// Removes the descriptions. They are most of a CRD, and the API server would merge them into its OpenAPI documents for
+/// every client to parse.
 fn drop_descriptions(value: &mut Value) {
     match value {
         Value::Object(map) => {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::objects::ReleaseAddress;
 
+/// One notification about a HelmRelease, such as `UpgradeFailed`.
 #[derive(Clone, Debug)]
 pub struct FluxEvent {
     pub release: ReleaseAddress,
@@ -38,11 +39,12 @@ impl Events {
         self.0.lock().unwrap().push(event);
     }
 
-    /// A place to read on from.
+    /// Returns the place after the last event so far, from which [`since`](Self::since) reads on.
     pub fn mark(&self) -> usize {
         self.0.lock().unwrap().len()
     }
 
+    /// Returns the events about one release that came after `mark`.
     pub fn since(&self, mark: usize, release: &ReleaseAddress) -> Vec<FluxEvent> {
         self.0.lock().unwrap()[mark..].iter().filter(|event| event.release == *release).cloned().collect()
     }

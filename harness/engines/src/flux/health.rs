@@ -18,7 +18,7 @@ pub fn inventory(kustomization: &Object) -> Vec<ObjectKey> {
     let key = |entry: &Value| {
         let (namespace, rest) = text(&entry["id"]).split_once('_')?;
         let [kind, group, name] = rest.rsplitn(3, '_').collect::<Vec<_>>()[..] else { return None };
-        Some(ObjectKey::new(group, kind, Some(namespace).filter(|it| !it.is_empty()), &name.replace("__", ":")))
+        Some(ObjectKey::new(group, kind, Some(namespace).filter(|name| !name.is_empty()), &name.replace("__", ":")))
     };
     items(&kustomization["status"]["inventory"]["entries"]).iter().filter_map(key).collect()
 }
@@ -45,6 +45,7 @@ pub fn unhealthy(kustomization: &Object, live: &Snapshot) -> Vec<ObjectKey> {
     checked.into_iter().filter(|key| *key != kustomization.key() && !is_healthy(key)).collect()
 }
 
+/// Whether kstatus calls an object `Current`, which is its word for healthy.
 pub fn is_current(object: &Object) -> bool {
     let spec = &object["spec"];
     let status = &object["status"];

@@ -44,9 +44,11 @@ use crate::{
 const WRITE: Write = Write::by("kustomize-controller");
 const SOURCE_LIMIT: Duration = Wait::FluxSource.unscaled();
 
+/// Flux's CRDs and controllers on one cluster, with the server that gives them charts and takes their events.
 pub struct Installation {
     controllers: Mutex<FluxControllers>,
     pub server: ChartServer,
+    /// Counts the values of `requestedAt` that have been used.
     tokens: AtomicU64,
     pub events: Events,
     pub crds: Crds,
@@ -56,6 +58,7 @@ pub struct Installation {
 }
 
 impl Installation {
+    /// Starts Flux with helm-controller and source-controller.
     pub fn start(
         cluster: Arc<Cluster>,
         programs: Arc<Programs>,
@@ -65,7 +68,7 @@ impl Installation {
         Self::start_for(None, cluster, programs, choice, network)
     }
 
-    /// For a repository it has kustomize-controller, and the caller stands in for source-controller.
+    /// Starts Flux. For a repository it has kustomize-controller, and the caller stands in for source-controller.
     pub fn start_for(
         repository: Option<(Arc<KustomizationBuilder>, &Setup)>,
         cluster: Arc<Cluster>,
@@ -91,7 +94,7 @@ impl Installation {
         Ok(Self { controllers, server, tokens: AtomicU64::new(1), events, crds, version: flux.version, helm, cluster })
     }
 
-    /// From now on the CRDs and helm-controller are as a repository sets them up.
+    /// Gives the CRDs and helm-controller the setup that a repository declares.
     pub fn adopt(&self, setup: &Setup) -> Result<()> {
         self.crds.adopt(&self.cluster, setup)?;
         self.controllers().set_default_account(setup.default_account(HELM_GROUP))
@@ -121,7 +124,7 @@ impl Installation {
         self.cluster.api(Actor::Engine)
     }
 
-    /// A value for `requestedAt` that has not been used yet.
+    /// Returns a value for `requestedAt` that has not been used yet.
     pub fn token(&self) -> String {
         self.tokens.fetch_add(1, Ordering::Relaxed).to_string()
     }
@@ -143,11 +146,14 @@ impl Installation {
             return Ok(Err(refusal));
         }
         let repository = || self.cluster.mirror().get(&release.repository_key());
-        let refreshed = |it: &Object| {
-            it["status"]["lastHandledReconcileAt"] == *token && is_observed(it) && it.condition_is_true("Ready")
+        let refreshed = |source: &Object| {
+            source["status"]["lastHandledReconcileAt"] == *token
+                && is_observed(source)
+                && source.condition_is_true("Ready")
         };
         if self.wait_for(SOURCE_LIMIT, || Ok(repository().filter(refreshed)))?.is_none() {
-            let state = repository().and_then(|it| it.condition("Ready").map(|ready| ready["message"].to_string()));
+            let state =
+                repository().and_then(|source| source.condition("Ready").map(|ready| ready["message"].to_string()));
             let state = state.unwrap_or("it has no status".into());
             bail!("source-controller did not read HelmRepository/{} in {SOURCE_LIMIT:?}: {state}", release.name);
         }
@@ -159,7 +165,7 @@ impl Installation {
         let key = release.chart_key();
         let Some(old) = self.api().get(&key)? else { return Ok(()) };
         self.api().delete(&key)?.with_context(|| format!("cannot delete {key}"))?;
-        let gone = || Ok(self.api().get(&key)?.is_none_or(|it| it.uid() != old.uid()).then_some(()));
+        let gone = || Ok(self.api().get(&key)?.is_none_or(|chart| chart.uid() != old.uid()).then_some(()));
         self.wait_for(SOURCE_LIMIT, gone)?.with_context(|| format!("source-controller did not let {key} go"))
     }
 
@@ -180,6 +186,7 @@ impl Installation {
         self.api().patch_as(object, Patch::Json(&patch), WRITE)
     }
 
+    /// Applies a merge patch to a HelmRelease, as the flux program would.
     pub fn edit(&self, release: &ReleaseAddress, patch: &Value) -> Result<Reply<Object>> {
         // kustomize-controller takes back whatever else is written under its own name.
         self.api().patch(&release.release_key(), Patch::Merge(patch), Write::by("flux"))

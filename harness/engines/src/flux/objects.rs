@@ -12,14 +12,17 @@ use sha2::{Digest, Sha256};
 
 pub use crate::repository::{HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP};
 
+/// The annotation whose new value asks for a pass.
 pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
+/// The annotation that forces an upgrade if it has the value of [`REQUESTED_AT`].
 pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
+/// The annotation that zeroes the failure counters if it has the value of [`REQUESTED_AT`].
 pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
 
 /// The controllers see only objects with this label, so they never fetch a source that a chart brings.
 pub const WATCHED: &str = "driftsim/watched";
 
-/// In an artifact's metadata: the name and version that helm-controller gives its chart.
+/// The keys of an artifact's metadata that hold the name and the version which helm-controller gives its chart.
 pub const CHART_NAME: &str = "driftsim/chart";
 pub const CHART_VERSION: &str = "driftsim/version";
 
@@ -93,6 +96,7 @@ impl ReleaseAddress {
         json!({format!("{HELM_GROUP}/name"): self.name, format!("{HELM_GROUP}/namespace"): self.namespace})
     }
 
+    /// Returns the release's HelmRepository, which asks for a pass with `token`.
     pub fn repository(&self, url: &str, token: &str) -> Value {
         json!({
             "apiVersion": format!("{SOURCE_GROUP}/v1"), "kind": "HelmRepository", "metadata": self.metadata(token),
@@ -100,6 +104,7 @@ impl ReleaseAddress {
         })
     }
 
+    /// Returns the release's HelmRelease, which asks for a pass with `token`.
     pub fn release(&self, chart: &str, version: &str, options: &FluxOptions, values: &Value, token: &str) -> Value {
         let mut spec = spec_of(options);
         spec["values"] = values.clone();
@@ -143,8 +148,13 @@ pub fn chart_source(release: &Object) -> ObjectKey {
 
 /// The units of its own kind that a Kustomization or a HelmRelease depends on.
 pub fn dependencies(unit: &Object) -> Vec<ObjectKey> {
-    let key = |it: &Value| {
-        ObjectKey::new(unit.group(), unit.kind(), it["namespace"].as_str().or(unit.namespace()), text(&it["name"]))
+    let key = |entry: &Value| {
+        ObjectKey::new(
+            unit.group(),
+            unit.kind(),
+            entry["namespace"].as_str().or(unit.namespace()),
+            text(&entry["name"]),
+        )
     };
     items(&unit["spec"]["dependsOn"]).iter().map(key).collect()
 }

@@ -21,6 +21,7 @@ pub const FACTS: EngineFacts = EngineFacts { reconciles: true, ..EngineFacts::HE
 
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(300);
 
+/// Whether an optional switch is set to true.
 pub fn on(flag: Option<bool>) -> bool {
     flag == Some(true)
 }
@@ -33,11 +34,12 @@ pub struct FailurePolicy {
     pub strategy: RemediationStrategy,
     pub remediates_last_failure: bool,
     pub ignores_test_failures: bool,
-    /// Set under `RetryOnFailure`, which takes the place of remediation.
+    /// The pause of the strategy `RetryOnFailure`, which takes the place of remediation. `None` under any other.
     pub retry_interval: Option<Duration>,
 }
 
 impl FailurePolicy {
+    /// Returns the policy for a failed `action`.
     pub fn of(options: &FluxOptions, action: ReleaseAction) -> Self {
         let installs = action == ReleaseAction::Install;
         let (strategy, remediation) = if installs {
@@ -72,15 +74,17 @@ impl FailurePolicy {
         }
     }
 
+    /// Whether the retries are used up.
     pub fn is_spent(&self, status: &ReleaseStatus) -> bool {
         self.retries >= 0 && self.failures(status) > self.retries
     }
 
+    /// Whether Flux retries for ever.
     pub fn is_unlimited(&self) -> bool {
         self.retries < 0 || self.retry_interval.is_some()
     }
 
-    /// An upgrade that is undone by an uninstall is followed by an install, whatever its retries.
+    /// Whether a failed upgrade is undone by an uninstall. An install then follows, whatever the retries.
     pub fn reinstalls(&self) -> bool {
         self.action == ReleaseAction::Upgrade && self.strategy == RemediationStrategy::Uninstall
     }
@@ -98,6 +102,7 @@ pub fn ignored_paths<'a>(options: &'a FluxOptions, desired: &Object) -> Vec<&'a 
         .collect()
 }
 
+/// Whether a label or an annotation turns drift detection off for an object.
 pub fn opts_out_of_drift_detection(object: &Object) -> bool {
     let key = format!("{HELM_GROUP}/driftDetection");
     [object.label(&key), object.annotation(&key)].contains(&Some("disabled"))

@@ -31,6 +31,7 @@ use super::objects::{ReleaseAddress, without_nulls};
 use crate::helm::Helm;
 
 const PLUGIN: &str = "driftsim-flux";
+/// The plugin's program. It leaves its input in the folder `$0`, waits until that has been taken, and prints the answer.
 const SCRIPT: &str = r#"f="$0/$$"; cat >"$f" && mv "$f" "$f.in" || exit; while [ -e "$f.in" ]; do sleep 0.01; done; cat "$f.out" && rm "$f.out""#;
 const LIMIT: Duration = Wait::FluxPostRenderer.unscaled();
 
@@ -44,7 +45,8 @@ pub struct FluxPostRenderer {
 impl FluxPostRenderer {
     pub fn start(helm: &Helm, programs: &Programs, release: &ReleaseAddress, options: &FluxOptions) -> Result<Self> {
         install_plugin(helm).context("cannot write a Helm plugin")?;
-        let rounds: Vec<Kustomize> = options.post_renderers.iter().flatten().map(|it| it.kustomize.clone()).collect();
+        let rounds: Vec<Kustomize> =
+            options.post_renderers.iter().flatten().map(|renderer| renderer.kustomize.clone()).collect();
         let kubectl = if rounds.is_empty() { PathBuf::new() } else { programs.get(Program::Kubectl, None)?.path };
         let mut metadata = json!(options.common_metadata.clone().unwrap_or_default());
         merge(&mut metadata["labels"], &release.origin_labels());
@@ -67,13 +69,14 @@ impl FluxPostRenderer {
         Ok(Self { _worker: worker, spool, error })
     }
 
+    /// Returns the arguments with which Helm uses this post-renderer.
     pub fn args(&self) -> Vec<String> {
         let args =
             ["-c", SCRIPT, &self.spool.path().to_string_lossy()].map(|arg| format!("--post-renderer-args={arg}"));
         [format!("--post-renderer={PLUGIN}")].into_iter().chain(args).collect()
     }
 
-    /// Why the last input got no answer. Helm does not pass a plugin's error on.
+    /// Returns why the last input got no answer. Helm does not pass a plugin's error on.
     pub fn error(&self) -> Option<String> {
         self.error.lock().unwrap().clone()
     }
@@ -94,6 +97,7 @@ fn install_plugin(helm: &Helm) -> Result<()> {
     Ok(())
 }
 
+/// What a HelmRelease does to a rendered manifest: its Kustomize post-renderers, then its labels and annotations.
 struct Edits {
     rounds: Vec<Kustomize>,
     kubectl: PathBuf,
@@ -102,12 +106,15 @@ struct Edits {
 }
 
 impl Edits {
-    /// The helm program hands its hooks over too, which Flux's Helm does not. They go back as they came.
+    /// Writes the edited manifest beside `input`. The helm program hands its hooks over too, which Flux's Helm does not, so
+    /// those go back as they came.
     fn answer(&self, input: &Path) -> Result<()> {
         let mut hooks = Vec::new();
         let mut objects = Vec::new();
         let manifest = fs::read_to_string(input)?;
-        for document in manifest.split_inclusive("\n---\n").map(|it| it.strip_suffix("---\n").unwrap_or(it)) {
+        for document in
+            manifest.split_inclusive("\n---\n").map(|document| document.strip_suffix("---\n").unwrap_or(document))
+        {
             let parsed = read(document)?;
             if parsed.iter().any(|object| object["metadata"]["annotations"]["helm.sh/hook"].is_string()) {
                 hooks.push(document.to_string());
@@ -139,7 +146,7 @@ impl Edits {
         fs::write(dir.path().join("kustomization.yaml"), write(&kustomization))?;
         fs::write(
             dir.path().join("objects.yaml"),
-            objects.iter().map(|it| format!("---\n{}", write(it))).collect::<String>(),
+            objects.iter().map(|object| format!("---\n{}", write(object))).collect::<String>(),
         )?;
         let output = Command::new(&self.kubectl)
             .network(&Network::closed())
@@ -156,12 +163,12 @@ fn read(text: &str) -> Result<Vec<Value>> {
     Ok(yaml::objects("the rendered manifest", text)?.into_iter().map(|document| document.value).collect())
 }
 
-/// JSON, so that no YAML reader takes a string for a number or a boolean.
+/// Writes an object as JSON, so that no YAML reader takes a string for a number or a boolean.
 fn write(object: &Value) -> String {
     format!("{object}\n")
 }
 
-/// Helm itself applies both.
+/// Fails if an object is rendered twice, as Flux's post-renderers do. Helm itself would apply both.
 fn refuse_duplicates(objects: &[Value]) -> Result<()> {
     let mut seen = BTreeSet::new();
     for object in objects.iter().cloned().map(Object::from) {

@@ -46,7 +46,7 @@ fn exception(options: &FluxOptions, stored: &[Declared], live: &Object, fields: 
     if on(options.suspend) {
         return Some("the HelmRelease is suspended".into());
     }
-    let Some(declared) = stored.iter().find(|it| it.role == Role::Resource && it.object.key() == live.key()) else {
+    let Some(declared) = stored.iter().find(|own| own.role == Role::Resource && own.object.key() == live.key()) else {
         return Some("Flux compares only the stored manifest, which holds no hooks and nothing from crds/".into());
     };
     let desired = &declared.object;

@@ -17,14 +17,15 @@ use serde_json::json;
 use super::{installation::Installation, objects::ReleaseAddress, policy::on, post_render::FluxPostRenderer, values};
 use crate::{Context, helm::Template};
 
-/// A template can be rendered for as long as this lives.
+/// Makes templates that render as Flux does. Their post-renderers run for as long as this lives.
 #[derive(Default)]
 pub struct Renderings {
-    /// One for each release and set of edits.
+    /// One post-renderer for each release and set of edits.
     post_renderers: RefCell<BTreeMap<String, FluxPostRenderer>>,
 }
 
 impl Renderings {
+    /// Returns the template for a scenario's release, with the values that Flux would compose now.
     pub fn template(&self, flux: &Installation, context: &Context, delivery: &Delivery) -> Result<Template> {
         let release = ReleaseAddress::from(&delivery.unit);
         let options = &delivery.unit.settings.flux;

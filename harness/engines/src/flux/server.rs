@@ -30,21 +30,23 @@ pub struct Package {
     pub archive: Vec<u8>,
 }
 
+/// The server of one trial. Dropping it stops it.
 pub struct ChartServer {
     address: SocketAddr,
-    site: Arc<Site>,
+    files: Arc<ServedFiles>,
     task: AbortHandle,
 }
 
-/// By chart name and version.
+/// The archives of one chart repository, by chart name and version.
 type Archives = BTreeMap<(String, String), Bytes>;
 
-struct Site {
+/// All that the server holds.
+struct ServedFiles {
     /// Every path starts with this random word, so that other users of the machine cannot read the charts.
     root: String,
-    /// By path.
+    /// The chart repositories, by path.
     repositories: Mutex<BTreeMap<String, Archives>>,
-    /// By path.
+    /// The archives that are served in source-controller's place, by path.
     artifacts: Mutex<BTreeMap<String, Bytes>>,
     events: Events,
 }
@@ -53,7 +55,7 @@ impl ChartServer {
     pub fn start(events: Events) -> Result<Self> {
         let mut word = [0; 16];
         getrandom::fill(&mut word)?;
-        let site = Arc::new(Site {
+        let files = Arc::new(ServedFiles {
             root: format!("/{}", hex::encode(word)),
             repositories: Mutex::default(),
             artifacts: Mutex::default(),
@@ -62,28 +64,28 @@ impl ChartServer {
         let listener =
             runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).context("cannot listen on loopback")?;
         let address = listener.local_addr()?;
-        let served = site.clone();
+        let served = files.clone();
         driftsim_host::process::own_port(address.port());
         let task = runtime().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let site = served.clone();
-                let service = service_fn(move |request| site.clone().answer(request));
+                let files = served.clone();
+                let service = service_fn(move |request| files.clone().answer(request));
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
-        Ok(Self { address, site, task: task.abort_handle() })
+        Ok(Self { address, files, task: task.abort_handle() })
     }
 
     pub fn events_url(&self) -> String {
-        format!("http://{}{}/events", self.address, self.site.root)
+        format!("http://{}{}/events", self.address, self.files.root)
     }
 
     /// Serves an archive as source-controller would. Returns the `artifact` for a source's status.
     pub fn artifact(&self, archive: Vec<u8>, revision: &str) -> Value {
         let digest = hex::encode(Sha256::digest(&archive));
-        let path = format!("{}/artifacts/{digest}.tar.gz", self.site.root);
+        let path = format!("{}/artifacts/{digest}.tar.gz", self.files.root);
         let size = archive.len();
-        self.site.artifacts.lock().unwrap().insert(path.clone(), archive.into());
+        self.files.artifacts.lock().unwrap().insert(path.clone(), archive.into());
         json!({
             "path": path, "url": format!("http://{}{path}", self.address), "revision": revision,
             "digest": format!("sha256:{digest}"), "size": size, "lastUpdateTime": now(),
@@ -92,8 +94,8 @@ impl ChartServer {
 
     /// Adds a chart to the release's own repository, in place of one with the same version. Returns the repository's URL.
     pub fn publish(&self, release: &ReleaseAddress, package: Package) -> String {
-        let path = format!("{}/{}/{}", self.site.root, release.namespace, release.name);
-        let mut repositories = self.site.repositories.lock().unwrap();
+        let path = format!("{}/{}/{}", self.files.root, release.namespace, release.name);
+        let mut repositories = self.files.repositories.lock().unwrap();
         repositories.entry(path.clone()).or_default().insert((package.name, package.version), package.archive.into());
         format!("http://{}{path}", self.address)
     }
@@ -105,7 +107,7 @@ impl Drop for ChartServer {
     }
 }
 
-impl Site {
+impl ServedFiles {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
         let path = request.uri().path().to_string();
         if path == format!("{}/events", self.root) {
@@ -119,6 +121,7 @@ impl Site {
         })
     }
 
+    /// Returns an artifact, a chart's archive or a repository's index.
     fn file(&self, path: &str) -> Option<Bytes> {
         if let Some(artifact) = self.artifacts.lock().unwrap().get(path) {
             return Some(artifact.clone());

@@ -7,12 +7,14 @@ use crate::repository::{Declarations, declared_of_kind};
 
 const STRICT_GATE: &str = "StrictPostBuildSubstitutions";
 
+/// The parts of the user's Flux that a repository declares.
 #[derive(Clone, Default)]
 pub struct Setup {
     /// Flux's own CRDs, as far as the repository has them.
     pub crds: Vec<Object>,
-    /// The Deployments of the controllers.
+    /// The Deployment of kustomize-controller.
     kustomize_controller: Option<Object>,
+    /// The Deployment of helm-controller.
     helm_controller: Option<Object>,
     /// The FluxInstance from which the Flux Operator installs Flux.
     instance: Option<Object>,
@@ -25,6 +27,7 @@ fn minor_of(version: &str, major: &str) -> Option<u32> {
     numbers.next()?.parse().ok()
 }
 
+/// Returns the container that runs the controller in one of Flux's Deployments.
 fn manager(deployment: &Object) -> &serde_json::Value {
     let containers = &deployment["spec"]["template"]["spec"]["containers"];
     items(containers).iter().find(|container| container["name"] == "manager").unwrap_or(&containers[0])
@@ -65,6 +68,7 @@ impl Setup {
         parts.find_map(Object::namespace).unwrap_or("flux-system")
     }
 
+    /// Whether the Flux Operator installs Flux.
     pub fn has_operator(&self) -> bool {
         self.instance.is_some()
     }
@@ -129,7 +133,7 @@ impl Setup {
     }
 }
 
-/// As Go reads a boolean flag.
+/// Whether Go reads the value of a boolean flag as false.
 fn is_false(value: &str) -> bool {
     ["false", "f", "0"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }

@@ -20,14 +20,15 @@ pub const HEALTH_CHECKS: &str = "Running health checks";
 /// The CRD refuses a condition's message above 32,768 characters.
 const LONGEST_MESSAGE: usize = 20_000;
 
+/// The fields of a HelmRelease's `status` that driftsim uses.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ReleaseStatus {
     pub observed_generation: i64,
     pub conditions: Vec<StatusCondition>,
-    /// Newest first.
+    /// The recent revisions, newest first.
     pub history: Vec<ReleaseSnapshot>,
-    /// Every failed Helm action.
+    /// The number of failed Helm actions of any kind.
     pub failures: i64,
     /// The failures that use up the install's retries.
     pub install_failures: i64,
@@ -51,6 +52,7 @@ pub enum ReleaseAction {
     Upgrade,
 }
 
+/// The `status` of a condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Truth {
     True,
@@ -58,6 +60,7 @@ pub enum Truth {
     Unknown,
 }
 
+/// One entry of `status.conditions`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusCondition {
@@ -85,7 +88,7 @@ pub struct ReleaseSnapshot {
     pub config_digest: String,
     pub first_deployed: String,
     pub last_deployed: String,
-    /// `None` until the tests have run.
+    /// The state of each test hook, or `None` until the tests have run.
     pub test_hooks: Option<BTreeMap<String, Value>>,
 }
 
@@ -95,6 +98,7 @@ impl ReleaseSnapshot {
     }
 }
 
+/// Returns the current time as Kubernetes writes it.
 pub fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
@@ -121,14 +125,14 @@ impl ReleaseStatus {
         self.history.iter().max_by_key(|snapshot| snapshot.version)
     }
 
-    /// Such as `Ready=False UpgradeFailed: …`.
+    /// Returns the main condition in one line, such as `Ready=False UpgradeFailed: …`.
     pub fn summary(&self) -> String {
-        self.condition(READY).or(self.condition(RECONCILING)).map_or("no condition is set".into(), |it| {
-            format!("{}={:?} {}: {}", it.kind, it.status, it.reason, it.message)
+        self.condition(READY).or(self.condition(RECONCILING)).map_or("no condition is set".into(), |condition| {
+            format!("{}={:?} {}: {}", condition.kind, condition.status, condition.reason, condition.message)
         })
     }
 
-    /// Reconciling and Stalled exclude each other.
+    /// Sets a condition. Reconciling and Stalled exclude each other, so setting one removes the other.
     pub fn set(&mut self, kind: &str, status: Truth, reason: &str, message: &str, generation: i64) {
         self.remove(kind);
         if [RECONCILING, STALLED].contains(&kind) {

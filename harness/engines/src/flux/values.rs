@@ -14,12 +14,13 @@ use serde_json::{Value, json};
 
 use super::policy::on;
 
+/// Returns the key of the ConfigMap or Secret that an entry of `valuesFrom` names.
 pub fn key_of(reference: &ValuesReference, namespace: &str) -> ObjectKey {
     let kind = if reference.kind == ValuesKind::Secret { "Secret" } else { "ConfigMap" };
     ObjectKey::new("", kind, Some(namespace), &reference.name)
 }
 
-/// The text in a ConfigMap or a Secret.
+/// Returns the entries of a ConfigMap or a Secret as text.
 pub fn entries(object: &Object) -> BTreeMap<String, String> {
     let of = |field: &str| {
         object[field].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value).to_string()))
@@ -33,7 +34,7 @@ pub fn entries(object: &Object) -> BTreeMap<String, String> {
     of("data").map(decode).chain(of("stringData")).collect()
 }
 
-/// The values, or why there are none.
+/// Returns the values that `references` and the inline values come to. The inner error says why Flux would have none.
 pub fn compose(
     get: &dyn Fn(&ObjectKey) -> Result<Option<Object>>,
     namespace: &str,
@@ -67,7 +68,7 @@ pub fn substitute_from(
     namespace: Option<&str>,
     spec: &mut Value,
 ) -> Result<Result<(), String>> {
-    let Some(settings) = spec.get_mut("postBuild").filter(|it| it.is_object()) else { return Ok(Ok(())) };
+    let Some(settings) = spec.get_mut("postBuild").filter(|settings| settings.is_object()) else { return Ok(Ok(())) };
     let mut variables = json!({});
     for reference in items(&settings["substituteFrom"]) {
         let key = named_by(reference, namespace);
@@ -84,20 +85,22 @@ pub fn substitute_from(
     Ok(Ok(()))
 }
 
+/// The text that one entry of `valuesFrom` gives, with its `targetPath`.
 struct ValuesLayer {
     source: String,
     target: Option<String>,
     text: String,
 }
 
-/// The errors leave the text out, since it may be a secret.
+/// Merges the layers and then the inline values, as Flux does. The errors leave the text out, since it may be a secret.
 fn stack(layers: &[ValuesLayer], inline: &Value) -> Result<Value, String> {
     let mut values = json!({});
     let mut inline = inline.clone();
     for ValuesLayer { source, target, text } in layers {
         let Some(target) = target.as_deref().filter(|target| !target.is_empty()) else {
-            let first =
-                yaml::documents(source, text).ok().map(|all| all.into_iter().next().map_or(json!({}), |it| it.value));
+            let first = yaml::documents(source, text)
+                .ok()
+                .map(|all| all.into_iter().next().map_or(json!({}), |document| document.value));
             merge(&mut values, &first.filter(Value::is_object).ok_or(format!("{source} does not hold a YAML map"))?);
             continue;
         };
@@ -117,6 +120,8 @@ fn stack(layers: &[ValuesLayer], inline: &Value) -> Result<Value, String> {
     Ok(values)
 }
 
+/// Whether setting `target` also changes the inline values.
+///
 /// Flux merges the inline values last, so they win. But its merge shares the lists and the maps that only they have,
 /// and a `targetPath` into one of those changes the inline values themselves.
 fn shares_a_map(values: &Value, inline: &Value, target: &str) -> bool {

@@ -19,7 +19,7 @@ const FOREIGN_FIELDS: [&str; 5] = [
     "postRenderers.*.kustomize.patchesStrategicMerge",
     "postRenderers.*.kustomize.patchesJson6902",
 ];
-/// No trial lasts longer, so a longer time has the same effect.
+/// Longer times are cut to this. No trial lasts as long, so they have the same effect.
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// One of Flux 2.8's CRDs with the versions and rules that the user's cluster has. Where the repository does not tell,
@@ -66,7 +66,7 @@ fn may_store_a_beta(setup: &Setup, group: &str, kind: &str) -> bool {
     }
 }
 
-/// A merge patch for the schema of a kind's `spec`.
+/// Returns the fields that Flux 2.9 added to a kind, as a merge patch for the schema of its `spec`.
 fn added_in_2_9(kind: &str) -> Value {
     let word = json!({"type": "string"});
     let one_of = |words: &[&str]| json!({"type": "string", "enum": words});
@@ -103,7 +103,7 @@ fn added_in_2_9(kind: &str) -> Value {
     }
 }
 
-/// A merge patch for the schema of a kind's `spec`.
+/// Returns the fields that only the beta versions of a kind have, as a merge patch for the schema of its `spec`.
 fn only_in_betas(kind: &str) -> Value {
     let word = json!({"type": "string"});
     let map = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
@@ -151,6 +151,7 @@ pub fn options_of(release: &Object) -> serde_json::Result<FluxOptions> {
     Ok(FluxOptions { values: values.filter(|values| !values.is_null()), ..serde_json::from_value(spec)? })
 }
 
+/// Removes the field at a dotted path, in which `*` stands for each item of a list.
 fn remove(value: &mut Value, path: &str) {
     match path.split_once('.') {
         None => drop(value.as_object_mut().map(|fields| fields.remove(path))),
@@ -159,7 +160,7 @@ fn remove(value: &mut Value, path: &str) {
     }
 }
 
-/// Flux takes fractions and times of any length, which a scenario's `flux` block does not.
+/// Rewrites each time in the form of a scenario's `flux` block, which takes no fractions and no times of any length.
 fn shorten_times(settings: &mut Value) {
     for (field, value) in settings.as_object_mut().into_iter().flatten() {
         match field.as_str() {

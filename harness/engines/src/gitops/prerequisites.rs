@@ -39,7 +39,7 @@ pub(super) fn install_crds<'a>(cluster: &Cluster, crds: impl Iterator<Item = &'a
 /// The CRDs of running units that others need and the cluster lacks.
 pub(super) fn awaited_crds(scope: &StepScope) -> impl Iterator<Item = &Object> {
     let used: BTreeSet<_> = scope.objects().map(kind_of).collect();
-    scope.objects().filter(move |it| defined_by(it).is_some_and(|kind| used.contains(&kind)))
+    scope.objects().filter(move |object| defined_by(object).is_some_and(|kind| used.contains(&kind)))
 }
 
 /// The custom kinds whose objects get no namespace, from their own text or from their unit. In a change, an object of the
@@ -51,20 +51,23 @@ fn clusterwide_kinds(scope: &StepScope, is_change: bool) -> BTreeSet<ObjectKind>
     bare.map(kind_of).filter(|kind| !(is_change && namespaced.contains(kind))).collect()
 }
 
-/// Returns what the report must call simulated, beside the cluster's own stand-ins.
+/// Provides the CRDs and namespaces that the running units need from others, and notes their stand-ins. Returns what
+/// the report must call simulated, beside the stand-ins.
 pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&StepScope>) -> Result<Vec<Simulated>> {
     cluster.expect_clusterwide(clusterwide_kinds(scope, previous.is_some()));
     let borrowed = install_crds(cluster, scope.borrowed.iter())?;
     let mut simulated = Vec::from_iter(
         borrowed.iter().map(|crd| Simulated::new(crd.key().to_string(), "taken from a unit that did not run")),
     );
-    let encrypted = scope.objects().filter(|it| it.annotation(ENCRYPTED).is_some());
+    let encrypted = scope.objects().filter(|object| object.annotation(ENCRYPTED).is_some());
     simulated.extend(
-        encrypted.map(|it| Simulated::new(it.key().to_string(), "it is encrypted, so its values are stand-ins")),
+        encrypted
+            .map(|object| Simulated::new(object.key().to_string(), "it is encrypted, so its values are stand-ins")),
     );
     for (unit, content) in &scope.running {
-        let was_needed =
-            |need| previous.is_none_or(|previous| previous.running.values().any(|it| it.stand_ins.contains(need)));
+        let was_needed = |need| {
+            previous.is_none_or(|previous| previous.running.values().any(|content| content.stand_ins.contains(need)))
+        };
         for need in &content.stand_ins {
             let maker = scope.unit_graph.declared.keys().find(|key| {
                 key.kind.contains("Secret") && (&key.namespace, &key.name) == (&need.namespace, &need.name)
@@ -80,14 +83,14 @@ pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&St
         }
     }
     // The cluster stands in for the namespaces of ordinary objects by itself.
-    let mut own = scope.objects().chain(&scope.unit_graph.bootstrap).filter(|it| is_engines(&it.key()));
+    let mut own = scope.objects().chain(&scope.unit_graph.bootstrap).filter(|object| is_engines(&object.key()));
     let plain: BTreeSet<ObjectKey> =
-        scope.running.values().flat_map(|it| &it.objects).map(|it| it.object.key()).collect();
+        scope.running.values().flat_map(|content| &content.objects).map(|declared| declared.object.key()).collect();
     own.try_for_each(|object| {
         let key = ObjectKey::new("", "Namespace", None, object.namespace().unwrap_or("default"));
         // The engine's own is there before any unit, even if one declares it later.
         let is_first = scope.unit_graph.engine == EngineKind::ArgoCd
-            || (scope.unit_graph.bootstrap.contains(object) && !scope.unit_graph.bootstrap.iter().any(|it| it.key() == key));
+            || (scope.unit_graph.bootstrap.contains(object) && !scope.unit_graph.bootstrap.iter().any(|other| other.key() == key));
         if cluster.mirror().get(&key).is_none() && (is_first || !plain.contains(&key)) {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name, "labels": {STAND_IN: "true"}}});
             if cluster.api(Actor::Harness).create(&namespace, WRITE)?.is_ok() {
@@ -111,25 +114,26 @@ pub(super) fn apply_bootstrap(
     let is_withheld = |object: &Object| unit_graph.engine == EngineKind::Flux && is_flux_crd(object);
     let dropped = previous
         .into_iter()
-        .flat_map(|it| it.running[&top].all())
-        .filter(|it| !unit_graph.declared.contains_key(&key_of(it)));
+        .flat_map(|previous| previous.running[&top].all())
+        .filter(|object| !unit_graph.declared.contains_key(&key_of(object)));
     for object in dropped.filter(|object| !is_withheld(object)) {
         let _ = api.delete(&object.key())?;
     }
-    let first = || unit_graph.units.values().filter(|member| member.parent.as_ref() == Some(&top));
-    let is_seed = |it: &Object| {
-        first().any(|member| {
-            member.key == key_of(it)
-                || member.needs.contains(&key_of(it))
-                || (it.kind() == "Namespace" && member.object.namespace() == Some(it.name()))
+    let first = || unit_graph.units.values().filter(|unit| unit.parent.as_ref() == Some(&top));
+    let is_seed = |object: &Object| {
+        first().any(|unit| {
+            unit.key == key_of(object)
+                || unit.needs.contains(&key_of(object))
+                || (object.kind() == "Namespace" && unit.object.namespace() == Some(object.name()))
         })
     };
-    let is_due = |it: &&Object| {
-        unit_graph.declarer(&key_of(it)) == Some(&top) || (is_seed(it) && cluster.mirror().get(&it.key()).is_none())
+    let is_due = |object: &&Object| {
+        unit_graph.declarer(&key_of(object)) == Some(&top)
+            || (is_seed(object) && cluster.mirror().get(&object.key()).is_none())
     };
     let mut objects: Vec<&Object> =
         unit_graph.bootstrap.iter().filter(is_due).filter(|object| !is_withheld(object)).collect();
-    objects.sort_by_key(|it| (!it.key().is_crd() && it.kind() != "Namespace", is_engines(&it.key())));
+    objects.sort_by_key(|object| (!object.key().is_crd() && object.kind() != "Namespace", is_engines(&object.key())));
     // kustomize-controller must be able to remove a field that was first applied by hand.
     let write = Write::by(if unit_graph.engine == EngineKind::Flux { "kustomize-controller" } else { "kubectl" });
     let mut failure = None;

@@ -12,12 +12,14 @@ use driftsim_core::values::Values;
 use super::inputs;
 use crate::repository::{ChartUse, RepositoryOrigin};
 
+/// One recorded call, with a copy of its chart and of each file that its arguments name.
 pub(super) struct TemplateCall {
     dir: PathBuf,
     args: Vec<String>,
 }
 
-/// Empties the spool. Of two calls for one chart and release only the later counts, as the first may lack the dependencies.
+/// Moves the recorded calls from `spool` to `into`, and returns them. Of two calls for one chart and release only the
+/// later counts, because the first may lack the dependencies.
 pub(super) fn take(spool: &Path, into: &Path) -> Result<Vec<TemplateCall>> {
     let mut calls = Vec::new();
     for entry in fs::read_dir(spool)? {
@@ -38,7 +40,7 @@ pub(super) fn take(spool: &Path, into: &Path) -> Result<Vec<TemplateCall>> {
 }
 
 impl TemplateCall {
-    /// Otherwise it is Kustomize's, for one of its `helmCharts`.
+    /// Whether Argo CD itself made the call. Otherwise Kustomize did, for one of its `helmCharts`.
     pub fn is_argo_cds(&self) -> bool {
         self.args.get(1).is_some_and(|chart| chart == ".")
     }
@@ -47,7 +49,8 @@ impl TemplateCall {
         fs::read(self.dir.join("chart/Chart.yaml")).ok()
     }
 
-    /// `shown` names the chart in reports. The API versions are left to the trial's cluster.
+    /// Returns the call's chart, values and flags. `shown` names the chart in reports. The API versions are left to the
+    /// trial's cluster.
     pub fn chart_use(&self, origin: &RepositoryOrigin, shown: &str) -> Result<ChartUse> {
         let chart = Arc::new(origin.sources.chart_within(&self.dir, Path::new("chart"), shown)?);
         let given = |flag: &'static str| (1..self.args.len()).filter(move |index| self.args[index - 1] == flag);

@@ -7,13 +7,15 @@ use driftsim_core::object::{Object, items, picks, text};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::generators::each_generator;
+use super::set_spec::each_generator;
 use crate::{
     argocd::application::IN_CLUSTER,
     repository::{Declarations, Problem, declared_of_kind},
 };
 
+/// The label by which Argo CD tells what a Secret registers.
 pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+/// The name of the cluster that Argo CD runs in.
 pub(super) const LOCAL: &str = "in-cluster";
 /// The label by which a cluster generator finds the stand-in.
 pub(super) const STAND_IN: &str = "driftsim/stand-in-cluster";
@@ -28,9 +30,10 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    /// That of an Application's spec.
+    /// Returns the destination of an Application's spec, with its other name if a Secret registers the cluster.
     pub fn of(spec: &Value, declared: &Declarations) -> Self {
-        let [name, server] = ["name", "server"].map(|field| text(&spec["destination"][field]).trim_end_matches('/'));
+        let name = text(&spec["destination"]["name"]).trim_end_matches('/');
+        let server = text(&spec["destination"]["server"]).trim_end_matches('/');
         let known = secrets(declared).map(|secret| [field(secret, "name"), field(secret, "server")]);
         let mut known = known.chain([[LOCAL.into(), IN_CLUSTER.into()]]);
         let found = known.find(|[own_name, own_server]| match server {
@@ -47,17 +50,18 @@ impl Destination {
     }
 }
 
-/// The Secrets that register clusters.
+/// Returns the declared Secrets that register clusters.
 pub(super) fn secrets(declared: &Declarations) -> impl Iterator<Item = &Object> {
     declared_of_kind(declared, "", "Secret").filter(|secret| secret.label(SECRET_TYPE) == Some("cluster"))
 }
 
+/// Returns an entry of a Secret as text, from `stringData` or `data`.
 pub(super) fn field(secret: &Object, name: &str) -> String {
     let decoded = BASE64_STANDARD.decode(text(&secret["data"][name])).unwrap_or_default();
     secret["stringData"][name].as_str().map_or_else(|| String::from_utf8_lossy(&decoded).into(), String::from)
 }
 
-/// Why a set cannot be loaded whose clusters are unknown. `consequence` follows "and".
+/// Returns the problem of a set whose clusters are unknown. In its message, `consequence` follows "and".
 pub(super) fn unknown(consequence: &str) -> Problem {
     Problem::Unavailable(format!(
         "the repository declares no cluster, and {consequence}; add the clusters' Secrets to the bootstrap, without their credentials"
@@ -65,7 +69,7 @@ pub(super) fn unknown(consequence: &str) -> Problem {
 }
 
 /// Points the cluster generators of a set's spec at the stand-in, which is taken to have the labels that they select.
-/// Returns those, or `None` if it has no such generator.
+/// Returns those labels, or `None` if the set has no cluster generator.
 ///
 /// The labels are written into the templates, since several sets share the one stand-in.
 pub(super) fn stand_in(spec: &mut Value) -> Result<Option<Value>, Problem> {
@@ -106,6 +110,7 @@ pub(super) fn stand_in(spec: &mut Value) -> Result<Option<Value>, Problem> {
     }
 }
 
+/// Writes the values of `labels` into every template that asks for a cluster's label.
 fn write_labels(value: &mut Value, labels: &BTreeMap<&str, &str>) {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         let plain = r"\{\{\s*metadata\.labels\.([^\s}]+)\s*\}\}";
@@ -128,7 +133,7 @@ fn write_labels(value: &mut Value, labels: &BTreeMap<&str, &str>) {
     }
 }
 
-/// The first use of a cluster's labels or annotations in a field that decides what is deployed.
+/// Returns the first use of a cluster's labels or annotations in a field that decides what is deployed.
 fn deciding_fact(value: &Value, decides: bool) -> Option<&str> {
     static FACT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"metadata\.(labels|annotations)[\w./-]*").unwrap());
     match value {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const BUILD_OPTIONS: &str = "kustomize.buildOptions";
-/// These only lift limits, and what they let a kustomization read has been checked.
+/// This option of Kustomize and the next only lift limits, and what they let a kustomization read has been checked.
 const HELM: &str = "--enable-helm";
 const ANY_FILE: &str = "--load-restrictor=LoadRestrictionsNone";
 
@@ -20,23 +20,25 @@ fn named<'a>(declared: &'a Declarations, name: &str) -> Option<&'a Object> {
     declared_of_kind(declared, "", "ConfigMap").find(|map| map.name() == name)
 }
 
-/// The objects that show where Argo CD is installed: its ConfigMaps, and the resource of its operator.
+/// Returns the objects that show where Argo CD is installed: its ConfigMaps, and the resource of its operator.
 pub(super) fn installed(declared: &Declarations) -> impl Iterator<Item = &Object> {
     let maps =
         declared_of_kind(declared, "", "ConfigMap").filter(|map| ["argocd-cm", PARAMETERS].contains(&map.name()));
     maps.chain(declared_of_kind(declared, GROUP, "ArgoCD"))
 }
 
-/// A key of `argocd-cm`, or nothing.
+/// Returns a key of `argocd-cm`, or empty text.
 pub(super) fn setting<'a>(declared: &'a Declarations, key: &str) -> &'a str {
     named(declared, "argocd-cm").map_or("", |map| text(&map["data"][key]))
 }
 
+/// Returns a key of `argocd-cmd-params-cm`, or empty text.
 fn parameter<'a>(declared: &'a Declarations, key: &str) -> &'a str {
     named(declared, PARAMETERS).map_or("", |map| text(&map["data"][key]))
 }
 
-/// The patterns for the further namespaces that a controller watches, by the key of that setting. `None` if the repository does not tell.
+/// Returns the patterns for the further namespaces that a controller watches, by the key of that setting.
+/// Returns `None` if the repository does not tell.
 pub(super) fn watched<'a>(declared: &'a Declarations, key: &str) -> Option<Vec<&'a str>> {
     let is_for_sets = key.starts_with("applicationset");
     let flag = if is_for_sets { "--applicationset-namespaces" } else { "--application-namespaces" };
@@ -69,12 +71,12 @@ pub(super) fn policy_for<'a>(spec: &'a Value, declared: &'a Declarations) -> &'a
     own.unwrap_or(if general.is_empty() { "sync" } else { general })
 }
 
-/// Where the repository says nothing, its base is known to build.
+/// Returns the settings for a repository without an `argocd-cm`. They allow the most, because its base is known to build.
 pub(super) fn lenient() -> ArgoCdConfig {
     [(BUILD_OPTIONS.into(), format!("{HELM} {ANY_FILE}")), (VALUES_SCHEMES.into(), "http,https".into())].into()
 }
 
-/// The part of `argocd-cm` that decides how objects are built and delivered. Nothing in it can start a program.
+/// Returns the part of `argocd-cm` that decides how objects are built and delivered. Nothing in it can start a program.
 pub(super) fn of(declared: &Declarations) -> ArgoCdConfig {
     let Some(own) = named(declared, "argocd-cm") else { return lenient() };
     let entries =
@@ -98,6 +100,7 @@ pub(super) fn of(declared: &Declarations) -> ArgoCdConfig {
     config
 }
 
+/// Whether the controller compares through server-side dry runs.
 pub(super) fn diffs_on_the_server(declared: &Declarations) -> bool {
     parameter(declared, "controller.diff.server.side") == "true"
 }

@@ -17,6 +17,7 @@ use super::{
     config, copy, definitions,
     eligibility::{self, UnitRefusal},
     projects,
+    set_spec::SET_KIND,
     sets::{self, ApplicationSets},
 };
 use crate::{
@@ -264,7 +265,7 @@ impl ApplicationCopies {
     /// Deletes the copies of ApplicationSets that the user has deleted, and their Applications. Returns the units that go.
     fn delete_unwanted_sets(&mut self, live: &Snapshot) -> Result<Vec<ObjectKey>> {
         let is_in_own_namespace = |object: &&Object| object.namespace() == Some(SET_NAMESPACE);
-        let (copies, originals): (Vec<_>, Vec<_>) = live.of_kind(GROUP, sets::KIND).partition(is_in_own_namespace);
+        let (copies, originals): (Vec<_>, Vec<_>) = live.of_kind(GROUP, SET_KIND).partition(is_in_own_namespace);
         let kept = originals.iter().filter(|set| !set.is_terminating());
         let wanted: BTreeSet<String> = kept.map(|set| self.copy_name(&key_of(set))).collect();
         let generated =
@@ -273,7 +274,7 @@ impl ApplicationCopies {
         let mut going = Vec::new();
         for object in copies.into_iter().filter(|set| !wanted.contains(set.name())).chain(orphans) {
             let _ = self.cluster.api(Actor::Harness).delete(&object.key())?;
-            if object.kind() == sets::KIND {
+            if object.kind() == SET_KIND {
                 self.given_sets.remove(object.name());
             }
             going.push(key_of(object));
@@ -302,7 +303,7 @@ impl ApplicationCopies {
     fn finish_deletion(&mut self, driver: &ApplicationDriver, original: &Object) -> Result<bool> {
         let is_argo_cds = |name: &str| name.contains("argocd.argoproj.io");
         let name = self.copy_name(&key_of(original));
-        if original.kind() == sets::KIND || driver.instance().get(&name)?.is_none() {
+        if original.kind() == SET_KIND || driver.instance().get(&name)?.is_none() {
             let others: Vec<&str> = original.finalizers().filter(|name| !is_argo_cds(name)).collect();
             self.patch(original, &json!({"metadata": {"finalizers": others}}))?;
         }
@@ -361,10 +362,10 @@ impl Handover for ApplicationCopies {
                 progresses.insert(key_of(copy), UnitProgress::Working);
             }
         }
-        let user_sets = live.of_kind(GROUP, sets::KIND).filter(|set| set.namespace() != Some(SET_NAMESPACE));
+        let user_sets = live.of_kind(GROUP, SET_KIND).filter(|set| set.namespace() != Some(SET_NAMESPACE));
         for original in apps.into_iter().chain(user_sets) {
             let unit = key_of(original);
-            let is_set = original.kind() == sets::KIND;
+            let is_set = original.kind() == SET_KIND;
             if progresses.contains_key(&unit) || driver.is_deleting(&unit) {
                 continue;
             }

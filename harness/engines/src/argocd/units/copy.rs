@@ -32,7 +32,7 @@ pub(super) fn serve(
     Ok(())
 }
 
-/// `app` is the user's, with its own name and namespace.
+/// Returns the spec of an Application's copy. `app` is the user's, with its own name and namespace.
 pub(super) fn application_spec(
     app: &Object,
     origin: &RepositoryOrigin,

@@ -11,7 +11,7 @@ use driftsim_core::{
 };
 use serde_json::{Map, Value, json};
 
-use super::sets;
+use super::set_spec::SET_KIND;
 use crate::{
     argocd::{instance::WRITE, settings},
     repository::Declarations,
@@ -19,6 +19,7 @@ use crate::{
 
 const SCHEMA: &str = "/schema/openAPIV3Schema";
 
+/// The fields of each kind's `spec`, in the short form that [`schema`] expands.
 static OUTLINE: LazyLock<Value> = LazyLock::new(|| {
     yaml::documents("schema.yaml", include_str!("schema.yaml")).expect("the outline is valid YAML").remove(0).value
 });
@@ -26,14 +27,14 @@ static OUTLINE: LazyLock<Value> = LazyLock::new(|| {
 /// Installs the CRDs of Applications, ApplicationSets and projects. Where `declared` has one, its rules are taken.
 pub(super) fn install(cluster: &Cluster, declared: &Declarations) -> Result<()> {
     let api = cluster.api(Actor::Harness);
-    let crds = ["Application", "AppProject", sets::KIND].map(|kind| crd(kind, declared));
+    let crds = ["Application", "AppProject", SET_KIND].map(|kind| crd(kind, declared));
     for crd in &crds {
         api.create(crd, WRITE)?.with_context(|| format!("cannot create Argo CD's CRD {}", crd.name()))?;
     }
     cluster.await_served(api, &crds)
 }
 
-/// One of Argo CD's objects with its spec as the API server would store it, which is without nulls and unknown fields.
+/// Returns one of Argo CD's objects with its spec as the API server would store it, without nulls and unknown fields.
 pub fn admitted(cluster: &Cluster, object: &Object) -> Result<Reply<Object>> {
     // Nothing keeps one of these objects in that namespace, so the name is free.
     let metadata = json!({"name": object.name(), "namespace": "kube-node-lease"});
@@ -46,7 +47,8 @@ pub fn admitted(cluster: &Cluster, object: &Object) -> Result<Reply<Object>> {
     }))
 }
 
-/// Only the spec has rules: the rest is written by the controller that runs here, whose version may be another.
+/// Returns the CRD of a kind. Only its spec has rules: the rest is written by the controller that runs here, whose
+/// version may be another.
 fn crd(kind: &str, declared: &Declarations) -> Object {
     let mut crd = settings::crd(kind);
     let own = declared.get(&Object::from(crd.clone()).key()).and_then(|(own, _)| {
@@ -57,12 +59,13 @@ fn crd(kind: &str, declared: &Declarations) -> Object {
     let root = version.pointer_mut(SCHEMA).expect("the minimal CRD has a schema");
     root["properties"] = json!({"spec": own.unwrap_or_else(|| schema(&OUTLINE[kind]))});
     root["required"] = json!(["spec"]);
-    if kind == sets::KIND {
+    if kind == SET_KIND {
         version["subresources"] = json!({"status": {}});
     }
     crd.into()
 }
 
+/// Expands an outline into an OpenAPI schema. A name that ends in `!` is required, and the name `*` makes a map.
 fn schema(outline: &Value) -> Value {
     match outline {
         Value::Array(item) => json!({"type": "array", "items": schema(&item[0])}),
@@ -101,7 +104,7 @@ mod tests {
         assert!(items(&application["required"]).contains(&"project".into()));
         let parameter = "/properties/source/properties/helm/properties/parameters/items/properties/value/type";
         assert_eq!(application.pointer(parameter).unwrap(), "string");
-        let set = rules(sets::KIND, &Declarations::new());
+        let set = rules(SET_KIND, &Declarations::new());
         assert_eq!(set["properties"]["template"]["properties"]["spec"], application);
         assert_eq!(set.to_string().matches("\"enum\"").count(), 1, "any other is a misspelt word of the outline");
         assert!(!rules("AppProject", &Declarations::new()).to_string().contains("\"enum\""));

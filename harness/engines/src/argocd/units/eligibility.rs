@@ -12,22 +12,26 @@ use super::{
     clusters::{Destination, LOCAL},
     config,
     patterns::lists,
-    projects, sets,
+    projects,
+    set_spec::SET_KIND,
 };
 use crate::{
     argocd::{application::IN_CLUSTER, settings::GROUP},
     repository::{Declarations, bootstrap_key, declared_of_kind, is_unit, key_of},
 };
 
+/// Why the user's Argo CD would not, or might not, work on a unit.
 #[derive(Debug, PartialEq, Serialize)]
 pub(super) enum UnitRefusal {
+    /// Argo CD is sure not to work on the unit.
     Fault(String),
-    /// The repository does not tell.
+    /// The repository does not tell whether Argo CD works on the unit.
     Unknown(String),
 }
 
+/// Returns what is wrong with a unit's namespace or its destination, if anything is.
 pub(super) fn refusal(unit: &Object, declared: &Declarations) -> Option<UnitRefusal> {
-    namespace(unit, declared).or_else(|| destination(unit, declared).filter(|_| unit.kind() != sets::KIND))
+    namespace(unit, declared).or_else(|| destination(unit, declared).filter(|_| unit.kind() != SET_KIND))
 }
 
 /// Whether `namespace` is one that Argo CD is installed in. Its settings and projects are, and so is the bootstrap.
@@ -64,9 +68,10 @@ fn is_usual_for_roots(namespace: &str, declared: &Declarations) -> bool {
     counts.iter().all(|(other, count)| *count < own || (*count == own && *other != "argocd"))
 }
 
+/// Returns why Argo CD does not look at a unit in its namespace, or may not.
 fn namespace(unit: &Object, declared: &Declarations) -> Option<UnitRefusal> {
     let namespace = unit.namespace().filter(|namespace| !is_home(namespace, unit, declared))?;
-    let is_set = unit.kind() == sets::KIND;
+    let is_set = unit.kind() == SET_KIND;
     let setting = if is_set { "applicationsetcontroller.namespaces" } else { "application.namespaces" };
     let is_watched = config::watched(declared, setting).map(|patterns| lists(patterns, namespace));
     let name = projects::name_in(&unit["spec"]);
@@ -88,6 +93,7 @@ fn namespace(unit: &Object, declared: &Declarations) -> Option<UnitRefusal> {
     }
 }
 
+/// Returns why Argo CD refuses an Application's destination.
 fn destination(app: &Object, declared: &Declarations) -> Option<UnitRefusal> {
     let spec = &app["spec"];
     let cluster = Destination::of(spec, declared);

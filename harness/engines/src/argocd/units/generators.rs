@@ -10,24 +10,8 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::{clusters, patterns::glob, sets};
-use crate::repository::{Declarations, MAX_UNITS, Problem, RepositoryOrigin, key_of};
-
-/// Visits each generator that combines no others, with its kind.
-pub(super) fn each_generator(
-    holder: &mut Value,
-    visit: &mut impl FnMut(&str, &mut Value) -> Result<(), Problem>,
-) -> Result<(), Problem> {
-    // Argo CD reads a key in any case.
-    let lists = holder.as_object_mut().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case("generators"));
-    let entries = lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter_map(Value::as_object_mut);
-    entries.flatten().filter(|(_, generator)| generator.is_object()).try_for_each(|(kind, generator)| {
-        match kind.as_str() {
-            "matrix" | "merge" => each_generator(generator, visit),
-            kind => visit(kind, generator),
-        }
-    })
-}
+use super::{clusters, patterns::glob, set_spec::SET_KIND};
+use crate::repository::{Declarations, MAX_UNITS, RepositoryOrigin, key_of};
 
 /// Refuses an ApplicationSet that would make too many Applications, without expanding it.
 pub fn refuse_oversized(unit: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> Result<(), InputError> {
@@ -43,13 +27,14 @@ pub fn refuse_oversized(unit: &Object, origin: &RepositoryOrigin, declared: &Dec
         }
         _ => 1,
     };
-    let entries = items(&unit["spec"]["generators"]).iter().filter(|_| unit.kind() == sets::KIND);
+    let entries = items(&unit["spec"]["generators"]).iter().filter(|_| unit.kind() == SET_KIND);
     match entries.map(|entry| size(entry, &leaf)).fold(0, usize::saturating_add) {
         0..=MAX_UNITS => Ok(()),
         _ => Err(oversized(unit)),
     }
 }
 
+/// Returns the error for a set that makes too many Applications.
 pub(super) fn oversized(set: &Object) -> InputError {
     let name = unit_name(&key_of(set));
     InputError::new(format!("{name} would make more Applications than the limit of {MAX_UNITS} units"))
@@ -75,7 +60,7 @@ fn size(entry: &Value, leaf: &impl Fn(&str, &Value) -> usize) -> usize {
     entry.as_object().into_iter().flatten().map(of_kind).fold(0, usize::saturating_add)
 }
 
-/// The files or folders that a git generator finds among `files`. A pattern that is a template counts as one.
+/// Counts the files or folders that a git generator finds among `files`. A pattern that is a template counts as one.
 fn matching_paths(generator: &Value, files: &[&str]) -> usize {
     let wants_files = items(&generator["directories"]).is_empty();
     let (excluded, included): (Vec<&Value>, Vec<&Value>) =

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use crate::repository::{Problem, RepositoryOrigin};
 
+/// Returns an Application's sources, whether its spec has `source` or `sources`.
 pub(super) fn sources_of(spec: &Value) -> &[Value] {
     match items(&spec["sources"]) {
         [] => std::slice::from_ref(&spec["source"]),
@@ -22,11 +23,12 @@ pub(super) fn sources_of(spec: &Value) -> &[Value] {
     }
 }
 
+/// Whether a source is in a git repository, and not in a chart repository or a registry.
 pub(super) fn is_in_git(source: &Value) -> bool {
     text(&source["chart"]).is_empty() && !text(&source["repoURL"]).starts_with("oci://")
 }
 
-/// Whether Helm renders it.
+/// Whether Helm renders a source.
 pub(super) fn is_chart(source: &Value, origin: &RepositoryOrigin) -> bool {
     !is_in_git(source)
         || tree_of(origin, text(&source["repoURL"]), &revision_of(source)).is_ok_and(|tree| {
@@ -34,7 +36,7 @@ pub(super) fn is_chart(source: &Value, origin: &RepositoryOrigin) -> bool {
         })
 }
 
-/// The files of a git source. A parent may have handed down the commit that it was served, as `$ARGOCD_APP_REVISION`.
+/// Returns the files of a git source. A parent may have handed down the commit that it was served, as `$ARGOCD_APP_REVISION`.
 pub(super) fn tree_of(origin: &RepositoryOrigin, url: &str, revision: &str) -> Result<Arc<Tree>, Problem> {
     match origin.is_own(url) && revision.len() >= 7 && origin.tree.commit.starts_with(revision) {
         true => Ok(origin.tree.clone()),
@@ -58,13 +60,13 @@ pub(super) fn check_remote_files(source: &Value, origin: &RepositoryOrigin) -> R
     Ok(())
 }
 
-/// A values file at an HTTP address.
+/// Returns a values file that is at an HTTP address.
 pub(super) fn download(origin: &RepositoryOrigin, url: &str) -> Result<Vec<u8>, Problem> {
     let address = origin.charts_at(url)?;
     origin.sources.download(&address).map_err(|error| Problem::Unavailable(format!("{error:#}")))
 }
 
-/// The API server refuses a revision that is a bare number, but the unit is described before that shows.
+/// Returns a source's revision as text. The API server refuses a bare number, but the unit is described before that shows.
 pub(super) fn revision_of(source: &Value) -> String {
     match &source["targetRevision"] {
         Value::Number(number) => number.to_string(),
@@ -72,14 +74,17 @@ pub(super) fn revision_of(source: &Value) -> String {
     }
 }
 
-/// Refuses what is not safe to render. With `own_only` it fetches no other repository.
+/// Returns the files that each git source reads, and refuses what is not safe to render. With `own_only` no other
+/// repository is fetched.
 pub(super) fn of(spec: &Value, origin: &RepositoryOrigin, own_only: bool) -> Result<Vec<Inputs>, Problem> {
     let sources = sources_of(spec);
     if !spec["sourceHydrator"].is_null() || sources.iter().any(|source| !source["plugin"].is_null()) {
         return Err(Problem::Unavailable("it uses a plugin or the hydrator, and driftsim runs neither".into()));
     }
     let mut all = Vec::new();
-    for source in sources.iter().filter(|it| is_in_git(it) && (!own_only || origin.is_own(text(&it["repoURL"])))) {
+    for source in
+        sources.iter().filter(|source| is_in_git(source) && (!own_only || origin.is_own(text(&source["repoURL"]))))
+    {
         let tree = tree_of(origin, text(&source["repoURL"]), &revision_of(source))?;
         let mut inputs = Inputs::new(&tree);
         add(&mut inputs, &tree, source, sources).map_err(Problem::Unavailable)?;
@@ -92,6 +97,7 @@ pub(super) fn of(spec: &Value, origin: &RepositoryOrigin, own_only: bool) -> Res
     Ok(all)
 }
 
+/// Adds the files that `source` reads, and those that the other sources in `all` take from it through its `ref`.
 fn add(inputs: &mut Inputs, tree: &Arc<Tree>, source: &Value, all: &[Value]) -> Result<(), String> {
     let root = Path::new("");
     let prefix = format!("${}/", text(&source["ref"]));
@@ -122,24 +128,25 @@ fn add(inputs: &mut Inputs, tree: &Arc<Tree>, source: &Value, all: &[Value]) -> 
     imports(inputs, tree, &source["directory"]["jsonnet"])
 }
 
-/// The settings in a folder's `.argocd-source` files.
+/// Returns the settings in a folder's `.argocd-source` files.
 fn overrides<'a>(tree: &'a Tree, dir: &'a Path) -> impl Iterator<Item = Value> {
     let is_override =
         move |file: &&PathBuf| file.parent() == Some(dir) && file.to_string_lossy().contains(".argocd-source");
     tree.files_under(dir).filter(is_override).filter_map(|file| values::read(&tree.dir.join(file)).ok())
 }
 
+/// Returns the paths of a source's values files and file parameters.
 fn value_files(source: &Value) -> impl Iterator<Item = &str> {
     let parameters = items(&source["helm"]["fileParameters"]).iter().map(|parameter| &parameter["path"]);
     items(&source["helm"]["valueFiles"]).iter().chain(parameters).map(text)
 }
 
-/// A pattern, or a name with one of Argo CD's variables, stands for its folder.
+/// Returns the path as it is, or its folder if it holds a pattern or one of Argo CD's variables.
 fn without_pattern(file: &str) -> &str {
     file.split_once(['*', '?', '[', '$']).map_or(file, |(fixed, _)| fixed.rsplit_once('/').map_or(".", |(dir, _)| dir))
 }
 
-/// Jsonnet reads any file that it is told to.
+/// Adds the files that Jsonnet imports. Jsonnet reads any file that it is told to, so a computed path is refused.
 fn imports(inputs: &mut Inputs, tree: &Tree, settings: &Value) -> Result<(), String> {
     static IMPORT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"\bimport(?:str|bin)?\b\s*(?:'([^'\\]*)'|"([^"\\]*)"|['"@|/#])"#).unwrap());
@@ -161,7 +168,7 @@ fn imports(inputs: &mut Inputs, tree: &Tree, settings: &Value) -> Result<(), Str
             inputs.add(file.parent().unwrap_or(&file), path.as_str())?;
             libraries.clone().try_for_each(|from| inputs.add(from, path.as_str()))?;
         }
-        waiting.extend(inputs.files().filter(|it| !before.iter().any(|known| known == it)).map(PathBuf::from));
+        waiting.extend(inputs.files().filter(|file| !before.iter().any(|known| known == file)).map(PathBuf::from));
     }
     Ok(())
 }

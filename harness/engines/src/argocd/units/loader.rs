@@ -23,15 +23,17 @@ use super::{
     generators,
     inputs::{self, is_in_git, revision_of, sources_of},
     projects,
+    set_spec::SET_KIND,
     sets::{self, ApplicationSets},
 };
 use crate::{
     argocd::{
         application::{self, IN_CLUSTER, REFRESH},
+        hold::SKIP,
         instance::{Instance, WRITE},
         launch::Launch,
         settings::{GROUP, SET_NAMESPACE},
-        startup::{SKIP, canary},
+        startup::canary,
     },
     helm::unstable_fields,
     repository::{
@@ -39,65 +41,69 @@ use crate::{
     },
 };
 
-/// Takes the renderings out of the repo server's cache.
+/// The Lua script that takes the renderings out of the repo server's cache in Redis.
 const TAKE: &str = "local all = {} for _, key in ipairs(redis.call('KEYS', 'mfst|*')) do \
     all[#all + 1] = redis.call('GET', key) redis.call('DEL', key) end return all";
 /// Files with none of these declare neither Applications nor Argo CD's settings.
 const SIGNS_OF_A_PARENT: [&str; 4] = ["argoproj.io/v1alpha1", "argocd-cm", "repoURL", "argo-helm"];
 
-/// What can be told of a unit without Argo CD.
+/// Returns what can be told of an Application or an ApplicationSet without Argo CD.
 pub fn describe(object: &Object, origin: &RepositoryOrigin, declared: &Declarations) -> UnitDefinition {
-    let mut member = UnitDefinition::new(object);
+    let mut unit = UnitDefinition::new(object);
     let spec = &object["spec"];
     let refusal = eligibility::refusal(object, declared);
     if let Some(UnitRefusal::Unknown(why)) = &refusal {
-        member.problem = Some(Problem::Unavailable(why.clone()));
+        unit.problem = Some(Problem::Unavailable(why.clone()));
     }
-    if object.kind() == sets::KIND {
+    if object.kind() == SET_KIND {
         let commit = spec["generators"].to_string().contains("repoURL").then_some(&origin.tree.commit);
-        member.fingerprint = digest(&(object, commit, Vec::from_iter(clusters::secrets(declared))));
-        member.settings = digest(&(refusal, config::policy_for(spec, declared)));
-        member.may_be_parent = true;
-        return member;
+        unit.fingerprint = digest(&(object, commit, Vec::from_iter(clusters::secrets(declared))));
+        unit.settings = digest(&(refusal, config::policy_for(spec, declared)));
+        unit.may_be_parent = true;
+        return unit;
     }
     // Go's `ParseBool` takes these for true.
-    member.is_suspended =
+    unit.is_suspended =
         object.annotation(SKIP).is_some_and(|word| ["1", "t", "T", "true", "True", "TRUE"].contains(&word));
     let cluster = [&spec["destination"]["name"], &spec["destination"]["server"]].map(text).concat();
-    member.destination =
+    unit.destination =
         if ["in-cluster", IN_CLUSTER].contains(&cluster.trim_end_matches('/')) { String::new() } else { cluster };
-    member.namespace = spec["destination"]["namespace"].as_str().filter(|name| !name.is_empty()).map(Into::into);
+    unit.namespace = spec["destination"]["namespace"].as_str().filter(|name| !name.is_empty()).map(Into::into);
     let project = projects::key(projects::name_in(spec));
     let rules = projects::copy_for(object, declared);
-    member.settings = digest(&(refusal, rules, config::of(declared), config::diffs_on_the_server(declared)));
-    member.needs.extend((project.name != "default").then_some(project));
+    unit.settings = digest(&(refusal, rules, config::of(declared), config::diffs_on_the_server(declared)));
+    unit.needs.extend((project.name != "default").then_some(project));
     match inputs::of(spec, origin, true) {
-        Ok(inputs) => member.inputs = inputs,
-        Err(problem) => member.problem = Some(problem),
+        Ok(inputs) => unit.inputs = inputs,
+        Err(problem) => unit.problem = Some(problem),
     }
     let commit = spec.to_string().contains("ARGOCD_APP_REVISION").then_some(&origin.tree.commit);
-    let files = Vec::from_iter(member.inputs.iter().map(Inputs::digest));
-    member.fingerprint = digest(&(member.key.clone(), spec, files, commit));
-    member.may_be_parent = (member.namespace.is_some() && member.namespace.as_deref() == object.namespace())
-        || sources_of(spec).iter().any(|it| it["helm"].to_string().contains("repoURL") || it["chart"] == "argo-cd")
-        || member
+    let files = Vec::from_iter(unit.inputs.iter().map(Inputs::digest));
+    unit.fingerprint = digest(&(unit.key.clone(), spec, files, commit));
+    unit.may_be_parent = (unit.namespace.is_some() && unit.namespace.as_deref() == object.namespace())
+        || sources_of(spec)
+            .iter()
+            .any(|source| source["helm"].to_string().contains("repoURL") || source["chart"] == "argo-cd")
+        || unit
             .inputs
             .iter()
             .flat_map(Inputs::texts)
             .any(|file| SIGNS_OF_A_PARENT.iter().any(|sign| file.contains(sign)));
-    member
+    unit
 }
 
+/// An Argo CD on a cluster of its own, which only renders and generates.
 pub struct ArgoCdLoader {
     instance: Instance,
     sets: ApplicationSets,
+    /// The folder in which the repo server's calls of `helm template` are recorded.
     spool: PathBuf,
     redis: Command,
 }
 
 /// What one comparison left.
-struct Rendering {
-    /// For each source: whether it is a chart, and its objects.
+struct Comparison {
+    /// Each source's objects, after a flag that says whether the source is a chart.
     sources: Vec<(bool, Vec<Object>)>,
     calls: Vec<TemplateCall>,
     error: Option<String>,
@@ -120,27 +126,29 @@ impl ArgoCdLoader {
         Ok(Self { instance, sets: ApplicationSets::default(), spool, redis })
     }
 
+    /// Returns what a unit delivers, or the problem that keeps it from being loaded.
     pub fn load(
         &mut self,
-        member: &UnitDefinition,
+        unit: &UnitDefinition,
         origin: &RepositoryOrigin,
         declared: &Declarations,
         gateway: &SourceGateway,
     ) -> Result<Content> {
         // Argo CD's controllers stop reading all objects of a kind at one with a field of the wrong type.
-        let object = match definitions::admitted(&self.instance.cluster, &member.object)? {
+        let object = match definitions::admitted(&self.instance.cluster, &unit.object)? {
             Ok(object) => object,
             Err(refusal) => return Ok(Problem::Broken(format!("the API server refuses it: {refusal}")).into()),
         };
-        let loaded = if object.kind() == sets::KIND {
+        let loaded = if object.kind() == SET_KIND {
             sets::copy_of(&object, origin, declared, gateway).map(|copy| self.expand(&object, &copy, declared))
         } else {
             copy::application_spec(&object, origin, declared, gateway)
-                .map(|spec| self.application(member, spec, origin, gateway))
+                .map(|spec| self.application(unit, spec, origin, gateway))
         };
         loaded.unwrap_or_else(|problem| Ok(problem.into()))
     }
 
+    /// Returns the Applications that a set generates, and removes them and the set from the cluster again.
     fn expand(&mut self, set: &Object, copy: &sets::SetCopy, declared: &Declarations) -> Result<Content> {
         let mut asked = self.sets.submit(&mut self.instance, set.name(), None, copy, declared)?;
         let instance = &self.instance;
@@ -186,22 +194,23 @@ impl ArgoCdLoader {
         })
     }
 
+    /// Returns the objects and the charts of an Application, whose copy has `spec`.
     fn application(
         &mut self,
-        member: &UnitDefinition,
+        unit: &UnitDefinition,
         mut spec: Value,
         origin: &RepositoryOrigin,
         gateway: &SourceGateway,
     ) -> Result<Content> {
-        let own = &member.object["spec"];
-        let namespace = member.namespace.as_deref();
+        let own = &unit.object["spec"];
+        let namespace = unit.namespace.as_deref();
         spec["project"] = "default".into();
         spec["syncPolicy"] = json!({});
         gateway.take_problem();
-        let first = self.render(member, &spec, origin)?;
+        let first = self.render(unit, &spec, origin)?;
         let creates = items(&own["syncPolicy"]["syncOptions"]).iter().any(|option| option == "CreateNamespace=true");
         let mut content =
-            Content { creates_namespace: member.namespace.clone().filter(|_| creates), ..Content::default() };
+            Content { creates_namespace: unit.namespace.clone().filter(|_| creates), ..Content::default() };
         if let Some(error) = &first.error {
             content.wants_a_cluster = error.contains("helm template: ") && error.contains("execution error");
             let is_artifact = |source: &Value| !is_in_git(source) && text(&source["chart"]).is_empty();
@@ -232,45 +241,49 @@ impl ArgoCdLoader {
                 Err(error) => return Ok(Problem::of(error).into()),
             };
             let tagged = origin.foreign_chart(url, &revision_of(source), path).filter(|_| is_in_git(source));
-            chart.info = tagged.and_then(|it| origin.sources.chart(&it).ok()).map_or(chart.info, |it| it.info.clone());
+            chart.info = tagged
+                .and_then(|reference| origin.sources.chart(&reference).ok())
+                .map_or(chart.info, |tagged| tagged.info.clone());
             chart
                 .args
                 .extend(source["helm"]["kubeVersion"].as_str().map(|version| format!("--kube-version={version}")));
-            chart
-                .args
-                .extend(items(&source["helm"]["apiVersions"]).iter().map(|it| format!("--api-versions={}", text(it))));
+            chart.args.extend(
+                items(&source["helm"]["apiVersions"]).iter().map(|version| format!("--api-versions={}", text(version))),
+            );
             content.charts.push(chart);
         }
         // A chart that Kustomize inflates may make values up.
-        let second = first
-            .calls
-            .iter()
-            .any(|call| !call.is_argo_cds())
-            .then(|| self.render(member, &spec, origin))
-            .transpose()?;
+        let second =
+            first.calls.iter().any(|call| !call.is_argo_cds()).then(|| self.render(unit, &spec, origin)).transpose()?;
         let file = folders.iter().find_map(|source| source["path"].as_str()).unwrap_or(".");
         for (is_chart, object) in
-            first.sources.iter().flat_map(|(is_chart, all)| all.iter().map(move |it| (*is_chart, it)))
+            first.sources.iter().flat_map(|(is_chart, all)| all.iter().map(move |object| (*is_chart, object)))
         {
             let mut declared = Declared::new(placed(object.to_value(), namespace), file, Role::Resource);
-            let again =
-                second.iter().flat_map(|it| &it.sources).flat_map(|(_, all)| all).find(|it| it.key() == object.key());
+            let again = second
+                .iter()
+                .flat_map(|rendering| &rendering.sources)
+                .flat_map(|(_, all)| all)
+                .find(|again| again.key() == object.key());
             declared.unstable = again.map(|again| unstable_fields(object, again)).unwrap_or_default();
             if is_chart { content.rendered.push(declared.object) } else { content.objects.push(declared) }
         }
         Ok(content)
     }
 
-    fn render(&mut self, member: &UnitDefinition, spec: &Value, origin: &RepositoryOrigin) -> Result<Rendering> {
+    /// Has Argo CD compare an Application with `spec` once, and collects what its repo server rendered.
+    fn render(&mut self, unit: &UnitDefinition, spec: &Value, origin: &RepositoryOrigin) -> Result<Comparison> {
         let instance = &self.instance;
-        let name = member.object.name();
+        let name = unit.object.name();
         let compare = |spec: &Value| {
-            let asked = instance
-                .refresh(name, |app| (app["spec"], app["metadata"]["finalizers"]) = (spec.clone(), json!([])))?;
+            let asked = instance.refresh(name, |app| {
+                app["spec"] = spec.clone();
+                app["metadata"]["finalizers"] = json!([]);
+            })?;
             instance.wait_until("render", &asked, |app| app.0.annotation(REFRESH).is_none())
         };
         let error = compare(spec)?.comparison_error();
-        // Once it has looked at an empty Application, nothing of the real one is under way.
+        // Once Argo CD has looked at an empty Application, nothing of the real one is under way.
         compare(&canary()["spec"])?;
         let _ = instance.cluster.api(Actor::Harness).delete(&application::key(name))?;
         let mut sources = Vec::new();
@@ -280,24 +293,25 @@ impl ArgoCdLoader {
             .args(["--raw", "EVAL", TAKE, "0"])
             .read(Wait::ArgoCdAnswer.unscaled())?
             .lines()
-            .filter(|it| !it.is_empty())
+            .filter(|line| !line.is_empty())
         {
             let cached: Value = serde_json::from_str(line).context("cannot read Argo CD's cache")?;
-            let manifests =
-                items(&cached["manifestResponse"]["manifests"]).iter().map(|it| serde_json::from_str(text(it)));
+            let manifests = items(&cached["manifestResponse"]["manifests"])
+                .iter()
+                .map(|manifest| serde_json::from_str(text(manifest)));
             let objects = manifests.map(|object| object.map(untracked)).collect::<Result<Vec<_>, _>>()?;
             sources.push((cached["manifestResponse"]["sourceType"] == "Helm", objects));
         }
         sources.sort_by_key(|(_, objects)| objects.first().map(Object::key));
-        Ok(Rendering { sources, calls: calls::take(&self.spool, &origin.sources.scratch()?)?, error })
+        Ok(Comparison { sources, calls: calls::take(&self.spool, &origin.sources.scratch()?)?, error })
     }
 }
 
-/// Without the marks of the Argo CD that rendered it.
+/// Returns the object without the marks of the Argo CD that rendered it.
 fn untracked(mut object: Value) -> Object {
     if let Some(metadata) = object["metadata"].as_object_mut() {
         let annotations = metadata.get_mut("annotations").and_then(Value::as_object_mut);
-        if annotations.is_some_and(|it| it.remove("argocd.argoproj.io/tracking-id").is_some() && it.is_empty()) {
+        if annotations.is_some_and(|all| all.remove("argocd.argoproj.io/tracking-id").is_some() && all.is_empty()) {
             metadata.remove("annotations");
         }
     }

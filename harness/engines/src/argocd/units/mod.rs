@@ -16,6 +16,7 @@ mod inputs;
 mod loader;
 mod patterns;
 mod projects;
+mod set_spec;
 mod sets;
 
 pub(crate) use copies::ApplicationCopies;

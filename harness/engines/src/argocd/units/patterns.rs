@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-/// A glob in which `*` also matches a slash. One that does not parse matches nothing.
+/// Returns the test for a glob in which `*` also matches a slash. A glob that does not parse matches nothing.
 pub(super) fn glob(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     let mut expression = String::from("^");
     let mut depth = 0;
@@ -31,7 +31,7 @@ pub(super) fn glob(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     move |text| compiled.as_ref().is_some_and(|compiled| compiled.is_match(text))
 }
 
-/// A project's glob, which a leading `!` turns round.
+/// Whether a project's glob allows `text`. A leading `!` negates the glob.
 pub(super) fn permits(pattern: &str, text: &str) -> bool {
     match pattern.strip_prefix('!') {
         Some(denied) => !glob(denied)(text),
@@ -39,7 +39,7 @@ pub(super) fn permits(pattern: &str, text: &str) -> bool {
     }
 }
 
-/// Whether a list of namespaces has this one. An entry is a glob, or a regular expression between slashes.
+/// Whether one of the patterns matches a namespace. A pattern is a glob, or a regular expression between slashes.
 pub(super) fn lists<'a>(patterns: impl IntoIterator<Item = &'a str>, namespace: &str) -> bool {
     patterns.into_iter().map(str::trim).any(|pattern| {
         match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {

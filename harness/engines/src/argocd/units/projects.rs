@@ -13,6 +13,7 @@ use crate::{
 };
 
 pub(super) const KIND: &str = "AppProject";
+/// The fields of a project that allow or forbid kinds.
 const KIND_LISTS: [&str; 4] = [
     "clusterResourceWhitelist",
     "clusterResourceBlacklist",
@@ -20,10 +21,12 @@ const KIND_LISTS: [&str; 4] = [
     "namespaceResourceBlacklist",
 ];
 
+/// Returns the name of the project in an Application's spec.
 pub(super) fn name_in(spec: &Value) -> &str {
     Some(text(&spec["project"])).filter(|name| !name.is_empty()).unwrap_or("default")
 }
 
+/// Returns a project's key. It has no namespace, because Argo CD knows a project by its name alone.
 pub(super) fn key(name: &str) -> ObjectKey {
     ObjectKey::new(GROUP, KIND, None, name)
 }
@@ -81,7 +84,7 @@ pub(super) fn copy_name(spec: &Value, declared: &Declarations) -> String {
     }
 }
 
-/// The copy of an Application's project. One that the repository does not declare allows everything.
+/// Returns the copy of an Application's project. A project that the repository does not declare allows everything.
 pub(super) fn copy_for(app: &Object, declared: &Declarations) -> Value {
     let spec = &app["spec"];
     let mut project = permissive(&copy_name(spec, declared));

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 
 use super::{
     clusters::{self, LOCAL, SECRET_TYPE},
-    config, copy,
-    generators::each_generator,
-    projects,
+    config, copy, projects,
+    set_spec::{SET_KIND, each_generator},
 };
 use crate::{
     argocd::{
@@ -26,20 +25,22 @@ use crate::{
     repository::{Declarations, Problem, RepositoryOrigin, SourceGateway, USER_NAMESPACE, digest, qualified},
 };
 
-pub(super) const KIND: &str = "ApplicationSet";
+/// The annotation that asks the controller for a pass. The controller removes it.
 const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 
+/// The ApplicationSet controller, and what has been set up for it.
 #[derive(Default)]
 pub(super) struct ApplicationSets {
-    is_furnished: bool,
+    has_own_objects: bool,
     /// The Secrets of the clusters that the last set could select.
     clusters: BTreeSet<ObjectKey>,
     /// The projects and clusters that have been stood in for.
     pub stand_ins: BTreeSet<String>,
 }
 
+/// Returns the key of the copy with this name.
 pub(super) fn key(name: &str) -> ObjectKey {
-    ObjectKey::new(GROUP, KIND, Some(SET_NAMESPACE), name)
+    ObjectKey::new(GROUP, SET_KIND, Some(SET_NAMESPACE), name)
 }
 
 /// An ApplicationSet as the controller gets it.
@@ -58,7 +59,8 @@ impl SetCopy {
     }
 }
 
-/// Its git generators point at the gateway, and its policy is the one that the user's controller would follow.
+/// Returns the copy of a set. Its git generators point at the gateway, and its policy is the one that the user's
+/// controller would follow.
 pub(super) fn copy_of(
     set: &Object,
     origin: &RepositoryOrigin,
@@ -69,7 +71,7 @@ pub(super) fn copy_of(
     let assumed = if clusters::secrets(declared).next().is_none() { clusters::stand_in(&mut spec)? } else { None };
     spec["syncPolicy"]["applicationsSync"] = config::policy_for(&set["spec"], declared).into();
     each_generator(&mut spec, &mut |kind, generator| match kind {
-        "git" if [&generator["repoURL"], &generator["revision"]].iter().any(|it| text(it).contains("{{")) => {
+        "git" if [&generator["repoURL"], &generator["revision"]].iter().any(|field| text(field).contains("{{")) => {
             Err(Problem::Unavailable("the address or revision of its git generator is a template".into()))
         }
         "git" => {
@@ -92,9 +94,9 @@ impl ApplicationSets {
         copy: &SetCopy,
         declared: &Declarations,
     ) -> Result<Object> {
-        self.furnish(instance)?;
+        self.start_controller(instance)?;
         let spec = &copy.spec;
-        // It never connects, so it needs no credentials.
+        // The controller never connects to a cluster, so it needs no credentials.
         let mut wanted = Vec::from_iter(clusters::secrets(declared).map(|secret| {
             cluster_secret(&clusters::field(secret, "name"), &clusters::field(secret, "server"), &secret["metadata"])
         }));
@@ -120,44 +122,23 @@ impl ApplicationSets {
         let _ = api.patch(&key(name), Patch::Merge(&json!({"status": {"conditions": null}})), WRITE.to("status"))?;
         let annotations = json!({REFRESH: "true", USER_NAMESPACE: namespace.unwrap_or_default()});
         let metadata = json!({"name": name, "namespace": SET_NAMESPACE, "annotations": annotations});
-        let set = json!({"apiVersion": format!("{GROUP}/v1alpha1"), "kind": KIND, "metadata": metadata, "spec": spec});
+        let set =
+            json!({"apiVersion": format!("{GROUP}/v1alpha1"), "kind": SET_KIND, "metadata": metadata, "spec": spec});
         api.apply(&set, true, WRITE)?.with_context(|| format!("cannot write ApplicationSet {name}"))
     }
 
-    /// `None` while the controller is at it. A missing project or destination is stood in for, and it tries again.
+    /// Returns how the controller's work on a set has ended, or `None` while it goes on. A missing project or cluster is
+    /// stood in for, and the controller then tries again.
     pub fn outcome(&mut self, instance: &Instance, asked: &mut Object) -> Result<Option<Result<(), String>>> {
-        static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(
-                r#"references project (\S+) which|no clusters with this name: (\S+)|cluster "([^"]+)" not found"#,
-            )
-            .unwrap()
-        });
-        let live =
-            instance.cluster.mirror().get(&asked.key()).filter(|it| it.resource_version() >= asked.resource_version());
-        let Some(live) = live else { return Ok(None) };
-        let Some(error) =
-            live.condition("ErrorOccurred").filter(|it| it["status"] == "True").map(|it| text(&it["message"]))
-        else {
-            return Ok(
-                (live.annotation(REFRESH).is_none() && live.condition_is_true("ResourcesUpToDate")).then_some(Ok(()))
-            );
+        let live = instance.cluster.mirror().get(&asked.key());
+        let Some(live) = live.filter(|set| set.resource_version() >= asked.resource_version()) else { return Ok(None) };
+        let Some(condition) = live.condition("ErrorOccurred").filter(|condition| condition["status"] == "True") else {
+            let is_done = live.annotation(REFRESH).is_none() && live.condition_is_true("ResourcesUpToDate");
+            return Ok(is_done.then_some(Ok(())));
         };
-        let stand_in =
-            MISSING.captures(error).map(|found| match [1, 2, 3].map(|group| found.get(group).map(|it| it.as_str())) {
-                [Some(project), ..] => {
-                    (format!("the project {project}"), in_own_namespace(projects::permissive(project)))
-                }
-                [_, Some(name), _] => (
-                    format!("the cluster {name}"),
-                    cluster_secret(name, &format!("https://{}.invalid", &digest(&name)[..12]), &json!({})),
-                ),
-                [.., server] => (
-                    format!("the cluster {}", server.unwrap_or_default()),
-                    cluster_secret(server.unwrap_or_default(), server.unwrap_or_default(), &json!({})),
-                ),
-            });
+        let error = text(&condition["message"]);
         let api = instance.cluster.api(Actor::Harness);
-        let Some((name, object)) = stand_in else { return Ok(Some(Err(error.into()))) };
+        let Some((name, object)) = stand_in_for(error) else { return Ok(Some(Err(error.into()))) };
         if let Err(refusal) = api.apply(&object, true, WRITE)? {
             return Ok(Some(Err(format!("{error}: {refusal}"))));
         }
@@ -168,8 +149,10 @@ impl ApplicationSets {
         Ok(None)
     }
 
-    fn furnish(&mut self, instance: &mut Instance) -> Result<()> {
-        if !std::mem::replace(&mut self.is_furnished, true) {
+    /// Starts the controller, after creating its namespace and its own objects the first time.
+    fn start_controller(&mut self, instance: &mut Instance) -> Result<()> {
+        if !self.has_own_objects {
+            self.has_own_objects = true;
             let api = instance.cluster.api(Actor::Harness);
             let [mut namespace, secret, project] = settings::fixed_objects();
             namespace["metadata"]["name"] = SET_NAMESPACE.into();
@@ -182,11 +165,29 @@ impl ApplicationSets {
     }
 }
 
-/// The name of the ApplicationSet that generated an Application.
+/// Returns a description and a stand-in for the project or the cluster that the controller's `error` says is missing.
+fn stand_in_for(error: &str) -> Option<(String, Value)> {
+    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"references project (\S+) which|no clusters with this name: (\S+)|cluster "([^"]+)" not found"#)
+            .unwrap()
+    });
+    let found = MISSING.captures(error)?;
+    if let Some(project) = found.get(1).map(|name| name.as_str()) {
+        return Some((format!("the project {project}"), in_own_namespace(projects::permissive(project))));
+    }
+    if let Some(name) = found.get(2).map(|name| name.as_str()) {
+        let server = format!("https://{}.invalid", &digest(&name)[..12]);
+        return Some((format!("the cluster {name}"), cluster_secret(name, &server, &json!({}))));
+    }
+    let server = found.get(3)?.as_str();
+    Some((format!("the cluster {server}"), cluster_secret(server, server, &json!({}))))
+}
+
+/// Returns the name of the ApplicationSet that generated an Application.
 pub(super) fn owner(app: &Object) -> Option<&str> {
     items(&app["metadata"]["ownerReferences"])
         .iter()
-        .find(|owner| owner["kind"] == KIND)
+        .find(|owner| owner["kind"] == SET_KIND)
         .map(|owner| text(&owner["name"]))
 }
 
@@ -195,6 +196,7 @@ fn in_own_namespace(mut object: Value) -> Value {
     object
 }
 
+/// Returns the Secret that registers a cluster, with the labels and annotations of `metadata` and no credentials.
 fn cluster_secret(name: &str, server: &str, metadata: &Value) -> Value {
     let data = json!({"stringData": {"name": name, "server": server, "config": "{}"}});
     let mut secret = in_own_namespace(settings::object("Secret", &format!("cluster-{}", &digest(&server)[..12]), data));

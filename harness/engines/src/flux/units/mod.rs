@@ -23,6 +23,6 @@ mod variables;
 
 pub(crate) use handover::FluxHandover;
 pub use loader::FluxLoader;
-pub use secrets::{ENCRYPTED, STAND_IN, without_encryption};
+pub use secrets::{ENCRYPTED, without_encryption};
 pub use substitution::{Substitution, held_by_sources};
 pub use variables::substitute;
