@@ -48,7 +48,10 @@ fn a_kustomization_undoes_a_manual_change_and_one_that_it_cannot_undo_is_an_erro
     let project = Project::new();
     project.write("site/cluster/sync.yaml", flux_bootstrap());
     for name in ["shop", "wiki"] {
-        project.write(&format!("site/cluster/{name}.yaml"), kustomization(name, ", targetNamespace: default"));
+        project.write(
+            &format!("site/cluster/{name}.yaml"),
+            kustomization(name, ", prune: true, targetNamespace: default"),
+        );
         project.write(&format!("site/{name}/settings.yaml"), config_map(name, "{colour: red}"));
     }
     let edits = [("shop", REPAINT), ("wiki", "{immutable: true, data: {colour: blue}}")];
