@@ -126,6 +126,11 @@ impl Cluster {
         &self.simulation().clock
     }
 
+    /// Whether a stuck workload has stalled an engine in this step.
+    pub fn has_stalled_an_engine(&self) -> bool {
+        !self.simulation().stalled.lock().unwrap().is_empty()
+    }
+
     /// Whether the cluster's pods are simulated or real.
     pub fn fidelity(&self) -> Fidelity {
         self.simulation().fidelity

@@ -15,6 +15,7 @@ mod gitops;
 pub mod helm;
 mod helm_cli;
 mod helm_operator;
+mod kstatus;
 mod repository;
 mod terraform;
 mod timeout;

@@ -1,4 +1,4 @@
-//! The timeouts of Helm, Terraform and helm-operator, and what it proves when one of them runs out.
+//! The timeouts of Helm, Flux, Terraform and helm-operator, and what it proves when one of them runs out.
 //!
 //! A timeout that the scenario sets is the user's, and running out of it fails the step. Where the scenario sets none,
 //! driftsim chooses one. Running out of that fails the step only if something in the cluster would have outlasted a
@@ -14,7 +14,7 @@ use driftsim_core::{
 };
 use driftsim_host::clock::Wait;
 
-use crate::flux::is_current;
+use crate::kstatus::is_current;
 
 /// How many hooks and waits of one command may each use up their whole timeout.
 const WAITS_IN_A_COMMAND: u32 = 5;
@@ -56,14 +56,15 @@ impl EngineTimeout {
     }
 
     /// Whether this timeout is what ended a command that failed with `message`.
-    fn has_run_out(self, took: Duration, message: &str) -> bool {
+    pub fn has_run_out(self, took: Duration, message: &str) -> bool {
         took >= self.length && TIMED_OUT.iter().any(|words| message.contains(words))
     }
 
     /// Fails if a timeout of driftsim's choice has run out, and nothing is left to wait for once the cluster has
     /// settled. `state` is what the engine last said or did. `own` is the engine's own object, which explains nothing.
     pub fn require_obstacle(self, cluster: &Cluster, state: &str, own: Option<&ObjectKey>) -> Result<()> {
-        if self.is_users {
+        // A stall is on record, and explains the timeout even if a rollback has since removed its cause.
+        if self.is_users || cluster.has_stalled_an_engine() {
             return Ok(());
         }
         cluster.settle()?;

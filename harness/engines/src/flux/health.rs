@@ -4,7 +4,7 @@ use driftsim_cluster::mirror::Snapshot;
 use driftsim_core::object::{Object, ObjectKey, items, text};
 use serde_json::Value;
 
-use super::objects::generation;
+use crate::kstatus::is_current;
 
 /// An object's entry in a Kustomization's inventory.
 pub fn entry(object: &Object) -> Value {
@@ -43,37 +43,4 @@ pub fn unhealthy(kustomization: &Object, live: &Snapshot) -> Vec<ObjectKey> {
     // A Job may have been cleaned up after its success.
     let is_healthy = |key: &ObjectKey| live.get(key).map_or(key.kind == "Job" && applied.contains(key), is_current);
     checked.into_iter().filter(|key| *key != kustomization.key() && !is_healthy(key)).collect()
-}
-
-/// Whether kstatus calls an object `Current`, which is its word for healthy.
-pub fn is_current(object: &Object) -> bool {
-    let spec = &object["spec"];
-    let status = &object["status"];
-    let all_are = |wanted: &Value, fields: &[&str]| {
-        fields.iter().all(|field| status[field].as_u64().unwrap_or(0) == wanted.as_u64().unwrap_or(1))
-    };
-    let is_observed = status["observedGeneration"].as_i64().is_none_or(|seen| seen == generation(object));
-    let is_busy =
-        object.is_terminating() || ["Reconciling", "Stalled"].iter().any(|kind| object.condition_is_true(kind));
-    is_observed
-        && !is_busy
-        && match (object.group(), object.kind()) {
-            ("apps", "StatefulSet") if spec["updateStrategy"]["type"] == "OnDelete" => true,
-            ("apps", "StatefulSet") if spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64() > Some(0) => {
-                all_are(&spec["replicas"], &["readyReplicas"])
-            }
-            ("apps", "Deployment" | "StatefulSet") => {
-                all_are(&spec["replicas"], &["replicas", "updatedReplicas", "readyReplicas"])
-            }
-            ("apps", "DaemonSet") => {
-                status["observedGeneration"].is_i64()
-                    && all_are(&status["desiredNumberScheduled"], &["updatedNumberScheduled", "numberReady"])
-            }
-            // kustomize-controller has a rule of its own for Jobs: kstatus would pass one that has only started.
-            ("batch", "Job") => object.condition_is_true("Complete") || spec["suspend"] == true,
-            ("", "PersistentVolumeClaim") => status["phase"] == "Bound",
-            ("", "Pod") => object.is_ready_pod() || ["Succeeded", "Failed"].contains(&text(&status["phase"])),
-            ("apiextensions.k8s.io", _) => object.condition_is_true("Established"),
-            _ => object.condition("Ready").is_none() || object.condition_is_true("Ready"),
-        }
 }

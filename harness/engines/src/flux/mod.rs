@@ -31,7 +31,6 @@ mod watch;
 pub(crate) use builder::KustomizationBuilder;
 pub(crate) use controllers::check;
 pub(crate) use driver::ReleaseDriver;
-pub(crate) use health::is_current;
 pub(crate) use objects::is_flux_crd;
 pub(crate) use scenario::ScenarioReleases;
 

@@ -7,6 +7,7 @@ use driftsim_core::{
     plan::Unit,
     scenario::{Span, engines::FluxOptions},
 };
+use driftsim_host::clock::Wait;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -26,7 +27,7 @@ pub const WATCHED: &str = "driftsim/watched";
 pub const CHART_NAME: &str = "driftsim/chart";
 pub const CHART_VERSION: &str = "driftsim/version";
 
-pub const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(60));
+pub const DEFAULT_TIMEOUT: Span = Span(Wait::HelmWait.unscaled());
 pub const DEFAULT_INTERVAL: Span = Span(Duration::from_secs(3600));
 
 pub fn is_watched(object: &Object) -> bool {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
+    time::Instant,
 };
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -11,9 +12,12 @@ use driftsim_core::{
     object::{Object, ObjectKey},
     plan::{Delivery, Unit},
     recording::{ChartInfo, EngineState, Outcome, Phase},
-    scenario::engines::{FluxOptions, flux::DriftMode},
+    scenario::{
+        Span,
+        engines::{FluxOptions, flux::DriftMode},
+    },
 };
-use driftsim_host::sources::Chart;
+use driftsim_host::{clock::Wait, sources::Chart};
 use serde_json::{Value, json};
 
 use super::{
@@ -33,6 +37,7 @@ use crate::{
     contract::{Context, HasBegun, PreparedUnit, Removal},
     driver::{Retry, UnitProgress, UnitSet, converge},
     helm::Build,
+    timeout::EngineTimeout,
 };
 
 /// The scenario's releases under Flux.
@@ -156,6 +161,7 @@ impl ScenarioReleases {
             ));
         }
         let manifest = release.release(&chart.name, &chart.version, options, values, &flux.token());
+        let started = flux.cluster.clock().now();
         let submitted = match novelty.needs_force {
             true => force(driver, manifest, options, interrupt)?,
             false => submit(driver, &manifest, interrupt)?,
@@ -165,7 +171,10 @@ impl ScenarioReleases {
             return Ok(if novelty.is_unchanged { Outcome::Succeeded } else { Outcome::Stalled { message } });
         }
         installed.is_looping = submitted.is_looping;
-        Ok(submitted.outcome)
+        let install = options.install.as_ref().and_then(|install| install.timeout);
+        let upgrade = options.upgrade.as_ref().and_then(|upgrade| upgrade.timeout);
+        let test = options.test.as_ref().and_then(|test| test.timeout);
+        vet(&flux, &release, install.or(upgrade).or(test).or(options.timeout), started, submitted.outcome)
     }
 
     /// Deletes the release's HelmRelease. helm-controller leaves the objects of one that is suspended when it is deleted.
@@ -181,14 +190,17 @@ impl ScenarioReleases {
         }
         driver.forget_all();
         driver.follow_uninstall(&old, &options);
+        let started = flux.cluster.clock().now();
         if let Err(refusal) = delete(&flux, &old, &options)? {
             return Ok(Outcome::Failed { message: refusal.message });
         }
-        Ok(match converge(&flux.cluster, driver, UnitSet::Fixed)?.into_values().next() {
+        let outcome = match converge(&flux.cluster, driver, UnitSet::Fixed)?.into_values().next() {
             Some(UnitProgress::Failed(message, Retry::No)) => Outcome::Failed { message },
             Some(UnitProgress::Failed(message, _) | UnitProgress::Waiting(message)) => Outcome::Stalled { message },
             _ => flux.api().delete(&release.repository_key()).map(|_| Outcome::Succeeded)?,
-        })
+        };
+        let timeout = options.uninstall.and_then(|uninstall| uninstall.timeout).or(options.timeout);
+        vet(&flux, &release, timeout, started, outcome)
     }
 
     /// Notes that the platform moves, so that each release's next delivery is an upgrade even if nothing has changed.
@@ -242,6 +254,24 @@ impl ScenarioReleases {
         installed.is_looping = *end == RequestEnd::Endless;
         Ok(state(phase, summary, driver.differing()?))
     }
+}
+
+/// Passes on the outcome of a request that began at `started`, unless it failed by driftsim's default timeout alone.
+/// `given` is the timeout that the scenario sets for the request, if it sets one.
+fn vet(
+    flux: &Installation,
+    release: &ReleaseAddress,
+    given: Option<Span>,
+    started: Instant,
+    outcome: Outcome,
+) -> Result<Outcome> {
+    let timeout = EngineTimeout::new(given.map(|span| span.0), Wait::HelmWait);
+    if let Some(message) = outcome.failure()
+        && timeout.has_run_out(flux.cluster.clock().since(started), message)
+    {
+        timeout.require_obstacle(&flux.cluster, message, Some(&release.release_key()))?;
+    }
+    Ok(outcome)
 }
 
 /// Serves the chart to the release's HelmRepository.

@@ -153,18 +153,10 @@ impl Terraform {
         let options = &delivery.unit.settings.terraform;
         let awaited = Awaited { workloads: options.wait != Some(false), jobs: options.wait_for_jobs == Some(true) };
         let mut watch = cluster.watch_for_stall(awaited);
-        let mut has_stalled = false;
         let started = cluster.clock().now();
         let child = self.tofu.apply(unit).start()?;
-        let ended = child.wait_unless(limit(unit), || {
-            let stall = watch.poll()?;
-            has_stalled |= stall.is_some();
-            // The provider cannot be told to give up, and an atomic release must get its rollback.
-            Ok(stall.filter(|_| options.atomic != Some(true)))
-        })?;
-        match ended {
-            // The stall is on record and explains the timeout, even if the rollback has removed its cause.
-            Ok(output) if has_stalled => self.outcome(&output),
+        // The provider cannot be told to give up, and an atomic release must get its rollback.
+        match child.wait_unless(limit(unit), || Ok(watch.poll()?.filter(|_| options.atomic != Some(true))))? {
             Ok(output) => self.vet(unit, started, self.outcome(&output)?),
             Err(message) => {
                 drop(child);

@@ -231,7 +231,7 @@ waits! {
 
     // Helm's command line and Terraform.
 
-    /// Each hook and each wait of a helm command ends, unless the scenario sets a timeout.
+    /// Each hook and each wait of a helm command or of a scenario's HelmRelease ends, unless the scenario sets a timeout.
     HelmWait = deadline(secs(60)),
     /// `helm test` ends, unless the scenario sets a timeout. This is Helm's own default, since a test does real work.
     HelmTest = deadline(secs(300)),
