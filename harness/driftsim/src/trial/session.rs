@@ -85,6 +85,7 @@ impl<'a> Session<'a> {
         }
         let outcome = self.perform(step, start.unchanged)?;
         if let Some(message) = outcome.failure() {
+            self.testbed.cluster().ensure_no_webhook_timed_out()?;
             if let Some(why) = self.testbed.unit_loader.withheld(message) {
                 bail!("step {} needs a file that could not be fetched: {why}", step.name);
             }
