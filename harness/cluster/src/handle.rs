@@ -237,14 +237,9 @@ impl Cluster {
         self.backend.local().map(|local| local.plane.alarm.heed())
     }
 
-    /// Whether the trial is to start again with [another range](ServiceRange::needed_by).
-    pub fn needs_other_service_range(&self) -> bool {
-        self.ensure_running().is_err_and(|error| ServiceRange::needed_by(&error).is_some())
-    }
-
     /// Returns the range for Services with which the trial must start again, if this cluster's has refused an address.
     pub fn wanted_service_range(&self) -> Option<ServiceRange> {
-        ServiceRange::needed_by(&self.ensure_running().err()?)
+        self.backend.local()?.wanted_service_range()
     }
 
     /// Fails if a webhook call of this step was refused by time alone. Call it when the step has failed and the cluster

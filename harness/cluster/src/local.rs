@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use driftsim_core::{
     object::{ObjectKey, items},
     recording::{Actor, Fidelity},
@@ -134,9 +134,16 @@ impl LocalCluster {
         })
     }
 
+    /// Returns the range with which a new cluster would have an address for a Service that this one has refused.
+    pub fn wanted_service_range(&self) -> Option<ServiceRange> {
+        self.allocations.lock().unwrap().first_refused().ok()??.needs
+    }
+
     pub fn ensure_running(&self) -> Result<()> {
         self.plane.ensure_running()?;
-        self.allocations.lock().unwrap().ensure_none_refused()?;
+        if let Some(refused) = self.allocations.lock().unwrap().first_refused()? {
+            bail!("{refused}");
+        }
         self.egress.ensure_running()
     }
 }

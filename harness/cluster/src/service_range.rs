@@ -53,11 +53,6 @@ impl ServiceRange {
         Self::around(address, self.prefix) == self
     }
 
-    /// The range to start again with, if the lack of it is what ended a trial.
-    pub fn needed_by(error: &anyhow::Error) -> Option<Self> {
-        error.downcast_ref::<Unallocated>()?.needs
-    }
-
     /// Reads the API server's refusal of a Service. Returns `None` if every cluster would refuse that Service.
     fn explain(self, message: &str) -> Option<Unallocated> {
         let fixed = message.split_once("failed to allocate IP ").and_then(|(_, rest)| rest.split(':').next());
@@ -78,12 +73,11 @@ fn is_unicast(address: Ipv4Addr) -> bool {
 }
 
 /// A Service that this cluster has no address for, although another cluster would.
-#[derive(Clone, Debug)]
 pub(crate) struct Unallocated {
     range: ServiceRange,
     message: String,
     /// The range with which a new cluster would have an address for the Service, if there is one.
-    needs: Option<ServiceRange>,
+    pub needs: Option<ServiceRange>,
 }
 
 impl fmt::Display for Unallocated {
@@ -93,8 +87,6 @@ impl fmt::Display for Unallocated {
         f.write_str("\n  help: set values that fit one IPv4 range, or use --cluster existing")
     }
 }
-
-impl std::error::Error for Unallocated {}
 
 /// Follows the audit log for the first Service that the range is to blame for.
 pub(crate) struct Allocations {
@@ -111,8 +103,8 @@ impl Allocations {
         Ok(Self { range, log: BufReader::new(log), line: Vec::new(), refused: None })
     }
 
-    /// Reads the log's new lines, and fails from the first Service on that the range is to blame for.
-    pub fn ensure_none_refused(&mut self) -> Result<()> {
+    /// Reads the log's new lines, and returns the first Service so far that the range is to blame for.
+    pub fn first_refused(&mut self) -> Result<Option<&Unallocated>> {
         while self.refused.is_none() && self.log.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
             let line = String::from_utf8_lossy(&self.line);
             if line.contains(r#""resource":"services""#) {
@@ -124,7 +116,7 @@ impl Allocations {
             }
             self.line.clear();
         }
-        self.refused.clone().map_or(Ok(()), |refused| Err(refused.into()))
+        Ok(self.refused.as_ref())
     }
 }
 
