@@ -129,7 +129,8 @@ fn finding(history: &History, step: &Step, root: &Object, lost: &[&Object]) -> F
             let (headline, effect) = reclaim_effect(step, root);
             let in_chart = "Keep the claim's name, offer an `existingClaim` value, and annotate it with \
                 `helm.sh/resource-policy: keep`.";
-            let author_names_units = step.source_defines_units() && step.chart.is_none();
+            // The author of a unit's own definition can keep its name, which the author of a chart cannot.
+            let author_names_units = step.chart.is_none() && step.units.iter().any(|unit| unit.definition.is_some());
             (headline, effect, if author_names_units { KEEP_NAMES } else { in_chart })
         }
         _ => (

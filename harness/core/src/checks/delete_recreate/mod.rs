@@ -102,9 +102,12 @@ fn lost_state(history: &History, again: &Recreation) -> Option<Finding> {
     let loss = state::lost(history, again)?;
     let hook = hook_sentence(step, again.new);
     let moved = unit_change(history, step, key);
-    let release = |object: &Object| object.annotation("meta.helm.sh/release-name").map(String::from);
-    // Where the scenario names the release, another name is another release and not a renamed one.
-    let is_release_renamed = step.source_defines_units() && release(again.old) != release(again.new);
+    let release = |object: &Object| object.annotation("meta.helm.sh/release-name").unwrap_or_default().to_string();
+    let old_release = release(again.old);
+    let new_release = release(again.new);
+    // A name that none of the step's units holds is another release, and not a renamed one.
+    let is_release_renamed =
+        old_release != new_release && step.owns_release(&old_release) && step.owns_release(&new_release);
     let (for_author, for_deployer) = match hook {
         Some(_) => (
             HOOK_REMEDY,
