@@ -153,7 +153,10 @@ impl HelmEngine {
         let child = command.start()?;
         // A client may wait long for a dead server.
         match child.wait_unless(timeout.command_limit(), || cluster.ensure_running().and_then(|()| watch.poll()))? {
-            Ok(output) => timeout.vet(cluster, cluster.clock().since(started), self.outcome(&output)?),
+            Ok(output) => {
+                let took = cluster.clock().since(started);
+                timeout.with_rollback(on(options.atomic)).vet(cluster, took, self.outcome(&output)?)
+            }
             Err(message) => {
                 // On SIGTERM an install or upgrade fails as it does on a time-out, with its rollback if it is atomic.
                 child.terminate(timeout.command_limit());

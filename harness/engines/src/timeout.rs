@@ -2,7 +2,8 @@
 //!
 //! A timeout that the scenario sets is the user's, and running out of it fails the step. Where the scenario sets none,
 //! driftsim chooses one. Running out of that fails the step only if something in the cluster would have outlasted a
-//! longer wait too. Otherwise the machine was slow, and the trial is inconclusive.
+//! longer wait too. Otherwise the machine was slow, and the trial is inconclusive. A rollback leaves nothing by which
+//! to tell the two apart, so the failure that set it off stands.
 
 use std::time::Duration;
 
@@ -26,14 +27,19 @@ const TIMED_OUT: [&str; 3] = ["timed out", "deadline exceeded", "would exceed co
 #[derive(Clone, Copy)]
 pub(crate) struct EngineTimeout {
     length: Duration,
-    /// Whether the scenario has set the timeout.
-    is_users: bool,
+    /// Running out of the timeout fails a step whatever the cluster looks like afterwards.
+    is_binding: bool,
 }
 
 impl EngineTimeout {
     /// The timeout that the scenario has `given`, or else driftsim's `default`.
     pub fn new(given: Option<Duration>, default: Wait) -> Self {
-        Self { length: given.unwrap_or(default.unscaled()), is_users: given.is_some() }
+        Self { length: given.unwrap_or(default.unscaled()), is_binding: given.is_some() }
+    }
+
+    /// Notes whether the engine undoes a failed action. That removes whatever it waited for, so the failure stands.
+    pub fn with_rollback(self, rolls_back: bool) -> Self {
+        Self { is_binding: self.is_binding || rolls_back, ..self }
     }
 
     pub fn length(self) -> Duration {
@@ -63,8 +69,8 @@ impl EngineTimeout {
     /// Fails if a timeout of driftsim's choice has run out, and nothing is left to wait for once the cluster has
     /// settled. `state` is what the engine last said or did. `own` is the engine's own object, which explains nothing.
     pub fn require_obstacle(self, cluster: &Cluster, state: &str, own: Option<&ObjectKey>) -> Result<()> {
-        // A stall is on record, and explains the timeout even if a rollback has since removed its cause.
-        if self.is_users || cluster.has_stalled_an_engine() {
+        // A stall that is on record explains the timeout, even if its cause has gone since.
+        if self.is_binding || cluster.has_stalled_an_engine() {
             return Ok(());
         }
         cluster.settle()?;

@@ -74,6 +74,8 @@ struct Submitted {
     is_looping: bool,
     /// helm-controller installed or upgraded, or tried to.
     has_tried: bool,
+    /// helm-controller rolled back or uninstalled after a failure, or tried to.
+    has_remediated: bool,
 }
 
 impl InstalledRelease {
@@ -174,7 +176,9 @@ impl ScenarioReleases {
         let install = options.install.as_ref().and_then(|install| install.timeout);
         let upgrade = options.upgrade.as_ref().and_then(|upgrade| upgrade.timeout);
         let test = options.test.as_ref().and_then(|test| test.timeout);
-        vet(&flux, &release, install.or(upgrade).or(test).or(options.timeout), started, submitted.outcome)
+        let timeout =
+            timeout_of(install.or(upgrade).or(test).or(options.timeout)).with_rollback(submitted.has_remediated);
+        vet(&flux, &release, timeout, started, submitted.outcome)
     }
 
     /// Deletes the release's HelmRelease. helm-controller leaves the objects of one that is suspended when it is deleted.
@@ -199,7 +203,7 @@ impl ScenarioReleases {
             Some(UnitProgress::Failed(message, _) | UnitProgress::Waiting(message)) => Outcome::Stalled { message },
             _ => flux.api().delete(&release.repository_key()).map(|_| Outcome::Succeeded)?,
         };
-        let timeout = options.uninstall.and_then(|uninstall| uninstall.timeout).or(options.timeout);
+        let timeout = timeout_of(options.uninstall.and_then(|uninstall| uninstall.timeout).or(options.timeout));
         vet(&flux, &release, timeout, started, outcome)
     }
 
@@ -256,16 +260,19 @@ impl ScenarioReleases {
     }
 }
 
+/// Returns the timeout of a request for which the scenario sets the `given` one, if any.
+fn timeout_of(given: Option<Span>) -> EngineTimeout {
+    EngineTimeout::new(given.map(|span| span.0), Wait::HelmWait)
+}
+
 /// Passes on the outcome of a request that began at `started`, unless it failed by driftsim's default timeout alone.
-/// `given` is the timeout that the scenario sets for the request, if it sets one.
 fn vet(
     flux: &Installation,
     release: &ReleaseAddress,
-    given: Option<Span>,
+    timeout: EngineTimeout,
     started: Instant,
     outcome: Outcome,
 ) -> Result<Outcome> {
-    let timeout = EngineTimeout::new(given.map(|span| span.0), Wait::HelmWait);
     if let Some(message) = outcome.failure()
         && timeout.has_run_out(flux.cluster.clock().since(started), message)
     {
@@ -311,6 +318,7 @@ fn submit(driver: &mut ReleaseDriver, manifest: &Value, interrupt: Option<HasBeg
             has_finished: false,
             is_looping: false,
             has_tried: true,
+            has_remediated: false,
         });
     }
     let WatchEnd { progress, followed, .. } = await_end(driver)?;
@@ -322,7 +330,9 @@ fn submit(driver: &mut ReleaseDriver, manifest: &Value, interrupt: Option<HasBeg
     };
     let actions = ["InstallSucceeded", "InstallFailed", "UpgradeSucceeded", "UpgradeFailed"];
     let has_tried = events::last(&followed.events, &actions).is_some();
-    Ok(Submitted { outcome, has_finished, is_looping: followed.end == RequestEnd::Endless, has_tried })
+    let remediations = ["RollbackSucceeded", "RollbackFailed", "UninstallSucceeded", "UninstallFailed"];
+    let has_remediated = events::last(&followed.events, &remediations).is_some();
+    Ok(Submitted { outcome, has_finished, is_looping: followed.end == RequestEnd::Endless, has_tried, has_remediated })
 }
 
 /// Writes a HelmRelease as [`submit`] does, and makes helm-controller upgrade although it sees no change.

@@ -26,6 +26,7 @@ pub fn timeout(unit: &Unit) -> EngineTimeout {
         unit.settings.terraform.timeout.map(|seconds| Duration::from_secs(seconds.0)),
         Wait::TerraformWait,
     )
+    .with_rollback(unit.settings.terraform.atomic == Some(true))
 }
 
 impl Configuration {
