@@ -61,7 +61,7 @@ fn a_break_fails_until_its_notes_are_steps_and_is_known_once_it_is_merged() {
     merge(project.write("driftsim.yaml", ""));
     let run = project.chart("charts/app", "2.0.1", &[]).driftsim("gate --format json --out out").exits(0);
     assert_eq!(verdicts(&run), ["app 1.0.0 to 2.0.1 pass", "app 2.0.1 fresh install pass"]);
-    assert_eq!(project.driftsim("merge out --format json").exits(0).trials(), run.trials());
+    assert_eq!(project.driftsim("merge out --format json").exits(0).findings(), run.findings());
     let run = project.chart("charts/app", "2.0.1", &[&relabelled, "{{ fail \"no\" }}"]).driftsim("gate --format json");
     assert_eq!(verdicts(&run.exits(1)), ["app 1.0.0 to 2.0.1 fail"]);
 }
