@@ -63,8 +63,8 @@ pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
                 if !kept[index] && size <= left.min(room) {
                     kept[index] = true;
                     headed[groups[index]] = true;
-                    left = left - size;
-                    room = room - size;
+                    left -= size;
+                    room -= size;
                 }
             }
         }
