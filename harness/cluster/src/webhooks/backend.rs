@@ -172,11 +172,14 @@ mod tests {
         let workload = deployment("hooks");
         let pod = ready(&pod_of(&workload, "hooks-1"));
         let rolled_back = changed(&workload, json!({"metadata": {"generation": 2}}));
-        for (policy, later, is_by_time) in [
-            ("Fail", vec![&pod], true),
-            ("Fail", vec![], false),
-            ("Fail", vec![&rolled_back, &pod], false),
-            ("Ignore", vec![&pod], false),
+        let account = object("v1", "ServiceAccount", "default", json!({}));
+        for (policy, earlier, later, is_by_time) in [
+            ("Fail", vec![&account], vec![&pod], true),
+            ("Fail", vec![&account], vec![], false),
+            ("Fail", vec![&account], vec![&rolled_back, &pod], false),
+            ("Ignore", vec![&account], vec![&pod], false),
+            // The missing account is an obstacle, which explains the wait.
+            ("Fail", vec![], vec![&account, &pod], false),
         ] {
             let test = OfflineSimulation::new(1.0);
             let webhook =
@@ -185,6 +188,7 @@ mod tests {
             let configuration =
                 object("admissionregistration.k8s.io/v1", kind, "guard", json!({"webhooks": [webhook]}));
             test.put(&[&service, &workload, &configuration]);
+            test.put(&earlier);
             let resolver = PodResolver::default();
             resolver.waits.lock().unwrap().insert(service.uid().into(), test.0.clock.start(Wait::WebhookPod));
             test.0.clock.advance(test.0.clock.duration(Wait::WebhookPod));
