@@ -110,13 +110,15 @@ fn run(history: &History, judgement: &mut Judgement) {
         let template =
             step.declared(&drift.unit).and_then(|objects| objects.get(key)).map(|declared| &*declared.template);
         let cause = refusal.map(|_| format!("The API server refused the repair of {key}."));
+        // Only the delivery tells which of the engine's settings govern the object.
+        let delivery = history.previous_delivery(step).filter(|delivery| delivery.engine.kind == step.engine.kind);
         let finding = Finding::new(CheckId::Drift, Severity::Error, step, key, headline)
             .evidence(format!("{change}. {engine} {failure}, although {}.", drift.because))
             .evidence(refusal.map(|_| format!("It last said: {}", sentence(&said.summary))).unwrap_or_default())
             .cause(cause.unwrap_or_default())
             .output(refusal.unwrap_or(&said.summary))
             .for_author("Remove what blocks the repair, such as an immutable field or a webhook that refuses it.")
-            .for_deployer(advice::heal(step))
+            .for_deployer(advice::heal(delivery.unwrap_or(step)))
             .template(template);
         judgement.findings.push(match drift.fields.first() {
             Some(field) => finding.field(field).about(Topic::Field(field.clone())),

@@ -71,3 +71,19 @@ fn without_the_engines_word_it_is_unknown() {
     let judgement = edited(DriftPromise::Heal, None, None).judge(&CHECK);
     assert_eq!((judgement.findings.len(), judgement.unknown.len()), (0, 1));
 }
+
+#[test]
+fn the_remedy_names_a_helm_releases_setting_only_where_one_delivered_the_object() {
+    for is_repository in [false, true] {
+        let mut fixture = Fixture::new(EngineKind::Flux);
+        fixture.begin_with(StepKind::Install, "install", |start| start.repository = is_repository).end();
+        let object = key(&settings(""));
+        let drift =
+            Drift { unit: RELEASE.into(), object, fields: Vec::new(), promise: DriftPromise::Heal, because: "".into() };
+        let state =
+            EngineState { unit: RELEASE.into(), phase: Phase::Settled, summary: "".into(), differing: Vec::new() };
+        fixture.begin(StepKind::Drift, "drift").event(Event::Drift(drift)).event(Event::Engine(state)).end();
+        let found = format!("{:?}", fixture.findings(&CHECK)[0]);
+        assert_eq!(found.contains("driftDetection.ignore"), !is_repository, "{found}");
+    }
+}
