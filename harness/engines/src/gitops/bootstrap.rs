@@ -5,6 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use anyhow::{Result, anyhow};
 use driftsim_core::{InputError, values::Values, yaml};
 use driftsim_host::{
+    clock::Wait,
     process::Command,
     programs::{Program, Programs},
     sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, helm_error},
@@ -16,7 +17,7 @@ use crate::{
     repository::{Problem, SourceGateway},
 };
 
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::BootstrapBuild.unscaled();
 
 /// The path that is built when the user names `path`. A kustomization or a Chart.yaml stands for its folder.
 pub(super) fn built_from(path: &Path) -> &Path {

@@ -5,13 +5,14 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::Result;
 use driftsim_core::{InputError, yaml};
 use driftsim_host::{
+    clock::Wait,
     process::{Command, Network},
     programs::{Program, Programs},
     sources::Manifests,
 };
 use serde_json::Value;
 
-const LIMIT: Duration = Duration::from_secs(120);
+const LIMIT: Duration = Wait::Rendering.unscaled();
 
 /// Argo CD passes over a file that holds this.
 const SKIP: &str = "+argocd:skip-file-rendering";

@@ -10,12 +10,13 @@ use anyhow::{Context, Result};
 use driftsim_cluster::Cluster;
 use driftsim_core::{plan::EngineSpec, recording::Actor, scenario::EngineKind, values::Values};
 use driftsim_host::{
+    clock::Wait,
     process::{Command, Network, Output},
     programs::{Installed, Program, Programs},
     sources::{Sources, helm_error},
 };
 
-const TEMPLATE_LIMIT: Duration = Duration::from_secs(120);
+const TEMPLATE_LIMIT: Duration = Wait::Rendering.unscaled();
 
 /// A helm binary with private folders, bound to at most one cluster.
 #[derive(Clone, Debug)]

@@ -10,7 +10,10 @@ use std::{
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use driftsim_core::chart_ref::{Address, ChartRef};
-use driftsim_host::sources::{Location, Sources, Tree, place};
+use driftsim_host::{
+    clock::Wait,
+    sources::{Location, Sources, Tree, place},
+};
 use http::{Request, Response, StatusCode, header};
 use hyper::ext::ReasonPhrase;
 use serde_json::{Value, json};
@@ -23,7 +26,7 @@ const SERVED: &str = "https://git.driftsim.invalid";
 /// The folder that the addresses in a served index put their charts in.
 const CHARTS: &str = "/driftsim-charts/";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::LocalGit.unscaled();
 
 /// Where the gateway serves the published trees of the git repository at `url`. A pattern stays one.
 pub fn served_url(url: &str) -> String {

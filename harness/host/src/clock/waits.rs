@@ -64,6 +64,19 @@ impl Wait {
 }
 
 waits! {
+    // Fetching and rendering a source.
+
+    /// A chart, an index or a values file is downloaded.
+    SourceDownload = deadline(secs(300)),
+    /// git fetches from another host.
+    GitFetch = deadline(secs(600)),
+    /// git reads or writes a repository on this machine.
+    LocalGit = deadline(secs(300)),
+    /// `helm template` renders a chart, or Kustomize builds a scenario's folder.
+    Rendering = deadline(secs(120)),
+    /// Kustomize builds a repository's bootstrap, whose remote bases it may have to fetch.
+    BootstrapBuild = deadline(secs(300)),
+
     // Starting, reaching and removing a cluster. Each of these ends the trial with an error of the harness.
 
     /// A program of the local control plane becomes ready.

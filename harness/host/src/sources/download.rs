@@ -13,9 +13,9 @@ use driftsim_core::chart_ref::Address;
 use reqwest::{Url, blocking::Client, header::LOCATION, redirect::Policy};
 
 use super::{Sources, files::MAX_BYTES, mirrors::Location};
-use crate::runtime::install_tls_provider;
+use crate::{clock::Wait, runtime::install_tls_provider};
 
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::SourceDownload.unscaled();
 const MAX_REDIRECTS: usize = 10;
 
 impl Sources {

@@ -10,9 +10,12 @@ use anyhow::{Context, Result, anyhow};
 use driftsim_core::{InputError, chart_ref::Address, nearest};
 
 use super::user::UserEnvironment;
-use crate::process::{Command, Workspace};
+use crate::{
+    clock::Wait,
+    process::{Command, Workspace},
+};
 
-const LIMIT: Duration = Duration::from_secs(600);
+const LIMIT: Duration = Wait::GitFetch.unscaled();
 
 /// The user's variables that git does not get. Most are set inside git's hooks, where they would turn our commands on
 /// the user's repository, and the others print credentials.

@@ -15,11 +15,11 @@ use super::{
     mirror_folder::{MirroredChart, search},
     mirrors::{self, Location},
 };
-use crate::{oci, programs::Program};
+use crate::{clock::Wait, oci, programs::Program};
 
 /// How deep a mirror's folder is searched for charts.
 const DEPTH: usize = 4;
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::SourceDownload.unscaled();
 
 impl Sources {
     /// Where to fetch an address from, after the mirrors. An address that `--offline` forbids is refused.

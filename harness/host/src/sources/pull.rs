@@ -12,12 +12,13 @@ use serde_json::{Value, json};
 
 use super::{Range, credentials, memo::Memo, user::UserEnvironment};
 use crate::{
+    clock::Wait,
     oci,
     process::{Command, Output, Workspace},
     programs::{Program, Programs},
 };
 
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::SourceDownload.unscaled();
 
 /// What the one repository in each private repositories.yaml is called.
 const NAME: &str = "source";

@@ -16,9 +16,9 @@ use super::{
     paths::below,
     tree::{GitEntry, LINK, Tree},
 };
-use crate::process::Command;
+use crate::{clock::Wait, process::Command};
 
-const LIMIT: Duration = Duration::from_secs(300);
+const LIMIT: Duration = Wait::LocalGit.unscaled();
 const MAX_FILES: usize = 100_000;
 
 /// Git's mode for a submodule.

@@ -12,9 +12,9 @@ use driftsim_core::{
 };
 
 use super::{Sources, git::WITHHELD, tree::LINK};
-use crate::process::Command;
+use crate::{clock::Wait, process::Command};
 
-const LIMIT: Duration = Duration::from_secs(120);
+const LIMIT: Duration = Wait::LocalGit.unscaled();
 
 /// A git repository on this machine, with its checked-out files.
 pub struct WorkTree {
