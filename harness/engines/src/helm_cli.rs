@@ -45,6 +45,7 @@ pub(crate) fn check(plan: &Plan, engine: &EngineSpec) -> Result<(), InputError> 
     }
 }
 
+/// Starts the engine with the cell's version of Helm.
 pub(crate) fn start(context: Context) -> Result<Box<dyn Engine>> {
     let helm = context.helm(context.engine.helm.as_deref())?;
     Ok(Box::new(HelmEngine { context, helm, revisions: BTreeMap::new() }))
@@ -166,6 +167,7 @@ impl HelmEngine {
         }
     }
 
+    /// Turns the output of a finished helm command into an outcome.
     fn outcome(&self, output: &Output) -> Result<Outcome> {
         if output.success() {
             return Ok(Outcome::Succeeded);

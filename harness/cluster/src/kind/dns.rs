@@ -16,6 +16,7 @@ use crate::{
 
 const DNS_LIMIT: Duration = Wait::KindDns.unscaled();
 
+/// Returns the key of CoreDNS's Deployment.
 fn dns() -> ObjectKey {
     ObjectKey::new("apps", "Deployment", Some("kube-system"), "coredns")
 }

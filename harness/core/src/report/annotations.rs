@@ -37,7 +37,7 @@ impl Report {
         for trials in self.subjects() {
             let scenario = sections::title(trials);
             for group in groups(trials).iter().filter(|group| is_open(group.lead())) {
-                let trial = group.0[0].0;
+                let trial = group.lead_trial();
                 let finding = &group.lead().finding;
                 let told = Diagnostic::of(group, trials, false);
                 let parts: String = told.parts.iter().map(|part| format!("\n{}: {}", part.label, part.text)).collect();

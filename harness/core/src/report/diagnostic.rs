@@ -50,10 +50,11 @@ pub(super) enum PartKind {
 impl<'a> Diagnostic<'a> {
     /// Puts a group of findings into words. `trials` are all that the group could have appeared in.
     pub fn of(group: &FindingGroup<'a>, trials: &[TrialReport], verbose: bool) -> Self {
-        let (trial, found) = group.0[0];
+        let trial = group.lead_trial();
+        let found = group.lead();
         let lead = &group.lead().finding;
         let mut seen = BTreeSet::new();
-        let findings = group.0.iter().map(|(_, found)| &found.finding);
+        let findings = group.sightings.iter().map(|(_, found)| &found.finding);
         let by_object: Vec<_> = findings.clone().filter(|finding| seen.insert(&finding.object)).collect();
         let mut parts = Vec::new();
         let mut add = |label: &str, kind, text: Option<String>| {
@@ -80,7 +81,7 @@ impl<'a> Diagnostic<'a> {
         }
         add("Also seen as", PartKind::Plain, Some(also_seen(group)));
         add("Allowed", PartKind::Plain, found.reason.clone());
-        let under = (trials.len() > 1).then(|| trial_names(group.0.iter().map(|(trial, _)| *trial), trials));
+        let under = (trials.len() > 1).then(|| trial_names(group.sightings.iter().map(|(trial, _)| *trial), trials));
         add("Under", PartKind::Plain, under);
         let objects: Vec<_> = by_object.iter().map(|finding| &finding.object).collect();
         let steps = distinct(findings.map(|finding| finding.step.clone()));
@@ -125,7 +126,7 @@ fn origin(group: &FindingGroup) -> Option<String> {
     if *group.lead().finding.inherited.as_ref()? == Inherited::Base {
         return Some("The base has this fault already.".into());
     }
-    let versions = distinct(group.0.iter().filter_map(|(_, found)| match &found.finding.inherited {
+    let versions = distinct(group.sightings.iter().filter_map(|(_, found)| match &found.finding.inherited {
         Some(Inherited::Release(version)) => Some(version.clone()),
         _ => None,
     }));
@@ -134,7 +135,7 @@ fn origin(group: &FindingGroup) -> Option<String> {
 
 /// Names the moves of the platform that the fault comes with.
 fn moves(group: &FindingGroup) -> Option<String> {
-    let titles = distinct(group.0.iter().flat_map(|(_, found)| &found.finding.moves));
+    let titles = distinct(group.sightings.iter().flat_map(|(_, found)| &found.finding.moves));
     let titles: Vec<String> = titles.into_iter().map(|title| format!("from {title}")).collect();
     (!titles.is_empty()).then(|| format!("It comes with the move {}.", titles.join(", and with that ")))
 }
@@ -147,7 +148,7 @@ fn remedies<'a>(group: &FindingGroup<'a>) -> Vec<(String, &'a str)> {
         true => vec![("Remedy", author)],
         false => vec![("If you deploy it", deployer), ("If you write it", author)],
     };
-    if group.0[0].0.gated_chart.is_some() {
+    if group.lead_trial().gated_chart.is_some() {
         readers.reverse();
     }
     let labelled = |(reader, all): (&'static str, Vec<(String, &'a str)>)| {
@@ -160,7 +161,8 @@ fn remedies<'a>(group: &FindingGroup<'a>) -> Vec<(String, &'a str)> {
 /// depends on the kind, so one object's remedy must not stand for another's.
 fn variants<'a>(group: &FindingGroup<'a>, pick: fn(&'a Remedies) -> Option<&'a str>) -> Vec<(String, &'a str)> {
     let mut seen = BTreeSet::new();
-    let cases = group.0.iter().map(|(trial, found)| ([trial.engine.title(), &*found.finding.object.kind], *found));
+    let cases =
+        group.sightings.iter().map(|(trial, found)| ([trial.engine.title(), &*found.finding.object.kind], *found));
     let cases = cases.filter(|(case, _)| seen.insert(*case));
     let cases: Vec<_> = cases.filter_map(|(case, found)| Some((case, pick(&found.finding.remedies)?))).collect();
     let scope = |text: &str| {
@@ -176,9 +178,12 @@ fn variants<'a>(group: &FindingGroup<'a>, pick: fn(&'a Remedies) -> Option<&'a s
 
 /// What other checks saw of the same cause, in any trial.
 fn also_seen(group: &FindingGroup) -> String {
-    let related = group.0.iter().flat_map(|(_, found)| &found.related);
-    let others =
-        group.0.iter().map(|(_, found)| &found.finding).filter(|finding| finding.check != group.lead().finding.check);
+    let related = group.sightings.iter().flat_map(|(_, found)| &found.related);
+    let others = group
+        .sightings
+        .iter()
+        .map(|(_, found)| &found.finding)
+        .filter(|finding| finding.check != group.lead().finding.check);
     let seen = distinct(related.chain(others).map(|finding| (finding.check, &finding.object)));
     let told = |check| match &Vec::from_iter(seen.iter().filter(|(own, _)| *own == check))[..] {
         [(_, object)] => format!("{check} on {object}"),

@@ -9,23 +9,33 @@ use crate::{
     scenario::EngineKind,
 };
 
-/// One fault, with every finding that shows it. The first is the gravest.
-pub(super) struct FindingGroup<'a>(pub Vec<(&'a TrialReport, &'a Reported)>);
+/// One fault, with every finding that shows it.
+pub(super) struct FindingGroup<'a> {
+    /// Each finding with the trial that gave it, the gravest first.
+    pub sightings: Vec<(&'a TrialReport, &'a Reported)>,
+}
 
 impl<'a> FindingGroup<'a> {
     /// The gravest finding, which speaks for the group.
     pub fn lead(&self) -> &'a Reported {
-        self.0[0].1
+        let (_, lead) = self.sightings[0];
+        lead
+    }
+
+    /// The trial that gave the lead.
+    pub fn lead_trial(&self) -> &'a TrialReport {
+        let (trial, _) = self.sightings[0];
+        trial
     }
 
     /// The lead's place among its trial's findings.
     pub fn lead_index(&self) -> Option<usize> {
-        self.0[0].0.judged.findings.iter().position(|own| std::ptr::eq(own, self.lead()))
+        self.lead_trial().judged.findings.iter().position(|own| std::ptr::eq(own, self.lead()))
     }
 
     /// The group's first finding in this trial.
     pub fn in_trial(&self, trial: &TrialReport) -> Option<&'a Reported> {
-        self.0.iter().find(|(own, _)| std::ptr::eq(*own, trial)).map(|(_, found)| *found)
+        self.sightings.iter().find(|(own, _)| std::ptr::eq(*own, trial)).map(|(_, found)| *found)
     }
 
     /// Whether the group says what is by design, and no scenario asks for it.
@@ -35,7 +45,7 @@ impl<'a> FindingGroup<'a> {
 
     /// Whether the group fails a trial.
     pub fn fails(&self) -> bool {
-        self.0.iter().any(|(trial, found)| found.accepted.is_none() && found.finding.fails(trial.deny_warnings))
+        self.sightings.iter().any(|(trial, found)| found.accepted.is_none() && found.finding.fails(trial.deny_warnings))
     }
 }
 
@@ -115,8 +125,8 @@ pub(super) fn groups(trials: &[TrialReport]) -> Vec<FindingGroup<'_>> {
             is_alike(group.lead(), found, *own == cause) || is_in_another_cell(group, trial, found)
         };
         match groups.iter_mut().find(belongs) {
-            Some((_, group)) => group.0.push((trial, found)),
-            None => groups.push((cause, FindingGroup(vec![(trial, found)]))),
+            Some((_, group)) => group.sightings.push((trial, found)),
+            None => groups.push((cause, FindingGroup { sightings: vec![(trial, found)] })),
         }
     }
     groups.into_iter().map(|(_, group)| group).collect()
@@ -143,7 +153,7 @@ fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
 /// different checks: Helm fails a step where Flux retries for ever.
 fn is_in_another_cell(group: &FindingGroup, trial: &TrialReport, found: &Reported) -> bool {
     let finding = &found.finding;
-    let mut on_object = group.0.iter().filter(|(_, own)| own.finding.object == finding.object);
+    let mut on_object = group.sightings.iter().filter(|(_, own)| own.finding.object == finding.object);
     let is_same = |told: &Finding| match told.check == finding.check {
         true => told.headline == finding.headline,
         false => !told.causes.is_disjoint(&finding.causes),

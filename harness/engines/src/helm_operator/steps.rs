@@ -101,7 +101,7 @@ impl OperatorRelease {
         Ok((EngineState { unit: self.watch.resource.name.clone(), phase, summary, differing }, rests))
     }
 
-    /// Deletes the custom resource, and waits until it is gone. What it still owned is left to the garbage collector.
+    /// Deletes the custom resource, and waits until it is gone. Whatever it still owned is left to the garbage collector.
     pub fn uninstall(&mut self) -> Result<Outcome> {
         let Some(resource) = self.resource()? else { return Ok(Outcome::Succeeded) };
         // A hanging pass would keep the operator from ever seeing the deletion, and a retry would race with it.

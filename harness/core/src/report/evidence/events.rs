@@ -18,7 +18,7 @@ pub enum MarkKind {
     /// Created, where an object of this name was deleted.
     Recreated,
     Changed,
-    /// Its deletion has begun.
+    /// The object's deletion has begun.
     Terminating,
     Deleted,
     Refused,

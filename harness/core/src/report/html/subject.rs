@@ -60,7 +60,8 @@ pub(super) fn subject(number: usize, trials: &[TrialReport], single: bool, verbo
 
 /// One fault, with the field diffs of its first object.
 fn group(group: &FindingGroup, trials: &[TrialReport], verbose: bool) -> Markup {
-    let (trial, found) = group.0[0];
+    let trial = group.lead_trial();
+    let found = group.lead();
     let told = Diagnostic::of(group, trials, verbose);
     let comparisons = trial.evidence.as_ref().and_then(|evidence| evidence.comparisons.get(group.lead_index()?));
     html! {
