@@ -114,8 +114,13 @@ impl Simulation {
     pub fn pruning(&self, objects: &Snapshot) -> Pruning {
         let dropped = self.dropped.lock().unwrap();
         let of_one = |(workload, pods): (&ObjectKey, &Vec<ObjectKey>)| {
+            // A pod that was orphaned stays. One whose ReplicaSet has gone ahead of it is about to follow.
+            let goes_with_workload = |pod: &Object| {
+                let owners = lineage(objects, pod);
+                owners.contains(workload) || owners.last().is_some_and(|top| objects.get(top).is_none())
+            };
             let mut pods = pods.iter().filter_map(|key| objects.get(key));
-            if !pods.any(|pod| pod.is_ready_pod() && lineage(objects, pod).contains(workload)) {
+            if !pods.any(|pod| pod.is_ready_pod() && goes_with_workload(pod)) {
                 Pruning::Done
             } else if objects.get(workload).is_some_and(|workload| !workload.is_terminating()) {
                 Pruning::AwaitsEngine

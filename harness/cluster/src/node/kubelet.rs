@@ -218,6 +218,30 @@ mod tests {
     }
 
     #[test]
+    fn a_new_pod_waits_for_an_old_one_that_outlives_its_replica_set_but_not_for_an_orphan() {
+        for is_orphaned in [false, true] {
+            let test = OfflineSimulation::new(1.0);
+            let old = deployment("old");
+            let new = deployment("new");
+            let owners = pod_of(&old, "any")["metadata"]["ownerReferences"].clone();
+            let orphaned_set = object("apps/v1", "ReplicaSet", "old-a", json!({"spec": old["spec"]}));
+            let set = changed(&orphaned_set, json!({"metadata": {"ownerReferences": owners}}));
+            test.expect(&[&old]);
+            test.put(&[&old, &set, &ready(&pod_of(&set, "old-1"))]);
+            test.expect(&[&new]);
+            let pod = pod_of(&new, "new-1");
+            test.put(&[&new, &pod]);
+            test.delete(&old);
+            if is_orphaned {
+                test.put(&[&orphaned_set])
+            } else {
+                test.delete(&set)
+            }
+            assert_eq!(has_started(&test, &pod), is_orphaned);
+        }
+    }
+
+    #[test]
     fn an_engine_that_still_writes_keeps_the_new_pod_waiting() {
         let test = OfflineSimulation::new(0.25);
         let pod = rename_workload(&test);
