@@ -26,6 +26,7 @@ fn a_misspelt_field_is_refused_before_anything_starts() {
 }
 
 #[test]
+#[ignore = "nightly: a bundled scenario runs both major versions"]
 fn application_fields_reach_both_major_versions() {
     let project = Project::new();
     let data = "{release: '{{ .Release.Name }}', values: '{{ toJson .Values }}', big: '{{ .Values.big }}'}";
@@ -76,6 +77,7 @@ fn a_random_template_is_rewritten_by_commits_but_does_not_loop() {
 }
 
 #[test]
+#[ignore = "nightly: table tests cover the promise, and the contract covers healing"]
 fn ignored_fields_stay_changed_and_others_are_healed() {
     let project = Project::new();
     project.chart("a", "1.0.0", &[&config_map("app", "{free: chart, fixed: chart}")]);

@@ -65,6 +65,7 @@ fn same_version(controllers: &str) -> Execution {
 }
 
 #[test]
+#[ignore = "nightly: a table test covers what is forced"]
 fn two_charts_with_one_version_are_upgraded_and_the_model_is_named() {
     let trial = &same_version(MODEL).trials()[0];
     assert!(trial["simulated"].as_array().unwrap().contains(&"helm-controller".into()), "{trial}");

@@ -35,6 +35,7 @@ allow:
 ";
 
 #[test]
+#[ignore = "nightly: the contract runs both versions of Helm"]
 fn options_have_their_effect_on_helm_3_and_4() {
     let settings = config_map(
         "settings",

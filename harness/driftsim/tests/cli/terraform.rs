@@ -38,6 +38,7 @@ fn text_stays_text_and_a_chart_of_the_same_version_is_upgraded_with_a_remark() {
 }
 
 #[test]
+#[ignore = "nightly: the contract covers Terraform"]
 fn with_the_manifest_experiment_drift_heals_and_a_plan_that_is_never_empty_is_an_error() {
     let project = Project::new();
     let main = |data| config_map("main, labels: {app.kubernetes.io/managed-by: Helm}", data);

@@ -18,6 +18,7 @@ steps: [install: old, upgrade: new, uninstall]
 ";
 
 #[test]
+#[ignore = "nightly: table tests cover the stall, and a bundled scenario runs one"]
 fn a_hook_that_needs_what_comes_after_it_costs_no_engine_its_time_out() {
     let project = Project::new();
     project.chart("old", "1.0.0", &[&config_map("old", "{}")]);

@@ -59,6 +59,7 @@ steps:
 }
 
 #[test]
+#[ignore = "nightly: other tests call the webhook stand-in"]
 fn no_kind_of_ca_bundle_turns_a_healthy_chart_red() {
     let own = format!(
         r#"{{{{- $ca := genCA "own" 1 }}}}

@@ -37,6 +37,7 @@ steps:
 }
 
 #[test]
+#[ignore = "nightly: another test covers a claim and its class"]
 fn a_claim_moves_between_attributes_classes_and_each_goes_once_it_is_unused() {
     let project = Project::new();
     for (name, version) in [("gold", "1.0.0"), ("silver", "1.1.0")] {

@@ -134,7 +134,7 @@ impl Drop for PlainKind<'_> {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "nightly, with Docker: another test covers an existing cluster"]
 fn on_kind_with_its_defaults_an_existing_clusters_new_and_changed_crds_leave_no_gap() {
     let project = ProjectWithCache::new();
     let cluster = PlainKind(&project);

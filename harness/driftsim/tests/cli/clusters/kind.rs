@@ -60,7 +60,7 @@ fn on_kind_a_flux_upgrade_leaves_a_hooks_webhook() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "nightly, with Docker: other tests run real pods"]
 fn on_kind_a_pod_reaches_a_companion_by_name_and_one_that_cannot_start_says_why() {
     node_image();
     let project = Project::new();
@@ -118,7 +118,7 @@ spec: {{restartPolicy: Never, containers: [{{name: main, image: '{STAND_IN}:1.0.
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "nightly, with Docker: it sits out the retry of a pull"]
 fn on_kind_an_image_that_cannot_be_pulled_is_not_the_charts_fault() {
     node_image();
     let project = Project::new();

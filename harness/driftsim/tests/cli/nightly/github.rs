@@ -113,6 +113,7 @@ fn the_conformance_job_starts_with_a_trial_that_needs_the_real_programs() {
 }
 
 #[test]
+#[ignore = "nightly: another test merges shards"]
 fn the_nightly_runs_in_shards_and_its_merge_tells_what_is_new() {
     let project = project();
     let select = "--allow-exec";

@@ -77,6 +77,7 @@ fn shards_are_the_same_in_any_order_and_merge_takes_only_a_whole_run() {
 }
 
 #[test]
+#[ignore = "nightly: another test runs shards"]
 fn a_command_without_a_scenario_file_is_sharded_and_repeated_too() {
     let run = without_programs(&project(), "upgrade chart chart --helm 3,4 --shard 2/2 --repeat 2 --format json");
     assert_eq!(names(&run), ["app 1.0.0 to itself [helm-4,run-1]", "app 1.0.0 to itself [helm-4,run-2]"]);

@@ -6,6 +6,7 @@ use super::{project, spawn};
 use crate::support::Execution;
 
 #[test]
+#[ignore = "nightly: its trials wait for each other"]
 fn two_runs_share_one_cache_and_take_turns_within_its_limit() {
     let project = project();
     let usual =

@@ -30,6 +30,7 @@ fn a_change_to_nothing_deployed_passes_without_a_trial() {
 }
 
 #[test]
+#[ignore = "nightly: it takes a whole repository for one detail"]
 fn what_the_base_branch_has_gained_since_is_not_the_changes_doing() {
     let project = units(&["shop"]);
     commit_base(&project);
@@ -118,6 +119,7 @@ fn a_fault_of_the_base_is_shown_apart_and_fails_only_a_run_without_a_base() {
 }
 
 #[test]
+#[ignore = "nightly: another test covers a fault of the base"]
 fn a_fault_of_the_base_does_not_excuse_a_dependency_that_the_change_removes() {
     let project = units(&["shop", "wiki"]);
     project.write("shop/settings.yaml", config_map("Not_A_Name", "{}"));
@@ -169,6 +171,7 @@ fn a_changed_submodule_that_a_unit_may_read_does_not_pass() {
 }
 
 #[test]
+#[ignore = "nightly: it takes a whole repository for one detail"]
 fn the_bootstraps_namespace_may_be_declared_by_a_later_unit() {
     let project = units(&["shop"]);
     project.write("shop/namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: flux-system}\n");

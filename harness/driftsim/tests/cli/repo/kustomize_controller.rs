@@ -277,6 +277,7 @@ fn the_model_obeys_the_repositorys_own_flux() {
 }
 
 #[test]
+#[ignore = "nightly: it is a conformance suite, and other tests run the model"]
 fn the_model_applies_and_deletes_as_flux_does() {
     applying("model");
 }

@@ -67,6 +67,7 @@ fn a_break_fails_until_its_notes_are_steps_and_is_known_once_it_is_merged() {
 }
 
 #[test]
+#[ignore = "nightly: table tests cover the comparison"]
 fn a_failure_that_the_new_number_alone_causes_is_not_known() {
     let project = released(&[&deployment("web").replace("app: web", "version: '{{ .Chart.Version }}'")]);
     let run = project.chart("charts/app", "1.0.1", &[]).driftsim("gate --format json").exits(1);
@@ -87,6 +88,7 @@ fn a_new_strategy_is_explained_and_the_patch_of_its_remedy_works() {
 }
 
 #[test]
+#[ignore = "nightly: a table test covers orphaned pods"]
 fn an_orphaning_deletion_keeps_the_pods() {
     let project = Project::new();
     project.chart("app", "1.0.0", &[&deployment("web")]);
@@ -113,6 +115,7 @@ fn values_that_give_no_object_pass_only_beside_some_that_do() {
 }
 
 #[test]
+#[ignore = "nightly: table tests cover the needs"]
 fn a_new_chart_needs_neither_another_projects_crd_nor_its_namespace_nor_its_controller() {
     let project = released(&[]);
     let theirs = "apiVersion: example.test/v1\nkind: Probe\nmetadata: {name: a, namespace: theirs, finalizers: [example.test/own]}";
@@ -125,6 +128,7 @@ fn a_new_chart_needs_neither_another_projects_crd_nor_its_namespace_nor_its_cont
 }
 
 #[test]
+#[ignore = "nightly: another test merges shards"]
 fn shards_may_be_empty_and_still_merge() {
     let project = released(&[&config_map("app", "{a: b}")]);
     let all = |name: &str| {
@@ -143,6 +147,7 @@ fn shards_may_be_empty_and_still_merge() {
 
 /// The chart is the repository's top folder, and the cache holds more than a chart may.
 #[test]
+#[ignore = "nightly: it takes a whole gate for one detail"]
 fn a_cache_inside_the_checkout_is_no_part_of_the_chart_or_of_the_change() {
     let project = Project::new();
     release(project.chart(".", "1.0.0", &[]), "v1.0.0");

@@ -37,6 +37,7 @@ spec: {group: example.test, scope: Namespaced, names: {kind: Probe, plural: prob
 }
 
 #[test]
+#[ignore = "nightly: it takes several trials, and other tests run the gate"]
 fn a_published_chart_is_compared_with_its_tag_and_a_broken_one_is_inconclusive() {
     let project = Project::new();
     project.chart("app", "1.1.0", &[&config_map("app", "{a: tagged}")]);
@@ -111,6 +112,7 @@ fn a_new_values_file_is_upgraded_with_only_where_the_release_takes_it() {
 }
 
 #[test]
+#[ignore = "nightly: it takes several trials for one detail"]
 fn piped_values_serve_every_trial_and_are_saved() {
     let project = Project::new();
     let template = config_map("app", "{a: '{{ required \"no colour\" .Values.colour }}'}");

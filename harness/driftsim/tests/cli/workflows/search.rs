@@ -38,6 +38,7 @@ fn path_finds_the_patch_release_to_go_through() {
 }
 
 #[test]
+#[ignore = "nightly: two other tests run the searches"]
 fn versions_that_cannot_be_judged_give_no_answer() {
     let project = Project::new();
     for version in ["1.0.0", "1.1.0", "1.2.0"] {
