@@ -43,7 +43,6 @@ spec: {type: NodePort, clusterIP: 192.0.2.77, ports: [{port: 80, nodePort: 30077
 }
 
 #[test]
-#[ignore = "nightly: a table test covers the verdict"]
 fn a_failure_is_confirmed_on_a_new_control_plane_and_one_that_does_not_recur_is_no_pass() {
     let project = Project::new();
     let once = "- run: {command: [sh, -c, 'test -e seen || { touch seen; false; }']}";

@@ -130,7 +130,6 @@ data: {word: old}
 ";
 
 #[test]
-#[ignore = "nightly: it waits long for the API server"]
 fn a_step_ends_only_when_its_admission_policy_is_in_force_or_has_ceased_to_be() {
     let project = Project::new();
     let refused = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: refused, labels: {gate: new}}\n";

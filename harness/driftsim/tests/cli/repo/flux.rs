@@ -30,7 +30,6 @@ fn a_change_to_nothing_deployed_passes_without_a_trial() {
 }
 
 #[test]
-#[ignore = "nightly: it takes a whole repository for one detail"]
 fn what_the_base_branch_has_gained_since_is_not_the_changes_doing() {
     let project = units(&["shop"]);
     commit_base(&project);
@@ -119,7 +118,6 @@ fn a_fault_of_the_base_is_shown_apart_and_fails_only_a_run_without_a_base() {
 }
 
 #[test]
-#[ignore = "nightly: another test covers a fault of the base"]
 fn a_fault_of_the_base_does_not_excuse_a_dependency_that_the_change_removes() {
     let project = units(&["shop", "wiki"]);
     project.write("shop/settings.yaml", config_map("Not_A_Name", "{}"));

@@ -44,7 +44,6 @@ fn a_bots_change_to_an_application_is_tested_with_its_values_file() {
 }
 
 #[test]
-#[ignore = "nightly: two other tests run bump"]
 fn a_change_to_anything_but_a_release_is_untested_and_a_new_release_is_installed() {
     let project = Project::new();
     let source = format!(

@@ -67,7 +67,6 @@ fn a_break_fails_until_its_notes_are_steps_and_is_known_once_it_is_merged() {
 }
 
 #[test]
-#[ignore = "nightly: table tests cover the comparison"]
 fn a_failure_that_the_new_number_alone_causes_is_not_known() {
     let project = released(&[&deployment("web").replace("app: web", "version: '{{ .Chart.Version }}'")]);
     let run = project.chart("charts/app", "1.0.1", &[]).driftsim("gate --format json").exits(1);
