@@ -67,3 +67,25 @@ fn pods_that_were_replaced_or_that_a_restarter_covers_pass() {
         assert_eq!(findings(&annotated(&whole(), name, value)).len(), count, "{name}: {value}");
     }
 }
+
+#[test]
+fn a_whole_volume_goes_stale_if_a_checksum_restarts_another_reader_with_the_same_image() {
+    let settings = |value: &str| with(&config_map("settings"), json!({"data": {"file": value}}));
+    let reader = |image: &str| reading(json!({"image": image, "volumeMounts": [{"name": "files"}]}));
+    let findings = |image: &str| {
+        let twin = |checksum: &str| {
+            let template = json!({"metadata": {"annotations": {"checksum/settings": checksum}}});
+            with(&reader(image), json!({"metadata": {"name": "front"}, "spec": {"template": template}}))
+        };
+        let mut fixture = Fixture::helm();
+        fixture.install_running(&[&settings("old"), &reader("web:1"), &twin("a")]);
+        fixture.upgrading(&[&settings("new"), &reader("web:1"), &twin("b")]).end().findings(&CHECK)
+    };
+    assert_one(
+        findings("web:1"),
+        Warning,
+        "upgrade",
+        &["pods of Deployment/web still", "Deployment/front has the same image"],
+    );
+    assert_eq!(findings("proxy:1"), []);
+}
