@@ -7,6 +7,7 @@ mod files;
 mod mounts;
 mod pruned;
 mod rotation;
+mod swapped;
 #[cfg(test)]
 mod tests;
 mod unmounted;
@@ -24,6 +25,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     deleted::check(history, judgement);
     blocked::check(history, judgement);
     unmounted::check(history, judgement);
+    swapped::check(history, judgement);
     files::check(history, judgement);
     pruned::check(history, judgement);
     credentials::check(history, judgement);

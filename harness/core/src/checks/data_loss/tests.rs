@@ -1,6 +1,7 @@
 //! `data-loss` on small hand-built histories.
 
 mod files;
+mod swapped;
 mod unmounted;
 
 use serde_json::{Value, json};

@@ -59,7 +59,7 @@ pub(super) fn check(history: &History, judgement: &mut Judgement) {
 }
 
 /// The lasting workloads that `release` asks for once the step has got through.
-fn workloads<'r>(step: &Step<'r>, release: &str) -> Vec<&'r Object> {
+pub(super) fn workloads<'r>(step: &Step<'r>, release: &str) -> Vec<&'r Object> {
     let own = if is_blocked(step) { Some(step.attempted()) } else { step.declared(release) };
     let declared = own.into_iter().flat_map(|objects| objects.values());
     let lasting = declared.filter(|own| own.role == Role::Resource && own.object.kind() != "Job");
