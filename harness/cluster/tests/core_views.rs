@@ -66,6 +66,9 @@ fn every_key_of_a_view_is_a_field_of_kubernetes() {
         BudgetView: policy::PodDisruptionBudget;
         ServiceView: core::Service;
         ServicePortView: core::ServicePort;
+        IngressView: networking::Ingress;
+        IngressRuleView: networking::IngressRule;
+        IngressPathView: networking::HTTPIngressPath;
         IngressBackendView: networking::IngressServiceBackend;
         NetworkPolicyView: networking::NetworkPolicy;
         PolicyRuleView: networking::NetworkPolicyIngressRule;

@@ -4,6 +4,7 @@ mod addresses;
 mod budgets;
 mod drain;
 mod gaps;
+mod ingresses;
 mod strays;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub(super) const CHECK: Check = Check {
 fn run(history: &History, judgement: &mut Judgement) {
     for step in history.ran().filter(|step| step.kind.delivers() && step.kind != StepKind::Install) {
         judgement.report_each_once(addresses::findings(history, step));
+        judgement.report_each_once(ingresses::findings(history, step));
         judgement.report_each_once(gaps::findings(history, step));
         judgement.report_each_once(strays::findings(step));
         judgement.report_each_once(budgets::findings(history, step));

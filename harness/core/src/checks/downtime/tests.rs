@@ -131,3 +131,16 @@ fn a_budget_is_reported_when_it_comes_to_allow_no_eviction() {
     assert_one(findings(&[&web(), &loose], &[&web(), &loose, &second]), Error, "upgrade", &["allows only one"]);
     assert_eq!([findings(&[&web()], &[&web(), &loose]), findings(&[&web(), &tight], &[&web(), &tight])], [[], []]);
 }
+
+#[test]
+fn an_ingress_that_is_renamed_warns_but_one_for_another_host_does_not() {
+    let ingress = |name: &str, host: &str| {
+        let rules = json!([{"host": host, "http": {"paths": [{"path": "/"}]}}]);
+        namespaced("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": rules}}))
+    };
+    let old = ingress("shop", "shop.test");
+    let pieces = ["Ingress/shop-web takes the place of Ingress/shop for shop.test/"];
+    assert_one(findings(&[&old], &[&ingress("shop-web", "shop.test")]), Warning, "upgrade", &pieces);
+    assert_eq!(findings(&[&old], &[&ingress("blog", "blog.test")]), []);
+    assert_eq!(findings(&[&old], &[&old, &ingress("shop-canary", "shop.test")]), []);
+}

@@ -21,7 +21,8 @@ pub(crate) use field::view;
 pub use field::{ViewField, ViewList};
 pub use metadata::{ConditionView, ManagedFieldsView, ObjectView, OwnerView, ReferenceView};
 pub use network::{
-    IngressBackendView, NetworkPolicyView, PolicyPortView, PolicyRuleView, ServicePortView, ServiceView,
+    IngressBackendView, IngressPathView, IngressRuleView, IngressView, NetworkPolicyView, PolicyPortView,
+    PolicyRuleView, ServicePortView, ServiceView,
 };
 pub use pod::{
     AffinityTermView, ContainerPortView, ContainerView, KeyToPathView, KeyedSourceView, MountView, PodView,

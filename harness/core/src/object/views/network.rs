@@ -54,6 +54,29 @@ impl ServicePortView<'_> {
 }
 
 view! {
+    /// An Ingress.
+    IngressView from as_ingress {
+        rules: ViewList<'a, IngressRuleView<'a>> = "spec"/"rules";
+    }
+}
+
+view! {
+    /// The paths of an Ingress for one host.
+    IngressRuleView {
+        /// Empty for a rule that serves every host.
+        host: &'a str = "host";
+        paths: ViewList<'a, IngressPathView<'a>> = "http"/"paths";
+    }
+}
+
+view! {
+    /// One path of an Ingress.
+    IngressPathView {
+        path: Option<&'a str> = "path";
+    }
+}
+
+view! {
     /// The Service that an Ingress sends traffic to.
     IngressBackendView {
         service: &'a str = "name";

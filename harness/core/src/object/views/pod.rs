@@ -39,6 +39,9 @@ view! {
         deprecated_account: Option<&'a str> = "spec"/"serviceAccount";
         /// The user of the containers that name none.
         user: Option<u64> = "spec"/"securityContext"/"runAsUser";
+        /// Whether the containers that do not say so themselves must not run as root.
+        forbids_root: bool = "spec"/"securityContext"/"runAsNonRoot";
+        pull_secrets: ViewList<'a, &'a Value> = "spec"/"imagePullSecrets";
         node_name: Option<&'a str> = "spec"/"nodeName";
         node_selector: &'a Value = "spec"/"nodeSelector";
         required_node_affinity: &'a Value =
@@ -71,6 +74,11 @@ impl<'a> PodView<'a> {
         self.all_containers().flat_map(ContainerView::mounts).filter(move |mount| mount.volume() == volume)
     }
 
+    /// Whether one of the pod's containers must not run as root, and leaves its user to the image.
+    pub fn relies_on_image_user(self, container: ContainerView) -> bool {
+        container.forbids_root().as_bool().unwrap_or(self.forbids_root()) && container.user().or(self.user()).is_none()
+    }
+
     /// Whether the pod is meant to keep running, unlike a Job's or a hook's.
     pub fn runs_for_ever(self) -> bool {
         !matches!(self.restart_policy(), "Never" | "OnFailure")
@@ -91,6 +99,9 @@ view! {
         volume_mounts: ViewList<'a, MountView<'a>> = "volumeMounts";
         volume_devices: ViewList<'a, MountView<'a>> = "volumeDevices";
         user: Option<u64> = "securityContext"/"runAsUser";
+        /// Null where the pod's setting counts.
+        forbids_root: &'a Value = "securityContext"/"runAsNonRoot";
+        pull_policy: &'a str = "imagePullPolicy";
     }
 }
 

@@ -9,6 +9,7 @@ view! {
     ClaimView from as_claim {
         name: &'a str = "metadata"/"name";
         access_modes: ViewList<'a, &'a str> = "spec"/"accessModes";
+        class_name: Option<&'a str> = "spec"/"storageClassName";
         volume_name: &'a str = "spec"/"volumeName";
         volume_selector: &'a Value = "spec"/"selector";
         data_source: Option<ReferenceView<'a>> = "spec"/"dataSource";
