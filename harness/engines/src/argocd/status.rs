@@ -1,8 +1,9 @@
 //! Reads an Application's status.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use driftsim_core::object::{Object, ObjectKey, items, text};
+use regex::Regex;
 use serde_json::Value;
 
 use super::application::{LONG_AGO, REFRESH, is_manual};
@@ -75,7 +76,7 @@ impl App {
     /// Describes the Application for the error of a wait that has run out.
     pub fn last_words(&self) -> String {
         let operation = self.operation()["message"].as_str().unwrap_or("none");
-        format!("it is {}, operation: {operation}", self.summary())
+        format!("it is {}, operation: {}", self.summary(), without_command(operation))
     }
 
     /// Argo CD's message, then its reason for each object that failed and that the message leaves out.
@@ -164,8 +165,14 @@ fn key_of(resource: &Value) -> ObjectKey {
     ObjectKey::new(text(&resource["group"]), text(&resource["kind"]), namespace, text(&resource["name"]))
 }
 
+/// An argument that names one of the cluster's APIs, to Helm or to Kustomize.
+static API_VERSIONS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r" --(?:helm-)?api-versions[ =][A-Za-z0-9./-]+").expect("the pattern is valid"));
+
 /// Cuts the quoted `helm template` command out of a rendering error: it is pages long, and holds the user's parameters.
+/// Any other command, such as Kustomize's, loses its hundreds of API versions.
 fn without_command(message: &str) -> String {
+    let message = &*API_VERSIONS.replace_all(message, "");
     let Some((before, rest)) = message.split_once("`helm template ") else { return message.into() };
     let Some((_, error)) = rest.split_once("` failed ") else { return message.into() };
     let error = error.split_once("Error: ").map_or(error, |(_, error)| error);
@@ -213,5 +220,11 @@ mod tests {
         let message = "Failed to load: rpc error: code = Unknown desc = `helm template . --set key=hunter2` failed \
             exit status 1: Error: nil pointer\n\nUse --debug flag to render out invalid YAML";
         assert_eq!(without_command(message), "Failed to load: helm template: nil pointer");
+        let apis = " --helm-api-versions apps/v1 --helm-api-versions apps/v1/Deployment".repeat(100);
+        let message = format!("`kustomize build . --enable-helm{apis}` failed exit status 1: Error: no such chart");
+        assert_eq!(
+            without_command(&message),
+            "`kustomize build . --enable-helm` failed exit status 1: Error: no such chart"
+        );
     }
 }
