@@ -1,11 +1,14 @@
 //! Readies a cluster for a delivery. It stands in for the namespaces and the other projects' CRDs that a source needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Declared, Need, Role, StandIn},
+    recording::{Declared, Need, Provider, Role, StandIn, probe::ImageLookup},
 };
 use serde_json::json;
 
@@ -32,6 +35,7 @@ impl Cluster {
         let delivered: Vec<Object> =
             expected.declared().iter().filter(is_delivered).map(|declared| declared.object.clone()).collect();
         let applied_later = (!expected.precedes_others).then(|| expected.later.clone());
+        let optional = expected.optional.clone();
         simulation.expect(expected, &objects);
         if !simulation.is_private {
             return Ok(());
@@ -48,7 +52,11 @@ impl Cluster {
         }
         let mut crds = Vec::new();
         for (user, need, object) in missing {
-            let evidence = simulation.needs().evidence(&objects, &need, &user, false);
+            // Without its API, an optional object is left out and nothing fails. So that API is no new need.
+            let evidence = match optional.contains(&user) {
+                true => Provider::Environment.into(),
+                false => simulation.needs().evidence(&objects, &need, &user, false),
+            };
             // After a refusal the engine meets the lack, and tells of it.
             if evidence.provider().is_stood_in_for()
                 && simulation.api.apply(&object, true, Write::by("driftsim"))?.is_ok()
@@ -63,6 +71,17 @@ impl Cluster {
             self.await_served(&simulation.api, &crds)?;
         }
         node::reconcile(simulation)
+    }
+
+    /// Has the simulated kubelets act on what registries have said, for the pods that start from now on.
+    pub fn expect_images(&self, lookups: impl IntoIterator<Item = ImageLookup>) {
+        let mut known = self.simulation().images.lock().unwrap();
+        Arc::make_mut(&mut known).extend(lookups.into_iter().map(|lookup| (lookup.image, lookup.answer)));
+    }
+
+    /// Whether the cluster is the trial's own, so that CRDs and namespaces can be stood in for.
+    pub fn takes_stand_ins(&self) -> bool {
+        self.simulation().is_private
     }
 
     /// Notes the kinds whose objects show that they have no namespace, for the CRDs that may stand in for them.

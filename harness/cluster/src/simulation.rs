@@ -9,7 +9,7 @@ use std::{
 
 use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
-    recording::{Fidelity, Need, Provider, Simulated, StandIn, Stuck},
+    recording::{Fidelity, Need, Provider, Simulated, StandIn, Stuck, probe::ImageAnswer},
 };
 use driftsim_host::clock::{Clock, Timer, Wait};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
@@ -25,6 +25,9 @@ use crate::{
 /// The time after which a write that was refused, or that the mirror does not show, is made again.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// What registries have said, by the image's name. An image that is not listed is taken to be sound.
+pub type KnownImages = Arc<BTreeMap<String, ImageAnswer>>;
+
 /// What the simulated parts of a cluster share.
 pub struct Simulation {
     pub clock: Clock,
@@ -38,6 +41,7 @@ pub struct Simulation {
     pub recent_writes: RecentWrites,
     /// The stuck workloads that have stalled an engine in this step.
     pub stalled: Mutex<Vec<Stuck>>,
+    pub images: Mutex<KnownImages>,
     needs: Mutex<Needs>,
     /// The pods of each workload that the current delivery drops.
     dropped: Mutex<BTreeMap<ObjectKey, Vec<ObjectKey>>>,
@@ -80,6 +84,7 @@ impl Simulation {
             authority,
             recent_writes: RecentWrites::default(),
             stalled: Mutex::default(),
+            images: Mutex::default(),
             needs: Mutex::default(),
             dropped: Mutex::default(),
             called_services: Mutex::default(),

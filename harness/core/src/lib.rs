@@ -10,6 +10,7 @@ mod check_id;
 pub mod checks;
 pub mod config;
 mod credential_names;
+mod file_line;
 pub mod history;
 mod input_error;
 pub mod judge;
@@ -27,5 +28,6 @@ pub mod values;
 pub mod yaml;
 
 pub use credential_names::{names_a_credential, refers_to_a_key};
+pub use file_line::FileLine;
 pub use input_error::{InputError, nearest};
 pub use misspelling::is_misspelling;

@@ -56,11 +56,6 @@ fn on(flag: Option<bool>) -> bool {
     flag == Some(true)
 }
 
-/// Whether the options say what an upgrade does with the previous values.
-fn has_values_mode(options: &HelmOptions) -> bool {
-    [options.reuse_values, options.reset_values, options.reset_then_reuse_values].into_iter().any(on)
-}
-
 /// A release's `--timeout`, with `default` for a scenario that sets none.
 fn timeout(release: &Unit, default: Wait) -> EngineTimeout {
     EngineTimeout::new(release.settings.helm.timeout.map(|span| span.0), default)
@@ -114,7 +109,7 @@ impl HelmEngine {
         }
         let (chart, source) = self.context.chart(delivery)?;
         let command = command.arg(&chart.dir).args(self.post_renderer(options)?);
-        let own_mode = upgrades && has_values_mode(options);
+        let own_mode = upgrades && options.has_values_mode();
         if own_mode && !source.gives_values {
             return Ok(command);
         }
@@ -231,12 +226,13 @@ impl Engine for HelmEngine {
         let options = &delivery.unit.settings.helm;
         let mut template = self.context.template(&self.helm, delivery)?;
         template.skip_crds = on(options.skip_crds);
+        template.keeps_old_defaults = template.is_upgrade && on(options.reuse_values);
         template.args = self.post_renderer(options)?;
         if on(options.no_hooks) {
             template.args.push("--no-hooks".into());
         }
         // Under a reuse mode, the values in force are those that Helm stored.
-        if has_values_mode(options) {
+        if options.has_values_mode() {
             let stored =
                 stored_releases(self.context.cluster.api(Actor::Harness), &template.namespace, &template.release)?;
             if let Some(stored) =

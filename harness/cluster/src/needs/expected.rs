@@ -1,6 +1,9 @@
 //! What a cluster is told of a delivery before it begins.
 
-use driftsim_core::{object::Object, recording::Declared};
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    recording::Declared,
+};
 use serde_json::Value;
 
 /// What is about to be delivered to a unit, or applied by the user.
@@ -10,6 +13,8 @@ pub struct ExpectedObjects {
     pub unit: String,
     /// The objects of the delivery, or `None` for a source that does not render.
     pub objects: Option<Vec<Declared>>,
+    /// Those of the objects that the chart renders only where their API is served.
+    pub optional: Vec<ObjectKey>,
     /// The user's values and the chart's, or `None` for a source without values, whose every name is the user's choice.
     pub values: Option<Vec<Value>>,
     /// Whether the delivery replaces a version that is known to run, so that what that version did not need is new.

@@ -1,13 +1,13 @@
 //! A real kubelet's conditions for starting a container and calling it ready, in its order and its words.
 
 use driftsim_core::{
-    object::{Object, items, text},
+    object::{Object, items, text, views::ContainerView},
     pods::{Input, Via, containers, image_name_error, inputs, runs_for_ever, volume_mounts},
-    recording::{Need, Obstacle},
+    recording::{Need, Obstacle, probe::ImageAnswer},
 };
 use serde_json::Value;
 
-use crate::mirror::Snapshot;
+use crate::{mirror::Snapshot, simulation::KnownImages};
 
 /// The first condition that a pod fails.
 pub(super) struct Blocked<'a> {
@@ -43,7 +43,11 @@ impl Blocked<'_> {
 
     /// Returns the reason in the status of a container that waits at [`Stage::Container`].
     pub fn waiting_reason(&self) -> &'static str {
-        if self.has_invalid_image() { "InvalidImageName" } else { "CreateContainerConfigError" }
+        match self.obstacle {
+            Obstacle::InvalidImage { .. } => "InvalidImageName",
+            Obstacle::MissingImage { .. } => "ErrImagePull",
+            _ => "CreateContainerConfigError",
+        }
     }
 
     fn has_invalid_image(&self) -> bool {
@@ -57,11 +61,13 @@ impl Blocked<'_> {
     }
 }
 
-/// Returns the first condition that a pod fails. `is_met` tells the needs that are stood in for.
+/// Returns the first condition that a pod fails. `is_met` tells the needs that are stood in for, and `images` has what
+/// registries have said.
 pub(super) fn first_failed<'a>(
     objects: &Snapshot,
     pod: &'a Object,
     is_met: &dyn Fn(&Need) -> bool,
+    images: &KnownImages,
 ) -> Option<Blocked<'a>> {
     // A container that runs does not stop when what it read goes.
     let has_started = pod["status"]["phase"] == "Running";
@@ -80,7 +86,10 @@ pub(super) fn first_failed<'a>(
             let need =
                 inputs.iter().filter(|input| input.via == Via::Environment { container: name }).find_map(unmet_need);
             let lacking = need.map(|need| (environment_error(&need), Obstacle::Lacks(need)));
-            let (message, obstacle) = image_error(container).or(lacking).or_else(|| root_error(pod, container))?;
+            let answer = images.get(text(&container["image"]));
+            let (message, obstacle) = (image_error(container).or_else(|| pull_error(container, answer?)).or(lacking))
+                .or_else(|| root_error(pod, container))
+                .or_else(|| image_user_error(pod, container, answer?))?;
             Some(Blocked { obstacle, stage: Stage::Container(name), message })
         })
     };
@@ -135,18 +144,47 @@ fn image_error(container: &Value) -> Option<(String, Obstacle)> {
     ))
 }
 
+/// Returns the kubelet's words and the obstacle, if a container's image has to be pulled and does not exist.
+fn pull_error(container: &Value, answer: &ImageAnswer) -> Option<(String, Obstacle)> {
+    let container = ContainerView(container);
+    let image = container.image().filter(|_| *answer == ImageAnswer::Missing && container.pull_policy() != "Never")?;
+    Some((
+        format!("Failed to pull image {image:?}: not found"),
+        Obstacle::MissingImage { container: container.name().into(), image: image.into() },
+    ))
+}
+
 /// Returns the kubelet's words and the obstacle, if a container must not run as root and is told to.
 fn root_error(pod: &Object, container: &Value) -> Option<(String, Obstacle)> {
     let setting = |name: &str| container["securityContext"].get(name).unwrap_or(&pod["spec"]["securityContext"][name]);
     let name = text(&container["name"]);
-    let namespace = pod.namespace().unwrap_or_default();
     (setting("runAsNonRoot") == true && setting("runAsUser") == 0).then(|| {
-        let place = format!("pod: \"{}_{namespace}({})\", container: {name}", pod.name(), pod.uid());
         (
-            format!("container's runAsUser breaks non-root policy ({place})"),
+            format!("container's runAsUser breaks non-root policy ({})", place(pod, name)),
             Obstacle::RunsAsRoot { container: name.into() },
         )
     })
+}
+
+/// Returns the kubelet's words and the obstacle, if a container must not run as root and its image may.
+fn image_user_error(pod: &Object, container: &Value, answer: &ImageAnswer) -> Option<(String, Obstacle)> {
+    let ImageAnswer::Found(found) = answer else { return None };
+    let container = ContainerView(container);
+    let user = found.refused_user().filter(|_| pod.as_pod().relies_on_image_user(container))?;
+    let fault = match user {
+        "" | "0" => "image will run as root".into(),
+        name => format!("image has non-numeric user ({name}), cannot verify user is non-root"),
+    };
+    Some((
+        format!("container has runAsNonRoot and {fault} ({})", place(pod, container.name())),
+        Obstacle::ImageUser { container: container.name().into(), image: container.image()?.into(), user: user.into() },
+    ))
+}
+
+/// Names a container as the kubelet does.
+fn place(pod: &Object, container: &str) -> String {
+    let namespace = pod.namespace().unwrap_or_default();
+    format!("pod: \"{}_{namespace}({})\", container: {container}", pod.name(), pod.uid())
 }
 
 /// Returns the probe or the readiness gate that keeps a running pod unready. A kubelet passes over a liveness probe

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     mirror::{Snapshot, Typed},
     objects::{PodExt, ReplicatedWorkload, SpecAndStatus, is, lineage},
-    simulation::{Pruning, Simulation, seconds_ago},
+    simulation::{KnownImages, Pruning, Simulation, seconds_ago},
 };
 
 /// How long ago a failed pod is said to have ended. The Job controller counts its back-off, of ten minutes at most,
@@ -56,7 +56,8 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     if pod.has_ended() || desired == PodState::Ready && object.is_ready_pod() {
         return None;
     }
-    let blocked = first_failed(pass.objects, object, &|need| simulation.needs().is_met(need));
+    let images = simulation.images.lock().unwrap().clone();
+    let blocked = first_failed(pass.objects, object, &|need| simulation.needs().is_met(need), &images);
     let stand_in = blocked.as_ref().and_then(|blocked| stand_in(pass, object, blocked));
     if let Some(stand_in) = stand_in.clone().filter(|stand_in| stand_in.evidence.provider().is_stood_in_for()) {
         return act("has not started", NodeOperation::StandIn(stand_in, None));
@@ -91,8 +92,8 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
 /// Returns the obstacle of a pod on which a real kubelet has reported. A need that has a creator is none, because a
 /// real creator takes its own time.
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
-    let blocked =
-        first_failed(pass.objects, &pod.object, &|_| false).filter(|blocked| has_reached(pod, blocked.stage))?;
+    let blocked = first_failed(pass.objects, &pod.object, &|_| false, &KnownImages::default())
+        .filter(|blocked| has_reached(pod, blocked.stage))?;
     let evidence = stand_in(pass, &pod.object, &blocked).map_or(Provider::Nobody.into(), |stand_in| stand_in.evidence);
     (!matches!(evidence.provider(), Provider::Creator(_))).then_some(PodStep::Stuck(blocked.obstacle, evidence))
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{CheckId, Severity};
 use crate::{
+    FileLine,
     history::Step,
     object::{FieldPath, ObjectKey},
 };
@@ -57,6 +58,9 @@ pub struct Finding {
     pub field: Option<FieldPath>,
     /// The chart's file that made the object.
     pub template: Option<String>,
+    /// Where the user's value stands that causes the fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_place: Option<FileLine>,
     /// Who had this fault before the change under test. Such a finding never fails a trial.
     #[serde(rename = "released", skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Inherited>,
@@ -118,6 +122,7 @@ impl Finding {
             remedies: Remedies::default(),
             field: None,
             template: None,
+            value_place: None,
             inherited: None,
             moves: Vec::new(),
             under_past_release: step.runs_past_release,

@@ -10,7 +10,7 @@ use super::UpgradeNotes;
 use crate::{
     check_id::CheckId,
     object::ObjectPattern,
-    scenario::{Allow, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema},
+    scenario::{Allow, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema, engines::HelmOptions},
 };
 
 /// Every key is optional, and paths start from the file's folder.
@@ -39,6 +39,8 @@ pub struct ConfigFile {
     pub deny: Option<Deny>,
     /// As `--mirror`: each address, with the folder or address to use in its place.
     pub mirrors: BTreeMap<String, String>,
+    /// Registries to ask about images even where only a pull request or a bundle names them, as `HOST[:PORT]`.
+    pub registries: Vec<String>,
     /// As `--var`, for `repo` and `bump`.
     pub variables: BTreeMap<String, String>,
 
@@ -52,6 +54,28 @@ pub struct ConfigFile {
     pub values: Option<Map<String, Value>>,
     /// As `--set`.
     pub set: OneOrMany<String>,
+    /// As `--old-values`.
+    pub old_values_files: OneOrMany<PathBuf>,
+    /// The old version's values, merged over those files.
+    pub old_values: Option<Map<String, Value>>,
+    /// As `--old-set`.
+    pub old_set: OneOrMany<String>,
+    /// As `--reuse-values`.
+    pub reuse_values: Option<bool>,
+    /// As `--reset-then-reuse-values`.
+    pub reset_then_reuse_values: Option<bool>,
+    /// As `--reset-values`.
+    pub reset_values: Option<bool>,
+    /// As `--wait`.
+    pub wait: Option<bool>,
+    /// As `--atomic`.
+    pub atomic: Option<bool>,
+    /// As `--skip-crds`.
+    pub skip_crds: Option<bool>,
+    /// As `--take-ownership`.
+    pub take_ownership: Option<bool>,
+    /// As `--force-conflicts`.
+    pub force_conflicts: Option<bool>,
     /// As `--server-side`.
     pub server_side: Option<bool>,
     /// As `--objects`: what your users have, applied after the install.
@@ -159,6 +183,21 @@ impl ConfigFile {
     /// The JSON Schema, in the draft that editors know best.
     pub fn schema() -> Value {
         schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().into()
+    }
+
+    /// The flags that the file gives to `helm upgrade`.
+    pub fn upgrade_flags(&self) -> HelmOptions {
+        HelmOptions {
+            reuse_values: self.reuse_values,
+            reset_then_reuse_values: self.reset_then_reuse_values,
+            reset_values: self.reset_values,
+            wait: self.wait,
+            atomic: self.atomic,
+            skip_crds: self.skip_crds,
+            take_ownership: self.take_ownership,
+            force_conflicts: self.force_conflicts,
+            ..HelmOptions::default()
+        }
     }
 }
 

@@ -27,6 +27,8 @@ pub struct EngineSettings {
 struct HelmSettings {
     /// Helm 4's `--force-conflicts`.
     force_conflicts: Option<bool>,
+    /// `--reset-then-reuse-values`, in place of `--reuse-values`.
+    reset_then_reuse_values: Option<bool>,
 }
 
 /// The fields of an Application that upgrade notes may set.

@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::{
     history::{History, Provenance, Step, edits},
     object::{FieldChange, Object, ObjectKey, Segment},
-    pods::account_of,
-    recording::{Role, StepKind},
+    pods::{account_of, replaced_image},
+    recording::{Role, StepKind, StepRole, UnitStatus, Verb},
 };
 
 /// The labels that charts change with every version.
@@ -28,6 +28,15 @@ pub struct Effect {
     pub relabelled: usize,
     /// The ready endpoints of each Service that had some before the step, and stays.
     pub endpoints: Vec<ReadyEndpoints>,
+    /// The images that the step replaces, or that it would have replaced if it had not failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ImageChange>,
+    /// What differs in the objects that stay; after a failure, in what the source declares. Empty if `units` have it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<ObjectDiff>,
+    /// Whether the step delivered something new, and that changed at most version labels.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub without_effect: bool,
     /// The same objects again, by the unit that declares them. Empty unless the source defines its own units.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<UnitEffect>,
@@ -51,6 +60,13 @@ pub struct UnitEffect {
 pub struct ObjectDiff {
     pub object: ObjectKey,
     pub fields: Vec<FieldChange>,
+}
+
+/// An image that takes the place of another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct ImageChange {
+    pub old: String,
+    pub new: String,
 }
 
 /// How many ready endpoints a Service had before a step, at their fewest, and after it.
@@ -103,10 +119,54 @@ fn effect(history: &History, step: &Step) -> Effect {
         };
         list.push(key.clone());
     }
+    let lists = [&effect.created, &effect.deleted, &effect.recreated, &effect.restarted, &effect.changed];
+    let runs_hook = || step.changes.iter().any(|change| change.verb == Verb::Added && is_scaffolding(change.object));
+    effect.without_effect = step.kind == StepKind::Upgrade
+        && step.succeeded()
+        && !step.unchanged
+        && step.role != StepRole::Redeliver
+        && step.units.iter().all(|unit| !matches!(unit.status, UnitStatus::NotLoaded | UnitStatus::FailsInBase))
+        && lists.iter().all(|keys| keys.is_empty())
+        && !runs_hook();
+    let diff = if step.succeeded() { live_diff(step, &effect) } else { declared_diff(history, step) };
+    effect.images =
+        Vec::from_iter(BTreeSet::from_iter(diff.iter().flat_map(|object| &object.fields).filter_map(image_change)));
     if step.source_defines_units() {
         effect.units = by_unit(history, step, &effect);
+    } else {
+        effect.diff = diff;
     }
     effect
+}
+
+impl ObjectDiff {
+    /// The difference between two states of an object. `None` if it lies in the version labels at most.
+    fn between(old: &Object, new: &Object) -> Option<Self> {
+        let fields: Vec<FieldChange> = edits(old, new).into_iter().filter(|edit| !is_version_label(edit)).collect();
+        (!fields.is_empty()).then(|| Self { object: new.key(), fields })
+    }
+
+    /// What a step has changed in the live object.
+    fn in_step(step: &Step, key: &ObjectKey) -> Option<Self> {
+        Self::between(step.before.get(key)?, step.after.get(key)?)
+    }
+}
+
+fn live_diff(step: &Step, effect: &Effect) -> Vec<ObjectDiff> {
+    let stay: BTreeSet<&ObjectKey> = effect.recreated.iter().chain(&effect.restarted).chain(&effect.changed).collect();
+    stay.into_iter().filter_map(|key| ObjectDiff::in_step(step, key)).collect()
+}
+
+/// What a failed step was to change. The cluster shows only the part of that which got through.
+fn declared_diff(history: &History, step: &Step) -> Vec<ObjectDiff> {
+    let Some(previous) = history.previous_delivery(step) else { return Vec::new() };
+    let lasting = step.attempted().iter().filter(|(_, declared)| declared.role == Role::Resource);
+    lasting.filter_map(|(key, new)| ObjectDiff::between(&previous.attempted().get(key)?.object, &new.object)).collect()
+}
+
+fn image_change(change: &FieldChange) -> Option<ImageChange> {
+    let (old, new) = replaced_image(change)?;
+    Some(ImageChange { old: old.into(), new: new.into() })
 }
 
 /// Splits an effect by the units that declare its objects, now or before the step.
@@ -126,12 +186,7 @@ fn by_unit(history: &History, step: &Step, effect: &Effect) -> Vec<UnitEffect> {
             declared.iter().flatten().find_map(|objects| objects.get(key)?.member.as_deref()).unwrap_or("no unit");
         let unit = units.entry(name).or_insert_with(|| UnitEffect { unit: name.into(), ..UnitEffect::default() });
         list(unit).push(key.clone());
-        if let Some((old, new)) = step.before.get(key).zip(step.after.get(key)) {
-            let fields: Vec<FieldChange> = edits(old, new).into_iter().filter(|edit| !is_version_label(edit)).collect();
-            if !fields.is_empty() {
-                unit.diff.push(ObjectDiff { object: key.clone(), fields });
-            }
-        }
+        unit.diff.extend(ObjectDiff::in_step(step, key));
     }
     units.into_values().collect()
 }
@@ -199,7 +254,6 @@ mod tests {
         fixture.delete(Actor::Engine, "helm", &old[4]).delete(Actor::Engine, "helm", &old[3]);
         fixture.write(Actor::Engine, "helm", &new[3]).end();
         let expected = Effect {
-            units: Vec::new(),
             step: "upgrade".into(),
             created: vec![key(&new[4])],
             deleted: vec![key(&old[4])],
@@ -207,7 +261,8 @@ mod tests {
             restarted: vec![key(&new[2])],
             changed: vec![key(&new[1])],
             relabelled: 1,
-            endpoints: Vec::new(),
+            diff: vec![ObjectDiff::between(&old[1].clone().into(), &new[1].clone().into()).unwrap()],
+            ..Effect::default()
         };
         assert_eq!(effects(&History::new(&fixture.finished())), [expected]);
     }

@@ -20,6 +20,8 @@ pub struct PlanContext {
     pub left_out: BTreeMap<ObjectKey, String>,
     /// The control trials that have run already.
     pub controls: Vec<Control>,
+    /// Whether the scenario comes from a bundle, and so perhaps from a stranger.
+    pub is_bundled: bool,
     /// For a bundle: where each chart came from, by the path of its copy.
     pub chart_origins: BTreeMap<PathBuf, BundledChart>,
     /// For a bundle: the engines of each recorded trial, with the versions of its programs.

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::object::FieldChange;
+
 /// What a trial puts in the place of a variable or a Secret's value that only the user's cluster has.
 pub const STAND_IN_VALUE: &str = "stand-in";
 
@@ -20,6 +22,57 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^(?:{registry}/)?(?<path>{folder}(?:/{folder})*)(?::{tag})?(?:@{digest})?$"))
         .expect("the pattern is valid")
 });
+
+/// The parts of an image's name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ImageName<'a> {
+    /// The registry's host with its port, if the name has one.
+    pub host: Option<&'a str>,
+    /// The folders and the name, as they are written.
+    pub path: &'a str,
+    pub tag: Option<&'a str>,
+    pub digest: Option<&'a str>,
+}
+
+impl<'a> ImageName<'a> {
+    /// The registry of a name without a host.
+    pub const DOCKER_HUB: &'static str = "docker.io";
+
+    /// Splits any text as a kubelet would. [`image_name_error`] says whether the parts are valid.
+    pub fn of(image: &'a str) -> Self {
+        let (rest, digest) = image.split_once('@').map_or((image, None), |(rest, digest)| (rest, Some(digest)));
+        let is_host = |first: &str| first.contains(['.', ':']) || first == "localhost";
+        let (host, rest) = rest
+            .split_once('/')
+            .filter(|(first, _)| is_host(first))
+            .map_or((None, rest), |(host, rest)| (Some(host), rest));
+        let tagged = rest.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        let (path, tag) = tagged.map_or((rest, None), |(path, tag)| (path, Some(tag)));
+        Self { host, path, tag, digest }
+    }
+
+    /// The host that serves the image.
+    pub fn registry(self) -> &'a str {
+        self.host.filter(|host| !["index.docker.io", "registry-1.docker.io"].contains(host)).unwrap_or(Self::DOCKER_HUB)
+    }
+
+    /// The image's repository in its registry. Docker Hub keeps the names without a folder in `library`.
+    pub fn repository(self) -> String {
+        let is_official = self.registry() == Self::DOCKER_HUB && !self.path.contains('/');
+        format!("{}{}", if is_official { "library/" } else { "" }, self.path)
+    }
+
+    /// The name without registry, folders, tag and digest.
+    pub fn last_part(self) -> &'a str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// The old and the new image, if that is what a changed field holds. Custom resources name images too.
+pub fn replaced_image(change: &FieldChange) -> Option<(&str, &str)> {
+    let both = change.old.as_ref()?.as_str().zip(change.new.as_ref()?.as_str());
+    both.filter(|_| change.path.last_key() == Some("image"))
+}
 
 /// Why a kubelet refuses an image's name, if it does.
 pub fn image_name_error(image: &str) -> Option<&'static str> {
@@ -50,6 +103,19 @@ pub fn image_name_error(image: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_leads_to_its_registry_and_repository() {
+        for (image, registry, repository, tag) in [
+            ("nginx", "docker.io", "library/nginx", None),
+            ("index.docker.io/team/web:1", "docker.io", "team/web", Some("1")),
+            ("localhost/web", "localhost", "web", None),
+            ("a.example:5000/b.example/web:1@sha256:0a", "a.example:5000", "b.example/web", Some("1")),
+        ] {
+            let name = ImageName::of(image);
+            assert_eq!((name.registry(), &*name.repository(), name.tag), (registry, repository, tag));
+        }
+    }
 
     #[test]
     fn a_part_that_was_stood_in_for_is_no_fault() {

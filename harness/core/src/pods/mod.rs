@@ -5,9 +5,9 @@ mod inputs;
 mod rights;
 mod template;
 
-pub use image::{STAND_IN_VALUE, image_name_error};
+pub use image::{ImageName, STAND_IN_VALUE, image_name_error, replaced_image};
 pub use inputs::{Input, Via, inputs, mentions};
-pub use rights::{allows, covers, is_subject, rules_of};
+pub use rights::{allows, covers, is_subject, role_of, rules_of};
 pub use template::{
     account_of, containers, host_ports, max_unavailable, pod_of, replicas, runs_for_ever, volume_mounts,
 };

@@ -19,14 +19,19 @@ pub fn is_subject(binding: &Object, account: &ObjectKey) -> bool {
     binding.group() == GROUP && binding.as_binding().subjects().any(is_account)
 }
 
+/// The Role or ClusterRole that a binding gives.
+pub fn role_of(binding: &Object) -> ObjectKey {
+    let role = binding.as_binding().role();
+    let kind = role.kind().unwrap_or_default();
+    ObjectKey::new(GROUP, kind, binding.namespace().filter(|_| kind == "Role"), role.name())
+}
+
 /// The rules that the bindings and roles among `objects` give the account in `namespace`.
 pub fn rules_of<'a>(account: &ObjectKey, namespace: Option<&str>, objects: &[&'a Object]) -> Vec<&'a Value> {
     let applies = |binding: &&&Object| binding.namespace().is_none_or(|own| Some(own) == namespace);
     let bindings = objects.iter().filter(|binding| is_subject(binding, account)).filter(applies);
     let roles = bindings.flat_map(|binding| {
-        let role = binding.as_binding().role();
-        let kind = role.kind().unwrap_or_default();
-        let key = ObjectKey::new(GROUP, kind, binding.namespace().filter(|_| kind == "Role"), role.name());
+        let key = role_of(binding);
         objects.iter().filter(move |role| role.name() == key.name && role.key() == key)
     });
     roles.copied().flat_map(|role| role.as_role().rules()).map(|rule| rule.0).collect()

@@ -86,6 +86,10 @@ pub enum Obstacle {
     Lacks(Need),
     /// The name of a container's image does not parse.
     InvalidImage { container: String, image: String },
+    /// The registry has no such image.
+    MissingImage { container: String, image: String },
+    /// A container has `runAsNonRoot` and no `runAsUser`, and its image's user is root or a name. Empty means root.
+    ImageUser { container: String, image: String, user: String },
     /// A container has `runAsNonRoot` together with `runAsUser: 0`.
     RunsAsRoot { container: String },
     /// A probe names a port that its container does not have.

@@ -7,19 +7,13 @@ use super::{
     groups::{groups, is_open},
     sections::{self, SectionRole},
 };
-use crate::checks::Finding;
+use crate::{FileLine, checks::Finding};
 
 /// GitHub shows this many annotations of each level for a step.
 const SHOWN: usize = 10;
 
 /// GitHub's limit for a message is 4,096 characters.
 const MESSAGE: usize = 3_500;
-
-/// A file, from the repository's root, and a line in it.
-pub struct FileLine {
-    pub file: String,
-    pub line: usize,
-}
 
 /// One message for GitHub to show, at a file's line if it has one.
 struct Annotation {

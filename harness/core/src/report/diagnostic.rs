@@ -22,8 +22,8 @@ pub(super) struct Diagnostic<'a> {
     pub headline: &'a str,
     /// The objects and the steps.
     pub place: String,
-    /// The chart's file that made the first object.
-    pub template: Option<&'a str>,
+    /// The line of the user's value at fault, or else the chart's file that made the first object.
+    pub file: Option<String>,
     /// The lines of the rendered manifest that hold the field at fault.
     pub excerpt: Option<&'a Excerpt>,
     pub parts: Vec<DiagnosticPart>,
@@ -89,16 +89,16 @@ impl<'a> Diagnostic<'a> {
         Self {
             headline: &lead.headline,
             place: format!("{}, at step{plural} {}", object_list(&objects, verbose), short_list(steps)),
-            template: lead.template.as_deref(),
+            file: lead.value_place.as_ref().map(ToString::to_string).or(lead.template.clone()),
             excerpt: group.lead_index().and_then(|index| trial.excerpts.get(&index)),
             parts,
         }
     }
 
-    /// Only the cause and the origin, for a warning beside an error, which must not push that off the screen.
+    /// Only what happened and why, for a warning beside an error, which must not push that off the screen.
     pub fn in_brief(self) -> Self {
-        let parts = self.parts.into_iter().filter(|part| ["Cause", "Origin", "Move"].contains(&&*part.label)).collect();
-        Self { template: None, excerpt: None, parts, ..self }
+        let is_kept = |part: &DiagnosticPart| ["Evidence", "Cause", "Origin", "Move"].contains(&&*part.label);
+        Self { file: None, excerpt: None, parts: self.parts.into_iter().filter(is_kept).collect(), ..self }
     }
 }
 
@@ -160,11 +160,17 @@ fn remedies<'a>(group: &FindingGroup<'a>) -> Vec<(String, &'a str)> {
 /// Each wording of a remedy, with the engines and kinds that it is for unless that is all of them. What a deletion costs
 /// depends on the kind, so one object's remedy must not stand for another's.
 fn variants<'a>(group: &FindingGroup<'a>, pick: fn(&'a Remedies) -> Option<&'a str>) -> Vec<(String, &'a str)> {
-    let mut seen = BTreeSet::new();
-    let cases =
-        group.sightings.iter().map(|(trial, found)| ([trial.engine.title(), &*found.finding.object.kind], *found));
-    let cases = cases.filter(|(case, _)| seen.insert(*case));
-    let cases: Vec<_> = cases.filter_map(|(case, found)| Some((case, pick(&found.finding.remedies)?))).collect();
+    let mut cases: Vec<([&str; 2], &str)> = Vec::new();
+    for (trial, found) in &group.sightings {
+        let Some(text) = pick(&found.finding.remedies) else { continue };
+        let case = [trial.engine.title(), &*found.finding.object.kind];
+        match cases.iter_mut().find(|(known, _)| *known == case) {
+            // Of several objects of one kind, only some may hold data. The warning of that must not be lost.
+            Some((_, known)) if text.starts_with(*known) => *known = text,
+            Some(_) => {}
+            None => cases.push((case, text)),
+        }
+    }
     let scope = |text: &str| {
         let narrowed = |side: usize| {
             let own = distinct(cases.iter().filter(|(_, own)| *own == text).map(|(case, _)| case[side]));

@@ -1,9 +1,13 @@
 //! What the steps did to the cluster, in lines.
 
-use super::{TrialReport, counted, words::short_list};
+use super::{
+    Report, TrialReport, counted,
+    words::{distinct, short_list},
+};
 use crate::{
-    judge::effect::{Effect, UnitEffect},
+    judge::effect::{Effect, ImageChange, UnitEffect},
     object::ObjectKey,
+    recording::StepRole,
 };
 
 /// A line for what each step did, shared by steps that did the same. In brief, rollbacks and steps that changed nothing
@@ -22,6 +26,31 @@ pub(super) fn lines(trial: &TrialReport, verbose: bool) -> Vec<String> {
         told.retain(|(_, text)| text != NOTHING);
     }
     told.into_iter().map(|(steps, text)| format!("{}{text}", steps.join(", "))).collect()
+}
+
+/// Each image that the trial's upgrades replace, once.
+pub(super) fn images(trial: &TrialReport) -> Vec<String> {
+    let forward = trial.judged.effects.iter().filter(|effect| !trial.is_rollback(&effect.step));
+    let line = |ImageChange { old, new }: &ImageChange| match (old.rsplit_once(':'), new.rsplit_once(':')) {
+        (Some((name, _)), Some((same, tag))) if name == same && !tag.contains('/') && !name.contains('@') => {
+            format!("{old} to {tag}")
+        }
+        _ => format!("{old} to {new}"),
+    };
+    distinct(forward.flat_map(|effect| &effect.images).map(line))
+}
+
+/// A sentence for each scenario whose change leaves the cluster as it was, under every engine.
+pub(super) fn without_effect(report: &Report) -> Vec<String> {
+    let is_idle = |trial: &TrialReport| {
+        let mut effects = trial.judged.effects.iter();
+        effects.any(|effect| effect.without_effect && trial.role_of(&effect.step) == Some(StepRole::Change))
+    };
+    let idle = report.scenarios().filter(|trials| trials.iter().all(is_idle));
+    let names = Vec::from_iter(idle.map(|trials| trials[0].scenario.clone()));
+    let sentence =
+        |names| format!("{} changes nothing in the cluster, apart from any version labels.", short_list(names));
+    Vec::from_iter(Some(names).filter(|names| !names.is_empty()).map(sentence))
 }
 
 const NOTHING: &str = ": no change";

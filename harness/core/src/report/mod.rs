@@ -8,6 +8,7 @@ mod effects;
 mod escape;
 mod evidence;
 mod excerpt;
+mod field_diff;
 mod groups;
 mod html;
 mod junit;
@@ -29,7 +30,6 @@ mod trial;
 mod words;
 
 pub use accounting::{Account, Changed, Coverage, NotRun};
-pub use annotations::FileLine;
 pub use escape::{inert_json, printable};
 pub use model::Report;
 pub use repeats::repetition;

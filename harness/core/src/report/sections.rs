@@ -41,7 +41,11 @@ fn sections(lists: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Vec
 
 /// The lists that concern the run as a whole.
 pub(super) fn notices(report: &Report) -> Vec<Section> {
-    let own = [("The run is inconclusive", report.inconclusive.clone()), ("Summary", report.remarks.clone())];
+    let own = [
+        ("The run is inconclusive", report.inconclusive.clone()),
+        ("Summary", report.remarks.clone()),
+        ("No effect", effects::without_effect(report)),
+    ];
     let changes = report.changes.iter().flat_map(|changes| changes.lists());
     let repeats = report.repeats.iter().flat_map(|repeated| repeated.lines()).collect();
     sections(own.into_iter().chain(changes).chain([("Repeated runs", repeats)]))
@@ -79,7 +83,7 @@ fn uses(trial: &TrialReport, entry: &String) -> bool {
     !trial.judged.unused.contains(entry) && trial.judged.findings.iter().any(accepts)
 }
 
-/// The lists of the steps' effects and of the remarks. In brief, the first trial that has an effect speaks for the
+/// The lists of the steps' effects, of the images that change and of the remarks. In brief, the first trial that has an effect speaks for the
 /// others.
 pub(super) fn background(trials: &[TrialReport], verbose: bool) -> Vec<Section> {
     let first = trials.iter().find(|trial| !trial.judged.effects.is_empty());
@@ -94,7 +98,8 @@ pub(super) fn background(trials: &[TrialReport], verbose: bool) -> Vec<Section> 
         }
         None => by_trial(trials, |trial| effects::lines(trial, true)),
     };
-    sections([("Effect", effect), ("Remarks", by_trial(trials, |trial| trial.remarks.clone()))])
+    let images = distinct(trials.iter().flat_map(effects::images));
+    sections([("Effect", effect), ("Images", images), ("Remarks", by_trial(trials, |trial| trial.remarks.clone()))])
 }
 
 /// The name over a subject's findings.

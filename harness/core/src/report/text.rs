@@ -5,6 +5,7 @@ use anstyle::{AnsiColor, Style};
 use super::{
     Report, TrialReport,
     diagnostic::{Diagnostic, PartKind, note_count},
+    field_diff::{self, FieldDiff, field_diffs},
     groups::{FindingGroup, FindingStatus, groups, is_allowed_error},
     limits,
     markup::spans,
@@ -34,7 +35,7 @@ const COLUMNS: usize = 8;
 /// How much a report for people tells.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TextOptions {
-    /// Whether to tell notes, every object of a finding and all that was simulated, in scenarios that passed too.
+    /// Whether to tell notes, every object of a finding, the field diff and all that was simulated, in scenarios that passed too.
     pub verbose: bool,
 }
 
@@ -155,6 +156,18 @@ impl Page {
         }
         self.0 += &tables::drifts(trials);
         self.gap();
+        if verbose {
+            field_diffs(trials).iter().for_each(|diff| self.diff(diff));
+        }
+    }
+
+    /// Adds every changed field of some objects.
+    fn diff(&mut self, diff: &FieldDiff) {
+        self.line(&paint(BOLD, format!("Field diff of {}:", printable(&diff.title))));
+        for line in diff.objects.iter().flat_map(|object| field_diff::lines(object, usize::MAX)) {
+            self.line(&format!("  {}", paint(diff_style(line.chars().next().unwrap_or_default()), line)));
+        }
+        self.gap();
     }
 
     /// Adds one fault, in the layout of a compiler's error.
@@ -163,16 +176,11 @@ impl Page {
         let check = paint(BOLD, format!("[{}]", found.finding.check));
         self.line(&format!("{} {check} {}", painted_status(found), paint(BOLD, printable(told.headline))));
         self.plain(&format!("  {} ", paint(GUTTER, "-->")), "      ", &told.place);
-        if let Some(file) = told.template {
+        if let Some(file) = &told.file {
             self.plain("      ", "      ", file);
         }
         for (mark, line) in told.excerpt.into_iter().flatten() {
-            let style = match mark {
-                '-' => AnsiColor::Red.on_default(),
-                '+' => AnsiColor::Green.on_default(),
-                '>' => BOLD,
-                _ => Style::new(),
-            };
+            let style = diff_style(*mark);
             self.line(&format!("   {} {}", paint(GUTTER, "|"), paint(style, format!("{mark} {}", printable(line)))));
         }
         for part in told.parts {
@@ -182,5 +190,15 @@ impl Page {
                 PartKind::Plain | PartKind::Output => self.plain(&label, "    ", &part.text),
             }
         }
+    }
+}
+
+/// The style of a line of a diff or an excerpt, by the mark at its start.
+fn diff_style(mark: char) -> Style {
+    match mark {
+        '-' => AnsiColor::Red.on_default(),
+        '+' => AnsiColor::Green.on_default(),
+        '>' | '@' => BOLD,
+        _ => Style::new(),
     }
 }

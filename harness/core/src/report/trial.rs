@@ -101,6 +101,11 @@ impl TrialReport {
         self.steps.iter().any(|step| step.name == name && step.kind == StepKind::Rollback)
     }
 
+    /// The role of the step of this name.
+    pub(super) fn role_of(&self, name: &str) -> Option<StepRole> {
+        self.steps.iter().find(|step| step.name == name).map(|step| step.role)
+    }
+
     fn judging(recording: &Recording, history: &History, policy: Policy) -> Self {
         let header = &recording.header;
         let steps = history.steps.iter().map(|step| StepReport {

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use serde_json::{Map, Value};
 
 use super::{integers, set};
-use crate::{InputError, yaml};
+use crate::{FileLine, InputError, object::FieldPath, yaml};
 
 /// Values as the user gave them: files in order, then `--set` expressions.
 ///
@@ -14,6 +14,8 @@ use crate::{InputError, yaml};
 #[derive(Clone, Debug)]
 pub struct Values {
     files: Vec<Arc<str>>,
+    /// The name and the text of each file that the user wrote.
+    written: Vec<(String, Arc<str>)>,
     set: Vec<String>,
     /// The files merged, without the `--set` expressions.
     base: Arc<Value>,
@@ -46,6 +48,25 @@ impl Values {
         self.tree.as_object().is_none_or(Map::is_empty)
     }
 
+    /// The file and the line that give the value at `path`. `None` if `--set` gives it, or no file of the user's.
+    pub fn place_of(&self, path: &FieldPath) -> Option<FileLine> {
+        if path.get(&self.base) != path.get(&self.tree) {
+            return None;
+        }
+        self.written.iter().rev().find_map(|(file, text)| {
+            yaml::documents(file, text).ok()?.iter().find_map(|document| path.get(&document.value))?;
+            // A value that comes through an alias has no line of its own, so it gets the nearest above it.
+            let above = yaml::outline(text).into_iter().filter(|entry| path.starts_with(&entry.path));
+            Some(FileLine { file: file.clone(), line: above.max_by_key(|entry| entry.path.0.len())?.line })
+        })
+    }
+
+    /// The keys that carry a YAML anchor in one of the files.
+    pub fn anchors(&self) -> Vec<FieldPath> {
+        let entries = self.files.iter().flat_map(|text| yaml::outline(text));
+        entries.filter(|entry| entry.has_anchor).map(|entry| entry.path).collect()
+    }
+
     /// Reads a values file and adds it over the earlier files.
     pub fn push_file(&mut self, path: &Path) -> Result<(), InputError> {
         self.push_text(&path.display().to_string(), &yaml::read_text(path)?)
@@ -59,7 +80,12 @@ impl Values {
             }
             self.merge(&document.value);
         }
-        self.files.push(text.into());
+        let text = Arc::<str>::from(text);
+        // One line of JSON is what a program makes of values that stood somewhere else.
+        if !(text.starts_with("{\"") && text.lines().count() == 1) {
+            self.written.push((file.into(), text.clone()));
+        }
+        self.files.push(text);
         Ok(())
     }
 
@@ -118,7 +144,7 @@ impl Values {
 impl Default for Values {
     fn default() -> Self {
         let empty = Arc::new(Value::from(Map::new()));
-        Self { files: Vec::new(), set: Vec::new(), base: empty.clone(), tree: empty }
+        Self { files: Vec::new(), written: Vec::new(), set: Vec::new(), base: empty.clone(), tree: empty }
     }
 }
 
@@ -171,6 +197,20 @@ mod tests {
         let mut values = json!({"a": {"b": 1, "c": [1, 2]}});
         merge(&mut values, &json!({"a": {"b": null, "c": [3]}}));
         assert_eq!(values, json!({"a": {"b": null, "c": [3]}}));
+    }
+
+    #[test]
+    fn a_value_is_placed_in_the_last_file_that_gives_it() {
+        let mut values = Values::default();
+        values.push_text("base.yaml", "small: &small {cpu: 1}\nweb:\n  limits: *small\n  size: 1\nzone: a\n").unwrap();
+        values.push_text("prod.yaml", "# production\nweb:\n  size: 3\n").unwrap();
+        values.push_text("made.yaml", r#"{"made":1}"#).unwrap();
+        values.push_set("zone=b").unwrap();
+        let place = |path: &str| values.place_of(&path.parse().unwrap()).map(|place| place.to_string());
+        assert_eq!(place("web.size").unwrap(), "prod.yaml:3");
+        assert_eq!(place("web.limits.cpu").unwrap(), "base.yaml:3");
+        assert_eq!([place("zone"), place("made"), place("unset")], [None, None, None]);
+        assert_eq!(values.anchors(), [FieldPath::of(&["small"])]);
     }
 
     #[test]

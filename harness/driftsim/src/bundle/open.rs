@@ -125,6 +125,7 @@ impl Opened {
             let origin = BundledChart { reference: format!("bundle:{}", origin.reference), tag: origin.tag.clone() };
             plan.context.chart_origins.insert(dir.join(folder), origin);
         }
+        plan.context.is_bundled = true;
         plan.context.recorded_programs =
             manifest.trials.iter().map(|trial| (trial.engine, trial.programs.clone())).collect();
         let root = dir.canonicalize()?;

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     bump, bundle, clean, download, fix,
-    flags::{ReleaseFlags, ReportFlags, RunFlags, ScenarioFlags},
+    flags::{ReleaseFlags, ReportFlags, RunFlags, ScenarioFlags, UpgradeFlags},
     gate, list, merge, new, repo, search,
 };
 
@@ -42,6 +42,8 @@ pub enum CliCommand {
         rollback: bool,
         #[command(flatten)]
         release: ReleaseFlags,
+        #[command(flatten)]
+        upgrading: UpgradeFlags,
         #[command(flatten)]
         running: RunFlags,
     },

@@ -15,7 +15,7 @@ use crate::{
     exit::fail,
     progress::Progress,
     runner::{Options, Runner},
-    workflows::{ReleaseOptions, fix, one_off, scenarios},
+    workflows::{fix, one_off, scenarios},
 };
 
 /// Runs the `driftsim` program on the process's arguments, and returns its exit code.
@@ -39,9 +39,9 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
         CliCommand::Run { scenarios, running } => {
             run(&running, offline, |runner| scenarios::select(runner, &scenarios.into(), &running.selection()))
         }
-        CliCommand::Upgrade { from, to, rollback, release, running } => {
-            let release = ReleaseOptions::from(release);
-            let advisor = fix::Advisor::new(release.clone(), false);
+        CliCommand::Upgrade { from, to, rollback, release, upgrading, running } => {
+            let release = upgrading.with(release);
+            let advisor = fix::Advisor::new(release.clone());
             run_with(&runner(&running, offline)?, &running, Some(&advisor), |runner| {
                 Ok((one_off::upgrade(runner, [&from, &to], rollback, &release, running.selection())?, Vec::new()))
             })

@@ -7,7 +7,7 @@ use driftsim_core::{InputError, judge::Verdict, report::Report};
 use driftsim_host::process::interrupt_on_signals;
 
 use super::{
-    flags::{Format, ReleaseFlags, RunFlags},
+    flags::{Format, ReleaseFlags, RunFlags, UpgradeFlags},
     output,
 };
 use crate::{progress::Progress, runner::Runner, workflows::fix};
@@ -28,12 +28,14 @@ pub struct FixArgs {
     #[command(flatten)]
     release: ReleaseFlags,
     #[command(flatten)]
+    upgrading: UpgradeFlags,
+    #[command(flatten)]
     running: RunFlags,
 }
 
 impl FixArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
-        let Self { from, to, rollback, limit, release, running } = self;
+        let Self { from, to, rollback, limit, release, upgrading, running } = self;
         let format = running.reporting.format;
         let verbose = running.reporting.verbose;
         running.refuse_fan_out("fix")?;
@@ -52,7 +54,8 @@ impl FixArgs {
         options.provision.keep = false;
         options.skip_controls = true;
         let runner = Runner::new(options, Progress::on_stderr())?;
-        let fix = fix::Fix { from, to, rollback, limit, release: release.into(), selection: running.selection() };
+        let release = upgrading.with(release);
+        let fix = fix::Fix { from, to, rollback, limit, release, selection: running.selection() };
         let fixed = fix.run(&runner)?;
         let report = Report::new(fixed.reports.clone(), Vec::new());
         output::print(&match format {

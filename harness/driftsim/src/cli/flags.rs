@@ -14,7 +14,7 @@ use driftsim_core::{
     judge::Policy,
     plan::Selection,
     report::Shard,
-    scenario::{ClusterKind, EngineRange},
+    scenario::{ClusterKind, EngineRange, engines::HelmOptions},
 };
 use driftsim_host::sources::SourceMirror;
 
@@ -68,12 +68,48 @@ pub struct ReleaseFlags {
     /// Your own objects, applied after the install
     #[arg(long, value_name = "FILE")]
     pub objects: Vec<PathBuf>,
-    /// The settings' file [default for gate, bisect and path: each driftsim.yaml at the repository's root, above the chart and in it]
+    /// The settings' file [default, except for drift and bump: each driftsim.yaml at the repository's root, above the chart and in it]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Also write the scenario to this file, or several to this folder, for `run`
     #[arg(long, value_name = "PATH")]
     pub save: Option<PathBuf>,
+}
+
+/// The flags that say how `upgrade` and `fix` get from the old version to the new one.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Upgrade")]
+pub struct UpgradeFlags {
+    /// A values file for FROM, which then gets neither --values nor --set
+    #[arg(long, value_name = "FILE")]
+    pub old_values: Vec<PathBuf>,
+    /// A value for FROM, which then does not get --set
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub old_set: Vec<String>,
+    /// helm engine: keep the previous values, and the previous chart's defaults
+    #[arg(long, group = "previous_values")]
+    pub reuse_values: bool,
+    /// helm engine: keep the previous values, over the new chart's defaults
+    #[arg(long, group = "previous_values")]
+    pub reset_then_reuse_values: bool,
+    /// helm engine: drop the previous values
+    #[arg(long, group = "previous_values")]
+    pub reset_values: bool,
+    /// helm engine: wait until the workloads are ready
+    #[arg(long)]
+    pub wait: bool,
+    /// helm engine: wait, and roll back if the upgrade fails
+    #[arg(long, visible_alias = "rollback-on-failure")]
+    pub atomic: bool,
+    /// helm engine: leave the new chart's crds/ folder out
+    #[arg(long)]
+    pub skip_crds: bool,
+    /// helm engine: adopt objects that exist already
+    #[arg(long)]
+    pub take_ownership: bool,
+    /// helm engine: have Helm 4 overwrite fields that another writer owns
+    #[arg(long)]
+    pub force_conflicts: bool,
 }
 
 /// The flags that choose the cells of the matrix.
@@ -166,7 +202,7 @@ pub struct ReportFlags {
     /// Let warnings fail a trial too
     #[arg(long, value_enum)]
     pub deny: Option<DenyFlag>,
-    /// Tell notes, every object of a finding and all that was simulated, in scenarios that passed too
+    /// Tell notes, every object of a finding, the field diff and all that was simulated, in scenarios that passed too
     #[arg(short, long)]
     pub verbose: bool,
     /// Under GitHub Actions, write no annotations and no job summary
@@ -252,7 +288,26 @@ impl From<ReleaseFlags> for ReleaseOptions {
     fn from(
         ReleaseFlags { release, namespace, values, set, server_side, objects, config, save }: ReleaseFlags,
     ) -> Self {
-        Self { release, namespace, values, set, server_side, objects, config, save }
+        Self { release, namespace, values, set, server_side, objects, config, save, ..Self::default() }
+    }
+}
+
+impl UpgradeFlags {
+    /// The options for `release`, with these flags added.
+    pub fn with(self, release: ReleaseFlags) -> ReleaseOptions {
+        let given = |is_on: bool| is_on.then_some(true);
+        let helm = HelmOptions {
+            reuse_values: given(self.reuse_values),
+            reset_then_reuse_values: given(self.reset_then_reuse_values),
+            reset_values: given(self.reset_values),
+            wait: given(self.wait),
+            atomic: given(self.atomic),
+            skip_crds: given(self.skip_crds),
+            take_ownership: given(self.take_ownership),
+            force_conflicts: given(self.force_conflicts),
+            ..HelmOptions::default()
+        };
+        ReleaseOptions { old_values: self.old_values, old_set: self.old_set, helm, ..release.into() }
     }
 }
 

@@ -8,8 +8,9 @@ use std::{
 };
 
 use driftsim_core::{
+    FileLine,
     checks::Finding,
-    report::{FileLine, Report, TextOptions, TrialReport},
+    report::{Report, TextOptions, TrialReport},
     yaml,
 };
 use driftsim_host::stderr::say;
@@ -31,19 +32,26 @@ pub fn publish(report: &Report, verbose: bool) {
     }
 }
 
-/// The file and line to annotate for a finding: its template in the chart of its step, or else that chart's Chart.yaml.
-/// Only charts below `root` count.
+/// The file and line to annotate for a finding: that of the user's value at fault, or its template in the chart of its
+/// step, or else that chart's Chart.yaml. Only files below `root` count, and the result starts from there.
 fn locate(root: &Path, trial: &TrialReport, finding: &Finding) -> Option<FileLine> {
+    let within = |path: PathBuf| path.canonicalize().ok().filter(|path| path.starts_with(root) && path.is_file());
+    let from_root =
+        |file: &Path, line| Some(FileLine { file: file.strip_prefix(root).ok()?.to_string_lossy().into(), line });
+    if let Some(place) = &finding.value_place
+        && let Some(file) = within(place.file.clone().into())
+    {
+        return from_root(&file, place.line);
+    }
     let (earlier, later) = trial.steps.split_at_checked(finding.step_index + 1)?;
     let charts = earlier.iter().rev().chain(later).filter_map(|step| step.chart.as_ref());
     // A template's name starts with its chart's.
     let (name, template) = finding.template.as_deref().and_then(|path| path.split_once('/')).unzip();
     let charts = charts.filter(|chart| name.is_none_or(|name| name == chart.name));
-    let within = |path: PathBuf| path.canonicalize().ok().filter(|path| path.starts_with(root) && path.is_file());
     let find = |file: &str| charts.clone().find_map(|chart| within(Path::new(&chart.reference).join(file)));
     let file = template.and_then(find).or_else(|| find("Chart.yaml"))?;
     let line = yaml::read_text(&file).ok().and_then(|text| line_of(&text, &finding.object.kind, &finding.object.name));
-    Some(FileLine { file: file.strip_prefix(root).ok()?.to_string_lossy().into(), line: line.unwrap_or(1) })
+    from_root(&file, line.unwrap_or(1))
 }
 
 /// The number of the `kind` line in the document that spells out the name, or else in the first document of that kind.

@@ -3,6 +3,7 @@
 mod dry_run;
 mod fresh;
 mod install;
+mod kube_version;
 mod prober;
 mod resources;
 mod secrets;

@@ -8,12 +8,14 @@ use driftsim_core::{
         Actor, Declared, Outcome, StepKind,
         probe::{Fresh, Probe},
     },
+    values::Values,
 };
 use driftsim_engines::helm::{Renderer, Template};
 
 use super::{
     fresh,
     install::AsInstall,
+    kube_version,
     resources::ResourceProber,
     secrets::{self, KnownSecrets},
     values, webhooks,
@@ -23,12 +25,16 @@ use super::{
 pub struct Probing<'a> {
     pub cluster: &'a Cluster,
     pub renderer: &'a Renderer<'a>,
+    /// The object that defines the unit, if the source has one.
+    pub key: Option<&'a ObjectKey>,
     pub kind: StepKind,
     pub outcome: &'a Outcome,
     /// How to render the charts that the unit was given, its own first. It is empty if the unit keeps what it had.
     pub delivered: &'a [Template],
     /// How to render the charts that the unit had before.
     pub previous: &'a [Template],
+    /// The values as the user wrote them, if the step delivers one chart.
+    pub written: Option<&'a Values>,
     /// What the unit's source declares, whether or not that is a chart.
     pub rendered: Option<&'a [Declared]>,
     /// What the delivery wrote to Helm's storage.
@@ -54,7 +60,7 @@ impl Prober {
         Ok(resources.chain(webhooks).collect())
     }
 
-    /// Finds where a unit's secrets go, how it differs from a fresh install, and which values its new chart ignores.
+    /// Finds where a unit's secrets go, how it differs from a fresh install, and what its chart does with its values.
     pub fn probe_unit(&mut self, unit: &Probing) -> Result<Vec<Probe>> {
         let mut probes = Vec::new();
         if unit.delivered.is_empty() && unit.rendered.is_none() {
@@ -80,11 +86,16 @@ impl Prober {
             }
         }
         // An ignored value is often why a step is refused.
-        let was_refused = unit.outcome.failure().is_some() && !rendered.is_empty();
-        if unit.kind == StepKind::Upgrade && (succeeded || was_refused) {
+        if unit.kind == StepKind::Upgrade && (succeeded || unit.outcome.failure().is_some()) {
             for (old, new) in unit.previous.iter().zip(unit.delivered) {
-                probes.extend(values::probe(unit.renderer, old, new)?.map(Probe::Values));
+                probes.extend(values::probe(unit.renderer, unit.key, old, new)?);
+                probes.extend(kube_version::probe(&old.chart, &new.chart).map(Probe::KubeVersion));
             }
+        }
+        if let (Some(message), Some(template)) = (unit.outcome.failure(), unit.delivered.first()) {
+            let api = unit.cluster.api(Actor::Harness);
+            let refused = values::probe_refusal(api, unit.renderer, template, unit.written, message)?;
+            probes.extend(refused.map(Probe::RefusedValue));
         }
         Ok(probes)
     }

@@ -15,7 +15,7 @@ use driftsim_engines::{
 use serde_json::{Value, json};
 
 use super::{
-    apply,
+    apply, capabilities,
     releases::{GivenUnit, GivenUnits},
     testbed::Testbed,
 };
@@ -72,16 +72,31 @@ pub(super) fn announce(
 ) -> Result<Vec<Declared>> {
     let renderer = testbed.renderer()?;
     let is_change = delivery.kind != StepKind::Install;
+    let mut expected = ExpectedObjects { unit: delivery.unit.name.clone(), is_change, ..ExpectedObjects::default() };
+    // For a repository, the evidence of what the user's cluster holds is its base, and not the later steps.
+    if delivery.source.as_repository().is_none() {
+        add_later_steps(testbed, delivery, &mut expected);
+    }
+    let stands_in_for_apis = testbed.cluster().takes_stand_ins() && !expected.precedes_others && !unchanged;
     let mut objects = Vec::new();
     let mut renders = true;
     let mut values = Vec::new();
     let nothing = GivenUnit::default();
     for unit in units {
         let previous = previous.get(&unit.key).unwrap_or(&nothing);
-        let own = match &previous.objects {
+        let mut own = match &previous.objects {
             Some(known) if unchanged && !known.is_empty() => Some(known.clone()),
             _ => by_unit(testbed, &renderer, unit, previous, Rendering::Once)?,
         };
+        if let [template] = &Build::templates(unit.builds.as_deref().unwrap_or_default())[..]
+            && stands_in_for_apis
+        {
+            for mut declared in capabilities::turned_on(&renderer, template, own.as_deref().unwrap_or_default())? {
+                declared.member = unit.key.as_ref().map(unit_name);
+                expected.optional.push(declared.object.key());
+                own.get_or_insert_default().push(declared);
+            }
+        }
         renders &= own.is_some();
         objects.extend(own.unwrap_or_default());
         objects.extend(unit.creates_namespace.as_deref().map(namespace));
@@ -91,17 +106,8 @@ pub(super) fn announce(
             }
         }
     }
-    let mut expected = ExpectedObjects {
-        unit: delivery.unit.name.clone(),
-        objects: renders.then(|| objects.clone()),
-        values: (!matches!(delivery.source, Source::Manifests(_))).then_some(values),
-        is_change,
-        ..ExpectedObjects::default()
-    };
-    // For a repository, the evidence of what the user's cluster holds is its base, and not the later steps.
-    if delivery.source.as_repository().is_none() {
-        add_later_steps(testbed, delivery, &mut expected);
-    }
+    expected.objects = renders.then(|| objects.clone());
+    expected.values = (!matches!(delivery.source, Source::Manifests(_))).then_some(values);
     testbed.cluster().expect(expected)?;
     Ok(objects)
 }

@@ -16,6 +16,7 @@ use driftsim_engines::{Context, Delivered, PreparedUnit, helm::Build};
 
 use super::{
     declared::{self, Rendering},
+    images::Images,
     passes::{Passes, advance_clock},
     releases::{GivenUnit, GivenUnits, InstalledRelease, Releases, declared_by},
     storage,
@@ -28,6 +29,7 @@ pub(super) struct DeliveryStep<'s, 'a> {
     pub testbed: &'s mut Testbed<'a>,
     pub releases: &'s mut Releases,
     pub prober: &'s mut Prober,
+    pub images: &'s mut Images,
     pub delivery: &'s Delivery,
     /// Whether the release already runs with this very source and these settings.
     pub unchanged: bool,
@@ -52,6 +54,9 @@ impl DeliveryStep<'_, '_> {
         let previous = self.releases.remove(&release.name).map(|last| last.units).unwrap_or_default();
         self.learn_from(&units)?;
         let coming = declared::announce(self.testbed, delivery, &units, &previous, self.unchanged)?;
+        if !self.unchanged {
+            self.images.look_up(self.testbed, delivery, &coming, declared_by(&previous))?;
+        }
         advance_clock(self.releases)?;
         let Delivered { outcome, units: states } = self.hand_over(coming.iter().chain(declared_by(&previous)))?;
         self.testbed.settle()?;
@@ -161,10 +166,12 @@ impl DeliveryStep<'_, '_> {
             let probing = Probing {
                 cluster: testbed.cluster(),
                 renderer,
+                key: unit.key.as_ref(),
                 kind: if fails_in_base { StepKind::Install } else { delivery.kind },
                 outcome: aftermath.outcome,
                 delivered: &Build::templates(unit.builds.as_deref().unwrap_or_default()),
                 previous: &Build::templates(&previous.builds),
+                written: delivery.source.values(),
                 rendered: objects.as_deref().filter(|_| is_probed),
                 stored: aftermath.stored,
             };

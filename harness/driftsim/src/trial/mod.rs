@@ -5,12 +5,14 @@
 
 mod apply;
 mod baseline;
+mod capabilities;
 mod condition;
 mod declared;
 mod delivery;
 mod drift;
 mod engines;
 mod exported;
+mod images;
 pub mod kept;
 mod passes;
 mod pins;

@@ -10,8 +10,8 @@ use driftsim_engines::{Description, Removal};
 use driftsim_host::process::check_interrupted;
 
 use super::{
-    apply, condition, delivery::DeliveryStep, drift, pins::Pins, platform::PlatformState, releases::Releases,
-    testbed::Testbed, user,
+    apply, condition, delivery::DeliveryStep, drift, images::Images, pins::Pins, platform::PlatformState,
+    releases::Releases, testbed::Testbed, user,
 };
 use crate::probes::Prober;
 
@@ -21,6 +21,7 @@ pub(super) struct Session<'a> {
     pub platform: PlatformState,
     pub prober: Prober,
     releases: Releases,
+    images: Images,
     pins: Pins,
     /// The workloads that `outage` steps have named and that have not existed so far.
     unseen_outages: Vec<ObjectPattern>,
@@ -44,6 +45,7 @@ impl<'a> Session<'a> {
             platform: PlatformState::new(cell),
             prober: Prober::default(),
             releases: Releases::default(),
+            images: Images::default(),
             pins: Pins::default(),
             unseen_outages: Vec::new(),
             course: Course::Running,
@@ -149,9 +151,11 @@ impl<'a> Session<'a> {
 
     /// Does what the step says. If that may have changed anything, it lets the cluster settle and probes it.
     fn perform(&mut self, step: &PlannedStep, unchanged: bool) -> Result<Outcome> {
-        let Self { testbed, releases, prober, .. } = self;
+        let Self { testbed, releases, prober, images, .. } = self;
         let outcome = match &step.action {
-            Action::Deliver(delivery) => return DeliveryStep { testbed, releases, prober, delivery, unchanged }.run(),
+            Action::Deliver(delivery) => {
+                return DeliveryStep { testbed, releases, prober, images, delivery, unchanged }.run();
+            }
             Action::Expect { condition, within, engines } => {
                 let applies = engines.is_empty() || engines.contains(&testbed.context.engine.kind);
                 let outcome =

@@ -4,10 +4,11 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::{
+    InputError,
     chart_ref::ChartRef,
-    config::UpgradeNotes,
+    config::{ConfigFile, UpgradeNotes},
     plan::{Plan, Selection},
-    scenario::{Deliver, DriftStep},
+    scenario::{Deliver, DriftStep, EngineKind},
 };
 
 use driftsim_host::sources::{Chart, Released, version_in};
@@ -45,6 +46,8 @@ pub(super) struct UpgradeEnd {
 pub(super) struct UpgradeVariation<'a> {
     /// The releases to go through.
     pub via: &'a [Released],
+    /// Whether the `crds/` folder of each of those releases is applied before the upgrade to it.
+    pub applies_crds_on_the_way: bool,
     /// Steps to take after those of the config.
     pub more: Option<&'a UpgradeNotes>,
     /// Whether the platform moves under the new version, and not under the old.
@@ -53,9 +56,9 @@ pub(super) struct UpgradeVariation<'a> {
 
 impl<'a> Upgrade<'a> {
     pub fn new(runner: &'a Runner, [from, to]: [&str; 2], rollback: bool, release: &'a ReleaseOptions) -> Result<Self> {
-        let config = Config::find(release.config.as_deref(), None)?.with_mirrors_in(runner.sources())?;
         let first = ChartRef::parse(from, Path::new(""), None)?;
         let second = ChartRef::parse(to, Path::new(""), Some(&first))?;
+        let config = Config::find(release.config.as_deref(), folder_of(&second))?.with_mirrors_in(runner.sources())?;
         let end = |text: &str, reference| -> Result<(String, UpgradeEnd)> {
             let chart = runner.sources().installable(&reference)?;
             let (name, version) = name_and_version(&reference, &chart);
@@ -77,12 +80,23 @@ impl<'a> Upgrade<'a> {
         notes
     }
 
+    /// Whether the old version has values of its own.
+    pub fn has_old_values(&self) -> bool {
+        let is_given = |keys: &ConfigFile| {
+            !keys.old_values_files.is_empty() || keys.old_values.is_some() || !keys.old_set.is_empty()
+        };
+        !self.release.old_values.is_empty()
+            || !self.release.old_set.is_empty()
+            || self.config.layers().iter().any(|layer| is_given(&layer.keys))
+    }
+
     /// The scenario: install, upgrade, deliver again, roll back if that is asked for, and uninstall.
     pub fn plan(
         &self,
-        UpgradeVariation { via, more, moves_last }: UpgradeVariation,
+        UpgradeVariation { via, applies_crds_on_the_way, more, moves_last }: UpgradeVariation,
         selection: &Selection,
     ) -> Result<Arc<Plan>> {
+        refuse_idle_flags(self.release, selection)?;
         let mut draft = Draft::new(self.runner, &self.name, Default::default(), self.release, &self.config)?;
         draft.from = version_in(&self.from.version);
         draft.install(Deliver { chart: Some(self.from.text.clone()), ..Deliver::default() })?;
@@ -92,6 +106,9 @@ impl<'a> Upgrade<'a> {
             draft.move_by(&notes, false)?;
         }
         for stop in via {
+            if let Some(chart) = self.runner.sources().installable(&stop.chart)?.filter(|_| applies_crds_on_the_way) {
+                draft.apply_crds_of_hop(&stop.version, &chart)?;
+            }
             draft.hop(&stop.version, draft::deliver(&stop.chart))?;
         }
         let step = Deliver { chart: Some(self.to.text.clone()), ..Deliver::default() };
@@ -110,6 +127,26 @@ impl<'a> Upgrade<'a> {
         let digests = [&self.from, &self.to].map(|end| end.chart.as_ref().map(|chart| &chart.info.digest));
         let versions = draft::transition(&self.from.version, &self.to.version, digests[0] != digests[1]);
         Ok(draft.finish(format!("{} {versions}", self.name), &selection.engines)?)
+    }
+}
+
+/// The folder around which the settings for an upgrade to this chart are looked for. A published chart or an archive has
+/// none.
+pub(super) fn folder_of(chart: &ChartRef) -> Option<&Path> {
+    match chart {
+        ChartRef::Local(folder) if folder.is_dir() => Some(folder),
+        _ => None,
+    }
+}
+
+/// Refuses Helm's flags if no trial upgrades with Helm, since a pass would then say nothing of them.
+fn refuse_idle_flags(release: &ReleaseOptions, selection: &Selection) -> Result<(), InputError> {
+    let engines = &selection.engines;
+    let runs_helm = engines.is_empty() || engines.iter().any(|engine| engine.has(EngineKind::Helm));
+    match release.helm.upgrade_switches().first() {
+        Some(flag) if !runs_helm => Err(InputError::new(format!("{flag} is Helm's flag, and no trial runs Helm"))
+            .help("add `--engine helm`, or give your engine's own setting in a scenario")),
+        _ => Ok(()),
     }
 }
 
@@ -148,5 +185,69 @@ fn name_and_version(chart: &ChartRef, copy: &Option<Arc<Chart>>) -> (String, Str
     match copy {
         Some(copy) => (copy.info.name.clone(), copy.tag().unwrap_or(&copy.info.version).into()),
         None => ("chart".into(), chart.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use driftsim_core::scenario::engines::HelmOptions;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::workflows::testing::{TestRepository, runner};
+
+    /// The values and Helm's switches of the install, the upgrade and the repeat, with these settings beside the chart.
+    fn deliveries(
+        settings: &str,
+        release: impl FnOnce(&TestRepository) -> ReleaseOptions,
+    ) -> Vec<(Value, Vec<&'static str>)> {
+        let repository = TestRepository::new();
+        repository.chart("old", "1.0.0").chart("new", "2.0.0").write("driftsim.yaml", settings);
+        repository.write("old.yaml", "{size: 1, gone: 1}").write("new.yaml", "size: 2");
+        let charts = ["old", "new"].map(|name| repository.path(name).display().to_string());
+        let trials = upgrade(&runner(), [&charts[0], &charts[1]], false, &release(&repository), Selection::default());
+        let plan = trials.unwrap().remove(0).plan;
+        let all = plan.deliveries();
+        all.map(|own| (own.source.values().unwrap().tree().clone(), own.unit.settings.helm.upgrade_switches()))
+            .collect()
+    }
+
+    fn values(settings: &str, release: impl FnOnce(&TestRepository) -> ReleaseOptions) -> Vec<Value> {
+        deliveries(settings, release).into_iter().map(|(values, _)| values).collect()
+    }
+
+    #[test]
+    fn old_files_replace_all_of_the_new_values_and_old_set_only_the_new_set() {
+        let new = |repository: &TestRepository| ReleaseOptions {
+            values: vec![repository.path("new.yaml")],
+            set: vec!["tag=b".into()],
+            ..ReleaseOptions::default()
+        };
+        let after = json!({"size": 2, "tag": "b"});
+        let with_file = values("", |repository| ReleaseOptions {
+            old_values: vec![repository.path("old.yaml")],
+            ..new(repository)
+        });
+        assert_eq!(with_file, [json!({"size": 1, "gone": 1}), after.clone(), after.clone()]);
+        let with_set = values("", |repository| ReleaseOptions { old_set: vec!["zone=a".into()], ..new(repository) });
+        assert_eq!(with_set, [json!({"size": 2, "zone": "a"}), after.clone(), after]);
+        assert_eq!(
+            values("oldValues: {size: 1}", |_| ReleaseOptions::default()),
+            [json!({"size": 1}), json!({}), json!({})]
+        );
+    }
+
+    #[test]
+    fn helms_flags_go_to_each_upgrade_and_those_of_the_command_line_win() {
+        let settings = "{oldValuesFiles: old.yaml, valuesFiles: new.yaml, reuseValues: true, wait: true}";
+        let reused = (json!({"size": 2, "gone": 1}), vec!["--reuse-values", "--wait"]);
+        let installed = (json!({"size": 1, "gone": 1}), Vec::new());
+        assert_eq!(deliveries(settings, |_| ReleaseOptions::default()), [installed.clone(), reused.clone(), reused]);
+        let helm = HelmOptions { reset_values: Some(true), ..HelmOptions::default() };
+        let reset = (json!({"size": 2}), vec!["--reset-values", "--wait"]);
+        assert_eq!(
+            deliveries(settings, |_| ReleaseOptions { helm, ..Default::default() }),
+            [installed, reset.clone(), reset]
+        );
     }
 }

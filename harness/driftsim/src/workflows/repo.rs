@@ -216,6 +216,9 @@ impl Repo {
             }
             (None, _) => None,
         };
+        if let Some((git, commit)) = git.as_ref().zip(commit.as_ref()) {
+            runner.sources().distrust_change(git, commit);
+        }
         let makes_two = commit.is_some() || self.selection.has_range();
         if let Some(file) = self.save.as_ref().filter(|path| makes_two && super::save::is_file_name(path)) {
             return Err(InputError::new("a change makes two scenarios, and a file holds one")

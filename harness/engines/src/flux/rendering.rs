@@ -58,6 +58,7 @@ impl Renderings {
         let installs = !template.is_upgrade;
         // CRDs that Flux installs but never updates are still the release's, and go stale.
         template.skip_crds = install.crds == Some(CrdPolicy::Skip) && (installs || upgrade.crds == install.crds);
+        template.keeps_old_defaults = !installs && on(upgrade.preserve_values);
         let (no_hooks, no_schema) = match installs {
             true => (install.disable_hooks, install.disable_schema_validation),
             false => (upgrade.disable_hooks, upgrade.disable_schema_validation),

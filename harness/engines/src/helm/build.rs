@@ -42,6 +42,9 @@ pub struct Template {
     pub values: Values,
     pub skip_crds: bool,
     pub is_upgrade: bool,
+    /// Whether the engine upgrades as `--reuse-values` does, with the previous chart's defaults in place of this one's.
+    /// A rendering has this chart's all the same.
+    pub keeps_old_defaults: bool,
     /// Whether `lookup` may read the cluster.
     pub lookups: bool,
     /// More arguments for helm, such as a post-renderer.
@@ -59,6 +62,7 @@ impl Template {
             values,
             skip_crds: false,
             is_upgrade: delivery.kind != StepKind::Install,
+            keeps_old_defaults: false,
             lookups: true,
             args: Vec::new(),
         }

@@ -25,6 +25,18 @@ impl<'a> Renderer<'a> {
         Ok(Self { cluster, facts, resources: cluster.api(Actor::Harness).discover()? })
     }
 
+    /// Whether the cluster serves an API, given as `group/version` or as `group/version/Kind`.
+    pub fn serves(&self, api: &str) -> bool {
+        self.api_versions().any(|served| served == api)
+    }
+
+    /// All that `.Capabilities.APIVersions` has.
+    fn api_versions(&self) -> impl Iterator<Item = String> {
+        let names =
+            |resource: &Resource| [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind)];
+        self.resources.iter().flat_map(names)
+    }
+
     /// What a source declares, with its unstable fields marked, or why it does not render.
     pub fn build(&self, build: &Build) -> Result<Result<Vec<Declared>, String>> {
         match build {
@@ -93,11 +105,7 @@ impl<'a> Renderer<'a> {
 
     /// The output of `helm template` as it is, or Helm's error.
     pub fn text(&self, template: &Template) -> Result<Result<String, String>> {
-        let versions = self
-            .resources
-            .iter()
-            .flat_map(|resource| [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind)]);
-        let versions = Vec::from_iter(BTreeSet::from_iter(versions)).join(",");
+        let versions = Vec::from_iter(BTreeSet::from_iter(self.api_versions())).join(",");
         let kubernetes = self.cluster.version();
         let mut flags = vec!["--kube-version", &kubernetes, "--api-versions", &versions];
         if !template.skip_crds {

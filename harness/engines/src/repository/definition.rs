@@ -140,6 +140,7 @@ impl ChartUse {
             values,
             skip_crds,
             is_upgrade: false,
+            keeps_old_defaults: false,
             lookups: true,
             args,
         }

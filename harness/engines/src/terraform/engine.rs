@@ -202,6 +202,7 @@ impl Engine for Terraform {
         if options.disable_webhooks == Some(true) {
             template.args.push("--no-hooks".into());
         }
+        template.keeps_old_defaults = template.is_upgrade && options.reuse_values == Some(true);
         let reuses = options.reuse_values == Some(true) || options.reset_values == Some(false);
         if reuses && let Some(stored) = self.newest_revision(&delivery.unit)? {
             template.values = template.values.rebased(stored.config()?);

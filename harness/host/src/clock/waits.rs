@@ -68,6 +68,8 @@ waits! {
 
     /// A chart, an index or a values file is downloaded.
     SourceDownload = deadline(secs(300)),
+    /// A registry answers one request about an image. If it does not, that image is listed as not checked.
+    ImageLookup = deadline(secs(10)),
     /// git fetches from another host.
     GitFetch = deadline(secs(600)),
     /// git reads or writes a repository on this machine.

@@ -15,21 +15,18 @@ use serde_json::Value;
 use super::refusal::Answered;
 use crate::runtime::install_tls_provider;
 
-/// The longest silence of a registry that is waited out.
-pub(super) const STALL: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
 /// An HTTP client that follows no redirect, which would take the token in a request's body along. With `direct`, no
-/// proxy is used.
-pub(super) fn client(direct: bool) -> Result<Client> {
+/// proxy is used. It gives up after a silence of `stall`.
+pub(super) fn client(direct: bool, stall: Duration) -> Result<Client> {
     install_tls_provider();
-    let builder = Client::builder().timeout(STALL).redirect(Policy::none());
+    let builder = Client::builder().timeout(stall).redirect(Policy::none());
     Ok(if direct { builder.no_proxy() } else { builder }.build()?)
 }
 
 /// Asks the registry's token service for the right to pull from `repository`.
-pub(super) fn trade(registry: &Url, repository: &str, token: &str, direct: bool) -> Result<RegistryAuth> {
-    let client = client(direct)?;
+pub(super) fn trade(registry: &Url, repository: &str, token: &str, client: &Client) -> Result<RegistryAuth> {
     let greeting = client.get(registry.join("/v2/")?).send()?;
     let challenge = greeting.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
     let Some(challenge) = challenge.filter(|text| text.to_lowercase().starts_with("bearer ")) else {

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, bail};
 use driftsim_core::{InputError, chart_ref::Address};
-use reqwest::{StatusCode, Url};
+use reqwest::StatusCode;
 
 use super::{
-    identity,
     refusal::status,
-    repository::{Login, RegistryRepository},
+    repository::{Login, Patience, RegistryRepository},
 };
 use crate::process::check_interrupted;
 
@@ -23,7 +22,7 @@ pub fn tags(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
 
 /// What one tag of the chart points to.
 pub fn digest_of(chart: &Address, tag: &str, login: Login) -> Result<String> {
-    let repository = RegistryRepository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine());
+    let repository = RegistryRepository::at(chart, login, Patience::Needed);
     repository.and_then(|repository| repository.digest(tag)).map_err(|error| explain(error, &format!("{chart}:{tag}")))
 }
 
@@ -43,7 +42,7 @@ fn explain(error: anyhow::Error, chart: &str) -> anyhow::Error {
 
 /// Reads the list of tags page by page.
 fn list(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
-    let repository = RegistryRepository::open(&registry(chart)?, chart.path(), login, chart.is_on_this_machine())?;
+    let repository = RegistryRepository::at(chart, login, Patience::Needed)?;
     let mut tags = BTreeSet::new();
     let mut page = repository.page(PAGE, None)?;
     // oci-client hides the `Link` header, and a registry may cut a page short. So only a page with nothing new ends the list.
@@ -64,14 +63,4 @@ fn list(chart: &Address, login: Login) -> Result<BTreeSet<String>> {
 
 fn is_bad_request(status: StatusCode) -> bool {
     [StatusCode::BAD_REQUEST, StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status)
-}
-
-/// The web address of a chart's registry. As for pulls, one on loopback may speak plain HTTP. One that speaks TLS
-/// refuses that at once.
-fn registry(chart: &Address) -> Result<Url> {
-    let host = if chart.host() == "docker.io" { "registry-1.docker.io" } else { chart.host() };
-    let plain = chart.is_on_this_machine()
-        && (identity::client(true)?.get(format!("http://{host}/v2/")).send())
-            .is_ok_and(|response| response.status() != StatusCode::BAD_REQUEST);
-    Ok(Url::parse(&format!("{}://{host}", if plain { "http" } else { "https" }))?)
 }

@@ -17,7 +17,7 @@ use super::{
     Program,
     download::{DownloadFailure, Downloader, Expected, is_transient, retry},
 };
-use crate::oci::{self, Login, RegistryRepository};
+use crate::oci::{self, Login, Patience, RegistryRepository};
 
 const FOLDER: &str = "usr/local/bin";
 const MAX_BINARY_BYTES: u64 = 1 << 30;
@@ -40,7 +40,9 @@ pub(super) fn unpack(
     into: &Path,
     scratch: &Path,
 ) -> Result<()> {
-    let image = retry(|| RegistryRepository::open(registry, repository, Login::Anonymous, false).map_err(failure))?;
+    let image = retry(|| {
+        RegistryRepository::open(registry, repository, Login::Anonymous, false, Patience::Needed).map_err(failure)
+    })?;
     let pull = |name: &str| {
         retry(|| image.manifest(name).map_err(failure)).with_context(|| format!("cannot get the manifest of {name}"))
     };

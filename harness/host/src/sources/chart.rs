@@ -17,6 +17,8 @@ use super::{
 pub struct Chart {
     pub info: ChartInfo,
     pub dir: PathBuf,
+    /// The `kubeVersion` of Chart.yaml.
+    pub kube_version: Option<String>,
     pub(super) files: FileSet,
     pub(super) is_library: bool,
     /// The git tag of a chart whose version is a placeholder. `info` lacks it, so that nothing compares the two.

@@ -64,8 +64,15 @@ impl Unpacked<'_> {
             files.insert(path.into(), text.map_or(bytes, |text| text.as_bytes()))?;
         }
         files.write(&dir)?;
-        let Chart { info, is_library, placeholder_in, .. } = self.chart;
-        Ok(Chart { info: info.clone(), dir, files, is_library: *is_library, placeholder_in: placeholder_in.clone() })
+        let Chart { info, kube_version, is_library, placeholder_in, .. } = self.chart;
+        Ok(Chart {
+            info: info.clone(),
+            dir,
+            kube_version: kube_version.clone(),
+            files,
+            is_library: *is_library,
+            placeholder_in: placeholder_in.clone(),
+        })
     }
 }
 

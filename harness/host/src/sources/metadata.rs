@@ -15,6 +15,7 @@ pub(super) struct Metadata {
     pub name: String,
     pub version: String,
     pub app_version: Option<String>,
+    pub kube_version: Option<String>,
     pub is_library: bool,
     pub is_deprecated: bool,
 }
@@ -48,6 +49,7 @@ impl Metadata {
             name,
             version: required("version")?,
             app_version,
+            kube_version: text(&fields["kubeVersion"]),
             is_library,
             is_deprecated: fields["deprecated"] == true,
         })

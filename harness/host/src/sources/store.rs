@@ -28,6 +28,7 @@ use super::{
     mirrors::{Location, SourceMirror},
     pull::Puller,
     range::excludes,
+    registries::Registries,
     tree::Trees,
     user::UserEnvironment,
 };
@@ -52,6 +53,7 @@ pub struct Sources {
     /// The charts in each folder of a mirror.
     pub(super) folders: Memo<PathBuf, Vec<MirroredChart>>,
     pub(super) trees: Trees,
+    pub(super) registries: Registries,
     charts: Memo<ChartRef, Arc<Chart>>,
     manifests: Memo<PathBuf, Arc<Manifests>>,
     checkouts: Memo<(Address, String), Arc<Checkout>>,
@@ -81,6 +83,7 @@ impl Sources {
             workspace: Workspace::new()?,
             folders: Memo::new(),
             trees: Trees::default(),
+            registries: Registries::new(),
             charts: Memo::new(),
             manifests: Memo::new(),
             checkouts: Memo::new(),
@@ -201,7 +204,7 @@ impl Sources {
             Some(tag) if self.is_placeholder(reference, &metadata) => (None, Some(tag)),
             tag => (tag, None),
         };
-        let Metadata { name, version, app_version, is_library, .. } = metadata;
+        let Metadata { name, version, app_version, kube_version, is_library, .. } = metadata;
         let dir = tempfile::tempdir_in(self.workspace.path())?.keep().join(&name);
         files.write(&dir)?;
         let reference = reference.to_string();
@@ -209,6 +212,7 @@ impl Sources {
         Ok(Chart {
             info: ChartInfo { reference, name, version, app_version, digest, tag },
             dir,
+            kube_version,
             files,
             is_library,
             placeholder_in,

@@ -27,6 +27,12 @@ impl UserEnvironment {
         self.0.get(variable).filter(|value| !value.is_empty()).map(Into::into)
     }
 
+    /// The words in a variable, split at commas. `None` if it is unset or empty.
+    pub(super) fn list(&self, variable: &str) -> Option<Vec<String>> {
+        let value = self.0.get(variable).filter(|value| !value.is_empty())?;
+        Some(value.to_string_lossy().split(',').map(|word| word.trim().into()).collect())
+    }
+
     /// A command for `program` with the variables that `keep` lets through, and with messages in English, because we
     /// read them.
     pub(super) fn command(&self, program: impl Into<PathBuf>, keep: impl Fn(&str) -> bool) -> Command {

@@ -17,6 +17,7 @@ use crate::{clock::Wait, process::Command};
 const LIMIT: Duration = Wait::LocalGit.unscaled();
 
 /// A git repository on this machine, with its checked-out files.
+#[derive(Clone)]
 pub struct WorkTree {
     /// The canonical top folder.
     pub root: PathBuf,
@@ -91,6 +92,13 @@ impl WorkTree {
     /// The text of a file in a commit.
     pub fn file_at(&self, commit: &str, path: &str) -> Option<String> {
         self.ask(&["cat-file", "blob", &format!("{commit}:{path}")])
+    }
+
+    /// Whether some text file of a commit has this host, with its port, as a whole name.
+    pub(super) fn names_host(&self, commit: &str, host: &str) -> bool {
+        let pattern = format!("(^|[^A-Za-z0-9.-]){}([^A-Za-z0-9.:-]|$)", host.replace('[', "\\[").replace('.', "\\."));
+        self.ask(&["grep", "--quiet", "-I", "--ignore-case", "--extended-regexp", "-e", &pattern, commit, "--"])
+            .is_some()
     }
 
     /// The branch that a name such as `HEAD` or `origin/HEAD` stands for.

@@ -35,9 +35,7 @@ pub(super) fn finding(history: &History, step: &Step, before: &State, referrers:
     };
     let for_deployer = match step.declares(&key) {
         true => advice::patch(step, "make the reference and its target agree"),
-        false => {
-            "The reference is in an object of your own: change it along with this step, or supply what it names.".into()
-        }
+        false => "Change the reference in your own object along with this step, or supply what it names.".into(),
     };
     let finding = Finding::new(CheckId::BrokenReference, *severity, step, &key, *harm)
         .evidence(format!("{seen} The reference {since} step {}{delivered}.{others}", step.name))

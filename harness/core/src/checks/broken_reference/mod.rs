@@ -1,6 +1,7 @@
 //! The check `broken-reference`: references that a step breaks, or adds, and that lead nowhere.
 
 mod accounts;
+mod bindings;
 mod finding;
 mod new;
 mod reference;
@@ -67,6 +68,7 @@ fn run(history: &History, judgement: &mut Judgement) {
             judgement.findings.push(finding(history, step, before, referrers));
         }
         judgement.findings.extend(accounts::findings(history, step));
+        judgement.findings.extend(bindings::findings(history, step));
     }
 }
 

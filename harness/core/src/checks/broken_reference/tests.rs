@@ -152,3 +152,37 @@ fn a_key_that_an_external_secret_stops_listing_is_lost() {
     assert_eq!(findings(&old, &[&listing("token"), &reading("token")]), []);
     assert_eq!(findings(&old, &[&external(json!({"dataFrom": [{}]})), &reading("user")]), []);
 }
+
+#[test]
+fn a_binding_that_leaves_a_running_account_warns_unless_its_role_goes_or_finds_another_use() {
+    const RBAC: &str = "rbac.authorization.k8s.io/v1";
+    let role = namespaced(RBAC, "Role", "reader", json!({"rules": [{"verbs": ["get"], "resources": ["jobs"]}]}));
+    let binding = |name: &str, account: &str| {
+        let subjects = json!([{"kind": "ServiceAccount", "name": account}]);
+        namespaced(
+            RBAC,
+            "RoleBinding",
+            name,
+            json!({"roleRef": {"kind": "Role", "name": "reader"}, "subjects": subjects}),
+        )
+    };
+    let accounts = ["web", "other"].map(|name| namespaced("v1", "ServiceAccount", name, json!({})));
+    let workload = web(json!({"serviceAccountName": "web"}));
+    let worker = with(&web(json!({"serviceAccountName": "other"})), json!({"metadata": {"name": "worker"}}));
+    let findings = |new: &[&Value]| {
+        let always = [&accounts[0], &accounts[1], &workload];
+        let old = [&role, &binding("reader", "web")];
+        let mut fixture = Fixture::helm();
+        fixture.install(&[&always[..], &old].concat()).upgrading(&[&always, new].concat());
+        for gone in old.into_iter().filter(|old| new.iter().all(|new| key(new) != key(old))) {
+            fixture.delete(Actor::Engine, "helm", gone);
+        }
+        fixture.end().findings(&CHECK)
+    };
+    let pieces = ["ServiceAccount/web, which loses Role/reader", "now names ServiceAccount/other, which no pod uses"];
+    assert_one(findings(&[&role, &binding("reader", "other")]), Warning, "upgrade", &pieces);
+    assert_one(findings(&[&role]), Warning, "upgrade", &["no longer gives Role/reader to anybody"]);
+    assert_eq!(findings(&[&role, &binding("renamed", "web")]), []);
+    assert_eq!(findings(&[&role, &binding("reader", "other"), &worker]), []);
+    assert_eq!(findings(&[]), []);
+}

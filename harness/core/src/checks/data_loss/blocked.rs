@@ -75,7 +75,7 @@ fn finding(history: &History, step: &Step, installed: &Declared) -> Option<Findi
     .evidence(format!("Step {} failed before {} deleted {key} {loss}.{condition}", step.name, step.engine_name()))
     .cause(format!("The {} no longer renders it.", source_kind(history, step)))
     .for_author("Keep the object under its name, or have it kept one release before it goes.")
-    .for_deployer(format!("Do not work around the failure yet. {}", advice::keep(step)))
+    .for_deployer(format!("{} Only then work around the failure.", advice::keep(step)))
     .template(Some(&installed.template));
     Some(finding.about(Topic::Removed))
 }

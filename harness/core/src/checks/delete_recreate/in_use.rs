@@ -40,7 +40,7 @@ pub(super) fn finding(again: &Recreation) -> Option<Finding> {
             "use it, so one that starts while it is gone has to wait, and a hook that fails in between leaves \
              them without it",
             "Give the workload an ordinary object, and the hook a copy under another name.",
-            "After an upgrade that fails, check that the object is back before any pod restarts.",
+            "Check that the object is back before any pod restarts, if an upgrade fails.",
         ),
     };
     let finding = Finding::new(CheckId::DeleteRecreate, severity, step, key, headline)

@@ -56,7 +56,15 @@ const PHRASES: [(Class, &[&str]); 11] = [
     ),
     (
         Class::Invalid,
-        &["is invalid", "unknown field", "field not declared in schema", "error validating", "cannot be handled as"],
+        &[
+            "is invalid",
+            "unknown field",
+            "field not declared in schema",
+            "error validating",
+            "cannot be handled as",
+            "failed to create typed patch object",
+            "cannot unmarshal",
+        ],
     ),
     (Class::Locked, &["another operation (install/upgrade/rollback) is in progress"]),
     (

@@ -1,6 +1,6 @@
 //! The parts of a failed step's finding that depend on the class of the refusal.
 
-use crate::{checks::Cause, object::FieldPath};
+use crate::{FileLine, checks::Cause, object::FieldPath};
 
 /// A refusal in a finding's words.
 #[derive(Default)]
@@ -14,6 +14,8 @@ pub(super) struct Diagnosis {
     pub for_deployer: String,
     /// The fields that are to blame.
     pub fields: Vec<FieldPath>,
+    /// Where the user's value stands that is to blame.
+    pub value_place: Option<FileLine>,
     /// What is wrong with other objects, to join this finding with theirs.
     pub causes: Vec<Cause>,
 }

@@ -1,6 +1,6 @@
 //! The harm, the cause in our own words and the usual remedies of each class of refusal.
 
-use super::{Class, StepRefusal, diagnosis::Diagnosis, fields, immutable, unserved, waiting};
+use super::{Class, StepRefusal, diagnosis::Diagnosis, fields, immutable, unserved, values, waiting};
 use crate::{
     checks::{
         Cause, Topic,
@@ -11,8 +11,12 @@ use crate::{
     recording::Role,
 };
 
-/// The diagnosis of a refusal, by its class.
+/// The diagnosis of a refusal, by its class and by the part that values have in it.
 pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis {
+    values::refine(step, refusal, by_class(history, step, refusal))
+}
+
+fn by_class(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis {
     let key = refusal.object.as_ref();
     let text = refusal.text;
     let subject = key.map_or("an object".into(), ToString::to_string);
@@ -30,7 +34,7 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -
                 "Tell users in the upgrade notes to hand the object over. If it is meant to be another object, give \
                  it a name of its own.",
                 format!(
-                    "A release overwrites what it adopts and deletes it on uninstall, so back up what it holds. {}",
+                    "{} The release then overwrites it, and deletes it on uninstall, so save what only it holds.",
                     advice::adopt(step)
                 ),
             )
@@ -76,8 +80,8 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -
         )
         .remedies(
             "Keep hooks and rollouts short, so that a timeout is less likely to cut an operation off.",
-            "A rollback deletes what only the pending revision has, new claims too, so save what they hold. Then run \
-             `helm rollback` to the last deployed revision and try again.",
+            "Run `helm rollback` to the last deployed revision, and try again. That deletes what only the pending \
+             revision has, so first save the data on any new claim.",
         ),
         Class::Waiting => waited(history, step, key),
         Class::Other => {
@@ -124,12 +128,16 @@ fn render(step: &Step, refusal: &StepRefusal) -> Diagnosis {
         "fails before anything is applied",
         format!("The chart does not render with these values{place}."),
     )
-    .remedies(for_author, advice::mend_values(step, lacks_key))
+    .remedies(
+        for_author,
+        "Compare your values with this version's `values.yaml`; `helm template --debug` shows the place.",
+    )
 }
 
 fn invalid(step: &Step, refusal: &StepRefusal, subject: &str) -> Diagnosis {
     let key = refusal.object.as_ref();
     let fields = Vec::from_iter(fields::blamed(refusal.text));
+    let flaw = fields::flaw(refusal.text).map(|flaw| format!(": {flaw}")).unwrap_or_default();
     if refusal.text.contains("rollingUpdate: Forbidden") && key.is_some_and(|key| step.before.contains_key(key)) {
         let cause = format!(
             "The step changes the strategy of {subject}, but leaves the `rollingUpdate` that Kubernetes filled in as a \
@@ -139,7 +147,7 @@ fn invalid(step: &Step, refusal: &StepRefusal, subject: &str) -> Diagnosis {
             .remedies(
                 "Keep the strategy, or give users the patch in the upgrade notes. If the template itself has both, \
              remove its `rollingUpdate`.",
-                "Before the upgrade, `kubectl patch` the live object to the new `type` and `rollingUpdate: null`.",
+                "Patch the live object to the new `type` and `rollingUpdate: null` before the upgrade.",
             );
         return Diagnosis { fields, ..told };
     }
@@ -151,7 +159,7 @@ fn invalid(step: &Step, refusal: &StepRefusal, subject: &str) -> Diagnosis {
         _ if crd.is_some() => format!("Check that the live CRD is this version's. {}", advice::apply_crds(step)),
         _ => advice::patch(step, "correct the field"),
     };
-    let cause = format!("The API server does not accept {subject} as it is written.");
+    let cause = format!("The API server does not accept {subject} as it is written{flaw}.");
     let told = Diagnosis::new("invalid object", "is refused because an object is not valid", cause)
         .remedies("Correct the field that the message names.", for_deployer);
     Diagnosis { fields, causes: crd.into_iter().map(|crd| Cause(crd, Topic::Schema)).collect(), ..told }
@@ -177,8 +185,8 @@ fn too_large(step: &Step, text: &str, subject: &str) -> Diagnosis {
              objects, so annotate \
              large ones with `helm.sh/resource-policy: keep` one release before you move them into a chart \
              of their own.",
-            "No patch of the rendering shrinks the stored chart: use a version that fits, or a copy without the \
-             files that you do not need.",
+            "Use a version that fits, or a copy without the files that you do not need. No patch of the rendering \
+             shrinks the stored chart.",
         )
     } else {
         told(format!("The API server's limit on size is exceeded by {subject}."))

@@ -23,10 +23,32 @@ const MUTABLE: [(&str, &[&str]); 2] = [
     ("PersistentVolumeClaim", &["resources", "volumeAttributesClassName"]),
 ];
 
-/// The field in `Kind "name" is invalid: spec.selector: Invalid value: …`.
+/// The field in `Kind "name" is invalid: spec.selector: Invalid value: …`, or in a refusal of a server-side apply.
 pub(super) fn blamed(text: &str) -> Option<FieldPath> {
+    if let Some((path, _)) = mistyped(text) {
+        return path.replace(['"', '\\'], "").parse().ok();
+    }
     let (path, _) = text.split_once("is invalid: ")?.1.trim_start_matches('[').split_once(": ")?;
     path.parse().ok().filter(|_| !path.contains(' '))
+}
+
+/// The field and the server's words in `failed to create typed patch object (…): .spec.a: expected string, got …`.
+fn mistyped(text: &str) -> Option<(&str, &str)> {
+    let (_, errors) = text.split_once("typed patch object")?.1.split_once("): ")?;
+    errors.trim_start_matches("errors:").trim_start().strip_prefix('.')?.split_once(": ")
+}
+
+/// What is wrong with the blamed field, as a clause, if it does not fit the schema of its kind.
+pub(super) fn flaw(text: &str) -> Option<String> {
+    let (_, words) = mistyped(text)?;
+    let field = blamed(text)?;
+    Some(match words.strip_prefix("expected ").and_then(|rest| rest.split([',', ' ']).next()) {
+        Some("string") => format!("`{field}` must be a string, so a number or a boolean needs quotes"),
+        Some("numeric") => format!("`{field}` must be a number"),
+        Some(kind) => format!("`{field}` must be a {kind}"),
+        None if words.starts_with("field not declared") => format!("its kind has no field `{field}`"),
+        None => return None,
+    })
 }
 
 /// The other manager and the fields in `conflict with "manager" using apps/v1: .spec.replicas`.

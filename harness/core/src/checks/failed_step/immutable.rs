@@ -2,7 +2,7 @@
 
 use super::{StepRefusal, diagnosis::Diagnosis, fields};
 use crate::{
-    checks::shared::{advice, list, show, with_any_cost, with_cost},
+    checks::shared::{advice, list, show, with_cost},
     history::{History, Step},
     object::{FieldChange, ObjectKey},
 };
@@ -29,51 +29,55 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal, s
     };
     let key = refusal.object.as_ref();
     let told = Diagnosis::new("immutable field", "is refused because it changes an immutable field", cause);
-    Diagnosis { fields, ..told.remedies(for_author(key), for_deployer(step, key)) }
+    Diagnosis { fields, ..told.remedies(for_author(history, step, key), for_deployer(history, step, key)) }
 }
 
 /// The remedy for the author, by the kind of the refused object.
-fn for_author(key: Option<&ObjectKey>) -> String {
-    const RENAME: &str = "Keep the field as it was, or give the object a new name so that it is replaced.";
-    let Some(key) = key else { return with_any_cost(RENAME) };
-    match key.kind.as_str() {
+fn for_author(history: &History, step: &Step, key: Option<&ObjectKey>) -> String {
+    let Some(key) = key else { return "Keep the field as it was.".into() };
+    let advice = match key.kind.as_str() {
         "Job" => {
-            "A new Job does its work again. If that is safe, put the chart's version or a hash of the pod template \
-                  into the Job's name, or make the Job a hook."
-                .into()
+            "Put the chart's version or a hash of the pod template into the Job's name, or make the Job a hook, if it \
+             is safe for a new Job to do the work again."
         }
-        "StatefulSet" => {
-            "Keep the field as it was. Under a new name, or with renamed `volumeClaimTemplates`, the pods \
-                          start on empty claims and lose their data."
-                .into()
+        "PersistentVolumeClaim" | "PersistentVolume" => {
+            "Keep the field as it was for existing installs, or have users copy the data to a new claim."
         }
-        "PersistentVolumeClaim" | "PersistentVolume" => with_cost(
-            key,
-            "Keep the field as it was for existing installs, or have users copy the data to a new claim.",
-        ),
         "CustomResourceDefinition" => {
-            with_cost(key, "Keep the field as it was, or add a new CRD beside this one and move the objects over.")
+            "Keep the field as it was, or add a new CRD beside this one and move the objects over."
         }
-        _ => with_cost(key, RENAME),
-    }
+        _ if has_claims(step, key) => {
+            return "Keep the field as it was. Under a new name, or with renamed `volumeClaimTemplates`, the pods start on \
+                empty claims and lose their data."
+                .into();
+        }
+        _ => "Keep the field as it was, or give the object a new name so that it is replaced.",
+    };
+    with_cost(history, step, key, advice)
 }
 
 /// The remedy for the deployer. It deletes only what the release can make again in full.
-fn for_deployer(step: &Step, key: Option<&ObjectKey>) -> String {
+fn for_deployer(history: &History, step: &Step, key: Option<&ObjectKey>) -> String {
     match key.map(|key| (key, key.group.as_str(), key.kind.as_str())) {
-        Some((_, "batch", "Job")) => "A new Job does its work again. If that is safe, `kubectl delete` the \
-            old one first."
-            .into(),
-        Some((_, "apps", "StatefulSet")) => "If its `volumeClaimTemplates` keep their names, first delete the \
-            StatefulSet with \
-                                             `--cascade=orphan`, which keeps its pods and claims. If not, copy the \
-                                             data to the new claims."
-            .into(),
+        Some((_, "batch", "Job")) => {
+            "Delete the old Job first, if it is safe for a new one to do the work again.".into()
+        }
+        Some((key, ..)) if has_claims(step, key) => {
+            "Delete the StatefulSet first with `--cascade=orphan`, which keeps \
+            its pods and claims. If its `volumeClaimTemplates` change their names, copy the data to the new claims."
+                .into()
+        }
         Some((key, "apps" | "rbac.authorization.k8s.io", _)) => with_cost(
+            history,
+            step,
             key,
-            "If you can do without it for a moment, `kubectl delete` it just before this step, which \
-                creates it anew.",
+            "Delete it just before this step, which creates it anew, if you can do without it for a moment.",
         ),
         _ => advice::patch(step, "keep the field as it was"),
     }
+}
+
+/// Whether the object is a StatefulSet that has claims of its own.
+fn has_claims(step: &Step, key: &ObjectKey) -> bool {
+    step.before.get(key).is_some_and(|live| !live.as_workload().claim_templates().is_empty())
 }

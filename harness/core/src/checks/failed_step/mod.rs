@@ -5,6 +5,7 @@ mod diagnosis;
 mod explain;
 mod fields;
 mod immutable;
+mod kube_version;
 mod partial_state;
 mod prerequisites;
 mod refusal;
@@ -13,11 +14,12 @@ mod removed;
 mod tests;
 mod units;
 mod unserved;
+mod values;
 mod waiting;
 
 use super::{
     Cause, Check, CheckId, Finding, Judgement, Severity, Topic,
-    shared::{failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
+    shared::{awaited_hook_claims, failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
 };
 use crate::{
     history::{History, Step},
@@ -38,6 +40,7 @@ fn run(history: &History, judgement: &mut Judgement) {
     judgement.findings.extend(history.ran().filter_map(|step| diagnose(history, step)));
     judgement.unknown.extend(history.ran().filter_map(|step| prerequisites::missing(history, step)));
     judgement.findings.extend(history.ran().flat_map(|step| removed::findings(history, step)));
+    judgement.findings.extend(history.ran().flat_map(|step| kube_version::findings(history, step)));
     units::check(history, judgement);
 }
 
@@ -58,7 +61,8 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     let said = step.outcome.failure().filter(|_| !matches!(step.kind, StepKind::Wait | StepKind::Assert))?;
     let is_awaited = |key: &ObjectKey| step.attempted().contains_key(key) || step.changes_to(key).next().is_some();
     let is_stuck = step.kind.is_engine_step()
-        && stuck_workloads(history, step).iter().any(|(stuck, _)| is_awaited(&stuck.workload))
+        && (stuck_workloads(history, step).iter().any(|(stuck, _)| is_awaited(&stuck.workload))
+            || awaited_hook_claims(step).next().is_some())
         && only_waited(history, step);
     if is_stuck || prerequisites::missing(history, step).is_some() {
         return None;
@@ -109,6 +113,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     let others = refusal.others.iter().map(|other| (other, "is refused"));
     finding = finding.faults([(&object, format!("{:?} {words}", refusal.class))]).faults(fields).faults(others);
     finding.field = diagnosis.fields.first().cloned();
+    finding.value_place = diagnosis.value_place;
     finding.causes.extend(diagnosis.causes);
     finding.causes.extend(partial_state.stranded.into_iter().map(|key| Cause(key.clone(), Topic::Leftover)));
     let refused = refusal.object.iter().chain(&refusal.others);

@@ -148,16 +148,16 @@ fn a_step_of_the_users_that_is_refused_is_one_too() {
 }
 
 #[test]
-fn a_remedy_that_replaces_an_object_says_first_what_that_costs() {
+fn a_remedy_that_replaces_an_object_also_says_what_that_costs() {
     for (object, cost) in [
         (service(), "loses its cluster IP"),
-        (namespaced("v1", "PersistentVolumeClaim", "data", json!({})), "only copy of its data"),
-        (namespaced("v1", "Secret", "auth", json!({})), "only copy of generated values"),
-        (crd(), "Every object of its kind"),
-        (gadget("a"), "may destroy whatever it stands for"),
+        (namespaced("v1", "PersistentVolumeClaim", "data", json!({})), "Back up its data first"),
+        (namespaced("v1", "Secret", "auth", json!({})), "Save its values first"),
+        (crd(), "Back up the objects of its kind first"),
+        (gadget("a"), "Back up what it stands for first"),
     ] {
         let remedies = one(&refused(&object, &object, 422, "spec.a: field is immutable"), &[]).remedies;
-        assert!(remedies.author.as_ref().unwrap().split(". ").next().unwrap().contains(cost), "{remedies:?}");
+        assert!(remedies.author.as_ref().unwrap().contains(cost), "{remedies:?}");
         assert!(!remedies.deployer.as_ref().unwrap().contains("delete"), "{remedies:?}");
     }
 }
@@ -210,4 +210,53 @@ fn a_wait_for_a_hook_that_its_time_to_live_has_removed_says_so() {
         fixture.end_with(Outcome::Stalled { message: "waiting for completion of hook batch/Job/init".into() });
         one(&fixture, &[words]);
     }
+}
+
+#[test]
+fn a_server_side_apply_that_does_not_fit_the_schema_names_the_field_and_the_value_behind_it() {
+    let web = web(json!({}));
+    let refusal = |flaw: &str| {
+        format!(
+            "failed to create typed patch object (app/web; apps/v1, Kind=Deployment): \
+             .spec.template.spec.containers[name=\"main\"].{flaw}"
+        )
+    };
+    let mistyped = refused(
+        &web,
+        &web,
+        500,
+        &refusal("env[name=\"PORT\"].value: expected string, got &value.valueUnstructured{Value:80}"),
+    );
+    one(&mistyped, &["`spec.template.spec.containers[name=main].env[name=PORT].value` must be a string"]);
+
+    let answer = refusal("resources.limit: field not declared in schema");
+    let place = Some(crate::FileLine { file: "prod.yaml".into(), line: 7 });
+    let value =
+        probe::RefusedValue { path: "resources.limit".parse().unwrap(), place: place.clone(), object: Some(key(&web)) };
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&web]).attempt(StepKind::Upgrade, "upgrade", &[&web]);
+    fixture.request(Actor::Engine, "helm", "patch", key(&web), 500, Some(&answer));
+    let finding = one(
+        fixture.probe(probe::Probe::RefusedValue(value)).fail(&answer),
+        &["has no field", "`resources.limit` at prod.yaml:7"],
+    );
+    assert_eq!(
+        (finding.remedy.as_deref(), finding.value_place),
+        (Some("Correct or remove `resources.limit` at prod.yaml:7."), place)
+    );
+}
+
+#[test]
+fn a_kube_version_that_refuses_a_suffix_warns_only_where_helm_compares_it() {
+    let findings = |engine| {
+        let version = probe::KubeVersion { chart: "app".into(), constraint: ">=1.27.0".into() };
+        Fixture::new(engine)
+            .install(&[])
+            .upgrading(&[])
+            .probe(probe::Probe::KubeVersion(version))
+            .end()
+            .findings(&CHECK)
+    };
+    assert_one(findings(EngineKind::Flux), Severity::Warning, "upgrade", &["`kubeVersion: >=1.27.0`"]);
+    assert_eq!(findings(EngineKind::ArgoCd), []);
 }

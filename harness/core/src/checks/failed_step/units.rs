@@ -46,7 +46,7 @@ fn fails_in_base(history: &History, step: &Step, unit: &StepUnit) -> Finding {
         .cause(format!("{name} fails on an empty cluster, before any change."))
         .output(quote(unit.reason, 400))
         .for_author("Mend it in a change of its own.")
-        .for_deployer("If it lacks a variable that only your cluster has, give that with `--var`.")
+        .for_deployer("Give it with `--var` any variable that only your cluster has.")
 }
 
 /// The units that the last delivery was not meant to run, in one line for each reason.

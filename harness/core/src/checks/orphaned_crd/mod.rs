@@ -34,11 +34,10 @@ fn finding(history: &History, left: &Leftover) -> Finding {
         return tell(Severity::Error, "A CRD is left behind with objects that cannot be read")
             .evidence(effect)
             .for_author(
-                "Before the webhook goes, move the objects to one version and then set \
-                `spec.conversion.strategy: None`.",
+                "Move the objects to one version before the webhook goes, and then set `spec.conversion.strategy: None`.",
             )
             .for_deployer(
-                "While the webhook still runs, rewrite the objects in one version. Then set \
+                "Rewrite the objects in one version while the webhook still runs. Then set \
                 `spec.conversion.strategy: None` on the CRD.",
             )
             .about(Topic::Backend);

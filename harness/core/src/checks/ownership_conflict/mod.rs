@@ -9,7 +9,7 @@ use super::{
     Check, CheckId, Finding, Judgement, Severity, Topic,
     shared::{
         FieldConflict, SharedObject, advice, code_list, count, declared_twice, field_conflicts, shared_objects, show,
-        source_kind, with_any_cost,
+        source_kind,
     },
 };
 use crate::{
@@ -97,10 +97,10 @@ fn between_releases(shared: &SharedObject) -> Option<Finding> {
             code_list(&fields),
         ))
         .cause(format!("The object has the same name in {first} and in {second}."))
-        .for_author(with_any_cost(
-            "Put the release's name into the object's name, or offer a value that \
-            leaves it out.",
-        ))
+        .for_author(
+            "Offer a value that leaves the object out, or put the release's name into its name. Under a new name it is \
+             a new object, without what the old one holds.",
+        )
         .for_deployer(one_owner(step))
         .field(fields[0])
         .template(Some(&other.template))
@@ -111,7 +111,7 @@ fn between_releases(shared: &SharedObject) -> Option<Finding> {
 /// The advice for an object that two units declare.
 fn one_owner(step: &Step) -> String {
     format!(
-        "Whichever stops declaring the object deletes it with all that it holds. {} Then let only one declare it.",
+        "{} Then let only one declare it. Without that mark, whichever stops declaring it deletes it.",
         advice::keep(step)
     )
 }
@@ -148,7 +148,8 @@ fn between_sources<'r>(step: &Step<'r>, [first, second]: [&'r Declared; 2]) -> O
         Some((first, second)) => (
             format!("{first} and {second} both declare {key}."),
             format!("{first} and {second} overlap."),
-            with_any_cost("Let only one unit declare it, after marking it to be kept."),
+            "Mark it to be kept, and then let only one unit declare it. Without that mark, the other deletes it."
+                .to_string(),
             one_owner(step),
         ),
         None => {

@@ -43,8 +43,8 @@ fn patching(step: &Step) -> &'static str {
 fn last_resort(step: &Step, aim: &str, means: &str) -> String {
     let stay = if step.kind == StepKind::Upgrade && !step.unchanged { ", or stay on the old version" } else { "" };
     match step.chart {
-        Some(_) => format!("If no value lets you {aim}, {means}{stay}."),
-        None => format!("To {aim}, {means}{stay}."),
+        Some(_) => format!("Set a value to {aim}, if the chart has one. Otherwise {means}{stay}."),
+        None => format!("{}{} to {aim}{stay}.", means[..1].to_uppercase(), &means[1..]),
     }
 }
 
@@ -124,13 +124,13 @@ pub fn apply_crds(step: &Step) -> &'static str {
 /// How to let the release take over an object that exists.
 pub fn adopt(step: &Step) -> &'static str {
     match tool(step) {
-        Tool::Helm => "To hand it over, pass `--take-ownership` (Helm 3.17 or later).",
+        Tool::Helm => "Hand it over with `--take-ownership` (Helm 3.17 or later).",
         Tool::HelmRelease | Tool::Kustomization => {
-            "To hand it over, leave `disableTakeOwnership` off in the HelmRelease."
+            "Hand it over by leaving `disableTakeOwnership` off in the HelmRelease."
         }
-        Tool::Terraform => "To hand it over, set `take_ownership = true` in the `helm_release`.",
+        Tool::Terraform => "Hand it over with `take_ownership = true` in the `helm_release`.",
         Tool::ArgoCd | Tool::HelmOperator => {
-            "To hand it over, give it the label `app.kubernetes.io/managed-by: Helm` and the annotations \
+            "Hand it over by giving it the label `app.kubernetes.io/managed-by: Helm` and the annotations \
              `meta.helm.sh/release-name` and `meta.helm.sh/release-namespace`."
         }
     }
@@ -139,7 +139,7 @@ pub fn adopt(step: &Step) -> &'static str {
 /// How to get past a conflict of server-side apply.
 pub fn resolve_conflict(step: &Step) -> String {
     match tool(step) {
-        Tool::Helm => "If the other writer's value may be lost, `--force-conflicts` overwrites it.".into(),
+        Tool::Helm => "Pass `--force-conflicts`, if the other writer's value may be lost.".into(),
         _ => patch(step, "leave the field out"),
     }
 }
@@ -152,17 +152,14 @@ pub fn apply_on_server(step: &Step) -> &'static str {
     }
 }
 
-/// How to mend values that do not fit the chart.
-pub fn mend_values(step: &Step, lacks_key: bool) -> &'static str {
+/// How to get the new chart's defaults into an upgrade that reuses the previous values.
+pub fn take_new_defaults(step: &Step) -> &'static str {
     match tool(step) {
-        Tool::Helm if lacks_key => {
-            "Set the missing key. `--reuse-values` leaves out the new chart's defaults; \
-             `--reset-then-reuse-values` does not."
+        Tool::HelmRelease | Tool::Kustomization => {
+            "Turn `upgrade.preserveValues` off, and keep all your values in the HelmRelease."
         }
-        Tool::Terraform if lacks_key => {
-            "Set the missing key. `reuse_values = true` leaves out the new chart's defaults."
-        }
-        _ => "Compare your values with this version's `values.yaml`; `helm template --debug` shows the place.",
+        Tool::Terraform => "Turn `reuse_values` off, and keep all your values in the `helm_release`.",
+        _ => "Upgrade with `--reset-then-reuse-values` in place of `--reuse-values`.",
     }
 }
 
@@ -201,7 +198,7 @@ pub fn stop_replacing(step: &Step) -> String {
         Tool::Terraform => "`force_update` in the `helm_release`",
         Tool::HelmOperator => "the annotation `helm.sdk.operatorframework.io/upgrade-force`",
     };
-    format!("Back up what it holds, and deploy without {setting}.")
+    format!("Deploy without {setting}.")
 }
 
 /// What to do about a step that reports success and leaves an object as it was.

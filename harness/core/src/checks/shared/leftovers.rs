@@ -1,6 +1,6 @@
 //! Objects that outlive the version or the release that brought them.
 
-use super::{LeftoverReason, last_declared, services_of, source_kind, with_any_cost, with_cost};
+use super::{LeftoverReason, last_declared, services_of, source_kind, with_cost};
 use crate::{
     checks::{CheckId, Finding, Severity, Topic},
     history::{History, Provenance, Step},
@@ -34,20 +34,10 @@ impl Leftover<'_, '_> {
         Finding::new(check, severity, self.step, key, headline)
             .evidence(opening)
             .cause(self.reason.sentence(self.step.engine_name()))
-            .for_author(self.costing(self.reason.for_author()))
-            .for_deployer(self.costing(&self.reason.for_deployer(self.step)))
+            .for_author(with_cost(history, self.step, key, self.reason.for_author()))
+            .for_deployer(with_cost(history, self.step, key, &self.reason.for_deployer(self.step)))
             .template(self.declared.map(|declared| declared.template.as_str()))
             .about(Topic::Leftover)
-    }
-
-    /// `advice` after what a deletion costs. Objects of several kinds stay for one reason and are told as one, so the
-    /// cost must hold for any of them.
-    fn costing(&self, advice: &str) -> String {
-        if self.key.is_crd() || self.key.is_webhook_configuration() || self.key.is_api_service() {
-            with_cost(self.key, advice)
-        } else {
-            with_any_cost(advice)
-        }
     }
 }
 

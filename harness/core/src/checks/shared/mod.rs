@@ -5,7 +5,10 @@ mod conflicts;
 mod crd;
 #[cfg(test)]
 pub(crate) mod form;
+mod hook_claims;
+mod images;
 mod leftovers;
+mod probes;
 mod reason;
 mod recreations;
 mod remedies;
@@ -19,10 +22,13 @@ mod workload;
 
 pub(super) use conflicts::{FieldConflict, SharedObject, declared_twice, field_conflicts, shared_objects};
 pub(super) use crd::{crd_of, instances, resources};
+pub(super) use hook_claims::{awaited_hook_claims, hook_claims};
+pub(super) use images::{ReplacedImage, replaced_images};
 pub(super) use leftovers::{Leftover, leftovers};
+pub(super) use probes::{image_answer, image_lookups, unused_defaults, value_effects};
 pub(super) use reason::LeftoverReason;
 pub(super) use recreations::{Recreation, recreations};
-pub(super) use remedies::{with_any_cost, with_cost};
+pub(super) use remedies::with_cost;
 pub(super) use steps::{declared_by, deliveries, failure_of, last_declared, outside_writer, release_key, template_of};
 pub(super) use units::{KEEP_NAMES, unit_change};
 pub(super) use webhooks::{BackendCaller, callers, dead_conversion, dry_run, named_backend, services_of};

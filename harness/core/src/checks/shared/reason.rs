@@ -97,7 +97,7 @@ impl LeftoverReason {
                 "Make it an ordinary template, or, if it is needed only while hooks run, add `hook-succeeded` to its \
                  `helm.sh/hook-delete-policy`."
             }
-            Self::Kept(_) => "Unless it is meant to stay, remove the annotation one version before the object goes.",
+            Self::Kept(_) => "Remove the annotation one version before the object goes, unless it is meant to stay.",
             Self::CrdFolder | Self::EngineKeepsCrds => "Say in the upgrade notes when users can delete it.",
             Self::Owned { .. } => {
                 "Have the controller remove the owner reference and stop adding it, in a version that users pass \
@@ -115,11 +115,11 @@ impl LeftoverReason {
     pub(super) fn for_deployer(&self, step: &Step) -> String {
         match (self, advice::prune_setting(step)) {
             (Self::Claim(_), _) => "Leave it for as long as anyone needs the data.".into(),
-            (Self::NotTakenOver, _) => "After the move, sync the installed version once before you change it. \
+            (Self::NotTakenOver, _) => "Sync the installed version once after the move, before you change it. \
                 Remove with `kubectl delete` what is left and not needed."
                 .into(),
-            (Self::NotPruned, Some(setting)) => format!("Once nothing needs it, set {setting}, or delete it by hand."),
-            _ => "Once nothing needs it, remove it with `kubectl delete`.".into(),
+            (Self::NotPruned, Some(setting)) => format!("Set {setting}, or delete it by hand, once nothing needs it."),
+            _ => "Remove it with `kubectl delete` once nothing needs it.".into(),
         }
     }
 }

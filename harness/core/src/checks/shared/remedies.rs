@@ -1,48 +1,87 @@
-//! Advice that removes an object says first what that costs.
+//! Advice that removes an object also says what that costs.
 
-use crate::object::ObjectKey;
+use super::last_declared;
+use crate::{
+    history::{History, Step},
+    object::{Object, ObjectKey},
+    products::makes_no_workloads,
+    recording::probe::Probe,
+};
 
-/// What goes for good with the object, as a sentence. `None` for a kind that a chart can make again as it was.
-fn cost_of_deleting(key: &ObjectKey) -> Option<&'static str> {
+/// `advice` that deletes, replaces or renames the object, followed by what that costs, if anything.
+pub fn with_cost(history: &History, step: &Step, key: &ObjectKey, advice: &str) -> String {
+    cost_of_deleting(history, step, key).map_or(advice.into(), |cost| format!("{advice} {cost}"))
+}
+
+/// What goes for good with the object, as a sentence. `None` for one that a chart can make again as it was.
+fn cost_of_deleting(history: &History, step: &Step, key: &ObjectKey) -> Option<&'static str> {
+    let live = step.before.get(key).or(step.after.get(key));
+    let has_claims = |set: &&Object| !set.as_workload().claim_templates().is_empty();
     Some(match (key.group.as_str(), key.kind.as_str()) {
         ("", "PersistentVolumeClaim" | "PersistentVolume") => {
-            "It may hold the only copy of its data, which is lost with it, so back that up before it goes."
+            "Back up its data first: it may hold the only copy, which is lost with it."
         }
-        ("", "Namespace") => {
-            "Everything in the namespace is lost with it, claims and their data too, so back that up first."
-        }
-        ("", "Secret" | "ConfigMap") => {
-            "It may hold the only copy of generated values, which are lost with it, so save them first."
+        ("", "Namespace") => "Back up what is in the namespace first: all of that is lost with it.",
+        ("", "Secret" | "ConfigMap") if !is_reproducible(history, step, key) => {
+            "Save its values first: it may hold the only copy, which is lost with it."
         }
         ("", "Service") => {
             "A Service that is replaced loses its cluster IP, its node ports and its load balancer's address."
         }
         ("networking.k8s.io", "Ingress") => "An Ingress that is replaced may lose its load balancer's address.",
         ("", "ServiceAccount") => "The tokens of a ServiceAccount stop working once it is gone.",
-        ("", "Pod") | ("apps", "Deployment" | "DaemonSet") => {
-            "Its pods stop when it goes, and what they keep outside a claim is lost."
+        ("apps", "StatefulSet") if live.is_none_or(has_claims) => {
+            "Back up its data first: its pods stop when it goes, and their claims are lost to a StatefulSet of another name."
         }
-        ("apps", "StatefulSet") => {
-            "Its pods stop when it goes, and their data is lost to a StatefulSet of another name, so back \
-             that up first."
-        }
+        ("apps", "Deployment" | "DaemonSet" | "StatefulSet") => "Its pods stop when it goes.",
         _ if key.is_crd() => {
-            "Every object of its kind, in every namespace, is lost with a CRD, so back those up first."
+            "Back up the objects of its kind first: all of them, in every namespace, are lost with a CRD."
         }
-        _ if !key.is_built_in() => {
-            "Its controller may destroy whatever it stands for when it goes, data and addresses too, so back \
-             that up first."
+        _ if !key.is_built_in() && !makes_no_workloads(&key.kind) => {
+            "Back up what it stands for first: its controller may destroy that when it goes, data and addresses too."
         }
         _ => return None,
     })
 }
 
-/// `advice` that deletes, replaces or renames the object, after what that costs.
-pub fn with_cost(key: &ObjectKey, advice: &str) -> String {
-    cost_of_deleting(key).map_or(advice.into(), |cost| format!("{cost} {advice}"))
+/// Whether the source holds all that a Secret or ConfigMap does. An empty one is there for a program to fill.
+fn is_reproducible(history: &History, step: &Step, key: &ObjectKey) -> bool {
+    let declared = last_declared(history, step, key).map(|(_, declared)| declared);
+    let Some(declared) = declared.or(step.attempted().get(key).copied()) else { return false };
+    let steps = &history.steps[..=step.index];
+    let is_looked_up = steps
+        .iter()
+        .flat_map(|earlier| &earlier.probes)
+        .any(|probe| matches!(probe, Probe::Secrets(origins) if origins.looked_up.iter().any(|(own, _)| own == key)));
+    // What Helm has stored is not marked for what differs between two renderings.
+    let mut rendered = steps.iter().filter_map(Step::rendered).flat_map(|manifest| &manifest.objects);
+    let is_generated = rendered.any(|own| !own.unstable.is_empty() && own.object.key() == *key);
+    let content = declared.object.as_data();
+    let is_as_declared = step.before.get(key).is_none_or(|live| live.as_data().data() == content.data());
+    content.keys().next().is_some() && is_as_declared && !is_looked_up && !is_generated
 }
 
-/// As [`with_cost`], for an object of any kind.
-pub fn with_any_cost(advice: &str) -> String {
-    format!("Any data, generated value or address that it holds is lost with it, so save that first. {advice}")
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::history::fixture::{Fixture, key, namespaced};
+
+    #[test]
+    fn only_an_object_that_may_hold_data_gets_a_warning_of_that() {
+        let warns = |object: Value| {
+            let recording = Fixture::helm().install(&[&object]).upgrading(&[]).end().finished();
+            let history = History::new(&recording);
+            let remedy = with_cost(&history, &history.steps[1], &key(&object), "Delete it.");
+            assert!(remedy.starts_with("Delete it."));
+            remedy.contains(" first")
+        };
+        let claims = json!({"spec": {"volumeClaimTemplates": [{}]}});
+        assert!(warns(namespaced("apps/v1", "StatefulSet", "db", claims)));
+        assert!(warns(namespaced("v1", "Secret", "filled-by-a-job", json!({}))));
+        assert!(!warns(namespaced("apps/v1", "StatefulSet", "cache", json!({}))));
+        assert!(!warns(namespaced("apps/v1", "Deployment", "web", json!({}))));
+        assert!(!warns(namespaced("v1", "ConfigMap", "script", json!({"data": {"run": "true"}}))));
+    }
 }

@@ -92,7 +92,7 @@ fn finalized(history: &History, step: &Step, objects: &[&Object]) -> Finding {
     if !waiting.is_empty() {
         evidence += &format!(" While it stays, it blocks any deletion of {}.", list(&waiting));
     }
-    let (for_author, for_deployer) = remedies(object);
+    let (for_author, for_deployer) = remedies(history, step, object);
     let mut finding = Finding::new(
         CheckId::StuckDeletion,
         Severity::Error,
@@ -119,16 +119,15 @@ fn finalized(history: &History, step: &Step, objects: &[&Object]) -> Finding {
 }
 
 /// The remedy for the author, and the one for the deployer.
-fn remedies(object: &Object) -> (String, String) {
+fn remedies(history: &History, step: &Step, object: &Object) -> (String, String) {
     let guards_storage = object.kind().starts_with("PersistentVolume")
         || object.group().ends_with("storage.k8s.io")
         || object.finalizers().any(|name| name.contains("kubernetes.io/") && name.ends_with("-protection"));
     if guards_storage {
         let for_author =
-            "The data is lost with a volume, so keep one that is still in use, with `helm.sh/resource-policy: keep`.";
-        let for_deployer = "The data is lost once the deletion ends, so first copy it out or set the volume's \
-            reclaim policy to \
-                            `Retain`. Leave the finalizer in place, and stop whatever still uses the volume.";
+            "Keep a volume that is still in use, with `helm.sh/resource-policy: keep`. Its data is lost with it.";
+        let for_deployer = "Copy the data out, or set the volume's reclaim policy to `Retain`: it is lost once the \
+            deletion ends. Then stop whatever still uses the volume, and leave the finalizer in place.";
         return (for_author.into(), for_deployer.into());
     }
     let for_author = "Delete such objects while their controller still runs: from a pre-delete hook, or from \
@@ -136,7 +135,7 @@ fn remedies(object: &Object) -> (String, String) {
                       their own that is removed first.";
     let for_deployer = "Bring the controller back, and remove the finalizer by hand only as a last resort, since \
         that skips its clean-up.";
-    (with_cost(&object.key(), for_author), with_cost(&object.key(), for_deployer))
+    (with_cost(history, step, &object.key(), for_author), with_cost(history, step, &object.key(), for_deployer))
 }
 
 /// The charts' workloads that went in this step, or before it if none is left.
@@ -199,10 +198,14 @@ fn container(history: &History, step: &Step, key: &ObjectKey, object: &Object) -
         .cause(cause)
         .output_if_any(output)
         .for_author(with_cost(
+            history,
+            step,
             key,
             "Delete the objects in it while the webhooks and APIs that they need are still served.",
         ))
         .for_deployer(with_cost(
+            history,
+            step,
             key,
             "Bring back the webhook or API that its objects need, or remove the dead webhook or APIService.",
         ))

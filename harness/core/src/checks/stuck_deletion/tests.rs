@@ -77,7 +77,7 @@ fn no_remedy_takes_the_finalizer_off_a_volume_in_use() {
         [("PersistentVolumeClaim", "kubernetes.io/pvc-protection"), ("PersistentVolume", "external-attacher/disk")]
     {
         let remedy = remedy(&namespaced("v1", kind, "data", json!({})), finalizer);
-        assert!(remedy.contains("Leave the finalizer in place") && !remedy.contains("remove"), "{remedy}");
+        assert!(remedy.contains("leave the finalizer in place") && !remedy.contains("remove"), "{remedy}");
     }
-    assert!(remedy(&gadget("a"), FINALIZER).starts_with("Its controller may destroy"));
+    assert!(remedy(&gadget("a"), FINALIZER).contains("its controller may destroy"));
 }

@@ -6,7 +6,7 @@ use crate::{
     recording::{Declared, Need, Obstacle, Provider, Role, Stuck},
 };
 
-const BY_HAND: &str = "If the users are to bring it, say so in the upgrade notes, and give it to the trial under \
+const BY_HAND: &str = "Say so in the upgrade notes if the users are to bring it, and give it to the trial under \
     `prerequisites` or in an `apply` step.";
 const SUPPLY: &str = "Supply it yourself before this step.";
 const MISCONFIGURED: &str = "Pods never become ready, because a container is misconfigured";
@@ -37,6 +37,29 @@ pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Obst
             None,
             "Correct the name. Look for a value that is empty, and quote a tag that YAML reads as a number.",
             "Set the image's repository and tag, with the tag in quotes.".into(),
+        ),
+        Obstacle::MissingImage { container, image } => (
+            "Pods cannot start, because an image does not exist",
+            format!("Its container {container} has the image `{image}`, which its registry does not have."),
+            None,
+            "Push the image, or name one that exists.",
+            "Set the image's repository and tag to one that exists, in your own mirror if need be.".into(),
+        ),
+        Obstacle::ImageUser { container, image, user } => (
+            MISCONFIGURED,
+            match user.as_str() {
+                "" | "0" => {
+                    format!("Its container {container} has `runAsNonRoot`, and the image `{image}` runs as root.")
+                }
+                name => format!(
+                    "Its container {container} has `runAsNonRoot`, and the image `{image}` runs as {}. A kubelet accepts \
+                     only a number there.",
+                    name.replace('`', "'")
+                ),
+            },
+            None,
+            "Set `runAsUser` to a number other than 0, or give the image such a `USER`.",
+            patch("give the container a `runAsUser`"),
         ),
         Obstacle::RunsAsRoot { container } => (
             MISCONFIGURED,
@@ -141,7 +164,7 @@ fn lack<'r>(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> Obs
             format!(" yet: it is an ordinary template, which {engine} applies only after this hook"),
             "Give the hook a copy of its own, as a hook with a lower weight, or ship the object one version ahead."
                 .into(),
-            format!("A longer timeout does not help. {}", earlier()),
+            format!("{} A longer timeout does not help.", earlier()),
         ),
         (Provider::Engine, ..) => (
             format!(" yet: {engine} applies it only once the workload is ready"),

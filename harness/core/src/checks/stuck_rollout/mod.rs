@@ -1,6 +1,8 @@
 //! The check `stuck-rollout`: pods that cannot be created, scheduled or started.
 
 mod diagnosis;
+mod hook_claims;
+mod images;
 mod new_needs;
 mod obstacles;
 mod schedules;
@@ -24,6 +26,8 @@ fn run(history: &History, judgement: &mut Judgement) {
         let needy = new_needs::findings(history, step, &surging);
         let lasting = obstacles::findings(history, step).into_iter().chain(schedules::findings(step)).chain(surging);
         judgement.report_each_once(lasting);
+        judgement.report_each_once(hook_claims::findings(step));
         judgement.findings.extend(needy);
+        images::check(history, step, judgement);
     }
 }

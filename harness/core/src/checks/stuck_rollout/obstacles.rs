@@ -5,7 +5,7 @@ use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
         failed_step::only_waited,
-        shared::{count, failure_of, gist, list, named_backend, quote, selected, stuck_workloads},
+        shared::{count, failure_of, gist, list, named_backend, quote, replaced_images, selected, stuck_workloads},
     },
     history::{History, Step},
     object::ObjectKey,
@@ -46,6 +46,11 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
         .because(&failure_of(step), Topic::Refused);
     match obstacle {
         Obstacle::Lacks(Need::Object(key) | Need::Key(key, _)) => finding = finding.because(key, Topic::Removed),
+        Obstacle::MissingImage { image, .. } | Obstacle::InvalidImage { image, .. } => {
+            for replaced in replaced_images(history, step).into_iter().filter(|replaced| replaced.new == *image) {
+                finding = finding.because(&replaced.key, Topic::Field(replaced.field));
+            }
+        }
         Obstacle::Refused { message } => {
             if let Some(webhook) = named_backend(message, step) {
                 finding = finding.because(&webhook.key(), Topic::Backend);

@@ -2,10 +2,10 @@
 
 use super::diagnosis::{self, ObstacleDiagnosis};
 use crate::{
-    checks::{CheckId, Finding, Severity},
+    checks::{CheckId, Finding, Severity, shared::image_answer},
     history::Step,
     pods::image_name_error,
-    recording::{Declared, Obstacle, Provider, Stuck},
+    recording::{Declared, Obstacle, Provider, Stuck, probe::ImageAnswer},
 };
 
 pub(super) fn findings(step: &Step) -> Vec<Finding> {
@@ -16,11 +16,19 @@ pub(super) fn findings(step: &Step) -> Vec<Finding> {
 fn finding(step: &Step, declared: &Declared) -> Option<Finding> {
     let workload = declared.object.key();
     let live = step.after.get(&workload).filter(|live| !live.as_job().is_suspended())?;
-    let obstacle = live.pod()?.all_containers().find_map(|container| {
+    let pod = live.pod()?;
+    let obstacle = pod.all_containers().find_map(|own| {
         // The recording may have a digest in the place of a part of the name.
-        let image = container.image().filter(|image| !image.contains("<secret:"))?;
-        image_name_error(image)?;
-        Some(Obstacle::InvalidImage { container: container.name().into(), image: image.into() })
+        let image = own.image().filter(|image| !image.contains("<secret:"))?;
+        let container = own.name().into();
+        match image_answer(step, image) {
+            Some(ImageAnswer::Missing) => Some(Obstacle::MissingImage { container, image: image.into() }),
+            Some(ImageAnswer::Found(found)) => {
+                let user = found.refused_user().filter(|_| pod.relies_on_image_user(own))?.into();
+                Some(Obstacle::ImageUser { container, image: image.into(), user })
+            }
+            _ => image_name_error(image).map(|_| Obstacle::InvalidImage { container, image: image.into() }),
+        }
     })?;
     let stuck = Stuck { workload, obstacle, evidence: Provider::Nobody.into() };
     let ObstacleDiagnosis { headline, cause, for_author, for_deployer, .. } = diagnosis::of(step, &stuck, declared);

@@ -10,7 +10,11 @@ use crate::{
         shared::samples::{annotated, assert_one, hook, rolling, with},
     },
     history::fixture::{Fixture, key, namespaced},
-    recording::{Actor, Event, Need, Obstacle, Provider, StandIn, StepKind, Stuck},
+    recording::{
+        Actor, Event, Need, Obstacle, Provider, StandIn, StepKind, Stuck,
+        probe::{FoundImage, ImageAnswer, ImageLookup, Probe},
+    },
+    scenario::EngineKind,
 };
 
 fn secret() -> Value {
@@ -137,4 +141,70 @@ fn a_cron_job_with_an_invalid_image_is_an_error_unless_it_is_suspended() {
     };
     assert_one(findings("backup:", false), Error, "upgrade", &["CronJob/backup", "the image `backup:`"]);
     assert_eq!([findings("backup:", true), findings("backup:1", false)], [[], []]);
+}
+
+fn answered(image: &str, answer: ImageAnswer) -> Probe {
+    Probe::Image(ImageLookup { image: image.into(), answer })
+}
+
+#[test]
+fn a_lost_platform_is_a_warning_unless_the_pod_keeps_off_it() {
+    let built_for = |platforms: &[&str]| {
+        ImageAnswer::Found(FoundImage {
+            platforms: Some(platforms.iter().map(ToString::to_string).collect()),
+            user: None,
+        })
+    };
+    let findings = |pod: Value| {
+        let mut fixture = installed();
+        fixture
+            .upgrading(&[&rolling("web:2", pod)])
+            .probe(answered("web:1", built_for(&["linux/amd64", "linux/arm64"])));
+        fixture.probe(answered("web:2", built_for(&["linux/amd64", "linux/s390x"]))).end().findings(&CHECK)
+    };
+    assert_one(findings(json!({})), Warning, "upgrade", &["`web:2` is not built for linux/arm64"]);
+    assert_eq!(findings(json!({"nodeSelector": {"kubernetes.io/arch": "amd64"}})), []);
+}
+
+#[test]
+fn an_unpushed_image_is_a_warning_and_an_indefinite_answer_is_not_checked() {
+    let judged = |answer| {
+        installed().upgrading(&[&rolling("web:2", json!({}))]).probe(answered("web:2", answer)).end().judge(&CHECK)
+    };
+    assert_one(judged(ImageAnswer::NotPushed).findings, Warning, "upgrade", &["does not have `web:2`"]);
+    let refused = judged(ImageAnswer::Unknown { reason: "the registry answered 429".into() });
+    assert_eq!(refused.findings, []);
+    assert_eq!(
+        refused.not_checked,
+        ["whether these images exist and fit their pods (the registry answered 429): web:2"]
+    );
+}
+
+#[test]
+fn a_cron_jobs_missing_image_is_an_error_although_no_job_has_run() {
+    let template = json!({"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "backup:2"}]}}}});
+    let backup = namespaced("batch/v1", "CronJob", "backup", json!({"spec": {"jobTemplate": template}}));
+    let findings =
+        installed().upgrading(&[&backup]).probe(answered("backup:2", ImageAnswer::Missing)).end().findings(&CHECK);
+    assert_one(findings, Error, "upgrade", &["`backup:2`, which its registry does not have"]);
+}
+
+#[test]
+fn a_claim_that_is_an_early_hook_deadlocks_only_an_engine_that_waits_for_it() {
+    let findings = |engine, phase: &str| {
+        let claim = namespaced("v1", "PersistentVolumeClaim", "data", json!({"status": {"phase": phase}}));
+        let web =
+            rolling("web:2", json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}));
+        let mut fixture = Fixture::new(engine);
+        fixture.install(&[]).upgrading(&[&annotated(&claim, "helm.sh/hook", "pre-upgrade"), &web]);
+        if phase == "Pending" { fixture.fail("timed out") } else { fixture.end() }.findings(&CHECK)
+    };
+    assert_one(
+        findings(EngineKind::ArgoCd, "Pending"),
+        Error,
+        "upgrade",
+        &["applies Deployment/web only once that hook is bound"],
+    );
+    assert_one(findings(EngineKind::ArgoCd, "Bound"), Warning, "upgrade", &["If your storage class waits"]);
+    assert_eq!(findings(EngineKind::Helm, "Bound"), []);
 }

@@ -1,5 +1,6 @@
 //! The check `version-mismatch`: a tag or version that does not name what is delivered.
 
+mod images;
 mod same_as;
 mod stale_chart;
 #[cfg(test)]
@@ -16,12 +17,13 @@ use super::{
 use crate::{history::History, object::views::ContainerView};
 
 pub(super) const CHECK: Check = Check {
-    summary: "A git or OCI tag that holds another version than it names",
+    summary: "A tag that holds another version than it names, or an image that is not the one that was meant",
     explanation: include_str!("explanation.md"),
     run,
 };
 
 fn run(history: &History, judgement: &mut Judgement) {
+    images::run(history, judgement);
     same_as::run(history, judgement);
     stale_chart::run(history, judgement);
     let mut seen = BTreeSet::new();

@@ -6,13 +6,13 @@ use super::CHECK;
 use crate::{
     checks::{
         Finding, Judgement,
-        Severity::Error,
+        Severity::{Error, Warning},
         shared::samples::{assert_one, web},
     },
-    history::fixture::{Fixture, template},
+    history::fixture::{Fixture, key, template},
     recording::{
         ChartInfo, Event, Origin, StepKind,
-        probe::{Probe, Twin},
+        probe::{Probe, ShapingValue, Twin, ValueEffects},
     },
 };
 
@@ -72,4 +72,76 @@ fn only_copies_that_differ_are_reported() {
     assert_eq!(comparing(Vec::new()), []);
     let found = comparing(vec![("values.yaml".into(), "differs at image.tag".into())]);
     assert_one(found, Error, "install", &["@1.0.0 and git+.#app@v1.0.0", "values.yaml differs at"]);
+}
+
+/// An open step of this kind, which replaces one image with another.
+fn replacing(kind: StepKind, old: &str, new: &str) -> Fixture {
+    let version = |image: &str| web(json!({"containers": [{"name": "main", "image": image}]}));
+    let mut fixture = Fixture::helm();
+    fixture.install(&[&version(old)]).deliver(kind, "upgrade", &[&version(new)]);
+    fixture
+}
+
+fn replaced(old: &str, new: &str) -> Vec<Finding> {
+    replacing(StepKind::Upgrade, old, new).end().findings(&CHECK)
+}
+
+#[test]
+fn only_a_lower_version_of_the_same_image_in_the_same_scheme_is_a_downgrade() {
+    for (old, new) in [
+        ("4.10.2", "4.8.7"),
+        ("7.2.0-debian-11-r3", "7.0.12-debian-11-r34"),
+        ("v16", "15.4"),
+        ("1.2.0", "1.2.0-rc.1"),
+        ("20240201", "20240131"),
+        ("alpine-3.20", "alpine-3.9"),
+    ] {
+        let pieces = [&*format!("goes from {old} down to {new}")];
+        assert_one(replaced(&format!("a/web:{old}"), &format!("b/web:{new}")), Warning, "upgrade", &pieces);
+    }
+    for (old, new) in [
+        ("web:4.8.7", "web:4.10.2"),
+        ("web:1.2.3", "web:1.2"),
+        ("web:1.2.0-rc.2", "web:1.2.0"),
+        ("web:1.2.0-r9", "web:1.2.0-r1"),
+        ("web:2023.10.1", "web:3.0.0"),
+        ("web:9876543", "web:1234567"),
+        ("web:9f3c2ab", "web:1a2b3c4"),
+        ("web:latest", "web:1.0"),
+        ("redis:7.2", "valkey:1.0"),
+    ] {
+        assert_eq!(replaced(old, new), [], "{old} to {new}");
+    }
+    assert_eq!(replacing(StepKind::Rollback, "web:2.0", "web:1.0").end().findings(&CHECK), []);
+}
+
+#[test]
+fn a_new_tag_under_the_old_digest_is_reported_unless_it_names_the_same_version() {
+    assert_one(replaced("web:2.0.0@sha256:0a", "web:2.0.6@sha256:0a"), Warning, "upgrade", &["from 2.0.0 to 2.0.6"]);
+    for new in [
+        "web:2.0.6@sha256:0b",
+        "web:v2.0.0@sha256:0a",
+        "web:2.0@sha256:0a",
+        "web@sha256:0a",
+        "mirror/web:2.0.0@sha256:0a",
+    ] {
+        assert_eq!(replaced("web:2.0.0@sha256:0a", new), [], "{new}");
+    }
+}
+
+#[test]
+fn a_registry_in_front_of_a_whole_name_is_reported_unless_the_user_puts_it_there() {
+    let findings = |is_new: bool| {
+        let shaped = vec![(key(&web(json!({}))), "spec.template.spec.containers[name=main].image".parse().unwrap())];
+        let images = vec![ShapingValue { path: "image.repository".parse().unwrap(), is_new, shaped }];
+        let mut fixture = replacing(StepKind::Upgrade, "mirror.test/web:1", "quay.test/mirror.test/web:1");
+        fixture.probe(Probe::Values(ValueEffects { images, ..Default::default() })).end().findings(&CHECK)
+    };
+    assert_one(
+        findings(false),
+        Warning,
+        "upgrade",
+        &["`image.repository` names the registry mirror.test too", "puts quay.test"],
+    );
+    assert_eq!(findings(true), []);
 }

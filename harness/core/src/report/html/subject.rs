@@ -9,6 +9,7 @@ use crate::{
         TrialReport,
         diagnostic::{Diagnostic, PartKind, note_count},
         evidence::Comparison,
+        field_diff::{self, FieldDiff, field_diffs},
         groups::{FindingGroup, FindingStatus, groups, is_open},
         matrix::worst,
         printable, sections,
@@ -18,6 +19,8 @@ use crate::{
 
 /// A subject shows this many timelines at once; the others are a click away.
 const OPEN_TIMELINES: usize = 3;
+/// How many lines of one object's diff are shown.
+const DIFF_LINES: usize = 1_000;
 
 /// The findings, timelines and effects of one subject. It is unfolded if it is the `single` one, or needs attention.
 pub(super) fn subject(number: usize, trials: &[TrialReport], single: bool, verbose: bool) -> Markup {
@@ -53,6 +56,24 @@ pub(super) fn subject(number: usize, trials: &[TrialReport], single: bool, verbo
                     }
                 }
                 @for section in sections::background(trials, true) { h3 { (prose(section.title)) } (items(&section)) }
+                @for diff in field_diffs(trials) { (folded_diff(&diff, verbose)) }
+            }
+        }
+    }
+}
+
+/// Every changed field of some objects, folded under a title unless it is to be `open`.
+fn folded_diff(diff: &FieldDiff, open: bool) -> Markup {
+    let class = |line: &str| {
+        [('-', "old"), ('+', "new")].into_iter().find(|(mark, _)| line.starts_with(*mark)).map(|(_, class)| class)
+    };
+    html! {
+        details.notes open[open] {
+            summary { "Field diff of " (printable(&diff.title)) }
+            pre.diff {
+                @for line in diff.objects.iter().flat_map(|object| field_diff::lines(object, DIFF_LINES)) {
+                    div class=[class(&line)] { (line) }
+                }
             }
         }
     }
@@ -69,7 +90,7 @@ fn group(group: &FindingGroup, trials: &[TrialReport], verbose: bool) -> Markup 
             h3 { span.standing { (FindingStatus::of(found)) } " " code { (found.finding.check) } " " (prose(told.headline)) }
             dl {
                 dt { "Where" } dd { (printable(&told.place)) }
-                @if let Some(file) = told.template { dt { "File" } dd { code { (printable(file)) } } }
+                @if let Some(file) = &told.file { dt { "File" } dd { code { (printable(file)) } } }
                 @for part in &told.parts {
                     dt { (printable(&part.label)) }
                     dd { @match part.kind {

@@ -9,6 +9,7 @@ use super::{
     Report, TextOptions, TrialReport,
     diagnostic::{Diagnostic, PartKind, note_count},
     escape::{clipped, markdown, markdown_with_code, printable},
+    field_diff::{self, FieldDiff, field_diffs},
     groups::{FindingGroup, FindingStatus, groups, is_allowed_error, is_open},
     limits::limits,
     matrix::{self, GridOutcome},
@@ -25,6 +26,8 @@ use crate::{
 const MESSAGE: usize = 1_500;
 /// How many characters of a name are shown.
 const NAME: usize = 200;
+/// How many lines of one object's diff are shown.
+const DIFF_LINES: usize = 80;
 
 const LEGEND: &str =
     "✅ passed, ❌ failed, ⚠️ inconclusive. A check in *italics* found what the scenario expects or allows.";
@@ -41,11 +44,13 @@ impl Report {
         if self.is_of_a_repository() {
             blocks.extend(units::table(self));
             blocks.extend(self.subjects().flat_map(|trials| subject(trials, verbose, verbose)));
-            blocks.extend(units::diffs(self));
         } else {
             blocks.extend(if self.trials.len() > 1 { grid(self) } else { Vec::new() });
             let subjects = matrix::worst_first(self.subjects());
             blocks.extend(subjects.into_iter().flat_map(|trials| subject(trials, in_full, verbose)));
+        }
+        if in_full || self.is_of_a_repository() {
+            blocks.extend(field_diffs(&self.trials).iter().map(folded_diff));
         }
         let ending = blocks.len();
         for list in limits(self) {
@@ -179,12 +184,22 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     blocks
 }
 
+/// A diff that is folded under its title.
+fn folded_diff(diff: &FieldDiff) -> Block {
+    // No line starts with a backtick, so none can end the fence.
+    let lines: String =
+        diff.objects.iter().flat_map(|object| field_diff::lines(object, DIFF_LINES)).map(|line| line + "\n").collect();
+    let text =
+        format!("\n<details><summary>\n\n{}\n\n</summary>\n\n```diff\n{lines}```\n\n</details>\n", name(&diff.title));
+    Block { rank: Rank::Detail, heading: "\n### Field diff\n".into(), text }
+}
+
 /// One fault, as a line and a list.
 fn group(group: &FindingGroup, told: Diagnostic) -> String {
     let found = group.lead();
     let mut text = format!("\n**{} `{}`** {}\n\n", FindingStatus::of(found), found.finding.check, prose(told.headline));
     text += &format!("- **Where:** {}\n", plain(&told.place));
-    text.extend(told.template.map(|file| format!("- **File:** {}\n", name(file))));
+    text.extend(told.file.map(|file| format!("- **File:** {}\n", name(&file))));
     if let Some(excerpt) = told.excerpt {
         // A line of nothing but backticks would end the fence, and each has a mark or is more than that.
         let lines: String = excerpt.iter().map(|(mark, line)| format!("  {mark} {}\n", printable(line))).collect();

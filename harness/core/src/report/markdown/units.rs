@@ -5,15 +5,10 @@ use super::{
     header, name, row,
 };
 use crate::{
-    judge::effect::{ObjectDiff, UnitEffect},
+    judge::effect::UnitEffect,
     object::ObjectKey,
-    report::{Report, escape::clipped, printable, words::short_list},
+    report::{Report, words::short_list},
 };
-
-/// How many characters of a value are shown.
-const VALUE: usize = 200;
-/// How many fields of an object are shown.
-const FIELDS: usize = 40;
 
 /// The first effect on each unit. Several cells, and the steps of one cell, may agree.
 fn effects(report: &Report) -> Vec<&UnitEffect> {
@@ -39,35 +34,4 @@ pub(super) fn table(report: &Report) -> Vec<Block> {
         Block { rank: Rank::Matrix, heading: heading.clone(), text: row([name(&effect.unit)].into_iter().chain(cells)) }
     };
     effects(report).into_iter().map(block).collect()
-}
-
-/// A folded diff for each unit whose objects have changed fields.
-pub(super) fn diffs(report: &Report) -> Vec<Block> {
-    let block = |effect: &UnitEffect| {
-        // No line starts with a backtick, so none can end the fence.
-        let lines: String = effect.diff.iter().map(lines).collect();
-        let text = format!(
-            "\n<details><summary>\n\n{}\n\n</summary>\n\n```diff\n{lines}```\n\n</details>\n",
-            name(&effect.unit)
-        );
-        Block { rank: Rank::Detail, heading: "\n### Field diff\n".into(), text }
-    };
-    effects(report).into_iter().filter(|effect| !effect.diff.is_empty()).map(block).collect()
-}
-
-/// The changed fields of one object, as the lines of a diff.
-fn lines(diff: &ObjectDiff) -> String {
-    let line = |mark: &str, text: String| format!("{mark} {}\n", printable(&text).replace('\n', " "));
-    let mut text = line("@@", format!("{} @@", diff.object));
-    for field in diff.fields.iter().take(FIELDS) {
-        for (mark, value) in [("-", &field.old), ("+", &field.new)] {
-            text.extend(
-                value.iter().map(|value| line(mark, format!("{}: {}", field.path, clipped(&value.to_string(), VALUE)))),
-            );
-        }
-    }
-    if diff.fields.len() > FIELDS {
-        text += &format!("  and {} more fields\n", diff.fields.len() - FIELDS);
-    }
-    text
 }

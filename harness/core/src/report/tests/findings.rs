@@ -115,13 +115,13 @@ fn each_kind_of_object_keeps_the_remedy_that_says_what_its_deletion_costs() {
 }
 
 #[test]
-fn a_warning_beside_an_error_gives_way_to_it() {
+fn a_warning_beside_an_error_keeps_its_evidence_and_drops_its_remedies() {
     let mut trial = refused("app", "web");
     let mut warning = trial.judged.findings[0].clone();
     warning.finding.severity = Severity::Warning;
     trial.judged.findings.push(warning);
     let report = Report::new(vec![trial], Vec::new());
-    let counts = |text: String| ["Cause:", "Evidence:"].map(|label| text.matches(label).count());
+    let counts = |text: String| ["Evidence:", "If you deploy it:"].map(|label| text.matches(label).count());
     assert_eq!([counts(plain(&report)), counts(report.text(VERBOSE))], [[2, 1], [2, 2]]);
 }
 

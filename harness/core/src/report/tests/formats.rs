@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::{plain, trial};
 use crate::{
+    FileLine,
     history::fixture::{Fixture, namespaced},
     judge::Policy,
     recording::{Actor, Event, StepKind},
-    report::{FileLine, NotRun, Report, TextOptions, TrialReport, evidence::MarkKind},
+    report::{NotRun, Report, TextOptions, TrialReport, evidence::MarkKind},
     scenario::EngineKind,
 };
 

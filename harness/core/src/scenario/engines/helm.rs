@@ -56,6 +56,56 @@ pub struct HelmOptions {
 }
 
 impl HelmOptions {
+    /// Whether the flags say what an upgrade does with the previous values.
+    pub fn has_values_mode(&self) -> bool {
+        self.keeps_values() || self.reset_values == Some(true)
+    }
+
+    /// Whether an upgrade lays the values that it is given over the previous ones.
+    pub fn keeps_values(&self) -> bool {
+        [self.reuse_values, self.reset_then_reuse_values].contains(&Some(true))
+    }
+
+    /// These flags, and those of `weaker` that they leave open. Only one of the two says what becomes of the previous
+    /// values.
+    pub fn over(self, mut weaker: Self) -> Self {
+        if self.has_values_mode() {
+            weaker = Self { reuse_values: None, reset_values: None, reset_then_reuse_values: None, ..weaker };
+        }
+        Self {
+            wait: self.wait.or(weaker.wait),
+            wait_for_jobs: self.wait_for_jobs.or(weaker.wait_for_jobs),
+            timeout: self.timeout.or(weaker.timeout),
+            skip_crds: self.skip_crds.or(weaker.skip_crds),
+            no_hooks: self.no_hooks.or(weaker.no_hooks),
+            reuse_values: self.reuse_values.or(weaker.reuse_values),
+            reset_values: self.reset_values.or(weaker.reset_values),
+            reset_then_reuse_values: self.reset_then_reuse_values.or(weaker.reset_then_reuse_values),
+            force: self.force.or(weaker.force),
+            atomic: self.atomic.or(weaker.atomic),
+            cleanup_on_fail: self.cleanup_on_fail.or(weaker.cleanup_on_fail),
+            take_ownership: self.take_ownership.or(weaker.take_ownership),
+            server_side: self.server_side.or(weaker.server_side),
+            force_conflicts: self.force_conflicts.or(weaker.force_conflicts),
+            post_renderer: self.post_renderer.or(weaker.post_renderer),
+        }
+    }
+
+    /// The switches that `driftsim upgrade` shares with `helm upgrade` and that are on, as a command line spells them.
+    pub fn upgrade_switches(&self) -> Vec<&'static str> {
+        let switches = [
+            (self.reuse_values, "--reuse-values"),
+            (self.reset_then_reuse_values, "--reset-then-reuse-values"),
+            (self.reset_values, "--reset-values"),
+            (self.wait, "--wait"),
+            (self.atomic, "--atomic"),
+            (self.skip_crds, "--skip-crds"),
+            (self.take_ownership, "--take-ownership"),
+            (self.force_conflicts, "--force-conflicts"),
+        ];
+        switches.into_iter().filter(|(switch, _)| *switch == Some(true)).map(|(_, name)| name).collect()
+    }
+
     /// Refuses flags that exclude each other, and a post-renderer without a program.
     pub fn check(&self) -> Result<(), Mistake> {
         let mistake = |key: &str, message: &str| Err((key.into(), InputError::new(message)));

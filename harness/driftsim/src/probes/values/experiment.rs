@@ -7,13 +7,14 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::{
     object::{FieldChange, FieldPath, ObjectKey, diff, text},
     recording::Declared,
+    values::ChartKeys,
 };
 use serde_json::Value;
 
-use super::leaves::{ValueLeaf, put};
+use super::leaves::{ValueLeaf, has_marker, put};
 
 /// How many renderings one chart may cost. Real values files need a fraction of that.
-const MOST_RENDERINGS: usize = 120;
+const MOST_RENDERINGS: usize = 200;
 
 /// Renders a chart with these values. `None` if the chart refuses them.
 pub(super) type RenderChart<'a> = &'a dyn Fn(&Value) -> Result<Option<Vec<Declared>>>;
@@ -21,9 +22,13 @@ pub(super) type RenderChart<'a> = &'a dyn Fn(&Value) -> Result<Option<Vec<Declar
 /// A chart, as far as the search needs it.
 pub(super) struct ProbedChart<'a> {
     pub render: RenderChart<'a>,
-    /// The chart's `values.yaml`, with those of its subcharts.
-    pub defaults: Value,
+    pub keys: &'a ChartKeys,
+    /// The values that the chart was given.
+    pub values: Value,
 }
+
+/// Fields of rendered objects. An empty path stands for an object's existence.
+pub(super) type Places = Vec<(ObjectKey, FieldPath)>;
 
 /// The objects of one rendering.
 pub(super) type RenderedObjects = BTreeMap<ObjectKey, Value>;
@@ -32,7 +37,7 @@ pub(super) type RenderedObjects = BTreeMap<ObjectKey, Value>;
 pub(super) enum Difference {
     /// The fields that change. An empty path stands for an object that came or went.
     Changes(Vec<(ObjectKey, FieldChange)>),
-    /// The chart refuses the varied values, so it reads them.
+    /// The chart refuses the varied values.
     Refused,
     /// No rendering was left to find out.
     Unknown,
@@ -43,6 +48,27 @@ impl Difference {
     pub fn is_none(&self) -> bool {
         matches!(self, Self::Changes(changes) if changes.is_empty())
     }
+
+    /// The fields that are known to change.
+    pub fn places(self) -> Places {
+        let Self::Changes(changes) = self else { return Vec::new() };
+        // An object that only the varied value brings is named after the variation, which says nothing and may quote the value.
+        let own = changes.into_iter().filter(|(key, change)| !has_marker(&format!("{key}{}", change.path)));
+        own.map(|(key, change)| (key, change.path)).collect()
+    }
+}
+
+/// Values by whether they make a difference to one chart. One that the chart cannot do without is in no list.
+#[derive(Default)]
+pub(super) struct Classified<'a> {
+    /// The values that make no difference.
+    pub idle: Vec<&'a ValueLeaf>,
+    /// The values that the chart refuses to have varied, and that make no difference by being there.
+    pub guarded: Vec<&'a ValueLeaf>,
+    /// The values that make a difference, each with the fields that it shapes.
+    pub active: Vec<(&'a ValueLeaf, Places)>,
+    /// The values for which no rendering was left.
+    pub unknown: Vec<&'a ValueLeaf>,
 }
 
 /// One chart with one set of values, to be varied.
@@ -107,7 +133,7 @@ impl<'a> Experiment<'a> {
     }
 
     /// Where each leaf's marker shows when they are all varied. Leaves without a marker, or that the chart refuses, show nowhere.
-    pub fn trace(&self, leaves: &[&ValueLeaf]) -> Result<BTreeMap<FieldPath, Vec<(ObjectKey, FieldPath)>>> {
+    pub fn trace(&self, leaves: &[&ValueLeaf]) -> Result<BTreeMap<FieldPath, Places>> {
         let marked: Vec<&ValueLeaf> = leaves.iter().copied().filter(|leaf| leaf.is_traceable()).collect();
         let mut traces: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut groups = vec![&marked[..]];
@@ -129,6 +155,43 @@ impl<'a> Experiment<'a> {
             }
         }
         Ok(traces)
+    }
+
+    /// The value of a field in the unvaried rendering.
+    pub fn field(&self, (key, path): &(ObjectKey, FieldPath)) -> Option<&Value> {
+        path.get(self.base.get(key)?)
+    }
+
+    /// Whether a place holds something else in the unvaried rendering of `other`. Of a whole object, only its existence
+    /// counts.
+    pub fn differs_from(&self, other: &Self, place: &(ObjectKey, FieldPath)) -> bool {
+        match place.1.0.is_empty() {
+            true => self.field(place).is_some() != other.field(place).is_some(),
+            false => self.field(place) != other.field(place),
+        }
+    }
+
+    /// Varies the values in groups, and splits each group that makes a difference until single values are left.
+    pub fn classify<'l>(&self, leaves: &[&'l ValueLeaf]) -> Result<Classified<'l>> {
+        let mut classified = Classified::default();
+        let mut groups: Vec<&[&ValueLeaf]> = leaves.chunks(leaves.len().max(1)).collect();
+        while let Some(group) = groups.pop() {
+            match (self.vary(group)?, group) {
+                (Difference::Unknown, _) => classified.unknown.extend(group),
+                (effect, _) if effect.is_none() => classified.idle.extend(group),
+                (effect @ Difference::Changes(_), [leaf]) => classified.active.push((leaf, effect.places())),
+                // A value that the chart validates shows its effect when it is taken away.
+                (Difference::Refused, [leaf]) => match self.with([(&leaf.path, None)])? {
+                    Difference::Unknown => classified.unknown.push(leaf),
+                    Difference::Refused => {}
+                    effect if effect.is_none() => classified.guarded.push(leaf),
+                    effect => classified.active.push((leaf, effect.places())),
+                },
+                // Halving costs two renderings for each value that matters, which in a small group is most of them.
+                _ => groups.extend(group.chunks(if group.len() <= 8 { 1 } else { group.len().div_ceil(2) })),
+            }
+        }
+        Ok(classified)
     }
 
     /// Whether a change says nothing about the varied value: a checksum, a time, or a field that differs by chance.

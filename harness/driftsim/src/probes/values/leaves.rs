@@ -26,6 +26,21 @@ pub(super) fn leaves(values: &Value) -> Vec<ValueLeaf> {
     found
 }
 
+/// A leaf with a new key and some text in each of these maps. Where its marker shows, the chart takes any key of that map.
+pub(super) fn extra_entries(maps: impl Iterator<Item = FieldPath>) -> Vec<ValueLeaf> {
+    let entry = |(map, marker): (FieldPath, usize)| ValueLeaf {
+        path: map.child(Segment::Key(format!("zq{marker}"))),
+        value: "".into(),
+        marker,
+    };
+    maps.zip(FIRST_MARKER..).map(entry).collect()
+}
+
+/// Whether a text holds a varied value.
+pub(super) fn has_marker(text: &str) -> bool {
+    text.contains("zq4")
+}
+
 fn collect(path: FieldPath, value: &Value, found: &mut Vec<ValueLeaf>) {
     match value {
         Value::Object(map) if !map.is_empty() || path.0.is_empty() => {
@@ -39,6 +54,11 @@ fn collect(path: FieldPath, value: &Value, found: &mut Vec<ValueLeaf>) {
 }
 
 impl ValueLeaf {
+    /// Whether the leaf asks for nothing: it is null, or an empty text, list or map.
+    pub fn is_blank(&self) -> bool {
+        self.value.is_null() || self.value.is_array() || self.value.is_object() || self.value == ""
+    }
+
     /// Whether [`Self::shows_in`] can recognise the varied value.
     pub fn is_traceable(&self) -> bool {
         self.value.is_string() || self.value.is_number()

@@ -1,43 +1,63 @@
-//! The search for ignored values, on charts that are plain functions.
+//! The searches among values, on charts that are plain functions.
 
 use std::cell::Cell;
 
-use driftsim_core::recording::{Declared, Role};
+use driftsim_core::{
+    recording::{Declared, Role, probe::ValueEffects},
+    values::{self, ChartKeys, Values},
+};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{experiment::ProbedChart, leaves::leaves, search::search};
+use super::{
+    experiment::ProbedChart,
+    refused::{RefusalFate, culprit},
+    search::{ValuesChange, search},
+};
 
-/// Default values, and what the chart's one object holds, given all the values.
+/// Default values, and what the chart's one object holds, given all the values. The chart refuses them with null.
 type FakeChart<'a> = (Value, &'a dyn Fn(&Value) -> Value);
 
-/// Each ignored value as `old` or `old -> new`, and the number of renderings.
-fn ignored(old: FakeChart, new: FakeChart, values: Value) -> (Vec<String>, usize) {
+/// The effects of an upgrade, and the number of renderings. Each chart has a template that names all of its defaults.
+fn effects(old: &FakeChart, new: &FakeChart, old_values: &Value, new_values: &Values) -> (ValueEffects, usize) {
     let count = Cell::new(0);
     let render = |(defaults, content): &FakeChart, given: &Value| {
         count.set(count.get() + 1);
         let mut all = defaults.clone();
-        driftsim_core::values::merge(&mut all, given);
+        values::merge(&mut all, given);
         let annotations = json!({"checksum": hex::encode(Sha256::digest(all.to_string())), "random": count.get()});
         let metadata = json!({"name": "app", "annotations": annotations});
-        let object = json!({"apiVersion": "v1", "kind": "App", "metadata": metadata, "spec": content(&all)}).into();
-        Ok(Some(vec![Declared {
-            object,
-            template: "app.yaml".into(),
-            role: Role::Resource,
-            unstable: Vec::new(),
-            member: None,
-        }]))
+        let object = |spec| json!({"apiVersion": "v1", "kind": "App", "metadata": metadata, "spec": spec}).into();
+        let spec = Some(content(&all)).filter(|spec| !spec.is_null());
+        Ok(spec.map(|spec| vec![Declared::new(object(spec), "app.yaml", Role::Resource)]))
     };
-    let before = ProbedChart { render: &|values| render(&old, values), defaults: old.0.clone() };
-    let after = ProbedChart { render: &|values| render(&new, values), defaults: new.0.clone() };
-    let effects = search(&before, &after, &values, &leaves(&values)).unwrap();
+    let keys = |(defaults, _): &FakeChart| {
+        let leaves =
+            values::nodes(defaults).into_iter().filter(|(_, value)| value.as_object().is_none_or(Map::is_empty));
+        let template = leaves.map(|(path, _)| format!("{{{{ .Values.{path} }}}}")).collect();
+        ChartKeys::of(&[("values.yaml".into(), defaults.to_string()), ("templates/app.yaml".into(), template)].into())
+    };
+    let given = new_values.tree();
+    let change = ValuesChange {
+        old: &ProbedChart { render: &|values| render(old, values), keys: &keys(old), values: old_values.clone() },
+        new: &ProbedChart { render: &|values| render(new, values), keys: &keys(new), values: given.clone() },
+        chart_differs: !std::ptr::eq(old, new),
+        given,
+        anchors: new_values.anchors(),
+    };
+    let effects = search(&change).unwrap().unwrap_or_default();
     assert_eq!(effects.undecided, []);
+    (effects, count.get())
+}
+
+/// Each ignored value as `old` or `old -> new`, and the number of renderings.
+fn ignored(old: FakeChart, new: FakeChart, values: Value) -> (Vec<String>, usize) {
+    let (effects, count) = effects(&old, &new, &values, &values.clone().into());
     let lines = effects.ignored.iter().map(|value| match &value.successor {
         Some(successor) => format!("{} -> {successor}", value.path),
         None => value.path.to_string(),
     });
-    (lines.collect(), count.get())
+    (lines.collect(), count)
 }
 
 /// The ignored values where `replicaCount`, with a default of 1, has become `pool.size`.
@@ -114,4 +134,119 @@ fn equal_numbers_are_told_apart() {
     let old: FakeChart = (json!({}), &|values| json!({"a": values["a"], "b": values["b"]}));
     let new: FakeChart = (json!({}), &|values| json!({"a": values["a"]}));
     assert_eq!(ignored(old, new, json!({"a": 3, "b": 3})).0, ["b"]);
+}
+
+#[test]
+fn a_guard_against_another_value_is_no_reading_but_a_validated_default_is() {
+    let old: &dyn Fn(&Value) -> Value = &|values| json!({"ownOnly": values["ownOnly"]});
+    let guarded: &dyn Fn(&Value) -> Value =
+        &|values| if values["ownOnly"] == true { Value::Null } else { json!({"ownOnly": true}) };
+    assert_eq!(
+        ignored((json!({"ownOnly": true}), old), (json!({}), guarded), json!({"ownOnly": false})).0,
+        ["ownOnly"]
+    );
+    let validating: &dyn Fn(&Value) -> Value =
+        &|values| if values["ownOnly"] == true { Value::Null } else { json!({"ownOnly": false}) };
+    assert!(ignored((json!({"ownOnly": true}), old), (json!({}), validating), json!({"ownOnly": false})).0.is_empty());
+}
+
+#[test]
+fn a_successor_is_found_in_a_free_form_map_whether_that_is_printed_as_fields_or_as_a_text() {
+    for as_text in [false, true] {
+        let print = |map: &Value| if as_text { map.to_string().into() } else { map.clone() };
+        let old: FakeChart =
+            (json!({"server": {"config": {}}}), &|values| json!({"data": print(&values["server"]["config"])}));
+        let new: FakeChart = (
+            json!({"labels": {}, "settings": {"main": {}}}),
+            &|values| json!({"data": print(&values["settings"]["main"]), "labels": values["labels"]}),
+        );
+        let found = ignored(old, new, json!({"server": {"config": {"login": {"url": "a"}}}})).0;
+        assert_eq!(found, ["server.config.login.url -> settings.main.login.url"]);
+    }
+}
+
+/// The unread values of one chart as `path`, with ` -> meant` and `, loses old` where they apply, if the step changes the
+/// values from `old` to the file `new`.
+fn unread(old: Value, new: &str) -> Vec<String> {
+    let defaults = json!({
+        "replicaCount": 1, "resources": {}, "server": {"memory": "1Gi", "port": 80},
+        "ingress": {"enabled": false, "host": "", "annotations": {}},
+    });
+    let chart: FakeChart = (defaults, &|values| {
+        let ingress = (values["ingress"]["enabled"] == true)
+            .then(|| [&values["ingress"]["host"], &values["ingress"]["annotations"]]);
+        json!({"count": values["replicaCount"], "resources": values["resources"], "ingress": ingress,
+            "memory": values["server"]["memory"], "port": values["server"]["port"]})
+    });
+    let mut given = Values::default();
+    given.push_text("values.yaml", new).unwrap();
+    let lines = effects(&chart, &chart, &old, &given).0.unread.into_iter().map(|value| {
+        let meant = value.meant.map(|meant| format!(" -> {meant}")).unwrap_or_default();
+        let loss = value.replaces.map(|old| format!(", loses {}", old.path)).unwrap_or_default();
+        format!("{}{meant}{loss}{}", value.path, if value.is_new { "" } else { " (as before)" })
+    });
+    lines.collect()
+}
+
+#[test]
+fn a_value_that_nothing_reads_is_named_with_the_key_that_was_meant() {
+    for (file, expected) in [
+        ("replicasCount: 3", "replicasCount -> replicaCount"),
+        ("replica_count: 1", "replica_count -> replicaCount"),
+        ("memory: 2Gi", "memory -> server.memory"),
+        ("app: {replicaCount: 3}", "app.replicaCount -> replicaCount"),
+        ("limits: {cpu: 1, memory: 1Gi}", "limits -> resources.limits"),
+        ("ingres: {enabled: true, host: a.example.test}", "ingres -> ingress"),
+        ("ingress: {enable: true}", "ingress.enable -> ingress.enabled"),
+        ("autoscaling: {enabled: true, most: 9}", "autoscaling"),
+    ] {
+        assert_eq!(unread(json!({}), file), [expected], "{file}");
+    }
+    assert_eq!(unread(json!({"colour": "red"}), "{colour: red, replicaCount: 2}"), ["colour (as before)"]);
+}
+
+#[test]
+fn anchors_global_values_and_the_settings_of_a_feature_that_is_off_are_no_mistakes() {
+    for file in [
+        "{port: &port 8080, replicaCount: *port}",
+        "{shared: {small: &small {cpu: 1}}, resources: {limits: *small}}",
+        "{x-small: {cpu: 1m}, resources: {limits: {cpu: 1m}}}",
+        "global: {domain: example.test}",
+        "ingress: {host: a.example.test, className: nginx, annotations: {memory: a}}",
+        "{memory: 2Gi, server: {memory: 2Gi}}",
+        "{nothing: {}, unset: null}",
+    ] {
+        assert_eq!(unread(json!({}), file), Vec::<String>::new(), "{file}");
+    }
+}
+
+#[test]
+fn a_move_to_a_key_that_nothing_reads_loses_a_setting_only_if_that_had_an_effect() {
+    assert_eq!(
+        unread(json!({"server": {"port": 81}}), "web: {port: 81}"),
+        ["web.port -> server.port, loses server.port"]
+    );
+    assert_eq!(unread(json!({"server": {"port": 80}}), "web: {port: 80}"), ["web.port -> server.port"]);
+}
+
+#[test]
+fn the_value_behind_a_refusal_is_the_deepest_whose_removal_cures_it_and_a_switch_only_at_last() {
+    let found = |values: Value| {
+        let fate = |values: &Value| {
+            Ok(match &values["web"] {
+                web if web["name"].is_null() => RefusalFate::Hidden,
+                web if web["enabled"] == true && (web["broken"] != false || !web["resources"]["limit"].is_null()) => {
+                    RefusalFate::Stays
+                }
+                _ => RefusalFate::Cured,
+            })
+        };
+        culprit(&values, &fate).unwrap().map(|path| path.to_string())
+    };
+    let resources = json!({"limit": {"cpu": 1}, "requests": {}});
+    assert_eq!(
+        found(json!({"a": 1, "web": {"name": "a", "enabled": true, "broken": false, "resources": resources}})).unwrap(),
+        "web.resources.limit"
+    );
+    assert_eq!(found(json!({"web": {"name": "a", "enabled": true}})).unwrap(), "web.enabled");
 }

@@ -180,12 +180,18 @@ fn check(keys: &mut ConfigFile, place: &ConfigPlace) -> Result<(), InputError> {
     for file in &mut keys.values_files.0 {
         anchor(file, &place.below("valuesFiles"))?;
     }
+    for file in &mut keys.old_values_files.0 {
+        anchor(file, &place.below("oldValuesFiles"))?;
+    }
     for file in keys.objects.iter_mut().flat_map(|files| &mut files.0) {
         anchor(file, &place.below("objects"))?;
     }
-    for expression in keys.set.iter() {
-        values::set(&mut json!({}), expression, false).map_err(|error| place.below("set").of(error))?;
+    for (key, expressions) in [("set", &keys.set), ("oldSet", &keys.old_set)] {
+        for expression in expressions.iter() {
+            values::set(&mut json!({}), expression, false).map_err(|error| place.below(key).of(error))?;
+        }
     }
+    keys.upgrade_flags().check().map_err(|(key, error)| place.below(&key).of(error))?;
     for (index, entry) in keys.prerequisites.iter_mut().flatten().enumerate() {
         let place = place.below(&format!("prerequisites.{index}"));
         match (&mut entry.chart, &mut entry.objects) {

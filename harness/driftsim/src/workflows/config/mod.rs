@@ -22,7 +22,7 @@ use semver::Version;
 const NAMES: [&str; 4] = ["driftsim.yaml", "driftsim.yml", ".driftsim.yaml", ".driftsim.yml"];
 
 /// Files and their overrides, from the most general to the nearest. A nearer key replaces the others, but values,
-/// `mirrors`, `variables`, `allow` and `upgrades` add up.
+/// `mirrors`, `registries`, `variables`, `allow` and `upgrades` add up.
 #[derive(Clone, Debug, Default)]
 pub struct Config(Vec<ConfigLayer>);
 
@@ -72,10 +72,11 @@ impl Config {
         Self([own, other].concat())
     }
 
-    /// Adds the files' mirrors to `sources`, after the mirrors of the command line.
+    /// Adds the files' registries and mirrors to `sources`. Those mirrors come after the command line's.
     pub fn with_mirrors_in(self, sources: &Sources) -> Result<Self, InputError> {
         let mut mirrors = Vec::new();
         for ConfigLayer { keys, place } in &self.0 {
+            sources.add_registries(&keys.registries);
             for (from, to) in &keys.mirrors {
                 mirrors
                     .push(SourceMirror::new(from, to, place.dir()).map_err(|error| place.below("mirrors").of(error))?);

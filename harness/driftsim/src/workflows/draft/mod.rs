@@ -1,6 +1,7 @@
 //! A scenario about one release, put together step by step.
 
 pub(super) mod notes;
+mod values;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -12,7 +13,7 @@ use driftsim_core::{
     recording::StepRole,
     scenario::{
         self, Apply, Deliver, DriftStep, EngineKind, EngineRange, OneOrMany, Platform, ReleaseStep, Repository,
-        SCENARIO_VERSION, Scenario, ScenarioFile, WrittenStep,
+        SCENARIO_VERSION, Scenario, ScenarioFile, WrittenStep, engines::HelmOptions,
     },
 };
 use semver::Version;
@@ -58,6 +59,12 @@ pub struct ReleaseOptions {
     pub values: Vec<PathBuf>,
     /// `--set` expressions, as for helm.
     pub set: Vec<String>,
+    /// Values files for the old version, in place of `values` and `set`.
+    pub old_values: Vec<PathBuf>,
+    /// `--set` expressions for the old version, in place of `set`.
+    pub old_set: Vec<String>,
+    /// The flags of each `helm upgrade`.
+    pub helm: HelmOptions,
     /// Whether Helm 4 applies on the server, whatever the release was made with.
     pub server_side: bool,
     /// Files of the user's own objects, applied after the install.
@@ -94,6 +101,8 @@ pub struct Draft<'a> {
     release: String,
     /// The engines' blocks that upgrade notes have set for all later upgrades.
     settings: Deliver,
+    /// The install step as it was given, before the user's values were laid over its own.
+    installed: Deliver,
     runner: &'a Runner,
     flags: &'a ReleaseOptions,
     config: &'a Config,
@@ -123,6 +132,7 @@ impl<'a> Draft<'a> {
             roles: BTreeMap::new(),
             release,
             settings: Deliver::default(),
+            installed: Deliver::default(),
             runner,
             flags,
             config,
@@ -174,7 +184,8 @@ impl<'a> Draft<'a> {
 
     /// Adds the install, followed by steps that apply the user's objects.
     pub fn install(&mut self, step: Deliver) -> Result<()> {
-        let step = self.with_flags(step)?;
+        self.installed = step.clone();
+        let step = self.with_old_values(step)?;
         self.scenario.steps.push(WrittenStep::Install(Deliver {
             name: Some("install".into()),
             release: self.release_key(),
@@ -206,8 +217,10 @@ impl<'a> Draft<'a> {
 
     /// Adds an upgrade with this name and role. A step without values keeps the previous ones.
     fn add_upgrade(&mut self, name: &str, role: StepRole, step: Deliver) -> Result<()> {
-        let step = if step.values.is_some() || !step.values_files.is_empty() { self.with_flags(step)? } else { step };
         let Deliver { helm, argocd, flux, .. } = self.settings.clone();
+        let helm = helm.unwrap_or_default().over(self.upgrade_flags());
+        let step = self.with_upgrade_values(step, role, &helm)?;
+        let helm = Some(helm).filter(|helm| *helm != HelmOptions::default());
         let step =
             Deliver { helm: step.helm.or(helm), argocd: step.argocd.or(argocd), flux: step.flux.or(flux), ..step };
         self.scenario.steps.push(WrittenStep::Upgrade(Deliver {
@@ -217,6 +230,12 @@ impl<'a> Draft<'a> {
         }));
         self.mark_last(role);
         Ok(())
+    }
+
+    /// The flags of each `helm upgrade`: those of the command line over those of the settings.
+    fn upgrade_flags(&self) -> HelmOptions {
+        let nearest_first = self.config.layers().iter().rev();
+        nearest_first.fold(self.flags.helm.clone(), |flags, layer| flags.over(layer.keys.upgrade_flags()))
     }
 
     /// Adds the step that moves the platform to the other end of its ranges.
@@ -252,14 +271,6 @@ impl<'a> Draft<'a> {
         self.scenario.steps.push(WrittenStep::Test(step));
     }
 
-    /// The installs and upgrades that have been added so far.
-    fn deliveries(&self) -> impl Iterator<Item = &Deliver> {
-        self.scenario.steps.iter().filter_map(|step| match step {
-            WrittenStep::Install(step) | WrittenStep::Upgrade(step) => Some(step),
-            _ => None,
-        })
-    }
-
     /// Adds an uninstall.
     pub fn uninstall(&mut self) {
         self.scenario
@@ -279,7 +290,7 @@ impl<'a> Draft<'a> {
 
     /// Installs a release that is not there, or no longer, and uninstalls it.
     pub fn install_afresh(&mut self, step: Deliver, with_test: bool) -> Result<()> {
-        self.install_only(self.with_flags(step)?);
+        self.install_only(self.with_new_values(step)?);
         if with_test {
             self.test("fresh-test");
         }
@@ -292,26 +303,6 @@ impl<'a> Draft<'a> {
     /// Adds a step that edits or deletes objects behind the engine's back.
     pub fn drift(&mut self, step: DriftStep) {
         self.scenario.steps.push(WrittenStep::Drift(DriftStep { release: self.release_key(), ..step }));
-    }
-
-    /// Lays the values of driftsim.yaml over the step's own, and `--values` and `--set` over those.
-    fn with_flags(&self, mut step: Deliver) -> Result<Deliver> {
-        if step.repository.is_some() {
-            return Ok(step);
-        }
-        let layers = self.config.layers().iter().map(|layer| &layer.keys);
-        let given =
-            layers.clone().map(|keys| (&*keys.values_files, &keys.values)).chain([(&*self.flags.values, &None)]);
-        for (files, values) in given.filter(|(files, values)| !files.is_empty() || values.is_some()) {
-            // A scenario puts `values` over all files, so they become a file themselves.
-            if let Some(own) = step.values.take() {
-                step.values_files.0.push(self.runner.scratch_file(&Value::from(own).to_string())?);
-            }
-            step.values_files.0.extend_from_slice(files);
-            step.values.clone_from(values);
-        }
-        let set = layers.flat_map(|keys| keys.set.iter()).chain(&self.flags.set);
-        Ok(Deliver { set: OneOrMany(set.cloned().collect()), ..step })
     }
 
     /// Plans the scenario, with the accepted findings that can apply under `engines`, or under Helm if there are none.

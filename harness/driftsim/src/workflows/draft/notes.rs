@@ -7,10 +7,10 @@ use driftsim_core::{
     object::ObjectPattern,
     recording::StepRole,
     scenario::{Apply, Delete, Deliver, OneOrMany, PatchStep, PinValue, WrittenStep, engines::ArgoCdOptions},
-    values::{self, Values},
-    yaml,
+    values, yaml,
 };
 use driftsim_host::sources::Chart;
+use semver::Version;
 use serde_json::{Value, json};
 
 use super::Draft;
@@ -98,16 +98,10 @@ impl<'a> Draft<'a> {
         let name = Some(format!("{STEP}{number}"));
         match step.clone() {
             NoteStep::ApplyCrds => {
-                let mut crds = String::new();
-                for (file, text) in chart.unpacked()?.crd_files() {
-                    crds.extend(yaml::objects(&file, &text)?.iter().map(|crd| format!("---\n{}\n", crd.value)));
-                }
-                if crds.is_empty() {
+                if !self.apply_crds(name, chart)? {
                     let error = InputError::new(format!("{} has nothing in a crds/ folder", chart.info.name));
                     return Err(place.of(error.help("name the file of its CRDs with `apply`")).into());
                 }
-                let file = Some(self.runner.scratch_file(&crds)?);
-                self.apply(Apply { name, file, server_side: true, ..Apply::default() });
             }
             NoteStep::Apply(step) => self.apply(Apply { name, ..step }),
             NoteStep::Patch(step) => {
@@ -133,6 +127,27 @@ impl<'a> Draft<'a> {
         }
         self.mark_last(StepRole::Note);
         Ok(())
+    }
+
+    /// Adds a step that applies the CRDs of a release on the way to the one under test, if that has any in `crds/`.
+    pub fn apply_crds_of_hop(&mut self, version: &Version, chart: &Chart) -> Result<()> {
+        if self.apply_crds(Some(format!("{STEP}crds-{version}")), chart)? {
+            self.mark_last(StepRole::Hop);
+        }
+        Ok(())
+    }
+
+    /// Adds a step that applies the chart's `crds/` folders on the server. Returns whether they hold anything.
+    fn apply_crds(&mut self, name: Option<String>, chart: &Chart) -> Result<bool> {
+        let mut crds = String::new();
+        for (file, text) in chart.unpacked()?.crd_files() {
+            crds.extend(yaml::objects(&file, &text)?.iter().map(|crd| format!("---\n{}\n", crd.value)));
+        }
+        if !crds.is_empty() {
+            let file = Some(self.runner.scratch_file(&crds)?);
+            self.apply(Apply { name, file, server_side: true, ..Apply::default() });
+        }
+        Ok(!crds.is_empty())
     }
 
     fn namespace(&self) -> &str {
@@ -166,16 +181,7 @@ impl<'a> Draft<'a> {
 
     /// Gives the last step the values that it would have had, after `edits`.
     fn edit_values(&mut self, edits: &[(NoteStep, ConfigPlace)]) -> Result<()> {
-        let gives_values =
-            |step: &&Deliver| step.values.is_some() || !step.values_files.is_empty() || !step.set.is_empty();
-        let mut given = Values::default();
-        if let Some(step) =
-            self.deliveries().filter(|step| step.release == self.release_key()).filter(gives_values).last()
-        {
-            step.values_files.iter().try_for_each(|file| given.push_file(file))?;
-            given.push_tree(step.values.clone().unwrap_or_default().into());
-            step.set.iter().try_for_each(|expression| given.push_set(expression))?;
-        }
+        let given = self.latest_values()?;
         let mut tree = given.tree().clone();
         edits.iter().try_for_each(|(step, place)| step.edit(&mut tree).map_err(|error| place.of(error)))?;
         // Helm keeps an integer whole only in `--set`.

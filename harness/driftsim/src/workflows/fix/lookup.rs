@@ -1,20 +1,21 @@
 //! Finds the value of a chart that decides a field, by rendering it with markers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::{
     names_a_credential,
-    object::{FieldPath, Object, Segment, items, text},
+    object::{FieldPath, Object, items, text},
     plan::{Delivery, Plan},
     pods::pod_of,
     recording::{Recording, StepRole},
     scenario::ends,
+    values::{self, ChartKeys},
     yaml,
 };
-
 use serde_json::Value;
 
+use super::shape::{ShapeSearch, is_plain};
 use crate::runner::Runner;
 
 /// How many values are tried by themselves, if the chart does not render with all of them set.
@@ -35,6 +36,9 @@ pub enum WantedValue<'a> {
 pub trait Lookup {
     /// The path of the value that decides what is `wanted`. It has only keys that `--set` takes as they are.
     fn value_for(&self, wanted: WantedValue) -> Option<FieldPath>;
+
+    /// The fewest `--set` expressions that were found to bring the chart's objects nearer to the `old` ones.
+    fn values_for_shape(&self, old: &[&Object]) -> Option<Vec<String>>;
 }
 
 /// The chart and the values that a plan upgrades to.
@@ -51,7 +55,7 @@ impl Lookup for NewChart<'_> {
         let source = delivery.source.as_chart()?;
         let chart = self.runner.sources().chart(&source.chart).ok()?;
         let is_unset = |path: &FieldPath| path.get(source.values.tree()).is_none_or(is_empty);
-        let mut paths = Vec::from_iter(open_values(&chart.unpacked().ok()?.texts()));
+        let mut paths = Vec::from_iter(open_values(&ChartKeys::of(&chart.unpacked().ok()?.texts())));
         paths.retain(|path| wanted.may_be_under(path) && is_unset(path));
         paths.sort_by_key(|path| path.0.len());
         let find = |paths: &[FieldPath]| {
@@ -72,6 +76,24 @@ impl Lookup for NewChart<'_> {
             [first, ..] if matches!(wanted, WantedValue::Credential { .. }) => Some(first.clone()),
             _ => None,
         }
+    }
+
+    fn values_for_shape(&self, old: &[&Object]) -> Option<Vec<String>> {
+        let delivery = self.plan.delivery(StepRole::Change)?;
+        let source = delivery.source.as_chart()?;
+        let sources = self.runner.sources();
+        let chart = sources.chart(&source.chart).ok()?;
+        let earlier = self.plan.deliveries().take_while(|earlier| earlier.step != delivery.step);
+        let previous = earlier.filter(|earlier| earlier.unit.name == delivery.unit.name).last()?;
+        let previous = sources.chart(&previous.source.as_chart()?.chart).ok()?;
+        ShapeSearch {
+            old,
+            old_keys: &ChartKeys::of(&previous.unpacked().ok()?.texts()),
+            files: &chart.unpacked().ok()?.texts(),
+            given: source.values.tree(),
+            render: &|values| self.render(delivery, &chart.dir, values),
+        }
+        .run()
     }
 }
 
@@ -120,38 +142,11 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// The values that the chart or a subchart leaves empty, or that its templates name without a default.
-fn open_values(files: &BTreeMap<String, String>) -> BTreeSet<FieldPath> {
-    fn leaves(path: FieldPath, value: &Value, all: &mut BTreeMap<FieldPath, bool>) {
-        all.insert(path.clone(), is_empty(value));
-        for (key, item) in value.as_object().into_iter().flatten() {
-            leaves(path.child(Segment::Key(key.clone())), item, all);
-        }
-    }
-
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let mut all = BTreeMap::new();
-    for (file, content) in files {
-        let parts: Vec<&str> = file.split('/').collect();
-        let depth = parts.chunks_exact(2).take_while(|pair| pair[0] == "charts").count();
-        let prefix = FieldPath::of(&Vec::from_iter(parts.iter().skip(1).step_by(2).take(depth).copied()));
-        match parts[depth * 2..] {
-            ["values.yaml"] => yaml::documents(file, content)
-                .iter()
-                .flatten()
-                .for_each(|document| leaves(prefix.clone(), &document.value, &mut all)),
-            ["templates", ..] => {
-                for rest in content.split(".Values.").skip(1) {
-                    let keys = rest.split(|c| c != '.' && !is_plain(c)).next().unwrap_or_default().split('.');
-                    all.entry(keys.fold(prefix.clone(), |path, key| path.child(Segment::Key(key.into()))))
-                        .or_insert(true);
-                }
-            }
-            _ => {}
-        }
-    }
-    let is_word =
-        |segment: &Segment| matches!(segment, Segment::Key(key) if !key.is_empty() && key.chars().all(is_plain));
-    all.into_iter().filter(|(path, is_open)| *is_open && path.0.iter().all(is_word)).map(|(path, _)| path).collect()
+fn open_values(keys: &ChartKeys) -> BTreeSet<FieldPath> {
+    let defaults = keys.defaults();
+    let listed = values::nodes(&defaults).into_iter().map(|(path, _)| path);
+    let is_open = |path: &FieldPath| path.get(&defaults).is_none_or(is_empty);
+    listed.chain(keys.named.iter().cloned()).filter(|path| is_open(path) && is_plain(path)).collect()
 }
 
 #[cfg(test)]
@@ -163,9 +158,10 @@ mod tests {
         let files = [
             ("values.yaml", "auth: {user: admin, password: ''}\n'a.b': ''"),
             ("templates/secret.yaml", "{{ .Values.auth.token | default .Values.auth.user }}{{ with .Values.auth }}"),
+            ("charts/db/Chart.yaml", "name: db"),
             ("charts/db/values.yaml", "rootPassword:"),
         ];
-        let open = open_values(&files.map(|(file, text)| (file.into(), text.into())).into());
+        let open = open_values(&ChartKeys::of(&files.map(|(file, text)| (file.into(), text.into())).into()));
         let open: Vec<String> = open.iter().map(ToString::to_string).collect();
         assert_eq!(open, ["auth.password", "auth.token", "db.rootPassword"]);
     }

@@ -14,6 +14,7 @@ mod print;
 mod route;
 mod search;
 mod session;
+mod shape;
 
 pub use next::Advisor;
 pub use print::{json, markdown, text};

@@ -20,20 +20,18 @@ use super::{
 use crate::{
     runner::Runner,
     trial::Trial,
-    workflows::{ReleaseOptions, config::Config},
+    workflows::{ReleaseOptions, config::Config, one_off::folder_of},
 };
 
 /// Gathers a sentence for each failed upgrade whose faults `fix` has candidates for.
 pub struct Advisor {
     flags: ReleaseOptions,
-    /// Whether the command has read the driftsim.yaml around the new chart without being told to.
-    finds_config: bool,
     sentences: Mutex<BTreeSet<String>>,
 }
 
 impl Advisor {
-    pub fn new(flags: ReleaseOptions, finds_config: bool) -> Self {
-        Self { flags, finds_config, sentences: Mutex::default() }
+    pub fn new(flags: ReleaseOptions) -> Self {
+        Self { flags, sentences: Mutex::default() }
     }
 
     /// Looks at one trial while its recording is at hand.
@@ -44,7 +42,7 @@ impl Advisor {
         let lookup = NewChart { runner, plan: &trial.plan, recording };
         let assessment = Assessment::of(recording, &FixRoute::default(), trial.policy, &lookup);
         if assessment.obstacles.iter().any(|obstacle| !obstacle.remedies.is_empty()) {
-            let sentence = sentence(runner, trial, &self.flags, self.finds_config);
+            let sentence = sentence(runner, trial, &self.flags);
             self.sentences.lock().unwrap().extend(sentence);
         }
     }
@@ -56,24 +54,23 @@ impl Advisor {
 }
 
 /// The sentence that gives the `fix` command for this trial, ready to paste.
-fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config: bool) -> Option<String> {
+fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions) -> Option<String> {
     let Trial { plan, cell, policy, .. } = trial;
     let chart = |role: StepRole| Some(&plan.delivery(role)?.source.as_chart()?.chart);
     let from = chart(StepRole::Baseline)?;
     let to = chart(StepRole::Change)?;
-    let folder = match to {
-        ChartRef::Local(folder) if finds_config => Some(folder.as_path()),
-        _ => None,
+    let config = Config::find(flags.config.as_deref(), folder_of(to)).ok()?;
+    // `fix` reads the same settings, with their values. The gate's `ci/` file comes before those of the flags.
+    let is_known = |file: &&PathBuf| {
+        let configured = config.layers().iter().map(|layer| &layer.keys);
+        let configured = configured.flat_map(|keys| keys.values_files.iter().chain(keys.old_values_files.iter()));
+        configured.chain(&flags.values).chain(&flags.old_values).any(|known| known == *file)
     };
-    let config = if flags.config.is_some() { Config::default() } else { Config::find(None, folder).ok()? };
-    let config_file = flags.config.clone().or(config.layers().last().map(|layer| layer.place.file().into()));
-    // The file's own values come with --config. The gate's `ci/` file comes before those of the flags.
-    let is_configured = |file: &&PathBuf| config.layers().iter().any(|layer| layer.keys.values_files.contains(file));
     let installed = plan.file.scenario.steps.iter().zip(&plan.steps).find_map(|(written, planned)| match written {
-        WrittenStep::Install(step) if finds_config && planned.role == StepRole::Baseline => step.values_files.first(),
+        WrittenStep::Install(step) if planned.role == StepRole::Baseline => step.values_files.first(),
         _ => None,
     });
-    let variant = installed.filter(|file| !is_configured(file) && !flags.values.contains(file));
+    let variant = installed.filter(|file| plan.context.gated_chart.is_some() && !is_known(file));
 
     let mut words = vec!["driftsim".into(), "fix".into(), argument(from), argument(to)];
     let mut left_out = Vec::new();
@@ -85,7 +82,8 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     };
     flag(
         "engine",
-        Some(&*cell.engine.to_string()).filter(|_| cell.engine != EngineKind::Helm.into() || config_file.is_some()),
+        Some(&*cell.engine.to_string())
+            .filter(|_| cell.engine != EngineKind::Helm.into() || !config.layers().is_empty()),
     );
     flag("helm", cell.helm.as_deref());
     flag("argocd", cell.argocd.as_deref());
@@ -95,16 +93,21 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions, finds_config
     flag("release", flags.release.as_deref());
     flag("namespace", flags.namespace.as_deref());
     let values = variant.into_iter().chain(&flags.values).map(|file| ("values", file));
+    let old_values = flags.old_values.iter().map(|file| ("old-values", file));
     let objects = flags.objects.iter().map(|file| ("objects", file));
-    for (name, file) in config_file.iter().map(|file| ("config", file)).chain(values).chain(objects) {
+    let settings = flags.config.iter().map(|file| ("config", file));
+    for (name, file) in settings.chain(values).chain(old_values).chain(objects) {
         match file.to_str().filter(|_| runner.outlasts(file)) {
             Some(file) => flag(name, Some(file)),
             None => left_out.push(format!("--{name}")),
         }
     }
-    for expression in &flags.set {
-        if is_harmless(expression) { flag("set", Some(expression)) } else { left_out.push("--set".into()) }
+    for (name, expressions) in [("set", &flags.set), ("old-set", &flags.old_set)] {
+        for expression in expressions {
+            if is_harmless(expression) { flag(name, Some(expression)) } else { left_out.push(format!("--{name}")) }
+        }
     }
+    words.extend(flags.helm.upgrade_switches().into_iter().map(Into::into));
     if flags.server_side {
         words.push("--server-side".into());
     }

@@ -33,11 +33,21 @@ pub struct Candidate {
     /// What the user must know first, as sentences.
     pub caution: Option<String>,
     pub steps: Vec<NoteStep>,
+    /// What must hold on the user's cluster, or the steps would lose data.
+    pub guard: Option<SameInVersions>,
     pub cleanup: Option<Cleanup>,
     /// Whether the engine would undo the steps before the upgrade comes.
     pub is_healed: bool,
     /// Fields with the wrong values that they had without these steps. One of them must change.
     pub restores: Vec<(ObjectKey, FieldPath, Option<Value>)>,
+}
+
+/// The condition that every object of a CRD has the same content in two versions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SameInVersions {
+    /// The CRD's name, such as `pools.example.com`.
+    pub crd: String,
+    pub versions: [String; 2],
 }
 
 /// What a candidate does after the upgrade.
@@ -53,7 +63,7 @@ impl Candidate {
     pub fn new(kind: CandidateKind, summary: impl Into<String>, steps: impl Into<Vec<NoteStep>>) -> Self {
         let summary = summary.into();
         let steps = steps.into();
-        Self { kind, summary, caution: None, steps, cleanup: None, is_healed: false, restores: Vec::new() }
+        Self { kind, summary, caution: None, steps, guard: None, cleanup: None, is_healed: false, restores: Vec::new() }
     }
 
     pub fn caution(self, sentences: impl Into<String>) -> Self {
@@ -70,6 +80,8 @@ impl Candidate {
 pub struct FixRoute {
     /// The releases to go through first, by their place among those between the two ends.
     pub via: Vec<usize>,
+    /// Whether the `crds/` folder of each of those releases is applied before the upgrade to it.
+    pub applies_crds_on_the_way: bool,
     /// The candidates, in the order in which they are taken.
     pub candidates: Vec<Candidate>,
 }

@@ -73,18 +73,21 @@ impl<'a> RemedySearch<'a> {
             // Each of these answers a finding on its own object or value, and there may be dozens. One trial serves them all.
             let is_alike = |kind| {
                 kind == candidate.kind
-                    && [CandidateKind::Value, CandidateKind::Pin, CandidateKind::Keep].contains(&kind)
+                    && [CandidateKind::Value, CandidateKind::Pin, CandidateKind::Keep, CandidateKind::Migration]
+                        .contains(&kind)
             };
             let mut shorter = self.tried[best].route.clone();
             shorter.candidates.retain(|own| *own != candidate && !is_alike(own.kind));
-            let Some(next) = self.attempt(&shorter)? else { break };
-            let old = &self.tried[best].assessment;
-            let new = &self.tried[next].assessment;
-            if new.is_clear() && new.is_no_worse_than(old) {
-                best = next;
-            }
+            best = self.prefer(&shorter, best)?;
         }
-        Ok(best)
+        self.prefer(&FixRoute { applies_crds_on_the_way: false, ..self.tried[best].route.clone() }, best)
+    }
+
+    /// Tries a `shorter` route. Returns its index if it does as well as the one at `best`, and else that one.
+    fn prefer(&mut self, shorter: &FixRoute, best: usize) -> Result<usize> {
+        let Some(next) = self.attempt(shorter)? else { return Ok(best) };
+        let new = &self.tried[next].assessment;
+        Ok(if new.is_clear() && new.is_no_worse_than(&self.tried[best].assessment) { next } else { best })
     }
 }
 

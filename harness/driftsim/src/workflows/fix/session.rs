@@ -8,6 +8,7 @@ use driftsim_core::{
     plan::{Plan, Selection},
     recording::{Recording, StepRole},
     report::TrialReport,
+    scenario::EngineKind,
 };
 use driftsim_host::{
     process::check_interrupted,
@@ -27,7 +28,7 @@ use crate::{
     workflows::{
         ReleaseOptions,
         config::holds,
-        one_off::{Upgrade, UpgradeVariation},
+        one_off::{Upgrade, UpgradeEnd, UpgradeVariation},
         save,
         search::{RouteSearchEnd, RouteTrial, Versions, find_route},
     },
@@ -118,7 +119,7 @@ impl FixSession<'_> {
         // If only unrelated failures are left, another release in between would have them too.
         found = found.or_else(|| search.tried.iter().position(|tried| tried.assessment.is_clear()));
         if found.is_none() && search.tried[0].assessment.doubt.is_none() {
-            found = self.through_releases(&mut search)?;
+            found = self.through_releases(base, &mut search)?;
         }
         let found = found.map(|found| search.shorten(found)).transpose()?;
         let ending = match (check_interrupted(), search.is_cut_short) {
@@ -138,10 +139,17 @@ impl FixSession<'_> {
     }
 
     /// Tries the routes that `path` would, each with the candidates for its last hop.
-    fn through_releases(&self, search: &mut RemedySearch) -> Result<Option<usize>> {
+    fn through_releases(&self, base: &Trial, search: &mut RemedySearch) -> Result<Option<usize>> {
         let Some(versions) = self.versions() else { return Ok(None) };
+        // A release in between may be the only one whose CRDs serve both the old version and the new one.
+        let has_crd_folder = |end: &UpgradeEnd| {
+            end.chart.as_ref().is_some_and(|chart| chart.unpacked().is_ok_and(|files| !files.crd_files().is_empty()))
+        };
+        let leaves_crds = base.cell.engine.last != EngineKind::ArgoCd
+            && [&self.upgrade.from, &self.upgrade.to].into_iter().all(has_crd_folder);
         let end = find_route(&versions.numbers(), |stops| {
-            let route = FixRoute { via: stops.to_vec(), candidates: Vec::new() };
+            let applies_crds_on_the_way = leaves_crds && !stops.is_empty();
+            let route = FixRoute { via: stops.to_vec(), applies_crds_on_the_way, candidates: Vec::new() };
             let Some(start) = search.attempt(&route)? else { return Ok(RouteTrial::NotRun) };
             Ok(match search.extend(start)? {
                 Some(found) => RouteTrial::Works(found),
@@ -180,7 +188,12 @@ impl FixSession<'_> {
     fn attempt(&self, base: &Trial, route: &FixRoute) -> Result<(Trial, TrialReport, Assessment)> {
         let via = self.stops(route);
         let notes = route.notes(String::new());
-        let variation = UpgradeVariation { via: &via, more: Some(&notes), moves_last: route.moves_last() };
+        let variation = UpgradeVariation {
+            via: &via,
+            applies_crds_on_the_way: route.applies_crds_on_the_way,
+            more: Some(&notes),
+            moves_last: route.moves_last(),
+        };
         let plan: Arc<Plan> = self.upgrade.plan(variation, &only(base))?;
         let trial = self.runner.trials(&plan, &only(base))?.pop().context("the cell has no trial")?;
         let keep = |_: &Trial, report: TrialReport, recording: Recording| (report, recording);
@@ -212,6 +225,8 @@ impl FixSession<'_> {
             runs_pods: trial.cell.cluster.runs_pods(),
             release: unit.name.clone(),
             namespace: unit.namespace.clone(),
+            flags: unit.settings.helm.clone(),
+            has_new_values: self.upgrade.has_old_values(),
             chart: to.reference.clone(),
             chart_name: to.chart.as_ref().map_or(name, |chart| &chart.info.name).clone(),
             has_subcharts: to.chart.iter().any(|chart| chart.files().any(|(path, _)| path.starts_with("charts"))),

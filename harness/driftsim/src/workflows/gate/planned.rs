@@ -88,7 +88,7 @@ impl<'a> PlannedGate<'a> {
             accounting,
             subjects,
             runner,
-            advisor: Advisor::new(gate.release.clone(), true),
+            advisor: Advisor::new(gate.release.clone()),
         })
     }
 

@@ -129,6 +129,9 @@ impl GateScope {
         let is_release =
             |(git, base): &(WorkTree, Base)| !gate.charts.is_empty() && since.is_none() && base.is_checked_out(git);
         scope.base = git.zip(base.and_then(Result::ok)).filter(|base| !is_release(base));
+        if let Some((git, base)) = &scope.base {
+            runner.sources().distrust_change(git, &base.commit);
+        }
         Ok(Self { inventory, ct, ..scope })
     }
 }

@@ -1,4 +1,4 @@
-//! Takes controllers out of images in a real registry on loopback.
+//! Takes controllers out of images in a real registry on loopback, and asks it about images.
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
@@ -6,6 +6,7 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
+use driftsim_core::recording::probe::{FoundImage, ImageAnswer};
 use flate2::{Compression, write::GzEncoder};
 use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, SigningKey};
 use reqwest::blocking::{Client, RequestBuilder, Response};
@@ -17,7 +18,10 @@ use super::{
     assert_says, failure, hidden, programs,
     servers::{Registry, TestServer, reply},
 };
-use crate::programs::{Program, Programs, download::Downloader, image::architecture};
+use crate::{
+    programs::{Program, Programs, download::Downloader, image::architecture},
+    sources::{ImageQuestion, NamedBy, SourceMirror, Sources},
+};
 
 const NAME: &str = "proxy/fluxcd/helm-controller";
 const BINARY: &str = "usr/local/bin/helm-controller";
@@ -85,8 +89,10 @@ impl Images {
         self.push_blob("application/vnd.oci.image.layer.v1.tar+gzip", layer.into_inner().unwrap().finish().unwrap())
     }
 
+    /// Pushes an image whose user is named like its tag.
     fn push_image(&self, tag: &str, architecture: &str, layers: &[Value]) -> Value {
-        let config = self.push_blob("application/vnd.oci.image.config.v1+json", "{}".into());
+        let config = json!({"os": "linux", "architecture": architecture, "config": {"User": tag}});
+        let config = self.push_blob("application/vnd.oci.image.config.v1+json", config.to_string().into());
         let manifest = json!({"config": config, "layers": layers});
         let mut image = self.push_manifest(tag, "application/vnd.oci.image.manifest.v1+json", manifest);
         image["platform"] = json!({"os": "linux", "architecture": architecture});
@@ -162,4 +168,88 @@ fn a_missing_or_damaged_image_in_the_registry_installs_nothing() {
     let manifest = fs::read_to_string(images.stored(&image)).unwrap();
     fs::write(images.stored(&image), manifest.replace("tar+gzip", "tar+zstd")).unwrap();
     refused("Invalid digest");
+}
+
+/// Offline sources that know no login, and keep their cache in `cache`.
+fn offline_sources(cache: &TempDir) -> Sources {
+    Sources::with_environment(programs(cache.path(), true, &[]).into(), []).unwrap()
+}
+
+fn ask(sources: &Sources, image: &str) -> Option<ImageAnswer> {
+    let question =
+        ImageQuestion { image: image.into(), wants_platforms: true, wants_user: true, has_pull_secret: false };
+    sources.image(&question, NamedBy::Change).unwrap()
+}
+
+#[test]
+#[ignore = "needs docker-registry on PATH"]
+fn the_registry_tells_whether_an_image_exists_and_its_platforms_and_user() {
+    let images = Images::start();
+    let layers = [images.push_layer("a", "")];
+    let mut attestation = images.push_image("attestation", "unknown", &layers);
+    attestation["platform"]["os"] = "unknown".into();
+    let usual = images.push_image("1000", "amd64", &layers);
+    images.push_index(&[attestation, images.push_image("nobody", "arm64", &layers), usual.clone()]);
+    let cache = TempDir::new().unwrap();
+    let sources = offline_sources(&cache);
+    let host = &images.registry.host;
+    let found = |platforms: &[&str], user: &str| {
+        let platforms = Some(platforms.iter().map(ToString::to_string).collect());
+        Some(ImageAnswer::Found(FoundImage { platforms, user: Some(user.into()) }))
+    };
+    let both = found(&["linux/amd64", "linux/arm64"], "1000");
+    assert_eq!(ask(&sources, &format!("{host}/{NAME}:v1.5.5")), both);
+    assert_eq!(ask(&sources, &format!("{host}/{NAME}:nobody")), found(&["linux/arm64"], "nobody"));
+    let pinned = format!("{host}/{NAME}:any@{}", usual["digest"].as_str().unwrap());
+    assert_eq!(ask(&sources, &pinned), found(&["linux/amd64"], "1000"));
+    assert_eq!(ask(&sources, &format!("{host}/{NAME}:v9")), Some(ImageAnswer::Missing));
+    // The token is for another repository.
+    assert!(matches!(ask(&sources, &format!("{host}/private:1")), Some(ImageAnswer::Unknown { .. })));
+
+    // A later run finds the facts by their digest, also through a mirror.
+    fs::remove_file(images.stored(&usual)).unwrap();
+    let later = offline_sources(&cache);
+    later.add_mirrors(&[SourceMirror::new("images.test", &format!("oci://{host}/proxy"), cache.path()).unwrap()]);
+    assert_eq!(ask(&later, "images.test/fluxcd/helm-controller:v1.5.5"), both);
+}
+
+#[test]
+fn only_a_registrys_own_not_found_means_that_an_image_is_missing() {
+    let cache = TempDir::new().unwrap();
+    let sources = offline_sources(&cache);
+    let answer = |greeting: u16, status: u16, has_pull_secret: bool| {
+        let server =
+            TestServer::start(move |request, _| reply(if request.path == "/v2/" { greeting } else { status }, "", b""));
+        let question =
+            ImageQuestion { image: format!("{}/web:1", server.address), has_pull_secret, ..Default::default() };
+        sources.image(&question, NamedBy::Change).unwrap().unwrap()
+    };
+    assert_eq!(answer(200, 404, false), ImageAnswer::Missing);
+    for (greeting, status, has_pull_secret) in [
+        (200, 401, false),
+        (200, 403, false),
+        (200, 429, false),
+        (200, 503, false),
+        (404, 404, false),
+        (200, 404, true),
+    ] {
+        assert!(
+            matches!(answer(greeting, status, has_pull_secret), ImageAnswer::Unknown { .. }),
+            "{greeting} {status}"
+        );
+    }
+    assert_eq!(ask(&sources, "registry.example.test/web:1"), None);
+    assert_eq!(ask(&sources, "nginx:1"), Some(ImageAnswer::Unknown { reason: "--offline".into() }));
+}
+
+#[test]
+fn a_bundle_reaches_only_a_registry_that_the_settings_name() {
+    let cache = TempDir::new().unwrap();
+    let sources = offline_sources(&cache);
+    let server = TestServer::start(|request, _| reply(if request.path == "/v2/" { 200 } else { 404 }, "", b""));
+    let question = ImageQuestion { image: format!("{}/web:1", server.address), ..Default::default() };
+    assert!(matches!(sources.image(&question, NamedBy::Bundle).unwrap(), Some(ImageAnswer::Unknown { .. })));
+    assert_eq!(server.count("/"), 0);
+    sources.add_registries(&[server.address.to_string()]);
+    assert_eq!(sources.image(&question, NamedBy::Bundle).unwrap(), Some(ImageAnswer::Missing));
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Fault, Remedy, Transition, patch, patching, settings};
 use crate::workflows::fix::{
     markup::code,
-    route::{Candidate, CandidateKind, Cleanup},
+    route::{Candidate, CandidateKind, Cleanup, SameInVersions},
 };
 
 /// The new chart's CRDs in `crds/`, unless the engine applies them like templates.
@@ -70,7 +70,12 @@ fn migration(transition: &Transition, key: &ObjectKey) -> Option<Candidate> {
         })
     };
     let is_stored = |version: &&Value| items(&live["status"]["storedVersions"]).contains(&version["name"]);
-    if !live.as_crd().converts_by_webhook() && !versions(live).iter().filter(is_stored).all(fits) {
+    let may_drop_fields = !live.as_crd().converts_by_webhook() && !versions(live).iter().filter(is_stored).all(fits);
+    let guard = SameInVersions {
+        crd: key.name.clone(),
+        versions: [&versions(live)[from], target].map(|version| text(&version["name"]).into()),
+    };
+    if may_drop_fields && (from == to || !reads_alike(transition, key, &guard.versions)) {
         return None;
     }
     let set = |index: usize, flag: &str, value: bool| {
@@ -102,8 +107,28 @@ fn migration(transition: &Transition, key: &ObjectKey) -> Option<Candidate> {
     let summary = format!("Migrate the stored objects of {} to {version}", code(&key.name));
     let candidate =
         Candidate::new(CandidateKind::Migration, summary, Vec::from_iter(switch.into_iter().chain(rest).chain(retire)));
-    let caution = format!("First change your own manifests and clients to {version}, since the old version goes.");
-    Some(candidate.caution(caution).healed(is_healed))
+    let mut caution = format!("First change your own manifests and clients to {version}, since the old version goes.");
+    if may_drop_fields {
+        caution += " The new version lacks some fields, so the commands stop if one of your objects would lose any.";
+    }
+    Some(Candidate { guard: may_drop_fields.then_some(guard), ..candidate.caution(caution).healed(is_healed) })
+}
+
+/// Whether the trial's objects of a CRD have the same content in both versions.
+fn reads_alike(transition: &Transition, crd: &ObjectKey, versions: &[String; 2]) -> bool {
+    let Some(reads) = transition.reads.get(crd) else { return true };
+    let content = |object: &Object| {
+        let mut content = object.to_value();
+        for field in ["apiVersion", "status"] {
+            FieldPath::of(&[field]).take(&mut content);
+        }
+        content
+    };
+    let [old, new] = versions.each_ref().map(|version| {
+        let read = reads.iter().find(|read| read.version == *version && read.refusal.is_none())?;
+        Some(Vec::from_iter(read.objects.iter().map(content)))
+    });
+    old.is_some() && old == new
 }
 
 /// Serves a version of a CRD again. Helm cannot read a stored release that names a version which is no longer served.

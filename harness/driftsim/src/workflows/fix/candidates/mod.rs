@@ -9,7 +9,7 @@ mod settings;
 mod tests;
 mod values;
 
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeMap};
 
 use driftsim_core::{
     checks::{Cause, CheckId, Finding, Topic},
@@ -18,7 +18,7 @@ use driftsim_core::{
     object::{FieldPath, ObjectKey, items},
     recording::{
         Actor, Declared, EngineFacts, Role, StepRole,
-        probe::{IgnoredValue, Probe},
+        probe::{IgnoredValue, Probe, Read},
     },
     scenario::{EngineKind, PatchStep},
 };
@@ -75,7 +75,13 @@ pub struct Transition<'a> {
     pub refused: BTreeMap<ObjectKey, u16>,
     /// The user's values that the new chart does not read.
     pub ignored: Vec<&'a IgnoredValue>,
+    /// Whether the step went without the new chart's defaults.
+    pub keeps_old_defaults: bool,
+    /// How the objects of each CRD read in each of its versions, before the step.
+    pub reads: BTreeMap<&'a ObjectKey, &'a [Read]>,
     pub lookup: &'a dyn Lookup,
+    /// What `lookup` has found for the old shape, once that has been asked.
+    pub values_for_shape: OnceCell<Option<Vec<String>>>,
 }
 
 impl<'a> Transition<'a> {
@@ -95,6 +101,11 @@ impl<'a> Transition<'a> {
             Probe::Values(effects) => &effects.ignored[..],
             _ => &[],
         });
+        let reads =
+            history.steps[..step.index].iter().flat_map(|earlier| &earlier.probes).filter_map(|probe| match probe {
+                Probe::Resources(resources) => Some((&resources.crd, &resources.reads[..])),
+                _ => None,
+            });
         Some(Self {
             engine: step.engine.kind,
             facts: step.facts(),
@@ -105,7 +116,10 @@ impl<'a> Transition<'a> {
             new: step.attempted().clone(),
             refused: refused.map(|request| (request.object.clone(), request.code)).collect(),
             ignored: ignored.collect(),
+            keeps_old_defaults: step.probes.iter().any(|probe| matches!(probe, Probe::UnusedDefaults(_))),
+            reads: reads.collect(),
             lookup,
+            values_for_shape: OnceCell::new(),
         })
     }
 
@@ -130,6 +144,8 @@ impl<'a> Transition<'a> {
         match fault.check {
             CheckId::FailedStep => {
                 let own = [
+                    values::new_defaults(self),
+                    values::old_shape(self),
                     objects::adopt(self, fault),
                     crds::for_refusal(self, fault),
                     crds::serve_again(self, fault),
@@ -139,9 +155,15 @@ impl<'a> Transition<'a> {
             }
             CheckId::StaleCrd => vec![settings::update_crds(self), crds::apply(self)],
             CheckId::UnreachableWebhook => vec![crds::point_conversion(self, fault)],
-            CheckId::IgnoredValues => vec![values::moves(self)],
+            CheckId::IgnoredValues => vec![values::new_defaults(self), values::moves(self), values::old_shape(self)],
+            CheckId::Downtime => vec![values::old_shape(self)],
             CheckId::DataLoss => {
-                vec![settings::leave_fields(self, fault), values::pins(self, fault), objects::keep(self, fault)]
+                vec![
+                    values::old_shape(self),
+                    settings::leave_fields(self, fault),
+                    values::pins(self, fault),
+                    objects::keep(self, fault),
+                ]
             }
             CheckId::OwnershipConflict | CheckId::EndlessUpgrade => vec![settings::leave_fields(self, fault)],
             CheckId::LeakedWebhook | CheckId::LeakedObject => vec![replace::leftover(self, fault)],

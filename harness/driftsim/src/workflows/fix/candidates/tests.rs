@@ -4,7 +4,7 @@ use driftsim_core::object::Object;
 use serde_json::json;
 
 use super::*;
-use crate::workflows::fix::lookup::WantedValue;
+use crate::workflows::fix::{lookup::WantedValue, route::CandidateKind};
 
 /// A chart with a value for everything, or for nothing.
 struct Offers(Option<&'static str>);
@@ -12,6 +12,10 @@ struct Offers(Option<&'static str>);
 impl Lookup for Offers {
     fn value_for(&self, _: WantedValue) -> Option<FieldPath> {
         self.0.map(|path| path.parse().unwrap())
+    }
+
+    fn values_for_shape(&self, _: &[&Object]) -> Option<Vec<String>> {
+        None
     }
 }
 
@@ -23,6 +27,8 @@ struct CandidateFixture {
     /// Live, though no version declares them.
     others: Vec<Object>,
     ignored: Vec<IgnoredValue>,
+    /// How the objects of the first old CRD read.
+    reads: Vec<Read>,
     offers: Offers,
 }
 
@@ -58,11 +64,20 @@ impl CandidateFixture {
             |all: &[&Object]| all.iter().map(|object| Declared::new((*object).clone(), "", Role::Resource)).collect();
         let old = declared(old);
         let new = declared(new);
-        Self { engine: EngineKind::Helm, old, new, others: Vec::new(), ignored: Vec::new(), offers: Offers(None) }
+        Self {
+            engine: EngineKind::Helm,
+            old,
+            new,
+            others: Vec::new(),
+            ignored: Vec::new(),
+            reads: Vec::new(),
+            offers: Offers(None),
+        }
     }
 
     fn remedies(&self, fault: Fault) -> Vec<Remedy> {
         let live = self.old.iter().map(|declared| &declared.object).chain(&self.others);
+        let first = self.old.first().map(|declared| declared.object.key());
         let transition = Transition {
             engine: self.engine,
             facts: if self.engine == EngineKind::ArgoCd { EngineFacts::ARGO_CD } else { EngineFacts::HELM },
@@ -73,6 +88,9 @@ impl CandidateFixture {
             new: self.new.iter().map(|declared| (declared.object.key(), declared)).collect(),
             refused: BTreeMap::new(),
             ignored: self.ignored.iter().collect(),
+            keeps_old_defaults: false,
+            reads: first.iter().map(|key| (key, &self.reads[..])).collect(),
+            values_for_shape: OnceCell::new(),
             lookup: &self.offers,
         };
         transition.remedies(&[fault])
@@ -181,7 +199,7 @@ fn all_unowned_objects_are_adopted_but_none_of_another_release() {
 
 #[test]
 fn objects_are_migrated_before_the_crds_unless_fields_would_be_dropped() {
-    let found = |properties: Value| {
+    let found = |properties: Value, in_v1: Value| {
         let version =
             |name, storage, properties| json!({"name": name, "served": true, "storage": storage, "schema": properties});
         let old = crd(
@@ -190,13 +208,21 @@ fn objects_are_migrated_before_the_crds_unless_fields_would_be_dropped() {
         );
         let mut case = CandidateFixture::new(&[&old], &[&crd(json!([version("v1", true, properties)]), json!([]))]);
         case.new[0].role = Role::CrdFolder;
-        case.summaries(fault(CheckId::StaleCrd, &old, None, &[]))
+        let read = |version: &str, spec| Read {
+            version: version.into(),
+            objects: vec![object("a.test/v0", "Pool", "mine", json!({"spec": spec}))],
+            refusal: None,
+        };
+        case.reads = vec![read("v0", json!({"a": "x"})), read("v1", in_v1)];
+        let remedy = case.remedies(fault(CheckId::StaleCrd, &old, None, &[])).remove(0);
+        Vec::from_iter(remedy.iter().map(|candidate| (candidate.kind, candidate.guard.is_some())))
     };
-    assert_eq!(
-        found(json!({"a": {"type": "string"}, "b": {"type": "string"}})),
-        ["Migrate the stored objects of `pools.a.test` to `v1`; Apply the new CRDs"]
-    );
-    assert_eq!(found(json!({"b": {"type": "string"}})), ["Apply the new CRDs"]);
+    let apply = (CandidateKind::Crds, false);
+    let wider = json!({"a": {"type": "string"}, "b": {"type": "string"}});
+    assert_eq!(found(wider, json!({"a": "x"})), [(CandidateKind::Migration, false), apply]);
+    assert_eq!(found(json!({"b": {"type": "string"}}), json!({})), [apply]);
+    // The trial's objects lose nothing, but the user's cluster may have others.
+    assert_eq!(found(json!({"b": {"type": "string"}}), json!({"a": "x"})), [(CandidateKind::Migration, true), apply]);
 }
 
 #[test]
@@ -252,6 +278,7 @@ fn an_ignored_value_is_moved_and_never_removed() {
     let value = |path: &str, successor: Option<&str>| IgnoredValue {
         path: path.parse().unwrap(),
         shaped: Vec::new(),
+        is_charts_own: false,
         successor: successor.map(|path| path.parse().unwrap()),
     };
     let case = CandidateFixture {

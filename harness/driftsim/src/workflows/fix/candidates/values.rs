@@ -2,8 +2,8 @@
 
 use driftsim_core::{
     config::{MoveValue, NoteStep},
-    object::{FieldPath, ObjectKey},
-    recording::probe::IgnoredValue,
+    object::{FieldPath, ObjectKey, Segment},
+    recording::{Role, probe::IgnoredValue},
     scenario::{EngineKind, PinValue},
 };
 use serde_json::json;
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Fault, Remedy, Transition, settings::setting};
 use crate::workflows::fix::{
     lookup::WantedValue,
-    markup::code,
+    markup::{code, list},
     route::{Candidate, CandidateKind},
 };
 
@@ -19,7 +19,9 @@ use crate::workflows::fix::{
 pub fn moves(transition: &Transition) -> Remedy {
     let candidate = |value: &&IgnoredValue| {
         let from = value.path.clone();
-        let to = value.successor.clone()?;
+        // A step can move only what the user has set, and a list only as a whole.
+        let is_movable = !value.is_charts_own && matches!(from.0.last(), Some(Segment::Key(_)));
+        let to = value.successor.clone().filter(|_| is_movable)?;
         let wrong = value.shaped.iter().filter(|(_, field)| !field.0.is_empty()).filter_map(|(key, field)| {
             let old = field.get(&transition.old.get(key)?.object);
             let new = field.get(&transition.new.get(key)?.object);
@@ -30,6 +32,26 @@ pub fn moves(transition: &Transition) -> Remedy {
         Some(Candidate { restores: wrong.collect(), ..candidate })
     };
     transition.ignored.iter().filter_map(candidate).collect()
+}
+
+/// Sets the values with which the new chart keeps the old one's workloads, claims and Services.
+pub fn old_shape(transition: &Transition) -> Remedy {
+    let search = || {
+        let lasting = transition.old.values().filter(|declared| declared.role == Role::Resource);
+        transition.lookup.values_for_shape(&Vec::from_iter(lasting.map(|declared| &declared.object)))
+    };
+    let candidate = |expressions: &Vec<String>| {
+        let summary = format!("Set {}, so that the release keeps its shape", list(expressions));
+        Candidate::new(CandidateKind::Value, summary, Vec::from_iter(expressions.iter().cloned().map(NoteStep::Set)))
+    };
+    transition.values_for_shape.get_or_init(search).iter().map(candidate).collect()
+}
+
+/// Takes the new chart's defaults, where the upgrade has gone without them.
+pub fn new_defaults(transition: &Transition) -> Remedy {
+    let summary = "Upgrade with `--reset-then-reuse-values` in place of `--reuse-values`";
+    let candidate = || setting(CandidateKind::Value, summary, json!({"helm": {"resetThenReuseValues": true}}));
+    Vec::from_iter((transition.keeps_old_defaults && transition.engine == EngineKind::Helm).then(candidate))
 }
 
 /// Pins each generated value of a Secret that the chart can also be given.

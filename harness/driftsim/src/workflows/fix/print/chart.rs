@@ -31,11 +31,11 @@ pub fn for_helm(chart: &ChartRef, has_subcharts: bool) -> (Vec<String>, String) 
     }
 }
 
-/// The commands that must come first, and the path of a folder that holds the new chart with its subcharts' `crds/`
-/// folders.
-pub fn unpacked(target: &UpgradeTarget) -> (Vec<String>, String) {
-    let (mut commands, chart) = for_helm(&target.chart, target.has_subcharts);
-    let (is_archive, is_complete) = match &target.chart {
+/// The commands that must come first, and the path of a folder that holds a release of the target's chart with its
+/// subcharts' `crds/` folders.
+pub fn unpacked(release: &ChartRef, target: &UpgradeTarget) -> (Vec<String>, String) {
+    let (mut commands, chart) = for_helm(release, target.has_subcharts);
+    let (is_archive, is_complete) = match release {
         ChartRef::Local(path) => (path.is_file(), target.crd_folders.iter().all(|folder| path.join(folder).is_dir())),
         ChartRef::Git { path, .. } => (
             path.ends_with(".tgz"),
@@ -47,7 +47,7 @@ pub fn unpacked(target: &UpgradeTarget) -> (Vec<String>, String) {
         return (commands, chart);
     }
     commands.push("chart=$(mktemp -d)".into());
-    match target.chart {
+    match release {
         ChartRef::Oci { .. } | ChartRef::Http { .. } => {
             commands.push(format!("helm pull {chart} --untar --untardir \"$chart\""))
         }

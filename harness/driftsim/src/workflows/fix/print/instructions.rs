@@ -39,6 +39,10 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
         all.push(Instruction { text: format!("Move from {moves}.{holds}"), blocks: Vec::new() });
     }
     for stop in stops {
+        if route.applies_crds_on_the_way {
+            let blocks = vec![Snippet::shell(kubectl::apply_crds(&stop.chart, target))];
+            all.push(Instruction { text: format!("Apply the CRDs of {}.", code(&stop.version)), blocks });
+        }
         let (how, blocks) = upgrade::to(&stop.chart, &[], target);
         let how = if target.engine == EngineKind::Helm { String::new() } else { format!(" {how}") };
         all.push(Instruction {
@@ -53,12 +57,18 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
         .partition(|candidate| candidate.steps.iter().all(NoteStep::shapes_upgrade));
     all.extend(before.iter().map(|candidate| Instruction {
         text: sentences(candidate),
-        blocks: vec![Snippet::shell(commands(&candidate.steps))],
+        blocks: vec![Snippet::shell(
+            candidate.guard.iter().flat_map(kubectl::guard).chain(commands(&candidate.steps)).collect(),
+        )],
     }));
     let (how, blocks) = upgrade::to(&target.chart, &route.notes(String::new()).steps, target);
     let mut text: Vec<String> = shaping.iter().map(sentences).collect();
     let changes_values = shaping.iter().flat_map(|candidate| &candidate.steps).any(NoteStep::changes_values);
     text.push(match target.engine {
+        EngineKind::Helm if target.has_new_values => {
+            let edited = if changes_values { ", with that change," } else { "" };
+            format!("Put your new values{edited} in the file that `$new_values` names, and upgrade.")
+        }
         EngineKind::Helm if changes_values => "This upgrades with that change. Make it in your own values too.".into(),
         EngineKind::Helm if !shaping.is_empty() => "This upgrades with that flag.".into(),
         _ => how,

@@ -1,6 +1,7 @@
 //! The kubectl commands that do what a note's step does in a trial.
 
 use driftsim_core::{
+    chart_ref::ChartRef,
     config::NoteStep,
     object::{ObjectKey, ObjectPattern},
     scenario::{Cascade, Delete, EngineKind, PatchStep, PinValue},
@@ -10,22 +11,14 @@ use serde_json::{Value, json};
 use super::{UpgradeTarget, chart};
 use crate::workflows::{
     draft::notes::{KEEP, no_auto_sync, ownership},
-    fix::markup::word,
+    fix::{markup::word, route::SameInVersions},
 };
 
 /// The commands for one step. There are none for the steps that are part of the upgrade itself, nor for `apply`, which
 /// no candidate has.
 pub fn commands(step: &NoteStep, target: &UpgradeTarget) -> Vec<String> {
     match step {
-        NoteStep::ApplyCrds => {
-            let (mut commands, dir) = chart::unpacked(target);
-            let folders = target.crd_folders.iter().map(|folder| format!(" --filename {dir}/{}", word(folder)));
-            commands.push(format!(
-                "kubectl apply --server-side --force-conflicts --recursive{}",
-                String::from_iter(folders)
-            ));
-            commands
-        }
+        NoteStep::ApplyCrds => apply_crds(&target.chart, target),
         NoteStep::Adopt(object) => {
             let marks = &ownership(&target.release, &target.namespace)["metadata"];
             vec![mark("label", object, &marks["labels"]), mark("annotate", object, &marks["annotations"])]
@@ -53,6 +46,32 @@ pub fn commands(step: &NoteStep, target: &UpgradeTarget) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+/// The commands that apply the `crds/` folders of `chart`, which is the target's or an earlier release of it.
+pub fn apply_crds(chart: &ChartRef, target: &UpgradeTarget) -> Vec<String> {
+    let (mut commands, dir) = chart::unpacked(chart, target);
+    let folders = target.crd_folders.iter().map(|folder| format!(" --filename {dir}/{}", word(folder)));
+    commands.push(format!("kubectl apply --server-side --force-conflicts --recursive{}", String::from_iter(folders)));
+    commands
+}
+
+/// The commands that succeed only if the condition holds. The server drops what a version's schema lacks as it reads.
+pub fn guard(SameInVersions { crd, versions }: &SameInVersions) -> Vec<String> {
+    let (plural, group) = crd.split_once('.').unwrap_or_default();
+    let content = word(".items[] | del(.apiVersion, .status) | .metadata |= {name, namespace}");
+    let read = |(name, version): (&str, &String)| {
+        let resource = word(format!("{plural}.{version}.{group}"));
+        [
+            format!("{name}=$(kubectl get {resource} --all-namespaces --output json)"),
+            format!("{name}=$(printf %s \"${name}\" | jq --sort-keys {content})"),
+        ]
+    };
+    let compare = format!(
+        "{{ [ \"$old\" = \"$new\" ] || ! echo {} >&2; }}",
+        word(format!("some {plural} would lose fields; convert them first"))
+    );
+    ["old", "new"].into_iter().zip(versions).flat_map(read).chain([compare]).collect()
 }
 
 /// The command that waits for a workload's rollout.

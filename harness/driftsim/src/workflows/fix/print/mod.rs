@@ -13,7 +13,11 @@ mod upgrade;
 use std::collections::BTreeSet;
 
 pub(super) use chart::crd_folders;
-use driftsim_core::{chart_ref::ChartRef, judge::Verdict, scenario::EngineKind};
+use driftsim_core::{
+    chart_ref::ChartRef,
+    judge::Verdict,
+    scenario::{EngineKind, engines::HelmOptions},
+};
 use driftsim_host::sources::Released;
 pub use formats::{json, markdown, text};
 
@@ -58,6 +62,10 @@ pub(super) struct UpgradeTarget {
     pub runs_pods: bool,
     pub release: String,
     pub namespace: String,
+    /// The flags of the `helm upgrade` that was tested.
+    pub flags: HelmOptions,
+    /// Whether the user gives the new version other values than the old one had.
+    pub has_new_values: bool,
     /// The new chart.
     pub chart: ChartRef,
     pub chart_name: String,
@@ -100,7 +108,8 @@ impl CellAnswer {
 
 /// A route in a few words.
 pub(super) fn describe(route: &FixRoute, stops: &[Released]) -> String {
-    let stops = stops.iter().map(|stop| format!("Go through {}", code(&stop.version)));
+    let with_crds = if route.applies_crds_on_the_way { " with its CRDs" } else { "" };
+    let stops = stops.iter().map(|stop| format!("Go through {}{with_crds}", code(&stop.version)));
     let parts: Vec<String> = stops.chain(route.candidates.iter().map(|candidate| candidate.summary.clone())).collect();
     let lower = |part: &String| part[..1].to_lowercase() + &part[1..];
     if parts.is_empty() { "the plain upgrade".into() } else { Vec::from_iter(parts.iter().map(lower)).join("; ") }

@@ -25,6 +25,8 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
         runs_pods: false,
         release: "app".into(),
         namespace: "ns".into(),
+        flags: Default::default(),
+        has_new_values: false,
         chart: ChartRef::parse(chart, "".as_ref(), None).unwrap(),
         chart_name: "app".into(),
         has_subcharts: false,
@@ -33,7 +35,7 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
         given_notes: Vec::new(),
     };
     let fails = Assessment { unrelated: vec![leak()], ..Assessment::default() };
-    let route = FixRoute { via: Vec::new(), candidates };
+    let route = FixRoute { candidates, ..FixRoute::default() };
     let tried = vec![
         TriedRoute { route: FixRoute::default(), stops: Vec::new(), assessment: fails },
         TriedRoute { route, stops: Vec::new(), assessment: Assessment::default() },
@@ -141,6 +143,7 @@ fn leak() -> Finding {
         remedies: Default::default(),
         field: None,
         template: None,
+        value_place: None,
         inherited: None,
         moves: Vec::new(),
         under_past_release: false,

@@ -4,7 +4,7 @@ use driftsim_core::{
     chart_ref::ChartRef,
     config::{EngineSettings, MoveValue, NoteStep},
     object::{FieldPath, Segment},
-    scenario::{EngineKind, PinValue},
+    scenario::{EngineKind, PinValue, engines::HelmOptions},
     values,
 };
 use serde_json::{Value, json};
@@ -72,8 +72,8 @@ fn prune(value: &mut Value) {
     }
 }
 
-/// The `helm upgrade` command. The user's values come from the release, so the command holds none of them and serves
-/// every user.
+/// The `helm upgrade` command. The user's values come from the release or from a file of theirs, so the command holds
+/// none of them and serves every user.
 fn helm(
     chart: &ChartRef,
     steps: &[NoteStep],
@@ -82,6 +82,7 @@ fn helm(
     forces: bool,
     target: &UpgradeTarget,
 ) -> Snippet {
+    let is_last = *chart == target.chart;
     let (mut commands, chart) = chart::for_helm(chart, target.has_subcharts);
     let release = word(&target.release);
     let namespace = word(&target.namespace);
@@ -90,21 +91,30 @@ fn helm(
         NoteStep::MoveValue(step) => Some(jq_move(step)),
         _ => None,
     }));
-    if moves.is_empty() {
-        upgrade += " --reset-then-reuse-values";
-    } else {
+    let gives_new_values = is_last && target.has_new_values;
+    let keeps_values = if gives_new_values { target.flags.keeps_values() } else { moves.is_empty() };
+    let mode = match target.flags.reuse_values {
+        Some(true) => "--reuse-values",
+        _ if keeps_values => "--reset-then-reuse-values",
+        _ => "--reset-values",
+    };
+    upgrade += &format!(" {mode}");
+    if gives_new_values {
+        upgrade += " --values \"$new_values\"";
+    } else if !moves.is_empty() {
         commands.push(format!("values=$(helm get values {release} --namespace {namespace} --output json)"));
         commands.push(format!("values=$(printf %s \"$values\" | jq {})", word(moves.join(" | "))));
-        upgrade = format!("printf %s \"$values\" | {upgrade} --reset-values --values -");
+        upgrade = format!("printf %s \"$values\" | {upgrade} --values -");
     }
     upgrade.extend(set.iter().map(|expression| format!(" --set {}", word(expression))));
     for (pin, number) in pins.iter().zip(1..) {
         commands.push(format!("pinned_{number}=$({})", kubectl::read(pin, target)));
         upgrade += &format!(" --set-literal {}=\"$pinned_{number}\"", word(&pin.value));
     }
-    if forces {
-        upgrade.push_str(" --force-conflicts");
-    }
+    let flags =
+        HelmOptions { force_conflicts: forces.then_some(true), ..HelmOptions::default() }.over(target.flags.clone());
+    let switches = flags.upgrade_switches().into_iter().filter(|switch| !switch.ends_with("-values"));
+    upgrade.extend(switches.map(|switch| format!(" {switch}")));
     commands.push(upgrade);
     Snippet::shell(commands)
 }

@@ -1,9 +1,16 @@
 //! Questions put to the cluster or to the chart after a step, and their answers. Every write among them is a dry run.
 
+mod images;
+mod values;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::{
+    images::{FoundImage, ImageAnswer, ImageLookup},
+    values::{IgnoredValue, RefusedValue, ShapingValue, UnreadValue, ValueEffects},
+};
 use super::Declared;
 use crate::object::{FieldPath, Object, ObjectKey};
 
@@ -16,8 +23,17 @@ pub enum Probe {
     /// Asked after every step, for each admission webhook that nothing serves, if a write that it matches could be
     /// found.
     Webhook(WebhookWrite),
-    /// Asked after an upgrade to another chart that succeeded, if the user sets values.
+    /// Asked after an upgrade to another chart or to other values, if there are any values.
     Values(ValueEffects),
+    /// Asked after an upgrade that keeps the previous chart's defaults, as `--reuse-values` does. These are the new
+    /// chart's defaults that it therefore goes without.
+    UnusedDefaults(Vec<ShapingValue>),
+    /// Asked after a delivery that was refused, if one of the user's values is the cause.
+    RefusedValue(RefusedValue),
+    /// Asked after an upgrade to a chart whose `kubeVersion` refuses a vendor's suffix, which the previous chart accepted.
+    KubeVersion(KubeVersion),
+    /// Asked before a delivery that is under test, for each image of a pod that it starts.
+    Image(ImageLookup),
     /// Asked after an upgrade or rollback that succeeded and was not a mere repeat.
     Fresh(Fresh),
     /// Asked after a delivery that renders Secrets and was not a mere repeat.
@@ -26,6 +42,14 @@ pub enum Probe {
     Twin(Twin),
     /// Asked after an upgrade of Kubernetes, for each kind in a version that it no longer serves.
     RemovedApi(RemovedApi),
+}
+
+/// The versions of Kubernetes that a chart says it runs on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KubeVersion {
+    /// The chart's name.
+    pub chart: String,
+    pub constraint: String,
 }
 
 /// A kind in an API version that Kubernetes has stopped serving.
@@ -113,24 +137,6 @@ pub struct WebhookWrite {
     /// The server's failure to call this very webhook. `None` if the write went through, as with `failurePolicy:
     /// Ignore`.
     pub refusal: Option<String>,
-}
-
-/// What varying the user's values did to the renderings of the previous chart and of this one. It holds no value.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ValueEffects {
-    pub ignored: Vec<IgnoredValue>,
-    /// The values that were left unexamined, because there was a limit to the renderings or a chart did not render.
-    pub undecided: Vec<FieldPath>,
-}
-
-/// A value that shaped the previous chart's output and does not shape this one's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct IgnoredValue {
-    pub path: FieldPath,
-    /// The fields that it shaped; an empty path stands for the object's existence.
-    pub shaped: Vec<(ObjectKey, FieldPath)>,
-    /// The key of the new chart that most likely took its place. Varying that key does change the output.
-    pub successor: Option<FieldPath>,
 }
 
 /// What a cluster that never held the previous version would get.

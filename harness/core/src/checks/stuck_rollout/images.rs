@@ -1,0 +1,72 @@
+//! What registries have said that does not stop the trial's pods, but may stop the user's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    checks::{
+        CheckId, Finding, Judgement, Severity,
+        shared::{ReplacedImage, image_answer, image_lookups, list, replaced_images},
+    },
+    history::{History, Step},
+    recording::probe::ImageAnswer,
+};
+
+/// The labels with which a pod chooses a platform, in the order of `linux/arm64`.
+const PLATFORM_LABELS: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
+
+pub(super) fn check(history: &History, step: &Step, judgement: &mut Judgement) {
+    let mut unknown: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for lookup in image_lookups(step) {
+        match &lookup.answer {
+            ImageAnswer::Unknown { reason } => unknown.entry(reason).or_default().push(&lookup.image),
+            ImageAnswer::NotPushed => judgement.report_each_once(not_pushed(step, &lookup.image)),
+            ImageAnswer::Found(_) | ImageAnswer::Missing => {}
+        }
+    }
+    let line = |(reason, images)| {
+        format!("whether these images exist and fit their pods ({reason}): {}", list::<&str>(images))
+    };
+    judgement.not_checked.extend(unknown.into_iter().map(line));
+    for image in replaced_images(history, step) {
+        judgement.report_each_once(lost_platforms(step, &image));
+    }
+}
+
+/// The warning for a gated chart's own image, on the first workload that has it.
+fn not_pushed(step: &Step, image: &str) -> Option<Finding> {
+    let (key, declared) = step.attempted().iter().find(|(_, declared)| {
+        declared.object.pod().is_some_and(|pod| pod.all_containers().any(|container| container.image() == Some(image)))
+    })?;
+    let headline = "The chart's own image is not pushed yet";
+    let finding = Finding::new(CheckId::StuckRollout, Severity::Warning, step, key, headline)
+        .evidence(format!("{key} has the image `{image}`. The trial went on as if it existed."))
+        .cause(format!("Its registry does not have `{image}`."))
+        .for_author("Push the image before you publish the chart.")
+        .for_deployer("Wait until the image is pushed.");
+    Some(finding.template(Some(&declared.template)))
+}
+
+/// The warning for platforms that the old image had, and that the pod's `nodeSelector` does not rule out.
+fn lost_platforms(step: &Step, image: &ReplacedImage) -> Option<Finding> {
+    let platforms = |name: &str| -> Option<&BTreeSet<String>> {
+        let ImageAnswer::Found(found) = image_answer(step, name)? else { return None };
+        found.platforms.as_ref()
+    };
+    let selector = image.declared.object.pod()?.node_selector();
+    let may_run_on = |platform: &&String| {
+        PLATFORM_LABELS
+            .iter()
+            .zip(platform.split('/'))
+            .all(|(label, own)| selector.get(label).is_none_or(|wanted| wanted == own))
+    };
+    let lost = Vec::from_iter(platforms(&image.old)?.difference(platforms(&image.new)?).filter(may_run_on));
+    let names = Some(list(&lost)).filter(|_| !lost.is_empty())?;
+    let headline = "Pods cannot start on some nodes, because an image loses a platform";
+    let finding = Finding::new(CheckId::StuckRollout, Severity::Warning, step, &image.key, headline)
+        .evidence(format!("Step {} changes the image of {} from {} to {}.", step.name, image.key, image.old, image.new))
+        .cause(format!("`{}` is not built for {names}, as the old image was.", image.new))
+        .for_author("Build the image for the platforms that it had, or name the loss in the upgrade notes.")
+        .for_deployer(format!("Keep these pods off your {names} nodes with a `nodeSelector`, if you have such nodes."))
+        .faults(lost.iter().map(|platform| (&image.key, platform)));
+    Some(finding.field(&image.field).template(Some(&image.declared.template)))
+}

@@ -1,0 +1,80 @@
+//! The values that the old chart reads and the new one does not.
+
+use anyhow::Result;
+use driftsim_core::{
+    object::{FieldPath, ObjectKey},
+    recording::probe::{IgnoredValue, ValueEffects},
+};
+
+use super::{
+    experiment::{Classified, Difference, Experiment, Places},
+    leaves::ValueLeaf,
+    search::{ValuesChange, paths},
+    successor::Successors,
+};
+
+/// The experiments on the old chart and on the new one.
+pub(super) struct IgnoredSearch<'a> {
+    pub change: &'a ValuesChange<'a>,
+    pub before: &'a Experiment<'a>,
+    pub after: &'a Experiment<'a>,
+}
+
+impl IgnoredSearch<'_> {
+    /// Adds those of the values that seem `idle` in the new chart which had an effect in the old one. Returns those that
+    /// had none.
+    pub fn add_to(&self, effects: &mut ValueEffects, idle: &[&ValueLeaf]) -> Result<Vec<FieldPath>> {
+        let Classified { idle: never_read, active, unknown, .. } = self.before.classify(idle)?;
+        effects.undecided.extend(paths(&unknown));
+        let mut ignored = Vec::new();
+        for (leaf, shaped) in active {
+            match self.is_ignored(leaf, &shaped)? {
+                None => effects.undecided.push(leaf.path.clone()),
+                Some(false) => {}
+                Some(true) => ignored.push((leaf, shaped)),
+            }
+        }
+        // The hints get the renderings that are left.
+        let mut successors = Successors::new(self.after, self.change);
+        for (leaf, shaped) in ignored {
+            let successor = successors.of(leaf, &shaped)?;
+            // Users set both keys ahead of an upgrade.
+            if successor.as_ref().is_none_or(|path| path.get(&self.change.new.values) != Some(&leaf.value)) {
+                let is_charts_own = self.change.is_charts_own(&leaf.path);
+                effects.ignored.push(IgnoredValue { path: leaf.path.clone(), shaped, successor, is_charts_own });
+            }
+        }
+        effects.ignored.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(paths(&never_read))
+    }
+
+    /// Whether the new chart really ignores a value, once the innocent reasons for which it can seem idle are ruled out.
+    /// It is `None` if the renderings ran out.
+    fn is_ignored(&self, leaf: &ValueLeaf, shaped: &Places) -> Result<Option<bool>> {
+        let Self { change, before, after } = self;
+        // In its group, another value may have masked it; and any other word may mean the same, unless it is the default.
+        let varied = after.vary(&[leaf])?;
+        let removed = after.with([(&leaf.path, None)])?;
+        let is_guarded = matches!(varied, Difference::Refused);
+        if matches!(removed, Difference::Unknown) {
+            return Ok(None);
+        }
+        let is_default = leaf.path.get(&change.new.keys.listed) == Some(&leaf.value);
+        if !removed.is_none() || !(varied.is_none() || is_guarded && !is_default) {
+            return Ok(Some(false));
+        }
+        // The new chart may get to the same output in another way: by a default, or by a value that has replaced this one.
+        if !shaped.is_empty() && !shaped.iter().any(|place| before.differs_from(after, place)) {
+            return Ok(Some(false));
+        }
+        let has_moved = |place @ (_, field): &(ObjectKey, FieldPath)| {
+            !field.0.is_empty() && before.field(place).is_some() && before.differs_from(after, place)
+        };
+        Ok(match before.with([(&leaf.path, None)])? {
+            Difference::Unknown => None,
+            // The value only restates the old default, so it matters only if the new chart has moved on from that.
+            effect if effect.is_none() => Some(!is_default && shaped.iter().any(has_moved)),
+            _ => Some(true),
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! What `upgrade` and `fix` say of the user's values, with the real Helm.
+
+use crate::support::{Project, config_map, deployment};
+
+/// The Deployment `web` with more keys in its container.
+fn web_with(keys: &str) -> String {
+    deployment("web").replace("name: main,", &format!("name: main, {keys},"))
+}
+
+#[test]
+fn a_value_that_the_api_server_refuses_is_pointed_at_in_its_file() {
+    let template = web_with("resources: {{ toJson .Values.resources }}");
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&template]).chart("b", "1.1.0", &[&template]);
+    project.write("old.yaml", "resources: {}").write("new.yaml", "# production\nresources:\n  limit: {cpu: 1}\n");
+    let run = project.driftsim("upgrade a b --old-values old.yaml -f new.yaml").exits(1);
+    assert!(run.stdout.contains("Remedy: Correct or remove `resources.limit` at new.yaml:3."), "{}", run.stdout);
+    assert!(!run.stdout.contains("post-renderer"), "{}", run.stdout);
+}
+
+#[test]
+fn reused_values_leave_a_gap_and_the_report_has_the_images_the_diff_and_the_unread_values() {
+    let secret =
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: 'hunter-{{ .Chart.Version }}'}";
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&deployment("web"), secret]).write("a/values.yaml", "size: 1");
+    project
+        .chart("b", "1.1.0", &[&web_with("args: ['--level={{ .Values.level }}']"), secret])
+        .write("b/values.yaml", "level: 1");
+    project.write("driftsim.yaml", "{reuseValues: true, set: colour=red}");
+    let run = project.driftsim("upgrade a b --out out").exits(0);
+    for piece in [
+        "`--level=` for `--level=1`",
+        "`level`",
+        "Images: example.invalid/web:1.0.0 to 1.1.0",
+        "neither version reads: `colour`",
+    ] {
+        assert!(run.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains(piece), "{piece}: {}", run.stdout);
+    }
+    assert!(!run.stdout.contains("Field diff"));
+    for format in ["txt", "md", "html", "xml", "json"] {
+        let report = project.read(&format!("out/report.{format}"));
+        assert!(report.contains("containers[name=main].image") && report.contains("data.password"), "{format}");
+        assert!(!report.contains("hunter") && !report.contains("aHVudGVy"), "{format}");
+    }
+}
+
+#[test]
+fn helms_flags_are_refused_where_no_trial_would_use_them() {
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[]).chart("b", "1.1.0", &[]);
+    assert!(project.driftsim("upgrade a b --atomic --engine argocd").exits(2).stderr.contains("no trial runs Helm"));
+    project.driftsim("fix a b --reuse-values --reset-values").exits(2);
+}
+
+#[test]
+fn an_object_that_the_user_turns_on_gets_its_api_and_one_that_comes_with_a_platform_does_not() {
+    let gated = |condition: &str, api: &str, kind: &str| {
+        format!(
+            "{{{{ if and {condition} (.Capabilities.APIVersions.Has \"{api}\") }}}}\napiVersion: {api}\nkind: {kind}\nmetadata: {{name: app}}\n{{{{ end }}}}"
+        )
+    };
+    let monitor = gated(".Values.monitor", "monitoring.coreos.com/v1", "PrometheusRule");
+    let route = gated("true", "route.openshift.io/v1", "Route");
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&config_map("app", "{}"), &monitor, &route]);
+    let run = project.driftsim("upgrade a a --old-set monitor=false --set monitor=true --format json").exits(0);
+    let trial = &run.trials()[0];
+    assert_eq!(run.summary(), Vec::<String>::new());
+    assert_eq!(trial["effects"][0]["created"][0]["kind"], "PrometheusRule");
+    assert!(!trial["simulated"].to_string().contains("routes"), "{}", trial["simulated"]);
+}
+
+#[test]
+#[ignore = "nightly: unit tests cover the search, and other tests run `fix`"]
+fn fix_sets_the_value_that_keeps_the_old_shape() {
+    let labelled = "{{ if eq .Values.labels \"short\" }}app: web{{ else }}app: web, part: front{{ end }}";
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&deployment("web")]);
+    project.chart("b", "2.0.0", &[&deployment("web").replace("{app: web}", &format!("{{ {labelled} }}"))]);
+    project.write("b/values.yaml", "labels: long");
+    let run = project.driftsim("fix a b --wait").exits(0);
+    assert!(run.stdout.contains("--reset-then-reuse-values --set labels=short --wait"), "{}", run.stdout);
+}
+
+#[test]
+fn a_change_without_any_effect_says_so() {
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&config_map("app", "{a: b}")]).chart("b", "1.1.0", &[&config_map("app", "{a: b}")]);
+    let run = project.driftsim("upgrade a b").exits(0);
+    assert!(run.stdout.contains("No effect: app 1.0.0 to 1.1.0 changes nothing in the cluster"), "{}", run.stdout);
+}
