@@ -1,4 +1,5 @@
-//! Readies a cluster for a delivery. It stands in for the namespaces and the other projects' CRDs that a source needs.
+//! Readies a cluster for a delivery. It stands in for the namespaces and the other projects' CRDs that a source needs,
+//! and for the Secrets that it looks up.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,14 +11,14 @@ use driftsim_core::{
     object::{Object, ObjectKey},
     recording::{Declared, Need, Provider, Role, StandIn, probe::ImageLookup},
 };
-use serde_json::json;
+use serde_json::{Map, json};
 
 use crate::{
     api::Write,
     handle::Cluster,
     mirror::Snapshot,
     needs::{
-        ExpectedObjects, STAND_IN,
+        ExpectedObjects, MADE_UP, STAND_IN,
         definitions::{self, CustomKind, MissingCrd},
     },
     node,
@@ -73,6 +74,26 @@ impl Cluster {
         node::reconcile(simulation)
     }
 
+    /// Creates a Secret with these keys and made-up values, for a chart's `lookup`. Returns whether the server took it.
+    pub fn make_up_secret(&self, key: &ObjectKey, keys: &BTreeSet<String>) -> Result<bool> {
+        let simulation = self.simulation();
+        let home = namespace(key.namespace.as_deref().unwrap_or_default());
+        if self.mirror().get(&home.key()).is_none()
+            && simulation.api.apply(&home, true, Write::by("driftsim"))?.is_err()
+        {
+            return Ok(false);
+        }
+        let entries: Map<_, _> = keys.iter().map(|name| (name.clone(), "made-up-by-driftsim".into())).collect();
+        let metadata = json!({"name": key.name, "namespace": key.namespace, "labels": {STAND_IN: MADE_UP}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": entries});
+        let is_made = simulation.api.apply(&secret.into(), true, Write::by("driftsim"))?.is_ok();
+        if is_made {
+            let detail = "made up, because your values name it and the chart does not render without it";
+            simulation.disclose(&format!("Secret {}", key.name), detail);
+        }
+        Ok(is_made)
+    }
+
     /// Has the simulated kubelets act on what registries have said, for the pods that start from now on.
     pub fn expect_images(&self, lookups: impl IntoIterator<Item = ImageLookup>) {
         let mut known = self.simulation().images.lock().unwrap();
@@ -104,8 +125,12 @@ impl Cluster {
 fn namespaces(objects: &Snapshot, delivered: &[Object]) -> Vec<(ObjectKey, Need, Object)> {
     let users: BTreeMap<&str, &Object> =
         delivered.iter().rev().filter_map(|object| Some((object.namespace()?, object))).collect();
-    let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {STAND_IN: "true"}}});
-    let all = users.into_iter().map(|(name, user)| (user.key(), Object::from(namespace(name))));
+    let all = users.into_iter().map(|(name, user)| (user.key(), namespace(name)));
     let missing = all.filter(|(_, namespace)| objects.get(&namespace.key()).is_none());
     missing.map(|(user, namespace)| (user, Need::Object(namespace.key()), namespace)).collect()
+}
+
+/// The stand-in for a namespace.
+fn namespace(name: &str) -> Object {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {STAND_IN: "true"}}}).into()
 }

@@ -11,7 +11,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::{ExpectedObjects, creators::CreatorSearch, definitions::CustomKind};
+use super::{ExpectedObjects, creators::CreatorSearch, definitions::CustomKind, is_evidence};
 use crate::mirror::Snapshot;
 
 /// What has been declared so far, and what has been stood in for.
@@ -110,7 +110,7 @@ impl Needs {
         let Some(key) = need.object().filter(|key| !self.met.contains_key(&Need::Object((*key).clone()))) else {
             return NeedFacts { is_out_of_sight: true, ..facts }.into();
         };
-        let live = objects.get(key);
+        let live = objects.get(key).filter(is_evidence);
         let declared = self.declared(key).map(|(_, declared)| &declared.object);
         if is_coming(need, live, declared) {
             return NeedFacts { is_coming: true, ..facts }.into();

@@ -7,7 +7,7 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use crate::{mirror::Snapshot, simulation::KnownImages};
+use crate::{mirror::Snapshot, needs::is_evidence, simulation::KnownImages};
 
 /// The first condition that a pod fails.
 pub(super) struct Blocked<'a> {
@@ -101,7 +101,7 @@ fn unmet_need(objects: &Snapshot, input: &Input, is_met: &dyn Fn(&Need) -> bool)
     if input.optional || input.object.kind == "PersistentVolumeClaim" {
         return None;
     }
-    let live = objects.get(&input.object);
+    let live = objects.get(&input.object).filter(is_evidence);
     let has =
         |key: &str| live.is_some_and(|live| ["data", "binaryData"].iter().any(|field| live[field].get(key).is_some()));
     let keys =

@@ -68,6 +68,12 @@ impl ChartKeys {
     ) -> (Value, Vec<String>) {
         let metadata = ["Chart.yaml", "requirements.yaml"].map(|name| document(files, &format!("{folder}{name}")));
         let dependencies = Vec::from_iter(metadata.iter().flat_map(|file| items(&file["dependencies"])));
+        // Helm itself reads the switches that turn a subchart on or off.
+        let conditions = dependencies.iter().flat_map(|dependency| text(&dependency["condition"]).split(','));
+        for condition in conditions.map(str::trim).filter(|condition| !condition.is_empty()) {
+            let below = FieldPath::of(&Vec::from_iter(condition.split('.')));
+            self.named.insert(FieldPath([prefix.0.clone(), below.0].concat()));
+        }
         let mut defaults = json!({});
         let mut subcharts = Vec::new();
         for (path, content) in files {
@@ -193,7 +199,7 @@ mod tests {
 
     fn wrapper() -> ChartKeys {
         let files = [
-            ("Chart.yaml", "dependencies: [{name: db, alias: store}, {name: common}]"),
+            ("Chart.yaml", "dependencies: [{name: db, alias: store, condition: store.enabled}, {name: common}]"),
             ("values.yaml", "labels: {}\ndead: 1\nprobe: {path: /}\nstore: {size: 2, typo: 1}"),
             ("templates/a.yaml", "{{ toYaml .Values.labels }} .Values.dead {{ (.Values.extra).port }}"),
             ("templates/b.yaml", "{{ with .Values.probe }}{{ .path }}{{ .scheme }}{{ end }}"),
@@ -217,7 +223,15 @@ mod tests {
     #[test]
     fn a_key_is_offered_if_it_is_spelt_out_or_is_listed_under_one_that_a_template_takes() {
         let keys = wrapper();
-        for path in ["labels.team", "extra.port", "probe.path", "store.size", "store.auth.user", "nameOverride"] {
+        for path in [
+            "labels.team",
+            "extra.port",
+            "probe.path",
+            "store.size",
+            "store.auth.user",
+            "store.enabled",
+            "nameOverride",
+        ] {
             assert!(keys.offers(&path.parse().unwrap()), "{path}");
         }
         for path in ["dead", "size", "probe.scheme", "store.typo", "store.auth.name", "db.size", "extra.host"] {

@@ -1,11 +1,14 @@
 //! What the units of a delivery declare. The cluster hears of it beforehand, so that it can tell the user's environment from
 //! a release's own needs.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use driftsim_cluster::ExpectedObjects;
 use driftsim_core::{
+    object::Object,
     plan::{Action, Delivery, Source},
-    recording::{Declared, Role, StepKind, unit_name},
+    recording::{Declared, Fidelity, Role, StepKind, unit_name},
     yaml,
 };
 use driftsim_engines::{
@@ -15,7 +18,7 @@ use driftsim_engines::{
 use serde_json::{Value, json};
 
 use super::{
-    apply, capabilities,
+    apply, capabilities, looked_up,
     releases::{GivenUnit, GivenUnits},
     testbed::Testbed,
 };
@@ -82,12 +85,9 @@ pub(super) fn announce(
     let mut renders = true;
     let mut values = Vec::new();
     let nothing = GivenUnit::default();
-    for unit in units {
+    let rendered = render_all(testbed, &renderer, units, previous, unchanged, &expected.later)?;
+    for (unit, mut own) in units.iter().zip(rendered) {
         let previous = previous.get(&unit.key).unwrap_or(&nothing);
-        let mut own = match &previous.objects {
-            Some(known) if unchanged && !known.is_empty() => Some(known.clone()),
-            _ => by_unit(testbed, &renderer, unit, previous, Rendering::Once)?,
-        };
         if let [template] = &Build::templates(unit.builds.as_deref().unwrap_or_default())[..]
             && stands_in_for_apis
         {
@@ -110,6 +110,45 @@ pub(super) fn announce(
     expected.values = (!matches!(delivery.source, Source::Manifests(_))).then_some(values);
     testbed.cluster().expect(expected)?;
     Ok(objects)
+}
+
+/// The objects of each unit, or `None` for one that does not render even with stand-ins for the Secrets that it looks up.
+/// The user applies the `later` objects.
+fn render_all(
+    testbed: &Testbed,
+    renderer: &Renderer,
+    units: &[PreparedUnit],
+    previous: &GivenUnits,
+    unchanged: bool,
+    later: &[Object],
+) -> Result<Vec<Option<Vec<Declared>>>> {
+    let nothing = GivenUnit::default();
+    let render = |unit: &PreparedUnit| {
+        let previous = previous.get(&unit.key).unwrap_or(&nothing);
+        match &previous.objects {
+            Some(known) if unchanged && !known.is_empty() => Ok(Some(known.clone())),
+            _ => by_unit(testbed, renderer, unit, previous, Rendering::Once),
+        }
+    };
+    let mut rendered = units.iter().map(render).collect::<Result<Vec<_>>>()?;
+    let cluster = testbed.cluster();
+    // A real pod would run on what was made up.
+    if !cluster.takes_stand_ins() || cluster.fidelity() == Fidelity::RealPods {
+        return Ok(rendered);
+    }
+    let declared = rendered.iter().flatten().flatten().map(|declared| &declared.object);
+    let coming: BTreeSet<_> = declared.chain(later).map(Object::key).collect();
+    // What has rendered as an install may not do so as an upgrade.
+    let doubtful =
+        units.iter().zip(&mut rendered).filter(|(_, own)| unchanged || own.as_ref().is_none_or(Vec::is_empty));
+    for (unit, own) in doubtful {
+        for template in Build::templates(unit.builds.as_deref().unwrap_or_default()) {
+            if looked_up::stand_in(cluster, renderer, &template, &coming)? {
+                *own = render(unit)?;
+            }
+        }
+    }
+    Ok(rendered)
 }
 
 /// Notes what the steps from `delivery` on will bring: other releases, and the user's own objects.

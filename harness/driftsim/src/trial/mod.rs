@@ -14,6 +14,7 @@ mod engines;
 mod exported;
 mod images;
 pub mod kept;
+mod looked_up;
 mod passes;
 mod pins;
 mod platform;

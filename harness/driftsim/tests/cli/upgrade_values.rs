@@ -90,3 +90,18 @@ fn a_change_without_any_effect_says_so() {
     let run = project.driftsim("upgrade a b").exits(0);
     assert!(run.stdout.contains("No effect: app 1.0.0 to 1.1.0 changes nothing in the cluster"), "{}", run.stdout);
 }
+
+#[test]
+fn an_existing_secret_that_the_upgrade_looks_up_is_made_up_and_a_new_key_of_it_still_warns() {
+    let guard = r#"{{ $found := lookup "v1" "Secret" .Release.Namespace .Values.existingSecret }}
+{{ if and .Release.IsUpgrade (not (dig "data" "root-password" "" $found)) }}{{ fail "give the password" }}{{ end }}"#;
+    let reading = |key: &str| {
+        web_with(&format!("env: [{{name: A, valueFrom: {{secretKeyRef: {{name: login, key: \"{key}\"}}}}}}]"))
+    };
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&reading("root-password"), guard]);
+    project.chart("b", "1.1.0", &[&reading("admin-password"), guard]);
+    let run = project.driftsim("upgrade a b --set existingSecret=login --format json").exits(0);
+    assert_eq!(run.summary(), ["warning stuck-rollout Deployment/web upgrade"]);
+    assert!(run.stdout.contains("the key admin-password of Secret/login"), "{}", run.stdout);
+}

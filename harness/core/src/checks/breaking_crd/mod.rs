@@ -56,11 +56,15 @@ fn run(history: &History, judgement: &mut Judgement) {
                     "{version} is removed, which the API server refuses wherever `status.storedVersions` still lists it"
                 )
             });
-            let changes: Vec<String> = removals.chain(breaks(old.as_crd(), new.as_crd())).collect();
+            let mut narrowings = Vec::from_iter(removals.map(Into::into).chain(breaks(old.as_crd(), new.as_crd())));
+            narrowings.sort_by_key(|narrowing| narrowing.is_remote);
+            let is_remote = narrowings.iter().all(|narrowing| narrowing.is_remote);
+            let changes = Vec::from_iter(narrowings.into_iter().map(|narrowing| narrowing.clause));
             // A rollback takes away what the upgrade added, which matters only if an object has come to need it.
             let risky = !changes.is_empty() && step.kind != StepKind::Rollback;
             let severity = match (harm.objects.is_empty(), risky) {
                 (false, _) => Severity::Error,
+                (true, true) if is_remote => Severity::Note,
                 (true, true) => Severity::Warning,
                 (true, false) => continue,
             };
@@ -69,6 +73,7 @@ fn run(history: &History, judgement: &mut Judgement) {
             }
             let (headline, effect) = match (severity, applied) {
                 (Severity::Error, _) => ("A changed CRD breaks objects that exist already", harm.sentences.join(" ")),
+                (Severity::Note, _) => ("A CRD changes in a way that can hardly harm existing objects", String::new()),
                 (_, true) => (
                     "A changed CRD may break objects that exist already",
                     "No object in this trial was refused for it, but others may be.".into(),

@@ -8,30 +8,56 @@ use crate::{
     },
 };
 
-/// The ways in which `new` accepts or keeps less than `old`, each as a clause such as `spec.size is now required`.
-pub(super) fn narrowings(old: SchemaView, new: SchemaView) -> Vec<String> {
+/// One incompatible change to a CRD.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Narrowing {
+    /// The change in words, such as `spec.size is now required`.
+    pub clause: String,
+    /// Whether the change can hardly harm an object that has worked so far.
+    pub is_remote: bool,
+}
+
+impl From<String> for Narrowing {
+    fn from(clause: String) -> Self {
+        Self { clause, is_remote: false }
+    }
+}
+
+impl Narrowing {
+    /// The same change, with these words in front of its clause.
+    pub fn after(self, words: &str) -> Self {
+        Self { clause: format!("{words} {}", self.clause), ..self }
+    }
+}
+
+/// The ways in which `new` accepts or keeps less than `old`.
+pub(super) fn narrowings(old: SchemaView, new: SchemaView) -> Vec<Narrowing> {
     let mut found = Vec::new();
     walk("", old, new, &mut found);
     found
 }
 
 /// Adds the narrowings of the field at `path`, and of all fields below it.
-fn walk(path: &str, old: SchemaView, new: SchemaView, found: &mut Vec<String>) {
+fn walk(path: &str, old: SchemaView, new: SchemaView, found: &mut Vec<Narrowing>) {
     if old == new {
         return;
     }
     let child = |name: &str| if path.is_empty() { name.to_string() } else { format!("{path}.{name}") };
     let subject = if path.is_empty() { "the object" } else { path };
+    // A status is written by the controller that comes with the new definition. It can still fail to read another type.
+    let is_status = path == "status" || path.starts_with("status.");
+    let placed = |change: Narrowing| Narrowing { is_remote: change.is_remote || is_status, ..change };
     if let Some(change) = retyped(old, new) {
-        return found.push(format!("{subject} {change}"));
+        return found.push(format!("{subject} {change}").into());
     }
     for name in new.required().filter(|name| !old.required().contains(name)) {
         if new.property(name).and_then(SchemaView::default).is_none() {
-            found.push(format!("{} is now required", child(name)));
+            found.push(placed(format!("{} is now required", child(name)).into()));
         }
     }
-    let own = [allowed_values(old, new), bounds(old, new), rules(old, new), handling(old, new)];
-    found.extend(own.concat().iter().map(|change| format!("{subject} {change}")));
+    let plain = [allowed_values(old, new), combinations(old, new), handling(old, new)].concat();
+    let own = plain.into_iter().map(Narrowing::from).chain(bounds(old, new)).chain(rules(old, new));
+    found.extend(own.chain(default(old, new)).map(|change| placed(change.after(subject))));
     for (name, field) in old.properties().as_object().into_iter().flatten() {
         let any_other = Some(new.additional_properties()).filter(|schema| schema.0.is_object());
         match new.property(name).or(any_other) {
@@ -39,7 +65,7 @@ fn walk(path: &str, old: SchemaView, new: SchemaView, found: &mut Vec<String>) {
             // The server keeps an object's own header whether the schema lists it or not.
             None if path.is_empty() && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) => {}
             None if keeps_any(new) => {}
-            None => found.push(format!("{} is removed", child(name))),
+            None => found.push(placed(format!("{} is removed", child(name)).into())),
         }
     }
     for (old, new) in [(old.items(), new.items()), (old.additional_properties(), new.additional_properties())] {
@@ -93,7 +119,7 @@ fn allowed_values(old: SchemaView, new: SchemaView) -> Vec<String> {
 }
 
 /// Narrowings of the lower and upper bounds on numbers, lengths, items and properties.
-fn bounds(old: SchemaView, new: SchemaView) -> Vec<String> {
+fn bounds(old: SchemaView, new: SchemaView) -> Vec<Narrowing> {
     let mut found = Vec::new();
     for measure in ["imum", "Length", "Items", "Properties"] {
         let least = if measure == "imum" { f64::NEG_INFINITY } else { 0.0 };
@@ -104,27 +130,44 @@ fn bounds(old: SchemaView, new: SchemaView) -> Vec<String> {
             let exclusive = if side == "max" { "exclusiveMaximum" } else { "exclusiveMinimum" };
             if now < before {
                 let was = old.0.get(&keyword).map(|bound| format!(" instead of {bound}")).unwrap_or_default();
-                found.push(format!("now has {keyword} {}{was}", new.keyword(&keyword)));
+                // A count or a duration below zero has never meant anything.
+                let is_remote = keyword == "minimum" && now == 0.0 && was.is_empty();
+                found
+                    .push(Narrowing { clause: format!("now has {keyword} {}{was}", new.keyword(&keyword)), is_remote });
             } else if measure == "imum"
                 && now == before
                 && new.keyword(exclusive) == true
                 && old.keyword(exclusive) != true
             {
-                found.push(format!("now excludes its {keyword} {}", new.keyword(&keyword)));
+                found.push(format!("now excludes its {keyword} {}", new.keyword(&keyword)).into());
             }
         }
     }
     found
 }
 
-/// New validation rules, and new combinations of schemas.
-fn rules(old: SchemaView, new: SchemaView) -> Vec<String> {
+/// New validation rules.
+fn rules(old: SchemaView, new: SchemaView) -> Vec<Narrowing> {
     let squeezed = |validation: ValidationView| text(validation.rule()).split_whitespace().collect::<String>();
     let known: Vec<String> = old.validations().map(squeezed).collect();
-    let mut found: Vec<String> = (new.validations())
-        .filter(|validation| !known.contains(&squeezed(*validation)))
-        .map(|validation| format!("has the new rule {}", show(Some(validation.rule()))))
-        .collect();
+    let is_about_new_field = |rule: &str| {
+        let names = new.properties().as_object().into_iter().flatten().map(|(name, _)| name);
+        let mut tests = names.filter(|name| old.property(name).is_none()).map(|name| format!("has(self.{name})"));
+        // A test that stands alone demands the field, which no old object has.
+        tests.any(|test| rule.contains(&test) && !rule.split(['|', '&']).any(|part| part == test))
+    };
+    let narrowing = |validation: ValidationView| {
+        let rule = squeezed(validation);
+        // A rule on `oldSelf` holds only for an edit of its field.
+        let is_remote = rule.contains("oldSelf") || is_about_new_field(&rule);
+        Narrowing { clause: format!("has the new rule {}", show(Some(validation.rule()))), is_remote }
+    };
+    new.validations().filter(|validation| !known.contains(&squeezed(*validation))).map(narrowing).collect()
+}
+
+/// New combinations of schemas.
+fn combinations(old: SchemaView, new: SchemaView) -> Vec<String> {
+    let mut found = Vec::new();
     let more_choices = |keyword| {
         let before = old.keyword(keyword);
         let keeps_all =
@@ -139,15 +182,20 @@ fn rules(old: SchemaView, new: SchemaView) -> Vec<String> {
     found
 }
 
-/// Changes in what the server fills in, prunes and merges.
+/// A change in what the server fills in. An object keeps the default with which it was stored.
+fn default(old: SchemaView, new: SchemaView) -> Option<Narrowing> {
+    let clause = match (old.default(), new.default()) {
+        (before, now) if before == now => return None,
+        (None, now) => format!("now defaults to {}", show(now)),
+        (before, None) => format!("no longer defaults to {}", show(before)),
+        (before, now) => format!("defaults to {} instead of {}", show(now), show(before)),
+    };
+    Some(Narrowing { clause, is_remote: true })
+}
+
+/// Changes in what the server prunes and merges.
 fn handling(old: SchemaView, new: SchemaView) -> Vec<String> {
     let mut found = Vec::new();
-    match (old.default(), new.default()) {
-        (before, now) if before == now => {}
-        (None, now) => found.push(format!("now defaults to {}", show(now))),
-        (before, None) => found.push(format!("no longer defaults to {}", show(before))),
-        (before, now) => found.push(format!("defaults to {} instead of {}", show(now), show(before))),
-    }
     if keeps_any(old) && !keeps_any(new) {
         found.push("no longer keeps unknown fields".into());
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{CHECK, definition, schema};
 use crate::{
     checks::{
-        Severity::{Error, Warning},
+        Severity::{Error, Note, Warning},
         shared::samples::{assert_one, crd_with, users_gadget, version, with},
     },
     history::fixture::Fixture,
@@ -14,11 +14,11 @@ use crate::{
 };
 
 fn narrowings(old: &Value, new: &Value) -> Vec<String> {
-    schema::narrowings(SchemaView(old), SchemaView(new))
+    schema::narrowings(SchemaView(old), SchemaView(new)).into_iter().map(|change| change.clause).collect()
 }
 
 fn breaks(old: &Value, new: &Value) -> Vec<String> {
-    definition::breaks(CrdView(old), CrdView(new))
+    definition::breaks(CrdView(old), CrdView(new)).into_iter().map(|change| change.clause).collect()
 }
 
 fn old() -> Value {
@@ -149,4 +149,34 @@ fn a_removed_version_may_be_stored_elsewhere_unless_the_trial_has_migrated_it() 
     };
     assert_one(findings(&["v1"]), Warning, "upgrade", &["v1alpha1 is removed", "status.storedVersions"]);
     assert_eq!(findings(&["v1alpha1", "v1"]), []);
+}
+
+#[test]
+fn a_change_that_can_hardly_harm_an_existing_object_is_remote() {
+    let ruled =
+        |rule: &str| json!({"properties": {"old": {}, "new": {}}, "x-kubernetes-validations": [{"rule": rule}]});
+    for (field, new, is_remote) in [
+        ("status", json!({"required": ["ready"]}), true),
+        ("spec", json!({"required": ["ready"]}), false),
+        ("spec", json!({"default": {}}), true),
+        ("spec", json!({"minimum": 0}), true),
+        ("spec", json!({"minimum": 1}), false),
+        ("spec", ruled("self == oldSelf"), true),
+        ("spec", ruled("!has(self.new) || has(self.old)"), true),
+        ("spec", ruled("!has(self.old) || has(self.new)"), false),
+        ("spec", ruled("self.new > 1"), false),
+        ("spec", ruled("self.old > 1"), false),
+    ] {
+        let old = json!({"properties": {field: {"properties": {"old": {}}}}});
+        let found = schema::narrowings(SchemaView(&old), SchemaView(&with(&old, json!({"properties": {field: new}}))));
+        assert_eq!(Vec::from_iter(found.iter().map(|change| change.is_remote)), [is_remote], "{found:?}");
+    }
+}
+
+#[test]
+fn a_remote_change_is_a_note_until_an_object_is_harmed() {
+    let new = crd_with(json!({"size": {"type": "integer", "minimum": 0}}));
+    let findings = |refused, refusal| upgrading(&new).reads(&mine(), refused, refusal).end().findings(&CHECK);
+    assert_one(findings(&[], ""), Note, "upgrade", &["now has minimum 0"]);
+    assert_one(findings(&[Operation::Create], "too small"), Error, "upgrade", &[]);
 }

@@ -51,6 +51,7 @@ pub(super) fn finding(history: &History, step: &Step, release: &str) -> Option<F
 /// What one value decided in the old chart, as a sentence.
 fn describe(value: &IgnoredValue) -> String {
     let successor = value.successor.as_ref().map(|path| format!("; its new name is probably {path}"));
+    let successor = successor.or(value.superseded_by.as_ref().map(|path| format!("; that is now up to {path}")));
     format!(
         "{}{} decided {}{}.",
         value.path,

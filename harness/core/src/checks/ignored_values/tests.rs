@@ -29,6 +29,7 @@ fn ignored_values_are_one_finding_that_names_their_effect_and_successor() {
         path: path.parse().unwrap(),
         shaped: vec![(key(&web(json!({}))), field.parse().unwrap())],
         successor: successor.map(|path| path.parse().unwrap()),
+        superseded_by: None,
         is_charts_own: false,
     };
     let ignored = vec![value("replicaCount", "spec.replicas", Some("server.replicas")), value("enabled", "", None)];

@@ -31,6 +31,9 @@ pub struct IgnoredValue {
     pub shaped: Vec<(ObjectKey, FieldPath)>,
     /// The key of the new chart that most likely took its place. Varying that key does change the output.
     pub successor: Option<FieldPath>,
+    /// A key of the new chart that shapes the same field, but takes another type of value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<FieldPath>,
     /// Whether the chart's own values.yaml sets it for a subchart.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_charts_own: bool,

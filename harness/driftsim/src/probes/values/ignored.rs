@@ -41,7 +41,16 @@ impl IgnoredSearch<'_> {
             // Users set both keys ahead of an upgrade.
             if successor.as_ref().is_none_or(|path| path.get(&self.change.new.values) != Some(&leaf.value)) {
                 let is_charts_own = self.change.is_charts_own(&leaf.path);
-                effects.ignored.push(IgnoredValue { path: leaf.path.clone(), shaped, successor, is_charts_own });
+                let fits = |path: &FieldPath| {
+                    let default = path.get(&self.change.new.keys.listed).filter(|default| !default.is_null());
+                    default.is_none_or(|default| default.is_boolean() == leaf.value.is_boolean())
+                };
+                let (successor, superseded_by) = match successor {
+                    Some(path) if !fits(&path) => (None, Some(path)),
+                    successor => (successor, None),
+                };
+                let path = leaf.path.clone();
+                effects.ignored.push(IgnoredValue { path, shaped, successor, superseded_by, is_charts_own });
             }
         }
         effects.ignored.sort_by(|a, b| a.path.cmp(&b.path));

@@ -250,3 +250,13 @@ fn the_value_behind_a_refusal_is_the_deepest_whose_removal_cures_it_and_a_switch
     );
     assert_eq!(found(json!({"web": {"name": "a", "enabled": true}})).unwrap(), "web.enabled");
 }
+
+#[test]
+fn a_switch_is_not_moved_to_the_text_that_now_decides_its_field() {
+    let old: FakeChart =
+        (json!({"selects": true}), &|values| json!({"label": if values["selects"] == true { "app" } else { "" }}));
+    let new: FakeChart = (json!({"label": "app"}), &|values| json!({"label": values["label"]}));
+    let values = json!({"selects": false});
+    let found = effects(&old, &new, &values, &values.clone().into()).0.ignored.remove(0);
+    assert_eq!((found.successor, found.superseded_by), (None, "label".parse().ok()));
+}

@@ -278,6 +278,7 @@ fn an_ignored_value_is_moved_and_never_removed() {
     let value = |path: &str, successor: Option<&str>| IgnoredValue {
         path: path.parse().unwrap(),
         shaped: Vec::new(),
+        superseded_by: None,
         is_charts_own: false,
         successor: successor.map(|path| path.parse().unwrap()),
     };
