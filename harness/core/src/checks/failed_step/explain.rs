@@ -118,20 +118,21 @@ fn render(step: &Step, refusal: &StepRefusal) -> Diagnosis {
             );
     }
     let place = refusal.template().map(|template| format!(" in `{template}`")).unwrap_or_default();
-    let lacks_key = refusal.text.contains("nil pointer");
-    let for_author = match lacks_key {
-        true => "Let the template cope with the missing key, as in `(.Values.a).b` or with `dig`.",
-        false => "Correct the template; `helm template --debug` with the same values shows the place.",
+    const COMPARE: &str =
+        "Compare your values with this version's `values.yaml`; `helm template --debug` shows the place.";
+    let (for_author, for_deployer) = match refusal.text {
+        text if text.contains("nil pointer") => {
+            ("Let the template cope with the missing key, as in `(.Values.a).b` or with `dig`.", COMPARE)
+        }
+        // These are Helm's words for a `fail` or a `required`.
+        text if text.contains("execution error at") => (
+            "Keep accepting the values that worked, or give the change in the upgrade notes.",
+            "Change your values as the chart's message asks.",
+        ),
+        _ => ("Correct the template; `helm template --debug` with the same values shows the place.", COMPARE),
     };
-    Diagnosis::new(
-        "render error",
-        "fails before anything is applied",
-        format!("The chart does not render with these values{place}."),
-    )
-    .remedies(
-        for_author,
-        "Compare your values with this version's `values.yaml`; `helm template --debug` shows the place.",
-    )
+    let cause = format!("The chart does not render with these values{place}.");
+    Diagnosis::new("render error", "fails before anything is applied", cause).remedies(for_author, for_deployer)
 }
 
 fn invalid(step: &Step, refusal: &StepRefusal, subject: &str) -> Diagnosis {

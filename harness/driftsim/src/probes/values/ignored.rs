@@ -1,10 +1,14 @@
 //! The values that the old chart reads and the new one does not.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use driftsim_core::{
-    object::{FieldPath, ObjectKey},
+    object::{FieldChange, FieldPath, ObjectKey},
     recording::probe::{IgnoredValue, ValueEffects},
 };
+
+use serde_json::Value;
 
 use super::{
     experiment::{Classified, Difference, Experiment, Places},
@@ -43,7 +47,7 @@ impl IgnoredSearch<'_> {
                 let is_charts_own = self.change.is_charts_own(&leaf.path);
                 let fits = |path: &FieldPath| {
                     let default = path.get(&self.change.new.keys.listed).filter(|default| !default.is_null());
-                    default.is_none_or(|default| default.is_boolean() == leaf.value.is_boolean())
+                    default.is_none_or(|default| is_boolean(default) == is_boolean(&leaf.value))
                 };
                 let (successor, superseded_by) = match successor {
                     Some(path) if !fits(&path) => (None, Some(path)),
@@ -73,17 +77,47 @@ impl IgnoredSearch<'_> {
             return Ok(Some(false));
         }
         // The new chart may get to the same output in another way: by a default, or by a value that has replaced this one.
-        if !shaped.is_empty() && !shaped.iter().any(|place| before.differs_from(after, place)) {
+        let old_effect = match before.vary(&[leaf])? {
+            Difference::Refused => before.with([(&leaf.path, None)])?,
+            effect => effect,
+        };
+        let Difference::Changes(changes) = old_effect else { return Ok(None) };
+        let is_lost = |place: &&(ObjectKey, FieldPath)| {
+            let change = changes.iter().find(|(key, change)| *key == place.0 && change.path == place.1);
+            let in_text = change.and_then(|(_, change)| is_lost_from_text(change, after.field(place)?.as_str()?));
+            in_text.unwrap_or_else(|| before.differs_from(after, place))
+        };
+        let lost = Vec::from_iter(shaped.iter().filter(is_lost));
+        if !shaped.is_empty() && lost.is_empty() {
             return Ok(Some(false));
         }
-        let has_moved = |place @ (_, field): &(ObjectKey, FieldPath)| {
-            !field.0.is_empty() && before.field(place).is_some() && before.differs_from(after, place)
-        };
+        let has_moved = |place: &(ObjectKey, FieldPath)| !place.1.0.is_empty() && before.field(place).is_some();
         Ok(match before.with([(&leaf.path, None)])? {
             Difference::Unknown => None,
             // The value only restates the old default, so it matters only if the new chart has moved on from that.
-            effect if effect.is_none() => Some(!is_default && shaped.iter().any(has_moved)),
+            effect if effect.is_none() => Some(!is_default && lost.into_iter().any(has_moved)),
             _ => Some(true),
         })
     }
+}
+
+/// Whether the lines that a value decided in a file are otherwise in the `new` chart's file, which may differ in much else.
+/// `variation` leads from the old chart's file to what another value makes of it. `None` for a field that is no file.
+fn is_lost_from_text(variation: &FieldChange, new: &str) -> Option<bool> {
+    fn lines(text: &str) -> BTreeSet<&str> {
+        text.lines().map(str::trim).collect()
+    }
+
+    let own = lines(variation.old.as_ref()?.as_str().filter(|text| text.trim_end().contains('\n'))?);
+    let varied = lines(variation.new.as_ref()?.as_str()?);
+    let new = lines(new);
+    Some(
+        own.difference(&varied).any(|line| !new.contains(line))
+            || varied.difference(&own).any(|line| new.contains(line)),
+    )
+}
+
+/// Whether a value is `true` or `false`, in quotes or not.
+fn is_boolean(value: &Value) -> bool {
+    value.is_boolean() || value == "true" || value == "false"
 }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use anyhow::Result;
 use driftsim_core::{
-    object::{FieldPath, ObjectKey, Segment},
+    object::{FieldPath, ObjectKey, Segment, text},
     values::{self, ChartKeys},
 };
 
@@ -59,7 +59,7 @@ impl<'a> Successors<'a> {
                 namesake.get_or_insert(path);
             }
         }
-        if let Some(path) = self.by_trace(shaped)? {
+        if let Some(path) = self.by_trace(ignored, shaped)? {
             return Ok(Some(path));
         }
         let shared = closest(ignored, self.shared_keys.iter().map(|key| moved(ignored, key)));
@@ -92,13 +92,17 @@ impl<'a> Successors<'a> {
         shaped.iter().any(|old| changed.iter().any(|new| is_same(old, new)))
     }
 
-    /// The one new key that shapes one of these fields. A field that many keys feed, such as a whole
-    /// configuration file, points to none of them.
-    fn by_trace(&mut self, shaped: &Places) -> Result<Option<FieldPath>> {
+    /// The one new key that shapes one of these fields. A field that many keys feed points to none of them, and a whole
+    /// configuration file only to one with a like name.
+    fn by_trace(&mut self, ignored: &ValueLeaf, shaped: &Places) -> Result<Option<FieldPath>> {
         if self.key_traces.is_none() {
             self.key_traces = Some(self.experiment.trace(&Vec::from_iter(&self.new_keys))?);
         }
-        let traced = self.key_traces.iter().flatten().filter(|(_, places)| self.overlap(shaped, places));
+        let is_file = |place| self.experiment.field(place).is_some_and(|field| text(field).trim_end().contains('\n'));
+        let traced = self.key_traces.iter().flatten().filter(|(path, places)| {
+            let is_alike = likeness(&ignored.path, path) > 0;
+            self.overlap(shaped, &places.iter().filter(|place| is_alike || !is_file(place)).cloned().collect())
+        });
         Ok(match &Vec::from_iter(traced.map(|(path, _)| path.clone()))[..] {
             [only] => Some(only.clone()),
             _ => None,

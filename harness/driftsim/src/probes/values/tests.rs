@@ -260,3 +260,15 @@ fn a_switch_is_not_moved_to_the_text_that_now_decides_its_field() {
     let found = effects(&old, &new, &values, &values.clone().into()).0.ignored.remove(0);
     assert_eq!((found.successor, found.superseded_by), (None, "label".parse().ok()));
 }
+
+#[test]
+fn in_a_file_only_the_lines_that_a_value_decided_count_and_any_new_key_is_no_successor() {
+    let old: FakeChart = (json!({"mode": "split"}), &|values| json!({"file": format!("a\nmode {}\n", values["mode"])}));
+    let values = json!({"mode": "single"});
+    let found = |mode: &str| {
+        let content = |values: &Value| json!({"file": format!("scheme {}\nmode {mode:?}\n", values["scheme"])});
+        ignored(old.clone(), (json!({"scheme": "http"}), &content), values.clone()).0
+    };
+    assert_eq!(found("single"), Vec::<String>::new());
+    assert_eq!(found("split"), ["mode"]);
+}
