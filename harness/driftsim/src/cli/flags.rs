@@ -101,7 +101,7 @@ pub struct UpgradeFlags {
     /// helm engine: wait, and roll back if the upgrade fails
     #[arg(long, visible_alias = "rollback-on-failure")]
     pub atomic: bool,
-    /// helm engine: leave the new chart's crds/ folder out
+    /// helm engine: leave the crds/ folders out, in the install too
     #[arg(long)]
     pub skip_crds: bool,
     /// helm engine: adopt objects that exist already

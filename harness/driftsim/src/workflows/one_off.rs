@@ -238,6 +238,12 @@ mod tests {
     }
 
     #[test]
+    fn crds_that_an_upgrade_skips_were_skipped_by_the_install_too() {
+        let switches = deliveries("skipCrds: true", |_| ReleaseOptions::default()).into_iter().map(|(_, own)| own);
+        assert_eq!(Vec::from_iter(switches), [["--skip-crds"]; 3]);
+    }
+
+    #[test]
     fn helms_flags_go_to_each_upgrade_and_those_of_the_command_line_win() {
         let settings = "{oldValuesFiles: old.yaml, valuesFiles: new.yaml, reuseValues: true, wait: true}";
         let reused = (json!({"size": 2, "gone": 1}), vec!["--reuse-values", "--wait"]);

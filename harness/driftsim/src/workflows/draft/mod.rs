@@ -185,7 +185,11 @@ impl<'a> Draft<'a> {
     /// Adds the install, followed by steps that apply the user's objects.
     pub fn install(&mut self, step: Deliver) -> Result<()> {
         self.installed = step.clone();
-        let step = self.with_old_values(step)?;
+        let mut step = self.with_old_values(step)?;
+        // Whoever skips the CRDs in an upgrade has never had them from the chart.
+        if self.upgrade_flags().skip_crds == Some(true) && step.repository.is_none() {
+            step.helm.get_or_insert_default().skip_crds = Some(true);
+        }
         self.scenario.steps.push(WrittenStep::Install(Deliver {
             name: Some("install".into()),
             release: self.release_key(),
