@@ -1,0 +1,2 @@
+courier:
+  replicaCount: 3

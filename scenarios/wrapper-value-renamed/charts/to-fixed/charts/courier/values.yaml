@@ -1,0 +1,2 @@
+server:
+  replicaCount: 1

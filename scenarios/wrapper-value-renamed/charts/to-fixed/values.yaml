@@ -1,0 +1,3 @@
+courier:
+  server:
+    replicaCount: 3
