@@ -65,7 +65,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(options: Options, progress: Progress) -> Result<Self> {
         // A trial keeps about one core busy, and takes about 400 MB.
-        let usual = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8);
+        let usual = driftsim_host::threads::usual_count();
         let jobs = options.jobs.unwrap_or(usual);
         let max_clusters = match std::env::var("DRIFTSIM_MAX_CLUSTERS") {
             Ok(text) => (text.parse().ok().filter(|count| *count > 0)).ok_or_else(|| {

@@ -12,3 +12,4 @@ pub mod programs;
 pub mod runtime;
 pub mod sources;
 pub mod stderr;
+pub mod threads;

@@ -15,7 +15,10 @@ use driftsim_core::{
         probe::{ImageAnswer, ImageLookup, Probe},
     },
 };
-use driftsim_host::sources::{ImageQuestion, NamedBy};
+use driftsim_host::{
+    sources::{ImageQuestion, NamedBy},
+    threads::side_by_side,
+};
 
 use super::testbed::Testbed;
 
@@ -119,12 +122,7 @@ impl Images {
             };
             anyhow::Ok(sources.image(question, named_by)?.map(|answer| (question.image.clone(), answer)))
         };
-        std::thread::scope(|scope| {
-            let shares = questions.chunks(questions.len().div_ceil(AT_ONCE).max(1));
-            let threads = Vec::from_iter(shares.map(|share| scope.spawn(|| Vec::from_iter(share.iter().map(ask)))));
-            let answers = threads.into_iter().flat_map(|thread| thread.join().expect("asking does not panic"));
-            answers.filter_map(Result::transpose).collect()
-        })
+        side_by_side(questions, AT_ONCE, ask).into_iter().filter_map(Result::transpose).collect()
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
         Object, ObjectKey,
         views::{ConditionView, WebhookView},
     },
+    pods::{account_of, allows, rules_of},
     recording::StepKind,
 };
 
@@ -110,6 +111,9 @@ fn gap(state: &State, service: &ObjectKey, port: u64) -> Result<Option<BackendGa
         return Err("is a Service without a selector");
     }
     let picked = selected(state, service);
+    if picked.is_empty() && may_be_labelled_later(state, service) {
+        return Err("selects a label that its pods may give themselves");
+    }
     // A DaemonSet without pods only says that this cluster lacks its kind of node.
     let lack = if !picked.iter().any(|object| matches!(object.kind(), "Pod" | "DaemonSet")) {
         let idle = picked.first().map(|workload| match workload.condition("ReplicaFailure") {
@@ -125,6 +129,25 @@ fn gap(state: &State, service: &ObjectKey, port: u64) -> Result<Option<BackendGa
         return Ok(closed.map(|(policies, port)| BackendGap::Closed(policies, port)));
     };
     Ok(Some(BackendGap::Behind(lack)))
+}
+
+/// Whether some pod may label itself, and lacks only such labels of a Service's selector as are a product's own. Longhorn's
+/// pods do that once their webhook is ready.
+fn may_be_labelled_later(state: &State, service: &Object) -> bool {
+    let objects = Vec::from_iter(state.values().copied());
+    let is_products_own =
+        |label: &str| label.split_once('/').is_some_and(|(domain, _)| !domain.ends_with("kubernetes.io"));
+    let fits = |pod: &Object| {
+        let mut selector = service.as_service().selector().as_object().into_iter().flatten();
+        selector.all(|(label, wanted)| pod.label(label).map_or(is_products_own(label), |own| wanted == own))
+    };
+    let may_label = |pod: &Object| {
+        let rules = account_of(pod).map(|account| rules_of(&account, pod.namespace(), &objects)).unwrap_or_default();
+        rules.iter().any(|rule| allows(rule, &["patch", "update"], "", "pods"))
+    };
+    objects
+        .iter()
+        .any(|pod| pod.kind() == "Pod" && pod.namespace() == service.namespace() && fits(pod) && may_label(pod))
 }
 
 /// Whether the chart answers for a dead caller in the object `key`, as opposed to the user or a step that broke off.

@@ -147,3 +147,29 @@ fn an_object_races_its_webhook_only_after_it_and_on_its_first_start() {
         []
     );
 }
+
+#[test]
+fn a_label_that_a_pod_may_give_itself_is_not_checked() {
+    const RBAC: &str = "rbac.authorization.k8s.io/v1";
+    let judged = |label: &str, verb: &str| {
+        let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}]);
+        let role = namespaced(RBAC, "Role", "web", json!({"rules": rules}));
+        let subjects = json!([{"kind": "ServiceAccount", "name": "web"}]);
+        let binding = namespaced(
+            RBAC,
+            "RoleBinding",
+            "web",
+            json!({"roleRef": {"kind": "Role", "name": "web"}, "subjects": subjects}),
+        );
+        let pod =
+            json!({"metadata": {"labels": {"app": "web"}}, "spec": {"serviceAccountName": "web", "containers": []}});
+        let service = with(&service_for("web"), json!({"spec": {"selector": {label: "true"}}}));
+        Fixture::helm()
+            .install(&[&webhook(), &service, &role, &binding, &namespaced("v1", "Pod", "web", pod)])
+            .judge(&CHECK)
+    };
+    let open = judged("example.com/leader", "patch");
+    assert_eq!((open.findings.len(), open.not_checked.len()), (0, 1));
+    assert_one(judged("example.com/leader", "get").findings, Error, "install", &["selects no pod"]);
+    assert_one(judged("app.kubernetes.io/component", "patch").findings, Error, "install", &["selects no pod"]);
+}

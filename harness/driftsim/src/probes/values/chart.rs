@@ -1,6 +1,6 @@
 //! Readies the two charts of an upgrade for experiments with their values.
 
-use std::{cell::OnceCell, collections::BTreeMap};
+use std::{collections::BTreeMap, sync::OnceLock};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -58,13 +58,13 @@ struct ChartCopy<'a> {
     original: &'a Template,
     keys: ChartKeys,
     /// The copy and its folder, once it has been rendered.
-    written: OnceCell<(Template, Workspace)>,
+    written: OnceLock<(Template, Workspace)>,
 }
 
 impl<'a> ChartCopy<'a> {
     fn of(renderer: &'a Renderer<'a>, original: &'a Template) -> Result<Self> {
         let keys = ChartKeys::of(&original.chart.unpacked()?.texts());
-        Ok(Self { renderer, original, keys, written: OnceCell::new() })
+        Ok(Self { renderer, original, keys, written: OnceLock::new() })
     }
 
     /// The user's values, over those that the chart sets for its subcharts.

@@ -1,6 +1,9 @@
 //! One chart, rendered with values varied and compared with how it renders unvaried.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -9,6 +12,7 @@ use driftsim_core::{
     recording::Declared,
     values::ChartKeys,
 };
+use driftsim_host::threads::{side_by_side, usual_count};
 use serde_json::Value;
 
 use super::leaves::{ValueLeaf, has_marker, put};
@@ -17,7 +21,7 @@ use super::leaves::{ValueLeaf, has_marker, put};
 const MOST_RENDERINGS: usize = 200;
 
 /// Renders a chart with these values. `None` if the chart refuses them.
-pub(super) type RenderChart<'a> = &'a dyn Fn(&Value) -> Result<Option<Vec<Declared>>>;
+pub(super) type RenderChart<'a> = &'a (dyn Fn(&Value) -> Result<Option<Vec<Declared>>> + Sync);
 
 /// A chart, as far as the search needs it.
 pub(super) struct ProbedChart<'a> {
@@ -82,21 +86,15 @@ pub(super) struct Experiment<'a> {
     /// The kinds of which some object has a random name.
     random_names: Vec<String>,
     /// How many renderings are left.
-    left: Cell<usize>,
+    left: AtomicUsize,
 }
 
 impl<'a> Experiment<'a> {
     /// Renders twice, to learn what differs by chance. It is `None` if the chart does not render with the values as they are.
     pub fn new(render: RenderChart<'a>, values: &'a Value) -> Result<Option<Self>> {
         let Some(base) = render(values)?.map(output) else { return Ok(None) };
-        let mut experiment = Self {
-            render,
-            values,
-            base,
-            noise: Vec::new(),
-            random_names: Vec::new(),
-            left: Cell::new(MOST_RENDERINGS),
-        };
+        let mut experiment =
+            Self { render, values, base, noise: Vec::new(), random_names: Vec::new(), left: MOST_RENDERINGS.into() };
         let Difference::Changes(noise) = experiment.with([])? else { return Ok(None) };
         experiment.random_names =
             noise.iter().filter(|(_, change)| change.path.0.is_empty()).map(|(key, _)| key.kind.clone()).collect();
@@ -109,10 +107,19 @@ impl<'a> Experiment<'a> {
         self.with(leaves.iter().map(|leaf| (&leaf.path, leaf.varied())))
     }
 
+    /// Varies each group by itself, several at a time. If the renderings run out, it is always the last groups that go
+    /// without.
+    fn vary_each(&self, groups: &[&[&ValueLeaf]]) -> Result<Vec<Difference>> {
+        let (affordable, beyond) = groups.split_at(groups.len().min(self.left.load(Relaxed)));
+        let effects = side_by_side(affordable, usual_count(), |group| self.vary(group));
+        effects.into_iter().chain(beyond.iter().map(|_| Ok(Difference::Unknown))).collect()
+    }
+
     /// Renders with some values set, or with `None` removed.
     pub fn with<'p>(&self, edits: impl IntoIterator<Item = (&'p FieldPath, Option<Value>)>) -> Result<Difference> {
-        let Some(left) = self.left.get().checked_sub(1) else { return Ok(Difference::Unknown) };
-        self.left.set(left);
+        if self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err() {
+            return Ok(Difference::Unknown);
+        }
         let mut values = self.values.clone();
         for (path, value) in edits {
             put(&mut values, path, value);
@@ -135,23 +142,16 @@ impl<'a> Experiment<'a> {
     /// Where each leaf's marker shows when they are all varied. Leaves without a marker, or that the chart refuses, show nowhere.
     pub fn trace(&self, leaves: &[&ValueLeaf]) -> Result<BTreeMap<FieldPath, Places>> {
         let marked: Vec<&ValueLeaf> = leaves.iter().copied().filter(|leaf| leaf.is_traceable()).collect();
-        let mut traces: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        let mut groups = vec![&marked[..]];
-        while let Some(group) = groups.pop() {
-            match if group.is_empty() { Difference::Unknown } else { self.vary(group)? } {
-                Difference::Changes(changes) => {
-                    for (key, change) in changes {
-                        let old = change.old.as_ref().map(Value::to_string).unwrap_or_default();
-                        let new = change.new.as_ref().map(Value::to_string).unwrap_or_default();
-                        for leaf in group.iter().filter(|leaf| leaf.shows_in(&old, &new)) {
-                            traces.entry(leaf.path.clone()).or_default().push((key.clone(), change.path.clone()));
-                        }
-                    }
+        let mut traces = BTreeMap::new();
+        let mut groups = Vec::from_iter(marked.chunks(marked.len().max(1)));
+        while !groups.is_empty() {
+            let effects = self.vary_each(&groups)?;
+            for (group, effect) in std::mem::take(&mut groups).into_iter().zip(effects) {
+                match effect {
+                    Difference::Changes(changes) => add_traces(group, changes, &mut traces),
+                    Difference::Refused if group.len() > 1 => groups.extend(group.chunks(group.len().div_ceil(2))),
+                    Difference::Refused | Difference::Unknown => {}
                 }
-                Difference::Refused if group.len() > 1 => {
-                    groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2)))
-                }
-                Difference::Refused | Difference::Unknown => {}
             }
         }
         Ok(traces)
@@ -175,20 +175,23 @@ impl<'a> Experiment<'a> {
     pub fn classify<'l>(&self, leaves: &[&'l ValueLeaf]) -> Result<Classified<'l>> {
         let mut classified = Classified::default();
         let mut groups: Vec<&[&ValueLeaf]> = leaves.chunks(leaves.len().max(1)).collect();
-        while let Some(group) = groups.pop() {
-            match (self.vary(group)?, group) {
-                (Difference::Unknown, _) => classified.unknown.extend(group),
-                (effect, _) if effect.is_none() => classified.idle.extend(group),
-                (effect @ Difference::Changes(_), [leaf]) => classified.active.push((leaf, effect.places())),
-                // A value that the chart validates shows its effect when it is taken away.
-                (Difference::Refused, [leaf]) => match self.with([(&leaf.path, None)])? {
-                    Difference::Unknown => classified.unknown.push(leaf),
-                    Difference::Refused => {}
-                    effect if effect.is_none() => classified.guarded.push(leaf),
-                    effect => classified.active.push((leaf, effect.places())),
-                },
-                // Halving costs two renderings for each value that matters, which in a small group is most of them.
-                _ => groups.extend(group.chunks(if group.len() <= 8 { 1 } else { group.len().div_ceil(2) })),
+        while !groups.is_empty() {
+            let effects = self.vary_each(&groups)?;
+            for (group, effect) in std::mem::take(&mut groups).into_iter().zip(effects) {
+                match (effect, group) {
+                    (Difference::Unknown, _) => classified.unknown.extend(group),
+                    (effect, _) if effect.is_none() => classified.idle.extend(group),
+                    (effect @ Difference::Changes(_), [leaf]) => classified.active.push((leaf, effect.places())),
+                    // A value that the chart validates shows its effect when it is taken away.
+                    (Difference::Refused, [leaf]) => match self.with([(&leaf.path, None)])? {
+                        Difference::Unknown => classified.unknown.push(leaf),
+                        Difference::Refused => {}
+                        effect if effect.is_none() => classified.guarded.push(leaf),
+                        effect => classified.active.push((leaf, effect.places())),
+                    },
+                    // Halving costs two renderings for each value that matters, which in a small group is most of them.
+                    _ => groups.extend(group.chunks(if group.len() <= 8 { 1 } else { group.len().div_ceil(2) })),
+                }
             }
         }
         Ok(classified)
@@ -203,6 +206,17 @@ impl<'a> Experiment<'a> {
             // Two renderings within one second do not show that a field holds the time.
             || (is_time(old) && is_time(new))
             || self.noise.iter().any(|(own, path)| own == key && *path == change.path)
+    }
+}
+
+/// Notes for each of the varied `leaves` those of the `changes` in which its marker shows.
+fn add_traces(leaves: &[&ValueLeaf], changes: Vec<(ObjectKey, FieldChange)>, traces: &mut BTreeMap<FieldPath, Places>) {
+    for (key, change) in changes {
+        let old = change.old.as_ref().map(Value::to_string).unwrap_or_default();
+        let new = change.new.as_ref().map(Value::to_string).unwrap_or_default();
+        for leaf in leaves.iter().filter(|leaf| leaf.shows_in(&old, &new)) {
+            traces.entry(leaf.path.clone()).or_default().push((key.clone(), change.path.clone()));
+        }
     }
 }
 

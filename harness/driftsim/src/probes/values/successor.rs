@@ -52,7 +52,7 @@ impl<'a> Successors<'a> {
         let mut namesake = None;
         for path in closest(ignored, self.new_keys.iter().map(|key| moved(ignored, key))) {
             let changed = self.effect_at(&path, ignored)?;
-            if self.overlap(shaped, &changed) {
+            if self.overlap(shaped, &self.telling(ignored, &path, &changed)) {
                 return Ok(Some(path));
             }
             if !changed.is_empty() && path.last_key() == ignored.path.last_key() {
@@ -66,7 +66,7 @@ impl<'a> Successors<'a> {
         for path in self.in_free_maps(ignored, shaped)?.into_iter().chain(shared) {
             // Without the same object, an old key's effect on a like field is that of another component.
             let changed = self.effect_at(&path, ignored)?;
-            if changed.iter().any(|place| shaped.contains(place)) {
+            if self.telling(ignored, &path, &changed).iter().any(|place| shaped.contains(place)) {
                 return Ok(Some(path));
             }
         }
@@ -83,6 +83,15 @@ impl<'a> Successors<'a> {
         Ok(varied)
     }
 
+    /// Those of the fields that a `guess` shapes which speak for it. Many keys feed a configuration file, so that counts
+    /// only for a guess that ends in a like name.
+    fn telling(&self, ignored: &ValueLeaf, guess: &FieldPath, shaped: &Places) -> Places {
+        let name = |path: &FieldPath| FieldPath::of(&[path.last_key().unwrap_or_default()]);
+        let is_alike = likeness(&name(&ignored.path), &name(guess)) > 0;
+        let is_file = |place| self.experiment.field(place).is_some_and(|field| text(field).trim_end().contains('\n'));
+        shaped.iter().filter(|place| is_alike || !is_file(place)).cloned().collect()
+    }
+
     /// Whether one of the `changed` fields is one that was `shaped`, in the same object or in the one that replaces it.
     fn overlap(&self, shaped: &Places, changed: &Places) -> bool {
         let is_same = |(old_key, old_field): &(ObjectKey, FieldPath), (key, field): &(ObjectKey, FieldPath)| {
@@ -92,17 +101,13 @@ impl<'a> Successors<'a> {
         shaped.iter().any(|old| changed.iter().any(|new| is_same(old, new)))
     }
 
-    /// The one new key that shapes one of these fields. A field that many keys feed points to none of them, and a whole
-    /// configuration file only to one with a like name.
+    /// The one new key that shapes one of these fields. A field that many keys feed points to none of them.
     fn by_trace(&mut self, ignored: &ValueLeaf, shaped: &Places) -> Result<Option<FieldPath>> {
         if self.key_traces.is_none() {
             self.key_traces = Some(self.experiment.trace(&Vec::from_iter(&self.new_keys))?);
         }
-        let is_file = |place| self.experiment.field(place).is_some_and(|field| text(field).trim_end().contains('\n'));
-        let traced = self.key_traces.iter().flatten().filter(|(path, places)| {
-            let is_alike = likeness(&ignored.path, path) > 0;
-            self.overlap(shaped, &places.iter().filter(|place| is_alike || !is_file(place)).cloned().collect())
-        });
+        let traces = self.key_traces.iter().flatten();
+        let traced = traces.filter(|(path, places)| self.overlap(shaped, &self.telling(ignored, path, places)));
         Ok(match &Vec::from_iter(traced.map(|(path, _)| path.clone()))[..] {
             [only] => Some(only.clone()),
             _ => None,

@@ -1,6 +1,6 @@
 //! The searches among values, on charts that are plain functions.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use driftsim_core::{
     recording::{Declared, Role, probe::ValueEffects},
@@ -16,16 +16,16 @@ use super::{
 };
 
 /// Default values, and what the chart's one object holds, given all the values. The chart refuses them with null.
-type FakeChart<'a> = (Value, &'a dyn Fn(&Value) -> Value);
+type FakeChart<'a> = (Value, &'a (dyn Fn(&Value) -> Value + Sync));
 
 /// The effects of an upgrade, and the number of renderings. Each chart has a template that names all of its defaults.
 fn effects(old: &FakeChart, new: &FakeChart, old_values: &Value, new_values: &Values) -> (ValueEffects, usize) {
-    let count = Cell::new(0);
+    let count = AtomicUsize::new(0);
     let render = |(defaults, content): &FakeChart, given: &Value| {
-        count.set(count.get() + 1);
+        let number = count.fetch_add(1, Relaxed);
         let mut all = defaults.clone();
         values::merge(&mut all, given);
-        let annotations = json!({"checksum": hex::encode(Sha256::digest(all.to_string())), "random": count.get()});
+        let annotations = json!({"checksum": hex::encode(Sha256::digest(all.to_string())), "random": number});
         let metadata = json!({"name": "app", "annotations": annotations});
         let object = |spec| json!({"apiVersion": "v1", "kind": "App", "metadata": metadata, "spec": spec}).into();
         let spec = Some(content(&all)).filter(|spec| !spec.is_null());
@@ -47,7 +47,7 @@ fn effects(old: &FakeChart, new: &FakeChart, old_values: &Value, new_values: &Va
     };
     let effects = search(&change).unwrap().unwrap_or_default();
     assert_eq!(effects.undecided, []);
-    (effects, count.get())
+    (effects, count.into_inner())
 }
 
 /// Each ignored value as `old` or `old -> new`, and the number of renderings.
@@ -86,7 +86,7 @@ fn a_restated_default_is_reported_only_once_the_default_moves() {
 
 #[test]
 fn a_value_that_has_become_the_default_is_still_read() {
-    let content: &dyn Fn(&Value) -> Value = &|values| values["size"].clone();
+    let content: &(dyn Fn(&Value) -> Value + Sync) = &|values| values["size"].clone();
     assert!(ignored((json!({"size": 1}), content), (json!({"size": 3}), content), json!({"size": 3})).0.is_empty());
 }
 
@@ -107,7 +107,7 @@ fn a_switch_that_moved_is_found_by_its_name() {
 #[test]
 fn two_hundred_values_cost_a_few_renderings() {
     let values: Map<String, Value> = (0..200).map(|index| (format!("key{index}"), "text".into())).collect();
-    let forgetful: &dyn Fn(&Value) -> Value = &|values| {
+    let forgetful: &(dyn Fn(&Value) -> Value + Sync) = &|values| {
         let mut content = values.clone();
         content["key77"].take();
         content
@@ -119,7 +119,7 @@ fn two_hundred_values_cost_a_few_renderings() {
 
 #[test]
 fn a_count_is_varied_only_a_little_and_is_still_seen_to_be_read_or_ignored() {
-    let links: &dyn Fn(&Value) -> Value = &|values| {
+    let links: &(dyn Fn(&Value) -> Value + Sync) = &|values| {
         let members = values["members"].as_u64().unwrap();
         assert!(members < 20, "{members}");
         (members * members).into()
@@ -138,14 +138,14 @@ fn equal_numbers_are_told_apart() {
 
 #[test]
 fn a_guard_against_another_value_is_no_reading_but_a_validated_default_is() {
-    let old: &dyn Fn(&Value) -> Value = &|values| json!({"ownOnly": values["ownOnly"]});
-    let guarded: &dyn Fn(&Value) -> Value =
+    let old: &(dyn Fn(&Value) -> Value + Sync) = &|values| json!({"ownOnly": values["ownOnly"]});
+    let guarded: &(dyn Fn(&Value) -> Value + Sync) =
         &|values| if values["ownOnly"] == true { Value::Null } else { json!({"ownOnly": true}) };
     assert_eq!(
         ignored((json!({"ownOnly": true}), old), (json!({}), guarded), json!({"ownOnly": false})).0,
         ["ownOnly"]
     );
-    let validating: &dyn Fn(&Value) -> Value =
+    let validating: &(dyn Fn(&Value) -> Value + Sync) =
         &|values| if values["ownOnly"] == true { Value::Null } else { json!({"ownOnly": false}) };
     assert!(ignored((json!({"ownOnly": true}), old), (json!({}), validating), json!({"ownOnly": false})).0.is_empty());
 }
@@ -271,4 +271,19 @@ fn in_a_file_only_the_lines_that_a_value_decided_count_and_any_new_key_is_no_suc
     };
     assert_eq!(found("single"), Vec::<String>::new());
     assert_eq!(found("split"), ["mode"]);
+}
+
+#[test]
+fn a_key_under_one_component_is_not_meant_for_another() {
+    assert_eq!(unread(json!({}), "ingress: {enabled: true, port: 81}"), ["ingress.port"]);
+}
+
+#[test]
+fn a_key_that_replaces_a_whole_file_is_no_successor_of_one_line() {
+    let old: FakeChart = (
+        json!({"config": {"address": ""}}),
+        &|values| json!({"file": format!("a\n{}\n", values["config"]["address"])}),
+    );
+    let new: FakeChart = (json!({"config": {"file": "a\nb\n"}}), &|values| json!({"file": values["config"]["file"]}));
+    assert_eq!(ignored(old, new, json!({"config": {"address": "there"}})).0, ["config.address"]);
 }

@@ -132,6 +132,13 @@ impl UnreadSearch<'_> {
                 guesses.push(Correction { written: written.clone(), meant });
             }
         }
+        // A key under one of the chart's components is not meant for another.
+        guesses.retain(|Correction { written, meant }| {
+            let own = parent(written);
+            let theirs = parent(meant);
+            let is_within = |inner: &[Segment], outer: &[Segment]| inner.iter().all(|segment| outer.contains(segment));
+            is_within(own, theirs) || is_within(theirs, own) || !keys.has(&FieldPath(own.into()))
+        });
         guesses.retain(|guess| !is_off || parent(&guess.meant) == parent(&guess.written));
         guesses.sort_by_cached_key(|Correction { written, meant }| {
             let is_beside = parent(meant) == parent(written);
