@@ -86,7 +86,7 @@ impl Cluster {
         let entries: Map<_, _> = keys.iter().map(|name| (name.clone(), "made-up-by-driftsim".into())).collect();
         let metadata = json!({"name": key.name, "namespace": key.namespace, "labels": {STAND_IN: MADE_UP}});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": entries});
-        let is_made = simulation.api.apply(&secret.into(), true, Write::by("driftsim"))?.is_ok();
+        let is_made = simulation.api.apply(&secret, true, Write::by("driftsim"))?.is_ok();
         if is_made {
             let detail = "made up, because your values name it and the chart does not render without it";
             simulation.disclose(&format!("Secret {}", key.name), detail);

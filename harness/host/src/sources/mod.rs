@@ -16,6 +16,7 @@ mod git;
 mod glob;
 mod ignore;
 mod inputs;
+mod known_registries;
 mod limits;
 mod manifests;
 mod memo;

@@ -1,9 +1,6 @@
 //! Decides which registries may be asked about an image, and asks each question once.
 
-use std::{
-    net::IpAddr,
-    sync::{Mutex, OnceLock},
-};
+use std::net::IpAddr;
 
 use anyhow::Result;
 use driftsim_core::{
@@ -12,7 +9,7 @@ use driftsim_core::{
     recording::probe::ImageAnswer,
 };
 
-use super::{Location, Sources, WorkTree, credentials, memo::Memo};
+use super::{Location, Sources, WorkTree, credentials};
 use crate::oci::{self, ImageQuestion};
 
 /// The variable that lists the only hosts to ask.
@@ -33,28 +30,6 @@ pub enum NamedBy {
     Bundle,
 }
 
-/// What a run knows of registries.
-pub(super) struct Registries {
-    /// The hosts that the settings name.
-    configured: Mutex<Vec<String>>,
-    /// The repository and the commit that a pull request is compared with.
-    base: OnceLock<(WorkTree, String)>,
-    in_base: Memo<String, bool>,
-    answers: Memo<ImageQuestion, ImageAnswer>,
-}
-
-impl Registries {
-    pub(super) fn new() -> Self {
-        Self { configured: Mutex::default(), base: OnceLock::new(), in_base: Memo::new(), answers: Memo::new() }
-    }
-
-    /// Whether a pull request may have this host asked, because its base names it too.
-    fn is_open_to_change(&self, host: &str) -> Result<bool> {
-        let Some((tree, commit)) = self.base.get() else { return Ok(true) };
-        self.in_base.get(host.into(), || Ok(tree.names_host(commit, host)))
-    }
-}
-
 impl Sources {
     /// Lets these registries be asked, whoever names them.
     pub fn add_registries(&self, hosts: &[String]) {
@@ -63,7 +38,9 @@ impl Sources {
 
     /// Treats what differs from the commit `base` as a stranger's input, which must not choose the hosts that are asked.
     pub fn distrust_change(&self, tree: &WorkTree, base: &str) {
-        self.registries.base.get_or_init(|| (tree.clone(), base.into()));
+        let tree = tree.clone();
+        let commit = base.to_string();
+        self.registries.base.get_or_init(|| Box::new(move |host| tree.names_host(&commit, host)));
     }
 
     /// Whether the run compares a change with a base.

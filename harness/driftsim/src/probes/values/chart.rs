@@ -15,11 +15,7 @@ use driftsim_engines::helm::{Renderer, Template};
 use driftsim_host::process::Workspace;
 use serde_json::Value;
 
-use super::{
-    experiment::ProbedChart,
-    reuse,
-    search::{ValuesChange, search},
-};
+use super::{change::ValuesChange, experiment::ProbedChart, reuse, search::search};
 
 /// The key of a CRD's schema.
 const SCHEMA: &str = "openAPIV3Schema:";

@@ -11,9 +11,9 @@ use driftsim_core::{
 use serde_json::Value;
 
 use super::{
+    change::ValuesChange,
     experiment::{Classified, Difference, Experiment, Places},
-    leaves::ValueLeaf,
-    search::{ValuesChange, paths},
+    leaves::{ValueLeaf, paths},
     successor::Successors,
 };
 

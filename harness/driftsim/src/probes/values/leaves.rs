@@ -36,6 +36,11 @@ pub(super) fn extra_entries(maps: impl Iterator<Item = FieldPath>) -> Vec<ValueL
     maps.zip(FIRST_MARKER..).map(entry).collect()
 }
 
+/// The path of each leaf.
+pub(super) fn paths(leaves: &[&ValueLeaf]) -> Vec<FieldPath> {
+    leaves.iter().map(|leaf| leaf.path.clone()).collect()
+}
+
 /// Whether a text holds a varied value.
 pub(super) fn has_marker(text: &str) -> bool {
     text.contains("zq4")

@@ -4,6 +4,7 @@
 //! is read. A small number's marker is a number near it. The rest are varied in groups that are halved until a group makes no
 //! difference, or is one value that does.
 
+mod change;
 mod chart;
 mod experiment;
 mod ignored;

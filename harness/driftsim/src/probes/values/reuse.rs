@@ -6,9 +6,9 @@ use anyhow::Result;
 use driftsim_core::{recording::probe::ShapingValue, values};
 
 use super::{
+    change::ValuesChange,
     experiment::Experiment,
     leaves::{ValueLeaf, leaves},
-    search::ValuesChange,
 };
 
 /// The defaults that are new or changed and that the user does not set, each with the fields where it is seen to arrive.

@@ -1,53 +1,15 @@
 //! Finds the values that the new chart does nothing with, and hands them on to be explained.
 
 use anyhow::Result;
-use driftsim_core::{
-    object::FieldPath,
-    recording::probe::{ShapingValue, ValueEffects},
-};
-use serde_json::Value;
+use driftsim_core::recording::probe::{ShapingValue, ValueEffects};
 
 use super::{
-    experiment::{Classified, Experiment, Places, ProbedChart},
+    change::ValuesChange,
+    experiment::{Classified, Experiment, Places},
     ignored::IgnoredSearch,
-    leaves::{ValueLeaf, leaves},
+    leaves::{ValueLeaf, leaves, paths},
     unread::UnreadSearch,
 };
-
-/// The two sides of an upgrade, of which the chart or the values differ.
-pub(super) struct ValuesChange<'a> {
-    pub old: &'a ProbedChart<'a>,
-    pub new: &'a ProbedChart<'a>,
-    pub chart_differs: bool,
-    /// The part of the new values that the user gives. The rest is what the chart sets for its subcharts.
-    pub given: &'a Value,
-    /// The new values that carry a YAML anchor.
-    pub anchors: Vec<FieldPath>,
-}
-
-impl ValuesChange<'_> {
-    /// Whether the step adds or edits the value.
-    pub fn brings(&self, leaf: &ValueLeaf) -> bool {
-        leaf.path.get(&self.old.values) != Some(&leaf.value)
-    }
-
-    /// Whether the old chart had a value under this key too.
-    pub fn carries(&self, leaf: &ValueLeaf) -> bool {
-        leaf.path.get(&self.old.values).is_some()
-    }
-
-    /// Whether the chart's own values.yaml sets the value for a subchart.
-    pub fn is_charts_own(&self, path: &FieldPath) -> bool {
-        path.get(self.given).is_none()
-    }
-
-    /// Whether a value is worth renderings of its own. What the chart offers is taken to be read, unless the user has
-    /// relied on it under another chart.
-    fn is_suspect(&self, leaf: &ValueLeaf) -> bool {
-        let is_relied_on = self.chart_differs && self.carries(leaf) && !self.is_charts_own(&leaf.path);
-        is_relied_on || !self.new.keys.offers(&leaf.path)
-    }
-}
 
 /// Examines the values of an upgrade. `None` if none of them calls for it.
 pub(super) fn search(change: &ValuesChange) -> Result<Option<ValueEffects>> {
@@ -90,10 +52,6 @@ pub(super) fn search(change: &ValuesChange) -> Result<Option<ValueEffects>> {
     }
     effects.unread = UnreadSearch { change, after: &after, all: &all, idle: &unread }.run()?;
     Ok(Some(effects))
-}
-
-pub(super) fn paths(leaves: &[&ValueLeaf]) -> Vec<FieldPath> {
-    leaves.iter().map(|leaf| leaf.path.clone()).collect()
 }
 
 /// The value with the images among the fields that it shapes, if there are any.

@@ -9,10 +9,10 @@ use driftsim_core::{
 };
 
 use super::{
+    change::ValuesChange,
     experiment::{Experiment, Places},
     leaves::{ValueLeaf, extra_entries, has_marker, leaves},
     likeness::likeness,
-    search::ValuesChange,
 };
 
 /// For each ignored value, how many keys of each sort of guess get a rendering of their own.

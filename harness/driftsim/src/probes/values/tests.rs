@@ -10,9 +10,10 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
+    change::ValuesChange,
     experiment::ProbedChart,
     refused::{RefusalFate, culprit},
-    search::{ValuesChange, search},
+    search::search,
 };
 
 /// Default values, and what the chart's one object holds, given all the values. The chart refuses them with null.

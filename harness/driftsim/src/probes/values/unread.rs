@@ -11,10 +11,10 @@ use driftsim_core::{
 use serde_json::Value;
 
 use super::{
+    change::ValuesChange,
     experiment::{Difference, Experiment},
     leaves::{ValueLeaf, leaves},
     likeness::{likeness, resembles},
-    search::ValuesChange,
 };
 
 /// For each unread value, how many keys get a rendering of their own.

@@ -148,6 +148,12 @@ fn the_gitlab_job_gates_a_merge_request_and_leaves_junit() {
     shell.args(["-ec", &Vec::from_iter(items(&job["script"]).iter().map(text)).join("\n")]).current_dir(project.path());
     shell.env("RELEASE", text(&job["variables"]["RELEASE"]).replace("REPOSITORY", &released.address));
     shell.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD").env("TMPDIR", released.checkout.path());
-    Execution::of(shell.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1").env_remove("GITHUB_ACTIONS")).exits(1);
+    Execution::of(
+        shell
+            .env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1")
+            .env("DRIFTSIM_ONLY_REGISTRIES", "127.0.0.1")
+            .env_remove("GITHUB_ACTIONS"),
+    )
+    .exits(1);
     assert!(project.read(text(&job["artifacts"]["reports"]["junit"])).contains("[unreachable-webhook]"));
 }

@@ -50,6 +50,7 @@ impl WorkflowStep {
         command
             .env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()))
             .env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1")
+            .env("DRIFTSIM_ONLY_REGISTRIES", "127.0.0.1")
             .env_remove("GITHUB_BASE_REF")
             .env_remove("GITHUB_EVENT_NAME")
             .env("GITHUB_ACTIONS", "true")
