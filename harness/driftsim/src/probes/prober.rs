@@ -88,7 +88,7 @@ impl Prober {
         // An ignored value is often why a step is refused.
         if unit.kind == StepKind::Upgrade && (succeeded || unit.outcome.failure().is_some()) {
             for (old, new) in unit.previous.iter().zip(unit.delivered) {
-                probes.extend(values::probe(unit.renderer, unit.key, old, new)?);
+                probes.extend(values::probe(unit.renderer, unit.key, old, new, unit.written)?);
                 probes.extend(kube_version::probe(&old.chart, &new.chart).map(Probe::KubeVersion));
             }
         }

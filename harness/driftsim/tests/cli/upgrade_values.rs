@@ -27,7 +27,8 @@ fn reused_values_leave_a_gap_and_the_report_has_the_images_the_diff_and_the_unre
     project
         .chart("b", "1.1.0", &[&web_with("args: ['--level={{ .Values.level }}']"), secret])
         .write("b/values.yaml", "level: 1");
-    project.write("driftsim.yaml", "{reuseValues: true, set: colour=red}");
+    project.write("driftsim.yaml", "{reuseValues: true, set: colour=red, valuesFiles: mine.yaml}");
+    project.write("mine.yaml", "small: &small {cpu: 1}");
     let run = project.driftsim("upgrade a b --out out").exits(0);
     for piece in [
         "`--level=` for `--level=1`",
@@ -37,7 +38,7 @@ fn reused_values_leave_a_gap_and_the_report_has_the_images_the_diff_and_the_unre
     ] {
         assert!(run.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains(piece), "{piece}: {}", run.stdout);
     }
-    assert!(!run.stdout.contains("Field diff"));
+    assert!(!run.stdout.contains("Field diff") && !run.stdout.contains("`small`"), "{}", run.stdout);
     for format in ["txt", "md", "html", "xml", "json"] {
         let report = project.read(&format!("out/report.{format}"));
         assert!(report.contains("containers[name=main].image") && report.contains("data.password"), "{format}");

@@ -9,7 +9,7 @@ use driftsim_core::{
         Declared,
         probe::{Probe, ValueEffects},
     },
-    values::{self, ChartKeys},
+    values::{self, ChartKeys, Values},
 };
 use driftsim_engines::helm::{Renderer, Template};
 use driftsim_host::process::Workspace;
@@ -20,8 +20,15 @@ use super::{change::ValuesChange, experiment::ProbedChart, reuse, search::search
 /// The key of a CRD's schema.
 const SCHEMA: &str = "openAPIV3Schema:";
 
-/// Finds what the upgrade of `unit` from `old` to `new` does to the effect of its values.
-pub fn probe(renderer: &Renderer, unit: Option<&ObjectKey>, old: &Template, new: &Template) -> Result<Vec<Probe>> {
+/// Finds what the upgrade of `unit` from `old` to `new` does to the effect of its values. `written` has the new values
+/// as the user wrote them, where an engine has since merged them.
+pub fn probe(
+    renderer: &Renderer,
+    unit: Option<&ObjectKey>,
+    old: &Template,
+    new: &Template,
+    written: Option<&Values>,
+) -> Result<Vec<Probe>> {
     let chart_differs = old.chart.info.digest != new.chart.info.digest;
     if !chart_differs && old.values == new.values {
         return Ok(Vec::new());
@@ -37,7 +44,7 @@ pub fn probe(renderer: &Renderer, unit: Option<&ObjectKey>, old: &Template, new:
         new: &after,
         chart_differs,
         given: new.values.tree(),
-        anchors: new.values.anchors(),
+        anchors: written.unwrap_or(&new.values).anchors(),
     };
     let mut probes = Vec::new();
     probes.extend(search(&change)?.map(|effects| Probe::Values(ValueEffects { unit: unit.cloned(), ..effects })));
