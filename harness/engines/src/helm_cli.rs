@@ -151,7 +151,7 @@ impl HelmEngine {
         match child.wait_unless(timeout.command_limit(), || cluster.ensure_running().and_then(|()| watch.poll()))? {
             Ok(output) => {
                 let took = cluster.clock().since(started);
-                timeout.with_rollback(on(options.atomic)).vet(cluster, took, self.outcome(&output)?)
+                timeout.with_rollback(on(options.atomic)).vet(cluster, took, self.outcome(&output)?, None)
             }
             Err(message) => {
                 // On SIGTERM an install or upgrade fails as it does on a time-out, with its rollback if it is atomic.
@@ -201,7 +201,7 @@ impl HelmEngine {
             }
             pause(Duration::from_millis(1))?;
         }
-        timeout.vet(cluster, timer.elapsed(), self.outcome(&child.wait(Duration::ZERO)?)?)
+        timeout.vet(cluster, timer.elapsed(), self.outcome(&child.wait(Duration::ZERO)?)?, None)
     }
 }
 

@@ -51,18 +51,19 @@ impl EngineTimeout {
         self.length * WAITS_IN_A_COMMAND + Wait::CommandWork.unscaled()
     }
 
-    /// Passes on the outcome of a command that `took` so long, unless it failed by driftsim's timeout alone.
-    pub fn vet(self, cluster: &Cluster, took: Duration, outcome: Outcome) -> Result<Outcome> {
+    /// Passes on the outcome of a command that `took` so long, unless it failed by driftsim's timeout alone. `own` is
+    /// the engine's own object, if it has one.
+    pub fn vet(self, cluster: &Cluster, took: Duration, outcome: Outcome, own: Option<&ObjectKey>) -> Result<Outcome> {
         if let Some(message) = outcome.failure()
             && self.has_run_out(took, message)
         {
-            self.require_obstacle(cluster, message, None)?;
+            self.require_obstacle(cluster, message, own)?;
         }
         Ok(outcome)
     }
 
     /// Whether this timeout is what ended a command that failed with `message`.
-    pub fn has_run_out(self, took: Duration, message: &str) -> bool {
+    fn has_run_out(self, took: Duration, message: &str) -> bool {
         took >= self.length && TIMED_OUT.iter().any(|words| message.contains(words))
     }
 

@@ -273,12 +273,7 @@ fn vet(
     started: Instant,
     outcome: Outcome,
 ) -> Result<Outcome> {
-    if let Some(message) = outcome.failure()
-        && timeout.has_run_out(flux.cluster.clock().since(started), message)
-    {
-        timeout.require_obstacle(&flux.cluster, message, Some(&release.release_key()))?;
-    }
-    Ok(outcome)
+    timeout.vet(&flux.cluster, flux.cluster.clock().since(started), outcome, Some(&release.release_key()))
 }
 
 /// Serves the chart to the release's HelmRepository.

@@ -117,7 +117,7 @@ impl Terraform {
     /// Passes on the outcome of a command that began at `started`, unless it failed by driftsim's timeout alone.
     fn vet(&self, release: &Unit, started: Instant, outcome: Outcome) -> Result<Outcome> {
         let cluster = &self.context.cluster;
-        configuration::timeout(release).vet(cluster, cluster.clock().since(started), outcome)
+        configuration::timeout(release).vet(cluster, cluster.clock().since(started), outcome, None)
     }
 
     fn newest_revision(&self, release: &Unit) -> Result<Option<StoredRelease>> {
