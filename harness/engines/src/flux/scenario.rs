@@ -369,6 +369,9 @@ fn force(
     submit(driver, &manifest, interrupt)
 }
 
+/// How many more failures of an earlier uninstall are waited out. One that fails every time must not hold the trial.
+const MOST_UNINSTALL_RETRIES: usize = 3;
+
 /// An uninstall that did not end well may have left the HelmRelease on its way out. Returns why it stays, if it does.
 fn finish_earlier_uninstall(
     driver: &mut ReleaseDriver,
@@ -381,10 +384,13 @@ fn finish_earlier_uninstall(
     driver.forget_all();
     driver.follow_uninstall(&old, options);
     let _ = flux.poke(release)?;
+    let mut further_tries = 0..MOST_UNINSTALL_RETRIES;
     loop {
         match converge(&flux.cluster, driver, UnitSet::Fixed)?.remove(&key) {
             // The release is purged, so helm-controller's next try lets the HelmRelease go.
-            Some(UnitProgress::Failed(_, Retry::No)) => driver.follow_uninstall(&old, options),
+            Some(UnitProgress::Failed(_, Retry::No)) if further_tries.next().is_some() => {
+                driver.follow_uninstall(&old, options)
+            }
             progress => return Ok(progress.and_then(|progress| progress.reason())),
         }
     }
