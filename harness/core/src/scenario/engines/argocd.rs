@@ -222,11 +222,6 @@ impl ArgoCdOptions {
         policy.automated.clone().filter(|automated| automated.enabled != Some(false))
     }
 
-    /// Whether Argo CD syncs by itself when the cluster changes.
-    pub fn self_heals(&self) -> bool {
-        self.automated().is_some_and(|automated| automated.self_heal == Some(true))
-    }
-
     /// The `helm` block of the step's own chart.
     pub fn own_helm(&self) -> Option<&SourceHelm> {
         self.source.as_ref()?.helm.as_ref()

@@ -217,7 +217,8 @@ mod tests {
             ("syncPolicy: {retry: {limit: 2, backoff: {duration: 5s, factor: 2}}}", false, false),
         ] {
             let options = read(block).unwrap();
-            assert_eq!((options.automated().is_some(), options.self_heals()), (automated, heals), "{block}");
+            let self_heals = options.automated().is_some_and(|automated| automated.self_heal == Some(true));
+            assert_eq!((options.automated().is_some(), self_heals), (automated, heals), "{block}");
         }
     }
 }
