@@ -110,7 +110,10 @@ impl Cluster {
         let mut workers = vec![
             Worker::on_change("the garbage collector's resync", mirror, move || resync.pass()),
             Worker::on_change("the simulated nodes", mirror, move || {
-                observed_pulls.observe(&simulation.clock, &simulation.mirror.snapshot());
+                // A simulated kubelet fails a pull only on a registry's definite word, which is a finding.
+                if simulation.fidelity == Fidelity::RealPods {
+                    observed_pulls.observe(&simulation.clock, &simulation.mirror.snapshot());
+                }
                 node::reconcile(&simulation)
             }),
         ];

@@ -86,7 +86,10 @@ impl Images {
         let is_started = |image: &str| started.iter().any(|container| container.image == image);
         answers.retain(|image, answer| is_started(image) || matches!(answer, ImageAnswer::Found(_)));
         let lookups = Vec::from_iter(answers.into_iter().map(|(image, answer)| ImageLookup { image, answer }));
-        testbed.cluster().expect_images(lookups.iter().filter(|lookup| is_started(&lookup.image)).cloned());
+        // The images of a rollback have run before, and the change is not to blame for what has become of them.
+        if delivery.kind != StepKind::Rollback {
+            testbed.cluster().expect_images(lookups.iter().filter(|lookup| is_started(&lookup.image)).cloned());
+        }
         testbed.recorder.record_all(lookups.into_iter().map(|lookup| Event::Probe(Probe::Image(lookup))));
         Ok(())
     }

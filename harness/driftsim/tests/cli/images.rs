@@ -100,8 +100,8 @@ fn a_missing_image_and_a_root_user_stop_the_pods_that_start_and_replay_needs_no_
     let project = Project::new();
     project.chart("a", "1.0.0", &version("1000").each_ref().map(String::as_str));
     project.chart("b", "2.0.0", &version("root").each_ref().map(String::as_str));
-    let run = project.driftsim("upgrade a b --format json --out out").exits(1);
     let expected = ["error stuck-rollout Deployment/restarted upgrade", "error stuck-rollout Deployment/web upgrade"];
+    let run = project.driftsim("upgrade a b --format json --out out").exits(1);
     assert_eq!(run.summary(), expected);
     assert!(
         run.stdout.contains("tool:vanished`, which its registry does not have") && run.stdout.contains("runs as root")
@@ -131,7 +131,10 @@ fn a_gate_warns_of_its_own_unpushed_image_and_asks_no_registry_that_only_the_cha
         git(&project, args);
     }
     let run = project.driftsim("gate --since main --strict --format json").exits(0);
-    assert!(run.summary().contains(&"warning stuck-rollout Deployment/web upgrade".into()), "{}", run.stdout);
+    // The registry lacks the released image too, which is no fault of the change.
+    for step in ["upgrade", "rollback"] {
+        assert!(run.summary().contains(&format!("warning stuck-rollout Deployment/web {step}")), "{}", run.stdout);
+    }
     assert!(run.stdout.contains("is asked only if the settings list it"), "{}", run.stdout);
     assert_eq!(*strangers.requests.lock().unwrap(), Vec::<String>::new());
 }

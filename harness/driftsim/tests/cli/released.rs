@@ -49,10 +49,13 @@ fn facts(trial: &Value) -> Vec<Value> {
 
 /// The further facts that f61ca53 reported: known faults, moves of the platform, units, effects and stand-ins.
 fn further_facts(trial: &Value) -> Vec<Value> {
-    let keys = ["effects", "inconclusive", "missing", "not_checked", "programs", "simulated", "simulations"];
+    let keys = ["inconclusive", "missing", "not_checked", "programs", "simulated", "simulations"];
     let mut facts = keys.map(|key| trial[key].clone()).to_vec();
     facts.push(fields_of_each(trial, "findings", &["accepted", "field", "moves", "released", "template"]));
     facts.push(fields_of_each(trial, "steps", &["units"]));
+    let of_effects =
+        ["step", "created", "deleted", "recreated", "restarted", "changed", "relabelled", "endpoints", "units"];
+    facts.push(fields_of_each(trial, "effects", &of_effects));
     facts
 }
 

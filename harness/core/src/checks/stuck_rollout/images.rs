@@ -8,7 +8,7 @@ use crate::{
         shared::{ReplacedImage, image_answer, image_lookups, list, replaced_images},
     },
     history::{History, Step},
-    recording::probe::ImageAnswer,
+    recording::{StepKind, probe::ImageAnswer},
 };
 
 /// The labels with which a pod chooses a platform, in the order of `linux/arm64`.
@@ -17,11 +17,18 @@ const PLATFORM_LABELS: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
 pub(super) fn check(history: &History, step: &Step, judgement: &mut Judgement) {
     let mut unknown: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for lookup in image_lookups(step) {
-        match &lookup.answer {
-            ImageAnswer::Unknown { reason } => unknown.entry(reason).or_default().push(&lookup.image),
-            ImageAnswer::NotPushed => judgement.report_each_once(not_pushed(step, &lookup.image)),
-            ImageAnswer::Found(_) | ImageAnswer::Missing => {}
-        }
+        let finding = match &lookup.answer {
+            ImageAnswer::Unknown { reason } => {
+                unknown.entry(reason).or_default().push(&lookup.image);
+                None
+            }
+            ImageAnswer::NotPushed => not_pushed(step, &lookup.image),
+            ImageAnswer::Missing if step.kind == StepKind::Rollback => vanished(step, &lookup.image),
+            ImageAnswer::Found(_) | ImageAnswer::Missing => None,
+        };
+        // Each image is told once, whatever else has been said of its workload.
+        let finding = finding.filter(|own| judgement.findings.iter().all(|told| told.cause != own.cause));
+        judgement.findings.extend(finding);
     }
     let line = |(reason, images)| {
         format!("whether these images exist and fit their pods ({reason}): {}", list::<&str>(images))
@@ -32,17 +39,34 @@ pub(super) fn check(history: &History, step: &Step, judgement: &mut Judgement) {
     }
 }
 
-/// The warning for a gated chart's own image, on the first workload that has it.
+/// The warning for a gated chart's own image.
 fn not_pushed(step: &Step, image: &str) -> Option<Finding> {
+    let finding = absent(step, image, "The chart's own image is not pushed yet")?;
+    Some(
+        finding
+            .for_author("Push the image before you publish the chart.")
+            .for_deployer("Wait until the image is pushed."),
+    )
+}
+
+/// The warning for an image of the version that a rollback returns to.
+fn vanished(step: &Step, image: &str) -> Option<Finding> {
+    let finding = absent(step, image, "A rollback needs an image that no longer exists")?;
+    Some(
+        finding
+            .for_author("Push the image again, or say in the upgrade notes that there is no way back.")
+            .for_deployer("Copy the image from a node that has it to a mirror of yours, before you upgrade."),
+    )
+}
+
+/// A warning of an image that its registry lacks and the trial's pods got all the same, on the first workload that has it.
+fn absent(step: &Step, image: &str, headline: &str) -> Option<Finding> {
     let (key, declared) = step.attempted().iter().find(|(_, declared)| {
         declared.object.pod().is_some_and(|pod| pod.all_containers().any(|container| container.image() == Some(image)))
     })?;
-    let headline = "The chart's own image is not pushed yet";
     let finding = Finding::new(CheckId::StuckRollout, Severity::Warning, step, key, headline)
         .evidence(format!("{key} has the image `{image}`. The trial went on as if it existed."))
-        .cause(format!("Its registry does not have `{image}`."))
-        .for_author("Push the image before you publish the chart.")
-        .for_deployer("Wait until the image is pushed.");
+        .cause(format!("Its registry does not have `{image}`."));
     Some(finding.template(Some(&declared.template)))
 }
 

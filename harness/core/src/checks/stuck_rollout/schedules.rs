@@ -5,7 +5,7 @@ use crate::{
     checks::{CheckId, Finding, Severity, shared::image_answer},
     history::Step,
     pods::image_name_error,
-    recording::{Declared, Obstacle, Provider, Stuck, probe::ImageAnswer},
+    recording::{Declared, Obstacle, Provider, StepKind, Stuck, probe::ImageAnswer},
 };
 
 pub(super) fn findings(step: &Step) -> Vec<Finding> {
@@ -21,7 +21,7 @@ fn finding(step: &Step, declared: &Declared) -> Option<Finding> {
         // The recording may have a digest in the place of a part of the name.
         let image = own.image().filter(|image| !image.contains("<secret:"))?;
         let container = own.name().into();
-        match image_answer(step, image) {
+        match image_answer(step, image).filter(|_| step.kind != StepKind::Rollback) {
             Some(ImageAnswer::Missing) => Some(Obstacle::MissingImage { container, image: image.into() }),
             Some(ImageAnswer::Found(found)) => {
                 let user = found.refused_user().filter(|_| pod.relies_on_image_user(own))?.into();
