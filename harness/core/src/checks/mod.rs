@@ -33,6 +33,7 @@ mod version_mismatch;
 pub use catalog::all_checks;
 pub use check::{Check, Judgement};
 pub use drift::{DriftReport, Response, drift_reports};
+pub use failed_step::blamed_field;
 pub use finding::{Cause, Finding, Inherited, Remedies, Topic};
 pub use shared::list;
 

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::merge;
 use crate::{
+    is_misspelling,
     object::{FieldPath, Segment, items, text},
     yaml,
 };
@@ -28,8 +29,10 @@ static KEYS: LazyLock<Regex> =
 pub struct ChartKeys {
     /// The defaults, without `for_subcharts`.
     pub listed: Value,
-    /// What the top chart's own values.yaml sets for its subcharts. It is the subcharts' user in this.
+    /// What the top chart's own values.yaml sets for its subcharts, or seems to mean for them. It is their user in this.
     pub for_subcharts: Value,
+    /// The keys of the top chart's values.yaml that carry a YAML anchor.
+    pub anchors: Vec<FieldPath>,
     /// The rest of the top chart's values.yaml.
     pub for_itself: Value,
     /// The keys that templates spell out after `.Values`.
@@ -49,8 +52,22 @@ impl ChartKeys {
         let (mut listed, subcharts) = keys.read_chart(files, "", &FieldPath::default());
         keys.for_itself = document(files, "values.yaml");
         keys.for_subcharts = json!({});
-        for name in subcharts {
-            if let Some(own) = FieldPath::of(&[&name]).take(&mut keys.for_itself).filter(Value::is_object) {
+        let own_text = files.get("values.yaml").filter(|text| yaml::documents("values.yaml", text).is_ok());
+        keys.anchors = own_text.map(|text| yaml::anchors(text)).unwrap_or_default();
+        // A chart that has no use for values of its own means every key for a subchart, however it is spelt.
+        let has_own_use = files.iter().any(|(path, text)| path.starts_with("templates/") && text.contains(".Values"));
+        let metadata = document(files, "Chart.yaml");
+        let names = items(&metadata["dependencies"]).iter().map(|dependency| text(&dependency["name"]));
+        let names = Vec::from_iter(names.chain(subcharts.iter().map(String::as_str)));
+        let is_for_subchart = |key: &&String| {
+            let is_helms = ["global", "tags", "exports"].contains(&key.as_str());
+            let is_stray = !has_own_use || names.iter().any(|name| name == key || is_misspelling(key, name));
+            subcharts.contains(key)
+                || (is_stray && !is_helms && !subcharts.is_empty() && !keys.is_named(&FieldPath::of(&[key])))
+        };
+        let own_keys = keys.for_itself.as_object().into_iter().flatten().map(|(key, _)| key);
+        for name in Vec::from_iter(own_keys.filter(is_for_subchart).cloned()) {
+            if let Some(own) = FieldPath::of(&[&name]).take(&mut keys.for_itself).filter(|own| !own.is_null()) {
                 keys.for_subcharts[name] = own;
             }
         }
@@ -146,6 +163,11 @@ impl ChartKeys {
         self.is_named(path) || ((*deepest == path || !has_fixed_keys) && known.iter().any(is_taken))
     }
 
+    /// Whether some template uses the last key of `path`, in whatever map.
+    pub fn has_word_for(&self, path: &FieldPath) -> bool {
+        path.last_key().is_some_and(|key| self.words.contains(key))
+    }
+
     /// Whether a template could reach an unlisted key from a map that it holds in a variable, as inside `with`.
     pub fn may_reach(&self, path: &FieldPath) -> bool {
         let Some((Segment::Key(key), above)) = path.0.split_last() else { return true };
@@ -200,7 +222,7 @@ mod tests {
     fn wrapper() -> ChartKeys {
         let files = [
             ("Chart.yaml", "dependencies: [{name: db, alias: store, condition: store.enabled}, {name: common}]"),
-            ("values.yaml", "labels: {}\ndead: 1\nprobe: {path: /}\nstore: {size: 2, typo: 1}"),
+            ("values.yaml", "labels: {}\ndead: 1\nprobe: {path: /}\nstore: {size: 2, typo: 1}\ndb: {size: 3}"),
             ("templates/a.yaml", "{{ toYaml .Values.labels }} .Values.dead {{ (.Values.extra).port }}"),
             ("templates/b.yaml", "{{ with .Values.probe }}{{ .path }}{{ .scheme }}{{ end }}"),
             ("charts/db-1.0.0.unpacked/Chart.yaml", "name: db"),
@@ -215,7 +237,7 @@ mod tests {
     #[test]
     fn a_wrappers_values_for_a_subchart_are_apart_from_that_subcharts_defaults() {
         let keys = wrapper();
-        assert_eq!(keys.for_subcharts, json!({"store": {"size": 2, "typo": 1}}));
+        assert_eq!(keys.for_subcharts, json!({"db": {"size": 3}, "store": {"size": 2, "typo": 1}}));
         assert_eq!(keys.listed["store"], json!({"size": 1, "auth": {"user": "a"}}));
         assert_eq!(keys.defaults()["store"]["size"], 2);
     }

@@ -63,8 +63,7 @@ impl Values {
 
     /// The keys that carry a YAML anchor in one of the files.
     pub fn anchors(&self) -> Vec<FieldPath> {
-        let entries = self.files.iter().flat_map(|text| yaml::outline(text));
-        entries.filter(|entry| entry.has_anchor).map(|entry| entry.path).collect()
+        self.files.iter().flat_map(|text| yaml::anchors(text)).collect()
     }
 
     /// Reads a values file and adds it over the earlier files.

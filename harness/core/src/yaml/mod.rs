@@ -13,6 +13,6 @@ pub use document::{Document, check_limits, documents};
 pub use limits::{MAX_DEPTH, MAX_DOCUMENTS, MAX_FILE_BYTES};
 pub use locate::locate;
 pub use manifest::objects;
-pub use outline::{OutlineEntry, outline};
+pub use outline::{OutlineEntry, anchors, outline};
 pub use text::{decode, read_text};
 pub use typed::parse;

@@ -64,6 +64,11 @@ pub fn outline(text: &str) -> Vec<OutlineEntry> {
     entries
 }
 
+/// The keys and items of such a text that carry an anchor.
+pub fn anchors(text: &str) -> Vec<FieldPath> {
+    outline(text).into_iter().filter(|entry| entry.has_anchor).map(|entry| entry.path).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -59,12 +59,11 @@ pub(super) fn stand_in(
     Ok(has_made)
 }
 
-/// The texts in `values` that are about a Secret and are no credential themselves, each with its path in lower case.
-fn about_secrets(values: &Value) -> impl Iterator<Item = (String, &str)> {
+/// The texts in `values` that are no credential, each with its path in lower case.
+fn plain_texts(values: &Value) -> impl Iterator<Item = (String, &str)> {
     let is_credential = |path: &FieldPath| path.last_key().is_some_and(names_a_credential);
     let texts = values::nodes(values).into_iter().filter(move |(path, _)| !is_credential(path));
-    let texts = texts.filter_map(|(path, value)| Some((path.to_string().to_lowercase(), value.as_str()?)));
-    texts.filter(|(path, _)| path.contains("secret"))
+    texts.filter_map(|(path, value)| Some((path.to_string().to_lowercase(), value.as_str()?)))
 }
 
 /// The names of Secrets in the user's values, as under `existingSecret` or `secretRef.name`.
@@ -73,7 +72,9 @@ fn named_secrets(values: &Value) -> BTreeSet<&str> {
         let last = path.rsplit('.').next().unwrap_or_default();
         last.ends_with("name") && !last.ends_with("username") || last.starts_with("existing") && last.contains("secret")
     };
-    about_secrets(values).filter(|(path, text)| is_name(path) && NAME.is_match(text)).map(|(_, name)| name).collect()
+    let names =
+        plain_texts(values).filter(|(path, text)| path.contains("secret") && is_name(path) && NAME.is_match(text));
+    names.map(|(_, name)| name).collect()
 }
 
 /// Every key that a chart with these `files` may expect in a Secret. Only the user knows the real ones.
@@ -81,10 +82,12 @@ fn likely_keys(files: &BTreeMap<String, String>, given: &Value) -> BTreeSet<Stri
     let mut all = ChartKeys::of(files).defaults();
     values::merge(&mut all, given);
     let is_key = |text: &str| WORD.find(&format!("\"{text}\"")).is_some_and(|word| word.len() == text.len() + 2);
-    let configured = about_secrets(&all).filter(|(path, text)| path.ends_with("key") && is_key(text));
+    let has_key_part = |text: &str| KEY_PARTS.iter().any(|part| text.to_lowercase().contains(part));
+    let names_key = |path: &str| path.strip_suffix("key").is_some_and(has_key_part);
+    let configured = plain_texts(&all).filter(|(path, text)| names_key(path) && is_key(text));
     let templates = files.iter().filter(|(path, _)| path.contains("templates/"));
     let words = templates.flat_map(|(_, text)| WORD.captures_iter(text)).map(|found| found.extract::<1>().1[0]);
-    let spelt_out = words.filter(|word| KEY_PARTS.iter().any(|part| word.to_lowercase().contains(part)));
+    let spelt_out = words.filter(|word| has_key_part(word));
     configured.map(|(_, key)| key).chain(spelt_out).map(String::from).collect()
 }
 
@@ -108,11 +111,11 @@ mod tests {
     #[test]
     fn keys_come_from_the_templates_and_from_values_that_name_one() {
         let files = [
-            ("values.yaml", "secretKeys: {adminKey: admin, otherKey: 'no key'}"),
+            ("values.yaml", "{secretKeys: {adminKey: admin, otherKey: 'no key'}, passwordKey: pw, topologyKey: zone}"),
             ("templates/a.yaml", r#"{{ index $found.data "root-password" }}{{ $found.data.TOKEN }}{{ eq .a "v1" }}"#),
         ];
         let files = files.map(|(path, text)| (path.into(), text.into())).into();
         let keys = likely_keys(&files, &json!({"existingSecretKey": "mine", "secretKey": "hunter2"}));
-        assert_eq!(Vec::from_iter(keys), ["TOKEN", "admin", "mine", "root-password"]);
+        assert_eq!(Vec::from_iter(keys), ["TOKEN", "admin", "mine", "pw", "root-password"]);
     }
 }

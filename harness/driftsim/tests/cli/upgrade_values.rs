@@ -19,6 +19,16 @@ fn a_value_that_the_api_server_refuses_is_pointed_at_in_its_file() {
 }
 
 #[test]
+fn a_value_is_pointed_at_also_where_a_dry_run_would_pass_it() {
+    let service = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {type: NodePort, ports: [{port: 80, nodePort: {{ .Values.port }}}]}";
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[service]).write("new.yaml", "port: 8080");
+    let run = project.driftsim("upgrade a a --old-values /dev/null -f new.yaml").exits(1);
+    assert!(run.stdout.contains("Correct or remove `port` at new.yaml:1."), "{}", run.stdout);
+    assert!(!run.stdout.contains("driftsim fix"), "{}", run.stdout);
+}
+
+#[test]
 fn reused_values_leave_a_gap_and_the_report_has_the_images_the_diff_and_the_unread_values() {
     let secret =
         "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: 'hunter-{{ .Chart.Version }}'}";
@@ -70,6 +80,21 @@ fn an_object_that_the_user_turns_on_gets_its_api_and_one_that_comes_with_a_platf
     assert_eq!(run.summary(), Vec::<String>::new());
     assert_eq!(trial["effects"][0]["created"][0]["kind"], "PrometheusRule");
     assert!(!trial["simulated"].to_string().contains("routes"), "{}", trial["simulated"]);
+}
+
+#[test]
+fn argo_cd_knows_the_kind_of_an_api_that_is_stood_in_for() {
+    let monitor = r#"{{ if and .Values.monitor (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PrometheusRule") }}
+{apiVersion: monitoring.coreos.com/v1, kind: PrometheusRule, metadata: {name: app, labels: {app: v{{ .Chart.Version }}}}}
+{{ end }}"#;
+    let project = Project::new();
+    project.chart("a", "1.0.0", &[&config_map("app", "{}"), monitor]).chart(
+        "b",
+        "1.1.0",
+        &[&config_map("app", "{}"), monitor],
+    );
+    let run = project.driftsim("upgrade a b --set monitor=true --engine argocd --format json").exits(0);
+    assert_eq!(run.trials()[0]["effects"][0]["changed"][0]["kind"], "PrometheusRule");
 }
 
 #[test]

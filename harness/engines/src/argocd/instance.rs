@@ -28,6 +28,8 @@ pub(super) struct Instance {
     pub cluster: Arc<Cluster>,
     config: ArgoCdConfig,
     parameters: Parameters,
+    /// The name and the generation of each stand-in CRD that was there when the controller was last configured.
+    known_stand_ins: Vec<(String, Option<u64>)>,
 }
 
 impl Instance {
@@ -41,7 +43,8 @@ impl Instance {
             let servers = scope.spawn(|| Servers::start(&cluster, binaries));
             create_own_objects(&cluster).and(servers.join().expect("starting a program does not panic"))
         })?;
-        let mut instance = Self { servers, cluster, config: ArgoCdConfig::new(), parameters };
+        let mut instance =
+            Self { servers, cluster, config: ArgoCdConfig::new(), parameters, known_stand_ins: Vec::new() };
         instance.configure(config)?;
         Ok(instance)
     }
@@ -51,7 +54,19 @@ impl Instance {
     }
 
     /// Leaves the controller running with `config`. It is restarted for a change, since nothing tells when it has read one.
+    ///
+    /// It is also restarted for a new stand-in CRD. Of a CRD that comes while it runs, Argo CD tells charts late or not at
+    /// all, and never under the right kind. The user's has long known the real one.
     pub fn configure(&mut self, config: ArgoCdConfig) -> Result<()> {
+        let objects = self.cluster.mirror().snapshot();
+        let crds = objects.of_kind("apiextensions.k8s.io", "CustomResourceDefinition");
+        let stand_ins = crds.filter(|crd| crd.label(driftsim_cluster::STAND_IN).is_some());
+        let stand_ins =
+            Vec::from_iter(stand_ins.map(|crd| (crd.name().to_string(), crd["metadata"]["generation"].as_u64())));
+        if stand_ins != self.known_stand_ins {
+            self.servers.kill_controller();
+            self.known_stand_ins = stand_ins;
+        }
         if config != self.config {
             self.servers.kill_controller();
             let map = settings::object("ConfigMap", "argocd-cm", json!({"data": config}));

@@ -47,7 +47,10 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
             )
             .for_deployer(format!("Set the pods' account in the values, or bind {role} to {account} yourself."))
             .template(heir.and_then(|heir| template_of(history, step, heir)));
-        Some(finding.because(&account, Topic::Removed))
+        // If the binding now names an account that does not exist, that is the cause.
+        let named =
+            heir.into_iter().flat_map(|heir| heir.as_binding().subjects().map(|subject| account_named(heir, subject)));
+        Some(named.chain([account]).fold(finding, |finding, account| finding.because(&account, Topic::Removed)))
     };
     lasting.map(|(_, key, _)| key).filter_map(finding).collect()
 }
@@ -72,6 +75,10 @@ fn is_lost(step: &Step, account: &ObjectKey, binding: &Object, role: &ObjectKey)
 
 fn bindings_of<'a, 'r>(state: &'a State<'r>, role: &'a ObjectKey) -> impl Iterator<Item = &'r Object> {
     state.values().copied().filter(|object| object.kind().ends_with("RoleBinding") && role_of(object) == *role)
+}
+
+fn account_named(binding: &Object, subject: ReferenceView) -> ObjectKey {
+    ObjectKey::new("", "ServiceAccount", subject.namespace().or(binding.namespace()), subject.name())
 }
 
 /// An account that a binding names, with its namespace if that is another than the binding's.

@@ -95,7 +95,9 @@ fn describe(step: &Step, before: &State, object: &Object, reference: &Reference)
             format!("{} deleted {missing}.", actor(step, step.deleter(missing))),
         ),
         Target::Object(missing) | Target::Part(missing, _) => {
-            (format!("`{field}` of {key} now names {missing}."), format!("{missing} does not exist."))
+            let elsewhere = missing.namespace.as_deref().filter(|own| Some(*own) != object.namespace());
+            let place = elsewhere.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+            (format!("`{field}` of {key} now names {missing}."), format!("{missing} does not exist{place}."))
         }
     }
 }

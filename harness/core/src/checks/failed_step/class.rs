@@ -64,6 +64,7 @@ const PHRASES: [(Class, &[&str]); 11] = [
             "cannot be handled as",
             "failed to create typed patch object",
             "cannot unmarshal",
+            "failed to convert new object",
         ],
     ),
     (Class::Locked, &["another operation (install/upgrade/rollback) is in progress"]),

@@ -24,7 +24,7 @@ const MUTABLE: [(&str, &[&str]); 2] = [
 ];
 
 /// The field in `Kind "name" is invalid: spec.selector: Invalid value: …`, or in a refusal of a server-side apply.
-pub(super) fn blamed(text: &str) -> Option<FieldPath> {
+pub fn blamed(text: &str) -> Option<FieldPath> {
     if let Some((path, _)) = mistyped(text) {
         return path.replace(['"', '\\'], "").parse().ok();
     }
@@ -40,6 +40,9 @@ fn mistyped(text: &str) -> Option<(&str, &str)> {
 
 /// What is wrong with the blamed field, as a clause, if it does not fit the schema of its kind.
 pub(super) fn flaw(text: &str) -> Option<String> {
+    if text.contains("quantities must match") {
+        return Some("it has a quantity that does not parse, such as `512MB` for `512Mi`".into());
+    }
     let (_, words) = mistyped(text)?;
     let field = blamed(text)?;
     Some(match words.strip_prefix("expected ").and_then(|rest| rest.split([',', ' ']).next()) {
@@ -49,6 +52,13 @@ pub(super) fn flaw(text: &str) -> Option<String> {
         None if words.starts_with("field not declared") => format!("its kind has no field `{field}`"),
         None => return None,
     })
+}
+
+/// A refusal without the whole object that the API server quotes when a patch does not decode.
+pub(super) fn without_dump(text: &str) -> String {
+    let parts =
+        text.split_once("patch: Invalid value: ").and_then(|(head, rest)| Some((head, rest.rsplit_once("}\": ")?.1)));
+    parts.map_or(text.into(), |(head, cause)| format!("{head}patch: {cause}"))
 }
 
 /// The other manager and the fields in `conflict with "manager" using apps/v1: .spec.replicas`.

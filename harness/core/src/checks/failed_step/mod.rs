@@ -17,6 +17,7 @@ mod unserved;
 mod values;
 mod waiting;
 
+pub use self::fields::blamed as blamed_field;
 use super::{
     Cause, Check, CheckId, Finding, Judgement, Severity, Topic,
     shared::{awaited_hook_claims, failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
@@ -98,7 +99,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
         .evidence(others.unwrap_or_default())
         .evidence(partial_state.sentences.unwrap_or_default())
         .cause(diagnosis.cause)
-        .output(quote(refusal.text, room))
+        .output(quote(&fields::without_dump(refusal.text), room))
         .for_author(diagnosis.for_author)
         .for_deployer(diagnosis.for_deployer)
         .template(refusal.template().or(declared.map(|declared| declared.template.as_str())))

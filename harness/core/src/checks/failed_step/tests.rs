@@ -260,3 +260,14 @@ fn a_kube_version_that_refuses_a_suffix_warns_only_where_helm_compares_it() {
     assert_one(findings(EngineKind::Flux), Severity::Warning, "upgrade", &["`kubeVersion: >=1.27.0`"]);
     assert_eq!(findings(EngineKind::ArgoCd), []);
 }
+
+#[test]
+fn a_quantity_that_does_not_parse_is_named_without_the_dump_of_its_object() {
+    let web = web(json!({}));
+    for start in [r#""" is invalid: patch: Invalid value: "{\"kind\":{\"dumped\":1}}""#, "failed to convert new object"]
+    {
+        let answer = format!("{start}: quantities must match the regular expression");
+        let finding = one(&refused(&web, &web, 422, &answer), &["(invalid object)", "a quantity that does not parse"]);
+        assert!(!finding.message.contains("dumped"), "{}", finding.message);
+    }
+}

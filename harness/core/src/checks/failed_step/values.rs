@@ -11,7 +11,8 @@ use crate::{
 
 /// Adds to a diagnosis the value that causes the refusal, where one is known.
 pub(super) fn refine(step: &Step, refusal: &StepRefusal, diagnosis: Diagnosis) -> Diagnosis {
-    if !matches!(refusal.class, Class::Render | Class::Invalid) {
+    // A new strategy is refused for what Kubernetes has filled in, however right the value is.
+    if !matches!(refusal.class, Class::Render | Class::Invalid) || refusal.text.contains("rollingUpdate: Forbidden") {
         return diagnosis;
     }
     let refused = step.probes.iter().find_map(|probe| match probe {

@@ -9,7 +9,7 @@ use crate::{
     },
     history::{History, Step},
     object::{FieldChange, FieldPath, ObjectKey, diff},
-    recording::{Declared, probe::ShapingValue},
+    recording::{Declared, Role, probe::ShapingValue},
 };
 
 /// What Go's templates print for a value that is not there.
@@ -19,17 +19,21 @@ const NOTHING_PRINTED: [&str; 3] = ["<nil>", "<no value>", "%!"];
 struct Deviation<'r> {
     key: ObjectKey,
     declared: &'r Declared,
-    /// The field, with what was delivered as `old` and what the new defaults give as `new`.
+    /// The field, with what was delivered as `old` and what the new defaults give as `new`. An empty path stands
+    /// for an object that was not delivered.
     change: FieldChange,
     /// The defaults that are known to shape the field.
     defaults: Vec<&'r ShapingValue>,
 }
 
-/// A warning for the texts with a gap, one for the images that stay behind, and a note for all else that differs.
+/// A warning each for the missing objects, the texts with a gap and the images that stay behind, and a note for all else
+/// that differs.
 pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
-    let (gaps, rest): (Vec<_>, Vec<_>) = deviations(step).into_iter().partition(Deviation::has_gap);
+    let (missing, rest): (Vec<_>, Vec<_>) = deviations(step).into_iter().partition(|own| own.is_needed_object(step));
+    let (gaps, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(Deviation::has_gap);
     let (images, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(Deviation::is_image);
     let sorts = [
+        (missing, Severity::Warning, "An object is missing, because its new default is left out"),
         (gaps, Severity::Warning, "A setting comes out empty, because its new default is left out"),
         (images, Severity::Warning, "The new chart runs the old chart's images"),
         (rest, Severity::Note, "The upgrade goes without some of the new chart's defaults"),
@@ -63,7 +67,16 @@ fn deviations<'r>(step: &Step<'r>) -> Vec<Deviation<'r>> {
     let mut found = Vec::new();
     for declared in rendered.objects.iter().filter(|declared| !declared.is_hook_only_of("test")) {
         let key = declared.object.key();
-        let Some(delivered) = stored.objects.iter().find(|own| own.object.key() == key) else { continue };
+        let Some(delivered) = stored.objects.iter().find(|own| own.object.key() == key) else {
+            let change = FieldChange { path: FieldPath::default(), old: None, new: None };
+            found.extend((declared.role == Role::Resource && declared.unstable.is_empty()).then(|| Deviation {
+                key,
+                declared,
+                change,
+                defaults: Vec::new(),
+            }));
+            continue;
+        };
         for change in diff(&delivered.object, &declared.object) {
             let shapes = |(own, field): &(ObjectKey, FieldPath)| *own == key && *field == change.path;
             let defaults = Vec::from_iter(defaults.iter().copied().filter(|default| default.shaped.iter().any(shapes)));
@@ -77,6 +90,12 @@ fn deviations<'r>(step: &Step<'r>) -> Vec<Deviation<'r>> {
 }
 
 impl Deviation<'_> {
+    /// Whether a whole object is missing that pods may depend on, and a default that is new may be why.
+    fn is_needed_object(&self, step: &Step) -> bool {
+        let is_needed = self.key.is_crd() || ["", "rbac.authorization.k8s.io"].contains(&&*self.key.group);
+        self.change.path.0.is_empty() && is_needed && unused_defaults(step).iter().any(|default| default.is_new)
+    }
+
     fn is_image(&self) -> bool {
         self.change.path.last_key() == Some("image") && !self.defaults.is_empty()
     }
@@ -108,6 +127,7 @@ impl Deviation<'_> {
         let Self { key, change, .. } = self;
         let shown = |line: &str| quote(line, 90).replace('`', "'");
         match self.differing_lines().next() {
+            _ if change.path.0.is_empty() => format!("no {key}"),
             Some(("", wanted)) => format!("nothing for `{}` at {} of {key}", shown(wanted), change.path),
             Some((delivered, wanted)) => format!("`{}` for `{}` in {key}", shown(delivered), shown(wanted)),
             None => format!("another {} of {key}", change.path),

@@ -7,7 +7,7 @@ use crate::{
     checks::{
         Judgement,
         Severity::{Error, Note, Warning},
-        shared::samples::{assert_one, web},
+        shared::samples::{assert_one, config_map, web},
     },
     history::fixture::{Fixture, key, template},
     object::FieldPath,
@@ -105,4 +105,16 @@ fn reused_values_warn_of_a_gap_and_of_an_old_image_and_only_note_another_old_def
     assert_one(findings("image", "web:1", "web:2", false), Warning, "upgrade", &["runs the old chart's images"]);
     assert_one(findings("workingDir", "--v=1", "--v=10", false), Note, "upgrade", &[]);
     assert_eq!(findings("workingDir", "--v=1", "--v=1", true), []);
+}
+
+#[test]
+fn reused_values_warn_of_an_object_that_a_new_default_would_bring() {
+    let findings = |is_new: bool| {
+        let default = ShapingValue { path: FieldPath::of(&["create"]), is_new, shaped: Vec::new() };
+        let mut fixture = Fixture::helm();
+        fixture.install(&[]).upgrading(&[&config_map("settings")]).manifest(Origin::Stored { revision: 2 }, Vec::new());
+        fixture.probe(Probe::UnusedDefaults(vec![default])).end().findings(&CHECK)
+    };
+    assert_one(findings(true), Warning, "upgrade", &["delivers no ConfigMap/settings"]);
+    assert_one(findings(false), Note, "upgrade", &[]);
 }

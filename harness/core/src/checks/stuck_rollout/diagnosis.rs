@@ -3,6 +3,7 @@
 use crate::{
     checks::shared::{actor, advice, hook_annotation},
     history::Step,
+    pods::ImageName,
     recording::{Declared, Need, Obstacle, Provider, Role, Stuck},
 };
 
@@ -28,6 +29,21 @@ pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Obst
         |aim| if declared.role == Role::Hook { advice::patch_source(step, aim) } else { advice::patch(step, aim) };
     let (headline, cause, said, for_author, for_deployer) = match &stuck.obstacle {
         Obstacle::Lacks(need) => return lack(step, stuck, declared, need),
+        // Only a registry has a port, so a second one stands in front of it.
+        Obstacle::InvalidImage { container, image }
+            if ImageName::of(image).path.rsplit_once('/').is_some_and(|(folders, _)| folders.contains(':')) =>
+        {
+            (
+                "Pods cannot start, because an image's name is not valid",
+                format!(
+                    "Its container {container} has the image `{}`, which names two registries.",
+                    image.replace('`', "'")
+                ),
+                None,
+                "Leave the registry empty by default, or `fail` if the repository starts with a host.",
+                "Move your registry from the value for the repository to the chart's value for the registry.".into(),
+            )
+        }
         Obstacle::InvalidImage { container, image } => (
             "Pods cannot start, because an image's name is not valid",
             format!(

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use crate::{
     checks::{
         CheckId, Finding, Judgement, Severity,
         shared::{ReplacedImage, image_answer, image_lookups, list, replaced_images},
     },
     history::{History, Step},
+    object::{items, views::PodView},
     recording::{StepKind, probe::ImageAnswer},
 };
 
@@ -70,19 +73,14 @@ fn absent(step: &Step, image: &str, headline: &str) -> Option<Finding> {
     Some(finding.template(Some(&declared.template)))
 }
 
-/// The warning for platforms that the old image had, and that the pod's `nodeSelector` does not rule out.
+/// The warning for platforms that the old image had, and that the pod does not rule out.
 fn lost_platforms(step: &Step, image: &ReplacedImage) -> Option<Finding> {
     let platforms = |name: &str| -> Option<&BTreeSet<String>> {
         let ImageAnswer::Found(found) = image_answer(step, name)? else { return None };
         found.platforms.as_ref()
     };
-    let selector = image.declared.object.pod()?.node_selector();
-    let may_run_on = |platform: &&String| {
-        PLATFORM_LABELS
-            .iter()
-            .zip(platform.split('/'))
-            .all(|(label, own)| selector.get(label).is_none_or(|wanted| wanted == own))
-    };
+    let pod = image.declared.object.pod()?;
+    let may_run_on = |platform: &&String| may_run_on(pod, platform);
     let lost = Vec::from_iter(platforms(&image.old)?.difference(platforms(&image.new)?).filter(may_run_on));
     let names = Some(list(&lost)).filter(|_| !lost.is_empty())?;
     let headline = "Pods cannot start on some nodes, because an image loses a platform";
@@ -93,4 +91,21 @@ fn lost_platforms(step: &Step, image: &ReplacedImage) -> Option<Finding> {
         .for_deployer(format!("Keep these pods off your {names} nodes with a `nodeSelector`, if you have such nodes."))
         .faults(lost.iter().map(|platform| (&image.key, platform)));
     Some(finding.field(&image.field).template(Some(&image.declared.template)))
+}
+
+/// Whether a pod's `nodeSelector` and its required node affinity admit a platform such as `linux/arm64`.
+fn may_run_on(pod: PodView, platform: &str) -> bool {
+    let labels = Vec::from_iter(PLATFORM_LABELS.into_iter().zip(platform.split('/')));
+    let admits = |expression: &Value| {
+        let Some((_, own)) = labels.iter().find(|(label, _)| expression["key"] == *label) else { return true };
+        let is_listed = items(&expression["values"]).iter().any(|value| value == own);
+        match expression["operator"].as_str() {
+            Some("In") => is_listed,
+            Some("NotIn") => !is_listed,
+            _ => true,
+        }
+    };
+    let terms = items(&pod.required_node_affinity()["nodeSelectorTerms"]);
+    labels.iter().all(|(label, own)| pod.node_selector().get(label).is_none_or(|wanted| wanted == own))
+        && (terms.is_empty() || terms.iter().any(|term| items(&term["matchExpressions"]).iter().all(admits)))
 }

@@ -164,6 +164,12 @@ fn a_lost_platform_is_a_warning_unless_the_pod_keeps_off_it() {
     };
     assert_one(findings(json!({})), Warning, "upgrade", &["`web:2` is not built for linux/arm64"]);
     assert_eq!(findings(json!({"nodeSelector": {"kubernetes.io/arch": "amd64"}})), []);
+    let affinity = |operator: &str| {
+        let expression = json!({"key": "kubernetes.io/arch", "operator": operator, "values": ["amd64"]});
+        let required = json!({"nodeSelectorTerms": [{"matchExpressions": [expression]}]});
+        findings(json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}}))
+    };
+    assert_eq!([affinity("In").len(), affinity("NotIn").len()], [0, 1]);
 }
 
 #[test]

@@ -32,10 +32,16 @@ impl ValuesChange<'_> {
         path.get(self.given).is_none()
     }
 
+    /// Whether the user brings a value under a key that the chart leaves to them. It may still read only some such keys.
+    pub fn is_new_in_free_map(&self, leaf: &ValueLeaf) -> bool {
+        let keys = self.new.keys;
+        self.brings(leaf) && keys.offers(&leaf.path) && !keys.has(&leaf.path)
+    }
+
     /// Whether a value is worth renderings of its own. What the chart offers is taken to be read, unless the user has
     /// relied on it under another chart.
     pub fn is_suspect(&self, leaf: &ValueLeaf) -> bool {
         let is_relied_on = self.chart_differs && self.carries(leaf) && !self.is_charts_own(&leaf.path);
-        is_relied_on || !self.new.keys.offers(&leaf.path)
+        is_relied_on || !self.new.keys.offers(&leaf.path) || self.is_new_in_free_map(leaf)
     }
 }

@@ -44,7 +44,7 @@ pub fn probe(
         new: &after,
         chart_differs,
         given: new.values.tree(),
-        anchors: written.unwrap_or(&new.values).anchors(),
+        anchors: [written.unwrap_or(&new.values).anchors(), new_copy.keys.anchors.clone()].concat(),
     };
     let mut probes = Vec::new();
     probes.extend(search(&change)?.map(|effects| Probe::Values(ValueEffects { unit: unit.cloned(), ..effects })));

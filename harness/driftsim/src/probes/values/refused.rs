@@ -5,6 +5,7 @@ use std::cell::Cell;
 use anyhow::Result;
 use driftsim_cluster::api::Api;
 use driftsim_core::{
+    checks::blamed_field,
     object::{FieldPath, Object, Segment},
     recording::{Declared, Role, probe::RefusedValue},
     values::{Values, is_switch},
@@ -53,14 +54,24 @@ pub fn probe_refusal(
             (culprit(values, &fate)?, None)
         }
         Ok(objects) => {
-            let Some(key) = first_invalid(api, &objects, message)?.map(Object::key) else { return Ok(None) };
+            let invalid = first_invalid(api, &objects, message)?;
+            // A dry run leaves some checks out, such as that of a node port. There, the field that is blamed must change.
+            let field = blamed_field(message).filter(|_| invalid.is_none());
+            let is_named =
+                |object: &&Object| message.contains(&format!("{} \"{}\" is invalid", object.kind(), object.name()));
+            let named = objects.iter().map(|declared| &declared.object).find(is_named).filter(|_| field.is_some());
+            let Some(refused) = invalid.or(named) else { return Ok(None) };
+            let key = refused.key();
             let fate = |values: &Value| {
                 let objects = render(values)?.unwrap_or_default();
-                Ok(match objects.iter().find(|declared| declared.object.key() == key) {
-                    Some(declared) if is_invalid(api, &declared.object)? => RefusalFate::Stays,
-                    Some(_) => RefusalFate::Cured,
-                    None => RefusalFate::Hidden,
-                })
+                let Some(declared) = objects.iter().find(|declared| declared.object.key() == key) else {
+                    return Ok(RefusalFate::Hidden);
+                };
+                let stays = match &field {
+                    Some(field) => field.get(&declared.object) == field.get(refused),
+                    None => is_invalid(api, &declared.object)?,
+                };
+                Ok(if stays { RefusalFate::Stays } else { RefusalFate::Cured })
             };
             (culprit(values, &fate)?, Some(key))
         }
@@ -80,11 +91,11 @@ fn first_invalid<'a>(api: &Api, objects: &'a [Declared], message: &str) -> Resul
     Ok(None)
 }
 
-/// Whether the API server refuses an object for its content. It answers 500 to a field that the schema lacks.
+/// Whether the API server refuses an object for its content. It answers 500 to one that does not decode.
 fn is_invalid(api: &Api, object: &Object) -> Result<bool> {
     let refusal = api.apply(object, true, DRY_RUN)?.err();
     Ok(refusal.is_some_and(|refusal| match refusal.code {
-        500 => refusal.message.contains("typed patch"),
+        500 => ["typed patch", "failed to convert"].iter().any(|words| refusal.message.contains(words)),
         code => [400, 422].contains(&code),
     }))
 }
@@ -112,8 +123,8 @@ fn below(
         Value::Array(list) => list.iter().enumerate().map(|(index, item)| (Segment::Index(index), item)).collect(),
         _ => Vec::new(),
     };
-    // Turning a feature off cures whatever is wrong with its settings.
-    children.sort_by_key(|(segment, _)| matches!(segment, Segment::Key(key) if is_switch(key)));
+    // Turning a feature off, or to another type, cures whatever is wrong with its settings.
+    children.sort_by_key(|(segment, _)| matches!(segment, Segment::Key(key) if is_switch(key) || key == "type"));
     for (segment, item) in children {
         let child = path.child(segment);
         let fate = without(&child)?;

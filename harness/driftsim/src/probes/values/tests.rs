@@ -288,3 +288,21 @@ fn a_key_that_replaces_a_whole_file_is_no_successor_of_one_line() {
     let new: FakeChart = (json!({"config": {"file": "a\nb\n"}}), &|values| json!({"file": values["config"]["file"]}));
     assert_eq!(ignored(old, new, json!({"config": {"address": "there"}})).0, ["config.address"]);
 }
+
+#[test]
+fn a_slip_inside_a_free_form_map_shows_only_where_its_entry_is_in_use() {
+    let chart: FakeChart = (json!({"on": true, "replicas": 1, "workers": {}}), &|values| {
+        let workers = values["workers"].as_object().into_iter().flatten().filter(|_| values["on"] == true);
+        workers.map(|(name, worker)| (name.clone(), json!({"count": worker["replicas"]}))).collect::<Map<_, _>>().into()
+    });
+    let unread = |is_on: bool| {
+        let version = |key: &str| json!({"on": is_on, "workers": {"mail": {key: 2}}});
+        effects(&chart, &chart, &version("replicas"), &version("replica").into()).0.unread
+    };
+    let found = unread(true).remove(0);
+    assert_eq!(
+        [found.path, found.replaces.unwrap().path].map(|path| path.to_string()),
+        ["workers.mail.replica", "workers.mail.replicas"]
+    );
+    assert_eq!(unread(false), []);
+}

@@ -53,7 +53,10 @@ impl UnreadSearch<'_> {
             if settled.iter().any(|path| leaf.path.starts_with(path)) {
                 continue;
             }
-            let strays = self.strays(&leaf.path);
+            let mut strays = self.strays(&leaf.path);
+            if keys.offers(&leaf.path) {
+                strays = Vec::from_iter(self.first_in_use(strays)?);
+            }
             let Some(stray) = strays.first() else { continue };
             let is_off = is_switched_off(&merged, stray);
             let correction = self.correction(leaf, &strays, &dropped, is_off)?;
@@ -85,7 +88,19 @@ impl UnreadSearch<'_> {
         leaf.is_blank()
             || leaf.path.0.contains(&Segment::Key("global".into()))
             || self.change.anchors.iter().any(has_anchor)
-            || self.change.new.keys.offers(&leaf.path)
+            || (self.change.new.keys.offers(&leaf.path) && !self.change.is_new_in_free_map(leaf))
+    }
+
+    /// Of the `strays` inside a free-form map or a list, the first that no template has a word for, and that makes no
+    /// difference although the entry around it does.
+    fn first_in_use(&self, strays: Vec<FieldPath>) -> Result<Option<FieldPath>> {
+        for stray in strays.into_iter().filter(|stray| !self.change.new.keys.has_word_for(stray)) {
+            let entry = FieldPath(parent(&stray).into());
+            if self.after.with([(&stray, None)])?.is_none() && !self.after.with([(&entry, None)])?.places().is_empty() {
+                return Ok(Some(stray));
+            }
+        }
+        Ok(None)
     }
 
     fn below<'s>(&'s self, path: &'s FieldPath) -> impl Iterator<Item = &'s ValueLeaf> {

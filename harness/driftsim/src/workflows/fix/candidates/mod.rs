@@ -36,11 +36,19 @@ pub struct Fault {
     pub object: ObjectKey,
     pub field: Option<FieldPath>,
     pub causes: Vec<Cause>,
+    /// Whether a line of the user's values is to blame, which no deletion gets past.
+    pub blames_value: bool,
 }
 
 impl From<&Finding> for Fault {
-    fn from(Finding { check, object, field, causes, .. }: &Finding) -> Self {
-        Self { check: *check, object: object.clone(), field: field.clone(), causes: causes.iter().cloned().collect() }
+    fn from(Finding { check, object, field, causes, value_place, .. }: &Finding) -> Self {
+        Self {
+            check: *check,
+            object: object.clone(),
+            field: field.clone(),
+            causes: causes.iter().cloned().collect(),
+            blames_value: value_place.is_some(),
+        }
     }
 }
 

@@ -21,6 +21,9 @@ use crate::workflows::fix::{
 
 /// The least invasive remedy for all objects that the server refused, and then the surest.
 pub fn refused(transition: &Transition, fault: &Fault) -> Vec<Remedy> {
+    if fault.blames_value {
+        return Vec::new();
+    }
     let is_invalid = |key: &ObjectKey| match transition.refused.get(key) {
         Some(code) => *code == 422,
         None => *key == fault.object && fault.field.as_ref().is_some_and(|field| !field.is_under(&["apiVersion"])),

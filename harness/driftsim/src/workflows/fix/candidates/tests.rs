@@ -55,7 +55,13 @@ fn crd(versions: Value, stored: Value) -> Object {
 fn fault(check: CheckId, object: &Object, field: Option<&str>, topics: &[Topic]) -> Fault {
     let field: Option<FieldPath> = field.map(|field| field.parse().unwrap());
     let topics = topics.iter().cloned().chain(field.clone().map(Topic::Field));
-    Fault { check, object: object.key(), causes: topics.map(|topic| Cause(object.key(), topic)).collect(), field }
+    Fault {
+        check,
+        object: object.key(),
+        causes: topics.map(|topic| Cause(object.key(), topic)).collect(),
+        field,
+        blames_value: false,
+    }
 }
 
 impl CandidateFixture {
