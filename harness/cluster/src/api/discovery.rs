@@ -3,12 +3,31 @@
 use anyhow::{Context, Result};
 use driftsim_core::object::{items, text};
 use http::Request;
+use serde_json::Value;
 
 use super::{Api, Resource};
 
 /// The media types of aggregated discovery. Kubernetes 1.29 serves only the beta version.
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+pub const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
+
+/// Lists the resources in one answer of aggregated discovery, in the server's order.
+pub fn discovered_in(list: &Value) -> Vec<Resource> {
+    let mut resources = Vec::new();
+    for group in items(&list["items"]) {
+        for version in items(&group["versions"]) {
+            resources.extend(items(&version["resources"]).iter().map(|resource| Resource {
+                group: text(&group["metadata"]["name"]).into(),
+                version: text(&version["version"]).into(),
+                kind: text(&resource["responseKind"]["kind"]).into(),
+                plural: text(&resource["resource"]).into(),
+                namespaced: resource["scope"] == "Namespaced",
+                watchable: items(&resource["verbs"]).iter().any(|verb| verb == "watch"),
+            }));
+        }
+    }
+    resources
+}
 
 impl Api {
     /// Lists everything that the server serves now. Within a group the preferred version comes first.
@@ -16,18 +35,7 @@ impl Api {
         let mut resources = Vec::new();
         for root in ["/api", "/apis"] {
             let list = self.send(Request::get(root).header("accept", AGGREGATED).body(Vec::new())?)??;
-            for group in items(&list["items"]) {
-                for version in items(&group["versions"]) {
-                    resources.extend(items(&version["resources"]).iter().map(|resource| Resource {
-                        group: text(&group["metadata"]["name"]).into(),
-                        version: text(&version["version"]).into(),
-                        kind: text(&resource["responseKind"]["kind"]).into(),
-                        plural: text(&resource["resource"]).into(),
-                        namespaced: resource["scope"] == "Namespaced",
-                        watchable: items(&resource["verbs"]).iter().any(|verb| verb == "watch"),
-                    }));
-                }
-            }
+            resources.extend(discovered_in(&list));
         }
         self.discovered.lock().unwrap().clone_from(&resources);
         Ok(resources)

@@ -6,5 +6,7 @@ mod requests;
 mod resource;
 
 pub use client::{Api, Refusal, Reply};
+pub(crate) use discovery::{AGGREGATED, discovered_in};
 pub use requests::{Patch, Write};
 pub use resource::Resource;
+pub(crate) use resource::escape;

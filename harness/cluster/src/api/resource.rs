@@ -70,6 +70,6 @@ impl Resource {
 }
 
 /// Escapes a word for a URL's path or query.
-pub(super) fn escape(word: &str) -> String {
+pub fn escape(word: &str) -> String {
     form_urlencoded::byte_serialize(word.as_bytes()).collect::<String>().replace('+', "%20")
 }

@@ -1,58 +1,37 @@
-//! Reads the user's kubeconfig, and talks to the server that it names.
+//! Talks to the server that the user's kubeconfig names.
 
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
-use driftsim_core::{InputError, yaml};
-use driftsim_host::{clock::Wait, runtime::runtime};
+use driftsim_core::InputError;
+use driftsim_host::clock::Wait;
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
-use kube::{
-    client::Body,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::client::Body;
 use serde_json::Value;
+
+use crate::connection::{Connection, Destination, Environment};
 
 const LIMIT: Duration = Wait::ApiRequest.unscaled();
 
 /// The connection to the user's API server, with the user's credentials.
 #[derive(Clone)]
-pub struct Upstream(kube::Client);
+pub struct Upstream(Connection);
 
 impl Upstream {
-    /// Reads a kubeconfig, and fails unless it has this context.
-    pub fn read(kubeconfig: &Path, context: &str) -> Result<Kubeconfig, InputError> {
-        let mistake = |error: InputError| error.in_file(kubeconfig.display());
-        let text = yaml::read_text(kubeconfig)?;
-        // A pipe gives its text once. In a file, paths are relative to its folder.
-        let file = if kubeconfig.is_file() { Kubeconfig::read_from(kubeconfig) } else { Kubeconfig::from_yaml(&text) };
-        // The parser's own message would quote the lines around the mistake, and with them a credential.
-        let file = file.ok().filter(|_| !text.is_empty());
-        let file =
-            file.ok_or_else(|| mistake(InputError::new("it is no kubeconfig").help("`kubectl config view` says why")))?;
-        let names = || file.contexts.iter().map(|context| context.name.as_str());
-        if !names().any(|name| name == context) {
-            return Err(mistake(InputError::unknown("context", context, names())));
-        }
-        Ok(file)
+    /// Reads a kubeconfig, and fails unless this context of it can be used. No variable but a proxy's has a say, since
+    /// a trial writes to this cluster.
+    pub fn read(kubeconfig: &Path, context: &str) -> Result<Destination, InputError> {
+        Destination::find(Some(kubeconfig), Some(context), &Environment::of_process().only_proxies())
     }
 
     pub fn connect(kubeconfig: &Path, context: &str) -> Result<Self> {
-        let file = Self::read(kubeconfig, context)?;
-        let options = KubeConfigOptions { context: Some(context.into()), ..KubeConfigOptions::default() };
-        let client = runtime().block_on(async {
-            let mut config = kube::Config::from_custom_kubeconfig(file, &options).await?;
-            config.proxy_url = None;
-            config.read_timeout = None;
-            config.default_retry = false;
-            anyhow::Ok(kube::Client::try_from(config)?)
-        });
-        client.map(Self).with_context(|| format!("cannot use context {context}"))
+        Connection::open(&Self::read(kubeconfig, context)?).map(Self)
     }
 
     /// Sends a request as it is, and returns the answer as a stream.
     pub async fn forward(&self, request: Request<Body>) -> Result<Response<Body>> {
-        Ok(self.0.send(request).await?)
+        self.0.send(request).await
     }
 
     /// Sends a request of driftsim's own. Returns the status code, and the answer if it is JSON. For `PATCH`, the body

@@ -12,9 +12,11 @@ use serde_json::{Value, json};
 use super::{
     WebhookServer,
     callers::{END_OF_ADDITION, ServiceCaller, callers, holders},
-    keyring::roots,
 };
-use crate::api::{Patch, Reply, Write};
+use crate::{
+    api::{Patch, Reply, Write},
+    trust::roots,
+};
 
 /// Argo CD's field manager.
 const ARGOCD: &str = "argocd-controller";

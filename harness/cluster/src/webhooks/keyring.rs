@@ -7,17 +7,17 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::object::Object;
-use driftsim_host::runtime::install_tls_provider;
 use rustls::{
-    ClientConfig, RootCertStore, ServerConfig,
-    client::{WebPkiServerVerifier, danger::ServerCertVerifier, verify_server_name},
-    crypto::CryptoProvider,
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
-    server::ParsedCertificate,
+    ClientConfig, ServerConfig,
+    client::danger::ServerCertVerifier,
+    pki_types::{PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
 };
 
 use super::callers::decode;
-use crate::authority::Identity;
+use crate::{
+    authority::Identity,
+    trust::{Trust, certificates, provider, roots},
+};
 
 /// A certificate with its key, ready to serve.
 pub struct KeyedCertificate {
@@ -41,35 +41,14 @@ impl KeyedCertificate {
         let chain = certificates(&self.pem);
         let Some((leaf, rest)) = chain.split_first() else { return false };
         let Ok(name) = ServerName::try_from(host) else { return false };
-        // Go also accepts a certificate that is itself in the bundle.
-        if certificates(bundle).contains(leaf) {
-            return ParsedCertificate::try_from(leaf).is_ok_and(|leaf| verify_server_name(&leaf, &name).is_ok());
-        }
-        (WebPkiServerVerifier::builder_with_provider(Arc::new(roots(bundle)), provider()).build())
-            .is_ok_and(|verifier| verifier.verify_server_cert(leaf, rest, &name, &[], UnixTime::now()).is_ok())
+        Trust::new(bundle).is_ok_and(|trust| trust.verify_server_cert(leaf, rest, &name, &[], UnixTime::now()).is_ok())
     }
-}
-
-fn provider() -> Arc<CryptoProvider> {
-    install_tls_provider();
-    CryptoProvider::get_default().expect("one has just been installed").clone()
 }
 
 /// Builds a TLS client that trusts the authorities in `pem`.
 pub fn client(pem: &str) -> Result<ClientConfig> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder.with_root_certificates(roots(pem)).with_no_client_auth())
-}
-
-fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok).collect()
-}
-
-/// Returns the authorities in `pem` that can be read.
-pub fn roots(pem: &str) -> RootCertStore {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates(pem));
-    roots
 }
 
 /// Every key pair that a Secret has held, oldest first. None is forgotten:

@@ -85,6 +85,12 @@ waits! {
     ControlPlaneStart = deadline(secs(240)),
     /// The API server answers one request. Its own limit is 60 s.
     ApiRequest = deadline(secs(70)),
+    /// The user's API server accepts a connection, through any proxy and up to the end of the TLS handshake.
+    ApiConnection = deadline(secs(10)),
+    /// The pause before a request is sent again to the user's API server, if the server names none.
+    BusyServer = deadline(secs(1)),
+    /// The longest pause that the user's API server may ask for before a request is sent again.
+    LongestRetryAfter = deadline(secs(10)),
     /// The API server serves CRDs that it has accepted, or that it had before an upgrade.
     CrdsServed = deadline(secs(120)),
     /// A small command ends that tests or sets up the concealing of arguments.

@@ -158,7 +158,8 @@ fn on_kind_with_its_defaults_an_existing_clusters_new_and_changed_crds_leave_no_
 #[test]
 fn an_existing_cluster_must_be_named_and_confirmed() {
     let project = Project::new();
-    let kubeconfig = "contexts: [{name: staging, context: {cluster: c, user: u}}]";
+    let kubeconfig = "contexts: [{name: staging, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: 'http://127.0.0.1:1'}}]";
     project.chart("chart", "1.0.0", &[]).write("config", kubeconfig).write("broken", "users: [token: sesame");
     for (args, refusal) in [
         ("--cluster existing", "needs --kubeconfig FILE and --context NAME"),
