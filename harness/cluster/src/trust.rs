@@ -16,7 +16,7 @@ use rustls::{
     server::ParsedCertificate,
 };
 
-/// A bundle of authorities. Like Go, and unlike rustls alone, it also trusts a certificate that is itself in the bundle.
+/// A bundle of authorities. Like Go, and unlike rustls, it also trusts a certificate that is itself in the bundle.
 #[derive(Debug)]
 pub struct Trust {
     bundle: Vec<CertificateDer<'static>>,

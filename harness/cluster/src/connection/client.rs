@@ -37,7 +37,7 @@ impl Connection {
         let authorization = config.auth_layer().map_err(|error| failure::explain(&error, destination))?;
         let mut tls = destination.tls.clone();
         if authorization.is_none() && config.auth_info.exec.is_some() {
-            // The plugin gave no token. kube hands out its certificate only in a whole configuration, from a second run.
+            // kube hands out a plugin's certificate only in a whole configuration, from a second run of the plugin.
             config.root_cert = Some(Vec::new());
             let identity = config.rustls_client_config().map(|client| client.client_auth_cert_resolver);
             tls.client.client_auth_cert_resolver =

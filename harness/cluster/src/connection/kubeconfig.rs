@@ -20,7 +20,7 @@ pub struct ChosenContext {
     pub user: AuthInfo,
 }
 
-/// Takes the context `name`, or else the current one, from `file`, or else from the kubeconfigs that kubectl would read.
+/// Takes the context `name`, or else the current one, from `file`, or else from those that kubectl would read.
 pub fn choose(file: Option<&Path>, name: Option<&str>, environment: &Environment) -> Result<ChosenContext, InputError> {
     if let Some(file) = file {
         if yaml::read_text(file)?.is_empty() {

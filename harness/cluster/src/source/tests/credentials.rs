@@ -16,7 +16,7 @@ use rustls::{
 };
 use serde_json::{Value, json};
 
-use super::support::{SECRET, Source, assert_fails, base64};
+use super::support::{MockCluster, SECRET, assert_fails, base64};
 use crate::{
     authority::{Authority, Identity, new_key},
     trust::{certificates, provider, roots},
@@ -35,7 +35,7 @@ fn print_status(status: &Value) -> String {
 }
 
 /// Points a source at a server that answers only a client with the returned certificate.
-fn demand_certificate(source: &mut Source) -> Identity {
+fn demand_certificate(source: &mut MockCluster) -> Identity {
     let key = new_key().unwrap();
     let certificate = CertificateParams::default().self_signed(&key).unwrap().pem();
     let authority = Authority::new().unwrap();
@@ -63,7 +63,7 @@ fn demand_certificate(source: &mut Source) -> Identity {
 
 #[test]
 fn a_plugin_runs_once_and_not_before_the_first_request() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let runs = source.write("runs", "");
     let status = json!({"token": SECRET, "expirationTimestamp": "3000-01-01T00:00:00Z"});
     source.user = plugin(&format!("echo \"$KUBERNETES_EXEC_INFO\" >>{}; {}", runs.display(), print_status(&status)));
@@ -81,7 +81,7 @@ fn a_plugin_runs_once_and_not_before_the_first_request() {
 
 #[test]
 fn a_client_certificate_comes_from_data_files_or_a_plugin() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let Identity { certificate, key } = demand_certificate(&mut source);
     assert_fails(source.read(&[]), &["cannot reach context prod"]);
     source.write("user.crt", &certificate);
@@ -98,7 +98,7 @@ fn a_client_certificate_comes_from_data_files_or_a_plugin() {
 
 #[test]
 fn a_credential_that_cannot_be_used_is_not_quoted() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let certificate = base64(&Authority::new().unwrap().pem());
     let expiring = print_status(&json!({"token": "old", "expirationTimestamp": "2001-01-01T00:00:00Z"}));
     let fails_to_refresh = format!("mkdir {}/ran && {expiring} || ! echo {SECRET}", source.folder.path().display());
@@ -122,7 +122,7 @@ fn a_credential_that_cannot_be_used_is_not_quoted() {
 
 #[test]
 fn a_token_file_wins_over_a_token_and_helms_token_over_both() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     source.user = json!({"token": "inline", "tokenFile": "token"});
     for text in ["filed", "filed\n"] {
         source.write("token", text);
@@ -138,7 +138,7 @@ fn a_token_file_wins_over_a_token_and_helms_token_over_both() {
 #[test]
 fn no_credential_is_sent_in_the_clear() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     source.cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
     let server = thread::spawn(move || {
         let mut stream = listener.accept().unwrap().0;

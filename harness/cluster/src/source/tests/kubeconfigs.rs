@@ -3,12 +3,12 @@
 use driftsim_core::InputError;
 use serde_json::json;
 
-use super::support::{SECRET, Source, assert_fails, environment};
+use super::support::{MockCluster, SECRET, assert_fails, environment};
 use crate::{Reader, SourceChoice, authority::Authority, connection::Environment};
 
 #[test]
 fn the_listed_kubeconfigs_are_merged_and_the_first_wins() {
-    let source = Source::new();
+    let source = MockCluster::new();
     let first = json!({
         "current-context": "",
         "contexts": [{"name": "dev", "context": {"cluster": "c", "user": "u", "namespace": "shop"}}],
@@ -40,7 +40,7 @@ fn the_listed_kubeconfigs_are_merged_and_the_first_wins() {
 #[test]
 fn the_flag_comes_first_then_the_variable_then_the_home_then_the_pod() {
     let authority = Authority::new().unwrap();
-    let source = Source::start(&authority.issue(vec!["127.0.0.1".into()]).unwrap(), &authority.pem(), Vec::new());
+    let source = MockCluster::start(&authority.issue(vec!["127.0.0.1".into()]).unwrap(), &authority.pem(), Vec::new());
     let write = |file, context| source.write(file, &source.kubeconfig().to_string().replace("prod", context));
     source.write("account/token", "pod");
     source.write("account/namespace", "ci\n");
@@ -70,7 +70,7 @@ fn the_flag_comes_first_then_the_variable_then_the_home_then_the_pod() {
 
 #[test]
 fn helms_variables_need_no_kubeconfig() {
-    let source = Source::new();
+    let source = MockCluster::new();
     let variables = [
         ("HELM_KUBEAPISERVER", source.cluster["server"].as_str().unwrap()),
         ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "true"),
@@ -82,7 +82,7 @@ fn helms_variables_need_no_kubeconfig() {
 
 #[test]
 fn a_missing_or_bad_kubeconfig_is_the_users_mistake() {
-    let source = Source::new();
+    let source = MockCluster::new();
     let good = source.write("good", &source.kubeconfig().to_string());
     let bare = source.write("bare", "contexts: [{name: prod, context: {cluster: c}}]");
     for (kubeconfig, context, words) in [

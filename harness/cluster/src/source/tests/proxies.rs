@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use super::support::{SECRET, Source, assert_fails, base64};
+use super::support::{MockCluster, SECRET, assert_fails, base64};
 
 /// A proxy that leads every tunnel to one source's server, whatever name it is given.
 struct MockProxy {
@@ -17,7 +17,7 @@ struct MockProxy {
 }
 
 impl MockProxy {
-    fn start(source: &Source, handshake: fn(&mut TcpStream) -> String) -> Self {
+    fn start(source: &MockCluster, handshake: fn(&mut TcpStream) -> String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let port = source.server.port;
@@ -70,7 +70,7 @@ fn accept_socks(client: &mut TcpStream) -> String {
 
 #[test]
 fn the_environments_proxy_is_used_except_for_loopback() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let proxy = MockProxy::start(&source, accept_connect);
     let url = format!("ada:{SECRET}@!@{}", proxy.address);
     source.read(&[("HTTPS_PROXY", &url)]).unwrap();
@@ -89,7 +89,7 @@ fn the_environments_proxy_is_used_except_for_loopback() {
 
 #[test]
 fn the_kubeconfigs_proxy_is_always_used() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let proxy = MockProxy::start(&source, accept_connect);
     source.cluster["proxy-url"] = format!("http://{}", proxy.address).into();
     source.read(&[("NO_PROXY", "*")]).unwrap();
@@ -98,7 +98,7 @@ fn the_kubeconfigs_proxy_is_always_used() {
 
 #[test]
 fn a_socks_proxy_gets_the_password_and_resolves_the_name() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let proxy = MockProxy::start(&source, accept_socks);
     source.cluster["server"] = "https://api.test".into();
     source.cluster["proxy-url"] = format!("socks5://ada:{SECRET}@{}", proxy.address).into();
@@ -109,7 +109,7 @@ fn a_socks_proxy_gets_the_password_and_resolves_the_name() {
 
 #[test]
 fn a_proxy_that_refuses_is_named_without_its_password() {
-    let mut source = Source::new();
+    let mut source = MockCluster::new();
     let proxy = MockProxy::start(&source, refuse_connect);
     source.cluster["proxy-url"] = format!("http://ada:{SECRET}@{}", proxy.address).into();
     assert_fails(source.read(&[]), &["context prod", &format!("through the proxy {}", proxy.address), "authoriz"]);

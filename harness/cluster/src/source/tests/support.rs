@@ -24,7 +24,7 @@ use crate::{
 pub const SECRET: &str = "sesame";
 
 /// A server, with the cluster and the user of a context named `prod` that a test may change before it opens a reader.
-pub struct Source {
+pub struct MockCluster {
     pub cluster: Value,
     pub user: Value,
     pub folder: TempDir,
@@ -32,7 +32,7 @@ pub struct Source {
     requests: Arc<Mutex<Vec<Parts>>>,
 }
 
-impl Source {
+impl MockCluster {
     /// Starts a server that answers `{}` to everything.
     pub fn new() -> Self {
         Self::answering(Vec::new())
