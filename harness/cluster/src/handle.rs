@@ -64,7 +64,8 @@ pub(crate) enum Backend {
 }
 
 impl Cluster {
-    /// Starts the cluster for one cell, ready for the first step. Only a local cluster takes `services` and `reuse`.
+    /// Starts the cluster for one cell, ready for the first step. Only a local cluster that is no copy takes `services`
+    /// and `reuse`.
     pub fn provide(
         programs: &Programs,
         provision: &Provision,
@@ -76,7 +77,10 @@ impl Cluster {
         let kubernetes = cell.first_kubernetes();
         match cell.cluster {
             ClusterKind::Local => {
-                let (local, access) = LocalCluster::start(programs, kubernetes, services, reuse)?;
+                let (local, access) = match &plan.copy {
+                    Some(copy) => LocalCluster::start_from(programs, kubernetes, copy)?,
+                    None => LocalCluster::start(programs, kubernetes, services, reuse)?,
+                };
                 Ok(Self::new(Backend::Local(local.into()), access))
             }
             ClusterKind::Kind => {
@@ -102,7 +106,8 @@ impl Cluster {
     fn new(backend: Backend, access: Access) -> Self {
         let simulation = access.simulation.clone();
         let mirror = &access.simulation.mirror;
-        let built_in = built_in_names(&mirror.snapshot());
+        let mut built_in = built_in_names(&mirror.snapshot());
+        built_in.retain(|name| !simulation.copied.get().is_some_and(|copied| copied.holds(name)));
         let settler = Settler::new(simulation.clone());
         let mut resync = CollectorResync::new(backend.local().map(|local| local.plane.clone()), simulation.clone());
         let pulls = Arc::<Pulls>::default();
@@ -210,6 +215,12 @@ impl Cluster {
     /// Returns the present version of Kubernetes, such as `1.34.3`.
     pub fn version(&self) -> String {
         self.upgraded.lock().unwrap().get(API_SERVER).unwrap_or(&self.access.version).clone()
+    }
+
+    /// Returns the version that Helm is told, which on a copy is that of the user's cluster.
+    pub fn reported_version(&self) -> String {
+        let relay = self.backend.local().and_then(|local| local.relay.as_ref());
+        relay.map_or_else(|| self.version(), |(_, reported)| reported.clone())
     }
 
     /// Returns the present version of each of the cluster's programs.

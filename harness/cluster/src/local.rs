@@ -1,10 +1,12 @@
 //! A real control plane as child processes, with simulated nodes.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result, bail};
 use driftsim_core::{
-    object::{ObjectKey, items},
+    copy::ClusterCopy,
+    object::{Object, ObjectKey, items},
     recording::{Actor, Fidelity},
 };
 use driftsim_host::{clock::Clock, process::Workspace, programs::Programs};
@@ -12,11 +14,14 @@ use driftsim_host::{clock::Clock, process::Workspace, programs::Programs};
 use crate::{
     access::Access,
     control_plane::{API_SERVER, ControlPlane, KubernetesPrograms, Pool, PristineState, Reuse, START_LIMIT},
+    copy::{CopiedState, EtcdContents, etcd_entries, nearest_version},
     credentials::AUDIT_LOG,
     mirror::Mirror,
     node,
     service_range::{Allocations, ServiceRange},
     simulation::Simulation,
+    tls_server::TlsServer,
+    version_relay::report_version,
     webhooks::{EgressProxy, WebhookServer, claim_resize},
     worker::Worker,
 };
@@ -34,6 +39,10 @@ pub(crate) struct LocalCluster {
     /// Whether an earlier trial has used the control plane.
     pub is_reused: bool,
     afterwards: Option<PoolReturn>,
+    /// The names of a copied cluster's webhooks that do not run here.
+    pub absent_webhooks: BTreeSet<String>,
+    /// The server through which programs see a copied cluster's version, and that version.
+    pub relay: Option<(TlsServer, String)>,
 }
 
 /// The pool that takes the control plane after the trial, and the state that it must then be brought back to.
@@ -54,13 +63,42 @@ impl LocalCluster {
         let (plane, pristine, mirror) = match reuse.and_then(|reuse| reuse.take(&binaries, services)) {
             Some((plane, pristine, mirror)) => (plane, Some(pristine), mirror),
             None => {
-                let plane = Arc::new(ControlPlane::start(programs, binaries, services)?);
+                let plane = Arc::new(ControlPlane::start(programs, binaries, services, &[])?);
                 plane.start_controllers()?;
                 let mirror = Mirror::from_the_beginning(&plane.apis[&Actor::Harness])?;
                 (plane, None, mirror)
             }
         };
-        Self::on_plane(plane, pristine, &mirror, services, reuse).inspect_err(|_| mirror.stop())
+        Self::on_plane(plane, pristine, &mirror, services, reuse, None).inspect_err(|_| mirror.stop())
+    }
+
+    /// As [`Self::start`], on a new control plane that holds the copy. Without a version of `kubernetes`, it has the one
+    /// nearest to the copy's, and reports the copy's.
+    pub fn start_from(programs: &Programs, kubernetes: Option<&str>, copy: &ClusterCopy) -> Result<(Self, Access)> {
+        let reported = &copy.origin.version;
+        let nearest = nearest_version(programs, reported);
+        let binaries = KubernetesPrograms::get(programs, kubernetes.or(nearest.as_deref()))?;
+        let services = ServiceRange::copied(&copy.surroundings.service_ranges);
+        let contents = EtcdContents::of(copy);
+        let preloaded = etcd_entries(&contents.first, &copy.objects);
+        let plane = Arc::new(ControlPlane::start(programs, binaries, services, &preloaded)?);
+        plane.put(&etcd_entries(&contents.admission, &copy.objects))?;
+        // The controllers may delete what was on its way out, so the objects are read back before those start.
+        let mirror = Mirror::from_lists(&plane.apis[&Actor::Harness])?;
+        let go_on = || {
+            ensure_loaded(&plane, &mirror, &contents)?;
+            plane.start_controllers()?;
+            let (mut local, access) =
+                Self::on_plane(plane, None, &mirror, services, None, Some(CopiedState::of(copy)))?;
+            local.absent_webhooks = contents.absent_webhooks;
+            if kubernetes.is_none() && reported.trim_start_matches('v') != access.version {
+                local.relay = Some((report_version(&access, reported)?, reported.clone()));
+                let detail = format!("is {}, and reports itself as your cluster's {reported}", access.version);
+                access.simulation.disclose("Kubernetes version", &detail);
+            }
+            Ok((local, access))
+        };
+        go_on().inspect_err(|_| mirror.stop())
     }
 
     /// Sets up one trial's simulation on a running control plane. `pristine` is given if the control plane has been
@@ -71,6 +109,7 @@ impl LocalCluster {
         mirror: &Mirror,
         services: ServiceRange,
         reuse: Option<Reuse>,
+        copied: Option<CopiedState>,
     ) -> Result<(Self, Access)> {
         let supervised = plane.clone();
         let supervisor = Worker::on_change("the control plane's supervisor", mirror, move || {
@@ -86,11 +125,14 @@ impl LocalCluster {
         let authority = plane.authority.clone();
         let simulation =
             Simulation::new(Clock::from_env()?, Fidelity::SimulatedPods, true, api, mirror.clone(), authority);
-        simulation.disclose(
-            "kubelet",
-            "no container runs: on three nodes, a pod that a real kubelet would start turns ready or succeeds",
-        );
-        if services != ServiceRange::default() {
+        let nodes = if copied.is_some() { "your cluster's nodes" } else { "three nodes" };
+        let detail =
+            format!("no container runs: on {nodes}, a pod that a real kubelet would start turns ready or succeeds");
+        simulation.disclose("kubelet", &detail);
+        if let Some(copied) = copied {
+            simulation.start_from(copied);
+        }
+        if services.is_adapted() {
             let detail = format!("is {services}, to suit the chart's Services; yours must suit them too");
             simulation.disclose("Service range", &detail);
         }
@@ -104,6 +146,8 @@ impl LocalCluster {
             plane,
             is_reused: pristine.is_some(),
             afterwards: None,
+            absent_webhooks: BTreeSet::new(),
+            relay: None,
         };
         local.populate(&simulation)?;
         if let Some(Reuse { pool, .. }) = reuse {
@@ -155,6 +199,19 @@ impl Drop for LocalCluster {
         {
             pool.put(self.plane.clone(), pristine);
         }
+    }
+}
+
+/// Fails unless the API server serves every copied object of a kind that it knows.
+fn ensure_loaded(plane: &ControlPlane, mirror: &Mirror, contents: &EtcdContents) -> Result<()> {
+    let served = plane.apis[&Actor::Harness].discover()?;
+    let is_served = |object: &&Object| served.iter().any(|kind| object.key().is(&kind.group, &kind.kind));
+    let expected = Vec::from_iter(contents.first.iter().chain(&contents.admission).filter(is_served));
+    mirror.barrier()?;
+    let objects = mirror.snapshot();
+    match expected.iter().find(|object| objects.get(&object.key()).is_none_or(|live| live.uid() != object.uid())) {
+        Some(lost) => bail!("{} did not come through into the copy; please report this", lost.key()),
+        None => Ok(()),
     }
 }
 

@@ -100,9 +100,9 @@ impl Cluster {
         Arc::make_mut(&mut known).extend(lookups.into_iter().map(|lookup| (lookup.image, lookup.answer)));
     }
 
-    /// Whether the cluster is the trial's own, so that CRDs and namespaces can be stood in for.
+    /// Whether the cluster is the trial's own and no copy, so that it may be given what the user's is guessed to have.
     pub fn takes_stand_ins(&self) -> bool {
-        self.simulation().is_private
+        self.simulation().is_private && self.simulation().copied.get().is_none()
     }
 
     /// Notes the kinds whose objects show that they have no namespace, for the CRDs that may stand in for them.

@@ -19,17 +19,20 @@ pub struct Provision {
     pub node_image: Option<String>,
     /// The images to load into a kind cluster from the local Docker engine.
     pub load_image: Vec<String>,
-    /// The kubeconfig file of an existing cluster.
+    /// The kubeconfig file of an existing cluster, or of one that is copied.
     pub kubeconfig: Option<PathBuf>,
-    /// The context of an existing cluster in that file.
+    /// The context in that file.
     pub context: Option<String>,
+    /// A saved copy, to read in place of a cluster.
+    pub snapshot: Option<PathBuf>,
     /// Whether the user has confirmed that driftsim may install and delete objects on the existing cluster.
     pub allow_changes: bool,
 }
 
 impl Provision {
-    /// Refuses, before anything starts, settings that do not fit these cells.
-    pub fn check(&self, plan: &Plan, cells: &[Cell]) -> Result<(), InputError> {
+    /// Refuses, before anything starts, settings that do not fit these cells. `has_copy` says that the run has read a
+    /// cluster or a snapshot.
+    pub fn check(&self, plan: &Plan, cells: &[Cell], has_copy: bool) -> Result<(), InputError> {
         let on = |cluster| cells.iter().filter(move |cell| cell.cluster == cluster);
         if self.node_image.is_none() {
             for cell in on(ClusterKind::Kind) {
@@ -44,9 +47,12 @@ impl Provision {
         if on(ClusterKind::Existing).next().is_some() {
             let (kubeconfig, context) = self.target()?;
             existing::Upstream::read(kubeconfig, context)?;
-        } else if !cells.is_empty() && (self.kubeconfig.is_some() || self.context.is_some()) {
-            return Err(InputError::new("--kubeconfig and --context are for an existing cluster")
-                .help("add --cluster existing"));
+        } else if !cells.is_empty() && !has_copy && (self.kubeconfig.is_some() || self.context.is_some()) {
+            return Err(InputError::new("--kubeconfig and --context are for an existing cluster, or for one to copy")
+                .help("add --cluster existing or --live, or start from release:NAME"));
+        }
+        if self.snapshot.is_some() && !has_copy {
+            return Err(InputError::new("nothing here starts from the snapshot").help("start from release:NAME"));
         }
         Ok(())
     }

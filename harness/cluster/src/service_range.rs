@@ -8,56 +8,80 @@ use std::{
     fmt,
     fs::File,
     io::{BufRead, BufReader},
-    net::Ipv4Addr,
+    net::{IpAddr, Ipv4Addr},
     path::Path,
 };
 
 use anyhow::{Context, Result};
 use driftsim_core::{object::text, recording::Actor};
+use ipnet::IpNet;
 use serde_json::Value;
 
 use crate::credentials::user_name;
 
 /// The widest range that an API server before 1.33 takes.
-const WIDEST: u32 = 12;
+const WIDEST: u8 = 12;
+const WIDEST_IPV6: u8 = 108;
 /// An address in kubeadm's default range.
 const USUAL: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 0);
 
-/// The block of IPv4 addresses from which an API server gives Services theirs.
+/// The addresses from which an API server gives Services theirs: one block, or one of each family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ServiceRange {
-    network: Ipv4Addr,
-    prefix: u32,
+    primary: IpNet,
+    secondary: Option<IpNet>,
+    /// Whether the range is that of the user's cluster, which would refuse whatever it refuses.
+    is_copied: bool,
 }
 
 /// The default range is a block that RFC 5737 keeps for documentation.
 impl Default for ServiceRange {
     fn default() -> Self {
-        Self { network: Ipv4Addr::new(192, 0, 2, 0), prefix: 24 }
+        Self::around(Ipv4Addr::new(192, 0, 2, 0), 24)
     }
 }
 
 impl fmt::Display for ServiceRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.network, self.prefix)
+        write!(f, "{}", self.primary)?;
+        self.secondary.iter().try_for_each(|block| write!(f, ",{block}"))
     }
 }
 
 impl ServiceRange {
     /// Returns the range of this prefix length that holds the address.
-    fn around(address: Ipv4Addr, prefix: u32) -> Self {
-        Self { network: (address.to_bits() & (u32::MAX << (32 - prefix))).into(), prefix }
+    fn around(address: Ipv4Addr, prefix: u8) -> Self {
+        Self { primary: IpNet::new_assert(address.into(), prefix).trunc(), secondary: None, is_copied: false }
     }
 
-    pub(crate) fn contains(self, address: Ipv4Addr) -> bool {
-        Self::around(address, self.prefix) == self
+    /// Returns the range of a copied cluster, from the texts of its blocks.
+    pub(crate) fn copied(blocks: &[String]) -> Self {
+        let mut blocks = blocks.iter().filter_map(|block| block.parse().ok());
+        let primary = blocks.next().unwrap_or(Self::around(USUAL, WIDEST).primary);
+        Self { primary, secondary: blocks.next(), is_copied: true }
+    }
+
+    /// Returns the widest block that every API server takes and that holds the address.
+    pub(crate) fn widest_block(address: IpAddr) -> IpNet {
+        IpNet::new_assert(address, if address.is_ipv4() { WIDEST } else { WIDEST_IPV6 }).trunc()
+    }
+
+    /// Whether the range was chosen to suit a chart's Services.
+    pub(crate) fn is_adapted(self) -> bool {
+        self != Self::default() && !self.is_copied
+    }
+
+    /// Whether a Service may have this address. A copied cluster may have added further ranges.
+    pub(crate) fn contains(self, address: IpAddr) -> bool {
+        self.is_copied || self.primary.contains(&address)
     }
 
     /// Reads the API server's refusal of a Service. Returns `None` if every cluster would refuse that Service.
     fn explain(self, message: &str) -> Option<Unallocated> {
         let fixed = message.split_once("failed to allocate IP ").and_then(|(_, rest)| rest.split(':').next());
         let address = match fixed.and_then(|address| address.parse::<Ipv4Addr>().ok()) {
-            Some(address) if self.contains(address) || !is_unicast(address) => return None,
+            _ if self.is_copied => return None,
+            Some(address) if self.contains(address.into()) || !is_unicast(address) => return None,
             Some(address) => Some(address),
             None if message.contains("serviceIP: range is full") => Some(USUAL),
             None if message.contains("not configured") => None,

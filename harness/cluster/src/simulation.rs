@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{DefaultHasher, Hash, Hasher},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -17,6 +17,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use crate::{
     api::{Api, Reply},
     authority::Authority,
+    copy::CopiedState,
     mirror::{Mirror, Snapshot},
     needs::{ExpectedObjects, Needs},
     objects::{lineage, pods_by_workload},
@@ -42,6 +43,8 @@ pub struct Simulation {
     /// The stuck workloads that have stalled an engine in this step.
     pub stalled: Mutex<Vec<Stuck>>,
     pub images: Mutex<KnownImages>,
+    /// The copy that the cluster started from.
+    pub copied: OnceLock<CopiedState>,
     needs: Mutex<Needs>,
     /// The pods of each workload that the current delivery drops.
     dropped: Mutex<BTreeMap<ObjectKey, Vec<ObjectKey>>>,
@@ -85,6 +88,7 @@ impl Simulation {
             recent_writes: RecentWrites::default(),
             stalled: Mutex::default(),
             images: Mutex::default(),
+            copied: OnceLock::new(),
             needs: Mutex::default(),
             dropped: Mutex::default(),
             called_services: Mutex::default(),
@@ -92,6 +96,22 @@ impl Simulation {
             outages: Mutex::default(),
             simulated: Mutex::default(),
         })
+    }
+
+    /// Takes the cluster for a copy of the user's, where nothing is stood in for that the copy would hold.
+    pub fn start_from(&self, copied: CopiedState) {
+        self.needs().know(copied.origin.clone(), &copied.met_needs);
+        self.copied.get_or_init(|| copied);
+    }
+
+    /// Whether the cluster is a copy that would hold this object if the user's cluster did.
+    pub fn covers(&self, key: &ObjectKey) -> bool {
+        self.copied.get().is_some_and(|copied| copied.origin.covers(key))
+    }
+
+    /// Whether the cluster is a copy with all the nodes that the user's pods can get.
+    pub fn has_all_nodes(&self) -> bool {
+        self.copied.get().is_some_and(|copied| copied.origin.has_all_nodes())
     }
 
     /// Locks the record of what has been declared and stood in for.

@@ -9,6 +9,7 @@ pub mod chart_ref;
 mod check_id;
 pub mod checks;
 pub mod config;
+pub mod copy;
 mod credential_names;
 mod file_line;
 pub mod history;
@@ -24,6 +25,7 @@ mod properties;
 pub mod recording;
 pub mod report;
 pub mod scenario;
+pub mod stored_release;
 pub mod values;
 pub mod yaml;
 

@@ -38,14 +38,19 @@ impl Progress {
     /// Starts the line of the trial that is `number` of `total`.
     pub fn trial(&self, name: &str, number: usize, total: usize) -> TrialProgress<'_> {
         let label = format!("[{number}/{total}] {}", printable(name));
-        let mut bar = ProgressBar::hidden();
-        if !self.silent && std::io::stderr().is_terminal() {
-            let style = ProgressStyle::with_template("{spinner} {prefix}: {wide_msg} {elapsed}")
-                .expect("the template is valid");
-            bar = self.bars.add(ProgressBar::new_spinner().with_style(style).with_prefix(label.clone()));
-            bar.enable_steady_tick(Duration::from_millis(120));
+        TrialProgress { progress: self, bar: self.spinner(&label), label }
+    }
+
+    /// Starts a line that tells what goes on. It shows only in a terminal.
+    pub fn spinner(&self, label: &str) -> ProgressBar {
+        if self.silent || !std::io::stderr().is_terminal() {
+            return ProgressBar::hidden();
         }
-        TrialProgress { progress: self, bar, label }
+        let style =
+            ProgressStyle::with_template("{spinner} {prefix}: {wide_msg} {elapsed}").expect("the template is valid");
+        let bar = self.bars.add(ProgressBar::new_spinner().with_style(style).with_prefix(label.to_string()));
+        bar.enable_steady_tick(Duration::from_millis(120));
+        bar
     }
 
     /// Prints a line above the bars.

@@ -1,11 +1,13 @@
 //! What all trials of a run share: the options, the programs and sources, and scratch files.
 
+mod copied;
 mod execution;
+mod source;
 
 use std::{
     any::Any,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use anyhow::Result;
@@ -26,6 +28,7 @@ use driftsim_host::{
 };
 use sha2::{Digest, Sha256};
 
+use self::source::CopySource;
 use crate::{
     progress::Progress,
     saving::Stems,
@@ -58,6 +61,8 @@ pub struct Runner {
     jobs: usize,
     stems: Stems,
     scratch: Workspace,
+    /// Where the run's copies come from, once one has been asked for.
+    source: OnceLock<CopySource>,
     /// What plans refer to, and so must not be dropped before the run ends.
     kept_alive: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
@@ -95,6 +100,7 @@ impl Runner {
             jobs,
             stems: Stems::default(),
             scratch: Workspace::new()?,
+            source: OnceLock::new(),
             kept_alive: Mutex::default(),
         })
     }
@@ -106,7 +112,8 @@ impl Runner {
         self
     }
 
-    /// A plan's trials, or the mistake that would keep one from running. Starts and downloads nothing.
+    /// A plan's trials, or the mistake that would keep one from running. Starts nothing. It downloads only the charts of
+    /// a plan that runs on a copy.
     pub fn trials(&self, plan: &Arc<Plan>, selection: &Selection) -> Result<Vec<Trial>, InputError> {
         let programs = &self.tools.programs;
         let cells = plan.cells(selection)?;
@@ -132,10 +139,11 @@ impl Runner {
         }
         let mut upgrades = cells.iter().flat_map(|cell| cell.kubernetes_upgrades());
         upgrades.try_for_each(|version| programs.check_version(Program::KubeApiserver, &version))?;
-        self.tools.provision.check(plan, &cells)?;
+        self.tools.provision.check(plan, &cells, plan.copy.is_some() || self.source.get().is_some())?;
         let controllers = selection.controllers.unwrap_or_default();
         let policy = Policy { deny_warnings: selection.deny_warnings };
         cells.iter().try_for_each(|cell| engines::check(plan, cell, programs, controllers))?;
+        let plan = copied::bind(plan, self.sources())?;
         Ok(cells.into_iter().map(|cell| Trial { plan: plan.clone(), cell, controllers, policy }).collect())
     }
 

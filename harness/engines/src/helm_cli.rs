@@ -10,6 +10,7 @@ use driftsim_core::{
     plan::{Delivery, EngineSpec, Plan, Unit, version_fits},
     recording::{Actor, DriftPromise, EngineFacts, EngineState, Outcome, Phase, StepKind},
     scenario::{Span, engines::HelmOptions},
+    stored_release::StoredRelease,
 };
 use driftsim_host::{
     clock::Wait,
@@ -178,6 +179,14 @@ impl HelmEngine {
         Ok(stored.last().map(|stored| stored.revision))
     }
 
+    /// Remembers the revision with which a release runs on a copy of its cluster.
+    fn take_over(&mut self, delivery: &Delivery) -> Result<Outcome> {
+        let Unit { name, namespace, .. } = &delivery.unit;
+        let stored = stored_releases(self.context.cluster.api(Actor::Harness), namespace, name)?;
+        self.revisions.extend(StoredRelease::current(&stored).map(|current| (delivery.step.clone(), current.revision)));
+        Ok(Outcome::Succeeded)
+    }
+
     /// Runs a delivery, and remembers the revision that it left.
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
         let outcome = self.run(&self.command(delivery)?, &delivery.unit, timeout(&delivery.unit, Wait::HelmWait))?;
@@ -246,6 +255,7 @@ impl Engine for HelmEngine {
 
     fn deliver(&mut self, delivery: &Delivery, interrupt: Option<HasBegun>) -> Result<Delivered> {
         let outcome = match interrupt {
+            None if delivery.copied => self.take_over(delivery)?,
             Some(has_begun) => self.interrupt(delivery, has_begun)?,
             None => self.deliver_to_the_end(delivery)?,
         };

@@ -11,9 +11,12 @@ use anyhow::{Context, Result};
 use driftsim_core::object::text;
 use driftsim_host::{clock::Wait, runtime::runtime};
 use futures_util::AsyncBufRead;
-use http::{Request, StatusCode, header::RETRY_AFTER};
+use http::{Request, Response, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{
+    client::Body,
+    config::{KubeConfigOptions, Kubeconfig},
+};
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -126,6 +129,11 @@ impl Api {
 
     pub fn get_path(&self, path: &str) -> Result<Reply<Value>> {
         self.send(Request::get(path).body(Vec::new())?)
+    }
+
+    /// Sends another program's request as it is, and returns the answer as a stream.
+    pub(crate) async fn forward(&self, request: Request<Body>) -> Result<Response<Body>> {
+        Ok(self.client.send(request).await?)
     }
 
     /// Starts a request whose answer does not end, such as a watch.

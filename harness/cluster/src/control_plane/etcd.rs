@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use driftsim_core::object::{items, text};
 use reqwest::blocking::Client;
 use serde_json::{Value, json};
@@ -11,6 +12,8 @@ use serde_json::{Value, json};
 const NULL_KEY: &str = "AA==";
 /// etcd's limit on the operations in one transaction.
 const MOST_OPERATIONS: usize = 128;
+/// How much one transaction writes. etcd takes requests of up to 1.5 MiB.
+const MOST_BYTES: usize = 1 << 20;
 
 /// etcd's contents at one revision, and the means to put them back.
 pub(super) struct Checkpoint {
@@ -28,7 +31,7 @@ struct StoredValue {
 impl Checkpoint {
     /// Reads etcd's contents at `revision`. The history is never compacted, so that may be long past.
     pub fn at(socket: PathBuf, revision: u64) -> Result<Self> {
-        let client = Client::builder().no_proxy().tls_certs_only([]).unix_socket(socket).build()?;
+        let client = connect(socket)?;
         let all = call(&client, "range", &json!({"key": NULL_KEY, "range_end": NULL_KEY, "revision": revision}))?;
         let entry = |pair: &Value| {
             (
@@ -60,6 +63,29 @@ impl Checkpoint {
         }
         Ok(wrong.is_empty())
     }
+}
+
+/// Writes keys with their values. A transaction takes as many as fit in one request.
+pub(super) fn put(socket: PathBuf, entries: &[(String, String)]) -> Result<()> {
+    let client = connect(socket)?;
+    let mut rest = entries;
+    while !rest.is_empty() {
+        let mut bytes = 0;
+        let fitting = rest.iter().take(MOST_OPERATIONS).take_while(|(key, value)| {
+            bytes += key.len() + value.len();
+            bytes <= MOST_BYTES
+        });
+        let (batch, later) = rest.split_at(fitting.count().max(1));
+        let operation = |(key, value): &(String, String)| json!({"request_put": {"key": BASE64_STANDARD.encode(key), "value": BASE64_STANDARD.encode(value)}});
+        call(&client, "txn", &json!({"success": Vec::from_iter(batch.iter().map(operation))}))
+            .with_context(|| format!("cannot load the copy, from {} on", batch[0].0))?;
+        rest = later;
+    }
+    Ok(())
+}
+
+fn connect(socket: PathBuf) -> Result<Client> {
+    Ok(Client::builder().no_proxy().tls_certs_only([]).unix_socket(socket).build()?)
 }
 
 /// Calls one method of etcd's key-value API.

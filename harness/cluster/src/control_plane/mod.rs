@@ -109,15 +109,21 @@ impl KubernetesPrograms {
 }
 
 impl ControlPlane {
-    /// Returns once the API server is ready. The [other two](Self::start_controllers) do not run yet.
-    pub(crate) fn start(programs: &Programs, binaries: KubernetesPrograms, services: ServiceRange) -> Result<Self> {
+    /// Returns once the API server is ready. The [other two](Self::start_controllers) do not run yet. `preloaded`
+    /// are keys with their values, which etcd holds before that server starts.
+    pub(crate) fn start(
+        programs: &Programs,
+        binaries: KubernetesPrograms,
+        services: ServiceRange,
+        preloaded: &[(String, String)],
+    ) -> Result<Self> {
         let store = programs.get(Program::Etcd, None)?;
         let workspace = Workspace::new()?;
         let authority = Authority::new()?;
         let dir = workspace.dir("cluster")?;
         logs().try_for_each(|log| workspace.write(&log, "").map(drop))?;
 
-        let seed = Seed::of(programs.cache(), [&store, &binaries.server], services);
+        let seed = Seed::of(programs.cache(), [&store, &binaries.server], services).filter(|_| preloaded.is_empty());
         let unsaved = seed.filter(|seed| seed.restore(&dir).is_err());
         let etcd = etcd_command(&store, &dir).serve(&workspace.path().join(log_name(ETCD)))?;
         let tokens = Tokens::new()?;
@@ -125,6 +131,7 @@ impl ControlPlane {
         let users = format!("{}{manager_token},{MANAGER_USER},{MANAGER_USER}\n", tokens.file());
         write_settings(&workspace, &authority, users)?;
         etcd.wait_until("etcd's socket", START_LIMIT, || dir.join(ETCD_SOCKET).exists())?;
+        etcd::put(dir.join(ETCD_SOCKET), preloaded)?;
 
         let log = workspace.path().join(log_name(API_SERVER));
         let mut attempts = 0;
@@ -203,7 +210,12 @@ impl ControlPlane {
         Ok(())
     }
 
-    fn stop_controllers(&self) {
+    /// Writes keys with their values straight into etcd.
+    pub(crate) fn put(&self, entries: &[(String, String)]) -> Result<()> {
+        etcd::put(self.path("cluster").join(ETCD_SOCKET), entries)
+    }
+
+    pub(crate) fn stop_controllers(&self) {
         let mut running = self.kubernetes.lock().unwrap();
         running.scheduler = None;
         running.manager = None;
@@ -299,7 +311,7 @@ fn authorize_manager(api: &Api) -> Result<()> {
         "subjects": [{"kind": "User", "name": MANAGER_USER}],
     });
     for object in [role, binding] {
-        api.create(&object, Write::by("driftsim"))?.context("cannot give the controller manager its rights")?;
+        api.apply(&object, true, Write::by("driftsim"))?.context("cannot give the controller manager its rights")?;
     }
     Ok(())
 }

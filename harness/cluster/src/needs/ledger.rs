@@ -7,7 +7,7 @@ use driftsim_core::{
     object::{Object, ObjectKey},
     pods::mentions,
     products::{listed_keys, made_secrets},
-    recording::{Declared, Need, NeedFacts, Provider, ProviderEvidence, StandIn},
+    recording::{CopyOrigin, Declared, Need, NeedFacts, Provider, ProviderEvidence, StandIn},
 };
 use serde_json::Value;
 
@@ -31,9 +31,17 @@ pub struct Needs {
     unrecorded: Vec<StandIn>,
     /// The custom kinds that are known to have no namespace.
     pub(crate) clusterwide: BTreeSet<CustomKind>,
+    /// How much of the user's cluster this one is a copy of.
+    copy: Option<CopyOrigin>,
 }
 
 impl Needs {
+    /// Takes the cluster for a copy of the user's, which is seen to meet the needs `met`.
+    pub fn know(&mut self, copy: CopyOrigin, met: &BTreeSet<Need>) {
+        self.copy = Some(copy);
+        self.met.extend(met.iter().map(|need| (need.clone(), Provider::Environment.into())));
+    }
+
     /// Makes this delivery the current one.
     pub fn expect(&mut self, delivery: ExpectedObjects) {
         let keys = delivery.declared().iter().map(|declared| declared.object.key());
@@ -100,7 +108,11 @@ impl Needs {
         after_init: bool,
     ) -> ProviderEvidence {
         let is_change = self.current().is_some_and(|delivery| delivery.is_change && delivery.objects.is_some());
-        let facts = NeedFacts { is_change, ..NeedFacts::default() };
+        let is_known_missing = self.copy.as_ref().is_some_and(|copy| match need {
+            Need::Object(key) | Need::Key(key, _) | Need::Version(key, _) => copy.covers(key),
+            _ => false,
+        });
+        let facts = NeedFacts { is_change, is_known_missing, ..NeedFacts::default() };
         if self.is_unlisted_key(need) {
             return NeedFacts { is_unlisted_key: true, ..facts }.into();
         }
@@ -112,6 +124,10 @@ impl Needs {
         };
         let live = objects.get(key).filter(is_evidence);
         let declared = self.declared(key).map(|(_, declared)| &declared.object);
+        // Whatever could have made the object on the user's cluster has had its time.
+        if is_known_missing && !is_change {
+            return facts.into();
+        }
         if is_coming(need, live, declared) {
             return NeedFacts { is_coming: true, ..facts }.into();
         }

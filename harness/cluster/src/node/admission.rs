@@ -108,7 +108,7 @@ pub(super) fn labelled_node(pass: &NodePass, workload: &Object) -> Option<NodeAc
     let selector = NodeSelector::of(pod_of(workload)?.1);
     let mut nodes = pass.objects.of_kind("", "Node").peekable();
     let model = *nodes.peek()?;
-    if nodes.any(|node| selector.picks(node)) {
+    if pass.simulation.has_all_nodes() || nodes.any(|node| selector.picks(node)) {
         return None;
     }
     let create = NodeOperation::Create(node_with(model, &selector)?);

@@ -56,6 +56,9 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     if pod.has_ended() || desired == PodState::Ready && object.is_ready_pod() {
         return None;
     }
+    if let Some(message) = simulation.copied.get().and_then(|copied| copied.failure(object)) {
+        return Some(PodStep::Stuck(Obstacle::Reported { message: message.clone() }, Provider::Nobody.into()));
+    }
     let images = simulation.images.lock().unwrap().clone();
     let blocked = first_failed(pass.objects, object, &|need| simulation.needs().is_met(need), &images);
     let stand_in = blocked.as_ref().and_then(|blocked| stand_in(pass, object, blocked));

@@ -19,7 +19,7 @@ use crate::{
 /// The names of the simulated nodes. Each is the only node of a zone with the same name.
 pub(super) const NODES: [&str; 3] = ["driftsim-a", "driftsim-b", "driftsim-c"];
 
-/// Creates the Nodes and the default StorageClass.
+/// Creates the Nodes and the default StorageClass, unless the cluster is a copy that has the real ones.
 pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
     // The class is not named `standard`, which a chart may bring itself.
     let class = json!({
@@ -29,7 +29,12 @@ pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
         "provisioner": PROVISIONER,
         "allowVolumeExpansion": true,
     });
-    for object in NODES.map(|name| node(name, name, &format!("v{kubernetes}"))).into_iter().chain([class]) {
+    for object in
+        NODES.map(|name| node(name, name, &format!("v{kubernetes}"))).into_iter().chain([class]).map(Object::from)
+    {
+        if simulation.covers(&object.key()) {
+            continue;
+        }
         simulation
             .api
             .create(&object, WRITE)?

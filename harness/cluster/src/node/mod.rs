@@ -24,4 +24,4 @@ pub use pass::NodePass;
 pub use pod::pod_obstacle;
 pub use reconcile::{actions, reconcile};
 pub use status::PodState;
-pub use volumes::is_provisioned;
+pub use volumes::{is_provisioned, missing_class};

@@ -29,7 +29,7 @@ pub fn actions(simulation: &Simulation, objects: &Snapshot) -> Vec<NodeAction> {
         Fidelity::RealPods => all.filter_map(|pod| outage::action(simulation, objects, &pod)).collect(),
     };
     if simulation.is_private {
-        actions.extend(load_balancer::actions(objects).chain(finalizers::actions(objects)));
+        actions.extend(load_balancer::actions(objects).chain(finalizers::actions(simulation, objects)));
     }
     actions
 }

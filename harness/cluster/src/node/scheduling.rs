@@ -16,7 +16,7 @@ use super::{
     admission::{self, admission_obstacle, labelled_node},
     machine::{NODES, NodeSelector},
     pass::{NodePass, PodStep},
-    volumes::volume_for,
+    volumes::{missing_class, volume_for},
 };
 use crate::{
     mirror::Typed,
@@ -55,6 +55,14 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     // The scheduler can miss that a claim was bound, and then tries again only after minutes.
     if is_outdated(&reasons, claims(pass, object)) && admission::needs(pass.objects, object).is_empty() {
         return act(if is_final() { bind() } else { NodeOperation::Wait });
+    }
+    if let Some(obstacle) = obstacle_on_copy(pass, pod) {
+        let is_sure = matches!(obstacle, Obstacle::Lacks(_)) || is_final();
+        return if is_sure {
+            Some(PodStep::Stuck(obstacle, Provider::Nobody.into()))
+        } else {
+            act(NodeOperation::Wait)
+        };
     }
     // A node that is drained gets a replacement with the same labels and volumes, which it stands for itself.
     if let Some(drained) = nodes.iter().find(|node| node["spec"]["unschedulable"] == true) {
@@ -109,6 +117,19 @@ pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
     is_unfixable.then_some(PodStep::Stuck(Obstacle::Unschedulable { message }, Provider::Nobody.into()))
 }
 
+/// Returns why the user's cluster cannot place a pod, where this is a copy that knows. A pod with a priority might push
+/// out pods that were not copied.
+fn obstacle_on_copy(pass: &NodePass, pod: &Typed<Pod>) -> Option<Obstacle> {
+    if let Some(class) =
+        claims(pass, &pod.object).find_map(|claim| missing_class(pass.simulation, pass.objects, &claim))
+    {
+        return Some(Obstacle::Lacks(Need::Object(class)));
+    }
+    let message = pod.unschedulable()?.message.as_deref()?.split(". ").next()?.trim_end_matches('.');
+    let may_preempt = pod.spec().priority > Some(0) && message.contains("Insufficient");
+    (pass.simulation.has_all_nodes() && !may_preempt).then(|| Obstacle::Unschedulable { message: message.into() })
+}
+
 /// Returns the scheduler's reasons without their counts, which depend on where other pods are.
 fn reasons(pod: &Pod) -> Option<String> {
     let message = pod.unschedulable()?.message.as_deref().unwrap_or_default();
@@ -153,6 +174,7 @@ fn is_served(pass: &NodePass, claim: &PersistentVolumeClaim) -> bool {
 fn is_about_to_change(pass: &NodePass, pod: &Typed<Pod>) -> bool {
     let is_being_bound = |claim: Typed<PersistentVolumeClaim>| {
         is(&claim.status().phase, "Pending")
+            && missing_class(pass.simulation, pass.objects, &claim).is_none()
             && (has_volume(pass.objects, &claim)
                 || needs_new_volume(pass.objects, &claim) && !awaits_consumer(pass.objects, &claim))
     };

@@ -22,6 +22,7 @@ use super::{
 use crate::{
     mirror::{Snapshot, Typed},
     objects::{SpecAndStatus, attributes_class, awaits_consumer, claim_of, class_of, has_volume, is, needs_new_volume},
+    simulation::Simulation,
 };
 
 pub(super) const PROVISIONER: &str = "driftsim.invalid";
@@ -35,12 +36,22 @@ pub fn is_provisioned(volume: &Object) -> bool {
 pub(super) fn actions(pass: &NodePass) -> Vec<NodeAction> {
     let objects = pass.objects;
     let is_due = |claim: &Typed<PersistentVolumeClaim>| {
-        needs_new_volume(objects, claim) && !awaits_consumer(objects, claim) && !has_volume(objects, claim)
+        needs_new_volume(objects, claim)
+            && !awaits_consumer(objects, claim)
+            && !has_volume(objects, claim)
+            && missing_class(pass.simulation, objects, claim).is_none()
     };
     let own = objects.list::<PersistentVolume>().filter(|volume| is_provisioned(&volume.object));
     (objects.list().filter(is_due).map(|claim| provision(pass, &claim)))
         .chain(own.filter_map(|volume| deletion(&volume).or_else(|| modification(objects, &volume))))
         .collect()
+}
+
+/// Returns the StorageClass that a claim waits for, if the cluster is a copy which shows that there is none.
+pub fn missing_class(simulation: &Simulation, objects: &Snapshot, claim: &PersistentVolumeClaim) -> Option<ObjectKey> {
+    let class = ObjectKey::new("storage.k8s.io", "StorageClass", None, claim.spec().storage_class_name.as_deref()?);
+    let is_missing = simulation.covers(&class) && objects.get(&class).is_none() && needs_new_volume(objects, claim);
+    (is_missing && simulation.needs().declared(&class).is_none()).then_some(class)
 }
 
 /// Returns the creation of a claim's volume, or first the stand-in for its class. No StorageClass is created for a

@@ -8,14 +8,21 @@ use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use super::pending::{Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
+    node::missing_class,
     objects::{PodExt, SpecAndStatus, awaits_consumer, claim_of, has_volume, is, needs_new_volume},
+    simulation::Simulation,
 };
 
 const PROVISIONING: Duration = Wait::Provisioning.unscaled();
 
 /// Returns the claims and volumes that are not at rest.
-pub fn pending(objects: &Snapshot) -> impl Iterator<Item = Pending> {
-    let claims = objects.list().filter_map(|one| claim(objects, &one));
+pub fn pending(simulation: &Simulation, objects: &Snapshot) -> impl Iterator<Item = Pending> {
+    let claims = objects.list().filter_map(|one| match missing_class(simulation, objects, &one) {
+        Some(class) => {
+            Some(Pending::new(&one.object, format!("waits for {class}, which does not exist"), WaitsFor::Never))
+        }
+        None => claim(objects, &one),
+    });
     claims
         .chain(objects.list().filter_map(|one| volume(objects, &one)))
         .filter(|pending| !pending.object.is_terminating())
@@ -57,6 +64,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::testing::OfflineSimulation;
 
     #[test]
     fn an_unbound_claim_is_awaited_as_long_as_something_may_bind_it() {
@@ -67,7 +75,10 @@ mod tests {
             });
             let spec = json!({"volumes": [{"persistentVolumeClaim": {"claimName": mounted}}]});
             let objects = [claim, json!({"apiVersion": "v1", "kind": "Pod", "spec": spec})];
-            Vec::from_iter(pending(&objects.into_iter().map(Into::into).collect()).map(|pending| pending.wait))
+            Vec::from_iter(
+                pending(&OfflineSimulation::new(1.0).0, &objects.into_iter().map(Into::into).collect())
+                    .map(|pending| pending.wait),
+            )
         };
         assert_eq!(wait("fast", "data"), [WaitsFor::Node(PROVISIONING)]);
         assert_eq!(wait("fast", "other"), [WaitsFor::Intended]);

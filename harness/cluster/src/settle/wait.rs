@@ -29,6 +29,7 @@ use super::{
 };
 use crate::{
     api::{Patch, Write},
+    copy::CopiedState,
     mirror::{Snapshot, Typed},
     objects::{SpecAndStatus, deployments_stopping_old_pods, lineage, pods_of},
     pods::{NotReady, last_warning},
@@ -52,11 +53,20 @@ pub trait SettleEnvironment {
 pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let mut all = workloads::pending(simulation, objects);
     all.extend(pods::pending(simulation, objects));
+    let is_neighbours = |pending: &Pending| {
+        was_restless(simulation, pending) && simulation.needs().declared(&pending.object.key()).is_none()
+    };
     all.retain(|pending| {
         pod_of(&pending.object).is_some()
+            && !is_neighbours(pending)
             && !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Write(ControllerWrite::Delete))
     });
     all
+}
+
+/// Whether the cluster is a copy in which the object was in this very state before any step.
+fn was_restless(simulation: &Simulation, pending: &Pending) -> bool {
+    simulation.copied.get().is_some_and(|copied| copied.was_restless(&pending.object, &pending.state))
 }
 
 /// Waits for one cluster to come to rest, as often as a trial asks.
@@ -85,6 +95,10 @@ impl Settler {
             let generation = mirror.generation();
             let (busy, left) = poller.poll(&mirror.snapshot(), confirmed)?;
             if !busy && confirmed || deadline.has_expired() {
+                if let Some(copied) = self.simulation.copied.get() {
+                    let state = |pending: &Pending| CopiedState::restless_state(&pending.object, &pending.state);
+                    copied.restless.get_or_init(|| poller.pending(&mirror.snapshot()).iter().map(state).collect());
+                }
                 return Ok(left.into_iter().map(|(key, pending)| (key, self.explain(pending))).collect());
             }
             // Kinds reach the mirror separately, so rest counts only when it is seen before and after a barrier.
@@ -202,13 +216,14 @@ impl<'a> Poller<'a> {
         });
         let foreign = self.environment.foreign_objects();
         let others = (workloads::pending(simulation, objects).into_iter())
-            .chain(volumes::pending(objects))
+            .chain(volumes::pending(simulation, objects))
             .chain(objects.all().filter_map(|object| services::pending(objects, object)))
             .chain(Deletions::new(objects, simulation.mirror.deleted()).with_foreign_owners(&foreign).pending())
             .chain(pods::pending(simulation, objects));
         // Our own write comes first, and its refusal says more than the state that it leaves.
         let uids: BTreeSet<&str> = unwritten.iter().map(|(object, _)| object.uid()).collect();
         let mut all: Vec<Pending> = own.chain(others.filter(|pending| !uids.contains(pending.object.uid()))).collect();
+        all.retain(|pending| !was_restless(simulation, pending));
         let on_nodes = all.iter().filter(|pending| matches!(pending.wait, WaitsFor::Node(_)));
         let stuck = self.environment.stuck_workloads(objects, &Vec::from_iter(on_nodes.map(|pending| &pending.object)));
         let last_turn =

@@ -102,6 +102,10 @@ fn job(job: &Typed<Job>, pods: &OwnedPods) -> Option<Pending> {
         return None;
     }
     if end_of(job).is_some() {
+        // A copied Job is as likely to be there at the real upgrade as it is now.
+        if pods.simulation.copied.get().is_some_and(|copied| copied.holds(object.uid())) {
+            return None;
+        }
         let state = "has finished, and its time to live has passed";
         return spec
             .ttl_seconds_after_finished

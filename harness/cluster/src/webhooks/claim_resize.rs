@@ -36,7 +36,7 @@ pub fn register(simulation: &Simulation) -> Result<()> {
     });
     simulation
         .api
-        .create(&configuration, Write::by("driftsim"))?
+        .apply(&configuration, true, Write::by("driftsim"))?
         .context("cannot register the check of growing claims")?;
     Ok(())
 }

@@ -9,6 +9,7 @@ mod injector;
 mod keyring;
 mod router;
 
+pub(crate) use callers::host_of;
 pub use egress::EgressProxy;
 pub use keyring::KeyedCertificate;
 pub use router::WebhookServer;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    net::Ipv4Addr,
+    net::IpAddr,
     sync::{Arc, Mutex},
 };
 
@@ -100,7 +100,8 @@ impl WebhookServer {
             let pair = Arc::new(KeyedCertificate::new(&self.simulation.authority.issue(vec![address.into()])?)?);
             return Ok(WebhookRoute { host: address.into(), pair, onward: None });
         }
-        if !address.parse::<Ipv4Addr>().is_ok_and(|address| self.services.contains(address)) {
+        let address = address.trim_matches(['[', ']']);
+        if !address.parse::<IpAddr>().is_ok_and(|address| self.services.contains(address)) {
             self.simulation
                 .disclose("outside addresses", "webhooks given by URL or ExternalName are refused, never dialled");
             bail!("driftsim dials no address outside the cluster's Services");

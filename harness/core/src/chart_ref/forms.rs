@@ -1,4 +1,4 @@
-//! Reads each form of a chart reference: local, OCI, HTTP and git.
+//! Reads each form of a chart reference: local, OCI, HTTP, git and a running release.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -18,6 +18,9 @@ impl ChartRef {
         }
         if let Some(rest) = text.strip_prefix("git+").filter(|_| !dir.join(text).exists()) {
             return git(rest, dir);
+        }
+        if let Some(name) = text.strip_prefix("release:").filter(|_| !dir.join(text).exists()) {
+            return Ok(Self::Release { name: name.into(), digest: String::new() });
         }
         match text.split_once("://").map(|(scheme, _)| scheme.to_lowercase()).as_deref() {
             None => local(text, dir),
@@ -58,6 +61,11 @@ impl ChartRef {
                 return Err(
                     InputError::new(message).help(format!("give another path, or take the first chart from {GIT}"))
                 );
+            }
+            Self::Release { name, .. } => {
+                let message =
+                    format!("`@{wanted}` cannot follow release:{name}, since Helm does not note a chart's address");
+                return Err(InputError::new(message).help(forms()));
             }
             Self::Oci { version, .. } | Self::Http { version, .. } => *version = checked_version(wanted)?,
             Self::Git { revision, .. } => *revision = checked_revision(wanted)?,

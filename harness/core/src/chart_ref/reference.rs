@@ -15,17 +15,24 @@ pub enum ChartRef {
     Http { repository: Address, chart: String, version: String },
     /// A chart in a git repository. `path` is a folder or an archive, and `revision` is a tag, a branch or a commit.
     Git { repository: Address, path: String, revision: String },
+    /// The chart of a running release. `digest` tells its files from those of other copies, once they have been read.
+    Release { name: String, digest: String },
 }
 
 impl ChartRef {
     /// The version or revision that follows the `@`. A local chart has none.
     pub fn version(&self) -> Option<&str> {
         match self {
-            Self::Local(_) => None,
+            Self::Local(_) | Self::Release { .. } => None,
             Self::Oci { version, .. } | Self::Http { version, .. } | Self::Git { revision: version, .. } => {
                 Some(version)
             }
         }
+    }
+
+    /// The name of the running release whose chart this is.
+    pub fn release(&self) -> Option<&str> {
+        if let Self::Release { name, .. } = self { Some(name) } else { None }
     }
 
     /// The reference with its credentials, as text that [`Self::parse`] reads. Never show the result.
@@ -37,6 +44,7 @@ impl ChartRef {
     fn text(&self, address: fn(&Address) -> String) -> String {
         match self {
             Self::Local(path) => path.display().to_string(),
+            Self::Release { name, .. } => format!("release:{name}"),
             Self::Oci { chart, version } => format!("{}@{version}", address(chart)),
             Self::Http { repository, chart, version } => format!("{}#{chart}@{version}", address(repository)),
             Self::Git { repository, path, revision } => format!("git+{}#{path}@{revision}", address(repository)),
@@ -46,7 +54,7 @@ impl ChartRef {
     /// Whether fetching the chart leaves this machine. Fetching its dependencies may do so in any case.
     pub fn needs_network(&self) -> bool {
         match self {
-            Self::Local(_) => false,
+            Self::Local(_) | Self::Release { .. } => false,
             Self::Oci { chart: address, .. }
             | Self::Http { repository: address, .. }
             | Self::Git { repository: address, .. } => !address.is_on_this_machine(),

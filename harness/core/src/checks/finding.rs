@@ -144,6 +144,11 @@ impl Finding {
             || (deny_warnings && self.severity == Severity::Warning && self.inherited.is_none())
     }
 
+    /// Turns the finding into a note whose evidence starts with `sentence`.
+    pub fn into_note(self, sentence: &str) -> Self {
+        Self { severity: Severity::Note, evidence: spaced([sentence, &self.evidence]), ..self }.joined()
+    }
+
     /// Adds sentences to the evidence.
     pub fn evidence(self, sentences: impl AsRef<str>) -> Self {
         Self { evidence: spaced([&self.evidence, sentences.as_ref()]), ..self }.joined()

@@ -32,8 +32,8 @@ mod version_mismatch;
 
 pub use catalog::all_checks;
 pub use check::{Check, Judgement};
-pub use drift::{DriftReport, Response, drift_reports};
-pub use failed_step::blamed_field;
+pub use drift::{DriftReport, Fate, ManualChange, Response, drift_reports, manual_changes};
+pub use failed_step::{blamed_field, says_locked};
 pub use finding::{Cause, Finding, Inherited, Remedies, Topic};
 pub use shared::list;
 

@@ -65,6 +65,9 @@ pub enum NoteStep {
     Keep(ObjectPattern),
     /// Turns off Argo CD's automated sync until the upgrade, so that it does not undo the next steps. It does nothing under other engines.
     StopAutoSync,
+    /// Rolls a running release back to the revision that it runs with, which has this number. That unlocks one whose
+    /// last operation was cut off. It does nothing after a fresh install.
+    Unlock(u64),
     /// Changes the engines' settings, for the upgrade and from then on.
     Configure(Box<EngineSettings>),
 }

@@ -86,6 +86,9 @@ impl<'r> History<'r> {
             history.flaws.push(format!("the recording is cut short, after {done} of {planned} steps"));
         }
         history.origins = Origins::of(&history.steps);
+        if let Some(copy) = &recording.header.copy {
+            history.origins.add_copied(copy, &history.baseline, &history.steps);
+        }
         history
     }
 
@@ -133,7 +136,7 @@ impl<'r> History<'r> {
         };
         let runs_past_release = match start.kind {
             StepKind::Rollback => self.steps.iter().any(|earlier| earlier.released && same_chart(earlier)),
-            kind if kind.is_engine_step() => start.released,
+            kind if kind.is_engine_step() => start.released || start.copied,
             _ => previous.is_some_and(|step| step.runs_past_release),
         };
         Step {

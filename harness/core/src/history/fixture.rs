@@ -54,6 +54,7 @@ impl Fixture {
             known: Vec::new(),
             may_be_empty: false,
             reused_control_plane: false,
+            copy: None,
             gated_chart: None,
             format: FORMAT_VERSION,
             scenario: "fixture".into(),
@@ -113,6 +114,7 @@ impl Fixture {
             unchanged: false,
             released: false,
             repository: false,
+            copied: false,
         };
         adjust(&mut start);
         self.recording.header.steps.push(name.into());

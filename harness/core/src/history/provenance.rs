@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Step;
+use super::{State, Step};
 use crate::{
-    object::{Object, ObjectKey},
-    recording::{Actor, Declared, Request, StepKind, Verb},
+    object::{FieldPath, Object, ObjectKey},
+    recording::{Actor, CopyOrigin, Declared, Request, StepKind, Verb},
 };
+
+/// The field manager of Kubernetes' controllers.
+const KUBERNETES: &str = "kube-controller-manager";
 
 /// How one object, by its UID, came to exist.
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +83,42 @@ impl<'r> Origins<'r> {
         Self(origins)
     }
 
+    /// Tells who made the objects of a copied cluster, as far as they show it. What comes with a cluster stays the
+    /// baseline's.
+    pub fn add_copied(&mut self, copy: &CopyOrigin, baseline: &State<'r>, steps: &[Step<'r>]) {
+        let manifests =
+            steps.iter().filter(|step| step.copied).flat_map(|step| step.rendered().into_iter().chain(step.stored()));
+        let templates: BTreeMap<ObjectKey, (&str, &Declared)> = manifests
+            .flat_map(|manifest| {
+                manifest.objects.iter().map(|declared| (declared.object.key(), (manifest.unit.as_str(), declared)))
+            })
+            .collect();
+        for (key, object) in baseline {
+            let managers = || object.as_any().managed_fields().map(|entry| entry.manager());
+            let operator =
+                object.as_any().owners().any(|owner| owner.is_controller()).then(|| managers().next()).flatten();
+            let is_from_template = object.managers_of(&FieldPath::of(&["spec", "accessModes"])).contains(&KUBERNETES);
+            let origin = match templates.get(key) {
+                Some((release, declared)) => Provenance::Chart { release, declared },
+                None if key.is_built_in() && (key.namespace.is_none() || !copy.covers(key)) => continue,
+                None if is_from_template || is_made_by_kubernetes(object) => Provenance::Kubernetes,
+                None => operator.map_or(Provenance::User, |client| Provenance::Controller { client }),
+            };
+            self.0.insert(object.uid(), origin);
+        }
+    }
+
     pub fn get(&self, object: &Object) -> Provenance<'r> {
         self.0.get(object.uid()).copied().unwrap_or(Provenance::Baseline)
     }
+}
+
+/// Whether one of Kubernetes' controllers makes such an object for another, or for each namespace.
+fn is_made_by_kubernetes(object: &Object) -> bool {
+    let has_built_in_owner =
+        object.owners().iter().any(|owner| ["v1", "apps/v1", "batch/v1"].iter().any(|own| owner["apiVersion"] == *own));
+    let key = object.key();
+    (has_built_in_owner && key.is_built_in())
+        || key.is("", "Endpoints")
+        || [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")].contains(&(object.kind(), object.name()))
 }

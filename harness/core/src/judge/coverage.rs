@@ -81,7 +81,7 @@ fn no_upgrade(history: &History) -> Option<String> {
     let first = *tested.peek()?;
     let installed = history.previous_delivery(first)?;
     let input = if first.chart.is_some() { "chart and values" } else { "source" };
-    tested.all(|step| step.unchanged).then(|| {
+    (!installed.copied && tested.all(|step| step.unchanged)).then(|| {
         format!("an upgrade to anything new: step {} has the same {input} as step {}", first.name, installed.name)
     })
 }

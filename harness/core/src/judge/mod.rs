@@ -3,6 +3,7 @@
 mod attribution;
 mod comparison;
 mod controls;
+mod copied;
 mod coverage;
 pub mod effect;
 mod merge;

@@ -7,12 +7,14 @@ use serde::Serialize;
 use super::{
     attribution::{InheritedFaults, attribute, faults_of_repository_base},
     comparison::{Wording, is_new},
-    controls, coverage,
+    controls, copied, coverage,
     effect::{Effect, effects},
     merge, new_hooks,
 };
 use crate::{
-    checks::{CheckId, DriftReport, Finding, Severity, all_checks, drift_reports, shared::gist},
+    checks::{
+        CheckId, DriftReport, Finding, ManualChange, Severity, all_checks, drift_reports, manual_changes, shared::gist,
+    },
     history::{History, Step},
     object::ObjectPattern,
     recording::{ControlPurpose, Outcome, StepKind},
@@ -79,12 +81,17 @@ pub struct Judged {
     pub not_checked: Vec<String>,
     pub effects: Vec<Effect>,
     pub drifts: Vec<DriftReport>,
+    /// What had been changed by hand on a copied cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub manual_changes: Vec<ManualChange>,
 }
 
 /// Runs every check on a trial, compares the findings with those of its control trials, and gives the verdict.
 pub fn judge(history: &History, policy: Policy) -> Judged {
     let header = history.header;
-    let checked = all_checks(history);
+    let mut checked = all_checks(history);
+    copied::excuse_old_faults(history, &mut checked.findings);
+    copied::note_gaps(history, &mut checked);
     let mut findings = checked.findings.clone();
     for finding in &mut findings {
         new_hooks::explain(history, finding);
@@ -150,7 +157,8 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
     };
     let effects = effects(history);
     let drifts = drift_reports(history);
-    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects, drifts }
+    let manual_changes = manual_changes(history);
+    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects, drifts, manual_changes }
 }
 
 /// Tells each cause once, and says of each finding whether the scenario expects or allows it. On an empty cluster,

@@ -1,6 +1,6 @@
 //! Turns a scenario as written into a plan, and refuses what cannot work.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use serde_json::{Map, Value, json};
 
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     InputError,
+    copy::ClusterCopy,
     object::{FieldPath, ObjectPattern},
     recording::{StepKind, StepRole},
     scenario::{Apply, Cascade, EngineKind, ScenarioFile, WrittenStep, engines::Mistake},
@@ -24,11 +25,18 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 impl Plan {
     /// Reads the files that the scenario names and refuses what cannot work.
     pub fn new(file: ScenarioFile) -> Result<Self, InputError> {
-        Self::with_roles(file, &BTreeMap::new())
+        let snapshot = file.scenario.snapshot.as_ref().map(|path| ClusterCopy::read(&file.dir.join(path)));
+        let copy = snapshot.transpose().map_err(|error| file.place("snapshot", error))?;
+        Self::built(file, &BTreeMap::new(), copy.map(Arc::new))
     }
 
-    /// As [`Self::new`], for a scenario that a command has built. `roles` are by the step's index.
-    pub fn with_roles(file: ScenarioFile, roles: &BTreeMap<usize, StepRole>) -> Result<Self, InputError> {
+    /// As [`Self::new`], for a scenario that a command has built. `roles` are by the step's index, and `copy` takes
+    /// the place of the scenario's snapshot.
+    pub fn built(
+        file: ScenarioFile,
+        roles: &BTreeMap<usize, StepRole>,
+        copy: Option<Arc<ClusterCopy>>,
+    ) -> Result<Self, InputError> {
         let dir = std::path::absolute(file.dir.join(".")).map_err(|error| InputError::new(error.to_string()))?;
         let mut plan = Self {
             file: file.clone(),
@@ -39,6 +47,7 @@ impl Plan {
             manifests: BTreeMap::new(),
             executes: None,
             remarks: Vec::new(),
+            copy,
             context: Default::default(),
         };
         plan.fill(&file, roles)
@@ -51,9 +60,11 @@ impl Plan {
     /// Adds the scenario's releases and steps to an empty plan.
     fn fill(&mut self, file: &ScenarioFile, roles: &BTreeMap<usize, StepRole>) -> Result<(), Mistake> {
         let scenario = &file.scenario;
+        let copy = self.copy.clone();
         let mut builder = ActionBuilder { dir: &file.dir, trackers: Vec::new() };
         for (name, block) in &scenario.releases {
-            let tracker = ReleaseTracker::new(name, block).map_err(below(&format!("releases.{name}")))?;
+            let tracker =
+                ReleaseTracker::new(name, block, copy.as_deref()).map_err(below(&format!("releases.{name}")))?;
             self.namespaces.insert(name.clone(), tracker.namespace.into());
             builder.trackers.push(tracker);
         }
@@ -107,7 +118,10 @@ impl Plan {
     fn note_source(&mut self, source: &Source, path: &str) {
         match source {
             Source::Chart(source) => {
-                for chart in std::iter::once(&source.chart).chain(source.other_charts.values()) {
+                for chart in std::iter::once(&source.chart)
+                    .chain(source.other_charts.values())
+                    .filter(|chart| chart.release().is_none())
+                {
                     self.charts.entry(chart.clone()).or_insert_with(|| format!("{path}.chart"));
                 }
             }

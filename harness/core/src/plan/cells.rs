@@ -74,6 +74,7 @@ impl Plan {
     pub fn cells(&self, selection: &Selection) -> Result<Vec<Cell>, InputError> {
         let cells = self.combinations(selection)?;
         self.check_moves(&cells)?;
+        self.check_copy(&cells)?;
         if cells.is_empty() || !self.moves_platform() || cells.iter().any(|cell| !cell.moves().is_empty()) {
             return Ok(cells);
         }
@@ -85,6 +86,20 @@ impl Plan {
         Err(InputError::new(format!("no trial of {} has a range for its platform to move by", self.file.name)).help(
             "give one, such as `--kubernetes 1.33..1.34`; `--helm` holds only for the helm engine, and `--argocd` for argocd",
         ))
+    }
+
+    /// Refuses the cells that cannot start from the plan's copy of a cluster.
+    fn check_copy(&self, cells: &[Cell]) -> Result<(), InputError> {
+        if self.copy.is_some() && cells.iter().any(|cell| cell.cluster != ClusterKind::Local) {
+            let help = "leave out --cluster: no container may run with what was copied";
+            return Err(InputError::new("a copy of a cluster runs only on `local`").help(help));
+        }
+        let has_release = self.deliveries().any(|delivery| delivery.copied && delivery.source.as_chart().is_some());
+        match cells.iter().find(|cell| has_release && cell.engine.first != EngineKind::Helm) {
+            Some(cell) => Err(InputError::new(format!("`release:` names a release of Helm, not of `{}`", cell.engine))
+                .help("use `--engine helm`, or `repo --live` or `bump --live` for what Argo CD or Flux deploys")),
+            None => Ok(()),
+        }
     }
 
     /// Every cell that the matrix and the selection allow, whether or not it has a move for a `platform` step.

@@ -5,6 +5,7 @@ mod build;
 mod cells;
 mod clusters;
 mod context;
+mod copied;
 mod mistake;
 mod moves;
 mod release;

@@ -6,12 +6,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Delivery, Settings, Source, Unit,
+    Delivery, Settings, Source, Unit, copied,
     mistake::{below, mistake},
     source,
 };
 use crate::{
     InputError,
+    copy::ClusterCopy,
     recording::StepKind,
     scenario::{Deliver, Release, engines::Mistake},
     values,
@@ -23,6 +24,8 @@ pub(super) struct ReleaseTracker<'a> {
     pub namespace: &'a str,
     /// What the scenario says of it under `releases`.
     block: &'a Release,
+    /// The copy of a cluster that the scenario runs on.
+    copy: Option<&'a ClusterCopy>,
     /// The deliveries since the install.
     deliveries: Vec<Delivery>,
     /// What a reader of the report should know about its steps.
@@ -30,11 +33,11 @@ pub(super) struct ReleaseTracker<'a> {
 }
 
 impl<'a> ReleaseTracker<'a> {
-    pub fn new(name: &'a str, block: &'a Release) -> Result<Self, Mistake> {
+    pub fn new(name: &'a str, block: &'a Release, copy: Option<&'a ClusterCopy>) -> Result<Self, Mistake> {
         let namespace = block.namespace.as_deref().unwrap_or(name);
         check_release_name(name).map_err(|error| (String::new(), error))?;
         check_namespace(namespace).map_err(|error| ("namespace".to_string(), error))?;
-        let track = Self { name, namespace, block, deliveries: Vec::new(), remarks: Vec::new() };
+        let track = Self { name, namespace, block, copy, deliveries: Vec::new(), remarks: Vec::new() };
         track.settings(&Deliver::default())?;
         Ok(track)
     }
@@ -60,28 +63,37 @@ impl<'a> ReleaseTracker<'a> {
             ));
         }
         let unit = Unit { name: self.name.into(), namespace: self.namespace.into(), settings };
-        let delivery = Delivery { unit, kind, source, released: step.released, restores: None, step: name.into() };
+        let mut delivery =
+            Delivery { unit, kind, source, released: step.released, copied: false, restores: None, step: name.into() };
+        copied::complete(&mut delivery, &self.deliveries, self.copy)?;
         self.deliveries.push(delivery.clone());
         Ok(delivery)
     }
 
-    /// Plans a rollback. It goes back past repeated deliveries, to the last one that differs from the current.
+    /// Plans a rollback. It goes back past repeated deliveries, to the last one that differs from the current. Right
+    /// after a copy, it goes back to the copied revision, past any that has failed or is pending.
     pub fn roll_back(&mut self, name: &str) -> Result<Delivery, Mistake> {
         let current = self.current()?;
         let differs = |earlier: &&Delivery| !earlier.source.repeats(&current.source);
         let mut earlier = self.deliveries.iter().rev().skip(1);
-        let target = earlier.clone().find(differs).or_else(|| earlier.next()).ok_or_else(|| {
-            mistake(
-                "",
-                format!("release `{}` has nothing to roll back to", self.name),
-                "put an `upgrade` before this step",
-            )
-        })?;
+        let target = earlier
+            .clone()
+            .find(differs)
+            .or_else(|| earlier.next())
+            .or(Some(current).filter(|current| current.copied))
+            .ok_or_else(|| {
+                mistake(
+                    "",
+                    format!("release `{}` has nothing to roll back to", self.name),
+                    "put an `upgrade` before this step",
+                )
+            })?;
         let mut delivery = Delivery {
             kind: StepKind::Rollback,
             restores: Some(target.step.clone()),
             step: name.into(),
             released: false,
+            copied: false,
             ..target.clone()
         };
         if let Source::Chart(source) = &mut delivery.source {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
+    sync::Arc,
     time::Duration,
 };
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 use crate::{
     chart_ref::ChartRef,
+    copy::ClusterCopy,
     object::{FieldPath, ObjectPattern},
     recording::{StepKind, StepRole},
     scenario::{
@@ -36,6 +38,8 @@ pub struct Plan {
     pub executes: Option<String>,
     /// What a reader of the report should know about the steps.
     pub remarks: Vec<String>,
+    /// The copy of a cluster that the trials run on.
+    pub copy: Option<Arc<ClusterCopy>>,
     /// What the command that made the scenario knows besides.
     pub context: super::PlanContext,
 }
@@ -170,6 +174,8 @@ pub struct Delivery {
     pub source: Source,
     /// Whether the source is a past release or the base of a change, which nobody can alter any more.
     pub released: bool,
+    /// Whether the step takes over what the copy of a cluster already runs.
+    pub copied: bool,
     /// The step whose delivery a rollback goes back to.
     pub restores: Option<String>,
     /// The name of the step that makes this delivery.

@@ -223,7 +223,7 @@ fn a_role_comes_from_the_command_and_never_from_a_name() {
     let named = named.unwrap();
     assert_eq!(named.steps[0].role, StepRole::Other);
 
-    let built = Plan::with_roles(named.file, &[(0, StepRole::FreshInstall)].into()).unwrap();
+    let built = Plan::built(named.file, &[(0, StepRole::FreshInstall)].into(), None).unwrap();
     assert_eq!(built.delivery(StepRole::FreshInstall).unwrap().step, "fresh-install");
     assert_eq!(built.baseline(), Baseline::Empty);
 }

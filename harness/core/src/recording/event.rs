@@ -95,6 +95,9 @@ pub struct StepStart {
     /// `released` makes it the base of a change. Checks do not read this: they ask the history about the step's units.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repository: bool,
+    /// The step takes over what a copy of a cluster already runs, in place of installing it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub copied: bool,
 }
 
 /// What a step does.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
+use super::{CopyOrigin, Entry};
 use crate::{
     check_id::CheckId,
     object::{FieldPath, ObjectKey},
@@ -70,6 +70,9 @@ pub struct Header {
     /// Whether an earlier trial had used this trial's API server.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reused_control_plane: bool,
+    /// The cluster on whose copy the trial ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<CopyOrigin>,
 }
 
 impl Header {

@@ -1,6 +1,7 @@
 //! What happened in one trial, in the order it happened. Checks read nothing else.
 
 mod chart;
+mod copy;
 mod engine;
 mod event;
 mod file;
@@ -15,6 +16,7 @@ mod secrets;
 mod unit;
 
 pub use chart::ChartInfo;
+pub use copy::{CopyOrigin, UncopiedKind};
 pub use engine::{EngineFacts, EngineInfo};
 pub use event::{
     Actor, CA_INJECTOR, Drift, DriftPromise, EngineState, Entry, Event, Item, KubernetesEvent, Outcome, Phase, Request,
@@ -25,5 +27,8 @@ pub use manifest::{Declared, Manifest, Origin, Role};
 pub use needs::{Need, Obstacle, StandIn, Stuck};
 pub use provider::{Creator, NeedFacts, Provider, ProviderEvidence};
 pub use role::StepRole;
-pub use secrets::{HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Traces};
+pub use secrets::{
+    Exchange, HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Substitutes,
+    ThrowawayIdentity, Traces,
+};
 pub use unit::{Oversight, UnitState, UnitStatus, unit_name};

@@ -89,6 +89,9 @@ pub struct NeedFacts {
     pub comes_with_cluster: bool,
     /// The object's name is the user's choice: a value gives it, or the source has no values.
     pub is_named_by_user: bool,
+    /// The trial runs on a copy of the user's cluster, which would have the thing if that cluster did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_known_missing: bool,
     /// The likeliest of the declared objects that could create the object at run time.
     pub creator: Option<Creator>,
 }
@@ -114,7 +117,11 @@ impl NeedFacts {
 
     /// Decides who would meet the need.
     pub fn provider(&self) -> Provider {
-        let users_cluster = if self.is_change { Provider::Assumed } else { Provider::Environment };
+        let users_cluster = match (self.is_known_missing, self.is_change) {
+            (true, _) => Provider::Nobody,
+            (false, true) => Provider::Assumed,
+            (false, false) => Provider::Environment,
+        };
         if self.is_unlisted_key {
             return Provider::Nobody;
         }

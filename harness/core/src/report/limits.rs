@@ -6,7 +6,10 @@ use super::{
     sections::{Section, SectionRole},
     words::{LISTED, distinct},
 };
-use crate::{judge::DID_NOT_RUN, recording::Fidelity};
+use crate::{
+    judge::DID_NOT_RUN,
+    recording::{Fidelity, StepRole},
+};
 
 /// The lists that end a report, in full.
 pub(super) fn limits(report: &Report) -> Vec<Section> {
@@ -46,7 +49,16 @@ fn ending(report: &Report, mut simulated: Vec<String>, unchecked: Vec<String>) -
         if simulated.is_empty() {
             simulated.push("nothing".into());
         }
+        let is_fresh = |trial: &TrialReport| {
+            trial.copy.is_none() && trial.steps.iter().any(|step| step.role == StepRole::Baseline)
+        };
+        let start = report
+            .trials
+            .iter()
+            .any(is_fresh)
+            .then(|| "a fresh install, without the history of a running cluster".into());
         lists.extend([
+            Section::new(SectionRole::Other, "Started from", Vec::from_iter(start)),
             Section::new(SectionRole::Other, "Real programs", as_one_line(&programs)),
             Section::new(SectionRole::Simulated, "Simulated", simulated),
             Section::new(SectionRole::NotChecked, "Not checked", unchecked),

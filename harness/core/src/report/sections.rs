@@ -99,7 +99,14 @@ pub(super) fn background(trials: &[TrialReport], verbose: bool) -> Vec<Section> 
         None => by_trial(trials, |trial| effects::lines(trial, true)),
     };
     let images = distinct(trials.iter().flat_map(effects::images));
-    sections([("Effect", effect), ("Images", images), ("Remarks", by_trial(trials, |trial| trial.remarks.clone()))])
+    let is_untouched = trials.iter().all(|trial| trial.copy.is_some() && trial.judged.manual_changes.is_empty());
+    let manual = Vec::from_iter(is_untouched.then(|| "none were found".into()));
+    sections([
+        ("Effect", effect),
+        ("Images", images),
+        ("Manual changes", manual),
+        ("Remarks", by_trial(trials, |trial| trial.remarks.clone())),
+    ])
 }
 
 /// The name over a subject's findings.

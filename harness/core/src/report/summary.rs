@@ -3,8 +3,10 @@
 use super::{
     Report, counted,
     groups::{FindingGroup, FindingStatus, groups, is_allowed_error},
+    printable,
+    words::distinct,
 };
-use crate::judge::Verdict;
+use crate::{judge::Verdict, recording::CopyOrigin};
 
 /// Counts the trials by their verdicts, in one line.
 pub(super) fn totals(report: &Report) -> String {
@@ -20,9 +22,28 @@ pub(super) fn totals(report: &Report) -> String {
     let shard = report.shard.as_ref().map(|part| format!(", in shard {}/{}", part.index, part.count));
     let incomplete = if report.inconclusive.is_empty() { "" } else { "; the run is incomplete" };
     format!(
-        "{passed} passed, {failed} failed, {inconclusive} inconclusive{not_run}{}{incomplete}",
-        shard.unwrap_or_default()
+        "{passed} passed, {failed} failed, {inconclusive} inconclusive{not_run}{}{}{incomplete}",
+        shard.unwrap_or_default(),
+        copies(report)
     )
+}
+
+/// The words that name the clusters on whose copies the trials ran, with the age of each snapshot.
+fn copies(report: &Report) -> String {
+    let name = |copy: &CopyOrigin| match copy.age_seconds {
+        Some(seconds) => {
+            format!(", on a snapshot of context {} that is {} old", printable(&copy.context), age(seconds))
+        }
+        None => format!(", on a copy of context {}", printable(&copy.context)),
+    };
+    distinct(report.trials.iter().filter_map(|trial| trial.copy.as_ref()).map(name)).concat()
+}
+
+/// A length of time in its largest whole unit.
+fn age(seconds: u64) -> String {
+    let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, "second"));
+    counted((seconds / length) as usize, unit)
 }
 
 /// What the reader should do next, as sentences with code in backticks.

@@ -1,6 +1,9 @@
 //! The tables of the text report, and its colours.
 
+use std::collections::BTreeMap;
+
 use anstyle::{AnsiColor, Style};
+use serde_json::Value;
 use tabled::{builder::Builder, settings};
 
 use super::{
@@ -9,9 +12,12 @@ use super::{
     printable,
 };
 use crate::{
-    checks::{DriftReport, Response, Severity},
+    checks::{DriftReport, Fate, ManualChange, Response, Severity, shared::quote},
     judge::{Reported, Verdict},
 };
+
+/// How many characters of a value a table shows.
+const VALUE: usize = 40;
 
 /// Rows under a header, in the one style that driftsim prints.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -87,6 +93,9 @@ pub(super) fn findings_by_cell(trials: &[TrialReport], groups: &[FindingGroup], 
 
 /// A header, then a row for each manual change with a column for each trial of one scenario. Empty if there was none.
 pub(super) fn drift_rows(trials: &[TrialReport]) -> Vec<Vec<String>> {
+    if trials.iter().any(|trial| !trial.judged.manual_changes.is_empty()) {
+        return copied_change_rows(trials);
+    }
     let same = |a: &DriftReport, b: &DriftReport| a.step == b.step && a.object == b.object;
     let mut changes: Vec<&DriftReport> = Vec::new();
     for reaction in trials.iter().flat_map(|trial| &trial.judged.drifts) {
@@ -112,11 +121,42 @@ pub(super) fn drift_rows(trials: &[TrialReport]) -> Vec<Vec<String>> {
     }
 }
 
+/// The rows for the manual changes that a copied cluster has, with what each trial's upgrade does about them.
+fn copied_change_rows(trials: &[TrialReport]) -> Vec<Vec<String>> {
+    let all = trials.iter().flat_map(|trial| &trial.judged.manual_changes);
+    let changes: BTreeMap<_, _> = all.map(|change| ((&change.object, &change.field), change)).collect();
+    let row = |change: &ManualChange| {
+        let value =
+            |value: &Option<Value>| value.as_ref().map_or("nothing".into(), |value| quote(&value.to_string(), VALUE));
+        let what = match &change.field {
+            Some(field) => format!("{field}: {} to {}", value(&change.delivered), value(&change.live)),
+            None => "deleted".into(),
+        };
+        let fates = trials.iter().map(|trial| {
+            let mut own = trial.judged.manual_changes.iter();
+            match own.find(|own| own.object == change.object && own.field == change.field).map(|own| own.fate) {
+                Some(Fate::Kept) => "keeps it",
+                Some(Fate::Undone) => "undoes it",
+                Some(Fate::Conflicts) => "conflicts",
+                Some(Fate::Unknown) | None => "-",
+            }
+        });
+        let known = |text: &Option<String>| text.clone().unwrap_or("not noted".into());
+        [change.object.to_string(), what, known(&change.manager), known(&change.time)]
+            .into_iter()
+            .chain(fates.map(Into::into))
+            .collect()
+    };
+    let upgrades = trials.iter().map(|trial| format!("Upgrade [{}]", trial.cell));
+    let header = ["Object", "Manual change", "By", "When"].map(String::from).into_iter().chain(upgrades);
+    [header.collect()].into_iter().chain(changes.into_values().map(row)).collect()
+}
+
 /// The table of [`drift_rows`], or nothing if there was no manual change.
 pub(super) fn drifts(trials: &[TrialReport]) -> String {
     let cell = |text: &String| match text.as_str() {
         "healed" => paint(AnsiColor::Green.on_default(), text),
-        "noticed" => paint(AnsiColor::Yellow.on_default(), text),
+        "noticed" | "undoes it" | "conflicts" => paint(AnsiColor::Yellow.on_default(), text),
         _ => printable(text),
     };
     let rows = drift_rows(trials);

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     history::History,
     judge::{Judged, Policy, Verdict, judge},
-    recording::{ChartInfo, Fidelity, Outcome, Recording, Simulated, StepKind, StepRole, UnitState},
+    recording::{ChartInfo, CopyOrigin, Fidelity, Outcome, Recording, Simulated, StepKind, StepRole, UnitState},
     scenario::EngineKind,
 };
 
@@ -35,6 +35,9 @@ pub struct TrialReport {
     pub deny_warnings: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reused_control_plane: bool,
+    /// The cluster on whose copy the trial ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<CopyOrigin>,
     /// The name of the recording's file, where one was saved.
     pub recording: Option<String>,
     #[serde(skip)]
@@ -142,6 +145,7 @@ impl TrialReport {
             remarks: header.remarks.clone(),
             deny_warnings: policy.deny_warnings,
             reused_control_plane: header.reused_control_plane,
+            copy: header.copy.clone(),
             recording: None,
             fidelity: history.fidelity(),
             evidence: None,

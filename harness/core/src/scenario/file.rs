@@ -1,6 +1,6 @@
 //! The top-level keys of a scenario file. The doc comments of these types are the text of its reference page.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,10 @@ pub struct Scenario {
     /// Short for `matrix.cluster`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cluster: OneOrMany<ClusterKind>,
+    /// A file that `driftsim snapshot` wrote. The trial runs on that copy of a cluster, where an `install` of the chart
+    /// `release:NAME` takes over the release that runs there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub snapshot: Option<PathBuf>,
     /// Images to load from the local Docker engine into a kind cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: Vec<String>,

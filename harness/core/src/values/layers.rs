@@ -118,6 +118,15 @@ impl Values {
         self.push_tree(changes(&other.base, &other.tree));
     }
 
+    /// Returns these values with `below` as their first file.
+    pub fn over(&self, below: &Self) -> Self {
+        let mut both = Self::from(below.tree().clone());
+        both.merge(&self.base);
+        both.files.extend(self.files.iter().cloned());
+        both.written.clone_from(&self.written);
+        both.with_set_of(self)
+    }
+
     /// Returns these `--set` expressions over `tree`, which takes the place of the files.
     pub fn rebased(&self, tree: Value) -> Self {
         Self::from(tree).with_set_of(self)

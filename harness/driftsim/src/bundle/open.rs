@@ -120,6 +120,9 @@ impl Opened {
             fs::set_permissions(written, fs::Permissions::from_mode(if content.executable { 0o700 } else { 0o600 }))?;
         }
         let dir = file.dir.clone();
+        if file.scenario.snapshot.is_some() {
+            return Err(file.place("snapshot", InputError::new("a bundle cannot start from a snapshot")).into());
+        }
         let mut plan = Plan::new(file)?;
         for (folder, origin) in &manifest.charts {
             let origin = BundledChart { reference: format!("bundle:{}", origin.reference), tag: origin.tag.clone() };

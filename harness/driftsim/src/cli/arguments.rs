@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use super::{
     bump, bundle, clean, download, fix,
     flags::{ReleaseFlags, ReportFlags, RunFlags, ScenarioFlags, UpgradeFlags},
-    gate, list, merge, new, repo, search,
+    gate, list, merge, new, repo, search, snapshot,
 };
 
 /// Runs Helm chart upgrades on a real Kubernetes API server and finds the faults that exit 0.
@@ -33,7 +33,8 @@ pub enum CliCommand {
     },
     /// Install one chart, upgrade to another, deliver it again and uninstall, with no scenario file
     Upgrade {
-        /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION or git+URL#PATH@REF
+        /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION or git+URL#PATH@REF; release:NAME rehearses
+        /// the upgrade on a copy of that running release
         from: String,
         /// The same, or just @VERSION
         to: String,
@@ -51,13 +52,15 @@ pub enum CliCommand {
     Fix(fix::FixArgs),
     /// Edit and delete every object of a chart, and show what each engine notices, heals or misses
     Drift {
-        /// A chart, as for `upgrade`
+        /// A chart, as for `upgrade`; release:NAME lists the manual changes to that running release instead
         chart: String,
         #[command(flatten)]
         release: ReleaseFlags,
         #[command(flatten)]
         running: RunFlags,
     },
+    /// Save a copy of some namespaces of a cluster, without its secrets, for --snapshot
+    Snapshot(snapshot::SnapshotArgs),
     /// Test the charts that have changed against their released versions
     Gate(gate::GateArgs),
     /// Test a change to a whole GitOps repository, or whether it can rebuild its cluster

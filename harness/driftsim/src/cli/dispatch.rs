@@ -50,6 +50,7 @@ fn dispatch(Cli { command, offline }: Cli) -> Result<Verdict> {
         CliCommand::Drift { chart, release, running } => run(&running, offline, |runner| {
             Ok((one_off::drift(runner, &chart, &release.into(), running.selection())?, Vec::new()))
         }),
+        CliCommand::Snapshot(snapshot) => snapshot.run(offline),
         CliCommand::Gate(gate) => gate.run(offline),
         CliCommand::Repo(repo) => repo.run(offline),
         CliCommand::Bump(bump) => bump.run(offline),

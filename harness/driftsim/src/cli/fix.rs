@@ -15,7 +15,7 @@ use crate::{progress::Progress, runner::Runner, workflows::fix};
 /// The arguments of `driftsim fix`.
 #[derive(Debug, clap::Args)]
 pub struct FixArgs {
-    /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION or git+URL#PATH@REF
+    /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION, git+URL#PATH@REF or release:NAME
     from: String,
     /// The same, or just @VERSION
     to: String,

@@ -53,7 +53,7 @@ pub struct ReleaseFlags {
     /// The release's name [default: the chart's name]
     #[arg(long, value_name = "NAME")]
     pub release: Option<String>,
-    /// Its namespace [default: the release's name]
+    /// Its namespace [default: the release's name; for release:NAME, as for helm]
     #[arg(short, long, value_name = "NS")]
     pub namespace: Option<String>,
     /// A values file; later ones win
@@ -146,12 +146,15 @@ pub struct ClusterFlags {
     /// kind: an image to load from the local Docker engine
     #[arg(long, value_name = "IMAGE")]
     pub load_image: Vec<String>,
-    /// existing: the kubeconfig file
+    /// The kubeconfig file, for release:NAME, --live and --cluster existing [default for the first two: as for kubectl]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
-    /// existing: the context in it
-    #[arg(long, value_name = "NAME")]
+    /// The context in it
+    #[arg(long, value_name = "NAME", visible_alias = "kube-context")]
     pub context: Option<String>,
+    /// A file that `snapshot` wrote, to read in place of the cluster
+    #[arg(long, value_name = "FILE")]
+    pub snapshot: Option<PathBuf>,
     /// existing: confirm that driftsim may install and delete objects there
     #[arg(long)]
     pub allow_changes: bool,
@@ -312,8 +315,10 @@ impl UpgradeFlags {
 }
 
 impl From<ClusterFlags> for Provision {
-    fn from(ClusterFlags { keep, node_image, load_image, kubeconfig, context, allow_changes }: ClusterFlags) -> Self {
-        Self { keep, node_image, load_image, kubeconfig, context, allow_changes }
+    fn from(
+        ClusterFlags { keep, node_image, load_image, kubeconfig, context, snapshot, allow_changes }: ClusterFlags,
+    ) -> Self {
+        Self { keep, node_image, load_image, kubeconfig, context, snapshot, allow_changes }
     }
 }
 

@@ -19,5 +19,6 @@ mod output;
 mod repo;
 mod run;
 mod search;
+mod snapshot;
 
 pub use dispatch::main;

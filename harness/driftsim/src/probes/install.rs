@@ -11,8 +11,9 @@ use driftsim_core::{
         Declared, Role,
         probe::{Fresh, SecretOrigins},
     },
+    stored_release::StoredRelease,
 };
-use driftsim_engines::helm::{Renderer, StoredRelease, Template};
+use driftsim_engines::helm::{Renderer, Template};
 
 use super::values::is_time;
 

@@ -1,6 +1,6 @@
 //! Whether existing custom resources can still be read, updated and deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use driftsim_cluster::{
@@ -11,12 +11,14 @@ use driftsim_core::{
     object::{Object, ObjectKey, items, missing_from, text},
     recording::probe::{DryRun, Operation, Read, Resources},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::dry_run::{DRY_RUN, unsaved};
 
-/// How many objects of one kind are tried. They mostly fail alike.
-const MOST_TRIED: usize = 25;
+/// How many objects of one kind are tried whatever they hold. They mostly fail alike.
+const ALWAYS_TRIED: usize = 25;
+/// How many are tried for a value that no earlier one has.
+const TRIED_FOR_VALUES: usize = 100;
 
 /// The kinds that decide whether a webhook is called, and whether it answers.
 const SURROUNDINGS: [(&str, &str); 4] = [
@@ -53,12 +55,40 @@ impl ResourceProber {
                 [&crd].into_iter().chain(&objects).chain(&surroundings).map(Object::resource_version).collect();
             let answer = match self.0.remove(&crd.key()) {
                 Some(cached) if cached.versions == versions => cached.answer,
-                _ => ask(api, &crd, &objects[..objects.len().min(MOST_TRIED)])?,
+                _ => ask(api, &crd, &sample(&objects))?,
             };
             self.0.insert(crd.key(), CachedAnswer { versions, answer: answer.clone() });
             answers.push(answer);
         }
         Ok(answers)
+    }
+}
+
+/// The objects to try: the first few, those with a new value up to a limit, and every one with a field that no earlier
+/// one has.
+fn sample(objects: &[Object]) -> Vec<Object> {
+    let mut fields = BTreeSet::new();
+    let mut values = BTreeSet::new();
+    let mut chosen = Vec::new();
+    for object in objects {
+        let mut is_wanted = chosen.len() < ALWAYS_TRIED;
+        for (path, value) in leaves(object).filter(|(path, _)| !["metadata", "status"].contains(&path[0])) {
+            is_wanted |= values.insert((path.clone(), value.to_string())) && chosen.len() < TRIED_FOR_VALUES;
+            is_wanted |= fields.insert(path);
+        }
+        chosen.extend(is_wanted.then(|| object.clone()));
+    }
+    chosen
+}
+
+/// Every scalar below `value`, with the keys that lead to it.
+fn leaves(value: &Value) -> Box<dyn Iterator<Item = (Vec<&str>, &Value)> + '_> {
+    match value {
+        Value::Array(list) => Box::new(list.iter().flat_map(leaves)),
+        Value::Object(map) => Box::new(map.iter().flat_map(|(key, item)| {
+            leaves(item).map(|(below, leaf)| ([key.as_str()].into_iter().chain(below).collect(), leaf))
+        })),
+        scalar => Box::new(std::iter::once((Vec::new(), scalar))),
     }
 }
 

@@ -10,8 +10,8 @@ use driftsim_cluster::{Cluster, api::Resource, mirror::Notice};
 use driftsim_core::{
     object::{Object, ObjectKey, text},
     recording::{Actor, Entry, Event, KubernetesEvent, Revision, Verb},
+    stored_release::StoredRelease,
 };
-use driftsim_engines::helm::StoredRelease;
 
 use super::audit::{AuditLog, Kinds};
 

@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Write};
 use driftsim_core::{
-    plan::{Baseline, Cell, Plan},
-    recording::Actor,
+    object::{Object, ObjectKey},
+    plan::{Baseline, Cell, Delivery, Plan, Unit},
+    recording::{Actor, Declared},
     scenario::ClusterKind,
 };
 use serde_json::json;
 
-use super::{preflight, session::Session, tools::Tools};
+use super::{preflight, session::Session, testbed::Testbed, tools::Tools};
 
-/// Readies a cluster before an engine starts on it. Every baseline begins with a cluster that holds nothing of the releases
-/// but their namespaces.
+/// Readies a cluster before an engine starts on it. Unless it is a copy, it holds nothing of the releases but their
+/// namespaces.
 pub(super) fn prepare_cluster(cluster: &Cluster, tools: &Tools, plan: &Plan, cell: &Cell) -> Result<()> {
     if cell.cluster == ClusterKind::Existing {
         preflight::ensure_absent(cluster, tools, plan)?;
@@ -24,6 +25,9 @@ pub(super) fn prepare_cluster(cluster: &Cluster, tools: &Tools, plan: &Plan, cel
 
 /// Takes the prepared cluster to the plan's baseline, and records how it got there.
 pub(super) fn establish(session: &mut Session, plan: &Plan, progress: &dyn Fn(&str)) -> Result<()> {
+    for delivery in plan.deliveries().filter(|delivery| delivery.copied) {
+        follow_substitutes(&mut session.testbed, delivery)?;
+    }
     session.testbed.record_preexisting()?;
     match plan.baseline() {
         Baseline::Empty => Ok(()),
@@ -31,9 +35,37 @@ pub(super) fn establish(session: &mut Session, plan: &Plan, progress: &dyn Fn(&s
     }
 }
 
+/// Brings what a copied release has built from its secrets, such as checksums, in line with their substitutes.
+fn follow_substitutes(testbed: &mut Testbed, delivery: &Delivery) -> Result<()> {
+    let Some(copy) = testbed.context.plan.copy.clone().filter(|_| delivery.source.as_chart().is_some()) else {
+        return Ok(());
+    };
+    let Unit { name, namespace, .. } = &delivery.unit;
+    let units = testbed.engine.prepare(delivery)?;
+    let renderer = testbed.renderer()?;
+    let stored = renderer.parse(&copy.release(name, namespace)?.text()?, namespace).unwrap_or_default();
+    for build in units.iter().flat_map(|unit| unit.builds.iter().flatten()) {
+        let derived = |rendered: Result<Vec<Declared>, String>| {
+            let live = |object: &Object| testbed.cluster().mirror().get(&object.key());
+            copy.substitutes.derived_in(&stored, &rendered.unwrap_or_default(), live)
+        };
+        // A second rendering only tells which of the differences are random.
+        if !derived(renderer.build_once(build)?).is_empty() {
+            testbed.cluster().rewrite(&derived(renderer.build(build)?))?;
+        }
+    }
+    Ok(())
+}
+
 /// Creates each release's namespace with Helm's marks of ownership, so that a chart that ships its own can adopt it.
 fn create_namespaces(cluster: &Cluster, plan: &Plan) -> Result<()> {
     for (release, namespace) in &plan.namespaces {
+        // A copied policy could refuse even the attempt.
+        if cluster.copy_origin().is_some()
+            && cluster.mirror().get(&ObjectKey::new("", "Namespace", None, namespace)).is_some()
+        {
+            continue;
+        }
         let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
             "name": namespace,
             "labels": {"app.kubernetes.io/managed-by": "Helm"},

@@ -54,14 +54,17 @@ impl DeliveryStep<'_, '_> {
         let previous = self.releases.remove(&release.name).map(|last| last.units).unwrap_or_default();
         self.learn_from(&units)?;
         let coming = declared::announce(self.testbed, delivery, &units, &previous, self.unchanged)?;
-        if !self.unchanged {
+        if !self.unchanged && !delivery.copied {
             self.images.look_up(self.testbed, delivery, &coming, declared_by(&previous))?;
         }
         advance_clock(self.releases)?;
         let Delivered { outcome, units: states } = self.hand_over(coming.iter().chain(declared_by(&previous)))?;
         self.testbed.settle()?;
         self.testbed.recorder.record_all(states.iter().cloned().map(Event::Member));
-        let stored = storage::record_newest(self.testbed, self.releases, release)?;
+        let stored = match delivery.copied {
+            true => storage::record_copied(self.testbed, self.releases, release)?,
+            false => storage::record_newest(self.testbed, self.releases, release)?,
+        };
         Passes { testbed: self.testbed, releases: self.releases, unit: release }
             .after_delivery(&outcome, self.unchanged)?;
 

@@ -7,8 +7,9 @@ use driftsim_cluster::Cluster;
 use driftsim_core::{
     object::Object,
     plan::{Plan, Source},
+    stored_release::StoredRelease,
 };
-use driftsim_engines::helm::{Build, Folder, Helm, Renderer, StoredRelease, Template};
+use driftsim_engines::helm::{Build, Folder, Helm, Renderer, Template};
 use driftsim_host::programs::Program;
 
 use super::tools::Tools;

@@ -115,6 +115,7 @@ impl<'a> Session<'a> {
             unchanged: false,
             released: false,
             repository: false,
+            copied: false,
         };
         let keys = |objects: Vec<Object>| objects.iter().map(Object::key).collect();
         match &step.action {
@@ -127,6 +128,7 @@ impl<'a> Session<'a> {
                 start.repository = delivery.source.as_repository().is_some();
                 start.unchanged = self.releases.is_unchanged(delivery, &testbed.context.sources)?;
                 start.released = delivery.released;
+                start.copied = delivery.copied;
             }
             Action::Uninstall(unit) | Action::Test(unit) => start.unit = Some(unit.name.clone()),
             Action::Apply(applied) => start.targets = keys(apply::objects_of(testbed, applied)),

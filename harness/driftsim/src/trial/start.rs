@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use driftsim_cluster::{Cluster, Reuse, ServiceRange};
 use driftsim_core::{
+    checks::list,
     config::ControllerChoice,
     judge::Policy,
     plan::{Action, Cell, Plan, version_fits},
@@ -179,6 +180,10 @@ impl Trial {
         platform.write_ranges(&mut header.programs);
         header.remarks.extend(platform.remarks.iter().chain(&self.plan.remarks).cloned());
         header.simulated.extend(testbed.controllers.simulated());
+        let absent = list(testbed.cluster().absent_webhooks());
+        if !absent.is_empty() {
+            header.not_checked.push(format!("what other projects' webhooks would change or refuse: {absent}"));
+        }
         if testbed.cluster().fidelity() == Fidelity::RealPods && !self.plan.file.scenario.controllers.is_empty() {
             header.remarks.push("The scenario's `controllers` were not used, because the chart's own pods ran.".into());
         }
@@ -224,6 +229,7 @@ impl Trial {
             known: Vec::new(),
             may_be_empty: false,
             reused_control_plane: false,
+            copy: self.plan.copy.as_ref().map(|copy| copy.origin.clone()),
             gated_chart: None,
             successor: cell.engine.is_handover().then_some(cell.engine.last),
             moves: cell.moves().into_iter().map(|one| Moved { title: one.title, causes: Vec::new() }).collect(),

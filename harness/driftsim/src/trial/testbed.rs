@@ -8,11 +8,9 @@ use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
     plan::EngineSpec,
     recording::{Event, Item, Outcome},
+    stored_release::StoredRelease,
 };
-use driftsim_engines::{
-    Context, UnitLoader,
-    helm::{Renderer, StoredRelease},
-};
+use driftsim_engines::{Context, UnitLoader, helm::Renderer};
 
 use super::engines::Engines;
 use crate::recorder::{Activity, Recorder};

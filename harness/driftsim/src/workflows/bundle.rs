@@ -50,6 +50,10 @@ pub fn bundle(arguments: &Bundle, options: Options, progress: Progress) -> Resul
         return Err(InputError::new("this is no scenario file").in_file(scenario.display()).into());
     }
     let plan = Plan::new(ScenarioFile::read(&find(scenario)?[0].0, scenario)?)?;
+    if plan.copy.is_some() {
+        let error = InputError::new("a bundle is for sharing, so it takes no snapshot of a cluster");
+        return Err(plan.file.place("snapshot", error.help("write the history that matters as steps")).into());
+    }
     let default_name = || format!("{}.driftsim.tgz", saving::stem(&plan.file.name)).into();
     let to: PathBuf = arguments.output.clone().unwrap_or_else(default_name);
     let mut file = reserve(&to)?;

@@ -13,6 +13,7 @@ pub mod one_off;
 pub mod replay;
 pub mod repo;
 mod run;
+mod running;
 mod save;
 pub mod scenarios;
 pub mod search;

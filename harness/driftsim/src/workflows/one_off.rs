@@ -16,6 +16,7 @@ use driftsim_host::sources::{Chart, Released, version_in};
 use super::{
     config::{Config, ConfigPlace, holds},
     draft::{self, Draft, ReleaseOptions},
+    running::{RunningRelease, selection_on_copy},
 };
 use crate::{runner::Runner, trial::Trial};
 
@@ -27,7 +28,7 @@ pub(super) struct Upgrade<'a> {
     pub from: UpgradeEnd,
     pub to: UpgradeEnd,
     runner: &'a Runner,
-    release: &'a ReleaseOptions,
+    pub release: ReleaseOptions,
     rollback: bool,
 }
 
@@ -37,7 +38,7 @@ pub(super) struct UpgradeEnd {
     pub text: String,
     pub reference: ChartRef,
     pub version: String,
-    /// The chart's files. `None` if its server withholds them.
+    /// The chart's files. `None` if its server withholds them, and for a running release.
     pub chart: Option<Arc<Chart>>,
 }
 
@@ -55,7 +56,7 @@ pub(super) struct UpgradeVariation<'a> {
 }
 
 impl<'a> Upgrade<'a> {
-    pub fn new(runner: &'a Runner, [from, to]: [&str; 2], rollback: bool, release: &'a ReleaseOptions) -> Result<Self> {
+    pub fn new(runner: &'a Runner, [from, to]: [&str; 2], rollback: bool, release: &ReleaseOptions) -> Result<Self> {
         let first = ChartRef::parse(from, Path::new(""), None)?;
         let second = ChartRef::parse(to, Path::new(""), Some(&first))?;
         let config = Config::find(release.config.as_deref(), folder_of(&second))?.with_mirrors_in(runner.sources())?;
@@ -64,10 +65,29 @@ impl<'a> Upgrade<'a> {
             let (name, version) = name_and_version(&reference, &chart);
             Ok((name, UpgradeEnd { text: text.into(), reference, version, chart }))
         };
-        let (name, from) = end(from, first)?;
+        let (name, from, release) = match first.release() {
+            Some(name) => {
+                let next = runner.sources().installable(&second)?;
+                let running = RunningRelease::find(runner, name, release, next.as_deref())?;
+                let from = UpgradeEnd {
+                    text: from.into(),
+                    reference: first.clone(),
+                    version: running.chart_version,
+                    chart: None,
+                };
+                (running.chart_name, from, running.options)
+            }
+            None => end(from, first).map(|(name, from)| (name, from, release.clone()))?,
+        };
         let (_, to) = end(to, second)?;
         let config = config.for_chart(&name, Some(Path::new(&to.text)));
         Ok(Self { config, name, from, to, runner, release, rollback })
+    }
+
+    /// The `chosen` cells, with what the settings add.
+    pub fn selection(&self, chosen: &Selection) -> Selection {
+        let configured = self.config.selection(chosen);
+        if self.release.copy.is_some() { selection_on_copy(configured, chosen) } else { configured }
     }
 
     /// The config's notes for this upgrade. An upgrade that stays within their range does not cross the break.
@@ -85,6 +105,9 @@ impl<'a> Upgrade<'a> {
         let is_given = |keys: &ConfigFile| {
             !keys.old_values_files.is_empty() || keys.old_values.is_some() || !keys.old_set.is_empty()
         };
+        if self.release.copy.is_some() {
+            return !self.release.values.is_empty() || !self.release.set.is_empty();
+        }
         !self.release.old_values.is_empty()
             || !self.release.old_set.is_empty()
             || self.config.layers().iter().any(|layer| is_given(&layer.keys))
@@ -96,8 +119,8 @@ impl<'a> Upgrade<'a> {
         UpgradeVariation { via, applies_crds_on_the_way, more, moves_last }: UpgradeVariation,
         selection: &Selection,
     ) -> Result<Arc<Plan>> {
-        refuse_idle_flags(self.release, selection)?;
-        let mut draft = Draft::new(self.runner, &self.name, Default::default(), self.release, &self.config)?;
+        refuse_idle_flags(&self.release, selection)?;
+        let mut draft = Draft::new(self.runner, &self.name, Default::default(), &self.release, &self.config)?;
         draft.from = version_in(&self.from.version);
         draft.install(Deliver { chart: Some(self.from.text.clone()), ..Deliver::default() })?;
         let mut notes = self.notes();
@@ -123,10 +146,16 @@ impl<'a> Upgrade<'a> {
         if self.rollback {
             draft.rollback();
         }
-        draft.uninstall();
+        // A running release is not about to be removed.
+        if self.release.copy.is_none() {
+            draft.uninstall();
+        }
         let digests = [&self.from, &self.to].map(|end| end.chart.as_ref().map(|chart| &chart.info.digest));
         let versions = draft::transition(&self.from.version, &self.to.version, digests[0] != digests[1]);
-        Ok(draft.finish(format!("{} {versions}", self.name), &selection.engines)?)
+        Ok(draft.finish(
+            format!("{} {versions}", if self.release.copy.is_some() { &self.from.text } else { &self.name }),
+            &selection.engines,
+        )?)
     }
 }
 
@@ -159,7 +188,7 @@ pub fn upgrade(
     chosen: Selection,
 ) -> Result<Vec<Trial>> {
     let upgrade = Upgrade::new(runner, charts, rollback, release)?;
-    let selection = upgrade.config.selection(&chosen);
+    let selection = upgrade.selection(&chosen);
     draft::trials(runner, &[upgrade.plan(UpgradeVariation::default(), &selection)?], release, &selection)
 }
 
@@ -167,6 +196,9 @@ pub fn upgrade(
 pub fn drift(runner: &Runner, chart: &str, release: &ReleaseOptions, chosen: Selection) -> Result<Vec<Trial>> {
     let config = Config::find(release.config.as_deref(), None)?.with_mirrors_in(runner.sources())?;
     let reference = ChartRef::parse(chart, Path::new(""), None)?;
+    if let Some(name) = reference.release() {
+        return manual_changes(runner, chart, RunningRelease::find(runner, name, release, None)?, config, &chosen);
+    }
     let (name, version) = name_and_version(&reference, &runner.sources().installable(&reference)?);
     let config = config.for_chart(&name, Some(Path::new(chart)));
     let mut draft = Draft::new(runner, &name, Default::default(), release, &config)?;
@@ -178,6 +210,28 @@ pub fn drift(runner: &Runner, chart: &str, release: &ReleaseOptions, chosen: Sel
     }
     let selection = config.selection_at_rest(&chosen);
     draft::trials(runner, &[draft.finish(format!("{name} {version} drift"), &selection.engines)?], release, &selection)
+}
+
+/// The trials of `driftsim drift release:NAME`, which deliver the release's own manifest again.
+fn manual_changes(
+    runner: &Runner,
+    text: &str,
+    running: RunningRelease,
+    config: Config,
+    chosen: &Selection,
+) -> Result<Vec<Trial>> {
+    let RunningRelease { options, chart_name, chart_version } = running;
+    if !options.values.is_empty() || !options.set.is_empty() {
+        let error = InputError::new(format!("{text} has the values that Helm has stored"));
+        return Err(error.help(format!("try other values with `driftsim upgrade {text} CHART`")).into());
+    }
+    let config = config.for_chart(&chart_name, None);
+    let mut draft = Draft::new(runner, &chart_name, Default::default(), &options, &config)?;
+    draft.install(Deliver { chart: Some(text.into()), ..Deliver::default() })?;
+    draft.upgrade(Deliver::default())?;
+    let selection = selection_on_copy(config.selection_at_rest(chosen), chosen);
+    let plan = draft.finish(format!("{text} {chart_version} drift"), &selection.engines)?;
+    draft::trials(runner, &[plan], &options, &selection)
 }
 
 /// The chart's name and version. One that a server withholds gets stand-ins, and its trials say why.

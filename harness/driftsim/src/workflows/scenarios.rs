@@ -78,7 +78,11 @@ fn read(runner: &Runner, name: &str, path: &Path, named: bool, selection: &Selec
         let with_pods = bundle.ran_pods() || trials.iter().any(|trial| trial.cell.cluster.runs_pods());
         (bundle.plan.clone(), trials, with_pods)
     } else {
-        let plan = Arc::new(Plan::new(ScenarioFile::read(name, path)?)?);
+        let mut file = ScenarioFile::read(name, path)?;
+        if let Some((own, given)) = file.scenario.snapshot.as_mut().zip(runner.options().provision.snapshot.as_ref()) {
+            *own = std::path::absolute(given)?;
+        }
+        let plan = Arc::new(Plan::new(file)?);
         (plan.clone(), runner.trials(&plan, selection)?, false)
     };
     Ok(Loaded {

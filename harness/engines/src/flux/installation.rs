@@ -16,6 +16,7 @@ use driftsim_cluster::{
 use driftsim_core::{
     object::Object,
     recording::{Actor, Declared, Simulated},
+    stored_release::StoredRelease,
 };
 use driftsim_host::{
     clock::Wait,
@@ -37,7 +38,7 @@ use super::{
 };
 use crate::{
     ControllerChoice, Description, ForcedPass,
-    helm::{Helm, Renderer, StoredRelease, stored_releases},
+    helm::{Helm, Renderer, stored_releases},
 };
 
 /// The name that kustomize-controller writes HelmReleases under, when they come from git.

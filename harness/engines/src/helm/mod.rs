@@ -13,4 +13,4 @@ pub use clock::await_next_second;
 pub use manifests::Folder;
 pub use program::Helm;
 pub use render::{Renderer, unstable_fields};
-pub use storage::{StoredRelease, fail_pending, stored_releases};
+pub use storage::{fail_pending, mark_failed, stored_releases};

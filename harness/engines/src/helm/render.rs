@@ -7,6 +7,7 @@ use driftsim_cluster::{Cluster, api::Resource};
 use driftsim_core::{
     object::{FieldPath, Object, diff, text},
     recording::{Actor, Declared, EngineFacts, Role},
+    stored_release::split_manifest,
     yaml,
 };
 use serde_json::Value;
@@ -106,7 +107,7 @@ impl<'a> Renderer<'a> {
     /// The output of `helm template` as it is, or Helm's error.
     pub fn text(&self, template: &Template) -> Result<Result<String, String>> {
         let versions = Vec::from_iter(BTreeSet::from_iter(self.api_versions())).join(",");
-        let kubernetes = self.cluster.version();
+        let kubernetes = self.cluster.reported_version();
         let mut flags = vec!["--kube-version", &kubernetes, "--api-versions", &versions];
         if !template.skip_crds {
             flags.push("--include-crds");
@@ -136,7 +137,7 @@ impl<'a> Renderer<'a> {
     pub fn parse(&self, manifest: &str, namespace: &str) -> Result<Vec<Declared>, String> {
         let mut objects = Vec::new();
         let mut template = "";
-        for document in split(manifest) {
+        for document in split_manifest(manifest) {
             // A file in crds/ is printed whole, with one comment before its first document.
             template = document.lines().find_map(|line| line.strip_prefix("# Source: ")).unwrap_or(template);
             let parsed = yaml::objects(template, document).map_err(|error| error.to_string())?;
@@ -203,13 +204,4 @@ pub fn unstable_fields(first: &Object, second: &Object) -> Vec<FieldPath> {
         path
     };
     diff(first, second).into_iter().map(|change| as_stored(change.path)).collect()
-}
-
-/// The documents of a manifest, split as Helm does: at every line that starts with three dashes.
-fn split(manifest: &str) -> impl Iterator<Item = &str> {
-    manifest.strip_prefix("---").unwrap_or(manifest).split("\n---").map(move |document| {
-        // Helm hands each document over with the line break that ends it, which a final block scalar keeps.
-        let start = document.as_ptr() as usize - manifest.as_ptr() as usize;
-        &manifest[start..(start + document.len() + 1).min(manifest.len())]
-    })
 }

@@ -8,6 +8,7 @@ use driftsim_cluster::{
 use driftsim_core::{
     object::{Object, items, text},
     recording::Actor,
+    stored_release::StoredRelease,
 };
 use driftsim_host::clock::Wait;
 use serde_json::{Value, json};
@@ -19,10 +20,7 @@ use super::{
     resource::{self, PassVerdict},
     setup::{OperatorHost, WatchEntry},
 };
-use crate::{
-    helm::{StoredRelease, stored_releases},
-    timeout::EngineTimeout,
-};
+use crate::{helm::stored_releases, timeout::EngineTimeout};
 
 const WRITE: Write = Write::by("driftsim");
 

@@ -5,9 +5,10 @@ use driftsim_cluster::Cluster;
 use driftsim_core::{
     object::{Object, missing_from, text},
     recording::{EngineFacts, Role},
+    stored_release::StoredRelease,
 };
 
-use crate::helm::{Renderer, StoredRelease};
+use crate::helm::Renderer;
 
 /// helm-operator behaves as Helm does, except that it reconciles by itself.
 pub const FACTS: EngineFacts = EngineFacts { reconciles: true, ..EngineFacts::HELM };

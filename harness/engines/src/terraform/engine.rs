@@ -12,6 +12,7 @@ use driftsim_core::{
     object::{FieldPath, Object},
     plan::{Delivery, Unit},
     recording::{Actor, DriftPromise, EngineFacts, EngineState, Outcome, Phase},
+    stored_release::StoredRelease,
 };
 use driftsim_host::{
     process::{Command, Output, pause},
@@ -24,7 +25,7 @@ use super::{
 };
 use crate::{
     Context, Delivered, Description, Engine, ForcedPass, HasBegun, PreparedUnit, Removal,
-    helm::{Build, Helm, StoredRelease, fail_pending, stored_releases},
+    helm::{Build, Helm, fail_pending, stored_releases},
 };
 
 /// The `terraform` engine.

@@ -46,11 +46,6 @@ impl Unpacked<'_> {
 
     /// The texts of the files that Helm takes CRDs from, in the chart and in its subcharts.
     pub fn crd_files(&self) -> BTreeMap<String, String> {
-        let is_crd_file = |path: &str| {
-            let parts: Vec<&str> = path.split('/').collect();
-            parts.iter().step_by(2).find(|part| **part != "charts") == Some(&"crds")
-                && [".yaml", ".yml", ".json"].iter().any(|ending| path.to_lowercase().ends_with(ending))
-        };
         self.texts().into_iter().filter(|(path, _)| is_crd_file(path)).collect()
     }
 
@@ -74,6 +69,12 @@ impl Unpacked<'_> {
             placeholder_in: placeholder_in.clone(),
         })
     }
+}
+
+/// Whether Helm takes CRDs from the file at this path of a chart.
+pub(super) fn is_crd_file(path: &str) -> bool {
+    path.split('/').step_by(2).find(|part| *part != "charts") == Some("crds")
+        && [".yaml", ".yml", ".json"].iter().any(|ending| path.to_lowercase().ends_with(ending))
 }
 
 /// The text of a file, or `None` for a binary one. One stray byte, as from Latin-1, does not make a file binary.

@@ -33,6 +33,7 @@ mod releases;
 mod siblings;
 mod source_ignore;
 mod store;
+mod stored;
 mod tags;
 
 mod tree;

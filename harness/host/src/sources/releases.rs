@@ -47,7 +47,7 @@ impl Sources {
         };
         let published = |name: String| release(version_in(&name.replace('_', "+"))?, &name, false);
         let mut released: Vec<Released> = match source {
-            ChartRef::Local(_) => Vec::new(),
+            ChartRef::Local(_) | ChartRef::Release { .. } => Vec::new(),
             ChartRef::Http { repository, chart, .. } => {
                 self.versions(repository, chart)?.into_iter().filter_map(published).collect()
             }

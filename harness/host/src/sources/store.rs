@@ -54,7 +54,7 @@ pub struct Sources {
     pub(super) folders: Memo<PathBuf, Vec<MirroredChart>>,
     pub(super) trees: Trees,
     pub(super) registries: KnownRegistries,
-    charts: Memo<ChartRef, Arc<Chart>>,
+    pub(super) charts: Memo<ChartRef, Arc<Chart>>,
     manifests: Memo<PathBuf, Arc<Manifests>>,
     checkouts: Memo<(Address, String), Arc<Checkout>>,
     tags: Memo<Address, Vec<String>>,
@@ -196,7 +196,7 @@ impl Sources {
     }
 
     /// Writes a chart's files to a private folder, and reads its metadata.
-    fn finish(&self, reference: &ChartRef, mut files: FileSet, tag: Option<String>) -> Result<Chart> {
+    pub(super) fn finish(&self, reference: &ChartRef, mut files: FileSet, tag: Option<String>) -> Result<Chart> {
         // The .helmignore has done its work. Helm would apply it again, to the dependencies that we added and to unpacked archives.
         files.remove(ignore::FILE);
         let metadata = Metadata::of(&files)?;
@@ -229,6 +229,10 @@ impl Sources {
                     self.load(&real, root.map_or(LinkBoundary::Anywhere, |root| LinkBoundary::WorkTree(root)), &[])?,
                     None,
                 ))
+            }
+            ChartRef::Release { .. } => {
+                let help = "only `upgrade`, `fix` and `drift` start from one, and a scenario that has a `snapshot`";
+                Err(InputError::new("a running release cannot be used here").help(help).into())
             }
             ChartRef::Http { repository, chart, version } => Ok((self.pull(repository, chart, version)?, None)),
             ChartRef::Oci { chart, version } => {

@@ -1,10 +1,12 @@
-//! The check `drift`: manual changes that the engine does not treat as its settings promise.
+//! The check `drift`: manual changes that the engine does not treat as its settings promise, or that an upgrade undoes.
 
+mod manual;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 
+pub use self::manual::{Fate, ManualChange, manual_changes};
 use super::{
     Check, CheckId, Finding, Judgement, Severity, Topic,
     shared::{advice, sentence},
@@ -16,7 +18,7 @@ use crate::{
 };
 
 pub(super) const CHECK: Check = Check {
-    summary: "A manual change that the engine fails to notice or to heal, against what its settings promise",
+    summary: "A manual change that the engine fails to notice or to heal as its settings promise, or that an upgrade undoes",
     explanation: include_str!("explanation.md"),
     run,
 };
@@ -85,6 +87,7 @@ fn response(step: &Step, drift: &Drift) -> Response {
 }
 
 fn run(history: &History, judgement: &mut Judgement) {
+    judgement.findings.extend(manual::findings(history));
     for (step, drift) in drifts(history).filter(|(_, drift)| drift.promise != DriftPromise::Nothing) {
         let key = &drift.object;
         let engine = step.engine_name();

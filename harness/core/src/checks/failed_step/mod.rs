@@ -45,6 +45,11 @@ fn run(history: &History, judgement: &mut Judgement) {
     units::check(history, judgement);
 }
 
+/// Whether Helm's message says that an earlier operation has left the release pending.
+pub fn says_locked(message: &str) -> bool {
+    Class::of(message) == Class::Locked
+}
+
 /// Whether a step ran out of time, with none of its writes refused and no deletion held up.
 pub(super) fn only_waited(history: &History, step: &Step) -> bool {
     let Some(said) = step.outcome.failure() else { return false };

@@ -32,7 +32,9 @@ pub(super) fn is_foreign(history: &History, step: &Step, key: &ObjectKey) -> boo
         })
     });
     let installed = history.steps[..=step.index].iter().any(|step| crd_of(key, &step.after).is_some());
-    !key.is_built_in() && !shipped && !installed && meant(step, key).is_none()
+    // A copy has every CRD of the user's cluster, unless those could not be listed or an aggregated API serves the kind.
+    let is_known = history.header.copy.as_ref().is_some_and(|copy| copy.lack_of(&key.group, &key.kind, None).is_none());
+    !key.is_built_in() && !is_known && !shipped && !installed && meant(step, key).is_none()
 }
 
 /// The group or kind that `key` has a misspelling of.

@@ -33,6 +33,6 @@ pub(super) use steps::{declared_by, deliveries, failure_of, last_declared, outsi
 pub(super) use units::{KEEP_NAMES, unit_change};
 pub(super) use webhooks::{BackendCaller, callers, dead_conversion, dry_run, named_backend, services_of};
 pub use wording::list;
-pub(super) use wording::{actor, code_list, count, deleted_by, quote, sentence, show, source, source_kind};
-pub(crate) use wording::{gist, hook_annotation};
+pub(super) use wording::{actor, code_list, count, deleted_by, sentence, show, source, source_kind};
+pub(crate) use wording::{gist, hook_annotation, quote};
 pub(super) use workload::{has_target_port, selected, stuck_workloads, surviving_pods};

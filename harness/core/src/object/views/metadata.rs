@@ -48,7 +48,7 @@ impl Object {
     /// The field managers that own `path` or something below it, by `metadata.managedFields`.
     pub fn managers_of(&self, path: &FieldPath) -> Vec<&str> {
         let entries = self.as_any().managed_fields();
-        entries.filter(|entry| path.is_in_field_set(entry.fields(), self)).map(|entry| entry.manager()).collect()
+        entries.filter(|entry| entry.has(path, self)).map(|entry| entry.manager()).collect()
     }
 }
 
@@ -69,6 +69,13 @@ view! {
         /// The API version in which the manager wrote.
         api_version: &'a str = "apiVersion";
         fields: &'a Value = "fieldsV1";
+    }
+}
+
+impl ManagedFieldsView<'_> {
+    /// Whether the manager owns `path` of `object`, or something below it.
+    pub fn has(self, path: &FieldPath, object: &Object) -> bool {
+        path.is_in_field_set(self.fields(), object)
     }
 }
 

@@ -96,7 +96,12 @@ impl UnreadSearch<'_> {
     fn first_in_use(&self, strays: Vec<FieldPath>) -> Result<Option<FieldPath>> {
         for stray in strays.into_iter().filter(|stray| !self.change.new.keys.has_word_for(stray)) {
             let entry = FieldPath(parent(&stray).into());
-            if self.after.with([(&stray, None)])?.is_none() && !self.after.with([(&entry, None)])?.places().is_empty() {
+            // The entry stays even if this was its only key.
+            let mut rest = entry.get(&self.change.new.values).cloned().unwrap_or_default();
+            rest.as_object_mut().map(|keys| keys.remove(stray.last_key().unwrap_or_default()));
+            if self.after.with([(&entry, Some(rest))])?.is_none()
+                && !self.after.with([(&entry, None)])?.places().is_empty()
+            {
                 return Ok(Some(stray));
             }
         }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use driftsim_core::{
     InputError,
     chart_ref::ChartRef,
+    copy::ClusterCopy,
     plan::{Plan, RepositorySource, Selection},
     recording::StepRole,
     scenario::{
@@ -30,8 +31,9 @@ pub const REDELIVER: &str = "redeliver";
 
 /// The names of the steps of all commands. One config file serves them all, so an `allow` entry may name a step that
 /// this scenario lacks.
-const STEPS: [&str; 15] = [
+const STEPS: [&str; 16] = [
     "install",
+    "copy",
     "apply",
     "platform",
     REDELIVER,
@@ -73,6 +75,8 @@ pub struct ReleaseOptions {
     pub config: Option<PathBuf>,
     /// A file to write the scenario to as well, or a folder for several, so that `run` can take them.
     pub save: Option<PathBuf>,
+    /// The copy of the cluster on which the release runs, to start from in place of an install.
+    pub copy: Option<Arc<ClusterCopy>>,
 }
 
 /// The part of a scenario's name that tells its two versions, which may have one number.
@@ -125,7 +129,8 @@ impl<'a> Draft<'a> {
         }
         let releases = [(release.clone(), block)].into();
         let images = config.list(&[], |keys| &keys.images);
-        let scenario = Scenario { version: SCENARIO_VERSION, releases, images, ..Scenario::default() };
+        let snapshot = flags.copy.as_ref().and(runner.options().provision.snapshot.clone());
+        let scenario = Scenario { version: SCENARIO_VERSION, releases, images, snapshot, ..Scenario::default() };
         let mut draft = Self {
             scenario,
             from: None,
@@ -137,7 +142,8 @@ impl<'a> Draft<'a> {
             flags,
             config,
         };
-        for (index, (entry, place)) in config.prerequisites().into_iter().enumerate() {
+        // A copy has the real prerequisites.
+        for (index, (entry, place)) in config.prerequisites().into_iter().enumerate().filter(|_| flags.copy.is_none()) {
             let name = Some(format!("prerequisite-{}", index + 1));
             let Some(chart) = &entry.chart else {
                 let file = entry.objects.clone();
@@ -185,18 +191,19 @@ impl<'a> Draft<'a> {
     /// Adds the install, followed by steps that apply the user's objects.
     pub fn install(&mut self, step: Deliver) -> Result<()> {
         self.installed = step.clone();
-        let mut step = self.with_old_values(step)?;
+        let is_copied = self.flags.copy.is_some();
+        let mut step = if is_copied { step } else { self.with_old_values(step)? };
         // Whoever skips the CRDs in an upgrade has never had them from the chart.
         if self.upgrade_flags().skip_crds == Some(true) && step.repository.is_none() {
             step.helm.get_or_insert_default().skip_crds = Some(true);
         }
         self.scenario.steps.push(WrittenStep::Install(Deliver {
-            name: Some("install".into()),
+            name: Some(if is_copied { "copy" } else { "install" }.into()),
             release: self.release_key(),
             ..step
         }));
         self.mark_last(StepRole::Baseline);
-        let objects = self.config.get(|keys| &keys.objects).unwrap_or_default();
+        let objects = self.config.get(|keys| &keys.objects).filter(|_| !is_copied).unwrap_or_default();
         for (index, file) in objects.iter().chain(&self.flags.objects).enumerate() {
             let name = if index == 0 { "apply".into() } else { format!("apply-{}", index + 1) };
             self.apply(Apply { name: Some(name), file: Some(file.clone()), ..Apply::default() });
@@ -314,7 +321,8 @@ impl<'a> Draft<'a> {
         let engines = if engines.is_empty() { vec![EngineKind::Helm.into()] } else { engines.to_vec() };
         self.scenario.matrix.engine = OneOrMany(engines.clone());
         let engines: Vec<EngineKind> = engines.iter().flat_map(|engine| [engine.first, engine.last]).collect();
-        let bare = Plan::new(ScenarioFile::built(&name, self.scenario.clone()))?;
+        let bare =
+            Plan::built(ScenarioFile::built(&name, self.scenario.clone()), &self.roles, self.flags.copy.clone())?;
         for (entry, place) in self.config.allow() {
             let steps = || bare.steps.iter().map(|step| step.name.as_str());
             let lacking = entry.step.as_deref().filter(|step| !steps().any(|own| own == *step));
@@ -329,7 +337,7 @@ impl<'a> Draft<'a> {
                 self.scenario.allow.push(scenario::Allow { engine: OneOrMany(engine), ..entry.entry() });
             }
         }
-        Ok(Plan::with_roles(ScenarioFile::built(name, self.scenario), &self.roles)?.into())
+        Ok(Plan::built(ScenarioFile::built(name, self.scenario), &self.roles, self.flags.copy.clone())?.into())
     }
 }
 
@@ -356,7 +364,9 @@ pub fn trials(
 ) -> Result<Vec<Trial>> {
     let trials = plans.iter().map(|plan| runner.trials(plan, selection)).collect::<Result<Vec<_>, _>>()?;
     if let Some(path) = &flags.save {
-        save(runner, plans, selection, path)?;
+        let ready =
+            |(plan, trials): (&Arc<Plan>, &Vec<Trial>)| trials.first().map_or(plan, |trial| &trial.plan).clone();
+        save(runner, &Vec::from_iter(plans.iter().zip(&trials).map(ready)), selection, path)?;
     }
     Ok(trials.concat())
 }

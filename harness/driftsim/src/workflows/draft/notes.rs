@@ -6,7 +6,9 @@ use driftsim_core::{
     config::{EngineSettings, NoteStep, UpgradeNotes},
     object::ObjectPattern,
     recording::StepRole,
-    scenario::{Apply, Delete, Deliver, OneOrMany, PatchStep, PinValue, WrittenStep, engines::ArgoCdOptions},
+    scenario::{
+        Apply, Delete, Deliver, OneOrMany, PatchStep, PinValue, ReleaseStep, WrittenStep, engines::ArgoCdOptions,
+    },
     values, yaml,
 };
 use driftsim_host::sources::Chart;
@@ -119,7 +121,15 @@ impl<'a> Draft<'a> {
                 let application = format!("Application.argoproj.io/{}", self.release);
                 self.merge(name, application.parse().map_err(InputError::new)?, no_auto_sync())
             }
-            NoteStep::MoveValue(_)
+            // A rollback is a delivery, so it cannot count as a part of the upgrade as other notes do.
+            NoteStep::Unlock(_) if self.flags.copy.is_some() => {
+                let step = ReleaseStep { name, release: self.release_key(), continue_on_failure: false };
+                self.scenario.steps.push(WrittenStep::Rollback(step));
+                self.mark_last(StepRole::Hop);
+                return Ok(());
+            }
+            NoteStep::Unlock(_)
+            | NoteStep::MoveValue(_)
             | NoteStep::RemoveValue(_)
             | NoteStep::Set(_)
             | NoteStep::PinValue(_)

@@ -29,11 +29,14 @@ impl ValuesLayer<'_> {
 impl Draft<'_> {
     /// The new version's values, from the weakest layer to the strongest.
     fn new_layers(&self) -> Vec<ValuesLayer<'_>> {
-        let configured = self.config.layers().iter().map(|layer| &layer.keys).map(|keys| ValuesLayer {
-            files: &keys.values_files,
-            values: keys.values.as_ref(),
-            set: &keys.set,
-        });
+        // The settings beside a chart have values to test it with, which are not those of a running release.
+        let applies = self.flags.copy.is_none() || self.flags.config.is_some();
+        let configured =
+            self.config.layers().iter().filter(|_| applies).map(|layer| &layer.keys).map(|keys| ValuesLayer {
+                files: &keys.values_files,
+                values: keys.values.as_ref(),
+                set: &keys.set,
+            });
         configured.chain([ValuesLayer { files: &self.flags.values, values: None, set: &self.flags.set }]).collect()
     }
 
@@ -69,6 +72,9 @@ impl Draft<'_> {
         if self.installed.repository.is_some() {
             return Ok(step);
         }
+        if role == StepRole::Change && self.flags.copy.is_some() {
+            return self.with_new_values(step);
+        }
         if role == StepRole::Change && self.old_layers().is_some() {
             let own = if gives_values(&step) { step } else { with_values_of(step, &self.installed) };
             let mut step = self.with_new_values(own)?;
@@ -102,6 +108,8 @@ impl Draft<'_> {
             step.values_files.iter().try_for_each(|file| given.push_file(file))?;
             given.push_tree(step.values.clone().unwrap_or_default().into());
             step.set.iter().try_for_each(|expression| given.push_set(expression))?;
+        } else if let Some((copy, namespace)) = self.flags.copy.as_ref().zip(self.flags.namespace.as_ref()) {
+            given.push_tree(copy.release(&self.release, namespace)?.config()?);
         }
         Ok(given)
     }

@@ -1,6 +1,6 @@
 //! Names the `fix` command in the report of a failed upgrade.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Mutex};
+use std::{collections::BTreeSet, path::Path, path::PathBuf, sync::Mutex};
 
 use driftsim_core::{
     chart_ref::ChartRef,
@@ -91,7 +91,14 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions) -> Option<St
     flag("cluster", Some(cell.cluster.id()).filter(|_| cell.cluster == ClusterKind::Kind));
     flag("deny", policy.deny_warnings.then_some("warnings"));
     flag("release", flags.release.as_deref());
-    flag("namespace", flags.namespace.as_deref());
+    let running = plan.delivery(StepRole::Baseline).filter(|delivery| delivery.copied);
+    flag("namespace", flags.namespace.as_deref().or(running.map(|delivery| delivery.unit.namespace.as_str())));
+    if let Some(copy) = &plan.copy {
+        let provision = &runner.options().provision;
+        flag("kubeconfig", provision.kubeconfig.as_deref().and_then(Path::to_str));
+        flag("snapshot", provision.snapshot.as_deref().and_then(Path::to_str));
+        flag("context", Some(&*copy.origin.context).filter(|_| provision.snapshot.is_none()));
+    }
     let values = variant.into_iter().chain(&flags.values).map(|file| ("values", file));
     let old_values = flags.old_values.iter().map(|file| ("old-values", file));
     let objects = flags.objects.iter().map(|file| ("objects", file));

@@ -11,6 +11,7 @@ use serde_json::Value;
 pub enum CandidateKind {
     /// The chart is upgraded before the platform moves.
     Order,
+    Unlock,
     AutoSync,
     Value,
     Setting,
@@ -118,7 +119,8 @@ impl FixRoute {
         }
         // The server refuses a CRD that lacks a version in which objects are still stored.
         route.candidates.sort_by_cached_key(|candidate| {
-            (candidate.kind != CandidateKind::Migration, candidate.kind, candidate.summary.clone())
+            let comes_first = [CandidateKind::Unlock, CandidateKind::Migration].contains(&candidate.kind);
+            (!comes_first, candidate.kind, candidate.summary.clone())
         });
         route
     }

@@ -70,7 +70,7 @@ impl Fix {
         let target = self.release.save.iter().filter(|path| !path.is_dir());
         target.clone().try_for_each(|path| save::refuse_existing(path))?;
         let upgrade = Upgrade::new(runner, [&self.from, &self.to], self.rollback, &self.release)?;
-        let selection = upgrade.config.selection(&self.selection);
+        let selection = upgrade.selection(&self.selection);
         let cells = runner.trials(&upgrade.plan(UpgradeVariation::default(), &selection)?, &selection)?;
         let plans = Vec::from_iter(cells.iter().map(|trial| trial.plan.clone()));
         target.clone().try_for_each(|path| save::targets(&plans, path).map(drop))?;
@@ -225,6 +225,7 @@ impl FixSession<'_> {
             runs_pods: trial.cell.cluster.runs_pods(),
             release: unit.name.clone(),
             namespace: unit.namespace.clone(),
+            context: trial.plan.copy.as_ref().map(|copy| copy.origin.context.clone()),
             flags: unit.settings.helm.clone(),
             has_new_values: self.upgrade.has_old_values(),
             chart: to.reference.clone(),

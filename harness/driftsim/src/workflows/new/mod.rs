@@ -72,6 +72,7 @@ fn name(chart: &ChartRef) -> String {
             .ok()
             .and_then(|fields| fields["name"].as_str().map(String::from)),
         ChartRef::Oci { chart, .. } => last(chart.path()),
+        ChartRef::Release { name, .. } => Some(name.clone()),
         ChartRef::Http { chart: path, .. } | ChartRef::Git { path, .. } => last(path),
     };
     name.map(|name| release_name(&name)).filter(|name| !name.is_empty()).unwrap_or_else(|| "app".into())

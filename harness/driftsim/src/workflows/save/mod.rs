@@ -79,6 +79,10 @@ pub(super) fn is_file_name(path: &Path) -> bool {
 
 /// The file that each plan is saved in.
 pub(super) fn targets(plans: &[Arc<Plan>], path: &Path) -> Result<Vec<PathBuf>, InputError> {
+    if plans.iter().any(|plan| plan.copy.is_some() && plan.file.scenario.snapshot.is_none()) {
+        return Err(InputError::new("a saved scenario cannot read your cluster")
+            .help("save a copy with `driftsim snapshot FILE`, and pass `--snapshot FILE`"));
+    }
     if is_file_name(path) && !path.is_dir() {
         let several = InputError::new(format!("there are {} scenarios, and a file holds one", plans.len()));
         return match plans {

@@ -20,6 +20,7 @@ pub(super) fn move_to(scenario: &mut Scenario, dir: &Path) -> Result<(), InputEr
         let mut sources = options.iter_mut().flat_map(|options| options.sources.iter_mut().flatten());
         sources.try_for_each(|source| chart(&mut source.chart))
     };
+    scenario.snapshot.iter_mut().for_each(|file| *file = relative(dir, file));
     scenario.releases.values_mut().try_for_each(|release| sources(&mut release.argocd))?;
     for step in &mut scenario.steps {
         match step {

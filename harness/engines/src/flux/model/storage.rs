@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use driftsim_core::object::{items, text};
+use driftsim_core::stored_release::StoredRelease;
 use serde_json::{Value, json};
 
 use super::release::{AS_HELM, ReleasePass, digest};
 use crate::{
     flux::status::{ReleaseSnapshot, now},
-    helm::{StoredRelease, stored_releases},
+    helm::{mark_failed, stored_releases},
 };
 
 /// A release's revisions at one moment.
@@ -78,6 +79,6 @@ impl HelmStorage {
 
     /// Marks the newest revision as failed.
     pub fn unlock(&self, release: &ReleasePass) -> Result<()> {
-        self.revisions.last().map_or(Ok(()), |stored| stored.mark_failed(&release.api, AS_HELM))
+        self.revisions.last().map_or(Ok(()), |stored| mark_failed(stored, &release.api, AS_HELM))
     }
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow};
 use driftsim_core::{
     object::{Object, ObjectKey, text},
     recording::Actor,
+    stored_release::StoredRelease,
 };
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
     status::ResourceStatus,
 };
 use crate::{
-    helm::{Renderer, StoredRelease, stored_releases},
+    helm::{Renderer, stored_releases},
     helm_operator::{
         log::{self, OperatorLog},
         manifest::{self, FACTS, ManifestObject},

@@ -5,10 +5,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 use driftsim_cluster::api::{Api, Reply};
 use driftsim_core::object::{Object, items};
+use driftsim_core::stored_release::StoredRelease;
 use serde_json::{Value, json};
 
 use super::objects::WRITE;
-use crate::{helm::StoredRelease, helm_operator::resource::PREFIX};
+use crate::helm_operator::resource::PREFIX;
 
 /// The status and the finalizer of the custom resource during one pass. Every write names the resource version that the
 /// pass began with, and so is lost if someone else has written since.

@@ -12,19 +12,22 @@ mod values;
 use std::{cell::OnceCell, collections::BTreeMap};
 
 use driftsim_core::{
-    checks::{Cause, CheckId, Finding, Topic},
+    checks::{Cause, CheckId, Finding, Topic, says_locked},
     config::NoteStep,
     history::{History, State},
     object::{FieldPath, ObjectKey, items},
     recording::{
-        Actor, Declared, EngineFacts, Role, StepRole,
+        Actor, Declared, EngineFacts, Origin, Role, StepRole,
         probe::{IgnoredValue, Probe, Read},
     },
     scenario::{EngineKind, PatchStep},
 };
 use serde_json::Value;
 
-use super::{lookup::Lookup, route::Candidate};
+use super::{
+    lookup::Lookup,
+    route::{Candidate, CandidateKind},
+};
 
 /// Candidates that are tried together, as one answer to a fault.
 pub type Remedy = Vec<Candidate>;
@@ -85,6 +88,8 @@ pub struct Transition<'a> {
     pub ignored: Vec<&'a IgnoredValue>,
     /// Whether the step went without the new chart's defaults.
     pub keeps_old_defaults: bool,
+    /// The revision that the release runs with, if Helm has refused the step because a later one is pending.
+    pub locked_at: Option<u64>,
     /// How the objects of each CRD read in each of its versions, before the step.
     pub reads: BTreeMap<&'a ObjectKey, &'a [Read]>,
     pub lookup: &'a dyn Lookup,
@@ -125,6 +130,10 @@ impl<'a> Transition<'a> {
             refused: refused.map(|request| (request.object.clone(), request.code)).collect(),
             ignored: ignored.collect(),
             keeps_old_defaults: step.probes.iter().any(|probe| matches!(probe, Probe::UnusedDefaults(_))),
+            locked_at: match history.previous_delivery(step)?.stored().map(|manifest| manifest.origin) {
+                Some(Origin::Stored { revision }) if step.outcome.failure().is_some_and(says_locked) => Some(revision),
+                _ => None,
+            },
             reads: reads.collect(),
             lookup,
             values_for_shape: OnceCell::new(),
@@ -150,6 +159,7 @@ impl<'a> Transition<'a> {
             return Vec::new();
         }
         match fault.check {
+            CheckId::FailedStep if self.locked_at.is_some() => vec![Vec::from_iter(self.locked_at.map(unlock))],
             CheckId::FailedStep => {
                 let own = [
                     values::new_defaults(self),
@@ -189,6 +199,14 @@ impl<'a> Transition<'a> {
     fn heals(&self, key: &ObjectKey) -> bool {
         self.engine == EngineKind::ArgoCd && self.old.get(key).is_some_and(|declared| declared.role != Role::Hook)
     }
+}
+
+/// Rolls back to the revision that a locked release runs with. Deleting the pending record would leave behind whatever
+/// that operation had applied.
+fn unlock(revision: u64) -> Candidate {
+    let summary = format!("Unlock the release by rolling it back to revision {revision}");
+    Candidate::new(CandidateKind::Unlock, summary, [NoteStep::Unlock(revision)])
+        .caution("Make sure first that no other Helm command is still at work on it.")
 }
 
 /// A step that patches an object. A map is a merge patch, and a list a JSON Patch.

@@ -94,6 +94,7 @@ impl CandidateFixture {
             new: self.new.iter().map(|declared| (declared.object.key(), declared)).collect(),
             refused: BTreeMap::new(),
             ignored: self.ignored.iter().collect(),
+            locked_at: None,
             keeps_old_defaults: false,
             reads: first.iter().map(|key| (key, &self.reads[..])).collect(),
             values_for_shape: OnceCell::new(),

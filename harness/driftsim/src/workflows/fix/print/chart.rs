@@ -16,6 +16,8 @@ pub fn for_helm(chart: &ChartRef, has_subcharts: bool) -> (Vec<String>, String) 
         ChartRef::Http { repository, chart, version } => {
             (Vec::new(), format!("{} --repo {} --version {}", word(chart), word(repository), word(version)))
         }
+        // Helm does not note where a release's chart came from.
+        ChartRef::Release { .. } => (Vec::new(), "\"$chart\"".into()),
         ChartRef::Git { repository, path, revision } => {
             let dir = if path.is_empty() { "\"$source\"".into() } else { format!("\"$source\"/{}", word(path)) };
             let mut commands = vec![

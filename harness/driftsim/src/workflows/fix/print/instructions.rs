@@ -82,6 +82,9 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
     if route.moves_last() {
         all.push(Instruction { text: format!("Only then move from {moves}."), blocks: Vec::new() });
     }
+    if let Some((first, context)) = all.first_mut().zip(target.context.as_ref()) {
+        first.text = format!("All commands are for the context {}. {}", code(context), first.text);
+    }
     all
 }
 
@@ -89,6 +92,11 @@ pub fn of(route: &FixRoute, stops: &[Released], target: &UpgradeTarget) -> Vec<I
 pub fn config(route: &FixRoute, target: &UpgradeTarget) -> Option<String> {
     let mut notes = route
         .notes(target.range.clone().filter(|_| route.candidates.iter().any(|candidate| !candidate.steps.is_empty()))?);
+    // A lock is one cluster's, and nothing for all users of a chart.
+    notes.steps.retain(|step| !matches!(step, NoteStep::Unlock(_)));
+    if notes.steps.is_empty() && notes.after.is_empty() {
+        return None;
+    }
     // The gate may install the chart into another namespace.
     let unplace = |object: &mut ObjectPattern| drop(object.namespace.take_if(|own| *own == target.namespace));
     for step in notes.steps.iter_mut().chain(&mut notes.after) {

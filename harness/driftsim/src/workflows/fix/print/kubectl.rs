@@ -34,6 +34,9 @@ pub fn commands(step: &NoteStep, target: &UpgradeTarget) -> Vec<String> {
                 word(no_auto_sync())
             )]
         }
+        NoteStep::Unlock(revision) => {
+            vec![format!("helm rollback {} {revision} --namespace {}", word(&target.release), word(&target.namespace))]
+        }
         NoteStep::Patch(step) => patch(step),
         NoteStep::Delete(Delete { object, selector, cascade, .. }) => {
             let objects = match selector {

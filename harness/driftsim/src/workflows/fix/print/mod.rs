@@ -62,6 +62,8 @@ pub(super) struct UpgradeTarget {
     pub runs_pods: bool,
     pub release: String,
     pub namespace: String,
+    /// The context of the cluster on whose copy the steps were tested.
+    pub context: Option<String>,
     /// The flags of the `helm upgrade` that was tested.
     pub flags: HelmOptions,
     /// Whether the user gives the new version other values than the old one had.

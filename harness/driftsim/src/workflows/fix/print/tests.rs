@@ -26,6 +26,7 @@ fn answer(engine: EngineKind, chart: &str, steps: &str) -> CellAnswer {
         release: "app".into(),
         namespace: "ns".into(),
         flags: Default::default(),
+        context: None,
         has_new_values: false,
         chart: ChartRef::parse(chart, "".as_ref(), None).unwrap(),
         chart_name: "app".into(),

@@ -151,7 +151,7 @@ fn terraform(chart: &ChartRef, pins: &[&PinValue], set: &[&str], target: &Upgrad
         ChartRef::Oci { version, .. } | ChartRef::Http { version, .. } => {
             Some(format!("version = {}", string(version)))
         }
-        ChartRef::Git { .. } => None,
+        ChartRef::Git { .. } | ChartRef::Release { .. } => None,
     });
     let entry = |name: &dyn ToString, value: String| format!("{{ name = {}, value = {value} }}", string(name));
     let set = set

@@ -1,0 +1,69 @@
+//! The chart of a running release, made from Helm's record of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::{
+    object::{items, text},
+    stored_release::{chart_files, manifest_with_hooks},
+};
+
+/// The file that holds a frozen chart's manifest.
+const MANIFEST_FILE: &str = "delivered.txt";
+
+/// A chart's files, without those of its subcharts.
+pub struct StoredChart {
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// The names of the charts that it depends on.
+    pub dependencies: BTreeSet<String>,
+}
+
+impl StoredChart {
+    /// The chart in a record, as it was installed.
+    pub fn as_written(payload: &Value) -> Self {
+        let chart = &payload["chart"];
+        let mut metadata = chart["metadata"].clone();
+        // Helm stores a dependency under its alias, and only the lock still has the name of its chart.
+        let locked = items(&chart["lock"]["dependencies"]);
+        for dependency in metadata.get_mut("dependencies").and_then(Value::as_array_mut).into_iter().flatten() {
+            let is_its = |lock: &&Value| ["repository", "version"].iter().all(|key| lock[key] == dependency[key]);
+            if dependency["name"] == dependency["alias"]
+                && let [lock, ..] = locked.iter().filter(is_its).collect::<Vec<_>>()[..]
+            {
+                dependency["name"] = lock["name"].clone();
+            }
+            // A subchart of another version has to do.
+            dependency["version"] = ">=0.0.0-0".into();
+        }
+        let names = items(&metadata["dependencies"]).iter().map(|dependency| text(&dependency["name"]).into());
+        let dependencies = names.collect();
+        let mut files = chart_files(payload);
+        files.retain(|path, _| !path.starts_with("requirements."));
+        files.insert("Chart.yaml".into(), metadata.to_string().into());
+        if chart["values"].is_object() {
+            files.insert("values.yaml".into(), chart["values"].to_string().into());
+        }
+        files.extend(
+            BASE64_STANDARD
+                .decode(text(&chart["schema"]))
+                .ok()
+                .filter(|schema| !schema.is_empty())
+                .map(|schema| ("values.schema.json".into(), schema)),
+        );
+        Self { files, dependencies }
+    }
+
+    /// A chart that renders the record's manifest, whatever its values are, and so needs no subchart.
+    pub fn frozen(payload: &Value) -> Self {
+        let mut metadata = payload["chart"]["metadata"].clone();
+        metadata.as_object_mut().map(|fields| fields.remove("dependencies"));
+        let mut files = chart_files(payload);
+        files.retain(|path, _| path.starts_with("crds/"));
+        files.insert("Chart.yaml".into(), metadata.to_string().into());
+        files.insert(MANIFEST_FILE.into(), manifest_with_hooks(payload).into());
+        files.insert("templates/delivered.yaml".into(), format!("{{{{ .Files.Get {MANIFEST_FILE:?} }}}}\n").into());
+        Self { files, dependencies: BTreeSet::new() }
+    }
+}

@@ -1,0 +1,95 @@
+//! What follows from a trial's start on the copy of a cluster: which faults that had already, and what the copy lacks.
+
+use std::collections::BTreeSet;
+
+use super::comparison::{Wording, is_new};
+use crate::{
+    checks::{Finding, Judgement, Severity},
+    history::{History, Provenance, Step},
+    object::ObjectKey,
+    recording::{CopyOrigin, Verb},
+};
+
+const ADMISSION: &str = "admissionregistration.k8s.io";
+/// The kinds that decide whether any write is taken.
+const FOR_EVERY_WRITE: [(&str, &str); 8] = [
+    ("", "Namespace"),
+    ("", "ResourceQuota"),
+    (ADMISSION, "MutatingAdmissionPolicy"),
+    (ADMISSION, "MutatingWebhookConfiguration"),
+    (ADMISSION, "ValidatingAdmissionPolicy"),
+    (ADMISSION, "ValidatingAdmissionPolicyBinding"),
+    (ADMISSION, "ValidatingWebhookConfiguration"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+];
+/// The kinds that decide whether a new pod runs.
+const FOR_A_POD: [(&str, &str); 6] =
+    [("", "ConfigMap"), ("", "LimitRange"), ("", "Node"), ("", "Pod"), ("", "Secret"), ("", "ServiceAccount")];
+/// The kinds that decide whether a claim gets its volume.
+const FOR_A_CLAIM: [(&str, &str); 2] = [("", "PersistentVolume"), ("storage.k8s.io", "StorageClass")];
+
+/// Turns the faults that the copied cluster has already into notes, and drops those that are none of the release's. A
+/// fault that makes a later step fail stays what it is.
+pub(super) fn excuse_old_faults(history: &History, findings: &mut Vec<Finding>) {
+    let step_of = |finding: &Finding| &history.steps[finding.step_index];
+    let is_before = |finding: &Finding| step_of(finding).copied && !step_of(finding).delivers_base();
+    let old = Vec::from_iter(findings.extract_if(.., |finding| is_before(finding)));
+    findings.retain(|finding| !step_of(finding).succeeded() || is_new(finding, &old, Wording::Comparable));
+    let is_releases =
+        |finding: &Finding| step_of(finding).declares(&finding.object) && finding.severity != Severity::Note;
+    let is_told_later = |finding: &Finding| !is_new(finding, findings.iter(), Wording::Comparable);
+    let notes = old.into_iter().filter(|finding| is_releases(finding) && !is_told_later(finding));
+    let notes = Vec::from_iter(notes.map(|finding| finding.into_note("The cluster has this fault already.")));
+    findings.splice(..0, notes);
+}
+
+/// Names what the copy lacks. Where that could have changed how a step ends, the trial is inconclusive.
+pub(super) fn note_gaps(history: &History, judgement: &mut Judgement) {
+    let Some(copy) = &history.header.copy else { return };
+    judgement.not_checked.extend(copy.refused_kinds().map(|kinds| format!("kinds that could not be listed: {kinds}")));
+    let mut gaps = BTreeSet::new();
+    for step in history.ran().filter(|step| step.kind.is_engine_step() && !step.copied) {
+        let writes =
+            |kind: &str| step.changes.iter().any(|change| change.key.is("", kind) && change.verb == Verb::Added);
+        let for_pods = FOR_A_POD.iter().filter(|_| writes("Pod"));
+        let for_claims = FOR_A_CLAIM.iter().filter(|_| writes("PersistentVolumeClaim"));
+        for (group, kind) in FOR_EVERY_WRITE.iter().chain(for_pods).chain(for_claims) {
+            gaps.extend(refusal(copy, group, kind, None));
+        }
+        if writes("Pod") && !copy.knows_room {
+            judgement.not_checked.push("the room that other namespaces' pods take: those could not be listed".into());
+        }
+        gaps.extend(step.attempted().keys().filter_map(|key| uncovered(history, step, copy, key)));
+        gaps.extend(partly_copied_crds(history, step, copy));
+    }
+    judgement.unknown.extend(gaps);
+}
+
+fn refusal(copy: &CopyOrigin, group: &str, kind: &str, namespace: Option<&str>) -> Option<String> {
+    let refusal = copy.lack_of(group, kind, namespace)?.refusal.as_ref()?;
+    Some(format!("the outcome depends on the kind {kind}, which was not copied: {refusal}"))
+}
+
+/// Why the copy cannot tell what an object that a step delivers would meet.
+fn uncovered(history: &History, step: &Step, copy: &CopyOrigin, key: &ObjectKey) -> Option<String> {
+    if let Some(refusal) = refusal(copy, &key.group, &key.kind, key.namespace.as_deref()) {
+        return Some(refusal);
+    }
+    let namespace = key.namespace.as_ref().filter(|own| !copy.namespaces.contains(*own) && !copy.covers(key))?;
+    let existed = history.baseline.contains_key(&ObjectKey::new("", "Namespace", None, namespace));
+    (existed && step.after.contains_key(key)).then(|| {
+        format!("namespace {namespace} gets objects, and was not copied; take a snapshot whose `-n` names it too")
+    })
+}
+
+/// A sentence for each CRD that a step changes or deletes, and whose objects the copy has only from some namespaces.
+fn partly_copied_crds<'a>(history: &'a History, step: &'a Step, copy: &'a CopyOrigin) -> impl Iterator<Item = String> {
+    step.before.iter().filter(|(key, _)| key.is_crd()).filter_map(move |(key, old)| {
+        let crd = old.as_crd();
+        let is_copied =
+            history.baseline.contains_key(key) && !matches!(history.provenance(old), Provenance::Kubernetes);
+        let is_changed = step.after.get(key).is_none_or(|new| new.as_any().spec() != old.as_any().spec());
+        (is_copied && is_changed && !copy.has_whole(crd.group(), crd.kind()))
+            .then(|| format!("{key} changes, and its objects were not copied from every namespace"))
+    })
+}
