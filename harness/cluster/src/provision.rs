@@ -52,7 +52,8 @@ impl Provision {
                 .help("add --cluster existing or --live, or start from release:NAME"));
         }
         if self.snapshot.is_some() && !has_copy {
-            return Err(InputError::new("nothing here starts from the snapshot").help("start from release:NAME"));
+            return Err(InputError::new("nothing here starts from the snapshot")
+                .help("start from release:NAME, or use `repo` or `bump`"));
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use driftsim_cluster::Provision;
 use driftsim_core::{
     InputError,
     judge::Policy,
-    plan::{Plan, Selection},
+    plan::{Cell, Plan, Selection},
     report::printable,
     scenario::{ClusterKind, ends},
 };
@@ -144,7 +144,8 @@ impl Runner {
         let policy = Policy { deny_warnings: selection.deny_warnings };
         cells.iter().try_for_each(|cell| engines::check(plan, cell, programs, controllers))?;
         let plan = copied::bind(plan, self.sources())?;
-        Ok(cells.into_iter().map(|cell| Trial { plan: plan.clone(), cell, controllers, policy }).collect())
+        let trial = |cell: Cell| Trial { plan: copied::under(&plan, &cell), cell, controllers, policy };
+        Ok(cells.into_iter().map(trial).collect())
     }
 
     /// Fetches a plan's sources, and refuses a reference that is at fault. Any other failure is left to its trials, which it makes inconclusive.

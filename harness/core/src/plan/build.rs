@@ -64,7 +64,7 @@ impl Plan {
         let mut builder = ActionBuilder { dir: &file.dir, trackers: Vec::new() };
         for (name, block) in &scenario.releases {
             let tracker =
-                ReleaseTracker::new(name, block, copy.as_deref()).map_err(below(&format!("releases.{name}")))?;
+                ReleaseTracker::new(name, block, copy.as_ref()).map_err(below(&format!("releases.{name}")))?;
             self.namespaces.insert(name.clone(), tracker.namespace.into());
             builder.trackers.push(tracker);
         }

@@ -1,5 +1,7 @@
 //! The deliveries to a release that runs on the copy of a cluster.
 
+use std::sync::Arc;
+
 use super::{Delivery, Source, mistake::mistake};
 use crate::{InputError, copy::ClusterCopy, recording::StepKind, scenario::engines::Mistake, values::Values};
 
@@ -8,14 +10,15 @@ use crate::{InputError, copy::ClusterCopy, recording::StepKind, scenario::engine
 pub(super) fn complete(
     delivery: &mut Delivery,
     earlier: &[Delivery],
-    copy: Option<&ClusterCopy>,
+    copy: Option<&Arc<ClusterCopy>>,
 ) -> Result<(), Mistake> {
     let Delivery { unit, kind, source, released, copied, .. } = delivery;
     let installs = *kind == StepKind::Install;
-    let Source::Chart(source) = source else {
-        *copied = installs && *released && copy.is_some() && source.as_repository().is_some();
-        return Ok(());
-    };
+    if let Source::Repository(repository) = source {
+        repository.copy = copy.cloned();
+        *copied = installs && *released && copy.is_some();
+    }
+    let Source::Chart(source) = source else { return Ok(()) };
     let previous = earlier.last().filter(|_| earlier[0].copied).and_then(|previous| previous.source.values());
     match source.chart.release() {
         Some(name) if name != unit.name => {

@@ -1,6 +1,6 @@
 //! Follows each release through the steps: what it has been given so far, and what a step changes.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -25,7 +25,7 @@ pub(super) struct ReleaseTracker<'a> {
     /// What the scenario says of it under `releases`.
     block: &'a Release,
     /// The copy of a cluster that the scenario runs on.
-    copy: Option<&'a ClusterCopy>,
+    copy: Option<&'a Arc<ClusterCopy>>,
     /// The deliveries since the install.
     deliveries: Vec<Delivery>,
     /// What a reader of the report should know about its steps.
@@ -33,7 +33,7 @@ pub(super) struct ReleaseTracker<'a> {
 }
 
 impl<'a> ReleaseTracker<'a> {
-    pub fn new(name: &'a str, block: &'a Release, copy: Option<&'a ClusterCopy>) -> Result<Self, Mistake> {
+    pub fn new(name: &'a str, block: &'a Release, copy: Option<&'a Arc<ClusterCopy>>) -> Result<Self, Mistake> {
         let namespace = block.namespace.as_deref().unwrap_or(name);
         check_release_name(name).map_err(|error| (String::new(), error))?;
         check_namespace(namespace).map_err(|error| ("namespace".to_string(), error))?;

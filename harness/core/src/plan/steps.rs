@@ -202,6 +202,8 @@ pub struct RepositorySource {
     pub urls: Vec<String>,
     pub units: Option<BTreeSet<String>>,
     pub variables: BTreeMap<String, String>,
+    /// The copy of the cluster that the repository is delivered to, which has what the repository does not declare.
+    pub copy: Option<Arc<ClusterCopy>>,
 }
 
 /// A chart with its values.

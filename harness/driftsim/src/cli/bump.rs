@@ -36,6 +36,9 @@ pub struct BumpArgs {
     /// What Flux would put for ${NAME}
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable())]
     var: Vec<(String, String)>,
+    /// Start from a copy of your cluster, which is only read, in place of an install of the old version
+    #[arg(long)]
+    live: bool,
     /// Roll back at the end
     #[arg(long)]
     rollback: bool,
@@ -50,10 +53,12 @@ pub struct BumpArgs {
 
 impl BumpArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
-        let Self { paths, to, from, base, name, chart, var, rollback, uninstall, release, running } = self;
+        let Self { paths, to, from, base, name, chart, var, live, rollback, uninstall, release, running } = self;
         let release = release.into();
+        let live = live || running.clusters.snapshot.is_some();
         let selection = running.selection();
-        let options = bump::Bump { paths, to, from, base, name, chart, var, rollback, uninstall, release, selection };
+        let options =
+            bump::Bump { paths, to, from, base, name, chart, var, live, rollback, uninstall, release, selection };
         output::report(
             &options.run(&runner(&running, offline)?, running.fan_out())?,
             &running.reporting,

@@ -23,6 +23,9 @@ pub struct RepoArgs {
     /// Run every unit, and not only those that the change reaches
     #[arg(long)]
     all: bool,
+    /// Start from a copy of your cluster, which is only read, in place of an install of the base
+    #[arg(long)]
+    live: bool,
     /// What Flux puts for ${NAME}, where the repository lacks it or has it encrypted
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable())]
     var: Vec<(String, String)>,
@@ -38,13 +41,14 @@ pub struct RepoArgs {
 
 impl RepoArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
-        let Self { path, base, all, var, config, save, running } = self;
+        let Self { path, base, all, live, var, config, save, running } = self;
         if running.shard.is_some() {
             return Err(InputError::new("`repo` takes no --shard").help("its second trial builds on the first").into());
         }
         let selection = running.selection();
+        let live = live || running.clusters.snapshot.is_some();
         let times = running.fan_out().times;
-        let options = repo::Repo { path, base, all, variables: var, config, save, selection, times };
+        let options = repo::Repo { path, base, all, live, variables: var, config, save, selection, times };
         output::report(&options.run(&runner(&running, offline)?)?, &running.reporting, running.out.as_deref())
     }
 }

@@ -7,10 +7,11 @@ use driftsim_core::{
     InputError,
     chart_ref::ChartRef,
     copy::{ClusterCopy, StoredChart},
-    plan::{Action, Delivery, Plan, Source},
+    plan::{Action, Cell, Delivery, Plan, Source},
     recording::Exchange,
     yaml,
 };
+use driftsim_engines::without_engine;
 use driftsim_host::sources::Sources;
 
 /// Puts back into the plan's copy the secrets that the plan itself gives, and gives each running release its chart.
@@ -42,6 +43,13 @@ pub(super) fn bind(plan: &Arc<Plan>, sources: &Sources) -> Result<Arc<Plan>, Inp
     bound()
         .map(Arc::new)
         .map_err(|error| error.downcast().unwrap_or_else(|other| InputError::new(format!("{other:#}"))))
+}
+
+/// The plan with a copy on which the cell's engine can be started.
+pub(super) fn under(plan: &Arc<Plan>, cell: &Cell) -> Arc<Plan> {
+    let Some(copy) = &plan.copy else { return plan.clone() };
+    let copy = without_engine(&without_engine(copy, cell.engine.first), cell.engine.last);
+    Plan { copy: Some(copy), ..Plan::clone(plan) }.into()
 }
 
 /// The way back for the secrets that the plan's values and charts hold.

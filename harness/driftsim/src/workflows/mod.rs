@@ -7,6 +7,7 @@ mod config;
 mod draft;
 pub mod fix;
 pub mod gate;
+mod live;
 pub mod merge;
 pub mod new;
 pub mod one_off;

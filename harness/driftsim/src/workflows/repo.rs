@@ -16,13 +16,15 @@ use driftsim_core::{
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
     scenario::{self, Deliver, EngineKind},
 };
-use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key};
+use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_to};
 use driftsim_host::sources::Tree;
 
 use super::{
     accounting::{Ledger, account},
     config::Config,
     draft::{Draft, ReleaseOptions, deliver_repository},
+    live::LiveCluster,
+    running::selection_on_copy,
     save::save_each,
 };
 use crate::{runner::Runner, saving, trial::Trial};
@@ -36,6 +38,8 @@ pub struct Repo {
     pub base: Option<String>,
     /// Whether to run every unit, and not only those that the change reaches.
     pub all: bool,
+    /// Whether to start from a copy of the user's cluster.
+    pub live: bool,
     pub variables: Vec<(String, String)>,
     pub config: Option<PathBuf>,
     pub save: Option<PathBuf>,
@@ -75,10 +79,13 @@ struct BaseFaults {
 impl Repo {
     /// Tests the working tree, and its change since the base if there is one.
     pub fn run(&self, runner: &Runner) -> Result<Report> {
-        let Commits { head, base, config } = self.commits(runner)?;
+        let Commits { mut head, mut base, config } = self.commits(runner)?;
         let unit_loader = runner.unit_loader();
         let config = config.with_mirrors_in(runner.sources())?;
-        let selection = config.selection_but_engines(&self.selection);
+        let mut selection = config.selection_but_engines(&self.selection);
+        if self.live {
+            selection = selection_on_copy(selection, &self.selection);
+        }
         let tree = |state: &RepositorySource| runner.sources().tree(state.root.as_deref(), state.revision.as_deref());
         let (before, now) = std::thread::scope(|scope| {
             let now = scope.spawn(|| tree(&head));
@@ -100,9 +107,22 @@ impl Repo {
         }
         let unit_graph =
             |state: &RepositorySource| unit_loader.unit_graph(state, engine, first.argocd.first().map(String::as_str));
-        let new = unit_graph(&head)?;
-        // A bootstrap that the change brings has no earlier state.
-        let old = base.as_ref().map(unit_graph).transpose()?.filter(|old| old.units.len() > 1);
+        let mut live = LiveCluster::new(runner, &[]);
+        let (old, new, reach) = loop {
+            let new = unit_graph(&head)?;
+            // A bootstrap that the change brings has no earlier state.
+            let old = base.as_ref().map(unit_graph).transpose()?.filter(|old| old.units.len() > 1);
+            let reach = unit_loader.reach(old.as_deref(), &new, all)?;
+            if !self.live || reach.selections.is_empty() {
+                break (old, new, reach);
+            }
+            let selected = reach.selections.values().flatten().cloned().collect();
+            old.iter().chain([&new]).try_for_each(|unit_graph| live.want_units(unit_graph, &selected))?;
+            if !live.update()? {
+                break (old, new, reach);
+            }
+            base.iter_mut().chain([&mut head]).for_each(|state| state.copy = live.copy.clone());
+        };
         if let Some(submodule) = submodule {
             for key in new.units.keys() {
                 // A unit that reads the submodule cannot be built without it.
@@ -114,7 +134,6 @@ impl Repo {
                 }
             }
         }
-        let reach = unit_loader.reach(old.as_deref(), &new, all)?;
         let files =
             before.as_ref().map(|before| unit_loader.changed_files(before, old.as_deref(), &new)).transpose()?;
         let accounts = |trials: &[TrialReport]| match before.as_ref().zip(files.as_ref()) {
@@ -152,6 +171,10 @@ impl Repo {
             } else {
                 format!("{} on {destination}", self.path.display())
             };
+            if let Some(reason) = setting.why_elsewhere(destination, selected) {
+                not_run.push(NotRun { scenario: place, reason });
+                continue;
+            }
             let mut base_faults = None;
             let base = base.as_ref().filter(|_| old.is_some());
             if base.is_some() || moves {
@@ -164,8 +187,11 @@ impl Repo {
                 base_faults = Some(faults);
                 trials.extend(reports);
                 plans.push(plan);
+                if self.live {
+                    continue;
+                }
             }
-            let name = format!("{place} on an empty cluster");
+            let name = format!("{place} on {} cluster", if self.live { "your" } else { "an empty" });
             match setting.fresh(name.clone(), selected, base_faults)? {
                 Some(plan) => {
                     trials.extend(runner.repeat(&setting.trials(&plan)?, self.times)?);
@@ -219,7 +245,12 @@ impl Repo {
         if let Some((git, commit)) = git.as_ref().zip(commit.as_ref()) {
             runner.sources().distrust_change(git, commit);
         }
-        let makes_two = commit.is_some() || self.selection.has_range();
+        let is_change = commit.is_some() || self.selection.has_range();
+        if self.live && !is_change {
+            let help = "name the commit that your cluster runs, such as `--base origin/main`";
+            return Err(InputError::new("--live and --snapshot need --base").help(help).into());
+        }
+        let makes_two = is_change && !self.live;
         if let Some(file) = self.save.as_ref().filter(|path| makes_two && super::save::is_file_name(path)) {
             return Err(InputError::new("a change makes two scenarios, and a file holds one")
                 .in_file(file.display())
@@ -257,12 +288,31 @@ impl Repo {
 }
 
 impl RepoRun<'_> {
+    /// Why the `selected` units are not for the cluster that was copied, in a repository that delivers to several.
+    fn why_elsewhere(&self, destination: &str, selected: &BTreeSet<ObjectKey>) -> Option<String> {
+        let copy = self.head.copy.as_ref()?;
+        let parents = self.unit_graph.parents();
+        let leaves =
+            || self.unit_graph.units.values().filter(|unit| unit.parent.is_some() && !parents.contains(&unit.key));
+        let has_others = leaves().any(|unit| unit.destination != destination);
+        let own = leaves().filter(|unit| unit.destination == destination).map(|unit| &unit.key);
+        (has_others && !delivers_to(copy, own) && selected.iter().any(|unit| !parents.contains(unit))).then(|| {
+            format!(
+                "context {} has nothing that was delivered to that cluster; name it with --context",
+                copy.origin.context
+            )
+        })
+    }
+
     /// A plan with the steps that `steps` adds.
     fn plan(&self, name: String, steps: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Arc<Plan>> {
-        let flags = ReleaseOptions::default();
+        let flags = ReleaseOptions { copy: self.head.copy.clone(), ..ReleaseOptions::default() };
         let block = scenario::Release { namespace: Some("default".into()), ..Default::default() };
         let mut draft = Draft::new(self.runner, "repository", block, &flags, &self.config)?;
         steps(&mut draft)?;
+        if flags.copy.is_some() {
+            draft.scenario.not_checked.push("a start on an empty cluster, which a run without --live tests".into());
+        }
         Ok(draft.finish(name, &[self.engine.into()])?)
     }
 

@@ -33,6 +33,7 @@ pub(crate) use controllers::check;
 pub(crate) use driver::ReleaseDriver;
 pub(crate) use objects::is_flux_crd;
 pub(crate) use scenario::ScenarioReleases;
+pub(crate) use values::substitute_from;
 
 /// The parts of the driver with which the conformance suite in `tests/conformance` talks to the controllers.
 pub mod internals {

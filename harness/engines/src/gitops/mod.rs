@@ -5,6 +5,7 @@ mod argocd_engine;
 mod blind_spots;
 mod bootstrap;
 mod changed_files;
+mod copied;
 mod deployers;
 mod evidence;
 mod file_kinds;
@@ -23,6 +24,7 @@ mod unit_loader;
 mod unit_states;
 
 pub use changed_files::ChangedFile;
+pub use copied::{delivers_to, variables_of, without_engine};
 pub use reach::Reach;
 pub use secrets::SecretInputs;
 pub(crate) use start::start;

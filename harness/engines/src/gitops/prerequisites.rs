@@ -115,7 +115,7 @@ pub(super) fn apply_bootstrap(
     let dropped = previous
         .into_iter()
         .flat_map(|previous| previous.running[&top].all())
-        .filter(|object| !unit_graph.declared.contains_key(&key_of(object)));
+        .filter(|object| unit_graph.declarer(&key_of(object)).is_none());
     for object in dropped.filter(|object| !is_withheld(object)) {
         let _ = api.delete(&object.key())?;
     }

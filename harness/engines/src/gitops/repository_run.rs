@@ -113,6 +113,14 @@ impl<H: Handover> RepositoryRun<H> {
         let scope = self.scopes[&delivery.step].clone();
         self.previous = self.current.replace(scope.clone());
         self.handover.prepare(&scope)?;
+        if self.cluster.copy_origin().is_some() {
+            // A policy that came after the base refuses every write, and the real engine writes only for a change.
+            let is_refused = |unit: &ObjectKey| {
+                let reason = self.progresses.get(unit).and_then(UnitProgress::reason).unwrap_or_default();
+                ["denied request", "denied the request", "is forbidden"].iter().any(|words| reason.contains(words))
+            };
+            self.failing_in_base.retain(|unit| !(scope.changed.contains(unit) && is_refused(unit)));
+        }
         self.simulated.extend(prerequisites::provide(&self.cluster, &scope, self.previous.as_deref())?);
         for unit in scope.running.keys().filter(|unit| scope.unit_graph.units[unit].is_suspended) {
             let detail = "it is suspended in the base, and was brought up all the same; your cluster may have an older state of it";

@@ -13,11 +13,12 @@ use driftsim_core::{
 };
 
 use super::{
+    copied::lacking_values,
     evidence::{Precedent, ReferenceEvidence},
     reach::awaited,
     unit_loader::UnitLoader,
 };
-use crate::repository::{Problem, StepScope, UnitDefinition, UnitGraph, key_of};
+use crate::repository::{Content, Problem, StepScope, UnitDefinition, UnitGraph, key_of};
 
 /// Where a step stands among those of its trial.
 pub(super) struct Position<'a> {
@@ -91,6 +92,13 @@ impl UnitLoader {
             } else {
                 running.insert(key.clone(), content);
             }
+        }
+        let lacking = |(key, content): (&ObjectKey, &Arc<Content>)| {
+            Some((key.clone(), lacking_values(source.copy.as_ref()?, content, &running)?))
+        };
+        for (key, problem) in Vec::from_iter(running.iter().filter_map(lacking)) {
+            running.remove(&key);
+            problems.insert(key, problem);
         }
         // Nothing makes the units inside one that does not run.
         let stranded = |key: &ObjectKey| {

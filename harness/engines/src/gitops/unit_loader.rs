@@ -24,6 +24,7 @@ use serde_json::json;
 
 use super::{
     bootstrap::{BootstrapReader, built_from},
+    copied,
     file_kinds::FileDifference,
 };
 use crate::{
@@ -183,17 +184,21 @@ impl UnitLoader {
         let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
         let origin = RepositoryOrigin::new(&self.sources, source, tree, &bootstrap)?;
 
+        let of_cluster = source.copy.as_deref().map(copied::declarations).unwrap_or_default();
         let mut unit_graph = UnitGraph {
             engine,
             argocd: argocd.map(Into::into),
             origin,
             units: BTreeMap::new(),
-            declared: Declarations::new(),
+            declared: of_cluster.clone(),
             bootstrap,
         };
         for _ in 0..ROUNDS {
             let before = unit_graph.declared.clone();
             self.search(&mut unit_graph)?;
+            for (key, entry) in &of_cluster {
+                unit_graph.declared.entry(key.clone()).or_insert_with(|| entry.clone());
+            }
             if unit_graph.declared == before {
                 break;
             }

@@ -20,6 +20,11 @@ pub fn bootstrap_key() -> ObjectKey {
     ObjectKey::new("", "Bootstrap", None, "by-hand")
 }
 
+/// The key that stands in the place of a unit for an object that only the copy of the user's cluster has.
+pub fn cluster_key() -> ObjectKey {
+    ObjectKey::new("", "Cluster", None, "copied")
+}
+
 /// The engine that takes objects of this kind for units.
 pub fn engine_of(key: &ObjectKey) -> Option<EngineKind> {
     match (&*key.group, &*key.kind) {

@@ -13,8 +13,8 @@ pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use definition::{ChartUse, Content, Declarations, KustomizationPlan, Problem, UnitDefinition};
 pub use gateway::SourceGateway;
 pub use keys::{
-    HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, digest, engine_of, is_engines, is_unit,
-    key_of, placed, qualified,
+    HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, cluster_key, digest, engine_of,
+    is_engines, is_unit, key_of, placed, qualified,
 };
 pub use origin::{RepositoryOrigin, is_pinned};
 pub use routes::served_url;

@@ -10,7 +10,7 @@ use driftsim_core::{
 use super::{
     addresses::{GitUse, git_uses},
     definition::{Declarations, UnitDefinition},
-    keys::SOURCE_GROUP,
+    keys::{SOURCE_GROUP, cluster_key},
     origin::RepositoryOrigin,
 };
 
@@ -36,6 +36,7 @@ pub struct UnitGraph {
     /// The units by their keys. The bootstrap is among them, and declares what is applied by hand and by no unit.
     pub units: BTreeMap<ObjectKey, UnitDefinition>,
     /// What the bootstrap and the units that may declare further units hold. Other units are loaded on demand.
+    /// On a copy of a cluster, it also has the settings, sources and values that only that cluster has.
     pub declared: Declarations,
     /// All objects that are applied by hand.
     pub bootstrap: Vec<Object>,
@@ -64,6 +65,6 @@ impl UnitGraph {
 
     /// The unit that declares an object, if a loaded parent or the bootstrap does.
     pub fn declarer(&self, key: &ObjectKey) -> Option<&ObjectKey> {
-        self.declared.get(key).map(|(_, unit)| unit)
+        self.declared.get(key).map(|(_, unit)| unit).filter(|unit| **unit != cluster_key())
     }
 }

@@ -61,16 +61,19 @@ pub fn manual_changes(history: &History) -> Vec<ManualChange> {
     let mut changes = Vec::new();
     for copied in history.ran().filter(|step| step.copied) {
         let upgrade = upgrade_after(history, copied);
-        // A base that is delivered over the copy may undo a change too, and the real engine would have done so already.
-        for (key, declared) in copied.attempted().iter().filter(|(_, declared)| declared.role == Role::Resource) {
-            let is_delivered =
-                copied.declares(key) && history.header.copy.as_ref().is_some_and(|copy| copy.covers(key));
-            match copied.after.get(key) {
-                _ if !is_delivered => {}
+        let is_covered = |key: &ObjectKey| history.header.copy.as_ref().is_some_and(|copy| copy.covers(key));
+        let delivered = copied.attempted().iter().filter(|(key, _)| copied.declares(key) && is_covered(key));
+        for (key, declared) in delivered.filter(|(_, declared)| declared.role == Role::Resource) {
+            // The engine of a trial syncs a repository's base, which the real one does only for a unit that changes.
+            let is_synced = |step: &&Step| step.unit_named(copied.unit_of(declared)).is_none_or(|unit| unit.changed);
+            match copied.before.get(key) {
+                _ if copied.delivers_base() && !upgrade.as_ref().is_some_and(is_synced) => {}
                 Some(live) => changes.extend(edited_fields(declared, live, upgrade)),
                 None => changes.extend(deletion(key, declared, upgrade)),
             }
         }
+        // What the cluster lacks of a base may never have been delivered.
+        changes.retain(|change| change.manager.is_some() || !copied.delivers_base());
     }
     changes
 }

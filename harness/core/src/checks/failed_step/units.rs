@@ -41,12 +41,16 @@ fn waits_for_failing_unit(step: &Step, unit: &StepUnit) -> bool {
 fn fails_in_base(history: &History, step: &Step, unit: &StepUnit) -> Finding {
     let name = &unit.name;
     let key = unit.definition.cloned().unwrap_or_else(|| release_key(history, step));
+    let (cluster, remedy) = match step.copied {
+        true => ("the copy of your cluster", "Check that the base is what your cluster runs."),
+        false => ("an empty cluster", "Give it with `--var` any variable that only your cluster has."),
+    };
     Finding::new(CheckId::FailedStep, Severity::Error, step, &key, "A part of the repository does not come up")
         .evidence(format!("{name} does not come up in step {}.", step.name))
-        .cause(format!("{name} fails on an empty cluster, before any change."))
+        .cause(format!("{name} fails on {cluster}, before any change."))
         .output(quote(unit.reason, 400))
         .for_author("Mend it in a change of its own.")
-        .for_deployer("Give it with `--var` any variable that only your cluster has.")
+        .for_deployer(remedy)
 }
 
 /// The units that the last delivery was not meant to run, in one line for each reason.

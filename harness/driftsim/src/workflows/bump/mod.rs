@@ -1,11 +1,12 @@
 //! `bump`: a new version of one release, tested as a change to a repository that holds nothing else.
 //!
 //! `files` reads the user's manifests, `release` picks the releases out of them, `pairing` matches those with the base's,
-//! and `version` edits their versions. `planner` then makes each side the bootstrap of a repository, which is loaded,
+//! and `version` edits their versions. `live` completes them from a copy of the cluster. `planner` then makes each side the bootstrap of a repository, which is loaded,
 //! compared and delivered just as for `repo`.
 
 mod accounting;
 mod files;
+mod live;
 mod pairing;
 mod planner;
 mod release;
@@ -45,6 +46,8 @@ pub struct Bump {
     pub chart: Option<String>,
     /// What Flux would put for ${NAME}.
     pub var: Vec<(String, String)>,
+    /// Whether to start from a copy of the user's cluster.
+    pub live: bool,
     /// Roll back at the end.
     pub rollback: bool,
     /// Uninstall at the end.
@@ -57,7 +60,7 @@ impl Bump {
     /// Tests each release that changes, and accounts for every changed file if there is a base.
     pub fn run(&self, runner: &Runner, fan_out: FanOut) -> Result<Report> {
         super::repo::refuse_handover(&self.selection)?;
-        let planner = BumpPlanner::new(self, runner)?;
+        let mut planner = BumpPlanner::new(self, runner)?;
         let BumpPlans { plans, mut not_run, change } = planner.plans()?;
         let selection = &planner.selection;
         runner.unit_loader().rest();

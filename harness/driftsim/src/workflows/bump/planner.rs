@@ -17,6 +17,7 @@ use super::{
     Bump,
     accounting::{BumpChange, BumpSide, Compared},
     files::{self, FoundObjects},
+    live,
     pairing::{self, ReleasePair},
     release::{self, ReleaseManifests},
     version,
@@ -25,7 +26,9 @@ use crate::{
     runner::Runner,
     workflows::{
         config::Config,
-        draft::{Draft, deliver_repository, transition},
+        draft::{Draft, ReleaseOptions, deliver_repository, transition},
+        live::LiveCluster,
+        running::selection_on_copy,
     },
 };
 
@@ -39,6 +42,8 @@ pub(super) struct BumpPlanner<'a> {
     git: Option<WorkTree>,
     /// The commit that `--base` comes to.
     commit: Option<String>,
+    /// The command line's settings for each release, with the copy of the cluster if there is one.
+    flags: ReleaseOptions,
 }
 
 /// The scenarios of one run of `bump`, and what is needed to account for the change afterwards.
@@ -65,16 +70,19 @@ impl<'a> BumpPlanner<'a> {
         let git = runner.sources().work_tree(if files::is_pipe(first) { ".".as_ref() } else { first })?;
         let outside = || InputError::new("--base needs a git repository, and this is in none").in_file(first.display());
         let commit = bump.base.as_ref().map(|base| git.as_ref().ok_or_else(outside)?.base_commit(base)).transpose()?;
-        let selection = config.selection_but_engines(&bump.selection);
+        let mut selection = config.selection_but_engines(&bump.selection);
+        if bump.live {
+            selection = selection_on_copy(selection, &bump.selection);
+        }
         if !bump.names_a_version() && commit.is_none() && !selection.has_range() {
             let help = "give --to, --from or --base, or a range such as --kubernetes 1.33..1.34";
             return Err(InputError::new("`bump` needs a change to test").help(help).into());
         }
-        Ok(Self { bump, runner, selection, config, git, commit })
+        Ok(Self { bump, runner, selection, config, git, commit, flags: bump.release.clone() })
     }
 
     /// Finds the releases in the user's paths, and plans a scenario for each that differs.
-    pub fn plans(&self) -> Result<BumpPlans> {
+    pub fn plans(&mut self) -> Result<BumpPlans> {
         let bump = self.bump;
         let read = |commit| FoundObjects::read(self.runner, &bump.paths, self.git.as_ref(), commit);
         let objects = read(None)?;
@@ -85,7 +93,11 @@ impl<'a> BumpPlanner<'a> {
 
         let mut compared = Vec::new();
         let mut not_run = Vec::new();
-        for pair in pairing::pairs(before, &now, !bump.names_a_version()) {
+        let pairs = pairing::pairs(before, &now, !bump.names_a_version());
+        if bump.live {
+            self.copy_cluster(&pairs)?;
+        }
+        for pair in pairs {
             if !pair.old.is_empty() {
                 compared.push(self.upgrade(&pair)?);
             } else if bump.names_a_version() {
@@ -116,6 +128,33 @@ impl<'a> BumpPlanner<'a> {
         Ok(BumpPlans { plans, not_run, change: Some(change) })
     }
 
+    /// Copies what the releases that differ touch on the user's cluster.
+    fn copy_cluster(&mut self, pairs: &[ReleasePair]) -> Result<()> {
+        let mut cluster = LiveCluster::new(self.runner, &live::UNIT_GROUPS);
+        loop {
+            let mut has_change = false;
+            for pair in pairs {
+                let old = self.repository(pair, &pair.old, self.bump.from.as_deref(), self.commit.clone())?.unit_graph;
+                let new = self.repository(pair, &pair.new, self.bump.to.as_deref(), None)?.unit_graph;
+                let mut units = self.runner.unit_loader().reach(Some(&old), &new, true)?.changed;
+                if self.selection.has_range() {
+                    units.extend(new.units.keys().cloned());
+                }
+                has_change |= !units.is_empty();
+                cluster.want_units(&old, &units)?;
+                cluster.want_units(&new, &units)?;
+                let running = self.flags.copy.as_ref().and_then(|copy| live::running(copy, first_of(pair)));
+                if let Some(namespace) = running.and_then(live::applier).and_then(|applier| applier.namespace) {
+                    cluster.want_namespace(&namespace);
+                }
+            }
+            if !has_change || !cluster.update()? {
+                return Ok(());
+            }
+            self.flags.copy = cluster.copy.clone();
+        }
+    }
+
     /// The files of the base, if there is one.
     fn base_tree(&self) -> Result<Option<Arc<Tree>>> {
         let base = self.git.as_ref().zip(self.commit.as_deref());
@@ -134,7 +173,10 @@ impl<'a> BumpPlanner<'a> {
         let mut notes = Vec::new();
         for release in releases {
             let mut release = release.completed_like(&pair.old);
-            release.prepare(self.runner, self.bump, &self.config, &mut notes).map_err(|error| release.place(error))?;
+            let variables = self.flags.copy.as_ref().map(|copy| live::complete(copy, &mut release)).unwrap_or_default();
+            release
+                .prepare(self.runner, self.bump, &self.config, variables, &mut notes)
+                .map_err(|error| release.place(error))?;
             if let Some(version) = version {
                 version::set(&mut release, version, self.bump.chart.as_deref(), self.runner.sources())
                     .map_err(|error| release.place(error))?;
@@ -143,7 +185,8 @@ impl<'a> BumpPlanner<'a> {
             objects.extend(Vec::from_iter(own.filter(|object| !objects.contains(object))));
         }
         let root = self.git.as_ref().map(|git| git.root.clone());
-        let source = RepositorySource { root, revision, objects, ..RepositorySource::default() };
+        let source =
+            RepositorySource { root, revision, objects, copy: self.flags.copy.clone(), ..RepositorySource::default() };
         let argocd = self.selection.before_moves().argocd.first().cloned();
         let unit_graph = self.runner.unit_loader().unit_graph(&source, first_of(pair).engine(), argocd.as_deref())?;
         Ok(ScratchRepository { source, unit_graph, notes })
@@ -170,8 +213,9 @@ impl<'a> BumpPlanner<'a> {
         let release = first_of(pair);
         let target = first.unit_graph.units.values().find_map(|unit| unit.namespace.clone());
         let block = scenario::Release { namespace: target.or(Some("default".into())), ..Default::default() };
-        let mut draft = Draft::new(self.runner, release.object.name(), block, &self.bump.release, &self.config)?;
-        draft.install(deliver_repository(&first.source))?;
+        let mut draft = Draft::new(self.runner, release.object.name(), block, &self.flags, &self.config)?;
+        let runs_already = self.flags.copy.is_some() && !pair.old.is_empty();
+        draft.install(Deliver { released: runs_already, ..deliver_repository(&first.source) })?;
         if self.selection.has_range() {
             draft.move_and_redeliver(Deliver::default())?;
         }

@@ -1,6 +1,6 @@
 //! One Application or HelmRelease, with the objects that it refers to.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -179,7 +179,15 @@ impl ReleaseManifests {
     }
 
     /// Applies the command line's settings, and takes out what only the rest of a repository could meet. `notes` hears of that.
-    pub fn prepare(&mut self, runner: &Runner, bump: &Bump, config: &Config, notes: &mut Vec<String>) -> Result<()> {
+    /// `variables` are those that the release gets on the user's cluster.
+    pub fn prepare(
+        &mut self,
+        runner: &Runner,
+        bump: &Bump,
+        config: &Config,
+        mut variables: BTreeMap<String, String>,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
         let flags = &bump.release;
         let mut values = Values::default();
         flags.values.iter().try_for_each(|file| values.push_file(file))?;
@@ -193,7 +201,8 @@ impl ReleaseManifests {
             self.object = overrides.on_application(&self.object, bump.chart.as_deref())?;
             return Ok(());
         }
-        let variables = Vec::from_iter(config.variables(&bump.var));
+        variables.extend(config.variables(&bump.var));
+        let variables = Vec::from_iter(variables);
         let substituted = runner.unit_loader().substitute(&Vec::from_iter(self.objects().cloned()), &variables)?;
         self.support = substituted.into_iter().map(with_interval).collect();
         let index = self.support.iter().position(|object| object.kind() == "HelmRelease").unwrap_or_default();

@@ -192,13 +192,14 @@ impl<'a> Draft<'a> {
     pub fn install(&mut self, step: Deliver) -> Result<()> {
         self.installed = step.clone();
         let is_copied = self.flags.copy.is_some();
+        let takes_over = is_copied && (step.repository.is_none() || step.released);
         let mut step = if is_copied { step } else { self.with_old_values(step)? };
         // Whoever skips the CRDs in an upgrade has never had them from the chart.
         if self.upgrade_flags().skip_crds == Some(true) && step.repository.is_none() {
             step.helm.get_or_insert_default().skip_crds = Some(true);
         }
         self.scenario.steps.push(WrittenStep::Install(Deliver {
-            name: Some(if is_copied { "copy" } else { "install" }.into()),
+            name: Some(if takes_over { "copy" } else { "install" }.into()),
             release: self.release_key(),
             ..step
         }));
@@ -348,7 +349,7 @@ pub fn deliver(chart: &ChartRef) -> Deliver {
 
 /// A step that gives one state of a repository.
 pub fn deliver_repository(source: &RepositorySource) -> Deliver {
-    let RepositorySource { root, revision, branch, path, objects, urls, units, variables } = source.clone();
+    let RepositorySource { root, revision, branch, path, objects, urls, units, variables, copy: _ } = source.clone();
     let objects = path.is_none().then(|| objects.iter().filter_map(Value::as_object).cloned().collect());
     let units = units.map(|units| units.into_iter().collect());
     let repository = Repository { root, revision, branch, path, objects, url: OneOrMany(urls), units, variables };

@@ -3,10 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::{Context as _, Result, ensure};
-use driftsim_cluster::{STAND_IN, api::Write, mirror::Snapshot};
+use driftsim_cluster::{Cluster, STAND_IN, api::Write, mirror::Snapshot};
 use driftsim_core::{
     object::{FieldPath, Object, ObjectKey, items},
     recording::{Actor, DriftPromise, Oversight, Simulated, unit_name},
+    stored_release::StoredRelease,
 };
 use serde_json::{Value, json};
 
@@ -66,6 +67,22 @@ fn controllers_binding(setup: &Setup) -> Value {
     })
 }
 
+/// Gives each Helm release of a copied cluster its records in its own namespace, where the model looks for them.
+/// helm-controller keeps them beside the HelmRelease.
+fn move_records(cluster: &Cluster) -> Result<()> {
+    for stored in cluster.mirror().of_kind("", "Secret").iter().filter_map(StoredRelease::of) {
+        let namespace = stored.payload()?["namespace"].take();
+        if cluster.copy_origin().is_some() && namespace.as_str() != stored.secret.namespace() {
+            let labels = &stored.secret["metadata"]["labels"];
+            let mut moved = stored.secret.to_value();
+            moved["metadata"] = json!({"name": stored.secret.name(), "namespace": namespace, "labels": labels});
+            // Without its records, the model installs the release over its objects.
+            let _ = cluster.api(Actor::Harness).create(&moved, Write::by("helm"))?;
+        }
+    }
+    Ok(())
+}
+
 impl FluxHandover {
     /// Starts Flux as the first step's `scope` sets it up, and returns the handover with its driver.
     pub fn start(
@@ -78,6 +95,9 @@ impl FluxHandover {
         let created =
             context.cluster.api(Actor::Harness).create(&controllers_binding(&setup), Write::by("driftsim"))?;
         created.context("cannot give Flux's accounts their rights")?;
+        if driver.flux.controllers().is_model() {
+            move_records(&context.cluster)?;
+        }
         let handover = Self {
             kustomizations: KustomizationCopies::default(),
             retried: BTreeSet::new(),

@@ -29,7 +29,7 @@ pub(super) fn pruners(previous: &StepScope, scope: &StepScope) -> BTreeMap<Objec
     };
     let harm = |crd: &Object| {
         let kind = text(&crd["spec"]["names"]["kind"]);
-        let is_pruned = !unit_graph.declared.contains_key(&crd.key()) && !says(crd, "prune", "disabled");
+        let is_pruned = unit_graph.declarer(&crd.key()).is_none() && !says(crd, "prune", "disabled");
         let user =
             declared_of_kind(&unit_graph.declared, text(&crd["spec"]["group"]), kind).next().filter(|_| is_pruned)?;
         Some(format!(
