@@ -6,6 +6,7 @@ mod cluster;
 mod clusters;
 mod commands;
 mod controllers;
+mod copies;
 mod engines;
 mod findings;
 mod flux;

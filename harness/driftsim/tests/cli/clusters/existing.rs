@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Everything of the kinds that the trials make, as `UID version kind/name`.
-fn inventory(kubeconfig: &Path) -> BTreeSet<String> {
+pub fn inventory(kubeconfig: &Path) -> BTreeSet<String> {
     let paths = [
         "/api/v1/namespaces",
         "/api/v1/configmaps",
@@ -32,7 +32,10 @@ fn inventory(kubeconfig: &Path) -> BTreeSet<String> {
         let client = kube::Client::try_from(config).unwrap();
         let mut lines = BTreeSet::new();
         for path in paths {
-            let list: Value = client.request(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
+            let list: Value = match client.request(http::Request::get(path).body(Vec::new()).unwrap()).await {
+                Err(kube::Error::Api(refusal)) if refusal.code == 404 => continue,
+                reply => reply.unwrap(),
+            };
             let metadata = list["items"].as_array().unwrap().iter().map(|item| &item["metadata"]);
             lines
                 .extend(metadata.map(|fields| {

@@ -1,6 +1,6 @@
 //! Clusters other than a fresh local one: kind, an existing cluster, and one that `--keep` leaves.
 
-mod existing;
+pub mod existing;
 mod kind;
 
 use std::{
