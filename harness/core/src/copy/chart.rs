@@ -7,11 +7,8 @@ use serde_json::Value;
 
 use crate::{
     object::{items, text},
-    stored_release::{chart_files, manifest_with_hooks},
+    stored_release::{chart_files, manifest_with_hooks, split_manifest},
 };
-
-/// The file that holds a frozen chart's manifest.
-const MANIFEST_FILE: &str = "delivered.txt";
 
 /// A chart's files, without those of its subcharts.
 pub struct StoredChart {
@@ -62,8 +59,14 @@ impl StoredChart {
         let mut files = chart_files(payload);
         files.retain(|path, _| path.starts_with("crds/"));
         files.insert("Chart.yaml".into(), metadata.to_string().into());
-        files.insert(MANIFEST_FILE.into(), manifest_with_hooks(payload).into());
-        files.insert("templates/delivered.yaml".into(), format!("{{{{ .Files.Get {MANIFEST_FILE:?} }}}}\n").into());
+        for document in split_manifest(&manifest_with_hooks(payload)) {
+            // Each object keeps the name of its template, and a subchart's template goes into a folder of its own.
+            let source = document.lines().find_map(|line| line.strip_prefix("# Source: ")?.split_once('/'));
+            let name = source.map_or("manifest.yaml", |(_, path)| path.trim_start_matches("templates/"));
+            let text = format!("delivered/{name}");
+            files.insert(format!("templates/{name}"), format!("{{{{ .Files.Get {text:?} }}}}\n").into());
+            files.entry(text).or_default().extend(format!("\n---\n{document}").bytes());
+        }
         Self { files, dependencies: BTreeSet::new() }
     }
 }

@@ -47,34 +47,37 @@ pub(super) fn excuse_old_faults(history: &History, findings: &mut Vec<Finding>) 
 pub(super) fn note_gaps(history: &History, judgement: &mut Judgement) {
     let Some(copy) = &history.header.copy else { return };
     judgement.not_checked.extend(copy.refused_kinds().map(|kinds| format!("kinds that could not be listed: {kinds}")));
+    let mut needed = BTreeSet::new();
     let mut gaps = BTreeSet::new();
     for step in history.ran().filter(|step| step.kind.is_engine_step() && !step.copied) {
         let writes =
             |kind: &str| step.changes.iter().any(|change| change.key.is("", kind) && change.verb == Verb::Added);
         let for_pods = FOR_A_POD.iter().filter(|_| writes("Pod"));
         let for_claims = FOR_A_CLAIM.iter().filter(|_| writes("PersistentVolumeClaim"));
-        for (group, kind) in FOR_EVERY_WRITE.iter().chain(for_pods).chain(for_claims) {
-            gaps.extend(refusal(copy, group, kind, None));
-        }
+        let general = FOR_EVERY_WRITE.iter().chain(for_pods).chain(for_claims);
+        needed.extend(general.filter_map(|(group, kind)| refused(copy, group, kind, None)));
+        let delivered = step.attempted().keys();
+        needed.extend(delivered.filter_map(|key| refused(copy, &key.group, &key.kind, key.namespace.as_deref())));
         if writes("Pod") && !copy.knows_room {
             judgement.not_checked.push("the room that other namespaces' pods take: those could not be listed".into());
         }
         gaps.extend(step.attempted().keys().filter_map(|key| uncovered(history, step, copy, key)));
         gaps.extend(partly_copied_crds(history, step, copy));
     }
+    if !needed.is_empty() {
+        let kinds = Vec::from_iter(needed).join(", ");
+        gaps.insert(format!("the outcome depends on kinds that the login may not list, so let it list them: {kinds}"));
+    }
     judgement.unknown.extend(gaps);
 }
 
-fn refusal(copy: &CopyOrigin, group: &str, kind: &str, namespace: Option<&str>) -> Option<String> {
-    let refusal = copy.lack_of(group, kind, namespace)?.refusal.as_ref()?;
-    Some(format!("the outcome depends on the kind {kind}, which was not copied: {refusal}"))
+/// The kind's name, if the server refused to list it.
+fn refused<'a>(copy: &'a CopyOrigin, group: &str, kind: &str, namespace: Option<&str>) -> Option<&'a str> {
+    copy.lack_of(group, kind, namespace).filter(|lack| lack.refusal.is_some()).map(|lack| lack.kind.as_str())
 }
 
 /// Why the copy cannot tell what an object that a step delivers would meet.
 fn uncovered(history: &History, step: &Step, copy: &CopyOrigin, key: &ObjectKey) -> Option<String> {
-    if let Some(refusal) = refusal(copy, &key.group, &key.kind, key.namespace.as_deref()) {
-        return Some(refusal);
-    }
     let namespace = key.namespace.as_ref().filter(|own| !copy.namespaces.contains(*own) && !copy.covers(key))?;
     let existed = history.baseline.contains_key(&ObjectKey::new("", "Namespace", None, namespace));
     (existed && step.after.contains_key(key)).then(|| {

@@ -2,6 +2,7 @@
 
 mod causes;
 mod controls;
+mod copied;
 mod coverage;
 mod known;
 mod released;

@@ -56,7 +56,7 @@ fn walk(path: &str, old: SchemaView, new: SchemaView, found: &mut Vec<Narrowing>
         }
     }
     let plain = [allowed_values(old, new), combinations(old, new), handling(old, new)].concat();
-    let own = plain.into_iter().map(Narrowing::from).chain(bounds(old, new)).chain(rules(old, new));
+    let own = plain.into_iter().map(Narrowing::from).chain(bounds(path, old, new)).chain(rules(old, new));
     found.extend(own.chain(default(old, new)).map(|change| placed(change.after(subject))));
     for (name, field) in old.properties().as_object().into_iter().flatten() {
         let any_other = Some(new.additional_properties()).filter(|schema| schema.0.is_object());
@@ -68,7 +68,14 @@ fn walk(path: &str, old: SchemaView, new: SchemaView, found: &mut Vec<Narrowing>
             None => found.push(placed(format!("{} is removed", child(name)).into())),
         }
     }
-    for (old, new) in [(old.items(), new.items()), (old.additional_properties(), new.additional_properties())] {
+    // An enum on a list of words refuses every list, and was meant for its items.
+    let mut old_items = old.items().0.clone();
+    if old_items.is_object() && items(old.keyword("enum")).iter().any(|word| !word.is_array()) {
+        old_items["enum"] = old.keyword("enum").clone();
+    }
+    for (old, new) in
+        [(SchemaView(&old_items), new.items()), (old.additional_properties(), new.additional_properties())]
+    {
         if old.0.is_object() && new.0.is_object() {
             walk(&format!("{path}[*]"), old, new, found);
         }
@@ -119,7 +126,7 @@ fn allowed_values(old: SchemaView, new: SchemaView) -> Vec<String> {
 }
 
 /// Narrowings of the lower and upper bounds on numbers, lengths, items and properties.
-fn bounds(old: SchemaView, new: SchemaView) -> Vec<Narrowing> {
+fn bounds(path: &str, old: SchemaView, new: SchemaView) -> Vec<Narrowing> {
     let mut found = Vec::new();
     for measure in ["imum", "Length", "Items", "Properties"] {
         let least = if measure == "imum" { f64::NEG_INFINITY } else { 0.0 };
@@ -130,8 +137,10 @@ fn bounds(old: SchemaView, new: SchemaView) -> Vec<Narrowing> {
             let exclusive = if side == "max" { "exclusiveMaximum" } else { "exclusiveMinimum" };
             if now < before {
                 let was = old.0.get(&keyword).map(|bound| format!(" instead of {bound}")).unwrap_or_default();
-                // A count or a duration below zero has never meant anything.
-                let is_remote = keyword == "minimum" && now == 0.0 && was.is_empty();
+                // A count or a duration below zero has never meant anything, nor has a port outside the range of ports.
+                let is_port = path.ends_with("Port") || path.ends_with(".port");
+                let is_remote = (keyword == "minimum" && now == 0.0 && was.is_empty())
+                    || (is_port && measure == "imum" && [-1.0, 65535.0].contains(&now));
                 found
                     .push(Narrowing { clause: format!("now has {keyword} {}{was}", new.keyword(&keyword)), is_remote });
             } else if measure == "imum"

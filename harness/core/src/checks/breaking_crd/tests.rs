@@ -161,6 +161,8 @@ fn a_change_that_can_hardly_harm_an_existing_object_is_remote() {
         ("spec", json!({"default": {}}), true),
         ("spec", json!({"minimum": 0}), true),
         ("spec", json!({"minimum": 1}), false),
+        ("peerPort", json!({"minimum": 1}), true),
+        ("peerPort", json!({"minimum": 1024}), false),
         ("spec", ruled("self == oldSelf"), true),
         ("spec", ruled("!has(self.new) || has(self.old)"), true),
         ("spec", ruled("!has(self.old) || has(self.new)"), false),
@@ -179,4 +181,12 @@ fn a_remote_change_is_a_note_until_an_object_is_harmed() {
     let findings = |refused, refusal| upgrading(&new).reads(&mine(), refused, refusal).end().findings(&CHECK);
     assert_one(findings(&[], ""), Note, "upgrade", &["now has minimum 0"]);
     assert_one(findings(&[Operation::Create], "too small"), Error, "upgrade", &[]);
+}
+
+#[test]
+fn an_enum_that_moves_from_a_list_to_its_items_narrows_nothing() {
+    let old = json!({"type": "array", "enum": ["a", "b"], "items": {"type": "string"}});
+    let moved = |words: Value| json!({"type": "array", "items": {"type": "string", "enum": words}});
+    assert_eq!(narrowings(&old, &moved(json!(["b", "a"]))), [""; 0]);
+    assert_eq!(narrowings(&old, &moved(json!(["a"]))), [r#"[*] no longer allows "b""#]);
 }

@@ -115,8 +115,9 @@ fn edited_fields(declared: &Declared, live: &Object, upgrade: Option<&Step>) -> 
             && upgrade
                 .and_then(|step| field.get(step.after.get(&live.key())?))
                 .is_some_and(|back| Some(back) == delivered);
-        // Injectors fill in certificates, and controllers note their own state among the finalizers and owners.
-        let is_bookkeeping = field.last_key() == Some("caBundle")
+        // Injectors fill in certificates, a restart leaves its time, and controllers note their own state among the
+        // finalizers and owners.
+        let is_bookkeeping = matches!(field.last_key(), Some("caBundle" | "kubectl.kubernetes.io/restartedAt"))
             || ["finalizers", "ownerReferences"].iter().any(|own| field.is_under(&["metadata", own]));
         ((writer.is_some() || is_removal) && !is_bookkeeping).then(|| ManualChange {
             object: live.key(),

@@ -15,7 +15,9 @@ pub(super) const CHECK: Check = Check {
 fn run(history: &History, judgement: &mut Judgement) {
     for left in leftovers(history) {
         if !(left.key.is_crd() || left.key.is_webhook_configuration() || left.key.is_api_service()) {
-            let severity = if left.reason.is_by_design() { Severity::Note } else { Severity::Warning };
+            let is_finished_job = left.key.is("batch", "Job") && left.object.condition_is_true("Complete");
+            let severity =
+                if left.reason.is_by_design() || is_finished_job { Severity::Note } else { Severity::Warning };
             let grants = left.key.group == "rbac.authorization.k8s.io" && left.key.kind.ends_with("Binding");
             let effect = if grants { "The permissions that it grants stay in force." } else { "" };
             let headline = if left.reason.is_by_design() {

@@ -56,3 +56,13 @@ fn an_uninstall_that_failed_shows_no_leak() {
     let mut fixture = Fixture::helm();
     assert_eq!(fixture.install(&[&service()]).begin(StepKind::Uninstall, "uninstall").fail("no").findings(&CHECK), []);
 }
+
+#[test]
+fn a_job_is_only_a_note_once_it_has_completed() {
+    let complete = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
+    for (rest, severity) in [(json!({}), Severity::Warning), (complete, Severity::Note)] {
+        let job = hook(&namespaced("batch/v1", "Job", "seed", rest));
+        let findings = Fixture::helm().install(&[&job]).uninstall_deleting(&[]).findings(&CHECK);
+        assert_one(findings, severity, "uninstall", &["Job/seed is still there"]);
+    }
+}

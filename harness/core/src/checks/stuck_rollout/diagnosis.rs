@@ -122,13 +122,20 @@ pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Obst
                 for_deployer,
             )
         }
+        Obstacle::Unschedulable { message } if message.contains("Insufficient ") => (
+            "Pods stay pending, because no node has room for them",
+            format!("The scheduler finds no node with the resources that {workload} requests."),
+            Some(message),
+            "Request less, or roll with `maxSurge: 0` so that old and new pods do not need room together.",
+            "Add room to the nodes first, or request less in the values.".into(),
+        ),
         Obstacle::Unschedulable { message } => (
             "Pods stay pending, because no node fits them",
             format!("The scheduler finds no node for {workload}."),
             Some(message),
             "Have the pod that holds the port or the claim stop first, with `maxSurge: 0`, or ask for what a \
              node can give.",
-            patch("set `maxSurge: 0` or ask for what a node can give"),
+            patch("roll with `maxSurge: 0` or ask for what a node can give"),
         ),
         Obstacle::OldPod { finalizer } => (
             "New pods wait for an old one that never goes",

@@ -76,10 +76,18 @@ impl Substitutes {
     /// must be random and is never written down.
     pub fn put_into(objects: &mut Vec<Object>, key: &[u8; 32], identity: &ThrowawayIdentity) -> Self {
         let survey = Survey::of(objects);
+        let mut within_values = Exchange::default();
+        for (secret, places) in &survey.secrets {
+            let pair = |field: &String| ((field.clone(), secret.clone()), substitute_for(secret, key, identity));
+            within_values.fields.extend(places.fields.iter().map(pair));
+        }
         // Each text to replace, with its substitute, its places, and whether it is unlikely to occur by chance.
         let mut all: BTreeMap<String, (String, SecretPlaces, bool)> = BTreeMap::new();
         for (secret, places) in &survey.secrets {
-            let substitute = substitute_for(secret, key, identity);
+            let substitute = match survey.values_files.get(secret) {
+                Some(values) => within_values.in_values(values).to_string(),
+                None => substitute_for(secret, key, identity),
+            };
             let is_rare = is_long(secret) || (places.is_credential && is_distinctive(secret));
             for (form, new) in forms(secret).into_iter().zip(forms(&substitute)) {
                 let is_rare = is_rare || is_long(&form);

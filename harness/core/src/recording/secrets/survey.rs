@@ -14,8 +14,9 @@ use super::{
 };
 use crate::{
     credential_names::may_name_a_secret,
-    object::Object,
+    object::{Object, ObjectKey, items, text},
     stored_release::{StoredRelease, chart_files, manifest_objects, manifest_with_hooks},
+    yaml,
 };
 
 /// The keys under which one secret text stands whole.
@@ -33,10 +34,14 @@ pub(super) struct SecretPlaces {
 #[derive(Default)]
 pub(super) struct Survey {
     pub secrets: BTreeMap<String, SecretPlaces>,
+    /// The Secrets' entries that a HelmRelease takes as its values, with those values.
+    pub values_files: BTreeMap<String, Value>,
     /// Names, labels and settings, which must stay as they are.
     fixed_texts: BTreeSet<String>,
-    /// Every other text that is no Secret's entry.
+    /// Every other text of the objects and the charts that is no Secret's entry.
     free_texts: BTreeSet<String>,
+    /// The values that users gave their releases.
+    given_texts: BTreeSet<String>,
     public: PublicWords,
 }
 
@@ -51,21 +56,49 @@ impl Survey {
             }
         }
         payloads.iter().for_each(|payload| survey.look_at_record(payload));
+        survey.look_at_values_files(objects);
         survey
     }
 
     /// Returns those of `texts` that occur outside Secrets, and only where other text can take their place.
     pub fn replaceable_among<'a>(&self, texts: &[&'a str]) -> BTreeSet<&'a str> {
-        let finder = finder().build(texts).expect("a cluster's secrets fit in an automaton");
-        let found_in = |all: &BTreeSet<String>| {
-            let mut found = BTreeSet::new();
-            for text in all {
-                let words = finder.find_overlapping_iter(text).filter(|one| stands_alone(text, one.start(), one.end()));
-                found.extend(words.map(|word| texts[word.pattern().as_usize()]));
+        let free = found_in(texts, self.free_texts.iter().chain(&self.given_texts));
+        &free - &found_in(texts, self.fixed_texts.iter())
+    }
+
+    /// Tells the secrets in a values file from the settings that the cluster or a chart shows anyway. Without those
+    /// settings, and the file's keys, the release could not be delivered on the copy.
+    fn look_at_values_files(&mut self, objects: &[Object]) {
+        let releases = objects.iter().filter(|object| object.key().is("helm.toolkit.fluxcd.io", "HelmRelease"));
+        for (release, reference) in
+            releases.flat_map(|own| items(&own["spec"]["valuesFrom"]).iter().map(move |one| (own, one)))
+        {
+            let key = ObjectKey::new("", text(&reference["kind"]), release.namespace(), text(&reference["name"]));
+            let name = reference["valuesKey"].as_str().unwrap_or("values.yaml");
+            let secrets = objects.iter().filter(|object| is_secret(object) && object.key() == key);
+            for (_, file) in secrets.flat_map(|secret| entries(secret)).filter(|(own, _)| own == name) {
+                let first = yaml::documents("", &file).ok().and_then(|all| all.into_iter().next());
+                let values = first.map(|document| document.value).filter(Value::is_object);
+                self.values_files
+                    .extend(values.filter(|_| reference["targetPath"].is_null()).map(|values| (file, values)));
             }
-            found
-        };
-        &found_in(&self.free_texts) - &found_in(&self.fixed_texts)
+        }
+        let mut leaves = Vec::new();
+        for values in self.values_files.values() {
+            visit(values, Field::DATA, &mut |_, field, text| leaves.push((field.key.to_string(), text.to_string())));
+        }
+        leaves.retain(|(_, text)| is_literal(text));
+        let texts = Vec::from_iter(leaves.iter().map(|(_, text)| text.as_str()));
+        let shown = found_in(&texts, self.free_texts.iter().chain(&self.fixed_texts));
+        for (key, text) in &leaves {
+            let is_name = may_name_a_secret(key) && self.fixed_texts.contains(text);
+            let is_credential = is_credential(key, text) && !is_name;
+            if is_credential || !shown.contains(text.as_str()) {
+                let places = self.secrets.entry(text.clone()).or_default();
+                places.is_credential |= is_credential;
+                places.fields.insert(key.clone());
+            }
+        }
     }
 
     fn look_at_object(&mut self, object: &Value) {
@@ -120,7 +153,7 @@ impl Survey {
         };
         for (values, is_users) in [(&payload["config"], true), (&payload["chart"]["values"], false)] {
             visit(values, Field::DATA, &mut |_, field, text| {
-                self.free_texts.insert(text.into());
+                if is_users { &mut self.given_texts } else { &mut self.free_texts }.insert(text.into());
                 let is_name = self.public.is_reference(field.key, text)
                     || (may_name_a_secret(field.key) && self.fixed_texts.contains(text));
                 let is_credential = is_credential(field.key, text) && !is_name && (is_users || lands(text));
@@ -139,4 +172,15 @@ impl Survey {
         visit(&payload["info"], Field::DATA, &mut |_, _, text| self.free_texts.extend([text.into()]));
         self.free_texts.extend(files);
     }
+}
+
+/// Those of `words` that stand alone somewhere in `texts`.
+fn found_in<'a, 't>(words: &[&'a str], texts: impl Iterator<Item = &'t String>) -> BTreeSet<&'a str> {
+    let finder = finder().build(words).expect("a cluster's secrets fit in an automaton");
+    let mut found = BTreeSet::new();
+    for text in texts {
+        let alone = finder.find_overlapping_iter(text).filter(|one| stands_alone(text, one.start(), one.end()));
+        found.extend(alone.map(|word| words[word.pattern().as_usize()]));
+    }
+    found
 }
