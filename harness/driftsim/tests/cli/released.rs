@@ -1,7 +1,8 @@
-//! Recordings and bundles that earlier releases wrote must open whole, and be judged as those releases judged them.
+//! Recordings, bundles and snapshots that earlier releases wrote must open whole, and be judged as those releases judged them.
 //!
 //! Each folder in tests/released is named after the commit that wrote its files, and holds that commit's own reports.
-//! The only edit is in f61ca53's gate, where the path of the checkout was replaced by `/srv/charts`.
+//! The only edit is in f61ca53's gate, where the path of the checkout was replaced by `/srv/charts`. A format
+//! that no release has written yet has a folder with its own name.
 
 use std::{fs, io::Read};
 
@@ -9,6 +10,9 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 
 use crate::support::{Project, repository};
+
+/// The folder of the first snapshot. Its release has a password, and a field that was edited by hand.
+const FIRST_SNAPSHOT: &str = "snapshot-1";
 
 /// A copy of one release's files, in which each `NAME.gz` is unpacked to `NAME`.
 fn files_of(release: &str) -> Project {
@@ -100,4 +104,12 @@ fn the_bundles_of_earlier_releases_run_again() {
         let again = files.driftsim(&format!("run {bundle} --controllers model --format json")).exits(code);
         assert_eq!(facts(&again.trials()[0]), facts(&reported_trial(&files, report, 0)), "{release}/{bundle}");
     }
+}
+
+#[test]
+fn a_snapshot_of_format_1_starts_a_cluster_with_its_release_and_its_history() {
+    let run = files_of(FIRST_SNAPSHOT).driftsim("drift release:app --snapshot shop.snapshot --format json").exits(1);
+    assert_eq!(run.summary(), ["error failed-step ConfigMap/limits upgrade"]);
+    let change = &run.trials()[0]["manual_changes"][0];
+    assert_eq!([&change["manager"], &change["live"], &change["fate"]], ["kubectl-patch", "200", "conflicts"]);
 }

@@ -10,6 +10,7 @@ mod programs;
 mod recording;
 mod repository;
 mod rows;
+mod source;
 mod work;
 
 use std::{collections::BTreeMap, path::PathBuf, process::Command};

@@ -19,6 +19,8 @@ enum Figure {
     Ratio(Work, Work),
     /// The median of driftsim's peak memory.
     Megabytes(Work),
+    /// The median time.
+    Seconds(Work),
 }
 
 /// The limit that a figure must keep to.
@@ -28,9 +30,9 @@ enum Bound {
 }
 
 use Bound::{AtLeast, AtMost};
-use Figure::{Megabytes, Ratio};
+use Figure::{Megabytes, Ratio, Seconds};
 
-pub static ROWS: [TargetRow; 9] = [
+pub static ROWS: [TargetRow; 10] = [
     TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
     TargetRow { name: "kind", targets: &[("kind and ct ÷ Helm trial", Ratio(Kind, Helm), AtLeast(7.0))] },
     TargetRow { name: "argocd", targets: &[("Argo CD trial ÷ floor", Ratio(ArgoCd, Floor), AtMost(4.0))] },
@@ -68,6 +70,14 @@ pub static ROWS: [TargetRow; 9] = [
             ("long replay ÷ short replay", Ratio(LongReplay, ShortReplay), AtMost(11.0)),
         ],
     },
+    TargetRow {
+        name: "copy",
+        targets: &[
+            ("upgrade of a running release ÷ Helm trial", Ratio(Rehearsal, Helm), AtMost(1.3)),
+            ("snapshot from a large cluster", Seconds(Snapshot), AtMost(10.0)),
+            ("peak memory of that snapshot", Megabytes(Snapshot), AtMost(300.0)),
+        ],
+    },
 ];
 
 impl TargetRow {
@@ -75,7 +85,7 @@ impl TargetRow {
     pub fn work(&self) -> impl Iterator<Item = Work> {
         self.targets.iter().flat_map(|(_, figure, _)| match *figure {
             Ratio(first, second) => [first, second],
-            Megabytes(only) => [only, only],
+            Megabytes(only) | Seconds(only) => [only, only],
         })
     }
 }
@@ -111,6 +121,7 @@ fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -
     let (value, unit) = match figure {
         Ratio(first, second) => (seconds(first).and_then(|first| Ok(first / seconds(second)?)), "×"),
         Megabytes(work) => (of(work, |sample| sample.megabytes), "MB"),
+        Seconds(work) => (seconds(work), "s"),
     };
     let (words, limit) = match bound {
         AtMost(limit) => ("at most", *limit),

@@ -1,6 +1,13 @@
 //! The pieces of work that are timed.
 
-use std::{cell::OnceCell, fs, path::PathBuf, process::Command, thread};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeMap,
+    fs,
+    path::PathBuf,
+    process::Command,
+    thread,
+};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -11,8 +18,9 @@ use super::{
     inputs,
     kind::KindSetup,
     measure::{Sample, run, timed, watched},
+    plane::BarePlane,
     programs::BenchPrograms,
-    recording, repository,
+    recording, repository, source,
 };
 
 /// A piece of work that is timed. [`Benchmark::title`] says what each is.
@@ -37,6 +45,8 @@ pub enum Work {
     ShortReplay,
     LongReplay,
     Parse,
+    Rehearsal,
+    Snapshot,
 }
 
 /// One run of the benchmark: the binary under test, and the inputs that have been prepared.
@@ -47,6 +57,8 @@ pub struct Benchmark {
     dir: TempDir,
     kind: OnceCell<KindSetup>,
     flux: OnceCell<BareFlux>,
+    /// The clusters that are copied.
+    sources: RefCell<BTreeMap<Work, BarePlane>>,
 }
 
 impl Benchmark {
@@ -54,7 +66,8 @@ impl Benchmark {
     pub fn new(driftsim: PathBuf, quick: bool) -> Result<Self> {
         let driftsim = std::path::absolute(driftsim)?;
         let dir = TempDir::new()?;
-        let bench = Self { driftsim, quick, dir, kind: OnceCell::new(), flux: OnceCell::new() };
+        let bench =
+            Self { driftsim, quick, dir, kind: OnceCell::new(), flux: OnceCell::new(), sources: RefCell::default() };
         inputs::pair(bench.dir.path(), "one", 1)?;
         inputs::pair(bench.dir.path(), "few", 10)?;
         run(&mut bench.driftsim("upgrade few/old few/new --out seed"))?;
@@ -65,7 +78,7 @@ impl Benchmark {
     pub fn runs(&self, work: Work) -> usize {
         match work {
             _ if self.quick => 1,
-            Work::Helm | Work::Floor | Work::ShortReplay | Work::LongReplay | Work::Parse => 5,
+            Work::Helm | Work::Floor | Work::ShortReplay | Work::LongReplay | Work::Parse | Work::Rehearsal => 5,
             Work::Kind | Work::FluxReal | Work::BareFlux | Work::SmallChart => 2,
             Work::Suite | Work::ArgoCdSuite | Work::LargeChart | Work::LargeFloor | Work::LargeRepository => 1,
             _ => 3,
@@ -80,6 +93,7 @@ impl Benchmark {
             Work::LargeChart | Work::LargeFloor => 2000,
             Work::SmallRepository => 10,
             Work::OneOfMany | Work::LargeRepository => 100,
+            Work::Snapshot => 20_000,
             Work::ShortReplay => 10_000,
             Work::LongReplay | Work::Parse => 100_000,
             _ => return 1,
@@ -109,6 +123,8 @@ impl Benchmark {
             Work::Parse => "parsing the long recording".into(),
             Work::SmallChart => format!("small chart: {size} objects"),
             Work::LargeChart => format!("large chart: {size} objects"),
+            Work::Rehearsal => "upgrade of a running release".into(),
+            Work::Snapshot => format!("snapshot of one release among {size} objects"),
             Work::OneAlone => "one change in a repository of 1 release".into(),
             Work::OneOfMany => format!("one change in a repository of {size} releases"),
             Work::SmallRepository => format!("small repository: {size} releases"),
@@ -136,6 +152,9 @@ impl Benchmark {
             Work::BareFlux => drop(self.flux.set(BareFlux::prepare(&programs, &dir.join("one"))?)),
             Work::Kind => drop(self.kind.set(KindSetup::prepare(&programs, dir)?)),
             Work::Suite => inputs::suite(dir, size)?,
+            Work::Rehearsal | Work::Snapshot => {
+                self.sources.borrow_mut().insert(work, source::start(&programs, &dir.join("one"), size)?);
+            }
             Work::ArgoCdSuite => self.prepare(Work::ArgoCd)?,
             Work::SmallChart | Work::LargeChart => inputs::pair(dir, &size.to_string(), size)?,
             Work::OneAlone | Work::OneOfMany | Work::SmallRepository | Work::LargeRepository => {
@@ -160,6 +179,7 @@ impl Benchmark {
         let size = self.size(work);
         let programs = BenchPrograms::of(&self.driftsim)?;
         let trial = "upgrade one/old one/new --engine";
+        let source = self.sources.borrow().get(&work).map(|plane| plane.dir().join("kubeconfig")).unwrap_or_default();
         watched(&mut self.driftsim(&match work {
             Work::Floor => return timed(|| bare::floor(&programs, &self.dir.path().join("one"))),
             Work::LargeFloor => return timed(|| bare::floor(&programs, &self.dir.path().join(size.to_string()))),
@@ -170,6 +190,8 @@ impl Benchmark {
             Work::ArgoCd => format!("{trial} argocd"),
             Work::FluxModel => format!("{trial} flux --controllers model"),
             Work::FluxReal => format!("{trial} flux --controllers real"),
+            Work::Rehearsal => format!("upgrade release:app one/new --kubeconfig {}", source.display()),
+            Work::Snapshot => format!("snapshot saved.snapshot --kubeconfig {}", source.display()),
             Work::Suite => "run suite".into(),
             Work::ArgoCdSuite => "run suite --engine argocd".into(),
             Work::SmallChart | Work::LargeChart => format!("upgrade {size}/old {size}/new"),
