@@ -1,7 +1,4 @@
-//! A repository on the copy of the cluster that runs it.
-//!
-//! The copy tells what the repository leaves open. The engine's own objects are taken out of it, and the base is
-//! delivered over the rest, so that the engine of the trial knows what is its own.
+//! What the units of a repository need of a copied cluster, and what they find on it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,9 +9,6 @@ use anyhow::Result;
 use driftsim_core::{
     copy::ClusterCopy,
     object::{Object, ObjectKey, text},
-    recording::UncopiedKind,
-    scenario::EngineKind,
-    stored_release::StoredRelease,
 };
 
 use super::{
@@ -22,7 +16,7 @@ use super::{
     unit_loader::UnitLoader,
 };
 use crate::flux::substitute_from;
-use crate::repository::{Content, Declarations, Problem, UnitGraph, cluster_key, is_engines, is_unit, key_of};
+use crate::repository::{Content, Problem, UnitGraph, engine_behind, is_engines};
 
 /// The labels in which an engine notes the name of the unit that has delivered an object.
 const UNIT_LABELS: [&str; 4] = [
@@ -31,41 +25,6 @@ const UNIT_LABELS: [&str; 4] = [
     "helm.toolkit.fluxcd.io/name",
     "kustomize.toolkit.fluxcd.io/name",
 ];
-
-/// The engine to which an object gives orders, or whose kind of such objects a CRD defines.
-fn engine_behind(object: &Object) -> Option<EngineKind> {
-    let key = defined_by(object).map_or(object.key(), |(group, kind)| ObjectKey::new(&group, &kind, None, ""));
-    is_engines(&key).then(|| if key.group == "argoproj.io" { EngineKind::ArgoCd } else { EngineKind::Flux })
-}
-
-/// The copy without the CRDs and the objects that `engine` brings along in a trial.
-pub fn without_engine(copy: &Arc<ClusterCopy>, engine: EngineKind) -> Arc<ClusterCopy> {
-    let (own, objects): (Vec<_>, Vec<_>) =
-        copy.objects.iter().cloned().partition(|object| engine_behind(object) == Some(engine));
-    if own.is_empty() {
-        return copy.clone();
-    }
-    let mut rest = ClusterCopy { objects, ..ClusterCopy::clone(copy) };
-    let lack = |(group, kind)| UncopiedKind { group, kind, namespace: None, refusal: None };
-    rest.origin.uncopied.extend(own.iter().filter_map(defined_by).map(lack));
-    rest.into()
-}
-
-/// The objects of a copy that decide how units are built: values, variables, sources, projects and the engine's setup.
-pub(super) fn declarations(copy: &ClusterCopy) -> Declarations {
-    let decides = |object: &&Object| match (object.group(), object.kind()) {
-        ("", "ConfigMap") | ("argoproj.io", "ArgoCD") | ("fluxcd.controlplane.io", "FluxInstance") => true,
-        // The name and the address in a Secret that registers a cluster are substitutes.
-        ("", "Secret") => {
-            StoredRelease::of(object).is_none() && object.label("argocd.argoproj.io/secret-type").is_none()
-        }
-        ("apps", "Deployment" | "StatefulSet") => {
-            matches!(object.label("app.kubernetes.io/part-of"), Some("argocd" | "flux"))
-        }
-        _ => engine_behind(object).is_some() && !is_unit(&object.key()) && object.kind() != "HelmChart",
-    };
-    copy.objects.iter().filter(decides).map(|object| (key_of(object), (object.clone(), cluster_key()))).collect()
-}
 
 /// The variables that a Kustomization substitutes on the copied cluster.
 pub fn variables_of(copy: &ClusterCopy, kustomization: &ObjectKey) -> BTreeMap<String, String> {

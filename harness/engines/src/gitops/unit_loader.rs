@@ -24,7 +24,6 @@ use serde_json::json;
 
 use super::{
     bootstrap::{BootstrapReader, built_from},
-    copied,
     file_kinds::FileDifference,
 };
 use crate::{
@@ -32,7 +31,7 @@ use crate::{
     helm::Helm,
     repository::{
         Content, Declarations, MAX_UNITS, Problem, RepositoryOrigin, SourceGateway, UnitDefinition, UnitGraph,
-        bootstrap_key, digest, engine_of, key_of, placed,
+        bootstrap_key, declarations_of, digest, engine_of, key_of, placed,
     },
 };
 
@@ -184,7 +183,7 @@ impl UnitLoader {
         let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
         let origin = RepositoryOrigin::new(&self.sources, source, tree, &bootstrap)?;
 
-        let of_cluster = source.copy.as_deref().map(copied::declarations).unwrap_or_default();
+        let of_cluster = source.copy.as_deref().map(declarations_of).unwrap_or_default();
         let mut unit_graph = UnitGraph {
             engine,
             argocd: argocd.map(Into::into),

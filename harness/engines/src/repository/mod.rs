@@ -4,6 +4,7 @@ mod addresses;
 mod definition;
 mod gateway;
 mod keys;
+mod on_copy;
 mod origin;
 mod routes;
 mod scope;
@@ -16,6 +17,7 @@ pub use keys::{
     HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, cluster_key, digest, engine_of,
     is_engines, is_unit, key_of, placed, qualified,
 };
+pub use on_copy::{declarations_of, engine_behind, without_engine};
 pub use origin::{RepositoryOrigin, is_pinned};
 pub use routes::served_url;
 pub use scope::StepScope;
