@@ -17,6 +17,7 @@ mod connection;
 mod control_plane;
 pub mod controllers;
 mod copied;
+mod copied_state;
 mod copy;
 mod credentials;
 mod drain;

@@ -14,7 +14,8 @@ use driftsim_host::{clock::Clock, process::Workspace, programs::Programs};
 use crate::{
     access::Access,
     control_plane::{API_SERVER, ControlPlane, KubernetesPrograms, Pool, PristineState, Reuse, START_LIMIT},
-    copy::{CopiedState, EtcdContents, etcd_entries, nearest_version},
+    copied_state::CopiedState,
+    copy::{EtcdContents, etcd_entries, nearest_version},
     credentials::AUDIT_LOG,
     mirror::Mirror,
     node,

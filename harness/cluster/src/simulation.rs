@@ -17,7 +17,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use crate::{
     api::{Api, Reply},
     authority::Authority,
-    copy::CopiedState,
+    copied_state::CopiedState,
     mirror::{Mirror, Snapshot},
     needs::{ExpectedObjects, Needs},
     objects::{lineage, pods_by_workload},

@@ -2,12 +2,11 @@
 //!
 //! `take` reads the objects, with `scope` to choose them, `room` for what other pods use of the nodes, and
 //! `surroundings` for what else matters of the cluster. `load` turns a copy into the contents of etcd, where objects
-//! keep the UIDs and field managers that the API would reset. `state` is what the simulated nodes know of the copy.
+//! keep the UIDs and field managers that the API would reset.
 
 mod load;
 mod room;
 mod scope;
-mod state;
 mod surroundings;
 mod take;
 #[cfg(test)]
@@ -15,5 +14,4 @@ mod tests;
 
 pub(crate) use load::{EtcdContents, etcd_entries, nearest_version};
 pub use scope::CopyScope;
-pub(crate) use state::CopiedState;
 pub use take::take_copy;

@@ -7,6 +7,7 @@ use driftsim_core::{
     object::{Object, ObjectKey, items, text},
     stored_release::{RECORD_TYPE, StoredRelease, chart_files, manifest_objects, manifest_with_hooks},
 };
+use serde_json::json;
 
 /// The kinds that decide nothing about a change, or that a new API server makes for itself.
 const LEFT_OUT: [&str; 13] = [
@@ -73,8 +74,8 @@ pub(super) fn as_copied(object: Object) -> Option<Object> {
     Some(secret.into())
 }
 
-/// Drops what no upgrade reads: revisions from before the one that Helm upgrades from, the notes that a chart printed,
-/// records that cannot be searched for secrets, and the volumes of other namespaces' claims.
+/// Drops what no upgrade reads: the content of revisions from before the one that Helm upgrades from, the notes that a
+/// chart printed, records that cannot be searched for secrets, and the volumes of other namespaces' claims.
 pub(super) fn prune(objects: &mut Vec<Object>, namespaces: &BTreeSet<String>) {
     let release_of = |stored: &StoredRelease| (stored.secret.key().namespace, stored.name.clone());
     let mut releases: BTreeMap<_, Vec<StoredRelease>> = BTreeMap::new();
@@ -84,7 +85,14 @@ pub(super) fn prune(objects: &mut Vec<Object>, namespaces: &BTreeSet<String>) {
     let kept = |object: Object| {
         if let Some(stored) = StoredRelease::of(&object) {
             let current = StoredRelease::current(&releases[&release_of(&stored)])?;
-            let mut payload = (stored.revision >= current.revision).then(|| stored.payload().ok())??;
+            let mut payload = stored.payload().ok()?;
+            if stored.revision < current.revision {
+                // The record itself still counts against a quota of Secrets.
+                payload = json!({
+                    "name": stored.name, "namespace": payload["namespace"], "version": stored.revision,
+                    "info": {"status": stored.status}, "chart": {"metadata": payload["chart"]["metadata"]},
+                });
+            }
             payload["info"].as_object_mut().map(|info| info.remove("notes"));
             return Some(stored.with_payload(&payload).into());
         }

@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     api::{Patch, Write},
-    copy::CopiedState,
+    copied_state::CopiedState,
     mirror::{Snapshot, Typed},
     objects::{SpecAndStatus, deployments_stopping_old_pods, lineage, pods_of},
     pods::{NotReady, last_warning},

@@ -35,7 +35,13 @@ impl StoredChart {
             dependency["version"] = ">=0.0.0-0".into();
         }
         let names = items(&metadata["dependencies"]).iter().map(|dependency| text(&dependency["name"]).into());
-        let dependencies = names.collect();
+        let mut dependencies: BTreeSet<String> = names.collect();
+        // A chart in `charts/` is rendered whether it is declared or not.
+        let is_alias = |name: &str| items(&metadata["dependencies"]).iter().any(|declared| declared["alias"] == name);
+        let manifest = manifest_with_hooks(payload);
+        let rendered = split_manifest(&manifest).filter_map(|document| source_of(document)?.strip_prefix("charts/"));
+        dependencies
+            .extend(rendered.filter_map(|path| path.split('/').next()).filter(|name| !is_alias(name)).map(Into::into));
         let mut files = chart_files(payload);
         files.retain(|path, _| !path.starts_with("requirements."));
         files.insert("Chart.yaml".into(), metadata.to_string().into());
@@ -61,12 +67,16 @@ impl StoredChart {
         files.insert("Chart.yaml".into(), metadata.to_string().into());
         for document in split_manifest(&manifest_with_hooks(payload)) {
             // Each object keeps the name of its template, and a subchart's template goes into a folder of its own.
-            let source = document.lines().find_map(|line| line.strip_prefix("# Source: ")?.split_once('/'));
-            let name = source.map_or("manifest.yaml", |(_, path)| path.trim_start_matches("templates/"));
+            let name = source_of(document).map_or("manifest.yaml", |path| path.trim_start_matches("templates/"));
             let text = format!("delivered/{name}");
             files.insert(format!("templates/{name}"), format!("{{{{ .Files.Get {text:?} }}}}\n").into());
             files.entry(text).or_default().extend(format!("\n---\n{document}").bytes());
         }
         Self { files, dependencies: BTreeSet::new() }
     }
+}
+
+/// The path, within its chart, of the template that has rendered a document.
+fn source_of(document: &str) -> Option<&str> {
+    document.lines().find_map(|line| Some(line.strip_prefix("# Source: ")?.split_once('/')?.1))
 }

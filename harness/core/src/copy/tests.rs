@@ -2,6 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{ClusterCopy, MOST_OBJECTS, StoredChart};
 use crate::{
@@ -153,4 +154,21 @@ fn a_frozen_chart_has_each_object_under_the_name_of_its_template() {
     let templates = Vec::from_iter(chart.files.keys().filter(|path| path.starts_with("templates/")));
     assert_eq!(templates, ["templates/a.yaml", "templates/charts/db/templates/b.yaml"]);
     assert!(chart.files["delivered/a.yaml"].ends_with(b"kind: A\n"));
+}
+
+#[test]
+fn the_hash_of_a_password_is_replaced_by_that_of_its_substitute() {
+    let rule = |password: &str| format!("user default on #{} ~*", hex::encode(Sha256::digest(password)));
+    let rules = namespaced("v1", "ConfigMap", "rules", json!({"data": {"users.acl": rule(PASSWORD)}}));
+    let copy = copy_of(&[secret("shop", &[("password", PASSWORD)]), rules]);
+    assert_eq!(copy.objects[1]["data"]["users.acl"], rule(&entry(&copy.objects[0], "password")));
+}
+
+#[test]
+fn a_subchart_that_was_rendered_is_a_dependency_whether_it_is_declared_or_not() {
+    let manifest =
+        "---\n# Source: shop/charts/db/templates/a.yaml\n---\n# Source: shop/charts/cache/templates/a.yaml\n";
+    let metadata = json!({"name": "shop", "dependencies": [{"name": "redis", "alias": "cache"}]});
+    let chart = StoredChart::as_written(&json!({"chart": {"metadata": metadata}, "manifest": manifest}));
+    assert_eq!(Vec::from_iter(chart.dependencies), ["db", "redis"]);
 }

@@ -6,7 +6,7 @@ use super::controls;
 use crate::{
     checks::shared::list,
     history::{History, Provenance, Step},
-    object::ObjectKey,
+    object::{FieldPath, ObjectKey},
     recording::{Actor, ControlPurpose, Declared, Fidelity, Role, StepKind, UnitStatus},
 };
 
@@ -108,7 +108,10 @@ fn unrun_containers(history: &History) -> Vec<String> {
     let mut groups: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for (key, declared) in deliveries(history).flat_map(Step::attempted).filter(|(key, _)| !ran.contains(key)) {
         let generated = declared.object["metadata"]["generateName"].as_str().filter(|_| key.name.is_empty());
-        let name = format!("{key}{}", generated.map(|prefix| format!("{prefix}*")).unwrap_or_default());
+        let name = match declared.unstable.contains(&FieldPath::of(&["metadata", "name"])) {
+            true => format!("the {} of {}", key.kind, declared.template),
+            false => format!("{key}{}", generated.map(|prefix| format!("{prefix}*")).unwrap_or_default()),
+        };
         if let Some(group) = group(key, declared) {
             groups.entry(group).or_default().insert(name);
         }

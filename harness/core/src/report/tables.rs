@@ -16,6 +16,9 @@ use crate::{
     judge::{Reported, Verdict},
 };
 
+/// The most characters of a manual change that stand on one line.
+const WIDEST_CELL: usize = 50;
+
 /// How many characters of a value a table shows.
 const VALUE: usize = 40;
 
@@ -138,7 +141,8 @@ fn copied_change_rows(trials: &[TrialReport]) -> Vec<Vec<String>> {
                 Some(Fate::Kept) => "keeps it",
                 Some(Fate::Undone) => "undoes it",
                 Some(Fate::Conflicts) => "conflicts",
-                Some(Fate::Unknown) | None => "-",
+                Some(Fate::Unknown) => "fails before it",
+                None => "-",
             }
         });
         let known = |text: &Option<String>| text.clone().unwrap_or("not noted".into());
@@ -160,7 +164,12 @@ pub(super) fn drifts(trials: &[TrialReport]) -> String {
         _ => printable(text),
     };
     let rows = drift_rows(trials);
-    if rows.is_empty() { String::new() } else { table(rows.iter().map(|row| row.iter().map(cell).collect())) }
+    // A field's path and its values would make the table wider than a terminal.
+    let broken = |text: &String| match text.split_once(": ").filter(|_| text.len() > WIDEST_CELL) {
+        Some((field, values)) => format!("{}:\n{}", printable(field), printable(values)),
+        None => cell(text),
+    };
+    if rows.is_empty() { String::new() } else { table(rows.iter().map(|row| row.iter().map(broken).collect())) }
 }
 
 /// The verdict in its terminal colour.

@@ -10,6 +10,7 @@ use driftsim_core::{
     recording::{Actor, Declared},
     scenario::ClusterKind,
 };
+use driftsim_engines::helm::{Build, Template};
 use serde_json::json;
 
 use super::{preflight, session::Session, testbed::Testbed, tools::Tools};
@@ -43,16 +44,29 @@ fn follow_substitutes(testbed: &mut Testbed, delivery: &Delivery) -> Result<()> 
     let Unit { name, namespace, .. } = &delivery.unit;
     let units = testbed.engine.prepare(delivery)?;
     let renderer = testbed.renderer()?;
-    let stored = renderer.parse(&copy.release(name, namespace)?.text()?, namespace).unwrap_or_default();
-    for build in units.iter().flat_map(|unit| unit.builds.iter().flatten()) {
-        let derived = |rendered: Result<Vec<Declared>, String>| {
-            let live = |object: &Object| testbed.cluster().mirror().get(&object.key());
-            copy.substitutes.derived_in(&stored, &rendered.unwrap_or_default(), live)
-        };
-        // A second rendering only tells which of the differences are random.
-        if !derived(renderer.build_once(build)?).is_empty() {
-            testbed.cluster().rewrite(&derived(renderer.build(build)?))?;
+    let release = copy.release(name, namespace)?;
+    let stored = renderer.parse(&release.text()?, namespace).unwrap_or_default();
+    let derived = |rendered: &[Declared]| {
+        let live = |object: &Object| testbed.cluster().mirror().get(&object.key());
+        copy.substitutes.derived_in(&stored, rendered, live)
+    };
+    for template in units.iter().flat_map(|unit| Build::templates(unit.builds.as_deref().unwrap_or_default())) {
+        // Further renderings only tell which of the differences are random.
+        if derived(&renderer.render(&template)?.unwrap_or_default()).is_empty() {
+            continue;
         }
+        let mut rendered = renderer.render_twice(&template)?.unwrap_or_default();
+        if release.revision == 1 {
+            // An install draws a password anew for its checksum, so the first upgrade that looks it up changes that.
+            let install = Template { lookups: false, is_upgrade: false, ..template };
+            for drawn in renderer.render_twice(&install)?.unwrap_or_default() {
+                let same = rendered.iter_mut().find(|own| own.object.key() == drawn.object.key());
+                if let Some(own) = same.filter(|own| own.object.kind() != "Secret") {
+                    own.unstable.extend(drawn.unstable);
+                }
+            }
+        }
+        testbed.cluster().rewrite(&derived(&rendered))?;
     }
     Ok(())
 }

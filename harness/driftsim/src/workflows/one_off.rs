@@ -151,7 +151,11 @@ impl<'a> Upgrade<'a> {
             draft.uninstall();
         }
         let digests = [&self.from, &self.to].map(|end| end.chart.as_ref().map(|chart| &chart.info.digest));
-        let versions = draft::transition(&self.from.version, &self.to.version, digests[0] != digests[1]);
+        let versions = match self.release.copy {
+            // Helm's record does not tell whether the running chart has the same files.
+            Some(_) => format!("{} to {}", self.from.version, self.to.version),
+            None => draft::transition(&self.from.version, &self.to.version, digests[0] != digests[1]),
+        };
         Ok(draft.finish(
             format!("{} {versions}", if self.release.copy.is_some() { &self.from.text } else { &self.name }),
             &selection.engines,

@@ -14,8 +14,8 @@ pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
 pub use definition::{ChartUse, Content, Declarations, KustomizationPlan, Problem, UnitDefinition};
 pub use gateway::SourceGateway;
 pub use keys::{
-    HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, cluster_key, digest, engine_of,
-    is_engines, is_unit, key_of, placed, qualified,
+    HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, digest, engine_of, is_engines, is_unit,
+    key_of, placed, qualified,
 };
 pub use on_copy::{declarations_of, engine_behind, without_engine};
 pub use origin::{RepositoryOrigin, is_pinned};

@@ -15,7 +15,7 @@ use self::{
 use crate::{
     checks::{
         Check, CheckId, Finding, Judgement, Severity, Topic,
-        shared::{deliveries, source, template_of},
+        shared::{deliveries, resources, source, template_of},
     },
     history::{History, Step},
     object::{Object, ObjectKey},
@@ -62,9 +62,10 @@ fn run(history: &History, judgement: &mut Judgement) {
             let changes = Vec::from_iter(narrowings.into_iter().map(|narrowing| narrowing.clause));
             // A rollback takes away what the upgrade added, which matters only if an object has come to need it.
             let risky = !changes.is_empty() && step.kind != StepKind::Rollback;
+            let is_harmless = is_remote || (knows_all_objects(history, step, old, applied) && unknown.is_empty());
             let severity = match (harm.objects.is_empty(), risky) {
                 (false, _) => Severity::Error,
-                (true, true) if is_remote => Severity::Note,
+                (true, true) if is_harmless => Severity::Note,
                 (true, true) => Severity::Warning,
                 (true, false) => continue,
             };
@@ -115,14 +116,26 @@ fn run(history: &History, judgement: &mut Judgement) {
     }
 }
 
+/// Whether the trial runs on a copy with every object of the CRD, and has tried each under a definition that is `applied`.
+fn knows_all_objects(history: &History, step: &Step, crd: &Object, applied: bool) -> bool {
+    let view = crd.as_crd();
+    let probed = resources(step, &crd.key()).filter(|_| applied);
+    let is_tried =
+        |key: &ObjectKey| probed.is_some_and(|probed| probed.writes.iter().any(|write| write.object == *key));
+    history.header.copy.as_ref().is_some_and(|copy| copy.has_whole(view.group(), view.kind()))
+        && step.before.keys().filter(|key| view.defines(key)).all(is_tried)
+}
+
 /// The removed versions that a cluster older than the trial may have stored objects in. Of one that the trial itself
-/// stored and migrated, the past is known.
+/// stored and migrated, and of a copied cluster, the past is known.
 fn versions_of_unknown_past<'a>(history: &History, step: &Step, old: &'a Object, new: &Object) -> Vec<&'a str> {
     let key = old.key();
     let earlier = || history.steps[..step.index].iter().filter_map(|earlier| earlier.after.get(&key));
     let mut versions = removed_unstored(old.as_crd(), new.as_crd());
     versions.retain(|version| {
-        step.kind != StepKind::Rollback && !earlier().any(|crd| crd.as_crd().stored_versions().contains(version))
+        step.kind != StepKind::Rollback
+            && history.header.copy.is_none()
+            && !earlier().any(|crd| crd.as_crd().stored_versions().contains(version))
     });
     versions
 }

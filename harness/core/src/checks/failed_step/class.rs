@@ -7,6 +7,10 @@ pub(super) enum Class {
     Resize,
     /// A webhook denied a write, or could not be reached.
     Webhook,
+    /// A ValidatingAdmissionPolicy denied a write.
+    Policy,
+    /// An object does not fit into a ResourceQuota.
+    Quota,
     /// An object exists already, and Helm will not adopt it.
     Ownership,
     /// A server-side apply met a field that another manager owns.
@@ -26,9 +30,11 @@ pub(super) enum Class {
 
 /// The phrases of each class. The first match counts: a webhook may quote any other message, and an immutable field is
 /// also "invalid".
-const PHRASES: [(Class, &[&str]); 11] = [
+const PHRASES: [(Class, &[&str]); 13] = [
     (Class::Resize, &["pvc can be resized"]),
     (Class::Webhook, &["failed calling webhook", "admission webhook \"", "conversion webhook for"]),
+    (Class::Policy, &["validatingadmissionpolicy '"]),
+    (Class::Quota, &["exceeded quota: ", "failed quota: "]),
     (Class::Render, &["execution error at", "parse error", "error calling ", "nil pointer evaluating", "executing \""]),
     (Class::Ownership, &["invalid ownership metadata", "cannot be imported into the current release"]),
     (Class::ApplyConflict, &["apply failed with", "conflict with \"", "conflicts with \""]),

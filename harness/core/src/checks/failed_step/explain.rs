@@ -71,6 +71,20 @@ fn by_class(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis 
         Class::TooLarge => too_large(step, text, &subject),
         Class::Unserved => unserved::diagnosis(history, step, refusal),
         Class::Webhook => webhook(step, text, &subject),
+        Class::Policy => {
+            let name = text.split_once("ValidatingAdmissionPolicy '").and_then(|(_, rest)| rest.split('\'').next());
+            let cause = format!("The admission policy {} does not allow {subject}.", name.unwrap_or("of the cluster"));
+            Diagnosis::new("admission policy", "is refused by an admission policy", cause).remedies(
+                "Give the object what the policy's message asks for, or a value by which users can.",
+                "Set the values that give the object what the policy's message asks for, or have it exempted.",
+            )
+        }
+        Class::Quota => Diagnosis::new(
+            "quota",
+            "is refused by a quota",
+            format!("{subject} does not fit into its namespace's quota."),
+        )
+        .remedies("Ask for less.", "Raise the quota first, or remove what the namespace no longer needs."),
         Class::Render => render(step, refusal),
         Class::Invalid => invalid(step, refusal, &subject),
         Class::Locked => Diagnosis::new(

@@ -79,11 +79,12 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     let ended = if matches!(step.outcome, Outcome::Stalled { .. }) { "did not finish" } else { "failed" };
     let label = diagnosis.label.map(|label| format!(" ({label})")).unwrap_or_default();
     // Where we can add little, the program's own words are all there is.
-    let room = if matches!(refusal.class, Class::Other | Class::Render | Class::Invalid | Class::Waiting) {
-        1200
-    } else {
-        330
-    };
+    let room =
+        if matches!(refusal.class, Class::Other | Class::Policy | Class::Render | Class::Invalid | Class::Waiting) {
+            1200
+        } else {
+            330
+        };
     let failed_unit = step.units.iter().find(|unit| unit.status == UnitStatus::Failed).and_then(|unit| unit.definition);
     let place = failed_unit.map(|unit| format!(" in {}", unit_name(unit))).unwrap_or_default();
     let others =

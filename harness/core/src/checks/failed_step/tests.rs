@@ -271,3 +271,16 @@ fn a_quantity_that_does_not_parse_is_named_without_the_dump_of_its_object() {
         assert!(!finding.message.contains("dumped"), "{}", finding.message);
     }
 }
+
+#[test]
+fn a_policy_and_a_quota_are_named_as_the_cause() {
+    for (answer, cause) in [
+        (
+            "is forbidden: ValidatingAdmissionPolicy 'teams' with binding 'all' denied request: is invalid",
+            "policy teams does",
+        ),
+        ("is forbidden: exceeded quota: used, requested: services=1", "does not fit into its namespace's quota"),
+    ] {
+        one(&refused(&service(), &service(), 403, answer), &[cause]);
+    }
+}

@@ -64,7 +64,8 @@ pub(super) fn is_filled_in(history: &History, step: &Step, key: &ObjectKey, chan
     let is_empty = |value: Option<&Value>| value.is_none_or(|value| value.is_null() || value == "");
     let filled_it = |earlier: &Step| {
         let declared = step.unit.as_deref().and_then(|release| earlier.declared(release)?.get(key));
-        declared.is_some_and(|declared| is_empty(change.path.get(&declared.object)))
+        // The install of a copied release lies before the copy.
+        declared.is_some_and(|declared| earlier.copied || is_empty(change.path.get(&declared.object)))
             && earlier.after.get(key).is_some_and(|live| change.path.get(live) == change.new.as_ref())
     };
     is_empty(change.old.as_ref()) && history.steps[..step.index].iter().any(filled_it)

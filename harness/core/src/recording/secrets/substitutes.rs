@@ -211,10 +211,16 @@ fn words_of<'a>(text: &'a str, lengths: &BTreeSet<usize>) -> impl Iterator<Item 
     })
 }
 
-/// The other ways in which a chart writes a secret: without the space around it, in base64, and in a JSON string.
-fn forms(secret: &str) -> [String; 3] {
+/// The other ways in which a chart writes a secret: without the space around it, in base64, in a JSON string, and as
+/// its hash.
+fn forms(secret: &str) -> [String; 4] {
     let quoted = Value::from(secret).to_string();
-    [secret.trim().into(), BASE64_STANDARD.encode(secret), quoted[1..quoted.len() - 1].into()]
+    [
+        secret.trim().into(),
+        BASE64_STANDARD.encode(secret),
+        quoted[1..quoted.len() - 1].into(),
+        hex::encode(Sha256::digest(secret)),
+    ]
 }
 
 fn mac(key: &[u8; 32], text: &str) -> [u8; 32] {

@@ -141,12 +141,13 @@ impl UnreadSearch<'_> {
             let key = written.last_key().unwrap_or_default();
             for path in known.iter().filter(|path| *path != written) {
                 let name = path.last_key().unwrap_or_default();
+                // A switch says nothing without the name of its feature.
+                let feature = FieldPath(parent(path).into()).last_key().unwrap_or_default().to_lowercase();
+                let is_clear = parent(path) == parent(written)
+                    || !(is_switch(key) || (is_switch(name) && !key.to_lowercase().contains(&feature)));
                 let meant = match WITHIN.contains(&(key, name)) {
                     true => path.child(Segment::Key(key.into())),
-                    // A switch says nothing without the name of its feature.
-                    false if resembles(key, name) && (!is_switch(key) || parent(path) == parent(written)) => {
-                        path.clone()
-                    }
+                    false if resembles(key, name) && is_clear => path.clone(),
                     false => continue,
                 };
                 guesses.push(Correction { written: written.clone(), meant });
