@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: atoll-dns
+data:
+  Corefile: |
+    atoll.test:5353 {
+      ready :8181
+      whoami
+    }

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: ferry
+version: 2.0.0

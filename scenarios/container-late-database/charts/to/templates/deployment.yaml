@@ -1,0 +1,31 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lodge
+spec:
+  selector:
+    matchLabels:
+      app: lodge
+  template:
+    metadata:
+      labels:
+        app: lodge
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: main
+          image: driftsim.invalid/programs/postgres:16.14
+          command: [sh, -ec]
+          args:
+            - |
+              psql --command='SELECT 1' >/dev/null
+              touch /tmp/ready
+              exec sleep 86400
+          env:
+            - {name: PGHOST, value: lodge-db}
+            - {name: PGCONNECT_TIMEOUT, value: "2"}
+          readinessProbe:
+            exec:
+              command: [test, -e, /tmp/ready]
+            periodSeconds: 1
+            timeoutSeconds: 3

@@ -1,0 +1,35 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: almanac
+spec:
+  selector:
+    matchLabels:
+      app: almanac
+  template:
+    metadata:
+      labels:
+        app: almanac
+      annotations:
+        checksum/config: {{ include (print $.Template.BasePath "/configmap.yaml") . | sha256sum }}
+    spec:
+      terminationGracePeriodSeconds: 4
+      volumes:
+        - name: config
+          configMap: {name: almanac}
+      containers:
+        - name: main
+          image: driftsim.invalid/programs/nginx:1.22.1
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /healthz, port: 8080}
+            periodSeconds: 1
+            timeoutSeconds: 3
+          volumeMounts:
+            - {name: config, mountPath: /etc/nginx}
+          # The old pod serves until the Service has let go of it.
+          lifecycle:
+            preStop:
+              exec:
+                command: [sleep, "2"]
