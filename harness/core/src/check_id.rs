@@ -43,6 +43,7 @@ check_ids! {
     IgnoredValues "ignored-values",
     VersionMismatch "version-mismatch",
     BrokenReference "broken-reference",
+    DeniedRequest "denied-request",
     StuckRollout "stuck-rollout",
     Downtime "downtime",
     StaleConfig "stale-config",

@@ -26,7 +26,7 @@ use driftsim_core::config::ControllerChoice;
 #[doc(hidden)]
 pub use flux::internals as flux_internals;
 pub use flux::units::Substitution;
-pub use gitops::{ChangedFile, Reach, SecretInputs, UnitLoader, delivers_to, variables_of};
+pub use gitops::{ChangedFile, Reach, SecretInputs, UnitLoader, delivers_to, holds_on, variables_of};
 #[doc(hidden)]
 pub use helm_operator::internals as helm_operator_internals;
 pub use repository::{Problem, UnitGraph, bootstrap_key, engine_of, without_engine};

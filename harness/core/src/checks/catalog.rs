@@ -44,6 +44,7 @@ impl CheckId {
             Self::IgnoredValues => &super::ignored_values::CHECK,
             Self::VersionMismatch => &super::version_mismatch::CHECK,
             Self::BrokenReference => &super::broken_reference::CHECK,
+            Self::DeniedRequest => &super::denied_request::CHECK,
             Self::StuckRollout => &super::stuck_rollout::CHECK,
             Self::Downtime => &super::downtime::CHECK,
             Self::StaleConfig => &super::stale_config::CHECK,

@@ -26,6 +26,8 @@ pub enum Topic {
     Schema,
     /// A write to the object was refused, or never made because the step failed.
     Refused,
+    /// One of the workload's real containers fails.
+    Container,
     /// This field has the wrong value, or keeps changing.
     Field(FieldPath),
 }

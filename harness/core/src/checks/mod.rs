@@ -12,6 +12,7 @@ mod breaking_crd;
 mod broken_reference;
 mod data_loss;
 mod delete_recreate;
+mod denied_request;
 mod downtime;
 mod drift;
 mod endless_upgrade;

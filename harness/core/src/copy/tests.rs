@@ -115,6 +115,18 @@ fn a_values_file_of_a_helm_release_keeps_its_keys_and_the_settings_that_show_any
 }
 
 #[test]
+fn a_substitute_is_valid_where_its_secret_is() {
+    let entries = [("ip", "192.168.1.40"), ("range", "10.1.0.0/24"), ("size", "250Gi"), ("port", "49152")];
+    let copy = copy_of(&[secret("variables", &entries), secret("next", &[("values.yaml", "monitor: {enabled: true}")])]);
+    let [ip, range, size, port] = entries.map(|(key, _)| entry(&copy.objects[0], key));
+    assert!(ip.parse::<std::net::Ipv4Addr>().is_ok() && ip.starts_with("198.18."), "{ip}");
+    assert!(range.starts_with("198.18.") && range.ends_with("/24"), "{range}");
+    assert!(size != "250Gi" && size.strip_suffix("Gi").unwrap().parse::<u16>().is_ok(), "{size}");
+    assert_ne!(port.parse::<u16>().unwrap(), 49152);
+    assert_eq!(entry(&copy.objects[1], "values.yaml"), r#"{"monitor":{"enabled":true}}"#);
+}
+
+#[test]
 fn a_snapshot_reads_back_whole_and_a_damaged_one_is_refused() {
     let copy = release_with_password();
     let bytes = packed(&copy);

@@ -1,6 +1,7 @@
 //! A recording indexed by step, for checks to ask questions of.
 
 mod build;
+mod containers;
 mod edits;
 mod endpoints;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod step;
 mod units;
 
 pub use build::History;
+pub use containers::ContainerChange;
 pub use edits::edits;
 pub use endpoints::Endpoints;
 pub use provenance::Provenance;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::{
     comparison::{Wording, is_new},
-    controls,
+    controls, copied,
 };
 use crate::{
     checks::{Cause, CheckId, Finding, Inherited, Severity, Topic, all_checks},
@@ -47,7 +47,7 @@ pub(super) fn attribute(history: &History, as_checked: &[Finding], findings: &mu
         }
         if !is_new(checked, same_way, Wording::Comparable) || header.known.contains(&key(checked)) {
             inherited.target_branch_steps.insert(checked.step.clone());
-        } else if !is_in_base(checked, &in_base) {
+        } else if !is_in_base(checked, &in_base) || copied::is_released_by_change(history, checked) {
             continue;
         }
         inherited.base_has_error |= is_error;

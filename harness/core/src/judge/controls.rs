@@ -20,6 +20,7 @@ pub(super) fn not_checked(header: &Header) -> Vec<String> {
             ControlPurpose::WithoutMove(title) => format!("which findings come with the move from {title}"),
             ControlPurpose::OtherValues => "whether the chart has objects with other values".into(),
             ControlPurpose::ReusedControlPlane => "what failed on the reused control plane".into(),
+            ControlPurpose::FreshInstall => "whether a fresh install fails too".into(),
         };
         let missing = || format!("the recording {} is missing", control.file.as_deref().unwrap_or_default());
         format!("{question}: {}", control.obstacle.clone().unwrap_or_else(missing))

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::comparison::{Wording, is_new};
 use crate::{
     checks::{Finding, Judgement, Severity},
-    history::{History, Provenance, Step},
+    history::{History, Provenance, Step, edits},
     object::ObjectKey,
-    recording::{CopyOrigin, Verb},
+    recording::{CopyOrigin, Declared, Verb},
 };
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
@@ -41,6 +41,21 @@ pub(super) fn excuse_old_faults(history: &History, findings: &mut Vec<Finding>) 
     let notes = old.into_iter().filter(|finding| is_releases(finding) && !is_told_later(finding));
     let notes = Vec::from_iter(notes.map(|finding| finding.into_note("The cluster has this fault already.")));
     findings.splice(..0, notes);
+}
+
+/// Whether the finding is on a part of the base that the cluster has not received, and that the change to its unit now
+/// brings along. An Application without automatic sync can be behind its repository for months.
+pub(super) fn is_released_by_change(history: &History, finding: &Finding) -> bool {
+    let step = &history.steps[finding.step_index];
+    let key = &finding.object;
+    let is_changed = |declared: &&Declared| step.unit_named(step.unit_of(declared)).is_some_and(|unit| unit.changed);
+    let was_behind = |base: &Step| match (base.before.get(key), base.after.get(key)) {
+        (Some(old), Some(new)) => edits(old, new).iter().any(|edit| !edit.path.is_under(&["metadata"])),
+        (old, new) => old.is_none() && new.is_some(),
+    };
+    !step.copied
+        && step.attempted().get(key).is_some_and(is_changed)
+        && history.ran().any(|base| base.copied && base.delivers_base() && was_behind(base))
 }
 
 /// Names what the copy lacks. Where that could have changed how a step ends, the trial is inconclusive.

@@ -8,7 +8,8 @@ use crate::{
     history::{History, Provenance, Step, edits},
     object::{FieldChange, Object, ObjectKey, Segment},
     pods::{account_of, replaced_image},
-    recording::{Role, StepKind, StepRole, UnitStatus, Verb},
+    recording::{Role, StepKind, StepRole, UnitStatus, Verb, probe::ServiceGap},
+    checks::shared::service_gaps,
 };
 
 /// The labels that charts change with every version.
@@ -28,6 +29,9 @@ pub struct Effect {
     pub relabelled: usize,
     /// The ready endpoints of each Service that had some before the step, and stays.
     pub endpoints: Vec<ReadyEndpoints>,
+    /// The longest time for which each Service took no connection. Only kind measures it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<ServiceGap>,
     /// The images that the step replaces, or that it would have replaced if it had not failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<ImageChange>,
@@ -87,6 +91,7 @@ pub fn effects(history: &History) -> Vec<Effect> {
 
 fn effect(history: &History, step: &Step) -> Effect {
     let mut effect = Effect { step: step.name.clone(), endpoints: endpoints(history, step), ..Effect::default() };
+    effect.gaps = service_gaps(step).cloned().collect();
     let workloads = step.after.iter().filter(|(key, _)| key.group == "apps");
     let accounts: BTreeSet<ObjectKey> = workloads.filter_map(|(_, workload)| account_of(workload)).collect();
     let counts = |object: &&&Object| match history.provenance(object) {

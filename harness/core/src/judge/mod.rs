@@ -2,6 +2,7 @@
 
 mod attribution;
 mod comparison;
+mod containers;
 mod controls;
 mod copied;
 mod coverage;
@@ -15,6 +16,7 @@ mod verdict;
 
 pub use attribution::has_findings_since_move;
 pub use comparison::{Wording, is_new};
+pub use containers::upgrade_with_failed_container;
 pub use coverage::{DID_NOT_RUN, empty_releases, has_objects};
 pub use notes::with_notes_in_upgrade;
 pub use verdict::{Accepted, Judged, Policy, Reported, Verdict, judge};

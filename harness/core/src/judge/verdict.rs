@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     attribution::{InheritedFaults, attribute, faults_of_repository_base},
     comparison::{Wording, is_new},
-    controls, copied, coverage,
+    containers, controls, copied, coverage,
     effect::{Effect, effects},
     merge, new_hooks,
 };
@@ -84,6 +84,9 @@ pub struct Judged {
     /// What had been changed by hand on a copied cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub manual_changes: Vec<ManualChange>,
+    /// The containers that an upgrade changes and that did not run, each as its workload and its name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub containers_not_run: Vec<String>,
 }
 
 /// Runs every check on a trial, compares the findings with those of its control trials, and gives the verdict.
@@ -95,6 +98,7 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
     let mut findings = checked.findings.clone();
     for finding in &mut findings {
         new_hooks::explain(history, finding);
+        containers::compare_with_fresh_install(history, finding);
     }
     let inherited = attribute(history, &checked.findings, &mut findings);
     let findings = with_acceptance(history, findings);
@@ -158,7 +162,8 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
     let effects = effects(history);
     let drifts = drift_reports(history);
     let manual_changes = manual_changes(history);
-    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects, drifts, manual_changes }
+    let containers_not_run = containers::not_run(history);
+    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects, drifts, manual_changes, containers_not_run }
 }
 
 /// Tells each cause once, and says of each finding whether the scenario expects or allows it. On an empty cluster,

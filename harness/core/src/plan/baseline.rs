@@ -1,6 +1,6 @@
 //! The state that a change starts from.
 
-use super::{Action, Plan, PlannedStep};
+use super::{Action, Delivery, Plan, PlannedStep};
 use crate::recording::{StepKind, StepRole};
 
 /// The state that a plan's change starts from. A trial brings it about before it runs the steps of the change.
@@ -29,6 +29,20 @@ impl Plan {
             0 => Baseline::Empty,
             steps => Baseline::Installed { steps },
         }
+    }
+
+    /// The plan that makes the baseline with what the step `upgrade` delivers, in place of the old version, and ends there.
+    pub fn installing_afresh(&self, upgrade: &str) -> Option<Self> {
+        let new = self.steps.iter().find(|step| step.name == upgrade)?.delivery()?;
+        let mut steps = self.steps[..self.baseline().step_count()].to_vec();
+        let is_own = |step: &PlannedStep| step.delivery().is_some_and(|own| own.unit.name == new.unit.name);
+        let first = steps.iter().position(is_own)?;
+        let name = steps[first].name.clone();
+        steps[first].action = Action::Deliver(Box::new(Delivery { kind: StepKind::Install, step: name.clone(), ..new.clone() }));
+        steps.retain(|step| step.name == name || !is_own(step));
+        let mut plan = Self { steps, ..self.clone() };
+        plan.file.scenario.expect.clear();
+        Some(plan)
     }
 }
 

@@ -48,6 +48,12 @@ impl Cell {
         [spec(0, self.engine.first), spec(1, self.engine.last)]
     }
 
+    /// The cell in which `auto` runs the containers. There is none if Kubernetes is upgraded, which kind cannot do.
+    pub fn on_kind(&self) -> Option<Self> {
+        let is_wanted = self.cluster == ClusterKind::Auto && !self.kubernetes.as_deref().is_some_and(is_range);
+        is_wanted.then(|| Self { cluster: ClusterKind::Kind, ..self.clone() })
+    }
+
     /// The version of Kubernetes that the cluster starts with.
     pub fn first_kubernetes(&self) -> Option<&str> {
         self.kubernetes.as_deref().map(|version| ends(version)[0])
@@ -147,7 +153,9 @@ impl Plan {
         let mut clusters = match (scenario.clusters(), &*selection.clusters) {
             ([], []) if scenario.companions.is_empty() => vec![ClusterKind::Local],
             ([], []) => vec![ClusterKind::Kind],
-            (only, []) | ([], only) => only.to_vec(),
+            ([], [ClusterKind::Auto]) if !scenario.companions.is_empty() => vec![ClusterKind::Kind],
+            (only, [] | [ClusterKind::Auto]) if !only.is_empty() => only.to_vec(),
+            ([], only) => only.to_vec(),
             // A scenario that wants real pods gets them on an existing cluster too.
             (own, chosen) => {
                 let fits = |cluster: &ClusterKind| own.iter().any(|own| own.runs_pods() == cluster.runs_pods());
@@ -160,7 +168,7 @@ impl Plan {
             let has_choice = cluster != ClusterKind::Existing;
             // Only a local cluster can be upgraded. A run of many scenarios on another leaves this one's range out.
             let drops_ranges =
-                cluster != ClusterKind::Local && !selection.clusters.is_empty() && selection.kubernetes.is_empty();
+                cluster.runs_pods() && !selection.clusters.is_empty() && selection.kubernetes.is_empty();
             for version in versions(has_choice, &scenario.matrix.kubernetes, &selection.kubernetes) {
                 if !(drops_ranges && version.as_deref().is_some_and(is_range)) {
                     pairs.push((cluster, version));

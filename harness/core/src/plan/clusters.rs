@@ -16,7 +16,7 @@ pub(super) fn check_clusters(scenario: &Scenario) -> Result<(), Mistake> {
             "write `kind`, and pass --cluster existing",
         ));
     }
-    if !scenario.companions.is_empty() && scenario.clusters().contains(&ClusterKind::Local) {
+    if !scenario.companions.is_empty() && !scenario.clusters().iter().all(|cluster| cluster.runs_pods()) {
         return Err(mistake(place, "no pod runs on `local`, so none could reach a companion", "use `kind`"));
     }
     for (name, companion) in &scenario.companions {

@@ -60,7 +60,7 @@ impl Cell {
                 Err(InputError::new(format!("Kubernetes cannot make the move `{range}`"))
                     .help("write a minor version and a later one, such as 1.31..1.34"))
             }
-            Some(_) if self.cluster != ClusterKind::Local => {
+            Some(_) if self.cluster.runs_pods() => {
                 Err(InputError::new(format!("driftsim cannot upgrade Kubernetes on `{}`", self.cluster.id()))
                     .help("use `--cluster local`, or one version of Kubernetes"))
             }

@@ -111,6 +111,8 @@ pub enum ControlPurpose {
     OtherValues,
     /// The control ran first, on a control plane that an earlier trial had used, and failed where the subject passes.
     ReusedControlPlane,
+    /// The control installs on an empty cluster what the subject upgrades to.
+    FreshInstall,
 }
 
 impl Control {

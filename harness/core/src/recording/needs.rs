@@ -100,6 +100,8 @@ pub enum Obstacle {
     Unschedulable { message: String },
     /// A finalizer holds a pod that must go first.
     OldPod { finalizer: String },
+    /// A real container keeps exiting, or stays unready. The step's probes tell how.
+    Fails { container: String },
     /// What a real kubelet says of any other cause.
     Reported { message: String },
 }

@@ -49,6 +49,11 @@ impl ProviderEvidence {
     pub fn provider(&self) -> Provider {
         self.facts.as_ref().map_or_else(|| self.acted_on.clone(), |facts| facts.provider())
     }
+
+    /// Returns the declared object that could create what is needed, however unlikely that is.
+    pub fn possible_creator(&self) -> Option<&ObjectKey> {
+        Some(&self.facts.as_ref()?.creator.as_ref()?.object)
+    }
 }
 
 impl From<NeedFacts> for ProviderEvidence {

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     judge::effect::{Effect, ImageChange, UnitEffect},
     object::ObjectKey,
-    recording::StepRole,
+    recording::{StepRole, probe::ServiceGap},
 };
 
 /// A line for what each step did, shared by steps that did the same. In brief, rollbacks and steps that changed nothing
@@ -15,7 +15,7 @@ use crate::{
 pub(super) fn lines(trial: &TrialReport, verbose: bool) -> Vec<String> {
     let mut told: Vec<(Vec<&str>, String)> = Vec::new();
     for effect in trial.judged.effects.iter().filter(|effect| verbose || !trial.is_rollback(&effect.step)) {
-        for text in of_step(effect, verbose) {
+        for text in of_step(effect, verbose).into_iter().chain(gaps(effect)) {
             match told.iter_mut().find(|(_, known)| *known == text) {
                 Some((steps, _)) => steps.push(&effect.step),
                 None => told.push((vec![&effect.step], text)),
@@ -63,6 +63,14 @@ fn deeds(lists: [&[ObjectKey]; 5], verbose: bool) -> Vec<String> {
         _ => keys.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
     };
     verbs.filter(|(_, keys)| !keys.is_empty()).map(|(verb, keys)| format!("{verb} {}", names(verb, keys))).collect()
+}
+
+/// The text that follows the name of a step in which Services took no connection.
+fn gaps(effect: &Effect) -> Option<String> {
+    let phrase = |gap: &ServiceGap| {
+        format!("{} for {}{}", gap.service, gap.length(), if gap.has_ended { "" } else { " and more" })
+    };
+    (!effect.gaps.is_empty()).then(|| format!(": no connection to {}", short_list(effect.gaps.iter().map(phrase).collect())))
 }
 
 /// The text that follows the step's name: one for each unit if there are several, or else one in all.

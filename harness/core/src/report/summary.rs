@@ -1,12 +1,12 @@
 //! The first lines of a report: the count of verdicts, and what to do.
 
 use super::{
-    Report, counted,
+    Report, TrialReport, counted,
     groups::{FindingGroup, FindingStatus, groups, is_allowed_error},
     printable,
     words::distinct,
 };
-use crate::{judge::Verdict, recording::CopyOrigin};
+use crate::{judge::Verdict, recording::{CopyOrigin, Fidelity}};
 
 /// Counts the trials by their verdicts, in one line.
 pub(super) fn totals(report: &Report) -> String {
@@ -72,7 +72,27 @@ pub(super) fn advice(report: &Report) -> Vec<String> {
     let allowed = all.iter().filter(|group| is_allowed_error(group.lead(), &report.trials)).count();
     let allowed =
         (allowed > 0).then(|| format!("Read the {} below that `allow` accepts.", count_if_several(allowed, "error")));
-    own.into_iter().chain(allowed).chain(report.next.iter().cloned()).collect()
+    own.into_iter().chain(allowed).chain(containers_not_run(report)).chain(report.next.iter().cloned()).collect()
+}
+
+/// Says of a pass how many changed containers no trial has run, and how to run them.
+fn containers_not_run(report: &Report) -> Option<String> {
+    let has_real_pods = |trial: &&TrialReport| trial.fidelity == Fidelity::RealPods;
+    let of_scenario = |trials: &[TrialReport]| {
+        let telling = trials.iter().find(has_real_pods).unwrap_or(&trials[0]);
+        telling.judged.containers_not_run.clone()
+    };
+    let in_subject = |trials: &[TrialReport]| distinct(trials.chunk_by(|a, b| a.scenario == b.scenario).flat_map(of_scenario)).len();
+    let count: usize = report.subjects().map(in_subject).sum();
+    let way = if report.trials.iter().any(|trial| has_real_pods(&trial)) {
+        "The lists below say why."
+    } else if report.trials.iter().any(|trial| trial.copy.is_some()) {
+        "To run changed containers on kind, start from a fresh install with `--cluster auto`."
+    } else {
+        "To run changed containers on kind, add `--cluster auto`."
+    };
+    (count > 0 && report.verdict() == Verdict::Pass)
+        .then(|| format!("{} did not run. {way}", counted(count, "changed container")))
 }
 
 /// The words that follow `the`, such as `fault` and `2 faults`.

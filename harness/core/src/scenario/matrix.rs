@@ -40,25 +40,28 @@ pub enum ClusterKind {
     #[default]
     Local,
     Kind,
+    /// The local cluster, and then kind for a trial that passes and changes a container.
+    Auto,
     #[schemars(skip)]
     Existing,
 }
 
 impl ClusterKind {
-    pub const ALL: [Self; 3] = [Self::Local, Self::Kind, Self::Existing];
+    pub const ALL: [Self; 4] = [Self::Local, Self::Kind, Self::Auto, Self::Existing];
 
     /// The word for the cluster in files and on the command line.
     pub fn id(self) -> &'static str {
         match self {
             Self::Local => "local",
             Self::Kind => "kind",
+            Self::Auto => "auto",
             Self::Existing => "existing",
         }
     }
 
-    /// Whether pods really run on the cluster, and are not simulated.
+    /// Whether pods really run on the cluster, and are not simulated. Under `auto`, that holds only for a second trial.
     pub fn runs_pods(self) -> bool {
-        self != Self::Local
+        matches!(self, Self::Kind | Self::Existing)
     }
 }
 

@@ -16,7 +16,7 @@ use driftsim_core::{
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
     scenario::{self, Deliver, EngineKind},
 };
-use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_to};
+use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_to, holds_on};
 use driftsim_host::sources::Tree;
 
 use super::{
@@ -113,11 +113,16 @@ impl Repo {
             // A bootstrap that the change brings has no earlier state.
             let old = base.as_ref().map(unit_graph).transpose()?.filter(|old| old.units.len() > 1);
             let reach = unit_loader.reach(old.as_deref(), &new, all)?;
-            if !self.live || reach.selections.is_empty() {
+            if !self.live {
                 break (old, new, reach);
             }
             let selected = reach.selections.values().flatten().cloned().collect();
-            old.iter().chain([&new]).try_for_each(|unit_graph| live.want_units(unit_graph, &selected))?;
+            for unit_graph in old.iter().chain([&new]) {
+                live.want_units(unit_graph, &selected)?;
+                // Only with the cluster's variables does it show which units a change reaches.
+                let homes = unit_graph.units.keys().filter(|key| key.kind == "Kustomization");
+                homes.filter_map(|key| key.namespace.as_deref()).for_each(|namespace| live.want_namespace(namespace));
+            }
             if !live.update()? {
                 break (old, new, reach);
             }
@@ -327,6 +332,7 @@ impl RepoRun<'_> {
     /// The plan that installs the base, moves the platform if that is asked for, and then delivers the head.
     fn change(&self, name: String, base: Option<&RepositorySource>, units: &BTreeSet<ObjectKey>) -> Result<Arc<Plan>> {
         self.plan(name, |draft| {
+            draft.scenario.not_checked.extend(self.head.copy.iter().flat_map(|copy| holds_on(copy, units)));
             draft.install(Deliver { released: true, ..self.step(base.unwrap_or(&self.head), units, self.all) })?;
             if self.selection.has_range() {
                 draft.move_and_redeliver(Deliver::default())?;

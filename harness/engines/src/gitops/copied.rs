@@ -8,7 +8,8 @@ use std::{
 use anyhow::Result;
 use driftsim_core::{
     copy::ClusterCopy,
-    object::{Object, ObjectKey, text},
+    object::{Object, ObjectKey, items, text},
+    recording::unit_name,
 };
 
 use super::{
@@ -16,7 +17,7 @@ use super::{
     unit_loader::UnitLoader,
 };
 use crate::flux::substitute_from;
-use crate::repository::{Content, Problem, UnitGraph, engine_behind, is_engines};
+use crate::repository::{Content, Problem, UnitGraph, engine_behind, is_engines, key_of};
 
 /// The labels in which an engine notes the name of the unit that has delivered an object.
 const UNIT_LABELS: [&str; 4] = [
@@ -45,6 +46,22 @@ pub fn delivers_to<'a>(copy: &ClusterCopy, units: impl Iterator<Item = &'a Objec
         let tracker = tracker.and_then(|application| application.rsplit('_').next());
         UNIT_LABELS.iter().filter_map(|label| object.label(label)).chain(tracker).any(|name| names.contains(name))
     })
+}
+
+/// A line for each of `units` that the copied cluster holds back, although a trial delivers it.
+pub fn holds_on(copy: &ClusterCopy, units: &BTreeSet<ObjectKey>) -> Vec<String> {
+    let has_windows = |unit: &Object| {
+        let project = ObjectKey::new("argoproj.io", "AppProject", unit.namespace(), text(&unit["spec"]["project"]));
+        copy.objects.iter().any(|own| own.key() == project && !items(&own["spec"]["syncWindows"]).is_empty())
+    };
+    let line = |unit: &Object| {
+        let hold = match unit["spec"]["suspend"] == true {
+            true => "it is suspended there",
+            false => has_windows(unit).then_some("its project has sync windows there")?,
+        };
+        Some(format!("when your cluster takes the change to {}: {hold}", unit_name(&unit.key())))
+    };
+    copy.objects.iter().filter(|object| units.contains(&key_of(object))).filter_map(line).collect()
 }
 
 /// The problem of a unit that takes values from an object which the cluster lacks, and which none of the `running`

@@ -24,7 +24,7 @@ mod unit_loader;
 mod unit_states;
 
 pub use changed_files::ChangedFile;
-pub use copied::{delivers_to, variables_of};
+pub use copied::{delivers_to, holds_on, variables_of};
 pub use reach::Reach;
 pub use secrets::SecretInputs;
 pub(crate) use start::start;

@@ -3,7 +3,7 @@
 use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
-        shared::{advice, count, selected, show, template_of},
+        shared::{advice, count, selected, service_gaps, show, template_of},
     },
     history::{Endpoints, History, Step},
     object::{FieldPath, Object, ObjectKey},
@@ -66,6 +66,7 @@ fn gap(history: &History, step: &Step, key: &ObjectKey, endpoints: &Endpoints) -
             "keep the replicas and the pods' labels steady",
         )
     };
+    let measured = service_gaps(step).find(|gap| gap.service == *key && gap.has_ended);
     let (severity, headline, span) = match endpoints.after() {
         0 => (Severity::Error, "A Service goes down and stays down", "has none after"),
         _ => (Severity::Warning, "A Service is down for a time", "had none for a time during"),
@@ -77,6 +78,7 @@ fn gap(history: &History, step: &Step, key: &ObjectKey, endpoints: &Endpoints) -
             step.name,
             workload.key(),
         ))
+        .evidence(measured.map(|gap| format!("It took no connection for {}.", gap.length())).unwrap_or_default())
         .cause(cause)
         .for_author(for_author)
         .for_deployer(advice::patch(step, aim));

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod budgets;
+mod connections;
 mod drain;
 mod gaps;
 mod ingresses;
@@ -23,6 +24,7 @@ fn run(history: &History, judgement: &mut Judgement) {
         judgement.report_each_once(addresses::findings(history, step));
         judgement.report_each_once(ingresses::findings(history, step));
         judgement.report_each_once(gaps::findings(history, step));
+        judgement.report_each_once(connections::findings(history, step));
         judgement.report_each_once(strays::findings(step));
         judgement.report_each_once(budgets::findings(history, step));
     }

@@ -4,7 +4,7 @@ use super::{Class, StepRefusal, diagnosis::Diagnosis, fields, immutable, unserve
 use crate::{
     checks::{
         Cause, Topic,
-        shared::{advice, code_list, crd_of, last_declared, list, named_backend},
+        shared::{FailureAccount, advice, code_list, crd_of, last_declared, list, named_backend},
     },
     history::{History, Provenance, Step},
     object::ObjectKey,
@@ -14,6 +14,13 @@ use crate::{
 /// The diagnosis of a refusal, by its class and by the part that values have in it.
 pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis {
     values::refine(step, refusal, by_class(history, step, refusal))
+}
+
+/// The diagnosis of a step that failed because a container of the Job or bare pod `task` did.
+pub(super) fn failed_task(task: &ObjectKey, account: &FailureAccount) -> Diagnosis {
+    let told = Diagnosis::new("failed container", "fails because a container does", &account.cause);
+    let causes = vec![Cause(task.clone(), Topic::Container)];
+    Diagnosis { causes, ..told.remedies(account.for_author, account.for_deployer) }
 }
 
 fn by_class(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis {

@@ -20,7 +20,7 @@ mod waiting;
 pub use self::fields::blamed as blamed_field;
 use super::{
     Cause, Check, CheckId, Finding, Judgement, Severity, Topic,
-    shared::{awaited_hook_claims, failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
+    shared::{FailureAccount, awaited_hook_claims, failed_tasks, failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
 };
 use crate::{
     history::{History, Step},
@@ -38,7 +38,12 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn run(history: &History, judgement: &mut Judgement) {
-    judgement.findings.extend(history.ran().filter_map(|step| diagnose(history, step)));
+    for finding in history.ran().filter_map(|step| diagnose(history, step)) {
+        if finding.severity == Severity::Warning {
+            judgement.unknown.push(format!("step {} failed, and the trial's cluster may be why", finding.step));
+        }
+        judgement.findings.push(finding);
+    }
     judgement.unknown.extend(history.ran().filter_map(|step| prerequisites::missing(history, step)));
     judgement.findings.extend(history.ran().flat_map(|step| removed::findings(history, step)));
     judgement.findings.extend(history.ran().flat_map(|step| kube_version::findings(history, step)));
@@ -73,8 +78,17 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     if is_stuck || prerequisites::missing(history, step).is_some() {
         return None;
     }
-    let refusal = StepRefusal::of(history, step, said);
-    let diagnosis = explain::diagnosis(history, step, &refusal);
+    let mut refusal = StepRefusal::of(history, step, said);
+    let task = failed_tasks(step).into_iter().next().filter(|_| matches!(refusal.class, Class::Other | Class::Waiting));
+    let account = task.map(|failure| FailureAccount::of(history, step, failure));
+    refusal.object = task.map(|failure| failure.workload.clone()).or(refusal.object);
+    let diagnosis = match task.zip(account.as_ref()) {
+        Some((failure, account)) => explain::failed_task(&failure.workload, account),
+        None => explain::diagnosis(history, step, &refusal),
+    };
+    let doubt = account.as_ref().and_then(|account| account.doubt.as_deref());
+    let severity = if doubt.is_some() { Severity::Warning } else { Severity::Error };
+    let output = account.as_ref().and_then(|account| account.output.clone());
     let partial_state = partial_state::of(history, step);
     let ended = if matches!(step.outcome, Outcome::Stalled { .. }) { "did not finish" } else { "failed" };
     let label = diagnosis.label.map(|label| format!(" ({label})")).unwrap_or_default();
@@ -100,12 +114,13 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
     let headline = format!("The {action} {}", diagnosis.harm);
     let object = refusal.object.clone().or(failed_unit.cloned()).unwrap_or_else(|| release_key(history, step));
     let declared = step.attempted().get(&object).copied().or_else(|| Some(last_declared(history, step, &object)?.1));
-    let mut finding = Finding::new(CheckId::FailedStep, Severity::Error, step, &object, headline)
+    let mut finding = Finding::new(CheckId::FailedStep, severity, step, &object, headline)
         .evidence(format!("Step {} {ended}{place}{label}.", step.name))
         .evidence(others.unwrap_or_default())
         .evidence(partial_state.sentences.unwrap_or_default())
+        .evidence(doubt.unwrap_or_default())
         .cause(diagnosis.cause)
-        .output(quote(&fields::without_dump(refusal.text), room))
+        .output(output.unwrap_or_else(|| quote(&fields::without_dump(refusal.text), room)))
         .for_author(diagnosis.for_author)
         .for_deployer(diagnosis.for_deployer)
         .template(refusal.template().or(declared.map(|declared| declared.template.as_str())))
@@ -116,6 +131,7 @@ pub(super) fn diagnose(history: &History, step: &Step) -> Option<Finding> {
         _ if diagnosis.fields.is_empty() => gist(said),
         _ => gist(refusal.text),
     };
+    let words = account.map_or(words, |account| account.fault);
     let fields = diagnosis.fields.iter().map(|field| (&object, field));
     let others = refusal.others.iter().map(|other| (other, "is refused"));
     finding = finding.faults([(&object, format!("{:?} {words}", refusal.class))]).faults(fields).faults(others);

@@ -2,6 +2,7 @@
 
 pub(crate) mod advice;
 mod conflicts;
+mod containers;
 mod crd;
 #[cfg(test)]
 pub(crate) mod form;
@@ -21,11 +22,13 @@ mod wording;
 mod workload;
 
 pub(super) use conflicts::{FieldConflict, SharedObject, declared_twice, field_conflicts, shared_objects};
+pub(crate) use containers::{FailureAccount, failed_tasks};
 pub(super) use crd::{crd_of, instances, resources};
 pub(super) use hook_claims::{awaited_hook_claims, hook_claims};
 pub(super) use images::{ReplacedImage, replaced_images};
 pub(super) use leftovers::{Leftover, leftovers};
-pub(super) use probes::{image_answer, image_lookups, unused_defaults, value_effects};
+pub(super) use probes::{denied_requests, image_lookups, unused_defaults, value_effects, image_answer};
+pub(crate) use probes::{failures_of, service_gaps, unrun_workloads};
 pub(super) use reason::LeftoverReason;
 pub(super) use recreations::{Recreation, recreations};
 pub(super) use remedies::with_cost;

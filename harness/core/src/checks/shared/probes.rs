@@ -2,7 +2,8 @@
 
 use crate::{
     history::Step,
-    recording::probe::{ImageAnswer, ImageLookup, Probe, ShapingValue, ValueEffects},
+    object::ObjectKey,
+    recording::probe::{ContainerFailure, DeniedRequest, ServiceGap, UnrunWorkload, ImageAnswer, ImageLookup, Probe, ShapingValue, ValueEffects},
 };
 
 /// What the values do in each chart that the step delivers.
@@ -25,4 +26,25 @@ pub fn image_lookups<'r>(step: &Step<'r>) -> impl Iterator<Item = &'r ImageLooku
 /// What the step has learnt of the image with this name.
 pub fn image_answer<'r>(step: &Step<'r>, image: &str) -> Option<&'r ImageAnswer> {
     image_lookups(step).find(|lookup| lookup.image == image).map(|lookup| &lookup.answer)
+}
+
+/// How the containers of a workload, Job or bare pod have failed in the step.
+pub fn failures_of<'r>(step: &Step<'r>, workload: &ObjectKey) -> Vec<&'r ContainerFailure> {
+    let all = step.probes.iter().filter_map(|probe| if let Probe::Failure(own) = probe { Some(own) } else { None });
+    all.filter(|failure| failure.workload == *workload).collect()
+}
+
+/// The workloads that were given up on in the step.
+pub fn unrun_workloads<'r>(step: &Step<'r>) -> impl Iterator<Item = &'r UnrunWorkload> {
+    step.probes.iter().filter_map(|probe| if let Probe::Unrun(own) = probe { Some(own) } else { None })
+}
+
+/// The requests of real pods that were refused in the step.
+pub fn denied_requests<'r>(step: &Step<'r>) -> impl Iterator<Item = &'r DeniedRequest> {
+    step.probes.iter().filter_map(|probe| if let Probe::Denied(own) = probe { Some(own) } else { None })
+}
+
+/// The times in the step for which a Service took no connection.
+pub fn service_gaps<'r>(step: &Step<'r>) -> impl Iterator<Item = &'r ServiceGap> {
+    step.probes.iter().filter_map(|probe| if let Probe::Gap(own) = probe { Some(own) } else { None })
 }

@@ -4,7 +4,7 @@ use super::last_declared;
 use crate::{
     history::{History, Provenance, State, Step},
     object::{Object, ObjectKey, views::ServicePortView},
-    recording::{Declared, StepKind, Stuck},
+    recording::{Declared, Obstacle, StepKind, Stuck},
 };
 
 /// The running pods that a Service's selector picks, and the long-running workloads whose pods it would pick.
@@ -50,6 +50,10 @@ pub fn stuck_workloads<'r>(history: &History<'r>, step: &Step<'r>) -> Vec<(&'r S
             history.steps[..=step.index].iter().rev().take_while(|earlier| earlier.stuck.contains(&stuck)).last();
         !step.succeeded() || since.is_some_and(|first| first.kind.is_engine_step() || first.kind == StepKind::Platform)
     };
+    // A task that runs and fails is told as the step's failure, or as a failed Job.
+    let is_failed_task = |stuck: &Stuck, declared: &Declared| {
+        matches!(stuck.obstacle, Obstacle::Fails { .. }) && declared.object.pod().is_some_and(|pod| !pod.runs_for_ever())
+    };
     let attempted = step.attempted();
     let template = |key: &ObjectKey| {
         let made = || match history.provenance(step.changes_to(key).next()?.object) {
@@ -62,5 +66,6 @@ pub fn stuck_workloads<'r>(history: &History<'r>, step: &Step<'r>) -> Vec<(&'r S
         .iter()
         .filter(|stuck| is_engines_doing(stuck))
         .filter_map(|stuck| Some((*stuck, template(&stuck.workload)?)))
+        .filter(|(stuck, declared)| !is_failed_task(stuck, declared))
         .collect()
 }

@@ -1,7 +1,7 @@
 //! The harm, the cause in our own words and the usual remedies of each obstacle of a pod.
 
 use crate::{
-    checks::shared::{actor, advice, hook_annotation},
+    checks::shared::{actor, advice, hook_annotation, quote, FailureAccount},
     history::Step,
     pods::ImageName,
     recording::{Declared, Need, Obstacle, Provider, Role, Stuck},
@@ -10,20 +10,22 @@ use crate::{
 const BY_HAND: &str = "Say so in the upgrade notes if the users are to bring it, and give it to the trial under \
     `prerequisites` or in an `apply` step.";
 const SUPPLY: &str = "Supply it yourself before this step.";
+const READ: &str = "Read the pod's log and the Events, which `--out` saves.";
+const DO_NOT_COME_UP: &str = "Pods do not come up";
 const MISCONFIGURED: &str = "Pods never become ready, because a container is misconfigured";
 
 /// One obstacle in a finding's words.
-pub(super) struct ObstacleDiagnosis<'r> {
+pub(super) struct ObstacleDiagnosis {
     pub headline: &'static str,
     pub cause: String,
     /// The words of the API server, the scheduler or the kubelet.
-    pub said: Option<&'r str>,
+    pub said: Option<String>,
     pub for_author: String,
     pub for_deployer: String,
 }
 
 /// The diagnosis of a stuck workload, whose template is `declared`.
-pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> ObstacleDiagnosis<'r> {
+pub(super) fn of(step: &Step, stuck: &Stuck, declared: &Declared) -> ObstacleDiagnosis {
     let workload = &stuck.workload;
     let patch =
         |aim| if declared.role == Role::Hook { advice::patch_source(step, aim) } else { advice::patch(step, aim) };
@@ -144,19 +146,29 @@ pub(super) fn of<'r>(step: &Step, stuck: &'r Stuck, declared: &Declared) -> Obst
             "Keep the controller that removes this finalizer running until the old pods have gone.",
             "Bring back the controller that removes this finalizer until the old pods have gone.".into(),
         ),
-        Obstacle::Reported { message } => (
-            "Pods do not come up",
-            format!("The kubelet reports a fault in a pod of {workload}."),
-            Some(message),
-            "Read the pod's log and the Events, which `--out` saves.",
-            "Read the pod's log and the Events, which `--out` saves, for a value that the program lacks.".into(),
-        ),
+        Obstacle::Fails { container } => {
+            (DO_NOT_COME_UP, format!("The container {container} of {workload} fails."), None, READ, READ.into())
+        }
+        Obstacle::Reported { message } => {
+            (DO_NOT_COME_UP, format!("The kubelet reports a fault in a pod of {workload}."), Some(message), READ, READ.into())
+        }
     };
-    ObstacleDiagnosis { headline, cause, said: said.map(String::as_str), for_author: for_author.into(), for_deployer }
+    ObstacleDiagnosis { headline, cause, said: said.map(|message| quote(message, 600)), for_author: for_author.into(), for_deployer }
+}
+
+/// The diagnosis of a workload whose container has run and failed.
+pub(super) fn of_failure(account: &FailureAccount) -> ObstacleDiagnosis {
+    ObstacleDiagnosis {
+        headline: "Pods do not come up, because a container fails",
+        cause: account.cause.clone(),
+        said: account.output.clone(),
+        for_author: account.for_author.into(),
+        for_deployer: account.for_deployer.into(),
+    }
 }
 
 /// The diagnosis of pods that lack something, by who could have provided it.
-fn lack<'r>(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> ObstacleDiagnosis<'r> {
+fn lack(step: &Step, stuck: &Stuck, workload: &Declared, need: &Need) -> ObstacleDiagnosis {
     let engine = step.engine_name();
     let absence = match need {
         Need::Key(object, key) => format!("{object} has no key {key}"),

@@ -1,5 +1,6 @@
 //! The check `stuck-rollout`: pods that cannot be created, scheduled or started.
 
+mod containers;
 mod diagnosis;
 mod hook_claims;
 mod images;
@@ -27,7 +28,9 @@ fn run(history: &History, judgement: &mut Judgement) {
         let lasting = obstacles::findings(history, step).into_iter().chain(schedules::findings(step)).chain(surging);
         judgement.report_each_once(lasting);
         judgement.report_each_once(hook_claims::findings(step));
+        judgement.report_each_once(containers::unawaited_jobs(history, step));
         judgement.findings.extend(needy);
         images::check(history, step, judgement);
     }
+    containers::note_unrun(history, judgement);
 }

@@ -5,11 +5,11 @@ use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
         failed_step::only_waited,
-        shared::{count, failure_of, gist, list, named_backend, quote, replaced_images, selected, stuck_workloads},
+        shared::{FailureAccount, count, failure_of, failures_of, gist, list, named_backend, replaced_images, selected, stuck_workloads},
     },
     history::{History, Step},
     object::ObjectKey,
-    recording::{Declared, Need, Obstacle, Role, StepKind, Stuck},
+    recording::{Declared, Need, Obstacle, Role, StepKind, Stuck, probe::ContainerFailure},
 };
 
 pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
@@ -19,7 +19,8 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
     }
     let mut groups: Vec<Vec<(&Stuck, &Declared)>> = Vec::new();
     for (stuck, declared) in stuck_workloads(history, step) {
-        match groups.iter_mut().find(|group| group[0].0.obstacle == stuck.obstacle) {
+        let has_own_words = matches!(stuck.obstacle, Obstacle::Fails { .. });
+        match groups.iter_mut().find(|group| group[0].0.obstacle == stuck.obstacle && !has_own_words) {
             Some(group) => group.push((stuck, declared)),
             None => groups.push(vec![(stuck, declared)]),
         }
@@ -30,19 +31,26 @@ pub(super) fn findings(history: &History, step: &Step) -> Vec<Finding> {
 /// One finding for a `group` of workloads that have the same obstacle.
 fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Finding {
     let (stuck @ Stuck { workload, obstacle, .. }, declared) = group[0];
-    let ObstacleDiagnosis { headline, cause, said, for_author, for_deployer } = diagnosis::of(step, stuck, declared);
+    let is_at_fault = |failure: &&ContainerFailure| matches!(obstacle, Obstacle::Fails { container } if *container == failure.container);
+    let failure = failures_of(step, workload).into_iter().find(is_at_fault);
+    let account = failure.map(|failure| FailureAccount::of(history, step, failure));
+    let ObstacleDiagnosis { headline, cause, said, for_author, for_deployer } = account.as_ref().map_or_else(|| diagnosis::of(step, stuck, declared), diagnosis::of_failure);
+    let doubt = account.as_ref().and_then(|account| account.doubt.as_deref());
+    let severity = if doubt.is_some() { Severity::Warning } else { severity(history, step, stuck) };
+    let fault = account.as_ref().map_or_else(|| fault(obstacle), |account| account.fault.clone());
     let others = match list(group[1..].iter().map(|(other, _)| &other.workload)) {
         names if names.is_empty() => names,
         names => format!(" The same goes for {names}."),
     };
-    let mut finding = Finding::new(CheckId::StuckRollout, severity(history, step, stuck), step, workload, headline)
+    let mut finding = Finding::new(CheckId::StuckRollout, severity, step, workload, headline)
         .evidence(format!("{workload} cannot start its pods. {}{others}", harm(step, workload, declared)))
+        .evidence(doubt.unwrap_or_default())
         .cause(cause)
-        .output_if_any(said.map(|message| quote(message, 600)))
+        .output_if_any(said)
         .for_author(for_author)
         .for_deployer(for_deployer)
         .template(Some(&declared.template))
-        .faults(group.iter().map(|(stuck, _)| (&stuck.workload, fault(obstacle))))
+        .faults(group.iter().map(|(stuck, _)| (&stuck.workload, &fault)))
         .because(&failure_of(step), Topic::Refused);
     match obstacle {
         Obstacle::Lacks(Need::Object(key) | Need::Key(key, _)) => finding = finding.because(key, Topic::Removed),
@@ -51,6 +59,7 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
                 finding = finding.because(&replaced.key, Topic::Field(replaced.field));
             }
         }
+        Obstacle::Fails { .. } => finding = finding.about(Topic::Container),
         Obstacle::Refused { message } => {
             if let Some(webhook) = named_backend(message, step) {
                 finding = finding.because(&webhook.key(), Topic::Backend);
@@ -80,7 +89,7 @@ fn fault(obstacle: &Obstacle) -> String {
 fn severity(history: &History, step: &Step, stuck: &Stuck) -> Severity {
     let is_baseline = step.kind == StepKind::Install
         && history.steps[step.index..].iter().any(|later| later.kind == StepKind::Upgrade);
-    let crashes = matches!(stuck.obstacle, Obstacle::Reported { .. });
+    let crashes = matches!(stuck.obstacle, Obstacle::Reported { .. } | Obstacle::Fails { .. });
     if stuck.evidence.provider().is_stood_in_for() || crashes && is_baseline {
         Severity::Warning
     } else {

@@ -1,5 +1,6 @@
 //! Questions put to the cluster or to the chart after a step, and their answers. Every write among them is a dry run.
 
+mod containers;
 mod images;
 mod values;
 
@@ -8,6 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    containers::{ContainerFailure, DeniedRequest, RequestTarget, ServiceGap, UnrunWorkload},
     images::{FoundImage, ImageAnswer, ImageLookup},
     values::{IgnoredValue, RefusedValue, ShapingValue, UnreadValue, ValueEffects},
 };
@@ -42,6 +44,14 @@ pub enum Probe {
     Twin(Twin),
     /// Asked after an upgrade of Kubernetes, for each kind in a version that it no longer serves.
     RemovedApi(RemovedApi),
+    /// Asked of each real container that has failed in a step.
+    Failure(ContainerFailure),
+    /// Noted in the step in which a real workload is given up on.
+    Unrun(UnrunWorkload),
+    /// Asked after a step with real pods, for each request of theirs that was refused in it.
+    Denied(DeniedRequest),
+    /// Measured on kind throughout an upgrade or rollback, for each Service that stopped answering.
+    Gap(ServiceGap),
 }
 
 /// The versions of Kubernetes that a chart says it runs on.

@@ -133,7 +133,12 @@ fn scrub<T: Serialize + DeserializeOwned>(scrubber: &Scrubber, item: &mut T) {
             Value::Array(list) => list.iter_mut().for_each(|item| strings(scrubber, item, medium)),
             Value::Object(map) => {
                 for (key, item) in map.iter_mut().filter(|(key, _)| *key != "uid") {
-                    strings(scrubber, item, if MESSAGES.contains(&key.as_str()) { Medium::Message } else { medium });
+                    let medium = match key.as_str() {
+    "log" => Medium::Log,
+    key if MESSAGES.contains(&key) => Medium::Message,
+    _ => medium,
+};
+strings(scrubber, item, medium);
                 }
             }
             _ => {}

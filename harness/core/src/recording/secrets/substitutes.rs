@@ -1,7 +1,7 @@
 //! The texts that take the place of secrets in a copy of a cluster, and the way back for a secret that the user gives
 //! again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::{BTreeMap, BTreeSet}, net::Ipv4Addr};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, Mac};
@@ -29,6 +29,9 @@ const MARK_DIGITS: usize = 5;
 const LONGEST_WORD: usize = 256;
 /// The characters that a substitute keeps, so that an address or a configuration stays one.
 const SEPARATORS: &str = " \t\r\n-_.:/@=,;\"'{}[]()";
+
+/// The units that a quantity keeps.
+const UNITS: [&str; 5] = ["Ki", "Mi", "Gi", "Ti", "m"];
 
 /// A certificate and its key, as PEM, which take the place of every certificate and key.
 pub struct ThrowawayIdentity {
@@ -235,11 +238,23 @@ fn substitute_for(secret: &str, key: &[u8; 32], identity: &ThrowawayIdentity) ->
         let pem = match SecretClass::of(text.as_bytes()) {
             SecretClass::Certificate => &identity.certificate,
             SecretClass::PrivateKey => &identity.key,
-            SecretClass::Other => return scrambled(text, seed),
+            SecretClass::Other => return of_same_type(text, seed).unwrap_or_else(|| scrambled(text, seed)),
         };
         // Readers of PEM skip the comment, which tells the substitutes of different certificates apart.
         format!("{pem}# {}{}", hex::encode(&seed[..8]), &text[text.trim_end().len()..])
     })
+}
+
+/// Another address or quantity, if `text` is one. A manifest may put a Secret's value where Kubernetes validates it.
+fn of_same_type(text: &str, seed: [u8; 32]) -> Option<String> {
+    let (address, rest) = text.split_at(text.find(['/', ':', '\n']).unwrap_or(text.len()));
+    if address.parse::<Ipv4Addr>().is_ok() && rest.len() <= ":65535".len() {
+        // The range is reserved for tests. A prefix's length says nothing, and has few valid values.
+        let rest = if rest.starts_with('/') { rest.into() } else { scrambled(rest, seed) };
+        return Some(format!("198.18.{}.{}{rest}", seed[0], seed[1].clamp(1, 254)));
+    }
+    let number = UNITS.iter().find_map(|unit| text.strip_suffix(unit))?;
+    number.parse::<u16>().ok().map(|_| scrambled(number, seed) + &text[number.len()..])
 }
 
 /// Text with the length, the separators and the scheme of `text`. A number stays one, and so does a hexadecimal text.
@@ -247,7 +262,8 @@ fn scrambled(text: &str, seed: [u8; 32]) -> String {
     let (scheme, rest) = text.split_at(text.find("://").filter(|at| *at < 16).unwrap_or(0));
     let only = |fits: fn(&char) -> bool| rest.chars().all(|letter| fits(&letter) || SEPARATORS.contains(letter));
     let alphabet: &[u8] = if only(char::is_ascii_digit) {
-        b"123456789"
+        // Five of these digits are still a port.
+        b"12345"
     } else if only(char::is_ascii_hexdigit) {
         b"abcdef"
     } else {

@@ -34,7 +34,7 @@ pub(super) struct SecretPlaces {
 #[derive(Default)]
 pub(super) struct Survey {
     pub secrets: BTreeMap<String, SecretPlaces>,
-    /// The Secrets' entries that a HelmRelease takes as its values, with those values.
+    /// The Secrets' entries that a HelmRelease takes as its values or may take, with those values.
     pub values_files: BTreeMap<String, Value>,
     /// Names, labels and settings, which must stay as they are.
     fixed_texts: BTreeSet<String>,
@@ -70,17 +70,22 @@ impl Survey {
     /// settings, and the file's keys, the release could not be delivered on the copy.
     fn look_at_values_files(&mut self, objects: &[Object]) {
         let releases = objects.iter().filter(|object| object.key().is("helm.toolkit.fluxcd.io", "HelmRelease"));
-        for (release, reference) in
-            releases.flat_map(|own| items(&own["spec"]["valuesFrom"]).iter().map(move |one| (own, one)))
-        {
+        let references = releases.flat_map(|own| items(&own["spec"]["valuesFrom"]).iter().map(move |one| (own, one)));
+        let mut is_whole_file = BTreeMap::new();
+        for (release, reference) in references {
             let key = ObjectKey::new("", text(&reference["kind"]), release.namespace(), text(&reference["name"]));
             let name = reference["valuesKey"].as_str().unwrap_or("values.yaml");
-            let secrets = objects.iter().filter(|object| is_secret(object) && object.key() == key);
-            for (_, file) in secrets.flat_map(|secret| entries(secret)).filter(|(own, _)| own == name) {
-                let first = yaml::documents("", &file).ok().and_then(|all| all.into_iter().next());
-                let values = first.map(|document| document.value).filter(Value::is_object);
-                self.values_files
-                    .extend(values.filter(|_| reference["targetPath"].is_null()).map(|values| (file, values)));
+            is_whole_file.insert((key, name.to_string()), reference["targetPath"].is_null());
+        }
+        for secret in objects.iter().filter(|object| is_secret(object)) {
+            for (name, file) in entries(secret) {
+                // The change under test may be the first to name the Secret.
+                let is_named_so = name.contains("values") && secret.annotation("meta.helm.sh/release-name").is_none();
+                if is_whole_file.get(&(secret.key(), name)).copied().unwrap_or(is_named_so) {
+                    let first = yaml::documents("", &file).ok().and_then(|all| all.into_iter().next());
+                    let values = first.map(|document| document.value).filter(Value::is_object);
+                    self.values_files.extend(values.map(|values| (file, values)));
+                }
             }
         }
         let mut leaves = Vec::new();

@@ -5,7 +5,7 @@ use std::{panic::resume_unwind, thread};
 use anyhow::{Result, ensure};
 use driftsim_cluster::{
     Stop,
-    api::{Api, Refusal},
+    api::{Api, Patch, Refusal},
     mirror::Snapshot,
 };
 use driftsim_core::{
@@ -17,7 +17,7 @@ use driftsim_core::{
 use driftsim_host::clock::Wait;
 use serde_json::{Value, json};
 
-use super::{WRITE, in_sync::InSyncCache, normalize};
+use super::{WRITE, in_sync::InSyncCache, managers, normalize};
 use crate::flux::{
     model::ModelEnvironment,
     objects::{KUSTOMIZE_GROUP, says},
@@ -215,6 +215,10 @@ impl<'a> Applier<'a> {
         {
             wanted = known;
             answer = self.api.apply(&wanted, true, WRITE.dry_run())?;
+        }
+        if let Some(patch) = live.as_ref().filter(|_| answer.is_ok()).and_then(managers::take_over) {
+            let patched = self.api.patch_as(&wanted, Patch::Json(&patch), WRITE)?;
+            return Ok(patched.map(|_| ApplyPlan::apply(wanted)).map_err(|refusal| refusal.message));
         }
         Ok(match (answer, live) {
             (Ok(result), Some(live)) if edits(&live, &result).is_empty() => Ok(ApplyPlan::skip(wanted)),

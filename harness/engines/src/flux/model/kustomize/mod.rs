@@ -2,6 +2,7 @@
 
 mod apply;
 mod in_sync;
+mod managers;
 mod normalize;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
