@@ -17,8 +17,4 @@ expect:
     object: Deployment/steward
     step: upgrade
     severity: error
-    message: 'poddisruptionbudgets'
-  - check: stuck-rollout
-    object: Deployment/steward
-    step: upgrade
-    message: 'the server could not find the requested resource'
+    message: ['`poddisruptionbudgets` in `policy/v1beta1`', 'the server could not find the requested resource']

@@ -88,7 +88,7 @@ pub fn kubeconfig(port: u16, authority: &str, token: &str, namespace: &str) -> S
     .to_string()
 }
 
-/// Returns an audit policy that logs who made each write, and nothing of its content.
+/// Returns an audit policy that logs who made each write and what pods ask for, and no content.
 pub fn audit_policy() -> Value {
     json!({
         "apiVersion": "audit.k8s.io/v1",
@@ -100,6 +100,7 @@ pub fn audit_policy() -> Value {
                 {"group": "events.k8s.io", "resources": ["events"]},
             ]},
             {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
+            {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
         ],
     })
 }

@@ -14,7 +14,7 @@ use driftsim_core::{
     scenario::ClusterKind,
 };
 use driftsim_host::{
-    clock::Clock,
+    clock::{Clock, Wait},
     process::{Heeding, Workspace},
     programs::Programs,
 };
@@ -76,7 +76,7 @@ impl Cluster {
     ) -> Result<Self> {
         let kubernetes = cell.first_kubernetes();
         match cell.cluster {
-            ClusterKind::Local => {
+            ClusterKind::Local | ClusterKind::Auto => {
                 let (local, access) = match &plan.copy {
                     Some(copy) => LocalCluster::start_from(programs, kubernetes, copy)?,
                     None => LocalCluster::start(programs, kubernetes, services, reuse)?,
@@ -85,7 +85,14 @@ impl Cluster {
             }
             ClusterKind::Kind => {
                 let node_image = provision.node_image.clone();
-                let (kind, access) = KindCluster::start(programs, node_image, &provision.load_image, plan, kubernetes)?;
+                let (kind, access) = KindCluster::start(
+                    programs,
+                    node_image,
+                    &provision.load_image,
+                    provision.allow_egress,
+                    plan,
+                    kubernetes,
+                )?;
                 Ok(Self::new(Backend::Kind(kind), access))
             }
             ClusterKind::Existing => {
@@ -115,8 +122,8 @@ impl Cluster {
         let mut workers = vec![
             Worker::on_change("the garbage collector's resync", mirror, move || resync.pass()),
             Worker::on_change("the simulated nodes", mirror, move || {
-                // A simulated kubelet fails a pull only on a registry's definite word, which is a finding.
-                if simulation.fidelity == Fidelity::RealPods {
+                // On a cluster of the trial's own, a failed pull is a finding, or its workload is set aside.
+                if !simulation.is_private {
                     observed_pulls.observe(&simulation.clock, &simulation.mirror.snapshot());
                 }
                 node::reconcile(&simulation)
@@ -182,8 +189,8 @@ impl Cluster {
         self.access.workspace.path().join(kubeconfig_name(actor))
     }
 
-    /// Returns the path of the audit log. It holds JSON Lines at level Metadata: every completed write request, logged
-    /// before its response ends.
+    /// Returns the path of the audit log. It holds JSON Lines at level Metadata: every completed write, and every
+    /// request of a ServiceAccount, logged before its response ends.
     pub fn audit_log(&self) -> PathBuf {
         self.access.workspace.path().join(AUDIT_LOG)
     }
@@ -194,7 +201,7 @@ impl Cluster {
     }
 
     /// Returns a test for whether a UID is or was that of one of the trial's objects.
-    fn own_uids(&self) -> impl Fn(&str) -> bool {
+    pub(crate) fn own_uids(&self) -> impl Fn(&str) -> bool {
         let mut known = self.mirror().snapshot().all().map(|object| object.uid().into()).collect::<BTreeSet<String>>();
         known.extend(self.mirror().deleted());
         move |uid| known.contains(uid) && !self.built_in.contains(uid)
@@ -312,7 +319,8 @@ impl Cluster {
         let stalled = std::mem::take(&mut *simulation.stalled.lock().unwrap());
         let objects = &self.mirror().snapshot();
         let search = ObstacleSearch { simulation, objects, foreign_objects: &|| self.foreign_objects() };
-        let all = search.unfinished(true)?.into_iter().flatten().chain(stalled);
+        let all =
+            search.failed_containers().into_iter().chain(search.unfinished(true)?.into_iter().flatten()).chain(stalled);
         let by_workload: BTreeMap<ObjectKey, Stuck> = all.map(|stuck| (stuck.workload.clone(), stuck)).collect();
         Ok(by_workload.into_values().collect())
     }
@@ -350,7 +358,7 @@ impl SettleEnvironment for Cluster {
         actions.chain(uninjected.map(|object| (object, "has no usable caBundle"))).collect()
     }
 
-    fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
+    fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> BTreeMap<ObjectKey, Wait> {
         let foreign_objects = &|| self.foreign_objects();
         ObstacleSearch { simulation: self.simulation(), objects, foreign_objects }.stuck_among(workloads)
     }

@@ -19,6 +19,8 @@ pub struct Provision {
     pub node_image: Option<String>,
     /// The images to load into a kind cluster from the local Docker engine.
     pub load_image: Vec<String>,
+    /// Whether the pods of a kind cluster may reach beyond it.
+    pub allow_egress: bool,
     /// The kubeconfig file of an existing cluster, or of one that is copied.
     pub kubeconfig: Option<PathBuf>,
     /// The context in that file.
@@ -35,7 +37,7 @@ impl Provision {
     pub fn check(&self, plan: &Plan, cells: &[Cell], has_copy: bool) -> Result<(), InputError> {
         let on = |cluster| cells.iter().filter(move |cell| cell.cluster == cluster);
         if self.node_image.is_none() {
-            for cell in on(ClusterKind::Kind) {
+            for cell in on(ClusterKind::Kind).cloned().chain(cells.iter().filter_map(Cell::on_kind)) {
                 kind::node_image(cell.kubernetes.as_deref()).map_err(|error| {
                     match plan.file.scenario.matrix.kubernetes.is_empty() {
                         true => error,

@@ -9,18 +9,22 @@ use std::{
 
 use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
-    recording::{Fidelity, Need, Provider, Simulated, StandIn, Stuck, probe::ImageAnswer},
+    recording::{
+        Fidelity, Need, Provider, Simulated, StandIn, Stuck,
+        probe::{ImageAnswer, UnrunWorkload},
+    },
 };
 use driftsim_host::clock::{Clock, Timer, Wait};
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use crate::{
     api::{Api, Reply},
     authority::Authority,
     copied_state::CopiedState,
-    mirror::{Mirror, Snapshot},
+    mirror::{Mirror, Snapshot, Typed},
     needs::{ExpectedObjects, Needs},
-    objects::{lineage, pods_by_workload},
+    objects::{PodExt, lineage, pods_by_workload, workload_of},
+    pods::{ContainerWatch, last_probe_answer, read_log},
 };
 
 /// The time after which a write that was refused, or that the mirror does not show, is made again.
@@ -28,6 +32,14 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// What registries have said, by the image's name. An image that is not listed is taken to be sound.
 pub type KnownImages = Arc<BTreeMap<String, ImageAnswer>>;
+
+/// The workloads that a trial has given up running.
+#[derive(Default)]
+pub struct UnrunWorkloads {
+    pub all: BTreeSet<ObjectKey>,
+    /// Those that the recorder has yet to take.
+    pub unrecorded: Vec<UnrunWorkload>,
+}
 
 /// What the simulated parts of a cluster share.
 pub struct Simulation {
@@ -43,6 +55,9 @@ pub struct Simulation {
     /// The stuck workloads that have stalled an engine in this step.
     pub stalled: Mutex<Vec<Stuck>>,
     pub images: Mutex<KnownImages>,
+    pub containers: ContainerWatch,
+    /// The workloads that cannot run on kind, and whose pods are therefore simulated.
+    pub unrun: Mutex<UnrunWorkloads>,
     /// The copy that the cluster started from.
     pub copied: OnceLock<CopiedState>,
     needs: Mutex<Needs>,
@@ -88,6 +103,8 @@ impl Simulation {
             recent_writes: RecentWrites::default(),
             stalled: Mutex::default(),
             images: Mutex::default(),
+            containers: ContainerWatch::default(),
+            unrun: Mutex::default(),
             copied: OnceLock::new(),
             needs: Mutex::default(),
             dropped: Mutex::default(),
@@ -102,6 +119,28 @@ impl Simulation {
     pub fn start_from(&self, copied: CopiedState) {
         self.needs().know(copied.origin.clone(), &copied.met_needs);
         self.copied.get_or_init(|| copied);
+    }
+
+    /// Whether pods really run, on a cluster that is the trial's own.
+    pub fn is_kind(&self) -> bool {
+        self.fidelity == Fidelity::RealPods && self.is_private
+    }
+
+    /// Whether the current delivery brings a version that is known to run, on a cluster that may lack what it needs.
+    pub fn excuses_failures(&self) -> bool {
+        self.is_kind() && self.needs().current().is_some_and(|delivery| delivery.is_baseline)
+    }
+
+    /// Keeps the log and the probe's answer of each container of the pod that runs and is not done or ready.
+    pub fn note_unready(&self, objects: &Snapshot, pod: &Typed<Pod>) {
+        let running = pod
+            .container_statuses()
+            .filter(|status| status.state.as_ref().is_some_and(|state| state.running.is_some()));
+        for status in running.filter(|status| !status.ready || pod.runs_to_completion()) {
+            let answer = last_probe_answer(&self.api, &pod.object).unwrap_or_default();
+            let log = read_log(&self.api, &pod.object, &status.name, false).unwrap_or_default();
+            self.containers.note_unready(workload_of(objects, &pod.object), &status.name, answer, log);
+        }
     }
 
     /// Whether the cluster is a copy that would hold this object if the user's cluster did.

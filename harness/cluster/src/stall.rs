@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Fidelity, Provider, Role, Stuck},
+    recording::{Fidelity, Obstacle, Provider, Role, Stuck},
 };
 use driftsim_host::clock::Wait;
 
@@ -70,7 +70,7 @@ impl<'a> StallWatch<'a> {
         let engine_progress = if stuck.is_empty() { 0 } else { simulation.engine_progress(&objects) };
         let waited = self.standstill.observe(Standstill { stuck: stuck.clone(), engine_progress });
         let is_overdue =
-            |stuck: &&Stuck| self.wait_for(&objects, &stuck.workload).is_some_and(|wait| waited > clock.duration(wait));
+            |stuck: &&Stuck| self.wait_for(&objects, stuck).is_some_and(|wait| waited > clock.duration(wait));
         let Some(Stuck { workload, .. }) = stuck.iter().find(is_overdue) else { return Ok(None) };
         let error = format!("timed out waiting for {workload}: driftsim ended the wait, because its pods cannot start");
         *simulation.stalled.lock().unwrap() = stuck;
@@ -90,7 +90,7 @@ impl<'a> StallWatch<'a> {
     }
 
     /// Returns how long a stuck workload gets, or `None` if the engine does not wait for it.
-    fn wait_for(&self, objects: &Snapshot, workload: &ObjectKey) -> Option<Wait> {
+    fn wait_for(&self, objects: &Snapshot, Stuck { workload, obstacle, .. }: &Stuck) -> Option<Wait> {
         let edition = |object: &Object| (object.uid().to_string(), object["metadata"]["generation"].as_u64());
         let object = objects.get(workload)?;
         let is_written_by_command = self.start.get(workload).map(edition) != Some(edition(object));
@@ -109,7 +109,8 @@ impl<'a> StallWatch<'a> {
             }
             is_written_by_command && resources.iter().all(|key| objects.get(key).is_some())
         };
-        let is_sure = has_reached_wait && self.simulation.fidelity == Fidelity::SimulatedPods;
+        let is_sure = has_reached_wait
+            && (self.simulation.fidelity == Fidelity::SimulatedPods || matches!(obstacle, Obstacle::Fails { .. }));
         Some(if is_sure { Wait::StuckWorkload } else { Wait::StuckWorkloadUnsure })
     }
 }

@@ -1,17 +1,18 @@
 //! Finds the workloads that cannot get their pods running, each with its obstacle.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use anyhow::Result;
 use driftsim_core::{
     object::{Object, ObjectKey, is_kubernetes_finalizer},
     recording::{Fidelity, Obstacle, Provider, ProviderEvidence, Stuck},
 };
+use driftsim_host::clock::Wait;
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
     mirror::{Snapshot, Typed},
-    node::{NodePass, admission_obstacle, pod_obstacle},
+    node::{NodePass, admission_obstacle, lasting_failures, pod_obstacle},
     objects::{PodExt, lineage, pods_by_workload},
     pods::{NotReady, last_warning},
     settle::{ControllerWrite, WaitsFor, unfinished},
@@ -42,6 +43,7 @@ impl ObstacleSearch<'_> {
         let pass = NodePass::new(self.simulation, &known);
         let all_pods = pods_by_workload(self.objects);
         let takes_reports = has_settled && self.simulation.fidelity == Fidelity::RealPods;
+        let failing = self.failing(&pass);
         let mut found = Vec::new();
         for pending in unfinished {
             let workload = pending.object.key();
@@ -53,7 +55,7 @@ impl ObstacleSearch<'_> {
             {
                 obstacle = admission_obstacle(&pass, &pending.object).or_else(|| Some(refused(&refusal)));
             }
-            obstacle = obstacle.or_else(|| held_old_pod(pods));
+            obstacle = obstacle.or_else(|| held_old_pod(pods)).or_else(|| failing.get(&workload).map(fails));
             if obstacle.is_none() && takes_reports {
                 obstacle = self.reported(pods);
             }
@@ -62,10 +64,26 @@ impl ObstacleSearch<'_> {
         Ok(found)
     }
 
-    /// Returns those of `workloads` with a pod that no wait will help.
-    pub fn stuck_among(&self, workloads: &[&Object]) -> Vec<ObjectKey> {
+    /// Returns the workloads whose real containers fail for good. One of a baseline on kind is about to be set aside.
+    fn failing(&self, pass: &NodePass) -> BTreeMap<ObjectKey, String> {
+        let mut failing = lasting_failures(pass);
+        failing.retain(|workload, _| workload.kind == "Pod" || !self.simulation.excuses_failures());
+        failing
+    }
+
+    /// Returns [`Self::failing`] as obstacles. Between two exits, such a workload may look finished.
+    pub fn failed_containers(&self) -> Vec<Stuck> {
+        let stuck = |(workload, container): (&ObjectKey, &String)| {
+            let (obstacle, evidence) = fails(container);
+            Stuck { workload: workload.clone(), obstacle, evidence }
+        };
+        self.failing(&NodePass::new(self.simulation, self.objects)).iter().map(stuck).collect()
+    }
+
+    /// Returns those of `workloads` with a pod that no wait will help, each with the time that the others get.
+    pub fn stuck_among(&self, workloads: &[&Object]) -> BTreeMap<ObjectKey, Wait> {
         if workloads.is_empty() {
-            return Vec::new();
+            return BTreeMap::new();
         }
         let known = self.with_foreign_inputs();
         let pass = NodePass::new(self.simulation, &known);
@@ -75,7 +93,10 @@ impl ObstacleSearch<'_> {
             let mut obstacles = pods.filter_map(|pod| pod_obstacle(&pass, pod));
             obstacles.any(|(_, evidence)| evidence.provider() != Provider::Environment)
         };
-        workloads.iter().map(|workload| workload.key()).filter(is_stuck).collect()
+        let last_turn =
+            if self.simulation.fidelity == Fidelity::RealPods { Wait::KubeletEvents } else { Wait::ControllersTurn };
+        let blocked = workloads.iter().map(|workload| workload.key()).filter(is_stuck).map(|key| (key, last_turn));
+        blocked.chain(self.failing(&pass).into_keys().map(|key| (key, Wait::ControllersTurn))).collect()
     }
 
     /// Returns what a real kubelet or scheduler says of the first pod that is not ready.
@@ -112,6 +133,10 @@ fn newest_first<'a>(objects: &Snapshot, pods: &'a [Typed<Pod>]) -> Vec<&'a Typed
     let mut pods = Vec::from_iter(pods);
     pods.sort_by_cached_key(|pod| Reverse(revision(&pod.object)));
     pods
+}
+
+fn fails(container: &String) -> (Obstacle, ProviderEvidence) {
+    (Obstacle::Fails { container: container.into() }, Provider::Nobody.into())
 }
 
 /// Finds a pod that has stopped and that another program's finalizer keeps in the way.

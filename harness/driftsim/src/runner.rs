@@ -17,7 +17,7 @@ use driftsim_core::{
     judge::Policy,
     plan::{Cell, Plan, Selection},
     report::printable,
-    scenario::{ClusterKind, ends},
+    scenario::ends,
 };
 use driftsim_engines as engines;
 use driftsim_engines::UnitLoader;
@@ -127,7 +127,7 @@ impl Runner {
             ("kubernetes", Program::KubeApiserver, &matrix.kubernetes, &selection.kubernetes),
         ] {
             // Other clusters bring their own Kubernetes.
-            if program == Program::KubeApiserver && cells.iter().all(|cell| cell.cluster != ClusterKind::Local) {
+            if program == Program::KubeApiserver && cells.iter().all(|cell| cell.cluster.runs_pods()) {
                 continue;
             }
             let check =

@@ -68,7 +68,7 @@ impl HelmEngine {
         let options = &release.settings.helm;
         (self.helm.command().args([verb, &release.name]))
             .flag("namespace", &release.namespace)
-            .flag("timeout", Span(timeout(release, Wait::HelmWait).length()).to_string())
+            .flag("timeout", Span(timeout(release, self.context.cluster.helm_wait()).length()).to_string())
             .args(on(options.wait).then_some("--wait"))
             .args(on(options.no_hooks).then_some("--no-hooks"))
     }
@@ -189,7 +189,11 @@ impl HelmEngine {
 
     /// Runs a delivery, and remembers the revision that it left.
     fn deliver_to_the_end(&mut self, delivery: &Delivery) -> Result<Outcome> {
-        let outcome = self.run(&self.command(delivery)?, &delivery.unit, timeout(&delivery.unit, Wait::HelmWait))?;
+        let outcome = self.run(
+            &self.command(delivery)?,
+            &delivery.unit,
+            timeout(&delivery.unit, self.context.cluster.helm_wait()),
+        )?;
         if outcome == Outcome::Succeeded
             && let Some(revision) = self.newest_revision(&delivery.unit)?
         {
@@ -202,7 +206,7 @@ impl HelmEngine {
     fn interrupt(&mut self, delivery: &Delivery, has_begun: HasBegun) -> Result<Outcome> {
         let child = self.command(delivery)?.start()?;
         let cluster = &self.context.cluster;
-        let timeout = timeout(&delivery.unit, Wait::HelmWait);
+        let timeout = timeout(&delivery.unit, self.context.cluster.helm_wait());
         let timer = cluster.clock().start_for(timeout.command_limit());
         while !child.has_exited() && !timer.has_expired() {
             if has_begun() {
@@ -275,7 +279,7 @@ impl Engine for HelmEngine {
         if self.newest_revision(release)?.is_none() {
             return Ok(Outcome::Succeeded);
         }
-        self.run(&self.base("uninstall", release), release, timeout(release, Wait::HelmWait))
+        self.run(&self.base("uninstall", release), release, timeout(release, self.context.cluster.helm_wait()))
     }
 
     fn move_to(&mut self, spec: &EngineSpec) -> Result<bool> {

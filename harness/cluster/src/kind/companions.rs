@@ -72,6 +72,10 @@ impl Companions {
         Ok(())
     }
 
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        self.0.iter().map(|companion| companion.address).collect()
+    }
+
     /// Gives each companion a Service without a selector in this namespace, because the cluster's DNS does not know
     /// Docker's names.
     pub fn introduce(&self, api: &Api, namespace: &str) -> Result<()> {
@@ -100,8 +104,7 @@ impl Companions {
 /// container's address.
 fn closed_port(cluster: &str, address: IpAddr, ports: &[u16]) -> Result<Option<u16>> {
     for port in ports {
-        let knock =
-            docker::command("docker").args(["exec", &format!("{cluster}-control-plane"), "timeout", "2", "bash", "-c"]);
+        let knock = docker::in_node(cluster).args(["timeout", "2", "bash", "-c"]);
         if !knock.arg(format!(": </dev/tcp/{address}/{port}")).output(LIMIT)?.success() {
             return Ok(Some(*port));
         }

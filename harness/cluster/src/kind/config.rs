@@ -5,11 +5,13 @@ use std::path::Path;
 use driftsim_core::{InputError, plan::version_fits};
 use serde_json::{Value, json};
 
+use super::seal::RUNTIME_SETTING;
+
 /// The newest patch of each line for which kind publishes an image that the pinned kind can run. Oldest first.
 const NODE_VERSIONS: [&str; 6] = ["1.29.14", "1.30.13", "1.31.14", "1.32.11", "1.33.7", "1.34.3"];
 
 /// Where the node, and the API server in it, see the workspace's folder `cluster`.
-const SHARED: &str = "/driftsim";
+pub const SHARED: &str = "/driftsim";
 
 /// Returns the node image for a version of Kubernetes, or for the newest. A version with a patch number is taken at its
 /// word.
@@ -23,8 +25,10 @@ pub fn node_image(kubernetes: Option<&str>) -> Result<String, InputError> {
     Ok(format!("kindest/node:v{version}"))
 }
 
-/// Builds kind's configuration. The folder `shared` holds the token file, the audit policy and the audit log.
-pub fn cluster(shared: &Path) -> Value {
+/// Builds kind's configuration. The folder `shared` holds the token file, the audit policy and the audit log, and
+/// `runtime_setting` is a setting for the container runtime's service.
+pub fn cluster(shared: &Path, runtime_setting: &Path) -> Value {
+    let setting = json!({"hostPath": runtime_setting, "containerPath": RUNTIME_SETTING, "readOnly": true});
     let patch = json!({
         "kind": "ClusterConfiguration",
         "apiServer": {
@@ -49,7 +53,7 @@ pub fn cluster(shared: &Path) -> Value {
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",
         "networking": {"apiServerAddress": "127.0.0.1"},
-        "nodes": [{"role": "control-plane", "extraMounts": [{"hostPath": shared, "containerPath": SHARED}]}],
+        "nodes": [{"role": "control-plane", "extraMounts": [{"hostPath": shared, "containerPath": SHARED}, setting]}],
         "kubeadmConfigPatches": [patch.to_string()],
     })
 }

@@ -37,6 +37,11 @@ pub fn command(program: impl AsRef<Path>) -> Command {
     settings.fold(command, |command, (name, value)| command.env(name, value))
 }
 
+/// Starts the command line of a program that runs in a cluster's node.
+pub fn in_node(cluster: &str) -> Command {
+    command("docker").args(["exec", &format!("{cluster}-control-plane")])
+}
+
 /// Returns the address of the Docker engine, if the user has set one.
 pub fn host() -> Option<String> {
     std::env::var("DOCKER_HOST").ok()

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -25,6 +26,8 @@ use super::{
     config,
     dns::{await_dns, hurry_dns},
     docker,
+    images::{self, WantedImage},
+    seal::{runtime_setting, seal_dns, seal_node},
 };
 use crate::{
     access::Access,
@@ -43,7 +46,11 @@ const AFTERMATH: Duration = Duration::from_secs(2);
 
 /// A running kind cluster. Dropping it removes the node and its companions.
 pub struct KindCluster {
-    name: String,
+    pub name: String,
+    /// The program `kind`.
+    program: PathBuf,
+    /// The images that the node has been given or is left to pull, each with whether it was given.
+    images: Mutex<BTreeMap<String, bool>>,
     companions: Companions,
     state: StateFile,
 }
@@ -54,6 +61,7 @@ impl KindCluster {
         programs: &Programs,
         node_image: Option<String>,
         images: &[String],
+        allow_egress: bool,
         plan: &Plan,
         kubernetes: Option<&str>,
     ) -> Result<(Self, Access)> {
@@ -72,7 +80,13 @@ impl KindCluster {
         let name = format!("driftsim-{}", hex::encode(getrandom::u32().map_err(anyhow::Error::msg)?.to_be_bytes()));
         let state =
             StateFile::create(programs.cache(), &Record::Kind { name: name.clone(), docker_host: docker::host() })?;
-        let mut kind = Self { name, companions: Companions::default(), state };
+        let mut kind = Self {
+            name,
+            program: program.path.clone(),
+            images: Mutex::default(),
+            companions: Companions::default(),
+            state,
+        };
         let (authority, port) = kind.create(&program.path, &image, &tokens, &workspace)?;
         let apis = tokens.connect(&workspace, &authority, port)?;
         let api = &apis[&Actor::Kubernetes];
@@ -82,17 +96,25 @@ impl KindCluster {
             "the node image {image} holds Kubernetes {version}, not {}",
             kubernetes.unwrap_or_default()
         );
+        if !allow_egress {
+            seal_dns(api)?;
+        }
         hurry_dns(api)?;
         if let Some(archive) = archive {
             let load = docker::command(&program.path).args(["load", "image-archive"]).flag("name", &kind.name);
             load.arg(&archive).read(LIMIT)?;
             fs::remove_file(archive)?;
+            let named = scenario.images.iter().chain(images).map(|image| (image.clone(), true));
+            kind.images = Mutex::new(named.collect());
         }
         for (name, companion) in &scenario.companions {
             let started = kind.companions.start(&kind.name, name, companion, &workspace);
             started.with_context(|| format!("cannot start the companion {name}"))?;
         }
 
+        if !allow_egress {
+            seal_node(&kind.name, &kind.companions.addresses(), !programs.offline())?;
+        }
         let mirror = Mirror::start(&apis[&Actor::Harness])?;
         await_dns(&mirror).inspect_err(|_| mirror.stop())?;
         let simulation =
@@ -108,7 +130,9 @@ impl KindCluster {
         workspace.write("cluster/audit-policy.json", audit_policy().to_string())?;
         // If the API server made the log, it would belong to root.
         workspace.write(AUDIT_LOG, "")?;
-        let settings = workspace.write("kind.json", config::cluster(&workspace.dir("cluster")?).to_string())?;
+        let runtime = workspace.write("containerd.conf", runtime_setting())?;
+        let settings =
+            workspace.write("kind.json", config::cluster(&workspace.dir("cluster")?, &runtime).to_string())?;
         let kubeconfig = workspace.path().join("kind.kubeconfig");
         let create = (docker::command(kind).args(["create", "cluster"]).flag("name", &self.name))
             .flag("image", image)
@@ -125,6 +149,15 @@ impl KindCluster {
         let authority = String::from_utf8(BASE64_STANDARD.decode(text(&cluster["certificate-authority-data"]))?)?;
         let port = text(&cluster["server"]).rsplit(':').next().and_then(|port| port.parse().ok());
         Ok((authority, port.context("kind's kubeconfig names no port")?))
+    }
+
+    /// Loads those of the images that Docker can get, once each. Returns the names of all that the node has been given.
+    pub fn load(&self, mut wanted: Vec<WantedImage>, workspace: &Workspace) -> Result<Vec<String>> {
+        let mut known = self.images.lock().unwrap();
+        wanted.retain(|image| !known.contains_key(&image.name));
+        let loaded = images::load(&self.program, &self.name, &wanted, &workspace.path().join("images.tar"))?;
+        known.extend(wanted.into_iter().map(|image| (image.name.clone(), loaded.contains(&image.name))));
+        Ok(known.iter().filter(|(_, is_given)| **is_given).map(|(name, _)| name.clone()).collect())
     }
 
     /// Gives pods in `namespace` the companions' names.

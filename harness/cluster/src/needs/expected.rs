@@ -19,6 +19,8 @@ pub struct ExpectedObjects {
     pub values: Option<Vec<Value>>,
     /// Whether the delivery replaces a version that is known to run, so that what that version did not need is new.
     pub is_change: bool,
+    /// Whether the delivery is itself such a version.
+    pub is_baseline: bool,
     /// The objects that the user applies in later steps. One that is needed before then stands in for itself.
     pub later: Vec<Object>,
     /// Whether another unit is installed later and may bring CRDs. No CRD is stood in for then.

@@ -40,6 +40,8 @@ pub(super) enum NodeOperation {
     Finalizers(Vec<Value>),
     /// Creates this other object.
     Create(Value),
+    /// Merges this into the object that it names.
+    Amend(Value),
     /// Deletes the object without a grace period.
     Delete,
     /// Deletes a finished Job in the place of a hook.
@@ -136,6 +138,7 @@ impl NodeAction {
                 api.patch_as(object, Patch::Merge(&patch), WRITE)?.map(|_| None)
             }
             NodeOperation::Create(other) => api.create(other, WRITE)?.map(|_| None),
+            NodeOperation::Amend(other) => api.patch_as(other, Patch::Merge(other), WRITE)?.map(|_| None),
             NodeOperation::Delete => {
                 let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
                 api.delete_with(object, &options)?.map(|()| None)

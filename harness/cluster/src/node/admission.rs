@@ -3,7 +3,7 @@
 use driftsim_core::{
     object::{Object, ObjectKey, items, text},
     pods::{Via, account_of, inputs, pod_of},
-    recording::{Fidelity, Need, Obstacle, ProviderEvidence},
+    recording::{Need, Obstacle, ProviderEvidence},
 };
 use serde_json::{Value, json};
 
@@ -90,10 +90,12 @@ fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
     }
     let mut object = match key.kind.as_str() {
         "PriorityClass" => json!({"value": 0}),
-        "RuntimeClass" => json!({"handler": "driftsim"}),
+        "RuntimeClass" => json!({"handler": "runc"}),
         // The claim is the user's, so nothing is known against its access mode.
         "PersistentVolumeClaim" => {
-            json!({"spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}})
+            // kind's provisioner serves only the mode that its one node needs.
+            let mode = if pass.simulation.is_kind() { "ReadWriteOnce" } else { "ReadWriteMany" };
+            json!({"spec": {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}})
         }
         _ => json!({}),
     };
@@ -103,7 +105,8 @@ fn object_for(pass: &NodePass, key: &ObjectKey) -> Value {
     object
 }
 
-/// Returns the creation of a further node, for a pod or a DaemonSet whose selector picks none.
+/// Returns the creation of a further node, for a pod or a DaemonSet whose selector picks none. kind's node gets the
+/// labels itself.
 pub(super) fn labelled_node(pass: &NodePass, workload: &Object) -> Option<NodeAction> {
     let selector = NodeSelector::of(pod_of(workload)?.1);
     let mut nodes = pass.objects.of_kind("", "Node").peekable();
@@ -111,15 +114,27 @@ pub(super) fn labelled_node(pass: &NodePass, workload: &Object) -> Option<NodeAc
     if pass.simulation.has_all_nodes() || nodes.any(|node| selector.picks(node)) {
         return None;
     }
-    let create = NodeOperation::Create(node_with(model, &selector)?);
+    let node = node_with(model, &selector)?;
+    let create = match pass.simulation.is_kind() {
+        true => NodeOperation::Amend(with_labels_of(model, &node)?),
+        false => NodeOperation::Create(node),
+    };
     let stand_in = pass.stand_in(workload, Need::NodeLabels(selector.to_string()), false);
     Some(NodeAction::new(workload, "has no node", NodeOperation::StandIn(stand_in, Some(Box::new(create)))))
 }
 
+/// Returns the patch that gives a real node the labels of `wanted` that it lacks. `None` if it lacks none.
+fn with_labels_of(node: &Object, wanted: &Value) -> Option<Value> {
+    let mut labels = wanted["metadata"]["labels"].as_object()?.clone();
+    labels.retain(|name, _| node.label(name).is_none());
+    (!labels.is_empty())
+        .then(|| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node.name(), "labels": labels}}))
+}
+
 /// Returns the missing object that keeps a workload's pods from being admitted, if no stand-in will help.
 pub fn admission_obstacle(pass: &NodePass, workload: &Object) -> Option<(Obstacle, ProviderEvidence)> {
-    let has_real_pods = pass.simulation.fidelity == Fidelity::RealPods;
+    let takes_stand_ins = pass.simulation.is_private;
     let mut missing = needs(pass.objects, workload).into_iter().map(|need| pass.stand_in(workload, need, false));
-    let lasting = missing.find(|stand_in| has_real_pods || !stand_in.evidence.provider().is_stood_in_for())?;
+    let lasting = missing.find(|stand_in| !takes_stand_ins || !stand_in.evidence.provider().is_stood_in_for())?;
     Some((Obstacle::Lacks(lasting.need), lasting.evidence))
 }

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{
     action::{NodeAction, NodeOperation},
     conditions::{Blocked, Stage, first_failed},
+    made_up,
     pass::{NodePass, PodStep},
     status::{PodState, says_the_same, status},
     sweep,
@@ -19,7 +20,7 @@ use super::{
 use crate::{
     mirror::{Snapshot, Typed},
     objects::{PodExt, ReplicatedWorkload, SpecAndStatus, is, lineage},
-    simulation::{KnownImages, Pruning, Simulation, seconds_ago},
+    simulation::{Pruning, Simulation, seconds_ago},
 };
 
 /// How long ago a failed pod is said to have ended. The Job controller counts its back-off, of ten minutes at most,
@@ -95,10 +96,13 @@ pub(super) fn next(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
 /// Returns the obstacle of a pod on which a real kubelet has reported. A need that has a creator is none, because a
 /// real creator takes its own time.
 pub(super) fn diagnose(pass: &NodePass, pod: &Typed<Pod>) -> Option<PodStep> {
-    let blocked = first_failed(pass.objects, &pod.object, &|_| false, &KnownImages::default())
+    let images = pass.simulation.images.lock().unwrap().clone();
+    let blocked = first_failed(pass.objects, &pod.object, &|_| false, &images)
         .filter(|blocked| has_reached(pod, blocked.stage))?;
     let evidence = stand_in(pass, &pod.object, &blocked).map_or(Provider::Nobody.into(), |stand_in| stand_in.evidence);
-    (!matches!(evidence.provider(), Provider::Creator(_))).then_some(PodStep::Stuck(blocked.obstacle, evidence))
+    let is_coming = matches!(evidence.provider(), Provider::Creator(_))
+        || pass.simulation.is_kind() && made_up::is_due(pass, &blocked.obstacle, &evidence);
+    (!is_coming).then_some(PodStep::Stuck(blocked.obstacle, evidence))
 }
 
 /// Whether a real kubelet's status shows that the pod has come to this stage. The kubelet writes why a container cannot
@@ -108,7 +112,9 @@ fn has_reached(pod: &Typed<Pod>, stage: Stage) -> bool {
     match stage {
         Stage::Mount => pod.container_statuses().next().is_some(),
         Stage::Container(name) => state(name).and_then(|state| state.waiting.as_ref()).is_some_and(|waiting| {
-            is(&waiting.reason, "CreateContainerConfigError") || is(&waiting.reason, "InvalidImageName")
+            ["CreateContainerConfigError", "InvalidImageName", "ErrImagePull", "ImagePullBackOff"]
+                .iter()
+                .any(|reason| is(&waiting.reason, reason))
         }),
         Stage::Probe(name) => state(name).is_some_and(|state| state.running.is_some()),
         Stage::ReadinessGate => false,
@@ -155,7 +161,7 @@ fn awaits_volume(objects: &Snapshot, pod: &Typed<Pod>) -> bool {
 }
 
 /// Returns how long a pod must say that it has been ready for its workload to count it as available at once.
-fn min_ready_seconds(objects: &Snapshot, pod: &Object) -> i64 {
+pub(super) fn min_ready_seconds(objects: &Snapshot, pod: &Object) -> i64 {
     let owners =
         lineage(objects, pod).into_iter().filter_map(|key| ReplicatedWorkload::of(objects, objects.get(&key)?));
     let longest = owners.map(|owner| i64::from(owner.min_ready_seconds)).max();

@@ -10,7 +10,7 @@ use driftsim_core::{
 use super::action::NodeAction;
 use crate::{
     mirror::Snapshot,
-    objects::{deployments_stopping_old_pods, lineage},
+    objects::{deployments_stopping_old_pods, workload_of},
     simulation::Simulation,
 };
 
@@ -37,9 +37,7 @@ impl<'a> NodePass<'a> {
 
     /// Returns the workload or Job that controls a pod, or else the pod.
     pub(super) fn workload_of(&self, pod: &Object) -> ObjectKey {
-        let mut keys = lineage(self.objects, pod).into_iter();
-        let own = keys.next().unwrap_or_else(|| pod.key());
-        keys.take_while(ObjectKey::is_built_in).last().unwrap_or(own)
+        workload_of(self.objects, pod)
     }
 
     /// Describes the stand-in for a need of a pod or workload, with the evidence on who would meet it.

@@ -1,6 +1,11 @@
 //! Sends each pod to the scheduler's part or the kubelet's, by how far it has come.
 
-use driftsim_core::recording::{Fidelity, Obstacle, ProviderEvidence};
+use std::collections::BTreeMap;
+
+use driftsim_core::{
+    object::ObjectKey,
+    recording::{Fidelity, Obstacle, ProviderEvidence},
+};
 use k8s_openapi::api::core::v1::Pod;
 
 use super::{
@@ -33,4 +38,11 @@ pub fn pod_obstacle(pass: &NodePass, pod: &Typed<Pod>) -> Option<(Obstacle, Prov
         PodStep::Stuck(obstacle, evidence) => Some((obstacle, evidence)),
         PodStep::Act(_) => None,
     }
+}
+
+/// Returns each workload with a real container that keeps failing, and that container.
+pub fn lasting_failures(pass: &NodePass) -> BTreeMap<ObjectKey, String> {
+    let simulation = pass.simulation;
+    let is_blocked = |pod: &Typed<Pod>| pod_obstacle(pass, pod).is_some();
+    simulation.containers.lasting(&simulation.clock, pass.objects, &is_blocked, simulation.excuses_failures())
 }

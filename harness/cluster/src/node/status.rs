@@ -73,7 +73,8 @@ pub(super) fn status(pod: &Pod, state: PodState, blocked: Option<&Blocked>, time
     PodStatus {
         phase: Some(phase.into()),
         conditions: Some(conditions.map(condition).collect()),
-        host_ip: Some(network::NODE.to_string()),
+        // A copied pod has its real node's address, and the server wants that to agree with its `hostIPs`.
+        host_ip: pod.status().host_ip.clone().or(Some(network::NODE.to_string())),
         pod_ips: address.clone().map(|ip| vec![PodIP { ip }]),
         pod_ip: address,
         start_time: Some(time.clone()),

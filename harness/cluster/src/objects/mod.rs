@@ -7,7 +7,7 @@ mod spec_and_status;
 mod volume;
 mod workload;
 
-pub use owners::{lineage, owner_key, pods_by_workload, pods_of};
+pub use owners::{lineage, owner_key, pods_by_workload, pods_of, workload_of};
 pub use pod::PodExt;
 pub use service::{is_backed, leads_to, ready_pods};
 pub use spec_and_status::{SpecAndStatus, is};

@@ -31,6 +31,13 @@ pub fn lineage(objects: &Snapshot, object: &Object) -> Vec<ObjectKey> {
     keys
 }
 
+/// Returns the workload or Job that controls a pod, or else the pod.
+pub fn workload_of(objects: &Snapshot, pod: &Object) -> ObjectKey {
+    let mut keys = lineage(objects, pod).into_iter();
+    let own = keys.next().unwrap_or_else(|| pod.key());
+    keys.take_while(ObjectKey::is_built_in).last().unwrap_or(own)
+}
+
 /// Returns the pods that a workload controls, directly or through ReplicaSets.
 pub fn pods_of(objects: &Snapshot, workload: &Object) -> Vec<Typed<Pod>> {
     let key = workload.key();

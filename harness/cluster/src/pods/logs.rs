@@ -23,9 +23,7 @@ pub fn save_logs(api: &Api, workspace: &Workspace, objects: &Snapshot, is_own: i
             let runs: &[bool] = if status.restart_count > 0 { &[false, true] } else { &[false] };
             for &previous in runs {
                 let suffix = if previous { "_previous" } else { "" };
-                let query = format!("container={container}&tailLines={LINES}&previous={previous}");
-                if let Ok(log) = api.get_path(&format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}"))? {
-                    let log = log.as_str().map_or_else(|| log.to_string(), Into::into);
+                if let Some(log) = read_log(api, &pod.object, container, previous) {
                     workspace.write(&format!("logs/pod_{namespace}_{name}_{container}{suffix}.log"), log + "\n")?;
                 }
             }
@@ -36,6 +34,16 @@ pub fn save_logs(api: &Api, workspace: &Workspace, objects: &Snapshot, is_own: i
     let mut lines: Vec<String> = items(&list["items"]).iter().filter(concerns_trial).map(line).collect();
     lines.sort();
     workspace.write("logs/events.log", lines.concat()).map(drop)
+}
+
+/// Returns the last lines of a container's log, of its present run or of the `previous` one.
+pub fn read_log(api: &Api, pod: &Object, container: &str, previous: bool) -> Option<String> {
+    let query = format!("container={container}&tailLines={LINES}&previous={previous}");
+    let log =
+        api.get_path(&format!("/api/v1/namespaces/{}/pods/{}/log?{query}", pod.namespace()?, pod.name())).ok()?.ok()?;
+    let log = log.as_str().map_or_else(|| log.to_string(), Into::into);
+    // A kubelet answers so, and with success, for a run that it has cleared away.
+    (!log.starts_with("unable to retrieve container logs")).then_some(log)
 }
 
 /// Returns the time of an Event's last occurrence, as RFC 3339.
@@ -56,9 +64,19 @@ fn line(event: &Value) -> String {
 
 /// Returns the message of the newest warning about an object, if one can be read.
 pub fn last_warning(api: &Api, object: &Object) -> Option<String> {
+    last_event(api, object, "type%3DWarning")
+}
+
+/// Returns what the kubelet last said of a probe of this pod that failed.
+pub fn last_probe_answer(api: &Api, pod: &Object) -> Option<String> {
+    last_event(api, pod, "reason%3DUnhealthy")
+}
+
+/// Returns the message of the newest Event about an object that fits a field selector.
+fn last_event(api: &Api, object: &Object, selector: &str) -> Option<String> {
     let namespace = object.namespace()?;
     let uid = object.uid();
-    let path = format!("/api/v1/namespaces/{namespace}/events?fieldSelector=type%3DWarning,involvedObject.uid%3D{uid}");
+    let path = format!("/api/v1/namespaces/{namespace}/events?fieldSelector={selector},involvedObject.uid%3D{uid}");
     let list = api.get_path(&path).ok()?.ok()?;
     items(&list["items"]).iter().max_by_key(|event| time(event)).map(|event| text(&event["message"]).trim().into())
 }

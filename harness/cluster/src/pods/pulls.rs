@@ -1,13 +1,27 @@
-//! Ends a trial whose images cannot be pulled.
+//! Finds the images that cannot be pulled. On an existing cluster, one of them ends the trial.
 
 use std::{collections::BTreeMap, sync::Mutex};
 
 use anyhow::{Result, bail};
 use driftsim_host::clock::{Clock, Timer, Wait};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use super::not_ready::waiting;
 use crate::{mirror::Snapshot, objects::PodExt};
+
+/// Returns each image that the pod's kubelet has failed to pull, with its words for that.
+pub fn failed_pulls(pod: &Pod) -> impl Iterator<Item = (&str, &str)> {
+    pod.container_statuses().filter_map(|status| match waiting(status)? {
+        ("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull", message) => Some((image_of(pod, status), message)),
+        _ => None,
+    })
+}
+
+/// Returns a container's image as the pod's spec names it.
+fn image_of<'a>(pod: &'a Pod, status: &ContainerStatus) -> &'a str {
+    let container = pod.containers().find(|container| container.name == status.name);
+    container.and_then(|container| container.image.as_deref()).unwrap_or_default()
+}
 
 /// The images that the node has failed to pull and has not got since. A registry's state says nothing about the chart.
 /// The failures are remembered, because an engine may delete a hook's pod before the step ends.
@@ -25,19 +39,14 @@ impl Pulls {
     pub fn observe(&self, clock: &Clock, objects: &Snapshot) {
         let mut failed = self.0.lock().unwrap();
         for pod in objects.list::<Pod>() {
-            for status in pod.container_statuses() {
-                let container = pod.containers().find(|container| container.name == status.name);
-                let Some(image) = container.and_then(|container| container.image.as_ref()) else { continue };
-                match waiting(status) {
-                    Some(("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull", message)) => {
-                        let message = format!("image {image} of {} cannot be pulled: {message}", pod.object.key());
-                        failed
-                            .entry(image.clone())
-                            .or_insert(FailedPull { retries: clock.start(Wait::ImagePullRetry), message });
-                    }
-                    Some(_) => {}
-                    None => drop(failed.remove(image)),
-                }
+            for (image, message) in failed_pulls(&pod) {
+                let message = format!("image {image} of {} cannot be pulled: {message}", pod.object.key());
+                failed
+                    .entry(image.into())
+                    .or_insert(FailedPull { retries: clock.start(Wait::ImagePullRetry), message });
+            }
+            for status in pod.container_statuses().filter(|status| waiting(status).is_none()) {
+                failed.remove(image_of(&pod, status));
             }
         }
     }
@@ -54,9 +63,7 @@ impl Pulls {
 
     fn ensure_none_that(&self, counts: impl Fn(&FailedPull) -> bool) -> Result<()> {
         if let Some(FailedPull { message, .. }) = self.0.lock().unwrap().values().find(|pull| counts(pull)) {
-            bail!(
-                "{message}\n  help: check its name and the registry; on kind, --load-image or `images:` loads a local image"
-            );
+            bail!("{message}\n  help: check its name and the registry");
         }
         Ok(())
     }

@@ -34,8 +34,8 @@ pub enum WaitsFor {
     /// One of the workload's pods cannot start. The controllers get this long for the others, and a kubelet for its
     /// Events.
     Stuck(Wait),
-    /// A lease runs out within this time. This is never reported.
-    Lease(Duration),
+    /// A lease runs out, or a container shows whether it stays up, within this time. This is never reported.
+    Silently(Duration),
     /// The object stays as it is because the scenario says so, once the controllers have had their turn. This is never
     /// reported.
     Intended,

@@ -8,11 +8,13 @@ use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
 use super::pending::{Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
+    node::is_guard,
     objects::PodExt,
     pods::NotReady,
     simulation::Simulation,
 };
 
+const STARTING: Duration = Wait::PodStarting.unscaled();
 const STOPPING: Duration = Wait::PodStopping.unscaled();
 const TAKE_OVER: Duration = Wait::LeaseTakeOver.unscaled();
 
@@ -20,7 +22,14 @@ const TAKE_OVER: Duration = Wait::LeaseTakeOver.unscaled();
 pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let pods: Vec<Typed<Pod>> = objects.list().collect();
     let leases = objects.list().filter_map(|one| lease(&one, &pods));
-    pods.iter().filter_map(|one| pod(one, simulation.keeps_unready(objects, &one.object))).chain(leases).collect()
+    let on_probation = pods.iter().filter(|one| simulation.containers.is_on_probation(&simulation.clock, one));
+    let just_started =
+        on_probation.map(|one| Pending::new(&one.object, "has only just started", WaitsFor::Silently(STARTING)));
+    let own = pods.iter().filter(|one| !is_guard(&one.object.key()));
+    own.filter_map(|one| pod(one, simulation.keeps_unready(objects, &one.object)))
+        .chain(leases)
+        .chain(just_started)
+        .collect()
 }
 
 /// Returns the wait of a pod that is stopping, has yet to go down for an outage, or has no workload and is not ready.
@@ -57,7 +66,7 @@ fn lease(lease: &Typed<Lease>, pods: &[Typed<Pod>]) -> Option<Pending> {
     });
     let stale = has_successor && !neighbours().any(|pod| holder.starts_with(pod.name()));
     let duration = seconds(spec.lease_duration_seconds.unwrap_or(0).min(60).into());
-    stale.then(|| Pending::new(&lease.object, format!("is held by {holder}"), WaitsFor::Lease(duration + TAKE_OVER)))
+    stale.then(|| Pending::new(&lease.object, format!("is held by {holder}"), WaitsFor::Silently(duration + TAKE_OVER)))
 }
 
 fn seconds(count: i64) -> Duration {
@@ -97,7 +106,7 @@ mod tests {
             let pods = Vec::from_iter(names.iter().map(|name| running(json!({"name": name}), "True")));
             lease(&held, &pods).map(|pending| pending.wait)
         };
-        assert_eq!(wait(&["shop-op-77aa-vwxyz"]), Some(WaitsFor::Lease(Duration::from_secs(20))));
+        assert_eq!(wait(&["shop-op-77aa-vwxyz"]), Some(WaitsFor::Silently(Duration::from_secs(20))));
         assert_eq!(wait(&["shop-op-77aa-vwxyz", "shop-op-5d4f-abcde"]), None);
         assert_eq!(wait(&["web-77aa-vwxyz"]), None);
     }

@@ -41,8 +41,8 @@ pub trait SettleEnvironment {
     fn ensure_running(&self) -> Result<()>;
     /// Returns the objects that driftsim itself has yet to write to, each with its state until then.
     fn unwritten(&self, objects: &Snapshot) -> Vec<(Object, &'static str)>;
-    /// Returns those of `workloads` with a pod that no wait will help.
-    fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey>;
+    /// Returns those of `workloads` with a pod that no wait will help, each with the time that the others get.
+    fn stuck_workloads(&self, objects: &Snapshot, workloads: &[&Object]) -> BTreeMap<ObjectKey, Wait>;
     /// Returns the objects that exist outside the mirror, and may own something in it.
     fn foreign_objects(&self) -> Vec<Object>;
     /// Ends the back-off of Kubernetes' controllers, where that can be done.
@@ -59,7 +59,10 @@ pub fn unfinished(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     all.retain(|pending| {
         pod_of(&pending.object).is_some()
             && !is_neighbours(pending)
-            && !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Write(ControllerWrite::Delete))
+            && !matches!(
+                pending.wait,
+                WaitsFor::Intended | WaitsFor::Silently(_) | WaitsFor::Write(ControllerWrite::Delete)
+            )
     });
     all
 }
@@ -197,7 +200,7 @@ impl<'a> Poller<'a> {
             busy |= matches!(pending.wait, WaitsFor::Stuck(_) | WaitsFor::Intended)
                 && self.clock().since(seen.since) < self.clock().duration(Wait::OldPodsStopping)
                 && stopping_old_pods.contains(&object.key());
-            if !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Lease(_)) {
+            if !matches!(pending.wait, WaitsFor::Intended | WaitsFor::Silently(_)) {
                 let state = seen.refusal.clone().unwrap_or(pending.state);
                 left.entry(object.key()).or_insert(Pending::new(object, state, pending.wait));
             }
@@ -226,10 +229,8 @@ impl<'a> Poller<'a> {
         all.retain(|pending| !was_restless(simulation, pending));
         let on_nodes = all.iter().filter(|pending| matches!(pending.wait, WaitsFor::Node(_)));
         let stuck = self.environment.stuck_workloads(objects, &Vec::from_iter(on_nodes.map(|pending| &pending.object)));
-        let last_turn =
-            if simulation.fidelity == Fidelity::RealPods { Wait::KubeletEvents } else { Wait::ControllersTurn };
-        for pending in all.iter_mut().filter(|pending| stuck.contains(&pending.object.key())) {
-            pending.wait = WaitsFor::Stuck(last_turn);
+        for pending in &mut all {
+            pending.wait = stuck.get(&pending.object.key()).map_or(pending.wait, |wait| WaitsFor::Stuck(*wait));
         }
         all
     }
@@ -244,10 +245,10 @@ impl<'a> Poller<'a> {
             WaitsFor::UncertainController => {
                 return Ok(self.settler.is_within(clock.duration(Wait::UncertainController), pending, waited));
             }
-            WaitsFor::Node(limit) | WaitsFor::Lease(limit) => {
+            WaitsFor::Node(limit) | WaitsFor::Silently(limit) => {
                 return Ok(self.settler.is_within(limit, pending, waited));
             }
-            WaitsFor::Stuck(wait) => return Ok(is_within(wait)),
+            WaitsFor::Stuck(wait) => return Ok(self.settler.is_within(clock.duration(wait), pending, waited)),
             WaitsFor::Intended => return Ok(is_within(Wait::ControllersTurn)),
             WaitsFor::Never => return Ok(false),
             WaitsFor::Write(write) => write,
@@ -304,8 +305,8 @@ mod tests {
             Vec::new()
         }
 
-        fn stuck_workloads(&self, _: &Snapshot, workloads: &[&Object]) -> Vec<ObjectKey> {
-            workloads.iter().map(|workload| workload.key()).collect()
+        fn stuck_workloads(&self, _: &Snapshot, workloads: &[&Object]) -> BTreeMap<ObjectKey, Wait> {
+            workloads.iter().map(|workload| (workload.key(), Wait::ControllersTurn)).collect()
         }
 
         fn foreign_objects(&self) -> Vec<Object> {

@@ -117,7 +117,8 @@ fn a_values_file_of_a_helm_release_keeps_its_keys_and_the_settings_that_show_any
 #[test]
 fn a_substitute_is_valid_where_its_secret_is() {
     let entries = [("ip", "192.168.1.40"), ("range", "10.1.0.0/24"), ("size", "250Gi"), ("port", "49152")];
-    let copy = copy_of(&[secret("variables", &entries), secret("next", &[("values.yaml", "monitor: {enabled: true}")])]);
+    let copy =
+        copy_of(&[secret("variables", &entries), secret("next", &[("values.yaml", "monitor: {enabled: true}")])]);
     let [ip, range, size, port] = entries.map(|(key, _)| entry(&copy.objects[0], key));
     assert!(ip.parse::<std::net::Ipv4Addr>().is_ok() && ip.starts_with("198.18."), "{ip}");
     assert!(range.starts_with("198.18.") && range.ends_with("/24"), "{range}");

@@ -45,9 +45,9 @@ impl<'r> History<'r> {
         for (key, declared) in after {
             let earlier = before.get(key).map(|own| &own.object);
             for container in declared.object.pod().into_iter().flat_map(|pod| pod.all_containers()) {
-                let old = earlier.and_then(Object::pod).and_then(|pod| {
-                    pod.all_containers().find(|own| own.name() == container.name())
-                });
+                let old = earlier
+                    .and_then(Object::pod)
+                    .and_then(|pod| pod.all_containers().find(|own| own.name() == container.name()));
                 let mut change = ContainerChange {
                     workload: key.clone(),
                     container,
@@ -92,7 +92,9 @@ fn own_inputs(old: &Value, new: &Value) -> Vec<String> {
     if old["image"] != new["image"] {
         phrases.push(format!("changes the image from `{}` to `{}`", text(&old["image"]), text(&new["image"])));
     }
-    let words = |container: &Value| Vec::from_iter(["command", "args"].iter().flat_map(|part| items(&container[part])).cloned());
+    let words = |container: &Value| {
+        Vec::from_iter(["command", "args"].iter().flat_map(|part| items(&container[part])).cloned())
+    };
     let had = words(old);
     let has = words(new);
     let only_in = |own: &[Value], other: &[Value]| {

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::{
+    checks::shared::service_gaps,
     history::{History, Provenance, Step, edits},
     object::{FieldChange, Object, ObjectKey, Segment},
     pods::{account_of, replaced_image},
     recording::{Role, StepKind, StepRole, UnitStatus, Verb, probe::ServiceGap},
-    checks::shared::service_gaps,
 };
 
 /// The labels that charts change with every version.

@@ -163,7 +163,18 @@ pub fn judge(history: &History, policy: Policy) -> Judged {
     let drifts = drift_reports(history);
     let manual_changes = manual_changes(history);
     let containers_not_run = containers::not_run(history);
-    Judged { verdict, findings, missing, unused, inconclusive, not_checked, effects, drifts, manual_changes, containers_not_run }
+    Judged {
+        verdict,
+        findings,
+        missing,
+        unused,
+        inconclusive,
+        not_checked,
+        effects,
+        drifts,
+        manual_changes,
+        containers_not_run,
+    }
 }
 
 /// Tells each cause once, and says of each finding whether the scenario expects or allows it. On an empty cluster,

@@ -31,6 +31,13 @@ impl Plan {
         }
     }
 
+    /// Whether a delivery only sets up what a later one changes.
+    pub fn is_baseline(&self, delivery: &Delivery) -> bool {
+        let (baseline, change) = self.steps.split_at(self.baseline().step_count());
+        baseline.iter().any(|step| step.name == delivery.step)
+            && (delivery.released || change.iter().any(|step| matches!(step.action, Action::Deliver(_))))
+    }
+
     /// The plan that makes the baseline with what the step `upgrade` delivers, in place of the old version, and ends there.
     pub fn installing_afresh(&self, upgrade: &str) -> Option<Self> {
         let new = self.steps.iter().find(|step| step.name == upgrade)?.delivery()?;
@@ -38,7 +45,8 @@ impl Plan {
         let is_own = |step: &PlannedStep| step.delivery().is_some_and(|own| own.unit.name == new.unit.name);
         let first = steps.iter().position(is_own)?;
         let name = steps[first].name.clone();
-        steps[first].action = Action::Deliver(Box::new(Delivery { kind: StepKind::Install, step: name.clone(), ..new.clone() }));
+        steps[first].action =
+            Action::Deliver(Box::new(Delivery { kind: StepKind::Install, step: name.clone(), ..new.clone() }));
         steps.retain(|step| step.name == name || !is_own(step));
         let mut plan = Self { steps, ..self.clone() };
         plan.file.scenario.expect.clear();

@@ -167,8 +167,7 @@ impl Plan {
         for cluster in clusters {
             let has_choice = cluster != ClusterKind::Existing;
             // Only a local cluster can be upgraded. A run of many scenarios on another leaves this one's range out.
-            let drops_ranges =
-                cluster.runs_pods() && !selection.clusters.is_empty() && selection.kubernetes.is_empty();
+            let drops_ranges = cluster.runs_pods() && !selection.clusters.is_empty() && selection.kubernetes.is_empty();
             for version in versions(has_choice, &scenario.matrix.kubernetes, &selection.kubernetes) {
                 if !(drops_ranges && version.as_deref().is_some_and(is_range)) {
                     pairs.push((cluster, version));

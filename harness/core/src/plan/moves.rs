@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{Action, Cell, Plan, Selection};
 use crate::{
     InputError,
-    scenario::{ClusterKind, ends, is_range},
+    scenario::{ends, is_range},
 };
 
 /// One change of the platform, which one range of a cell asks for.
@@ -134,6 +134,7 @@ impl Plan {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::scenario::ClusterKind;
 
     fn cell(engine: &str, helm: Option<&str>, kubernetes: &str) -> Cell {
         let helm = helm.map(Into::into);

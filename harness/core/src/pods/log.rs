@@ -37,7 +37,9 @@ static NO_CONNECTION: LazyLock<Regex> = LazyLock::new(|| {
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b\d{1,3}(\.\d{1,3}){3}\b"));
 /// A host's name under a top-level domain that is not also a common ending of source files.
 static HOST: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\b[a-z0-9-]+\.(com|net|org|io|dev|cloud|ai|co|de|eu|uk|internal|corp|lan|test|example|invalid)([^\w.-]|\.?$)")
+    pattern(
+        r"\b[a-z0-9-]+\.(com|net|org|io|dev|cloud|ai|co|de|eu|uk|internal|corp|lan|test|example|invalid)([^\w.-]|\.?$)",
+    )
 });
 
 /// The few lines of a log that best say why its program failed, in their order.
@@ -79,7 +81,8 @@ mod tests {
 
     #[test]
     fn the_reason_is_quoted_and_neither_the_start_nor_a_trace_nor_the_usage() {
-        let postgres = "starting\nWARNING: could not read /x\n12:00 FATAL:  files are incompatible\n12:00 DETAIL:  made by 15\n";
+        let postgres =
+            "starting\nWARNING: could not read /x\n12:00 FATAL:  files are incompatible\n12:00 DETAIL:  made by 15\n";
         assert_eq!(key_lines(postgres)[1..], ["12:00 FATAL:  files are incompatible", "12:00 DETAIL:  made by 15"]);
         let usage = "flag provided but not defined: -x\nUsage of app:\n  -a\n    \tfails on error\n  -b\n    \tmust\n";
         assert_eq!(key_lines(usage), ["flag provided but not defined: -x"]);
@@ -93,10 +96,15 @@ mod tests {
 
     #[test]
     fn only_a_public_name_or_a_foreign_address_is_outside() {
-        for outside in ["lookup sts.amazonaws.com on 10.96.0.10:53: no such host", "dial 192.0.2.7:5432: connection refused"] {
+        for outside in
+            ["lookup sts.amazonaws.com on 10.96.0.10:53: no such host", "dial 192.0.2.7:5432: connection refused"]
+        {
             assert!(tells_of_outside_host(outside), "{outside}");
         }
-        for inside in ["main.go:3 lookup db.shop.svc.cluster.local on 10.96.0.10:53: no such host", "java.net.ConnectException: Connection refused"] {
+        for inside in [
+            "main.go:3 lookup db.shop.svc.cluster.local on 10.96.0.10:53: no such host",
+            "java.net.ConnectException: Connection refused",
+        ] {
             assert!(tells_of_failed_connection(inside) && !tells_of_outside_host(inside), "{inside}");
         }
         assert!(!tells_of_failed_connection("error: see https://example.com/help"));

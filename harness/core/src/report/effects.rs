@@ -70,7 +70,8 @@ fn gaps(effect: &Effect) -> Option<String> {
     let phrase = |gap: &ServiceGap| {
         format!("{} for {}{}", gap.service, gap.length(), if gap.has_ended { "" } else { " and more" })
     };
-    (!effect.gaps.is_empty()).then(|| format!(": no connection to {}", short_list(effect.gaps.iter().map(phrase).collect())))
+    (!effect.gaps.is_empty())
+        .then(|| format!(": no connection to {}", short_list(effect.gaps.iter().map(phrase).collect())))
 }
 
 /// The text that follows the step's name: one for each unit if there are several, or else one in all.

@@ -6,7 +6,10 @@ use super::{
     printable,
     words::distinct,
 };
-use crate::{judge::Verdict, recording::{CopyOrigin, Fidelity}};
+use crate::{
+    judge::Verdict,
+    recording::{CopyOrigin, Fidelity},
+};
 
 /// Counts the trials by their verdicts, in one line.
 pub(super) fn totals(report: &Report) -> String {
@@ -82,7 +85,8 @@ fn containers_not_run(report: &Report) -> Option<String> {
         let telling = trials.iter().find(has_real_pods).unwrap_or(&trials[0]);
         telling.judged.containers_not_run.clone()
     };
-    let in_subject = |trials: &[TrialReport]| distinct(trials.chunk_by(|a, b| a.scenario == b.scenario).flat_map(of_scenario)).len();
+    let in_subject =
+        |trials: &[TrialReport]| distinct(trials.chunk_by(|a, b| a.scenario == b.scenario).flat_map(of_scenario)).len();
     let count: usize = report.subjects().map(in_subject).sum();
     let way = if report.trials.iter().any(|trial| has_real_pods(&trial)) {
         "The lists below say why."

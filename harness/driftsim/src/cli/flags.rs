@@ -128,7 +128,7 @@ pub struct MatrixFlags {
     /// Kubernetes versions, or a move such as 1.31..1.34 [default: the newest]
     #[arg(long, value_delimiter = ',', value_name = "X.Y")]
     pub kubernetes: Vec<String>,
-    /// Where trials run; for a scenario that names its own, those of them to keep [default: local]
+    /// Where trials run (auto: local, then kind if containers change); for a scenario that names its own, those of them to keep [default: local]
     #[arg(long, value_delimiter = ',', value_parser = cluster_names())]
     pub cluster: Vec<ClusterKind>,
 }
@@ -146,6 +146,9 @@ pub struct ClusterFlags {
     /// kind: an image to load from the local Docker engine
     #[arg(long, value_name = "IMAGE")]
     pub load_image: Vec<String>,
+    /// kind: let pods reach beyond their cluster and its companions
+    #[arg(long)]
+    pub allow_egress: bool,
     /// The kubeconfig file, for release:NAME, --live and --cluster existing [default for the first two: as for kubectl]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
@@ -316,9 +319,9 @@ impl UpgradeFlags {
 
 impl From<ClusterFlags> for Provision {
     fn from(
-        ClusterFlags { keep, node_image, load_image, kubeconfig, context, snapshot, allow_changes }: ClusterFlags,
+        ClusterFlags { keep, node_image, load_image, allow_egress, kubeconfig, context, snapshot, allow_changes }: ClusterFlags,
     ) -> Self {
-        Self { keep, node_image, load_image, kubeconfig, context, snapshot, allow_changes }
+        Self { keep, node_image, load_image, allow_egress, kubeconfig, context, snapshot, allow_changes }
     }
 }
 

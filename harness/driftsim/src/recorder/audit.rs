@@ -16,6 +16,8 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
+use super::refusals::Refusals;
+
 /// Every kind that the cluster has served so far, by group and plural.
 pub(super) type Kinds = BTreeMap<(String, String), Resource>;
 
@@ -24,12 +26,13 @@ pub(super) struct AuditLog {
     file: BufReader<File>,
     /// A line that the server is still writing.
     partial: Vec<u8>,
+    pub refusals: Refusals,
 }
 
 impl AuditLog {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot read the audit log {}", path.display()))?;
-        Ok(Self { file: BufReader::new(file), partial: Vec::new() })
+        Ok(Self { file: BufReader::new(file), partial: Vec::new(), refusals: Refusals::default() })
     }
 
     /// The writes logged since the last call.
@@ -37,6 +40,7 @@ impl AuditLog {
         let mut requests = Vec::new();
         while self.file.read_until(b'\n', &mut self.partial)? > 0 && self.partial.ends_with(b"\n") {
             let event = serde_json::from_slice(&self.partial).context("the audit log has a damaged line")?;
+            self.refusals.note(&event);
             requests.extend(request(&event, kinds, cluster));
             self.partial.clear();
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Resource, mirror::Notice};
 use driftsim_core::{
     object::{Object, ObjectKey, text},
-    recording::{Actor, Entry, Event, KubernetesEvent, Revision, Verb},
+    recording::{Actor, Entry, Event, KubernetesEvent, Revision, Verb, probe::DeniedRequest},
     stored_release::StoredRelease,
 };
 
@@ -121,6 +121,18 @@ impl Recorder {
         }
         activity.changed.insert(key);
         Some(Event::Change { verb, object })
+    }
+
+    /// The requests of pods that were refused in this step, as of the last [`Self::catch_up`], and that still would be.
+    pub fn denied_requests(&self, cluster: &Cluster) -> Result<Vec<DeniedRequest>> {
+        self.audit.as_ref().map_or(Ok(Vec::new()), |audit| audit.refusals.lasting(cluster))
+    }
+
+    /// Starts the count of refused requests anew, for the next step.
+    pub fn forget_refusals(&mut self) {
+        if let Some(audit) = &mut self.audit {
+            audit.refusals = Default::default();
+        }
     }
 
     /// Ends the recording. `error` says why the trial could not be finished.

@@ -2,5 +2,6 @@
 
 mod audit;
 mod journal;
+mod refusals;
 
 pub use journal::{Activity, Recorder};

@@ -1,16 +1,17 @@
 //! Runs trials side by side, each with the control trials that its recording calls for.
 
-use std::sync::{Arc, Mutex};
+use std::{collections::BTreeSet, sync::Arc};
 
-use driftsim_cluster::{Provision, Reuse};
+use driftsim_cluster::{Provision, Reuse, WantedImage, pull_images};
 use driftsim_core::{
     InputError,
     history::History,
-    judge::{Verdict, has_findings_since_move, judge},
+    judge::{Verdict, has_findings_since_move, judge, upgrade_with_failed_container},
     recording::{Control, ControlPurpose, Recording},
     report::{TrialReport, repetition},
+    scenario::ClusterKind,
 };
-use driftsim_host::process::check_interrupted;
+use driftsim_host::{process::check_interrupted, sources::NamedBy, threads::side_by_side};
 
 use super::Runner;
 use crate::{
@@ -27,8 +28,8 @@ struct Job<'a> {
     name: String,
     /// The start of the names of the job's files.
     stem: String,
-    /// Whether the job may start on a used control plane. Repeats count how often a race strikes, so none is run twice.
-    may_reuse: bool,
+    /// The number of the run, if the trial is repeated.
+    repetition: Option<usize>,
 }
 
 impl Runner {
@@ -44,6 +45,7 @@ impl Runner {
 
     /// Runs each trial `times` times. `controls` gives the workflow's own control trials for a recording, before that is
     /// judged and saved. `keep` then takes what the workflow needs, since the recordings of a run may not fit in memory.
+    /// Under `auto`, the result of a trial on kind follows that of its local one.
     pub fn run_with<T: Send>(
         &self,
         trials: &[Trial],
@@ -55,30 +57,73 @@ impl Runner {
             self.fetch_sources(&same_plan[0].plan)?;
         }
         self.options.out.as_deref().map_or(Ok(()), saving::prepare)?;
-        let jobs = self.jobs_for(trials, times);
-        let queue = Mutex::new(jobs.iter().enumerate());
-        let results = Mutex::new(Vec::new());
-        let work = || {
-            while let Some((index, job)) = { queue.lock().unwrap().next() } {
-                let progress = self.progress.trial(&job.name, index + 1, jobs.len());
-                let mut finished = self.run_confirmed(job, &progress);
-                let of_moves = self.move_controls(job.trial, &finished.recording, &progress);
-                let of_workflow = controls(job.trial, &finished.recording);
-                finished.recording.header.controls.extend(of_moves.into_iter().chain(of_workflow));
-                let report = self.judge_and_save(job, &finished);
-                progress.finish(&report);
-                let result = keep(job.trial, report, finished.recording);
-                results.lock().unwrap().push((index, result));
-            }
-        };
-        std::thread::scope(|scope| {
-            for _ in 0..self.jobs.min(jobs.len()) {
-                scope.spawn(work);
-            }
+        let first = self.jobs_for(trials, times);
+        let mut results = self.run_jobs(&first, &controls, &keep);
+        let on_kind = Vec::from_iter(first.iter().zip(&results).map(|(job, (_, changed_images))| {
+            let cell = job.trial.cell.on_kind().filter(|_| changed_images.is_some() && check_interrupted().is_ok())?;
+            Some(Trial { cell, ..job.trial.clone() })
+        }));
+        let second =
+            first.iter().zip(&on_kind).filter_map(|(job, trial)| Some(self.job(trial.as_ref()?, job.repetition)));
+        let second = Vec::from_iter(second);
+        let images = results.iter_mut().flat_map(|(_, images)| images.take().unwrap_or_default());
+        let images = Vec::from_iter(BTreeSet::from_iter(images));
+        let mut later = std::thread::scope(|scope| {
+            scope.spawn(|| pull_images(&images));
+            self.run_jobs(&second, &controls, &keep).into_iter()
         });
-        let mut results = results.into_inner().unwrap();
-        results.sort_by_key(|(index, _)| *index);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        let both = |((local, _), on_kind): (_, &Option<Trial>)| {
+            [Some(local), on_kind.as_ref().and_then(|_| Some(later.next()?.0))].into_iter().flatten()
+        };
+        Ok(results.into_iter().zip(&on_kind).flat_map(both).collect())
+    }
+
+    /// Runs the jobs side by side. Returns what `keep` takes of each, and [`Self::images_for_kind`].
+    fn run_jobs<T: Send>(
+        &self,
+        jobs: &[Job],
+        controls: &(impl Fn(&Trial, &Recording) -> Vec<Control> + Sync),
+        keep: &(impl Fn(&Trial, TrialReport, Recording) -> T + Sync),
+    ) -> Vec<(T, Option<Vec<WantedImage>>)> {
+        let run = |(index, job): &(usize, &Job)| {
+            let progress = self.progress.trial(&job.name, index + 1, jobs.len());
+            let mut finished = self.run_confirmed(job, &progress);
+            let of_moves = self.move_controls(job.trial, &finished.recording, &progress);
+            let fresh = self.fresh_install(job.trial, &finished.recording, &progress);
+            let of_workflow = controls(job.trial, &finished.recording);
+            finished.recording.header.controls.extend(of_moves.into_iter().chain(fresh).chain(of_workflow));
+            let report = self.judge_and_save(job, &finished);
+            progress.finish(&report);
+            let images = self.images_for_kind(job.trial, &report, &finished.recording);
+            (keep(job.trial, report, finished.recording), images)
+        };
+        side_by_side(&Vec::from_iter(jobs.iter().enumerate()), self.jobs, run)
+    }
+
+    /// For a trial under `auto` that passes and changes a container: the images that may be pulled while kind starts.
+    fn images_for_kind(&self, trial: &Trial, report: &TrialReport, recording: &Recording) -> Option<Vec<WantedImage>> {
+        let is_due = report.judged.verdict == Verdict::Pass && !report.judged.containers_not_run.is_empty();
+        trial.cell.on_kind().filter(|_| is_due)?;
+        let named_by = if trial.plan.context.is_bundled { NamedBy::Bundle } else { NamedBy::Change };
+        let want = |image: &str| {
+            let origin = self.sources().image_origin(image, named_by).ok()??;
+            Some(WantedImage { name: image.into(), origin: Some(origin) })
+        };
+        let history = History::new(recording);
+        let pods =
+            history.ran().flat_map(|step| step.attempted().values()).filter_map(|declared| declared.object.pod());
+        let images = pods.flat_map(|pod| pod.all_containers()).filter_map(|container| container.image());
+        Some(images.filter(|image| !image.contains('@')).filter_map(want).collect())
+    }
+
+    /// For an upgrade on kind in which a container fails: the install of the new version on an empty cluster.
+    fn fresh_install(&self, trial: &Trial, recording: &Recording, progress: &TrialProgress) -> Option<Control> {
+        if trial.cell.cluster != ClusterKind::Kind || check_interrupted().is_err() {
+            return None;
+        }
+        let plan = trial.plan.installing_afresh(&upgrade_with_failed_container(&History::new(recording))?)?;
+        progress.stage("trying a fresh install");
+        Some(self.control(ControlPurpose::FreshInstall, &Trial { plan: plan.into(), ..trial.clone() }))
     }
 
     /// Runs a control trial on a new control plane, and saves it. It is not counted, and its cluster is never kept.
@@ -89,15 +134,14 @@ impl Runner {
     }
 
     fn jobs_for<'a>(&self, trials: &'a [Trial], times: usize) -> Vec<Job<'a>> {
-        let mut jobs = Vec::new();
-        for trial in trials {
-            for number in 1..=times {
-                let cell = if times > 1 { repetition(&trial.cell.label(), number) } else { trial.cell.label() };
-                let name = format!("{} [{cell}]", trial.plan.file.name);
-                jobs.push(Job { trial, stem: self.stems.take(&name), cell, name, may_reuse: times == 1 });
-            }
-        }
-        jobs
+        let runs = |trial| (1..=times).map(move |number| self.job(trial, Some(number).filter(|_| times > 1)));
+        trials.iter().flat_map(runs).collect()
+    }
+
+    fn job<'a>(&self, trial: &'a Trial, number: Option<usize>) -> Job<'a> {
+        let cell = number.map_or_else(|| trial.cell.label(), |number| repetition(&trial.cell.label(), number));
+        let name = format!("{} [{cell}]", trial.plan.file.name);
+        Job { trial, stem: self.stems.take(&name), cell, name, repetition: number }
     }
 
     /// Runs a trial once. With `accepts_used`, it may get a control plane that an earlier trial has used.
@@ -118,7 +162,8 @@ impl Runner {
             finished
         };
         let verdict = |finished: &Finished| judge(&History::new(&finished.recording), job.trial.policy).verdict;
-        let first = attempt(job.may_reuse);
+        // Repeats count how often a race strikes, so none may have to run twice.
+        let first = attempt(job.repetition.is_none());
         if !first.recording.header.reused_control_plane || check_interrupted().is_err() {
             return first;
         }

@@ -8,7 +8,7 @@ use driftsim_cluster::ExpectedObjects;
 use driftsim_core::{
     object::Object,
     plan::{Action, Delivery, Source},
-    recording::{Declared, Fidelity, Role, StepKind, unit_name},
+    recording::{Declared, Role, StepKind, unit_name},
     yaml,
 };
 use driftsim_engines::{
@@ -75,7 +75,9 @@ pub(super) fn announce(
 ) -> Result<Vec<Declared>> {
     let renderer = testbed.renderer()?;
     let is_change = delivery.kind != StepKind::Install;
-    let mut expected = ExpectedObjects { unit: delivery.unit.name.clone(), is_change, ..ExpectedObjects::default() };
+    let is_baseline = testbed.context.plan.is_baseline(delivery);
+    let mut expected =
+        ExpectedObjects { unit: delivery.unit.name.clone(), is_change, is_baseline, ..ExpectedObjects::default() };
     // For a repository, the evidence of what the user's cluster holds is its base, and not the later steps.
     if delivery.source.as_repository().is_none() {
         add_later_steps(testbed, delivery, &mut expected);
@@ -132,8 +134,7 @@ fn render_all(
     };
     let mut rendered = units.iter().map(render).collect::<Result<Vec<_>>>()?;
     let cluster = testbed.cluster();
-    // A real pod would run on what was made up.
-    if !cluster.takes_stand_ins() || cluster.fidelity() == Fidelity::RealPods {
+    if !cluster.takes_stand_ins() {
         return Ok(rendered);
     }
     let declared = rendered.iter().flatten().flatten().map(|declared| &declared.object);

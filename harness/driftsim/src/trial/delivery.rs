@@ -58,8 +58,17 @@ impl DeliveryStep<'_, '_> {
             self.images.look_up(self.testbed, delivery, &coming, declared_by(&previous))?;
         }
         advance_clock(self.releases)?;
+        let cluster = self.testbed.context.cluster.clone();
+        let is_measured = delivery.kind != StepKind::Install && !self.unchanged;
+        let meter = if is_measured { cluster.start_measuring_gaps()? } else { None };
         let Delivered { outcome, units: states } = self.hand_over(coming.iter().chain(declared_by(&previous)))?;
         self.testbed.settle()?;
+        for gap in meter.map(|meter| cluster.gaps(meter)).transpose()?.unwrap_or_default() {
+            self.testbed.recorder.record(Event::Probe(Probe::Gap(gap)));
+        }
+        if cluster.is_kind() {
+            self.testbed.record_denied_requests(!self.testbed.context.plan.is_baseline(delivery))?;
+        }
         self.testbed.recorder.record_all(states.iter().cloned().map(Event::Member));
         let stored = match delivery.copied {
             true => storage::record_copied(self.testbed, self.releases, release)?,

@@ -1,15 +1,16 @@
-//! Asks registries about the images of the pods that a delivery starts, and tells the simulated kubelets.
+//! Asks registries about the images of the pods that a delivery starts, and tells the kubelets.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use driftsim_cluster::WantedImage;
 use driftsim_core::{
     object::{
         Object, ObjectKey,
         views::{ContainerView, PodView},
     },
-    plan::{Action, Delivery, Plan},
-    pods::ImageName,
+    plan::{Delivery, Plan},
+    pods::{ImageName, image_name_error},
     recording::{
         ChartInfo, Declared, Event, Fidelity, Role, StepKind,
         probe::{ImageAnswer, ImageLookup, Probe},
@@ -43,7 +44,8 @@ struct StartedContainer<'a> {
 
 impl Images {
     /// Looks up and records the images of the `coming` objects that are new or whose pods restart. The baseline is
-    /// known to run, so nothing is asked about it; and real pods find out for themselves.
+    /// known to run, so nothing is asked about it. kind's node is given the images first, and
+    /// only the others are asked about. An existing cluster's pods find out for themselves.
     pub fn look_up<'a>(
         &mut self,
         testbed: &mut Testbed,
@@ -52,12 +54,20 @@ impl Images {
         previous: impl Iterator<Item = &'a Declared>,
     ) -> Result<()> {
         let context = &testbed.context;
-        if testbed.cluster().fidelity() == Fidelity::RealPods {
+        if testbed.cluster().fidelity() == Fidelity::RealPods && !testbed.cluster().is_kind() {
             return Ok(());
         }
-        let started = started_containers(coming, previous);
-        if is_baseline(&context.plan, delivery) {
-            return self.note_baseline(testbed, delivery, &started);
+        let mut started = started_containers(coming, previous);
+        let is_baseline = context.plan.is_baseline(delivery);
+        if is_baseline {
+            self.note_baseline(testbed, delivery, &started)?;
+        }
+        if testbed.cluster().is_kind() {
+            let loaded = testbed.cluster().load_images(self.wanted(testbed, coming)?)?;
+            started.retain(|container| !loaded.iter().any(|name| name == container.image));
+        }
+        if is_baseline {
+            return Ok(());
         }
         // The trial of the change asks about what it starts. The rest of a fresh start is the base's.
         if delivery.source.as_repository().is_some() && delivery.kind == StepKind::Install && context.sources.has_base()
@@ -113,27 +123,35 @@ impl Images {
         Ok(())
     }
 
+    fn named_by(&self, plan: &Plan, image: &str) -> NamedBy {
+        match self.of_baseline.contains(ImageName::of(image).registry()) {
+            _ if plan.context.is_bundled => NamedBy::Bundle,
+            true => NamedBy::Baseline,
+            false => NamedBy::Change,
+        }
+    }
+
+    /// The images of the `coming` objects' pods that Docker can hand on. It loses the digest of one that is pinned.
+    fn wanted(&self, testbed: &Testbed, coming: &[Declared]) -> Result<Vec<WantedImage>> {
+        let containers = coming.iter().filter_map(|declared| declared.object.pod()).flat_map(PodView::all_containers);
+        let images = BTreeSet::from_iter(containers.filter_map(ContainerView::image));
+        let want = |image: &str| {
+            let origin = testbed.context.sources.image_origin(image, self.named_by(&testbed.context.plan, image))?;
+            Ok(WantedImage { name: image.into(), origin })
+        };
+        images.into_iter().filter(|image| !image.contains('@') && image_name_error(image).is_none()).map(want).collect()
+    }
+
     /// The answer for each image that a real registry may have.
     fn ask(&self, testbed: &Testbed, questions: &[ImageQuestion]) -> Result<BTreeMap<String, ImageAnswer>> {
         let sources = &testbed.context.sources;
-        let is_bundled = testbed.context.plan.context.is_bundled;
+        let plan = &testbed.context.plan;
         let ask = |question: &ImageQuestion| {
-            let named_by = match self.of_baseline.contains(ImageName::of(&question.image).registry()) {
-                _ if is_bundled => NamedBy::Bundle,
-                true => NamedBy::Baseline,
-                false => NamedBy::Change,
-            };
+            let named_by = self.named_by(plan, &question.image);
             anyhow::Ok(sources.image(question, named_by)?.map(|answer| (question.image.clone(), answer)))
         };
         side_by_side(questions, AT_ONCE, ask).into_iter().filter_map(Result::transpose).collect()
     }
-}
-
-/// Whether a delivery only sets up what a later one changes.
-fn is_baseline(plan: &Plan, delivery: &Delivery) -> bool {
-    let (baseline, change) = plan.steps.split_at(plan.baseline().step_count());
-    baseline.iter().any(|step| step.name == delivery.step)
-        && (delivery.released || change.iter().any(|step| matches!(step.action, Action::Deliver(_))))
 }
 
 /// Whether a text has this host as a whole name.

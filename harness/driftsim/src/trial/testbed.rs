@@ -1,16 +1,17 @@
 //! A trial's cluster together with what runs on it and what records it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use driftsim_cluster::{Cluster, controllers::Controllers, is_canary};
+use driftsim_cluster::{Cluster, controllers::Controllers, is_canary, is_guard};
 use driftsim_core::{
     object::{Object, ObjectKey, ObjectPattern},
     plan::EngineSpec,
-    recording::{Event, Item, Outcome},
+    recording::{Event, Item, Outcome, probe::Probe},
     stored_release::StoredRelease,
 };
 use driftsim_engines::{Context, UnitLoader, helm::Renderer};
+use driftsim_host::{clock::Wait, process::pause};
 
 use super::engines::Engines;
 use crate::recorder::{Activity, Recorder};
@@ -83,10 +84,26 @@ impl<'a> Testbed<'a> {
 
     /// Records all that has happened in the cluster since the last call.
     pub fn catch_up(&mut self) -> Result<Activity> {
-        let is_unrecorded = |key: &ObjectKey| is_canary(key) || self.engine.is_own(key);
+        let is_unrecorded = |key: &ObjectKey| is_canary(key) || is_guard(key) || self.engine.is_own(key);
         let (activity, objects) = self.recorder.catch_up(&self.context.cluster, &is_unrecorded)?;
         self.objects = objects;
         Ok(activity)
+    }
+
+    /// Records the requests of real pods that the step has left refused. With `awaits_repeat`, one that was refused only
+    /// once gets the time to be made again.
+    pub fn record_denied_requests(&mut self, awaits_repeat: bool) -> Result<()> {
+        let patience = self.cluster().clock().start(Wait::RefusalRepeated);
+        loop {
+            self.catch_up()?;
+            let denied = self.recorder.denied_requests(&self.context.cluster)?;
+            if !awaits_repeat || patience.has_expired() || denied.iter().all(|request| request.times > 1) {
+                self.recorder.forget_refusals();
+                self.recorder.record_all(denied.into_iter().map(Probe::Denied).map(Event::Probe));
+                return Ok(());
+            }
+            pause(Duration::from_millis(500))?;
+        }
     }
 
     /// Records what the cluster holds before the first step. No wildcard matches those objects afterwards.
@@ -104,6 +121,7 @@ impl<'a> Testbed<'a> {
         if outcome != Outcome::Skipped {
             let stand_ins = cluster.take_stand_ins();
             let stuck = cluster.take_stuck()?;
+            self.recorder.record_all(cluster.take_container_probes(&stuck).into_iter().map(Event::Probe));
             self.recorder.record_all(stand_ins.into_iter().map(Event::StandIn));
             self.recorder.record_all(stuck.into_iter().map(Event::Stuck));
         }

@@ -75,7 +75,7 @@ fn read(runner: &Runner, name: &str, path: &Path, named: bool, selection: &Selec
                 more.into_iter().filter(|trial| trials.iter().all(|known| known.cell != trial.cell)).collect();
             trials.extend(new);
         }
-        let with_pods = bundle.ran_pods() || trials.iter().any(|trial| trial.cell.cluster.runs_pods());
+        let with_pods = bundle.ran_pods() || trials.iter().any(|trial| trial.cell.cluster != ClusterKind::Local);
         (bundle.plan.clone(), trials, with_pods)
     } else {
         let mut file = ScenarioFile::read(name, path)?;

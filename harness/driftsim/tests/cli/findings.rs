@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::Path};
 
-use driftsim_core::scenario::ScenarioFile;
+use driftsim_core::scenario::{ClusterKind, ScenarioFile};
 
 use crate::{
     sample,
@@ -19,8 +19,12 @@ fn the_sample_of_the_bundled_scenarios_expects_every_check_that_any_of_them_expe
     let sampled_faults = sample::FOLDERS.iter().map(|folder| scenarios.join(folder).join("fault.scenario.yaml"));
     let sampled: BTreeSet<String> = sampled_faults.flat_map(|fault| expected_checks(&fault)).collect();
     let faults = fs::read_dir(&scenarios).unwrap().map(|entry| entry.unwrap().path().join("fault.scenario.yaml"));
-    let all: BTreeSet<String> =
-        faults.filter(|fault| fault.exists()).flat_map(|fault| expected_checks(&fault)).collect();
+    let runs_locally =
+        |fault: &Path| ScenarioFile::read("fault", fault).unwrap().scenario.clusters() != [ClusterKind::Kind];
+    let all: BTreeSet<String> = faults
+        .filter(|fault| fault.exists() && runs_locally(fault))
+        .flat_map(|fault| expected_checks(&fault))
+        .collect();
     assert_eq!(sampled, all);
 }
 

@@ -144,7 +144,9 @@ impl ScenarioReleases {
     ) -> Result<Outcome> {
         let flux = driver.flux.clone();
         let release = ReleaseAddress::from(&delivery.unit);
-        let options = &delivery.unit.settings.flux;
+        let given = &delivery.unit.settings.flux;
+        let default = flux.cluster.helm_wait();
+        let options = &FluxOptions { timeout: given.timeout.or(Some(Span(default.unscaled()))), ..given.clone() };
         if let Some(message) = finish_earlier_uninstall(driver, &release, options)? {
             return Ok(Outcome::Stalled { message });
         }
@@ -177,7 +179,7 @@ impl ScenarioReleases {
         let upgrade = options.upgrade.as_ref().and_then(|upgrade| upgrade.timeout);
         let test = options.test.as_ref().and_then(|test| test.timeout);
         let timeout =
-            timeout_of(install.or(upgrade).or(test).or(options.timeout)).with_rollback(submitted.has_remediated);
+            timeout_of(install.or(upgrade).or(test).or(given.timeout), default).with_rollback(submitted.has_remediated);
         vet(&flux, &release, timeout, started, submitted.outcome)
     }
 
@@ -203,7 +205,8 @@ impl ScenarioReleases {
             Some(UnitProgress::Failed(message, _) | UnitProgress::Waiting(message)) => Outcome::Stalled { message },
             _ => flux.api().delete(&release.repository_key()).map(|_| Outcome::Succeeded)?,
         };
-        let timeout = timeout_of(options.uninstall.and_then(|uninstall| uninstall.timeout).or(options.timeout));
+        let timeout =
+            timeout_of(options.uninstall.and_then(|uninstall| uninstall.timeout).or(options.timeout), Wait::HelmWait);
         vet(&flux, &release, timeout, started, outcome)
     }
 
@@ -261,8 +264,8 @@ impl ScenarioReleases {
 }
 
 /// Returns the timeout of a request for which the scenario sets the `given` one, if any.
-fn timeout_of(given: Option<Span>) -> EngineTimeout {
-    EngineTimeout::new(given.map(|span| span.0), Wait::HelmWait)
+fn timeout_of(given: Option<Span>, default: Wait) -> EngineTimeout {
+    EngineTimeout::new(given.map(|span| span.0), default)
 }
 
 /// Passes on the outcome of a request that began at `started`, unless it failed by driftsim's default timeout alone.

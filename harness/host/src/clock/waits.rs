@@ -149,8 +149,24 @@ waits! {
     Provisioning = deadline(secs(120)),
     /// A real pod is scheduled, starts and turns ready.
     PodStarting = deadline(secs(180)),
-    /// A real container stops crashing. Three restarts fit in, since many programs exit until their database is up.
-    PodCrashing = deadline(secs(75)),
+    /// A real container that keeps exiting gets another run after all else has come up. The fifth comes after 150 s.
+    PodCrashing = deadline(secs(180)),
+    /// A running container turns ready, if no earlier pod of its workload has shown how long that takes.
+    FirstReadiness = short(secs(120)),
+    /// A running container turns ready, beyond three times what its workload's first pod took, and its probes' delays.
+    LaterReadiness = short(secs(30)),
+    /// A container without a readiness probe stays up, or one that has exited outlasts its previous run.
+    ContainerSteady = short(secs(3)),
+    /// A pod that has turned ready is reached through its Service. Only a run that starts later fails for good.
+    NeighbourReachable = short(secs(2)),
+    /// Like [`Self::NeighbourReachable`], for a run that fails to connect. A database may be ready before it listens.
+    NeighbourListening = short(secs(20)),
+    /// A Service that has stopped taking connections takes them again, while its pods are ready.
+    ServiceListening = short(secs(60)),
+    /// A real Job or controller makes the Secret or ConfigMap that a pod waits for, before one is made up.
+    RealCreator = short(secs(20)),
+    /// A pod repeats a request that was refused once. client-go's first retry comes within 2 s.
+    RefusalRepeated = short(secs(6)),
     /// A real kubelet starts a container whose configuration it has refused.
     PodRefused = deadline(secs(30)),
     /// A pod is gone after the end of its grace period.
@@ -254,6 +270,8 @@ waits! {
 
     /// Each hook and each wait of a helm command or of a scenario's HelmRelease ends, unless the scenario sets a timeout.
     HelmWait = deadline(secs(60)),
+    /// Like [`Self::HelmWait`], where pods are real. This is Helm's own default.
+    HelmWaitWithRealPods = deadline(secs(300)),
     /// `helm test` ends, unless the scenario sets a timeout. This is Helm's own default, since a test does real work.
     HelmTest = deadline(secs(300)),
     /// Each hook and each wait of Terraform's Helm provider ends, unless the scenario sets a timeout.

@@ -50,9 +50,31 @@ impl Sources {
 
     /// What an image's registry, or the user's mirror of it, says. `None` for a name that no real registry has.
     pub fn image(&self, question: &ImageQuestion, named_by: NamedBy) -> Result<Option<ImageAnswer>> {
-        let Some(address) = address_of(&question.image) else { return Ok(None) };
+        let unknown = |reason: String| Ok(Some(ImageAnswer::Unknown { reason }));
+        let repository = match self.repository_of(&question.image, named_by)? {
+            Some(Ok(repository)) => repository,
+            Some(Err(reason)) => return unknown(reason),
+            None => return Ok(None),
+        };
+        let ask = || {
+            let login = credentials::registry_login(&self.user, &repository)?;
+            Ok(oci::ask(&repository, login, question, &self.programs.cache().join("images")))
+        };
+        self.registries.answers.get(question.clone(), ask).map(Some).or_else(|error| unknown(error.to_string()))
+    }
+
+    /// The name under which an image with a tag may be pulled, which is its mirror's if it has one.
+    pub fn image_origin(&self, image: &str, named_by: NamedBy) -> Result<Option<String>> {
+        let tag = ImageName::of(image).tag.unwrap_or("latest");
+        let repository = self.repository_of(image, named_by)?.and_then(Result::ok);
+        Ok(repository.map(|own| format!("{}/{}:{tag}", own.host(), own.path().trim_matches('/'))))
+    }
+
+    /// The repository to ask for an image, or why it must not be asked. `None` for a name that no real registry has.
+    fn repository_of(&self, image: &str, named_by: NamedBy) -> Result<Option<Result<Address, String>>> {
+        let Some(address) = address_of(image) else { return Ok(None) };
         let host = address.host();
-        let unknown = |reason: &str| Ok(Some(ImageAnswer::Unknown { reason: reason.into() }));
+        let refuse = |reason: &str| Ok(Some(Err(reason.into())));
         let is_mirrored = self.is_mirrored(&address);
         let is_configured = is_mirrored || self.registries.configured.lock().unwrap().iter().any(|own| own == host);
         if is_reserved(host) && !is_mirrored {
@@ -60,8 +82,8 @@ impl Sources {
         }
         let repository = match self.locate_address(&address) {
             Ok(Location::Address(repository)) if !is_reserved(repository.host()) => repository,
-            Ok(_) => return unknown("their mirror is no registry"),
-            Err(_) => return unknown("--offline"),
+            Ok(_) => return refuse("their mirror is no registry"),
+            Err(_) => return refuse("--offline"),
         };
         let is_allowed = match named_by {
             _ if is_configured => true,
@@ -72,16 +94,12 @@ impl Sources {
             NamedBy::Bundle => false,
         };
         if !is_allowed {
-            return unknown(&format!("{host} is asked only if the settings list it under `registries`"));
+            return refuse(&format!("{host} is asked only if the settings list it under `registries`"));
         }
         if self.user.list(ONLY).is_some_and(|only| !only.iter().any(|own| own == without_port(repository.host()))) {
-            return unknown(&format!("{ONLY} leaves their registry out"));
+            return refuse(&format!("{ONLY} leaves their registry out"));
         }
-        let ask = || {
-            let login = credentials::registry_login(&self.user, &repository)?;
-            Ok(oci::ask(&repository, login, question, &self.programs.cache().join("images")))
-        };
-        self.registries.answers.get(question.clone(), ask).map(Some).or_else(|error| unknown(&error.to_string()))
+        Ok(Some(Ok(repository)))
     }
 }
 

@@ -30,15 +30,27 @@ fn finding(history: &History, step: &Step, gap: &ServiceGap) -> Option<Finding> 
     let finding = match gap.has_ended {
         _ if workloads.iter().any(is_stuck) => return None,
         false => Finding::new(CheckId::Downtime, Severity::Error, step, key, "A Service goes down and stays down")
-            .evidence(format!("{key} stopped taking connections on port {port} in step {name}, and still took none after {}.", gap.length()))
+            .evidence(format!(
+                "{key} stopped taking connections on port {port} in step {name}, and still took none after {}.",
+                gap.length()
+            ))
             .cause("Its pods are ready, but nothing listens on the port that it sends to.")
             .for_author("Send to the port that the program listens on, and give the container a readiness probe on it.")
             .for_deployer("Set the Service's target port and the program's own port to the same number."),
-        true if is_unexpected => Finding::new(CheckId::Downtime, Severity::Warning, step, key, "A Service is down for a time")
-            .evidence(format!("{key} took no connection on port {port} for {} in step {name}, although it had ready pods throughout.", gap.length()))
-            .cause("Its pods count as ready before they listen, so the rolling update stops the old ones too early.")
-            .for_author("Give the container a readiness probe on that port.")
-            .for_deployer(advice::patch(step, "give the container a readiness probe")),
+        true if is_unexpected => Finding::new(
+            CheckId::Downtime,
+            Severity::Warning,
+            step,
+            key,
+            "A Service is down for a time",
+        )
+        .evidence(format!(
+            "{key} took no connection on port {port} for {} in step {name}, although it had ready pods throughout.",
+            gap.length()
+        ))
+        .cause("Its pods count as ready before they listen, so the rolling update stops the old ones too early.")
+        .for_author("Give the container a readiness probe on that port.")
+        .for_deployer(advice::patch(step, "give the container a readiness probe")),
         true => return None,
     };
     Some(finding.template(template_of(history, step, service)).about(Topic::Backend))

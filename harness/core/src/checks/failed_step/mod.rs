@@ -20,7 +20,10 @@ mod waiting;
 pub use self::fields::blamed as blamed_field;
 use super::{
     Cause, Check, CheckId, Finding, Judgement, Severity, Topic,
-    shared::{FailureAccount, awaited_hook_claims, failed_tasks, failure_of, gist, last_declared, list, quote, release_key, stuck_workloads},
+    shared::{
+        FailureAccount, awaited_hook_claims, failed_tasks, failure_of, gist, last_declared, list, quote, release_key,
+        stuck_workloads,
+    },
 };
 use crate::{
     history::{History, Step},

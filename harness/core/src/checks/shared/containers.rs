@@ -45,7 +45,8 @@ impl FailureAccount {
                 mut phrases => {
                     // What the program names is the likeliest cause, and a long list is cut.
                     let is_named = |phrase: &String| {
-                        let word = phrase.split('`').nth(1).and_then(|word| word.trim_start_matches('-').split('=').next());
+                        let word =
+                            phrase.split('`').nth(1).and_then(|word| word.trim_start_matches('-').split('=').next());
                         word.is_some_and(|word| log.contains(word) || message.contains(word))
                     };
                     phrases.sort_by_key(|phrase| !is_named(phrase));
@@ -115,7 +116,8 @@ fn doubt(history: &History, step: &Step, failure: &ContainerFailure) -> Option<S
     let is_made_up = |key: &ObjectKey| {
         let stand_ins = so_far.iter().flat_map(|own| own.stand_ins.iter().map(|stand_in| (own.index, &stand_in.need)));
         stand_ins.into_iter().any(|(index, need)| {
-            need.object() == Some(key) && (!before.contains(key) || index == step.index && matches!(need, Need::Key(..)))
+            need.object() == Some(key)
+                && (!before.contains(key) || index == step.index && matches!(need, Need::Key(..)))
         })
     };
     let made_up = now.iter().find(|key| key.kind != "PersistentVolumeClaim" && is_made_up(key))?;

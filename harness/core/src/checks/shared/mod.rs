@@ -27,7 +27,7 @@ pub(super) use crd::{crd_of, instances, resources};
 pub(super) use hook_claims::{awaited_hook_claims, hook_claims};
 pub(super) use images::{ReplacedImage, replaced_images};
 pub(super) use leftovers::{Leftover, leftovers};
-pub(super) use probes::{denied_requests, image_lookups, unused_defaults, value_effects, image_answer};
+pub(super) use probes::{denied_requests, image_answer, image_lookups, unused_defaults, value_effects};
 pub(crate) use probes::{failures_of, service_gaps, unrun_workloads};
 pub(super) use reason::LeftoverReason;
 pub(super) use recreations::{Recreation, recreations};

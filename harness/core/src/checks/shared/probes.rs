@@ -3,7 +3,10 @@
 use crate::{
     history::Step,
     object::ObjectKey,
-    recording::probe::{ContainerFailure, DeniedRequest, ServiceGap, UnrunWorkload, ImageAnswer, ImageLookup, Probe, ShapingValue, ValueEffects},
+    recording::probe::{
+        ContainerFailure, DeniedRequest, ImageAnswer, ImageLookup, Probe, ServiceGap, ShapingValue, UnrunWorkload,
+        ValueEffects,
+    },
 };
 
 /// What the values do in each chart that the step delivers.

@@ -52,7 +52,8 @@ pub fn stuck_workloads<'r>(history: &History<'r>, step: &Step<'r>) -> Vec<(&'r S
     };
     // A task that runs and fails is told as the step's failure, or as a failed Job.
     let is_failed_task = |stuck: &Stuck, declared: &Declared| {
-        matches!(stuck.obstacle, Obstacle::Fails { .. }) && declared.object.pod().is_some_and(|pod| !pod.runs_for_ever())
+        matches!(stuck.obstacle, Obstacle::Fails { .. })
+            && declared.object.pod().is_some_and(|pod| !pod.runs_for_ever())
     };
     let attempted = step.attempted();
     let template = |key: &ObjectKey| {

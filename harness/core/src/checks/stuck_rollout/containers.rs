@@ -45,7 +45,9 @@ pub(super) fn note_unrun(history: &History, judgement: &mut Judgement) {
             unrun.insert(workload);
             let said = last_words(step, workload).map(|line| format!(": {line}")).unwrap_or_default();
             if step.kind == StepKind::Install || step.released || is_not_pushed(step, workload) {
-                judgement.not_checked.push(format!("the containers of {workload}, which cannot run here: {reason}{said}"));
+                judgement
+                    .not_checked
+                    .push(format!("the containers of {workload}, which cannot run here: {reason}{said}"));
             } else {
                 judgement.unknown.push(format!("{workload} could not be tried in step {}: {reason}{said}", step.name));
             }
@@ -53,7 +55,9 @@ pub(super) fn note_unrun(history: &History, judgement: &mut Judgement) {
     }
     let mut declared = history.ran().flat_map(Step::attempted);
     let has_run = |key: &ObjectKey| !unrun.contains(key) && key.kind != "CronJob";
-    if !unrun.is_empty() && !declared.any(|(key, own)| own.object.pod().is_some() && has_run(key) && !own.is_hook_only_of("test")) {
+    if !unrun.is_empty()
+        && !declared.any(|(key, own)| own.object.pod().is_some() && has_run(key) && !own.is_hook_only_of("test"))
+    {
         judgement.unknown.push("none of the workloads can run on this cluster, so no container was tested".into());
     }
 }

@@ -1,7 +1,7 @@
 //! The harm, the cause in our own words and the usual remedies of each obstacle of a pod.
 
 use crate::{
-    checks::shared::{actor, advice, hook_annotation, quote, FailureAccount},
+    checks::shared::{FailureAccount, actor, advice, hook_annotation, quote},
     history::Step,
     pods::ImageName,
     recording::{Declared, Need, Obstacle, Provider, Role, Stuck},
@@ -149,11 +149,21 @@ pub(super) fn of(step: &Step, stuck: &Stuck, declared: &Declared) -> ObstacleDia
         Obstacle::Fails { container } => {
             (DO_NOT_COME_UP, format!("The container {container} of {workload} fails."), None, READ, READ.into())
         }
-        Obstacle::Reported { message } => {
-            (DO_NOT_COME_UP, format!("The kubelet reports a fault in a pod of {workload}."), Some(message), READ, READ.into())
-        }
+        Obstacle::Reported { message } => (
+            DO_NOT_COME_UP,
+            format!("The kubelet reports a fault in a pod of {workload}."),
+            Some(message),
+            READ,
+            READ.into(),
+        ),
     };
-    ObstacleDiagnosis { headline, cause, said: said.map(|message| quote(message, 600)), for_author: for_author.into(), for_deployer }
+    ObstacleDiagnosis {
+        headline,
+        cause,
+        said: said.map(|message| quote(message, 600)),
+        for_author: for_author.into(),
+        for_deployer,
+    }
 }
 
 /// The diagnosis of a workload whose container has run and failed.

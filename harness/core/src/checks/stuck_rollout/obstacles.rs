@@ -5,7 +5,10 @@ use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
         failed_step::only_waited,
-        shared::{FailureAccount, count, failure_of, failures_of, gist, list, named_backend, replaced_images, selected, stuck_workloads},
+        shared::{
+            FailureAccount, count, failure_of, failures_of, gist, list, named_backend, replaced_images, selected,
+            stuck_workloads,
+        },
     },
     history::{History, Step},
     object::ObjectKey,
@@ -34,7 +37,8 @@ fn finding(history: &History, step: &Step, group: &[(&Stuck, &Declared)]) -> Fin
     let is_at_fault = |failure: &&ContainerFailure| matches!(obstacle, Obstacle::Fails { container } if *container == failure.container);
     let failure = failures_of(step, workload).into_iter().find(is_at_fault);
     let account = failure.map(|failure| FailureAccount::of(history, step, failure));
-    let ObstacleDiagnosis { headline, cause, said, for_author, for_deployer } = account.as_ref().map_or_else(|| diagnosis::of(step, stuck, declared), diagnosis::of_failure);
+    let ObstacleDiagnosis { headline, cause, said, for_author, for_deployer } =
+        account.as_ref().map_or_else(|| diagnosis::of(step, stuck, declared), diagnosis::of_failure);
     let doubt = account.as_ref().and_then(|account| account.doubt.as_deref());
     let severity = if doubt.is_some() { Severity::Warning } else { severity(history, step, stuck) };
     let fault = account.as_ref().map_or_else(|| fault(obstacle), |account| account.fault.clone());

@@ -134,11 +134,11 @@ fn scrub<T: Serialize + DeserializeOwned>(scrubber: &Scrubber, item: &mut T) {
             Value::Object(map) => {
                 for (key, item) in map.iter_mut().filter(|(key, _)| *key != "uid") {
                     let medium = match key.as_str() {
-    "log" => Medium::Log,
-    key if MESSAGES.contains(&key) => Medium::Message,
-    _ => medium,
-};
-strings(scrubber, item, medium);
+                        "log" => Medium::Log,
+                        key if MESSAGES.contains(&key) => Medium::Message,
+                        _ => medium,
+                    };
+                    strings(scrubber, item, medium);
                 }
             }
             _ => {}

@@ -1,7 +1,10 @@
 //! The texts that take the place of secrets in a copy of a cluster, and the way back for a secret that the user gives
 //! again.
 
-use std::{collections::{BTreeMap, BTreeSet}, net::Ipv4Addr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, Mac};

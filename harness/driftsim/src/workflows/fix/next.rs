@@ -88,7 +88,7 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions) -> Option<St
     flag("helm", cell.helm.as_deref());
     flag("argocd", cell.argocd.as_deref());
     flag("kubernetes", cell.kubernetes.as_deref());
-    flag("cluster", Some(cell.cluster.id()).filter(|_| cell.cluster == ClusterKind::Kind));
+    flag("cluster", Some(cell.cluster.id()).filter(|_| matches!(cell.cluster, ClusterKind::Kind | ClusterKind::Auto)));
     flag("deny", policy.deny_warnings.then_some("warnings"));
     flag("release", flags.release.as_deref());
     let running = plan.delivery(StepRole::Baseline).filter(|delivery| delivery.copied);

@@ -11,7 +11,7 @@ use driftsim_core::{
     history::{History, Step},
     plan::{Plan, Selection},
     recording::{ControlPurpose, Outcome, StepRole},
-    scenario::{Deliver, OneOrMany},
+    scenario::{ClusterKind, Deliver, OneOrMany},
 };
 use driftsim_host::{process::check_interrupted, sources::Chart};
 use semver::Version;
@@ -108,7 +108,7 @@ impl Drafts<'_> {
     pub fn plan(&self, case: &GateCase) -> Result<Arc<Plan>> {
         let mut draft = self.draft()?;
         let version = &self.chart.info.version;
-        let runs_pods = self.selection.clusters.iter().any(|cluster| cluster.runs_pods());
+        let runs_pods = self.selection.clusters.iter().any(|cluster| *cluster != ClusterKind::Local);
         let mut name = None;
         if let Some((baseline, variant)) = &case.upgrade {
             name = Some(transition(&baseline.version.to_string(), version, true) + &variant.label);

@@ -7,7 +7,7 @@ use driftsim_core::{
     InputError,
     judge::Verdict,
     recording::{Recording, StepRole},
-    report::{Account, NotRun, Report, StepOutcome, TrialReport, counted},
+    report::{Account, NotRun, Report, StepOutcome, TrialReport, counted, repetition},
 };
 use driftsim_host::process::check_interrupted;
 
@@ -132,8 +132,13 @@ impl<'a> PlannedGate<'a> {
             report.judged.verdict == Verdict::Pass && installs.any(|step| step.outcome == StepOutcome::Skipped)
         };
         let mut installs = Vec::new();
-        for (GateTrial { chart, case, trial }, runs) in planned.iter().zip(reports.chunks(times)) {
-            if runs.iter().any(passes_without_install) {
+        for GateTrial { chart, case, trial } in &planned {
+            let label = trial.cell.label();
+            let is_own = |report: &&TrialReport| {
+                let is_run = |number| report.cell == repetition(&label, number);
+                report.scenario == trial.plan.file.name && (report.cell == label || (1..=times).any(is_run))
+            };
+            if reports.iter().filter(is_own).any(passes_without_install) {
                 let case = GateCase { upgrade: None, ..case.clone() };
                 let trial = Trial { plan: chart.drafts.plan(&case)?, ..trial.clone() };
                 installs.push(GateTrial { chart, case, trial });
