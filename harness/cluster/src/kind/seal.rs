@@ -11,8 +11,8 @@ use serde_json::json;
 use super::docker;
 use crate::api::{Api, Patch, Write};
 
-/// The group by which the firewall knows the container runtime.
-const RUNTIME_GROUP: &str = "61873";
+/// The group by which the firewall knows the container runtime. It must exist, and Debian has this one for dial-up users.
+const RUNTIME_GROUP: &str = "dip";
 /// The setting in the node that puts the runtime into that group.
 pub const RUNTIME_SETTING: &str = "/etc/systemd/system/containerd.service.d/driftsim.conf";
 

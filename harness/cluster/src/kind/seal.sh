@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs in a kind node, and closes its way out. Only the container runtime, which pulls images, keeps one.
 # Usage: seal.sh GROUP [COMPANION...]
-# GROUP is the id of the runtime's group, or empty if it too stays in. Each COMPANION is an IPv4 address.
+# GROUP is the runtime's group, or empty if it too stays in. Each COMPANION is an IPv4 address.
 set -euo pipefail
 group=$1
 shift
