@@ -1,6 +1,7 @@
 //! Verdicts on small hand-built trials.
 
 mod causes;
+mod containers;
 mod controls;
 mod copied;
 mod coverage;

@@ -24,6 +24,8 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)error|exception|^E\d{4} |\b(err|failed|failure|cannot|can't|could not|unable|invalid|denied|forbidden|refused|not found|no such|missing|required|must|not set|unsupported|incompatible|bad)\b",
     )
 });
+/// A line whose program goes on after it.
+static WARNING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bWARN(ING)?\b|\[warn\]|level"?[=:]"?warn"#));
 /// A line that explains the one before it.
 static DETAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(DETAIL|HINT):|^>>> "));
 /// A line of a stack trace, or of a program's list of its flags.
@@ -46,12 +48,16 @@ static HOST: LazyLock<Regex> = LazyLock::new(|| {
 pub fn key_lines(log: &str) -> Vec<String> {
     let plain = COLOURS.replace_all(log, "");
     let lines = Vec::from_iter(plain.lines().filter(|line| !FILLER.is_match(line)).map(str::trim));
-    let places = |words: &Regex| Vec::from_iter((0..lines.len()).filter(|place| words.is_match(lines[*place])));
+    let places = |words: &Regex| {
+        Vec::from_iter(
+            (0..lines.len()).filter(|place| words.is_match(lines[*place]) && !WARNING.is_match(lines[*place])),
+        )
+    };
     let mut picked = [&FATAL, &ERROR].into_iter().map(|words| places(words)).find(|found| !found.is_empty());
     if let Some(found) = &mut picked {
         let last = found[found.len() - 1];
         // A closing line such as `fatal error, exiting` leaves the reason to the error before it.
-        let reason = last.checked_sub(1).filter(|before| ERROR.is_match(lines[*before]));
+        let reason = last.checked_sub(1).filter(|before| places(&ERROR).contains(before));
         found.extend(reason);
         found.extend((last + 1..lines.len()).take_while(|place| DETAIL.is_match(lines[*place])));
         found.sort_unstable();
@@ -83,7 +89,7 @@ mod tests {
     fn the_reason_is_quoted_and_neither_the_start_nor_a_trace_nor_the_usage() {
         let postgres =
             "starting\nWARNING: could not read /x\n12:00 FATAL:  files are incompatible\n12:00 DETAIL:  made by 15\n";
-        assert_eq!(key_lines(postgres)[1..], ["12:00 FATAL:  files are incompatible", "12:00 DETAIL:  made by 15"]);
+        assert_eq!(key_lines(postgres), ["12:00 FATAL:  files are incompatible", "12:00 DETAIL:  made by 15"]);
         let usage = "flag provided but not defined: -x\nUsage of app:\n  -a\n    \tfails on error\n  -b\n    \tmust\n";
         assert_eq!(key_lines(usage), ["flag provided but not defined: -x"]);
         let panic = "up\n\x1b[31mpanic: no key\x1b[0m\n\ngoroutine 1 [running]:\nmain.onError()\n\t/src/error.go:3\n";

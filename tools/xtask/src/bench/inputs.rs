@@ -11,6 +11,9 @@ pub const VERSIONS: [&str; 2] = ["1.0.0", "1.1.0"];
 /// What the name of each ConfigMap in a large chart begins with.
 pub const ITEM: &str = "item-";
 
+/// The image of a pod that never runs.
+pub const NO_IMAGE: &str = "example.invalid/web";
+
 const DEPLOYMENT: &str = "apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -40,15 +43,19 @@ pub fn chart(dir: &Path, version: &str, objects: usize, image: &str) -> Result<(
 
 /// Writes the two versions of a chart, as `NAME/old` and `NAME/new` in `dir`.
 pub fn pair(dir: &Path, name: &str, objects: usize) -> Result<()> {
+    pair_with(dir, name, objects, NO_IMAGE)
+}
+
+fn pair_with(dir: &Path, name: &str, objects: usize, image: &str) -> Result<()> {
     let mut versions = ["old", "new"].into_iter().zip(VERSIONS);
-    versions.try_for_each(|(age, version)| chart(&dir.join(name).join(age), version, objects, "example.invalid/web"))
+    versions.try_for_each(|(age, version)| chart(&dir.join(name).join(age), version, objects, image))
 }
 
 /// Writes `count` scenarios into `dir/suite`, each with the steps of `driftsim upgrade` and charts of its own.
-pub fn suite(dir: &Path, count: usize) -> Result<()> {
+pub fn suite(dir: &Path, count: usize, image: &str) -> Result<()> {
     for number in 0..count {
         let name = format!("suite/{number}");
-        pair(dir, &name, 1)?;
+        pair_with(dir, &name, 1, image)?;
         let steps = "[install: old, upgrade: new, upgrade: new, uninstall]";
         fs::write(
             dir.join(name).join("a.scenario.yaml"),

@@ -25,24 +25,18 @@ pub struct KindSetup {
 impl KindSetup {
     /// Links the programs into a folder, and commits both versions of the chart.
     pub fn prepare(programs: &BenchPrograms, dir: &Path) -> Result<Self> {
-        let image = env::var("DRIFTSIM_NODE_IMAGE").ok().context("DRIFTSIM_NODE_IMAGE names no node image")?;
-        let kind = Self { dir: dir.join("kind"), image };
+        let kind = Self { dir: dir.join("kind"), image: node_image()? };
         fs::create_dir_all(kind.dir.join("bin"))?;
         for name in ["kind", "ct", "kubectl", "helm"] {
             symlink(std::path::absolute(programs.path(name)?)?, kind.dir.join("bin").join(name))?;
         }
-        // The pods run the node's own pause image, so that nothing is pulled.
-        let mut docker = Command::new("docker");
-        docker.args(["run", "--rm", "--pull=never", "--network=none", "--entrypoint=cat", &kind.image]);
-        let config = run(docker.arg("/etc/containerd/config.toml")).context("Docker cannot run the node image")?;
-        let pause = config.lines().find(|line| line.contains("sandbox_image")).and_then(|line| line.split('"').nth(1));
-        let pause = pause.context("the node image names no sandbox image")?;
+        let pause = pause_image()?;
         let git =
             |args: &str| run(&mut kind.command("git", &format!("-c user.name=bench -c user.email=b@invalid {args}")));
         git("init --quiet --initial-branch=main")?;
         git("remote add origin .")?;
         for version in VERSIONS {
-            inputs::chart(&kind.dir.join("charts/app"), version, 1, pause)?;
+            inputs::chart(&kind.dir.join("charts/app"), version, 1, &pause)?;
             git("add charts")?;
             git(&format!("commit --quiet --message={version}"))?;
         }
@@ -72,4 +66,17 @@ impl KindSetup {
         command.envs(env::var_os("DOCKER_HOST").map(|host| ("DOCKER_HOST", host)));
         command
     }
+}
+
+fn node_image() -> Result<String> {
+    env::var("DRIFTSIM_NODE_IMAGE").ok().context("DRIFTSIM_NODE_IMAGE names no node image")
+}
+
+/// The node's own pause image, which the pods run so that nothing is pulled.
+pub fn pause_image() -> Result<String> {
+    let mut docker = Command::new("docker");
+    docker.args(["run", "--rm", "--pull=never", "--network=none", "--entrypoint=cat", &node_image()?]);
+    let config = run(docker.arg("/etc/containerd/config.toml")).context("Docker cannot run the node image")?;
+    let pause = config.lines().find(|line| line.contains("sandbox_image")).and_then(|line| line.split('"').nth(1));
+    pause.map(Into::into).context("the node image names no sandbox image")
 }

@@ -34,7 +34,14 @@ use Figure::{Megabytes, Ratio, Seconds};
 
 pub static ROWS: [TargetRow; 10] = [
     TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
-    TargetRow { name: "kind", targets: &[("kind and ct ÷ Helm trial", Ratio(Kind, Helm), AtLeast(7.0))] },
+    TargetRow {
+        name: "kind",
+        targets: &[
+            ("kind and ct ÷ Helm trial", Ratio(Kind, Helm), AtLeast(7.0)),
+            ("trial on kind ÷ kind and ct", Ratio(TrialOnKind, Kind), AtMost(0.8)),
+            ("one trial of a suite on kind ÷ kind and ct", Ratio(SuiteOnKind, Kind), AtMost(0.5)),
+        ],
+    },
     TargetRow { name: "argocd", targets: &[("Argo CD trial ÷ floor", Ratio(ArgoCd, Floor), AtMost(4.0))] },
     TargetRow { name: "flux-model", targets: &[("Flux model trial ÷ floor", Ratio(FluxModel, Floor), AtMost(2.5))] },
     TargetRow {
@@ -104,8 +111,11 @@ pub fn tables(bench: &Benchmark, rows: &[&TargetRow], results: &Results) -> Stri
         let least = times().fold(f64::MAX, f64::min);
         let most = times().fold(0.0, f64::max);
         // The node's processes are Docker's children, not ours.
-        let cpu =
-            if *work == Kind { "-".into() } else { format!("{:.1}", median(samples, |sample| sample.cpu_seconds)) };
+        let cpu = if matches!(work, Kind | TrialOnKind | SuiteOnKind) {
+            "-".into()
+        } else {
+            format!("{:.1}", median(samples, |sample| sample.cpu_seconds))
+        };
         let title = bench.title(*work);
         let runs = samples.len();
         let seconds = median(samples, |sample| sample.seconds);

@@ -16,7 +16,7 @@ use super::{
     bare,
     bare_flux::BareFlux,
     inputs,
-    kind::KindSetup,
+    kind::{KindSetup, pause_image},
     measure::{Sample, run, timed, watched},
     plane::BarePlane,
     programs::BenchPrograms,
@@ -33,6 +33,8 @@ pub enum Work {
     FluxReal,
     BareFlux,
     Kind,
+    TrialOnKind,
+    SuiteOnKind,
     Suite,
     ArgoCdSuite,
     SmallChart,
@@ -79,8 +81,13 @@ impl Benchmark {
         match work {
             _ if self.quick => 1,
             Work::Helm | Work::Floor | Work::ShortReplay | Work::LongReplay | Work::Parse | Work::Rehearsal => 5,
-            Work::Kind | Work::FluxReal | Work::BareFlux | Work::SmallChart => 2,
-            Work::Suite | Work::ArgoCdSuite | Work::LargeChart | Work::LargeFloor | Work::LargeRepository => 1,
+            Work::Kind | Work::TrialOnKind | Work::FluxReal | Work::BareFlux | Work::SmallChart => 2,
+            Work::Suite
+            | Work::SuiteOnKind
+            | Work::ArgoCdSuite
+            | Work::LargeChart
+            | Work::LargeFloor
+            | Work::LargeRepository => 1,
             _ => 3,
         }
     }
@@ -91,7 +98,7 @@ impl Benchmark {
             Work::Suite | Work::ArgoCdSuite => 40,
             Work::SmallChart => 200,
             Work::LargeChart | Work::LargeFloor => 2000,
-            Work::SmallRepository => 10,
+            Work::SmallRepository | Work::SuiteOnKind => 10,
             Work::OneOfMany | Work::LargeRepository => 100,
             Work::Snapshot => 20_000,
             Work::ShortReplay => 10_000,
@@ -103,7 +110,7 @@ impl Benchmark {
 
     /// How many trials one sample covers.
     pub fn trials(&self, work: Work) -> usize {
-        if matches!(work, Work::Suite | Work::ArgoCdSuite) { self.size(work) } else { 1 }
+        if matches!(work, Work::Suite | Work::ArgoCdSuite | Work::SuiteOnKind) { self.size(work) } else { 1 }
     }
 
     /// The name of a piece of work in the tables.
@@ -117,6 +124,8 @@ impl Benchmark {
             Work::FluxReal => "real Flux trial".into(),
             Work::BareFlux => "bare Flux".into(),
             Work::Kind => "kind and ct".into(),
+            Work::TrialOnKind => "trial on kind".into(),
+            Work::SuiteOnKind => format!("suite of {size} trials on kind"),
             Work::Suite => format!("suite of {size} Helm trials"),
             Work::ArgoCdSuite => format!("suite of {size} Argo CD trials"),
             Work::LargeFloor => "floor of the large chart".into(),
@@ -151,7 +160,10 @@ impl Benchmark {
             Work::FluxModel | Work::FluxReal if lacks("flux") => self.sample(work).map(drop)?,
             Work::BareFlux => drop(self.flux.set(BareFlux::prepare(&programs, &dir.join("one"))?)),
             Work::Kind => drop(self.kind.set(KindSetup::prepare(&programs, dir)?)),
-            Work::Suite => inputs::suite(dir, size)?,
+            Work::TrialOnKind | Work::SuiteOnKind => {
+                inputs::suite(&dir.join(format!("{work:?}")), size, &pause_image()?)?
+            }
+            Work::Suite => inputs::suite(dir, size, inputs::NO_IMAGE)?,
             Work::Rehearsal | Work::Snapshot => {
                 self.sources.borrow_mut().insert(work, source::start(&programs, &dir.join("one"), size)?);
             }
@@ -193,6 +205,7 @@ impl Benchmark {
             Work::Rehearsal => format!("upgrade release:app one/new --kubeconfig {}", source.display()),
             Work::Snapshot => format!("snapshot saved.snapshot --kubeconfig {}", source.display()),
             Work::Suite => "run suite".into(),
+            Work::TrialOnKind | Work::SuiteOnKind => format!("run {work:?}/suite --cluster kind --offline"),
             Work::ArgoCdSuite => "run suite --engine argocd".into(),
             Work::SmallChart | Work::LargeChart => format!("upgrade {size}/old {size}/new"),
             Work::OneAlone | Work::OneOfMany => format!("repo {work:?}/cluster --controllers model --base HEAD"),

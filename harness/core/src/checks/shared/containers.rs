@@ -47,7 +47,7 @@ impl FailureAccount {
                     let is_named = |phrase: &String| {
                         let word =
                             phrase.split('`').nth(1).and_then(|word| word.trim_start_matches('-').split('=').next());
-                        word.is_some_and(|word| log.contains(word) || message.contains(word))
+                        word.is_some_and(|word| word.len() > 2 && (log.contains(word) || message.contains(word)))
                     };
                     phrases.sort_by_key(|phrase| !is_named(phrase));
                     format!(" For that container, step {name} {}.", list(phrases))

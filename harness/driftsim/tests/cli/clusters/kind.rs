@@ -14,7 +14,7 @@ use crate::{
 
 const STAND_IN: &str = "driftsim.invalid/stand-in";
 
-fn docker(args: &str) -> String {
+pub fn docker(args: &str) -> String {
     Execution::of(Command::new("docker").args(args.split(' '))).exits(0).stdout
 }
 
@@ -39,21 +39,14 @@ fn agreed_errors(scenario: &str, cell: &str) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs Docker"]
-fn on_kind_a_real_operators_owner_reference_leaks_its_webhook_under_argo_cd() {
-    let errors = agreed_errors("owner-reference-leak/fault.scenario.yaml", "--engine argocd --argocd 3");
-    assert_eq!(errors, ["leaked-webhook validation.widget upgrade"]);
-}
-
-#[test]
-#[ignore = "nightly, with Docker: another test compares kind with the local cluster"]
+#[ignore = "nightly, with Docker: other tests run a real operator"]
 fn on_kind_a_real_operators_finalizer_deadlocks_a_hook_under_helm() {
     let errors = agreed_errors("hook-finalizer-deadlock/fault.scenario.yaml", "--engine helm --helm 3");
     assert_eq!(errors, ["delete-recreate default upgrade"]);
 }
 
 #[test]
-#[ignore = "nightly, with Docker: another test compares kind with the local cluster"]
+#[ignore = "nightly, with Docker: other tests run a real operator"]
 fn on_kind_a_flux_upgrade_leaves_a_hooks_webhook() {
     let errors = agreed_errors("hook-webhook-left/fault.scenario.yaml", "--engine flux");
     assert_eq!(errors, ["leaked-webhook porter upgrade"]);
@@ -118,14 +111,15 @@ spec: {{restartPolicy: Never, containers: [{{name: main, image: '{STAND_IN}:1.0.
 }
 
 #[test]
-#[ignore = "nightly, with Docker: it sits out the retry of a pull"]
+#[ignore = "nightly, with Docker: other tests run real pods"]
 fn on_kind_an_image_that_cannot_be_pulled_is_not_the_charts_fault() {
     node_image();
     let project = Project::new();
     project.chart("v1", "1.0.0", &[&config_map("settings", "{}")]).chart("v2", "2.0.0", &[&deployment("web")]);
-    let scenario = "version: 1\ncluster: kind\nreleases: {app: {helm: {wait: true, timeout: 5s}}}\nsteps: [install: v1, upgrade: v2]";
+    let scenario =
+        "version: 1\ncluster: kind\nreleases: {app: {helm: {wait: true}}}\nsteps: [install: v1, upgrade: v2]";
     let run = project.run(scenario, "--out out").exits(3);
-    assert!(run.stdout.contains("image example.invalid/web:2.0.0 of Pod/"), "{}", run.stdout);
+    assert!(run.stdout.contains("its image example.invalid/web:2.0.0 cannot be pulled"), "{}", run.stdout);
     assert_eq!(run.summary(), [""; 0]);
 }
 

@@ -1,5 +1,6 @@
 //! Clusters other than a fresh local one: kind, an existing cluster, and one that `--keep` leaves.
 
+mod containers;
 pub mod existing;
 mod kind;
 

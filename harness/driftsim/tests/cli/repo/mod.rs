@@ -54,7 +54,7 @@ spec: {{interval: 1h, url: 'ssh://git@git.example.test/acme/platform', ref: {{br
 }
 
 /// An Application with automated syncs. `source` is the inside of its `source`, as in a flow mapping.
-fn application(name: &str, source: &str) -> String {
+pub fn application(name: &str, source: &str) -> String {
     format!(
         "---\napiVersion: argoproj.io/v1alpha1\nkind: Application
 metadata: {{name: {name}, namespace: argocd, finalizers: [resources-finalizer.argocd.argoproj.io]}}
