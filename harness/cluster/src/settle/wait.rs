@@ -133,7 +133,7 @@ impl Settler {
     fn is_within(&self, limit: Duration, pending: &Pending, waited: Duration) -> bool {
         let mut timed_out = self.timed_out.lock().unwrap();
         let id = pending.id();
-        if waited > limit {
+        if waited >= limit {
             timed_out.insert(id.clone());
         }
         waited < self.simulation.clock.duration(Wait::ControllersTurn) || !timed_out.contains(&id)

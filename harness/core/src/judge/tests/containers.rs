@@ -2,7 +2,10 @@
 
 use super::*;
 use crate::{
-    checks::shared::samples::{hook, rolling, running, service_for, web},
+    checks::{
+        CheckId, Severity,
+        shared::samples::{hook, rolling, running, service_for, web},
+    },
     history::fixture::{key, namespaced},
     recording::{
         Actor, Control, ControlPurpose, Obstacle, Provider, Stuck,

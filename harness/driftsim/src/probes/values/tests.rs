@@ -293,7 +293,10 @@ fn a_key_that_replaces_a_whole_file_is_no_successor_of_one_line() {
 fn a_slip_inside_a_free_form_map_shows_only_where_its_entry_is_in_use() {
     let chart: FakeChart = (json!({"on": true, "replicas": 1, "workers": {}}), &|values| {
         let workers = values["workers"].as_object().into_iter().flatten().filter(|_| values["on"] == true);
-        workers.map(|(name, worker)| (name.clone(), json!({"count": worker["replicas"]}))).collect::<Map<_, _>>().into()
+        workers
+            .map(|(name, worker)| (name.clone(), json!({"name": name, "count": worker["replicas"]})))
+            .collect::<Map<_, _>>()
+            .into()
     });
     let unread = |is_on: bool| {
         let version = |key: &str| json!({"on": is_on, "workers": {"mail": {key: 2}}});
