@@ -67,12 +67,13 @@ fn auto_finds_the_webhook_that_a_real_operators_owner_reference_leaks_under_argo
 #[ignore = "needs Docker"]
 fn a_crash_is_told_with_its_masked_log_beside_a_workload_that_the_seal_keeps_from_the_host() {
     node_image();
-    let gateway = docker("network inspect bridge --format {{range.IPAM.Config}}{{.Gateway}}{{end}}");
-    let host = TcpListener::bind((gateway.trim(), 0)).unwrap();
+    let routes = docker(&format!("run --rm {BUSYBOX} ip route"));
+    let gateway = routes.strip_prefix("default via ").and_then(|rest| rest.split(' ').next()).unwrap();
+    let host = TcpListener::bind((gateway, 0)).unwrap();
     host.set_nonblocking(true).unwrap();
     let port = host.local_addr().unwrap().port();
     let project = Project::new();
-    let client = running("client", &format!("nc -w 2 {} {port} || exit 1; {STAY}", gateway.trim()), "");
+    let client = running("client", &format!("nc -w 2 {gateway} {port} || exit 1; {STAY}"), "");
     let password = "env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: own, key: password}}}],";
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {token: planted-Zq81kWx7Lm}";
     let old = running("web", &format!("test -n \"$PASSWORD\" || exit 1; {STAY}"), password);
