@@ -74,9 +74,18 @@ jobs:
         with:
           path: ~/.cache/driftsim
           key: programs-${{ inputs.name }}-${{ hashFiles('harness/host/src/programs/pins.json') }}
-      - name: Build the image that the bundled charts run
+      - uses: mamba-org/setup-micromamba@v3
         if: contains(inputs.select, '--cluster kind')
-        run: STAND_IN=$(command -v stand_in) tools/kind/stand-in
+        with:
+          init-shell: none
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - name: Build the images that the bundled charts run
+        if: contains(inputs.select, '--cluster kind')
+        run: |
+          STAND_IN=$(command -v stand_in) tools/kind/stand-in
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq mmdebstrap debian-archive-keyring
+          sudo env "PATH=$RUNNER_TEMP/bin:$PATH" tools/kind/programs
       - id: run
         env:
           FLAGS: ${{ inputs.flags }}

@@ -1,6 +1,8 @@
 //! Containers beside the node, on its Docker network.
 
 use std::{
+    fs::File,
+    io::Write as _,
     net::IpAddr,
     time::{Duration, Instant},
 };
@@ -9,9 +11,10 @@ use anyhow::{Context, Result, bail};
 use driftsim_core::scenario::Companion;
 use driftsim_host::{
     clock::Wait,
-    process::{Child, Workspace, pause},
+    process::{Workspace, pause},
 };
 use serde_json::json;
+use testcontainers::{Container, GenericImage, ImageExt, core::logs::LogFrame, runners::SyncRunner};
 
 use super::docker;
 use crate::api::{Api, Write};
@@ -29,33 +32,24 @@ struct RunningCompanion {
     name: String,
     address: IpAddr,
     ports: Vec<u16>,
-    /// The process that copies the container's output into its log.
-    _output: Child,
+    /// Dropping it removes the container.
+    _container: Container<GenericImage>,
 }
 
 impl Companions {
     /// Starts a companion, and returns once it is ready. Its output goes to `logs/companion_NAME.log`.
     pub fn start(&mut self, cluster: &str, name: &str, companion: &Companion, workspace: &Workspace) -> Result<()> {
         let log = workspace.write(&format!("logs/companion_{name}.log"), "")?;
-        let network = std::env::var("KIND_EXPERIMENTAL_DOCKER_NETWORK").unwrap_or_else(|_| "kind".into());
-        let run = (docker::command("docker").args(["run", "--detach"]).flag("network", network))
-            .flag("label", format!("{}={cluster}", docker::COMPANION_LABEL));
-        // Other users can read a command line. A file cannot hold a line break, so such a value is passed on by its name.
-        let (long, short): (Vec<_>, Vec<_>) = companion.env.iter().partition(|(_, value)| value.contains(['\n', '\r']));
-        let lines = String::from_iter(short.iter().map(|(name, value)| format!("{name}={value}\n")));
-        let run = run.flag("env-file", workspace.write(&format!("companion_{name}.env"), lines)?);
-        let run = long.iter().fold(run, |run, (name, value)| run.flag("env", name).env(name, value));
-        let id = run.args(["--", &companion.image]).args(&companion.args).read(START_LIMIT)?;
-        let follower = docker::command("docker").args(["logs", "--follow", id.trim()]).serve(&log)?;
+        let container = start_container(cluster, companion, File::options().append(true).open(&log)?)?;
 
         let output = || String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned();
         let ending =
             || output().lines().last().map_or("it printed nothing".into(), |line| format!("its last line: {line}"));
         let started = Instant::now();
         let address = loop {
-            let Some(address) = address_of(id.trim())? else {
-                // The follower ends once it has written all that the container printed.
-                let _ = follower.wait(LIMIT);
+            let Some(address) = address_of(container.id())? else {
+                // The log may lag behind the container.
+                std::fs::write(&log, [container.stdout_to_vec()?, container.stderr_to_vec()?].concat())?;
                 bail!("it has exited; {}", ending());
             };
             let awaited = match &companion.ready_log {
@@ -68,7 +62,12 @@ impl Companions {
                 Some(_) => pause(LOOK)?,
             }
         };
-        self.0.push(RunningCompanion { name: name.into(), address, ports: companion.ports.clone(), _output: follower });
+        self.0.push(RunningCompanion {
+            name: name.into(),
+            address,
+            ports: companion.ports.clone(),
+            _container: container,
+        });
         Ok(())
     }
 
@@ -100,6 +99,30 @@ impl Companions {
     }
 }
 
+/// Starts a companion's container on kind's network, and copies its output into `log`.
+fn start_container(cluster: &str, companion: &Companion, log: File) -> Result<Container<GenericImage>> {
+    // Docker's own client pulls, because it knows every kind of login.
+    if !docker::has_image(&companion.image)? {
+        docker::command("docker").args(["pull", "--quiet", "--", &companion.image]).read(START_LIMIT)?;
+    }
+    let (repository, tag) = repository_and_tag(&companion.image);
+    let network = std::env::var("KIND_EXPERIMENTAL_DOCKER_NETWORK").unwrap_or_else(|_| "kind".into());
+    let request = GenericImage::new(repository, tag)
+        .with_cmd(&companion.args)
+        .with_network(network)
+        .with_label(docker::COMPANION_LABEL, cluster)
+        // By default, testcontainers publishes the image's ports on every interface of the host.
+        .with_host_config_modifier(|host| host.publish_all_ports = Some(false))
+        .with_log_consumer(move |frame: &LogFrame| drop((&log).write_all(frame.bytes())));
+    let request = companion.env.iter().fold(request, |request, (name, value)| request.with_env_var(name, value));
+    Ok(request.start()?)
+}
+
+/// Splits an image's name for testcontainers. It joins the two with a colon again, so a digest can pass for a tag.
+fn repository_and_tag(image: &str) -> (&str, &str) {
+    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
+}
+
 /// Returns the first of the ports that takes no connection. It asks from the node, because not every host can reach a
 /// container's address.
 fn closed_port(cluster: &str, address: IpAddr, ports: &[u16]) -> Result<Option<u16>> {
@@ -117,4 +140,16 @@ fn address_of(container: &str) -> Result<Option<IpAddr>> {
     let format = "{{if .State.Running}}{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}{{end}}";
     let said = docker::command("docker").arg("inspect").flag("format", format).arg(container).read(LIMIT)?;
     Ok(said.trim().parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_port_of_a_registry_is_no_tag() {
+        assert_eq!(repository_and_tag("localhost:5000/db"), ("localhost:5000/db", "latest"));
+        assert_eq!(repository_and_tag("localhost:5000/db:17"), ("localhost:5000/db", "17"));
+        assert_eq!(repository_and_tag("db@sha256:ab"), ("db@sha256", "ab"));
+    }
 }

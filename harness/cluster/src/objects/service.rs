@@ -23,9 +23,11 @@ pub fn leads_to(service: &Typed<Service>, port: i32, pod: &Typed<Pod>) -> bool {
         })
 }
 
-/// Returns the ready pods that this port of the Service leads to.
+/// Returns the ready pods that this port of the Service leads to. A pod that is set aside on kind counts as ready, but
+/// it has no node and so is no endpoint.
 pub fn ready_pods(objects: &Snapshot, service: &Typed<Service>, port: i32) -> impl Iterator<Item = Typed<Pod>> {
-    objects.list::<Pod>().filter(move |pod| pod.object.is_ready_pod() && leads_to(service, port, pod))
+    let pods = objects.list::<Pod>().filter(|pod| pod.object.is_ready_pod() && pod.is_scheduled());
+    pods.filter(move |pod| leads_to(service, port, pod))
 }
 
 /// Whether this port of the Service leads to a ready pod.

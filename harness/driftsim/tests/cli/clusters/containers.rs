@@ -67,7 +67,9 @@ fn auto_finds_the_webhook_that_a_real_operators_owner_reference_leaks_under_argo
 #[ignore = "needs Docker"]
 fn a_crash_is_told_with_its_masked_log_beside_a_workload_that_the_seal_keeps_from_the_host() {
     node_image();
-    let routes = docker(&format!("run --rm {BUSYBOX} ip route"));
+    // The test's node image lets nothing out of kind's network, so the listener must be on that network.
+    let _ = Command::new("docker").args(["network", "create", "kind"]).output();
+    let routes = docker(&format!("run --rm --network kind {BUSYBOX} ip route"));
     let gateway = routes.strip_prefix("default via ").and_then(|rest| rest.split(' ').next()).unwrap();
     let host = TcpListener::bind((gateway, 0)).unwrap();
     host.set_nonblocking(true).unwrap();
@@ -82,7 +84,10 @@ fn a_crash_is_told_with_its_masked_log_beside_a_workload_that_the_seal_keeps_fro
         "echo fatal: refused $token; exit 7",
         &format!("{password} envFrom: [secretRef: {{name: db}}],"),
     );
-    project.chart("v1", "1.0.0", &[&client, secret, &old]).chart("v2", "2.0.0", &[&client, secret, &new]);
+    let service =
+        "apiVersion: v1\nkind: Service\nmetadata: {name: client}\nspec: {selector: {app: client}, ports: [port: 80]}";
+    project.chart("v1", "1.0.0", &[&client, service, secret, &old]);
+    project.chart("v2", "2.0.0", &[&client, service, secret, &new]);
     let run = project.driftsim("upgrade v1 v2 --cluster kind --wait --format json").exits(1);
     assert_eq!(run.summary(), ["error stuck-rollout Deployment/web upgrade"]);
     let message = run.findings()[0]["message"].to_string();
