@@ -59,7 +59,11 @@ pub fn key_lines(log: &str) -> Vec<String> {
         // A closing line such as `fatal error, exiting` leaves the reason to the error before it.
         let reason = last.checked_sub(1).filter(|before| places(&ERROR).contains(before));
         found.extend(reason);
-        found.extend((last + 1..lines.len()).take_while(|place| DETAIL.is_match(lines[*place])));
+        let is_detail = |place: &usize| DETAIL.is_match(lines[*place]);
+        let rest = last + 1..lines.len();
+        // A heading such as `FATAL CONFIG FILE ERROR` is followed by the place, the text at fault and the reason.
+        let is_explanation = rest.len() <= QUOTED && rest.clone().any(|place| is_detail(&place));
+        found.extend(rest.take_while(|place| is_explanation || is_detail(place)));
         found.sort_unstable();
     }
     let mut picked = Vec::from_iter(picked.unwrap_or((0..lines.len()).collect()).into_iter().map(|place| lines[place]));
@@ -96,6 +100,8 @@ mod tests {
         assert_eq!(key_lines(panic), ["panic: no key"]);
         let redis = "Loading\n# Can't handle RDB format version 12\n# Fatal error loading the DB. Exiting.\n";
         assert_eq!(key_lines(redis)[0], "# Can't handle RDB format version 12");
+        let settings = "*** FATAL CONFIG FILE ERROR ***\nReading the file, at line 5\n>>> 'save x'\nBad directive\n";
+        assert_eq!(key_lines(settings), ["Reading the file, at line 5", ">>> 'save x'", "Bad directive"]);
         assert_eq!(key_lines("a\nb\nc\n1 waiting\n2 waiting\n"), ["b", "c", "1 waiting"]);
         assert_eq!(key_lines(""), [""; 0]);
     }

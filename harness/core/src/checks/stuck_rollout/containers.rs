@@ -43,7 +43,7 @@ pub(super) fn note_unrun(history: &History, judgement: &mut Judgement) {
     for step in history.ran() {
         for UnrunWorkload { workload, reason } in unrun_workloads(step) {
             unrun.insert(workload);
-            let said = last_words(step, workload).map(|line| format!(": {line}")).unwrap_or_default();
+            let said = last_words(step, workload, reason).map(|line| format!(": {line}")).unwrap_or_default();
             if step.kind == StepKind::Install || step.released || is_not_pushed(step, workload) {
                 judgement
                     .not_checked
@@ -62,9 +62,11 @@ pub(super) fn note_unrun(history: &History, judgement: &mut Judgement) {
     }
 }
 
-/// The line with which one of the workload's containers gave up in the step.
-fn last_words(step: &Step, workload: &ObjectKey) -> Option<String> {
-    let failure = failures_of(step, workload).pop()?;
+/// The line with which one of the workload's containers gave up in the step. The container that `reason` names goes
+/// first, since the others may only be waiting for it.
+fn last_words(step: &Step, workload: &ObjectKey, reason: &str) -> Option<String> {
+    let is_named = |failure: &&ContainerFailure| reason.contains(&format!("container {} ", failure.container));
+    let failure = failures_of(step, workload).into_iter().max_by_key(is_named)?;
     let line = key_lines(&failure.log).pop().or(Some(failure.message.clone())).filter(|line| !line.is_empty())?;
     Some(quote(&line, 300))
 }

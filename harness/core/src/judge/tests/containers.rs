@@ -107,6 +107,19 @@ fn a_workload_that_never_ran_is_not_checked_and_one_that_stops_running_keeps_the
 }
 
 #[test]
+fn the_last_words_of_a_workload_that_cannot_run_are_those_of_the_container_that_fails() {
+    let workload = version(&[], &[]);
+    let Probe::Failure(own) = failure(&workload, "fatal: no cloud") else { unreachable!() };
+    let sidecar = ContainerFailure { container: "sidecar".into(), log: "waiting".into(), ..own.clone() };
+    let reason = "its container main fails in the old version too".into();
+    let mut fixture = Fixture::helm();
+    fixture.deliver(StepKind::Install, "install", &[&workload]);
+    fixture.probe(Probe::Failure(own)).probe(Probe::Failure(sidecar));
+    let not_checked = end(fixture.probe(Probe::Unrun(UnrunWorkload { workload: key(&workload), reason }))).not_checked;
+    assert!(not_checked.iter().any(|line| line.ends_with("too: fatal: no cloud")), "{not_checked:?}");
+}
+
+#[test]
 fn a_service_with_ready_pods_that_takes_no_connection_is_downtime() {
     let service = service_for("web");
     let workload = rolling("web:1", json!({}));
