@@ -67,7 +67,7 @@ impl Controllers {
         Ok(Self {
             worker,
             controllers,
-            quiet_period: QuietPeriod::new(cluster.clock()).into(),
+            quiet_period: QuietPeriod::new(cluster.clock(), cluster.is_kind().then(|| cluster.mirror())).into(),
             cluster: cluster.clone(),
         })
     }

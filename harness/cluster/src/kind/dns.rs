@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::{
     api::{Api, Patch, Write},
     mirror::{Mirror, Typed},
+    objects::is_static_pod,
     pods::NotReady,
 };
 
@@ -34,7 +35,7 @@ pub fn hurry_dns(api: &Api) -> Result<()> {
 pub fn await_dns(mirror: &Mirror) -> Result<()> {
     let starting = || {
         let mut pods: Vec<Typed<Pod>> = mirror.snapshot().list().collect();
-        pods.retain(|pod| !pod.object.is_ready_pod() && pod.object.annotation("kubernetes.io/config.mirror").is_none());
+        pods.retain(|pod| !pod.object.is_ready_pod() && !is_static_pod(&pod.object));
         pods
     };
     let serves = || {

@@ -1,5 +1,6 @@
 //! Questions about one pod.
 
+use driftsim_core::object::Object;
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodCondition};
 
 use super::spec_and_status::{SpecAndStatus, is};
@@ -61,4 +62,9 @@ impl PodExt for Pod {
             self.spec().volumes.iter().flatten().filter_map(|volume| volume.persistent_volume_claim.as_ref());
         self.metadata.namespace.as_deref() == namespace && sources.any(|source| source.claim_name == claim)
     }
+}
+
+/// Whether an object stands for a pod that a kubelet runs from a file, as those of kind's control plane do.
+pub fn is_static_pod(object: &Object) -> bool {
+    object.annotation("kubernetes.io/config.mirror").is_some()
 }

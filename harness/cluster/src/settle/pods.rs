@@ -9,7 +9,7 @@ use super::pending::{Pending, WaitsFor};
 use crate::{
     mirror::{Snapshot, Typed},
     node::is_guard,
-    objects::PodExt,
+    objects::{PodExt, is_static_pod},
     pods::NotReady,
     simulation::Simulation,
 };
@@ -22,7 +22,11 @@ const TAKE_OVER: Duration = Wait::LeaseTakeOver.unscaled();
 pub fn pending(simulation: &Simulation, objects: &Snapshot) -> Vec<Pending> {
     let pods: Vec<Typed<Pod>> = objects.list().collect();
     let leases = objects.list().filter_map(|one| lease(&one, &pods));
-    let on_probation = pods.iter().filter(|one| simulation.containers.is_on_probation(&simulation.clock, one));
+    let is_the_clusters =
+        |one: &Typed<Pod>| is_static_pod(&one.object) || one.object.label("k8s-app") == Some("kube-proxy");
+    let on_probation = pods
+        .iter()
+        .filter(|one| !is_the_clusters(one) && simulation.containers.is_on_probation(&simulation.clock, one));
     let just_started =
         on_probation.map(|one| Pending::new(&one.object, "has only just started", WaitsFor::Silently(STARTING)));
     let own = pods.iter().filter(|one| !is_guard(&one.object.key()));

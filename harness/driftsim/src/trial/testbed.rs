@@ -108,7 +108,12 @@ impl<'a> Testbed<'a> {
 
     /// Records what the cluster holds before the first step. No wildcard matches those objects afterwards.
     pub fn record_preexisting(&mut self) -> Result<()> {
-        self.settle()?;
+        // A new kind cluster runs none of the scenario's controllers yet, so there is no need to wait for quiet.
+        if self.cluster().is_kind() {
+            self.cluster().settle()?;
+        } else {
+            self.settle()?;
+        }
         self.catch_up()?;
         self.preexisting = self.objects.iter().map(|object| object.uid().into()).collect();
         Ok(())
