@@ -61,10 +61,11 @@ pub fn key_lines(log: &str) -> Vec<String> {
         found.extend(reason);
         let is_detail = |place: &usize| DETAIL.is_match(lines[*place]);
         let rest = last + 1..lines.len();
-        // A heading such as `FATAL CONFIG FILE ERROR` is followed by the place, the text at fault and the reason.
-        let is_explanation = rest.len() <= QUOTED && rest.clone().any(|place| is_detail(&place));
-        found.extend(rest.take_while(|place| is_explanation || is_detail(place)));
+        found.extend(rest.clone().take_while(is_detail));
+        // A log that ends soon after its error may first name the place, and then explain it.
+        found.extend(rest.clone().skip_while(|place| rest.len() > QUOTED || !is_detail(place)));
         found.sort_unstable();
+        found.dedup();
     }
     let mut picked = Vec::from_iter(picked.unwrap_or((0..lines.len()).collect()).into_iter().map(|place| lines[place]));
     // A program that retries says the same again, at another time.
@@ -101,7 +102,9 @@ mod tests {
         let redis = "Loading\n# Can't handle RDB format version 12\n# Fatal error loading the DB. Exiting.\n";
         assert_eq!(key_lines(redis)[0], "# Can't handle RDB format version 12");
         let settings = "*** FATAL CONFIG FILE ERROR ***\nReading the file, at line 5\n>>> 'save x'\nBad directive\n";
-        assert_eq!(key_lines(settings), ["Reading the file, at line 5", ">>> 'save x'", "Bad directive"]);
+        assert_eq!(key_lines(settings), ["*** FATAL CONFIG FILE ERROR ***", ">>> 'save x'", "Bad directive"]);
+        let query = "ERROR: no such function\nLINE 1: SELECT f()\n^\nHINT: Add a cast.\n";
+        assert_eq!(key_lines(query), ["ERROR: no such function", "HINT: Add a cast."]);
         assert_eq!(key_lines("a\nb\nc\n1 waiting\n2 waiting\n"), ["b", "c", "1 waiting"]);
         assert_eq!(key_lines(""), [""; 0]);
     }
