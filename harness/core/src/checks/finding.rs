@@ -60,7 +60,7 @@ pub struct Finding {
     pub field: Option<FieldPath>,
     /// The chart's file that made the object.
     pub template: Option<String>,
-    /// Where the user's value stands that causes the fault.
+    /// The line of the user's own file that causes the fault: a value, or a manifest in a repository.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value_place: Option<FileLine>,
     /// Who had this fault before the change under test. Such a finding never fails a trial.

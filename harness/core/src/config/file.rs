@@ -10,7 +10,7 @@ use super::UpgradeNotes;
 use crate::{
     check_id::CheckId,
     object::ObjectPattern,
-    scenario::{Allow, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema, engines::HelmOptions},
+    scenario::{Allow, ByHand, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema, engines::HelmOptions},
 };
 
 /// Every key is optional, and paths start from the file's folder.
@@ -43,6 +43,11 @@ pub struct ConfigFile {
     pub registries: Vec<String>,
     /// As `--var`, for `repo` and `bump`.
     pub variables: BTreeMap<String, String>,
+    /// For `repo`: each file or folder that bootstraps a cluster, from the repository's top folder, with what else is done
+    /// by hand. Without PATH, `repo` tests these and looks for no others.
+    pub bootstraps: BTreeMap<String, Option<ByHand>>,
+    /// For `repo`: files and folders that deploy nothing unless a unit is seen to read them. `*` stands for any text.
+    pub undeployed: Vec<String>,
 
     /// As `--release`.
     pub release: Option<String>,

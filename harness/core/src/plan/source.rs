@@ -65,6 +65,7 @@ fn repository(given: &Repository, previous: Option<&RepositorySource>, dir: &Pat
         urls: if given.url.is_empty() { previous.urls } else { given.url.to_vec() },
         units: given.units.as_ref().map(|units| units.iter().cloned().collect()).or(previous.units),
         variables: if given.variables.is_empty() { previous.variables } else { given.variables.clone() },
+        by_hand: given.by_hand.clone().unwrap_or(previous.by_hand),
         copy: None,
     };
     let leaves = |path: &Path| path.components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir));

@@ -15,7 +15,7 @@ use crate::{
     object::{FieldPath, ObjectPattern},
     recording::{StepKind, StepRole},
     scenario::{
-        Cascade, EngineKind, PinValue, Run, ScenarioFile,
+        ByHand, Cascade, EngineKind, PinValue, Run, ScenarioFile,
         engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
     },
     values::Values,
@@ -202,6 +202,7 @@ pub struct RepositorySource {
     pub urls: Vec<String>,
     pub units: Option<BTreeSet<String>>,
     pub variables: BTreeMap<String, String>,
+    pub by_hand: ByHand,
     /// The copy of the cluster that the repository is delivered to, which has what the repository does not declare.
     pub copy: Option<Arc<ClusterCopy>>,
 }

@@ -66,6 +66,52 @@ const REFERRERS: [(&str, Option<&str>, Referrer); 8] = [
     ("keda.sh", None, Referrer::Autoscaler),
 ];
 
+/// The kinds that the objects of other units find by name: each group and kind, and whether the kind has a namespace.
+pub(super) const NAMED_KINDS: [(&str, &str, bool); 7] = [
+    ("", "Service", true),
+    ("storage.k8s.io", "StorageClass", false),
+    ("gateway.networking.k8s.io", "Gateway", true),
+    ("cert-manager.io", "Issuer", true),
+    ("cert-manager.io", "ClusterIssuer", false),
+    ("external-secrets.io", "SecretStore", true),
+    ("external-secrets.io", "ClusterSecretStore", false),
+];
+
+/// The place in which an object names one of the [`NAMED_KINDS`].
+pub(super) enum NamePlace {
+    /// A dotted path, in the objects of an API group, to a map with a `name` and perhaps a `kind` and a `namespace`.
+    Reference { group: &'static str, path: &'static str },
+    /// An annotation whose value is the name.
+    Annotation(&'static str),
+    /// A key at any depth of a custom resource, whose value is the name.
+    CustomKey(&'static str),
+    /// A host name such as `db.shop.svc`, in any text.
+    ClusterDns,
+}
+
+/// Each place in which an object may name another, with the kind that it means unless it says otherwise.
+pub(super) const NAME_PLACES: [(NamePlace, &str); 12] = [
+    (NamePlace::Reference { group: "gateway.networking.k8s.io", path: "spec.parentRefs.*" }, "Gateway"),
+    (NamePlace::Reference { group: "cert-manager.io", path: "spec.issuerRef" }, "Issuer"),
+    (NamePlace::Annotation("cert-manager.io/issuer"), "Issuer"),
+    (NamePlace::Annotation("cert-manager.io/cluster-issuer"), "ClusterIssuer"),
+    (in_external_secrets("spec.secretStoreRef"), "SecretStore"),
+    (in_external_secrets("spec.secretStoreRefs.*"), "SecretStore"),
+    (in_external_secrets("spec.data.*.sourceRef.storeRef"), "SecretStore"),
+    (in_external_secrets("spec.dataFrom.*.sourceRef.storeRef"), "SecretStore"),
+    (in_external_secrets("spec.externalSecretSpec.secretStoreRef"), "SecretStore"),
+    (NamePlace::CustomKey("storageClass"), "StorageClass"),
+    (NamePlace::CustomKey("storageClassName"), "StorageClass"),
+    (NamePlace::ClusterDns, "Service"),
+];
+
+const fn in_external_secrets(path: &'static str) -> NamePlace {
+    NamePlace::Reference { group: "external-secrets.io", path }
+}
+
+/// The ends of the annotations, in lower case, with which Services agree to share an address, and Ingresses a host.
+pub(super) const SHARING: [&str; 4] = ["allow-shared-ip", "sharing-key", "/canary", "mergeable-ingress-type"];
+
 /// A program whose files belong to one major version.
 #[derive(Debug, PartialEq)]
 pub struct Database {

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::object::ObjectKey;
+use crate::{
+    object::{FieldPath, ObjectKey},
+    products::{ExclusiveName, SharedName},
+};
 
 /// How one unit of a repository stood when a step ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,10 @@ pub enum Oversight {
     UnsetVariable { name: String, object: ObjectKey },
     /// The files of a chart have changed and its version has not, so the engine keeps the old ones.
     StaleChart { name: String, version: String },
+    /// `object` needs a name that no unit has. `was_there` says that the step took the name away.
+    DanglingName { object: ObjectKey, field: FieldPath, name: SharedName, was_there: bool },
+    /// `object` newly takes a host or an address that `other` has too.
+    TakenTwice { object: ObjectKey, field: FieldPath, name: ExclusiveName, other: ObjectKey },
 }
 
 /// How a unit stands at the end of a step.

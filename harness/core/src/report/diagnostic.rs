@@ -10,8 +10,8 @@ use super::{
     words::{distinct, short_list},
 };
 use crate::{
-    checks::{Inherited, Remedies},
-    object::ObjectKey,
+    checks::{CheckId, Inherited, Remedies},
+    object::{ObjectKey, ObjectPattern},
 };
 
 /// Without a common cause, this many objects get their own evidence.
@@ -79,11 +79,13 @@ impl<'a> Diagnostic<'a> {
         if found.accepted.is_none() || verbose {
             remedies(group).into_iter().for_each(|(label, text)| add(&label, PartKind::Prose, Some(text.into())));
         }
+        let objects: Vec<_> = by_object.iter().map(|finding| &finding.object).collect();
+        let may_be_meant = trial.has_units() && lead.check == CheckId::DataLoss && group.fails();
+        add("If you mean it", PartKind::Prose, may_be_meant.then(|| allow_entries(lead.check, &objects)));
         add("Also seen as", PartKind::Plain, Some(also_seen(group)));
         add("Allowed", PartKind::Plain, found.reason.clone());
         let under = (trials.len() > 1).then(|| trial_names(group.sightings.iter().map(|(trial, _)| *trial), trials));
         add("Under", PartKind::Plain, under);
-        let objects: Vec<_> = by_object.iter().map(|finding| &finding.object).collect();
         let steps = distinct(findings.map(|finding| finding.step.clone()));
         let plural = if steps.len() > 1 { "s" } else { "" };
         Self {
@@ -100,6 +102,16 @@ impl<'a> Diagnostic<'a> {
         let is_kept = |part: &DiagnosticPart| ["Evidence", "Cause", "Origin", "Move"].contains(&&*part.label);
         Self { file: None, excerpt: None, parts: self.parts.into_iter().filter(is_kept).collect(), ..self }
     }
+}
+
+/// A sentence with the `allow` entries that accept a check's findings on these objects.
+fn allow_entries(check: CheckId, objects: &[&ObjectKey]) -> String {
+    let entry = |key: &&ObjectKey| {
+        let ObjectKey { kind, namespace, name, .. } = (*key).clone();
+        let object = ObjectPattern { kind, group: None, namespace, name };
+        format!("{{check: {check}, object: {object}, reason: removed on purpose}}")
+    };
+    format!("Add this to driftsim.yaml: `allow: [{}]`.", Vec::from_iter(objects.iter().map(entry)).join(", "))
 }
 
 /// Names the objects. What they have in common, a kind or a namespace, is said once.

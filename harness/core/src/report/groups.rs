@@ -6,6 +6,7 @@ use super::TrialReport;
 use crate::{
     checks::{Finding, Inherited, Severity},
     judge::{Accepted, Reported},
+    recording::StepRole,
     scenario::EngineKind,
 };
 
@@ -107,22 +108,26 @@ pub(super) fn is_allowed_error(found: &Reported, trials: &[TrialReport]) -> bool
 
 /// Whether the trials are of a gate or of a repository, where the settings may come from the change itself.
 fn is_of_a_change(trials: &[TrialReport]) -> bool {
-    trials.iter().any(|trial| trial.gated_chart.is_some() || trial.steps.iter().any(|step| !step.units.is_empty()))
+    trials.iter().any(|trial| trial.gated_chart.is_some() || trial.has_units())
 }
 
 /// Sorts the findings of the trials into one group for each fault, the gravest first.
 pub(super) fn groups(trials: &[TrialReport]) -> Vec<FindingGroup<'_>> {
     let mut all: Vec<_> =
         trials.iter().flat_map(|trial| trial.judged.findings.iter().map(move |found| (trial, found))).collect();
-    all.sort_by_key(|(_, found)| {
-        let Finding { severity, inherited, step_index, .. } = &found.finding;
-        (found.accepted.is_some(), *severity, *inherited == Some(Inherited::Base), *step_index)
+    all.sort_by_key(|(trial, found)| {
+        let Finding { severity, inherited, step, step_index, .. } = &found.finding;
+        // A repository's change matters more than its start on an empty cluster, which is a trial's first step.
+        let is_afterthought = trial.has_units() && trial.role_of(step) == Some(StepRole::FreshInstall);
+        (found.accepted.is_some(), *severity, *inherited == Some(Inherited::Base), is_afterthought, *step_index)
     });
     let mut groups: Vec<(Option<String>, FindingGroup)> = Vec::new();
     for (trial, found) in all {
         let cause = general_cause(&found.finding);
         let belongs = |(own, group): &&mut (Option<String>, FindingGroup)| {
-            is_alike(group.lead(), found, *own == cause) || is_in_another_cell(group, trial, found)
+            is_alike(group.lead(), found, *own == cause)
+                || is_in_another_cell(group, trial, found)
+                || is_same_refusal(group, trial, found)
         };
         match groups.iter_mut().find(belongs) {
             Some((_, group)) => group.sightings.push((trial, found)),
@@ -149,17 +154,31 @@ fn is_alike(lead: &Reported, found: &Reported, same_cause: bool) -> bool {
         && (same_field || (same_cause && a.output == b.output))
 }
 
-/// Whether the group has the finding's fault from another cell of the same scenario. Engines can meet one cause under
-/// different checks: Helm fails a step where Flux retries for ever.
+/// Whether the group has the finding's fault from another cell of the same scenario, or from another trial of the same
+/// repository. Engines can meet one cause under different checks: Helm fails a step where Flux retries for ever.
 fn is_in_another_cell(group: &FindingGroup, trial: &TrialReport, found: &Reported) -> bool {
     let finding = &found.finding;
     let mut on_object = group.sightings.iter().filter(|(_, own)| own.finding.object == finding.object);
     let is_same = |told: &Finding| match told.check == finding.check {
-        true => told.headline == finding.headline,
+        true => told.headline == finding.headline || (trial.has_units() && told.cause == finding.cause),
         false => !told.causes.is_disjoint(&finding.causes),
     };
     on_object.clone().all(|(own, _)| !std::ptr::eq(*own, trial))
-        && on_object.any(|(own, told)| own.scenario == trial.scenario && is_same(&told.finding))
+        && on_object.any(|(own, told)| {
+            let is_comparable = own.scenario == trial.scenario
+                || (trial.has_units() && FindingStatus::of(told) == FindingStatus::of(found));
+            is_comparable && is_same(&told.finding)
+        })
+}
+
+/// Whether another trial of the same repository has failed with the same words of a program.
+fn is_same_refusal(group: &FindingGroup, trial: &TrialReport, found: &Reported) -> bool {
+    let lead = group.lead();
+    trial.has_units()
+        && group.in_trial(trial).is_none()
+        && FindingStatus::of(lead) == FindingStatus::of(found)
+        && found.finding.output.is_some()
+        && lead.finding.output == found.finding.output
 }
 
 /// Each distinct line that `lines` gives for some trial, with the trials that gave it.

@@ -104,8 +104,7 @@ impl Report {
 
     /// Whether the report tells of one repository, whose change and fresh start belong together.
     pub(super) fn is_of_a_repository(&self) -> bool {
-        let has_units = |trial: &TrialReport| trial.steps.iter().any(|step| !step.units.is_empty());
-        !self.trials.is_empty() && self.trials.iter().all(has_units)
+        !self.trials.is_empty() && self.trials.iter().all(TrialReport::has_units)
     }
 
     /// The trials of each scenario, in the order run.

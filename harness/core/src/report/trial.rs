@@ -99,6 +99,11 @@ impl TrialReport {
         }
     }
 
+    /// Whether the trial delivers a repository, which defines its own units.
+    pub(super) fn has_units(&self) -> bool {
+        self.steps.iter().any(|step| !step.units.is_empty())
+    }
+
     /// Whether the step of this name is a rollback.
     pub(super) fn is_rollback(&self, name: &str) -> bool {
         self.steps.iter().any(|step| step.name == name && step.kind == StepKind::Rollback)

@@ -22,7 +22,7 @@ pub use load::{ScenarioFile, find};
 pub(crate) use matrix::VersionSchema;
 pub use matrix::{ClusterKind, Matrix};
 pub use range::{EngineRange, ends, is_range};
-pub use repository::Repository;
+pub use repository::{BuiltInBuilder, ByHand, RegisteredCluster, Repository};
 pub use step::{
     Apply, Assert, Cascade, Delete, Deliver, DriftStep, PatchStep, PinValue, Platform, ReleaseStep, Run, WaitStep,
     Workload, WrittenStep,

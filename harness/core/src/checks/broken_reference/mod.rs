@@ -1,7 +1,9 @@
 //! The check `broken-reference`: references that a step breaks, or adds, and that lead nowhere.
 
 mod accounts;
+mod across_units;
 mod bindings;
+mod documents;
 mod finding;
 mod new;
 mod reference;
@@ -22,7 +24,7 @@ use crate::{
     history::{History, Provenance, State, Step},
     object::{Object, ObjectKey},
     pods::mentions,
-    recording::{Fidelity, Role, StepKind},
+    recording::{Fidelity, Role, StepKind, UnitStatus},
 };
 
 pub(super) const CHECK: Check = Check {
@@ -33,7 +35,8 @@ pub(super) const CHECK: Check = Check {
 
 fn run(history: &History, judgement: &mut Judgement) {
     judgement.findings.extend(variables::findings(history));
-    for step in history.ran().filter(|step| step.kind.is_engine_step() && step.succeeded()) {
+    let has_delivered = |step: &&Step| step.succeeded() || (step.source_defines_units() && step.kind.delivers());
+    for step in history.ran().filter(|step| step.kind.is_engine_step()).filter(has_delivered) {
         let before = starting_point(history, step);
         // By what is missing: all that point at one lost object have one cause.
         let mut broken: BTreeMap<ObjectKey, Vec<Broken>> = BTreeMap::new();
@@ -42,6 +45,9 @@ fn run(history: &History, judgement: &mut Judgement) {
                 references(object).into_iter().filter(|reference| !reference.target.resolves(&step.after, object))
             {
                 let held = resolved(before, object, &reference);
+                if !step.succeeded() && !is_among_ready_units(step, key, &reference, held) {
+                    continue;
+                }
                 let severity = match held {
                     true => Some(Severity::Error),
                     false if is_new(history, step, before, object, &reference) => {
@@ -67,9 +73,26 @@ fn run(history: &History, judgement: &mut Judgement) {
             referrers.sort_by_key(|one| (one.severity, !one.held));
             judgement.findings.push(finding(history, step, before, referrers));
         }
-        judgement.findings.extend(accounts::findings(history, step));
-        judgement.findings.extend(bindings::findings(history, step));
+        judgement.findings.extend(across_units::findings(step));
+        if step.kind == StepKind::Upgrade {
+            judgement.findings.extend(documents::findings(history, step));
+        }
+        if step.succeeded() {
+            judgement.findings.extend(accounts::findings(history, step));
+            judgement.findings.extend(bindings::findings(history, step));
+        }
     }
+}
+
+/// Whether a reference is broken whatever the units that failed would have delivered. `held` says that it led somewhere
+/// before the step.
+fn is_among_ready_units(step: &Step, referrer: &ObjectKey, reference: &Reference, held: bool) -> bool {
+    let is_delivered = |key: &ObjectKey| {
+        let unit = step.attempted().get(key).and_then(|declared| step.unit_named(step.unit_of(declared)));
+        unit.map(|unit| unit.status == UnitStatus::Ready)
+    };
+    is_delivered(referrer) == Some(true)
+        && reference.target.key().is_some_and(|target| is_delivered(target).unwrap_or(held))
 }
 
 /// A reference in `object` that leads nowhere.
@@ -97,7 +120,9 @@ fn is_stood_in_for(history: &History, step: &Step, missing: &ObjectKey) -> bool 
 
 /// The state before the step, or before the failed attempts that it follows: what they broke may stay broken.
 fn starting_point<'a, 'r>(history: &'a History<'r>, step: &'a Step<'r>) -> &'a State<'r> {
-    let attempts = history.steps[..step.index].iter().rev().take_while(|one| one.kind.delivers() && !one.succeeded());
+    // In a repository, the units that do come up are judged at their own step.
+    let is_attempt = |one: &&Step| one.kind.delivers() && !one.succeeded() && !one.source_defines_units();
+    let attempts = history.steps[..step.index].iter().rev().take_while(is_attempt);
     &attempts.last().unwrap_or(step).before
 }
 

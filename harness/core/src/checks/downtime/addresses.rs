@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     checks::{
         CheckId, Finding, Severity, Topic,
-        shared::{advice, deleted_by, list, template_of},
+        shared::{advice, deleted_by, goes_with_its_unit, list, template_of},
     },
     history::{History, Provenance, Step},
     object::{Object, views::ServicePortView},
@@ -63,7 +63,8 @@ fn finding(history: &History, step: &Step, old: &Object) -> Option<Finding> {
             )
         }
         "LoadBalancer" => (
-            Severity::Error,
+            // Whoever removes a whole app means its address to go.
+            if heir.is_none() && goes_with_its_unit(history, step, &key) { Severity::Warning } else { Severity::Error },
             "A Service's external address is given up",
             "Clients fail until DNS records and allow-lists are changed, and a rollback does not bring the \
              address back."

@@ -33,7 +33,7 @@ pub(super) use reason::LeftoverReason;
 pub(super) use recreations::{Recreation, recreations};
 pub(super) use remedies::with_cost;
 pub(super) use steps::{declared_by, deliveries, failure_of, last_declared, outside_writer, release_key, template_of};
-pub(super) use units::{KEEP_NAMES, unit_change};
+pub(super) use units::{KEEP_NAMES, goes_with_its_unit, unit_change};
 pub(super) use webhooks::{BackendCaller, callers, dead_conversion, dry_run, named_backend, services_of};
 pub use wording::list;
 pub(super) use wording::{actor, code_list, count, deleted_by, sentence, show, source, source_kind};

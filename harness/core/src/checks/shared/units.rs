@@ -16,12 +16,15 @@ pub fn unit_change(history: &History, step: &Step, key: &ObjectKey) -> Option<St
     let old = step.unit_of(old);
     let mut rendered = step.rendered().into_iter().flat_map(|manifest| &manifest.objects);
     let new = rendered.find(|declared| declared.object.key() == *key).map(|declared| step.unit_of(declared));
-    // To remove its unit is the purpose of an uninstall, and no cause.
-    let is_removed =
-        step.kind.delivers() && step.unit_named(old).is_some_and(|unit| unit.status == UnitStatus::Removed);
     match new {
         Some(new) if old != new => Some(format!("It is deleted because it moves from {old} to {new}.")),
-        None if is_removed => Some(format!("It is deleted because {old} is removed.")),
+        None if goes_with_its_unit(history, step, key) => Some(format!("It is deleted because {old} is removed.")),
         _ => None,
     }
+}
+
+/// Whether a delivery removes the unit that declared an object. To do that is the purpose of an uninstall, and no cause.
+pub fn goes_with_its_unit(history: &History, step: &Step, key: &ObjectKey) -> bool {
+    let unit = last_declared(history, step, key).and_then(|(_, old)| step.unit_named(step.unit_of(old)));
+    step.kind.delivers() && unit.is_some_and(|unit| unit.status == UnitStatus::Removed)
 }

@@ -84,7 +84,7 @@ fn a_failed_hook_is_told_with_its_log_in_place_of_the_engines_words() {
     let job = hook(&namespaced("batch/v1", "Job", "migrate", json!({"spec": {"template": {"spec": pod}}})));
     let mut fixture = Fixture::helm();
     fixture.install(&[]).upgrading(&[&job]).probe(failure(&job, "ERROR: no such table")).fail("BackoffLimitExceeded");
-    let found = &judged(&mut fixture, json!([]), json!([])).findings[0].finding;
+    let found = &judged(&fixture, json!([]), json!([])).findings[0].finding;
     assert_eq!((found.check, &found.object), (CheckId::FailedStep, &key(&job)));
     assert_eq!(found.output.as_deref(), Some("ERROR: no such table"));
 }

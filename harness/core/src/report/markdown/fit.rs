@@ -45,6 +45,22 @@ pub struct Block {
     pub text: String,
 }
 
+/// What opens and what closes the blocks under a [`folded`] heading.
+const FOLD: &str = "\n<details><summary>";
+const FOLD_END: &str = "\n</details>\n";
+
+/// A heading under which the blocks stay hidden until the reader opens them. `title` must be driftsim's own words.
+pub fn folded(title: &str) -> String {
+    format!("{FOLD}{title}</summary>\n\n")
+}
+
+impl Block {
+    /// The text that follows the last block with this heading.
+    fn closing(&self) -> &'static str {
+        if self.heading.starts_with(FOLD) { FOLD_END } else { "" }
+    }
+}
+
 /// Writes a page: `head`, the blocks that fit in their order, a note on those that do not, and then the blocks from
 /// `ending` on.
 pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
@@ -59,7 +75,8 @@ pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
         for (rank, _) in Rank::ALL {
             let mut left = allowance;
             for (index, block) in blocks.iter().enumerate().filter(|(_, block)| block.rank == rank) {
-                let size = block.text.len() + if headed[groups[index]] { 0 } else { block.heading.len() };
+                let frame = if headed[groups[index]] { 0 } else { block.heading.len() + block.closing().len() };
+                let size = block.text.len() + frame;
                 if !kept[index] && size <= left.min(room) {
                     kept[index] = true;
                     headed[groups[index]] = true;
@@ -71,18 +88,21 @@ pub fn fit(head: String, blocks: &[Block], ending: usize) -> String {
     }
     let mut page = head;
     let mut last = None;
+    let mut closing = "";
     for (index, block) in blocks.iter().enumerate() {
         if index == ending {
+            page += std::mem::take(&mut closing);
             page += &note(blocks, &kept);
         }
         if kept[index] {
             if last.replace(groups[index]) != Some(groups[index]) {
+                page += std::mem::replace(&mut closing, block.closing());
                 page += &block.heading;
             }
             page += &block.text;
         }
     }
-    page
+    page + closing
 }
 
 /// Counts the blocks that were cut. Empty if none was.

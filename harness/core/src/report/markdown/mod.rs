@@ -3,7 +3,7 @@
 mod fit;
 mod units;
 
-use fit::{Block, Rank};
+use fit::{Block, Rank, folded};
 
 use super::{
     Report, TextOptions, TrialReport,
@@ -37,11 +37,15 @@ impl Report {
     pub fn markdown(&self, TextOptions { verbose }: TextOptions) -> String {
         let verdict = self.verdict();
         let advice: String = summary::advice(self).iter().map(|sentence| format!("\n{}\n", prose(sentence))).collect();
-        let head = format!("## {} driftsim: {verdict}\n\n{}\n{advice}", icon(verdict), summary::totals(self));
+        let is_of_a_repository = self.is_of_a_repository();
+        // A count of trials tells a pull request's reviewer nothing, but that line also names a copied cluster.
+        let has_totals = !is_of_a_repository || self.trials.iter().any(|trial| trial.copy.is_some());
+        let totals = if has_totals { format!("\n{}\n", summary::totals(self)) } else { String::new() };
+        let head = format!("## {} driftsim: {verdict}\n{totals}{advice}", icon(verdict));
         let in_full = verbose || self.subjects().count() == 1;
         let mut blocks: Vec<Block> =
-            sections::notices(self).iter().flat_map(|list| items(Rank::Notice, list)).collect();
-        if self.is_of_a_repository() {
+            sections::notices(self).iter().flat_map(|list| items(Rank::Notice, list, heading(list.title))).collect();
+        if is_of_a_repository {
             blocks.extend(units::table(self));
             blocks.extend(self.subjects().flat_map(|trials| subject(trials, verbose, verbose)));
         } else {
@@ -49,7 +53,7 @@ impl Report {
             let subjects = matrix::worst_first(self.subjects());
             blocks.extend(subjects.into_iter().flat_map(|trials| subject(trials, in_full, verbose)));
         }
-        if in_full || self.is_of_a_repository() {
+        if in_full || is_of_a_repository {
             blocks.extend(field_diffs(&self.trials).iter().map(folded_diff));
         }
         let ending = blocks.len();
@@ -59,7 +63,11 @@ impl Report {
                 SectionRole::Simulated => Rank::Simulated,
                 SectionRole::Blocking | SectionRole::Other => Rank::Setting,
             };
-            blocks.extend(items(rank, &list));
+            blocks.extend(items(
+                rank,
+                &list,
+                if is_of_a_repository { folded(list.title) } else { heading(list.title) },
+            ));
         }
         fit::fit(head, &blocks, ending)
     }
@@ -88,13 +96,13 @@ fn prose(text: &str) -> String {
     markdown_with_code(&clipped(text, MESSAGE))
 }
 
+fn heading(title: &str) -> String {
+    format!("\n### {title}\n\n")
+}
+
 /// A block for each item of a list.
-fn items(rank: Rank, list: &Section) -> Vec<Block> {
-    let block = |item: &String| Block {
-        rank,
-        heading: format!("\n### {}\n\n", list.title),
-        text: format!("- {}\n", prose(item)),
-    };
+fn items(rank: Rank, list: &Section, heading: String) -> Vec<Block> {
+    let block = |item: &String| Block { rank, heading: heading.clone(), text: format!("- {}\n", prose(item)) };
     list.items.iter().map(block).collect()
 }
 
@@ -142,7 +150,10 @@ fn outcome(outcome: &GridOutcome) -> String {
 /// The blocks for trials that are told together. Without `in_full`, only what needs attention is told.
 fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
     let description = trials[0].description.as_deref().map(|text| format!("\n{}\n", plain(text)));
-    let heading = format!("\n### {}\n{}", name(&sections::title(trials)), description.unwrap_or_default());
+    let heading = match description {
+        None if trials.iter().all(TrialReport::has_units) => String::new(),
+        _ => format!("\n### {}\n{}", name(&sections::title(trials)), description.unwrap_or_default()),
+    };
     let block = |rank, text| Block { rank, heading: heading.clone(), text };
     let mut blocks = Vec::new();
     let mut known = Vec::new();
@@ -154,7 +165,7 @@ fn subject(trials: &[TrialReport], in_full: bool, verbose: bool) -> Vec<Block> {
         if told.lead().finding.inherited == Some(Inherited::Base) {
             known.push(Block {
                 rank: Rank::Detail,
-                heading: "\n### Faults that the base has already\n".into(),
+                heading: folded("Faults that the base has already"),
                 text: group(told, Diagnostic::of(told, trials, verbose)),
             });
             continue;
