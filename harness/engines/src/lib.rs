@@ -26,7 +26,9 @@ use driftsim_core::config::ControllerChoice;
 #[doc(hidden)]
 pub use flux::internals as flux_internals;
 pub use flux::units::Substitution;
-pub use gitops::{ChangedFile, Reach, SecretInputs, UnitLoader, delivers_to, holds_on, variables_of};
+pub use gitops::{
+    ChangedFile, FoundBootstraps, Reach, SecretInputs, UnitLoader, delivers_to, find_bootstraps, holds_on, variables_of,
+};
 #[doc(hidden)]
 pub use helm_operator::internals as helm_operator_internals;
 pub use repository::{Problem, UnitGraph, bootstrap_key, engine_of, without_engine};

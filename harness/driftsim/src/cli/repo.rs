@@ -15,8 +15,8 @@ use crate::workflows::repo;
 /// The arguments of `driftsim repo`.
 #[derive(Debug, clap::Args)]
 pub struct RepoArgs {
-    /// The file or folder that is applied by hand to bootstrap a cluster
-    path: PathBuf,
+    /// The file or folder that is applied by hand to bootstrap a cluster [default: all that the repository has]
+    path: Option<PathBuf>,
     /// Bring up this git commit first, and test the move to the working tree
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -48,7 +48,11 @@ impl RepoArgs {
         let selection = running.selection();
         let live = live || running.clusters.snapshot.is_some();
         let times = running.fan_out().times;
+        let takes_all = path.is_none();
+        let path = path.unwrap_or(".".into());
         let options = repo::Repo { path, base, all, live, variables: var, config, save, selection, times };
-        output::report(&options.run(&runner(&running, offline)?)?, &running.reporting, running.out.as_deref())
+        let runner = runner(&running, offline)?;
+        let report = if takes_all { options.run_every_bootstrap(&runner) } else { options.run(&runner) };
+        output::report(&report?, &running.reporting, running.out.as_deref())
     }
 }

@@ -171,8 +171,11 @@ impl DeliveryStep<'_, '_> {
                 // A chart may ship the engine's own CRDs, which no recording follows.
                 objects.retain(|declared| !is_own(&declared.object.key()));
             }
-            let fails_in_base = (aftermath.states.iter())
-                .any(|state| unit.key.as_ref() == Some(&state.unit) && state.status == UnitStatus::FailsInBase);
+            let has_status = |status| {
+                aftermath.states.iter().any(|state| unit.key.as_ref() == Some(&state.unit) && state.status == status)
+            };
+            // A unit that came up only with help has both states.
+            let fails_in_base = has_status(UnitStatus::FailsInBase) && !has_status(UnitStatus::Ready);
             // A unit that keeps its source is probed only where another one may have changed its objects.
             let is_probed = unit.builds.is_some() || unit.key.is_some();
             let probing = Probing {

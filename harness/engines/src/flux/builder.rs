@@ -89,6 +89,11 @@ impl KustomizationBuilder {
         Ok(tree)
     }
 
+    /// The files of the artifact with this commit, if the builder has been given them.
+    pub fn artifact(&self, commit: &str) -> Option<Arc<Tree>> {
+        Some(self.artifacts.lock().unwrap().get(commit)?.tree.clone())
+    }
+
     /// Builds `spec` from the artifact of `commit`. The spec must have all its variables in `postBuild.substitute`.
     pub fn build(&self, commit: &str, spec: &Value) -> Result<Built> {
         let BuildArtifact { tree, copy } =

@@ -28,7 +28,7 @@ mod values;
 mod versions;
 mod watch;
 
-pub(crate) use builder::KustomizationBuilder;
+pub(crate) use builder::{KustomizationBuilder, folder_of};
 pub(crate) use controllers::check;
 pub(crate) use driver::ReleaseDriver;
 pub(crate) use objects::is_flux_crd;

@@ -189,7 +189,7 @@ impl UnitLoader {
                 add(&unit.object, &format!("cannot be loaded: {problem}"));
             }
             for object in content.all() {
-                if deployers::is_deployer(object) {
+                if deployers::is_deployer(object) && !unit_graph.expanded.contains_key(&object.key()) {
                     add(object, deployers::REASON);
                 } else if is_unit(&key_of(object)) && !unit_graph.units.contains_key(&key_of(object)) {
                     add(object, MADE_BY_A_CHART);

@@ -3,12 +3,12 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
-use driftsim_core::{InputError, values::Values, yaml};
+use driftsim_core::{InputError, scenario::ByHand, values::Values, yaml};
 use driftsim_host::{
     clock::Wait,
     process::Command,
     programs::{Program, Programs},
-    sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, helm_error},
+    sources::{Inputs, KUSTOMIZATIONS, Sources, Tree, below, helm_error},
 };
 use serde_json::Value;
 
@@ -31,6 +31,8 @@ pub(super) struct BootstrapReader<'a> {
     pub sources: &'a Sources,
     pub gateway: &'a SourceGateway,
     pub tree: &'a Arc<Tree>,
+    /// The release and the values for a chart.
+    pub by_hand: &'a ByHand,
 }
 
 impl BootstrapReader<'_> {
@@ -99,15 +101,22 @@ impl BootstrapReader<'_> {
         })
     }
 
-    /// Renders a chart. Its release is taken to be named after the folder, and to be in Argo CD's usual namespace.
+    /// Renders a chart. By default its release is taken to be named after the folder, and to be in Argo CD's usual namespace.
     fn helm(&self, path: &Path) -> Result<Vec<Value>> {
         let chart = self.sources.chart_within(&self.tree.dir, path, &path.to_string_lossy())?;
-        let release = path.file_name().map_or(chart.info.name.clone(), |name| name.to_string_lossy().into());
+        let folder = path.file_name().map_or(chart.info.name.clone(), |name| name.to_string_lossy().into());
+        let release = self.by_hand.release.as_deref().unwrap_or(&folder);
+        let namespace = self.by_hand.namespace.as_deref().unwrap_or("argocd");
+        let mut values = Values::default();
+        for file in self.by_hand.values_files.iter() {
+            let content = below(Path::new(""), Path::new(file)).and_then(|inside| self.tree.text(&inside));
+            let lack = || InputError::new("the repository lacks this values file of the bootstrap").in_file(file);
+            values.push_text(file, &content.ok_or_else(lack)?)?;
+        }
+        values.push_tree(self.by_hand.values.clone().unwrap_or_default().into());
         let helm = Helm::without_cluster(self.programs.get(Program::Helm, None)?, self.sources)?;
         let helm = helm.through(&self.gateway.network());
-        self.build(path, &chart.dir, || {
-            helm.template(&release, "argocd", &chart.dir, &Values::default(), &["--no-hooks"])
-        })
+        self.build(path, &chart.dir, || helm.template(release, namespace, &chart.dir, &values, &["--no-hooks"]))
     }
 
     /// Parses what `run` builds of `path`. The name of `copy`, the folder that it works in, is kept out of its error.

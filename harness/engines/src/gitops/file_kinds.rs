@@ -1,6 +1,7 @@
 //! What a file's name and place say about whether any engine could deploy it.
 
 use std::{
+    ffi::OsStr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -29,9 +30,19 @@ pub fn is_inert(tree: &Arc<Tree>, file: &Path) -> bool {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
     let is_document = file.extension().is_some_and(|ending| DOCUMENT_ENDINGS.iter().any(|own| ending == *own))
         || (DOCUMENT_NAMES.contains(&&*stem) && !is_manifest(file));
-    let is_hidden = file.to_string_lossy().starts_with('.') && !ENGINES_OWN.iter().any(|own| stem.starts_with(own));
+    let is_hidden =
+        file.iter().next().is_some_and(is_for_tools) && !ENGINES_OWN.iter().any(|own| stem.starts_with(own));
     let is_tool = file.iter().count() == 1 && TOOLS.contains(&&*stem);
     (is_document || is_hidden || is_tool) && !is_in_a_kustomization(tree, file)
+}
+
+/// Whether a file or a folder is hidden, as those of tools are. Some repositories hide their bootstrap too.
+pub(super) fn is_for_tools(name: &OsStr) -> bool {
+    name.to_string_lossy().starts_with('.') && !is_named_bootstrap(name)
+}
+
+pub(super) fn is_named_bootstrap(name: &OsStr) -> bool {
+    name.to_string_lossy().contains("bootstrap")
 }
 
 /// Whether some unit, of which nothing is known, could deploy a file.

@@ -4,19 +4,26 @@
 mod argocd_engine;
 mod blind_spots;
 mod bootstrap;
+mod by_hand;
 mod changed_files;
 mod copied;
 mod deployers;
+mod discovery;
 mod evidence;
+mod expansion;
 mod file_kinds;
 mod flux_engine;
+mod late_needs;
 mod neighbours;
+mod places;
 mod prerequisites;
 mod reach;
 mod repository_run;
 mod repository_step;
 mod scoping;
 mod secrets;
+mod settings;
+mod shared_names;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -25,6 +32,7 @@ mod unit_states;
 
 pub use changed_files::ChangedFile;
 pub use copied::{delivers_to, holds_on, variables_of};
+pub use discovery::{FoundBootstraps, find_bootstraps};
 pub use reach::Reach;
 pub use secrets::SecretInputs;
 pub(crate) use start::start;

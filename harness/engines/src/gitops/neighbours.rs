@@ -6,29 +6,30 @@ use std::{
 };
 
 use anyhow::Result;
-use driftsim_core::{
-    history::edits,
-    object::{Object, ObjectKey, items, text},
-};
+use driftsim_core::object::{Object, ObjectKey, items, text};
 use serde_json::Value;
 
 use super::{
     reach::{KeySet, ObjectKind, defined_by, kind_of},
+    settings::differ_only_in_settings,
     unit_loader::UnitLoader,
 };
 use crate::repository::{Content, UnitDefinition, UnitGraph, is_engines, key_of};
 
-/// What the changed units deliver differently. A new image alone harms only a unit that has the same object.
+/// What the changed units deliver differently. A program's own settings harm only a unit that has the same object, or
+/// reads it.
 #[derive(Default)]
 struct Footprint {
     /// The objects that are new, gone or different.
     objects: KeySet,
-    /// The objects that were there before and differ in more than an image.
+    /// The objects that were there before and differ in a way that their readers can notice.
     disturbed: KeySet,
     /// The objects and the units that are gone.
     removed: KeySet,
     /// The namespaces that the changed objects are in.
     namespaces: BTreeSet<String>,
+    /// The namespaces of the ConfigMaps and Secrets whose content changes. Only their readers there are concerned.
+    settings_namespaces: BTreeSet<String>,
     /// The kinds whose CRDs change.
     kinds: BTreeSet<ObjectKind>,
     /// What the changed objects and units may refer to.
@@ -41,6 +42,8 @@ struct Footprint {
     reaches_all: bool,
     /// The StorageClass changes that claims get if they name none.
     has_default_class: bool,
+    /// Something other than settings changes, so that an empty cluster may come up differently.
+    affects_start: bool,
 }
 
 /// The texts in some objects, any of which may be the name or the namespace of another.
@@ -89,13 +92,19 @@ impl Footprint {
     /// Adds what one unit delivered and now delivers. `home` are the namespaces that it is meant for.
     fn add(&mut self, before: &BTreeMap<ObjectKey, &Object>, now: &BTreeMap<ObjectKey, &Object>, home: &[&String]) {
         self.removed.extend(before.keys().filter(|key| !now.contains_key(key)).cloned());
-        for (key, object) in
-            before.iter().chain(now).filter(|(key, _)| !is_engines(key) && before.get(key) != now.get(key))
-        {
-            self.objects.insert(key.clone());
+        for (key, object) in before.iter().chain(now).filter(|(key, _)| before.get(key) != now.get(key)) {
             let pair = before.get(key).zip(now.get(key));
-            let edits = pair.map(|(old, new)| edits(old, new));
-            if edits.as_ref().is_some_and(|edits| edits.iter().all(|edit| edit.path.last_key() == Some("image"))) {
+            let is_confined = pair.is_some_and(|(old, new)| differ_only_in_settings(old, new));
+            self.affects_start |= !is_confined;
+            if is_engines(key) {
+                continue;
+            }
+            self.objects.insert(key.clone());
+            if is_confined {
+                if key.is("", "ConfigMap") || key.is("", "Secret") {
+                    self.disturbed.insert(key.clone());
+                    self.settings_namespaces.extend(key.namespace.clone());
+                }
                 continue;
             }
             let namespace = key.namespace.as_ref().or(key.is("", "Namespace").then_some(&key.name));
@@ -150,10 +159,13 @@ impl Footprint {
         let forms = |name: &String| {
             [format!("namespace: {name}"), format!("namespace: \"{name}"), format!("amespace\":\"{name}\"")]
         };
-        let words = Vec::from_iter(self.namespaces.iter().flat_map(forms).chain(self.classes.iter().cloned()));
+        let namespaces = self.namespaces.iter().chain(&self.settings_namespaces);
+        let words = Vec::from_iter(namespaces.flat_map(forms).chain(self.classes.iter().cloned()));
         let cluster_wide = self.disturbed.iter().filter(|key| key.namespace.is_none()).map(|key| key.name.as_str());
         let words = Vec::from_iter(words.iter().map(String::as_str).chain(cluster_wide));
-        unit.namespace.as_ref().is_some_and(|name| self.names.0.contains(name))
+        unit.namespace
+            .as_ref()
+            .is_some_and(|name| self.names.0.contains(name) || self.settings_namespaces.contains(name))
             || (!words.is_empty() && unit.mentions(&words))
     }
 }
@@ -204,6 +216,11 @@ impl UnitLoader {
         Ok(found)
     }
 
+    /// Whether the `changed` units could come up differently on an empty cluster than they did before.
+    pub(super) fn affects_start(&self, old: &UnitGraph, new: &UnitGraph, changed: &KeySet) -> Result<bool> {
+        Ok(self.footprint(old, new, changed)?.affects_start)
+    }
+
     /// Gathers what the `changed` units deliver differently.
     fn footprint(&self, old: &UnitGraph, new: &UnitGraph, changed: &KeySet) -> Result<Footprint> {
         let mut footprint = Footprint::default();
@@ -219,6 +236,12 @@ impl UnitLoader {
             if before.iter().chain(&now).any(|content| content.wants_a_cluster) {
                 footprint.namespaces.extend(home.iter().copied().cloned());
             }
+            let is_known = |content: &Option<Arc<Content>>| {
+                content.as_ref().is_some_and(|content| content.problem.is_none() && !content.wants_a_cluster)
+            };
+            let is_set_up_alike =
+                earlier.zip(later).is_some_and(|(old, new)| old.settings == new.settings && old.parent == new.parent);
+            footprint.affects_start |= !is_known(&before) || !is_known(&now) || !is_set_up_alike;
             footprint.add(&by_key(&before), &by_key(&now), &home);
             let earlier_checks = earlier.map(health_checks).unwrap_or_default();
             let checks = later.map(health_checks).unwrap_or_default();

@@ -11,7 +11,10 @@ use driftsim_core::{
 };
 use serde_json::json;
 
-use super::reach::{ObjectKind, defined_by, kind_of};
+use super::{
+    expansion,
+    reach::{ObjectKind, defined_by, kind_of},
+};
 use crate::{
     argocd,
     flux::{is_flux_crd, units::ENCRYPTED},
@@ -64,6 +67,7 @@ pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&St
         encrypted
             .map(|object| Simulated::new(object.key().to_string(), "it is encrypted, so its values are stand-ins")),
     );
+    simulated.extend(expansion::simulated(scope));
     for (unit, content) in &scope.running {
         let was_needed = |need| {
             previous.is_none_or(|previous| previous.running.values().any(|content| content.stand_ins.contains(need)))

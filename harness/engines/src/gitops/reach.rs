@@ -21,6 +21,8 @@ pub struct Reach {
     pub changed: KeySet,
     /// The units to run, for each destination cluster. Units for different clusters would collide on one.
     pub selections: BTreeMap<String, KeySet>,
+    /// Whether the change could alter how an empty cluster comes up.
+    pub affects_start: bool,
 }
 
 /// An API group and a kind.
@@ -98,7 +100,8 @@ impl UnitLoader {
             }
             selections.insert(destination.into(), selected);
         }
-        Ok(Reach { changed, selections })
+        let affects_start = old.filter(|_| !all).map_or(Ok(true), |old| self.affects_start(old, new, &changed))?;
+        Ok(Reach { changed, selections, affects_start })
     }
 
     /// Adds the units that the selected ones cannot come up without. What those need in turn takes another round.

@@ -18,7 +18,7 @@ use driftsim_core::{
 use serde_json::json;
 
 use super::{
-    prerequisites,
+    late_needs, prerequisites,
     repository_step::{Bootstrap, RepositoryStep},
     scoping::{Position, adopting_units},
     unit_loader::UnitLoader,
@@ -163,10 +163,10 @@ impl<H: Handover> RepositoryRun<H> {
         let scope = self.scopes[&delivery.step].clone();
         self.handover.begin(driver, &scope)?;
         let adopting = self.previous.as_ref().map(|previous| adopting_units(previous, &scope));
+        let mut helped = if delivery.released { late_needs::create_ahead(&self.cluster, &scope)? } else { Vec::new() };
         self.converge(driver, &scope, Bootstrap::Apply, adopting.unwrap_or_default())?;
-        let mut helped = Vec::new();
         if delivery.released {
-            helped = self.install_awaited_crds(driver, &scope)?;
+            helped.extend(self.install_awaited_crds(driver, &scope)?);
             self.stop_awaiting_failed_units(driver, &scope)?;
             let is_broken = |problem: &Problem| matches!(problem, Problem::Broken(_) | Problem::Missing(_));
             let broken = scope.problems.iter().filter(|(_, problem)| is_broken(problem)).map(|(unit, _)| unit.clone());
@@ -192,8 +192,12 @@ impl<H: Handover> RepositoryRun<H> {
             let _ = api.delete(&unit.key())?;
         }
         self.cluster.mirror().barrier()?;
-        let empty =
-            Arc::new(StepScope { running: BTreeMap::new(), problems: BTreeMap::new(), ..StepScope::clone(&last) });
+        let empty = Arc::new(StepScope {
+            running: BTreeMap::new(),
+            problems: BTreeMap::new(),
+            oversights: BTreeMap::new(),
+            ..StepScope::clone(&last)
+        });
         self.previous = Some(last);
         self.progresses.clear();
         self.failing_in_base.clear();

@@ -117,7 +117,18 @@ impl UnitLoader {
         }
         let providers = self.providers(&unit_graph, &running.keys().cloned().collect())?;
         let borrowed = providers.into_iter().map(|(_, crd)| crd).collect();
-        Ok(StepScope { running, problems, changed, borrowed, is_under_test, unit_graph })
+        let oversights = match previous {
+            Some(previous) => {
+                let removed = previous.running.keys().filter(|unit| !unit_graph.units.contains_key(unit));
+                self.harm_to_shared_names(
+                    &previous.unit_graph,
+                    &unit_graph,
+                    &changed.iter().chain(removed).cloned().collect(),
+                )?
+            }
+            None => BTreeMap::new(),
+        };
+        Ok(StepScope { running, problems, changed, oversights, borrowed, is_under_test, unit_graph })
     }
 }
 

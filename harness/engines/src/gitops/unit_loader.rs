@@ -18,20 +18,17 @@ use driftsim_host::{
     process::Network,
     process::check_interrupted,
     programs::{Program, Programs},
-    sources::{Inputs, Sources, Tree},
+    sources::{Inputs, Sources},
 };
 use serde_json::json;
 
-use super::{
-    bootstrap::{BootstrapReader, built_from},
-    file_kinds::FileDifference,
-};
+use super::{bootstrap::built_from, file_kinds::FileDifference};
 use crate::{
     argocd, flux,
     helm::Helm,
     repository::{
-        Content, Declarations, MAX_UNITS, Problem, RepositoryOrigin, SourceGateway, UnitDefinition, UnitGraph,
-        bootstrap_key, declarations_of, digest, engine_of, key_of, placed,
+        Content, Declarations, MAX_UNITS, NOT_EXPANDED, Problem, RepositoryOrigin, SourceGateway, UnitDefinition,
+        UnitGraph, bootstrap_key, declarations_of, digest, engine_of, key_of, placed,
     },
 };
 
@@ -44,12 +41,14 @@ const MAX_NESTING: usize = 12;
 /// Finds and builds the units of repositories. A run's workflow and its trials share one, so that nothing is built
 /// twice.
 pub struct UnitLoader {
-    programs: Arc<Programs>,
-    sources: Arc<Sources>,
+    pub(super) programs: Arc<Programs>,
+    pub(super) sources: Arc<Sources>,
     /// The tools and results, made on first use because they start a server.
     state: Mutex<Option<LoaderState>>,
     /// The changed files between two trees, by `OLD..NEW` of their commits.
     pub(super) differences: Mutex<BTreeMap<String, Arc<[FileDifference]>>>,
+    /// The Kustomization that stands for each ResourceSet, by a digest of the set and its inputs.
+    pub(super) expanded_sets: Mutex<BTreeMap<String, Object>>,
     /// Gives each unit's content in table tests, which run neither Flux nor Argo CD.
     #[cfg(test)]
     pub(super) hand_built: Option<fn(&UnitDefinition) -> Content>,
@@ -81,6 +80,7 @@ impl UnitLoader {
             sources,
             state: Mutex::default(),
             differences: Mutex::default(),
+            expanded_sets: Mutex::default(),
             #[cfg(test)]
             hand_built: None,
         }
@@ -141,30 +141,10 @@ impl UnitLoader {
         self.with(|state| Ok((state.gateway.clone(), state.builder.clone())))
     }
 
-    /// The objects in a file of `tree`, or what one of its folders builds.
-    pub fn objects(&self, tree: &Arc<Tree>, path: &Path) -> Result<Vec<Object>> {
-        let (gateway, _) = self.tools()?;
-        let objects =
-            BootstrapReader { programs: &self.programs, sources: &self.sources, gateway: &gateway, tree }.read(path)?;
-        Ok(objects.into_iter().map(|object| flux::units::without_encryption(object).into()).collect())
-    }
-
     /// What a Kustomization's `postBuild` with these variables makes of `objects`.
     pub fn substitute(&self, objects: &[Object], variables: &[(String, String)]) -> Result<Vec<Object>> {
         let built = flux::units::substitute(objects, variables, &self.sources, &self.tools()?.1)?;
         Ok(built.map_err(|error| InputError::new(format!("the variables cannot be substituted: {error}")))?)
-    }
-
-    /// The engine that the bootstrap is for, if it has a unit.
-    pub fn engine_of(&self, source: &RepositorySource) -> Result<Option<EngineKind>> {
-        Ok(self.bootstrap(source)?.1.iter().filter_map(|object| engine_of(&object.key())).max())
-    }
-
-    /// The files of a source, and the objects in it that are applied by hand.
-    fn bootstrap(&self, source: &RepositorySource) -> Result<(Arc<Tree>, Vec<Object>)> {
-        let tree = self.sources.tree(source.root.as_deref(), source.revision.as_deref())?;
-        let read = source.path.as_ref().map(|path| self.objects(&tree, path)).transpose()?.unwrap_or_default();
-        Ok((tree, read.into_iter().chain(source.objects.iter().cloned().map(Object::from)).collect()))
     }
 
     /// Finds all units of one state of a repository. `argocd` is the version of Argo CD that renders.
@@ -179,7 +159,8 @@ impl UnitLoader {
             return Ok(unit_graph);
         }
         let (tree, objects) = self.bootstrap(source)?;
-        let namespace = if engine == EngineKind::Flux { "flux-system" } else { "argocd" };
+        let usual = if engine == EngineKind::Flux { "flux-system" } else { "argocd" };
+        let namespace = source.by_hand.namespace.as_deref().unwrap_or(usual);
         let bootstrap: Vec<Object> = objects.iter().map(|object| placed(object.to_value(), Some(namespace))).collect();
         let origin = RepositoryOrigin::new(&self.sources, source, tree, &bootstrap)?;
 
@@ -190,20 +171,26 @@ impl UnitLoader {
             origin,
             units: BTreeMap::new(),
             declared: of_cluster.clone(),
-            bootstrap,
+            bootstrap: bootstrap.clone(),
+            expanded: BTreeMap::new(),
         };
-        for _ in 0..ROUNDS {
+        for round in 1..=ROUNDS {
             let before = unit_graph.declared.clone();
             self.search(&mut unit_graph)?;
             for (key, entry) in &of_cluster {
                 unit_graph.declared.entry(key.clone()).or_insert_with(|| entry.clone());
             }
-            if unit_graph.declared == before {
+            let (expanded, units) = self.expand(&unit_graph)?;
+            let with_units = [bootstrap.clone(), units].concat();
+            if round == ROUNDS || (unit_graph.declared == before && unit_graph.bootstrap == with_units) {
                 break;
             }
+            unit_graph.bootstrap = with_units;
+            unit_graph.expanded = expanded;
         }
-        let by_hand =
-            source.path.iter().map(|path| Inputs::despite_refusals(&unit_graph.origin.tree, built_from(path)));
+        let values_files = source.by_hand.values_files.iter().map(Path::new);
+        let read = source.path.as_deref().map(built_from).into_iter().chain(values_files);
+        let by_hand = read.map(|path| Inputs::despite_refusals(&unit_graph.origin.tree, path));
         unit_graph.units.entry(bootstrap_key()).and_modify(|unit| unit.inputs = by_hand.collect());
         self.with(|state| Ok(state.unit_graphs.entry(name).or_insert(unit_graph.into()).clone()))
     }
@@ -275,18 +262,15 @@ impl UnitLoader {
 
     /// What can be told of a unit without building it.
     fn describe(&self, unit: &Object, unit_graph: &UnitGraph) -> Result<UnitDefinition> {
-        Ok(match engine_of(&unit.key()).filter(|engine| *engine != unit_graph.engine) {
-            Some(other) => {
-                let why = format!(
-                    "it is {}'s, and a trial runs one engine; bootstrap from its own file to test it",
-                    other.title()
-                );
-                UnitDefinition {
-                    problem: Some(Problem::Unavailable(why)),
-                    fingerprint: digest(unit),
-                    ..UnitDefinition::new(unit)
-                }
-            }
+        let of_other_engine = engine_of(&unit.key()).filter(|engine| *engine != unit_graph.engine).map(|other| {
+            format!("it is {}'s, and a trial runs one engine; bootstrap from its own file to test it", other.title())
+        });
+        Ok(match of_other_engine.or(unit.annotation(NOT_EXPANDED).map(String::from)) {
+            Some(why) => UnitDefinition {
+                problem: Some(Problem::Unavailable(why)),
+                fingerprint: digest(unit),
+                ..UnitDefinition::new(unit)
+            },
             None if unit_graph.engine == EngineKind::Flux => {
                 self.with(|state| Ok(state.flux.describe(unit, &unit_graph.origin, &unit_graph.declared)))?
             }

@@ -35,7 +35,9 @@ impl StepEnd<'_> {
         let made = self.scope.objects().chain(self.earlier_objects()).map(key_of).filter(is_unit);
         let units: BTreeSet<ObjectKey> = known.chain(made).collect();
         let mut states = Vec::from_iter(units.iter().map(|unit| self.state_of(unit)).chain(self.deployers()));
-        states.retain(|state| state.unit != bootstrap_key() || state.status != UnitStatus::Ready);
+        states.retain(|state| {
+            state.unit != bootstrap_key() || state.status != UnitStatus::Ready || !state.oversights.is_empty()
+        });
         states.sort_by_key(|state| matches!(self.progresses.get(&state.unit), Some(UnitProgress::Waiting(_))));
         states
     }
@@ -71,7 +73,9 @@ impl StepEnd<'_> {
             };
         let changed =
             if is_declared { self.scope.changed.contains(unit) } else { was_declared || self.is_remade(unit) };
-        UnitState { unit: unit.clone(), status, changed, reason, oversights: (self.oversights)(unit) }
+        let mut oversights = (self.oversights)(unit);
+        oversights.extend(self.scope.oversights.get(unit).into_iter().flatten().cloned());
+        UnitState { unit: unit.clone(), status, changed, reason, oversights }
     }
 
     /// Returns a unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.
@@ -132,7 +136,13 @@ impl StepEnd<'_> {
             let reason = deployers::REASON.into();
             UnitState { unit: key.clone(), status: UnitStatus::NotLoaded, changed, reason, oversights: Vec::new() }
         };
-        keys.into_iter().map(state).collect()
+        // An object counts as expanded only if it is so in every state that has it.
+        let is_expanded = |key: &&ObjectKey| {
+            let graphs = self.previous.into_iter().chain([self.scope]).map(|scope| &scope.unit_graph);
+            let mut holding = graphs.filter(|unit_graph| unit_graph.declared.contains_key(key)).peekable();
+            holding.peek().is_some() && holding.all(|unit_graph| unit_graph.expanded.contains_key(key))
+        };
+        keys.into_iter().filter(|key| !is_expanded(key)).map(state).collect()
     }
 }
 

@@ -49,6 +49,12 @@ pub fn is_engines(key: &ObjectKey) -> bool {
 /// user's cluster.
 pub const USER_NAMESPACE: &str = "driftsim/namespace";
 
+/// The annotation on a Kustomization of driftsim's own that holds the commit of the files which it applies.
+pub const EXPANDED_FILES: &str = "driftsim/expanded-files";
+
+/// The annotation on a unit of driftsim's own that says why it cannot stand for the object that it is made from.
+pub const NOT_EXPANDED: &str = "driftsim/not-expanded";
+
 /// A name that tells an Application or ApplicationSet from its namesakes in other namespaces.
 pub fn qualified(namespace: &str, name: &str) -> String {
     format!("{namespace}--{name}")

@@ -6,16 +6,17 @@ mod gateway;
 mod keys;
 mod on_copy;
 mod origin;
+mod plugins;
 mod routes;
 mod scope;
 mod unit_graph;
 
-pub use addresses::{GitUse, fixed_part, has_variable, revision_of};
+pub use addresses::{GitUse, fixed_part, git_uses, has_variable, revision_of};
 pub use definition::{ChartUse, Content, Declarations, KustomizationPlan, Problem, UnitDefinition};
 pub use gateway::SourceGateway;
 pub use keys::{
-    HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, digest, engine_of, is_engines, is_unit,
-    key_of, placed, qualified,
+    EXPANDED_FILES, HELM_GROUP, KUSTOMIZE_GROUP, NOT_EXPANDED, SOURCE_GROUP, USER_NAMESPACE, bootstrap_key, digest,
+    engine_of, is_engines, is_unit, key_of, placed, qualified,
 };
 pub use on_copy::{declarations_of, engine_behind, without_engine};
 pub use origin::{RepositoryOrigin, is_pinned};

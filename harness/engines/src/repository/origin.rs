@@ -11,6 +11,7 @@ use driftsim_core::{
     chart_ref::{Address, ChartRef},
     object::{Object, text},
     plan::RepositorySource,
+    scenario::BuiltInBuilder,
 };
 use driftsim_host::sources::{Range, Sources, Tree, WorkTree, place, version_in};
 use serde_json::Value;
@@ -19,6 +20,7 @@ use super::{
     addresses::{GitUse, fixed_part, git_uses, revision_of},
     definition::Problem,
     keys::is_unit,
+    plugins::only_runs_kustomize,
     routes::permit,
 };
 
@@ -40,6 +42,8 @@ pub struct RepositoryOrigin {
     followed: BTreeSet<String>,
     /// The files for each address and revision, kept because every unit asks and each answer takes git.
     trees: Mutex<BTreeMap<(String, String), Arc<Tree>>>,
+    /// The builder that each of Argo CD's plugins equals, for those that the user names or a unit has asked about.
+    plugins: Mutex<BTreeMap<String, Option<BuiltInBuilder>>>,
 }
 
 impl RepositoryOrigin {
@@ -77,6 +81,7 @@ impl RepositoryOrigin {
             .collect();
         let root = source.root.clone();
         let variables = source.variables.clone();
+        let plugins = source.by_hand.plugins.iter();
         Ok(Self {
             tree,
             sources: sources.clone(),
@@ -87,7 +92,15 @@ impl RepositoryOrigin {
             places,
             followed,
             trees: Mutex::default(),
+            plugins: Mutex::new(plugins.map(|(name, builder)| (name.clone(), Some(*builder))).collect()),
         })
+    }
+
+    /// The builder of Argo CD's own that does what the plugin of this name does, if there is one.
+    pub fn builder_like(&self, plugin: &str) -> Option<BuiltInBuilder> {
+        let mut known = self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_kustomize = || !plugin.is_empty() && only_runs_kustomize(&self.tree, plugin);
+        *known.entry(plugin.into()).or_insert_with(|| is_kustomize().then_some(BuiltInBuilder::Kustomize))
     }
 
     /// Whether the address is taken for the repository under test.

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use driftsim_core::object::{Object, ObjectKey};
+use driftsim_core::{
+    object::{Object, ObjectKey},
+    recording::Oversight,
+};
 
 use super::{
     definition::{Content, Problem},
@@ -23,6 +26,8 @@ pub struct StepScope {
     pub problems: BTreeMap<ObjectKey, Problem>,
     /// The units, running or not, that deliver something different in this step than in the one before.
     pub changed: BTreeSet<ObjectKey>,
+    /// What the step breaks among the names that units share, by the unit that is harmed. That unit need not run.
+    pub oversights: BTreeMap<ObjectKey, Vec<Oversight>>,
     /// The CRDs of units that do not run, for those that do.
     pub borrowed: Vec<Object>,
     /// The step is its trial's only one and names no units, so all that the repository holds is new in it.

@@ -38,8 +38,11 @@ pub struct UnitGraph {
     /// What the bootstrap and the units that may declare further units hold. Other units are loaded on demand.
     /// On a copy of a cluster, it also has the settings, sources and values that only that cluster has.
     pub declared: Declarations,
-    /// All objects that are applied by hand.
+    /// All objects that are applied by hand, and the units that stand for the `expanded` objects.
     pub bootstrap: Vec<Object>,
+    /// The ResourceSets and k3s's HelmCharts whose work a unit does, with the objects that give them their inputs.
+    /// Each has the key of that unit.
+    pub expanded: BTreeMap<ObjectKey, ObjectKey>,
 }
 
 impl UnitGraph {

@@ -171,6 +171,10 @@ fn check(keys: &mut ConfigFile, place: &ConfigPlace) -> Result<(), InputError> {
     if let Some(namespace) = &keys.namespace {
         check_namespace(namespace).map_err(|error| place.below("namespace").of(error))?;
     }
+    let leaves = |path: &&String| driftsim_host::sources::below(Path::new(""), Path::new(path)).is_none();
+    if let Some(path) = keys.bootstraps.keys().find(leaves) {
+        return refuse("bootstraps", &format!("{path} leads out of the repository"));
+    }
     if let Some(range) = &keys.versions {
         check_range(range, &place.below("versions"))?;
     }

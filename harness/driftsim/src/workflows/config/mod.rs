@@ -12,17 +12,19 @@ use driftsim_core::{
     InputError,
     config::{AllowFrom, ConfigFile, Deny, Prerequisite, UpgradeNotes},
     plan::Selection,
+    scenario::ByHand,
     yaml,
 };
-use driftsim_host::sources::{Range, SourceMirror, Sources};
+use driftsim_host::sources::{Range, SourceMirror, Sources, below};
 pub use layer::{ConfigLayer, ConfigPlace};
 use semver::Version;
+use wildmatch::WildMatch;
 
 /// The names that a settings file may have. The first that exists in a folder counts.
 const NAMES: [&str; 4] = ["driftsim.yaml", "driftsim.yml", ".driftsim.yaml", ".driftsim.yml"];
 
 /// Files and their overrides, from the most general to the nearest. A nearer key replaces the others, but values,
-/// `mirrors`, `registries`, `variables`, `allow` and `upgrades` add up.
+/// `mirrors`, `registries`, `variables`, `bootstraps`, `undeployed`, `allow` and `upgrades` add up.
 #[derive(Clone, Debug, Default)]
 pub struct Config(Vec<ConfigLayer>);
 
@@ -120,6 +122,24 @@ impl Config {
     /// The variables of all layers. A variable that the flags have `given` wins.
     pub fn variables(&self, given: &[(String, String)]) -> BTreeMap<String, String> {
         self.0.iter().flat_map(|layer| layer.keys.variables.clone()).chain(given.iter().cloned()).collect()
+    }
+
+    /// The bootstraps of all layers, by their paths from the repository's top folder.
+    pub fn bootstraps(&self) -> BTreeMap<PathBuf, ByHand> {
+        let entries = self.0.iter().flat_map(|layer| &layer.keys.bootstraps);
+        let entry = |(path, by_hand): (&String, &Option<ByHand>)| {
+            Some((below(Path::new(""), Path::new(path))?, by_hand.clone().unwrap_or_default()))
+        };
+        entries.filter_map(entry).collect()
+    }
+
+    /// Whether `undeployed` names this file of the repository, or a folder above it.
+    pub fn is_undeployed(&self, file: &Path) -> bool {
+        let names_it = |pattern: &String| {
+            let pattern = WildMatch::new(pattern.trim_start_matches("./").trim_end_matches('/'));
+            file.ancestors().any(|path| pattern.matches(&path.to_string_lossy()))
+        };
+        self.0.iter().flat_map(|layer| &layer.keys.undeployed).any(names_it)
     }
 
     /// The matrix to run. What the command line has `chosen` wins over the files.

@@ -349,10 +349,13 @@ pub fn deliver(chart: &ChartRef) -> Deliver {
 
 /// A step that gives one state of a repository.
 pub fn deliver_repository(source: &RepositorySource) -> Deliver {
-    let RepositorySource { root, revision, branch, path, objects, urls, units, variables, copy: _ } = source.clone();
+    let RepositorySource { root, revision, branch, path, objects, urls, units, variables, by_hand, copy: _ } =
+        source.clone();
     let objects = path.is_none().then(|| objects.iter().filter_map(Value::as_object).cloned().collect());
+    let by_hand = Some(by_hand).filter(|by_hand| *by_hand != scenario::ByHand::default());
     let units = units.map(|units| units.into_iter().collect());
-    let repository = Repository { root, revision, branch, path, objects, url: OneOrMany(urls), units, variables };
+    let repository =
+        Repository { root, revision, branch, path, objects, url: OneOrMany(urls), units, variables, by_hand };
     Deliver { repository: Some(repository), ..Deliver::default() }
 }
 

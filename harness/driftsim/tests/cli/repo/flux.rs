@@ -67,7 +67,7 @@ fn a_removed_unit_that_never_loaded_and_a_changed_deployer_are_untested() {
     let project = units(&["shop", "wiki"]);
     let chart = |version: &str| {
         format!(
-            "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {{name: db}}\nspec: {{version: {version}}}\n"
+            "apiVersion: helm.k0sproject.io/v1beta1\nkind: Chart\nmetadata: {{name: db}}\nspec: {{version: {version}}}\n"
         )
     };
     project.write("wiki/kustomization.yaml", "resources: [/etc/hostname]").write("shop/db.yaml", chart("1.0.0"));
@@ -78,7 +78,7 @@ fn a_removed_unit_that_never_loaded_and_a_changed_deployer_are_untested() {
         "cluster/wiki.yaml untested",
         "shop/db.yaml untested",
         "shop/settings.yaml tested",
-        "HelmChart/shop/db untested",
+        "Chart/shop/db untested",
         "Kustomization/flux-system/cluster tested",
         "Kustomization/flux-system/shop tested",
         "Kustomization/flux-system/wiki untested",
@@ -93,11 +93,14 @@ fn only_what_a_change_reaches_runs_and_the_comment_shows_its_fields() {
     project.write("shop/settings.yaml", config_map("shop", "{colour: '```</details>'}"));
     let run = change(&project, "--out out").exits(0);
     assert_eq!(unit_statuses(&run), ["cluster ready", "shop ready", "wiki left_out"]);
-    assert_eq!(run.trials()[1]["scenario"], "cluster on an empty cluster");
+    assert_eq!(run.json()["not_run"][0]["scenario"], "cluster on an empty cluster");
     let comment = project.read("out/report.md");
     assert!(comment.contains("| Kustomization/flux-system/shop |  |  |  |  | ConfigMap/shop |"), "{comment}");
     assert!(comment.contains("- data.colour: \"red\"\n+ data.colour: \"```</details>\"\n```\n"), "{comment}");
     assert!(comment.contains("Kustomization/flux-system/wiki"), "what is left out is listed: {comment}");
+    let (unfolded, _) = comment.split_once("<details>").unwrap();
+    assert!(unfolded.len() < 600 && !comment.contains("### Simulated"), "{comment}");
+    assert_eq!(comment.matches("<details>").count(), comment.matches("\n</details>\n").count(), "{comment}");
 }
 
 #[test]
@@ -110,7 +113,7 @@ fn a_fault_of_the_base_is_shown_apart_and_fails_only_a_run_without_a_base() {
     project.write("shop/settings.yaml", config_map("shop", "{colour: blue}"));
     let run = change(&project, "--all --out out").exits(0);
     assert_eq!(run.summary(), ["warning failed-step Kustomization/wiki install"]);
-    assert!(project.read("out/report.md").contains("### Faults that the base has already"));
+    assert!(project.read("out/report.md").contains("<summary>Faults that the base has already"));
     assert!(run.stdout.contains("1 unit (not tried on an empty cluster, for a fault"), "{}", run.stdout);
     assert!(!run.stdout.contains("not reached by the change"), "{}", run.stdout);
     let fresh = project.driftsim("repo cluster --controllers model --format json").exits(1);
@@ -151,7 +154,7 @@ spec:
     );
     commit_base(&project);
     let run = project.driftsim("repo cluster --controllers model --format markdown").exits(0);
-    let simulated = run.stdout.split("### Simulated").nth(1).unwrap();
+    let simulated = run.stdout.split("<summary>Simulated").nth(1).unwrap();
     assert!(simulated.contains("monitoring.example.test") && simulated.contains("it is encrypted"), "{simulated}");
 }
 

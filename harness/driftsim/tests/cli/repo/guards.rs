@@ -116,8 +116,9 @@ fn a_server_on_this_machine_is_asked_only_as_a_mirror() {
         assert!(error.contains("is on this machine"), "{error}");
     }
     assert!(listener.accept().is_err());
-    let error = project.driftsim(&format!("repo base --mirror {server}=copies")).exits(2).stderr;
-    assert!(error.contains("holds no Application"), "{error}");
+    let run =
+        project.driftsim(&format!("repo base --controllers model --format json --mirror {server}=copies")).exits(0);
+    assert_eq!(unit_statuses(&run), ["kubectl-apply ready"]);
 }
 
 #[test]

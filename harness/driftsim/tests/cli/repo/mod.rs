@@ -5,6 +5,7 @@ mod drift;
 mod flux;
 mod guards;
 mod kustomize_controller;
+mod loading;
 mod scoping;
 
 use serde_json::Value;

@@ -3,14 +3,17 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use driftsim_core::object::{Object, items, picks, text};
+use driftsim_core::{
+    object::{Object, items, picks, text},
+    scenario::RegisteredCluster,
+};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::set_spec::each_generator;
 use crate::{
     argocd::application::IN_CLUSTER,
-    repository::{Declarations, Problem, declared_of_kind},
+    repository::{Declarations, Problem, declared_of_kind, digest},
 };
 
 /// The label by which Argo CD tells what a Secret registers.
@@ -55,6 +58,19 @@ pub(super) fn secrets(declared: &Declarations) -> impl Iterator<Item = &Object> 
     declared_of_kind(declared, "", "Secret").filter(|secret| secret.label(SECRET_TYPE) == Some("cluster"))
 }
 
+/// Returns the Secret with which a cluster is registered with the Argo CD in `namespace`.
+pub fn cluster_secret(name: &str, cluster: &RegisteredCluster, namespace: &str) -> Value {
+    let usual = if name == LOCAL { IN_CLUSTER.into() } else { format!("https://{}.invalid", &digest(&name)[..12]) };
+    let mut labels = json!(cluster.labels);
+    labels[SECRET_TYPE] = "cluster".into();
+    let secret = format!("cluster-{}", &digest(&name)[..12]);
+    json!({
+        "apiVersion": "v1", "kind": "Secret",
+        "metadata": {"name": secret, "namespace": namespace, "labels": labels, "annotations": cluster.annotations},
+        "stringData": {"name": name, "server": cluster.server.clone().unwrap_or(usual)},
+    })
+}
+
 /// Returns an entry of a Secret as text, from `stringData` or `data`.
 pub(super) fn field(secret: &Object, name: &str) -> String {
     let decoded = BASE64_STANDARD.decode(text(&secret["data"][name])).unwrap_or_default();
@@ -64,7 +80,8 @@ pub(super) fn field(secret: &Object, name: &str) -> String {
 /// Returns the problem of a set whose clusters are unknown. In its message, `consequence` follows "and".
 pub(super) fn unknown(consequence: &str) -> Problem {
     Problem::Unavailable(format!(
-        "the repository declares no cluster, and {consequence}; add the clusters' Secrets to the bootstrap, without their credentials"
+        "the repository declares no cluster, and {consequence}; describe yours in driftsim.yaml, as in \
+         `bootstraps: {{PATH: {{clusters: {{{LOCAL}: {{labels: {{KEY: VALUE}}, annotations: {{KEY: VALUE}}}}}}}}}}`"
     ))
 }
 

@@ -8,7 +8,7 @@ use crate::{
     repository::{Declarations, declared_of_kind},
 };
 
-const BUILD_OPTIONS: &str = "kustomize.buildOptions";
+pub(super) const BUILD_OPTIONS: &str = "kustomize.buildOptions";
 /// This option of Kustomize and the next only lift limits, and what they let a kustomization read has been checked.
 const HELM: &str = "--enable-helm";
 const ANY_FILE: &str = "--load-restrictor=LoadRestrictionsNone";

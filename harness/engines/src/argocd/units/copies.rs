@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{
     config, copy, definitions,
     eligibility::{self, UnitRefusal},
-    projects,
+    inputs, projects,
     set_spec::SET_KIND,
     sets::{self, ApplicationSets},
 };
@@ -74,7 +74,11 @@ fn custom_objects(scope: &StepScope) -> impl Iterator<Item = ObjectKey> {
 
 fn config_for(scope: &StepScope) -> ArgoCdConfig {
     let health = custom_objects(scope).map(|key| always_healthy(&key));
-    config::of(&scope.unit_graph.declared).into_iter().chain(health).collect()
+    let specs = scope.running.keys().map(|unit| &scope.unit_graph.units[unit].object["spec"]);
+    // A plugin has its own options for Kustomize, which `argocd-cm` need not allow.
+    let has_plugin = specs.flat_map(inputs::sources_of).any(|source| !source["plugin"].is_null());
+    let for_plugins = config::lenient().into_iter().filter(|(key, _)| has_plugin && key == config::BUILD_OPTIONS);
+    config::of(&scope.unit_graph.declared).into_iter().chain(for_plugins).chain(health).collect()
 }
 
 impl ApplicationCopies {

@@ -1,6 +1,9 @@
 //! The user's Applications, as the controller gets them.
 
-use driftsim_core::object::{Object, items, text};
+use driftsim_core::{
+    object::{Object, items, text},
+    scenario::BuiltInBuilder,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -52,6 +55,9 @@ pub(super) fn application_spec(
     for source in sources.iter_mut().filter(|source| source.is_object()) {
         let revision = revision_of(source);
         let own = source.clone();
+        if let Some(builder) = inputs::builder_of(&own, origin)? {
+            replace_plugin(source, builder);
+        }
         if is_in_git(source) {
             serve(source, "targetRevision", &revision, origin, gateway)?;
         } else {
@@ -87,6 +93,17 @@ pub(super) fn application_spec(
             json!({"limit": limit, "backoff": {"duration": "1h", "factor": 1, "maxDuration": "1h"}});
     }
     Ok(spec)
+}
+
+/// Has one of Argo CD's own builders build a source in place of its plugin.
+fn replace_plugin(source: &mut Value, builder: BuiltInBuilder) {
+    source.as_object_mut().map(|source| source.remove("plugin"));
+    let settings = match builder {
+        BuiltInBuilder::Kustomize => "kustomize",
+        BuiltInBuilder::Helm => "helm",
+        BuiltInBuilder::Directory => "directory",
+    };
+    source[settings] = json!({});
 }
 
 /// Keeps the user's name for the releases of a copy that has another.

@@ -7,6 +7,7 @@ use std::{
 
 use driftsim_core::{
     object::{items, text},
+    scenario::BuiltInBuilder,
     values,
 };
 use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Tree, below};
@@ -28,8 +29,23 @@ pub(super) fn is_in_git(source: &Value) -> bool {
     text(&source["chart"]).is_empty() && !text(&source["repoURL"]).starts_with("oci://")
 }
 
+/// The builder that takes the place of a source's plugin. `None` if it has no plugin, and an error if none can.
+pub(super) fn builder_of(source: &Value, origin: &RepositoryOrigin) -> Result<Option<BuiltInBuilder>, Problem> {
+    let name = text(&source["plugin"]["name"]);
+    let unknown = || {
+        Problem::Unavailable(format!(
+            "it uses a plugin, and driftsim runs none; if that only builds a kustomization, add \
+             `bootstraps: {{PATH: {{plugins: {{'{name}': kustomize}}}}}}` to driftsim.yaml"
+        ))
+    };
+    (!source["plugin"].is_null()).then(|| origin.builder_like(name).ok_or_else(unknown)).transpose()
+}
+
 /// Whether Helm renders a source.
 pub(super) fn is_chart(source: &Value, origin: &RepositoryOrigin) -> bool {
+    if let Ok(Some(builder)) = builder_of(source, origin) {
+        return builder == BuiltInBuilder::Helm;
+    }
     !is_in_git(source)
         || tree_of(origin, text(&source["repoURL"]), &revision_of(source)).is_ok_and(|tree| {
             !source["path"].is_null() && tree.dir.join(text(&source["path"])).join("Chart.yaml").is_file()
@@ -78,9 +94,10 @@ pub(super) fn revision_of(source: &Value) -> String {
 /// repository is fetched.
 pub(super) fn of(spec: &Value, origin: &RepositoryOrigin, own_only: bool) -> Result<Vec<Inputs>, Problem> {
     let sources = sources_of(spec);
-    if !spec["sourceHydrator"].is_null() || sources.iter().any(|source| !source["plugin"].is_null()) {
-        return Err(Problem::Unavailable("it uses a plugin or the hydrator, and driftsim runs neither".into()));
+    if !spec["sourceHydrator"].is_null() {
+        return Err(Problem::Unavailable("it uses the source hydrator, which driftsim does not run".into()));
     }
+    sources.iter().try_for_each(|source| builder_of(source, origin).map(drop))?;
     let mut all = Vec::new();
     for source in
         sources.iter().filter(|source| is_in_git(source) && (!own_only || origin.is_own(text(&source["repoURL"]))))

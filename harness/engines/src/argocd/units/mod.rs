@@ -19,6 +19,7 @@ mod projects;
 mod set_spec;
 mod sets;
 
+pub use clusters::cluster_secret;
 pub(crate) use copies::ApplicationCopies;
 pub use definitions::admitted;
 pub use generators::refuse_oversized;

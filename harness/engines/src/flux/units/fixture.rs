@@ -52,6 +52,7 @@ pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> 
         Vec::from_iter(content.all().map(|object| (object.key(), (object.clone(), unit.key()))))
     };
     let unit_graph = UnitGraph {
+        expanded: Default::default(),
         engine: EngineKind::Flux,
         argocd: None,
         origin: RepositoryOrigin::new(&sources, &RepositorySource::default(), tree, &[]).unwrap(),
@@ -61,6 +62,7 @@ pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> 
     };
     let content = |(unit, content): &(&Object, Content)| -> (ObjectKey, _) { (unit.key(), Arc::new(content.clone())) };
     StepScope {
+        oversights: Default::default(),
         unit_graph: unit_graph.into(),
         running: running.iter().map(content).collect(),
         problems: Default::default(),

@@ -12,7 +12,7 @@ use crate::{
         builder::KustomizationBuilder,
         objects::{HELM_GROUP, dependencies, source_key},
     },
-    repository::{Content, Declarations, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
+    repository::{Content, Declarations, EXPANDED_FILES, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
 };
 
 /// Describes and builds Flux's units, and keeps their artifacts.
@@ -74,6 +74,9 @@ impl FluxLoader {
         origin: &RepositoryOrigin,
         declared: &Declarations,
     ) -> Result<Arc<Tree>, Problem> {
+        if let Some(expanded) = unit.annotation(EXPANDED_FILES).and_then(|commit| self.builder.artifact(commit)) {
+            return Ok(expanded);
+        }
         self.artifacts.of(&source_key(&unit["spec"]["sourceRef"], unit.namespace()), origin, declared, &self.builder)
     }
 }

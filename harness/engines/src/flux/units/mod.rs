@@ -25,4 +25,4 @@ pub(crate) use handover::FluxHandover;
 pub use loader::FluxLoader;
 pub use secrets::{ENCRYPTED, without_encryption};
 pub use substitution::{Substitution, held_by_sources};
-pub use variables::substitute;
+pub use variables::{given_variables, substitute};

@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use anyhow::Result;
-use driftsim_core::{object::Object, recording::Oversight};
+use driftsim_core::{
+    object::{Object, ObjectKey, items, text},
+    recording::Oversight,
+};
 use driftsim_host::sources::Sources;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -11,6 +14,7 @@ use serde_json::{Value, json};
 use crate::flux::{
     builder::{Built, KustomizationBuilder},
     objects::KUSTOMIZE_GROUP,
+    values,
 };
 
 /// The names of the variables in `text` that have no default.
@@ -32,6 +36,17 @@ pub(super) fn unset(objects: &[Object], given: &Value) -> Vec<Oversight> {
         names.into_iter().map(move |name| Oversight::UnsetVariable { name, object: key.clone() })
     };
     objects.iter().filter(is_substituted).flat_map(in_object).collect()
+}
+
+/// The variables that a Kustomization gives itself, or takes from the objects that `find` knows.
+pub fn given_variables(unit: &Object, find: &dyn Fn(&ObjectKey) -> Option<Object>) -> Result<Vec<(String, String)>> {
+    let mut spec = unit["spec"].clone();
+    let is_known = |entry: &&Value| find(&values::named_by(entry, unit.namespace())).is_some();
+    let known = items(&unit["spec"]["postBuild"]["substituteFrom"]).iter().filter(is_known);
+    spec["postBuild"]["substituteFrom"] = known.cloned().collect();
+    let _ = values::substitute_from(&|key: &ObjectKey| Ok(find(key)), unit.namespace(), &mut spec)?;
+    let given = spec["postBuild"]["substitute"].as_object().into_iter().flatten();
+    Ok(given.map(|(name, value)| (name.clone(), text(value).into())).collect())
 }
 
 /// What a `postBuild` with these variables makes of `objects`. Other variables that have no default stay as they are

@@ -2,11 +2,13 @@
 //!
 //! They need only git. Each unit's content is read straight from its files, so neither Flux nor Argo CD runs.
 
+mod discovery;
 mod evidence;
 mod files;
 mod limits;
 mod reach;
 mod scoping;
+mod shared_names;
 
 use std::{sync::Arc, time::Duration};
 

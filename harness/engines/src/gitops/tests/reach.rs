@@ -81,12 +81,14 @@ fn a_changed_unit_brings_what_it_cannot_come_up_without() {
     );
     let variables = object("v1", "ConfigMap", "flux-system/variables", "data: {A: b}");
     let till = object("example.test/v1", "Till", "shop/front", "spec: {}");
+    let reader = "spec: {volumes: [configMap: {name: settings}]}";
     for (case, shop_spec, shop_objects, other_spec, other_objects, expected) in [
         ("nothing in common", "", "", "", settings("other", "red"), &["shop"][..]),
         ("a dependency", ", dependsOn: [{name: other}]", "", "", settings("other", "red"), &["other", "shop"]),
         ("a dependent", "", "", ", dependsOn: [{name: shop}]", settings("other", "red"), &["shop"]),
         ("its namespace", "", "", "", object("v1", "Namespace", "shop", ""), &["other", "shop"]),
-        ("a neighbour", "", "", "", object("v1", "Secret", "shop/login", ""), &["other", "shop"]),
+        ("only a namespace in common", "", "", "", object("v1", "Secret", "shop/login", ""), &["shop"]),
+        ("a reader", "", "", "", object("v1", "Pod", "shop/one", reader), &["other", "shop"]),
         (
             "its variables",
             ", postBuild: {substituteFrom: [{kind: ConfigMap, name: variables}]}",
@@ -137,4 +139,27 @@ fn the_application_that_creates_a_namespace_is_found_however_it_is_written() {
         site.write("base/all.yaml", namespace).write("shop/all.yaml", &settings("shop", "red")).commit();
         assert_eq!(selected(site.replace("shop/all.yaml", "red", "blue")), expected, "{namespace}");
     }
+}
+
+#[test]
+fn a_new_object_reaches_its_namespace_and_bears_on_a_start_where_a_setting_does_neither() {
+    let site = RepositoryFixture::new();
+    site.unit("shop", "", &settings("shop", "red"))
+        .unit("other", "", &object("v1", "Secret", "shop/login", ""))
+        .commit();
+    let affects_start = || {
+        let SiteChange { unit_loader, old, new } = site.change();
+        unit_loader.reach(Some(&old), &new, false).unwrap().affects_start
+    };
+    site.replace("shop/all.yaml", "red", "blue");
+    assert!(!affects_start());
+    site.write("shop/more.yaml", &object("v1", "Service", "shop/front", ""));
+    assert!(affects_start());
+    assert_eq!(selected(&site), ["other", "shop"]);
+    site.write("shop/more.yaml", "").replace(
+        "cluster/shop.yaml",
+        "prune: true",
+        "prune: true, dependsOn: [{name: other}]",
+    );
+    assert!(affects_start());
 }

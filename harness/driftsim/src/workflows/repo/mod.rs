@@ -1,5 +1,8 @@
 //! `repo`: a change to a whole GitOps repository, and its start on an empty cluster.
 
+mod advice;
+mod bootstraps;
+
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -14,10 +17,10 @@ use driftsim_core::{
     plan::{Plan, RepositorySource, Selection},
     recording::{Control, ControlPurpose, Recording, StepRole, unit_name},
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
-    scenario::{self, Deliver, EngineKind},
+    scenario::{self, ClusterKind, Deliver, EngineKind},
 };
 use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_to, holds_on};
-use driftsim_host::sources::Tree;
+use driftsim_host::sources::{Tree, below};
 
 use super::{
     accounting::{Ledger, account},
@@ -29,8 +32,11 @@ use super::{
 };
 use crate::{runner::Runner, saving, trial::Trial};
 
+/// How the account of a file starts that no unit reads.
+const UNREAD: &str = "no unit of";
+
 /// What the command line says to `repo`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Repo {
     /// What is applied by hand to bootstrap a cluster.
     pub path: PathBuf,
@@ -95,7 +101,7 @@ impl Repo {
             before.as_ref().is_some_and(|before| before.submodules.get(*path) != Some(commit))
         };
         let submodule = now.submodules.iter().find(is_moved).map(|(path, _)| path);
-        let base_name = self.base.as_deref().unwrap_or_default();
+        let base_name = self.base_name();
         let engine = self.engine(unit_loader.engine_of(&head)?)?;
         // A move of the platform reaches every unit.
         let moves = selection.has_range();
@@ -139,8 +145,14 @@ impl Repo {
                 }
             }
         }
-        let files =
+        let mut files =
             before.as_ref().map(|before| unit_loader.changed_files(before, old.as_deref(), &new)).transpose()?;
+        for file in
+            files.iter_mut().flatten().filter(|file| file.readers.is_empty() && config.is_undeployed(&file.path))
+        {
+            file.doubt = None;
+        }
+        let changed_files = files.as_deref().unwrap_or_default();
         let accounts = |trials: &[TrialReport]| match before.as_ref().zip(files.as_ref()) {
             Some((before, files)) => {
                 let ledger = Ledger::new(
@@ -154,7 +166,9 @@ impl Repo {
         };
         if reach.selections.is_empty() {
             unit_loader.rest();
-            return Ok(Report::without_trials(base_name, accounts(&[])));
+            let mut report = Report::without_trials(base_name, accounts(&[]));
+            advice::add_missing_settings(&mut report, &head, &new, changed_files);
+            return Ok(report);
         }
         let units = |keys: &mut dyn Iterator<Item = &ObjectKey>| keys.filter(|key| **key != bootstrap_key()).count();
         let changed =
@@ -183,8 +197,8 @@ impl Repo {
             let mut base_faults = None;
             let base = base.as_ref().filter(|_| old.is_some());
             if base.is_some() || moves {
-                let name = match self.base.as_ref().filter(|_| base.is_some()) {
-                    Some(base) => format!("{place} since {base}"),
+                let name = match base {
+                    Some(_) => format!("{place} since {base_name}"),
                     None => format!("{place} as it is"),
                 };
                 let plan = setting.change(name, base, selected)?;
@@ -197,6 +211,13 @@ impl Repo {
                 }
             }
             let name = format!("{place} on {} cluster", if self.live { "your" } else { "an empty" });
+            // A real container may start on the old version's data and not without it.
+            if !reach.affects_start && !setting.selection.clusters.contains(&ClusterKind::Kind) {
+                let reason =
+                    "the change alters only images and settings, which do not bear on the order of a start".into();
+                not_run.push(NotRun { scenario: name, reason });
+                continue;
+            }
             match setting.fresh(name.clone(), selected, base_faults)? {
                 Some(plan) => {
                     trials.extend(runner.repeat(&setting.trials(&plan)?, self.times)?);
@@ -213,14 +234,23 @@ impl Repo {
             save_each(runner, &Vec::from_iter(plans.iter().zip(&selections)), path)
         })?;
         let accounts = accounts(&trials);
+        let states = Vec::from_iter([&*new].into_iter().chain(old.as_deref()));
+        advice::place_findings(&mut trials, unit_loader, &states, changed_files)?;
         let mut report = Report::new(trials, not_run);
         report.account(accounts);
+        advice::add_missing_settings(&mut report, &setting.head, &new, changed_files);
         Ok(report)
+    }
+
+    /// The base as a report names it. A commit's whole id is cut short, as git shows it.
+    fn base_name(&self) -> &str {
+        let base = self.base.as_deref().unwrap_or_default();
+        if base.len() >= 40 && base.bytes().all(|byte| byte.is_ascii_hexdigit()) { &base[..7] } else { base }
     }
 
     /// An account for each changed file and unit.
     fn accounts(&self, ledger: &Ledger, files: &[ChangedFile], before: &Tree, new: &UnitGraph) -> Vec<Account> {
-        let unread = (Coverage::DeploysNothing, format!("no unit of {} reads it", self.path.display()));
+        let unread = (Coverage::DeploysNothing, format!("{UNREAD} {} reads it", self.path.display()));
         let of_file = |file: &ChangedFile| {
             let entry = ledger.entry_for(file, before, new).unwrap_or_else(|| unread.clone());
             account(Changed::File(file.path.display().to_string()), entry)
@@ -268,7 +298,9 @@ impl Repo {
             None => Config::of_repository(&root, git.as_ref().zip(self.base.as_deref()))?,
         };
         let variables = config.variables(&self.variables);
+        let by_hand = below(Path::new(""), &path).and_then(|path| config.bootstraps().remove(&path));
         let head = RepositorySource {
+            by_hand: by_hand.unwrap_or_default(),
             root: Some(root),
             branch: git.as_ref().zip(self.base.as_deref()).and_then(|(git, base)| git.branch_at(base)),
             path: Some(path.components().collect()),

@@ -1,0 +1,123 @@
+//! `repo` without PATH: every bootstrap of the repository, in one report.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::Result;
+use driftsim_core::{
+    InputError,
+    plan::RepositorySource,
+    report::{Account, Changed, Coverage, NotRun, Report},
+};
+use driftsim_engines::{FoundBootstraps, find_bootstraps};
+use driftsim_host::process::check_interrupted;
+
+use super::{Commits, Repo, UNREAD};
+use crate::{runner::Runner, workflows::config::shown};
+
+impl Repo {
+    /// Tests each bootstrap of the repository that `path` is in.
+    pub fn run_every_bootstrap(&self, runner: &Runner) -> Result<Report> {
+        let Commits { head, base, config } = self.commits(runner)?;
+        let mut bootstraps: FoundBootstraps =
+            config.bootstraps().into_keys().map(|path| (path, "driftsim.yaml lists it")).collect();
+        if bootstraps.is_empty() {
+            // The base's count too, so that a change cannot escape its test by hiding a bootstrap.
+            for state in base.iter().chain([&head]) {
+                bootstraps
+                    .extend(find_bootstraps(&runner.sources().tree(state.root.as_deref(), state.revision.as_deref())?));
+            }
+        }
+        self.refuse_unusable(&bootstraps)?;
+        let mut parts = Vec::new();
+        for (path, reason) in &bootstraps {
+            let repo = Self { path: shown(&root_of(&head).join(path)), ..self.clone() };
+            runner.tell(&format!("taking {} for a bootstrap, because {reason}", repo.path.display()));
+            let part = if repo.path.exists() { repo.run(runner) } else { Err(removed(&repo.path).into()) };
+            check_interrupted()?;
+            parts.push(match part {
+                Err(error) if bootstraps.len() == 1 => return Err(error),
+                part => (repo.path.display().to_string(), *reason, part),
+            });
+        }
+        Ok(self.join(parts))
+    }
+
+    fn refuse_unusable(&self, bootstraps: &FoundBootstraps) -> Result<(), InputError> {
+        if bootstraps.is_empty() {
+            return Err(InputError::new("found no file or folder that bootstraps a cluster").help(
+                "name what you apply by hand to a new cluster; for a chart, add \
+                 `bootstraps: {FOLDER: {namespace: NAME, values: {KEY: VALUE}}}` to driftsim.yaml",
+            ));
+        } else if self.live && bootstraps.len() > 1 {
+            let paths = Vec::from_iter(bootstraps.keys().map(|path| path.display().to_string()));
+            return Err(InputError::new("the repository has several bootstraps, and a copy is of one cluster")
+                .help(format!("name that cluster's: {}", paths.join(", "))));
+        }
+        Ok(())
+    }
+
+    /// Makes one report of the results for all bootstraps, each with its path and the reason to take it.
+    fn join(&self, parts: Vec<(String, &str, Result<Report>)>) -> Report {
+        let mut trials = Vec::new();
+        let mut not_run = Vec::new();
+        let mut remarks = Vec::new();
+        let mut next = Vec::new();
+        let mut failures = Vec::new();
+        let mut accounts: BTreeMap<Changed, Account> = BTreeMap::new();
+        for (path, reason, part) in parts {
+            let part = match part {
+                Ok(part) => part,
+                Err(error) => {
+                    failures.push(format!("{path} was not tested: {error:#}"));
+                    continue;
+                }
+            };
+            if part.unchanged {
+                not_run.push(NotRun { scenario: path, reason: format!("{reason}, but the change does not reach it") });
+            } else {
+                remarks.push(format!("The bootstrap is {path}, because {reason}."));
+            }
+            trials.extend(part.trials);
+            not_run.extend(part.not_run);
+            next.extend(part.next.into_iter().filter(|sentence| !next.contains(sentence)).collect::<Vec<_>>());
+            for mut account in part.accounting {
+                let is_unread = account.status == Coverage::DeploysNothing && account.reason.starts_with(UNREAD);
+                if is_unread {
+                    account.reason = format!("{UNREAD} any bootstrap reads it");
+                }
+                let says_more =
+                    |known: &Account| account.status > known.status || (account.status == known.status && !is_unread);
+                if accounts.get(&account.subject).is_none_or(says_more) {
+                    accounts.insert(account.subject.clone(), account);
+                }
+            }
+        }
+        let accounts = accounts.into_values().collect();
+        let mut report = if trials.is_empty() && failures.is_empty() && remarks.is_empty() {
+            Report::without_trials(self.base_name(), accounts)
+        } else {
+            let mut report = Report::new(trials, Vec::new());
+            report.account(accounts);
+            report
+        };
+        if !failures.is_empty() {
+            next.push(
+                "To choose the bootstraps yourself, list them in driftsim.yaml: `bootstraps: {PATH: {}}`.".into(),
+            );
+        }
+        report.not_run = not_run;
+        report.remarks.extend(remarks);
+        report.inconclusive.extend(failures);
+        report.next = next;
+        report
+    }
+}
+
+fn root_of(state: &RepositorySource) -> &Path {
+    state.root.as_deref().unwrap_or(Path::new("."))
+}
+
+fn removed(path: &Path) -> InputError {
+    InputError::new("this bootstrap is not in the working tree, so what becomes of its cluster is unknown")
+        .in_file(path.display())
+}
