@@ -6,7 +6,7 @@ inputs:
     description: "`gate`, `repo`, `bump`, `run`, `upgrade` or `drift`. `download` only fills the cache."
     default: gate
   path:
-    description: The command's charts, manifests or scenarios, one on each line, or the repository's bootstrap. Without any, `gate` takes the charts that have changed.
+    description: The command's charts, manifests or scenarios, one on each line, or the repository's bootstrap. Without any, `gate` takes the charts that have changed, and `repo` finds the bootstraps.
     default: ""
   engine:
     description: The engines, such as `helm,argocd,flux`. The default is the command's own.
