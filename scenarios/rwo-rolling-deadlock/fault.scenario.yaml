@@ -4,6 +4,8 @@ matrix:
   engine: [helm, argocd, flux]
   helm: [3]
 images: [driftsim.invalid/stand-in]
+# The deadlock takes a second node, and kind has one.
+cluster: local
 releases:
   strongbox:
 steps:
