@@ -85,6 +85,8 @@ pub(super) fn put(socket: PathBuf, entries: &[(String, String)]) -> Result<()> {
 }
 
 fn connect(socket: PathBuf) -> Result<Client> {
+    // The client speaks no TLS here, but cannot be built without a provider.
+    driftsim_host::runtime::install_tls_provider();
     Ok(Client::builder().no_proxy().tls_certs_only([]).unix_socket(socket).build()?)
 }
 
