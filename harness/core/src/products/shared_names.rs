@@ -25,12 +25,10 @@ pub struct SharedName {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExclusiveName {
-    Address(String),
+    /// A load balancer's address, or one `port` of it, such as `80/TCP`.
+    Address { address: String, port: Option<String> },
     /// `scope` holds all else that must be equal for two routes to collide, such as their class and their path.
-    Host {
-        host: String,
-        scope: String,
-    },
+    Host { host: String, scope: String },
 }
 
 impl SharedName {
@@ -51,7 +49,7 @@ impl SharedName {
 impl ExclusiveName {
     /// The host or the address as a manifest spells it.
     pub fn text(&self) -> &str {
-        let (Self::Address(text) | Self::Host { host: text, .. }) = self;
+        let (Self::Address { address: text, .. } | Self::Host { host: text, .. }) = self;
         text
     }
 }
@@ -153,9 +151,18 @@ pub fn exclusive_names(object: &Object) -> Vec<(FieldPath, ExclusiveName)> {
         ("", "Service") if object.as_service().service_type() == "LoadBalancer" => {
             let reserving = annotations().filter(|(name, _)| reserves_address(name));
             let reserving = reserving.map(|(name, value)| (FieldPath::of(&["metadata", "annotations", name]), value));
-            found.extend(reserving.chain(at("spec.loadBalancerIP")).flat_map(addresses));
+            let port = |port: &Value| Some(format!("{}/{}", port["port"], port["protocol"].as_str().unwrap_or("TCP")));
+            for (field, list) in reserving.chain(at("spec.loadBalancerIP")) {
+                for port in items(&object["spec"]["ports"]).iter().map(port).chain([None]) {
+                    found.extend(addresses(list, port).map(|name| (field.clone(), name)));
+                }
+            }
         }
-        (GATEWAY_API, "Gateway") => found.extend(at("spec.addresses.*.value").into_iter().flat_map(addresses)),
+        (GATEWAY_API, "Gateway") => {
+            for (field, list) in at("spec.addresses.*.value") {
+                found.extend(addresses(list, None).map(|name| (field.clone(), name)));
+            }
+        }
         ("networking.k8s.io", "Ingress") => {
             let class =
                 object["spec"]["ingressClassName"].as_str().or(object.annotation("kubernetes.io/ingress.class"));
@@ -179,10 +186,10 @@ pub fn exclusive_names(object: &Object) -> Vec<(FieldPath, ExclusiveName)> {
 }
 
 /// Each address in a list with commas. The addresses that ask for any free one are left out.
-fn addresses((field, list): (FieldPath, &Value)) -> Vec<(FieldPath, ExclusiveName)> {
+fn addresses(list: &Value, port: Option<String>) -> impl Iterator<Item = ExclusiveName> {
     let all = text(list).split(',').filter_map(|address| address.trim().parse::<IpAddr>().ok());
     let fixed = all.filter(|address| !address.is_unspecified());
-    fixed.map(|address| (field.clone(), ExclusiveName::Address(address.to_string()))).collect()
+    fixed.map(move |address| ExclusiveName::Address { address: address.to_string(), port: port.clone() })
 }
 
 /// The conditions of each of an HTTPRoute's rules, with the Gateway API's defaults written out.

@@ -125,7 +125,8 @@ impl UnitLoader {
         let is_new_need = |name: &&SharedName| !before.needed.contains_key(name) && !now.offered.contains(name);
         let new_needs = Vec::from_iter(now.needed.keys().filter(is_new_need).cloned());
         let mut newly_taken = Vec::new();
-        for (name, takers) in &now.taken {
+        // A pair is told of once, and a port that both take says more than their address.
+        for (name, takers) in now.taken.iter().rev() {
             let had_it =
                 |taker: &&NameUse| before.taken.get(name).into_iter().flatten().any(|own| own.object == taker.object);
             newly_taken.extend(takers.iter().filter(|taker| !had_it(taker)).map(|taker| (name.clone(), taker.clone())));
@@ -175,8 +176,12 @@ impl UnitLoader {
         }
         let mut told = BTreeSet::new();
         for (name, NameUse { unit, object, field }) in newly_taken {
-            let is_rival =
-                |other: &&NameUse| other.object != object && !told.contains(&(other.object.clone(), object.clone()));
+            // A Gateway may name the address of the Service that serves it.
+            let is_rival = |other: &&NameUse| {
+                other.object != object
+                    && other.object.kind == object.kind
+                    && !told.contains(&(other.object.clone(), object.clone()))
+            };
             let Some(other) = now.taken[&name].iter().find(is_rival).map(|other| other.object.clone()) else {
                 continue;
             };

@@ -68,9 +68,14 @@ fn dangling(step: &Step, name: &SharedName, was_there: bool, referrers: &[(&Obje
 /// The finding for an object that takes the host or the address of `other`.
 fn taken_twice(step: &Step, object: &ObjectKey, name: &ExclusiveName, other: &ObjectKey) -> Finding {
     let (severity, headline, cause) = match name {
-        ExclusiveName::Address(_) => {
-            (Severity::Error, "Two load balancers ask for one address", "Only one of them can have the address.")
+        ExclusiveName::Address { port: Some(_), .. } => {
+            (Severity::Error, "Two load balancers ask for one address and port", "Only one of them can have it.")
         }
+        ExclusiveName::Address { port: None, .. } => (
+            Severity::Warning,
+            "Two load balancers ask for one address",
+            "Some clouds let them share it, while MetalLB and Cilium give it to only one.",
+        ),
         ExclusiveName::Host { .. } => (
             Severity::Warning,
             "Two routes ask for the same host and path",

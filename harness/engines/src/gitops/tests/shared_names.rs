@@ -1,6 +1,6 @@
 //! What a change breaks among the names that units share.
 
-use driftsim_core::recording::Oversight;
+use driftsim_core::{products::ExclusiveName, recording::Oversight};
 
 use super::*;
 
@@ -84,4 +84,18 @@ fn a_name_that_moves_to_another_unit_is_not_lost() {
     let site = RepositoryFixture::new();
     site.unit("net", "", &gateway).unit("shop", "", &route("shop", "shop.example.test")).commit();
     assert_eq!(harms(site.write("net/all.yaml", "").unit("edge", "", &gateway)), [""; 0]);
+}
+
+#[test]
+fn a_shared_port_is_told_in_place_of_the_address_and_a_gateway_may_have_its_services_address() {
+    let with_port = |name, address| balancer(name, address).replace("type:", "ports: [port: 80], type:");
+    let site = RepositoryFixture::new();
+    site.unit("db", "", &with_port("db", "192.0.2.1")).commit();
+    site.unit("edge", "", &object(GATEWAY_API, "Gateway", "net/edge", "spec: {addresses: [value: 192.0.2.1]}"));
+    let [_, upgrade] = site.unit("mail", "", &with_port("mail", "192.0.2.1")).change().scopes();
+    let found = Vec::from_iter(upgrade.oversights.values().flatten());
+    let [Oversight::TakenTwice { name: ExclusiveName::Address { port, .. }, .. }] = found[..] else {
+        panic!("{found:?}")
+    };
+    assert_eq!(port.as_deref(), Some("80/TCP"));
 }
