@@ -12,6 +12,7 @@ use driftsim_host::{
 };
 use serde_json::Value;
 
+use super::file_kinds::has_kustomization;
 use crate::{
     helm::Helm,
     repository::{Problem, SourceGateway},
@@ -43,7 +44,7 @@ impl BootstrapReader<'_> {
         let real = self.tree.dir.join(path);
         if real.is_file() {
             self.file(path)
-        } else if KUSTOMIZATIONS.iter().any(|name| real.join(name).is_file()) {
+        } else if has_kustomization(self.tree, path) {
             self.kustomize(path)
         } else if real.join("Chart.yaml").is_file() {
             self.helm(path)

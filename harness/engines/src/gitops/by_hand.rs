@@ -11,12 +11,13 @@ use driftsim_core::{
     plan::RepositorySource,
     scenario::{ByHand, EngineKind},
 };
-use driftsim_host::sources::{KUSTOMIZATIONS, Tree, below};
+use driftsim_host::sources::{Tree, below};
 use serde_json::Value;
 
 use super::{
     bootstrap::{BootstrapReader, built_from},
     expansion,
+    file_kinds::has_kustomization,
     unit_loader::UnitLoader,
 };
 use crate::{
@@ -51,9 +52,7 @@ impl UnitLoader {
             }
         }
         let root = objects.iter().find(|object| engine_of(&object.key()).is_some());
-        let has_kustomization =
-            |folder: &PathBuf| KUSTOMIZATIONS.iter().any(|name| tree.dir.join(folder).join(name).is_file());
-        if let Some(folder) = folder_of(source).filter(|folder| root.is_none() && has_kustomization(folder)) {
+        if let Some(folder) = folder_of(source).filter(|folder| root.is_none() && has_kustomization(&tree, folder)) {
             return Ok((tree, vec![expansion::kubectl_unit(&folder)]));
         }
         let home = root.and_then(Object::namespace).or(by_hand.namespace.as_deref()).unwrap_or("argocd").to_string();

@@ -10,10 +10,10 @@ use driftsim_core::{
     object::{Object, text},
     yaml,
 };
-use driftsim_host::sources::{Inputs, KUSTOMIZATIONS, Tree, is_manifest};
+use driftsim_host::sources::{Inputs, Tree, is_manifest};
 use serde_json::Value;
 
-use super::file_kinds::{is_for_tools, is_named_bootstrap};
+use super::file_kinds::{has_kustomization, is_for_tools, is_named_bootstrap};
 use crate::repository::{KUSTOMIZE_GROUP, fixed_part, git_uses, has_variable, is_unit};
 
 /// A file without any of these declares no root.
@@ -112,9 +112,8 @@ fn grouped(tree: &Tree, mut files: Vec<&Path>) -> Vec<PathBuf> {
             continue;
         }
         let is_applied_whole = |folder: &&Path| {
-            let has_kustomization = KUSTOMIZATIONS.iter().any(|name| tree.dir.join(folder).join(name).is_file());
             *folder != Path::new("")
-                && (has_kustomization
+                && (has_kustomization(tree, folder)
                     || folder.file_name().is_some_and(is_named_bootstrap)
                     || files.iter().any(|other| other != file && other.starts_with(folder)))
         };

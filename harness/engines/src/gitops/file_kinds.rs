@@ -57,6 +57,11 @@ pub fn is_deployable(tree: &Arc<Tree>, file: &Path) -> bool {
 
 /// Whether a kustomization in a folder above a file names that file.
 fn is_in_a_kustomization(tree: &Arc<Tree>, file: &Path) -> bool {
-    let has_one = |folder: &&Path| KUSTOMIZATIONS.iter().any(|name| tree.dir.join(folder).join(name).is_file());
-    file.ancestors().skip(1).filter(has_one).any(|folder| Inputs::despite_refusals(tree, folder).has(file))
+    let mut folders = file.ancestors().skip(1).filter(|folder| has_kustomization(tree, folder));
+    folders.any(|folder| Inputs::despite_refusals(tree, folder).has(file))
+}
+
+/// Whether a folder of the tree has a kustomization of its own.
+pub(super) fn has_kustomization(tree: &Tree, folder: &Path) -> bool {
+    KUSTOMIZATIONS.iter().any(|name| tree.dir.join(folder).join(name).is_file())
 }

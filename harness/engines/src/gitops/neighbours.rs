@@ -236,12 +236,10 @@ impl UnitLoader {
             if before.iter().chain(&now).any(|content| content.wants_a_cluster) {
                 footprint.namespaces.extend(home.iter().copied().cloned());
             }
-            let is_known = |content: &Option<Arc<Content>>| {
-                content.as_ref().is_some_and(|content| content.problem.is_none() && !content.wants_a_cluster)
-            };
+            let are_known = [&before, &now].iter().all(|content| content.as_deref().is_some_and(Content::is_known));
             let is_set_up_alike =
                 earlier.zip(later).is_some_and(|(old, new)| old.settings == new.settings && old.parent == new.parent);
-            footprint.affects_start |= !is_known(&before) || !is_known(&now) || !is_set_up_alike;
+            footprint.affects_start |= !are_known || !is_set_up_alike;
             footprint.add(&by_key(&before), &by_key(&now), &home);
             let earlier_checks = earlier.map(health_checks).unwrap_or_default();
             let checks = later.map(health_checks).unwrap_or_default();

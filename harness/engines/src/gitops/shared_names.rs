@@ -70,11 +70,6 @@ fn is_test(object: &Object) -> bool {
     object.annotation("helm.sh/hook").is_some_and(|events| events.contains("test"))
 }
 
-/// Whether all of a unit's objects are known.
-fn is_known(content: &Content) -> bool {
-    content.problem.is_none() && !content.wants_a_cluster
-}
-
 impl UnitLoader {
     /// The names that lead nowhere, and the hosts and addresses that are taken twice, because of the `changed` units.
     pub(super) fn harm_to_shared_names(
@@ -114,7 +109,7 @@ impl UnitLoader {
             };
             let earlier = load(old)?;
             let later = load(new)?;
-            if is_known(&earlier) && is_known(&later) {
+            if earlier.is_known() && later.is_known() {
                 before.add(key, &earlier);
                 now.add(key, &later);
             } else {
@@ -152,7 +147,7 @@ impl UnitLoader {
                 let content = self.load(new, &unit.key)?;
                 now.add(&unit.key, &content);
                 needed_already.extend(content.all().flat_map(needed_names).map(|(_, name)| name));
-                unknown.extend((!is_known(&content)).then_some(unit));
+                unknown.extend((!content.is_known()).then_some(unit));
             }
         }
 

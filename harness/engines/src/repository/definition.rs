@@ -159,6 +159,11 @@ impl Content {
         self.objects.iter().map(|declared| &declared.object).chain(&self.rendered).chain(&self.withheld)
     }
 
+    /// Whether all of the unit's objects are known.
+    pub fn is_known(&self) -> bool {
+        self.problem.is_none() && !self.wants_a_cluster
+    }
+
     /// Whether both deliver the same. Charts are compared by their inputs, so random output makes no difference.
     pub fn is_like(&self, other: &Self) -> bool {
         let is_same_chart = |(one, other): (&ChartUse, &ChartUse)| {
