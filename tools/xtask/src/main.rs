@@ -19,7 +19,7 @@ fn main() -> Result<()> {
         ["structure"] => structure::run(),
         ["bench", ref rest @ ..] => bench::run(rest),
         _ => bail!(
-            "usage: cargo xtask docs|pins [--check], cargo xtask structure, or cargo xtask bench [ROW...] [--quick] [--driftsim PATH]"
+            "usage: cargo xtask docs|pins [--check], cargo xtask structure, or cargo xtask bench [ROW...] [--quick] [--driftsim PATH] [--earlier PATH]"
         ),
     }
 }

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use driftsim_core::{
+    InputError,
     object::{Object, ObjectKey},
     plan::RepositorySource,
     scenario::{ByHand, EngineKind},
@@ -23,7 +24,7 @@ use super::{
 use crate::{
     argocd::units::cluster_secret,
     flux,
-    repository::{KUSTOMIZE_GROUP, engine_of},
+    repository::{KUSTOMIZE_GROUP, digest, engine_of},
 };
 
 impl UnitLoader {
@@ -53,7 +54,13 @@ impl UnitLoader {
         }
         let root = objects.iter().find(|object| engine_of(&object.key()).is_some());
         if let Some(folder) = folder_of(source).filter(|folder| root.is_none() && has_kustomization(&tree, folder)) {
-            return Ok((tree, vec![expansion::kubectl_unit(&folder)]));
+            if !by_hand.placeholders.is_empty() || by_hand.namespace.is_some() {
+                let error =
+                    InputError::new("a folder for `kubectl apply -k` takes no `placeholders` and no `namespace`");
+                return Err(error.in_file(folder.display()).help("name an overlay that sets them").into());
+            }
+            let unit = expansion::kubectl_unit(&folder);
+            return Ok((tree, objects.drain(read.len()..read.len() + source.objects.len()).chain([unit]).collect()));
         }
         let home = root.and_then(Object::namespace).or(by_hand.namespace.as_deref()).unwrap_or("argocd").to_string();
         objects.extend(by_hand.clusters.iter().map(|(name, cluster)| cluster_secret(name, cluster, &home).into()));
@@ -61,10 +68,18 @@ impl UnitLoader {
     }
 
     fn read(&self, tree: &Arc<Tree>, path: &Path, by_hand: &ByHand) -> Result<Vec<Object>> {
+        let name = digest(&(&tree.commit, path, by_hand));
+        if let Some(objects) = self.bootstraps.lock().unwrap().get(&name) {
+            return Ok(objects.clone());
+        }
         let (gateway, _) = self.tools()?;
         let reader =
             BootstrapReader { programs: &self.programs, sources: &self.sources, gateway: &gateway, tree, by_hand };
-        Ok(reader.read(path)?.into_iter().map(|object| flux::units::without_encryption(object).into()).collect())
+        let objects = Vec::from_iter(
+            reader.read(path)?.into_iter().map(|object| Object::from(flux::units::without_encryption(object))),
+        );
+        self.bootstraps.lock().unwrap().insert(name, objects.clone());
+        Ok(objects)
     }
 
     /// Substitutes the variables of the Kustomization that manages the bootstrap's own folder, as Flux does from its first

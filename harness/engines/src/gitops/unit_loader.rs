@@ -1,7 +1,7 @@
 //! Finds the units of a repository, and loads each at most once in a run.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -27,8 +27,8 @@ use crate::{
     argocd, flux,
     helm::Helm,
     repository::{
-        Content, Declarations, MAX_UNITS, NOT_EXPANDED, Problem, RepositoryOrigin, SourceGateway, UnitDefinition,
-        UnitGraph, bootstrap_key, declarations_of, digest, engine_of, key_of, placed,
+        Content, Declarations, KUSTOMIZE_GROUP, MAX_UNITS, NOT_EXPANDED, Problem, RepositoryOrigin, SourceGateway,
+        UnitDefinition, UnitGraph, bootstrap_key, declarations_of, digest, engine_of, key_of, placed,
     },
 };
 
@@ -49,6 +49,8 @@ pub struct UnitLoader {
     pub(super) differences: Mutex<BTreeMap<String, Arc<[FileDifference]>>>,
     /// The Kustomization that stands for each ResourceSet, by a digest of the set and its inputs.
     pub(super) expanded_sets: Mutex<BTreeMap<String, Object>>,
+    /// The objects in each bootstrap's files, by a digest of the tree, the path and what is done by hand.
+    pub(super) bootstraps: Mutex<BTreeMap<String, Vec<Object>>>,
     /// Gives each unit's content in table tests, which run neither Flux nor Argo CD.
     #[cfg(test)]
     pub(super) hand_built: Option<fn(&UnitDefinition) -> Content>,
@@ -81,6 +83,7 @@ impl UnitLoader {
             state: Mutex::default(),
             differences: Mutex::default(),
             expanded_sets: Mutex::default(),
+            bootstraps: Mutex::default(),
             #[cfg(test)]
             hand_built: None,
         }
@@ -204,6 +207,8 @@ impl UnitLoader {
         unit_graph.declared = found.clone().into_iter().chain(std::mem::take(&mut unit_graph.declared)).collect();
         let mut waiting: VecDeque<_> =
             found.keys().filter(|key| engine_of(key).is_some()).map(|key| (key.clone(), top.clone())).collect();
+        // The Kustomizations that have been built ahead of their turn.
+        let mut looked_at = BTreeSet::new();
         unit_graph.units.clear();
         while let Some((key, parent)) = waiting.pop_front() {
             check_interrupted()?;
@@ -229,6 +234,16 @@ impl UnitLoader {
             // A unit that is built from the same files as one above it may go on so for ever. Going down first finds that soon.
             let files = definition.input_digests();
             let may_recur = !files.is_empty() && above.iter().any(|other| other.input_digests() == files);
+            if unit_graph.engine == EngineKind::Flux
+                && key.group == KUSTOMIZE_GROUP
+                && !looked_at.contains(&key)
+                && !self.is_built(&definition, unit_graph)?
+            {
+                let siblings = waiting.iter().map(|(key, _)| key).filter(|key| key.group == KUSTOMIZE_GROUP);
+                let due =
+                    Vec::from_iter([&key].into_iter().chain(siblings).filter(|key| looked_at.insert((*key).clone())));
+                self.build_ahead(&due, unit_graph)?;
+            }
             let content =
                 definition.may_be_parent.then(|| self.load_definition(&definition, unit_graph)).transpose()?;
             unit_graph.units.insert(key.clone(), definition);
@@ -258,6 +273,24 @@ impl UnitLoader {
         unit_graph.units.insert(top, UnitDefinition { fingerprint: digest(&by_hand), ..definition });
         unit_graph.declared = found;
         Ok(())
+    }
+
+    fn is_built(&self, unit: &UnitDefinition, unit_graph: &UnitGraph) -> Result<bool> {
+        #[cfg(test)]
+        if self.hand_built.is_some() {
+            return Ok(true);
+        }
+        self.with(|state| Ok(state.contents.contains_key(&content_name(unit, unit_graph))))
+    }
+
+    /// Builds those of the Kustomizations that are not built yet, as far as the units found so far give their variables.
+    fn build_ahead(&self, keys: &[&ObjectKey], unit_graph: &UnitGraph) -> Result<()> {
+        let mut units = Vec::new();
+        for key in keys {
+            let unit = self.describe(&unit_graph.declared[key].0, unit_graph)?;
+            units.extend((!self.is_built(&unit, unit_graph)?).then_some(unit));
+        }
+        self.with(|state| state.flux.build_ahead(&units, &unit_graph.origin, &unit_graph.declared))
     }
 
     /// What can be told of a unit without building it.
@@ -299,7 +332,7 @@ impl UnitLoader {
             return Ok(Arc::new(build(unit)));
         }
         let UnitGraph { origin, declared, argocd: version, .. } = unit_graph;
-        let name = format!("{} {version:?}", unit.fingerprint);
+        let name = content_name(unit, unit_graph);
         self.with(|state| {
             if let Some(content) = state.contents.get(&name) {
                 return Ok(content.clone());
@@ -319,6 +352,11 @@ impl UnitLoader {
             Ok(state.contents.entry(name).or_insert(content.into()).clone())
         })
     }
+}
+
+/// The name under which a unit's content is remembered.
+fn content_name(unit: &UnitDefinition, unit_graph: &UnitGraph) -> String {
+    format!("{} {:?}", unit.fingerprint, unit_graph.argocd)
 }
 
 /// The objects that are applied by hand and that no unit declares.

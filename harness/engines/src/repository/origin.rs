@@ -31,6 +31,8 @@ pub struct RepositoryOrigin {
     pub sources: Arc<Sources>,
     /// The user's values for Flux's `${NAME}` variables.
     pub variables: BTreeMap<String, String>,
+    /// Whether the files decide what the units build, without the user's variables, objects or cluster.
+    pub is_all_in_files: bool,
     /// The repository's top folder on this machine.
     root: Option<PathBuf>,
     git: Option<WorkTree>,
@@ -86,6 +88,7 @@ impl RepositoryOrigin {
             tree,
             sources: sources.clone(),
             variables,
+            is_all_in_files: source.variables.is_empty() && source.objects.is_empty() && source.copy.is_none(),
             root,
             git,
             remotes,

@@ -40,6 +40,8 @@ const NO_PATHS: [&str; 16] = [
 ];
 /// The keys of a kustomization whose entries configure Kustomize's plugins, which may read further files.
 const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
+/// The keys of a kustomization whose entries may be folders of other repositories.
+const BASES: [&str; 3] = ["bases", "components", "resources"];
 
 /// The files of a tree that a build may read, gathered by following kustomizations and charts.
 #[derive(Clone, Debug)]
@@ -52,6 +54,8 @@ pub struct Inputs {
     documents: usize,
     /// The search goes on past whatever keeps the folder from being built.
     is_lenient: bool,
+    /// A kustomization names something that the tree lacks, which its build may fetch.
+    may_fetch: bool,
 }
 
 /// Why a folder will not be built.
@@ -59,7 +63,14 @@ type BuildRefusal = String;
 
 impl Inputs {
     pub fn new(tree: &Arc<Tree>) -> Self {
-        Self { tree: tree.clone(), files: BTreeSet::new(), seen: BTreeSet::new(), documents: 0, is_lenient: false }
+        Self {
+            tree: tree.clone(),
+            files: BTreeSet::new(),
+            seen: BTreeSet::new(),
+            documents: 0,
+            is_lenient: false,
+            may_fetch: false,
+        }
     }
 
     /// The files that a file or folder leads to, as far as that can be told, even if it is not safe to build.
@@ -94,6 +105,16 @@ impl Inputs {
             self.files.iter().any(|own| self.tree.files.get(own) == Some(id) && !repository.files.contains_key(own))
         };
         self.has(file) || (self.tree.commit != repository.commit && repository.files.get(file).is_some_and(is_moved))
+    }
+
+    /// Whether the files are all that a build reads, so that equal digests mean equal builds at any time.
+    pub fn is_complete(&self) -> bool {
+        !self.may_fetch
+    }
+
+    /// Whether `repository` has each of the files, with the same content.
+    pub fn is_part_of(&self, repository: &Tree) -> bool {
+        self.files.iter().all(|file| self.tree.files.get(file) == repository.files.get(file))
     }
 
     /// Whether `file` is in the folder of a chart among the inputs.
@@ -249,13 +270,13 @@ impl Inputs {
                 Err(format!("{word} leads out of the repository"))
             }
             Value::String(word) if word.is_empty() || word.contains('\n') => Ok(()),
-            // A generator's entry may be `KEY=PATH`.
-            Value::String(word) => word
-                .split_once('=')
-                .map(|(_, path)| path)
-                .into_iter()
-                .chain([&**word])
-                .try_for_each(|path| self.add(dir, path)),
+            Value::String(word) => {
+                let is_base = BASES.iter().any(|own| key.eq_ignore_ascii_case(own));
+                self.may_fetch |= word.contains("://") || (is_base && !self.tree.dir.join(dir).join(word).exists());
+                // A generator's entry may be `KEY=PATH`.
+                let of_entry = word.split_once('=').map(|(_, path)| path);
+                of_entry.into_iter().chain([&**word]).try_for_each(|path| self.add(dir, path))
+            }
             _ => Ok(()),
         }
     }

@@ -31,11 +31,15 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     let mut rows = Vec::<&TargetRow>::new();
     let mut quick = false;
     let mut driftsim = None;
+    let mut earlier = None;
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         match (*argument, ROWS.iter().find(|row| row.name == *argument)) {
             ("--quick", _) => quick = true,
             ("--driftsim", _) => driftsim = Some(arguments.next().context("--driftsim needs a path")?.into()),
+            ("--earlier", _) => {
+                earlier = Some(std::path::absolute(arguments.next().context("--earlier needs a path")?)?)
+            }
             (_, Some(row)) => rows.push(row),
             _ => bail!("unknown row `{argument}`; the rows are {}", ROWS.each_ref().map(|row| row.name).join(", ")),
         }
@@ -43,7 +47,8 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     if rows.is_empty() {
         rows.extend(&ROWS);
     }
-    let bench = Benchmark::new(driftsim.map_or_else(build, Ok)?, quick)?;
+    let mut bench = Benchmark::new(driftsim.map_or_else(build, Ok)?, quick)?;
+    bench.earlier = earlier;
     let mut results: Results = rows.iter().flat_map(|row| row.work()).map(|work| (work, Ok(Vec::new()))).collect();
     for (work, result) in &mut results {
         if let Err(error) = bench.prepare(*work) {

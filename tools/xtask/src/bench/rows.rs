@@ -17,6 +17,8 @@ pub struct TargetRow {
 enum Figure {
     /// The first work's median time divided by the second's. A suite's time counts for one of its trials.
     Ratio(Work, Work),
+    /// The same for their CPU times.
+    CpuRatio(Work, Work),
     /// The median of driftsim's peak memory.
     Megabytes(Work),
     /// The median time.
@@ -30,9 +32,9 @@ enum Bound {
 }
 
 use Bound::{AtLeast, AtMost};
-use Figure::{Megabytes, Ratio, Seconds};
+use Figure::{CpuRatio, Megabytes, Ratio, Seconds};
 
-pub static ROWS: [TargetRow; 10] = [
+pub static ROWS: [TargetRow; 11] = [
     TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
     TargetRow {
         name: "kind",
@@ -71,6 +73,14 @@ pub static ROWS: [TargetRow; 10] = [
         ],
     },
     TargetRow {
+        name: "plan",
+        targets: &[
+            ("CPU time of a first plan ÷ the earlier driftsim's", CpuRatio(FirstPlan, EarlierPlan), AtMost(0.5)),
+            ("the same with kept builds", CpuRatio(KeptPlan, EarlierPlan), AtMost(0.05)),
+            ("the harness's peak memory, plan under Argo CD", Megabytes(ArgoCdPlan), AtMost(400.0)),
+        ],
+    },
+    TargetRow {
         name: "replay",
         targets: &[
             ("long replay ÷ parsing its file", Ratio(LongReplay, Parse), AtMost(1.3)),
@@ -91,7 +101,7 @@ impl TargetRow {
     /// The pieces of work that the row's figures need.
     pub fn work(&self) -> impl Iterator<Item = Work> {
         self.targets.iter().flat_map(|(_, figure, _)| match *figure {
-            Ratio(first, second) => [first, second],
+            Ratio(first, second) | CpuRatio(first, second) => [first, second],
             Megabytes(only) | Seconds(only) => [only, only],
         })
     }
@@ -128,8 +138,10 @@ pub fn tables(bench: &Benchmark, rows: &[&TargetRow], results: &Results) -> Stri
 fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -> String {
     let of = |work: &Work, field: fn(&Sample) -> f64| results[work].as_ref().map(|samples| median(samples, field));
     let seconds = |work: &Work| of(work, |sample| sample.seconds).map(|time| time / bench.trials(*work) as f64);
+    let cpu = |work: &Work| of(work, |sample| sample.cpu_seconds);
     let (value, unit) = match figure {
         Ratio(first, second) => (seconds(first).and_then(|first| Ok(first / seconds(second)?)), "×"),
+        CpuRatio(first, second) => (cpu(first).and_then(|first| Ok(first / cpu(second)?)), "×"),
         Megabytes(work) => (of(work, |sample| sample.megabytes), "MB"),
         Seconds(work) => (seconds(work), "s"),
     };

@@ -44,6 +44,10 @@ pub enum Work {
     OneOfMany,
     SmallRepository,
     LargeRepository,
+    FirstPlan,
+    KeptPlan,
+    EarlierPlan,
+    ArgoCdPlan,
     ShortReplay,
     LongReplay,
     Parse,
@@ -54,6 +58,8 @@ pub enum Work {
 /// One run of the benchmark: the binary under test, and the inputs that have been prepared.
 pub struct Benchmark {
     driftsim: PathBuf,
+    /// An earlier driftsim to compare with.
+    pub earlier: Option<PathBuf>,
     /// Whether to run each piece once, at a tenth of its size, only to see that it works.
     quick: bool,
     dir: TempDir,
@@ -68,8 +74,15 @@ impl Benchmark {
     pub fn new(driftsim: PathBuf, quick: bool) -> Result<Self> {
         let driftsim = std::path::absolute(driftsim)?;
         let dir = TempDir::new()?;
-        let bench =
-            Self { driftsim, quick, dir, kind: OnceCell::new(), flux: OnceCell::new(), sources: RefCell::default() };
+        let bench = Self {
+            driftsim,
+            earlier: None,
+            quick,
+            dir,
+            kind: OnceCell::new(),
+            flux: OnceCell::new(),
+            sources: RefCell::default(),
+        };
         inputs::pair(bench.dir.path(), "one", 1)?;
         inputs::pair(bench.dir.path(), "few", 10)?;
         run(&mut bench.driftsim("upgrade few/old few/new --out seed"))?;
@@ -87,6 +100,7 @@ impl Benchmark {
             | Work::ArgoCdSuite
             | Work::LargeChart
             | Work::LargeFloor
+            | Work::EarlierPlan
             | Work::LargeRepository => 1,
             _ => 3,
         }
@@ -100,6 +114,7 @@ impl Benchmark {
             Work::LargeChart | Work::LargeFloor => 2000,
             Work::SmallRepository | Work::SuiteOnKind => 10,
             Work::OneOfMany | Work::LargeRepository => 100,
+            Work::FirstPlan | Work::KeptPlan | Work::EarlierPlan | Work::ArgoCdPlan => 1000,
             Work::Snapshot => 20_000,
             Work::ShortReplay => 10_000,
             Work::LongReplay | Work::Parse => 100_000,
@@ -138,6 +153,10 @@ impl Benchmark {
             Work::OneOfMany => format!("one change in a repository of {size} releases"),
             Work::SmallRepository => format!("small repository: {size} releases"),
             Work::LargeRepository => format!("large repository: {size} releases"),
+            Work::FirstPlan => format!("first plan of {size} Kustomizations"),
+            Work::KeptPlan => "the same plan with kept builds".into(),
+            Work::EarlierPlan => "the same plan by the earlier driftsim".into(),
+            Work::ArgoCdPlan => format!("plan of {size} Applications"),
             Work::ShortReplay => format!("short replay: {size} events"),
             Work::LongReplay => format!("long replay: {size} events"),
         }
@@ -175,6 +194,8 @@ impl Benchmark {
                     self.sample(work)?;
                 }
             }
+            Work::EarlierPlan => self.earlier.as_ref().context("name an earlier driftsim with --earlier").map(drop)?,
+            Work::KeptPlan => self.sample(work).map(drop)?,
             Work::ShortReplay | Work::LongReplay => {
                 let mut saved = fs::read_dir(dir.join("seed"))?.flatten().map(|entry| entry.path());
                 let seed = saved.find(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
@@ -198,6 +219,7 @@ impl Benchmark {
             Work::Parse => return bare::parse(&self.dir.path().join(format!("{size}.jsonl"))),
             Work::BareFlux => return timed(|| self.flux.get().context("not prepared")?.run(&programs)),
             Work::Kind => return self.kind.get().context("not prepared")?.sample(),
+            Work::FirstPlan | Work::KeptPlan | Work::EarlierPlan | Work::ArgoCdPlan => return self.plan(work),
             Work::Helm => format!("{trial} helm"),
             Work::ArgoCd => format!("{trial} argocd"),
             Work::FluxModel => format!("{trial} flux --controllers model"),
@@ -212,6 +234,16 @@ impl Benchmark {
             Work::SmallRepository | Work::LargeRepository => format!("repo {work:?}/cluster --controllers model"),
             Work::ShortReplay | Work::LongReplay => format!("replay {size}.jsonl"),
         }))
+    }
+
+    /// Measures the planning of one change in a new repository.
+    fn plan(&self, work: Work) -> Result<Sample> {
+        let dir = TempDir::new_in(&self.dir)?;
+        let engine = if work == Work::ArgoCdPlan { "argocd" } else { "flux" };
+        let salt = if work == Work::KeptPlan { self.dir.path() } else { dir.path() };
+        repository::write_units(dir.path(), engine, self.size(work), &salt.to_string_lossy())?;
+        let program = self.earlier.as_ref().filter(|_| work == Work::EarlierPlan).unwrap_or(&self.driftsim);
+        watched(Command::new(program).args(["repo", "cluster", "--base", "HEAD"]).current_dir(&dir))
     }
 
     /// Describes the machine and the programs in one line.

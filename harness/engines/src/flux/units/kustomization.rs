@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     flux::{
-        builder::{self, KustomizationBuilder},
+        builder::{self, Keeping, KustomizationBuilder},
         objects::{HELM_GROUP, is_flux_crd, source_key},
         setup::Setup,
         values,
@@ -31,6 +31,7 @@ pub(super) fn describe(
     artifact: Result<Arc<Tree>, Problem>,
     origin: &RepositoryOrigin,
     declared: &Declarations,
+    builder: &KustomizationBuilder,
 ) {
     let unit = &definition.object;
     let spec = &definition.object["spec"];
@@ -44,7 +45,7 @@ pub(super) fn describe(
         .extend(named.filter(|(key, is_optional)| !is_optional || declared.contains_key(key)).map(|(key, _)| key));
     definition.namespace = spec["targetNamespace"].as_str().map(Into::into);
     definition.may_be_parent = true;
-    match artifact.and_then(|tree| builder::inputs(&tree, spec).map_err(Problem::Unavailable)) {
+    match artifact.and_then(|tree| builder.inputs(&tree, spec).map_err(Problem::Unavailable)) {
         Ok(inputs) => definition.inputs.push(inputs),
         Err(problem) => definition.problem = Some(problem),
     }
@@ -53,27 +54,30 @@ pub(super) fn describe(
         digest(&(unit, needed, definition.inputs.first().map(|inputs| inputs.digest()), &origin.variables));
 }
 
-/// Builds a Kustomization, with stand-ins for the variables that only the user's cluster has.
-pub(super) fn load(
+/// What is settled about a Kustomization's builds before the first of them.
+pub(super) struct PreparedBuild {
+    pub plan: KustomizationPlan,
+    pub keeping: Keeping,
+    /// The spec with all its variables in `postBuild.substitute`.
+    pub spec: Value,
+    /// The spec without `postBuild`, if the files name variables that nothing gives.
+    pub unsubstituted: Option<Value>,
+    /// The ConfigMaps and Secrets whose variables are stood in for.
+    pub stand_ins: Vec<ObjectKey>,
+}
+
+/// Gives a Kustomization its variables, with stand-ins for those that only the user's cluster has.
+pub(super) fn prepare(
     unit: &UnitDefinition,
     artifact: Arc<Tree>,
     origin: &RepositoryOrigin,
     declared: &Declarations,
-    builder: &KustomizationBuilder,
-) -> Result<Content> {
-    let get = |key: &ObjectKey| Ok(declared.get(key).map(|(object, _)| object.clone()));
-    let stand_ins: Vec<ObjectKey> = unit
-        .needs
-        .iter()
-        .filter(|key| ["ConfigMap", "Secret"].contains(&&*key.kind) && !declared.contains_key(key))
-        .cloned()
-        .collect();
+) -> Result<PreparedBuild> {
+    let is_missing = |key: &&ObjectKey| ["ConfigMap", "Secret"].contains(&&*key.kind) && !declared.contains_key(key);
+    let stand_ins = Vec::from_iter(unit.needs.iter().filter(is_missing).cloned());
     let mut plan =
         KustomizationPlan { artifact, variables: BTreeMap::new(), patches: Vec::new(), unset_variables: Vec::new() };
-    let resolved = |plan: &KustomizationPlan| {
-        let mut spec = spec_of(&unit.object, plan, &stand_ins);
-        values::substitute_from(&get, unit.object.namespace(), &mut spec).map(|_| spec)
-    };
+    let mut unsubstituted = None;
     let post_build = &unit.object["spec"]["postBuild"];
     if post_build.is_object() {
         plan.variables = origin.variables.clone();
@@ -81,7 +85,7 @@ pub(super) fn load(
             // Flux 2.8 substitutes only if it has a variable.
             plan.variables.insert("_".into(), String::new());
         }
-        let mut spec = resolved(&plan)?;
+        let mut spec = resolved(unit, &plan, &stand_ins, declared)?;
         let given = spec["postBuild"]["substitute"].take();
         let texts = unit.inputs.iter().flat_map(|inputs| inputs.texts()).chain([unit.object["spec"].to_string()]);
         let named = texts.flat_map(|text| Vec::from_iter(variables_in(&text)));
@@ -95,18 +99,56 @@ pub(super) fn load(
         } else if knows_all && substitutes && !open.is_empty() {
             // The files also have variables in comments, and in what a patch removes.
             spec["postBuild"] = Value::Null;
-            let unsubstituted = builder.build(&plan.artifact.commit, &spec)?;
-            plan.unset_variables = variables::unset(&unsubstituted.unwrap_or_default(), &given);
+            unsubstituted = Some(spec);
         }
+    }
+    let spec = resolved(unit, &plan, &stand_ins, declared)?;
+    Ok(PreparedBuild { plan, keeping: keeping(unit, origin, declared), spec, unsubstituted, stand_ins })
+}
+
+/// The unit's spec under `plan`, with the variables of its ConfigMaps and Secrets written into it.
+fn resolved(
+    unit: &UnitDefinition,
+    plan: &KustomizationPlan,
+    missing: &[ObjectKey],
+    declared: &Declarations,
+) -> Result<Value> {
+    let get = |key: &ObjectKey| Ok(declared.get(key).map(|(object, _)| object.clone()));
+    let mut spec = spec_of(&unit.object, plan, missing);
+    values::substitute_from(&get, unit.object.namespace(), &mut spec).map(|_| spec)
+}
+
+/// A CI system may share its cache with whoever can read the repository, so a build is kept only if it holds no more than that.
+fn keeping(unit: &UnitDefinition, origin: &RepositoryOrigin, declared: &Declarations) -> Keeping {
+    let is_readable_secret =
+        |object: &Object| object.kind() == "Secret" && values::entries(object).values().any(|held| held != STAND_IN);
+    let is_of_the_repository = origin.is_all_in_files
+        && unit.inputs.iter().all(|inputs| inputs.is_part_of(&origin.tree))
+        && !unit.needed_objects(declared).into_iter().flatten().any(is_readable_secret);
+    if is_of_the_repository { Keeping::BetweenRuns } else { Keeping::ForThisRun }
+}
+
+/// Builds a Kustomization.
+pub(super) fn load(
+    unit: &UnitDefinition,
+    prepared: PreparedBuild,
+    declared: &Declarations,
+    builder: &KustomizationBuilder,
+) -> Result<Content> {
+    let PreparedBuild { mut plan, keeping, spec, unsubstituted, stand_ins } = prepared;
+    let commit = plan.artifact.commit.clone();
+    if let Some(unsubstituted) = unsubstituted {
+        let objects = builder.build(&commit, &unsubstituted, keeping)?.unwrap_or_default();
+        plan.unset_variables = variables::unset(&objects, &spec["postBuild"]["substitute"]);
     }
     if let Some(why) = strict_refusal(&plan.unset_variables, declared) {
         return Ok(Problem::Broken(why).into());
     }
-    let mut built = builder.build(&plan.artifact.commit, &resolved(&plan)?)?;
+    let mut built = builder.build(&commit, &spec, keeping)?;
     let withheld = built.iter().flatten().filter(|object| is_flux_crd(object)).cloned().collect();
     plan.patches = built.iter().flatten().filter_map(patch_for).collect();
     if !plan.patches.is_empty() {
-        built = builder.build(&plan.artifact.commit, &resolved(&plan)?)?;
+        built = builder.build(&commit, &resolved(unit, &plan, &stand_ins, declared)?, keeping)?;
     }
     let file = builder::folder_of(&unit.object["spec"]).display().to_string();
     Ok(match built.and_then(|objects| secrets::refuse_undecrypted(&unit.object, &objects).map(|()| objects)) {

@@ -1,15 +1,23 @@
 //! Learns what Kustomizations and HelmReleases hold, without a cluster.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::object::Object;
-use driftsim_host::{programs::Programs, sources::Tree};
+use driftsim_host::{
+    programs::Programs,
+    sources::{Inputs, Tree},
+};
+use serde_json::Value;
 
-use super::{artifacts::Artifacts, charts, house_rules, kustomization};
+use super::{
+    artifacts::Artifacts,
+    charts, house_rules,
+    kustomization::{self, PreparedBuild},
+};
 use crate::{
     flux::{
-        builder::KustomizationBuilder,
+        builder::{Keeping, KustomizationBuilder},
         objects::{HELM_GROUP, dependencies, source_key},
     },
     repository::{Content, Declarations, EXPANDED_FILES, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
@@ -38,7 +46,13 @@ impl FluxLoader {
                 self.artifacts.for_chart(source, path, origin, declared, &self.builder)
             });
         } else {
-            kustomization::describe(&mut definition, self.artifact(unit, origin, declared), origin, declared);
+            kustomization::describe(
+                &mut definition,
+                self.artifact(unit, origin, declared),
+                origin,
+                declared,
+                &self.builder,
+            );
         }
         house_rules::apply(&mut definition, declared);
         definition.is_suspended = spec["suspend"] == true;
@@ -61,10 +75,39 @@ impl FluxLoader {
         }
         gateway.take_problem();
         let content = match self.artifact(&unit.object, origin, declared) {
-            Ok(artifact) => kustomization::load(unit, artifact, origin, declared, &self.builder)?,
+            Ok(artifact) => kustomization::load(
+                unit,
+                kustomization::prepare(unit, artifact, origin, declared)?,
+                declared,
+                &self.builder,
+            )?,
             Err(problem) => problem.into(),
         };
         Ok(gateway.take_problem().filter(|_| content.problem.is_some()).map_or(content, Into::into))
+    }
+
+    /// Builds Kustomizations together, so that [`Self::load`] finds them built. Those that fetch something are left to
+    /// that, which must learn what the gateway could not get.
+    pub fn build_ahead(
+        &mut self,
+        units: &[UnitDefinition],
+        origin: &RepositoryOrigin,
+        declared: &Declarations,
+    ) -> Result<()> {
+        let mut specs: BTreeMap<(String, Keeping), Vec<Value>> = BTreeMap::new();
+        for unit in units.iter().filter(|unit| unit.problem.is_none() && unit.inputs.iter().all(Inputs::is_complete)) {
+            let Ok(artifact) = self.artifact(&unit.object, origin, declared) else { continue };
+            let PreparedBuild { plan, keeping, spec, unsubstituted, .. } =
+                kustomization::prepare(unit, artifact, origin, declared)?;
+            specs
+                .entry((plan.artifact.commit.clone(), keeping))
+                .or_default()
+                .extend(unsubstituted.into_iter().chain([spec]));
+        }
+        for ((commit, keeping), specs) in specs {
+            self.builder.build_all(&commit, &Vec::from_iter(&specs), keeping)?;
+        }
+        Ok(())
     }
 
     /// The artifact of a Kustomization's source.

@@ -12,7 +12,10 @@ use serde_json::Value;
 
 use super::{kustomization::spec_of, secrets::STAND_IN};
 use crate::{
-    flux::{builder::KustomizationBuilder, values},
+    flux::{
+        builder::{Keeping, KustomizationBuilder},
+        values,
+    },
     repository::{Content, UnitDefinition, UnitGraph},
 };
 
@@ -84,6 +87,9 @@ impl Substitution {
         merge(&mut spec["postBuild"]["substitute"], &inputs.values);
         let folder = self.objects.first().map_or("", |declared| &declared.template);
         let declare = |object| Declared::new(object, folder, Role::Resource);
-        Ok(self.builder.build(&self.commit, &spec)?.map(|objects| objects.into_iter().map(declare).collect()))
+        Ok(self
+            .builder
+            .build(&self.commit, &spec, Keeping::ForThisRun)?
+            .map(|objects| objects.into_iter().map(declare).collect()))
     }
 }

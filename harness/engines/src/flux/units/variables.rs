@@ -12,7 +12,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::flux::{
-    builder::{Built, KustomizationBuilder},
+    builder::{Built, Keeping, KustomizationBuilder},
     objects::KUSTOMIZE_GROUP,
     values,
 };
@@ -69,7 +69,7 @@ pub fn substitute(
         .chain(["_".into()]);
     let all: BTreeMap<String, String> =
         open.map(|name| (name.clone(), format!("${{{name}}}"))).chain(variables.iter().cloned()).collect();
-    builder.build(&builder.add(dir)?.commit, &json!({"postBuild": {"substitute": all}}))
+    builder.build(&builder.add(dir)?.commit, &json!({"postBuild": {"substitute": all}}), Keeping::ForThisRun)
 }
 
 #[cfg(test)]

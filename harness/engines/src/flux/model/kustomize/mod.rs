@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use self::{apply::Applier, in_sync::InSyncCache};
 use super::ModelEnvironment;
 use crate::flux::{
-    builder::KustomizationBuilder,
+    builder::{Keeping, KustomizationBuilder},
     health,
     objects::{KUSTOMIZE_GROUP, deletes_its_objects, dependencies, generation, is_observed, is_watched, source_key},
     status::{HEALTH_CHECKS, READY, RECONCILING, ReleaseStatus, Truth},
@@ -154,7 +154,7 @@ impl KustomizeModel<'_> {
             return Ok(Err(message));
         }
         let commit = text(&source["status"]["artifact"]["revision"]).rsplit(':').next().unwrap_or_default();
-        self.builder.build(commit, &spec)
+        self.builder.build(commit, &spec, Keeping::ForThisRun)
     }
 
     /// Deletes the objects of a deleted Kustomization, if its policy says so, and then lets it go.
