@@ -83,13 +83,14 @@ impl UnitLoader {
             destinations.insert("");
         }
         let mut selections = BTreeMap::new();
+        let mut affects_start = all || old.is_none();
         for destination in destinations {
             let own = seeds().filter(|unit| unit.destination == destination || parents.contains(&unit.key));
             let mut selected: KeySet = own.map(|unit| unit.key.clone()).collect();
             if let Some(old) = old.filter(|_| !all) {
-                let neighbours = self.neighbours(old, new, &selected)?;
-                let near = units().filter(|unit| unit.destination == destination && neighbours.contains(&unit.key));
-                selected.extend(near.map(|unit| unit.key.clone()));
+                let footprint = self.footprint(old, new, &selected)?;
+                affects_start |= footprint.affects_start;
+                selected.extend(self.neighbours(new, destination, &selected, footprint)?);
             }
             loop {
                 let size = selected.len();
@@ -100,7 +101,6 @@ impl UnitLoader {
             }
             selections.insert(destination.into(), selected);
         }
-        let affects_start = old.filter(|_| !all).map_or(Ok(true), |old| self.affects_start(old, new, &changed))?;
         Ok(Reach { changed, selections, affects_start })
     }
 

@@ -142,7 +142,7 @@ fn the_application_that_creates_a_namespace_is_found_however_it_is_written() {
 }
 
 #[test]
-fn a_new_object_reaches_its_namespace_and_bears_on_a_start_where_a_setting_does_neither() {
+fn a_new_object_bears_on_a_start_where_a_setting_does_not() {
     let site = RepositoryFixture::new();
     site.unit("shop", "", &settings("shop", "red"))
         .unit("other", "", &object("v1", "Secret", "shop/login", ""))
@@ -155,11 +155,44 @@ fn a_new_object_reaches_its_namespace_and_bears_on_a_start_where_a_setting_does_
     assert!(!affects_start());
     site.write("shop/more.yaml", &object("v1", "Service", "shop/front", ""));
     assert!(affects_start());
-    assert_eq!(selected(&site), ["other", "shop"]);
     site.write("shop/more.yaml", "").replace(
         "cluster/shop.yaml",
         "prune: true",
         "prune: true, dependsOn: [{name: other}]",
     );
     assert!(affects_start());
+}
+
+#[test]
+fn a_neighbour_runs_for_what_it_shares_with_a_changed_object_and_not_for_its_namespace() {
+    let pod = "spec:
+  template:
+    metadata: {labels: {app: front}}
+    spec: {volumes: [secret: {secretName: books-app}, configMap: {name: colours}]}";
+    let custom = |name: &str, spec: &str| object("example.test/v1", "Store", &format!("shop/{name}"), spec);
+    let own = |kind: &str, spec: &str| object("v1", kind, "shop/theirs", spec);
+    for (case, objects, runs) in [
+        ("nothing but the namespace", own("Service", "spec: {selector: {app: back}}") + &custom("till", ""), false),
+        ("a Service for its pods", own("Service", "spec: {selector: {app: front}}"), true),
+        ("a policy for all pods", custom("policy", "spec: {podSelector: {}}"), true),
+        ("an operator's Secret", custom("books", ""), true),
+        ("a Secret that a custom resource names", custom("vault", "spec: {target: {name: books-app}}"), true),
+        ("a ConfigMap that it mounts", object("v1", "ConfigMap", "shop/colours", ""), true),
+        ("an autoscaler of it", own("Scaler", "spec: {scaleTargetRef: {name: web}}"), true),
+        ("limits", own("LimitRange", ""), true),
+    ] {
+        let site = RepositoryFixture::new();
+        site.unit("shop", "", &settings("shop", "red")).unit("other", "", &objects).commit();
+        site.write("shop/web.yaml", &object("apps/v1", "Deployment", "shop/web", pod));
+        assert_eq!(selected(&site).contains(&"other".into()), runs, "{case}");
+    }
+}
+
+#[test]
+fn a_quota_makes_neighbours_of_all_units_in_its_namespace() {
+    let site = RepositoryFixture::new();
+    site.unit("shop", "", &settings("shop", "red")).unit("other", "", &object("v1", "Pod", "shop/one", ""));
+    site.unit("rules", "", &object("v1", "ResourceQuota", "shop/pods", "")).commit();
+    site.write("shop/more.yaml", &object("v1", "Pod", "shop/two", ""));
+    assert_eq!(selected(&site), ["other", "rules", "shop"]);
 }
