@@ -8,7 +8,7 @@ use driftsim_core::{
     scenario::RegisteredCluster,
 };
 use regex::{Captures, Regex};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::set_spec::each_generator;
 use crate::{
@@ -90,6 +90,26 @@ pub(super) fn unknown(consequence: &str) -> Problem {
 ///
 /// The labels are written into the templates, since several sets share the one stand-in.
 pub(super) fn stand_in(spec: &mut Value) -> Result<Option<Value>, Problem> {
+    let mut narrowed = spec.clone();
+    select_stand_in(spec).or_else(|_| {
+        widen_idle_overrides(&mut narrowed);
+        *spec = narrowed;
+        select_stand_in(spec)
+    })
+}
+
+/// A merge makes an Application for each cluster of its first generator. A later one that has nothing but a selector
+/// alters none of them, so the stand-in need not have its labels.
+fn widen_idle_overrides(spec: &mut Value) {
+    let entries = spec.get_mut("generators").and_then(Value::as_array_mut).into_iter().flatten();
+    for merged in entries.filter_map(|entry| entry.pointer_mut("/merge/generators")?.as_array_mut()) {
+        let overrides = merged.iter_mut().skip(1).filter_map(|entry| entry.get_mut("clusters")?.as_object_mut());
+        overrides.filter(|generator| generator.keys().all(|key| key == "selector")).for_each(Map::clear);
+    }
+}
+
+/// As [`stand_in`], with a stand-in that every cluster generator selects.
+fn select_stand_in(spec: &mut Value) -> Result<Option<Value>, Problem> {
     let mut selectors = Vec::new();
     each_generator(spec, &mut |kind, generator| {
         if kind == "clusters" {
@@ -194,10 +214,18 @@ mod tests {
     }
 
     #[test]
+    fn a_merge_needs_the_labels_of_a_later_generator_only_if_that_gives_values() {
+        let stages = [one_of(&["test"]), one_of(&["live"])];
+        assert_eq!(path(&stages, "shop").unwrap(), "shop");
+        let mut spec = set(&stages, "shop");
+        spec["generators"][0]["merge"]["generators"][1]["clusters"]["values"] = json!({"version": "2"});
+        assert!(stand_in(&mut spec).is_err());
+    }
+
+    #[test]
     fn a_set_that_depends_on_what_no_selector_tells_cannot_be_loaded() {
         assert_eq!(path(&[Value::Null], "{{metadata.annotations.folder}}"), None);
         assert_eq!(path(&[one_of(&["test", "live"])], "{{metadata.labels.stage}}"), None);
-        assert_eq!(path(&[one_of(&["test"]), one_of(&["live"])], "shop"), None);
         assert_eq!(path(&[one_of(&["test", "live"])], "shop").unwrap(), "shop");
     }
 }
