@@ -16,10 +16,11 @@ const FILE: &str = "harness/host/src/programs/pins.json";
 const PLATFORMS: [&str; 2] = ["linux-64", "linux-aarch64"];
 
 /// Each package with the programs that we run from it, and its versions. Oldest first: the last version is the default.
-const WANTED: [(&str, &[&str], &str); 12] = [
+const WANTED: [(&str, &[&str], &str); 13] = [
     ("argocd-cli", &["argocd"], "2.12.3 3.1.9 3.3.6 3.4.3"),
     ("etcd", &["etcd"], "3.4.16"),
     ("flux", &["flux"], "2.8.8"),
+    ("helmfile", &["helmfile"], "1.5.2"),
     ("kubernetes-client", &["kubectl"], "1.34.3"),
     (
         "kubernetes-helm",

@@ -98,5 +98,5 @@ pub fn nearest_version(programs: &Programs, reported: &str) -> Option<String> {
     let minor = semver::Version::parse(reported.trim_start_matches('v')).ok()?.minor;
     let outwards = (0..FARTHEST).flat_map(|distance| [minor + distance, minor.saturating_sub(distance)]);
     let mut versions = outwards.map(|minor| format!("1.{minor}"));
-    versions.find(|version| programs.check_version(Program::KubeApiserver, version).is_ok())
+    versions.find(|version| programs.has_version(Program::KubeApiserver, version))
 }

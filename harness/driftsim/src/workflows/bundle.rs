@@ -65,7 +65,7 @@ pub fn bundle(arguments: &Bundle, options: Options, progress: Progress) -> Resul
     let helm = match earlier.first() {
         // A recording of another machine may name a Helm that this one cannot have.
         Some(recording) => (recording.header.programs.get("helm").map(|version| ends(version)[1].to_string()))
-            .filter(|version| runner.programs().check_version(Program::Helm, version).is_ok()),
+            .filter(|version| runner.programs().has_version(Program::Helm, version)),
         None => helm_version(&runner, &plan, &arguments.selection)?,
     };
     let mut draft = BundleDraft::new(&runner, &plan, helm.as_deref())?;

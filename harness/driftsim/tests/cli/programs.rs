@@ -2,7 +2,13 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use crate::support::{Execution, Project};
+use driftsim_host::programs::{Program, Programs};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    support::{Execution, Project, config_map},
+    workflows::history::serve,
+};
 
 /// Runs with an empty cache and a mirror that nothing serves.
 fn fresh(project: &Project, args: &str, variables: &[(&str, &str)]) -> Execution {
@@ -75,4 +81,42 @@ fn download_brings_every_version_of_a_range_and_the_tools_of_each_argocd() {
     assert_eq!(project.driftsim(&format!("download {flags} --offline")).exits(0).stdout, listed);
     assert!(fresh(&project, "download", &[]).exits(3).stderr.contains("DRIFTSIM_CONDA_MIRROR"));
     assert!(fresh(&project, "download --helm 9", &[]).exits(2).stderr.contains("no package of helm 9"));
+}
+
+#[test]
+fn a_kubernetes_without_a_pin_runs_from_a_mirror_unless_its_checksum_is_wrong() {
+    let project = Project::new();
+    project.chart("app", "1.0.0", &[&config_map("app", "{}")]);
+    let pinned = Programs::from_env(false, Default::default()).unwrap();
+    let folder = project.path().join("site");
+    fs::create_dir_all(&folder).unwrap();
+    // Each is a script that starts the pinned server, which is too large to copy.
+    for program in [Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler] {
+        let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", pinned.get(program, None).unwrap().path.display());
+        fs::write(folder.join(program.name()), &script).unwrap();
+        fs::write(folder.join(format!("{}.sha256", program.name())), hex::encode(Sha256::digest(script))).unwrap();
+    }
+    let mirror = serve(folder.clone());
+    let [etcd, helm] =
+        [Program::Etcd, Program::Helm].map(|program| pinned.get(program, None).unwrap().path.display().to_string());
+    let variables = [("DRIFTSIM_KUBERNETES_MIRROR", &*mirror), ("DRIFTSIM_ETCD", &etcd), ("DRIFTSIM_HELM", &helm)];
+    let run = || fresh(&project, "upgrade app app --kubernetes 1.99.1 --format json", &variables);
+    assert_eq!(run().exits(0).trials()[0]["programs"]["kube-apiserver"], "1.99.1");
+
+    fs::remove_dir_all(project.path().join("cache")).unwrap();
+    fs::write(folder.join("kube-scheduler"), "#!/bin/sh\n").unwrap();
+    let reason = run().exits(3).trials()[0]["inconclusive"].to_string();
+    assert!(reason.contains("its SHA-256 is") && reason.contains("nothing was installed"), "{reason}");
+}
+
+#[test]
+fn the_nodes_have_the_processor_that_the_settings_name() {
+    let project = Project::new();
+    let scenario = "version: 1\narchitecture: arm64\nreleases: {app: }\nsteps:\n- install: app
+- assert: {object: Pod/app, fields: {spec.nodeName: driftsim-b}}\n";
+    // Unless the usual node of that zone fits, the pod gets a stand-in with another name.
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: app}\nspec:\n  containers: [{name: main, image: example.invalid/app}]
+  nodeSelector: {kubernetes.io/arch: arm64, topology.kubernetes.io/zone: driftsim-b}\n";
+    project.chart("app", "1.0.0", &[pod]).write("arm.scenario.yaml", scenario);
+    project.driftsim("run arm.scenario.yaml").exits(0);
 }

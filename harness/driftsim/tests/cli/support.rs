@@ -73,6 +73,7 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_driftsim"));
         command.current_dir(self.path()).args(args.split_whitespace());
         // No test may reach a public image registry.
+        command.env("DRIFTSIM_RELEASE_MIRROR", "http://127.0.0.1:1");
         command.env("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1").env("DRIFTSIM_ONLY_REGISTRIES", "127.0.0.1");
         // No test may write into the annotations or the job summary of the CI that runs it.
         command.env_remove("GITHUB_ACTIONS").env_remove("GITHUB_BASE_REF");

@@ -9,7 +9,7 @@ impl Programs {
     /// controllers come only `with_images`. Returns each program's name and version.
     pub fn download(&self, more: &dyn Fn(Program) -> Vec<String>, with_images: bool) -> Result<Vec<String>> {
         let is_wanted = |program: &Program| match program.origin() {
-            Distribution::Conda { .. } => true,
+            Distribution::Conda { .. } => !self.pins(*program).is_empty(),
             Distribution::Image { .. } => with_images,
             Distribution::User => false,
         };

@@ -98,6 +98,12 @@ impl CacheEntry {
     }
 }
 
+/// The names in the cache's folder of programs.
+pub(super) fn installed_names(cache: &Path) -> impl Iterator<Item = String> {
+    let entries = cache.join("programs").read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into())
+}
+
 /// Keeps a cache that lies inside a checkout, as GitLab's must, from counting as the repository's own files.
 pub(super) fn hide_from_git(cache: &Path) {
     let is_top = |dir: &Path| dir.join(".git").exists();

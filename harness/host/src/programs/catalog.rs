@@ -20,6 +20,7 @@ pub enum Program {
     Kubectl,
     Kind,
     Helm,
+    Helmfile,
     Kustomize,
     ArgoCd,
     Redis,
@@ -45,7 +46,7 @@ pub(super) enum Distribution {
 }
 
 impl Program {
-    pub(super) const ALL: [Self; 18] = [
+    pub(super) const ALL: [Self; 19] = [
         Self::Etcd,
         Self::KubeApiserver,
         Self::KubeControllerManager,
@@ -53,6 +54,7 @@ impl Program {
         Self::Kubectl,
         Self::Kind,
         Self::Helm,
+        Self::Helmfile,
         Self::Kustomize,
         Self::ArgoCd,
         Self::Redis,
@@ -76,6 +78,7 @@ impl Program {
             Self::Kubectl => "kubectl",
             Self::Kind => "kind",
             Self::Helm => "helm",
+            Self::Helmfile => "helmfile",
             Self::Kustomize => "kustomize",
             Self::ArgoCd => "argocd",
             Self::Redis => "redis-server",
@@ -103,6 +106,7 @@ impl Program {
             Self::Kubectl => conda("kubernetes-client"),
             Self::Kind => conda("kubernetes-kind"),
             Self::Helm => conda("kubernetes-helm"),
+            Self::Helmfile => conda("helmfile"),
             Self::Kustomize => conda("kustomize"),
             Self::ArgoCd => conda("argocd-cli"),
             Self::Redis | Self::RedisCli => Distribution::Conda { package: "redis-server", libraries: &["openssl"] },
@@ -128,6 +132,7 @@ impl Program {
             | Self::Redis
             | Self::RedisCli
             | Self::Flux
+            | Self::Helmfile
             | Self::Kind => Some(&["--version"]),
             Self::Kubectl => Some(&["version", "--client"]),
             Self::Helm => Some(&["version", "--short"]),

@@ -57,7 +57,7 @@ impl PackageSet<'_> {
             let url = channel.join(&format!("{}/{}", pin.platform, pin.file))?;
             let archive = scratch.join(&pin.file);
             let label = format!("{} {}", pin.package, pin.version);
-            let expected = Expected { label: &label, size: pin.size, sha256: &pin.sha256 };
+            let expected = Expected { label: &label, size: Some(pin.size), sha256: &pin.sha256 };
             downloader
                 .save(|| downloader.client.get(url.clone()), &expected, &archive)
                 .with_context(|| format!("cannot download {}/{} from {}", pin.platform, pin.file, server(channel)))?;

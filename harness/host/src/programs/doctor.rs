@@ -9,9 +9,9 @@ use tabled::{builder::Builder, settings::Style};
 use super::{
     Program, Programs,
     download::server,
+    installable::Pinned,
     integrity::Depth,
     own::{run, search},
-    resolve::Pinned,
 };
 
 /// What `driftsim upgrade` needs with no options.
@@ -81,15 +81,17 @@ impl Programs {
                 faults: String::new(),
             };
         }
-        let Ok(pinned) = self.pinned(program, self.companion_version(program).as_deref()) else {
+        let Ok(pinned) = self.obtainable(program, self.companion_version(program).as_deref()) else {
             let detail = format!("missing: no package, set {}", program.setting());
             return DoctorRow { state: Availability::Missing, version: String::new(), detail, faults: String::new() };
         };
         let mut sound = Vec::new();
         let mut damaged = Vec::new();
         let mut faults = String::new();
-        for pin in self.pins(program) {
-            match self.examine(program, &pin) {
+        let pins = self.pins(program);
+        let unpinned = pins.iter().all(|pin| pin.version() != pinned.version()).then_some(&pinned);
+        for pin in pins.iter().chain(unpinned) {
+            match self.examine(program, pin) {
                 Ok(true) => sound.push(pin.version()),
                 Ok(false) => {}
                 Err(fault) => {
@@ -109,6 +111,7 @@ impl Programs {
             Pinned::Packages(bundle) => {
                 (Availability::Obtainable, format!("on first use ({})", HumanBytes(bundle.size())))
             }
+            Pinned::Released(_) => (Availability::Obtainable, "on first use".into()),
             Pinned::Image { .. } => (Availability::Obtainable, "with --controllers real; else a model".into()),
         };
         sound.retain(|other| *other != pinned.version());
@@ -138,6 +141,7 @@ fn purpose(program: Program) -> &'static str {
         Program::RedisCli => "repositories under Argo CD",
         Program::Kustomize => "Kustomize folders",
         Program::Flux => "Flux",
+        Program::Helmfile => "helmfiles",
         Program::OpenTofu | Program::HelmProvider => "Terraform",
         Program::SourceController | Program::HelmController | Program::KustomizeController => "the real Flux",
         Program::HelmOperator => "the real helm-operator",

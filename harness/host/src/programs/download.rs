@@ -22,6 +22,8 @@ use crate::{
 };
 
 const ATTEMPTS: u32 = 4;
+pub(super) const MAX_BINARY_BYTES: u64 = 1 << 30;
+const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// The longest silence of a server. A slow download that keeps moving has no limit.
 const STALL: Duration = Duration::from_secs(if cfg!(test) { 5 } else { 60 });
@@ -30,7 +32,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 5
 /// What a download must turn out to be.
 pub(super) struct Expected<'a> {
     pub label: &'a str,
-    pub size: u64,
+    /// Release sites publish no sizes.
+    pub size: Option<u64>,
     pub sha256: &'a str,
 }
 
@@ -71,6 +74,19 @@ impl Downloader {
         self.save_from(open, expected, to)
     }
 
+    /// The start of a text file, or `None` if the server does not have it.
+    pub(super) fn small_text(&self, url: &Url) -> Result<Option<String>> {
+        retry(|| match send(self.client.get(url.clone()))? {
+            response if response.status() == StatusCode::NOT_FOUND => Ok(None),
+            response if response.status().is_success() => {
+                let text = std::io::read_to_string(response.take(MAX_TEXT_BYTES));
+                text.map(Some)
+                    .map_err(|error| DownloadFailure::Transient(anyhow!("its answer cannot be read: {}", error.kind())))
+            }
+            response => Err(anyhow!("the server answered {}", response.status()).into()),
+        })
+    }
+
     /// Saves and verifies any stream. `open` starts the download, and is called again after a passing fault.
     pub(super) fn save_from<R: Read>(
         &self,
@@ -79,10 +95,13 @@ impl Downloader {
         to: &Path,
     ) -> Result<()> {
         if self.progress.is_hidden() {
-            say(format!("downloading {} ({})", expected.label, HumanBytes(expected.size)));
+            let size = expected.size.map(|size| format!(" ({})", HumanBytes(size)));
+            say(format!("downloading {}{}", expected.label, size.unwrap_or_default()));
         }
-        let style = ProgressStyle::with_template("downloading {msg} {bar:24} {bytes}/{total_bytes} {eta}")?;
-        let bar = ProgressBar::new(expected.size).with_style(style).with_finish(ProgressFinish::AndClear);
+        let template = if expected.size.is_some() { "{bar:24} {bytes}/{total_bytes} {eta}" } else { "{bytes}" };
+        let style = ProgressStyle::with_template(&format!("downloading {{msg}} {template}"))?;
+        let bar =
+            ProgressBar::new(expected.size.unwrap_or_default()).with_style(style).with_finish(ProgressFinish::AndClear);
         let bar = self.progress.add(bar.with_message(expected.label.to_string()));
         retry(|| receive(open()?, expected, to, &bar))
     }
@@ -130,7 +149,8 @@ fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBa
     let cannot_write = || format!("cannot write {}", to.display());
     let mut file = File::create(to).with_context(cannot_write)?;
     // One byte too many is enough to fail the hash, and an endless answer cannot fill the disk.
-    let mut body = response.take(expected.size.saturating_add(1));
+    let mut body = response.take(expected.size.unwrap_or(MAX_BINARY_BYTES).saturating_add(1));
+    let of_all = expected.size.map(|size| format!(" of {size}")).unwrap_or_default();
     let mut hash = Sha256::new();
     let mut buffer = vec![0; 1 << 16];
     let mut received = 0;
@@ -139,10 +159,7 @@ fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBa
         let count = body.read(&mut buffer).map_err(|error| {
             match error.get_ref().and_then(|inner| inner.downcast_ref::<reqwest::Error>()) {
                 Some(inner) if inner.is_timeout() => stalled(),
-                _ => DownloadFailure::Transient(anyhow!(
-                    "the connection broke after {received} of {} bytes",
-                    expected.size
-                )),
+                _ => DownloadFailure::Transient(anyhow!("the connection broke after {received}{of_all} bytes")),
             }
         })?;
         if count == 0 {
@@ -156,8 +173,8 @@ fn receive(response: impl Read, expected: &Expected, to: &Path, bar: &ProgressBa
     let found = hex::encode(hash.finalize());
     if found == expected.sha256 {
         Ok(())
-    } else if received < expected.size {
-        Err(DownloadFailure::Transient(anyhow!("the server sent only {received} of {} bytes", expected.size)))
+    } else if Some(received) < expected.size {
+        Err(DownloadFailure::Transient(anyhow!("the server sent only {received}{of_all} bytes")))
     } else {
         Err(anyhow!("its SHA-256 is {found}, but must be {}; nothing was installed", expected.sha256).into())
     }

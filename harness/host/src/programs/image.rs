@@ -15,12 +15,11 @@ use reqwest::Url;
 
 use super::{
     Program,
-    download::{DownloadFailure, Downloader, Expected, is_transient, retry},
+    download::{DownloadFailure, Downloader, Expected, MAX_BINARY_BYTES, is_transient, retry},
 };
 use crate::oci::{self, Login, Patience, RegistryRepository};
 
 const FOLDER: &str = "usr/local/bin";
-const MAX_BINARY_BYTES: u64 = 1 << 30;
 
 /// This machine's processor, as images name it.
 pub(super) fn architecture() -> &'static str {
@@ -64,7 +63,7 @@ pub(super) fn unpack(
     // The topmost layer wins, so those below the binary are never downloaded.
     for layer in manifest.layers.iter().rev() {
         let sha256 = layer.digest.strip_prefix("sha256:").context("a layer's digest is no SHA-256")?;
-        let expected = Expected { label: &format!("{name} {version}"), size: layer.size.try_into()?, sha256 };
+        let expected = Expected { label: &format!("{name} {version}"), size: Some(layer.size.try_into()?), sha256 };
         downloader.save_from(|| image.blob(layer).map_err(failure), &expected, &archive)?;
         let taken = take(open(layer, &archive)?, &Path::new(FOLDER).join(name), &into.join("bin").join(name));
         if taken.with_context(|| format!("cannot unpack the layer {}", layer.digest))? {
@@ -91,8 +90,8 @@ fn open(layer: &OciDescriptor, archive: &Path) -> Result<Box<dyn Read>> {
     }
 }
 
-/// Copies the one file, if the layer has it. Nothing else in the layer touches the disk.
-fn take(layer: impl Read, wanted: &Path, to: &Path) -> Result<bool> {
+/// Copies the one file, if the tar archive has it. Nothing else in the archive touches the disk.
+pub(super) fn take(layer: impl Read, wanted: &Path, to: &Path) -> Result<bool> {
     for entry in tar::Archive::new(layer).entries()? {
         let mut entry = entry?;
         let path = entry.path()?;

@@ -5,14 +5,19 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 use driftsim_core::{InputError, chart_ref::Address};
 use reqwest::Url;
 
-use super::{Program, conda, own::UserBinary, pins};
+use super::{Program, conda, own::UserBinary, pins, sites::SITES};
 
 pub(super) const CONDA_MIRROR: &str = "DRIFTSIM_CONDA_MIRROR";
 pub(super) const IMAGE_MIRROR: &str = "DRIFTSIM_IMAGE_MIRROR";
+/// Names one server with a folder for each release site.
+pub(super) const RELEASE_MIRROR: &str = "DRIFTSIM_RELEASE_MIRROR";
 const EXPOSED_SERVERS: &str = "DRIFTSIM_ALLOW_EXPOSED_SERVERS";
 
 /// Where Flux publishes its images.
 const FLUX_REGISTRY: &str = "ghcr.io";
+/// The programs whose version a variable chooses. The matrix chooses those of the others.
+const WITHOUT_A_FLAG: [Program; 6] =
+    [Program::Etcd, Program::Flux, Program::Helmfile, Program::Kind, Program::Kubectl, Program::Kustomize];
 
 /// What the environment says about programs.
 pub(super) struct ProgramSettings {
@@ -21,6 +26,10 @@ pub(super) struct ProgramSettings {
     pub channel: Url,
     /// The registry that Flux's images come from.
     pub registry: Url,
+    /// The address of each release site or of its mirror, by the site's project.
+    pub sites: BTreeMap<&'static str, Url>,
+    /// The versions that take the place of the default ones.
+    pub versions: BTreeMap<Program, String>,
     pub platform: String,
     /// The binaries that the user has named.
     pub overrides: BTreeMap<Program, UserBinary>,
@@ -49,6 +58,23 @@ impl ProgramSettings {
         }
         let channel = text(CONDA_MIRROR).map_or_else(|| Ok(conda::default_channel()), |text| channel(&text))?;
         let registry = registry(text(IMAGE_MIRROR).as_deref().unwrap_or(FLUX_REGISTRY))?;
+        let mut sites = BTreeMap::new();
+        for site in &SITES {
+            let own = setting(&site.setting()).map(|address| (site.setting(), address.to_string_lossy().into()));
+            let shared = || {
+                Some((
+                    RELEASE_MIRROR.into(),
+                    format!("{}/{}", text(RELEASE_MIRROR)?.trim_end_matches('/'), site.project),
+                ))
+            };
+            let (name, address) = own.or_else(shared).unwrap_or((site.setting(), site.address.into()));
+            let refusal = || InputError::new(format!("{name} is not an http or https address"));
+            sites.insert(site.project, folder_url(&address).ok_or_else(refusal)?);
+        }
+        let version_of = |program: Program| {
+            Some((program, setting(&format!("{}_VERSION", program.setting()))?.to_string_lossy().into()))
+        };
+        let versions = WITHOUT_A_FLAG.into_iter().filter_map(version_of).collect();
         let exposed_servers = match text(EXPOSED_SERVERS).as_deref() {
             Some("1" | "true") => true,
             Some("0" | "false") | None => false,
@@ -56,7 +82,17 @@ impl ProgramSettings {
                 return Err(InputError::new(format!("{EXPOSED_SERVERS} is `{other}`")).help("set it to 1, or unset it"));
             }
         };
-        Ok(Self { cache, channel, registry, platform: pins::platform(), overrides, search_path, exposed_servers })
+        Ok(Self {
+            cache,
+            channel,
+            registry,
+            sites,
+            versions,
+            platform: pins::platform(),
+            overrides,
+            search_path,
+            exposed_servers,
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 mod downloads;
 mod images;
 mod overrides;
+mod releases;
 #[allow(dead_code, reason = "the tests of sources use the rest")]
 pub mod servers;
 
@@ -12,12 +13,13 @@ use indicatif::{MultiProgress, ProgressDrawTarget};
 
 use super::{Programs, settings::ProgramSettings};
 
-/// Programs with their own cache. Unless `variables` says otherwise, both mirrors are a closed port.
+/// Programs with their own cache. Unless `variables` says otherwise, all mirrors are a closed port.
 fn programs(cache: &Path, offline: bool, variables: &[(&str, &str)]) -> Programs {
     let defaults = [
         ("DRIFTSIM_CACHE", cache.to_str().unwrap()),
         ("DRIFTSIM_CONDA_MIRROR", "http://127.0.0.1:1"),
         ("DRIFTSIM_IMAGE_MIRROR", "127.0.0.1:1"),
+        ("DRIFTSIM_RELEASE_MIRROR", "http://127.0.0.1:1"),
     ];
     let variable = |name: &str| Some(variables.iter().chain(&defaults).find(|(key, _)| *key == name)?.1.into());
     Programs::new(ProgramSettings::read(variable).unwrap(), offline, hidden())
