@@ -23,7 +23,7 @@ use crate::{
     access::Access,
     admission::Admission,
     api::Api,
-    control_plane::{API_SERVER, Reuse},
+    control_plane::{API_SERVER, PlaneShape, Reuse},
     credentials::{AUDIT_LOG, actor_of, kubeconfig_name},
     existing::ExistingCluster,
     garbage_collector::CollectorResync,
@@ -77,9 +77,16 @@ impl Cluster {
         let kubernetes = cell.first_kubernetes();
         match cell.cluster {
             ClusterKind::Local | ClusterKind::Auto => {
+                let features = plan.file.scenario.api_server.clone();
+                let architecture = plan.file.scenario.architecture;
                 let (local, access) = match &plan.copy {
-                    Some(copy) => LocalCluster::start_from(programs, kubernetes, copy)?,
-                    None => LocalCluster::start(programs, kubernetes, services, reuse)?,
+                    Some(copy) => LocalCluster::start_from(programs, kubernetes, features, copy)?,
+                    None => LocalCluster::start(
+                        programs,
+                        kubernetes,
+                        PlaneShape { services, features, architecture },
+                        reuse,
+                    )?,
                 };
                 Ok(Self::new(Backend::Local(local.into()), access))
             }
@@ -105,7 +112,7 @@ impl Cluster {
 
     /// Starts a local cluster with the default range for Services.
     pub fn start(programs: &Programs, kubernetes: Option<&str>) -> Result<Self> {
-        let (local, access) = LocalCluster::start(programs, kubernetes, ServiceRange::default(), None)?;
+        let (local, access) = LocalCluster::start(programs, kubernetes, PlaneShape::default(), None)?;
         Ok(Self::new(Backend::Local(local.into()), access))
     }
 

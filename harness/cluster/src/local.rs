@@ -8,12 +8,15 @@ use driftsim_core::{
     copy::ClusterCopy,
     object::{Object, ObjectKey, items},
     recording::{Actor, Fidelity},
+    scenario::ApiServerSettings,
 };
 use driftsim_host::{clock::Clock, process::Workspace, programs::Programs};
 
 use crate::{
     access::Access,
-    control_plane::{API_SERVER, ControlPlane, KubernetesPrograms, Pool, PristineState, Reuse, START_LIMIT},
+    control_plane::{
+        API_SERVER, ControlPlane, KubernetesPrograms, PlaneShape, Pool, PristineState, Reuse, START_LIMIT,
+    },
     copied_state::CopiedState,
     copy::{EtcdContents, etcd_entries, nearest_version},
     credentials::AUDIT_LOG,
@@ -57,14 +60,15 @@ impl LocalCluster {
     pub fn start(
         programs: &Programs,
         kubernetes: Option<&str>,
-        services: ServiceRange,
+        shape: PlaneShape,
         reuse: Option<Reuse>,
     ) -> Result<(Self, Access)> {
+        let services = shape.services;
         let binaries = KubernetesPrograms::get(programs, kubernetes)?;
-        let (plane, pristine, mirror) = match reuse.and_then(|reuse| reuse.take(&binaries, services)) {
+        let (plane, pristine, mirror) = match reuse.and_then(|reuse| reuse.take(&binaries, &shape)) {
             Some((plane, pristine, mirror)) => (plane, Some(pristine), mirror),
             None => {
-                let plane = Arc::new(ControlPlane::start(programs, binaries, services, &[])?);
+                let plane = Arc::new(ControlPlane::start(programs, binaries, shape, &[])?);
                 plane.start_controllers()?;
                 let mirror = Mirror::from_the_beginning(&plane.apis[&Actor::Harness])?;
                 (plane, None, mirror)
@@ -75,14 +79,24 @@ impl LocalCluster {
 
     /// As [`Self::start`], on a new control plane that holds the copy. Without a version of `kubernetes`, it has the one
     /// nearest to the copy's, and reports the copy's.
-    pub fn start_from(programs: &Programs, kubernetes: Option<&str>, copy: &ClusterCopy) -> Result<(Self, Access)> {
+    pub fn start_from(
+        programs: &Programs,
+        kubernetes: Option<&str>,
+        features: ApiServerSettings,
+        copy: &ClusterCopy,
+    ) -> Result<(Self, Access)> {
         let reported = &copy.origin.version;
         let nearest = nearest_version(programs, reported);
         let binaries = KubernetesPrograms::get(programs, kubernetes.or(nearest.as_deref()))?;
         let services = ServiceRange::copied(&copy.surroundings.service_ranges);
         let contents = EtcdContents::of(copy);
         let preloaded = etcd_entries(&contents.first, &copy.objects);
-        let plane = Arc::new(ControlPlane::start(programs, binaries, services, &preloaded)?);
+        let plane = Arc::new(ControlPlane::start(
+            programs,
+            binaries,
+            PlaneShape { services, features, ..PlaneShape::default() },
+            &preloaded,
+        )?);
         plane.put(&etcd_entries(&contents.admission, &copy.objects))?;
         // The controllers may delete what was on its way out, so the objects are read back before those start.
         let mirror = Mirror::from_lists(&plane.apis[&Actor::Harness])?;
@@ -166,7 +180,7 @@ impl LocalCluster {
             simulation.api.delete(&ObjectKey::new("", "ServiceAccount", Some("kube-node-lease"), "default"))??;
             simulation.mirror.barrier()?;
         } else {
-            node::register(simulation, &self.plane.programs[API_SERVER])?;
+            node::register(simulation, &self.plane.programs[API_SERVER], self.plane.shape.architecture)?;
             claim_resize::register(simulation)?;
         }
         let built_in = simulation.mirror.wait_for(START_LIMIT, || {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftsim_core::recording::Actor;
+use driftsim_core::{recording::Actor, scenario::ApiServerSettings};
 use driftsim_host::{
     process::{Command, Workspace},
     programs::Installed,
@@ -80,8 +80,14 @@ pub(super) fn etcd_command(program: &Installed, dir: &Path) -> Command {
     if cfg!(target_arch = "aarch64") { command.env("ETCD_UNSUPPORTED_ARCH", "arm64") } else { command }
 }
 
-pub(super) fn api_server_command(program: &Installed, dir: &Path, port: u16, services: ServiceRange) -> Command {
-    go_program(program, dir)
+pub(super) fn api_server_command(
+    program: &Installed,
+    dir: &Path,
+    port: u16,
+    services: ServiceRange,
+    features: &ApiServerSettings,
+) -> Command {
+    let command = go_program(program, dir)
         // A webhook without a `caBundle` is checked against the system's authorities. Ours is the only one.
         .env("SSL_CERT_FILE", dir.join("ca.crt"))
         .env("SSL_CERT_DIR", dir.join("none"))
@@ -117,7 +123,8 @@ pub(super) fn api_server_command(program: &Installed, dir: &Path, port: u16, ser
             "--enable-priority-and-fairness=false",
             "--feature-gates=APIServerIdentity=false",
             "--profiling=false",
-        ])
+        ]);
+    features.flags().into_iter().fold(command, |command, (name, value)| command.flag(name, value))
 }
 
 pub(super) fn scheduler_command(program: &Installed, workspace: &Workspace) -> Result<Command> {

@@ -15,7 +15,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use driftsim_core::recording::Actor;
+use driftsim_core::{
+    recording::Actor,
+    scenario::{ApiServerSettings, Architecture},
+};
 use driftsim_host::{
     clock::Wait,
     process::{Alarm, Child, Workspace, free_port},
@@ -57,7 +60,7 @@ pub(crate) const MANAGER_KUBECONFIG: &str = "cluster/manager.kubeconfig";
 pub struct ControlPlane {
     kubernetes: Mutex<Kubernetes>,
     etcd: Child,
-    services: ServiceRange,
+    pub(crate) shape: PlaneShape,
     /// The API server's port on loopback.
     pub port: u16,
     /// The version of each program at the control plane's start.
@@ -70,6 +73,15 @@ pub struct ControlPlane {
     /// it.
     pub(crate) admission: Arc<Admission>,
     workspace: Workspace,
+}
+
+/// What differs between the control planes of one version. Only trials that agree on them can share a control plane.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct PlaneShape {
+    pub services: ServiceRange,
+    pub features: ApiServerSettings,
+    /// The processor of the simulated nodes, which stay from trial to trial.
+    pub architecture: Architecture,
 }
 
 /// The three programs of one version, and those of them that run.
@@ -114,7 +126,7 @@ impl ControlPlane {
     pub(crate) fn start(
         programs: &Programs,
         binaries: KubernetesPrograms,
-        services: ServiceRange,
+        shape: PlaneShape,
         preloaded: &[(String, String)],
     ) -> Result<Self> {
         let store = programs.get(Program::Etcd, None)?;
@@ -123,7 +135,8 @@ impl ControlPlane {
         let dir = workspace.dir("cluster")?;
         logs().try_for_each(|log| workspace.write(&log, "").map(drop))?;
 
-        let seed = Seed::of(programs.cache(), [&store, &binaries.server], services).filter(|_| preloaded.is_empty());
+        let seed = Seed::of(programs.cache(), [&store, &binaries.server])
+            .filter(|_| preloaded.is_empty() && shape == PlaneShape::default());
         let unsaved = seed.filter(|seed| seed.restore(&dir).is_err());
         let etcd = etcd_command(&store, &dir).serve(&workspace.path().join(log_name(ETCD)))?;
         let tokens = Tokens::new()?;
@@ -137,7 +150,8 @@ impl ControlPlane {
         let mut attempts = 0;
         let (api_server, port, apis) = loop {
             let port = free_port()?;
-            let child = api_server_command(&binaries.server, &dir, port, services).serve(&log)?;
+            let child =
+                api_server_command(&binaries.server, &dir, port, shape.services, &shape.features).serve(&log)?;
             let apis = tokens.connect(&workspace, &authority.pem(), port)?;
             // Another cluster that won the port cannot pass for this one: it has another authority.
             let ready = || etcd.has_exited() || matches!(apis[&Actor::Harness].get_path("/readyz"), Ok(Ok(_)));
@@ -164,7 +178,7 @@ impl ControlPlane {
         Ok(Self {
             kubernetes,
             etcd,
-            services,
+            shape,
             port,
             programs,
             apis,
@@ -228,7 +242,8 @@ impl ControlPlane {
         let _paused: Vec<_> = self.apis.values().map(Api::pause).collect();
         *running = Kubernetes { scheduler: None, manager: None, api_server: None, binaries };
         let server = &running.binaries.server;
-        let command = api_server_command(server, &self.path("cluster"), self.port, self.services);
+        let command =
+            api_server_command(server, &self.path("cluster"), self.port, self.shape.services, &self.shape.features);
         let api_server = command.serve(&self.path(&log_name(API_SERVER)))?;
         let api = Api::connect(&self.path(&kubeconfig_name(Actor::Harness)))?;
         let what = format!("the API server of Kubernetes {} to be ready", server.version);
@@ -267,10 +282,10 @@ impl ControlPlane {
         }
     }
 
-    /// Whether this control plane started with these programs and this range, and has not been upgraded.
-    fn is_like(&self, binaries: &KubernetesPrograms, services: ServiceRange) -> bool {
+    /// Whether this control plane started with these programs and flags, and has not been upgraded.
+    fn is_like(&self, binaries: &KubernetesPrograms, shape: &PlaneShape) -> bool {
         let now = self.kubernetes.lock().unwrap().binaries.versions();
-        self.services == services && now == binaries.versions() && now[API_SERVER] == self.programs[API_SERVER]
+        self.shape == *shape && now == binaries.versions() && now[API_SERVER] == self.programs[API_SERVER]
     }
 
     /// Empties the logs. Each program appends to its log, so it goes on at the new end.

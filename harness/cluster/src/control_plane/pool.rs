@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{ControlPlane, KubernetesPrograms, PristineState};
-use crate::{mirror::Mirror, service_range::ServiceRange};
+use super::{ControlPlane, KubernetesPrograms, PlaneShape, PristineState};
+use crate::mirror::Mirror;
 
 /// The control planes that wait for another trial. Each trial takes one out, whether or not it can use it, so no more
 /// are up than trials have run at once.
@@ -43,9 +43,9 @@ impl Reuse<'_> {
     pub(crate) fn take(
         self,
         like: &KubernetesPrograms,
-        services: ServiceRange,
+        shape: &PlaneShape,
     ) -> Option<(Arc<ControlPlane>, PristineState, Mirror)> {
-        let fits = |plane: &ControlPlane| self.accepts_used && plane.is_like(like, services);
+        let fits = |plane: &ControlPlane| self.accepts_used && plane.is_like(like, shape);
         let mut idle = self.pool.0.lock().unwrap();
         if idle.is_empty() {
             return None;

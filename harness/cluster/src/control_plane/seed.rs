@@ -12,8 +12,6 @@ use std::{
 use driftsim_host::programs::Installed;
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 
-use crate::service_range::ServiceRange;
-
 const LOG: &str = "etcd/member/wal/0000000000000000-0000000000000000.wal";
 /// How much of the log is copied. etcd allots the log 64 MB, and the first entries take under one.
 const MOST_BYTES: u64 = 4 << 20;
@@ -23,11 +21,9 @@ const PAGE: usize = 4096;
 pub(crate) struct Seed(PathBuf);
 
 impl Seed {
-    /// Names the copy for these programs. Returns `None` unless the range is the default one and both programs are
-    /// pinned ones, whose version tells what they write.
-    pub fn of(cache: &Path, [etcd, server]: [&Installed; 2], services: ServiceRange) -> Option<Self> {
-        let is_usual =
-            services == ServiceRange::default() && [etcd, server].iter().all(|program| program.path.starts_with(cache));
+    /// Names the copy for these programs. Returns `None` unless both are driftsim's own, whose version tells what they write.
+    pub fn of(cache: &Path, [etcd, server]: [&Installed; 2]) -> Option<Self> {
+        let is_usual = [etcd, server].iter().all(|program| program.path.starts_with(cache));
         let name = format!("{}-{}-{}.wal.gz", env!("CARGO_PKG_VERSION"), etcd.version, server.version);
         is_usual.then(|| Self(cache.join("seeds").join(name)))
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use driftsim_core::{InputError, plan::version_fits};
+use driftsim_core::{InputError, plan::version_fits, scenario::ApiServerSettings};
 use serde_json::{Value, json};
 
 use super::seal::RUNTIME_SETTING;
@@ -27,9 +27,9 @@ pub fn node_image(kubernetes: Option<&str>) -> Result<String, InputError> {
 
 /// Builds kind's configuration. The folder `shared` holds the token file, the audit policy and the audit log, and
 /// `runtime_setting` is a setting for the container runtime's service.
-pub fn cluster(shared: &Path, runtime_setting: &Path) -> Value {
+pub fn cluster(shared: &Path, runtime_setting: &Path, features: &ApiServerSettings) -> Value {
     let setting = json!({"hostPath": runtime_setting, "containerPath": RUNTIME_SETTING, "readOnly": true});
-    let patch = json!({
+    let mut patch = json!({
         "kind": "ClusterConfiguration",
         "apiServer": {
             "extraVolumes": [{"name": "driftsim", "hostPath": SHARED, "mountPath": SHARED}],
@@ -49,6 +49,9 @@ pub fn cluster(shared: &Path, runtime_setting: &Path) -> Value {
         "scheduler": {"extraArgs": {"leader-elect": "false"}},
         "etcd": {"local": {"extraArgs": {"unsafe-no-fsync": "true"}}},
     });
+    for (name, value) in features.flags() {
+        patch["apiServer"]["extraArgs"][name] = value.into();
+    }
     json!({
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",

@@ -14,6 +14,7 @@ use driftsim_core::{
     object::text,
     plan::{Plan, version_fits},
     recording::{Actor, Fidelity},
+    scenario::ApiServerSettings,
 };
 use driftsim_host::{
     clock::{Clock, Wait},
@@ -87,7 +88,7 @@ impl KindCluster {
             companions: Companions::default(),
             state,
         };
-        let (authority, port) = kind.create(&program.path, &image, &tokens, &workspace)?;
+        let (authority, port) = kind.create(&program.path, &image, &scenario.api_server, &tokens, &workspace)?;
         let apis = tokens.connect(&workspace, &authority, port)?;
         let api = &apis[&Actor::Kubernetes];
         let version = api.server_version()?;
@@ -125,14 +126,21 @@ impl KindCluster {
     }
 
     /// Runs `kind create cluster`. Returns the API server's certificate authority and its port on loopback.
-    fn create(&self, kind: &Path, image: &str, tokens: &Tokens, workspace: &Workspace) -> Result<(String, u16)> {
+    fn create(
+        &self,
+        kind: &Path,
+        image: &str,
+        features: &ApiServerSettings,
+        tokens: &Tokens,
+        workspace: &Workspace,
+    ) -> Result<(String, u16)> {
         workspace.write("cluster/tokens.csv", tokens.file())?;
         workspace.write("cluster/audit-policy.json", audit_policy().to_string())?;
         // If the API server made the log, it would belong to root.
         workspace.write(AUDIT_LOG, "")?;
         let runtime = workspace.write("containerd.conf", runtime_setting())?;
-        let settings =
-            workspace.write("kind.json", config::cluster(&workspace.dir("cluster")?, &runtime).to_string())?;
+        let settings = workspace
+            .write("kind.json", config::cluster(&workspace.dir("cluster")?, &runtime, features).to_string())?;
         let kubeconfig = workspace.path().join("kind.kubeconfig");
         let create = (docker::command(kind).args(["create", "cluster"]).flag("name", &self.name))
             .flag("image", image)

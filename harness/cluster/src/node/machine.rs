@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use driftsim_core::object::{Object, items, picks, text};
+use driftsim_core::{
+    object::{Object, items, picks, text},
+    scenario::Architecture,
+};
 use serde_json::{Value, json};
 
 use super::{action::WRITE, volumes::PROVISIONER};
@@ -20,7 +23,7 @@ use crate::{
 pub(super) const NODES: [&str; 3] = ["driftsim-a", "driftsim-b", "driftsim-c"];
 
 /// Creates the Nodes and the default StorageClass, unless the cluster is a copy that has the real ones.
-pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
+pub fn register(simulation: &Simulation, kubernetes: &str, architecture: Architecture) -> Result<()> {
     // The class is not named `standard`, which a chart may bring itself.
     let class = json!({
         "apiVersion": "storage.k8s.io/v1",
@@ -29,8 +32,11 @@ pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
         "provisioner": PROVISIONER,
         "allowVolumeExpansion": true,
     });
-    for object in
-        NODES.map(|name| node(name, name, &format!("v{kubernetes}"))).into_iter().chain([class]).map(Object::from)
+    for object in NODES
+        .map(|name| node(name, name, &format!("v{kubernetes}"), &json!(architecture)))
+        .into_iter()
+        .chain([class])
+        .map(Object::from)
     {
         if simulation.covers(&object.key()) {
             continue;
@@ -44,7 +50,7 @@ pub fn register(simulation: &Simulation, kubernetes: &str) -> Result<()> {
 }
 
 /// Builds a ready Node with more room than any chart needs.
-fn node(name: &str, zone: &str, version: &str) -> Value {
+fn node(name: &str, zone: &str, version: &str, architecture: &Value) -> Value {
     let room = json!({"cpu": "1000", "memory": "4Ti", "ephemeral-storage": "100Ti", "pods": "10000"});
     let now = seconds_ago(0);
     json!({
@@ -53,9 +59,9 @@ fn node(name: &str, zone: &str, version: &str) -> Value {
         "metadata": {"name": name, "labels": {
             "kubernetes.io/hostname": name,
             "kubernetes.io/os": "linux",
-            "kubernetes.io/arch": "amd64",
+            "kubernetes.io/arch": architecture,
             "beta.kubernetes.io/os": "linux",
-            "beta.kubernetes.io/arch": "amd64",
+            "beta.kubernetes.io/arch": architecture,
             "topology.kubernetes.io/region": "driftsim",
             "topology.kubernetes.io/zone": zone,
         }},
@@ -63,7 +69,7 @@ fn node(name: &str, zone: &str, version: &str) -> Value {
             "capacity": room,
             "allocatable": room,
             "addresses": [{"type": "InternalIP", "address": network::NODE}],
-            "nodeInfo": {"kubeletVersion": version, "operatingSystem": "linux", "architecture": "amd64"},
+            "nodeInfo": {"kubeletVersion": version, "operatingSystem": "linux", "architecture": architecture},
             "conditions": [{
                 "type": "Ready",
                 "status": "True",
@@ -117,7 +123,8 @@ pub(super) fn node_with(model: &Object, selector: &NodeSelector) -> Option<Value
     let mut hash = DefaultHasher::new();
     selector.to_string().hash(&mut hash);
     let name = format!("driftsim-{:x}", hash.finish() as u32);
-    let mut node = node(&name, NODES[0], text(&model["status"]["nodeInfo"]["kubeletVersion"]));
+    let info = &model["status"]["nodeInfo"];
+    let mut node = node(&name, NODES[0], text(&info["kubeletVersion"]), &info["architecture"]);
     let labels = node["metadata"]["labels"].as_object_mut()?;
     labels.insert(STAND_IN.into(), "true".into());
     for requirement in &selector.0[0] {

@@ -10,7 +10,10 @@ use super::UpgradeNotes;
 use crate::{
     check_id::CheckId,
     object::ObjectPattern,
-    scenario::{Allow, ByHand, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema, engines::HelmOptions},
+    scenario::{
+        Allow, ApiServerSettings, Architecture, ByHand, ClusterKind, EngineKind, EngineRange, OneOrMany, VersionSchema,
+        engines::HelmOptions,
+    },
 };
 
 /// Every key is optional, and paths start from the file's folder.
@@ -31,6 +34,10 @@ pub struct ConfigFile {
     pub kubernetes: OneOrMany<String>,
     /// As `--cluster`. Only the command line can choose an existing cluster.
     pub cluster: OneOrMany<ClusterKind>,
+    /// The alpha and beta features that your cluster has.
+    pub api_server: Option<ApiServerSettings>,
+    /// The processor of your nodes, which the simulated ones then have. The default is `amd64`.
+    pub architecture: Option<Architecture>,
     /// As `--controllers`.
     pub controllers: Option<ControllerChoice>,
     /// As `--load-image`.

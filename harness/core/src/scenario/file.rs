@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allow, ClusterKind, Companion, Expect, Matrix, OneOrMany, WrittenStep,
+    Allow, ApiServerSettings, Architecture, ClusterKind, Companion, Expect, Matrix, OneOrMany, WrittenStep,
     controller::Controller,
     engines::{ArgoCdOptions, FluxOptions, HelmOperatorOptions, HelmOptions, TerraformOptions},
     forms::{self, is_default},
@@ -38,6 +38,12 @@ pub struct Scenario {
     /// `release:NAME` takes over the release that runs there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub snapshot: Option<PathBuf>,
+    /// Alpha and beta features to switch on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub api_server: ApiServerSettings,
+    /// The processor of the local cluster's nodes. The default is `amd64`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub architecture: Architecture,
     /// Images to load from the local Docker engine into a kind cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: Vec<String>,

@@ -1,6 +1,8 @@
 //! The scenario file format. These types yield the parser, the JSON Schema and the reference page.
 
 mod accept;
+mod api_server;
+mod architecture;
 mod companion;
 pub mod controller;
 mod engine_kind;
@@ -14,6 +16,8 @@ mod repository;
 mod step;
 
 pub use accept::{Allow, Expect};
+pub use api_server::ApiServerSettings;
+pub use architecture::Architecture;
 pub use companion::Companion;
 pub use engine_kind::EngineKind;
 pub use file::{Release, SCENARIO_VERSION, Scenario};

@@ -53,6 +53,9 @@ pub struct ByHand {
     /// Argo CD's plugins that do no more than one of its own builders, by name. No plugin is ever run.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub plugins: BTreeMap<String, BuiltInBuilder>,
+    /// If the bootstrap is a helmfile, the environments that are deployed. The default is all that it declares.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub environments: Vec<String>,
 }
 
 /// A cluster as Argo CD's cluster generators see it.

@@ -15,6 +15,8 @@ const SHIP_FIRST: &str = "Ship the CRD one version ahead of its objects. Helm do
     `crds/` on an \
     upgrade, and cannot create a templated CRD and its objects in one step.";
 const INSTALL_FIRST: &str = "Install the CRD first, with `kubectl apply --server-side`.";
+/// The groups that have gained a beta API since those are off by default.
+const NEW_BETAS: [&str; 3] = ["admissionregistration.k8s.io/", "resource.k8s.io/", "storagemigration.k8s.io/"];
 
 pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis {
     let Some(key) = &refusal.object else {
@@ -65,6 +67,10 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -
         let for_deployer = match crd {
             _ if in_crd_folder => advice::apply_crds(step).into(),
             Some(_) => "First update the CRD in place, to a definition that serves this version.".into(),
+            None if may_be_switched_off(version) => format!(
+                "Use an API version that the cluster serves. If yours has this one switched on, say so in driftsim.yaml: \
+                 `apiServer: {{apis: [{version}], featureGates: {{GATE: true}}}}`."
+            ),
             None => advice::patch(step, "use an API version that the cluster serves"),
         };
         let cause = format!("{key} is written as {version}, which the cluster does not serve.{instead}");
@@ -74,4 +80,9 @@ pub(super) fn diagnosis(history: &History, step: &Step, refusal: &StepRefusal) -
         )
     };
     Diagnosis { fields: vec![FieldPath::of(&["apiVersion"])], causes: causes.into_iter().collect(), ..told }
+}
+
+/// Whether a built-in API version is one that a cluster serves only if it is told to. The other betas have been removed.
+fn may_be_switched_off(version: &str) -> bool {
+    version.contains("alpha") || NEW_BETAS.iter().any(|group| version.starts_with(group) && version.contains("beta"))
 }

@@ -130,7 +130,17 @@ impl<'a> Draft<'a> {
         let releases = [(release.clone(), block)].into();
         let images = config.list(&[], |keys| &keys.images);
         let snapshot = flags.copy.as_ref().and(runner.options().provision.snapshot.clone());
-        let scenario = Scenario { version: SCENARIO_VERSION, releases, images, snapshot, ..Scenario::default() };
+        let api_server = config.get(|keys| &keys.api_server).unwrap_or_default();
+        let architecture = config.get(|keys| &keys.architecture).unwrap_or_default();
+        let scenario = Scenario {
+            version: SCENARIO_VERSION,
+            releases,
+            images,
+            snapshot,
+            api_server,
+            architecture,
+            ..Scenario::default()
+        };
         let mut draft = Self {
             scenario,
             from: None,
@@ -181,6 +191,12 @@ impl<'a> Draft<'a> {
     /// Gives the step that was added last its role.
     fn mark_last(&mut self, role: StepRole) {
         self.roles.insert(self.scenario.steps.len() - 1, role);
+    }
+
+    /// Adds a step of a further release, or of the first, as it is given.
+    pub fn add_step(&mut self, step: WrittenStep, role: StepRole) {
+        self.scenario.steps.push(step);
+        self.mark_last(role);
     }
 
     /// Adds a step that applies objects.
@@ -327,7 +343,9 @@ impl<'a> Draft<'a> {
         for (entry, place) in self.config.allow() {
             let steps = || bare.steps.iter().map(|step| step.name.as_str());
             let lacking = entry.step.as_deref().filter(|step| !steps().any(|own| own == *step));
-            if let Some(step) = lacking.filter(|step| !STEPS.contains(step) && !step.starts_with(notes::STEP)) {
+            if let Some(step) =
+                lacking.filter(|step| !STEPS.contains(step) && !step.starts_with(notes::STEP) && !step.contains(' '))
+            {
                 return Err(place.below("step").of(InputError::unknown("step", step, STEPS)));
             }
             let engine: Vec<_> = entry.engine.iter().copied().filter(|engine| engines.contains(engine)).collect();

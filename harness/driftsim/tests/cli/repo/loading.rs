@@ -130,3 +130,36 @@ fn a_root_with_placeholders_is_told_what_to_add() {
     let advice = change(&project, "--offline").exits(3).json()["next"].to_string();
     assert!(advice.contains("{cluster: {placeholders: {'${name}': VALUE, '${repository}': VALUE}}}"), "{advice}");
 }
+
+#[test]
+fn an_api_that_is_off_by_default_is_served_once_the_settings_name_it() {
+    let policy = "apiVersion: admissionregistration.k8s.io/v1beta1\nkind: MutatingAdmissionPolicyBinding
+metadata: {name: labels}\nspec: {policyName: labels}\n";
+    let project = Project::new();
+    project.write("cluster/sync.yaml", flux_bootstrap()).write("cluster/policy.yaml", policy);
+    let run = || project.driftsim("repo cluster --controllers model");
+    let refused = run().exits(1);
+    assert!(refused.stdout.contains("[admissionregistration.k8s.io/v1beta1]"), "{}", refused.stdout);
+    let settings =
+        "apiServer: {apis: [admissionregistration.k8s.io/v1beta1], featureGates: {MutatingAdmissionPolicy: true}}";
+    project.write("driftsim.yaml", settings);
+    run().exits(0);
+}
+
+#[test]
+fn kustomizations_that_are_built_together_keep_their_own_objects_and_errors() {
+    let project = Project::new();
+    let names = ["a", "b", "c", "d", "e"];
+    let units =
+        names.map(|name| kustomization(name, &format!(", prune: true, targetNamespace: default, nameSuffix: -{name}")));
+    project.write("cluster/sync.yaml", flux_bootstrap() + &units.concat());
+    for name in names {
+        project.write(&format!("{name}/settings.yaml"), config_map("shop", "{}"));
+    }
+    project.write("d/kustomization.yaml", "resources: [settings.yaml]\npatches: [patch: nonsense]");
+    // The second run finds the first one's builds in the cache.
+    for _ in 0..2 {
+        let run = project.driftsim("repo cluster --controllers model --format json").exits(1);
+        assert_eq!(unit_statuses(&run), ["a ready", "b ready", "c ready", "cluster ready", "d failed", "e ready"]);
+    }
+}
