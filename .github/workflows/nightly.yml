@@ -69,6 +69,41 @@ jobs:
       shards: ${{ matrix.shards }}
       wait-scale: ${{ matrix.wait-scale || '1' }}
 
+  # The makers' newest releases, from their own sites, on both processors.
+  newest:
+    name: newest versions on ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: rustup update stable
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
+      - shell: bash
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          # Prints the highest X.Y.Z among a project's recent releases whose tags start with $2.
+          newest() {
+            gh release list --repo "$1" --exclude-pre-releases --limit 100 --json tagName --jq '.[].tagName' |
+              sed -nE "s|^$2([0-9]+\.[0-9]+\.[0-9]+)$|\1|p" | sort --version-sort | tail -n 1
+          }
+          DRIFTSIM_ETCD_VERSION=$(newest etcd-io/etcd v)
+          DRIFTSIM_FLUX_VERSION=$(newest fluxcd/flux2 v)
+          DRIFTSIM_KIND_VERSION=$(newest kubernetes-sigs/kind v)
+          DRIFTSIM_KUSTOMIZE_VERSION=$(newest kubernetes-sigs/kustomize kustomize/v)
+          DRIFTSIM_HELMFILE_VERSION=$(newest helmfile/helmfile v)
+          export "${!DRIFTSIM_@}"
+          versions=(--kubernetes "$(newest kubernetes/kubernetes v)" --helm "$(newest helm/helm v)" --argocd "$(newest argoproj/argo-cd v)")
+          cargo build --release --locked --package driftsim
+          target/release/driftsim download "${versions[@]}"
+          target/release/driftsim run --quick --allow-exec --engine helm,argocd,flux "${versions[@]}"
+
   # All of CI, with the tests whose reason for being ignored starts with "nightly".
   slow-tests:
     uses: ./.github/workflows/ci.yml

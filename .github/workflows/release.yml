@@ -16,7 +16,12 @@ env:
 
 jobs:
   build:
-    runs-on: ubuntu-24.04
+    strategy:
+      matrix:
+        include:
+          - {architecture: amd64, runner: ubuntu-24.04}
+          - {architecture: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v7
@@ -49,11 +54,22 @@ jobs:
           tools/source-digest >dist/SOURCES
           cd dist
           sha256sum "$name.tar.gz" >SHA256SUMS
+      - name: Install what Arm has no pin of
+        if: matrix.architecture == 'arm64'
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
       - id: try
         run: driftsim run --quick --allow-exec
+      - name: Build the image, and try it
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq mmdebstrap debian-archive-keyring
+          sudo tools/build-image target/release/driftsim driftsim
+          charts=scenarios/selector-immutable/charts
+          docker run --rm --volume "$PWD:/work:ro" driftsim upgrade "$charts/from" "$charts/to-fixed" --engine helm,flux
+          docker save --output dist/image.tar driftsim
       - uses: actions/upload-artifact@v7
         with:
-          name: dist
+          name: ${{ matrix.architecture }}
           path: dist
 
   publish:
@@ -62,12 +78,22 @@ jobs:
     timeout-minutes: 10
     permissions:
       contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
     steps:
       - uses: actions/download-artifact@v8
-        with:
-          name: dist
-          path: dist
-      - env:
-          GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-        run: gh release create "$TAG" dist/* --verify-tag --generate-notes
+      - name: Push one image for both processors
+        run: |
+          image=ghcr.io/${GH_REPO,,}:$TAG
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          for architecture in amd64 arm64; do
+            docker load --input "$architecture/image.tar"
+            docker tag driftsim "$image-$architecture"
+            docker push "$image-$architecture"
+          done
+          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+      - run: |
+          cat {amd64,arm64}/SHA256SUMS >SHA256SUMS
+          gh release create "$TAG" {amd64,arm64}/*.tar.gz amd64/SOURCES SHA256SUMS --verify-tag --generate-notes
