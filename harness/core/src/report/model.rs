@@ -29,6 +29,9 @@ pub struct Report {
     /// Whether the command compared with a base, and what differs gave it or its shard no trial to run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unchanged: bool,
+    /// The trials test one change to a repository, although their steps deliver plain releases.
+    #[serde(skip)]
+    pub is_of_a_helmfile: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardInfo>,
     /// How many results `merge` joined into this one.
@@ -52,6 +55,7 @@ impl Report {
             remarks: Vec::new(),
             next: Vec::new(),
             unchanged: false,
+            is_of_a_helmfile: false,
             shard: None,
             merged: None,
             changes: None,
@@ -104,7 +108,7 @@ impl Report {
 
     /// Whether the report tells of one repository, whose change and fresh start belong together.
     pub(super) fn is_of_a_repository(&self) -> bool {
-        !self.trials.is_empty() && self.trials.iter().all(TrialReport::has_units)
+        !self.trials.is_empty() && (self.is_of_a_helmfile || self.trials.iter().all(TrialReport::has_units))
     }
 
     /// The trials of each scenario, in the order run.

@@ -15,7 +15,7 @@ use crate::workflows::repo;
 /// The arguments of `driftsim repo`.
 #[derive(Debug, clap::Args)]
 pub struct RepoArgs {
-    /// The file or folder that is applied by hand to bootstrap a cluster [default: all that the repository has]
+    /// The file or folder that is applied by hand to bootstrap a cluster, or a helmfile [default: all that the repository has]
     path: Option<PathBuf>,
     /// Bring up this git commit first, and test the move to the working tree
     #[arg(long, value_name = "REF")]
@@ -26,7 +26,10 @@ pub struct RepoArgs {
     /// Start from a copy of your cluster, which is only read, in place of an install of the base
     #[arg(long)]
     live: bool,
-    /// What Flux puts for ${NAME}, where the repository lacks it or has it encrypted
+    /// Let a helmfile run, which can start any program
+    #[arg(long)]
+    allow_exec: bool,
+    /// What Flux puts for ${NAME}, where the repository lacks it or has it encrypted; a helmfile's environment variable
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable())]
     var: Vec<(String, String)>,
     /// Mirrors, prerequisites and accepted findings [default: driftsim.yaml in the repository's top folder]
@@ -41,7 +44,7 @@ pub struct RepoArgs {
 
 impl RepoArgs {
     pub fn run(self, offline: bool) -> Result<Verdict> {
-        let Self { path, base, all, live, var, config, save, running } = self;
+        let Self { path, base, all, live, allow_exec, var, config, save, running } = self;
         if running.shard.is_some() {
             return Err(InputError::new("`repo` takes no --shard").help("its second trial builds on the first").into());
         }
@@ -50,7 +53,7 @@ impl RepoArgs {
         let times = running.fan_out().times;
         let takes_all = path.is_none();
         let path = path.unwrap_or(".".into());
-        let options = repo::Repo { path, base, all, live, variables: var, config, save, selection, times };
+        let options = repo::Repo { path, base, all, live, allow_exec, variables: var, config, save, selection, times };
         let runner = runner(&running, offline)?;
         let report = if takes_all { options.run_every_bootstrap(&runner) } else { options.run(&runner) };
         output::report(&report?, &running.reporting, running.out.as_deref())

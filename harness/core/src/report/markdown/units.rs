@@ -5,23 +5,31 @@ use super::{
     header, name, row,
 };
 use crate::{
-    judge::effect::UnitEffect,
+    judge::effect::{Effect, UnitEffect},
     object::ObjectKey,
     report::{Report, words::short_list},
 };
 
 /// The first effect on each unit. Several cells, and the steps of one cell, may agree.
-fn effects(report: &Report) -> Vec<&UnitEffect> {
-    let mut all: Vec<&UnitEffect> = Vec::new();
+fn effects(report: &Report) -> Vec<UnitEffect> {
+    let mut all: Vec<UnitEffect> = Vec::new();
     for trial in &report.trials {
         let forward = trial.judged.effects.iter().filter(|effect| !trial.is_rollback(&effect.step));
-        for effect in forward.flat_map(|effect| &effect.units) {
+        let of_releases = forward.clone().filter(|_| !trial.has_units()).filter_map(of_release);
+        for effect in forward.flat_map(|effect| effect.units.clone()).chain(of_releases) {
             if !all.iter().any(|told| told.unit == effect.unit) {
                 all.push(effect);
             }
         }
     }
     all
+}
+
+/// The effect of a step that delivers one release, under the step's name. `None` if it has none.
+fn of_release(effect: &Effect) -> Option<UnitEffect> {
+    let Effect { step, created, deleted, recreated, restarted, changed, .. } = effect.clone();
+    let has_any = [&created, &deleted, &recreated, &restarted, &changed].iter().any(|keys| !keys.is_empty());
+    has_any.then(|| UnitEffect { unit: step, created, deleted, recreated, restarted, changed, ..UnitEffect::default() })
 }
 
 /// A row for each unit that the change has an effect on.
@@ -33,5 +41,5 @@ pub(super) fn table(report: &Report) -> Vec<Block> {
         let cells = [&effect.created, &effect.deleted, &effect.recreated, &effect.restarted, &effect.changed].map(cell);
         Block { rank: Rank::Matrix, heading: heading.clone(), text: row([name(&effect.unit)].into_iter().chain(cells)) }
     };
-    effects(report).into_iter().map(block).collect()
+    effects(report).iter().map(block).collect()
 }

@@ -5,13 +5,12 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::Result;
 use driftsim_core::{
     InputError,
-    plan::RepositorySource,
     report::{Account, Changed, Coverage, NotRun, Report},
 };
-use driftsim_engines::{FoundBootstraps, find_bootstraps};
+use driftsim_engines::{FoundBootstraps, find_bootstraps, helmfile::find_helmfiles};
 use driftsim_host::process::check_interrupted;
 
-use super::{Commits, Repo, UNREAD};
+use super::{Commits, Repo, UNREAD, root_of};
 use crate::{runner::Runner, workflows::config::shown};
 
 impl Repo {
@@ -22,9 +21,18 @@ impl Repo {
             config.bootstraps().into_keys().map(|path| (path, "driftsim.yaml lists it")).collect();
         if bootstraps.is_empty() {
             // The base's count too, so that a change cannot escape its test by hiding a bootstrap.
-            for state in base.iter().chain([&head]) {
+            let states = base.iter().chain([&head]);
+            let trees = states.map(|state| runner.sources().tree(state.root.as_deref(), state.revision.as_deref()));
+            let trees = trees.collect::<Result<Vec<_>>>()?;
+            bootstraps.extend(trees.iter().flat_map(find_bootstraps));
+            // Beside Argo CD or Flux, a helmfile only installs those.
+            if bootstraps.is_empty() {
+                let helmfiles = trees.iter().flat_map(|tree| find_helmfiles(tree));
+                bootstraps.extend(helmfiles.map(|path| (path, "it is a helmfile that no other includes")));
                 bootstraps
-                    .extend(find_bootstraps(&runner.sources().tree(state.root.as_deref(), state.revision.as_deref())?));
+                    .keys()
+                    .next()
+                    .map_or(Ok(()), |first| Self { path: first.clone(), ..self.clone() }.refuse_for_helmfile())?;
             }
         }
         self.refuse_unusable(&bootstraps)?;
@@ -63,6 +71,7 @@ impl Repo {
         let mut remarks = Vec::new();
         let mut next = Vec::new();
         let mut failures = Vec::new();
+        let mut is_of_a_helmfile = false;
         let mut accounts: BTreeMap<Changed, Account> = BTreeMap::new();
         for (path, reason, part) in parts {
             let part = match part {
@@ -77,6 +86,7 @@ impl Repo {
             } else {
                 remarks.push(format!("The bootstrap is {path}, because {reason}."));
             }
+            is_of_a_helmfile |= part.is_of_a_helmfile;
             trials.extend(part.trials);
             not_run.extend(part.not_run);
             next.extend(part.next.into_iter().filter(|sentence| !next.contains(sentence)).collect::<Vec<_>>());
@@ -105,16 +115,13 @@ impl Repo {
                 "To choose the bootstraps yourself, list them in driftsim.yaml: `bootstraps: {PATH: {}}`.".into(),
             );
         }
+        report.is_of_a_helmfile = is_of_a_helmfile;
         report.not_run = not_run;
         report.remarks.extend(remarks);
         report.inconclusive.extend(failures);
         report.next = next;
         report
     }
-}
-
-fn root_of(state: &RepositorySource) -> &Path {
-    state.root.as_deref().unwrap_or(Path::new("."))
 }
 
 fn removed(path: &Path) -> InputError {

@@ -2,6 +2,7 @@
 
 mod advice;
 mod bootstraps;
+mod helmfile;
 
 use std::{
     collections::BTreeSet,
@@ -19,7 +20,7 @@ use driftsim_core::{
     report::{Account, Changed, Coverage, NotRun, Report, TrialReport, counted},
     scenario::{self, ClusterKind, Deliver, EngineKind},
 };
-use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_to, holds_on};
+use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_to, helmfile::is_helmfile, holds_on};
 use driftsim_host::sources::{Tree, below};
 
 use super::{
@@ -46,6 +47,8 @@ pub struct Repo {
     pub all: bool,
     /// Whether to start from a copy of the user's cluster.
     pub live: bool,
+    /// Whether a helmfile may run.
+    pub allow_exec: bool,
     pub variables: Vec<(String, String)>,
     pub config: Option<PathBuf>,
     pub save: Option<PathBuf>,
@@ -97,6 +100,10 @@ impl Repo {
             let now = scope.spawn(|| tree(&head));
             anyhow::Ok((base.as_ref().map(tree).transpose()?, now.join().expect("reading files does not panic")?))
         })?;
+        let path = head.path.as_deref().and_then(|path| below(Path::new(""), path)).unwrap_or_default();
+        if is_helmfile(&now, &path) {
+            return self.run_helmfile(runner, &Commits { head, base, config }, &path, before.as_ref(), &now);
+        }
         let is_moved = |(path, commit): &(&String, &String)| {
             before.as_ref().is_some_and(|before| before.submodules.get(*path) != Some(commit))
         };
@@ -444,4 +451,9 @@ pub(super) fn refuse_handover(selection: &Selection) -> Result<(), InputError> {
         "these manifests are written for one engine, so `{handover}` cannot be tested on them"
     ))
     .help(format!("test each chart with `driftsim upgrade CHART CHART --engine {handover}`")))
+}
+
+/// The top folder of a repository.
+fn root_of(state: &RepositorySource) -> &Path {
+    state.root.as_deref().unwrap_or(Path::new("."))
 }

@@ -4,6 +4,7 @@ mod argocd;
 mod drift;
 mod flux;
 mod guards;
+mod helmfile;
 mod kustomize_controller;
 mod loading;
 mod scoping;
