@@ -16,7 +16,7 @@ const VERSION_LABELS: [&str; 2] = ["app.kubernetes.io/version", "helm.sh/chart"]
 /// The fields of a unit or a source that say what is delivered, and not when or how.
 const UNIT_SETTINGS: [&str; 7] = ["chart", "images", "interval", "ref", "source", "sources", "values"];
 
-/// Whether two states of an object differ in nothing but images, a program's settings and version labels.
+/// Whether two states of an object differ in nothing but images, a program's settings, checksums and version labels.
 pub(super) fn differ_only_in_settings(old: &Object, new: &Object) -> bool {
     let remaining = edits(&without_settings(old), &without_settings(new));
     remaining.iter().all(|edit| edit.path.last_key() == Some("image"))
@@ -25,6 +25,9 @@ pub(super) fn differ_only_in_settings(old: &Object, new: &Object) -> bool {
 fn without_settings(object: &Object) -> Object {
     let mut value = object.to_value();
     remove(&mut value, "/metadata/labels", &VERSION_LABELS);
+    if let Some(annotations) = value.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|name, _| !name.contains("checksum"));
+    }
     if is_engines(&object.key()) {
         remove(&mut value, "/spec", &UNIT_SETTINGS);
     } else if object.key().is("", "ConfigMap") || object.key().is("", "Secret") {

@@ -4,7 +4,7 @@ use crate::{
     checks::shared::{LeftoverReason, list},
     history::{History, Provenance, State, Step, edits},
     object::{Object, ObjectKey},
-    recording::{Actor, Role, StepKind},
+    recording::{Actor, Role, StepKind, UnitStatus},
 };
 
 /// What a failed step has done, and left undone.
@@ -48,11 +48,19 @@ fn half_applied<'a>(history: &History, step: &'a Step) -> PartialState<'a> {
     let mut changed = Vec::new();
     let mut kept = Vec::new();
     let attempted = step.attempted();
+    // A unit that fails without having rendered anything shows nothing of what it would remove.
+    let is_unrendered = |object: &Object| {
+        let Provenance::Chart { declared, .. } = history.provenance(object) else { return false };
+        let unit = step.unit_named(step.unit_of(declared)).filter(|unit| unit.status == UnitStatus::Failed);
+        unit.is_some_and(|unit| attempted.values().all(|own| step.unit_of(own) != unit.name))
+    };
     for (key, object) in templates(history, step, &step.after) {
         match step.before.get(key) {
             None => created.push(key),
             Some(old) if written(key) && !edits(old, object).is_empty() => changed.push(key),
-            Some(_) if !attempted.is_empty() && !attempted.contains_key(key) => kept.push(key),
+            Some(_) if !attempted.is_empty() && !attempted.contains_key(key) && !is_unrendered(object) => {
+                kept.push(key)
+            }
             Some(_) => {}
         }
     }
