@@ -34,7 +34,7 @@ pub struct ConfigFile {
     pub kubernetes: OneOrMany<String>,
     /// As `--cluster`. Only the command line can choose an existing cluster.
     pub cluster: OneOrMany<ClusterKind>,
-    /// The alpha and beta features that your cluster has.
+    /// The alpha and beta features and the node ports that your cluster has.
     pub api_server: Option<ApiServerSettings>,
     /// The processor of your nodes, which the simulated ones then have. The default is `amd64`.
     pub architecture: Option<Architecture>,

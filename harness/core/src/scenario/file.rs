@@ -38,7 +38,7 @@ pub struct Scenario {
     /// `release:NAME` takes over the release that runs there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub snapshot: Option<PathBuf>,
-    /// Alpha and beta features to switch on.
+    /// Alpha and beta features to switch on, and node ports to allow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub api_server: ApiServerSettings,
     /// The processor of the local cluster's nodes. The default is `amd64`.

@@ -103,7 +103,9 @@ impl Footprint {
             self.namespaces.extend(namespace.cloned());
             self.whole_namespaces.extend(namespace.filter(|_| NAMESPACE_RULES.contains(&&*key.kind)).cloned());
             self.kinds.extend(defined_by(object));
-            if !is_relabelled {
+            if is_relabelled {
+                self.mentions.add_labels(&object["metadata"]["labels"]);
+            } else {
                 if before.contains_key(key) || key.namespace.is_some() {
                     self.disturbed.insert(key.clone());
                 }

@@ -53,6 +53,11 @@ impl Mentions {
         self.labels.extend(holders.map(|holder| holder["metadata"]["labels"].clone()));
     }
 
+    /// Adds labels by which a selector may pick one of the objects.
+    pub fn add_labels(&mut self, labels: &Value) {
+        self.labels.push(labels.clone());
+    }
+
     /// Gathers what is at or below `value`, the content of `field`. Its texts go into `words`.
     fn search(&mut self, field: &str, value: &Value, words: &mut BTreeSet<String>) {
         match value {

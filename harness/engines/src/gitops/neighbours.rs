@@ -16,7 +16,9 @@ impl UnitLoader {
             let before = load(old)?;
             let now = load(new)?;
             footprint.add_unit(old.units.get(key).zip(before.as_deref()), new.units.get(key).zip(now.as_deref()));
-            now.iter().for_each(|content| footprint.add_quotas(content));
+        }
+        for key in changed.iter().filter(|key| new.units.contains_key(key)) {
+            footprint.add_quotas(&*self.load(new, key)?);
         }
         Ok(footprint)
     }
@@ -32,8 +34,7 @@ impl UnitLoader {
         let parents = new.parents();
         let mut others = Vec::new();
         for unit in new.units.values().filter(|unit| unit.destination == destination && !changed.contains(&unit.key)) {
-            let is_worth_loading = !footprint.reaches(unit, parents.contains(&unit.key)) && footprint.may_touch(unit);
-            let content = is_worth_loading.then(|| self.load(new, &unit.key)).transpose()?;
+            let content = footprint.may_touch(unit).then(|| self.load(new, &unit.key)).transpose()?;
             content.iter().for_each(|content| footprint.add_quotas(content));
             others.push((unit, content));
         }

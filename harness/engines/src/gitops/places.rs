@@ -49,12 +49,21 @@ impl UnitLoader {
             return Ok(place.map(|place| ObjectPlace { is_own: false, ..place }));
         }
         let lineage = Vec::from_iter([object, holder].into_iter().chain(unit_graph.ancestors(holder)));
-        Ok(lineage.windows(2).find_map(|pair| {
+        let declaration = |pair: &[&ObjectKey]| {
             let is_own = pair[0] == object;
             let line =
                 in_files(unit_graph, unit_graph.units.get(pair[1])?, pair[0], field.filter(|_| is_own), changed)?;
             Some(ObjectPlace { line, is_own: is_own && !is_unit(object) })
-        }))
+        };
+        // A unit that is itself generated has no line, and a changed file that it reads says more than a unit far above.
+        let changed_input = || {
+            let inputs = &unit_graph.units.get(holder)?.inputs;
+            let file =
+                changed.iter().filter(|file| is_manifest(file)).find(|file| inputs.iter().any(|own| own.has(file)))?;
+            Some(ObjectPlace { line: FileLine { file: file.display().to_string(), line: 1 }, is_own: false })
+        };
+        let mut pairs = lineage.windows(2);
+        Ok(pairs.by_ref().take(2).find_map(declaration).or_else(changed_input).or_else(|| pairs.find_map(declaration)))
     }
 }
 

@@ -118,9 +118,16 @@ impl Helmfile {
         let mut files = Vec::new();
         for printed in format!("\n{}", output.stdout).split(&format!("\n{SOURCE_LINE}")).skip(1) {
             let (source, content) = printed.split_once('\n').unwrap_or((printed, ""));
-            let path = Path::new(source).strip_prefix(&self.copy).unwrap_or(&self.path);
-            let documents = yaml::documents("the output of `helmfile build`", content)?;
-            files.extend(documents.into_iter().map(|document| (path.to_path_buf(), document.value)));
+            for document in yaml::documents("the output of `helmfile build`", content)? {
+                // For a file in a folder of several, Helmfile prints the source with its working folder twice.
+                let names = [text(&document.value["filepath"]), source];
+                let inside = names.map(|name| Path::new(name).strip_prefix(&self.copy).map(PathBuf::from));
+                let stray =
+                    || InputError::new("it includes a file from outside the repository").in_file(self.path.display());
+                let path =
+                    inside.into_iter().flatten().find(|path| self.copy.join(path).is_file()).ok_or_else(stray)?;
+                files.push((below(Path::new(""), &path).ok_or_else(stray)?, document.value));
+            }
         }
         Ok(files)
     }

@@ -25,6 +25,16 @@ use crate::{flux::units::without_encryption, repository::digest};
 /// The keys for which Helmfile generates a chart of its own, or starts a program on what Helm renders.
 const GENERATING_KEYS: [&str; 7] =
     ["adopt", "dependencies", "forceNamespace", "jsonPatches", "postRenderer", "strategicMergePatches", "transformers"];
+/// The keys that bear on what Helm does, and that a trial does not pass on.
+const UNUSED_KEYS: [&str; 7] = [
+    "createNamespace",
+    "disableOpenAPIValidation",
+    "env",
+    "recreatePods",
+    "skipSchemaValidation",
+    "updateStrategy",
+    "verify",
+];
 
 /// What tells a release from all others.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,23 +136,40 @@ pub(super) struct PrintedFile<'a> {
 impl PrintedFile<'_> {
     /// The releases whose `condition` holds.
     pub fn releases(&self) -> Result<Vec<HelmfileRelease>, InputError> {
-        let is_enabled = |(listed, _): &(&Value, &Value)| {
+        let is_enabled = |listed: &Value| {
             let pointer = listed["condition"].as_str().map(|condition| format!("/{}", condition.replace('.', "/")));
             pointer.is_none_or(|pointer| self.listed["renderedvalues"].pointer(&pointer) == Some(&json!(true)))
         };
-        let pairs = items(&self.listed["releases"]).iter().zip(items(&self.embedded["releases"]));
-        pairs.filter(is_enabled).map(|(listed, embedded)| self.release(listed, embedded)).collect()
+        let all = items(&self.listed["releases"]);
+        let disabled = Vec::from_iter(all.iter().filter(|listed| !is_enabled(listed)).map(|listed| self.id(listed)));
+        let mut releases = Vec::new();
+        for (listed, embedded) in
+            all.iter().zip(items(&self.embedded["releases"])).filter(|(listed, _)| is_enabled(listed))
+        {
+            let mut release = self.release(listed, embedded)?;
+            release.needs.retain(|need| !disabled.contains(need));
+            releases.push(release);
+        }
+        Ok(releases)
     }
 
-    fn release(&self, listed: &Value, embedded: &Value) -> Result<HelmfileRelease, InputError> {
-        let id = ReleaseId {
+    fn id(&self, listed: &Value) -> ReleaseId {
+        ReleaseId {
             context: text(self.setting(listed, "kubeContext")).into(),
             namespace: listed["namespace"].as_str().unwrap_or("default").into(),
             name: text(&listed["name"]).into(),
-        };
+        }
+    }
+
+    fn release(&self, listed: &Value, embedded: &Value) -> Result<HelmfileRelease, InputError> {
+        let id = self.id(listed);
         let chart = self.chart(listed);
         let generating = Vec::from_iter(GENERATING_KEYS.map(|key| self.setting(listed, key)));
-        let patches = generating.iter().flat_map(|setting| items(setting)).filter_map(Value::as_str);
+        let named = generating.iter().flat_map(|setting| items(setting).iter().chain([*setting]));
+        let patches = named.filter_map(Value::as_str);
+        // Without a chart to compare, only its name tells that a release has changed.
+        let naming = [&listed["chart"], &listed["version"], self.setting(listed, "postRendererArgs")];
+        let naming = chart.is_err().then(|| (naming, self.repository(listed).map(|own| &own["url"])));
         let read = [text(&listed["chart"])]
             .into_iter()
             .filter(|name| !name.is_empty())
@@ -163,7 +190,7 @@ impl PrintedFile<'_> {
             flags: self.flags(listed),
             files,
             omissions: self.omissions(listed, embedded),
-            sources: digest(&(generating, Vec::from_iter(inputs.iter().map(Inputs::digest)))),
+            sources: digest(&(naming, generating, Vec::from_iter(inputs.iter().map(Inputs::digest)))),
         })
     }
 
@@ -181,6 +208,11 @@ impl PrintedFile<'_> {
         self.file(&format!("{}{}", text(&release["valuesPathPrefix"]), entry.as_str()?))
     }
 
+    fn repository(&self, release: &Value) -> Option<&Value> {
+        let (prefix, _) = text(&release["chart"]).split_once('/')?;
+        self.repositories.iter().copied().find(|repository| repository["name"] == prefix)
+    }
+
     fn chart(&self, release: &Value) -> Result<HelmfileChart, String> {
         if let Some(key) = GENERATING_KEYS.iter().find(|key| !self.setting(release, key).is_null()) {
             return Err(format!("its `{key}` needs Helmfile's own handling of the chart, which no trial has"));
@@ -194,8 +226,10 @@ impl PrintedFile<'_> {
         }
         let version = release["version"].as_str().unwrap_or("*");
         let (prefix, chart) = name.split_once('/').unwrap_or_default();
-        let repository = self.repositories.iter().find(|repository| repository["name"] == prefix);
-        let reference = match repository.map(|own| (text(&own["url"]).trim_end_matches('/'), own["oci"] == true)) {
+        let reference = match self
+            .repository(release)
+            .map(|own| (text(&own["url"]).trim_end_matches('/'), own["oci"] == true))
+        {
             Some((url, true)) => in_registry(&format!("oci://{}/{chart}", url.trim_start_matches("oci://")), version),
             Some((url, false)) => format!("{url}#{chart}@{version}"),
             None if prefix == "oci:" => in_registry(name, version),
@@ -229,9 +263,9 @@ impl PrintedFile<'_> {
         let mut values = layers(&all)?;
         let known = values.files().len();
         for entry in items(&listed["set"]).iter().filter(|entry| entry["value"].is_null()) {
-            let Some(content) = entry["file"].as_str().and_then(|name| self.tree.text(&self.file(name)?)) else {
-                continue;
-            };
+            let Some(name) = entry["file"].as_str() else { continue };
+            let lack = || InputError::new(format!("the repository lacks {name}, which `set` names"));
+            let content = self.file(name).and_then(|file| self.tree.text(&file)).ok_or_else(lack)?;
             values.push_set_string(&format!(
                 "{}={}",
                 escaped(&entry["name"]),
@@ -269,7 +303,11 @@ impl PrintedFile<'_> {
         let hooks = items(&listed["hooks"]).iter().chain(items(&self.listed["hooks"])).filter(runs_in_a_sync);
         let arguments = ["args", "syncArgs"].into_iter().flat_map(|key| items(&self.listed["helmDefaults"][key]));
         let secrets = items(&listed["secrets"]).iter().chain(items(&embedded["secrets"]));
+        let usual = |key: &str| key == "createNamespace";
+        let is_unusual = |key: &&&str| !self.setting(listed, key).is_null() && *self.setting(listed, key) != usual(key);
+        let settings = UNUSED_KEYS.iter().filter(is_unusual).map(|key| digest(&(key, self.setting(listed, key))));
         let all = [
+            ("other settings", settings.collect()),
             ("hooks", Vec::from_iter(hooks.map(Value::to_string))),
             ("further arguments for Helm", arguments.map(Value::to_string).collect()),
             ("real secrets", secrets.map(digest).collect()),
@@ -305,7 +343,17 @@ fn escaped(word: &Value) -> String {
 }
 
 /// Puts each release after those that it needs, and says what is wrong with the `needs`, if anything is.
-pub(super) fn in_order(mut waiting: Vec<HelmfileRelease>) -> (Vec<HelmfileRelease>, Option<String>) {
+pub(super) fn in_order(declared: Vec<HelmfileRelease>) -> (Vec<HelmfileRelease>, Option<String>) {
+    let mut waiting: Vec<HelmfileRelease> = Vec::new();
+    for release in declared {
+        let Some(first) = waiting.iter_mut().find(|own| own.id == release.id) else {
+            waiting.push(release);
+            continue;
+        };
+        first.sources = digest(&format!("{first:?}{release:?}"));
+        first.chart = Err("two files declare it, and each sync delivers one over the other".into());
+        first.files.extend(release.files);
+    }
     let ids = BTreeSet::from_iter(waiting.iter().map(|release| release.id.clone()));
     let mut disorder = waiting.iter().find_map(|release| {
         let unknown = release.needs.iter().find(|need| !ids.contains(need))?;

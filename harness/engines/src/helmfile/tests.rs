@@ -63,11 +63,12 @@ fn a_chart_is_found_where_helmfile_would_take_it_from() {
 fn a_release_takes_the_defaults_and_helmfiles_spelling_of_set() {
     with_tree(&[("motto.txt", "a,b")], |tree| {
         let set = json!([{"name": "a", "value": "x,y"}, {"name": "b", "values": ["1", "2"]}, {"name": "c", "file": "motto.txt"}]);
-        let own = json!({"name": "shop", "wait": false, "set": set, "setString": [{"name": "d", "value": "4"}]});
+        let own = json!({"name": "shop", "needs": ["wiki"], "wait": false, "set": set, "setString": [{"name": "d", "value": "4"}]});
         let off = json!({"name": "wiki", "condition": "wiki.enabled"});
         let state = json!({"helmDefaults": {"wait": true, "atomic": true}, "releases": [own, off], "renderedvalues": {"wiki": {"enabled": false}}});
         let [release] = &releases(tree, &state)[..] else { panic!("a release whose condition fails is left out") };
         assert_eq!(release.flags.upgrade_switches(), ["--reset-values", "--atomic"]);
+        assert_eq!(release.needs, []);
         assert_eq!(release.set, [r"a=x\,y", "b={1,2}"]);
         assert_eq!(Vec::from_iter(release.values.iter().map(|layer| &layer.text)), [r#"{"c":"a,b"}"#, r#"{"d":"4"}"#]);
     });
@@ -111,5 +112,18 @@ fn the_helmfiles_are_those_that_no_other_includes() {
             ["clusters/live.yaml", "helmfile.yaml.gotmpl", "more/helmfile.d"].map(Path::new)
         );
         assert!(is_helmfile(tree, Path::new("more")) && !is_helmfile(tree, Path::new("clusters")));
+    });
+}
+
+#[test]
+fn a_release_that_cannot_run_still_changes_with_its_version_and_its_second_declaration() {
+    with_tree(&[], |tree| {
+        let first = |all: Value| in_order(releases(tree, &json!({"releases": all}))).0.remove(0);
+        let patched = |version| json!([{"name": "shop", "chart": "web/shop", "version": version, "jsonPatches": [{}]}]);
+        assert!(
+            first(patched("1")).is_like(&first(patched("1"))) && !first(patched("1")).is_like(&first(patched("2")))
+        );
+        let twice = |size| json!([{"name": "shop", "chart": "web/shop"}, {"name": "shop", "values": [{"size": size}]}]);
+        assert!(!first(twice(1)).is_like(&first(twice(2))));
     });
 }

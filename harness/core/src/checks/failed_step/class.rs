@@ -23,6 +23,8 @@ pub(super) enum Class {
     Invalid,
     /// An earlier operation left Helm's release pending.
     Locked,
+    /// A unit depends on another that the change removes.
+    LostDependency,
     /// The step waited for something in vain.
     Waiting,
     Other,
@@ -30,7 +32,8 @@ pub(super) enum Class {
 
 /// The phrases of each class. The first match counts: a webhook may quote any other message, and an immutable field is
 /// also "invalid".
-const PHRASES: [(Class, &[&str]); 13] = [
+const PHRASES: [(Class, &[&str]); 14] = [
+    (Class::LostDependency, &[", which the change removes, "]),
     (Class::Resize, &["pvc can be resized"]),
     (Class::Webhook, &["failed calling webhook", "admission webhook \"", "conversion webhook for"]),
     (Class::Policy, &["validatingadmissionpolicy '"]),

@@ -65,6 +65,12 @@ fn by_class(history: &History, step: &Step, refusal: &StepRefusal) -> Diagnosis 
                 ..told.remedies("Leave the field out of the template.", advice::resolve_conflict(step))
             }
         }
+        Class::LostDependency => {
+            let remedy = "Take the removed unit out of `dependsOn` in the same change, or keep that unit.";
+            let cause = "Flux waits for every unit in `dependsOn`, also for one that no longer exists.";
+            Diagnosis::new("lost dependency", "stops a unit that depends on a removed one", cause)
+                .remedies(remedy, remedy)
+        }
         Class::Resize => Diagnosis::new(
             "claim cannot grow",
             "is refused because a volume cannot be resized",

@@ -38,11 +38,15 @@ fn finding(history: &History, step: &Step, object: &ObjectKey, needs: &BTreeSet<
         _ => "Pods do not come up unless your cluster meets a new need",
     };
     let needed = Vec::from_iter(needs.iter().map(ToString::to_string)).join(", ");
+    let for_author = match step.source_defines_units() {
+        true => "Correct the name, or add it to the repository, unless your cluster has it from elsewhere.",
+        false => "Say in the upgrade notes that the cluster must have it.",
+    };
     let finding = Finding::new(CheckId::StuckRollout, Severity::Warning, step, object, headline)
         .evidence(format!("With {}, {object} has a new need. The trial stood in for it and went on.", source(step)))
         .cause(format!("There is a need that the release does not meet: {needed}."))
         .faults(needs.iter().map(|need| (object, need)))
-        .for_author("Say in the upgrade notes that the cluster must have it.")
+        .for_author(for_author)
         .for_deployer("Make sure that the cluster has it before you upgrade.")
         .template(step.after.get(object).and_then(|live| template_of(history, step, live)));
     keys().fold(finding, |finding, key| finding.because(key, Topic::Removed))

@@ -3,6 +3,7 @@
 mod advice;
 mod bootstraps;
 mod helmfile;
+mod node_ports;
 
 use std::{
     collections::BTreeSet,
@@ -67,6 +68,8 @@ struct RepoRun<'a> {
     engine: EngineKind,
     head: RepositorySource,
     unit_graph: Arc<UnitGraph>,
+    /// The range of node ports that the base shows the cluster to have, if that is not the usual one.
+    node_ports: Option<String>,
 }
 
 /// The two states of a repository that a run compares, and the settings for it.
@@ -187,7 +190,11 @@ impl Repo {
             changed.unwrap_or_default()
         ));
 
-        let setting = RepoRun { repo: self, runner, config, selection, all, engine, head, unit_graph: new.clone() };
+        let running = reach.selections.values().flatten().cloned().collect();
+        let node_ports =
+            old.as_ref().map(|old| node_ports::range_for(unit_loader, old, &running)).transpose()?.flatten();
+        let setting =
+            RepoRun { repo: self, runner, config, selection, all, engine, head, unit_graph: new.clone(), node_ports };
         let mut plans = Vec::new();
         let mut trials = Vec::new();
         let mut not_run = Vec::new();
@@ -353,6 +360,8 @@ impl RepoRun<'_> {
         let flags = ReleaseOptions { copy: self.head.copy.clone(), ..ReleaseOptions::default() };
         let block = scenario::Release { namespace: Some("default".into()), ..Default::default() };
         let mut draft = Draft::new(self.runner, "repository", block, &flags, &self.config)?;
+        let api_server = &mut draft.scenario.api_server;
+        api_server.node_ports = api_server.node_ports.take().or(self.node_ports.clone());
         steps(&mut draft)?;
         if flags.copy.is_some() {
             draft.scenario.not_checked.push("a start on an empty cluster, which a run without --live tests".into());

@@ -65,3 +65,18 @@ fn a_release_that_is_dropped_stays_and_one_without_its_chart_is_untested() {
     let run = project.driftsim(RUN).exits(3);
     assert!(run.accounting().contains(&"wiki.yaml untested".into()), "{:?}", run.accounting());
 }
+
+#[test]
+fn a_file_of_a_folder_is_tested_in_the_environment_that_has_it() {
+    let project = Project::new();
+    let releases = |name: &str| format!("releases: [{{name: {name}, chart: ../{name}}}]\n");
+    for name in ["shop", "wiki"] {
+        project.chart(name, "1.0.0", &[&config_map(name, "{colour: red}")]);
+    }
+    project.write("helmfile.d/shop.yaml", releases("shop"));
+    project.write("helmfile.d/wiki.yaml", format!("environments: {{live: {{}}}}\n---\n{}", releases("wiki")));
+    commit_base(&project);
+    project.chart("shop", "1.0.0", &[&config_map("shop", "{colour: blue}")]);
+    let run = project.driftsim("repo --base base --allow-exec --format json").exits(0);
+    assert!(run.accounting().contains(&"Release/default/shop tested".into()), "{:?}", run.accounting());
+}

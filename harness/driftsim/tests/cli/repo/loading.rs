@@ -163,3 +163,19 @@ fn kustomizations_that_are_built_together_keep_their_own_objects_and_errors() {
         assert_eq!(unit_statuses(&run), ["a ready", "b ready", "c ready", "cluster ready", "d failed", "e ready"]);
     }
 }
+
+#[test]
+fn the_bases_node_ports_show_how_far_the_clusters_range_goes() {
+    let service = |name: &str, port: u16| {
+        format!(
+            "---\napiVersion: v1\nkind: Service\nmetadata: {{name: {name}, namespace: default}}
+spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port}}}]}}\n"
+        )
+    };
+    let project = Project::new();
+    project.write("cluster/sync.yaml", flux_bootstrap()).write("cluster/game.yaml", service("game", 27_000));
+    commit_base(&project);
+    project.write("cluster/more.yaml", service("chat", 28_000) + &service("web", 443));
+    let run = change(&project, "").exits(1);
+    assert_eq!(run.summary(), ["error failed-step Service/web upgrade"]);
+}

@@ -57,7 +57,6 @@ pub(super) fn describe(
 /// What is settled about a Kustomization's builds before the first of them.
 pub(super) struct PreparedBuild {
     pub plan: KustomizationPlan,
-    pub keeping: Keeping,
     /// The spec with all its variables in `postBuild.substitute`.
     pub spec: Value,
     /// The spec without `postBuild`, if the files name variables that nothing gives.
@@ -103,7 +102,7 @@ pub(super) fn prepare(
         }
     }
     let spec = resolved(unit, &plan, &stand_ins, declared)?;
-    Ok(PreparedBuild { plan, keeping: keeping(unit, origin, declared), spec, unsubstituted, stand_ins })
+    Ok(PreparedBuild { plan, spec, unsubstituted, stand_ins })
 }
 
 /// The unit's spec under `plan`, with the variables of its ConfigMaps and Secrets written into it.
@@ -118,24 +117,15 @@ fn resolved(
     values::substitute_from(&get, unit.object.namespace(), &mut spec).map(|_| spec)
 }
 
-/// A CI system may share its cache with whoever can read the repository, so a build is kept only if it holds no more than that.
-fn keeping(unit: &UnitDefinition, origin: &RepositoryOrigin, declared: &Declarations) -> Keeping {
-    let is_readable_secret =
-        |object: &Object| object.kind() == "Secret" && values::entries(object).values().any(|held| held != STAND_IN);
-    let is_of_the_repository = origin.is_all_in_files
-        && unit.inputs.iter().all(|inputs| inputs.is_part_of(&origin.tree))
-        && !unit.needed_objects(declared).into_iter().flatten().any(is_readable_secret);
-    if is_of_the_repository { Keeping::BetweenRuns } else { Keeping::ForThisRun }
-}
-
 /// Builds a Kustomization.
 pub(super) fn load(
     unit: &UnitDefinition,
     prepared: PreparedBuild,
+    keeping: Keeping,
     declared: &Declarations,
     builder: &KustomizationBuilder,
 ) -> Result<Content> {
-    let PreparedBuild { mut plan, keeping, spec, unsubstituted, stand_ins } = prepared;
+    let PreparedBuild { mut plan, spec, unsubstituted, stand_ins } = prepared;
     let commit = plan.artifact.commit.clone();
     if let Some(unsubstituted) = unsubstituted {
         let objects = builder.build(&commit, &unsubstituted, keeping)?.unwrap_or_default();

@@ -1,9 +1,12 @@
 //! Learns what Kustomizations and HelmReleases hold, without a cluster.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::Result;
-use driftsim_core::object::Object;
+use driftsim_core::object::{Object, ObjectKey};
 use driftsim_host::{
     programs::Programs,
     sources::{Inputs, Tree},
@@ -14,11 +17,13 @@ use super::{
     artifacts::Artifacts,
     charts, house_rules,
     kustomization::{self, PreparedBuild},
+    secrets::STAND_IN,
 };
 use crate::{
     flux::{
         builder::{Keeping, KustomizationBuilder},
         objects::{HELM_GROUP, dependencies, source_key},
+        values,
     },
     repository::{Content, Declarations, EXPANDED_FILES, Problem, RepositoryOrigin, SourceGateway, UnitDefinition},
 };
@@ -27,11 +32,13 @@ use crate::{
 pub struct FluxLoader {
     builder: Arc<KustomizationBuilder>,
     artifacts: Artifacts,
+    /// The Kustomizations whose builds may hold more than the repository does.
+    private: BTreeSet<ObjectKey>,
 }
 
 impl FluxLoader {
     pub fn new(builder: Arc<KustomizationBuilder>) -> Self {
-        Self { builder, artifacts: Artifacts::default() }
+        Self { builder, artifacts: Artifacts::default(), private: BTreeSet::new() }
     }
 
     /// What can be told of a Kustomization or HelmRelease without building it.
@@ -78,6 +85,7 @@ impl FluxLoader {
             Ok(artifact) => kustomization::load(
                 unit,
                 kustomization::prepare(unit, artifact, origin, declared)?,
+                self.keeping(unit, origin, declared),
                 declared,
                 &self.builder,
             )?,
@@ -97,10 +105,10 @@ impl FluxLoader {
         let mut specs: BTreeMap<(String, Keeping), Vec<Value>> = BTreeMap::new();
         for unit in units.iter().filter(|unit| unit.problem.is_none() && unit.inputs.iter().all(Inputs::is_complete)) {
             let Ok(artifact) = self.artifact(&unit.object, origin, declared) else { continue };
-            let PreparedBuild { plan, keeping, spec, unsubstituted, .. } =
+            let PreparedBuild { plan, spec, unsubstituted, .. } =
                 kustomization::prepare(unit, artifact, origin, declared)?;
             specs
-                .entry((plan.artifact.commit.clone(), keeping))
+                .entry((plan.artifact.commit.clone(), self.keeping(unit, origin, declared)))
                 .or_default()
                 .extend(unsubstituted.into_iter().chain([spec]));
         }
@@ -108,6 +116,22 @@ impl FluxLoader {
             self.builder.build_all(&commit, &Vec::from_iter(&specs), keeping)?;
         }
         Ok(())
+    }
+
+    /// A CI system may share its cache with whoever can read the repository, so a build is kept only if it holds no more than that.
+    fn keeping(&mut self, unit: &UnitDefinition, origin: &RepositoryOrigin, declared: &Declarations) -> Keeping {
+        let is_readable_secret = |object: &Object| {
+            object.kind() == "Secret" && values::entries(object).values().any(|held| held != STAND_IN)
+        };
+        let mut settings = unit.needs.iter().chain([&unit.key]).filter_map(|key| declared.get(key));
+        if origin.is_all_in_files
+            && unit.inputs.iter().all(|inputs| inputs.is_complete() && inputs.is_part_of(&origin.tree))
+            && !settings.any(|(object, declarer)| is_readable_secret(object) || self.private.contains(declarer))
+        {
+            return Keeping::BetweenRuns;
+        }
+        self.private.insert(unit.key.clone());
+        Keeping::ForThisRun
     }
 
     /// The artifact of a Kustomization's source.

@@ -81,11 +81,17 @@ impl<'a> HelmfileLedger<'a> {
                 (None, None) => (Coverage::DeploysNothing, "the releases that read it are the same as before".into()),
             }
         };
-        before
-            .differences(now)
-            .iter()
-            .map(|file| account(Changed::File(file.display().to_string()), of_file(file)))
-            .collect()
+        let of_omitted =
+            |path: &PathBuf| match path.file_name().is_some_and(|name| code.contains(&*name.to_string_lossy())) {
+                true => (
+                    Coverage::Untested,
+                    "driftsim follows no submodule and no link that leads out of the repository".into(),
+                ),
+                false => (Coverage::DeploysNothing, format!("{UNREAD} {} reads it", shown.display())),
+            };
+        let files = before.differences(now).into_iter().map(|file| (of_file(&file), file));
+        let omitted = before.omitted_differences(now).into_iter().map(|path| (of_omitted(&path), path));
+        files.chain(omitted).map(|(entry, file)| account(Changed::File(file.display().to_string()), entry)).collect()
     }
 
     /// A sentence for each release that the change takes out of the helmfile.

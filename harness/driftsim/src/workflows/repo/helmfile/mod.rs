@@ -4,7 +4,11 @@ mod accounting;
 mod scenario;
 mod selection;
 
-use std::{collections::BTreeSet, path::Path, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -136,6 +140,12 @@ fn environments(
     }
     let default = both(&DEFAULT.into())?;
     let declared = BTreeSet::from_iter(default.old.environments.iter().chain(&default.new.environments).cloned());
-    let others = declared.iter().filter(|name| *name != DEFAULT).map(both);
-    (declared.is_empty() || declared.contains(DEFAULT)).then_some(Ok(default)).into_iter().chain(others).collect()
+    let mut all = declared.iter().filter(|name| *name != DEFAULT).map(both).collect::<Result<Vec<_>>>()?;
+    // Helmfile leaves a file out of each environment that the file does not declare.
+    let is_elsewhere =
+        |file: &PathBuf| all.iter().any(|other| other.old.files.contains(file) || other.new.files.contains(file));
+    if declared.contains(DEFAULT) || !default.old.files.iter().chain(&default.new.files).all(is_elsewhere) {
+        all.insert(0, default);
+    }
+    Ok(all)
 }

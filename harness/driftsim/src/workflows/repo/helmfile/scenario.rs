@@ -62,7 +62,7 @@ impl ScenarioWriter<'_> {
                     None => members.push(*change),
                 }
             }
-            if members.iter().any(|change| all || change.is_changed()) {
+            if members.iter().any(|change| change.is_changed() || (all && change.wanted().is_some())) {
                 let context = &batch[0].id.context;
                 let mut name = self.title.clone();
                 name.extend((!context.is_empty()).then(|| format!(" for {context}")));
