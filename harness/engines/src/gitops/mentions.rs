@@ -43,11 +43,15 @@ impl Mentions {
         let mut words = BTreeSet::new();
         // A CRD's schema is long, and its only reference is to a webhook.
         let content = if object.key().is_crd() { &object["spec"]["conversion"] } else { object };
+        let used_by_others = std::mem::take(&mut self.used);
         self.search("", content, &mut words);
         if !object.key().is_built_in() || object.kind() == "Job" {
             self.makers.insert(object.name().into());
-            self.makers_words.extend(words.iter().cloned());
+            // A Job does not make what its pod needs in order to start.
+            let may_be_made = |word: &&String| object.pod().is_none() || !self.used.contains(*word);
+            self.makers_words.extend(Vec::from_iter(words.iter().filter(may_be_made).cloned()));
         }
+        self.used.extend(used_by_others);
         self.words.extend(words.into_iter().chain(object.namespace().map(String::from)));
         let holders = pod_of(object).map(|(_, pod)| pod).into_iter().chain([&**object]);
         self.labels.extend(holders.map(|holder| holder["metadata"]["labels"].clone()));

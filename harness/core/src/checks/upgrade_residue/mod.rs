@@ -128,7 +128,10 @@ fn missing(history: &History, step: &Step, declared: &Declared) -> Option<Findin
     let key = declared.object.key();
     let deleter = history.steps[..=step.index].iter().rev().find_map(|step| step.deleter(&key));
     let unnamed = key.name.is_empty() || is_unstable(declared, &FieldPath::of(&["metadata", "name"]));
-    if unnamed || deleter.is_some_and(|request| request.actor != Actor::Engine) {
+    // An engine may be set to leave out a whole kind, as Argo CD 3 does with EndpointSlices.
+    let base_lacks_it = history.previous_delivery(step).is_some_and(|base| base.delivers_base() && base.declares(&key))
+        && !step.before.contains_key(&key);
+    if unnamed || base_lacks_it || deleter.is_some_and(|request| request.actor != Actor::Engine) {
         return None;
     }
     let cause = match step.deleter(&key) {

@@ -10,6 +10,8 @@ pub(super) struct ValuesChange<'a> {
     pub old: &'a ProbedChart<'a>,
     pub new: &'a ProbedChart<'a>,
     pub chart_differs: bool,
+    /// The chart makes Applications, and so may hold the values of all of them. Only those that change are examined.
+    pub makes_units: bool,
     /// The part of the new values that the user gives. The rest is what the chart sets for its subcharts.
     pub given: &'a Value,
     /// The new values that carry a YAML anchor.
@@ -42,6 +44,7 @@ impl ValuesChange<'_> {
     /// relied on it under another chart.
     pub fn is_suspect(&self, leaf: &ValueLeaf) -> bool {
         let is_relied_on = self.chart_differs && self.carries(leaf) && !self.is_charts_own(&leaf.path);
-        is_relied_on || !self.new.keys.offers(&leaf.path) || self.is_new_in_free_map(leaf)
+        let is_unknown = !self.new.keys.offers(&leaf.path) && (!self.makes_units || self.brings(leaf));
+        is_relied_on || is_unknown || self.is_new_in_free_map(leaf)
     }
 }

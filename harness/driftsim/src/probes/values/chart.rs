@@ -29,10 +29,15 @@ pub fn probe(
     new: &Template,
     written: Option<&Values>,
 ) -> Result<Vec<Probe>> {
-    let chart_differs = old.chart.info.digest != new.chart.info.digest;
-    if !chart_differs && old.values == new.values {
+    if old.chart.info.digest == new.chart.info.digest && old.values == new.values {
         return Ok(Vec::new());
     }
+    let new_files = rendered_files(new)?;
+    let makes_units = unit.is_some() && new_files.values().any(|text| text.contains("kind: Application"));
+    let chart_differs = match makes_units {
+        true => rendered_files(old)? != new_files,
+        false => old.chart.info.digest != new.chart.info.digest,
+    };
     let old_copy = ChartCopy::of(renderer, old)?;
     let new_copy = ChartCopy::of(renderer, new)?;
     let before =
@@ -43,6 +48,7 @@ pub fn probe(
         old: &before,
         new: &after,
         chart_differs,
+        makes_units,
         given: new.values.tree(),
         anchors: [written.unwrap_or(&new.values).anchors(), new_copy.keys.anchors.clone()].concat(),
     };
@@ -52,6 +58,13 @@ pub fn probe(
         probes.push(Probe::UnusedDefaults(reuse::unused_defaults(&change)?));
     }
     Ok(probes)
+}
+
+/// A chart's text files, without the values files of other environments that it keeps beside its own.
+fn rendered_files(template: &Template) -> Result<BTreeMap<String, String>> {
+    let mut files = template.chart.unpacked()?.texts();
+    files.retain(|path, _| !path.starts_with("values-"));
+    Ok(files)
 }
 
 /// A copy of a chart whose values are free to vary. It has no schema, and what a wrapper chart sets for its subcharts

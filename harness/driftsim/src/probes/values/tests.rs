@@ -40,6 +40,7 @@ fn effects(old: &FakeChart, new: &FakeChart, old_values: &Value, new_values: &Va
     };
     let given = new_values.tree();
     let change = ValuesChange {
+        makes_units: false,
         old: &ProbedChart { render: &|values| render(old, values), keys: &keys(old), values: old_values.clone() },
         new: &ProbedChart { render: &|values| render(new, values), keys: &keys(new), values: given.clone() },
         chart_differs: !std::ptr::eq(old, new),

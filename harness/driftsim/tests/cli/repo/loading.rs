@@ -179,3 +179,14 @@ spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port}}}]}}\n"
     let run = change(&project, "").exits(1);
     assert_eq!(run.summary(), ["error failed-step Service/web upgrade"]);
 }
+
+#[test]
+fn an_object_that_argo_cd_leaves_out_of_the_base_too_is_no_fault_of_the_change() {
+    let slice = "apiVersion: discovery.k8s.io/v1\nkind: EndpointSlice\nmetadata: {name: nas}\naddressType: IPv4\nendpoints: []\n";
+    let project = Project::new();
+    project.write("cluster/shop.yaml", super::folder("shop")).write("shop/slice.yaml", slice);
+    project.write("shop/settings.yaml", config_map("shop", "{colour: red}"));
+    commit_base(&project);
+    project.write("shop/settings.yaml", config_map("shop", "{colour: blue}"));
+    change(&project, "").exits(0);
+}

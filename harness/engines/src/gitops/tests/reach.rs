@@ -179,6 +179,11 @@ fn a_neighbour_runs_for_what_it_shares_with_a_changed_object_and_not_for_its_nam
         ("a Secret that a custom resource names", custom("vault", "spec: {target: {name: books-app}}"), true),
         ("a ConfigMap that it mounts", object("v1", "ConfigMap", "shop/colours", ""), true),
         ("an autoscaler of it", own("Scaler", "spec: {scaleTargetRef: {name: web}}"), true),
+        (
+            "a Job that only reads the same Secret",
+            object("batch/v1", "Job", "shop/load", &pod.replace("front", "load")),
+            false,
+        ),
         ("limits", own("LimitRange", ""), true),
     ] {
         let site = RepositoryFixture::new();
