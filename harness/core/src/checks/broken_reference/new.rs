@@ -32,6 +32,8 @@ pub(super) fn severity(history: &History, step: &Step, object: &Object, referenc
             (is_local && is_own(object.namespace()) && !made_later()).then_some(Severity::Warning)
         }
         Target::Object(key) | Target::Part(key, _) => match key.kind.as_str() {
+            // Kubernetes' own controllers have accounts there, which the local cluster's do not use.
+            "ServiceAccount" if key.namespace.as_deref() == Some("kube-system") => subject(step, object, key),
             "ServiceAccount" => subject(step, object, key)
                 .or((is_own(key.namespace.as_deref()) && !made_later()).then_some(Severity::Warning)),
             // The cluster may have it from its distribution.

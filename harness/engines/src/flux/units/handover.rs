@@ -25,7 +25,8 @@ use crate::{
         driver::ReleaseDriver,
         installation::Installation,
         objects::{
-            HELM_GROUP, KUSTOMIZE_GROUP, REQUESTED_AT, RESET_AT, ReleaseAddress, WATCHED, dependencies, is_watched,
+            HELM_GROUP, KUSTOMIZE_GROUP, REQUESTED_AT, RESET_AT, ReleaseAddress, WATCHED, chart_source, dependencies,
+            is_watched,
         },
         progress::ROUNDS,
         promise::kustomization_promise,
@@ -222,6 +223,14 @@ impl FluxHandover {
         }
         if let Some(why) = self.obstacle(&unit, order) {
             return Ok(Some(UnitProgress::Waiting(why)));
+        }
+        // helm-controller would wait for the source without a word of its end. It makes a HelmChart itself.
+        let source = chart_source(release);
+        if release["spec"]["chartRef"].is_object() && live.get(&source).is_none() {
+            return Ok(Some(UnitProgress::Waiting(format!(
+                "waiting for {}, which no unit has applied",
+                unit_name(&source)
+            ))));
         }
         if driver.watches.values().filter(|watch| watch.end().is_none()).count() < RELEASES_AT_ONCE {
             self.stand_in_for_values(release, &content.stand_ins, live)?;
