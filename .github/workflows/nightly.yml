@@ -93,16 +93,25 @@ jobs:
             gh release list --repo "$1" --exclude-pre-releases --limit 100 --json tagName --jq '.[].tagName' |
               sed -nE "s|^$2([0-9]+\.[0-9]+\.[0-9]+)$|\1|p" | sort --version-sort | tail -n 1
           }
-          DRIFTSIM_ETCD_VERSION=$(newest etcd-io/etcd v)
-          DRIFTSIM_FLUX_VERSION=$(newest fluxcd/flux2 v)
-          DRIFTSIM_KIND_VERSION=$(newest kubernetes-sigs/kind v)
-          DRIFTSIM_KUSTOMIZE_VERSION=$(newest kubernetes-sigs/kustomize kustomize/v)
-          DRIFTSIM_HELMFILE_VERSION=$(newest helmfile/helmfile v)
-          export "${!DRIFTSIM_@}"
-          versions=(--kubernetes "$(newest kubernetes/kubernetes v)" --helm "$(newest helm/helm v)" --argocd "$(newest argoproj/argo-cd v)")
-          cargo build --release --locked --package driftsim
-          target/release/driftsim download "${versions[@]}"
-          target/release/driftsim run --quick --allow-exec --engine helm,argocd,flux "${versions[@]}"
+          {
+            echo "DRIFTSIM_ETCD_VERSION=$(newest etcd-io/etcd v)"
+            echo "DRIFTSIM_FLUX_VERSION=$(newest fluxcd/flux2 v)"
+            echo "DRIFTSIM_KIND_VERSION=$(newest kubernetes-sigs/kind v)"
+            echo "DRIFTSIM_KUSTOMIZE_VERSION=$(newest kubernetes-sigs/kustomize kustomize/v)"
+            echo "DRIFTSIM_HELMFILE_VERSION=$(newest helmfile/helmfile v)"
+            echo "KUBERNETES=$(newest kubernetes/kubernetes v)"
+            echo "HELM=$(newest helm/helm v)"
+            echo "ARGOCD=$(newest argoproj/argo-cd v)"
+          } | tee --append "$GITHUB_ENV"
+      - run: |
+          cargo build --release --locked --bins
+          echo "$PWD/target/release" >>"$GITHUB_PATH"
+      - id: newest
+        run: |
+          versions=(--kubernetes "$KUBERNETES" --helm "$HELM" --argocd "$ARGOCD")
+          driftsim run --quick --allow-exec --engine helm,argocd,flux "${versions[@]}"
+          # No trial above needs kind or Helmfile.
+          driftsim download "${versions[@]}"
 
   # All of CI, with the tests whose reason for being ignored starts with "nightly".
   slow-tests:

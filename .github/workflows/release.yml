@@ -63,10 +63,10 @@ jobs:
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq mmdebstrap debian-archive-keyring
-          sudo tools/build-image target/release/driftsim driftsim
+          sudo tools/build-image target/release/driftsim built
           charts=scenarios/selector-immutable/charts
-          docker run --rm --volume "$PWD:/work:ro" driftsim upgrade "$charts/from" "$charts/to-fixed" --engine helm,flux
-          docker save --output dist/image.tar driftsim
+          docker run --rm --volume "$PWD:/work:ro" built upgrade "$charts/from" "$charts/to-fixed" --engine helm,flux
+          docker save --output dist/image.tar built
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.architecture }}
@@ -90,7 +90,7 @@ jobs:
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           for architecture in amd64 arm64; do
             docker load --input "$architecture/image.tar"
-            docker tag driftsim "$image-$architecture"
+            docker tag built "$image-$architecture"
             docker push "$image-$architecture"
           done
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"

@@ -80,6 +80,7 @@ fn no_expression_reaches_a_shell_and_every_driftsim_command_is_one_that_a_test_r
     calling.sort();
     let tested = [
         (ACTION, "run"),
+        (NIGHTLY, "newest"),
         (NIGHTLY, "real"),
         (RELEASE, "pack"),
         (RELEASE, "try"),
@@ -104,6 +105,14 @@ fn every_suite_of_the_nightly_has_bundled_trials_and_flags_that_run_takes() {
             .exits(3);
         assert_eq!(done.summary, "", "only the merge writes a summary");
     }
+}
+
+#[test]
+fn the_job_for_the_newest_versions_runs_trials_with_them() {
+    let project = project();
+    let mut step = WorkflowStep::new(NIGHTLY, "newest", project.path(), &[]).without_programs();
+    step.command.envs([("KUBERNETES", "1.33.4"), ("HELM", "4.1.3"), ("ARGOCD", "3.3.6")]);
+    assert!(step.exits(3).run.stdout.contains("1.33.4 is not in"));
 }
 
 #[test]
