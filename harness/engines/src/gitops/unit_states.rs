@@ -64,6 +64,10 @@ impl StepEnd<'_> {
                 (_, Some(Problem::Broken(why) | Problem::Missing(why))) => (failed, why.clone()),
                 (_, Some(Problem::Unavailable(why))) => (UnitStatus::NotLoaded, why.clone()),
                 (_, Some(Problem::Suspended)) => (UnitStatus::LeftOut, "suspended".into()),
+                (Some(None), _) if let Some(why) = self.missing_in_base(unit) => (
+                    UnitStatus::NotLoaded,
+                    format!("it was installed but not upgraded, because its version in the base cannot be had: {why}"),
+                ),
                 (Some(None), _) => (UnitStatus::Ready, String::new()),
                 _ if is_declared => (UnitStatus::LeftOut, "not reached by the change".into()),
                 _ => match self.previous.filter(|_| was_declared) {
@@ -76,6 +80,15 @@ impl StepEnd<'_> {
         let mut oversights = (self.oversights)(unit);
         oversights.extend(self.scope.oversights.get(unit).into_iter().flatten().cloned());
         UnitState { unit: unit.clone(), status, changed, reason, oversights }
+    }
+
+    /// Returns why the chart or revision that the base names for this unit was not found. A cluster goes on running a version
+    /// that its repository has withdrawn, so an install of the new one says nothing of the upgrade.
+    fn missing_in_base(&self, unit: &ObjectKey) -> Option<&str> {
+        match self.previous?.problems.get(unit)? {
+            Problem::Missing(why) if self.failing_in_base.contains(unit) => Some(why),
+            _ => None,
+        }
     }
 
     /// Returns a unit that this one waits for and that the step has deleted. That is a fault of the change whatever else keeps the unit down.

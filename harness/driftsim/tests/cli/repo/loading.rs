@@ -190,3 +190,17 @@ fn an_object_that_argo_cd_leaves_out_of_the_base_too_is_no_fault_of_the_change()
     project.write("shop/settings.yaml", config_map("shop", "{colour: blue}"));
     change(&project, "").exits(0);
 }
+
+#[test]
+fn a_bump_from_a_withdrawn_chart_version_is_no_pass() {
+    let mirror = Project::new();
+    mirror.chart("app", "2.0.0", &[&config_map("shop", "{}")]);
+    let shop = application("shop", "repoURL: 'https://charts.example.test', chart: app, targetRevision: 1.0.0");
+    let project = Project::new();
+    project.write("cluster/shop.yaml", &shop);
+    commit_base(&project);
+    project.write("cluster/shop.yaml", shop.replace("1.0.0", "2.0.0"));
+    let run = change(&project, &format!("--mirror charts.example.test={}", mirror.path().display())).exits(3);
+    assert!(run.stdout.contains("installed but not upgraded"), "{}", run.stdout);
+    assert!(run.accounting().contains(&"cluster/shop.yaml untested".into()), "{:?}", run.accounting());
+}

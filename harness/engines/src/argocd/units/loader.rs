@@ -222,6 +222,10 @@ impl ArgoCdLoader {
                 }
                 Some(problem) => return Ok(problem.into()),
                 None if error.contains("dial tcp") => return Ok(Problem::Unavailable(error.clone()).into()),
+                // The repository's index was served, and does not list the version.
+                None if error.contains("error fetching chart") && error.contains(" not found in ") => {
+                    return Ok(Problem::Missing(error.clone()).into());
+                }
                 None if !content.wants_a_cluster => return Ok(Problem::Broken(error.clone()).into()),
                 None => {}
             }
