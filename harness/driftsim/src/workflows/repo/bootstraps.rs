@@ -10,7 +10,7 @@ use driftsim_core::{
 use driftsim_engines::{FoundBootstraps, find_bootstraps, helmfile::find_helmfiles};
 use driftsim_host::process::check_interrupted;
 
-use super::{Commits, Repo, UNREAD, root_of};
+use super::{Commits, Repo, UNREAD, root_of, tree_of, unread_by};
 use crate::{runner::Runner, workflows::config::shown};
 
 impl Repo {
@@ -22,7 +22,7 @@ impl Repo {
         if bootstraps.is_empty() {
             // The base's count too, so that a change cannot escape its test by hiding a bootstrap.
             let states = base.iter().chain([&head]);
-            let trees = states.map(|state| runner.sources().tree(state.root.as_deref(), state.revision.as_deref()));
+            let trees = states.map(|state| tree_of(runner, state));
             let trees = trees.collect::<Result<Vec<_>>>()?;
             bootstraps.extend(trees.iter().flat_map(find_bootstraps));
             // Beside Argo CD or Flux, a helmfile only installs those.
@@ -93,7 +93,7 @@ impl Repo {
             for mut account in part.accounting {
                 let is_unread = account.status == Coverage::DeploysNothing && account.reason.starts_with(UNREAD);
                 if is_unread {
-                    account.reason = format!("{UNREAD} any bootstrap reads it");
+                    (_, account.reason) = unread_by("any bootstrap");
                 }
                 let says_more =
                     |known: &Account| account.status > known.status || (account.status == known.status && !is_unread);

@@ -7,6 +7,7 @@ mod node_ports;
 
 use std::{
     collections::BTreeSet,
+    fmt::Display,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -25,7 +26,7 @@ use driftsim_engines::{ChangedFile, Problem, UnitGraph, bootstrap_key, delivers_
 use driftsim_host::sources::{Tree, below};
 
 use super::{
-    accounting::{Ledger, account},
+    accounting::{CoverageEntry, Ledger, account},
     config::Config,
     draft::{Draft, ReleaseOptions, deliver_repository},
     live::LiveCluster,
@@ -98,7 +99,7 @@ impl Repo {
         if self.live {
             selection = selection_on_copy(selection, &self.selection);
         }
-        let tree = |state: &RepositorySource| runner.sources().tree(state.root.as_deref(), state.revision.as_deref());
+        let tree = |state: &RepositorySource| tree_of(runner, state);
         let (before, now) = std::thread::scope(|scope| {
             let now = scope.spawn(|| tree(&head));
             anyhow::Ok((base.as_ref().map(tree).transpose()?, now.join().expect("reading files does not panic")?))
@@ -264,9 +265,8 @@ impl Repo {
 
     /// An account for each changed file and unit.
     fn accounts(&self, ledger: &Ledger, files: &[ChangedFile], before: &Tree, new: &UnitGraph) -> Vec<Account> {
-        let unread = (Coverage::DeploysNothing, format!("{UNREAD} {} reads it", self.path.display()));
         let of_file = |file: &ChangedFile| {
-            let entry = ledger.entry_for(file, before, new).unwrap_or_else(|| unread.clone());
+            let entry = ledger.entry_for(file, before, new).unwrap_or_else(|| unread_by(self.path.display()));
             account(Changed::File(file.path.display().to_string()), entry)
         };
         files.iter().map(of_file).chain(ledger.accounts()).collect()
@@ -460,6 +460,16 @@ pub(super) fn refuse_handover(selection: &Selection) -> Result<(), InputError> {
         "these manifests are written for one engine, so `{handover}` cannot be tested on them"
     ))
     .help(format!("test each chart with `driftsim upgrade CHART CHART --engine {handover}`")))
+}
+
+/// The entry of a changed file that no unit of `bootstrap` reads.
+fn unread_by(bootstrap: impl Display) -> CoverageEntry {
+    (Coverage::DeploysNothing, format!("{UNREAD} {bootstrap} reads it"))
+}
+
+/// The files of one state of a repository.
+fn tree_of(runner: &Runner, state: &RepositorySource) -> Result<Arc<Tree>> {
+    runner.sources().tree(state.root.as_deref(), state.revision.as_deref())
 }
 
 /// The top folder of a repository.

@@ -60,10 +60,11 @@ pub(super) fn secrets(declared: &Declarations) -> impl Iterator<Item = &Object> 
 
 /// Returns the Secret with which a cluster is registered with the Argo CD in `namespace`.
 pub fn cluster_secret(name: &str, cluster: &RegisteredCluster, namespace: &str) -> Value {
-    let usual = if name == LOCAL { IN_CLUSTER.into() } else { format!("https://{}.invalid", &digest(&name)[..12]) };
+    let id = &digest(&name)[..12];
+    let usual = if name == LOCAL { IN_CLUSTER.into() } else { format!("https://{id}.invalid") };
     let mut labels = json!(cluster.labels);
     labels[SECRET_TYPE] = "cluster".into();
-    let secret = format!("cluster-{}", &digest(&name)[..12]);
+    let secret = format!("cluster-{id}");
     json!({
         "apiVersion": "v1", "kind": "Secret",
         "metadata": {"name": secret, "namespace": namespace, "labels": labels, "annotations": cluster.annotations},

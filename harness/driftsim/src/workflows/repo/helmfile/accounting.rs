@@ -10,10 +10,10 @@ use driftsim_core::report::{Account, Changed, Coverage, StepOutcome, TrialReport
 use driftsim_engines::is_inert;
 use driftsim_host::sources::Tree;
 
-use super::{DEFAULT, selection::ReleaseChange};
+use super::{BASE_STEP, DEFAULT, selection::ReleaseChange};
 use crate::workflows::{
     accounting::{CoverageEntry, account},
-    repo::UNREAD,
+    repo::unread_by,
 };
 
 /// What has been planned for each release.
@@ -75,9 +75,7 @@ impl<'a> HelmfileLedger<'a> {
                     (Coverage::Untested, format!("a hook of {} may read it, and no trial runs hooks", entry.name()))
                 }
                 (None, Some(worst)) => worst,
-                (None, None) if concerned.is_empty() => {
-                    (Coverage::DeploysNothing, format!("{UNREAD} {} reads it", shown.display()))
-                }
+                (None, None) if concerned.is_empty() => unread_by(shown.display()),
                 (None, None) => (Coverage::DeploysNothing, "the releases that read it are the same as before".into()),
             }
         };
@@ -87,7 +85,7 @@ impl<'a> HelmfileLedger<'a> {
                     Coverage::Untested,
                     "driftsim follows no submodule and no link that leads out of the repository".into(),
                 ),
-                false => (Coverage::DeploysNothing, format!("{UNREAD} {} reads it", shown.display())),
+                false => unread_by(shown.display()),
             };
         let files = before.differences(now).into_iter().map(|file| (of_file(&file), file));
         let omitted = before.omitted_differences(now).into_iter().map(|path| (of_omitted(&path), path));
@@ -141,7 +139,7 @@ impl ReleaseEntry<'_> {
                 .find(|what| old.omissions.get(*what) != new.omissions.get(*what))
         });
         let outcomes = |(scenario, step): &(String, String), of_base: bool| {
-            let step = if of_base { format!("base of {}", self.change.id.name) } else { step.clone() };
+            let step = if of_base { format!("{BASE_STEP} {}", self.change.id.name) } else { step.clone() };
             let steps = trials.iter().filter(|trial| trial.scenario == *scenario).flat_map(|trial| &trial.steps);
             Vec::from_iter(steps.filter(|own| own.name == step).map(|own| own.outcome))
         };

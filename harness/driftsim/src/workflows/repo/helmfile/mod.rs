@@ -26,6 +26,8 @@ use crate::{runner::Runner, workflows::save::save};
 
 /// The environment that Helmfile takes if it is given none.
 const DEFAULT: &str = "default";
+/// How the name of a step starts that installs a release as the base has it.
+const BASE_STEP: &str = "base of";
 
 /// What a helmfile comes to in one environment, before and after the change.
 struct EnvironmentChange {

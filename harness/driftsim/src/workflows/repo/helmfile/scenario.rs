@@ -19,7 +19,7 @@ use serde_json::Map;
 
 use super::{
     super::root_of,
-    Commits,
+    BASE_STEP, Commits,
     accounting::HelmfileLedger,
     selection::{ReleaseChange, batches},
 };
@@ -120,7 +120,7 @@ impl ScenarioWriter<'_> {
             let mut running = Vec::from_iter(members.iter().filter_map(|change| change.old_rank.zip(change.running())));
             running.sort_by_key(|(rank, _)| *rank);
             for (_, release) in running {
-                let step = Deliver { released: true, ..self.step("base of", release, base)? };
+                let step = Deliver { released: true, ..self.step(BASE_STEP, release, base)? };
                 draft.add_step(WrittenStep::Install(step), StepRole::Baseline);
             }
             draft.scenario.not_checked.push("a start on an empty cluster, which a run without --base tests".into());
