@@ -2,6 +2,7 @@
 
 mod commands;
 mod etcd;
+mod health_relay;
 mod pool;
 mod pristine;
 mod seed;
@@ -33,6 +34,7 @@ use self::{
         EGRESS_SOCKET, ETCD_SOCKET, api_server_command, etcd_command, manager_command, scheduler_command,
         write_settings,
     },
+    health_relay::{HealthRelay, WITHOUT_SLEEPERS},
     seed::Seed,
 };
 use crate::{
@@ -54,6 +56,8 @@ const ETCD: &str = "etcd";
 
 const MANAGER_USER: &str = "system:kube-controller-manager";
 pub(crate) const MANAGER_KUBECONFIG: &str = "cluster/manager.kubeconfig";
+/// The same credentials, with the address of the [`HealthRelay`].
+const RELAYED_KUBECONFIG: &str = "cluster/relayed-manager.kubeconfig";
 
 /// A running etcd with Kubernetes' programs. It can outlast a trial, so it has a folder of its own. Dropping it stops
 /// the programs, etcd last.
@@ -72,6 +76,8 @@ pub struct ControlPlane {
     /// What the API server was last seen to enforce. That outlasts a trial by a moment, so the next trial must know of
     /// it.
     pub(crate) admission: Arc<Admission>,
+    /// The controller manager's way to an API server that has started on a seed.
+    relay: Option<HealthRelay>,
     workspace: Workspace,
 }
 
@@ -137,7 +143,8 @@ impl ControlPlane {
 
         let seed = Seed::of(programs.cache(), [&store, &binaries.server])
             .filter(|_| preloaded.is_empty() && shape == PlaneShape::default());
-        let unsaved = seed.filter(|seed| seed.restore(&dir).is_err());
+        let is_seeded = seed.as_ref().is_some_and(|seed| seed.restore(&dir).is_ok());
+        let readiness = format!("/readyz{}", if is_seeded { WITHOUT_SLEEPERS } else { "" });
         let etcd = etcd_command(&store, &dir).serve(&workspace.path().join(log_name(ETCD)))?;
         let tokens = Tokens::new()?;
         let manager_token = random_token()?;
@@ -154,7 +161,7 @@ impl ControlPlane {
                 api_server_command(&binaries.server, &dir, port, shape.services, &shape.features).serve(&log)?;
             let apis = tokens.connect(&workspace, &authority.pem(), port)?;
             // Another cluster that won the port cannot pass for this one: it has another authority.
-            let ready = || etcd.has_exited() || matches!(apis[&Actor::Harness].get_path("/readyz"), Ok(Ok(_)));
+            let ready = || etcd.has_exited() || matches!(apis[&Actor::Harness].get_path(&readiness), Ok(Ok(_)));
             let outcome = child.wait_until("the API server to be ready", START_LIMIT, ready);
             etcd.ensure_running()?;
             attempts += 1;
@@ -168,11 +175,15 @@ impl ControlPlane {
         };
 
         // With a cache that cannot be written, every start is a first one.
-        if let Some(seed) = unsaved {
+        if let Some(seed) = seed.filter(|_| !is_seeded) {
             let _ = seed.save(&dir);
         }
         authorize_manager(&apis[&Actor::Kubernetes])?;
         workspace.write(MANAGER_KUBECONFIG, kubeconfig(port, &authority.pem(), &manager_token, "default"))?;
+        let relay = is_seeded.then(|| HealthRelay::start(&authority, port)).transpose()?;
+        if let Some(relay) = &relay {
+            workspace.write(RELAYED_KUBECONFIG, kubeconfig(relay.port, &authority.pem(), &manager_token, "default"))?;
+        }
         let programs = binaries.versions().into_iter().chain([(ETCD.into(), store.version)]).collect();
         let kubernetes = Kubernetes { scheduler: None, manager: None, api_server: Some(api_server), binaries }.into();
         Ok(Self {
@@ -185,6 +196,7 @@ impl ControlPlane {
             authority,
             alarm: Alarm::default(),
             admission: Arc::default(),
+            relay,
             workspace,
         })
     }
@@ -219,7 +231,8 @@ impl ControlPlane {
     fn replace_manager(&self, running: &mut Kubernetes) -> Result<()> {
         running.manager = None;
         let command = manager_command(&running.binaries.manager, &self.path("cluster"));
-        let command = command.flag("kubeconfig", self.path(MANAGER_KUBECONFIG));
+        let kubeconfig = if self.relay.is_some() { RELAYED_KUBECONFIG } else { MANAGER_KUBECONFIG };
+        let command = command.flag("kubeconfig", self.path(kubeconfig));
         running.manager = Some(command.serve(&self.path(&log_name(MANAGER)))?);
         Ok(())
     }

@@ -124,7 +124,7 @@ impl<'a> SecretFinder<'a> {
             let documents = output.and_then(|text| yaml::objects("", &text).map_err(|error| error.to_string()));
             Ok(documents.map(|documents| documents.into_iter().map(|document| declare(document.value)).collect()))
         };
-        let inputs = RenderInputs { values: values.clone(), files: chart.unpacked()?.texts() };
+        let inputs = RenderInputs { values: values.clone(), files: chart.texts()?.clone() };
         let Ok(mut objects) = render(&inputs)? else { return Ok(false) };
         if objects.iter().any(|declared| declared.object.kind() == "Secret") {
             for (declared, again) in objects.iter_mut().zip(render(&inputs)?.unwrap_or_default()) {

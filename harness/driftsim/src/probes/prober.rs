@@ -18,13 +18,14 @@ use super::{
     kube_version,
     resources::ResourceProber,
     secrets::{self, KnownSecrets},
-    values, webhooks,
+    values::{self, ValuesProbe},
+    webhooks,
 };
 
 /// One unit of a delivery that has settled.
 pub struct Probing<'a> {
     pub cluster: &'a Cluster,
-    pub renderer: &'a Renderer<'a>,
+    pub renderer: &'a Renderer,
     /// The object that defines the unit, if the source has one.
     pub key: Option<&'a ObjectKey>,
     pub kind: StepKind,
@@ -39,6 +40,26 @@ pub struct Probing<'a> {
     pub rendered: Option<&'a [Declared]>,
     /// What the delivery wrote to Helm's storage.
     pub stored: Option<&'a [Declared]>,
+}
+
+impl Probing<'_> {
+    /// The experiments with the values of the unit's charts. They need no cluster, so they can run beside later steps.
+    pub fn experiments(&self) -> Vec<ValuesProbe> {
+        let pairs = self.previous.iter().zip(self.delivered).filter(|_| self.examines_values());
+        let probe = |(old, new): (&Template, &Template)| ValuesProbe {
+            renderer: self.renderer.clone(),
+            unit: self.key.cloned(),
+            old: old.clone(),
+            new: new.clone(),
+            written: self.written.cloned(),
+        };
+        pairs.map(probe).collect()
+    }
+
+    /// Whether this is an upgrade that has ended. One that failed counts, because an ignored value is often the cause.
+    fn examines_values(&self) -> bool {
+        self.kind == StepKind::Upgrade && (*self.outcome == Outcome::Succeeded || self.outcome.failure().is_some())
+    }
 }
 
 /// Runs a trial's probes. It changes nothing in the cluster, since every write is a dry run. It lives as long as the trial,
@@ -60,7 +81,7 @@ impl Prober {
         Ok(resources.chain(webhooks).collect())
     }
 
-    /// Finds where a unit's secrets go, how it differs from a fresh install, and what its chart does with its values.
+    /// Finds where a unit's secrets go, how it differs from a fresh install, and which value its chart refuses.
     pub fn probe_unit(&mut self, unit: &Probing) -> Result<Vec<Probe>> {
         let mut probes = Vec::new();
         if unit.delivered.is_empty() && unit.rendered.is_none() {
@@ -85,12 +106,11 @@ impl Prober {
                 probes.push(Probe::Fresh(Fresh { admitted, ..differences(unit, &as_install, rendered)? }));
             }
         }
-        // An ignored value is often why a step is refused.
-        if unit.kind == StepKind::Upgrade && (succeeded || unit.outcome.failure().is_some()) {
-            for (old, new) in unit.previous.iter().zip(unit.delivered) {
-                probes.extend(values::probe(unit.renderer, unit.key, old, new, unit.written)?);
-                probes.extend(kube_version::probe(&old.chart, &new.chart).map(Probe::KubeVersion));
-            }
+        if unit.examines_values() {
+            let pairs = unit.previous.iter().zip(unit.delivered);
+            probes.extend(
+                pairs.filter_map(|(old, new)| kube_version::probe(&old.chart, &new.chart)).map(Probe::KubeVersion),
+            );
         }
         if let (Some(message), Some(template)) = (unit.outcome.failure(), unit.delivered.first()) {
             let api = unit.cluster.api(Actor::Harness);

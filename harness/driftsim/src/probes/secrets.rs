@@ -3,7 +3,7 @@
 use anyhow::Result;
 use driftsim_core::{
     object::ObjectKey,
-    recording::{Declared, RenderInputs, Traces},
+    recording::{Declared, RenderInputs, Role, Traces},
     values::{self, Values},
 };
 use driftsim_engines::{
@@ -70,22 +70,33 @@ fn trace_chart(
     rendered: Option<&[Declared]>,
     as_install: Option<&[Declared]>,
 ) -> Result<()> {
-    let chart = template.chart.unpacked()?;
-    let inputs = RenderInputs { values: template.values.tree().clone(), files: chart.texts() };
+    let inputs = RenderInputs { values: template.values.tree().clone(), files: template.chart.texts()?.clone() };
     let render = |template: &Template, varied: &RenderInputs| {
         let changed = varied.files.iter().filter(|(path, text)| inputs.files[*path] != **text);
         let changed = changed.map(|(path, text)| (path.as_str(), text.as_str())).collect();
         let scratch = Workspace::new()?;
-        let chart = chart.write(&changed, scratch.path().join("chart"))?.into();
+        let chart = template.chart.edited(&changed, scratch.path().join("chart"))?.into();
         renderer.render(&Template { chart, values: with_tree(&template.values, &varied.values), ..template.clone() })
     };
+    let in_empty_cluster = Template { lookups: false, is_upgrade: false, ..template.clone() };
+    let is_known_alike = rendered.zip(as_install).is_some_and(|(rendered, as_install)| is_alike(rendered, as_install));
+    // A rendering without the server costs a third.
+    if is_known_alike {
+        return traces.trace(&inputs, rendered, &|varied| render(&in_empty_cluster, varied));
+    }
     traces.trace(&inputs, rendered, &|varied| render(template, varied))?;
     // A chart that prefers what `lookup` finds does not show where a changed value would go.
     if as_install.is_some() && template.lookups && inputs.files.values().any(|text| text.contains("lookup")) {
-        let template = Template { lookups: false, is_upgrade: false, skip_crds: true, ..template.clone() };
+        let template = Template { skip_crds: true, ..in_empty_cluster };
         traces.trace(&inputs, as_install, &|varied| render(&template, varied))?;
     }
     Ok(())
+}
+
+/// Whether an install in an empty cluster gives the very objects that were `rendered`, but for those in `crds/`.
+fn is_alike(rendered: &[Declared], as_install: &[Declared]) -> bool {
+    let templated = rendered.iter().filter(|declared| declared.role != Role::CrdFolder);
+    templated.map(|declared| &declared.object).eq(as_install.iter().map(|declared| &declared.object))
 }
 
 /// Values that amount to `tree`. They keep those of the `given` `--set` expressions that still hold, because Helm prints a

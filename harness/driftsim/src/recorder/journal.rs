@@ -2,6 +2,8 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    panic::resume_unwind,
+    thread::{self, JoinHandle},
     time::SystemTime,
 };
 
@@ -22,6 +24,14 @@ pub struct Recorder {
     /// The audit log, which is opened at the first [`Self::catch_up`].
     audit: Option<AuditLog>,
     kinds: Kinds,
+    pending: Vec<PendingEvents>,
+}
+
+/// Events that a thread is still working out, with the place and the time at which they belong.
+struct PendingEvents {
+    index: usize,
+    time: SystemTime,
+    thread: JoinHandle<Result<Vec<Event>>>,
 }
 
 /// What has happened between two calls of [`Recorder::catch_up`].
@@ -35,7 +45,7 @@ pub struct Activity {
 
 impl Recorder {
     pub fn new() -> Self {
-        Self { started: SystemTime::now(), entries: Vec::new(), audit: None, kinds: Kinds::new() }
+        Self { started: SystemTime::now(), entries: Vec::new(), audit: None, kinds: Kinds::new(), pending: Vec::new() }
     }
 
     pub fn record(&mut self, event: Event) {
@@ -46,6 +56,31 @@ impl Recorder {
         for event in events {
             self.record(event);
         }
+    }
+
+    /// Starts `work` on a thread. [`Self::await_pending`] records its events as if they had come now.
+    pub fn record_when_done(&mut self, work: impl FnOnce() -> Result<Vec<Event>> + Send + 'static) {
+        self.pending.push(PendingEvents {
+            index: self.entries.len(),
+            time: SystemTime::now(),
+            thread: thread::spawn(work),
+        });
+    }
+
+    /// Waits for all the work of [`Self::record_when_done`], and returns the error of any that has failed.
+    pub fn await_pending(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        // From the last to the first, so that no insertion moves the place of another.
+        while let Some(PendingEvents { index, time, thread }) = self.pending.pop() {
+            match thread.join().unwrap_or_else(|panic| resume_unwind(panic)) {
+                Ok(events) => {
+                    let entries = Vec::from_iter(events.into_iter().map(|event| self.entry(time, event)));
+                    self.entries.splice(index..index, entries);
+                }
+                Err(error) => outcome = Err(error),
+            }
+        }
+        outcome
     }
 
     /// Every kind that the cluster has served at some time in the trial.
@@ -190,6 +225,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn events_of_a_thread_stand_where_it_was_started_and_its_error_comes_back() {
+        let gap = |reason: &str| Event::Gap { reason: reason.into() };
+        let mut recorder = Recorder::new();
+        recorder.record_when_done(move || Ok(vec![gap("a"), gap("b")]));
+        recorder.record(gap("c"));
+        recorder.record_when_done(|| anyhow::bail!("no Helm"));
+        recorder.record_when_done(move || Ok(vec![gap("d")]));
+        recorder.record(gap("e"));
+        assert_eq!(recorder.await_pending().unwrap_err().to_string(), "no Helm");
+        let events = Vec::from_iter(recorder.entries.into_iter().map(|entry| entry.event));
+        assert_eq!(events, ["a", "b", "c", "d", "e"].map(gap));
+    }
 
     #[test]
     fn kinds_interleave_as_they_were_stored_and_each_keeps_its_own_order() {

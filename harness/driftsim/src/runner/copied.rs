@@ -59,11 +59,11 @@ fn revealed(plan: &Plan, copy: &ClusterCopy, sources: &Sources) -> Result<Exchan
     let mut files = Vec::new();
     for reference in plan.charts.keys() {
         let Some(chart) = sources.installable(reference)? else { continue };
-        for (path, text) in chart.unpacked()?.texts() {
+        for (path, text) in chart.texts()? {
             if path.rsplit('/').next() == Some("values.yaml") {
-                values.extend(yaml::documents(&path, &text).unwrap_or_default().into_iter().map(|one| one.value));
+                values.extend(yaml::documents(path, text).unwrap_or_default().into_iter().map(|one| one.value));
             } else if !path.contains("crds/") && !path.ends_with(".md") && !path.ends_with(".schema.json") {
-                files.push(text);
+                files.push(text.clone());
             }
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn turned_on(renderer: &Renderer, template: &Template, rendered: &[De
     if template.values.is_empty() {
         return Ok(Vec::new());
     }
-    let mut apis = asked_about(&template.chart.unpacked()?.texts());
+    let mut apis = asked_about(template.chart.texts()?);
     let ships = |group: &str| {
         rendered.iter().any(|own| {
             own.object.key().is_crd() && own.object.name().split_once('.').is_some_and(|(_, own)| own == group)

@@ -188,8 +188,8 @@ fn chosen_by_user(testbed: &Testbed, build: &Build) -> Result<Vec<Value>> {
 
 /// The defaults of a chart and its subcharts, and then the user's values.
 fn values_of(template: &Template) -> Result<Vec<Value>> {
-    let texts = template.chart.unpacked()?.texts();
-    let files = texts.into_iter().filter(|(path, _)| path.rsplit('/').next() == Some("values.yaml"));
-    let defaults = files.flat_map(|(path, text)| yaml::documents(&path, &text).unwrap_or_default());
+    let texts = template.chart.texts()?;
+    let files = texts.iter().filter(|(path, _)| path.rsplit('/').next() == Some("values.yaml"));
+    let defaults = files.flat_map(|(path, text)| yaml::documents(path, text).unwrap_or_default());
     Ok(defaults.map(|document| document.value).chain([template.values.tree().clone()]).collect())
 }

@@ -164,6 +164,7 @@ impl DeliveryStep<'_, '_> {
         // The units of a repository are compared with a fresh install even where all of them fail.
         let mut fresh = (self.is_repository() && delivery.kind != StepKind::Install).then(Fresh::default);
         let mut given = GivenUnits::new();
+        let mut experiments = Vec::new();
         for unit in units {
             let previous = aftermath.previous.get(&unit.key).cloned().unwrap_or_default();
             let mut objects = declared::by_unit(testbed, renderer, &unit, &previous, Rendering::Twice)?;
@@ -190,6 +191,7 @@ impl DeliveryStep<'_, '_> {
                 rendered: objects.as_deref().filter(|_| is_probed),
                 stored: aftermath.stored,
             };
+            experiments.extend(probing.experiments());
             for probe in self.prober.probe_unit(&probing)? {
                 match probe {
                     Probe::Fresh(own) => add_to(fresh.get_or_insert_default(), own),
@@ -213,6 +215,10 @@ impl DeliveryStep<'_, '_> {
             self.testbed.recorder.record(Event::Manifest(manifest));
         }
         self.testbed.recorder.record_all(probes.into_iter().map(Event::Probe));
+        self.testbed.recorder.record_when_done(move || {
+            let probes = experiments.iter().map(|experiment| experiment.run()).collect::<Result<Vec<_>>>()?;
+            Ok(probes.into_iter().flatten().map(Event::Probe).collect())
+        });
         Ok(given)
     }
 }

@@ -113,10 +113,9 @@ impl Images {
             return Ok(());
         }
         let chart = delivery.source.as_chart().map(|source| sources.chart(&source.chart)).transpose()?;
-        let texts = chart.as_ref().map(|chart| chart.unpacked()).transpose()?.map(|chart| chart.texts());
+        let texts = chart.as_ref().map(|chart| chart.texts()).transpose()?;
         let is_own = |host: &&str| {
-            *host == ImageName::DOCKER_HUB
-                || texts.as_ref().is_none_or(|texts| texts.values().any(|text| has_host(text, host)))
+            *host == ImageName::DOCKER_HUB || texts.is_none_or(|texts| texts.values().any(|text| has_host(text, host)))
         };
         let hosts = started.iter().map(|container| ImageName::of(container.image).registry());
         self.of_baseline.extend(hosts.filter(is_own).map(Into::into));

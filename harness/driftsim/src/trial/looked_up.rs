@@ -41,7 +41,7 @@ pub(super) fn stand_in(
     if missing.is_empty() || !template.lookups {
         return Ok(false);
     }
-    let files = template.chart.unpacked()?.texts();
+    let files = template.chart.texts()?;
     if !files.values().any(|text| text.contains("lookup")) {
         return Ok(false);
     }
@@ -50,7 +50,7 @@ pub(super) fn stand_in(
         let Err(error) = renderer.text(template)? else { break };
         let (named, others): (Vec<_>, Vec<_>) = missing.into_iter().partition(|secret| error.contains(&secret.name));
         let (wanted, rest) = if named.is_empty() { (others, Vec::new()) } else { (named, others) };
-        let keys = likely_keys(&files, template.values.tree());
+        let keys = likely_keys(files, template.values.tree());
         for secret in wanted {
             has_made |= cluster.make_up_secret(&secret, &keys)?;
         }

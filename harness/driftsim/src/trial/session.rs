@@ -79,6 +79,10 @@ impl<'a> Session<'a> {
 
     fn run_step(&mut self, step: &PlannedStep) -> Result<()> {
         let start = self.start_of(step)?;
+        // The last step's experiments may go on beside one that neither measures anything nor replaces the engine.
+        if !start.unchanged && !matches!(step.action, Action::Uninstall(_)) {
+            self.testbed.recorder.await_pending()?;
+        }
         self.testbed.recorder.record(Event::StepStart(start.clone()));
         let cleans_up = matches!(&step.action, Action::Uninstall(unit) if self.releases.get(&unit.name).is_some());
         if self.course != Course::Running && !cleans_up {

@@ -160,6 +160,7 @@ impl Trial {
             session.run(&plan.steps[plan.baseline().step_count()..header.steps.len()], progress)?;
             session.ensure_all_took_effect()
         });
+        let result = result.and(without_panic(|| session.testbed.recorder.await_pending()));
         *secrets = std::mem::take(&mut session.prober.secrets);
         self.describe(&session, header);
         if tools.provision.keep && check_interrupted().is_ok() && cluster.wanted_service_range().is_none() {

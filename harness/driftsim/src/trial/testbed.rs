@@ -10,7 +10,10 @@ use driftsim_core::{
     recording::{Event, Item, Outcome, probe::Probe},
     stored_release::StoredRelease,
 };
-use driftsim_engines::{Context, UnitLoader, helm::Renderer};
+use driftsim_engines::{
+    Context, UnitLoader,
+    helm::{RenderMemory, Renderer},
+};
 use driftsim_host::{clock::Wait, process::pause};
 
 use super::engines::Engines;
@@ -27,6 +30,7 @@ pub(super) struct Testbed<'a> {
     pub context: Context,
     pub unit_loader: Arc<UnitLoader>,
     pub recorder: &'a mut Recorder,
+    render_memory: Arc<RenderMemory>,
     /// The recorded objects, as of the last [`Self::catch_up`].
     objects: Vec<Object>,
     /// The UIDs of the objects that the cluster held before the first step.
@@ -46,6 +50,7 @@ impl<'a> Testbed<'a> {
             context,
             unit_loader,
             recorder,
+            render_memory: Arc::default(),
             objects: Vec::new(),
             preexisting: BTreeSet::new(),
             unsettled: Vec::new(),
@@ -57,13 +62,14 @@ impl<'a> Testbed<'a> {
     }
 
     /// A renderer that reads sources as the engine in charge does.
-    pub fn renderer(&self) -> Result<Renderer<'_>> {
-        Renderer::new(self.cluster(), self.engine.describe().facts)
+    pub fn renderer(&self) -> Result<Renderer> {
+        Ok(Renderer::new(self.cluster(), self.engine.describe().facts)?.with_memory(self.render_memory.clone()))
     }
 
     /// Puts the engine of `spec` in charge, unless it already is.
     pub fn use_engine(&mut self, spec: &EngineSpec) -> Result<()> {
         if *spec != self.context.engine {
+            self.recorder.await_pending()?;
             self.context.engine = spec.clone();
             self.engine.replace(driftsim_engines::start(self.context.clone(), &self.unit_loader)?);
         }

@@ -49,6 +49,16 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
+    /// The footprint of a delivery that is no change, so that nothing in it is known to work.
+    pub fn of_a_start() -> Self {
+        Self { affects_start: true, ..Self::default() }
+    }
+
+    /// Whether a trial needs the real CRD of a kind. The base shows that its own objects fit theirs.
+    pub fn needs_definition(&self, (group, kind): &ObjectKind) -> bool {
+        self.affects_start || self.objects.iter().any(|key| key.is(group, kind))
+    }
+
     /// Adds a unit as it was and as it is. A side is `None` if the unit is not there.
     pub fn add_unit(&mut self, earlier: UnitSide, later: UnitSide) {
         let sides = || earlier.into_iter().chain(later);

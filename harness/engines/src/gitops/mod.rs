@@ -19,6 +19,7 @@ mod mentions;
 mod neighbours;
 mod places;
 mod prerequisites;
+mod providers;
 mod reach;
 mod repository_run;
 mod repository_step;

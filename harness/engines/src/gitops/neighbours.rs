@@ -10,11 +10,8 @@ impl UnitLoader {
     pub(super) fn footprint(&self, old: &UnitGraph, new: &UnitGraph, changed: &KeySet) -> Result<Footprint> {
         let mut footprint = Footprint::default();
         for key in changed {
-            let load = |unit_graph: &UnitGraph| {
-                unit_graph.units.contains_key(key).then(|| self.load(unit_graph, key)).transpose()
-            };
-            let before = load(old)?;
-            let now = load(new)?;
+            let before = self.load_if_declared(old, key)?;
+            let now = self.load_if_declared(new, key)?;
             footprint.add_unit(old.units.get(key).zip(before.as_deref()), new.units.get(key).zip(now.as_deref()));
         }
         for key in changed.iter().filter(|key| new.units.contains_key(key)) {
@@ -29,7 +26,7 @@ impl UnitLoader {
         new: &UnitGraph,
         destination: &str,
         changed: &KeySet,
-        mut footprint: Footprint,
+        footprint: &mut Footprint,
     ) -> Result<KeySet> {
         let parents = new.parents();
         let mut others = Vec::new();

@@ -10,8 +10,8 @@ use driftsim_core::{
 use driftsim_host::sources::Inputs;
 use serde_json::Value;
 
-use super::unit_loader::UnitLoader;
-use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key, is_engines};
+use super::{footprint::Footprint, unit_loader::UnitLoader};
+use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key};
 
 pub(super) type KeySet = BTreeSet<ObjectKey>;
 
@@ -64,16 +64,25 @@ impl UnitLoader {
         Ok(before.needed_objects(&old.declared) != now.needed_objects(&new.declared) || self.touches(old, new, now)?)
     }
 
+    /// The units that differ between two states of a repository.
+    pub(super) fn changed_units(&self, old: &UnitGraph, new: &UnitGraph) -> Result<KeySet> {
+        let mut changed = KeySet::new();
+        for key in BTreeSet::from_iter(old.units.keys().chain(new.units.keys())) {
+            if self.differs(old, new, key)? {
+                changed.insert(key.clone());
+            }
+        }
+        Ok(changed)
+    }
+
     /// Tells which units a change alters, and which must run to test it. Without `old`, or with `all`, every unit runs.
     pub fn reach(&self, old: Option<&UnitGraph>, new: &UnitGraph, all: bool) -> Result<Reach> {
         let unit_graphs: Vec<&UnitGraph> = old.into_iter().chain([new]).collect();
         let units = || unit_graphs.iter().flat_map(|unit_graph| unit_graph.units.values());
-        let mut changed = KeySet::new();
-        for key in BTreeSet::from_iter(units().map(|unit| &unit.key)) {
-            if old.map_or(Ok(true), |old| self.differs(old, new, key))? {
-                changed.insert(key.clone());
-            }
-        }
+        let changed = match old {
+            Some(old) => self.changed_units(old, new)?,
+            None => new.units.keys().cloned().collect(),
+        };
         let seeds = || units().filter(|unit| all || changed.contains(&unit.key));
         let parents: BTreeSet<&ObjectKey> = unit_graphs.iter().flat_map(|unit_graph| unit_graph.parents()).collect();
         let leaves = seeds().filter(|unit| !parents.contains(&unit.key));
@@ -87,14 +96,17 @@ impl UnitLoader {
         for destination in destinations {
             let own = seeds().filter(|unit| unit.destination == destination || parents.contains(&unit.key));
             let mut selected: KeySet = own.map(|unit| unit.key.clone()).collect();
+            let mut footprint = Footprint::of_a_start();
             if let Some(old) = old.filter(|_| !all) {
-                let footprint = self.footprint(old, new, &selected)?;
-                affects_start |= footprint.affects_start;
-                selected.extend(self.neighbours(new, destination, &selected, footprint)?);
+                footprint = self.footprint(old, new, &selected)?;
+                selected.extend(self.neighbours(new, destination, &selected, &mut footprint)?);
             }
+            affects_start |= footprint.affects_start;
             loop {
                 let size = selected.len();
-                unit_graphs.iter().try_for_each(|unit_graph| self.add_dependencies(unit_graph, &mut selected))?;
+                for unit_graph in &unit_graphs {
+                    self.add_dependencies(unit_graph, &footprint, &mut selected)?;
+                }
                 if selected.len() == size {
                     break;
                 }
@@ -105,26 +117,26 @@ impl UnitLoader {
     }
 
     /// Adds the units that the selected ones cannot come up without. What those need in turn takes another round.
-    fn add_dependencies(&self, unit_graph: &UnitGraph, selected: &mut KeySet) -> Result<()> {
+    fn add_dependencies(&self, unit_graph: &UnitGraph, footprint: &Footprint, selected: &mut KeySet) -> Result<()> {
         selected.insert(bootstrap_key());
         let own: Vec<&UnitDefinition> = selected.iter().filter_map(|key| unit_graph.units.get(key)).collect();
         for unit in &own {
             selected.extend(unit.parent.clone());
             selected.extend(unit.needs.iter().filter_map(|need| unit_graph.declarer(need)).cloned());
-            if !unit.depends_on.is_empty() {
-                // What a unit waits for in another is often a release inside that.
-                let is_awaited = |key: &&ObjectKey| {
-                    unit.depends_on.contains(key)
-                        || unit_graph.ancestors(key).any(|above| unit.depends_on.contains(above))
-                };
-                selected.extend(unit_graph.units.keys().filter(is_awaited).cloned());
+            // A dependency that does not run is declared ready, for which its own object must be there.
+            let dependencies = unit.depends_on.iter().filter_map(|key| unit_graph.units.get(key));
+            selected.extend(dependencies.filter_map(|dependency| dependency.parent.clone()));
+        }
+        for dependency in dependencies(unit_graph, &own).iter().map(|key| &unit_graph.units[key]) {
+            if !selected.contains(&dependency.key) && self.bears_on(footprint, unit_graph, dependency)? {
+                selected.insert(dependency.key.clone());
             }
         }
         for name in self.lacking_namespaces(unit_graph, &own)? {
             selected.extend(self.namespace_creators(unit_graph, &name)?);
         }
         // A CRD is borrowed from a unit that does not run, unless that unit waits for the one that needs it.
-        for (provider, crd) in self.providers(unit_graph, selected)? {
+        for (provider, crd) in self.providers(unit_graph, selected, footprint)? {
             for user in &awaited(unit_graph, &provider) & selected {
                 if self.load(unit_graph, &user)?.all().any(|object| Some(kind_of(object)) == defined_by(&crd)) {
                     selected.insert(provider.clone());
@@ -132,6 +144,16 @@ impl UnitLoader {
             }
         }
         Ok(())
+    }
+
+    /// Whether a unit that others wait for can decide what becomes of a change. Otherwise the base shows that it comes up,
+    /// and running it would only cost time.
+    fn bears_on(&self, footprint: &Footprint, unit_graph: &UnitGraph, dependency: &UnitDefinition) -> Result<bool> {
+        let content = self.load(unit_graph, &dependency.key)?;
+        let is_in_a_circle = || dependencies(unit_graph, &[dependency]).contains(&dependency.key);
+        Ok(content.all().any(|object| object.kind().contains("AdmissionPolicy"))
+            || footprint.touches(dependency, &content)
+            || is_in_a_circle())
     }
 
     /// The namespaces that `units` put objects into, and that neither they nor an empty cluster have.
@@ -164,45 +186,21 @@ impl UnitLoader {
         }
         Ok(creators)
     }
+}
 
-    /// The CRDs that the selected units need from the others, each with its unit.
-    pub(super) fn providers(&self, unit_graph: &UnitGraph, selected: &KeySet) -> Result<Vec<(ObjectKey, Object)>> {
-        let keys = selected.iter().filter(|key| unit_graph.units.contains_key(key));
-        let contents = keys.map(|key| self.load(unit_graph, key)).collect::<Result<Vec<_>>>()?;
-        let objects = || contents.iter().flat_map(|content| content.all());
-        let is_custom = |object: &&Object| {
-            !object.key().is_built_in() && !is_engines(&object.key()) && !object.group().ends_with(".fluxcd.io")
+/// The units that `units` wait for through `dependsOn`, directly or not, with the units inside those.
+fn dependencies(unit_graph: &UnitGraph, units: &[&UnitDefinition]) -> KeySet {
+    let mut found = KeySet::new();
+    let mut named: BTreeSet<&ObjectKey> = units.iter().flat_map(|unit| &unit.depends_on).collect();
+    while !named.is_empty() {
+        // What a unit waits for in another is often a release inside that.
+        let is_awaited = |unit: &&UnitDefinition| {
+            named.contains(&unit.key) || unit_graph.ancestors(&unit.key).any(|above| named.contains(above))
         };
-        let defined: BTreeSet<ObjectKind> = objects().filter_map(defined_by).collect();
-        let mut wanted: BTreeSet<ObjectKind> =
-            objects().filter(is_custom).map(kind_of).filter(|kind| !defined.contains(kind)).collect();
-        // A chart that refuses to render may be asking for an API group, which its files then name.
-        let mut unrendered_files = String::new();
-        for used in contents.iter().filter(|content| content.wants_a_cluster).flat_map(|content| &content.charts) {
-            unrendered_files.extend(used.chart.unpacked()?.texts().into_values());
-        }
-        // Loading is slow, so those go first that are loaded already or are named after a wanted group.
-        let mut others = Vec::from_iter(unit_graph.units.values().filter(|unit| !selected.contains(&unit.key)));
-        let is_namesake = |unit: &UnitDefinition| {
-            wanted.iter().any(|(group, _)| unit.key.name.contains(group.split('.').next().unwrap_or_default()))
-        };
-        others.sort_by_key(|unit| (!unit.may_be_parent, !is_namesake(unit)));
-        let mut found = Vec::new();
-        for unit in others {
-            if wanted.is_empty() && unrendered_files.is_empty() {
-                break;
-            }
-            for object in self.load(unit_graph, &unit.key)?.all() {
-                let Some(kind) = defined_by(object) else { continue };
-                let (group, _) = &kind;
-                let is_asked_for = !defined.contains(&kind) && unrendered_files.contains(&format!("\"{group}/"));
-                if wanted.remove(&kind) || is_asked_for {
-                    found.push((unit.key.clone(), object.clone()));
-                }
-            }
-        }
-        Ok(found)
+        let further = unit_graph.units.values().filter(is_awaited).filter(|unit| found.insert(unit.key.clone()));
+        named = further.flat_map(|unit| &unit.depends_on).collect();
     }
+    found
 }
 
 /// Whether a unit's files make it worth loading to look for a Namespace, which is too slow to do for all.

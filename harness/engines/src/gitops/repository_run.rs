@@ -18,6 +18,7 @@ use driftsim_core::{
 use serde_json::json;
 
 use super::{
+    footprint::Footprint,
     late_needs, prerequisites,
     repository_step::{Bootstrap, RepositoryStep},
     scoping::{Position, adopting_units},
@@ -43,10 +44,16 @@ pub(super) fn step_scopes(context: &Context, loader: &UnitLoader) -> Result<Step
         steps.push((delivery, source, unit_graph));
     }
     let ((.., first), (.., last)) = steps.first().zip(steps.last()).context("no step delivers a repository")?;
+    let footprint = match &steps[..] {
+        [_, (_, head, _)] if head.units.is_some() && !Arc::ptr_eq(first, last) => {
+            loader.footprint(first, last, &loader.changed_units(first, last)?)?
+        }
+        _ => Footprint::of_a_start(),
+    };
     let mut scopes = StepScopes::new();
     for (delivery, source, unit_graph) in &steps {
         let previous = scopes.last().map(|(_, scope)| &**scope).filter(|_| delivery.kind != StepKind::Install);
-        let position = Position { previous, first, last, is_alone: steps.len() == 1 };
+        let position = Position { previous, first, last, is_alone: steps.len() == 1, footprint: &footprint };
         let scope = loader.scope(unit_graph.clone(), source, &position)?;
         scopes.push((delivery.step.clone(), scope.into()));
     }
@@ -301,8 +308,7 @@ impl<H: Handover> RepositoryRun<H> {
         loop {
             let unready = self.unready();
             let awaited_by = |unit: &ObjectKey| -> Vec<ObjectKey> {
-                let dependencies =
-                    scope.unit_graph.units.get(unit).into_iter().flat_map(|definition| &definition.depends_on);
+                let dependencies = scope.running_dependencies(unit).into_iter();
                 dependencies
                     .filter(|other| unready.contains(other) && !self.not_awaited.contains(other))
                     .cloned()

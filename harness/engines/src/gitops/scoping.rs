@@ -15,6 +15,7 @@ use driftsim_core::{
 use super::{
     copied::lacking_values,
     evidence::{Precedent, ReferenceEvidence},
+    footprint::Footprint,
     reach::awaited,
     unit_loader::UnitLoader,
 };
@@ -30,6 +31,8 @@ pub(super) struct Position<'a> {
     pub last: &'a UnitGraph,
     /// No other step of the trial delivers the repository.
     pub is_alone: bool,
+    /// What the trial changes from its first step to its last.
+    pub footprint: &'a Footprint,
 }
 
 impl Position<'_> {
@@ -115,7 +118,7 @@ impl UnitLoader {
                 problems.insert(key, problem);
             }
         }
-        let providers = self.providers(&unit_graph, &running.keys().cloned().collect())?;
+        let providers = self.providers(&unit_graph, &running.keys().cloned().collect(), position.footprint)?;
         let borrowed = providers.into_iter().map(|(_, crd)| crd).collect();
         let oversights = match previous {
             Some(previous) => {

@@ -16,7 +16,8 @@ const VERSION_LABELS: [&str; 2] = ["app.kubernetes.io/version", "helm.sh/chart"]
 /// The fields of a unit or a source that say what is delivered, and not when or how.
 const UNIT_SETTINGS: [&str; 7] = ["chart", "images", "interval", "ref", "source", "sources", "values"];
 
-/// Whether two states of an object differ in nothing but images, a program's settings, checksums and version labels.
+/// Whether two states of an object differ in nothing but images, a program's settings, checksums, version labels and
+/// the user's own annotations.
 pub(super) fn differ_only_in_settings(old: &Object, new: &Object) -> bool {
     let remaining = edits(&without_settings(old), &without_settings(new));
     remaining.iter().all(|edit| edit.path.last_key() == Some("image"))
@@ -26,7 +27,8 @@ fn without_settings(object: &Object) -> Object {
     let mut value = object.to_value();
     remove(&mut value, "/metadata/labels", &VERSION_LABELS);
     if let Some(annotations) = value.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.retain(|name, _| !name.contains("checksum"));
+        // An annotation without a prefix is the user's own, and no controller acts on it.
+        annotations.retain(|name, _| !name.contains("checksum") && name.contains('/'));
     }
     if is_engines(&object.key()) {
         remove(&mut value, "/spec", &UNIT_SETTINGS);

@@ -1,9 +1,6 @@
 //! Holds the names that a change adds, needs or takes away against all units, whether they run or not.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -103,12 +100,8 @@ impl UnitLoader {
         let mut now = NameIndex::default();
         let mut unknown: Vec<&UnitDefinition> = Vec::new();
         for key in changed {
-            let load = |unit_graph: &UnitGraph| match unit_graph.units.contains_key(key) {
-                true => self.load(unit_graph, key),
-                false => Ok(Arc::default()),
-            };
-            let earlier = load(old)?;
-            let later = load(new)?;
+            let earlier = self.load_if_declared(old, key)?.unwrap_or_default();
+            let later = self.load_if_declared(new, key)?.unwrap_or_default();
             if earlier.is_known() && later.is_known() {
                 before.add(key, &earlier);
                 now.add(key, &later);

@@ -319,6 +319,11 @@ impl UnitLoader {
         self.load_definition(&unit_graph.units[unit], unit_graph)
     }
 
+    /// What a unit delivers, or `None` if the graph does not have it.
+    pub(super) fn load_if_declared(&self, unit_graph: &UnitGraph, unit: &ObjectKey) -> Result<Option<Arc<Content>>> {
+        unit_graph.units.get(unit).map(|definition| self.load_definition(definition, unit_graph)).transpose()
+    }
+
     /// Builds a unit, or takes what an earlier unit with the same fingerprint built.
     fn load_definition(&self, unit: &UnitDefinition, unit_graph: &UnitGraph) -> Result<Arc<Content>> {
         check_interrupted()?;

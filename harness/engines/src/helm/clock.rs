@@ -34,7 +34,7 @@ fn replace_now(text: &str, call: &str) -> Option<String> {
 impl Template {
     /// Whether the chart asks for the time. Values and any file of the chart count, because `tpl` runs them.
     pub fn calls_now(&self) -> Result<bool> {
-        let files = self.chart.unpacked()?.texts();
+        let files = self.chart.texts()?;
         let values = self.values.files().iter().map(|text| &**text);
         let mut texts = values.chain(files.values().chain(self.values.set()).map(String::as_str));
         Ok(texts.any(|text| replace_now(text, "").is_some()))
@@ -46,12 +46,11 @@ impl Template {
         // The shift stays within the month, so that a year in a notice is stable on every day.
         let today = humantime::format_rfc3339(SystemTime::now()).to_string();
         let call = format!("(now.Add {}{})", if today[8..10] < *"15" { "" } else { "-" }, SHIFT.as_nanos());
-        let chart = self.chart.unpacked()?;
         let templates =
-            chart.texts().into_iter().filter(|(path, _)| path.split('/').any(|folder| folder == "templates"));
-        let shifted: Vec<_> = templates.filter_map(|(path, text)| Some((path, replace_now(&text, &call)?))).collect();
-        let changed: BTreeMap<&str, &str> = shifted.iter().map(|(path, text)| (&**path, &**text)).collect();
-        Ok(Self { chart: chart.write(&changed, dir)?.into(), ..self.clone() })
+            self.chart.texts()?.iter().filter(|(path, _)| path.split('/').any(|folder| folder == "templates"));
+        let shifted: Vec<_> = templates.filter_map(|(path, text)| Some((path, replace_now(text, &call)?))).collect();
+        let changed: BTreeMap<&str, &str> = shifted.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+        Ok(Self { chart: self.chart.edited(&changed, dir)?.into(), ..self.clone() })
     }
 }
 

@@ -54,9 +54,9 @@ impl Helm {
         })
     }
 
-    /// The same Helm with the credentials of another actor.
-    pub(super) fn acting_as(&self, actor: Actor, cluster: &Cluster) -> Self {
-        Self { kubeconfig: cluster.kubeconfig(actor), ..self.clone() }
+    /// The same Helm with other credentials.
+    pub(super) fn with_kubeconfig(&self, kubeconfig: &Path) -> Self {
+        Self { kubeconfig: kubeconfig.into(), ..self.clone() }
     }
 
     /// Runs `helm template`, and returns its output or Helm's error. `flags` come after `values`, and so win over them.

@@ -1,6 +1,10 @@
 //! Renders a source into the objects that it declares, with their roles and their unstable fields.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Resource};
@@ -12,18 +16,34 @@ use driftsim_core::{
 };
 use serde_json::Value;
 
-use super::{Build, Template, clock::await_next_second};
+use super::{Build, RenderMemory, Template, clock::await_next_second};
 
 /// Renders sources for the APIs that a cluster served when this was made.
-pub struct Renderer<'a> {
-    cluster: &'a Cluster,
+#[derive(Clone)]
+pub struct Renderer {
     facts: EngineFacts,
+    /// The version that the cluster reports.
+    kubernetes: String,
+    /// The harness's own way into the cluster, for `lookup`.
+    kubeconfig: PathBuf,
     resources: Vec<Resource>,
+    memory: Arc<RenderMemory>,
 }
 
-impl<'a> Renderer<'a> {
-    pub fn new(cluster: &'a Cluster, facts: EngineFacts) -> Result<Self> {
-        Ok(Self { cluster, facts, resources: cluster.api(Actor::Harness).discover()? })
+impl Renderer {
+    pub fn new(cluster: &Cluster, facts: EngineFacts) -> Result<Self> {
+        Ok(Self {
+            facts,
+            kubernetes: cluster.reported_version(),
+            kubeconfig: cluster.kubeconfig(Actor::Harness),
+            resources: cluster.api(Actor::Harness).discover()?,
+            memory: Arc::default(),
+        })
+    }
+
+    /// The same renderer with a memory that it shares with the trial's others.
+    pub fn with_memory(self, memory: Arc<RenderMemory>) -> Self {
+        Self { memory, ..self }
     }
 
     /// Whether the cluster serves an API, given as `group/version` or as `group/version/Kind`.
@@ -46,15 +66,20 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// What a source declares, for half the work of [`build`](Self::build) and without unstable fields marked.
+    /// What a source declares, without unstable fields marked. That is half the work of a later [`build`](Self::build).
     pub fn build_once(&self, build: &Build) -> Result<Result<Vec<Declared>, String>> {
         match build {
-            Build::Helm(template) => self.render(template),
-            Build::Folder(folder) => {
-                Ok(folder.objects()?.map(|objects| self.declare(objects, &folder.namespace, |_| false)))
-            }
+            Build::Helm(template) => Ok(self.text(template)?.and_then(|text| {
+                let objects = self.parse(&text, &template.namespace);
+                self.memory.keep_sample(template, text);
+                objects
+            })),
+            Build::Folder(folder) => Ok(folder.objects()?.map(|values| {
+                let objects = values.into_iter().map(|(file, value)| (file, value.into())).collect();
+                self.declare(objects, &folder.namespace, |_| false)
+            })),
             Build::Objects { objects, namespace } => {
-                let plain = objects.iter().map(|built| (built.template.clone(), built.object.to_value())).collect();
+                let plain = objects.iter().map(|built| (built.template.clone(), built.object.clone())).collect();
                 let declared = self.declare(plain, namespace, |_| false).into_iter().zip(objects);
                 // Only a chart has Helm's hooks, unless the engine reads them in any manifest.
                 let role = |placed: &Declared| if self.facts.stores_manifest { Role::Resource } else { placed.role };
@@ -72,20 +97,7 @@ impl<'a> Renderer<'a> {
 
     /// Renders twice, and marks the fields that differ as unstable.
     pub fn render_twice(&self, template: &Template) -> Result<Result<Vec<Declared>, String>> {
-        let (first, second) = if template.calls_now()? {
-            let first = self.text(template);
-            let copy = tempfile::tempdir_in(template.helm.home())?;
-            let shifted = template.shifted(copy.path().join("chart"))?;
-            await_next_second()?;
-            (first, self.text(&shifted))
-        } else {
-            std::thread::scope(|scope| {
-                let second = scope.spawn(|| self.text(template));
-                (self.text(template), second.join().expect("rendering does not panic"))
-            })
-        };
-        let first = first?;
-        let second = second?;
+        let [first, second] = self.two_texts(template)?;
         Ok(first.and_then(|first| {
             let mut objects = self.parse(&first, &template.namespace)?;
             let second = second?;
@@ -104,11 +116,32 @@ impl<'a> Renderer<'a> {
         }))
     }
 
+    /// Two separate renderings, of which the first is of the cluster as it is now.
+    fn two_texts(&self, template: &Template) -> Result<[Result<String, String>; 2]> {
+        let earlier = self.memory.take_sample(template);
+        if template.calls_now()? {
+            let first = self.text(template)?;
+            let copy = tempfile::tempdir_in(template.helm.home())?;
+            let shifted = template.shifted(copy.path().join("chart"))?;
+            await_next_second()?;
+            return Ok([first, self.text(&shifted)?]);
+        }
+        let Some(earlier) = earlier else {
+            return std::thread::scope(|scope| {
+                let second = scope.spawn(|| self.text(template));
+                Ok([self.text(template)?, second.join().expect("rendering does not panic")?])
+            });
+        };
+        let first = self.text(template)?;
+        // A difference from the earlier rendering may be the cluster's, which has changed since.
+        let is_comparable = first.as_ref() == Ok(&earlier) || !template.may_ask_the_cluster();
+        Ok([first, if is_comparable { Ok(earlier) } else { self.text(template)? }])
+    }
+
     /// The output of `helm template` as it is, or Helm's error.
     pub fn text(&self, template: &Template) -> Result<Result<String, String>> {
         let versions = Vec::from_iter(BTreeSet::from_iter(self.api_versions())).join(",");
-        let kubernetes = self.cluster.reported_version();
-        let mut flags = vec!["--kube-version", &kubernetes, "--api-versions", &versions];
+        let mut flags = vec!["--kube-version", &self.kubernetes, "--api-versions", &versions];
         if !template.skip_crds {
             flags.push("--include-crds");
         }
@@ -117,7 +150,7 @@ impl<'a> Renderer<'a> {
         }
         flags.extend(template.args.iter().map(String::as_str));
         let Template { release, namespace, chart, values, .. } = template;
-        let helm = template.helm.acting_as(Actor::Harness, self.cluster);
+        let helm = template.helm.with_kubeconfig(&self.kubeconfig);
         let render =
             |more: &[&str]| helm.template(release, namespace, &chart.dir, values, &[&flags[..], more].concat());
         if template.lookups && template.may_ask_the_cluster() {
@@ -140,8 +173,9 @@ impl<'a> Renderer<'a> {
         for document in split_manifest(manifest) {
             // A file in crds/ is printed whole, with one comment before its first document.
             template = document.lines().find_map(|line| line.strip_prefix("# Source: ")).unwrap_or(template);
-            let parsed = yaml::objects(template, document).map_err(|error| error.to_string())?;
-            objects.extend(parsed.into_iter().map(|document| (template.to_string(), document.value)));
+            let parse = || self.parse_document(template, document, namespace);
+            let own = self.memory.objects_of(document, namespace, parse)?;
+            objects.extend(own.into_iter().map(|object| (template.to_string(), object)));
         }
         // chart/crds/… or chart/charts/sub/crds/…, but not chart/templates/crds/….
         let in_crds =
@@ -149,8 +183,25 @@ impl<'a> Renderer<'a> {
         Ok(self.declare(objects, namespace, in_crds))
     }
 
+    /// The objects of one document. Those that are likely to need `namespace` get it, so that [`Self::declare`] need
+    /// not copy them.
+    fn parse_document(&self, file: &str, document: &str, namespace: &str) -> Result<Vec<Object>, String> {
+        let parsed = yaml::objects(file, document).map_err(|error| error.to_string())?;
+        let place = |object: Object| {
+            let is_its_own = |resource: &Resource| resource.group == object.group() && resource.kind == object.kind();
+            let needs_namespace = self.resources.iter().any(|resource| is_its_own(resource) && resource.namespaced);
+            if needs_namespace { in_namespace(object, Some(namespace)) } else { object }
+        };
+        Ok(parsed.into_iter().map(|document| place(document.value.into())).collect())
+    }
+
     /// Gives each object, which comes with its file, its namespace and its role.
-    fn declare(&self, objects: Vec<(String, Value)>, namespace: &str, in_crds: impl Fn(&str) -> bool) -> Vec<Declared> {
+    fn declare(
+        &self,
+        objects: Vec<(String, Object)>,
+        namespace: &str,
+        in_crds: impl Fn(&str) -> bool,
+    ) -> Vec<Declared> {
         let served = self
             .resources
             .iter()
@@ -161,16 +212,9 @@ impl<'a> Renderer<'a> {
                 ((text(&spec["group"]).into(), text(&spec["names"]["kind"]).into()), spec["scope"] == "Namespaced")
             });
         let namespaced: BTreeMap<(String, String), bool> = defined.chain(served).collect();
-        let declare = |(template, mut value): (String, Value)| {
-            let group = text(&value["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
-            let scoped = namespaced.get(&(group.into(), text(&value["kind"]).into())).copied().unwrap_or(true);
-            if let Some(metadata) = value["metadata"].as_object_mut() {
-                let own = metadata.remove("namespace").filter(|own| !text(own).is_empty());
-                if scoped {
-                    metadata.insert("namespace".into(), own.unwrap_or(namespace.into()));
-                }
-            }
-            let object = Object::from(value);
+        let declare = |(template, object): (String, Object)| {
+            let scoped = namespaced.get(&(object.group().into(), object.kind().into())).copied().unwrap_or(true);
+            let object = in_namespace(object, scoped.then_some(namespace));
             let role = self.role(in_crds(&template), &object);
             Declared::new(object, template, role)
         };
@@ -192,6 +236,20 @@ impl<'a> Renderer<'a> {
             _ => Role::Resource,
         }
     }
+}
+
+/// An object in its own namespace or else in `usual`. Without `usual`, the object is of a kind that has no namespace.
+fn in_namespace(object: Object, usual: Option<&str>) -> Object {
+    let wanted = usual.map(|usual| Value::from(object.namespace().unwrap_or(usual)));
+    if object["metadata"].as_object().is_none_or(|metadata| metadata.get("namespace") == wanted.as_ref()) {
+        return object;
+    }
+    let mut value = object.to_value();
+    match wanted {
+        Some(namespace) => value["metadata"]["namespace"] = namespace,
+        None => drop(value["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"))),
+    }
+    value.into()
 }
 
 /// The fields in which two renderings of an object differ. In a Secret, `stringData` counts as `data`, where the server

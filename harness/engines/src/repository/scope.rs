@@ -40,6 +40,22 @@ impl StepScope {
         self.running.values().flat_map(|content| content.all())
     }
 
+    /// The running units that `unit` waits for through `dependsOn`: directly, or through units that do not run.
+    pub fn running_dependencies(&self, unit: &ObjectKey) -> Vec<&ObjectKey> {
+        let named_by = |unit: &ObjectKey| self.unit_graph.units.get(unit).into_iter().flat_map(|unit| &unit.depends_on);
+        let mut found = Vec::from_iter(named_by(unit));
+        let mut next = 0;
+        while let Some(dependency) = found.get(next) {
+            if !self.running.contains_key(dependency) {
+                let further = Vec::from_iter(named_by(dependency).filter(|key| !found.contains(key)));
+                found.extend(further);
+            }
+            next += 1;
+        }
+        found.retain(|dependency| self.running.contains_key(dependency));
+        found
+    }
+
     /// The unit that declares `unit`.
     pub fn parent(&self, unit: &ObjectKey) -> Option<&ObjectKey> {
         self.unit_graph.units.get(unit)?.parent.as_ref()

@@ -1,6 +1,11 @@
 //! A fetched chart.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use anyhow::{Context, Result};
 use driftsim_core::{InputError, chart_ref::ChartRef, recording::ChartInfo};
@@ -13,16 +18,24 @@ use super::{
 
 /// A private copy of a chart, with its dependencies in `charts/` and no symbolic links. Trials share it, so never write
 /// to it.
-#[derive(Debug)]
 pub struct Chart {
     pub info: ChartInfo,
     pub dir: PathBuf,
     /// The `kubeVersion` of Chart.yaml.
     pub kube_version: Option<String>,
     pub(super) files: FileSet,
+    /// The result of [`Self::texts`], once it has been asked for.
+    pub(super) texts: OnceLock<BTreeMap<String, String>>,
     pub(super) is_library: bool,
     /// The git tag of a chart whose version is a placeholder. `info` lacks it, so that nothing compares the two.
     pub(super) placeholder_in: Option<String>,
+}
+
+/// Shows nothing of the files, which may hold secrets.
+impl fmt::Debug for Chart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chart").field("info", &self.info).field("dir", &self.dir).finish_non_exhaustive()
+    }
 }
 
 /// Refuses a folder that holds a library chart. It fetches nothing, so any other reference passes.
@@ -33,7 +46,7 @@ pub fn refuse_library(reference: &ChartRef) -> Result<(), InputError> {
     }
 }
 
-fn library(reference: impl std::fmt::Display) -> InputError {
+fn library(reference: impl fmt::Display) -> InputError {
     InputError::new(format!("{reference} is a library chart (`type: library`), which cannot be installed"))
         .help("test a chart that depends on it")
 }

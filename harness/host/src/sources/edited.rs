@@ -1,8 +1,9 @@
-//! A copy of a chart with some files changed, to see what those do to its rendering.
+//! A chart's texts, and a copy of it with some of them changed, to see what those do to its rendering.
 
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
 use anyhow::Result;
@@ -10,18 +11,48 @@ use driftsim_core::yaml;
 
 use super::{Chart, archive, files::FileSet};
 
-/// A chart's files with its packed subcharts unpacked, at every depth.
-pub struct Unpacked<'a> {
-    chart: &'a Chart,
-    files: FileSet,
-}
-
 impl Chart {
-    /// The chart's files with its packed subcharts unpacked.
-    pub fn unpacked(&self) -> Result<Unpacked<'_>> {
+    /// The text files by their path, with the packed subcharts unpacked at every depth.
+    pub fn texts(&self) -> Result<&BTreeMap<String, String>> {
+        if let Some(texts) = self.texts.get() {
+            return Ok(texts);
+        }
+        let files = self.unpacked()?;
+        let texts = files.iter().filter_map(|(path, bytes)| Some((path.to_str()?.into(), text_of(bytes)?)));
+        Ok(self.texts.get_or_init(|| texts.collect()))
+    }
+
+    /// The texts of the files that Helm takes CRDs from, in the chart and in its subcharts.
+    pub fn crd_files(&self) -> Result<BTreeMap<String, String>> {
+        let files = self.texts()?.iter().filter(|(path, _)| is_crd_file(path));
+        Ok(files.map(|(path, text)| (path.clone(), text.clone())).collect())
+    }
+
+    /// Writes the chart to `dir` with `changed` in place of those of its [`texts`](Self::texts). It has no values schema,
+    /// which might refuse them.
+    pub fn edited(&self, changed: &BTreeMap<&str, &str>, dir: PathBuf) -> Result<Self> {
+        let mut files = self.unpacked()?;
+        // What .helmignore names is gone already, and it must not apply to the subcharts now.
+        files.retain(|path| !path.ends_with("values.schema.json") && path != Path::new(".helmignore"));
+        for (path, text) in changed {
+            files.replace(path, text.as_bytes());
+        }
+        files.write(&dir)?;
+        Ok(Self {
+            info: self.info.clone(),
+            dir,
+            kube_version: self.kube_version.clone(),
+            files,
+            texts: OnceLock::new(),
+            is_library: self.is_library,
+            placeholder_in: self.placeholder_in.clone(),
+        })
+    }
+
+    fn unpacked(&self) -> Result<FileSet> {
         let mut files = FileSet::default();
         unpack(&self.files, Path::new(""), &mut files)?;
-        Ok(Unpacked { chart: self, files })
+        Ok(files)
     }
 }
 
@@ -36,39 +67,6 @@ fn unpack(from: &FileSet, folder: &Path, into: &mut FileSet) -> Result<()> {
         }
     }
     Ok(())
-}
-
-impl Unpacked<'_> {
-    /// The text files by their path.
-    pub fn texts(&self) -> BTreeMap<String, String> {
-        self.files.iter().filter_map(|(path, bytes)| Some((path.to_str()?.into(), text_of(bytes)?))).collect()
-    }
-
-    /// The texts of the files that Helm takes CRDs from, in the chart and in its subcharts.
-    pub fn crd_files(&self) -> BTreeMap<String, String> {
-        self.texts().into_iter().filter(|(path, _)| is_crd_file(path)).collect()
-    }
-
-    /// Writes the chart to `dir` with `changed` in place of those files. It has no values schema, which might refuse them.
-    pub fn write(&self, changed: &BTreeMap<&str, &str>, dir: PathBuf) -> Result<Chart> {
-        let mut files = FileSet::default();
-        // What .helmignore names is gone already, and it must not apply to the subcharts now.
-        let is_kept = |path: &Path| !path.ends_with("values.schema.json") && path != Path::new(".helmignore");
-        for (path, bytes) in self.files.iter().filter(|(path, _)| is_kept(path)) {
-            let text = path.to_str().and_then(|path| changed.get(path));
-            files.insert(path.into(), text.map_or(bytes, |text| text.as_bytes()))?;
-        }
-        files.write(&dir)?;
-        let Chart { info, kube_version, is_library, placeholder_in, .. } = self.chart;
-        Ok(Chart {
-            info: info.clone(),
-            dir,
-            kube_version: kube_version.clone(),
-            files,
-            is_library: *is_library,
-            placeholder_in: placeholder_in.clone(),
-        })
-    }
 }
 
 /// Whether Helm takes CRDs from the file at this path of a chart.

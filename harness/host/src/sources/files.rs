@@ -54,6 +54,13 @@ impl FileSet {
         self.content.get(path.as_ref()).map(Vec::as_slice)
     }
 
+    /// Gives a file other content, if there is one at `path`.
+    pub(super) fn replace(&mut self, path: impl AsRef<Path>, bytes: &[u8]) {
+        if let Some(content) = self.content.get_mut(path.as_ref()) {
+            *content = bytes.into();
+        }
+    }
+
     pub(super) fn remove(&mut self, path: impl AsRef<Path>) {
         self.content.remove(path.as_ref());
     }

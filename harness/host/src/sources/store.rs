@@ -214,6 +214,7 @@ impl Sources {
             dir,
             kube_version,
             files,
+            texts: Default::default(),
             is_library,
             placeholder_in,
         })

@@ -21,7 +21,7 @@ impl Sources {
             ensure!(stays_inside, "Helm's record of release {release} has a file outside its chart: {path:?}");
             files.insert(path.into(), bytes)?;
         }
-        let lent = lender.map(Chart::unpacked).transpose()?.map(|chart| chart.texts()).unwrap_or_default();
+        let lent = lender.map(Chart::texts).transpose()?.cloned().unwrap_or_default();
         let mut lacking: BTreeSet<&str> = stored.dependencies.iter().map(String::as_str).collect();
         for (path, text) in &lent {
             let Some(folder) = path.strip_suffix(metadata::FILE) else { continue };

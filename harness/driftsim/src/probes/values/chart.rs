@@ -20,57 +20,66 @@ use super::{change::ValuesChange, experiment::ProbedChart, reuse, search::search
 /// The key of a CRD's schema.
 const SCHEMA: &str = "openAPIV3Schema:";
 
-/// Finds what the upgrade of `unit` from `old` to `new` does to the effect of its values. `written` has the new values
-/// as the user wrote them, where an engine has since merged them.
-pub fn probe(
-    renderer: &Renderer,
-    unit: Option<&ObjectKey>,
-    old: &Template,
-    new: &Template,
-    written: Option<&Values>,
-) -> Result<Vec<Probe>> {
-    if old.chart.info.digest == new.chart.info.digest && old.values == new.values {
-        return Ok(Vec::new());
-    }
-    let new_files = rendered_files(new)?;
-    let makes_units = unit.is_some() && new_files.values().any(|text| text.contains("kind: Application"));
-    let chart_differs = match makes_units {
-        true => rendered_files(old)? != new_files,
-        false => old.chart.info.digest != new.chart.info.digest,
-    };
-    let old_copy = ChartCopy::of(renderer, old)?;
-    let new_copy = ChartCopy::of(renderer, new)?;
-    let before =
-        ProbedChart { render: &|values| old_copy.render(values), keys: &old_copy.keys, values: old_copy.values() };
-    let after =
-        ProbedChart { render: &|values| new_copy.render(values), keys: &new_copy.keys, values: new_copy.values() };
-    let change = ValuesChange {
-        old: &before,
-        new: &after,
-        chart_differs,
-        makes_units,
-        given: new.values.tree(),
-        anchors: [written.unwrap_or(&new.values).anchors(), new_copy.keys.anchors.clone()].concat(),
-    };
-    let mut probes = Vec::new();
-    probes.extend(search(&change)?.map(|effects| Probe::Values(ValueEffects { unit: unit.cloned(), ..effects })));
-    if new.keeps_old_defaults && chart_differs {
-        probes.push(Probe::UnusedDefaults(reuse::unused_defaults(&change)?));
-    }
-    Ok(probes)
+/// The search for what the upgrade of a unit from `old` to `new` does to the effect of its values.
+pub struct ValuesProbe {
+    pub renderer: Renderer,
+    pub unit: Option<ObjectKey>,
+    pub old: Template,
+    pub new: Template,
+    /// The new values as the user wrote them, where an engine has since merged them.
+    pub written: Option<Values>,
 }
 
-/// A chart's text files, without the values files of other environments that it keeps beside its own.
-fn rendered_files(template: &Template) -> Result<BTreeMap<String, String>> {
-    let mut files = template.chart.unpacked()?.texts();
-    files.retain(|path, _| !path.starts_with("values-"));
-    Ok(files)
+impl ValuesProbe {
+    pub fn run(&self) -> Result<Vec<Probe>> {
+        let Self { renderer, unit, old, new, written } = self;
+        if old.chart.info.digest == new.chart.info.digest && old.values == new.values {
+            return Ok(Vec::new());
+        }
+        let new_files = reading_files(new)?;
+        let makes_units = unit.is_some() && new_files.values().any(|text| text.contains("kind: Application"));
+        let chart_differs = match makes_units {
+            true => reading_files(old)? != new_files,
+            false => old.chart.info.digest != new.chart.info.digest,
+        };
+        let old_copy = ChartCopy::of(renderer, old)?;
+        let new_copy = ChartCopy::of(renderer, new)?;
+        let before =
+            ProbedChart { render: &|values| old_copy.render(values), keys: &old_copy.keys, values: old_copy.values() };
+        let after =
+            ProbedChart { render: &|values| new_copy.render(values), keys: &new_copy.keys, values: new_copy.values() };
+        let change = ValuesChange {
+            old: &before,
+            new: &after,
+            chart_differs,
+            makes_units,
+            given: new.values.tree(),
+            anchors: [written.as_ref().unwrap_or(&new.values).anchors(), new_copy.keys.anchors.clone()].concat(),
+        };
+        let mut probes = Vec::new();
+        probes.extend(search(&change)?.map(|effects| Probe::Values(ValueEffects { unit: unit.clone(), ..effects })));
+        if new.keeps_old_defaults && chart_differs {
+            probes.push(Probe::UnusedDefaults(reuse::unused_defaults(&change)?));
+        }
+        Ok(probes)
+    }
+}
+
+/// The files of a chart that say how it reads its values. That leaves out its data, such as a file with an image's tag, and
+/// the values files of other environments that it keeps beside its own.
+fn reading_files(template: &Template) -> Result<BTreeMap<&str, &str>> {
+    let is_data = |path: &str, text: &str| {
+        let is_structure = ["Chart.yaml", "values.yaml"].iter().any(|name| path.ends_with(name));
+        path.starts_with("values-") || !(is_structure || path.contains("templates/") || text.contains("{{"))
+    };
+    let texts = template.chart.texts()?.iter().map(|(path, text)| (path.as_str(), text.as_str()));
+    Ok(texts.filter(|(path, text)| !is_data(path, text)).collect())
 }
 
 /// A copy of a chart whose values are free to vary. It has no schema, and what a wrapper chart sets for its subcharts
 /// comes with the user's values instead.
 struct ChartCopy<'a> {
-    renderer: &'a Renderer<'a>,
+    renderer: &'a Renderer,
     original: &'a Template,
     keys: ChartKeys,
     /// The copy and its folder, once it has been rendered.
@@ -78,8 +87,8 @@ struct ChartCopy<'a> {
 }
 
 impl<'a> ChartCopy<'a> {
-    fn of(renderer: &'a Renderer<'a>, original: &'a Template) -> Result<Self> {
-        let keys = ChartKeys::of(&original.chart.unpacked()?.texts());
+    fn of(renderer: &'a Renderer, original: &'a Template) -> Result<Self> {
+        let keys = ChartKeys::of(original.chart.texts()?);
         Ok(Self { renderer, original, keys, written: OnceLock::new() })
     }
 
@@ -103,15 +112,15 @@ impl<'a> ChartCopy<'a> {
 
     fn write(&self) -> Result<(Template, Workspace)> {
         let scratch = Workspace::new()?;
-        let unpacked = self.original.chart.unpacked()?;
+        let original = &self.original.chart;
         let mut changed = BTreeMap::from([("values.yaml".to_string(), self.keys.for_itself.to_string())]);
         for (path, text) in
-            unpacked.texts().into_iter().filter(|(path, text)| text.contains(SCHEMA) && !path.ends_with("values.yaml"))
+            original.texts()?.iter().filter(|(path, text)| text.contains(SCHEMA) && !path.ends_with("values.yaml"))
         {
-            changed.insert(path, without_schemas(&text));
+            changed.insert(path.clone(), without_schemas(text));
         }
         let changed = changed.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
-        let chart = unpacked.write(&changed, scratch.path().join("chart"))?.into();
+        let chart = original.edited(&changed, scratch.path().join("chart"))?.into();
         // As an install without `lookup`, so that nothing in the cluster can stand in for a value.
         Ok((Template { chart, lookups: false, is_upgrade: false, skip_crds: true, ..self.original.clone() }, scratch))
     }

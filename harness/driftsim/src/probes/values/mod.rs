@@ -18,6 +18,6 @@ mod successor;
 mod tests;
 mod unread;
 
-pub(super) use chart::probe;
+pub use chart::ValuesProbe;
 pub(super) use experiment::is_time;
 pub(super) use refused::probe_refusal;

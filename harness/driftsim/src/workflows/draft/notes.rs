@@ -150,7 +150,7 @@ impl<'a> Draft<'a> {
     /// Adds a step that applies the chart's `crds/` folders on the server. Returns whether they hold anything.
     fn apply_crds(&mut self, name: Option<String>, chart: &Chart) -> Result<bool> {
         let mut crds = String::new();
-        for (file, text) in chart.unpacked()?.crd_files() {
+        for (file, text) in chart.crd_files()? {
             crds.extend(yaml::objects(&file, &text)?.iter().map(|crd| format!("---\n{}\n", crd.value)));
         }
         if !crds.is_empty() {

@@ -55,7 +55,7 @@ impl Lookup for NewChart<'_> {
         let source = delivery.source.as_chart()?;
         let chart = self.runner.sources().chart(&source.chart).ok()?;
         let is_unset = |path: &FieldPath| path.get(source.values.tree()).is_none_or(is_empty);
-        let mut paths = Vec::from_iter(open_values(&ChartKeys::of(&chart.unpacked().ok()?.texts())));
+        let mut paths = Vec::from_iter(open_values(&ChartKeys::of(chart.texts().ok()?)));
         paths.retain(|path| wanted.may_be_under(path) && is_unset(path));
         paths.sort_by_key(|path| path.0.len());
         let find = |paths: &[FieldPath]| {
@@ -88,8 +88,8 @@ impl Lookup for NewChart<'_> {
         let previous = sources.chart(&previous.source.as_chart()?.chart).ok()?;
         ShapeSearch {
             old,
-            old_keys: &ChartKeys::of(&previous.unpacked().ok()?.texts()),
-            files: &chart.unpacked().ok()?.texts(),
+            old_keys: &ChartKeys::of(previous.texts().ok()?),
+            files: chart.texts().ok()?,
             given: source.values.tree(),
             render: &|values| self.render(delivery, &chart.dir, values),
         }

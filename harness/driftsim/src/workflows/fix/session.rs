@@ -143,7 +143,7 @@ impl FixSession<'_> {
         let Some(versions) = self.versions() else { return Ok(None) };
         // A release in between may be the only one whose CRDs serve both the old version and the new one.
         let has_crd_folder = |end: &UpgradeEnd| {
-            end.chart.as_ref().is_some_and(|chart| chart.unpacked().is_ok_and(|files| !files.crd_files().is_empty()))
+            end.chart.as_ref().is_some_and(|chart| chart.crd_files().is_ok_and(|files| !files.is_empty()))
         };
         let leaves_crds = base.cell.engine.last != EngineKind::ArgoCd
             && [&self.upgrade.from, &self.upgrade.to].into_iter().all(has_crd_folder);
@@ -208,7 +208,10 @@ impl FixSession<'_> {
     fn target(&self, trial: &Trial, route: &FixRoute, via: &[Released]) -> Result<UpgradeTarget> {
         let Upgrade { name, from, to, .. } = &self.upgrade;
         let unit = &trial.plan.delivery(StepRole::Change).context("there is no upgrade")?.unit;
-        let unpacked = to.chart.as_ref().map(|chart| chart.unpacked()).transpose()?;
+        let crd_folders = match &to.chart {
+            Some(chart) => crd_folders(chart.crd_files()?.keys(), chart.texts()?),
+            None => Default::default(),
+        };
         let old = via.last().map(|stop| stop.version.clone()).or(version_in(&from.version));
         let below = version_in(&to.version).map(|new| format!("<{new}"));
         let range = old.and_then(|old| match (below.filter(|below| holds(below, &old)), via) {
@@ -231,9 +234,7 @@ impl FixSession<'_> {
             chart: to.reference.clone(),
             chart_name: to.chart.as_ref().map_or(name, |chart| &chart.info.name).clone(),
             has_subcharts: to.chart.iter().any(|chart| chart.files().any(|(path, _)| path.starts_with("charts"))),
-            crd_folders: unpacked
-                .map(|chart| crd_folders(chart.crd_files().keys(), &chart.texts()))
-                .unwrap_or_default(),
+            crd_folders,
             range,
             given_notes: self.upgrade.notes().iter().map(|(_, place)| place.to_string()).collect(),
         })

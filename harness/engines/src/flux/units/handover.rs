@@ -167,8 +167,12 @@ impl FluxHandover {
         let declarers = definition.needs.iter().filter_map(|need| unit_graph.declarer(need));
         let mut providers = definition.parent.iter().chain(declarers.filter(|other| order.is_strict && *other != unit));
         let applying = providers.find(|other| !self.kustomizations.has_applied(other) && !is_ready(other));
-        let is_awaited = |other: &ObjectKey| unit.group != KUSTOMIZE_GROUP || !order.not_awaited.contains(other);
-        let awaited = applying.or(definition.depends_on.iter().find(|other| !is_ready(other) && is_awaited(other)));
+        // helm-controller itself waits for a HelmRelease's own dependencies.
+        let is_awaited = |other: &ObjectKey| {
+            !order.not_awaited.contains(other) || (unit.group == HELM_GROUP && definition.depends_on.contains(other))
+        };
+        let mut dependencies = self.scope.running_dependencies(unit).into_iter();
+        let awaited = applying.or(dependencies.find(|other| !is_ready(other) && is_awaited(other)));
         match awaited {
             Some(other) => Some(format!("waiting for {}", unit_name(other))),
             None => order.held.contains(unit).then(|| "waiting for its turn".into()),

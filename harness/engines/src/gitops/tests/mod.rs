@@ -159,7 +159,8 @@ impl SiteChange {
     /// What the install of the base runs, and what the upgrade does.
     fn scopes(&self) -> [StepScope; 2] {
         let scope = |unit_graph: &Arc<UnitGraph>, previous| {
-            let position = Position { previous, first: &self.old, last: &self.new, is_alone: false };
+            let footprint = &super::footprint::Footprint::of_a_start();
+            let position = Position { previous, first: &self.old, last: &self.new, is_alone: false, footprint };
             self.unit_loader.scope(unit_graph.clone(), &RepositorySource::default(), &position).unwrap()
         };
         let base = scope(&self.old, None);

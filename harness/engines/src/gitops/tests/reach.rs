@@ -84,7 +84,6 @@ fn a_changed_unit_brings_what_it_cannot_come_up_without() {
     let reader = "spec: {volumes: [configMap: {name: settings}]}";
     for (case, shop_spec, shop_objects, other_spec, other_objects, expected) in [
         ("nothing in common", "", "", "", settings("other", "red"), &["shop"][..]),
-        ("a dependency", ", dependsOn: [{name: other}]", "", "", settings("other", "red"), &["other", "shop"]),
         ("a dependent", "", "", ", dependsOn: [{name: shop}]", settings("other", "red"), &["shop"]),
         ("its namespace", "", "", "", object("v1", "Namespace", "shop", ""), &["other", "shop"]),
         ("only a namespace in common", "", "", "", object("v1", "Secret", "shop/login", ""), &["shop"]),
@@ -103,7 +102,8 @@ fn a_changed_unit_brings_what_it_cannot_come_up_without() {
         let site = RepositoryFixture::new();
         site.unit("shop", shop_spec, &(settings("shop", "red") + shop_objects));
         site.unit("other", other_spec, &other_objects).commit();
-        assert_eq!(selected(site.replace("shop/all.yaml", "red", "blue")), expected, "{case}");
+        site.replace("shop/all.yaml", "red", "blue").write("shop/more.yaml", &object("v1", "Service", "shop/more", ""));
+        assert_eq!(selected(&site), expected, "{case}");
     }
 }
 
@@ -200,4 +200,23 @@ fn a_quota_makes_neighbours_of_all_units_in_its_namespace() {
     site.unit("rules", "", &object("v1", "ResourceQuota", "shop/pods", "")).commit();
     site.write("shop/more.yaml", &object("v1", "Pod", "shop/two", ""));
     assert_eq!(selected(&site), ["other", "rules", "shop"]);
+}
+
+#[test]
+fn a_dependency_runs_only_if_it_can_decide_what_becomes_of_the_change() {
+    let policy = object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "images", "");
+    let class = object("storage.k8s.io/v1", "StorageClass", "fast", "");
+    let claim = object("v1", "PersistentVolumeClaim", "shop/data", "spec: {storageClassName: fast}");
+    for (case, base_spec, base_objects, expected) in [
+        ("nothing in common", "", settings("base", "red"), &["shop"][..]),
+        ("a policy", "", policy, &["base", "shop"]),
+        ("a class that the change uses", "", class, &["base", "shop"]),
+        ("a circle", ", dependsOn: [{name: shop}]", settings("base", "red"), &["base", "middle", "shop"]),
+    ] {
+        let site = RepositoryFixture::new();
+        site.unit("shop", ", dependsOn: [{name: middle}]", &settings("shop", "red"));
+        site.unit("middle", ", dependsOn: [{name: base}]", &settings("middle", "red"));
+        site.unit("base", base_spec, &base_objects).commit();
+        assert_eq!(selected(site.write("shop/more.yaml", &claim)), expected, "{case}");
+    }
 }
