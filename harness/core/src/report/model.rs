@@ -62,11 +62,11 @@ impl Report {
         }
     }
 
-    /// The report of a command that compared with `base` and found no trial to run.
-    pub fn without_trials(base: &str, accounts: Vec<Account>) -> Self {
-        let mut report = Self::new(Vec::new(), Vec::new());
+    /// The report of a command that compared with `base`. It passes without a trial only if none was called for.
+    pub fn of_change(base: &str, trials: Vec<TrialReport>, not_run: Vec<NotRun>, accounts: Vec<Account>) -> Self {
+        let mut report = Self::new(trials, not_run);
         report.account(accounts);
-        if report.inconclusive.is_empty() {
+        if report.trials.is_empty() && report.not_run.is_empty() && report.inconclusive.is_empty() {
             report.unchanged = true;
             report
                 .remarks

@@ -79,7 +79,8 @@ impl<'a> RequestFollower<'a> {
     }
 
     /// Waits for the request's end, or until `stop` holds. A loop that writes is halted, so that the cluster can settle.
-    pub fn follow(&mut self, stop: &dyn Fn() -> bool) -> Result<Followed> {
+    /// With `halts_any_loop`, so is one that fails before it does, since each of its passes still applies the chart's CRDs.
+    pub fn follow(&mut self, stop: &dyn Fn() -> bool, halts_any_loop: bool) -> Result<Followed> {
         let clock = self.flux.cluster.clock();
         let mirror = self.flux.cluster.mirror();
         let action_limit = longest_action(&self.request.options);
@@ -128,7 +129,9 @@ impl<'a> RequestFollower<'a> {
             self.release.name,
             action_limit.as_secs()
         );
-        if end == RequestEnd::Endless && progress == (RequestProgress::Looping { writes: true }) {
+        if end == RequestEnd::Endless
+            && matches!(progress, RequestProgress::Looping { writes } if writes || halts_any_loop)
+        {
             status = self.halt(action_limit)?.unwrap_or(status);
         }
         Ok(Followed { end, status, events: self.events() })

@@ -292,7 +292,7 @@ fn publish(flux: &Installation, release: &ReleaseAddress, chart: &Chart) -> Resu
 fn watch(driver: &mut ReleaseDriver, written: Object, mark: usize, rounds: i64) -> Result<()> {
     let version = written["spec"]["chart"]["spec"]["version"].as_str().unwrap_or_default().into();
     driver.forget_all();
-    driver.follow(written, WatchOptions { mark, version, rounds, ends_at_stall: false })
+    driver.follow(written, WatchOptions { mark, version, rounds, is_in_repository: false })
 }
 
 /// Returns the end of the one request that the driver follows.

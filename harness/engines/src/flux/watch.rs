@@ -31,9 +31,11 @@ pub(super) struct WatchOptions {
     pub version: String,
     /// How many failures of a kind that has no limit make a loop.
     pub rounds: i64,
-    /// Ends the watch when the real helm-controller waits for pods that cannot start. It cannot be told to stop waiting,
-    /// and a timeout that driftsim has not chosen may be long. Otherwise the watch lasts through the remediation.
-    pub ends_at_stall: bool,
+    /// The release is one of a repository's, which driftsim itself has tried again when another unit comes up.
+    ///
+    /// Every loop of it is then halted. Its watch also ends when the real helm-controller waits for pods that cannot start:
+    /// that cannot be told to stop waiting, and a timeout that driftsim has not chosen may be long.
+    pub is_in_repository: bool,
 }
 
 /// How a request ended.
@@ -100,10 +102,10 @@ fn follow(flux: &Installation, written: &Object, options: &WatchOptions, stop: &
         if is_real && let Ok(Some(obstacle)) = stall_watch.borrow_mut().poll() {
             stall.replace(Some(obstacle));
         }
-        stop.is_set() || (options.ends_at_stall && stall.borrow().is_some())
+        stop.is_set() || (options.is_in_repository && stall.borrow().is_some())
     };
     let mut follower = RequestFollower::new(flux, written, options.mark, options.rounds)?;
-    let followed = follower.follow(&should_stop)?;
+    let followed = follower.follow(&should_stop, options.is_in_repository)?;
     let Followed { status, events, .. } = &followed;
     let progress = match (followed.end, stall.take()) {
         (RequestEnd::Finished, _) => match follower.request.failure(status, events, &options.version) {

@@ -169,9 +169,12 @@ impl Footprint {
         let is_in =
             |namespaces: &BTreeSet<String>| key.namespace.as_ref().is_some_and(|name| namespaces.contains(name));
         let is_claim = || key.kind == "PersistentVolumeClaim" || object["spec"]["volumeClaimTemplates"].is_array();
+        // No operator runs, so one custom resource cannot notice an edit of another. Shared names are checked in all units.
+        let can_notice =
+            |changed: &ObjectKey| key.is_built_in() || changed.is_built_in() || self.removed.contains(changed);
         let is_linked = || {
             let own = Mentions::of(object);
-            self.disturbed.iter().any(|changed| own.refer_to(changed))
+            self.disturbed.iter().any(|changed| can_notice(changed) && own.refer_to(changed))
                 || (is_in(&self.namespaces) && (own.rely_on(&self.mentions) || self.mentions.rely_on(&own)))
         };
         !is_engines(&key)

@@ -127,8 +127,11 @@ impl UnitLoader {
             let dependencies = unit.depends_on.iter().filter_map(|key| unit_graph.units.get(key));
             selected.extend(dependencies.filter_map(|dependency| dependency.parent.clone()));
         }
+        let awaited_kinds = self.kinds_defined_and_used(unit_graph, &own)?;
         for dependency in dependencies(unit_graph, &own).iter().map(|key| &unit_graph.units[key]) {
-            if !selected.contains(&dependency.key) && self.bears_on(footprint, unit_graph, dependency)? {
+            if !selected.contains(&dependency.key)
+                && self.bears_on(unit_graph, dependency, footprint, &awaited_kinds)?
+            {
                 selected.insert(dependency.key.clone());
             }
         }
@@ -147,13 +150,32 @@ impl UnitLoader {
     }
 
     /// Whether a unit that others wait for can decide what becomes of a change. Otherwise the base shows that it comes up,
-    /// and running it would only cost time.
-    fn bears_on(&self, footprint: &Footprint, unit_graph: &UnitGraph, dependency: &UnitDefinition) -> Result<bool> {
+    /// and running it would only cost time. No CRD is borrowed for `awaited_kinds`, so the unit may be what brings one in time.
+    fn bears_on(
+        &self,
+        unit_graph: &UnitGraph,
+        dependency: &UnitDefinition,
+        footprint: &Footprint,
+        awaited_kinds: &BTreeSet<ObjectKind>,
+    ) -> Result<bool> {
         let content = self.load(unit_graph, &dependency.key)?;
         let is_in_a_circle = || dependencies(unit_graph, &[dependency]).contains(&dependency.key);
         Ok(content.all().any(|object| object.kind().contains("AdmissionPolicy"))
+            || content.all().filter_map(defined_by).any(|kind| awaited_kinds.contains(&kind))
             || footprint.touches(dependency, &content)
             || is_in_a_circle())
+    }
+
+    /// The kinds of which `units` have both the CRD and an object.
+    fn kinds_defined_and_used(
+        &self,
+        unit_graph: &UnitGraph,
+        units: &[&UnitDefinition],
+    ) -> Result<BTreeSet<ObjectKind>> {
+        let contents = units.iter().map(|unit| self.load(unit_graph, &unit.key)).collect::<Result<Vec<_>>>()?;
+        let objects = || contents.iter().flat_map(|content| content.all());
+        let used: BTreeSet<ObjectKind> = objects().map(kind_of).collect();
+        Ok(objects().filter_map(defined_by).filter(|kind| used.contains(kind)).collect())
     }
 
     /// The namespaces that `units` put objects into, and that neither they nor an empty cluster have.

@@ -43,7 +43,10 @@ fn fails_in_base(history: &History, step: &Step, unit: &StepUnit) -> Finding {
     let key = unit.definition.cloned().unwrap_or_else(|| release_key(history, step));
     let (cluster, remedy) = match step.copied {
         true => ("the copy of your cluster", "Check that the base is what your cluster runs."),
-        false => ("an empty cluster", "Give it with `--var` any variable that only your cluster has."),
+        false => (
+            "an empty cluster",
+            "If it runs on your cluster, give driftsim.yaml the `variables` or the `apiServer` that it has there.",
+        ),
     };
     Finding::new(CheckId::FailedStep, Severity::Error, step, &key, "A part of the repository does not come up")
         .evidence(format!("{name} does not come up in step {}.", step.name))

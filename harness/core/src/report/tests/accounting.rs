@@ -8,7 +8,12 @@ fn file(name: &str, status: Coverage, reason: &str) -> Account {
 
 #[test]
 fn a_change_that_deploys_nothing_passes_and_says_why() {
-    let report = Report::without_trials("main", vec![file("README.md", Coverage::DeploysNothing, "no unit reads it")]);
+    let report = Report::of_change(
+        "main",
+        Vec::new(),
+        Vec::new(),
+        vec![file("README.md", Coverage::DeploysNothing, "no unit reads it")],
+    );
     assert_eq!(report.verdict(), Verdict::Pass);
     assert!(report.markdown(TextOptions::default()).contains("README.md: no unit reads it"));
     assert_eq!(
@@ -20,7 +25,7 @@ fn a_change_that_deploys_nothing_passes_and_says_why() {
 #[test]
 fn one_untested_file_keeps_a_run_from_passing() {
     let untested = |name| file(name, Coverage::Untested, "the root cannot be loaded");
-    let report = Report::without_trials("main", vec![untested("a.yaml"), untested("b.yaml")]);
+    let report = Report::of_change("main", Vec::new(), Vec::new(), vec![untested("a.yaml"), untested("b.yaml")]);
     assert_eq!(report.verdict(), Verdict::Inconclusive);
     assert_eq!(report.inconclusive, ["a.yaml, b.yaml: not tested, because the root cannot be loaded"]);
     assert!(!report.unchanged && report.remarks.is_empty());

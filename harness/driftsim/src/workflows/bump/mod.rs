@@ -67,7 +67,7 @@ impl Bump {
         let accounts =
             |trials: &[TrialReport]| change.as_ref().map(|change| change.accounts(trials)).unwrap_or_default();
         if let Some(base) = self.base.as_deref().filter(|_| plans.is_empty() && not_run.is_empty()) {
-            return Ok(Report::without_trials(base, accounts(&[])));
+            return Ok(Report::of_change(base, Vec::new(), Vec::new(), accounts(&[])));
         }
         let engine = |plan: &Plan| plan.file.scenario.matrix.engine[0];
         let chosen = &self.selection.engines;

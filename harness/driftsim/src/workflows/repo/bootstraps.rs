@@ -5,23 +5,24 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::Result;
 use driftsim_core::{
     InputError,
-    report::{Account, Changed, Coverage, NotRun, Report},
+    report::{Account, Changed, NotRun, Report},
 };
 use driftsim_engines::{FoundBootstraps, find_bootstraps, helmfile::find_helmfiles};
 use driftsim_host::process::check_interrupted;
 
-use super::{Commits, Repo, UNREAD, root_of, tree_of, unread_by};
+use super::{Commits, Repo, root_of, tree_of, unread_by};
 use crate::{runner::Runner, workflows::config::shown};
 
 impl Repo {
     /// Tests each bootstrap of the repository that `path` is in.
     pub fn run_every_bootstrap(&self, runner: &Runner) -> Result<Report> {
-        let Commits { head, base, config } = self.commits(runner)?;
+        let commits = self.commits(runner)?;
+        let Commits { head, base, config } = &commits;
         let mut bootstraps: FoundBootstraps =
             config.bootstraps().into_keys().map(|path| (path, "driftsim.yaml lists it")).collect();
         if bootstraps.is_empty() {
             // The base's count too, so that a change cannot escape its test by hiding a bootstrap.
-            let states = base.iter().chain([&head]);
+            let states = base.iter().chain([head]);
             let trees = states.map(|state| tree_of(runner, state));
             let trees = trees.collect::<Result<Vec<_>>>()?;
             bootstraps.extend(trees.iter().flat_map(find_bootstraps));
@@ -38,9 +39,10 @@ impl Repo {
         self.refuse_unusable(&bootstraps)?;
         let mut parts = Vec::new();
         for (path, reason) in &bootstraps {
-            let repo = Self { path: shown(&root_of(&head).join(path)), ..self.clone() };
+            let repo = Self { path: shown(&root_of(head).join(path)), ..self.clone() };
             runner.tell(&format!("taking {} for a bootstrap, because {reason}", repo.path.display()));
-            let part = if repo.path.exists() { repo.run(runner) } else { Err(removed(&repo.path).into()) };
+            let part =
+                if repo.path.exists() { repo.run_on(runner, commits.clone()) } else { Err(removed(&repo.path).into()) };
             check_interrupted()?;
             parts.push(match part {
                 Err(error) if bootstraps.len() == 1 => return Err(error),
@@ -68,6 +70,7 @@ impl Repo {
     fn join(&self, parts: Vec<(String, &str, Result<Report>)>) -> Report {
         let mut trials = Vec::new();
         let mut not_run = Vec::new();
+        let mut unreached = Vec::new();
         let mut remarks = Vec::new();
         let mut next = Vec::new();
         let mut failures = Vec::new();
@@ -82,7 +85,10 @@ impl Repo {
                 }
             };
             if part.unchanged {
-                not_run.push(NotRun { scenario: path, reason: format!("{reason}, but the change does not reach it") });
+                unreached.push(NotRun {
+                    scenario: path.clone(),
+                    reason: format!("{reason}, but the change does not reach it"),
+                });
             } else {
                 remarks.push(format!("The bootstrap is {path}, because {reason}."));
             }
@@ -91,7 +97,7 @@ impl Repo {
             not_run.extend(part.not_run);
             next.extend(part.next.into_iter().filter(|sentence| !next.contains(sentence)).collect::<Vec<_>>());
             for mut account in part.accounting {
-                let is_unread = account.status == Coverage::DeploysNothing && account.reason.starts_with(UNREAD);
+                let is_unread = (account.status, account.reason.clone()) == unread_by(&path);
                 if is_unread {
                     (_, account.reason) = unread_by("any bootstrap");
                 }
@@ -102,21 +108,17 @@ impl Repo {
                 }
             }
         }
-        let accounts = accounts.into_values().collect();
-        let mut report = if trials.is_empty() && failures.is_empty() && remarks.is_empty() {
-            Report::without_trials(self.base_name(), accounts)
-        } else {
-            let mut report = Report::new(trials, Vec::new());
-            report.account(accounts);
-            report
-        };
+        let mut report = Report::of_change(self.base_name(), trials, not_run, accounts.into_values().collect());
         if !failures.is_empty() {
+            // Whether anything has changed is unknown.
+            report.unchanged = false;
+            report.remarks.clear();
             next.push(
                 "To choose the bootstraps yourself, list them in driftsim.yaml: `bootstraps: {PATH: {}}`.".into(),
             );
         }
         report.is_of_a_helmfile = is_of_a_helmfile;
-        report.not_run = not_run;
+        report.not_run.extend(unreached);
         report.remarks.extend(remarks);
         report.inconclusive.extend(failures);
         report.next = next;

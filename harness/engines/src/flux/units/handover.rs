@@ -266,7 +266,7 @@ impl FluxHandover {
             patch["spec"] = json!({"suspend": null});
         }
         let Ok(written) = self.flux.edit(&release.into(), &patch)? else { return Ok(()) };
-        driver.follow(written, WatchOptions { mark, version: version.into(), rounds: ROUNDS, ends_at_stall: true })
+        driver.follow(written, WatchOptions { mark, version: version.into(), rounds: ROUNDS, is_in_repository: true })
     }
 
     /// Has the driver follow the uninstall of a deleted HelmRelease, which helm-controller must see to uninstall it.

@@ -207,16 +207,31 @@ fn a_dependency_runs_only_if_it_can_decide_what_becomes_of_the_change() {
     let policy = object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "images", "");
     let class = object("storage.k8s.io/v1", "StorageClass", "fast", "");
     let claim = object("v1", "PersistentVolumeClaim", "shop/data", "spec: {storageClassName: fast}");
+    let crd = "spec: {group: example.test, names: {kind: Till}}";
+    let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "tills.example.test", crd);
+    let own = settings("shop", "red") + &crd + &object("example.test/v1", "Till", "shop/front", "");
     for (case, base_spec, base_objects, expected) in [
         ("nothing in common", "", settings("base", "red"), &["shop"][..]),
         ("a policy", "", policy, &["base", "shop"]),
         ("a class that the change uses", "", class, &["base", "shop"]),
+        ("a CRD that would else come late", "", crd, &["base", "shop"]),
         ("a circle", ", dependsOn: [{name: shop}]", settings("base", "red"), &["base", "middle", "shop"]),
     ] {
         let site = RepositoryFixture::new();
-        site.unit("shop", ", dependsOn: [{name: middle}]", &settings("shop", "red"));
+        site.unit("shop", ", dependsOn: [{name: middle}]", &own);
         site.unit("middle", ", dependsOn: [{name: base}]", &settings("middle", "red"));
         site.unit("base", base_spec, &base_objects).commit();
         assert_eq!(selected(site.write("shop/more.yaml", &claim)), expected, "{case}");
     }
+}
+
+#[test]
+fn an_edit_of_a_custom_resource_does_not_run_the_custom_resources_that_name_it() {
+    let gateway = object("gateway.networking.k8s.io/v1", "Gateway", "edge/front", "spec: {listeners: [{port: 80}]}");
+    let route = "spec: {parentRefs: [{name: front, namespace: edge}]}";
+    let site = RepositoryFixture::new();
+    site.unit("edge", "", &gateway);
+    site.unit("shop", "", &object("gateway.networking.k8s.io/v1", "HTTPRoute", "shop/one", route)).commit();
+    assert_eq!(selected(site.replace("edge/all.yaml", "80", "81")), ["edge"]);
+    assert_eq!(selected(site.replace("edge/all.yaml", "front", "back")), ["edge", "shop"]);
 }

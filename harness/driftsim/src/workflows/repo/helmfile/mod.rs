@@ -83,12 +83,9 @@ impl Repo {
                 .into_iter()
                 .flat_map(|before| ledger.of_files(&trials, before, now, &helmfiles.clone().collect(), &self.path)),
         );
-        let mut report = if trials.is_empty() && before.is_some() {
-            Report::without_trials(self.base_name(), accounts)
-        } else {
-            let mut report = Report::new(trials, Vec::new());
-            report.account(accounts);
-            report
+        let mut report = match before {
+            Some(_) => Report::of_change(self.base_name(), trials, Vec::new(), accounts),
+            None => Report::new(trials, Vec::new()),
         };
         report.is_of_a_helmfile = true;
         report.next.extend(ledger.advice());
