@@ -6,12 +6,14 @@ use anyhow::Result;
 use serde_json::{Deserializer, Value};
 
 use super::{
+    charts::VALUES,
     measure::{Sample, run, timed},
     plane::BarePlane,
     programs::BenchPrograms,
 };
 
-/// Takes the steps of `driftsim upgrade` with Helm alone, with no waits and no checks. `charts` holds `old` and `new`.
+/// Takes the steps of `driftsim upgrade` with Helm alone, with no waits and no checks. `charts` holds `old` and `new`,
+/// and may hold their values.
 pub fn floor(programs: &BenchPrograms, charts: &Path) -> Result<()> {
     let plane = BarePlane::start(programs)?;
     let helm = programs.path("helm")?;
@@ -19,6 +21,9 @@ pub fn floor(programs: &BenchPrograms, charts: &Path) -> Result<()> {
     for (verb, chart) in steps {
         let mut command = plane.command(&helm);
         command.args([verb, "app"]).args(chart.map(|name| charts.join(name)));
+        if chart.is_some() && charts.join(VALUES).exists() {
+            command.arg("--values").arg(charts.join(VALUES));
+        }
         run(command.env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "2000"))?;
     }
     Ok(())

@@ -26,7 +26,11 @@ pub struct Sample {
 
 /// The median of one measurement over the samples.
 pub fn median(samples: &[Sample], field: fn(&Sample) -> f64) -> f64 {
-    let mut values: Vec<f64> = samples.iter().map(field).collect();
+    middle(samples.iter().map(field).collect())
+}
+
+/// The median of some numbers, of which there must be one.
+pub fn middle(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
@@ -58,6 +62,15 @@ pub fn run(command: &mut Command) -> Result<String> {
 
 /// Times a program that must exit with 0, and follows its own peak memory, which `wait` would mix with its children's.
 pub fn watched(command: &mut Command) -> Result<Sample> {
+    watched_until(command, &[0])
+}
+
+/// As [`watched`], for a chart that may have a fault. Only an inconclusive trial is an error.
+pub fn watched_to_a_verdict(command: &mut Command) -> Result<Sample> {
+    watched_until(command, &[0, 1])
+}
+
+fn watched_until(command: &mut Command, exit_codes: &[i32]) -> Result<Sample> {
     let mut log = tempfile::tempfile()?;
     let mut kilobytes = 0.0;
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
@@ -73,7 +86,7 @@ pub fn watched(command: &mut Command) -> Result<Sample> {
         let status = child.0.wait()?;
         let mut said = String::new();
         log.rewind().and_then(|()| log.read_to_string(&mut said))?;
-        ensure!(status.success(), "driftsim ended with {status}\n{said}");
+        ensure!(status.code().is_some_and(|code| exit_codes.contains(&code)), "driftsim ended with {status}\n{said}");
         Ok(())
     })?;
     Ok(Sample { megabytes: kilobytes * 1024.0 / 1e6, ..sample })

@@ -2,6 +2,7 @@
 
 mod bare;
 mod bare_flux;
+mod charts;
 mod inputs;
 mod kind;
 mod measure;
@@ -32,6 +33,7 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     let mut quick = false;
     let mut driftsim = None;
     let mut earlier = None;
+    let mut charts = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         match (*argument, ROWS.iter().find(|row| row.name == *argument)) {
@@ -40,6 +42,7 @@ pub fn run(arguments: &[&str]) -> Result<()> {
             ("--earlier", _) => {
                 earlier = Some(std::path::absolute(arguments.next().context("--earlier needs a path")?)?)
             }
+            ("--charts", _) => charts = charts::find(arguments.next().context("--charts needs a folder")?.as_ref())?,
             (_, Some(row)) => rows.push(row),
             _ => bail!("unknown row `{argument}`; the rows are {}", ROWS.each_ref().map(|row| row.name).join(", ")),
         }
@@ -49,7 +52,9 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     }
     let mut bench = Benchmark::new(driftsim.map_or_else(build, Ok)?, quick)?;
     bench.earlier = earlier;
-    let mut results: Results = rows.iter().flat_map(|row| row.work()).map(|work| (work, Ok(Vec::new()))).collect();
+    bench.charts = charts;
+    let mut results: Results =
+        rows.iter().flat_map(|row| row.work(&bench)).map(|work| (work, Ok(Vec::new()))).collect();
     for (work, result) in &mut results {
         if let Err(error) = bench.prepare(*work) {
             *result = Err(format!("{error:#}"));

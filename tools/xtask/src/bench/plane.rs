@@ -26,7 +26,7 @@ const ETCD: &str = "--listen-client-urls=unix://etcd:0 --advertise-client-urls=u
 
 const API_SERVER: &str = "--bind-address=127.0.0.1 --advertise-address=203.0.113.1 \
     --service-cluster-ip-range=192.0.2.0/24 --tls-cert-file=serving.crt --tls-private-key-file=serving.key \
-    --token-auth-file=tokens.csv --anonymous-auth=false --authorization-mode=RBAC \
+    --token-auth-file=tokens.csv --anonymous-auth=false --authorization-mode=RBAC --allow-privileged=true \
     --service-account-issuer=https://kubernetes.default.svc.cluster.local --service-account-key-file=accounts.pub \
     --service-account-signing-key-file=accounts.key --endpoint-reconciler-type=none --watch-cache=false \
     --etcd-compaction-interval=0 --etcd-count-metric-poll-period=0 --etcd-db-metric-poll-interval=0 \

@@ -2,8 +2,8 @@
 
 use super::{
     Results,
-    measure::{Sample, median},
-    work::{Benchmark, Work, Work::*},
+    measure::{Sample, median, middle},
+    work::{Benchmark, Side, Work, Work::*},
 };
 
 /// A group of targets that can be chosen by name on the command line.
@@ -19,6 +19,10 @@ enum Figure {
     Ratio(Work, Work),
     /// The same for their CPU times.
     CpuRatio(Work, Work),
+    /// The median, over the public charts, of each one's time divided by its floor's.
+    MedianChart,
+    /// The largest of those ratios.
+    WorstChart,
     /// The median of driftsim's peak memory.
     Megabytes(Work),
     /// The median time.
@@ -32,10 +36,17 @@ enum Bound {
 }
 
 use Bound::{AtLeast, AtMost};
-use Figure::{CpuRatio, Megabytes, Ratio, Seconds};
+use Figure::{CpuRatio, MedianChart, Megabytes, Ratio, Seconds, WorstChart};
 
-pub static ROWS: [TargetRow; 11] = [
-    TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
+pub static ROWS: [TargetRow; 12] = [
+    TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.0))] },
+    TargetRow {
+        name: "charts",
+        targets: &[
+            ("public charts ÷ their floors, median", MedianChart, AtMost(1.15)),
+            ("the same for the slowest chart", WorstChart, AtMost(1.5)),
+        ],
+    },
     TargetRow {
         name: "kind",
         targets: &[
@@ -53,7 +64,7 @@ pub static ROWS: [TargetRow; 11] = [
     TargetRow {
         name: "suite",
         targets: &[
-            ("one Helm trial of a suite ÷ floor", Ratio(Suite, Floor), AtMost(0.4)),
+            ("one Helm trial of a suite ÷ floor", Ratio(Suite, Floor), AtMost(0.25)),
             ("one Argo CD trial of a suite ÷ floor", Ratio(ArgoCdSuite, Floor), AtMost(0.8)),
         ],
     },
@@ -62,7 +73,7 @@ pub static ROWS: [TargetRow; 11] = [
         targets: &[
             ("large chart ÷ small chart", Ratio(LargeChart, SmallChart), AtMost(11.0)),
             ("large chart ÷ its floor", Ratio(LargeChart, LargeFloor), AtMost(1.3)),
-            ("the harness's peak memory, large chart", Megabytes(LargeChart), AtMost(120.0)),
+            ("the harness's peak memory, large chart", Megabytes(LargeChart), AtMost(100.0)),
         ],
     },
     TargetRow {
@@ -99,11 +110,15 @@ pub static ROWS: [TargetRow; 11] = [
 
 impl TargetRow {
     /// The pieces of work that the row's figures need.
-    pub fn work(&self) -> impl Iterator<Item = Work> {
-        self.targets.iter().flat_map(|(_, figure, _)| match *figure {
-            Ratio(first, second) | CpuRatio(first, second) => [first, second],
-            Megabytes(only) | Seconds(only) => [only, only],
-        })
+    pub fn work(&self, bench: &Benchmark) -> Vec<Work> {
+        let of_figure = |figure: &Figure| match *figure {
+            Ratio(first, second) | CpuRatio(first, second) => vec![first, second],
+            Megabytes(only) | Seconds(only) => vec![only],
+            MedianChart | WorstChart => (0..bench.charts.len())
+                .flat_map(|number| [Public(number, Side::Trial), Public(number, Side::Floor)])
+                .collect(),
+        };
+        self.targets.iter().flat_map(|(_, figure, _)| of_figure(figure)).collect()
     }
 }
 
@@ -139,7 +154,15 @@ fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -
     let of = |work: &Work, field: fn(&Sample) -> f64| results[work].as_ref().map(|samples| median(samples, field));
     let seconds = |work: &Work| of(work, |sample| sample.seconds).map(|time| time / bench.trials(*work) as f64);
     let cpu = |work: &Work| of(work, |sample| sample.cpu_seconds);
+    let no_charts = String::from("name a folder of charts with --charts");
+    let of_chart = |number| Ok(seconds(&Public(number, Side::Trial))? / seconds(&Public(number, Side::Floor))?);
+    let of_charts = || match bench.charts.len() {
+        0 => Err(&no_charts),
+        count => (0..count).map(of_chart).collect::<Result<Vec<f64>, _>>(),
+    };
     let (value, unit) = match figure {
+        MedianChart => (of_charts().map(middle), "×"),
+        WorstChart => (of_charts().map(|ratios| ratios.into_iter().fold(0.0, f64::max)), "×"),
         Ratio(first, second) => (seconds(first).and_then(|first| Ok(first / seconds(second)?)), "×"),
         CpuRatio(first, second) => (cpu(first).and_then(|first| Ok(first / cpu(second)?)), "×"),
         Megabytes(work) => (of(work, |sample| sample.megabytes), "MB"),

@@ -15,9 +15,10 @@ use tempfile::TempDir;
 use super::{
     bare,
     bare_flux::BareFlux,
+    charts::VALUES,
     inputs,
     kind::{KindSetup, pause_image},
-    measure::{Sample, run, timed, watched},
+    measure::{Sample, run, timed, watched, watched_to_a_verdict},
     plane::BarePlane,
     programs::BenchPrograms,
     recording, repository, source,
@@ -40,6 +41,8 @@ pub enum Work {
     SmallChart,
     LargeChart,
     LargeFloor,
+    /// One side for the public chart with this number. The two sides sort together, so one is timed right after the other.
+    Public(usize, Side),
     OneAlone,
     OneOfMany,
     SmallRepository,
@@ -55,11 +58,20 @@ pub enum Work {
     Snapshot,
 }
 
+/// A trial, or the bare programs that it is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Trial,
+    Floor,
+}
+
 /// One run of the benchmark: the binary under test, and the inputs that have been prepared.
 pub struct Benchmark {
     driftsim: PathBuf,
     /// An earlier driftsim to compare with.
     pub earlier: Option<PathBuf>,
+    /// The folders of the public charts.
+    pub charts: Vec<PathBuf>,
     /// Whether to run each piece once, at a tenth of its size, only to see that it works.
     quick: bool,
     dir: TempDir,
@@ -77,6 +89,7 @@ impl Benchmark {
         let bench = Self {
             driftsim,
             earlier: None,
+            charts: Vec::new(),
             quick,
             dir,
             kind: OnceCell::new(),
@@ -100,6 +113,7 @@ impl Benchmark {
             | Work::ArgoCdSuite
             | Work::LargeChart
             | Work::LargeFloor
+            | Work::Public(..)
             | Work::EarlierPlan
             | Work::LargeRepository => 1,
             _ => 3,
@@ -144,6 +158,10 @@ impl Benchmark {
             Work::Suite => format!("suite of {size} Helm trials"),
             Work::ArgoCdSuite => format!("suite of {size} Argo CD trials"),
             Work::LargeFloor => "floor of the large chart".into(),
+            Work::Public(number, Side::Trial) => {
+                format!("chart {}", self.charts[number].file_name().unwrap_or_default().display())
+            }
+            Work::Public(number, Side::Floor) => format!("floor of {}", self.title(Work::Public(number, Side::Trial))),
             Work::Parse => "parsing the long recording".into(),
             Work::SmallChart => format!("small chart: {size} objects"),
             Work::LargeChart => format!("large chart: {size} objects"),
@@ -216,6 +234,11 @@ impl Benchmark {
         watched(&mut self.driftsim(&match work {
             Work::Floor => return timed(|| bare::floor(&programs, &self.dir.path().join("one"))),
             Work::LargeFloor => return timed(|| bare::floor(&programs, &self.dir.path().join(size.to_string()))),
+            Work::Public(number, Side::Floor) => return timed(|| bare::floor(&programs, &self.charts[number])),
+            Work::Public(number, Side::Trial) => {
+                let mut command = self.driftsim(&format!("upgrade old new --values {VALUES} --offline"));
+                return watched_to_a_verdict(command.current_dir(&self.charts[number]));
+            }
             Work::Parse => return bare::parse(&self.dir.path().join(format!("{size}.jsonl"))),
             Work::BareFlux => return timed(|| self.flux.get().context("not prepared")?.run(&programs)),
             Work::Kind => return self.kind.get().context("not prepared")?.sample(),

@@ -88,8 +88,10 @@ impl<'a> FluxRig<'a> {
 
     /// Follows the request that `written` carries, until Flux has finished or is seen to go on for ever.
     pub fn follow(&self, written: &Object) -> Observation {
-        let followed =
-            RequestFollower::new(self.flux, written, self.mark.get(), ROUNDS).unwrap().follow(&|| false).unwrap();
+        let followed = RequestFollower::new(self.flux, written, self.mark.get(), ROUNDS)
+            .unwrap()
+            .follow(&|| false, false)
+            .unwrap();
         assert_ne!(followed.end, RequestEnd::Silent, "{:#?}", followed.status);
         self.seen(followed.status, followed.end == RequestEnd::Endless)
     }
