@@ -7,7 +7,10 @@ use std::{
     fmt,
     fs::File,
     io::{Read, Seek},
-    os::unix::process::CommandExt,
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
     path::{Path, PathBuf},
     sync::LazyLock,
     time::Duration,
@@ -15,7 +18,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{CONCEALED, Child, Isolation, Network, Output, group::Group, isolation::Confinement, trace};
+use super::{CONCEALED, Child, Dialogue, Isolation, Network, Output, group::Group, isolation::Confinement, trace};
 use crate::clock::Wait;
 
 /// The variables of the user's environment that every child gets.
@@ -127,7 +130,7 @@ impl Command {
     pub fn read_bytes(&self, limit: Duration) -> Result<Vec<u8>> {
         let mut file = tempfile::tempfile()?;
         let mut bytes = Vec::new();
-        let output = self.spawn(file.try_clone()?, tempfile::tempfile()?)?.wait(limit)?;
+        let output = self.spawn(None, file.try_clone()?, tempfile::tempfile()?)?.wait(limit)?;
         anyhow::ensure!(output.success(), "`{self}` failed:\n{}", output.stderr.trim_end());
         file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
         Ok(bytes)
@@ -140,7 +143,14 @@ impl Command {
     /// Starts the program with its output kept for [`Child::wait`].
     pub fn start(&self) -> Result<Child> {
         let open = || tempfile::tempfile().with_context(|| format!("cannot write in {}", env::temp_dir().display()));
-        self.spawn(open()?, open()?)
+        self.spawn(None, open()?, open()?)
+    }
+
+    /// Starts a program that answers each line of its input. It may take `limit` for an answer.
+    pub(crate) fn converse(&self, limit: Duration) -> Result<Dialogue> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let theirs = File::from(OwnedFd::from(theirs));
+        Dialogue::new(self.spawn(Some(theirs.try_clone()?), theirs, tempfile::tempfile()?)?, ours, limit)
     }
 
     /// Starts a server, with both output streams appended to `log`.
@@ -149,19 +159,18 @@ impl Command {
             let file = File::options().create(true).read(true).append(true).open(log);
             file.with_context(|| format!("cannot write {}", log.display()))
         };
-        self.spawn(open()?, open()?)
+        self.spawn(None, open()?, open()?)
     }
 
     /// Starts the program. Its output goes to files and not to pipes: a grandchild that holds a pipe open would make
-    /// the end of a command wait for it.
-    fn spawn(&self, stdout: File, stderr: File) -> Result<Child> {
+    /// the end of a command wait for it. `stdin` takes the place of the command's own input.
+    fn spawn(&self, stdin: Option<File>, stdout: File, stderr: File) -> Result<Child> {
         let group = Group::new()?;
         let id = group.id();
         let conceals = self.env.keys().any(|name| name.as_encoded_bytes().starts_with(CONCEALED.as_bytes()));
         // The program is passed as a string, so that duct looks a bare name up on PATH.
         let mut expression = duct::cmd(self.program.as_os_str(), &self.args)
             .full_env(&self.env)
-            .stdin_bytes(self.stdin.clone())
             .stdout_file(stdout.try_clone()?)
             .stderr_file(stderr.try_clone()?)
             .unchecked()
@@ -172,6 +181,10 @@ impl Command {
                 }
                 Ok(())
             });
+        expression = match stdin {
+            Some(file) => expression.stdin_file(file),
+            None => expression.stdin_bytes(self.stdin.clone()),
+        };
         if let Some(dir) = &self.dir {
             expression = expression.dir(dir);
         }

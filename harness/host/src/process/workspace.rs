@@ -80,8 +80,10 @@ fn remove(dir: &Path) {
         }
     }
 
-    reopen(dir);
-    let _ = fs::remove_dir_all(dir);
+    if fs::remove_dir_all(dir).is_err() {
+        reopen(dir);
+        let _ = fs::remove_dir_all(dir);
+    }
 }
 
 /// Removes this user's workspaces whose process has ended.

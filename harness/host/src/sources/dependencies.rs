@@ -50,11 +50,12 @@ pub(super) fn missing(files: &FileSet) -> Result<BTreeSet<MissingDependency>, In
 pub(super) fn replaced(
     files: &mut FileSet,
     dir: &Path,
-    siblings: &[Sibling],
+    siblings: &BTreeMap<String, Vec<Sibling>>,
 ) -> Result<BTreeSet<MissingDependency>, InputError> {
     let declared = if siblings.is_empty() { Vec::new() } else { metadata::declared(files)? };
     let mut replaced = BTreeSet::new();
-    for sibling in siblings.iter().filter(|sibling| declared.iter().any(|dependency| sibling.is(dependency, dir))) {
+    let namesakes = declared.iter().filter_map(|dependency| siblings.get(&dependency.name)).flatten();
+    for sibling in namesakes.filter(|sibling| declared.iter().any(|dependency| sibling.is(dependency, dir))) {
         let copies: Vec<_> = subcharts(files)?.into_iter().filter(|(_, name)| *name == sibling.name).collect();
         files.retain(|path| !copies.iter().any(|(copy, _)| path.starts_with(copy)));
         let Sibling { name, version, dir, .. } = sibling.clone();

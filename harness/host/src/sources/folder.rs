@@ -9,6 +9,7 @@ use std::{
 use driftsim_core::{InputError, yaml};
 
 use super::{
+    excerpt::Excerpt,
     files::{FileSet, MAX_ENTRIES, too_many},
     ignore::{self, Rules},
     metadata,
@@ -21,6 +22,8 @@ pub(super) enum LinkBoundary<'a> {
     Anywhere,
     /// Someone else's files, which must not pull this machine's files into a release. The path is canonical.
     Checkout(&'a Path),
+    /// A checkout that has only the paths that were extracted.
+    Excerpt(&'a Excerpt),
     /// A working tree, which is confined like a checkout because it may hold a stranger's pull request.
     WorkTree(&'a Path),
 }
@@ -37,12 +40,15 @@ impl LinkBoundary<'_> {
             }
             Err(_) => unreadable(shown, &error),
         })?;
-        match self {
-            Self::Checkout(root) | Self::WorkTree(root) if !is_tracked_place(root, &real) => {
-                Err(InputError::new(format!("{} leads out of the repository", shown.display())))
-            }
-            _ => Ok(real),
+        let root = match self {
+            Self::Anywhere => return Ok(real),
+            Self::Checkout(root) | Self::WorkTree(root) => root,
+            Self::Excerpt(excerpt) => &excerpt.root,
+        };
+        if !is_tracked_place(root, &real) {
+            return Err(InputError::new(format!("{} leads out of the repository", shown.display())));
         }
+        Ok(real)
     }
 }
 

@@ -62,9 +62,7 @@ impl Checkout {
         let git = Git::init(user, repository, &workspace.dir("git")?)?;
         let listed = git.run(&["ls-remote", "origin"])?;
         let refs: BTreeSet<&str> = listed.lines().filter_map(|line| Some(line.split_once('\t')?.1)).collect();
-        // Git's own order: a tag wins over a branch of the same name.
-        let mut names = ["", "refs/tags/", "refs/heads/"].into_iter().map(|prefix| format!("{prefix}{revision}"));
-        let name = names.find(|name| refs.contains(&**name));
+        let name = full_names(revision).into_iter().find(|name| refs.contains(&**name));
         let commit = match &name {
             Some(name) => git.fetch_one(name)?,
             None => git.fetch_commit(revision)?.ok_or_else(|| unknown(revision, &refs))?,
@@ -74,6 +72,11 @@ impl Checkout {
         let tag = name.and_then(|name| name.strip_prefix("refs/tags/").map(Into::into));
         Ok(Self { root, tag, _workspace: workspace })
     }
+}
+
+/// The refs that a revision may name, in git's own order: a tag wins over a branch of the same name.
+pub(super) fn full_names(revision: &str) -> [String; 3] {
+    ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{revision}"))
 }
 
 /// Fills `dir` with all branches and tags of a repository.

@@ -30,4 +30,10 @@ impl<K: Ord, V: Clone> Memo<K, V> {
                 .map_or_else(|| anyhow!("{error:#}"), |input| input.clone().into())),
         }
     }
+
+    /// The results of all work that has succeeded so far.
+    pub(super) fn values(&self) -> Vec<V> {
+        let cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        cells.values().filter_map(|cell| cell.get()?.as_ref().ok().cloned()).collect()
+    }
 }

@@ -4,15 +4,18 @@
 //! written, so nothing ever writes to the user's folder.
 
 mod archive;
+mod attributes;
 mod chart;
 mod compare;
 mod credentials;
 mod dependencies;
 mod download;
 mod edited;
+mod excerpt;
 mod files;
 mod folder;
 mod git;
+mod git_objects;
 mod glob;
 mod ignore;
 mod inputs;
@@ -30,6 +33,7 @@ mod pull;
 mod range;
 mod registries;
 mod releases;
+mod revisions;
 mod siblings;
 mod source_ignore;
 mod store;

@@ -1,5 +1,7 @@
 //! Tells a version that packaging replaces from one that somebody forgot to raise.
 
+use std::path::Path;
+
 use driftsim_core::chart_ref::ChartRef;
 use semver::Version;
 
@@ -28,7 +30,8 @@ impl Sources {
             return false;
         }
         let holds_it = |revision: &str| {
-            let chart = self.checkout(repository, revision).ok().and_then(|root| Metadata::in_folder(&root.join(path)));
+            let root = self.checkout_part(repository, revision, Path::new(path)).ok();
+            let chart = root.and_then(|root| Metadata::in_folder(&root.join(path)));
             chart.is_some_and(|other| other.version == own.version)
         };
         let in_next_tag = || {

@@ -9,7 +9,7 @@ use semver::Version;
 use super::{
     Sources,
     metadata::{self, Metadata},
-    tags::{self, version_in},
+    tags::version_in,
 };
 
 /// How deep a repository is searched for a chart that has moved.
@@ -62,10 +62,10 @@ impl Sources {
                     .collect()
             }
             ChartRef::Git { repository, path, .. } => {
-                let all = self.git_tags(repository)?;
+                let all = self.tag_index(repository)?;
                 let folder = Path::new(path).file_name().map(|name| name.to_string_lossy().into());
                 let names: Vec<String> = naming.chart.iter().cloned().chain(folder).collect();
-                let own = tags::releases(&all, &names, naming.prefix.as_deref());
+                let own = all.releases(&names, naming.prefix.as_deref());
                 own.into_iter().filter_map(|tag| release(tag.version, tag.name, tag.doubtful)).collect()
             }
         };
@@ -83,11 +83,15 @@ impl Sources {
         let ChartRef::Git { repository, path, revision } = &released.chart else {
             return Ok(Some(released.chart.clone()));
         };
-        let root = self.checkout(repository, revision).with_context(|| format!("cannot check out tag {revision}"))?;
+        let failure = || format!("cannot check out tag {revision}");
+        let mut root = self.checkout_part(repository, revision, Path::new(path)).with_context(failure)?;
         let usual = root.join(path);
         let found = match &naming.chart {
             _ if usual.is_file() || usual.join(metadata::FILE).is_file() => Some(usual),
-            Some(name) => search(&root, name, DEPTH),
+            Some(name) => {
+                root = self.checkout(repository, revision).with_context(failure)?;
+                search(&root, name, DEPTH)
+            }
             None => None,
         };
         let confirmed = |dir: &Path| {

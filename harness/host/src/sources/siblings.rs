@@ -56,12 +56,12 @@ impl Sibling {
 
     /// Whether the chart in `dir` means this one by `dependency`: by its folder, or in a published copy that would have its version.
     pub(super) fn is(&self, dependency: &ChartDependency, dir: &Path) -> bool {
-        let is_there = match (local(dependency), &dependency.repository) {
+        let is_there = || match (local(dependency), &dependency.repository) {
             (Some(path), _) => dir.join(path).canonicalize().is_ok_and(|path| path == self.dir),
             (None, repository) => repository.is_some() && self.dir != dir,
         };
-        is_there
-            && dependency.name == self.name
+        dependency.name == self.name
+            && is_there()
             && !dependency.version.iter().any(|range| excludes(range, &self.version))
     }
 

@@ -16,8 +16,9 @@ use driftsim_core::{
 };
 
 use super::{
-    Chart, Manifests, Sibling, archive, chart,
+    Chart, Manifests, Sibling, WorkTree, archive, chart,
     dependencies::{self, DependencySource, MissingDependency},
+    excerpt::Excerpt,
     files::FileSet,
     folder::{self, LinkBoundary},
     git::{self, Checkout},
@@ -29,6 +30,7 @@ use super::{
     mirrors::{Location, SourceMirror},
     pull::Puller,
     range::excludes,
+    tags::TagIndex,
     tree::Trees,
     user::UserEnvironment,
 };
@@ -41,8 +43,8 @@ use crate::{
 pub struct Sources {
     pub(super) programs: Arc<Programs>,
     pub(super) mirrors: Mutex<Vec<SourceMirror>>,
-    /// The charts of the user's own folders, which replace published copies as dependencies.
-    siblings: Mutex<Vec<Sibling>>,
+    /// The charts of the user's own folders, which replace published copies as dependencies, by their names.
+    siblings: Mutex<BTreeMap<String, Vec<Sibling>>>,
     /// The git repository whose own charts must not lead out of it.
     confinement: OnceLock<PathBuf>,
     /// The addresses that dependencies name as `@name`.
@@ -56,8 +58,11 @@ pub struct Sources {
     pub(super) registries: KnownRegistries,
     pub(super) charts: Memo<ChartRef, Arc<Chart>>,
     manifests: Memo<PathBuf, Arc<Manifests>>,
-    checkouts: Memo<(Address, String), Arc<Checkout>>,
-    tags: Memo<Address, Vec<String>>,
+    /// The git repositories around the user's files, by the folder that holds their `.git`.
+    pub(super) work_trees: Memo<PathBuf, WorkTree>,
+    pub(super) checkouts: Memo<(Address, String), Arc<Checkout>>,
+    pub(super) excerpts: Memo<(Address, String), Option<Arc<Excerpt>>>,
+    tags: Memo<Address, Arc<TagIndex>>,
 }
 
 impl Sources {
@@ -86,20 +91,27 @@ impl Sources {
             registries: KnownRegistries::new(),
             charts: Memo::new(),
             manifests: Memo::new(),
+            work_trees: Memo::new(),
             checkouts: Memo::new(),
+            excerpts: Memo::new(),
             tags: Memo::new(),
         })
     }
 
     /// Adds mirrors, before anything is fetched. Of two for one prefix, the one that was added first wins.
     pub fn add_mirrors(&self, mirrors: &[SourceMirror]) {
-        self.mirrors.lock().unwrap().splice(..0, mirrors.iter().cloned());
+        let mut known = self.mirrors.lock().unwrap();
+        // Each chart of a gate brings the repository's mirrors again.
+        let new = Vec::from_iter(mirrors.iter().filter(|mirror| !known.contains(mirror)).cloned());
+        known.splice(..0, new);
     }
 
     /// Makes a chart in the user's own folders that depends on one of `siblings` get it from its folder. Call it before
     /// anything is fetched.
     pub fn prefer(&self, siblings: Vec<Sibling>) {
-        *self.siblings.lock().unwrap() = siblings;
+        let mut by_name: BTreeMap<String, Vec<Sibling>> = BTreeMap::new();
+        siblings.into_iter().for_each(|sibling| by_name.entry(sibling.name.clone()).or_default().push(sibling));
+        *self.siblings.lock().unwrap() = by_name;
     }
 
     /// Forbids any link or dependency of a chart below `root`, which is canonical, to lead out of that. Call it before
@@ -154,20 +166,23 @@ impl Sources {
         self.charts.get(reference.clone(), || self.shared_copy(reference).map_err(|error| anyhow!("{error:#}")))
     }
 
-    /// The folder with the files of one revision. It lasts as long as `self`.
-    pub fn checkout(&self, repository: &Address, revision: &str) -> Result<PathBuf> {
-        Ok(self.fetch_revision(repository, revision)?.root.clone())
+    /// The git repository around `path`, or `None` if it is in none.
+    pub fn work_tree(&self, path: &Path) -> Result<Option<WorkTree>> {
+        let unreadable = |error| InputError::new(format!("cannot read it: {error}")).in_file(path.display());
+        let path = path.canonicalize().map_err(unreadable)?;
+        let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+        let holder = dir.ancestors().find(|above| above.join(".git").exists());
+        holder.map(|holder| self.work_trees.get(holder.into(), || WorkTree::open(&self.user, dir))).transpose()
     }
 
     /// The names of a git repository's tags.
     pub fn git_tags(&self, repository: &Address) -> Result<Vec<String>> {
-        self.tags.get(repository.clone(), || git::tags(&self.user, &self.locate_git(repository)?))
+        Ok(self.tag_index(repository)?.names().cloned().collect())
     }
 
-    fn fetch_revision(&self, repository: &Address, revision: &str) -> Result<Arc<Checkout>> {
-        check_interrupted()?;
-        let fetch = || Checkout::fetch(&self.user, &self.locate_git(repository)?, revision).map(Arc::new);
-        self.checkouts.get((repository.clone(), revision.into()), fetch)
+    pub(super) fn tag_index(&self, repository: &Address) -> Result<Arc<TagIndex>> {
+        let list = || git::tags(&self.user, &self.locate_git(repository)?);
+        self.tags.get(repository.clone(), || Ok(Arc::new(TagIndex::new(list()?))))
     }
 
     fn shared_copy(&self, reference: &ChartRef) -> Result<Arc<Chart>> {
@@ -241,12 +256,23 @@ impl Sources {
                 Ok((self.pull(&repository, name, version)?, exact.then(|| version.clone())))
             }
             ChartRef::Git { repository, path, revision } => {
+                let path = Path::new(path);
+                let load = |root: &Path, reach: LinkBoundary| self.load(&self.resolve(root, path, reach)?, reach, &[]);
+                if let Some(excerpt) = self.excerpt(repository, revision)? {
+                    return Ok((load(&excerpt.root, LinkBoundary::Excerpt(&excerpt))?, excerpt.revision.tag.clone()));
+                }
                 let checkout = self.fetch_revision(repository, revision)?;
-                let reach = LinkBoundary::Checkout(&checkout.root);
-                let path = reach.resolve(&checkout.root.join(path), Path::new(path))?;
-                Ok((self.load(&path, reach, &[])?, checkout.tag.clone()))
+                Ok((load(&checkout.root, LinkBoundary::Checkout(&checkout.root))?, checkout.tag.clone()))
             }
         }
+    }
+
+    /// The canonical form of `path`, which starts from `dir` and must stay within `reach`. An excerpt gets it first.
+    fn resolve(&self, dir: &Path, path: &Path, reach: LinkBoundary) -> Result<PathBuf> {
+        if let LinkBoundary::Excerpt(excerpt) = reach {
+            self.extract(excerpt, &dir.join(path))?;
+        }
+        Ok(reach.resolve(&dir.join(path), path)?)
     }
 
     /// The address that git is given for a repository, after the mirrors.
@@ -280,10 +306,8 @@ impl Sources {
                 .map_err(|error| within(format!("dependency {}", missing.name), error))
         };
         if let LinkBoundary::Anywhere | LinkBoundary::WorkTree(_) = reach {
-            let siblings = self.siblings.lock().unwrap().clone();
-            dependencies::replaced(&mut files, path, &siblings)?
-                .iter()
-                .try_for_each(|missing| add(missing, &mut files))?;
+            let replaced = dependencies::replaced(&mut files, path, &self.siblings.lock().unwrap())?;
+            replaced.iter().try_for_each(|missing| add(missing, &mut files))?;
         }
         dependencies::missing(&files)?.iter().try_for_each(|missing| add(missing, &mut files))?;
         Ok(files)
@@ -301,7 +325,7 @@ impl Sources {
         let MissingDependency { name, version, .. } = missing;
         let named = self.named.lock().unwrap().clone();
         let mut files = match missing.source(&self.user, &named)? {
-            DependencySource::Folder(path) => self.load(&reach.resolve(&dir.join(path), path)?, reach, dependents)?,
+            DependencySource::Folder(path) => self.load(&self.resolve(dir, path, reach)?, reach, dependents)?,
             DependencySource::Repository(address) => self.pull(&address, name, version)?,
         };
         files.remove(ignore::FILE);

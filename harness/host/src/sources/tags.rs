@@ -1,5 +1,7 @@
 //! Which git tags are releases of a chart.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use semver::Version;
 
 /// Words that a tag's prefix may hold without being another chart's name.
@@ -40,16 +42,25 @@ fn split(tag: &str) -> Option<(&str, Version)> {
     starts.clone().find_map(|start| at(start, "")).or_else(|| starts.clone().find_map(|start| at(start, ".0")))
 }
 
+/// The words of a tag's prefix or of a chart's name, in lower case.
+fn words(text: &str) -> Vec<String> {
+    text.split(['-', '/', '_', '@']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+fn is_filler(word: &str) -> bool {
+    CHART_WORDS.contains(&word) || PLAIN_WORDS.contains(&word)
+}
+
+/// The words that tell one chart's name, or the prefix of its tags, from another's.
+fn telling_words(text: &str) -> Vec<String> {
+    words(text).into_iter().filter(|word| !is_filler(word)).collect()
+}
+
 /// How surely a tag's prefix means the chart that goes by `names`. `None` if it speaks of something else.
 fn family(prefix: &str, names: &[String]) -> Option<Family> {
-    let words = |text: &str| -> Vec<String> {
-        text.split(['-', '/', '_', '@']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-    };
     // Whether the words speak of a chart; `None` if they speak of anything else.
     let filler = |words: &[String]| {
-        let of_chart = |word: &String| CHART_WORDS.contains(&word.as_str());
-        let known = words.iter().all(|word| of_chart(word) || PLAIN_WORDS.contains(&word.as_str()));
-        known.then(|| words.iter().any(of_chart))
+        words.iter().all(|word| is_filler(word)).then(|| words.iter().any(|word| CHART_WORDS.contains(&word.as_str())))
     };
     let all = words(prefix);
     let named = names.iter().map(|name| words(name)).filter(|name| filler(name).is_none()).find_map(|name| {
@@ -62,8 +73,44 @@ fn family(prefix: &str, names: &[String]) -> Option<Family> {
     }
 }
 
-/// The tags of the chart that goes by `names`, or with `prefix` those that start so.
-pub(super) fn releases<'a>(tags: &'a [String], names: &[String], prefix: Option<&str>) -> Vec<Tag<'a>> {
+/// A repository's tags, filed so that one chart's are found without a look at the others.
+pub(super) struct TagIndex {
+    names: BTreeSet<String>,
+    /// The tags that end in a version, by the [`telling_words`] before it.
+    by_words: BTreeMap<Vec<String>, Vec<String>>,
+}
+
+impl TagIndex {
+    pub fn new(names: Vec<String>) -> Self {
+        let mut by_words: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for name in &names {
+            if let Some((prefix, _)) = split(name) {
+                by_words.entry(telling_words(prefix)).or_default().push(name.clone());
+            }
+        }
+        Self { names: names.into_iter().collect(), by_words }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter()
+    }
+
+    /// The tags of the chart that goes by `names`, or with `prefix` those that start so, in the order of their names.
+    pub fn releases(&self, names: &[String], prefix: Option<&str>) -> Vec<Tag<'_>> {
+        let candidates = match prefix {
+            Some(prefix) => self.names.range(prefix.to_string()..).take_while(|tag| tag.starts_with(prefix)).collect(),
+            None => {
+                // A tag that names no chart may be any chart's.
+                let keys = names.iter().map(|name| telling_words(name)).chain([Vec::new()]);
+                keys.filter_map(|key| self.by_words.get(&key)).flatten().collect()
+            }
+        };
+        releases_among(candidates, names, prefix)
+    }
+}
+
+/// Those of `tags` that are releases of the chart that goes by `names`, or with `prefix` those that start so.
+fn releases_among<'a>(tags: BTreeSet<&'a String>, names: &[String], prefix: Option<&str>) -> Vec<Tag<'a>> {
     let ranked = |tag: &'a String| {
         let (family, version) = match prefix {
             Some(prefix) => (Family::Named, split(tag.strip_prefix(prefix)?).filter(|(rest, _)| rest.is_empty())?.1),
@@ -71,7 +118,7 @@ pub(super) fn releases<'a>(tags: &'a [String], names: &[String], prefix: Option<
         };
         Some((family, Tag { name: tag, version, doubtful: false }))
     };
-    let all: Vec<(Family, Tag)> = tags.iter().filter_map(ranked).collect();
+    let all: Vec<(Family, Tag)> = tags.into_iter().filter_map(ranked).collect();
     let best = all.iter().map(|(family, _)| *family).max();
     // `v1.2` beside `v1.2.3` is a tag that moves.
     let whole = |tag: &Tag| tag.name.ends_with(&tag.version.to_string());
@@ -85,9 +132,9 @@ mod tests {
     use super::*;
 
     fn found(tags: &str, prefix: Option<&str>) -> String {
-        let tags: Vec<String> = tags.split(' ').map(Into::into).collect();
+        let tags = TagIndex::new(tags.split(' ').map(Into::into).collect());
         let show = |tag: &Tag| format!("{}{}", tag.version, if tag.doubtful { "?" } else { "" });
-        releases(&tags, &["my-app".into(), "chart".into()], prefix).iter().map(show).collect::<Vec<_>>().join(" ")
+        tags.releases(&["my-app".into(), "chart".into()], prefix).iter().map(show).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
@@ -110,7 +157,7 @@ mod tests {
 
     #[test]
     fn the_charts_own_tags_put_the_applications_in_doubt() {
-        assert_eq!(found("v9.0.0 chart-1.0.0", None), "9.0.0? 1.0.0");
+        assert_eq!(found("chart-1.0.0 v9.0.0", None), "1.0.0 9.0.0?");
         assert_eq!(found("my-app-9.0.0 my-app-chart-1.0.0", None), "9.0.0? 1.0.0");
     }
 

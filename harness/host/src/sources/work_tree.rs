@@ -1,7 +1,10 @@
 //! The git repository around a user's file. It is only ever read.
 
 use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -11,7 +14,15 @@ use driftsim_core::{
     chart_ref::{Address, ChartRef},
 };
 
-use super::{Sources, git::WITHHELD, tree::LINK};
+use super::{
+    excerpt::GitRevision,
+    git::{WITHHELD, full_names},
+    git_objects::{GitNode, GitNodeKind, GitObjects},
+    memo::Memo,
+    paths::below,
+    tree::LINK,
+    user::UserEnvironment,
+};
 use crate::{clock::Wait, process::Command};
 
 const LIMIT: Duration = Wait::LocalGit.unscaled();
@@ -24,18 +35,27 @@ pub struct WorkTree {
     /// The `file://` address of the top folder.
     pub address: Address,
     pub(super) git: Command,
+    pub(super) objects: Arc<GitObjects>,
+    answers: Arc<KeptAnswers>,
 }
 
-impl Sources {
-    /// The git repository around `path`, or `None` if it is in none.
-    pub fn work_tree(&self, path: &Path) -> Result<Option<WorkTree>> {
-        let unreadable = |error| InputError::new(format!("cannot read it: {error}")).in_file(path.display());
-        let path = path.canonicalize().map_err(unreadable)?;
-        let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-        if !dir.ancestors().any(|above| above.join(".git").exists()) {
-            return Ok(None);
-        }
-        let git = self.user.command("git", |name| !WITHHELD.contains(&name));
+/// The entries of a folder in a commit, by their names.
+type FolderListing = Arc<BTreeMap<Box<OsStr>, GitNode>>;
+
+/// What git has said to the questions that come up again for each chart of a run.
+struct KeptAnswers {
+    is_shallow: OnceLock<bool>,
+    remotes: OnceLock<Vec<(String, Address)>>,
+    /// The id of `HEAD` and of each ref, by its full name.
+    refs: OnceLock<BTreeMap<String, String>>,
+    /// The listing of a folder, by the name of its commit and by its path.
+    folders: Memo<(String, PathBuf), FolderListing>,
+}
+
+impl WorkTree {
+    /// Asks git for the repository around the folder `dir`.
+    pub(super) fn open(user: &UserEnvironment, dir: &Path) -> Result<Self> {
+        let git = user.command("git", |name| !WITHHELD.contains(&name));
         let git = git.env("GIT_OPTIONAL_LOCKS", "0").args(["-c", "core.fsmonitor=false"]);
         let output = git.clone().dir(dir).args(["rev-parse", "--show-toplevel"]).output(LIMIT)?;
         if !output.success() {
@@ -43,11 +63,17 @@ impl Sources {
         }
         let root = Path::new(output.stdout.trim_end_matches('\n')).canonicalize()?;
         let address = ChartRef::repository(&root.to_string_lossy(), &root)?;
-        Ok(Some(WorkTree { git: git.dir(&root), root, address }))
+        let git = git.dir(&root);
+        let objects = GitObjects::new(git.clone()).into();
+        let answers = KeptAnswers {
+            is_shallow: OnceLock::new(),
+            remotes: OnceLock::new(),
+            refs: OnceLock::new(),
+            folders: Memo::new(),
+        };
+        Ok(Self { root, address, git, objects, answers: answers.into() })
     }
-}
 
-impl WorkTree {
     /// The path from the top folder to `path`, as git names it.
     pub fn inside(&self, path: &Path) -> Result<String, InputError> {
         let below = path.canonicalize().ok().and_then(|path| Some(path.strip_prefix(&self.root).ok()?.to_owned()));
@@ -58,7 +84,8 @@ impl WorkTree {
 
     /// Whether the clone lacks history, and so perhaps tags.
     pub fn is_shallow(&self) -> bool {
-        self.ask(&["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer == "true")
+        let ask = || self.ask(&["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer == "true");
+        *self.answers.is_shallow.get_or_init(ask)
     }
 
     /// The address of `origin`, or else of the first remote.
@@ -89,9 +116,40 @@ impl WorkTree {
         })
     }
 
-    /// The text of a file in a commit.
+    /// What a fetch of `revision` from this repository would get. `None` for anything but a ref or a whole id.
+    pub(super) fn as_fetched(&self, revision: &str) -> Option<GitRevision> {
+        let refs = self.answers.refs.get_or_init(|| {
+            let listed = self.ask(&["show-ref", "--head"]).unwrap_or_default();
+            listed.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (name.into(), id.into())).collect()
+        });
+        let is_id = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let (id, tag) = match full_names(revision).iter().find_map(|name| refs.get_key_value(name)) {
+            Some((name, id)) => (id.clone(), name.strip_prefix("refs/tags/").map(Into::into)),
+            None if is_id => (revision.into(), None),
+            None => return None,
+        };
+        Some(GitRevision { repository: self.address.clone(), name: revision.into(), id, tag })
+    }
+
+    /// The trimmed text of a file in a commit. That of a link is its target.
     pub fn file_at(&self, commit: &str, path: &str) -> Option<String> {
-        self.ask(&["cat-file", "blob", &format!("{commit}:{path}")])
+        let node = self.node_at(commit, &below(Path::new(""), Path::new(path))?)?;
+        let is_text = matches!(node.kind, GitNodeKind::File | GitNodeKind::Link);
+        let content = is_text.then(|| self.objects.read(&node.id))?.ok()?;
+        Some(String::from_utf8_lossy(&content).trim().into())
+    }
+
+    /// What a commit has at `path`, without following links.
+    fn node_at(&self, commit: &str, path: &Path) -> Option<GitNode> {
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+            return self.objects.top_folder(commit).ok();
+        };
+        let listing = self.answers.folders.get((commit.into(), parent.into()), || {
+            let folder = self.node_at(commit, parent).filter(|node| node.kind == GitNodeKind::Folder);
+            let entries = folder.map(|folder| self.objects.list(&folder, |_| true)).transpose()?;
+            Ok(Arc::new(entries.into_iter().flatten().collect()))
+        });
+        listing.ok()?.get(name).cloned()
     }
 
     /// Whether some text file of a commit has this host, with its port, as a whole name.
@@ -171,12 +229,12 @@ impl WorkTree {
     }
 
     fn remotes(&self) -> Vec<(String, Address)> {
-        let listed = self.ask(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        let list = || self.ask(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
         let remote = |line: &str| {
             let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
             Some((name.into(), ChartRef::repository(url, &self.root).ok()?))
         };
-        listed.lines().filter_map(remote).collect()
+        self.answers.remotes.get_or_init(|| list().lines().filter_map(remote).collect()).clone()
     }
 
     /// The trimmed output of a git command, or `None` if it fails.

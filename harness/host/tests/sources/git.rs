@@ -2,6 +2,8 @@
 
 use std::{fs, path::PathBuf};
 
+use driftsim_host::sources::Sources;
+
 use super::{Machine, snapshot};
 use crate::{
     process::Command,
@@ -18,6 +20,13 @@ impl Machine {
         self.git("add --all");
         self.git("commit --message=change");
         self.git("rev-parse HEAD")
+    }
+
+    /// The sources of a run that has opened the repository as a work tree, and so takes only excerpts of its commits.
+    fn sources_in_work_tree(&self) -> Sources {
+        let sources = self.sources();
+        sources.work_tree(&self.path("repo")).unwrap().unwrap();
+        sources
     }
 
     /// Version 1 at the tag v1.0.0, whose commit is returned, and version 2 on main.
@@ -93,6 +102,73 @@ fn nothing_in_a_checkout_reaches_the_machines_files() {
     machine.link("repo/linked", machine.path("private")).chart("repo/charts/other", "1.0.0", &dependency).commit();
     for path in ["charts/app", "linked", "charts/other"] {
         machine.refuses(&format!("git+repo#{path}@main"), "leads out of the repository");
+    }
+}
+
+#[test]
+fn an_excerpt_gives_the_same_charts_and_refusals_as_a_whole_checkout() {
+    let machine = Machine::new();
+    let first = machine.repository();
+    let depends = |path: &str| format!("dependencies: [{{name: app, repository: 'file://{path}'}}]");
+    machine
+        .chart("app", "1.0.0", "")
+        .link("repo/alias", "charts")
+        .link("repo/apis/b.yaml", "../alias/other/Chart.yaml");
+    machine.chart("repo/parent", "1.0.0", &depends("../alias/app"));
+    machine.chart("repo/far", "1.0.0", &depends(&machine.path("app").to_string_lossy()));
+    machine.chart("repo/out", "1.0.0", "").link("repo/out/a", machine.path("app/Chart.yaml"));
+    machine.chart("repo/up", "1.0.0", "").link("repo/up/a", "../..");
+    machine.chart("repo/loop", "1.0.0", "").link("repo/loop/a", "..");
+    machine.chart("repo/knot", "1.0.0", "").link("repo/knot/a", "a");
+    machine.chart("repo/windows", "1.0.0", "").write("repo/windows/run.bat", "a\n");
+    machine.write("repo/.gitattributes", "*.bat text eol=crlf\n").commit();
+    let whole = machine.sources();
+    for (chart, expected) in [
+        ("charts/app@v1.0.0", "crds/a.yaml"),
+        (&format!("charts/app@{first}"), "crds/a.yaml"),
+        (&format!("charts/app@{}", &first[..8]), "crds/a.yaml"),
+        ("alias/app@HEAD", "crds/b.yaml"),
+        ("parent@main", "charts/app-2.0.0/crds/b.yaml"),
+        ("windows@main", r#""run.bat": [97, 13, 10]"#),
+        ("far@main", "leads out of the repository"),
+        ("out@main", "leads out of the repository"),
+        ("up@main", "leads out of the repository"),
+        ("loop@main", "makes a loop"),
+        ("knot@main", "cannot follow the link"),
+        ("gone@main", "does not exist"),
+        ("charts/app@1.0.0", "did you mean `v1.0.0`?"),
+    ] {
+        let outcome = |sources: &Sources| match machine.get(sources, &format!("git+repo#{chart}")) {
+            Ok(chart) => format!("{:?} {:?}", chart.info, snapshot(&chart.dir)),
+            Err(error) => format!("{error:#}"),
+        };
+        let from_excerpt = outcome(&machine.sources_in_work_tree());
+        assert!(from_excerpt.contains(expected), "{chart}: {from_excerpt}");
+        assert_eq!(from_excerpt, outcome(&whole), "{chart}");
+    }
+}
+
+#[test]
+fn an_excerpt_has_only_what_its_path_needs() {
+    let machine = Machine::new();
+    machine.repository();
+    let sources = machine.sources();
+    let tree = sources.work_tree(&machine.path("repo")).unwrap().unwrap();
+    let root = sources.checkout_part(&tree.address, "v1.0.0", "charts/app".as_ref()).unwrap();
+    assert!(root.join("charts/app/crds/a.yaml").is_file() && !root.join("charts/other").exists());
+}
+
+#[test]
+fn an_excerpt_refuses_the_names_that_git_does_not_check_out() {
+    let machine = Machine::new();
+    machine.repository();
+    let app = machine.git("rev-parse HEAD:charts/other");
+    for (name, tag) in [("..", "above"), (".Git", "history")] {
+        let mktree = Command::new("git").arg("mktree").dir(machine.path("repo"));
+        let tree = mktree.stdin(format!("040000 tree {app}\t{name}\n")).read(LIMIT).unwrap();
+        machine.git(&format!("tag {tag} {}", machine.git(&format!("commit-tree -m odd {}", tree.trim()))));
+        let error = machine.get(&machine.sources_in_work_tree(), &format!("git+repo#.@{tag}")).unwrap_err();
+        assert!(format!("{error:#}").contains("invalid name"), "{error:#}");
     }
 }
 

@@ -1,7 +1,10 @@
 //! What a pull request's own edits to driftsim.yaml count for. A pull request is a stranger's input, and must not
 //! weaken its own test.
 
-use std::path::Path;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use driftsim_core::{InputError, config::ConfigFile, yaml};
 use driftsim_host::sources::WorkTree;
@@ -24,35 +27,55 @@ impl Config {
         let allow = own.map(|file| ConfigLayer::only_allow(&file, yaml::read_text(&file)?)).transpose()?;
         Ok(Self([old].into_iter().chain(allow).collect()))
     }
+}
 
-    /// Reads the files around a chart, for a gate. A pull request may say how its chart is installed, while the base
-    /// says what is tested and how strictly. The remarks name the files whose edits wait for the merge.
-    pub fn of_gated_chart(change: TreeAndBase, chart: &Path) -> Result<(Self, Vec<String>), InputError> {
+/// The settings files of a gate, each read once. A pull request may say how its chart is installed, while the base
+/// says what is tested and how strictly.
+#[derive(Default)]
+pub struct GatedSettings {
+    /// The layer of each folder that has been looked at, if it has one.
+    layers: BTreeMap<PathBuf, Option<ConfigLayer>>,
+    /// A sentence for each file whose edits wait for the merge.
+    pub remarks: Vec<String>,
+}
+
+impl GatedSettings {
+    /// The settings in the files around a chart.
+    pub fn of_chart(&mut self, change: TreeAndBase, chart: &Path) -> Result<Config, InputError> {
         let (tree, _) = change;
         let mut layers = Vec::new();
-        let mut remarks = Vec::new();
         for folder in folders_around(Some(&tree.root), chart) {
-            let own = file_in(folder);
-            let text = own.as_deref().map(yaml::read_text).transpose()?;
-            let file = own.unwrap_or_else(|| shown(&folder.join(NAMES[0])));
-            let Some(old) = replaced_text(change, folder) else {
-                layers.extend(text.map(|text| ConfigLayer::parse(&file, text)).transpose()?);
-                continue;
-            };
-            let confinement = PathConfinement { root: tree.root.clone(), trusted: old.clone() };
-            let place = ConfigPlace::new(&file, &text.unwrap_or_default()).confined(confinement);
-            // A broken file on the target branch must not stop the change that mends it.
-            let old = ConfigPlace::new(&file, &old).read().unwrap_or_default();
-            let mut is_overruled = false;
-            layers.push(ConfigLayer::amended(place, |keys| is_overruled = restore(keys, old))?);
-            if is_overruled {
-                remarks.push(format!(
-                    "The change edits what {} tests, or how strictly. That counts once it is merged.",
-                    file.display()
-                ));
+            if !self.layers.contains_key(folder) {
+                let layer = self.read(change, folder)?;
+                self.layers.insert(folder.into(), layer);
             }
+            layers.extend(self.layers[folder].clone());
         }
-        Ok((Self(layers), remarks))
+        Ok(Config(layers))
+    }
+
+    /// Reads the file in `folder`, with the base's keys where those count.
+    fn read(&mut self, change: TreeAndBase, folder: &Path) -> Result<Option<ConfigLayer>, InputError> {
+        let (tree, _) = change;
+        let own = file_in(folder);
+        let text = own.as_deref().map(yaml::read_text).transpose()?;
+        let file = own.unwrap_or_else(|| shown(&folder.join(NAMES[0])));
+        let Some(old) = replaced_text(change, folder) else {
+            return text.map(|text| ConfigLayer::parse(&file, text)).transpose();
+        };
+        let confinement = PathConfinement { root: tree.root.clone(), trusted: old.clone() };
+        let place = ConfigPlace::new(&file, &text.unwrap_or_default()).confined(confinement);
+        // A broken file on the target branch must not stop the change that mends it.
+        let old = ConfigPlace::new(&file, &old).read().unwrap_or_default();
+        let mut is_overruled = false;
+        let layer = ConfigLayer::amended(place, |keys| is_overruled = restore(keys, old))?;
+        if is_overruled {
+            self.remarks.push(format!(
+                "The change edits what {} tests, or how strictly. That counts once it is merged.",
+                file.display()
+            ));
+        }
+        Ok(Some(layer))
     }
 }
 

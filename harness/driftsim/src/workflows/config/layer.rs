@@ -1,6 +1,7 @@
 //! One file of settings, or its overrides for one chart.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -20,9 +21,20 @@ use serde_json::json;
 /// The checked keys of one file, or of its overrides for one chart. Paths in them start from the current folder.
 #[derive(Clone, Debug)]
 pub struct ConfigLayer {
+    /// All keys but `charts`.
     pub keys: ConfigFile,
     /// The node that holds the keys.
     pub place: ConfigPlace,
+    /// The entries under `charts`, which all copies of the layer share.
+    charts: Arc<ChartEntries>,
+}
+
+/// The entries under `charts` in one file.
+#[derive(Debug)]
+struct ChartEntries {
+    by_key: BTreeMap<String, ConfigFile>,
+    /// The keys that are paths, by the canonical folder that they lead to.
+    keys_by_folder: BTreeMap<PathBuf, Vec<String>>,
 }
 
 /// A node of a settings file, for errors to point at. It is shown as `FILE:LINE`.
@@ -45,6 +57,18 @@ pub(super) struct PathConfinement {
 }
 
 impl ConfigLayer {
+    /// The layer of `keys`, which have been checked.
+    pub fn new(mut keys: ConfigFile, place: ConfigPlace) -> Self {
+        let by_key = std::mem::take(&mut keys.charts);
+        let mut keys_by_folder: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for key in by_key.keys() {
+            if let Ok(folder) = place.dir().join(key).canonicalize() {
+                keys_by_folder.entry(folder).or_default().push(key.clone());
+            }
+        }
+        Self { keys, place, charts: ChartEntries { by_key, keys_by_folder }.into() }
+    }
+
     /// Reads and checks `text`, which is the content of `file`.
     pub fn parse(file: &Path, text: String) -> Result<Self, InputError> {
         Self::amended(ConfigPlace::new(file, &text), |_| ())
@@ -62,18 +86,29 @@ impl ConfigLayer {
         let mut keys = place.read()?;
         amend(&mut keys);
         check(&mut keys, &place)?;
-        Ok(Self { keys, place })
+        Ok(Self::new(keys, place))
+    }
+
+    /// The keys under `charts`.
+    pub fn chart_keys(&self) -> impl Iterator<Item = &String> {
+        self.charts.by_key.keys()
+    }
+
+    /// The keys under `charts` that mean the chart of this name, in this folder.
+    pub fn keys_for(&self, name: &str, dir: Option<&Path>) -> BTreeSet<&String> {
+        let ChartEntries { by_key, keys_by_folder } = &*self.charts;
+        let dir = dir.and_then(|dir| dir.canonicalize().ok());
+        let folder_name = dir.as_ref().and_then(|dir| dir.file_name()?.to_str());
+        let names = [name].into_iter().chain(folder_name).filter_map(|name| Some(by_key.get_key_value(name)?.0));
+        let paths = dir.as_ref().and_then(|dir| keys_by_folder.get(dir)).into_iter().flatten();
+        names.chain(paths).collect()
     }
 
     /// The entries under `charts` that mean the chart of this name, in this folder.
     pub fn overrides(&self, name: &str, dir: Option<&Path>) -> Vec<Self> {
-        let dir = dir.and_then(|dir| dir.canonicalize().ok());
-        let is_its_folder = |key: &str| {
-            let named = self.place.dir().join(key).canonicalize().ok();
-            dir.as_ref().is_some_and(|dir| named.as_ref() == Some(dir) || dir.file_name() == Some(key.as_ref()))
-        };
-        let own = self.keys.charts.iter().filter(|(key, _)| *key == name || is_its_folder(key));
-        own.map(|(key, keys)| Self { keys: keys.clone(), place: self.place.below(&format!("charts.{key}")) }).collect()
+        let entry =
+            |key: &String| Self::new(self.charts.by_key[key].clone(), self.place.below(&format!("charts.{key}")));
+        self.keys_for(name, dir).into_iter().map(entry).collect()
     }
 }
 

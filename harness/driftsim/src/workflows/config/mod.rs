@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use change::GatedSettings;
 use driftsim_core::{
     InputError,
     config::{AllowFrom, ConfigFile, Deny, Prerequisite, UpgradeNotes},
@@ -77,7 +78,7 @@ impl Config {
     /// Adds the files' registries and mirrors to `sources`. Those mirrors come after the command line's.
     pub fn with_mirrors_in(self, sources: &Sources) -> Result<Self, InputError> {
         let mut mirrors = Vec::new();
-        for ConfigLayer { keys, place } in &self.0 {
+        for ConfigLayer { keys, place, .. } in &self.0 {
             sources.add_registries(&keys.registries);
             for (from, to) in &keys.mirrors {
                 mirrors

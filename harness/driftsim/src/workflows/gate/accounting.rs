@@ -10,6 +10,7 @@ use driftsim_core::report::{Account, Changed, Coverage};
 use super::{
     Gate,
     base::{Base, has_edited},
+    inventory::first_below,
     scope::GateScope,
     subject::GatedChart,
 };
@@ -27,8 +28,9 @@ struct ChartLedger<'a> {
 /// nothing is.
 pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec<Account> {
     let Some((git, base)) = &scope.base else { return Vec::new() };
-    let subject_in = |dir: &Path| subjects.iter().find(|subject| subject.drafts.dir == dir);
-    let chosen = scope.charts.iter().filter_map(|chart| Some((chart.dir.canonicalize().ok()?, subject_in(&chart.dir))));
+    let by_dir = BTreeMap::from_iter(subjects.iter().map(|subject| (&subject.drafts.dir, subject)));
+    let chosen =
+        scope.charts.iter().filter_map(|chart| Some((chart.dir.canonicalize().ok()?, by_dir.get(&chart.dir).copied())));
     let ledger = ChartLedger { scope, base, chosen: chosen.collect() };
     let name = |path: &Path| path.strip_prefix(&git.root).unwrap_or(path).display().to_string();
 
@@ -47,7 +49,7 @@ pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec
     // One tested reader is enough for a file, unless the change itself may have left the others out.
     if gate.charts.is_empty() && scope.ct.file.as_ref().is_some_and(|file| has_edited(git, &base.commit, file)) {
         let reached = scope.inventory.reached(&base.changed, scope.ct.use_helmignore);
-        let dependants = reached.keys().filter(|dir| !base.changed.iter().any(|file| file.starts_with(dir)));
+        let dependants = reached.keys().filter(|dir| first_below(&base.changed, dir).is_none());
         for dir in dependants.filter(|dir| ledger.is_installed(dir) && !ledger.chosen.contains_key(*dir)) {
             accounts.push(account(Changed::Unit(name(dir)), (Coverage::Untested, ledger.obstacle(dir))));
         }
@@ -59,7 +61,7 @@ pub(super) fn of(gate: &Gate, scope: &GateScope, subjects: &[GatedChart]) -> Vec
 impl ChartLedger<'_> {
     /// The folders of the charts that take in `input`, at any depth.
     fn readers(&self, input: &Path) -> Vec<PathBuf> {
-        self.scope.inventory.reached(&[input.into()], false).into_keys().collect()
+        self.scope.inventory.reached(&[input.into()].into(), false).into_keys().collect()
     }
 
     /// Whether users install the chart in `dir` by itself.

@@ -1,6 +1,9 @@
 //! The commit of the target branch that a change starts from.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use driftsim_core::{InputError, chart_ref::ChartRef};
@@ -15,7 +18,9 @@ pub(super) struct Base {
     pub name: String,
     pub commit: String,
     /// The absolute paths of the files that differ from the commit.
-    pub changed: Vec<PathBuf>,
+    pub changed: BTreeSet<PathBuf>,
+    /// Whether the change removes a Chart.yaml, so that a chart which the base lacks may have come from another folder.
+    pub has_lost_a_chart: bool,
     /// A sentence which says that the settings name another commit, and that this does not count.
     pub remark: Option<String>,
 }
@@ -57,8 +62,9 @@ impl Base {
             }
             _ => {}
         }
-        let changed = git.changed_since(&commit)?.iter().map(|file| git.root.join(file)).collect();
-        Ok(Ok(Self { name, commit, changed, remark }))
+        let changed = BTreeSet::from_iter(git.changed_since(&commit)?.iter().map(|file| git.root.join(file)));
+        let has_lost_a_chart = changed.iter().any(|file| file.ends_with("Chart.yaml") && !file.exists());
+        Ok(Ok(Self { name, commit, changed, has_lost_a_chart, remark }))
     }
 
     /// Whether the working tree is on the target branch itself.
@@ -78,11 +84,6 @@ impl Base {
         let path = git.inside(dir).ok()?;
         git.file_at(&self.commit, &format!("./{path}/Chart.yaml"))?;
         Some(ChartRef::Git { repository: git.address.clone(), path, revision: self.commit.clone() })
-    }
-
-    /// Whether the change removes a Chart.yaml, so that a chart which the base lacks may have come from another folder.
-    pub fn has_lost_a_chart(&self) -> bool {
-        self.changed.iter().any(|file| file.ends_with("Chart.yaml") && !file.exists())
     }
 }
 

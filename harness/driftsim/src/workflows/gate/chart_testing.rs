@@ -116,7 +116,7 @@ impl ChartTesting {
             target_branch: keys.word("target-branch")?,
             since: keys.word("since")?,
             repositories,
-            settings: Some(ConfigLayer { keys: settings, place: keys.place }),
+            settings: Some(ConfigLayer::new(settings, keys.place)),
             remark: None,
         };
         unheeded.extend(keys.left.keys().filter(|key| !IGNORED.contains(&key.as_str())).map(|key| format!("`{key}`")));

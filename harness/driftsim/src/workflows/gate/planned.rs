@@ -1,6 +1,6 @@
 //! The trials of all charts, and their run.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -186,7 +186,7 @@ fn opening(gate: &Gate, scope: &GateScope, has_doubts: bool) -> Option<String> {
 
 /// Names the entries of driftsim.yaml whose range holds no tested release of any chart that they are for.
 fn outgrown(subjects: &[GatedChart]) -> Vec<String> {
-    let mut entries = Vec::new();
+    let mut has_use: BTreeMap<String, bool> = BTreeMap::new();
     for subject in subjects {
         let config = &subject.drafts.config;
         let allow =
@@ -195,9 +195,9 @@ fn outgrown(subjects: &[GatedChart]) -> Vec<String> {
             allow.chain(config.upgrades().into_iter().map(|(notes, place)| ("upgrades", &notes.from, place)))
         {
             let remark = format!("{place}: no tested release is in `{range}`, so this `{key}` entry had no use.");
-            entries.push((remark, subject.baselines.iter().any(|release| holds(range, &release.version))));
+            *has_use.entry(remark).or_default() |=
+                subject.baselines.iter().any(|release| holds(range, &release.version));
         }
     }
-    let idle = entries.iter().filter(|(remark, _)| !entries.contains(&(remark.clone(), true)));
-    Vec::from_iter(std::collections::BTreeSet::from_iter(idle.map(|(remark, _)| remark.clone())))
+    has_use.into_iter().filter(|(_, has_use)| !has_use).map(|(remark, _)| remark).collect()
 }

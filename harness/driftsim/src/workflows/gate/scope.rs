@@ -1,7 +1,7 @@
 //! Which charts a gate tests, and with which settings.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -20,13 +20,15 @@ use super::{
 };
 use crate::{
     runner::Runner,
-    workflows::config::{Config, shown},
+    workflows::config::{Config, GatedSettings, shown},
 };
 
 /// The charts that a gate tests, those that it leaves out, and what it compares them with.
 #[derive(Default)]
 pub(super) struct GateScope {
     pub charts: Vec<Chosen>,
+    /// The names that several of the charts have.
+    pub shared_names: BTreeSet<String>,
     /// The repository and its target branch, if there are both.
     pub base: Option<(WorkTree, Base)>,
     /// Whether the change reaches one of the charts. If not, they are the same as on the target branch.
@@ -69,9 +71,8 @@ impl GateScope {
         let base = git.as_ref().map(|git| Base::find(git, gate, &top, &ct)).transpose()?;
         let inventory = git.as_ref().map(Inventory::of).transpose()?.unwrap_or_default();
         let found = base.iter().flatten().next();
-        let changed = found.map_or(&[][..], |base| &base.changed);
         let change = git.as_ref().zip(found.map(|base| &*base.commit));
-        let reached = inventory.reached(changed, ct.use_helmignore);
+        let reached = found.map(|base| inventory.reached(&base.changed, ct.use_helmignore)).unwrap_or_default();
         let siblings =
             inventory.charts().filter(|chart| reached.contains_key(&chart.dir) && !inventory.is_subchart(&chart.dir));
         if let Some(git) = &git {
@@ -92,29 +93,29 @@ impl GateScope {
         if let Some(Err(why)) = base.as_ref().filter(|_| !is_named && !all) {
             return Err(why.clone().into());
         }
+        let mut listed_dirs = BTreeSet::new();
+        let mut listed_names = BTreeSet::new();
+        let mut settings = GatedSettings::default();
         for dir in dirs.iter().filter(|dir| is_named || all || reached.contains_key(*dir)) {
             check_interrupted()?;
             let chart = Sibling::read(dir)?;
             let config = match change.filter(|(git, _)| chart.dir.starts_with(&git.root)) {
                 _ if given.is_some() => top.clone(),
-                Some(change) => {
-                    let (config, mut remarks) = Config::of_gated_chart(change, &chart.dir)?;
-                    remarks.retain(|remark| !scope.remarks.contains(remark));
-                    scope.remarks.extend(remarks);
-                    config
-                }
+                Some(change) => settings.of_chart(change, &chart.dir)?,
                 None => Config::find(None, Some(dir))?,
             };
             let config = config.for_chart(&chart.name, Some(dir)).over(ct.settings.clone());
-            let is_listed =
-                scope.charts.iter().any(|chosen| chosen.dir.canonicalize().is_ok_and(|dir| dir == chart.dir));
             match obstacle(&chart, &config, &ct, is_named).filter(|_| gate.charts.is_empty()) {
                 Some(reason) => {
                     scope.passed_over.insert(chart.dir, reason);
                     scope.not_run.push(NotRun { scenario: shown(dir).display().to_string(), reason: reason.into() })
                 }
-                None if is_listed => {}
+                None if listed_dirs.contains(&chart.dir) => {}
                 None => {
+                    listed_dirs.insert(chart.dir.clone());
+                    if !listed_names.insert(chart.name.clone()) {
+                        scope.shared_names.insert(chart.name.clone());
+                    }
                     scope.has_change |= reached.contains_key(&chart.dir);
                     let why = why(&reached, &chart.dir, is_named);
                     let config = config.with_mirrors_in(runner.sources())?;
@@ -122,6 +123,7 @@ impl GateScope {
                 }
             }
         }
+        scope.remarks.extend(settings.remarks);
         if git.is_some() {
             scope.remarks.extend(idle_overrides(&top, &inventory));
         }
@@ -187,12 +189,11 @@ fn why(reached: &BTreeMap<PathBuf, ChangeReason>, dir: &Path, is_named: bool) ->
 fn idle_overrides(config: &Config, inventory: &Inventory) -> Vec<String> {
     let mut remarks = Vec::new();
     for layer in config.layers() {
-        let used = inventory.charts().flat_map(|chart| layer.overrides(&chart.name, Some(&chart.dir)));
-        let used: Vec<_> = used.map(|layer| layer.place).collect();
-        for (key, place) in layer.keys.charts.keys().map(|key| (key, layer.place.below(&format!("charts.{key}")))) {
-            if !used.contains(&place) {
-                remarks.push(format!("{place}: the repository has no chart `{key}`."));
-            }
+        let used =
+            BTreeSet::from_iter(inventory.charts().flat_map(|chart| layer.keys_for(&chart.name, Some(&chart.dir))));
+        for key in layer.chart_keys().filter(|key| !used.contains(key)) {
+            let place = layer.place.below(&format!("charts.{key}"));
+            remarks.push(format!("{place}: the repository has no chart `{key}`."));
         }
     }
     remarks

@@ -16,7 +16,6 @@ use driftsim_host::sources::{Naming, version_in};
 
 use super::{
     Gate,
-    base::Base,
     baselines::{self, PastRelease, ReleaseFilter},
     drafts::{Drafts, GateCase},
     scope::{Chosen, GateScope},
@@ -45,7 +44,7 @@ impl<'a> GatedChart<'a> {
     pub fn plan(gate: &'a Gate, runner: &'a Runner, scope: &GateScope, chosen: &Chosen) -> Result<Self> {
         let Chosen { dir, name, config, .. } = chosen;
         let candidate = ChartRef::parse(&dir.to_string_lossy(), Path::new(""), None)?;
-        let has_namesake = scope.charts.iter().filter(|other| other.name == *name).count() > 1;
+        let has_namesake = scope.shared_names.contains(name);
         let drafts = Drafts {
             gate,
             runner,
@@ -93,7 +92,7 @@ impl<'a> GatedChart<'a> {
         // To search the other tags would take a checkout of each.
         let may_have_releases = || {
             wanted.from.is_some()
-                || base.is_some_and(Base::has_lost_a_chart)
+                || base.is_some_and(|base| base.has_lost_a_chart)
                 || baselines::has_named_tag(runner.sources(), dir, &wanted.naming)
         };
         let why = match (!is_new || may_have_releases()).then(|| baselines::find(runner, dir, chart, &wanted)) {

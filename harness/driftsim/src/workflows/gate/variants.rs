@@ -152,7 +152,7 @@ fn name(file: &Path) -> String {
 fn released_folder(charts: &Sources, baseline: &PastRelease) -> Option<PathBuf> {
     match baseline.twin.as_ref().unwrap_or(&baseline.chart) {
         ChartRef::Git { repository, path, revision } => {
-            let root = charts.checkout(repository, revision).ok()?;
+            let root = charts.checkout_part(repository, revision, Path::new(path)).ok()?;
             root.join(path).canonicalize().ok().filter(|folder| folder.starts_with(&root))
         }
         published => Some(charts.chart(published).ok()?.dir.clone()),

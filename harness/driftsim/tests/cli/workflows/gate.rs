@@ -11,6 +11,34 @@ pub fn verdicts(run: &Execution) -> Vec<String> {
 }
 
 #[test]
+fn the_number_of_git_processes_does_not_grow_with_the_charts() {
+    let processes = |charts: usize| {
+        let project = Project::new();
+        let write = |name: &str, version: &str| {
+            let library = "dependencies: [{name: shared, version: 1.0.0, repository: 'file://../../shared'}]";
+            project.write(&format!("charts/{name}/Chart.yaml"), format!("name: {name}\nversion: {version}\n{library}"));
+        };
+        project.write("shared/Chart.yaml", "{name: shared, version: 1.0.0, type: library}");
+        let names = Vec::from_iter((0..charts).map(|number| format!("app-{number}")));
+        for version in ["1.0.0", "1.1.0"] {
+            for name in &names {
+                write(name, version);
+                release(&project, &format!("{name}-{version}"));
+            }
+        }
+        names.iter().for_each(|name| write(name, "2.0.0"));
+        let trace = tempfile::NamedTempFile::new().unwrap();
+        let mut gate = project.command("gate --dry-run --since HEAD --format json");
+        let run = Execution::of(gate.env("GIT_TRACE2", trace.path())).exits(0);
+        assert_eq!(run.trials().len(), 2 * charts);
+        std::fs::read_to_string(&trace).unwrap().lines().filter(|line| line.contains(" start ")).count()
+    };
+    let for_one = processes(1);
+    assert!(for_one > 0, "git left no trace");
+    assert_eq!(processes(6), for_one);
+}
+
+#[test]
 fn a_breaking_release_fails_with_the_values_that_show_it() {
     let project = Project::new();
     let crd =
