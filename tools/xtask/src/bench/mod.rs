@@ -2,6 +2,7 @@
 
 mod bare;
 mod bare_flux;
+mod gate;
 mod inputs;
 mod kind;
 mod measure;

@@ -23,6 +23,8 @@ enum Figure {
     Megabytes(Work),
     /// The median time.
     Seconds(Work),
+    /// The median CPU time for each hundred of the work's size.
+    CpuPerHundred(Work),
 }
 
 /// The limit that a figure must keep to.
@@ -32,9 +34,9 @@ enum Bound {
 }
 
 use Bound::{AtLeast, AtMost};
-use Figure::{CpuRatio, Megabytes, Ratio, Seconds};
+use Figure::{CpuPerHundred, CpuRatio, Megabytes, Ratio, Seconds};
 
-pub static ROWS: [TargetRow; 11] = [
+pub static ROWS: [TargetRow; 12] = [
     TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.15))] },
     TargetRow {
         name: "kind",
@@ -81,6 +83,13 @@ pub static ROWS: [TargetRow; 11] = [
         ],
     },
     TargetRow {
+        name: "gate",
+        targets: &[
+            ("1,000 changed charts ÷ 100", Ratio(LargeGate, SmallGate), AtMost(11.0)),
+            ("CPU seconds per 100 charts", CpuPerHundred(LargeGate), AtMost(1.0)),
+        ],
+    },
+    TargetRow {
         name: "replay",
         targets: &[
             ("long replay ÷ parsing its file", Ratio(LongReplay, Parse), AtMost(1.3)),
@@ -102,7 +111,7 @@ impl TargetRow {
     pub fn work(&self) -> impl Iterator<Item = Work> {
         self.targets.iter().flat_map(|(_, figure, _)| match *figure {
             Ratio(first, second) | CpuRatio(first, second) => [first, second],
-            Megabytes(only) | Seconds(only) => [only, only],
+            Megabytes(only) | Seconds(only) | CpuPerHundred(only) => [only, only],
         })
     }
 }
@@ -144,6 +153,7 @@ fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -
         CpuRatio(first, second) => (cpu(first).and_then(|first| Ok(first / cpu(second)?)), "×"),
         Megabytes(work) => (of(work, |sample| sample.megabytes), "MB"),
         Seconds(work) => (seconds(work), "s"),
+        CpuPerHundred(work) => (cpu(work).map(|time| time * 100.0 / bench.size(*work) as f64), "s"),
     };
     let (words, limit) = match bound {
         AtMost(limit) => ("at most", *limit),

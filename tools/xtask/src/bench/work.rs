@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::{
     bare,
     bare_flux::BareFlux,
-    inputs,
+    gate, inputs,
     kind::{KindSetup, pause_image},
     measure::{Sample, run, timed, watched},
     plane::BarePlane,
@@ -53,6 +53,8 @@ pub enum Work {
     Parse,
     Rehearsal,
     Snapshot,
+    SmallGate,
+    LargeGate,
 }
 
 /// One run of the benchmark: the binary under test, and the inputs that have been prepared.
@@ -107,7 +109,7 @@ impl Benchmark {
     }
 
     /// The size of a piece of work, in trials, objects, releases or events.
-    fn size(&self, work: Work) -> usize {
+    pub fn size(&self, work: Work) -> usize {
         let full = match work {
             Work::Suite | Work::ArgoCdSuite => 40,
             Work::SmallChart => 200,
@@ -116,6 +118,8 @@ impl Benchmark {
             Work::OneOfMany | Work::LargeRepository => 100,
             Work::FirstPlan | Work::KeptPlan | Work::EarlierPlan | Work::ArgoCdPlan => 1000,
             Work::Snapshot => 20_000,
+            Work::SmallGate => 100,
+            Work::LargeGate => 1000,
             Work::ShortReplay => 10_000,
             Work::LongReplay | Work::Parse => 100_000,
             _ => return 1,
@@ -157,6 +161,7 @@ impl Benchmark {
             Work::KeptPlan => "the same plan with kept builds".into(),
             Work::EarlierPlan => "the same plan by the earlier driftsim".into(),
             Work::ArgoCdPlan => format!("plan of {size} Applications"),
+            Work::SmallGate | Work::LargeGate => format!("gate --dry-run of {size} changed charts"),
             Work::ShortReplay => format!("short replay: {size} events"),
             Work::LongReplay => format!("long replay: {size} events"),
         }
@@ -195,6 +200,7 @@ impl Benchmark {
                 }
             }
             Work::EarlierPlan => self.earlier.as_ref().context("name an earlier driftsim with --earlier").map(drop)?,
+            Work::SmallGate | Work::LargeGate => gate::write(&dir.join(format!("{work:?}")), size)?,
             Work::KeptPlan => self.sample(work).map(drop)?,
             Work::ShortReplay | Work::LongReplay => {
                 let mut saved = fs::read_dir(dir.join("seed"))?.flatten().map(|entry| entry.path());
@@ -220,6 +226,9 @@ impl Benchmark {
             Work::BareFlux => return timed(|| self.flux.get().context("not prepared")?.run(&programs)),
             Work::Kind => return self.kind.get().context("not prepared")?.sample(),
             Work::FirstPlan | Work::KeptPlan | Work::EarlierPlan | Work::ArgoCdPlan => return self.plan(work),
+            Work::SmallGate | Work::LargeGate => {
+                return gate::dry_run(&self.driftsim, &self.dir.path().join(format!("{work:?}")));
+            }
             Work::Helm => format!("{trial} helm"),
             Work::ArgoCd => format!("{trial} argocd"),
             Work::FluxModel => format!("{trial} flux --controllers model"),
