@@ -56,8 +56,9 @@ impl<'a> ReleaseTracker<'a> {
         let source = source::of(step, previous, &settings, dir)?;
         let dropped = source::dropped_values(step, previous, &source);
         if !dropped.is_empty() && !settings.reuses_values() {
+            let key = if step.set.is_empty() { "setString" } else { "set" };
             self.remarks.push(format!(
-                "Step `{name}` gives only `set`, which replaces all earlier values as `helm upgrade --set` does. \
+                "Step `{name}` gives only `{key}`, which replaces all earlier values as `helm upgrade --set` does. \
                  So it drops {}; give them again to keep them.",
                 dropped.join(", ")
             ));

@@ -36,6 +36,7 @@ pub(super) fn of(
         ("valuesFiles", !step.values_files.is_empty()),
         ("values", step.values.is_some()),
         ("set", !step.set.is_empty()),
+        ("setString", !step.set_string.is_empty()),
         ("pinValues", !step.pin_values.is_empty()),
         ("argocd.sources", settings.argocd.sources.is_some()),
     ];
@@ -114,7 +115,7 @@ fn chart(
     let same_as = step.same_as.as_deref().map(|text| ChartRef::parse(text, dir, None));
     let same_as = same_as.transpose().map_err(|error| ("sameAs".to_string(), error))?;
     other_charts.extend(step.same_as.clone().zip(same_as.clone()));
-    let gives_values = step.values.is_some() || !step.values_files.is_empty() || !step.set.is_empty();
+    let gives_values = step.gives_values();
     let values = match previous {
         Some(previous) if !gives_values => previous.values.clone(),
         _ => values_of(step, dir)?,
@@ -131,7 +132,7 @@ pub(super) fn dropped_values(step: &Deliver, previous: Option<&Source>, source: 
     both.map(|(old, new)| dropped(FieldPath::default(), old.tree(), new.tree())).unwrap_or_default()
 }
 
-/// A step's values: its files, then `values`, then `set`.
+/// A step's values: its files, then `values`, then `set`, then `setString`.
 fn values_of(step: &Deliver, dir: &Path) -> Result<Values, Mistake> {
     let mut values = Values::default();
     for (index, file) in step.values_files.iter().enumerate() {
@@ -140,6 +141,9 @@ fn values_of(step: &Deliver, dir: &Path) -> Result<Values, Mistake> {
     values.push_tree(step.values.clone().unwrap_or_default().into());
     for (index, expression) in step.set.iter().enumerate() {
         values.push_set(expression).map_err(|error| (format!("set.{index}"), error))?;
+    }
+    for (index, expression) in step.set_string.iter().enumerate() {
+        values.push_set_string(expression).map_err(|error| (format!("setString.{index}"), error))?;
     }
     Ok(values)
 }

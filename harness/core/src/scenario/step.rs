@@ -145,8 +145,11 @@ pub struct Deliver {
     pub values_files: OneOrMany<PathBuf>,
     /// Values, merged over the files. `{}` clears the previous values.
     pub values: Option<Map<String, Value>>,
-    /// `--set` expressions, applied last.
+    /// `--set` expressions, applied over `values`.
     pub set: OneOrMany<String>,
+    /// `--set-string` expressions, applied last.
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    pub set_string: OneOrMany<String>,
     /// Values that are read from Secrets just before this step. Later steps keep them for as long as they keep the other values.
     pub pin_values: Vec<PinValue>,
     /// Run the next steps even if this one fails.
@@ -162,6 +165,13 @@ pub struct Deliver {
     /// Merged over the release's block, for this step only.
     #[serde(alias = "helm-operator")]
     pub helm_operator: Option<HelmOperatorOptions>,
+}
+
+impl Deliver {
+    /// Whether the step gives values in any form, and so replaces the previous ones.
+    pub fn gives_values(&self) -> bool {
+        self.values.is_some() || !self.values_files.is_empty() || !self.set.is_empty() || !self.set_string.is_empty()
+    }
 }
 
 /// A value that is set to what a Secret in the release's namespace holds. If there is no such key, it is not set.

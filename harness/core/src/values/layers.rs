@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{integers, set};
 use crate::{FileLine, InputError, object::FieldPath, yaml};
 
-/// Values as the user gave them: files in order, then `--set` expressions.
+/// Values as the user gave them: files in order, then `--set` expressions, then `--set-string` expressions.
 ///
 /// A program that takes files is handed [`Values::files`], so that they mean whatever they mean to that program.
 /// Two values are equal if their trees are.
@@ -17,9 +17,10 @@ pub struct Values {
     /// The name and the text of each file that the user wrote.
     written: Vec<(String, Arc<str>)>,
     set: Vec<String>,
-    /// The files merged, without the `--set` expressions.
+    set_string: Vec<String>,
+    /// The files merged, without the expressions.
     base: Arc<Value>,
-    /// `base` with the `--set` expressions applied.
+    /// `base` with the expressions applied.
     tree: Arc<Value>,
 }
 
@@ -32,6 +33,11 @@ impl Values {
     /// The `--set` expressions, in order.
     pub fn set(&self) -> &[String] {
         &self.set
+    }
+
+    /// The `--set-string` expressions, in order.
+    pub fn set_string(&self) -> &[String] {
+        &self.set_string
     }
 
     /// The integers that `--set` leaves. From a file Helm would read them as floats, and print 1000000 as 1e+06.
@@ -100,18 +106,26 @@ impl Values {
     pub fn push_set(&mut self, expression: &str) -> Result<(), InputError> {
         set(Arc::make_mut(&mut self.tree), expression, false)?;
         self.set.push(expression.into());
+        self.apply_set_string();
         Ok(())
     }
 
-    /// Adds a `--set-string` expression as a further file, where a string means the same.
+    /// Adds a `--set-string` expression. As in Helm, it wins over every `--set`, even a later one.
     pub fn push_set_string(&mut self, expression: &str) -> Result<(), InputError> {
+        set(Arc::make_mut(&mut self.tree), expression, true)?;
+        self.set_string.push(expression.into());
+        Ok(())
+    }
+
+    /// Adds a `--set-string` expression as a further file, where a string means the same. Any `--set` wins over it.
+    pub fn push_strings_as_file(&mut self, expression: &str) -> Result<(), InputError> {
         let mut tree = Value::clone(&self.base);
         set(&mut tree, expression, true)?;
         self.push_tree(changes(&self.base, &tree));
         Ok(())
     }
 
-    /// Adds the files of `other`, and its `--set` expressions as one more file.
+    /// Adds the files of `other`, and its expressions as one more file.
     pub fn push_as_files(&mut self, other: &Self) {
         self.merge(&other.base);
         self.files.extend(other.files.iter().cloned());
@@ -127,24 +141,33 @@ impl Values {
         both.with_set_of(self)
     }
 
-    /// Returns these `--set` expressions over `tree`, which takes the place of the files.
+    /// Returns these expressions over `tree`, which takes the place of the files.
     pub fn rebased(&self, tree: Value) -> Self {
         Self::from(tree).with_set_of(self)
     }
 
-    /// Replaces the `--set` expressions with those of `other`.
+    /// Replaces the expressions with those of `other`.
     fn with_set_of(mut self, other: &Self) -> Self {
         self.set.clone_from(&other.set);
+        self.set_string.clone_from(&other.set_string);
         self.merge(&Map::new().into());
         self
     }
 
-    /// Merges `over` into the files, and applies the `--set` expressions again.
+    /// Merges `over` into the files, and applies the expressions again.
     fn merge(&mut self, over: &Value) {
         merge(Arc::make_mut(&mut self.base), over);
         self.tree = self.base.clone();
         for expression in &self.set {
             set(Arc::make_mut(&mut self.tree), expression, false).expect("the expression was applied before");
+        }
+        self.apply_set_string();
+    }
+
+    /// Applies the `--set-string` expressions again, which go over everything else.
+    fn apply_set_string(&mut self) {
+        for expression in &self.set_string {
+            set(Arc::make_mut(&mut self.tree), expression, true).expect("the expression was applied before");
         }
     }
 }
@@ -152,7 +175,14 @@ impl Values {
 impl Default for Values {
     fn default() -> Self {
         let empty = Arc::new(Value::from(Map::new()));
-        Self { files: Vec::new(), written: Vec::new(), set: Vec::new(), base: empty.clone(), tree: empty }
+        Self {
+            files: Vec::new(),
+            written: Vec::new(),
+            set: Vec::new(),
+            set_string: Vec::new(),
+            base: empty.clone(),
+            tree: empty,
+        }
     }
 }
 
@@ -219,6 +249,16 @@ mod tests {
         assert_eq!(place("web.limits.cpu").unwrap(), "base.yaml:3");
         assert_eq!([place("zone"), place("made"), place("unset")], [None, None, None]);
         assert_eq!(values.anchors(), [FieldPath::of(&["small"])]);
+    }
+
+    #[test]
+    fn set_string_keeps_text_and_wins_over_set_in_any_order() {
+        let mut values = Values::default();
+        values.push_set_string("tag=1,on=true,gone=null,list[1]=2").unwrap();
+        values.push_set("tag=3,size=4").unwrap();
+        values.push_tree(json!({"on": false, "list": ["a", "b"]}));
+        assert_eq!(*values.tree(), json!({"tag": "1", "on": "true", "gone": "null", "list": ["a", "2"], "size": 4}));
+        assert_eq!(values.set_integers(), [("size".into(), 4)]);
     }
 
     #[test]

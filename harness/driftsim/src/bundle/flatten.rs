@@ -48,6 +48,7 @@ pub fn flatten(
                 step.chart = step.chart.take().and(folders.get(&source.chart).cloned());
                 step.values = source.values.tree().as_object().filter(|_| source.gives_values).cloned();
                 step.values_files = OneOrMany::default();
+                step.set_string = OneOrMany::default();
                 others.extend(source.other_charts.iter().filter_map(|(text, chart)| Some((text, folders.get(chart)?))));
             }
             (WrittenStep::Apply(step), Action::Apply(applied)) => {

@@ -62,6 +62,9 @@ pub struct ReleaseFlags {
     /// A value, as for helm
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// A value that stays a string, as for helm; it wins over --set
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set_string: Vec<String>,
     /// helm engine: have Helm 4 apply on the server, even for a release that Helm 3 made
     #[arg(long)]
     pub server_side: bool,
@@ -80,10 +83,10 @@ pub struct ReleaseFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Upgrade")]
 pub struct UpgradeFlags {
-    /// A values file for FROM, which then gets neither --values nor --set
+    /// A values file for FROM, which then gets none of --values, --set and --set-string
     #[arg(long, value_name = "FILE")]
     pub old_values: Vec<PathBuf>,
-    /// A value for FROM, which then does not get --set
+    /// A value for FROM, which then gets neither --set nor --set-string
     #[arg(long, value_name = "KEY=VALUE")]
     pub old_set: Vec<String>,
     /// helm engine: keep the previous values, and the previous chart's defaults
@@ -292,9 +295,9 @@ impl From<ScenarioFlags> for Filter {
 
 impl From<ReleaseFlags> for ReleaseOptions {
     fn from(
-        ReleaseFlags { release, namespace, values, set, server_side, objects, config, save }: ReleaseFlags,
+        ReleaseFlags { release, namespace, values, set, set_string, server_side, objects, config, save }: ReleaseFlags,
     ) -> Self {
-        Self { release, namespace, values, set, server_side, objects, config, save, ..Self::default() }
+        Self { release, namespace, values, set, set_string, server_side, objects, config, save, ..Self::default() }
     }
 }
 

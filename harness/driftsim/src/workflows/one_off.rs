@@ -106,7 +106,7 @@ impl<'a> Upgrade<'a> {
             !keys.old_values_files.is_empty() || keys.old_values.is_some() || !keys.old_set.is_empty()
         };
         if self.release.copy.is_some() {
-            return !self.release.values.is_empty() || !self.release.set.is_empty();
+            return self.release.gives_values();
         }
         !self.release.old_values.is_empty()
             || !self.release.old_set.is_empty()
@@ -225,7 +225,7 @@ fn manual_changes(
     chosen: &Selection,
 ) -> Result<Vec<Trial>> {
     let RunningRelease { options, chart_name, chart_version } = running;
-    if !options.values.is_empty() || !options.set.is_empty() {
+    if options.gives_values() {
         let error = InputError::new(format!("{text} has the values that Helm has stored"));
         return Err(error.help(format!("try other values with `driftsim upgrade {text} CHART`")).into());
     }
@@ -293,6 +293,18 @@ mod tests {
             values("oldValues: {size: 1}", |_| ReleaseOptions::default()),
             [json!({"size": 1}), json!({}), json!({})]
         );
+    }
+
+    #[test]
+    fn set_string_wins_over_set_and_old_set_replaces_it() {
+        let new = |_: &TestRepository| ReleaseOptions {
+            set: vec!["tag=1".into()],
+            set_string: vec!["tag=2".into()],
+            ..ReleaseOptions::default()
+        };
+        let after = json!({"tag": "2"});
+        assert_eq!(values("", new), vec![after.clone(); 3]);
+        assert_eq!(values("oldSet: tag=3", new), [json!({"tag": 3}), after.clone(), after]);
     }
 
     #[test]

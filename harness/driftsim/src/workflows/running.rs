@@ -86,8 +86,7 @@ fn rendered(
     flags: &ReleaseOptions,
 ) -> Result<String> {
     let mut values = Values::from(stored.config()?);
-    flags.values.iter().try_for_each(|file| values.push_file(file))?;
-    flags.set.iter().try_for_each(|expression| values.push_set(expression))?;
+    flags.add_values_to(&mut values)?;
     let mut arguments =
         vec!["--include-crds".into(), "--is-upgrade".into(), format!("--kube-version={}", copy.origin.version)];
     for spec in copy.objects.iter().filter(|object| object.key().is_crd()).map(|crd| &crd["spec"]) {

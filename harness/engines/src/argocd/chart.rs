@@ -85,7 +85,7 @@ impl HelmSource {
         template.values.push_as_files(&self.values);
         for parameter in helm.parameters.iter().flatten() {
             match parameter.force_string {
-                true => template.values.push_set_string(&parameter.expression())?,
+                true => template.values.push_strings_as_file(&parameter.expression())?,
                 false => template.values.push_set(&parameter.expression())?,
             }
         }
@@ -94,7 +94,7 @@ impl HelmSource {
             let escaped = fs::read_to_string(&path).map(|text| text.replace('\\', r"\\").replace(',', r"\,"));
             match escaped {
                 Ok(text) => {
-                    template.values.push_set_string(&format!("{}={}", parameter.name, text.replace('{', r"\{")))?
+                    template.values.push_strings_as_file(&format!("{}={}", parameter.name, text.replace('{', r"\{")))?
                 }
                 Err(_) => template.args.push(format!("--set-file={}={}", parameter.name, path.display())),
             }

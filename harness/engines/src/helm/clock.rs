@@ -36,7 +36,8 @@ impl Template {
     pub fn calls_now(&self) -> Result<bool> {
         let files = self.chart.unpacked()?.texts();
         let values = self.values.files().iter().map(|text| &**text);
-        let mut texts = values.chain(files.values().chain(self.values.set()).map(String::as_str));
+        let expressions = self.values.set().iter().chain(self.values.set_string());
+        let mut texts = values.chain(files.values().chain(expressions).map(String::as_str));
         Ok(texts.any(|text| replace_now(text, "").is_some()))
     }
 

@@ -266,7 +266,7 @@ impl PrintedFile<'_> {
             let Some(name) = entry["file"].as_str() else { continue };
             let lack = || InputError::new(format!("the repository lacks {name}, which `set` names"));
             let content = self.file(name).and_then(|file| self.tree.text(&file)).ok_or_else(lack)?;
-            values.push_set_string(&format!(
+            values.push_strings_as_file(&format!(
                 "{}={}",
                 escaped(&entry["name"]),
                 escaped(&content.replace('\\', r"\\").into())
@@ -275,7 +275,7 @@ impl PrintedFile<'_> {
         items(&listed["setString"])
             .iter()
             .filter_map(expression)
-            .try_for_each(|entry| values.push_set_string(&entry))?;
+            .try_for_each(|entry| values.push_strings_as_file(&entry))?;
         all.extend(values.files()[known..].iter().map(|text| ValuesText { text: text.to_string(), file: None }));
         Ok(all)
     }

@@ -35,7 +35,10 @@ impl Configuration {
         let options = &unit.settings.terraform;
         // The provider joins name and value with `=` again, so an expression may be cut at any of them.
         let set = values.set().iter().filter_map(|expression| expression.split_once('='));
-        let set: Vec<Value> = set.map(|(name, value)| json!({"name": name, "value": value})).collect();
+        let set = set.map(|(name, value)| json!({"name": name, "value": value}));
+        let strings = values.set_string().iter().filter_map(|expression| expression.split_once('='));
+        let strings = strings.map(|(name, value)| json!({"name": name, "value": value, "type": "string"}));
+        let set: Vec<Value> = set.chain(strings).collect();
         let ours = [
             ("name", json!(unit.name)),
             ("namespace", json!(unit.namespace)),

@@ -190,8 +190,7 @@ impl ReleaseManifests {
     ) -> Result<()> {
         let flags = &bump.release;
         let mut values = Values::default();
-        flags.values.iter().try_for_each(|file| values.push_file(file))?;
-        flags.set.iter().try_for_each(|expression| values.push_set(expression))?;
+        flags.add_values_to(&mut values)?;
         let overrides = ReleaseOverrides {
             name: flags.release.clone().or(config.get(|keys| &keys.release)),
             namespace: flags.namespace.clone().or(config.get(|keys| &keys.namespace)),

@@ -16,6 +16,7 @@ use driftsim_core::{
         self, Apply, Deliver, DriftStep, EngineKind, EngineRange, OneOrMany, Platform, ReleaseStep, Repository,
         SCENARIO_VERSION, Scenario, ScenarioFile, WrittenStep, engines::HelmOptions,
     },
+    values::Values,
 };
 use semver::Version;
 use serde_json::Value;
@@ -61,9 +62,11 @@ pub struct ReleaseOptions {
     pub values: Vec<PathBuf>,
     /// `--set` expressions, as for helm.
     pub set: Vec<String>,
-    /// Values files for the old version, in place of `values` and `set`.
+    /// `--set-string` expressions, as for helm.
+    pub set_string: Vec<String>,
+    /// Values files for the old version, in place of `values`, `set` and `set_string`.
     pub old_values: Vec<PathBuf>,
-    /// `--set` expressions for the old version, in place of `set`.
+    /// `--set` expressions for the old version, in place of `set` and `set_string`.
     pub old_set: Vec<String>,
     /// The flags of each `helm upgrade`.
     pub helm: HelmOptions,
@@ -77,6 +80,20 @@ pub struct ReleaseOptions {
     pub save: Option<PathBuf>,
     /// The copy of the cluster on which the release runs, to start from in place of an install.
     pub copy: Option<Arc<ClusterCopy>>,
+}
+
+impl ReleaseOptions {
+    /// Whether the flags give the new version any values.
+    pub fn gives_values(&self) -> bool {
+        !self.values.is_empty() || !self.set.is_empty() || !self.set_string.is_empty()
+    }
+
+    /// Lays the flags' values for the new version over `values`.
+    pub fn add_values_to(&self, values: &mut Values) -> Result<(), InputError> {
+        self.values.iter().try_for_each(|file| values.push_file(file))?;
+        self.set.iter().try_for_each(|expression| values.push_set(expression))?;
+        self.set_string.iter().try_for_each(|expression| values.push_set_string(expression))
+    }
 }
 
 /// The part of a scenario's name that tells its two versions, which may have one number.

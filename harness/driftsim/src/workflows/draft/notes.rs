@@ -204,6 +204,7 @@ impl<'a> Draft<'a> {
             step.values_files = OneOrMany(vec![file]);
             step.values = None;
             step.set = OneOrMany(set.collect());
+            step.set_string = OneOrMany::default();
         }
         Ok(())
     }

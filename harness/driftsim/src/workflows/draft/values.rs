@@ -18,6 +18,7 @@ struct ValuesLayer<'a> {
     files: &'a [PathBuf],
     values: Option<&'a Map<String, Value>>,
     set: &'a [String],
+    set_string: &'a [String],
 }
 
 impl ValuesLayer<'_> {
@@ -31,29 +32,34 @@ impl Draft<'_> {
     fn new_layers(&self) -> Vec<ValuesLayer<'_>> {
         // The settings beside a chart have values to test it with, which are not those of a running release.
         let applies = self.flags.copy.is_none() || self.flags.config.is_some();
-        let configured =
-            self.config.layers().iter().filter(|_| applies).map(|layer| &layer.keys).map(|keys| ValuesLayer {
-                files: &keys.values_files,
-                values: keys.values.as_ref(),
-                set: &keys.set,
-            });
-        configured.chain([ValuesLayer { files: &self.flags.values, values: None, set: &self.flags.set }]).collect()
+        let configured = self.config.layers().iter().filter(|_| applies).map(|layer| &layer.keys).map(|keys| {
+            ValuesLayer { files: &keys.values_files, values: keys.values.as_ref(), set: &keys.set, set_string: &[] }
+        });
+        let flags = ValuesLayer {
+            files: &self.flags.values,
+            values: None,
+            set: &self.flags.set,
+            set_string: &self.flags.set_string,
+        };
+        configured.chain([flags]).collect()
     }
 
     /// The old version's values, if the user gives it any of its own. Files replace all of the new version's values,
-    /// while `--old-set` alone replaces only `--set`.
+    /// while `--old-set` alone replaces only `--set` and `--set-string`.
     fn old_layers(&self) -> Option<Vec<ValuesLayer<'_>>> {
         let configured = self.config.layers().iter().map(|layer| &layer.keys).map(|keys| ValuesLayer {
             files: &keys.old_values_files,
             values: keys.old_values.as_ref(),
             set: &keys.old_set,
+            set_string: &[],
         });
-        let flags = ValuesLayer { files: &self.flags.old_values, values: None, set: &self.flags.old_set };
+        let flags =
+            ValuesLayer { files: &self.flags.old_values, values: None, set: &self.flags.old_set, set_string: &[] };
         let own = Vec::from_iter(configured.chain([flags]));
         if own.iter().any(ValuesLayer::has_files_or_values) {
             return Some(own);
         }
-        let shared = self.new_layers().into_iter().map(|layer| ValuesLayer { set: &[], ..layer });
+        let shared = self.new_layers().into_iter().map(|layer| ValuesLayer { set: &[], set_string: &[], ..layer });
         own.iter().any(|layer| !layer.set.is_empty()).then(|| shared.chain(own).collect())
     }
 
@@ -76,19 +82,19 @@ impl Draft<'_> {
             return self.with_new_values(step);
         }
         if role == StepRole::Change && self.old_layers().is_some() {
-            let own = if gives_values(&step) { step } else { with_values_of(step, &self.installed) };
+            let own = if step.gives_values() { step } else { with_values_of(step, &self.installed) };
             let mut step = self.with_new_values(own)?;
             // With the old values below the new ones, every engine and every rendering gets what Helm keeps.
             if helm.keeps_values() {
                 step.values_files.0.insert(0, self.runner.scratch_file(&self.latest_values()?.tree().to_string())?);
             }
             // To have no values is a change too.
-            if !gives_values(&step) {
+            if !step.gives_values() {
                 step.values = Some(Map::new());
             }
             return Ok(step);
         }
-        if gives_values(&step) {
+        if step.gives_values() {
             return self.with_new_values(step);
         }
         // Under `--reset-values`, Helm keeps only what it is given again.
@@ -108,6 +114,7 @@ impl Draft<'_> {
             step.values_files.iter().try_for_each(|file| given.push_file(file))?;
             given.push_tree(step.values.clone().unwrap_or_default().into());
             step.set.iter().try_for_each(|expression| given.push_set(expression))?;
+            step.set_string.iter().try_for_each(|expression| given.push_set_string(expression))?;
         } else if let Some((copy, namespace)) = self.flags.copy.as_ref().zip(self.flags.namespace.as_ref()) {
             given.push_tree(copy.release(&self.release, namespace)?.config()?);
         }
@@ -120,7 +127,7 @@ impl Draft<'_> {
             WrittenStep::Install(step) | WrittenStep::Upgrade(step) => Some(step),
             _ => None,
         });
-        deliveries.rfind(|step| step.release == self.release_key() && gives_values(step))
+        deliveries.rfind(|step| step.release == self.release_key() && step.gives_values())
     }
 
     fn with_layers(&self, mut step: Deliver, layers: &[ValuesLayer]) -> Result<Deliver> {
@@ -136,15 +143,22 @@ impl Draft<'_> {
             step.values = layer.values.cloned();
         }
         let set = layers.iter().flat_map(|layer| layer.set);
-        Ok(Deliver { set: OneOrMany(set.cloned().collect()), ..step })
+        let set_string = layers.iter().flat_map(|layer| layer.set_string);
+        Ok(Deliver {
+            set: OneOrMany(set.cloned().collect()),
+            set_string: OneOrMany(set_string.cloned().collect()),
+            ..step
+        })
     }
-}
-
-fn gives_values(step: &Deliver) -> bool {
-    step.values.is_some() || !step.values_files.is_empty() || !step.set.is_empty()
 }
 
 /// The `step` with the values of `other`.
 fn with_values_of(step: Deliver, other: &Deliver) -> Deliver {
-    Deliver { values_files: other.values_files.clone(), values: other.values.clone(), set: other.set.clone(), ..step }
+    Deliver {
+        values_files: other.values_files.clone(),
+        values: other.values.clone(),
+        set: other.set.clone(),
+        set_string: other.set_string.clone(),
+        ..step
+    }
 }

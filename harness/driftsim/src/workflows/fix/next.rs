@@ -109,7 +109,7 @@ fn sentence(runner: &Runner, trial: &Trial, flags: &ReleaseOptions) -> Option<St
             None => left_out.push(format!("--{name}")),
         }
     }
-    for (name, expressions) in [("set", &flags.set), ("old-set", &flags.old_set)] {
+    for (name, expressions) in [("set", &flags.set), ("set-string", &flags.set_string), ("old-set", &flags.old_set)] {
         for expression in expressions {
             if is_harmless(expression) { flag(name, Some(expression)) } else { left_out.push(format!("--{name}")) }
         }

@@ -10,14 +10,22 @@ use serde_json::{Value, json};
 /// The keys under which a scenario holds what the user wrote for the chart.
 const USERS: [&str; 6] = ["variables", "values", "valuesObject", "parameters", "objects", "postRenderers"];
 
+/// The keys under which a step holds `--set` and `--set-string` expressions.
+const EXPRESSIONS: [&str; 2] = ["set", "setString"];
+
 /// Replaces the credentials in `scenario`, and the secrets that `sources` show. Returns whether it replaced anything.
 pub(super) fn replace(scenario: &mut Value, sources: SecretSources) -> bool {
-    let mut set = Value::Null;
     let steps = items(&scenario["steps"]).iter().filter_map(Value::as_object).flat_map(|step| step.values());
-    for expression in steps.flat_map(|step| items(&step["set"])) {
-        values::set(&mut set, text(expression), true).ok();
-    }
-    let mut placeholders = Placeholders::keeping_keys(&SecretSources { scenario: json!([scenario, set]), ..sources });
+    // Each key has a tree of its own, so that a secret is found even if `setString` overrides it.
+    let trees = EXPRESSIONS.map(|key| {
+        let mut tree = Value::Null;
+        for expression in steps.clone().flat_map(|step| items(&step[key])) {
+            values::set(&mut tree, text(expression), true).ok();
+        }
+        tree
+    });
+    let mut placeholders =
+        Placeholders::keeping_keys(&SecretSources { scenario: json!([scenario, trees[0], trees[1]]), ..sources });
     in_scenario(&mut placeholders, scenario);
     placeholders.count() > 0
 }
@@ -27,7 +35,7 @@ fn in_scenario(placeholders: &mut Placeholders, value: &mut Value) {
         Value::Object(map) => {
             for (key, item) in map {
                 match item {
-                    Value::Array(list) if key == "set" => {
+                    Value::Array(list) if EXPRESSIONS.contains(&key.as_str()) => {
                         list.iter_mut().for_each(|item| *item = in_expression(placeholders, text(item)).into());
                     }
                     _ if USERS.contains(&key.as_str()) => placeholders.value(item),

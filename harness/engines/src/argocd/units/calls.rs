@@ -65,11 +65,11 @@ impl TemplateCall {
             values.push_file(&file)?;
         }
         given("--set").try_for_each(|index| values.push_set(&self.args[index]))?;
-        given("--set-string").try_for_each(|index| values.push_set_string(&self.args[index]))?;
+        given("--set-string").try_for_each(|index| values.push_strings_as_file(&self.args[index]))?;
         for index in given("--set-file") {
             let name = self.args[index].split('=').next().unwrap_or_default();
             let content = fs::read_to_string(self.dir.join(index.to_string()))?;
-            values.push_set_string(&format!(
+            values.push_strings_as_file(&format!(
                 "{name}={}",
                 content.replace('\\', r"\\").replace(',', r"\,").replace('{', r"\{")
             ))?;

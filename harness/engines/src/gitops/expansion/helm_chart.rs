@@ -64,7 +64,7 @@ fn values_of(spec: &Value, overrides: &Value) -> Result<Value, InputError> {
     for (path, value) in spec["set"].as_object().into_iter().flatten() {
         match value.as_str() {
             Some(words) if !["true", "false", "null"].contains(&&*words.to_lowercase()) => {
-                values.push_set_string(&format!("{path}={}", words.replace(r"\,", ",").replace(',', r"\,")))?
+                values.push_strings_as_file(&format!("{path}={}", words.replace(r"\,", ",").replace(',', r"\,")))?
             }
             Some(word) => values.push_set(&format!("{path}={word}"))?,
             None => values.push_set(&format!("{path}={value}"))?,
