@@ -78,7 +78,9 @@ impl CreatorSearch<'_> {
         let is_running = pods_of(self.objects, object).iter().any(|pod| pod.object["status"]["phase"] == "Running");
         // No CronJob fires in a trial.
         let has_run = is_itself || key.kind == "CronJob" || is_running || self.started.contains(&key);
-        let is_foreign = !names_object && self.own_delivery.is_some_and(|own| !std::ptr::eq(own, delivery));
+        let is_of_another_unit = self.own_delivery.is_some_and(|own| !std::ptr::eq(own, delivery))
+            || self.declared_workload().is_some_and(|workload| workload.member != declared.member);
+        let is_foreign = !names_object && is_of_another_unit;
         Some(Creator { object: key, has_run, names_object, comes_anyway: self.comes_anyway(declared), is_foreign })
     }
 
@@ -116,8 +118,12 @@ impl CreatorSearch<'_> {
 
     /// Whether the same unit of a repository declares the workload.
     fn is_beside(&self, creator: &Declared) -> bool {
-        let mut own = self.own_delivery.into_iter().flat_map(ExpectedObjects::declared);
-        own.any(|declared| declared.member == creator.member && declared.object.key() == *self.workload)
+        self.declared_workload().is_some_and(|workload| workload.member == creator.member)
+    }
+
+    /// The workload with the need, as its delivery declares it.
+    fn declared_workload(&self) -> Option<&Declared> {
+        self.own_delivery?.declared().iter().find(|declared| declared.object.key() == *self.workload)
     }
 
     /// Whether the engine applies the creator in the same phase and wave as the workload.
@@ -125,9 +131,7 @@ impl CreatorSearch<'_> {
         let stage = |declared: &Declared| {
             (declared.role, declared.object.annotation("argocd.argoproj.io/sync-wave").map(String::from))
         };
-        let mut own = self.own_delivery.into_iter().flat_map(ExpectedObjects::declared);
-        creator.role == Role::Resource
-            && own.any(|declared| declared.object.key() == *self.workload && stage(declared) == stage(creator))
+        creator.role == Role::Resource && self.declared_workload().is_some_and(|own| stage(own) == stage(creator))
     }
 }
 

@@ -182,6 +182,21 @@ fn a_misspelling_of_a_declared_secret_is_nobodys_whatever_is_named_like_it() {
 }
 
 #[test]
+fn the_mere_rights_of_another_unit_of_a_repository_explain_no_new_need() {
+    let all = [job(&[]), vec![object("apps/v1", "Deployment", "web", json!({}))]].concat();
+    for (unit_of_job, expected) in [("shop", Provider::Creator(all[0].key())), ("logins", Provider::Assumed)] {
+        let mut change = delivery(&all, json!({"existingSecret": "auth"}), true);
+        for declared in change.objects.iter_mut().flatten() {
+            declared.member = Some(if declared.object.key() == web() { "shop" } else { unit_of_job }.into());
+        }
+        let mut needs = Needs::default();
+        needs.expect(change);
+        needs.note_start(all[0].key());
+        assert_eq!(provider(&needs, &[], &whole()), expected);
+    }
+}
+
+#[test]
 fn no_pod_waits_for_a_later_resource_that_only_refers_to_its_secret() {
     for (field, is_awaited) in [("tokenSecretRef", false), ("writeConnectionSecretToRef", true)] {
         let later = object("example.com/v1", "Backend", "vault", json!({"spec": {field: {"name": "auth"}}}));

@@ -80,6 +80,7 @@ fn name_of(template: &Template) -> String {
         &chart.dir,
         files,
         values.set(),
+        values.set_string(),
         skip_crds,
         is_upgrade,
         lookups,

@@ -3,6 +3,7 @@
 mod bare;
 mod bare_flux;
 mod charts;
+mod gate;
 mod inputs;
 mod kind;
 mod measure;

@@ -27,6 +27,8 @@ enum Figure {
     Megabytes(Work),
     /// The median time.
     Seconds(Work),
+    /// The median CPU time for each hundred of the work's size.
+    CpuPerHundred(Work),
 }
 
 /// The limit that a figure must keep to.
@@ -36,9 +38,9 @@ enum Bound {
 }
 
 use Bound::{AtLeast, AtMost};
-use Figure::{CpuRatio, MedianChart, Megabytes, Ratio, Seconds, WorstChart};
+use Figure::{CpuPerHundred, CpuRatio, MedianChart, Megabytes, Ratio, Seconds, WorstChart};
 
-pub static ROWS: [TargetRow; 12] = [
+pub static ROWS: [TargetRow; 13] = [
     TargetRow { name: "helm", targets: &[("Helm trial ÷ floor", Ratio(Helm, Floor), AtMost(1.0))] },
     TargetRow {
         name: "charts",
@@ -92,6 +94,13 @@ pub static ROWS: [TargetRow; 12] = [
         ],
     },
     TargetRow {
+        name: "gate",
+        targets: &[
+            ("1,000 changed charts ÷ 100", Ratio(LargeGate, SmallGate), AtMost(11.0)),
+            ("CPU seconds per 100 charts", CpuPerHundred(LargeGate), AtMost(1.0)),
+        ],
+    },
+    TargetRow {
         name: "replay",
         targets: &[
             ("long replay ÷ parsing its file", Ratio(LongReplay, Parse), AtMost(1.3)),
@@ -113,7 +122,7 @@ impl TargetRow {
     pub fn work(&self, bench: &Benchmark) -> Vec<Work> {
         let of_figure = |figure: &Figure| match *figure {
             Ratio(first, second) | CpuRatio(first, second) => vec![first, second],
-            Megabytes(only) | Seconds(only) => vec![only],
+            Megabytes(only) | Seconds(only) | CpuPerHundred(only) => vec![only],
             MedianChart | WorstChart => (0..bench.charts.len())
                 .flat_map(|number| [Public(number, Side::Trial), Public(number, Side::Floor)])
                 .collect(),
@@ -167,6 +176,7 @@ fn cells(bench: &Benchmark, figure: &Figure, bound: &Bound, results: &Results) -
         CpuRatio(first, second) => (cpu(first).and_then(|first| Ok(first / cpu(second)?)), "×"),
         Megabytes(work) => (of(work, |sample| sample.megabytes), "MB"),
         Seconds(work) => (seconds(work), "s"),
+        CpuPerHundred(work) => (cpu(work).map(|time| time * 100.0 / bench.size(*work) as f64), "s"),
     };
     let (words, limit) = match bound {
         AtMost(limit) => ("at most", *limit),

@@ -16,7 +16,7 @@ use super::{
     bare,
     bare_flux::BareFlux,
     charts::VALUES,
-    inputs,
+    gate, inputs,
     kind::{KindSetup, pause_image},
     measure::{Sample, run, timed, watched, watched_to_a_verdict},
     plane::BarePlane,
@@ -56,6 +56,8 @@ pub enum Work {
     Parse,
     Rehearsal,
     Snapshot,
+    SmallGate,
+    LargeGate,
 }
 
 /// A trial, or the bare programs that it is compared with.
@@ -121,7 +123,7 @@ impl Benchmark {
     }
 
     /// The size of a piece of work, in trials, objects, releases or events.
-    fn size(&self, work: Work) -> usize {
+    pub fn size(&self, work: Work) -> usize {
         let full = match work {
             Work::Suite | Work::ArgoCdSuite => 40,
             Work::SmallChart => 200,
@@ -130,6 +132,8 @@ impl Benchmark {
             Work::OneOfMany | Work::LargeRepository => 100,
             Work::FirstPlan | Work::KeptPlan | Work::EarlierPlan | Work::ArgoCdPlan => 1000,
             Work::Snapshot => 20_000,
+            Work::SmallGate => 100,
+            Work::LargeGate => 1000,
             Work::ShortReplay => 10_000,
             Work::LongReplay | Work::Parse => 100_000,
             _ => return 1,
@@ -175,6 +179,7 @@ impl Benchmark {
             Work::KeptPlan => "the same plan with kept builds".into(),
             Work::EarlierPlan => "the same plan by the earlier driftsim".into(),
             Work::ArgoCdPlan => format!("plan of {size} Applications"),
+            Work::SmallGate | Work::LargeGate => format!("gate --dry-run of {size} changed charts"),
             Work::ShortReplay => format!("short replay: {size} events"),
             Work::LongReplay => format!("long replay: {size} events"),
         }
@@ -213,6 +218,7 @@ impl Benchmark {
                 }
             }
             Work::EarlierPlan => self.earlier.as_ref().context("name an earlier driftsim with --earlier").map(drop)?,
+            Work::SmallGate | Work::LargeGate => gate::write(&dir.join(format!("{work:?}")), size)?,
             Work::KeptPlan => self.sample(work).map(drop)?,
             Work::ShortReplay | Work::LongReplay => {
                 let mut saved = fs::read_dir(dir.join("seed"))?.flatten().map(|entry| entry.path());
@@ -243,6 +249,9 @@ impl Benchmark {
             Work::BareFlux => return timed(|| self.flux.get().context("not prepared")?.run(&programs)),
             Work::Kind => return self.kind.get().context("not prepared")?.sample(),
             Work::FirstPlan | Work::KeptPlan | Work::EarlierPlan | Work::ArgoCdPlan => return self.plan(work),
+            Work::SmallGate | Work::LargeGate => {
+                return gate::dry_run(&self.driftsim, &self.dir.path().join(format!("{work:?}")));
+            }
             Work::Helm => format!("{trial} helm"),
             Work::ArgoCd => format!("{trial} argocd"),
             Work::FluxModel => format!("{trial} flux --controllers model"),
