@@ -177,7 +177,7 @@ spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port}}}]}}\n"
     commit_base(&project);
     project.write("cluster/more.yaml", service("chat", 28_000) + &service("web", 443));
     let run = change(&project, "").exits(1);
-    assert_eq!(run.summary(), ["error failed-step Service/web upgrade", "error failed-step Service/web fresh-install"]);
+    assert_eq!(run.summary(), ["error failed-step Service/web upgrade"]);
 }
 
 #[test]
