@@ -28,8 +28,8 @@ use driftsim_core::config::ControllerChoice;
 pub use flux::internals as flux_internals;
 pub use flux::units::Substitution;
 pub use gitops::{
-    ChangedFile, FoundBootstraps, Reach, SecretInputs, UnitLoader, delivers_to, find_bootstraps, holds_on, is_inert,
-    variables_of,
+    ChangedFile, EditedFiles, FoundBootstraps, Reach, SecretInputs, UnitLoader, delivers_to, find_bootstraps, holds_on,
+    is_inert, variables_of,
 };
 #[doc(hidden)]
 pub use helm_operator::internals as helm_operator_internals;

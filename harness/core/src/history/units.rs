@@ -70,6 +70,11 @@ impl<'r> Step<'r> {
         self.start.repository
     }
 
+    /// Whether what the step declares is now in force. Where one of many units fails, the others have taken theirs.
+    pub fn has_taken_effect(&self) -> bool {
+        self.succeeded() || (self.source_defines_units() && self.kind.delivers())
+    }
+
     /// Whether the step delivers the base of a change under test, as opposed to the change or to a past release.
     pub fn delivers_base(&self) -> bool {
         self.start.repository && self.released

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{EngineRange, OneOrMany, forms::is_default};
 use crate::InputError;
 
-/// The engines and program versions to run with. A version is a prefix, and stands for the newest pinned one that fits.
+/// The engines and program versions to run with. A version is a prefix, and stands for the newest pinned one that fits, or else
+/// the newest release.
 /// With a range, such as `3..4`, the trial starts on the first end and its `platform` step moves to the second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

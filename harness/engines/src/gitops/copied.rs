@@ -13,7 +13,7 @@ use driftsim_core::{
 };
 
 use super::{
-    reach::{KeySet, defined_by},
+    kinds::{KeySet, defined_by},
     unit_loader::UnitLoader,
 };
 use crate::flux::substitute_from;

@@ -6,8 +6,8 @@ use driftsim_core::object::{Object, ObjectKey, items};
 use serde_json::Value;
 
 use super::{
+    kinds::{KeySet, ObjectKind, defined_by, kind_of},
     mentions::Mentions,
-    reach::{KeySet, ObjectKind, defined_by, kind_of},
     settings::differ_only_in_settings,
 };
 use crate::repository::{Content, UnitDefinition, is_engines, key_of};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{footprint::Footprint, reach::KeySet, unit_loader::UnitLoader};
+use super::{footprint::Footprint, kinds::KeySet, unit_loader::UnitLoader};
 use crate::repository::UnitGraph;
 
 impl UnitLoader {

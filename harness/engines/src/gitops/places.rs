@@ -1,6 +1,6 @@
 //! The file and the line at which a repository declares an object.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -8,7 +8,7 @@ use driftsim_core::{
     object::{FieldPath, ObjectKey, Segment, items, text},
     yaml::{self, Document},
 };
-use driftsim_host::sources::is_manifest;
+use driftsim_host::sources::{Tree, is_manifest};
 use serde_json::Value;
 
 use super::{expansion::is_expandable, unit_loader::UnitLoader};
@@ -30,7 +30,7 @@ impl UnitLoader {
         units: &[&ObjectKey],
         object: &ObjectKey,
         field: Option<&FieldPath>,
-        changed: &[&Path],
+        changed: &EditedFiles,
     ) -> Result<Option<ObjectPlace>> {
         let mut holder = unit_graph.declarer(object);
         for unit in units.iter().filter(|unit| unit_graph.units.contains_key(unit)) {
@@ -55,15 +55,40 @@ impl UnitLoader {
                 in_files(unit_graph, unit_graph.units.get(pair[1])?, pair[0], field.filter(|_| is_own), changed)?;
             Some(ObjectPlace { line, is_own: is_own && !is_unit(object) })
         };
-        // A unit that is itself generated has no line, and a changed file that it reads says more than a unit far above.
+        // A unit that is itself generated has no line, and a changed file that makes it says more than a unit far above.
         let changed_input = || {
-            let inputs = &unit_graph.units.get(holder)?.inputs;
-            let file =
-                changed.iter().filter(|file| is_manifest(file)).find(|file| inputs.iter().any(|own| own.has(file)))?;
-            Some(ObjectPlace { line: FileLine { file: file.display().to_string(), line: 1 }, is_own: false })
+            let makers = lineage[1..].iter().filter_map(|unit| unit_graph.units.get(unit));
+            let inputs = Vec::from_iter(makers.flat_map(|unit| &unit.inputs));
+            let read = changed.paths.iter().filter(|file| is_manifest(file) && inputs.iter().any(|own| own.has(file)));
+            let lines = read.map(|file| (file, changed.line_for(&unit_graph.origin.tree, file, &holder.name)));
+            let (file, line) = lines.min_by_key(|(_, line)| line.is_none())?;
+            let line = FileLine { file: file.display().to_string(), line: line.unwrap_or(1) };
+            Some(ObjectPlace { line, is_own: false })
         };
         let mut pairs = lineage.windows(2);
         Ok(pairs.by_ref().take(2).find_map(declaration).or_else(changed_input).or_else(|| pairs.find_map(declaration)))
+    }
+}
+
+/// The files that a change edits.
+pub struct EditedFiles<'a> {
+    pub paths: Vec<&'a Path>,
+    /// The repository before the change.
+    pub before: Option<&'a Tree>,
+}
+
+impl EditedFiles<'_> {
+    /// The number of the line of `file` in `tree` that most likely alters the unit `name`: the first new one after a line
+    /// that gives this name, or else the first new one.
+    pub(super) fn line_for(&self, tree: &Tree, file: &Path, name: &str) -> Option<usize> {
+        let old = self.before.and_then(|before| before.text(file)).unwrap_or_default();
+        let old: BTreeSet<&str> = old.lines().collect();
+        let new = tree.text(file)?;
+        let gives_name =
+            |line: &str| line.split_once(": ").is_some_and(|(_, value)| value.trim_matches([' ', '"', '\'']) == name);
+        let start = new.lines().position(gives_name).unwrap_or_default();
+        let added = || new.lines().enumerate().filter(|(_, line)| !old.contains(line)).map(|(index, _)| index);
+        Some(added().find(|index| *index >= start).or(added().next())? + 1)
     }
 }
 
@@ -73,12 +98,12 @@ fn in_files(
     unit: &UnitDefinition,
     object: &ObjectKey,
     field: Option<&FieldPath>,
-    changed: &[&Path],
+    changed: &EditedFiles,
 ) -> Option<FileLine> {
     let mut files =
         Vec::from_iter(unit.inputs.iter().flat_map(|inputs| inputs.files()).filter(|file| is_manifest(file)));
     // A patch declares the object too, and the file that the change edits is the likelier cause.
-    files.sort_by_key(|file| !changed.contains(file));
+    files.sort_by_key(|file| !changed.paths.contains(file));
     files.into_iter().find_map(|file| {
         let content = unit_graph.origin.tree.text(file).filter(|content| content.contains(&object.name))?;
         let is_it = |document: &Document| {

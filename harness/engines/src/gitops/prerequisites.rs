@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{
     expansion,
-    reach::{ObjectKind, defined_by, kind_of},
+    kinds::{ObjectKind, defined_by, kind_of},
 };
 use crate::{
     argocd,

@@ -7,7 +7,7 @@ use driftsim_core::object::{Object, ObjectKey};
 
 use super::{
     footprint::Footprint,
-    reach::{KeySet, ObjectKind, defined_by, kind_of},
+    kinds::{KeySet, ObjectKind, defined_by, kind_of},
     unit_loader::UnitLoader,
 };
 use crate::repository::{UnitDefinition, UnitGraph, is_engines};

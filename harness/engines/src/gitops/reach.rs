@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use driftsim_core::{
-    object::{Object, ObjectKey, items, text},
+    object::{Object, ObjectKey, items},
     yaml,
 };
 use driftsim_host::sources::Inputs;
 use serde_json::Value;
 
-use super::{footprint::Footprint, unit_loader::UnitLoader};
+use super::{
+    footprint::Footprint,
+    kinds::{KeySet, ObjectKind, defined_by, kind_of},
+    unit_loader::UnitLoader,
+};
 use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key};
-
-pub(super) type KeySet = BTreeSet<ObjectKey>;
 
 /// Which units a change alters, and which must run to test it.
 pub struct Reach {
@@ -23,18 +25,6 @@ pub struct Reach {
     pub selections: BTreeMap<String, KeySet>,
     /// Whether the change could alter how an empty cluster comes up.
     pub affects_start: bool,
-}
-
-/// An API group and a kind.
-pub(super) type ObjectKind = (String, String);
-
-pub(super) fn kind_of(object: &Object) -> ObjectKind {
-    (object.group().into(), object.kind().into())
-}
-
-/// The kind that an object defines, if it is a CRD.
-pub(super) fn defined_by(crd: &Object) -> Option<ObjectKind> {
-    crd.key().is_crd().then(|| (text(&crd["spec"]["group"]).into(), text(&crd["spec"]["names"]["kind"]).into()))
 }
 
 impl UnitLoader {

@@ -101,13 +101,16 @@ impl<H: Handover> RepositoryRun<H> {
         }
     }
 
-    /// Returns the step's chart if the step runs one unit, which delivers that chart and nothing else.
+    /// Returns the step's chart if the step runs one unit, which delivers that chart and nothing else. A chart that only
+    /// makes further units does not count.
     pub fn sole_chart(&self, delivery: &Delivery) -> Option<ChartInfo> {
         let running = self.scopes[&delivery.step].running.iter().filter(|(unit, _)| **unit != bootstrap_key());
         let [(_, content)] = running.collect::<Vec<_>>()[..] else { return None };
         let has_plain_objects = content.objects.iter().any(|declared| !is_engines(&declared.object.key()));
+        let makes_only_units =
+            !content.rendered.is_empty() && content.rendered.iter().all(|object| is_engines(&object.key()));
         match &content.charts[..] {
-            [chart] if !has_plain_objects => Some(chart.info.clone()),
+            [chart] if !has_plain_objects && !makes_only_units => Some(chart.info.clone()),
             _ => None,
         }
     }

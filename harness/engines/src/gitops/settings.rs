@@ -67,6 +67,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_an_annotation_without_a_prefix_is_a_setting() {
+        let with = |name: &str, value: &str| {
+            Object::from(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"annotations": {name: value}}}))
+        };
+        for (name, expected) in [("imageTag", true), ("argocd.argoproj.io/sync-wave", false)] {
+            assert_eq!(differ_only_in_settings(&with(name, "1"), &with(name, "2")), expected, "{name}");
+        }
+    }
+
+    #[test]
     fn what_another_object_could_name_or_be_named_by_is_no_setting() {
         let workload = |container: Value| {
             let spec = json!({"template": {"spec": {"containers": [container]}}});

@@ -9,7 +9,7 @@ use driftsim_core::{
     recording::Oversight,
 };
 
-use super::{reach::KeySet, unit_loader::UnitLoader};
+use super::{kinds::KeySet, unit_loader::UnitLoader};
 use crate::repository::{Content, UnitDefinition, UnitGraph, is_engines};
 
 /// The oversights of each unit that has any.
@@ -49,6 +49,39 @@ impl NameIndex {
                 self.operated.insert(object.key());
             }
         }
+    }
+
+    /// The exclusive names that an object takes here, and did not take `before`.
+    fn taken_since(&self, before: &Self) -> Vec<(ExclusiveName, NameUse)> {
+        let mut newly_taken = Vec::new();
+        // A pair is told of once, and a port that both take says more than their address.
+        for (name, takers) in self.taken.iter().rev() {
+            let had_it =
+                |taker: &&NameUse| before.taken.get(name).into_iter().flatten().any(|own| own.object == taker.object);
+            newly_taken.extend(takers.iter().filter(|taker| !had_it(taker)).map(|taker| (name.clone(), taker.clone())));
+        }
+        newly_taken
+    }
+
+    /// An oversight for each of the `newly_taken` names that another object of the same kind takes too.
+    fn taken_twice(&self, newly_taken: Vec<(ExclusiveName, NameUse)>) -> Vec<(ObjectKey, Oversight)> {
+        let mut found = Vec::new();
+        let mut told = BTreeSet::new();
+        for (name, NameUse { unit, object, field }) in newly_taken {
+            // A Gateway may name the address of the Service that serves it.
+            let is_rival = |other: &&NameUse| {
+                other.object != object
+                    && other.object.kind == object.kind
+                    && !told.contains(&(other.object.clone(), object.clone()))
+            };
+            let Some(other) = self.taken[&name].iter().find(is_rival).map(|other| other.object.clone()) else {
+                continue;
+            };
+            if told.insert((object.clone(), other.clone())) {
+                found.push((unit, Oversight::TakenTwice { object, field, name, other }));
+            }
+        }
+        found
     }
 
     /// Whether the repository would declare this object if the cluster had it.
@@ -112,13 +145,7 @@ impl UnitLoader {
         let lost = Vec::from_iter(before.offered.difference(&now.offered).cloned());
         let is_new_need = |name: &&SharedName| !before.needed.contains_key(name) && !now.offered.contains(name);
         let new_needs = Vec::from_iter(now.needed.keys().filter(is_new_need).cloned());
-        let mut newly_taken = Vec::new();
-        // A pair is told of once, and a port that both take says more than their address.
-        for (name, takers) in now.taken.iter().rev() {
-            let had_it =
-                |taker: &&NameUse| before.taken.get(name).into_iter().flatten().any(|own| own.object == taker.object);
-            newly_taken.extend(takers.iter().filter(|taker| !had_it(taker)).map(|taker| (name.clone(), taker.clone())));
-        }
+        let newly_taken = now.taken_since(&before);
 
         // Rendering every unit is slow, so those go first whose text has one of the names.
         let named = Vec::from_iter(lost.iter().chain(&new_needs).map(|name| &name.object));
@@ -130,16 +157,18 @@ impl UnitLoader {
         let others = new.units.values().filter(|unit| unit.destination == cluster && !changed.contains(&unit.key));
         let (likely, unlikely): (Vec<_>, Vec<_>) =
             others.partition(|unit| unit.may_be_parent || unit.parent.is_none() || may_concern(unit, &named, &words));
-        let mut needed_already = BTreeSet::new();
+        // The base runs, so the cluster has whatever an unchanged unit needs.
+        let is_needed_already = |now: &NameIndex, name: &SharedName| {
+            now.needed[name].iter().any(|name_use| !changed.contains(&name_use.unit))
+        };
         for (units, is_last_resort) in [(likely, false), (unlikely, true)] {
-            let is_open = |name: &SharedName| !now.offered.contains(name) && !needed_already.contains(name);
+            let is_open = |name: &SharedName| !now.offered.contains(name) && !is_needed_already(&now, name);
             if is_last_resort && !new_needs.iter().any(|name| is_open(name) && now.is_expected(&name.object)) {
                 break;
             }
             for unit in units {
                 let content = self.load(new, &unit.key)?;
                 now.add(&unit.key, &content);
-                needed_already.extend(content.all().flat_map(needed_names).map(|(_, name)| name));
                 unknown.extend((!content.is_known()).then_some(unit));
             }
         }
@@ -149,8 +178,7 @@ impl UnitLoader {
             let has_the_object = now.offered.contains(&name.whole());
             let shown = if has_the_object { name.clone() } else { name.whole() };
             let was_there = lost.contains(&shown);
-            // The base runs, so the cluster has whatever the base needs.
-            let is_unheard_of = new_needs.contains(name) && !needed_already.contains(name);
+            let is_unheard_of = new_needs.contains(name) && !is_needed_already(&now, name);
             let may_be_hidden = || {
                 let is_new_to_the_base = |unit: &&&UnitDefinition| !was_there || changed.contains(&unit.key);
                 let mut hiding = unknown.iter().filter(is_new_to_the_base);
@@ -162,21 +190,7 @@ impl UnitLoader {
                 }));
             }
         }
-        let mut told = BTreeSet::new();
-        for (name, NameUse { unit, object, field }) in newly_taken {
-            // A Gateway may name the address of the Service that serves it.
-            let is_rival = |other: &&NameUse| {
-                other.object != object
-                    && other.object.kind == object.kind
-                    && !told.contains(&(other.object.clone(), object.clone()))
-            };
-            let Some(other) = now.taken[&name].iter().find(is_rival).map(|other| other.object.clone()) else {
-                continue;
-            };
-            if told.insert((object.clone(), other.clone())) {
-                found.push((unit, Oversight::TakenTwice { object, field, name, other }));
-            }
-        }
+        found.extend(now.taken_twice(newly_taken));
         Ok(found)
     }
 }

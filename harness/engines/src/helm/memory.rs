@@ -3,10 +3,10 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use driftsim_core::object::Object;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::Template;
-use crate::repository::digest;
 
 /// How much YAML is remembered as objects, which take several times its size.
 const MOST_BYTES: usize = 24 << 20;
@@ -14,7 +14,7 @@ const MOST_BYTES: usize = 24 << 20;
 /// The renderings and the parsed documents of one trial.
 #[derive(Default)]
 pub struct RenderMemory {
-    /// Renderings that no second one has been compared with yet, by a digest of their template.
+    /// Renderings that no second one has been compared with yet, by [`name_of`] their template.
     samples: Mutex<HashMap<String, String>>,
     documents: Mutex<ParsedDocuments>,
 }
@@ -58,40 +58,26 @@ impl RenderMemory {
     }
 }
 
-/// A digest of all that Helm is given for a template.
+/// All that Helm is given for a template, as one text.
 fn name_of(template: &Template) -> String {
-    let Template {
-        helm,
+    let Template { helm, release, namespace, chart, values, skip_crds, is_upgrade, lookups, args, .. } = template;
+    let values = (values.files(), values.set(), values.set_string());
+    json!([
+        helm.program.path.to_str(),
         release,
         namespace,
-        chart,
+        chart.dir.to_str(),
         values,
         skip_crds,
         is_upgrade,
         lookups,
-        args,
-        keeps_old_defaults: _,
-    } = template;
-    let files = Vec::from_iter(values.files().iter().map(|text| &**text));
-    digest(&(
-        &helm.program.path,
-        release,
-        namespace,
-        &chart.dir,
-        files,
-        values.set(),
-        values.set_string(),
-        skip_crds,
-        is_upgrade,
-        lookups,
-        args,
-    ))
+        args
+    ])
+    .to_string()
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -35,7 +35,7 @@ pub(super) const CHECK: Check = Check {
 
 fn run(history: &History, judgement: &mut Judgement) {
     judgement.findings.extend(variables::findings(history));
-    let has_delivered = |step: &&Step| step.succeeded() || (step.source_defines_units() && step.kind.delivers());
+    let has_delivered = |step: &&Step| step.has_taken_effect();
     for step in history.ran().filter(|step| step.kind.is_engine_step()).filter(has_delivered) {
         let before = starting_point(history, step);
         // By what is missing: all that point at one lost object have one cause.
@@ -121,7 +121,7 @@ fn is_stood_in_for(history: &History, step: &Step, missing: &ObjectKey) -> bool 
 /// The state before the step, or before the failed attempts that it follows: what they broke may stay broken.
 fn starting_point<'a, 'r>(history: &'a History<'r>, step: &'a Step<'r>) -> &'a State<'r> {
     // In a repository, the units that do come up are judged at their own step.
-    let is_attempt = |one: &&Step| one.kind.delivers() && !one.succeeded() && !one.source_defines_units();
+    let is_attempt = |one: &&Step| one.kind.delivers() && !one.has_taken_effect();
     let attempts = history.steps[..step.index].iter().rev().take_while(is_attempt);
     &attempts.last().unwrap_or(step).before
 }

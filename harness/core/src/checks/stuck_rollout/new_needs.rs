@@ -39,6 +39,7 @@ fn finding(history: &History, step: &Step, object: &ObjectKey, needs: &BTreeSet<
     };
     let needed = Vec::from_iter(needs.iter().map(ToString::to_string)).join(", ");
     let for_author = match step.source_defines_units() {
+        true if keys().next().is_none() => "Ask for less, unless your cluster can meet the need.",
         true => "Correct the name, or add it to the repository, unless your cluster has it from elsewhere.",
         false => "Say in the upgrade notes that the cluster must have it.",
     };

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::{
-    checks::shared::samples::{crd_with, deployment, with},
-    history::fixture::{key, template},
+    checks::shared::samples::{crd_with, deployment, hook, with},
+    history::fixture::{key, namespaced, template},
     recording::{Actor, Obstacle, Origin, Provider, Stuck},
 };
 
@@ -94,4 +94,21 @@ fn a_start_on_an_empty_cluster_is_allowed_only_the_faults_of_the_base() {
     };
     assert_eq!(accepted("a"), Some(Accepted::Allowed));
     assert_eq!(accepted("b"), None);
+}
+
+#[test]
+fn what_a_hook_loses_is_the_bases_fault_if_it_was_that_hook_already() {
+    let claim = namespaced("v1", "PersistentVolumeClaim", "data", json!({}));
+    for (in_base, expected) in [(hook(&claim), Verdict::Pass), (claim.clone(), Verdict::Fail)] {
+        let mut fixture = Fixture::helm();
+        fixture.begin_with(StepKind::Install, "base", |start| {
+            start.repository = true;
+            start.released = true;
+        });
+        fixture.manifest(Origin::Rendered, vec![template(&in_base)]).write(Actor::Engine, "helm", &in_base).end();
+        fixture.begin_with(StepKind::Upgrade, "change", |start| start.repository = true);
+        fixture.manifest(Origin::Rendered, vec![template(&hook(&claim))]).probe(fresh());
+        fixture.engine_replaces(&in_base, &hook(&claim)).end();
+        assert_eq!(verdict(&fixture), expected);
+    }
 }

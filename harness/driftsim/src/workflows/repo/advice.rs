@@ -11,17 +11,19 @@ use driftsim_core::{
     report::{Report, TrialReport},
     scenario::EngineKind,
 };
-use driftsim_engines::{ChangedFile, UnitGraph, UnitLoader};
+use driftsim_engines::{ChangedFile, EditedFiles, UnitGraph, UnitLoader};
 use regex::Regex;
 
 /// Gives each finding the file and the line of its object, in the first of the repository's `states` that has it.
+/// Those are the working tree, and the base if there is one.
 pub(super) fn place_findings(
     trials: &mut [TrialReport],
     unit_loader: &UnitLoader,
     states: &[&UnitGraph],
     changed: &[ChangedFile],
 ) -> Result<()> {
-    let changed = Vec::from_iter(changed.iter().map(|file| file.path.as_path()));
+    let paths = changed.iter().map(|file| file.path.as_path()).collect();
+    let changed = EditedFiles { paths, before: states.get(1).map(|old| &*old.origin.tree) };
     for trial in trials {
         let all = trial.steps.iter().flat_map(|step| &step.units);
         let loaded = all.filter(|state| state.status != UnitStatus::LeftOut || !state.oversights.is_empty());

@@ -25,8 +25,8 @@ use driftsim_engines::{ChangedFile, UnitGraph, helmfile::is_helmfile};
 use driftsim_host::sources::{Tree, below};
 
 use self::{
-    trials::{RepoRun, TrialResults},
-    units::LoadedUnits,
+    trials::TrialResults,
+    units::{LoadedUnits, RepoRun},
 };
 use super::{
     accounting::{CoverageEntry, Ledger, account},

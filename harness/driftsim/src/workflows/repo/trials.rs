@@ -11,13 +11,15 @@ use driftsim_core::{
     plan::{Plan, RepositorySource, Selection},
     recording::{Control, ControlPurpose, Recording, UnitStatus, unit_name},
     report::{NotRun, TrialReport},
-    scenario::{self, ClusterKind, Deliver, EngineKind},
+    scenario::{self, ClusterKind, Deliver},
 };
 use driftsim_engines::{bootstrap_key, delivers_to, holds_on};
 
-use super::{Commits, Repo, node_ports, units::LoadedUnits};
+use super::{
+    node_ports,
+    units::{LoadedUnits, RepoRun},
+};
 use crate::{
-    runner::Runner,
     saving,
     trial::Trial,
     workflows::{
@@ -25,17 +27,6 @@ use crate::{
         save::save_each,
     },
 };
-
-/// The run of one bootstrap.
-pub(super) struct RepoRun<'a> {
-    pub repo: &'a Repo,
-    pub runner: &'a Runner,
-    pub commits: Commits,
-    pub selection: Selection,
-    /// Whether every unit runs.
-    pub all: bool,
-    pub engine: EngineKind,
-}
 
 /// The trials that have run, and those that have not.
 #[derive(Default)]

@@ -3,12 +3,29 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use driftsim_core::{object::ObjectKey, plan::RepositorySource, recording::unit_name, report::counted};
+use driftsim_core::{
+    object::ObjectKey,
+    plan::{RepositorySource, Selection},
+    recording::unit_name,
+    report::counted,
+    scenario::EngineKind,
+};
 use driftsim_engines::{Problem, Reach, UnitGraph, UnitLoader, bootstrap_key};
 use driftsim_host::sources::Tree;
 
-use super::{Commits, trials::RepoRun};
-use crate::workflows::live::LiveCluster;
+use super::{Commits, Repo};
+use crate::{runner::Runner, workflows::live::LiveCluster};
+
+/// The run of one bootstrap.
+pub(super) struct RepoRun<'a> {
+    pub repo: &'a Repo,
+    pub runner: &'a Runner,
+    pub commits: Commits,
+    pub selection: Selection,
+    /// Whether every unit runs.
+    pub all: bool,
+    pub engine: EngineKind,
+}
 
 /// The units of the base and of the working tree.
 pub(super) struct LoadedUnits {

@@ -204,3 +204,14 @@ fn a_bump_from_a_withdrawn_chart_version_is_no_pass() {
     assert!(run.stdout.contains("installed but not upgraded"), "{}", run.stdout);
     assert!(run.accounting().contains(&"cluster/shop.yaml untested".into()), "{:?}", run.accounting());
 }
+
+#[test]
+#[ignore = "nightly: it takes a whole repository for one detail"]
+fn a_remark_in_a_chart_that_only_makes_applications_is_a_pass() {
+    let project = Project::new();
+    project.write("cluster/apps.yaml", super::folder("apps")).write("shop/all.yaml", config_map("shop", "{}"));
+    project.chart("apps", "1.0.0", &[&super::folder("shop")]);
+    commit_base(&project);
+    project.chart("apps", "1.0.0", &[&format!("# A remark.\n{}", super::folder("shop"))]);
+    change(&project, "").exits(0);
+}

@@ -116,3 +116,16 @@ fn the_bootstrap_takes_an_upper_case_ending_only_from_a_file_that_is_named() {
         assert_eq!(Vec::from_iter(objects.iter().map(|object| object.namespace())), [Some(namespace)]);
     }
 }
+
+#[test]
+fn an_object_without_a_manifest_of_its_own_is_placed_at_the_edit_that_follows_its_units_name() {
+    let site = RepositoryFixture::new();
+    let notes = "# wiki: red\n# name: shop\n# size: 1\n# colour: red\n";
+    site.unit("shop", "", &(notes.to_string() + &settings("shop", "red"))).commit();
+    site.write("shop/all.yaml", &(notes.replace("red", "blue") + &settings("shop", "red")));
+    let SiteChange { old, new, .. } = site.change();
+    let file = std::path::Path::new("shop/all.yaml");
+    let edited = crate::gitops::EditedFiles { paths: vec![file], before: Some(&old.origin.tree) };
+    let lines = ["shop", "unnamed"].map(|name| edited.line_for(&new.origin.tree, file, name));
+    assert_eq!(lines, [Some(4), Some(1)]);
+}

@@ -60,3 +60,16 @@ fn a_unit_that_adopts_an_object_is_held_back_unless_the_old_owner_waits_for_it()
         assert_eq!(Vec::from_iter(adopting_units(&base, &upgrade).into_iter().map(|key| key.name)), expected);
     }
 }
+
+#[test]
+fn a_unit_waits_for_a_running_one_through_those_that_do_not_run() {
+    let site = RepositoryFixture::new();
+    site.unit("shop", ", dependsOn: [{name: middle}]", &settings("shop", "red"));
+    site.unit("middle", ", dependsOn: [{name: base}]", "").unit("base", "", "").commit();
+    let [mut scope, _] = site.change().scopes();
+    let key = |name: &str| scope.unit_graph.units.keys().find(|key| key.name == name).unwrap().clone();
+    let [shop, middle, base] = ["shop", "middle", "base"].map(key);
+    assert_eq!(scope.running_dependencies(&shop), [&middle]);
+    scope.running.remove(&middle);
+    assert_eq!(scope.running_dependencies(&shop), [&base]);
+}
