@@ -37,7 +37,7 @@ impl UnitLoader {
         let Some((before, now)) = old.units.get(key).zip(new.units.get(key)) else {
             return Ok(!is_frozen && old.units.contains_key(key) != new.units.contains_key(key));
         };
-        if (before.is_suspended && now.is_suspended) || (is_frozen && before.input_digests() == now.input_digests()) {
+        if (before.is_suspended && now.is_suspended) || (is_frozen && before.has_inputs_of(now)) {
             return Ok(false);
         }
         let is_lost = |need: &ObjectKey| old.declared.contains_key(need) && !new.declared.contains_key(need);

@@ -232,8 +232,7 @@ impl UnitLoader {
                 ..self.describe(&unit_graph.declared[&key].0, unit_graph)?
             };
             // A unit that is built from the same files as one above it may go on so for ever. Going down first finds that soon.
-            let files = definition.input_digests();
-            let may_recur = !files.is_empty() && above.iter().any(|other| other.input_digests() == files);
+            let may_recur = !definition.inputs.is_empty() && above.iter().any(|other| other.has_inputs_of(&definition));
             if unit_graph.engine == EngineKind::Flux
                 && key.group == KUSTOMIZE_GROUP
                 && !looked_at.contains(&key)

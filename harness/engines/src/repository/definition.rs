@@ -207,6 +207,12 @@ impl UnitDefinition {
         self.inputs.iter().map(Inputs::digest).collect()
     }
 
+    /// Whether both units are built from equal files.
+    pub fn has_inputs_of(&self, other: &Self) -> bool {
+        self.inputs.len() == other.inputs.len()
+            && self.inputs.iter().zip(&other.inputs).all(|(own, other)| own.equals(other))
+    }
+
     /// The object for each of the unit's needs, or `None` where the repository lacks it.
     pub fn needed_objects<'a>(&self, declared: &'a Declarations) -> Vec<Option<&'a Object>> {
         self.needs.iter().map(|need| declared.get(need).map(|(object, _)| object)).collect()

@@ -128,6 +128,12 @@ impl Inputs {
         hex::encode(Sha256::digest(self.files.iter().map(line).collect::<String>()))
     }
 
+    /// Whether both have equal files. That is much quicker to tell than their digests.
+    pub fn equals(&self, other: &Self) -> bool {
+        self.files == other.files
+            && self.files.iter().all(|path| self.tree.files.get(path) == other.tree.files.get(path))
+    }
+
     /// The text of each file that is not binary.
     pub fn texts(&self) -> impl Iterator<Item = String> {
         self.files.iter().filter_map(|path| self.tree.text(path))
