@@ -53,8 +53,11 @@ impl Cluster {
         }
         let mut crds = Vec::new();
         for (user, need, object) in missing {
+            let is_served = matches!(&need, Need::Object(key) if key.is_crd())
+                && simulation.copied.get().is_none()
+                && simulation.needs().served.contains(&(user.group.clone(), user.kind.clone()));
             // Without its API, an optional object is left out and nothing fails. So that API is no new need.
-            let evidence = match optional.contains(&user) {
+            let evidence = match is_served || optional.contains(&user) {
                 true => Provider::Environment.into(),
                 false => simulation.needs().evidence(&objects, &need, &user, false),
             };
@@ -108,6 +111,11 @@ impl Cluster {
     /// Notes the kinds whose objects show that they have no namespace, for the CRDs that may stand in for them.
     pub fn expect_clusterwide(&self, kinds: impl IntoIterator<Item = CustomKind>) {
         self.simulation().needs().clusterwide.extend(kinds);
+    }
+
+    /// Notes the kinds that the user's cluster is known to serve, so that a stand-in for their CRDs is no new need.
+    pub fn expect_served(&self, kinds: impl IntoIterator<Item = CustomKind>) {
+        self.simulation().needs().served.extend(kinds);
     }
 
     /// Notes for the report that an engine has stood in for something.

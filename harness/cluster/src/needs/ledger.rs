@@ -31,6 +31,8 @@ pub struct Needs {
     unrecorded: Vec<StandIn>,
     /// The custom kinds that are known to have no namespace.
     pub(crate) clusterwide: BTreeSet<CustomKind>,
+    /// The custom kinds that the user's cluster is known to serve.
+    pub(crate) served: BTreeSet<CustomKind>,
     /// How much of the user's cluster this one is a copy of.
     copy: Option<CopyOrigin>,
 }

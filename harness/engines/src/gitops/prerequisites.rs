@@ -58,6 +58,7 @@ fn clusterwide_kinds(scope: &StepScope, is_change: bool) -> BTreeSet<ObjectKind>
 /// the report must call simulated, beside the stand-ins.
 pub(super) fn provide(cluster: &Cluster, scope: &StepScope, previous: Option<&StepScope>) -> Result<Vec<Simulated>> {
     cluster.expect_clusterwide(clusterwide_kinds(scope, previous.is_some()));
+    cluster.expect_served(scope.known_kinds.iter().cloned());
     let borrowed = install_crds(cluster, scope.borrowed.iter())?;
     let mut simulated = Vec::from_iter(
         borrowed.iter().map(|crd| Simulated::new(crd.key().to_string(), "taken from a unit that did not run")),

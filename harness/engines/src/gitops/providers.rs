@@ -12,15 +12,24 @@ use super::{
 };
 use crate::repository::{UnitDefinition, UnitGraph, is_engines};
 
+/// What the units that do not run show of the custom kinds that the running ones use.
+#[derive(Default)]
+pub(super) struct Providers {
+    /// The CRDs to borrow, each with its unit.
+    pub crds: Vec<(ObjectKey, Object)>,
+    /// The kinds that no unit defines and that another unit uses too. The user's cluster therefore has them.
+    pub used_elsewhere: BTreeSet<ObjectKind>,
+}
+
 impl UnitLoader {
-    /// The CRDs that the selected units need from the others, each with its unit. A unit is rendered in search of one only
+    /// Looks for the CRDs that the selected units need from the others. A unit is rendered in search of one only
     /// if `footprint` needs the real definition. The cluster stands in for the rest.
     pub(super) fn providers(
         &self,
         unit_graph: &UnitGraph,
         selected: &KeySet,
         footprint: &Footprint,
-    ) -> Result<Vec<(ObjectKey, Object)>> {
+    ) -> Result<Providers> {
         let keys = selected.iter().filter(|key| unit_graph.units.contains_key(key));
         let contents = keys.map(|key| self.load(unit_graph, key)).collect::<Result<Vec<_>>>()?;
         let objects = || contents.iter().flat_map(|content| content.all());
@@ -38,20 +47,22 @@ impl UnitLoader {
         // Loading is slow, so those go first that are loaded already or are named after a wanted group.
         let mut others = Vec::from_iter(unit_graph.units.values().filter(|unit| !selected.contains(&unit.key)));
         others.sort_by_cached_key(|unit| (!unit.may_be_parent, !is_likely_provider(unit, &wanted)));
-        let mut found = Vec::new();
+        let mut found = Providers::default();
         for unit in others {
             if wanted.is_empty() && unrendered_files.is_empty() {
                 break;
             }
             for object in self.load(unit_graph, &unit.key)?.all() {
+                found.used_elsewhere.extend(wanted.get(&kind_of(object)).cloned());
                 let Some(kind) = defined_by(object) else { continue };
                 let (group, _) = &kind;
                 let is_asked_for = !defined.contains(&kind) && unrendered_files.contains(&format!("\"{group}/"));
                 if wanted.remove(&kind) || is_asked_for {
-                    found.push((unit.key.clone(), object.clone()));
+                    found.crds.push((unit.key.clone(), object.clone()));
                 }
             }
         }
+        found.used_elsewhere.retain(|kind| wanted.contains(kind));
         Ok(found)
     }
 }

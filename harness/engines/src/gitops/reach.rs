@@ -129,7 +129,7 @@ impl UnitLoader {
             selected.extend(self.namespace_creators(unit_graph, &name)?);
         }
         // A CRD is borrowed from a unit that does not run, unless that unit waits for the one that needs it.
-        for (provider, crd) in self.providers(unit_graph, selected, footprint)? {
+        for (provider, crd) in self.providers(unit_graph, selected, footprint)?.crds {
             for user in &awaited(unit_graph, &provider) & selected {
                 if self.load(unit_graph, &user)?.all().any(|object| Some(kind_of(object)) == defined_by(&crd)) {
                     selected.insert(provider.clone());

@@ -119,7 +119,8 @@ impl UnitLoader {
             }
         }
         let providers = self.providers(&unit_graph, &running.keys().cloned().collect(), position.footprint)?;
-        let borrowed = providers.into_iter().map(|(_, crd)| crd).collect();
+        let borrowed = providers.crds.into_iter().map(|(_, crd)| crd).collect();
+        let known_kinds = providers.used_elsewhere;
         let oversights = match previous {
             Some(previous) => {
                 let removed = previous.running.keys().filter(|unit| !unit_graph.units.contains_key(unit));
@@ -131,7 +132,7 @@ impl UnitLoader {
             }
             None => BTreeMap::new(),
         };
-        Ok(StepScope { running, problems, changed, oversights, borrowed, is_under_test, unit_graph })
+        Ok(StepScope { running, problems, changed, oversights, borrowed, known_kinds, is_under_test, unit_graph })
     }
 }
 

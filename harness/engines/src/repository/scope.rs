@@ -30,6 +30,8 @@ pub struct StepScope {
     pub oversights: BTreeMap<ObjectKey, Vec<Oversight>>,
     /// The CRDs of units that do not run, for those that do.
     pub borrowed: Vec<Object>,
+    /// The custom kinds, each with its group, that have no CRD in the repository and that a unit which does not run uses too.
+    pub known_kinds: BTreeSet<(String, String)>,
     /// The step is its trial's only one and names no units, so all that the repository holds is new in it.
     pub is_under_test: bool,
 }

@@ -68,6 +68,7 @@ pub fn scope(running: &[(&Object, Content)], resting: &[(&Object, Content)]) -> 
         problems: Default::default(),
         changed: Default::default(),
         borrowed: Vec::new(),
+        known_kinds: Default::default(),
         is_under_test: false,
     }
 }

@@ -73,3 +73,15 @@ fn a_unit_waits_for_a_running_one_through_those_that_do_not_run() {
     scope.running.remove(&middle);
     assert_eq!(scope.running_dependencies(&shop), [&base]);
 }
+
+#[test]
+fn a_kind_that_a_resting_unit_uses_is_known_to_be_served() {
+    let custom = |kind: &str, place: &str| object("example.test/v1", kind, place, "");
+    let site = RepositoryFixture::new();
+    site.unit("shop", "", &(custom("Till", "shop/one") + &custom("Shelf", "shop/one")));
+    site.unit("wiki", "", &custom("Till", "wiki/one")).commit();
+    let SiteChange { unit_loader, new, .. } = site.change();
+    let running = new.units.keys().filter(|key| key.name != "wiki").cloned().collect();
+    let providers = unit_loader.providers(&new, &running, &crate::gitops::footprint::Footprint::of_a_start()).unwrap();
+    assert_eq!(Vec::from_iter(providers.used_elsewhere), [("example.test".into(), "Till".into())]);
+}
