@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
 use anyhow::Result;
 use driftsim_core::{
-    checks::CheckId,
+    checks::{CheckId, Finding},
     judge::Verdict,
     plan::RepositorySource,
     recording::UnitStatus,
@@ -34,17 +34,28 @@ pub(super) fn place_findings(
             };
             let Some(place) = states.iter().find_map(place_in).transpose()? else { continue };
             finding.value_place.get_or_insert(place.line);
-            // The reader writes this manifest, and need not patch it. Advice on saving data holds all the same.
-            if let Some(remedy) =
-                finding.remedies.author.clone().filter(|_| place.is_own && finding.check != CheckId::DataLoss)
-            {
-                *finding = finding.clone().for_deployer(remedy);
-            }
+            *finding = with_remedy_for_the_repository(finding.clone(), place.is_own);
         }
     }
     // A unit that had not been loaded for this state may have started the Argo CD that renders.
     unit_loader.rest();
     Ok(())
+}
+
+/// A finding with the remedy that suits whoever keeps the repository. `is_own` says that they write the object's manifest.
+fn with_remedy_for_the_repository(finding: Finding, is_own: bool) -> Finding {
+    let Some((author, deployer)) = finding.remedies.author.clone().zip(finding.remedies.deployer.clone()) else {
+        return finding;
+    };
+    if author.contains("upgrade notes") {
+        // A repository publishes nothing, so it has no users to tell.
+        finding.for_author(deployer)
+    } else if is_own && finding.check != CheckId::DataLoss {
+        // Its own manifest needs no patch. Advice on saving data holds all the same.
+        finding.for_deployer(author)
+    } else {
+        finding
+    }
 }
 
 /// Tells the reader of an inconclusive report which lines of driftsim.yaml could make it conclusive.

@@ -76,9 +76,12 @@ impl LoadedUnits {
     pub fn counted(&self) -> String {
         let count = |keys: &mut dyn Iterator<Item = &ObjectKey>| keys.filter(|key| **key != bootstrap_key()).count();
         let all = counted(count(&mut self.new.units.keys()), "unit");
-        match self.old {
-            Some(_) => format!("{all}, of which the change alters {}", count(&mut self.reach.changed.iter())),
-            None => all,
+        let is_still_there = |key: &&ObjectKey| self.new.units.contains_key(key);
+        let altered = count(&mut self.reach.changed.iter().filter(is_still_there));
+        match count(&mut self.reach.changed.iter()) - altered {
+            _ if self.old.is_none() => all,
+            0 => format!("{all}, of which the change alters {altered}"),
+            removed => format!("{all}, of which the change alters {altered}, and it removes {removed} more"),
         }
     }
 
