@@ -5,13 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::{
+    base_hooks,
     comparison::{Wording, is_new},
     controls, copied,
 };
 use crate::{
     checks::{Cause, CheckId, Finding, Inherited, Severity, Topic, all_checks},
     history::{History, Step},
-    recording::{ControlPurpose, FindingKey, Moved, Role, StepKind},
+    recording::{ControlPurpose, FindingKey, Moved, StepKind},
 };
 
 /// What the verdict must know of the findings that [`attribute`] has turned into warnings.
@@ -47,7 +48,7 @@ pub(super) fn attribute(history: &History, as_checked: &[Finding], findings: &mu
         }
         if !is_new(checked, same_way, Wording::Comparable) || header.known.contains(&key(checked)) {
             inherited.target_branch_steps.insert(checked.step.clone());
-        } else if !(is_in_base(checked, &in_base) || is_of_a_hook_of_the_base(history, checked))
+        } else if !(is_in_base(checked, &in_base) || base_hooks::lose_the_same(history, checked))
             || copied::is_released_by_change(history, checked)
         {
             continue;
@@ -113,19 +114,6 @@ fn is_in_base(finding: &Finding, in_base: &[&Finding]) -> bool {
         && fields().filter(|Cause(object, _)| *object == finding.object).all(is_unstable)
         && fields().any(is_unstable);
     follows_from_unstable || !is_new(finding, in_base.iter().copied(), Wording::Comparable)
-}
-
-/// Whether the finding tells of what is lost when a hook is replaced, and the base has the same hook. Every delivery then
-/// loses that, not this one alone.
-fn is_of_a_hook_of_the_base(history: &History, finding: &Finding) -> bool {
-    let hook_in = |step: &Step| {
-        let declared = step.attempted().get(&finding.object).filter(|declared| declared.role == Role::Hook)?;
-        Some(["helm.sh/hook", "argocd.argoproj.io/hook"].map(|name| declared.object.annotation(name).map(String::from)))
-    };
-    let own = hook_in(&history.steps[finding.step_index]);
-    [CheckId::DeleteRecreate, CheckId::DataLoss].contains(&finding.check)
-        && own.is_some()
-        && history.ran().any(|step| step.delivers_base() && hook_in(step) == own)
 }
 
 /// Whether the step delivers a past release, or moves the platform under one.

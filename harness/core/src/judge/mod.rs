@@ -1,6 +1,7 @@
 //! From a recording, and those of its control trials, to a verdict.
 
 mod attribution;
+mod base_hooks;
 mod comparison;
 mod containers;
 mod controls;

@@ -4,7 +4,8 @@ use super::*;
 use crate::{
     checks::shared::samples::{crd_with, deployment, hook, with},
     history::fixture::{key, namespaced, template},
-    recording::{Actor, Obstacle, Origin, Provider, Stuck},
+    object::FieldPath,
+    recording::{Actor, Declared, Obstacle, Origin, Provider, Stuck},
 };
 
 fn root() -> Obstacle {
@@ -97,18 +98,33 @@ fn a_start_on_an_empty_cluster_is_allowed_only_the_faults_of_the_base() {
 }
 
 #[test]
-fn what_a_hook_loses_is_the_bases_fault_if_it_was_that_hook_already() {
+fn what_a_hook_loses_is_the_bases_fault_only_if_the_base_has_as_much_at_stake() {
     let claim = namespaced("v1", "PersistentVolumeClaim", "data", json!({}));
-    for (in_base, expected) in [(hook(&claim), Verdict::Pass), (claim.clone(), Verdict::Fail)] {
+    let trial = |in_base: &Value, in_change: Vec<Declared>| {
         let mut fixture = Fixture::helm();
         fixture.begin_with(StepKind::Install, "base", |start| {
             start.repository = true;
             start.released = true;
         });
-        fixture.manifest(Origin::Rendered, vec![template(&in_base)]).write(Actor::Engine, "helm", &in_base).end();
+        fixture.manifest(Origin::Rendered, vec![template(in_base)]).write(Actor::Engine, "helm", in_base).end();
         fixture.begin_with(StepKind::Upgrade, "change", |start| start.repository = true);
-        fixture.manifest(Origin::Rendered, vec![template(&hook(&claim))]).probe(fresh());
-        fixture.engine_replaces(&in_base, &hook(&claim)).end();
-        assert_eq!(verdict(&fixture), expected);
+        let replacement = in_change[0].object.to_value();
+        fixture.manifest(Origin::Rendered, in_change).probe(fresh());
+        fixture.engine_replaces(in_base, &replacement).end();
+        let findings = judged(&fixture, json!([]), json!([])).findings;
+        let loss = findings.iter().find(|reported| reported.finding.object == key(&claim)).unwrap();
+        loss.finding.inherited.is_some()
+    };
+    let same = template(&hook(&claim));
+    let relabelled = template(&with(&hook(&claim), json!({"metadata": {"labels": {"version": "2"}}})));
+    assert!(trial(&hook(&claim), vec![relabelled]));
+    assert!(!trial(&claim, vec![same.clone()]));
+
+    let generated = Declared { unstable: vec![FieldPath::of(&["spec", "volumeName"])], ..same.clone() };
+    let held = template(&with(&hook(&claim), json!({"metadata": {"finalizers": ["example.com/hold"]}})));
+    let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
+    let user = template(&deployment(json!({"template": {"spec": volumes}})));
+    for in_change in [vec![generated], vec![held], vec![same, user]] {
+        assert!(!trial(&hook(&claim), in_change.clone()), "{in_change:?}");
     }
 }
