@@ -28,6 +28,7 @@ mod hosting;
 mod kind;
 mod leftovers;
 mod local;
+mod loopback;
 pub mod mirror;
 mod needs;
 mod network;

@@ -20,11 +20,11 @@ use crate::{
     copied_state::CopiedState,
     copy::{EtcdContents, etcd_entries, nearest_version},
     credentials::AUDIT_LOG,
+    loopback::LoopbackServer,
     mirror::Mirror,
     node,
     service_range::{Allocations, ServiceRange},
     simulation::Simulation,
-    tls_server::TlsServer,
     version_relay::report_version,
     webhooks::{EgressProxy, WebhookServer, claim_resize},
     worker::Worker,
@@ -46,7 +46,7 @@ pub(crate) struct LocalCluster {
     /// The names of a copied cluster's webhooks that do not run here.
     pub absent_webhooks: BTreeSet<String>,
     /// The server through which programs see a copied cluster's version, and that version.
-    pub relay: Option<(TlsServer, String)>,
+    pub relay: Option<(LoopbackServer, String)>,
 }
 
 /// The pool that takes the control plane after the trial, and the state that it must then be brought back to.

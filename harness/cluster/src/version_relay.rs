@@ -16,7 +16,8 @@ use crate::{
     access::Access,
     api::Api,
     credentials::{kubeconfig, kubeconfig_name, random_token},
-    tls_server::{TlsServer, json_response, status},
+    loopback::LoopbackServer,
+    tls_server::{self, json_response, status},
 };
 
 /// Answers `/version` itself, and passes every other request on.
@@ -27,7 +28,7 @@ struct VersionRelay {
 }
 
 /// Starts the relay, and points the kubeconfigs that programs get at it. It serves until the result is dropped.
-pub fn report_version(access: &Access, reported: &str) -> Result<TlsServer> {
+pub fn report_version(access: &Access, reported: &str) -> Result<LoopbackServer> {
     let tokens = [(Actor::Engine, random_token()?), (Actor::Harness, random_token()?)];
     let mut numbers = reported.trim_start_matches('v').split('.');
     let relay = Arc::new(VersionRelay {
@@ -36,7 +37,7 @@ pub fn report_version(access: &Access, reported: &str) -> Result<TlsServer> {
     });
     let authority = &access.simulation.authority;
     let identity = authority.issue(vec!["127.0.0.1".into()])?;
-    let server = TlsServer::listen(&identity, move |request| relay.clone().answer(request))?;
+    let server = tls_server::listen(&identity, move |request| relay.clone().answer(request))?;
     for (actor, token) in tokens {
         let name = kubeconfig_name(actor);
         // The file is a link to the control plane's own, which must stay as it is.

@@ -17,14 +17,15 @@ use crate::{
     api::Api,
     credentials::{kubeconfig, random_token},
     handle::Cluster,
+    loopback::LoopbackServer,
     objects::lineage,
-    tls_server::{TlsServer, json_response, status},
+    tls_server::{self, json_response, status},
 };
 
 /// A read-only API server that hides some objects. It serves until it is dropped.
 pub struct View {
     kubeconfig: NamedTempFile,
-    _server: TlsServer,
+    _server: LoopbackServer,
 }
 
 /// Answers the requests to a [`View`].
@@ -48,7 +49,7 @@ impl Cluster {
         let token = filter.token.clone();
         let authority = &self.simulation().authority;
         let identity = authority.issue(vec!["127.0.0.1".into()])?;
-        let server = TlsServer::listen(&identity, move |request| filter.clone().answer(request))?;
+        let server = tls_server::listen(&identity, move |request| filter.clone().answer(request))?;
         let file = NamedTempFile::new_in(self.workspace().path())?;
         fs::write(&file, kubeconfig(server.port, &authority.pem(), &token, "default"))?;
         Ok(View { kubeconfig: file, _server: server })

@@ -7,56 +7,32 @@
 use std::{convert::Infallible, net::Ipv4Addr};
 
 use anyhow::Result;
-use driftsim_host::runtime::runtime;
 use http::{Request, Response, StatusCode, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use tokio::{
-    io::copy_bidirectional,
-    net::{TcpListener, TcpStream},
-    task::{JoinHandle, JoinSet},
-};
+use tokio::{io::copy_bidirectional, net::TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{authority::Authority, webhooks::KeyedCertificate};
+use crate::{authority::Authority, loopback::LoopbackServer, webhooks::KeyedCertificate};
 
 /// The query that leaves the two hooks out of a health check.
 pub(super) const WITHOUT_SLEEPERS: &str =
     "?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes";
 
-/// A loopback port that leads to the API server, which authenticates each client as ever. The very first request is
-/// sent back with a redirect, which adds [`WITHOUT_SLEEPERS`] to a health check. Dropping the relay closes every connection.
-pub(super) struct HealthRelay {
-    pub port: u16,
-    task: JoinHandle<()>,
-}
-
-impl HealthRelay {
-    /// Starts a relay to the API server at `target`, a loopback port.
-    pub fn start(authority: &Authority, target: u16) -> Result<Self> {
-        let tls = TlsAcceptor::from(KeyedCertificate::new(&authority.issue(vec!["127.0.0.1".into()])?)?.server);
-        let listener = runtime().block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
-        let port = listener.local_addr()?.port();
-        let task = runtime().spawn(async move {
-            let mut connections = JoinSet::new();
-            let mut for_the_first = Some(tls);
-            while let Ok((client, _)) = listener.accept().await {
-                while connections.try_join_next().is_some() {}
-                let _ = client.set_nodelay(true);
-                match for_the_first.take() {
-                    Some(tls) => connections.spawn(redirect(tls, client)),
-                    None => connections.spawn(pass_on(client, target)),
-                };
+/// Opens a loopback port that leads to the API server at `target`, which authenticates each client as ever. The very
+/// first request is sent back with a redirect, which adds [`WITHOUT_SLEEPERS`] to a health check.
+pub(super) fn start(authority: &Authority, target: u16) -> Result<LoopbackServer> {
+    let certificate = KeyedCertificate::new(&authority.issue(vec!["127.0.0.1".into()])?)?;
+    let mut for_the_first = Some(TlsAcceptor::from(certificate.server));
+    LoopbackServer::start(move |client| {
+        let tls = for_the_first.take();
+        async move {
+            match tls {
+                Some(tls) => redirect(tls, client).await,
+                None => pass_on(client, target).await,
             }
-        });
-        Ok(Self { port, task })
-    }
-}
-
-impl Drop for HealthRelay {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+        }
+    })
 }
 
 /// Answers one request with a redirect, and closes the connection so that the client follows it on another.

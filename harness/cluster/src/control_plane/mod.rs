@@ -34,7 +34,7 @@ use self::{
         EGRESS_SOCKET, ETCD_SOCKET, api_server_command, etcd_command, manager_command, scheduler_command,
         write_settings,
     },
-    health_relay::{HealthRelay, WITHOUT_SLEEPERS},
+    health_relay::WITHOUT_SLEEPERS,
     seed::Seed,
 };
 use crate::{
@@ -42,6 +42,7 @@ use crate::{
     api::{Api, Write},
     authority::Authority,
     credentials::{AUDIT_LOG, Tokens, kubeconfig, kubeconfig_name, random_token},
+    loopback::LoopbackServer,
     service_range::ServiceRange,
 };
 
@@ -56,7 +57,7 @@ const ETCD: &str = "etcd";
 
 const MANAGER_USER: &str = "system:kube-controller-manager";
 pub(crate) const MANAGER_KUBECONFIG: &str = "cluster/manager.kubeconfig";
-/// The same credentials, with the address of the [`HealthRelay`].
+/// The same credentials, with the address of the [`health_relay`].
 const RELAYED_KUBECONFIG: &str = "cluster/relayed-manager.kubeconfig";
 
 /// A running etcd with Kubernetes' programs. It can outlast a trial, so it has a folder of its own. Dropping it stops
@@ -76,8 +77,8 @@ pub struct ControlPlane {
     /// What the API server was last seen to enforce. That outlasts a trial by a moment, so the next trial must know of
     /// it.
     pub(crate) admission: Arc<Admission>,
-    /// The controller manager's way to an API server that has started on a seed.
-    relay: Option<HealthRelay>,
+    /// The first controller manager's way to an API server that has started on a seed.
+    _relay: Option<LoopbackServer>,
     workspace: Workspace,
 }
 
@@ -96,9 +97,15 @@ struct Kubernetes {
     manager: Option<Child>,
     api_server: Option<Child>,
     binaries: KubernetesPrograms,
+    /// The kubeconfig that the next controller manager gets.
+    manager_kubeconfig: &'static str,
 }
 
 impl Kubernetes {
+    fn stopped(binaries: KubernetesPrograms) -> Self {
+        Self { scheduler: None, manager: None, api_server: None, binaries, manager_kubeconfig: MANAGER_KUBECONFIG }
+    }
+
     fn ensure_running(&self) -> Result<()> {
         [&self.api_server, &self.scheduler, &self.manager].into_iter().flatten().try_for_each(Child::ensure_running)
     }
@@ -180,14 +187,16 @@ impl ControlPlane {
         }
         authorize_manager(&apis[&Actor::Kubernetes])?;
         workspace.write(MANAGER_KUBECONFIG, kubeconfig(port, &authority.pem(), &manager_token, "default"))?;
-        let relay = is_seeded.then(|| HealthRelay::start(&authority, port)).transpose()?;
+        let relay = is_seeded.then(|| health_relay::start(&authority, port)).transpose()?;
         if let Some(relay) = &relay {
             workspace.write(RELAYED_KUBECONFIG, kubeconfig(relay.port, &authority.pem(), &manager_token, "default"))?;
         }
         let programs = binaries.versions().into_iter().chain([(ETCD.into(), store.version)]).collect();
-        let kubernetes = Kubernetes { scheduler: None, manager: None, api_server: Some(api_server), binaries }.into();
+        let manager_kubeconfig = if is_seeded { RELAYED_KUBECONFIG } else { MANAGER_KUBECONFIG };
+        let kubernetes =
+            Kubernetes { api_server: Some(api_server), manager_kubeconfig, ..Kubernetes::stopped(binaries) };
         Ok(Self {
-            kubernetes,
+            kubernetes: kubernetes.into(),
             etcd,
             shape,
             port,
@@ -196,7 +205,7 @@ impl ControlPlane {
             authority,
             alarm: Alarm::default(),
             admission: Arc::default(),
-            relay,
+            _relay: relay,
             workspace,
         })
     }
@@ -231,7 +240,7 @@ impl ControlPlane {
     fn replace_manager(&self, running: &mut Kubernetes) -> Result<()> {
         running.manager = None;
         let command = manager_command(&running.binaries.manager, &self.path("cluster"));
-        let kubeconfig = if self.relay.is_some() { RELAYED_KUBECONFIG } else { MANAGER_KUBECONFIG };
+        let kubeconfig = std::mem::replace(&mut running.manager_kubeconfig, MANAGER_KUBECONFIG);
         let command = command.flag("kubeconfig", self.path(kubeconfig));
         running.manager = Some(command.serve(&self.path(&log_name(MANAGER)))?);
         Ok(())
@@ -253,7 +262,7 @@ impl ControlPlane {
         let binaries = KubernetesPrograms::get(programs, Some(version))?;
         let mut running = self.kubernetes.lock().unwrap();
         let _paused: Vec<_> = self.apis.values().map(Api::pause).collect();
-        *running = Kubernetes { scheduler: None, manager: None, api_server: None, binaries };
+        *running = Kubernetes::stopped(binaries);
         let server = &running.binaries.server;
         let command =
             api_server_command(server, &self.path("cluster"), self.port, self.shape.services, &self.shape.features);

@@ -24,8 +24,9 @@ use super::{
 };
 use crate::{
     authority::Identity,
+    loopback::LoopbackServer,
     state_file::{Record, StateFile},
-    tls_server::{TlsServer, status},
+    tls_server::{self, status},
 };
 
 /// What the gateway and the mirror's filter share.
@@ -44,12 +45,12 @@ pub struct GatewayState {
 /// Passes requests on to the user's cluster. Dropping it closes every connection.
 pub struct ClusterGateway {
     pub port: u16,
-    server: TlsServer,
+    server: LoopbackServer,
 }
 
 impl ClusterGateway {
     pub fn listen(proxy: Arc<GatewayState>, identity: &Identity) -> Result<Self> {
-        let server = TlsServer::listen(identity, move |request| proxy.clone().answer(request))?;
+        let server = tls_server::listen(identity, move |request| proxy.clone().answer(request))?;
         Ok(Self { port: server.port, server })
     }
 

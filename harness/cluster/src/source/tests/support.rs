@@ -17,7 +17,8 @@ use crate::{
     Reader, SourceChoice,
     authority::{Authority, Identity},
     connection::Environment,
-    tls_server::{TlsServer, json_response},
+    loopback::LoopbackServer,
+    tls_server::{self, json_response},
 };
 
 /// The credential in every test, which no error may quote.
@@ -28,7 +29,7 @@ pub struct MockCluster {
     pub cluster: Value,
     pub user: Value,
     pub folder: TempDir,
-    pub server: TlsServer,
+    pub server: LoopbackServer,
     requests: Arc<Mutex<Vec<Parts>>>,
 }
 
@@ -49,7 +50,7 @@ impl MockCluster {
         let requests = Arc::<Mutex<Vec<Parts>>>::default();
         let seen = requests.clone();
         let answers = Arc::new(Mutex::new(answers.into_iter()));
-        let server = TlsServer::listen(identity, move |request| {
+        let server = tls_server::listen(identity, move |request| {
             seen.lock().unwrap().push(request.into_parts().0);
             std::future::ready(answers.lock().unwrap().next().unwrap_or_else(|| json_response(200, &json!({}))))
         });
