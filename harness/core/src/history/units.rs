@@ -70,6 +70,16 @@ impl<'r> Step<'r> {
         self.start.repository
     }
 
+    /// Whether the source is released to users, who can be told of a change in its upgrade notes.
+    pub fn has_users(&self) -> bool {
+        !self.source_defines_units()
+    }
+
+    /// Whether the step's objects may come from charts although it names none.
+    pub fn has_unnamed_charts(&self) -> bool {
+        self.chart.is_none() && self.source_defines_units()
+    }
+
     /// Whether what the step declares is now in force. Where one of many units fails, the others have taken theirs.
     pub fn has_taken_effect(&self) -> bool {
         self.succeeded() || (self.source_defines_units() && self.kind.delivers())

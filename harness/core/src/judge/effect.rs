@@ -133,9 +133,12 @@ fn effect(history: &History, step: &Step) -> Effect {
         && step.units.iter().all(|unit| !matches!(unit.status, UnitStatus::NotLoaded | UnitStatus::FailsInBase))
         && lists.iter().all(|keys| keys.is_empty())
         && !runs_hook();
-    let diff = if step.succeeded() { live_diff(step, &effect) } else { declared_diff(history, step) };
-    effect.images =
-        Vec::from_iter(BTreeSet::from_iter(diff.iter().flat_map(|object| &object.fields).filter_map(image_change)));
+    let diff = if step.succeeded() { live_diff(step, &effect) } else { declared_diff(history, step, |_| true) };
+    // An earlier step may have deleted a workload so that this one creates it anew.
+    let created = BTreeSet::from_iter(&effect.created);
+    let created_anew = declared_diff(history, step, |key| created.contains(key));
+    let fields = diff.iter().chain(&created_anew).flat_map(|object| &object.fields);
+    effect.images = Vec::from_iter(BTreeSet::from_iter(fields.filter_map(image_change)));
     if step.source_defines_units() {
         effect.units = by_unit(history, step, &effect);
     } else {
@@ -162,10 +165,10 @@ fn live_diff(step: &Step, effect: &Effect) -> Vec<ObjectDiff> {
     stay.into_iter().filter_map(|key| ObjectDiff::in_step(step, key)).collect()
 }
 
-/// What a failed step was to change. The cluster shows only the part of that which got through.
-fn declared_diff(history: &History, step: &Step) -> Vec<ObjectDiff> {
+/// What a step was to change in the wanted objects. If it failed, the cluster shows only the part that got through.
+fn declared_diff(history: &History, step: &Step, is_wanted: impl Fn(&ObjectKey) -> bool) -> Vec<ObjectDiff> {
     let Some(previous) = history.previous_delivery(step) else { return Vec::new() };
-    let lasting = step.attempted().iter().filter(|(_, declared)| declared.role == Role::Resource);
+    let lasting = step.attempted().iter().filter(|(key, declared)| declared.role == Role::Resource && is_wanted(key));
     lasting.filter_map(|(key, new)| ObjectDiff::between(&previous.attempted().get(key)?.object, &new.object)).collect()
 }
 
@@ -270,5 +273,19 @@ mod tests {
             ..Effect::default()
         };
         assert_eq!(effects(&History::new(&fixture.finished())), [expected]);
+    }
+
+    #[test]
+    fn an_image_is_replaced_also_where_its_workload_was_deleted_beforehand() {
+        let web = |image: &str| {
+            let pod = json!({"spec": {"containers": [{"name": "main", "image": image}]}});
+            namespaced("apps/v1", "Deployment", "web", json!({"spec": {"template": pod}}))
+        };
+        let mut fixture = Fixture::helm();
+        fixture.install(&[&web("web:1")]);
+        fixture.begin(StepKind::Delete, "delete").delete(Actor::User, "kubectl", &web("web:1")).end();
+        fixture.deliver(StepKind::Upgrade, "upgrade", &[&web("web:2")]).end();
+        let effects = effects(&History::new(&fixture.finished()));
+        assert_eq!(effects.last().unwrap().images, [ImageChange { old: "web:1".into(), new: "web:2".into() }]);
     }
 }

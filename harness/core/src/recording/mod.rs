@@ -31,4 +31,4 @@ pub use secrets::{
     Exchange, HeldValue, Placeholders, Redactor, RenderInputs, Rendering, SecretClass, SecretSources, Substitutes,
     ThrowawayIdentity, Traces,
 };
-pub use unit::{Oversight, UnitState, UnitStatus, unit_name};
+pub use unit::{LOST_DEPENDENCY, Oversight, UnitState, UnitStatus, unit_name};

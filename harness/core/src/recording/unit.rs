@@ -7,6 +7,10 @@ use crate::{
     products::{ExclusiveName, SharedName},
 };
 
+/// The words that follow a removed unit's name in the [reason](UnitState::reason) of one that depends on it. Recordings
+/// hold them, and the check for failed steps knows the failure by them.
+pub const LOST_DEPENDENCY: &str = ", which the change removes, ";
+
 /// How one unit of a repository stood when a step ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnitState {

@@ -6,11 +6,15 @@ use anyhow::Result;
 use driftsim_core::{InputError, judge::Verdict};
 use driftsim_host::process::interrupt_on_signals;
 
-use super::{flags::RunFlags, output};
+use super::{
+    flags::{RunFlags, hidden},
+    output,
+};
 use crate::{progress::Progress, workflows::bundle};
 
 /// The arguments of `driftsim bundle`.
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("shard", hidden))]
 pub struct BundleArgs {
     /// A scenario file
     scenario: PathBuf,

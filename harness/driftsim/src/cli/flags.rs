@@ -349,6 +349,11 @@ impl ReportFlags {
     }
 }
 
+/// Keeps one of the [`RunFlags`] out of the help of a command that refuses it.
+pub fn hidden(flag: clap::Arg) -> clap::Arg {
+    flag.hide(true)
+}
+
 impl RunFlags {
     /// Refuses `--shard` and `--repeat`, for a command whose trials cannot be split or repeated.
     pub fn refuse_fan_out(&self, command: &str) -> Result<(), InputError> {

@@ -6,7 +6,7 @@ use driftsim_core::object::{Object, ObjectKey, items};
 use serde_json::Value;
 
 use super::{
-    kinds::{KeySet, ObjectKind, defined_by, kind_of},
+    kinds::{KeySet, ObjectKind, defined_by, is_admission_policy, kind_of},
     mentions::Mentions,
     settings::differ_only_in_settings,
 };
@@ -105,7 +105,7 @@ impl Footprint {
             let is_elsewhere = namespace.is_none_or(|name| !home.is_empty() && !home.contains(&name));
             let is_relabelled = pair.is_some_and(|(old, new)| without_metadata(old) == without_metadata(new));
             self.reaches_far |= key.is_crd() || (is_elsewhere && pair.is_none());
-            self.reaches_all |= key.kind.contains("AdmissionPolicy") && !is_relabelled;
+            self.reaches_all |= is_admission_policy(key) && !is_relabelled;
             if object.annotation("storageclass.kubernetes.io/is-default-class") == Some("true") {
                 self.has_default_class = true;
                 self.reaches_far = true;

@@ -17,3 +17,8 @@ pub(super) fn kind_of(object: &Object) -> ObjectKind {
 pub(super) fn defined_by(crd: &Object) -> Option<ObjectKind> {
     crd.key().is_crd().then(|| (text(&crd["spec"]["group"]).into(), text(&crd["spec"]["names"]["kind"]).into()))
 }
+
+/// Whether the object is an admission policy or the binding of one, which may refuse or alter any other object.
+pub(super) fn is_admission_policy(key: &ObjectKey) -> bool {
+    key.kind.contains("AdmissionPolicy")
+}

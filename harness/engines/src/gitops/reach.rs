@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     footprint::Footprint,
-    kinds::{KeySet, ObjectKind, defined_by, kind_of},
+    kinds::{KeySet, ObjectKind, defined_by, is_admission_policy, kind_of},
     unit_loader::UnitLoader,
 };
 use crate::repository::{UnitDefinition, UnitGraph, bootstrap_key};
@@ -150,7 +150,7 @@ impl UnitLoader {
     ) -> Result<bool> {
         let content = self.load(unit_graph, &dependency.key)?;
         let is_in_a_circle = || dependencies(unit_graph, &[dependency]).contains(&dependency.key);
-        Ok(content.all().any(|object| object.kind().contains("AdmissionPolicy"))
+        Ok(content.all().any(|object| is_admission_policy(&object.key()))
             || content.all().filter_map(defined_by).any(|kind| awaited_kinds.contains(&kind))
             || footprint.touches(dependency, &content)
             || is_in_a_circle())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use driftsim_core::{
     object::{Object, ObjectKey},
-    recording::{Oversight, UnitState, UnitStatus, unit_name},
+    recording::{LOST_DEPENDENCY, Oversight, UnitState, UnitStatus, unit_name},
 };
 
 use super::{blind_spots::MADE_BY_A_CHART, deployers};
@@ -51,10 +51,7 @@ impl StepEnd<'_> {
             match (self.progresses.get(unit).map(UnitProgress::reason), self.scope.problems.get(unit)) {
                 _ if let Some(lost) = self.lost_dependency(unit) => (
                     UnitStatus::Failed,
-                    format!(
-                        "it depends on {}, which the change removes, so it is never reconciled again",
-                        unit_name(lost)
-                    ),
+                    format!("it depends on {}{LOST_DEPENDENCY}so it is never reconciled again", unit_name(lost)),
                 ),
                 (Some(Some(why)), _) => (failed, why),
                 // Whatever kept it down in the base, it could be built there.

@@ -1,6 +1,7 @@
 //! `cargo xtask structure`: the rules about the shape of the code that neither the compiler nor clippy checks.
 
 mod bindings;
+mod checks;
 mod circles;
 mod module_tree;
 mod type_names;
@@ -56,7 +57,8 @@ pub fn run() -> Result<()> {
 
 /// One message for each violation of a rule.
 fn violations(files: &SourceFiles) -> Vec<String> {
-    [circles::violations(files), type_names::violations(files), bindings::violations(files)].concat()
+    [circles::violations(files), type_names::violations(files), bindings::violations(files), checks::violations(files)]
+        .concat()
 }
 
 /// Parses the Rust files below `folder`, except in hidden folders and in Cargo's `target`.

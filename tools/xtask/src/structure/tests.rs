@@ -106,3 +106,11 @@ fn a_binding_named_it_is_refused() {
         assert_eq!(found.iter().any(|message| message.starts_with("src/lib.rs:2: a binding")), refused, "{statement}");
     }
 }
+
+#[test]
+fn only_a_check_may_not_ask_for_a_repository() {
+    let asks = "fn f(step: &Step) -> bool { step.source_defines_units() }";
+    let found = check(&[("harness/core/src/checks/drift.rs", asks), ("harness/core/src/judge/effect.rs", asks)]);
+    assert_eq!(found.len(), 1);
+    assert!(found[0].starts_with("harness/core/src/checks/drift.rs:1: a check asks"), "{found:?}");
+}

@@ -1,5 +1,7 @@
 //! The classes of refusal, and the other programs' phrases by which they are told apart.
 
+use crate::recording::LOST_DEPENDENCY;
+
 /// Why a step was refused, as far as the words of Helm, the engines and the API server tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Class {
@@ -33,7 +35,7 @@ pub(super) enum Class {
 /// The phrases of each class. The first match counts: a webhook may quote any other message, and an immutable field is
 /// also "invalid".
 const PHRASES: [(Class, &[&str]); 14] = [
-    (Class::LostDependency, &[", which the change removes, "]),
+    (Class::LostDependency, &[LOST_DEPENDENCY]),
     (Class::Resize, &["pvc can be resized"]),
     (Class::Webhook, &["failed calling webhook", "admission webhook \"", "conversion webhook for"]),
     (Class::Policy, &["validatingadmissionpolicy '"]),

@@ -44,7 +44,7 @@ fn last_resort(step: &Step, aim: &str, means: &str) -> String {
     let stay = if step.kind == StepKind::Upgrade && !step.unchanged { ", or stay on the old version" } else { "" };
     match step.chart {
         Some(_) => format!("Set a value to {aim}, if the chart has one. Otherwise {means}{stay}."),
-        None if step.source_defines_units() => {
+        None if step.has_unnamed_charts() => {
             format!("Edit the unit's manifests or values to {aim}. If its chart has no such value, {means}{stay}.")
         }
         None => format!("{}{} to {aim}{stay}.", means[..1].to_uppercase(), &means[1..]),

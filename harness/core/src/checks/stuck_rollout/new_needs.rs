@@ -38,10 +38,10 @@ fn finding(history: &History, step: &Step, object: &ObjectKey, needs: &BTreeSet<
         _ => "Pods do not come up unless your cluster meets a new need",
     };
     let needed = Vec::from_iter(needs.iter().map(ToString::to_string)).join(", ");
-    let for_author = match step.source_defines_units() {
-        true if keys().next().is_none() => "Ask for less, unless your cluster can meet the need.",
-        true => "Correct the name, or add it to the repository, unless your cluster has it from elsewhere.",
-        false => "Say in the upgrade notes that the cluster must have it.",
+    let for_author = match step.has_users() {
+        true => "Say in the upgrade notes that the cluster must have it.",
+        false if keys().next().is_none() => "Ask for less, unless your cluster can meet the need.",
+        false => "Correct the name, or add it to the repository, unless your cluster has it from elsewhere.",
     };
     let finding = Finding::new(CheckId::StuckRollout, Severity::Warning, step, object, headline)
         .evidence(format!("With {}, {object} has a new need. The trial stood in for it and went on.", source(step)))

@@ -108,15 +108,18 @@ impl Repo {
                 }
             }
         }
-        let mut report = Report::of_change(self.base_name(), trials, not_run, accounts.into_values().collect());
-        if !failures.is_empty() {
-            // Whether anything has changed is unknown.
-            report.unchanged = false;
-            report.remarks.clear();
+        let accounts = accounts.into_values().collect();
+        let mut report = if failures.is_empty() {
+            Report::of_change(self.base_name(), trials, not_run, accounts)
+        } else {
             next.push(
                 "To choose the bootstraps yourself, list them in driftsim.yaml: `bootstraps: {PATH: {}}`.".into(),
             );
-        }
+            // Whether anything has changed is unknown.
+            let mut report = Report::new(trials, not_run);
+            report.account(accounts);
+            report
+        };
         report.is_of_a_helmfile = is_of_a_helmfile;
         report.not_run.extend(unreached);
         report.remarks.extend(remarks);
