@@ -30,7 +30,15 @@ pub(super) struct AsInstall<'a> {
 impl<'a> AsInstall<'a> {
     /// Renders for an empty cluster, in which `lookup` finds nothing.
     pub fn render(renderer: &Renderer, delivered: &[Template], rendered: &'a [Declared]) -> Result<Self> {
-        Self::render_as(renderer, delivered, rendered, |template| Template { lookups: false, ..template })
+        Self::render_as(renderer, delivered, rendered, without_lookups)
+    }
+
+    /// Does the first part of [`Self::render`] for one chart, which needs no delivery to have happened.
+    pub fn render_ahead(renderer: &Renderer, template: &Template) -> Result<()> {
+        if may_differ_as_install(renderer, template)? {
+            renderer.render_once(&without_lookups(as_install(template)))?.ok();
+        }
+        Ok(())
     }
 
     /// Renders for this cluster without the release, in which `lookup` finds what the user and other units have made.
@@ -57,13 +65,14 @@ impl<'a> AsInstall<'a> {
         adjust: impl Fn(Template) -> Template,
     ) -> Result<Self> {
         let same = Self { rendered, by_key: by_key(rendered), objects: None };
-        if rendered.is_empty() || !delivered.iter().any(|template| template.lookups || template.is_upgrade) {
+        let differing = delivered.iter().map(|template| may_differ_as_install(renderer, template));
+        if rendered.is_empty() || !differing.collect::<Result<Vec<_>>>()?.contains(&true) {
             return Ok(same);
         }
         let mut objects = Vec::new();
         for template in delivered {
-            let template = adjust(Template { is_upgrade: false, skip_crds: true, ..template.clone() });
-            let Ok(mut own) = renderer.render(&template)? else { return Ok(same) };
+            let template = adjust(as_install(template));
+            let Ok(mut own) = renderer.render_once(&template)? else { return Ok(same) };
             // Only a difference makes it worth finding out which fields are random.
             if own.iter().any(|declared| same.differs(declared)) {
                 own = renderer.render_twice(&template)?.unwrap_or(own);
@@ -124,6 +133,19 @@ impl<'a> AsInstall<'a> {
     fn twin(&self, declared: &Declared) -> Option<&Declared> {
         self.by_key.get(&declared.object.key()).copied()
     }
+}
+
+/// Whether a chart may render otherwise as an install into an empty cluster.
+fn may_differ_as_install(renderer: &Renderer, template: &Template) -> Result<bool> {
+    Ok(renderer.needs_server(template)? || (template.is_upgrade && template.questions()?.kind_of_delivery))
+}
+
+fn as_install(template: &Template) -> Template {
+    Template { is_upgrade: false, skip_crds: true, ..template.clone() }
+}
+
+fn without_lookups(template: Template) -> Template {
+    Template { lookups: false, ..template }
 }
 
 /// Whether a live object is there only because one of `releases` has been installed.

@@ -10,5 +10,5 @@ mod secrets;
 mod values;
 mod webhooks;
 
-pub use prober::{Prober, Probing};
+pub use prober::{Prober, Probing, render_ahead};
 pub use secrets::{KnownSecrets, trace_units};

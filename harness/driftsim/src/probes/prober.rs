@@ -10,7 +10,11 @@ use driftsim_core::{
     },
     values::Values,
 };
-use driftsim_engines::helm::{Renderer, Template};
+use driftsim_engines::{
+    PreparedUnit,
+    helm::{Build, Renderer, Template},
+};
+use driftsim_host::threads::beside;
 
 use super::{
     fresh,
@@ -95,17 +99,19 @@ impl Prober {
         let as_install =
             needs_install.then(|| AsInstall::render(unit.renderer, unit.delivered, rendered)).transpose()?;
         let installed = as_install.as_ref().and_then(AsInstall::objects);
-        secrets::trace(&mut self.secrets.traces, unit.renderer, unit.delivered, unit.rendered, installed)?;
-        if let Some(as_install) = as_install {
-            if has_secrets {
-                probes.push(Probe::Secrets(as_install.secret_origins()));
-            }
-            if has_replaced {
-                let api = unit.cluster.api(Actor::Harness);
-                let admitted = fresh::admit(api, unit.cluster.mirror(), unit.stored.unwrap_or(rendered))?;
-                probes.push(Probe::Fresh(Fresh { admitted, ..differences(unit, &as_install, rendered)? }));
-            }
-        }
+        let traces = &mut self.secrets.traces;
+        let Probing { renderer, delivered, rendered: declared, .. } = *unit;
+        let compare = |as_install| {
+            let api = unit.cluster.api(Actor::Harness);
+            let admitted = fresh::admit(api, unit.cluster.mirror(), unit.stored.unwrap_or(rendered))?;
+            Ok(Probe::Fresh(Fresh { admitted, ..differences(unit, as_install, rendered)? }))
+        };
+        let fresh = beside(
+            || secrets::trace(traces, renderer, delivered, declared, installed),
+            || as_install.as_ref().filter(|_| has_replaced).map(compare).transpose(),
+        )?;
+        probes.extend(as_install.iter().filter(|_| has_secrets).map(AsInstall::secret_origins).map(Probe::Secrets));
+        probes.extend(fresh);
         if unit.examines_values() {
             let pairs = unit.previous.iter().zip(unit.delivered);
             probes.extend(
@@ -121,12 +127,23 @@ impl Prober {
     }
 }
 
+/// Makes those renderings for the probes of a delivery that do not depend on how it goes.
+pub fn render_ahead(renderer: &Renderer, units: &[PreparedUnit], kind: StepKind) -> Result<()> {
+    for template in units.iter().flat_map(|unit| Build::templates(unit.builds.as_deref().unwrap_or_default())) {
+        renderer.render_ahead(&template)?;
+        if matches!(kind, StepKind::Upgrade | StepKind::Rollback) {
+            AsInstall::render_ahead(renderer, &template)?;
+        }
+    }
+    Ok(())
+}
+
 /// How a fresh install differs from the unit's rendering. Most charts give the same even in an empty cluster, which spares
 /// them the renderings with `lookup`.
 fn differences(unit: &Probing, in_empty_cluster: &AsInstall, rendered: &[Declared]) -> Result<Fresh> {
     let found = in_empty_cluster.differences();
-    let looks_up = |template: &Template| template.lookups && template.may_ask_the_cluster();
-    if found == Fresh::default() || !unit.delivered.iter().any(looks_up) {
+    let on_server = unit.delivered.iter().map(|template| unit.renderer.needs_server(template));
+    if found == Fresh::default() || !on_server.collect::<Result<Vec<_>>>()?.contains(&true) {
         return Ok(found);
     }
     Ok(AsInstall::render_beside_others(unit.cluster, unit.renderer, unit.delivered, rendered)?.differences())

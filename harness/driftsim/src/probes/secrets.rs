@@ -86,7 +86,7 @@ fn trace_chart(
     }
     traces.trace(&inputs, rendered, &|varied| render(template, varied))?;
     // A chart that prefers what `lookup` finds does not show where a changed value would go.
-    if as_install.is_some() && template.lookups && inputs.files.values().any(|text| text.contains("lookup")) {
+    if as_install.is_some() && template.lookups && template.questions()?.looks_up {
         let template = Template { skip_crds: true, ..in_empty_cluster };
         traces.trace(&inputs, as_install, &|varied| render(&template, varied))?;
     }

@@ -140,9 +140,14 @@ fn render_all(
     let declared = rendered.iter().flatten().flatten().map(|declared| &declared.object);
     let coming: BTreeSet<_> = declared.chain(later).map(Object::key).collect();
     // What has rendered as an install may not do so as an upgrade.
-    let doubtful =
-        units.iter().zip(&mut rendered).filter(|(_, own)| unchanged || own.as_ref().is_none_or(Vec::is_empty));
-    for (unit, own) in doubtful {
+    let was_install = |unit: &PreparedUnit| {
+        let builds = &previous.get(&unit.key).unwrap_or(&nothing).builds;
+        builds.is_empty() || Build::templates(builds).iter().any(|template| !template.is_upgrade)
+    };
+    let is_doubtful = |(unit, own): &(&PreparedUnit, &mut Option<Vec<Declared>>)| {
+        (unchanged && was_install(unit)) || own.as_ref().is_none_or(Vec::is_empty)
+    };
+    for (unit, own) in units.iter().zip(&mut rendered).filter(is_doubtful) {
         for template in Build::templates(unit.builds.as_deref().unwrap_or_default()) {
             if looked_up::stand_in(cluster, renderer, &template, &coming)? {
                 *own = render(unit)?;

@@ -1,6 +1,6 @@
 //! Steps that hand the engine a source. A source is a set of units: a chart is one, and a repository has many.
 
-use std::cell::Cell;
+use std::{cell::Cell, time::SystemTime};
 
 use anyhow::{Result, bail};
 use driftsim_core::{
@@ -13,6 +13,7 @@ use driftsim_core::{
     scenario::EngineKind,
 };
 use driftsim_engines::{Context, Delivered, PreparedUnit, helm::Build};
+use driftsim_host::threads::beside;
 
 use super::{
     declared::{self, Rendering},
@@ -22,7 +23,7 @@ use super::{
     storage,
     testbed::Testbed,
 };
-use crate::probes::{Prober, Probing, trace_units};
+use crate::probes::{Prober, Probing, render_ahead, trace_units};
 
 /// One step that delivers a source.
 pub(super) struct DeliveryStep<'s, 'a> {
@@ -53,6 +54,7 @@ impl DeliveryStep<'_, '_> {
         let units = self.testbed.engine.prepare(delivery)?;
         let previous = self.releases.remove(&release.name).map(|last| last.units).unwrap_or_default();
         self.learn_from(&units)?;
+        self.testbed.render_memory.forget_samples();
         let coming = declared::announce(self.testbed, delivery, &units, &previous, self.unchanged)?;
         if !self.unchanged && !delivery.copied {
             self.images.look_up(self.testbed, delivery, &coming, declared_by(&previous))?;
@@ -61,8 +63,18 @@ impl DeliveryStep<'_, '_> {
         let cluster = self.testbed.context.cluster.clone();
         let is_measured = delivery.kind != StepKind::Install && !self.unchanged;
         let meter = if is_measured { cluster.start_measuring_gaps()? } else { None };
-        let Delivered { outcome, units: states } = self.hand_over(coming.iter().chain(declared_by(&previous)))?;
-        self.testbed.settle()?;
+        // A measurement gets the machine to itself, and an unchanged source is not rendered again.
+        let ahead = if meter.is_some() || self.unchanged { &[] } else { &units[..] };
+        let renderer = self.testbed.renderer()?;
+        let Delivered { outcome, units: states } = beside(
+            || render_ahead(&renderer, ahead, delivery.kind),
+            || {
+                let delivered = self.hand_over(coming.iter().chain(declared_by(&previous)))?;
+                self.testbed.settle()?;
+                self.releases.last_pass = Some(SystemTime::now());
+                Ok(delivered)
+            },
+        )?;
         for gap in meter.map(|meter| cluster.gaps(meter)).transpose()?.unwrap_or_default() {
             self.testbed.recorder.record(Event::Probe(Probe::Gap(gap)));
         }

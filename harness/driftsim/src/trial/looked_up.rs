@@ -38,13 +38,10 @@ pub(super) fn stand_in(
     let key_of = |name: &str| ObjectKey::new("", "Secret", Some(&template.namespace), name);
     let mut missing = Vec::from_iter(named_secrets(template.values.tree()).into_iter().map(key_of));
     missing.retain(|key| !coming.contains(key) && cluster.mirror().get(key).is_none());
-    if missing.is_empty() || !template.lookups {
+    if missing.is_empty() || !template.lookups || !template.questions()?.looks_up {
         return Ok(false);
     }
     let files = template.chart.texts()?;
-    if !files.values().any(|text| text.contains("lookup")) {
-        return Ok(false);
-    }
     let mut has_made = false;
     while !missing.is_empty() {
         let Err(error) = renderer.text(template)? else { break };

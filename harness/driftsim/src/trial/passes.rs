@@ -1,11 +1,13 @@
 //! Forced passes with unchanged input. A loop shows in them as the lack of a fixed point.
 
+use std::time::SystemTime;
+
 use anyhow::Result;
 use driftsim_core::{
     plan::Unit,
     recording::{Event, Outcome, Phase},
 };
-use driftsim_engines::{ForcedPass, helm::await_next_second};
+use driftsim_engines::{ForcedPass, helm::await_second_after};
 
 use super::{releases::Releases, storage, testbed::Testbed};
 
@@ -80,6 +82,7 @@ impl Passes<'_, '_> {
         let mut states = testbed.engine.reconcile(&[*unit], pass)?;
         states.extend(testbed.engine.reconcile(&Vec::from_iter(&others), ForcedPass::PLAIN)?);
         testbed.settle()?;
+        releases.last_pass = Some(SystemTime::now());
         let activity = testbed.catch_up()?;
         releases.note_changes(&activity);
         storage::record_newest(testbed, releases, unit)?;
@@ -100,8 +103,8 @@ impl Passes<'_, '_> {
     }
 }
 
-/// Waits for the next second if some chart reads the clock. In real life no two renderings fall within one second, so such
+/// Leaves the second of the last pass if some chart reads the clock. In real life no two renderings fall within one second, so such
 /// a chart must not pass for stable because two did here.
 pub(super) fn advance_clock(releases: &Releases) -> Result<()> {
-    if releases.read_the_clock { await_next_second() } else { Ok(()) }
+    releases.last_pass.filter(|_| releases.read_the_clock).map_or(Ok(()), await_second_after)
 }

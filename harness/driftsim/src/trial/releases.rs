@@ -1,6 +1,9 @@
 //! What each of the scenario's releases was last given, unit by unit, and which releases need another pass.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::SystemTime,
+};
 
 use anyhow::Result;
 use driftsim_core::{
@@ -42,8 +45,10 @@ impl InstalledRelease {
     /// `inputs` are the objects in the cluster that the units take values from.
     pub fn new(delivery: &Delivery, succeeded: bool, units: GivenUnits, inputs: Vec<ObjectKey>) -> Self {
         let watched = declared_by(&units).map(|declared| declared.object.key()).chain(inputs).collect();
-        let asks_the_cluster =
-            units.values().flat_map(|unit| Build::templates(&unit.builds)).any(|chart| chart.may_ask_the_cluster());
+        let asks_the_cluster = units
+            .values()
+            .flat_map(|unit| Build::templates(&unit.builds))
+            .any(|chart| chart.questions().map_or(true, |asked| asked.reach_the_cluster()));
         Self { delivery: delivery.clone(), succeeded, units, watched, asks_the_cluster, has_moved: false }
     }
 }
@@ -63,6 +68,8 @@ pub(super) struct Releases {
     pub recorded_revisions: BTreeSet<String>,
     /// Whether some chart that has been delivered reads the clock.
     pub read_the_clock: bool,
+    /// When the engine's last delivery or forced pass ended.
+    pub last_pass: Option<SystemTime>,
 }
 
 impl Releases {

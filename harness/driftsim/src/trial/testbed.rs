@@ -30,7 +30,7 @@ pub(super) struct Testbed<'a> {
     pub context: Context,
     pub unit_loader: Arc<UnitLoader>,
     pub recorder: &'a mut Recorder,
-    render_memory: Arc<RenderMemory>,
+    pub render_memory: Arc<RenderMemory>,
     /// The recorded objects, as of the last [`Self::catch_up`].
     objects: Vec<Object>,
     /// The UIDs of the objects that the cluster held before the first step.

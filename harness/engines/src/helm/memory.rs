@@ -3,10 +3,7 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use driftsim_core::object::Object;
-use serde_json::json;
 use sha2::{Digest, Sha256};
-
-use super::Template;
 
 /// How much YAML is remembered as objects, which take several times its size.
 const MOST_BYTES: usize = 24 << 20;
@@ -14,8 +11,8 @@ const MOST_BYTES: usize = 24 << 20;
 /// The renderings and the parsed documents of one trial.
 #[derive(Default)]
 pub struct RenderMemory {
-    /// Renderings that no second one has been compared with yet, by [`name_of`] their template.
-    samples: Mutex<HashMap<String, String>>,
+    /// Renderings that no second one has been compared with yet, by a name for all that decides them.
+    samples: Mutex<HashMap<String, Vec<String>>>,
     documents: Mutex<ParsedDocuments>,
 }
 
@@ -27,13 +24,18 @@ struct ParsedDocuments {
 }
 
 impl RenderMemory {
-    pub(super) fn keep_sample(&self, template: &Template, text: String) {
-        self.samples.lock().unwrap().insert(name_of(template), text);
+    pub(super) fn keep_sample(&self, name: String, text: String) {
+        self.samples.lock().unwrap().entry(name).or_default().push(text);
     }
 
-    /// Hands out the kept rendering of the same template, once.
-    pub(super) fn take_sample(&self, template: &Template) -> Option<String> {
-        self.samples.lock().unwrap().remove(&name_of(template))
+    /// Hands out a kept rendering, once.
+    pub(super) fn take_sample(&self, name: &str) -> Option<String> {
+        self.samples.lock().unwrap().get_mut(name)?.pop()
+    }
+
+    /// Drops the renderings that nothing has taken.
+    pub fn forget_samples(&self) {
+        self.samples.lock().unwrap().clear();
     }
 
     /// The objects of a YAML document, from `parse` unless it has been seen. Most documents are the same in every
@@ -58,26 +60,10 @@ impl RenderMemory {
     }
 }
 
-/// All that Helm is given for a template, as one text.
-fn name_of(template: &Template) -> String {
-    let Template { helm, release, namespace, chart, values, skip_crds, is_upgrade, lookups, args, .. } = template;
-    let values = (values.files(), values.set(), values.set_string());
-    json!([
-        helm.program.path.to_str(),
-        release,
-        namespace,
-        chart.dir.to_str(),
-        values,
-        skip_crds,
-        is_upgrade,
-        lookups,
-        args
-    ])
-    .to_string()
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

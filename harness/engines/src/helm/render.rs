@@ -9,14 +9,14 @@ use std::{
 use anyhow::Result;
 use driftsim_cluster::{Cluster, api::Resource};
 use driftsim_core::{
-    object::{FieldPath, Object, diff, text},
+    object::{FieldPath, Object, ObjectKey, diff, text},
     recording::{Actor, Declared, EngineFacts, Role},
     stored_release::split_manifest,
     yaml,
 };
 use serde_json::Value;
 
-use super::{Build, RenderMemory, Template, clock::await_next_second};
+use super::{Build, RenderMemory, Template};
 
 /// Renders sources for the APIs that a cluster served when this was made.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ pub struct Renderer {
     /// The harness's own way into the cluster, for `lookup`.
     kubeconfig: PathBuf,
     resources: Vec<Resource>,
-    memory: Arc<RenderMemory>,
+    pub(super) memory: Arc<RenderMemory>,
 }
 
 impl Renderer {
@@ -48,14 +48,29 @@ impl Renderer {
 
     /// Whether the cluster serves an API, given as `group/version` or as `group/version/Kind`.
     pub fn serves(&self, api: &str) -> bool {
-        self.api_versions().any(|served| served == api)
+        self.api_versions().contains(api)
     }
 
     /// All that `.Capabilities.APIVersions` has.
-    fn api_versions(&self) -> impl Iterator<Item = String> {
+    pub(super) fn api_versions(&self) -> BTreeSet<String> {
         let names =
             |resource: &Resource| [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind)];
-        self.resources.iter().flat_map(names)
+        self.resources.iter().flat_map(names).collect()
+    }
+
+    /// Whether a rendering may differ without the server. Helm then finds nothing with `lookup`, and takes every version
+    /// of Kubernetes' own APIs that it knows for served. Helm 3 does the latter with the server too.
+    pub fn needs_server(&self, template: &Template) -> Result<bool> {
+        if !template.lookups {
+            return Ok(false);
+        }
+        let questions = template.questions()?;
+        let may_be_assumed = |api: &String| {
+            let [group, _version] = api.split('/').collect::<Vec<_>>()[..] else { return false };
+            ObjectKey::new(group, "", None, "").is_built_in() && !self.serves(api)
+        };
+        let may_be_misled = questions.any_api || questions.apis.iter().any(may_be_assumed);
+        Ok(questions.looks_up || (template.helm.is_v4() && may_be_misled))
     }
 
     /// What a source declares, with its unstable fields marked, or why it does not render.
@@ -69,11 +84,7 @@ impl Renderer {
     /// What a source declares, without unstable fields marked. That is half the work of a later [`build`](Self::build).
     pub fn build_once(&self, build: &Build) -> Result<Result<Vec<Declared>, String>> {
         match build {
-            Build::Helm(template) => Ok(self.text(template)?.and_then(|text| {
-                let objects = self.parse(&text, &template.namespace);
-                self.memory.keep_sample(template, text);
-                objects
-            })),
+            Build::Helm(template) => self.render_once(template),
             Build::Folder(folder) => Ok(folder.objects()?.map(|values| {
                 let objects = values.into_iter().map(|(file, value)| (file, value.into())).collect();
                 self.declare(objects, &folder.namespace, |_| false)
@@ -93,6 +104,11 @@ impl Renderer {
     /// The objects, or Helm's error if the chart does not render.
     pub fn render(&self, template: &Template) -> Result<Result<Vec<Declared>, String>> {
         Ok(self.text(template)?.and_then(|text| self.parse(&text, &template.namespace)))
+    }
+
+    /// As [`Self::render`], as half the work of a later [`Self::render_twice`].
+    pub fn render_once(&self, template: &Template) -> Result<Result<Vec<Declared>, String>> {
+        Ok(self.first_text(template)?.and_then(|text| self.parse(&text, &template.namespace)))
     }
 
     /// Renders twice, and marks the fields that differ as unstable.
@@ -116,31 +132,9 @@ impl Renderer {
         }))
     }
 
-    /// Two separate renderings, of which the first is of the cluster as it is now.
-    fn two_texts(&self, template: &Template) -> Result<[Result<String, String>; 2]> {
-        let earlier = self.memory.take_sample(template);
-        if template.calls_now()? {
-            let first = self.text(template)?;
-            let copy = tempfile::tempdir_in(template.helm.home())?;
-            let shifted = template.shifted(copy.path().join("chart"))?;
-            await_next_second()?;
-            return Ok([first, self.text(&shifted)?]);
-        }
-        let Some(earlier) = earlier else {
-            return std::thread::scope(|scope| {
-                let second = scope.spawn(|| self.text(template));
-                Ok([self.text(template)?, second.join().expect("rendering does not panic")?])
-            });
-        };
-        let first = self.text(template)?;
-        // A difference from the earlier rendering may be the cluster's, which has changed since.
-        let is_comparable = first.as_ref() == Ok(&earlier) || !template.may_ask_the_cluster();
-        Ok([first, if is_comparable { Ok(earlier) } else { self.text(template)? }])
-    }
-
     /// The output of `helm template` as it is, or Helm's error.
     pub fn text(&self, template: &Template) -> Result<Result<String, String>> {
-        let versions = Vec::from_iter(BTreeSet::from_iter(self.api_versions())).join(",");
+        let versions = Vec::from_iter(self.api_versions()).join(",");
         let mut flags = vec!["--kube-version", &self.kubernetes, "--api-versions", &versions];
         if !template.skip_crds {
             flags.push("--include-crds");
@@ -153,7 +147,7 @@ impl Renderer {
         let helm = template.helm.with_kubeconfig(&self.kubeconfig);
         let render =
             |more: &[&str]| helm.template(release, namespace, &chart.dir, values, &[&flags[..], more].concat());
-        if template.lookups && template.may_ask_the_cluster() {
+        if self.needs_server(template)? {
             let mut on_server = vec!["--dry-run=server"];
             if helm.is_v4() {
                 // With the server at hand Helm 4 also validates the objects, which may be just what is wrong with them.
