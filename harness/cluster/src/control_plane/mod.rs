@@ -181,7 +181,7 @@ impl ControlPlane {
             }
         };
 
-        // With a cache that cannot be written, every start is a first one.
+        // If the seed cannot be saved, the next start is a first one too.
         if let Some(seed) = seed.filter(|_| !is_seeded) {
             let _ = seed.save(&dir);
         }

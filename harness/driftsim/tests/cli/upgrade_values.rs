@@ -83,6 +83,20 @@ fn an_object_that_the_user_turns_on_gets_its_api_and_one_that_comes_with_a_platf
 }
 
 #[test]
+fn a_rendering_takes_no_api_for_served_that_only_helm_assumes() {
+    for question in [r#"Has "policy/v1beta1""#, r#"Has (print "policy/" "v1beta1")"#] {
+        let answer = format!("{{answer: is-{{{{ .Capabilities.APIVersions.{question} }}}}}}");
+        let project = Project::new();
+        project.chart("a", "1.0.0", &[&config_map("app", &answer)]);
+        project.driftsim("upgrade a a --old-set round=1 --set round=2 --helm 4 --out out").exits(0);
+        let saved = std::fs::read_dir(project.path().join("out")).unwrap().map(|entry| entry.unwrap().path());
+        let mut recordings = saved.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
+        let recording = std::fs::read_to_string(recordings.next().unwrap()).unwrap();
+        assert!(recording.contains("is-false") && !recording.contains("is-true"), "{question}");
+    }
+}
+
+#[test]
 fn argo_cd_knows_the_kind_of_an_api_that_is_stood_in_for() {
     let monitor = r#"{{ if and .Values.monitor (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PrometheusRule") }}
 {apiVersion: monitoring.coreos.com/v1, kind: PrometheusRule, metadata: {name: app, labels: {app: v{{ .Chart.Version }}}}}
