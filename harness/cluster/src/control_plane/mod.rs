@@ -181,8 +181,11 @@ impl ControlPlane {
             }
         };
 
-        // If the seed cannot be saved, the next start is a first one too.
         if let Some(seed) = seed.filter(|_| !is_seeded) {
+            let own_service = "/api/v1/namespaces/default/services/kubernetes";
+            let is_stored = || matches!(apis[&Actor::Harness].get_path(own_service), Ok(Ok(_)));
+            api_server.wait_until("the API server's own Service", START_LIMIT, is_stored)?;
+            // If the seed cannot be saved, the next start is a first one too.
             let _ = seed.save(&dir);
         }
         authorize_manager(&apis[&Actor::Kubernetes])?;

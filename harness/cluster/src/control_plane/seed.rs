@@ -1,6 +1,6 @@
 //! What a new API server writes into an empty etcd. Later clusters start from a copy, which spares them that work.
 //!
-//! The copy is etcd's write-ahead log from the moment at which the server was ready, so it holds nothing of a trial.
+//! The copy is etcd's write-ahead log from the moment at which the server had finished its start, so it holds nothing of a trial.
 //! etcd replays it. A server that finds a part of it makes the rest itself, but for [its own Service](OWN_SERVICE).
 
 use std::{
@@ -16,8 +16,8 @@ const LOG: &str = "etcd/member/wal/0000000000000000-0000000000000000.wal";
 /// How much of the log is copied. etcd allots the log 64 MB, and the first entries take under one.
 const MOST_BYTES: u64 = 4 << 20;
 const PAGE: usize = 4096;
-/// The key of the API server's own Service. The server may be ready after it has taken that Service's address, and before
-/// it has stored the Service. A later server then finds the address taken, so a log without this key is of no use.
+/// The key of the API server's own Service, which is the last that it writes at its start. It takes the Service's address
+/// just before. A log that ends in between would leave every later server with that address taken, and no Service.
 const OWN_SERVICE: &[u8] = b"/registry/services/specs/default/kubernetes";
 
 /// The path in the cache of the copy for one pair of versions.
