@@ -7,14 +7,14 @@ use driftsim_core::{InputError, judge::Verdict};
 use driftsim_host::process::interrupt_on_signals;
 
 use super::{
-    flags::{RunFlags, hidden},
+    flags::{RunFlags, hiding},
     output,
 };
 use crate::{progress::Progress, workflows::bundle};
 
 /// The arguments of `driftsim bundle`.
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("shard", hidden))]
+#[command(mut_args(hiding(&["shard"])))]
 pub struct BundleArgs {
     /// A scenario file
     scenario: PathBuf,

@@ -7,14 +7,14 @@ use driftsim_core::{InputError, judge::Verdict, report::Report};
 use driftsim_host::process::interrupt_on_signals;
 
 use super::{
-    flags::{Format, ReleaseFlags, RunFlags, UpgradeFlags, hidden},
+    flags::{Format, ReleaseFlags, RunFlags, UpgradeFlags, hiding},
     output,
 };
 use crate::{progress::Progress, runner::Runner, workflows::fix};
 
 /// The arguments of `driftsim fix`.
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("shard", hidden), mut_arg("repeat", hidden))]
+#[command(mut_args(hiding(&["shard", "repeat"])))]
 pub struct FixArgs {
     /// A folder, a .tgz, oci://HOST/PATH/CHART@VERSION, https://HOST/REPO#CHART@VERSION, git+URL#PATH@REF or release:NAME
     from: String,

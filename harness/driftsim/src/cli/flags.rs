@@ -349,9 +349,9 @@ impl ReportFlags {
     }
 }
 
-/// Keeps one of the [`RunFlags`] out of the help of a command that refuses it.
-pub fn hidden(flag: clap::Arg) -> clap::Arg {
-    flag.hide(true)
+/// Keeps some of the [`RunFlags`] out of the help of a command that refuses them.
+pub fn hiding(refused: &[&str]) -> impl Fn(clap::Arg) -> clap::Arg {
+    move |flag| if refused.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
 }
 
 impl RunFlags {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftsim_core::{InputError, judge::Verdict};
 
 use super::{
-    flags::{RunFlags, hidden, variable},
+    flags::{RunFlags, hiding, variable},
     output,
     run::runner,
 };
@@ -14,7 +14,7 @@ use crate::workflows::repo;
 
 /// The arguments of `driftsim repo`.
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("shard", hidden))]
+#[command(mut_args(hiding(&["shard"])))]
 pub struct RepoArgs {
     /// The file or folder that is applied by hand to bootstrap a cluster, or a helmfile [default: all that the repository has]
     path: Option<PathBuf>,

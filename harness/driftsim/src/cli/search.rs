@@ -11,7 +11,7 @@ use driftsim_core::{
 use driftsim_host::stderr::say;
 
 use super::{
-    flags::{Format, ReleaseFlags, RunFlags, hidden},
+    flags::{Format, ReleaseFlags, RunFlags, hiding},
     output, run,
 };
 use crate::{
@@ -55,7 +55,7 @@ pub struct PathArgs {
 
 /// The flags that `bisect` and `path` share.
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("shard", hidden), mut_arg("repeat", hidden))]
+#[command(mut_args(hiding(&["shard", "repeat"])))]
 struct SearchFlags {
     /// Take pre-releases too
     #[arg(long)]
